@@ -1,0 +1,1 @@
+//! One sandbox a workspace, through which its commands and file tools go.

@@ -1,0 +1,1 @@
+//! Judges a change: checks, trials, findings, verdict and receipt.

@@ -1,0 +1,1 @@
+//! Talks to a model: wire formats, retries, usage and cost.

@@ -1,0 +1,1 @@
+//! Git snapshots, patches and private workspaces.
