@@ -1,0 +1,61 @@
+//! Gathers streamed reasoning into the shape that a whole completion would have had.
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+type Object = Map<String, Value>;
+
+/// The fields of a `reasoning_details` block that arrive in pieces.
+const STREAMED_FIELDS: [&str; 2] = ["text", "summary"];
+
+#[derive(Deserialize)]
+pub(super) struct Fragment {
+    reasoning_content: Option<String>,
+    reasoning: Option<String>,
+    reasoning_details: Option<Vec<Object>>,
+}
+
+impl Fragment {
+    pub fn add_to(self, fields: &mut Object) {
+        let texts = [("reasoning_content", self.reasoning_content), ("reasoning", self.reasoning)];
+        for (field, text) in texts {
+            if let Some(text) = text.filter(|text| !text.is_empty()) {
+                append(fields, field, &text);
+            }
+        }
+        for piece in self.reasoning_details.into_iter().flatten() {
+            let details = fields.entry("reasoning_details").or_insert(Value::Array(Vec::new()));
+            if let Value::Array(blocks) = details {
+                add_piece(blocks, piece);
+            }
+        }
+    }
+}
+
+/// A signature covers a whole block, so the pieces of one must go back joined.
+fn add_piece(blocks: &mut Vec<Value>, piece: Object) {
+    let last = blocks.last_mut().and_then(Value::as_object_mut);
+    let Some(block) = last.filter(|block| continues(block, &piece)) else {
+        return blocks.push(piece.into());
+    };
+    for (field, value) in piece {
+        match value.as_str() {
+            Some(text) if STREAMED_FIELDS.contains(&field.as_str()) => append(block, &field, text),
+            _ if value.is_null() || value == "" => {}
+            _ => _ = block.insert(field, value),
+        }
+    }
+}
+
+fn continues(block: &Object, piece: &Object) -> bool {
+    let same = |field| block.get(field) == piece.get(field);
+    // An encrypted block comes whole, in `data`.
+    same("type") && same("index") && !piece.contains_key("data")
+}
+
+fn append(object: &mut Object, field: &str, more: &str) {
+    match object.get_mut(field) {
+        Some(Value::String(text)) => text.push_str(more),
+        _ => _ = object.insert(field.to_owned(), more.into()),
+    }
+}

@@ -1,0 +1,68 @@
+//! Why the model gave no turn, and what the user can do about it.
+
+const HOW_TO_GET_A_MODEL: &str = "\
+Set DEEPSEEK_API_KEY to a key from https://platform.deepseek.com/api_keys,
+or OPENROUTER_API_KEY to one from https://openrouter.ai/keys,
+or pass --model local/NAME --base-url URL for any chat-completions server.";
+
+/// Why the model gave no turn. Each displays as one line, and none holds a key.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("no model is configured")]
+    NoModel,
+    #[error("{problem}")]
+    Setting { problem: String, hint: String },
+    #[error("cannot start the HTTP client: {0}")]
+    Start(String),
+    #[error("cannot reach {address}: {reason}")]
+    Unreachable { address: String, reason: String },
+    #[error("the provider did not accept the key in {variable}: {reason}")]
+    KeyRefused { variable: String, reason: String },
+    #[error("the account behind {variable} is out of credit: {reason}")]
+    NoCredit { variable: String, reason: String },
+    #[error("the conversation does not fit the model's context window: {reason}")]
+    ContextOverflow { reason: String },
+    #[error("the provider refused the request: {reason}")]
+    Refused { reason: String },
+    #[error("{address} did not answer with a chat completion: {reason}")]
+    NotACompletion { address: String, reason: String },
+    #[error("the provider failed {attempts} times in a row: {reason}")]
+    Unavailable { attempts: u32, reason: String },
+    /// The caller asked to stop.
+    #[error("the request was stopped")]
+    Stopped,
+}
+
+impl Error {
+    pub(crate) fn setting(problem: impl Into<String>, hint: impl Into<String>) -> Self {
+        Error::Setting { problem: problem.into(), hint: hint.into() }
+    }
+
+    /// Whether the flags, config or environment are at fault, rather than the provider.
+    pub fn is_usage(&self) -> bool {
+        matches!(self, Error::NoModel | Error::Setting { .. })
+    }
+
+    /// What the user can do about it.
+    pub fn hint(&self) -> Option<String> {
+        Some(match self {
+            Error::NoModel => HOW_TO_GET_A_MODEL.into(),
+            Error::Setting { hint, .. } => hint.clone(),
+            Error::Unreachable { .. } => {
+                "Check that the server is up, or name another with --base-url.".into()
+            }
+            Error::KeyRefused { variable, .. } => format!("Set {variable} to a valid key."),
+            Error::NoCredit { variable, .. } => {
+                format!("Add credit to the account, or set {variable} to another key.")
+            }
+            Error::ContextOverflow { .. } => {
+                "Give the server a larger context, choose another model, or split the task.".into()
+            }
+            Error::Refused { .. } => "Check --model, --effort and --base-url.".into(),
+            Error::NotACompletion { .. } => "Check --base-url; it often ends in /v1.".into(),
+            Error::Unavailable { .. } => "Try again later, or choose another --model.".into(),
+            Error::Start(_) | Error::Stopped => return None,
+        })
+    }
+}

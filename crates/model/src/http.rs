@@ -1,0 +1,139 @@
+//! One HTTP exchange: a JSON request out, and events or one JSON document back.
+
+use std::net::IpAddr;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
+use reqwest::header::{CONTENT_TYPE, HeaderName, RETRY_AFTER};
+use reqwest::{Certificate, Response, Url, redirect};
+use sse_stream::SseStream;
+
+use crate::Error;
+use crate::choice::Endpoint;
+use crate::failure::Failure;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Nothing watches a pooled connection while a tool runs, so it is let go before a server would
+/// close it: llama.cpp and vLLM do after five seconds.
+const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+
+pub(crate) struct Http {
+    client: reqwest::Client,
+    reached: AtomicBool,
+}
+
+pub(crate) enum Answer {
+    /// The data of each server-sent event that has any.
+    Events(BoxStream<'static, Result<String, Failure>>),
+    /// The body, from a server that does not stream.
+    Whole(String),
+}
+
+impl Http {
+    pub fn new(endpoint: &Endpoint) -> Result<Self, Error> {
+        // Without bundled roots, a machine with no CA store cannot even speak plain HTTP.
+        let roots = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter();
+        let mut builder = reqwest::Client::builder()
+            .tls_certs_merge(roots.filter_map(|root| Certificate::from_der(root).ok()))
+            .user_agent(concat!("proofmark/", env!("CARGO_PKG_VERSION")))
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .read_timeout(endpoint.silence)
+            .pool_idle_timeout(POOL_IDLE_TIMEOUT);
+        if is_loopback(&endpoint.base_url) {
+            builder = builder.no_proxy();
+        }
+        let client = builder.build().map_err(|error| Error::Start(root_cause(&error)))?;
+        Ok(Http { client, reached: AtomicBool::new(false) })
+    }
+
+    /// Whether the server has ever answered.
+    pub fn has_reached(&self) -> bool {
+        self.reached.load(Ordering::Relaxed)
+    }
+
+    pub async fn post(&self, to: &Endpoint, path: &str, body: String) -> Result<Answer, Failure> {
+        let mut url = to.base_url.clone();
+        url.set_path(&format!("{}/{path}", to.base_url.path().trim_end_matches('/')));
+        let mut request = self.client.post(url).header(CONTENT_TYPE, "application/json").body(body);
+        if let Some(key) = &to.key {
+            request = request.bearer_auth(key);
+        }
+        let response = request.send().await.map_err(|error| transport_failure(&error))?;
+        self.reached.store(true, Ordering::Relaxed);
+
+        let status = response.status();
+        if !status.is_success() {
+            let seconds = header(&response, RETRY_AFTER).and_then(|value| value.parse().ok());
+            let retry_after = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+            // The status decides what happens next, even if its explanation is cut off.
+            let body = response.text().await.unwrap_or_default();
+            Err(Failure::from_status(status.as_u16(), &body, retry_after))
+        } else if header(&response, CONTENT_TYPE).is_some_and(|kind| kind.contains("event-stream"))
+        {
+            Ok(Answer::Events(events(response)))
+        } else {
+            response.text().await.map(Answer::Whole).map_err(|error| transport_failure(&error))
+        }
+    }
+}
+
+fn events(response: Response) -> BoxStream<'static, Result<String, Failure>> {
+    SseStream::from_bytes_stream(response.bytes_stream())
+        .filter_map(async |event| match event {
+            Ok(event) => event.data.filter(|data| !data.trim().is_empty()).map(Ok),
+            Err(sse_stream::Error::Body(error)) if error.is::<reqwest::Error>() => {
+                error.downcast_ref().map(transport_failure).map(Err)
+            }
+            Err(error) => Some(Err(Failure::Broken(format!("the stream is garbled: {error}")))),
+        })
+        .boxed()
+}
+
+fn header(response: &Response, name: HeaderName) -> Option<&str> {
+    response.headers().get(name)?.to_str().ok()
+}
+
+fn transport_failure(error: &reqwest::Error) -> Failure {
+    if error.is_connect() {
+        Failure::Unreachable(root_cause(error))
+    } else if error.is_timeout() {
+        Failure::Broken("the server went silent".into())
+    } else {
+        Failure::Broken(format!("the connection broke: {}", root_cause(error)))
+    }
+}
+
+/// The outer layers only say "error sending request", and quote the URL with any secret in it.
+fn root_cause(mut error: &dyn std::error::Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
+        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        Err(_) => host == "localhost" || host.ends_with(".localhost"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_this_machine_is_loopback() {
+        let check = |host| is_loopback(&Url::parse(&format!("http://{host}:8080/v1")).unwrap());
+        for host in ["127.0.0.1", "127.8.0.1", "[::1]", "0.0.0.0", "LOCALHOST", "llm.localhost"] {
+            assert!(check(host), "{host}");
+        }
+        for host in ["192.0.2.1", "example.com", "localhost.example.com"] {
+            assert!(!check(host), "{host}");
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Listens on loopback, and keeps each request that it answers.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::Reply;
+
+/// Requests are served one at a time, so a client that says nothing must not hold up the rest.
+const READ_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Serves until it is dropped.
+#[derive(Debug)]
+pub struct Server {
+    address: SocketAddr,
+    state: Arc<State>,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    /// As bytes, which for a long conversation take far less room than parsed JSON.
+    requests: Mutex<Vec<Vec<u8>>>,
+    dropped: AtomicBool,
+}
+
+impl Server {
+    /// Gives `replies` in order, and after them a 400.
+    pub fn start(replies: Vec<Reply>) -> io::Result<Self> {
+        let mut replies = replies.into_iter();
+        Server::respond(move |_| {
+            replies.next().unwrap_or_else(|| Reply::error(400, "the script has no more replies"))
+        })
+    }
+
+    /// Answers each request with what `script` makes of its body.
+    pub fn respond(mut script: impl FnMut(&Value) -> Reply + Send + 'static) -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        let server = Server { address: listener.local_addr()?, state: Arc::default() };
+        let state = Arc::clone(&server.state);
+        thread::Builder::new().name("scripted-model".into()).spawn(move || {
+            let open = listener.incoming().take_while(|_| !state.dropped.load(Ordering::SeqCst));
+            for connection in open.flatten() {
+                // A client that hangs up or sends no JSON spoils only its own connection.
+                let _ = state.serve(connection, &mut script);
+            }
+        })?;
+        Ok(server)
+    }
+
+    pub fn base_url(&self) -> String {
+        format!("http://{}/v1", self.address)
+    }
+
+    /// The body of every request so far, oldest first.
+    pub fn requests(&self) -> Vec<Value> {
+        self.state.requests().iter().flat_map(|body| serde_json::from_slice(body)).collect()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.state.dropped.store(true, Ordering::SeqCst);
+        // Wakes the thread from `accept`. If this fails, the thread is gone already.
+        let _ = TcpStream::connect(self.address);
+    }
+}
+
+impl State {
+    fn requests(&self) -> MutexGuard<'_, Vec<Vec<u8>>> {
+        self.requests.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn serve(
+        &self,
+        mut connection: TcpStream,
+        script: &mut impl FnMut(&Value) -> Reply,
+    ) -> io::Result<()> {
+        connection.set_read_timeout(Some(READ_TIMEOUT))?;
+        let body = read_body(&connection)?;
+        let request = serde_json::from_slice(&body)?;
+        let request_bytes = body.len();
+        self.requests().push(body);
+        let step = self.requests().len();
+        script(&request).send(&mut connection, step, request_bytes)
+    }
+}
+
+fn read_body(connection: &TcpStream) -> io::Result<Vec<u8>> {
+    let mut reader = BufReader::new(connection);
+    let mut length = 0;
+    for line in reader.by_ref().lines() {
+        let line = line?.to_ascii_lowercase();
+        if line.is_empty() {
+            break;
+        }
+        if let Some(value) = line.strip_prefix("content-length:") {
+            length = value.trim().parse().map_err(io::Error::other)?;
+        }
+    }
+    let mut body = Vec::new();
+    reader.take(length).read_to_end(&mut body)?;
+    Ok(body)
+}
