@@ -1,0 +1,46 @@
+//! What an agent reports as it works.
+
+use proofmark_model::{Progress, Usage};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    /// The model is asked for a reply. Steps count from 1, across all that share a budget.
+    Request { step: u32 },
+    /// More of the reply's text. A `retry` voids the deltas since the last `request`.
+    TextDelta { text: String },
+    /// The whole text of a reply that has any.
+    Message { text: String },
+    ToolCall {
+        id: String,
+        name: String,
+        /// One line for a person: the command, path or pattern.
+        summary: String,
+        /// An object, or the model's own text if that is not JSON.
+        arguments: Value,
+    },
+    /// What the model is told. `ok` is false for a command that failed, too.
+    ToolResult { id: String, name: String, ok: bool, output: String },
+    /// Attempt number `attempt` at a request failed, and the next follows after the delay.
+    Retry { attempt: u32, reason: String, delay_ms: u64 },
+    /// The budget's running totals.
+    Usage { steps: u32, usage: Usage },
+}
+
+impl Event {
+    pub(crate) fn from_progress(progress: Progress) -> Option<Self> {
+        match progress {
+            Progress::Text(text) => Some(Event::TextDelta { text: text.to_owned() }),
+            Progress::Retry { attempt, reason, delay } => Some(Event::Retry {
+                attempt,
+                reason: reason.to_owned(),
+                delay_ms: delay.as_millis() as u64,
+            }),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! `edit_file`: replaces one passage of a file, or says why it cannot.
+
+use std::ops::Range;
+
+use proofmark_exec::Sandbox;
+use serde::Deserialize;
+
+use super::path::ToolPath;
+use super::read_file::numbered;
+use super::replace::{Mismatch, replace};
+use super::{Failure, MAX_FILE_BYTES};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct EditFile {
+    pub path: ToolPath,
+    old: String,
+    new: String,
+}
+
+impl EditFile {
+    pub fn run(self, sandbox: &Sandbox) -> Result<String, Failure> {
+        let target = self.path.resolve(sandbox);
+        let before = sandbox.read(&target, MAX_FILE_BYTES)?;
+        let after = replace(&before, &self.old, &self.new).map_err(|mismatch| {
+            let why = explain(mismatch, &String::from_utf8_lossy(&before));
+            Failure::Told(format!("{} is unchanged: {why}", self.path))
+        })?;
+        sandbox.write(&target, &after)?;
+        Ok(format!("Edited {}.", self.path))
+    }
+}
+
+fn explain(mismatch: Mismatch, text: &str) -> String {
+    match mismatch {
+        Mismatch::Empty => "`old` is empty. To write a whole file, use write_file.".into(),
+        Mismatch::Identical => "`old` and `new` are the same.".into(),
+        Mismatch::Absent { nearest: None } => {
+            "nothing in it is like `old`. Read the file again.".into()
+        }
+        Mismatch::Absent { nearest: Some(lines) } => {
+            format!("`old` does not occur. The nearest match is:\n{}", quote(text, lines))
+        }
+        Mismatch::Ambiguous { lines } => {
+            let places: String = lines.iter().map(|&line| quote(text, line..line + 1)).collect();
+            format!(
+                "`old` occurs more than once. Add neighbouring lines until it is unique. \
+                 Its first places are:\n{places}"
+            )
+        }
+    }
+}
+
+fn quote(text: &str, lines: Range<usize>) -> String {
+    let wanted = text.lines().enumerate().skip(lines.start).take(lines.len());
+    wanted.map(|(index, line)| numbered(index + 1, line)).collect()
+}

@@ -1,0 +1,125 @@
+//! The tools: what the model is told of them, and from its request to a result.
+
+mod bash;
+mod edit_file;
+mod path;
+mod read_file;
+mod replace;
+mod search;
+mod write_file;
+
+use proofmark_exec::{self as exec, Cancel, Sandbox};
+use proofmark_model::{Tool, ToolCall};
+use serde_json::{Map, Value, from_value};
+
+use crate::Budget;
+use crate::excerpt::excerpt;
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_SUMMARY_CHARS: usize = 120;
+
+/// The same list in the same order for every turn and role, since it heads the cached prefix.
+pub(crate) fn definitions() -> Vec<Tool> {
+    serde_json::from_str(include_str!("definitions.json")).expect("the definitions are valid")
+}
+
+/// The arguments as JSON, or as a string of what the model wrote if that is not JSON.
+pub(crate) fn arguments(request: &ToolCall) -> Value {
+    serde_json::from_str(&request.arguments).unwrap_or_else(|_| request.arguments.as_str().into())
+}
+
+/// What a call runs in.
+pub(crate) struct Context<'a> {
+    pub sandbox: &'a Sandbox,
+    pub cancel: &'a Cancel,
+    pub budget: &'a Budget,
+}
+
+pub(crate) enum Failure {
+    /// The model is told, and may try something else.
+    Told(String),
+    /// The work cannot go on.
+    Fatal(exec::Error),
+}
+
+impl From<exec::Error> for Failure {
+    fn from(error: exec::Error) -> Self {
+        match error {
+            exec::Error::Request(_) | exec::Error::NotFound(_) => Failure::Told(error.to_string()),
+            error => Failure::Fatal(error),
+        }
+    }
+}
+
+/// A request of the model's, understood but not yet run.
+pub(crate) enum Call {
+    Bash(bash::Bash),
+    ReadFile(read_file::ReadFile),
+    WriteFile(write_file::WriteFile),
+    EditFile(edit_file::EditFile),
+    Grep(search::Grep),
+    Glob(search::Glob),
+    /// Says what is wrong with the request. Nothing is repaired: a guess could do harm.
+    Malformed(String),
+}
+
+impl Call {
+    pub fn parse(request: &ToolCall) -> Self {
+        let name = request.name.as_str();
+        let arguments = serde_json::from_str::<Map<_, _>>(&request.arguments).map(Value::Object);
+        let call = match name {
+            "bash" => arguments.and_then(from_value).map(Call::Bash),
+            "read_file" => arguments.and_then(from_value).map(Call::ReadFile),
+            "write_file" => arguments.and_then(from_value).map(Call::WriteFile),
+            "edit_file" => arguments.and_then(from_value).map(Call::EditFile),
+            "grep" => arguments.and_then(from_value).map(Call::Grep),
+            "glob" => arguments.and_then(from_value).map(Call::Glob),
+            _ => {
+                let names: Vec<_> = definitions().into_iter().map(|tool| tool.name).collect();
+                let names = names.join(", ");
+                Ok(Call::Malformed(format!("There is no tool {name:?}. The tools are {names}.")))
+            }
+        };
+        call.unwrap_or_else(|error| {
+            let problem = if error.is_eof() { "were cut short" } else { "are not valid" };
+            Call::Malformed(format!(
+                "Not run: the arguments {problem} ({error}). Call {name} again with one JSON \
+                 object that fits its schema."
+            ))
+        })
+    }
+
+    /// One line for a person, safe to print on a terminal.
+    pub fn summary(&self) -> String {
+        let subject = match self {
+            Call::Bash(call) => &call.command,
+            Call::ReadFile(call) => call.path.as_str(),
+            Call::WriteFile(call) => call.path.as_str(),
+            Call::EditFile(call) => call.path.as_str(),
+            Call::Grep(call) => &call.pattern,
+            Call::Glob(call) => call.pattern.as_str(),
+            Call::Malformed(_) => "(malformed call)",
+        };
+        let subject = subject.trim();
+        let line = subject.lines().next().unwrap_or_default();
+        let shown: String = line.chars().take(MAX_SUMMARY_CHARS).collect();
+        let ellipsis = if shown.len() < subject.len() { " …" } else { "" };
+        shown.replace(char::is_control, " ") + ellipsis
+    }
+
+    pub fn run(self, context: &Context) -> Result<String, Failure> {
+        let result = match self {
+            Call::Bash(call) => call.run(context),
+            Call::ReadFile(call) => call.run(context.sandbox),
+            Call::WriteFile(call) => call.run(context.sandbox),
+            Call::EditFile(call) => call.run(context.sandbox),
+            Call::Grep(call) => call.run(context.sandbox),
+            Call::Glob(call) => call.run(context.sandbox),
+            Call::Malformed(problem) => Err(Failure::Told(problem)),
+        };
+        match result {
+            Err(Failure::Told(output)) => Err(Failure::Told(excerpt(output))),
+            result => result.map(excerpt),
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Replaces one passage of a file's bytes, and leaves every other byte as it was.
+//!
+//! A model sees neither carriage returns nor a byte-order mark, so matching ignores both.
+
+use std::iter;
+use std::ops::Range;
+
+use bstr::ByteSlice;
+
+const MAX_PLACES: usize = 5;
+
+/// Why there is no edit to make. Lines count from 0.
+pub(super) enum Mismatch {
+    Empty,
+    Identical,
+    Absent { nearest: Option<Range<usize>> },
+    Ambiguous { lines: Vec<usize> },
+}
+
+pub(super) fn replace(file: &[u8], old: &str, new: &str) -> Result<Vec<u8>, Mismatch> {
+    let [old, new] =
+        [old, new].map(|text| text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
+    if old.is_empty() {
+        return Err(Mismatch::Empty);
+    }
+    if old == new {
+        return Err(Mismatch::Identical);
+    }
+    let plain = file.replace("\r\n", "\n");
+    let start = only_place(&plain, &old)?;
+    let (start, end) = (offset_in(file, start), offset_in(file, start + old.len()));
+    let new = new.replace('\n', line_ending_at(file, start));
+    Ok([&file[..start], new.as_bytes(), &file[end..]].concat())
+}
+
+fn only_place(plain: &[u8], old: &str) -> Result<usize, Mismatch> {
+    // Overlapping places count too: either could be the one that was meant.
+    let find_from = |from: usize| plain[from..].find(old).map(|found| from + found);
+    let places = iter::successors(find_from(0), |last| find_from(last + 1));
+    match places.take(MAX_PLACES).collect::<Vec<_>>()[..] {
+        [] => Err(Mismatch::Absent { nearest: nearest(plain, old.as_bytes()) }),
+        [place] => Ok(place),
+        ref places => {
+            let lines = places.iter().map(|&place| plain[..place].find_iter("\n").count());
+            Err(Mismatch::Ambiguous { lines: lines.collect() })
+        }
+    }
+}
+
+/// Where an offset into the text with plain line endings lies in the file itself.
+fn offset_in(file: &[u8], plain_offset: usize) -> usize {
+    file.find_iter("\r\n")
+        .fold(plain_offset, |offset, ending| offset + usize::from(ending < offset))
+}
+
+/// The ending of the line at `offset`, or of the line before if it has none.
+fn line_ending_at(file: &[u8], offset: usize) -> &'static str {
+    let next = file[offset..].find_byte(b'\n').map(|found| offset + found);
+    match next.or_else(|| file.rfind_byte(b'\n')) {
+        Some(newline) if file[..newline].ends_with(b"\r") => "\r\n",
+        _ => "\n",
+    }
+}
+
+/// The run of lines most like `old`, indentation aside.
+fn nearest(plain: &[u8], old: &[u8]) -> Option<Range<usize>> {
+    let [lines, wanted] =
+        [plain, old].map(|text| Vec::from_iter(text.lines().map(<[u8]>::trim_ascii)));
+    let score = |start: usize| -> usize {
+        iter::zip(&lines[start..], &wanted).map(|(line, wanted)| likeness(line, wanted)).sum()
+    };
+    // Reversed, so that the first of equals wins.
+    let start = (0..lines.len()).rev().max_by_key(|&start| score(start))?;
+    (score(start) > 0).then(|| start..start + wanted.len())
+}
+
+/// The bytes that two lines share at their starts and at their ends.
+fn likeness(a: &[u8], b: &[u8]) -> usize {
+    let head = iter::zip(a, b).take_while(|(a, b)| a == b).count();
+    let tails = iter::zip(a[head..].iter().rev(), b[head..].iter().rev());
+    head + tails.take_while(|(a, b)| a == b).count()
+}
