@@ -1,1 +1,28 @@
-//! One sandbox a workspace, through which its commands and file tools go.
+//! One sandbox a workspace, through which its commands and file tools all go.
+//!
+//! A [`Host`] knows how this machine confines processes. A [`Layout`] says what one workspace
+//! looks like from inside. A [`Sandbox`] is a live copy of our own program in there, which
+//! [`serve`]s commands and file operations until it is dropped, and takes every process with it.
+
+mod cancel;
+mod confinement;
+mod environment;
+mod error;
+mod job;
+mod layout;
+mod output;
+mod sandbox;
+mod server;
+mod wire;
+
+pub use cancel::Cancel;
+pub use confinement::{Confinement, Host, Mode, Settings};
+pub use environment::GIT_LOCATION_VARIABLES;
+pub use error::Error;
+pub use job::{Exit, Finished, Job};
+pub use layout::{Caches, Layout, Mount};
+pub use sandbox::Sandbox;
+pub use server::{SERVE_ARGUMENT, serve};
+pub use wire::Matches;
+
+pub type Result<T> = std::result::Result<T, Error>;

@@ -1,0 +1,97 @@
+//! Confinement by Landlock, which the server applies to itself.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Host, Layout, Mount};
+
+#[derive(Serialize, Deserialize)]
+pub struct Rules {
+    readable: Vec<PathBuf>,
+    writable: Vec<PathBuf>,
+}
+
+impl Rules {
+    pub fn new(host: &Host, layout: &Layout, caches: &[PathBuf]) -> Self {
+        let hidden = &host.settings.hidden;
+        let mut readable = all_but(Path::new("/"), hidden);
+        let mut writable = vec![layout.root.clone(), layout.scratch(), layout.temp()];
+        let mut protected = hidden.clone();
+        for mount in &layout.mounts {
+            match mount {
+                Mount::Writable { source, .. } => writable.push(source.clone()),
+                Mount::ReadOnly { source, .. } | Mount::Layer { source, .. } => {
+                    readable.push(source.clone());
+                    protected.push(source.clone());
+                }
+            }
+        }
+        let devices = ["null", "zero", "full", "tty", "ptmx", "pts", "shm"];
+        writable.extend(devices.map(|name| Path::new("/dev").join(name)));
+        let shared = caches.iter().cloned().chain([PathBuf::from("/tmp")]);
+        writable.extend(shared.filter(|open| !protected.iter().any(|path| path.starts_with(open))));
+        Self { readable, writable }
+    }
+}
+
+/// Landlock can only grant, so a folder is hidden by granting everything beside it.
+fn all_but(folder: &Path, hidden: &[PathBuf]) -> Vec<PathBuf> {
+    if hidden.iter().any(|path| path == folder) {
+        return Vec::new();
+    }
+    if !hidden.iter().any(|path| path.starts_with(folder)) {
+        return vec![folder.to_owned()];
+    }
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    entries
+        .filter(|path| !path.is_symlink() && path.to_str().is_some())
+        .flat_map(|path| all_but(&path, hidden))
+        .collect()
+}
+
+#[cfg(target_os = "linux")]
+mod kernel {
+    use std::io;
+
+    use landlock::{
+        ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
+        RulesetError, RulesetStatus, path_beneath_rules,
+    };
+
+    /// Before version 2, Landlock forbids moving a file between folders, which builds do.
+    pub fn works() -> bool {
+        let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+        ruleset.handle_access(AccessFs::from_all(ABI::V2)).and_then(Ruleset::create).is_ok()
+    }
+
+    pub fn enforce(rules: &super::Rules) -> io::Result<()> {
+        let restrict = || -> Result<_, RulesetError> {
+            Ruleset::default()
+                .handle_access(AccessFs::from_all(ABI::V3))?
+                .create()?
+                .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
+                .add_rules(path_beneath_rules(&rules.readable, AccessFs::from_read(ABI::V3)))?
+                .add_rules(path_beneath_rules(&rules.writable, AccessFs::from_all(ABI::V3)))?
+                .restrict_self()
+        };
+        match restrict().map_err(io::Error::other)?.ruleset {
+            RulesetStatus::NotEnforced => Err(io::Error::other("Landlock is not enforced")),
+            _ => Ok(()),
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod kernel {
+    pub fn works() -> bool {
+        false
+    }
+
+    pub fn enforce(_: &super::Rules) -> std::io::Result<()> {
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
+}
+
+pub use kernel::{enforce, works};

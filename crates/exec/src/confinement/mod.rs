@@ -1,0 +1,92 @@
+//! Chooses how this machine confines commands.
+
+pub(crate) mod bubblewrap;
+pub(crate) mod landlock;
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    /// Bubblewrap where it works, else Landlock, else a refusal.
+    #[default]
+    Auto,
+    /// No confinement.
+    Off,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// A program that calls [`crate::serve`] when given [`crate::SERVE_ARGUMENT`].
+    pub program: PathBuf,
+    pub mode: Mode,
+    pub network: bool,
+    /// Folders that commands can neither read nor write.
+    pub hidden: Vec<PathBuf>,
+    /// Variables that commands never get.
+    pub secret_variables: Vec<String>,
+}
+
+impl Settings {
+    pub fn new(program: PathBuf) -> Self {
+        Self {
+            program,
+            mode: Mode::Auto,
+            network: true,
+            hidden: Vec::new(),
+            secret_variables: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Confinement {
+    Bubblewrap,
+    Landlock,
+    Off,
+}
+
+/// This machine's means of confinement, found by trying them.
+#[derive(Clone, Debug)]
+pub struct Host {
+    pub(crate) settings: Settings,
+    confinement: Confinement,
+    layers: bool,
+}
+
+impl Host {
+    pub fn probe(mut settings: Settings) -> Result<Self> {
+        settings.hidden = settings.hidden.iter().flat_map(|path| path.canonicalize()).collect();
+        let (confinement, layers) = match settings.mode {
+            Mode::Off => (Confinement::Off, false),
+            Mode::Auto => match bubblewrap::probe(&settings) {
+                Ok(layers) => (Confinement::Bubblewrap, layers),
+                Err(why) if !settings.network => {
+                    let need = "only bubblewrap can enforce `network = false`";
+                    return Err(Error::Unavailable(format!("{why}, and {need}")));
+                }
+                Err(_) if landlock::works() => (Confinement::Landlock, false),
+                Err(why) => {
+                    return Err(Error::Unavailable(format!("{why}, and Landlock is not enabled")));
+                }
+            },
+        };
+        Ok(Self { settings, confinement, layers })
+    }
+
+    pub fn confinement(&self) -> Confinement {
+        self.confinement
+    }
+
+    /// Whether [`crate::Mount::Layer`] works here.
+    pub fn has_layers(&self) -> bool {
+        self.layers
+    }
+}

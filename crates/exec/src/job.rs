@@ -1,0 +1,71 @@
+use std::ffi::OsString;
+use std::fmt;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A shell command to run in a sandbox, with no input and no terminal.
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub(crate) command: String,
+    pub(crate) env: Vec<(OsString, OsString)>,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) keep: usize,
+}
+
+impl Job {
+    /// Runs under bash, or under sh where there is none.
+    pub fn shell(command: impl Into<String>) -> Self {
+        Self { command: command.into(), env: Vec::new(), timeout: None, keep: 30_000 }
+    }
+
+    pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.env.push((name.into(), value.into()));
+        self
+    }
+
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.timeout = Some(limit);
+        self
+    }
+
+    /// How many bytes of output to keep, half from its start and half from its end.
+    pub fn keep(mut self, bytes: usize) -> Self {
+        self.keep = bytes;
+        self
+    }
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Finished {
+    pub exit: Exit,
+    /// Standard output and error as they interleaved, with a marker where the middle is left out.
+    pub output: String,
+    pub duration: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    TimedOut,
+}
+
+impl Exit {
+    pub fn success(self) -> bool {
+        self == Self::Code(0)
+    }
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exit {code}"),
+            Self::Signal(signal) => write!(f, "killed by signal {signal}"),
+            Self::TimedOut => f.write_str("timed out"),
+        }
+    }
+}

@@ -1,0 +1,72 @@
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+/// What a workspace looks like from inside its sandbox.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Layout {
+    /// The workspace's path as commands see it. It is writable.
+    pub root: PathBuf,
+    /// Where commands start and relative paths lead from.
+    pub cwd: PathBuf,
+    /// Where the workspace's files really are. Only bubblewrap can show them at another path.
+    pub files: PathBuf,
+    /// An empty folder for the scratch folder, temporary files and layers.
+    pub private: PathBuf,
+    /// Applied in order, after the workspace itself.
+    pub mounts: Vec<Mount>,
+    pub caches: Caches,
+    pub env: Vec<(OsString, OsString)>,
+}
+
+impl Layout {
+    /// A folder shown as it is.
+    pub fn new(root: PathBuf, private: PathBuf) -> Self {
+        Self {
+            cwd: root.clone(),
+            files: root.clone(),
+            root,
+            private,
+            mounts: Vec::new(),
+            caches: Caches::Shared,
+            env: Vec::new(),
+        }
+    }
+
+    pub(crate) fn scratch(&self) -> PathBuf {
+        self.private.join("scratch")
+    }
+
+    pub(crate) fn temp(&self) -> PathBuf {
+        self.private.join("tmp")
+    }
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Mount {
+    ReadOnly {
+        source: PathBuf,
+        target: PathBuf,
+    },
+    Writable {
+        source: PathBuf,
+        target: PathBuf,
+    },
+    /// Writable, but the writes are thrown away. Needs [`crate::Host::has_layers`].
+    Layer {
+        source: PathBuf,
+        target: PathBuf,
+    },
+}
+
+/// What becomes of writes to the user's package caches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Caches {
+    /// They stay.
+    Shared,
+    /// They are thrown away where layers work, and stay elsewhere.
+    Layered,
+    /// They are thrown away where layers work, and refused or sent elsewhere where not.
+    Protected,
+}

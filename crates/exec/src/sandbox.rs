@@ -1,0 +1,219 @@
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Read, Write};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::Instant;
+use std::{fs, thread};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use crate::confinement::{bubblewrap, landlock};
+use crate::environment::Environment;
+use crate::output::HeadAndTail;
+use crate::wire::{self, Frame, Matches, Reply, Request, Setup};
+use crate::{
+    Cancel, Confinement, Error, Exit, Finished, Host, Job, Layout, Result, SERVE_ARGUMENT, server,
+};
+
+/// A live sandbox. Dropping it ends every process that was started in it.
+pub struct Sandbox {
+    control: UnixStream,
+    server: Server,
+    root: PathBuf,
+    scratch: PathBuf,
+    variables: BTreeMap<OsString, OsString>,
+}
+
+enum Server {
+    Process(Child),
+    Thread { _scratch: tempfile::TempDir },
+}
+
+impl Sandbox {
+    pub fn start(host: &Host, layout: &Layout) -> Result<Self> {
+        let mut sandbox = Self::spawn(host, layout).map_err(|why| Error::Start(why.to_string()))?;
+        if wire::receive::<Reply>(&sandbox.control).is_ok() {
+            return Ok(sandbox);
+        }
+        let mut why = String::new();
+        if let Server::Process(Child { stderr: Some(stderr), .. }) = &mut sandbox.server {
+            stderr.read_to_string(&mut why)?;
+        }
+        Err(Error::Start(why.trim().to_owned()))
+    }
+
+    fn spawn(host: &Host, layout: &Layout) -> io::Result<Self> {
+        fs::create_dir_all(layout.scratch())?;
+        fs::create_dir_all(layout.temp())?;
+        let Environment { variables, caches } = Environment::new(host, layout);
+        let mut command = match host.confinement() {
+            Confinement::Bubblewrap => bubblewrap::command(host, layout, &caches)?,
+            Confinement::Landlock | Confinement::Off => {
+                let mut command = Command::new(&host.settings.program);
+                command.arg(SERVE_ARGUMENT);
+                command
+            }
+        };
+        if host.confinement() == Confinement::Bubblewrap {
+            // Ctrl-C is ours to handle. Without bubblewrap, the server leaves the group itself.
+            command.process_group(0);
+        }
+        let setup = Setup {
+            cwd: layout.cwd.clone(),
+            writable: vec![layout.root.clone(), layout.scratch(), layout.temp(), "/tmp".into()],
+            landlock: (host.confinement() == Confinement::Landlock)
+                .then(|| landlock::Rules::new(host, layout, &caches)),
+        };
+        let (control, theirs) = UnixStream::pair()?;
+        command.env_clear().envs(&variables);
+        command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::piped());
+        let server = Server::Process(command.spawn()?);
+        drop(command);
+        // If the server is already dead, `start` reports its last words.
+        let _ = wire::send(&control, &setup);
+        Ok(Self { control, server, root: layout.cwd.clone(), scratch: layout.scratch(), variables })
+    }
+
+    /// Serves `root` from a thread of this process, with no confinement and no reaping of
+    /// stray processes. For tests of code that needs a sandbox but has no binary.
+    pub fn in_process(root: &Path) -> Result<Self> {
+        let folder = tempfile::tempdir()?;
+        let (root, scratch) = (root.canonicalize()?, folder.path().canonicalize()?);
+        let writable = vec![root.clone(), scratch.clone()];
+        let setup = Setup { cwd: root.clone(), writable, landlock: None };
+        let (control, theirs) = UnixStream::pair()?;
+        thread::spawn(move || server::answer_all(&theirs, setup));
+        let (server, variables) =
+            (Server::Thread { _scratch: folder }, std::env::vars_os().collect());
+        Ok(Self { control, server, root, scratch, variables })
+    }
+
+    /// Where commands start and relative paths lead from, as seen inside.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// `$PROOFMARK_SCRATCH`. It has the same path inside and outside.
+    pub fn scratch(&self) -> &Path {
+        &self.scratch
+    }
+
+    /// A variable as commands get it.
+    pub fn variable(&self, name: &str) -> Option<&OsStr> {
+        self.variables.get(OsStr::new(name)).map(OsString::as_os_str)
+    }
+
+    /// Returns when the shell does. At the time limit its whole process group is ended.
+    pub fn run(&self, job: &Job, cancel: &Cancel) -> Result<Finished> {
+        let mut env = vec![("PROOFMARK_SCRATCH".into(), self.scratch.clone().into())];
+        env.extend(job.env.iter().cloned());
+        let connection = self.request(&Request::Run { command: job.command.clone(), env })?;
+        let started = Instant::now();
+        let mut output = HeadAndTail::new(job.keep);
+        let mut stopped = false;
+        loop {
+            let late = job.timeout.is_some_and(|limit| started.elapsed() >= limit);
+            if !stopped && (late || cancel.is_cancelled()) {
+                stopped = true;
+                connection.shutdown(Shutdown::Write)?;
+            }
+            if !has_input(&connection) {
+                continue;
+            }
+            match wire::receive_frame(&connection)? {
+                Frame::Data(bytes) => output.push(&bytes),
+                Frame::Message(_) if cancel.is_cancelled() => return Err(Error::Interrupted),
+                Frame::Message(Reply::Exited(exit)) => {
+                    let exit = if stopped { Exit::TimedOut } else { exit };
+                    let (output, duration) = (output.into_text(), started.elapsed());
+                    return Ok(Finished { exit, output, duration });
+                }
+                Frame::Message(other) => return Err(failure(other)),
+            }
+        }
+    }
+
+    /// Reads a regular file of at most `limit` bytes.
+    pub fn read(&self, path: &Path, limit: u64) -> Result<Vec<u8>> {
+        let connection = self.request(&Request::Read { path: path.into(), limit })?;
+        match wire::receive_frame(&connection)? {
+            Frame::Data(bytes) => Ok(bytes),
+            Frame::Message(reply) => Err(failure(reply)),
+        }
+    }
+
+    /// Writes a file in the workspace, the scratch folder or the temporary folder. Follows links,
+    /// keeps the mode and makes missing folders.
+    pub fn write(&self, path: &Path, content: &[u8]) -> Result<()> {
+        let request = Request::Write { path: path.into(), length: content.len() as u64 };
+        let mut connection = self.request(&request)?;
+        connection.write_all(content)?;
+        match wire::receive(&connection)? {
+            Reply::Done => Ok(()),
+            other => Err(failure(other)),
+        }
+    }
+
+    /// Lines that match a regular expression, in the files under `path` that git would not ignore.
+    pub fn grep(
+        &self,
+        pattern: &str,
+        path: &Path,
+        glob: Option<&str>,
+        limit: usize,
+    ) -> Result<Matches> {
+        let (pattern, path, glob) = (pattern.into(), path.into(), glob.map(Into::into));
+        self.search(&Request::Grep { pattern, path, glob, limit })
+    }
+
+    /// Files that git would not ignore and whose path matches. A pattern with no `/` matches names.
+    pub fn glob(&self, pattern: &str, limit: usize) -> Result<Matches> {
+        self.search(&Request::Glob { pattern: pattern.into(), limit })
+    }
+
+    /// Ends every process in the sandbox and waits until they are gone. Later requests fail.
+    pub fn stop(&mut self) {
+        let _ = self.control.shutdown(Shutdown::Both);
+        if let Server::Process(child) = &mut self.server {
+            let _ = child.wait();
+        }
+    }
+
+    fn search(&self, request: &Request) -> Result<Matches> {
+        match wire::receive(&self.request(request)?)? {
+            Reply::Found(matches) => Ok(matches),
+            other => Err(failure(other)),
+        }
+    }
+
+    fn request(&self, request: &Request) -> Result<UnixStream> {
+        let connection = wire::connect(&self.control)?;
+        wire::send(&connection, request)?;
+        Ok(connection)
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+/// Waits only a moment, so that the caller can look at the clock and for an interruption.
+fn has_input(connection: &UnixStream) -> bool {
+    let moment = Timespec { tv_sec: 0, tv_nsec: 25_000_000 };
+    poll(&mut [PollFd::new(connection, PollFlags::IN)], Some(&moment)).is_ok_and(|ready| ready > 0)
+}
+
+fn failure(reply: Reply) -> Error {
+    match reply {
+        Reply::Failed(why) => Error::Request(why),
+        Reply::NotFound(path) => Error::NotFound(path),
+        _ => Error::Lost(io::ErrorKind::InvalidData.into()),
+    }
+}

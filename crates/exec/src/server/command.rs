@@ -1,0 +1,93 @@
+//! Runs one shell command and streams its output.
+
+use std::ffi::OsString;
+use std::io::{self, PipeReader, Read};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::{Arc, LazyLock, OnceLock};
+use std::thread;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::{ioctl_fionread, retry_on_intr};
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+
+use crate::Exit;
+use crate::wire::{self, Reply};
+
+static SHELL: LazyLock<PathBuf> =
+    LazyLock::new(|| which::which("bash").unwrap_or_else(|_| "/bin/sh".into()));
+
+pub fn run(
+    command: &str,
+    env: Vec<(OsString, OsString)>,
+    cwd: &Path,
+    client: &UnixStream,
+) -> io::Result<()> {
+    let (mut output, writer) = io::pipe()?;
+    let mut child = Command::new(&*SHELL)
+        .args(["-c", command])
+        .envs(env)
+        .current_dir(cwd)
+        .process_group(0)
+        .stdin(Stdio::null())
+        .stdout(writer.try_clone()?)
+        .stderr(writer)
+        .spawn()?;
+    let group = Pid::from_child(&child);
+
+    // A background process may hold the output open, so the shell's end has a pipe of its own.
+    let (ended, running) = io::pipe()?;
+    let waiter = thread::spawn(move || {
+        let _running = running;
+        child.wait()
+    });
+    let finished = Arc::new(OnceLock::new());
+    let (stop_request, over) = (client.try_clone()?, Arc::clone(&finished));
+    let stopper = thread::spawn(move || {
+        let _ = (&stop_request).read(&mut [0]);
+        if over.get().is_none() {
+            terminate(group);
+        }
+    });
+
+    let forwarded = forward(&mut output, &ended, client);
+    let status = waiter.join().map_err(|_| io::Error::other("lost track of the command"))??;
+    finished.get_or_init(|| ());
+    client.shutdown(std::net::Shutdown::Read)?;
+    let _ = stopper.join();
+    forwarded?;
+    let exit = status.code().map_or_else(|| Exit::Signal(status.signal().unwrap_or(0)), Exit::Code);
+    wire::send(client, &Reply::Exited(exit))?;
+    // A server left in the background must not die of a closed pipe.
+    io::copy(&mut output, &mut io::sink()).map(drop)
+}
+
+/// Sends all that is written before `ended` closes.
+fn forward(output: &mut PipeReader, ended: &PipeReader, client: &UnixStream) -> io::Result<()> {
+    loop {
+        let mut ready = [PollFd::new(ended, PollFlags::IN), PollFd::new(output, PollFlags::IN)];
+        retry_on_intr(|| poll(&mut ready, None))?;
+        let last = !ready[0].revents().is_empty();
+        let mut chunk = vec![0; ioctl_fionread(&*output)? as usize];
+        output.read_exact(&mut chunk)?;
+        wire::send_data(client, &chunk)?;
+        if last || chunk.is_empty() {
+            return Ok(());
+        }
+    }
+}
+
+/// TERM, a second's grace, then KILL.
+fn terminate(group: Pid) {
+    let _ = kill_process_group(group, Signal::TERM);
+    for _ in 0..100 {
+        if test_kill_process_group(group).is_err() {
+            return;
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
+    let _ = kill_process_group(group, Signal::KILL);
+}

@@ -1,0 +1,79 @@
+//! The program inside a sandbox.
+
+mod command;
+mod files;
+mod search;
+mod supervisor;
+
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::Arc;
+use std::thread;
+
+use crate::confinement::landlock;
+use crate::wire::{self, Reply, Request, Setup};
+
+/// The first argument with which a sandbox starts [`crate::Settings::program`].
+pub const SERVE_ARGUMENT: &str = "__sandbox";
+
+/// Serves the sandbox whose control socket is standard input, until that socket closes.
+pub fn serve() -> io::Result<()> {
+    match std::env::args().nth(2).as_deref() {
+        None => supervisor::supervise("answer"),
+        Some("answer") => {
+            let control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+            let setup: Setup = wire::receive(&control)?;
+            setup.landlock.as_ref().map(landlock::enforce).transpose()?;
+            wire::send(&control, &Reply::Done)?;
+            answer_all(&control, setup)
+        }
+        // A probe asks only whether the program starts in here.
+        Some(_) => Ok(()),
+    }
+}
+
+pub(crate) fn answer_all(control: &UnixStream, setup: Setup) -> io::Result<()> {
+    let setup = Arc::new(setup);
+    while let Some(connection) = wire::accept(control)? {
+        let setup = Arc::clone(&setup);
+        thread::spawn(move || {
+            if let Err(error) = answer(&connection, &setup) {
+                let _ = wire::send(&connection, &Reply::Failed(error.to_string()));
+            }
+        });
+    }
+    Ok(())
+}
+
+fn answer(mut connection: &UnixStream, setup: &Setup) -> io::Result<()> {
+    let reply = match wire::receive(connection)? {
+        Request::Run { command, env } => {
+            return command::run(&command, env, &setup.cwd, connection);
+        }
+        Request::Read { path, limit } => match files::read(&setup.cwd.join(&path), limit) {
+            Ok(content) => return wire::send_data(connection, &content),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                Reply::NotFound(path.display().to_string())
+            }
+            Err(error) => Reply::Failed(format!("{}: {error}", path.display())),
+        },
+        Request::Write { path, length } => {
+            let mut content = vec![0; length as usize];
+            connection.read_exact(&mut content)?;
+            match files::write(&setup.cwd.join(&path), &content, &setup.writable) {
+                Ok(()) => Reply::Done,
+                Err(error) => Reply::Failed(format!("{}: {error}", path.display())),
+            }
+        }
+        Request::Grep { pattern, path, glob, limit } => {
+            let under = Path::new(&path);
+            Reply::Found(search::grep(&setup.cwd, &pattern, under, glob.as_deref(), limit)?)
+        }
+        Request::Glob { pattern, limit } => {
+            Reply::Found(search::glob(&setup.cwd, &pattern, limit)?)
+        }
+    };
+    wire::send(connection, &reply)
+}

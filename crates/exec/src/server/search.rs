@@ -1,0 +1,85 @@
+//! Finds files and lines, leaving out what git ignores.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobMatcher};
+use grep_regex::RegexMatcher;
+use grep_searcher::sinks::Lossy;
+use grep_searcher::{BinaryDetection, SearcherBuilder};
+use ignore::WalkBuilder;
+
+use crate::Matches;
+
+const LONGEST_LINE: usize = 400;
+
+pub fn grep(
+    root: &Path,
+    pattern: &str,
+    under: &Path,
+    glob: Option<&str>,
+    limit: usize,
+) -> io::Result<Matches> {
+    let matcher = RegexMatcher::new_line_matcher(pattern).map_err(io::Error::other)?;
+    let glob = glob.map(compile).transpose()?;
+    let start = root.join(under);
+    if !start.exists() {
+        return Err(io::Error::other(format!("{} does not exist", under.display())));
+    }
+    let mut searcher = SearcherBuilder::new().binary_detection(BinaryDetection::quit(0)).build();
+    let mut lines = Vec::new();
+    for file in files(&start) {
+        let shown = file.strip_prefix(root).unwrap_or(&file);
+        if glob.as_ref().is_some_and(|glob| !glob.is_match(shown)) {
+            continue;
+        }
+        let collect = Lossy(|number, line: &str| {
+            let line = line.trim_end();
+            let line = &line[..line.floor_char_boundary(LONGEST_LINE)];
+            lines.push(format!("{}:{number}:{line}", shown.display()));
+            Ok(lines.len() <= limit)
+        });
+        // One unreadable file should not hide the matches in the others.
+        let _ = searcher.search_path(&matcher, &file, collect);
+        if lines.len() > limit {
+            break;
+        }
+    }
+    Ok(first(lines, limit))
+}
+
+pub fn glob(root: &Path, pattern: &str, limit: usize) -> io::Result<Matches> {
+    let glob = compile(pattern)?;
+    let paths = files(root).filter_map(|file| {
+        let relative = file.strip_prefix(root).ok()?;
+        (glob.is_match(relative) || glob.is_match(&file)).then(|| relative.display().to_string())
+    });
+    Ok(first(paths.take(limit + 1).collect(), limit))
+}
+
+fn compile(pattern: &str) -> io::Result<GlobMatcher> {
+    let anchored = match pattern.contains('/') {
+        true => pattern.trim_start_matches("./").to_owned(),
+        false => format!("**/{pattern}"),
+    };
+    let glob = GlobBuilder::new(&anchored).literal_separator(true).build();
+    Ok(glob.map_err(io::Error::other)?.compile_matcher())
+}
+
+fn files(start: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    WalkBuilder::new(start.components().collect::<PathBuf>())
+        .hidden(false)
+        .require_git(false)
+        .filter_entry(|entry| entry.file_name() != ".git")
+        .sort_by_file_name(Ord::cmp)
+        .build()
+        .flatten()
+        .filter(|entry| entry.path().is_file())
+        .map(ignore::DirEntry::into_path)
+}
+
+fn first(mut lines: Vec<String>, limit: usize) -> Matches {
+    let more = lines.len() > limit;
+    lines.truncate(limit);
+    Matches { lines, more }
+}
