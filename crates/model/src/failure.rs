@@ -13,6 +13,7 @@ const OVERFLOW_PHRASES: &[&str] = &[
     "prompt is too long",
     "exceeds the context window",
     "exceeds the available context size",
+    "context size has been exceeded",
 ];
 const MAX_REASON_CHARS: usize = 400;
 

@@ -79,5 +79,6 @@ fn call(call: &ToolCall) -> Value {
     // have every later request refused.
     let well_formed = serde_json::from_str::<Map<String, Value>>(&call.arguments).is_ok();
     let arguments = if well_formed { &call.arguments } else { "{}" };
-    json!({"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}})
+    let function = json!({"name": call.name, "arguments": arguments});
+    json!({"id": call.id, "type": "function", "function": function})
 }
