@@ -1,0 +1,8 @@
+//! The agent between a scripted model and a real folder.
+
+mod editing;
+mod limits;
+mod project;
+mod prompt;
+mod tools;
+mod turns;
