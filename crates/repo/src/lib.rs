@@ -1,1 +1,25 @@
-//! Git snapshots, patches and private workspaces.
+//! Git: snapshots, patches and private workspaces.
+//!
+//! Nothing here writes to the user's `.git`, except [`Repository::commit_to_branch`]. Objects go to
+//! a [`Store`] of our own that borrows the user's, and every index is a temporary one.
+
+mod delivery;
+mod error;
+mod folders;
+mod git;
+mod ids;
+mod ignored;
+mod repository;
+mod store;
+mod work_tree;
+mod workspace;
+
+pub use error::Error;
+pub use git::version as git_version;
+pub use ids::{Sha256, TreeId};
+pub use ignored::{Ignored, IgnoredKind};
+pub use repository::{Folders, Repository, Snapshot};
+pub use store::{ChangedPath, Entry, Store};
+pub use workspace::{Isolation, Recovery, Workspace, Workspaces};
+
+pub type Result<T> = std::result::Result<T, Error>;

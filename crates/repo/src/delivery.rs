@@ -1,0 +1,102 @@
+//! Puts an accepted tree where the user wants it.
+
+use std::ffi::OsString;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use crate::error::At;
+use crate::git::{self, Git};
+use crate::{Error, IgnoredKind, Repository, Result, TreeId, folders};
+
+impl Repository {
+    /// Turns the working tree from `base` into `candidate`, leaving the index alone. Returns
+    /// `false`, having changed nothing, if the working tree is not `base`.
+    pub fn switch_working_tree(&self, base: &TreeId, candidate: &TreeId) -> Result<bool> {
+        self.with_work_tree(|work_tree| {
+            if work_tree.snapshot(&[])? != *base {
+                return Ok(false);
+            }
+            // Git would overwrite an ignored file without a word.
+            for added in self.store().changes(base, candidate)?.iter().filter(|it| it.old.is_none())
+            {
+                let present = self.root().join(&added.path).symlink_metadata();
+                if present.is_ok_and(|found| !found.is_dir())
+                    && !folders::is_obstructed(self.root(), &added.path)
+                {
+                    return Err(Error::InTheWay(added.path.clone()));
+                }
+            }
+            let switch = ["read-tree", "-m", "-u", base.as_str(), candidate.as_str()];
+            work_tree.git().args(switch).run()?;
+            Ok(true)
+        })
+    }
+
+    /// Says early why [`Self::commit_to_branch`] would fail.
+    pub fn check_new_branch(&self, name: &str) -> Result<()> {
+        if self.git().args(["check-ref-format", "--branch", name]).run().is_err() {
+            let hint = "Use a name such as `fix-totals`.";
+            return Err(Error::usage(format!("`{name}` is not a valid branch name"), hint));
+        }
+        if self.commit(&format!("refs/heads/{name}"))?.is_some() {
+            let problem = format!("the branch `{name}` already exists");
+            return Err(Error::usage(problem, "Choose a new name."));
+        }
+        if self.commit("HEAD")?.is_none() {
+            let problem = "there is no commit to start a branch from";
+            return Err(Error::usage(problem, "Make a first commit, or leave out --branch."));
+        }
+        self.git().args(["var", "GIT_AUTHOR_IDENT"]).run().map_err(|_| {
+            let hint = "Set user.name and user.email with `git config`.";
+            Error::usage("git does not know who would make the commit", hint)
+        })
+    }
+
+    /// Commits `candidate` on a new branch from HEAD, with the user's identity, hooks and signing,
+    /// and returns the commit. If a hook refuses or alters it, no branch is left.
+    pub fn commit_to_branch(
+        &self,
+        name: &str,
+        candidate: &TreeId,
+        message: &str,
+    ) -> Result<String> {
+        let parent = tempfile::tempdir_in(&self.cache).at(&self.cache)?;
+        let folder = parent.path().join("commit");
+        let add = ["worktree", "add", "--quiet", "--no-checkout", "-b", name];
+        self.git().args(add).args([&folder]).args(["HEAD"]).run()?;
+        let commit = self.commit_in(&folder, candidate, message);
+        self.git().args(["worktree", "remove", "--force"]).args([&folder]).run()?;
+        if commit.is_err() {
+            self.git().args(["branch", "--delete", "--force", name]).run()?;
+        }
+        commit
+    }
+
+    fn commit_in(&self, folder: &Path, candidate: &TreeId, message: &str) -> Result<String> {
+        let git = || Git::at(folder).config(&["core.sparseCheckout=false"]);
+        let patch = self.store().patch(&self.head_tree()?, candidate)?;
+        git().args(["read-tree", "HEAD"]).run()?;
+        git().args(["apply", "--cached", "--whitespace=nowarn"]).input(patch).run()?;
+        git().args(["checkout-index", "--all", "--index"]).run()?;
+
+        // Hooks often call the project's installed tools, and may live in an ignored folder.
+        for entry in self.snapshot()?.ignored {
+            if entry.kind == IgnoredKind::Dependencies
+                && !folders::is_obstructed(folder, &entry.path)
+            {
+                let _ = symlink(self.root().join(&entry.path), folder.join(&entry.path));
+            }
+        }
+        let hooks = self.git().args(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]);
+        let mut setting = OsString::from("core.hooksPath=");
+        setting.push(git::path(hooks.bytes()?.trim_ascii_end()));
+        let commit = git().args(["-c".into(), setting]).args(["commit", "--quiet", "--file=-"]);
+        commit.input(message).run()?;
+
+        if git().args(["rev-parse", "HEAD^{tree}"]).tree()? != *candidate {
+            let message = "a hook changed the files, so they are not the ones that were checked";
+            return Err(Error::Git { command: "commit".into(), message: message.into() });
+        }
+        git().args(["rev-parse", "HEAD"]).line()
+    }
+}

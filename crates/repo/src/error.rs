@@ -1,0 +1,61 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("{} is not in a git repository", .0.display())]
+    NotARepository(PathBuf),
+    #[error("git could not be started: {0}")]
+    NoGit(io::Error),
+    #[error("git {command} failed: {message}")]
+    Git { command: String, message: String },
+    #[error("the patch does not apply: {0}")]
+    DoesNotApply(String),
+    #[error("{} would be overwritten, and git does not track it", .0.display())]
+    InTheWay(PathBuf),
+    #[error("an in-place run is using this working tree")]
+    Busy,
+    /// The request cannot be met in this repository as it is.
+    #[error("{problem}")]
+    Usage { problem: String, hint: String },
+    #[error("{}: {source}", path.display())]
+    File { path: PathBuf, source: io::Error },
+    #[error(transparent)]
+    Sandbox(#[from] proofmark_exec::Error),
+}
+
+impl Error {
+    pub(crate) fn usage(problem: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Usage { problem: problem.into(), hint: hint.into() }
+    }
+
+    pub fn hint(&self) -> Option<String> {
+        let hint = match self {
+            Self::NotARepository(_) => "Go to your project's folder, or run `git init` in it.",
+            Self::NoGit(_) => "Install git 2.32 or later.",
+            Self::DoesNotApply(_) => "A patch must be a `git diff` against the base.",
+            Self::Busy => "Wait for it to end.",
+            Self::Usage { hint, .. } => hint,
+            Self::Sandbox(error) => return error.hint(),
+            Self::Git { .. } | Self::InTheWay(_) | Self::File { .. } => return None,
+        };
+        Some(hint.into())
+    }
+
+    /// Whether the person asked for something that cannot be done, as opposed to a failure.
+    pub fn is_usage(&self) -> bool {
+        matches!(self, Self::NotARepository(_) | Self::Usage { .. })
+    }
+}
+
+/// Names the file that an I/O error is about.
+pub(crate) trait At<T> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T, Error>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T, Error> {
+        self.map_err(|source| Error::File { path: path.as_ref().to_owned(), source })
+    }
+}

@@ -1,0 +1,115 @@
+//! Copies and removes files and folders without following links.
+
+use std::fs::{self, File, Metadata, Permissions};
+use std::io;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+use std::time::SystemTime;
+
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
+
+use crate::Result;
+use crate::error::At;
+
+/// Removes whatever is at `path`, even where a command left it read-only.
+pub fn remove(path: &Path) -> Result<()> {
+    match fs::symlink_metadata(path) {
+        Err(_) => Ok(()),
+        Ok(found) if !found.is_dir() => fs::remove_file(path).at(path),
+        Ok(_) if fs::remove_dir_all(path).is_ok() => Ok(()),
+        Ok(_) => {
+            fs::set_permissions(path, Permissions::from_mode(0o700)).at(path)?;
+            for entry in fs::read_dir(path).at(path)? {
+                remove(&entry.at(path)?.path())?;
+            }
+            fs::remove_dir(path).at(path)
+        }
+    }
+}
+
+pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    make_parent(path)?;
+    fs::write(path, content).at(path)
+}
+
+pub fn make_parent(path: &Path) -> Result<()> {
+    path.parent().map_or(Ok(()), |parent| fs::create_dir_all(parent).at(parent))
+}
+
+/// Whether a write to `root/relative` would go through a link or a file.
+pub fn is_obstructed(root: &Path, relative: &Path) -> bool {
+    let mut parents = relative.ancestors().skip(1).filter(|parent| *parent != Path::new(""));
+    parents.any(|parent| fs::symlink_metadata(root.join(parent)).is_ok_and(|found| !found.is_dir()))
+}
+
+/// Marks a file as just modified, if it exists.
+pub fn touch(path: &Path) {
+    let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+    let times = Timestamps { last_access: now, last_modification: now };
+    let _ = utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW);
+}
+
+/// Makes a copy equal to its source, rewriting only what differs.
+pub struct Mirror<'a> {
+    /// Absolute links into the first folder are aimed at the second.
+    pub relocate: Option<(&'a Path, &'a Path)>,
+    pub skip: &'a [&'a str],
+}
+
+impl Mirror<'_> {
+    pub const EXACT: Self = Self { relocate: None, skip: &[] };
+
+    pub fn copy(&self, source: &Path, target: &Path) -> Result<()> {
+        let Ok(wanted) = fs::symlink_metadata(source) else { return remove(target) };
+        let present = fs::symlink_metadata(target).ok();
+        if wanted.is_dir() {
+            if !present.is_some_and(|present| present.is_dir()) {
+                remove(target)?;
+                fs::create_dir_all(target).at(target)?;
+            }
+            return self.copy_entries(source, target);
+        }
+        if wanted.is_file() && present.is_some_and(|present| stamp(&present) == stamp(&wanted)) {
+            return Ok(());
+        }
+        remove(target)?;
+        make_parent(target)?;
+        if wanted.is_symlink() {
+            let mut aim = fs::read_link(source).at(source)?;
+            if let Some((from, to)) = self.relocate
+                && let Ok(inside) = aim.strip_prefix(from)
+            {
+                aim = to.join(inside);
+            }
+            symlink(aim, target).at(target)?;
+        } else if wanted.is_file() {
+            copy_file(source, target, &wanted).at(source)?;
+        }
+        Ok(())
+    }
+
+    fn copy_entries(&self, source: &Path, target: &Path) -> Result<()> {
+        let names = |folder: &Path| -> Result<Vec<_>> {
+            let entries = fs::read_dir(folder).at(folder)?;
+            entries.map(|entry| Ok(entry.at(folder)?.file_name())).collect()
+        };
+        let mut wanted = names(source)?;
+        wanted.retain(|name| !self.skip.iter().any(|skipped| name == skipped));
+        wanted.sort();
+        for extra in names(target)?.iter().filter(|name| wanted.binary_search(name).is_err()) {
+            remove(&target.join(extra))?;
+        }
+        wanted.iter().try_for_each(|name| self.copy(&source.join(name), &target.join(name)))
+    }
+}
+
+fn stamp(file: &Metadata) -> (u64, Option<SystemTime>, u32) {
+    (file.len(), file.modified().ok(), file.permissions().mode())
+}
+
+/// Keeps the modification time, which git and build tools go by.
+fn copy_file(source: &Path, target: &Path, original: &Metadata) -> io::Result<()> {
+    reflink_copy::reflink_or_copy(source, target)?;
+    fs::set_permissions(target, original.permissions())?;
+    File::open(target)?.set_modified(original.modified()?)
+}

@@ -1,0 +1,145 @@
+//! Runs the `git` program.
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::thread;
+
+use bstr::ByteSlice;
+use proofmark_exec::GIT_LOCATION_VARIABLES;
+
+use crate::{Error, Result, TreeId};
+
+/// What `git --version` prints.
+pub fn version() -> Result<String> {
+    Git::at(Path::new("/")).args(["--version"]).line()
+}
+
+pub(crate) struct Git {
+    command: Command,
+    input: Option<Vec<u8>>,
+}
+
+impl Git {
+    /// Git as the user would run it in `folder`.
+    pub fn at(folder: &Path) -> Self {
+        let mut command = Command::new("git");
+        for name in GIT_LOCATION_VARIABLES {
+            command.env_remove(name);
+        }
+        command.current_dir(folder).env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0");
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Self { command, input: None }
+    }
+
+    /// Out of Ctrl-C's reach, so that an interruption never leaves half a step.
+    pub fn uninterrupted(mut self) -> Self {
+        self.command.process_group(0);
+        self
+    }
+
+    pub fn args<T: AsRef<OsStr>>(mut self, args: impl IntoIterator<Item = T>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    pub fn config(self, settings: &[&str]) -> Self {
+        self.args(settings.iter().flat_map(|setting| ["-c", setting]))
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn without(mut self, names: &[&str]) -> Self {
+        for name in names {
+            self.command.env_remove(name);
+        }
+        self
+    }
+
+    pub fn stdin(mut self, file: impl Into<Stdio>) -> Self {
+        self.command.stdin(file);
+        self
+    }
+
+    pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.input = Some(bytes.into());
+        self.stdin(Stdio::piped())
+    }
+
+    /// For `-z --stdin`.
+    pub fn input_paths<T: AsRef<Path>>(self, paths: impl IntoIterator<Item = T>) -> Self {
+        let ended = |path: T| [path.as_ref().as_os_str().as_bytes(), b"\0"].concat();
+        self.input(paths.into_iter().flat_map(ended).collect::<Vec<u8>>())
+    }
+
+    pub fn bytes(self) -> Result<Vec<u8>> {
+        self.accepting(&[0])
+    }
+
+    /// For commands that exit 1 when they find nothing.
+    pub fn found(self) -> Result<Vec<u8>> {
+        self.accepting(&[0, 1])
+    }
+
+    pub fn run(self) -> Result<()> {
+        self.bytes().map(drop)
+    }
+
+    pub fn line(self) -> Result<String> {
+        Ok(self.bytes()?.trim_end().to_str_lossy().into_owned())
+    }
+
+    /// For commands that exit 1 when there is no answer.
+    pub fn optional_line(self) -> Result<Option<String>> {
+        let line = self.found()?.trim_end().to_str_lossy().into_owned();
+        Ok(Some(line).filter(|line| !line.is_empty()))
+    }
+
+    pub fn tree(self) -> Result<TreeId> {
+        self.line().map(TreeId)
+    }
+
+    /// For commands given `-z`.
+    pub fn paths(self) -> Result<Vec<PathBuf>> {
+        Ok(records(&self.bytes()?).map(path).collect())
+    }
+
+    fn accepting(mut self, codes: &[i32]) -> Result<Vec<u8>> {
+        let output = self.output().map_err(Error::NoGit)?;
+        if output.status.code().is_some_and(|code| codes.contains(&code)) {
+            return Ok(output.stdout);
+        }
+        let mut words = self.command.get_args().map(OsStr::to_string_lossy);
+        let command = words.find(|word| !word.starts_with('-') && !word.contains('='));
+        let message = match output.stderr.trim() {
+            [] => output.status.to_string(),
+            said => said.to_str_lossy().replace("fatal: ", "").replace("error: ", ""),
+        };
+        Err(Error::Git { command: command.unwrap_or_default().into_owned(), message })
+    }
+
+    fn output(&mut self) -> std::io::Result<Output> {
+        let mut child = self.command.spawn()?;
+        thread::scope(|scope| {
+            if let (Some(mut stdin), Some(input)) = (child.stdin.take(), &self.input) {
+                // If git stops reading, its exit status says why.
+                scope.spawn(move || stdin.write_all(input));
+            }
+            child.wait_with_output()
+        })
+    }
+}
+
+pub(crate) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
+}
+
+pub(crate) fn path(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}

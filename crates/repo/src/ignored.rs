@@ -1,0 +1,138 @@
+//! The user's ignored files, which workspaces get so that builds work.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use walkdir::WalkDir;
+
+use crate::error::At;
+use crate::git::{self, Git};
+use crate::work_tree::WorkTree;
+use crate::{Repository, Result, TreeId, folders};
+
+/// An ignored file, or a folder with nothing but ignored files.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Ignored {
+    pub path: PathBuf,
+    pub kind: IgnoredKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum IgnoredKind {
+    /// Installed packages. They are trusted.
+    Dependencies,
+    /// Local settings, logs and metadata.
+    Settings,
+    /// Output that its tool rebuilds when a source file is newer, such as Cargo's `target`.
+    BuildCache,
+    /// Anything else. It may have been built from any version of the source.
+    Unknown,
+    /// Bytecode and test caches, which no private workspace gets.
+    Disposable,
+}
+
+pub(crate) const DISPOSABLE_FOLDERS: [&str; 6] =
+    ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".nyc_output"];
+
+impl Ignored {
+    pub(crate) fn list(work_tree: &WorkTree) -> Result<Vec<Self>> {
+        let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+        let listed = work_tree.git().args(list).paths()?;
+        let all: HashSet<&Path> = listed.iter().map(PathBuf::as_path).collect();
+        let ours = &work_tree.repository.left_out;
+        let outermost = listed.iter().filter(|path| {
+            !path.ancestors().skip(1).any(|parent| all.contains(parent))
+                && !ours.iter().any(|own| path.starts_with(own) || own.starts_with(path))
+        });
+        let describe = |path: &PathBuf| Self {
+            path: path.components().collect(),
+            kind: kind(&work_tree.folder.join(path)),
+        };
+        Ok(outermost.map(describe).collect())
+    }
+
+    pub fn modified_since(&self, repository: &Repository, moment: SystemTime) -> bool {
+        let walk = WalkDir::new(repository.root().join(&self.path)).into_iter();
+        let files = walk.filter_entry(|entry| !is_disposable(entry.path())).flatten();
+        files
+            .filter(|entry| !entry.file_type().is_dir())
+            .any(|file| file.metadata().is_ok_and(|it| it.modified().is_ok_and(|at| at >= moment)))
+    }
+
+    /// Whether a layer is cheaper than a copy.
+    pub(crate) fn is_large_folder(&self, repository: &Repository) -> bool {
+        let path = repository.root().join(&self.path);
+        let mut bytes = 0;
+        let mut sizes =
+            WalkDir::new(&path).into_iter().flatten().flat_map(|entry| entry.metadata());
+        !path.is_symlink()
+            && path.is_dir()
+            && sizes.any(|file| {
+                bytes += file.len().max(50_000);
+                bytes > 10_000_000
+            })
+    }
+}
+
+fn is_disposable(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    DISPOSABLE_FOLDERS.iter().any(|known| name == *known)
+        || name == ".coverage"
+        || path.extension().is_some_and(|extension| extension == "pyc")
+}
+
+fn kind(path: &Path) -> IgnoredKind {
+    const DEPENDENCIES: [&str; 9] = [
+        "node_modules",
+        "vendor",
+        ".tox",
+        ".nox",
+        ".eggs",
+        ".yarn",
+        ".pnpm-store",
+        ".pixi",
+        "bower_components",
+    ];
+    const SETTINGS_START: [&str; 6] = [".env", ".idea", ".vscode", ".DS_Store", ".claude", ".pnp."];
+    const SETTINGS_END: [&str; 6] =
+        [".log", ".egg-info", ".lock", "-lock.json", ".swp", "-version"];
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let holds = |marker: &str| path.join(marker).exists();
+    if is_disposable(path) {
+        IgnoredKind::Disposable
+    } else if DEPENDENCIES.contains(&&*name) || holds("pyvenv.cfg") || holds("conda-meta") {
+        IgnoredKind::Dependencies
+    } else if holds("CACHEDIR.TAG") || holds(".rustc_info.json") {
+        IgnoredKind::BuildCache
+    } else if SETTINGS_START.iter().any(|start| name.starts_with(start))
+        || SETTINGS_END.iter().any(|end| name.ends_with(end))
+    {
+        IgnoredKind::Settings
+    } else {
+        IgnoredKind::Unknown
+    }
+}
+
+impl Repository {
+    /// Those of `ignored` that the ignore rules of `tree` do not cover.
+    pub fn not_ignored_by(&self, tree: &TreeId, ignored: &[Ignored]) -> Result<Vec<PathBuf>> {
+        let rules = tempfile::tempdir_in(self.state()).at(self.state())?;
+        for file in self.store().files(tree)?.iter().filter(|file| file.ends_with(".gitignore")) {
+            let content = self.store().read(tree, file)?.unwrap_or_default();
+            folders::write(&rules.path().join(file), content)?;
+        }
+        // A trailing slash tells git that the path is a folder.
+        let asked = ignored.iter().map(|entry| match self.root().join(&entry.path).is_dir() {
+            true => entry.path.join(""),
+            false => entry.path.clone(),
+        });
+        let git = Git::at(rules.path()).env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", ".");
+        let check = git.args(["check-ignore", "--no-index", "-z", "--stdin"]).input_paths(asked);
+        let covered: HashSet<_> = git::records(&check.found()?).map(git::path).collect();
+        let paths = ignored.iter().map(|entry| entry.path.clone());
+        Ok(paths.filter(|path| !covered.contains(path)).collect())
+    }
+}

@@ -1,0 +1,217 @@
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use bstr::ByteSlice;
+
+use crate::error::At;
+use crate::git::{self, Git};
+use crate::work_tree::WorkTree;
+use crate::{Error, Ignored, Result, Sha256, Store, TreeId};
+
+/// Where Proofmark keeps its own files.
+#[derive(Clone, Debug)]
+pub struct Folders {
+    /// What must last, and no command may write to.
+    pub state: PathBuf,
+    /// Pooled checkouts, which can be deleted at any time between runs.
+    pub cache: PathBuf,
+}
+
+/// The user's repository.
+#[derive(Debug)]
+pub struct Repository {
+    root: PathBuf,
+    subfolder: PathBuf,
+    pub(crate) git_dir: PathBuf,
+    pub(crate) common_dir: PathBuf,
+    pub(crate) object_format: String,
+    state: PathBuf,
+    pub(crate) cache: PathBuf,
+    store: Store,
+    pub(crate) left_out: Vec<PathBuf>,
+}
+
+/// The working tree at one moment.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// Staged, unstaged and untracked files, less ignored ones.
+    pub tree: TreeId,
+    pub ignored: Vec<Ignored>,
+}
+
+impl Repository {
+    /// Opens the repository that `folder` is in.
+    pub fn open(folder: &Path, ours: &Folders) -> Result<Self> {
+        let places = ["--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format"];
+        let asked = Git::at(folder).args(["rev-parse", "--path-format=absolute"]).args(places);
+        let answer = asked.bytes().map_err(|error| match &error {
+            Error::Git { message, .. }
+                if message.contains("not a git repository") || message.contains("work tree") =>
+            {
+                Error::NotARepository(folder.to_owned())
+            }
+            _ => error,
+        })?;
+        let [root, git_dir, common_dir, format] = answer.lines().collect::<Vec<_>>()[..] else {
+            let problem = "git's answer about where the repository is cannot be read";
+            return Err(Error::usage(
+                problem,
+                "Use git 2.32 or later, and no line break in paths.",
+            ));
+        };
+        let (root, common_dir) = (git::path(root), git::path(common_dir));
+        let object_format = format.to_str_lossy().into_owned();
+        let identity = [root.as_os_str().as_bytes(), common_dir.as_os_str().as_bytes(), format];
+        let name = Sha256::of(identity.join(&0));
+        let own = |home: &Path| {
+            let own = home.join("repositories").join(&name.as_str()[..16]);
+            fs::create_dir_all(&own).and_then(|()| own.canonicalize()).at(own)
+        };
+        let (state, cache) = (own(&ours.state)?, own(&ours.cache)?);
+        let store = Store::open(state.join("store"), &common_dir.join("objects"), &object_format)?;
+        let here = folder.canonicalize().at(folder)?;
+        let subfolder = here.strip_prefix(&root).unwrap_or(Path::new("")).to_owned();
+        let git_dir = git::path(git_dir);
+        let left_out = Vec::new();
+        let mut this = Self {
+            root,
+            subfolder,
+            git_dir,
+            common_dir,
+            object_format,
+            state,
+            cache,
+            store,
+            left_out,
+        };
+        // A CI job or a dotfiles repository may have the home folder inside the working tree.
+        this.leave_out(&ours.state);
+        this.leave_out(&ours.cache);
+        Ok(this)
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The folder it was opened from, relative to the root.
+    pub fn subfolder(&self) -> &Path {
+        &self.subfolder
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// A folder for what is known about this repository. No command can write to it.
+    pub fn state(&self) -> &Path {
+        &self.state
+    }
+
+    /// Keeps an existing folder's untracked files, such as a receipt's, out of every snapshot.
+    pub fn leave_out(&mut self, folder: &Path) {
+        if let Ok(folder) = folder.canonicalize()
+            && let Ok(inside) = folder.strip_prefix(&self.root)
+            && inside != Path::new("")
+        {
+            self.left_out.push(inside.to_owned());
+        }
+    }
+
+    pub(crate) fn git(&self) -> Git {
+        Git::at(&self.root).uninterrupted()
+    }
+
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        self.with_work_tree(|work_tree| {
+            let tree = work_tree.snapshot(&[])?;
+            Ok(Snapshot { tree, ignored: Ignored::list(work_tree)? })
+        })
+    }
+
+    /// Lends the user's working tree, behind a temporary copy of their index.
+    pub(crate) fn with_work_tree<T>(&self, act: impl FnOnce(&WorkTree) -> Result<T>) -> Result<T> {
+        let folder = tempfile::tempdir_in(&self.state).at(&self.state)?;
+        act(&WorkTree::of_user(self, folder.path().join("index"))?)
+    }
+
+    /// The commit that `revision` names, if any.
+    pub(crate) fn commit(&self, revision: &str) -> Result<Option<String>> {
+        let asked = ["rev-parse", "--quiet", "--verify", "--end-of-options"];
+        self.git().args(asked).args([format!("{revision}^{{commit}}")]).optional_line()
+    }
+
+    pub(crate) fn tree_of(&self, commit: &str) -> Result<TreeId> {
+        self.git().args(["rev-parse", &format!("{commit}^{{tree}}")]).tree()
+    }
+
+    /// HEAD's tree, or the empty one before the first commit.
+    pub fn head_tree(&self) -> Result<TreeId> {
+        self.commit("HEAD")?.map_or_else(|| self.store.empty_tree(), |head| self.tree_of(&head))
+    }
+
+    /// The tree where HEAD's history left that of `revision` (HEAD itself if none is given), and
+    /// when it was committed.
+    pub fn base(&self, revision: Option<&str>) -> Result<(TreeId, SystemTime)> {
+        let commit = match (revision, self.commit("HEAD")?) {
+            (None, None) => return Ok((self.store.empty_tree()?, SystemTime::UNIX_EPOCH)),
+            (None, Some(head)) => head,
+            (Some(revision), head) => self.merge_base(revision, head)?,
+        };
+        let time = self.git().args(["log", "-1", "--no-show-signature", "--format=%ct", &commit]);
+        let seconds = Duration::from_secs(time.line()?.parse().unwrap_or(0));
+        Ok((self.tree_of(&commit)?, SystemTime::UNIX_EPOCH + seconds))
+    }
+
+    fn merge_base(&self, revision: &str, head: Option<String>) -> Result<String> {
+        let other = self.commit(revision)?.ok_or_else(|| {
+            let hint = "Name a branch, tag or commit that this clone has; fetch it if need be.";
+            Error::usage(format!("`{revision}` is not a commit here"), hint)
+        })?;
+        let Some(head) = head else { return Ok(other) };
+        self.git().args(["merge-base", &head, &other]).optional_line()?.ok_or_else(|| {
+            let hint = "If this clone is shallow, run `git fetch --unshallow`.";
+            Error::usage(format!("HEAD and `{revision}` share no history"), hint)
+        })
+    }
+
+    pub(crate) fn is_on(&self, setting: &str) -> Result<bool> {
+        let value = self.git().args(["config", "--type=bool-or-str", "--get", setting]);
+        Ok(value.optional_line()?.is_some_and(|value| value == "true"))
+    }
+
+    /// This repository's other working trees.
+    pub(crate) fn linked_roots(&self) -> Result<Vec<PathBuf>> {
+        if !self.common_dir.join("worktrees").exists() {
+            return Ok(Vec::new());
+        }
+        let listed = self.git().args(["worktree", "list", "--porcelain"]).bytes()?;
+        let roots = listed.lines().filter_map(|line| line.strip_prefix(b"worktree "));
+        Ok(roots.map(git::path).filter(|root| *root != self.root).collect())
+    }
+
+    /// The submodules that are checked out. Refuses one with changes, which no patch could carry.
+    pub(crate) fn submodules(&self) -> Result<Vec<PathBuf>> {
+        if !self.root.join(".gitmodules").exists() {
+            return Ok(Vec::new());
+        }
+        let listed = self.git().args(["ls-files", "-z", "--stage"]).bytes()?;
+        let links = git::records(&listed).filter(|record| record.starts_with(b"160000"));
+        let mut paths: Vec<_> =
+            links.filter_map(|link| Some(git::path(link.split_once_str("\t")?.1))).collect();
+        paths.retain(|path| self.root.join(path).join(".git").exists());
+        for path in &paths {
+            let status = Git::at(&self.root.join(path)).args(["status", "--porcelain", "-unormal"]);
+            if !status.bytes()?.is_empty() {
+                return Err(Error::usage(
+                    format!("the submodule {} has changes, which are unsupported", path.display()),
+                    "Run Proofmark inside the submodule, or commit or stash its changes.",
+                ));
+            }
+        }
+        Ok(paths)
+    }
+}

@@ -1,0 +1,233 @@
+//! Trees, blobs and patches.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+
+use crate::error::At;
+use crate::git::{self, Git};
+use crate::{Error, Result, TreeId, folders};
+
+/// A bare repository of our own that borrows the user's objects. It reads none of the user's
+/// config or attributes, so the same two trees give the same patch for everyone.
+#[derive(Debug)]
+pub struct Store {
+    folder: PathBuf,
+}
+
+/// A file, link or submodule in a tree.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    mode: String,
+    id: String,
+}
+
+impl Entry {
+    fn parse(mode: &[u8], id: &[u8]) -> Option<Self> {
+        let (mode, id) = (mode.to_str_lossy().into_owned(), id.to_str_lossy().into_owned());
+        (mode != "000000").then_some(Self { mode, id })
+    }
+
+    pub fn is_file(&self) -> bool {
+        self.mode.starts_with("100")
+    }
+
+    pub fn is_submodule(&self) -> bool {
+        self.mode == "160000"
+    }
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ChangedPath {
+    pub path: PathBuf,
+    pub old: Option<Entry>,
+    pub new: Option<Entry>,
+}
+
+impl Store {
+    pub(crate) fn open(folder: PathBuf, borrowed: &Path, object_format: &str) -> Result<Self> {
+        if !folder.exists() {
+            // Built aside and renamed, so that runs that start together each see it whole.
+            folders::make_parent(&folder)?;
+            let draft = tempfile::tempdir_in(folder.with_file_name("")).at(&folder)?;
+            write_git_folder(draft.path(), object_format, "bare = true", &[borrowed])?;
+            let renamed = std::fs::rename(draft.path(), &folder);
+            if !folder.exists() {
+                renamed.at(&folder)?;
+            }
+        }
+        Ok(Self { folder })
+    }
+
+    pub(crate) fn objects(&self) -> PathBuf {
+        self.folder.join("objects")
+    }
+
+    fn git(&self) -> Git {
+        Git::at(&self.folder)
+            .uninterrupted()
+            .env("GIT_DIR", &self.folder)
+            .env("GIT_CONFIG_GLOBAL", "/dev/null")
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("GIT_ATTR_NOSYSTEM", "1")
+            .env("GIT_LITERAL_PATHSPECS", "1")
+            .without(&["GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS", "GIT_DIFF_OPTS"])
+            .config(&["core.attributesFile=/dev/null"])
+    }
+
+    pub fn empty_tree(&self) -> Result<TreeId> {
+        self.git().args(["mktree"]).tree()
+    }
+
+    /// The binary, full-index diff.
+    pub fn patch(&self, base: &TreeId, candidate: &TreeId) -> Result<Vec<u8>> {
+        self.diff(base, candidate, &["--patch", "--binary", "--full-index"]).bytes()
+    }
+
+    pub fn changes(&self, base: &TreeId, candidate: &TreeId) -> Result<Vec<ChangedPath>> {
+        let output = self.diff(base, candidate, &["--raw", "-z"]).bytes()?;
+        let records: Vec<_> = git::records(&output).collect();
+        let changed = records.chunks(2).map(|record| {
+            let [header, path] = record else { return None };
+            let fields: Vec<_> = header.strip_prefix(b":")?.fields().collect();
+            let [old_mode, new_mode, old, new, _] = fields[..] else { return None };
+            let (old, new) = (Entry::parse(old_mode, old), Entry::parse(new_mode, new));
+            Some(ChangedPath { path: git::path(path), old, new })
+        });
+        changed.collect::<Option<_>>().ok_or_else(|| Error::Git {
+            command: "diff-tree".into(),
+            message: "its output is malformed".into(),
+        })
+    }
+
+    /// The old and new path of each file that moved, changed a little or not.
+    pub fn renames(&self, base: &TreeId, candidate: &TreeId) -> Result<Vec<(PathBuf, PathBuf)>> {
+        let options = ["--find-renames", "--diff-filter=R", "--name-status", "-z"];
+        let records = self.diff(base, candidate, &options).paths()?;
+        Ok(records.chunks_exact(3).map(|moved| (moved[1].clone(), moved[2].clone())).collect())
+    }
+
+    fn diff(&self, base: &TreeId, candidate: &TreeId, options: &[&str]) -> Git {
+        self.git().args(["diff-tree", "-r"]).args(options).args([&base.0, &candidate.0])
+    }
+
+    pub fn files(&self, tree: &TreeId) -> Result<Vec<PathBuf>> {
+        self.git().args(["ls-tree", "-r", "-z", "--name-only", &tree.0]).paths()
+    }
+
+    pub fn entry(&self, tree: &TreeId, path: &Path) -> Result<Option<Entry>> {
+        let listed = self.git().args(["ls-tree", "-z", &tree.0, "--"]).args([path]).bytes()?;
+        let fields: Vec<_> = listed.fields().take(3).collect();
+        Ok(if let [mode, _, id] = fields[..] { Entry::parse(mode, id) } else { None })
+    }
+
+    pub fn content(&self, entry: &Entry) -> Result<Vec<u8>> {
+        self.git().args(["cat-file", "blob", &entry.id]).bytes()
+    }
+
+    /// A file's content, if the tree has a regular file there.
+    pub fn read(&self, tree: &TreeId, path: &Path) -> Result<Option<Vec<u8>>> {
+        self.entry(tree, path)?.filter(Entry::is_file).map(|file| self.content(&file)).transpose()
+    }
+
+    /// The text files under `folders` that hold one of `words` as a whole word.
+    pub fn mentioning(
+        &self,
+        tree: &TreeId,
+        words: &[String],
+        folders: &[PathBuf],
+    ) -> Result<Vec<PathBuf>> {
+        let grep = self.git().args(["grep", "-zlIwF", "-f", "-", &tree.0, "--"]).args(folders);
+        let output = grep.input(words.join("\n")).found()?;
+        Ok(git::records(&output).map(|found| git::path(&found[tree.0.len() + 1..])).collect())
+    }
+
+    /// An entry with the mode of `like` and other content.
+    pub fn with_content(&self, like: &Entry, content: &[u8]) -> Result<Entry> {
+        let id = self.git().args(["hash-object", "-w", "--stdin"]).input(content).line()?;
+        Ok(Entry { mode: like.mode.clone(), id })
+    }
+
+    /// `tree` with each path set to its entry, or removed if it has none.
+    pub fn edit(&self, tree: &TreeId, edits: &[(PathBuf, Option<Entry>)]) -> Result<TreeId> {
+        if edits.is_empty() {
+            return Ok(tree.clone());
+        }
+        let lines = edits.iter().map(|(path, entry)| {
+            let mut line = OsString::from(match entry {
+                Some(Entry { mode, id }) => format!("{mode} {id}\t"),
+                None => format!("0 {}\t", "0".repeat(tree.0.len())),
+            });
+            line.push(path);
+            line
+        });
+        self.change(tree, |git| git.args(["update-index", "-z", "--index-info"]).input_paths(lines))
+    }
+
+    pub fn apply(&self, tree: &TreeId, patch: &[u8]) -> Result<TreeId> {
+        self.apply_with(tree, patch, &[])
+    }
+
+    /// The tree that `patch` would turn into `tree`.
+    pub fn revert(&self, tree: &TreeId, patch: &[u8]) -> Result<TreeId> {
+        self.apply_with(tree, patch, &["--reverse"])
+    }
+
+    /// Applies a patch that was made for another tree. A conflict is [`Error::DoesNotApply`].
+    pub fn merge(&self, tree: &TreeId, patch: &[u8]) -> Result<TreeId> {
+        self.apply_with(tree, patch, &["--3way"])
+    }
+
+    fn apply_with(&self, tree: &TreeId, patch: &[u8], options: &[&str]) -> Result<TreeId> {
+        if patch.trim().is_empty() {
+            return Ok(tree.clone());
+        }
+        let apply = ["apply", "--cached", "--whitespace=nowarn"];
+        match self.change(tree, |git| git.args(apply).args(options).input(patch)) {
+            Err(Error::Git { command, message }) if command == "apply" => {
+                Err(Error::DoesNotApply(message.lines().collect::<Vec<_>>().join("; ")))
+            }
+            applied => applied,
+        }
+    }
+
+    /// Runs one command on a temporary index that holds `tree`.
+    fn change(&self, tree: &TreeId, command: impl FnOnce(Git) -> Git) -> Result<TreeId> {
+        let folder = tempfile::tempdir_in(&self.folder).at(&self.folder)?;
+        let git = || self.git().env("GIT_INDEX_FILE", folder.path().join("index"));
+        git().args(["read-tree", &tree.0]).run()?;
+        command(git()).run()?;
+        git().args(["write-tree"]).tree()
+    }
+
+    /// A commit that only a workspace's own `git` sees: no identity, clock, hook or signature.
+    pub(crate) fn commit(&self, tree: &TreeId, parent: Option<&str>) -> Result<String> {
+        let parent = parent.map(|parent| format!("parent {parent}\n")).unwrap_or_default();
+        let person = "Proofmark <proofmark@localhost> 1000000000 +0000";
+        let commit = format!(
+            "tree {tree}\n{parent}author {person}\ncommitter {person}\n\nUncommitted work\n"
+        );
+        self.git().args(["hash-object", "-w", "-t", "commit", "--stdin"]).input(commit).line()
+    }
+}
+
+/// The least that git takes for a repository. Quicker than `git init`, and free of templates.
+pub(crate) fn write_git_folder(
+    folder: &Path,
+    object_format: &str,
+    core_settings: &str,
+    alternates: &[&Path],
+) -> Result<()> {
+    let format = match object_format {
+        "sha1" => "repositoryformatversion = 0".to_owned(),
+        other => format!("repositoryformatversion = 1\n[extensions]\nobjectformat = {other}"),
+    };
+    folders::write(&folder.join("config"), format!("[core]\n{format}\n[core]\n{core_settings}\n"))?;
+    folders::write(&folder.join("HEAD"), "ref: refs/heads/main\n")?;
+    folders::make_parent(&folder.join("refs/heads/main"))?;
+    let lines = alternates.iter().map(|path| [path.as_os_str().as_bytes(), b"\n"].concat());
+    folders::write(&folder.join("objects/info/alternates"), lines.collect::<Vec<_>>().concat())
+}

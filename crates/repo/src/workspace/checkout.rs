@@ -1,0 +1,163 @@
+//! A private copy of a tree, for `mount` and `copy` isolation.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use proofmark_exec::{Layout, Mount};
+
+use super::slot::Slot;
+use super::{Isolation, Workspaces, private_git};
+use crate::error::At;
+use crate::folders::{self, Mirror};
+use crate::work_tree::WorkTree;
+use crate::{Ignored, IgnoredKind, Result, TreeId};
+
+pub struct Checkout<'a> {
+    work_tree: WorkTree<'a>,
+    carried: Vec<PathBuf>,
+}
+
+impl<'a> Checkout<'a> {
+    /// Fills the slot with `tree` and the `carried` ignored entries, and says so in `layout`.
+    pub fn lay(
+        workspaces: &Workspaces<'a>,
+        slot: &Slot,
+        tree: &TreeId,
+        carried: Vec<&Ignored>,
+        layout: &mut Layout,
+    ) -> Result<Self> {
+        let repository = workspaces.repository;
+        // A workspace holds a tree's own bytes, not the user's choice of line endings.
+        let config: &[&str] =
+            if workspaces.history.converts_to_crlf { &["core.autocrlf=input"] } else { &[] };
+        let work_tree = WorkTree { repository, folder: slot.tree(), index: slot.index(), config };
+        let paths = carried.iter().map(|entry| entry.path.clone()).collect();
+        let this = Self { work_tree, carried: paths };
+        let tracked = this.reset(tree).or_else(|_| {
+            // Whatever the last occupant or a crash left, start again from nothing.
+            for leftover in [slot.tree(), slot.index(), slot.index().with_extension("lock")] {
+                folders::remove(&leftover)?;
+            }
+            this.reset(tree)
+        })?;
+
+        layout.files = slot.tree();
+        if workspaces.isolation == Isolation::Copy {
+            (layout.root, layout.cwd) = (slot.tree(), slot.tree());
+            relocate_variables(repository.root(), layout);
+        }
+        let taken: HashSet<&Path> = tracked.iter().flat_map(|path| path.ancestors()).collect();
+        for entry in &carried {
+            this.carry(workspaces, entry, &taken, layout)?;
+        }
+        for submodule in workspaces.submodules.iter().filter(|path| tracked.contains(path)) {
+            let mirror = Mirror { relocate: None, skip: &[".git"] };
+            mirror.copy(&repository.root().join(submodule), &slot.tree().join(submodule))?;
+        }
+        // Cargo and Make take output that is newer than its source as current, whatever it was
+        // built from.
+        let built = [IgnoredKind::BuildCache, IgnoredKind::Unknown];
+        if carried.iter().any(|entry| built.contains(&entry.kind)) || has_outside_target() {
+            tracked.iter().for_each(|path| folders::touch(&slot.tree().join(path)));
+            this.work_tree.git().args(["update-index", "-q", "--refresh"]).found()?;
+        }
+        private_git::inside(workspaces, tree, slot, layout)?;
+        Ok(this)
+    }
+
+    /// Leaves exactly the tree's files, and carried entries that may still be current.
+    /// Returns the tree's paths.
+    fn reset(&self, tree: &TreeId) -> Result<Vec<PathBuf>> {
+        let folder = &self.work_tree.folder;
+        fs::create_dir_all(folder).at(folder)?;
+        folders::remove(&folder.join(".git"))?;
+        self.work_tree.reset(tree).run()?;
+        let kept: HashSet<_> = self.carried.iter().collect();
+        for stray in self.work_tree.git().args(["ls-files", "-z", "-o", "--directory"]).paths()? {
+            if !kept.contains(&stray) {
+                folders::remove(&folder.join(stray.components().as_path()))?;
+            }
+        }
+        self.work_tree.git().args(["ls-files", "-z"]).paths()
+    }
+
+    fn carry(
+        &self,
+        workspaces: &Workspaces,
+        entry: &Ignored,
+        taken: &HashSet<&Path>,
+        layout: &mut Layout,
+    ) -> Result<()> {
+        let (repository, folder) = (workspaces.repository, &self.work_tree.folder);
+        if taken.contains(entry.path.as_path()) || folders::is_obstructed(folder, &entry.path) {
+            return Ok(());
+        }
+        let (source, copy) = (repository.root().join(&entry.path), folder.join(&entry.path));
+        if workspaces.isolation == Isolation::Mount && entry.is_large_folder(repository) {
+            folders::remove(&copy)?;
+            fs::create_dir_all(&copy).at(&copy)?;
+            layout.mounts.push(Mount::Layer { target: source.clone(), source });
+            return Ok(());
+        }
+        if source.is_symlink()
+            && let Ok(outside) = source.canonicalize()
+            && !outside.starts_with(repository.root())
+        {
+            // A relative link out of the repository would lead nowhere from a copy.
+            folders::remove(&copy)?;
+            folders::make_parent(&copy)?;
+            return std::os::unix::fs::symlink(outside, &copy).at(copy);
+        }
+        let relocate = Some((repository.root(), layout.root.as_path()));
+        Mirror { relocate, skip: &["__pycache__"] }.copy(&source, &copy)
+    }
+
+    pub fn snapshot(&self) -> Result<TreeId> {
+        self.work_tree.snapshot(&self.carried)
+    }
+}
+
+fn has_outside_target() -> bool {
+    ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"]
+        .iter()
+        .any(|name| std::env::var_os(name).is_some())
+}
+
+/// Aims `PATH`, `VIRTUAL_ENV` and their like at the copy.
+fn relocate_variables(repository: &Path, layout: &mut Layout) {
+    for (name, value) in std::env::vars_os() {
+        let Some(text) = value.to_str().filter(|_| name != "HOME") else { continue };
+        let moved = relocate(text, repository, &layout.root);
+        if moved != text {
+            layout.env.push((name, moved.into()));
+        }
+    }
+}
+
+/// Replaces `from` wherever it stands as a whole path or the start of one.
+pub fn relocate(text: &str, from: &Path, to: &Path) -> String {
+    let (from, to) = (from.to_string_lossy(), to.to_string_lossy());
+    let in_name = |letter: char| letter.is_alphanumeric() || "._-".contains(letter);
+    let mut moved = String::new();
+    let mut done = 0;
+    for (start, _) in text.match_indices(&*from) {
+        let end = start + from.len();
+        if !text[..start].ends_with(in_name) && !text[end..].starts_with(in_name) {
+            moved.extend([&text[done..start], &to]);
+            done = end;
+        }
+    }
+    moved + &text[done..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_whole_paths_are_relocated() {
+        let moved = relocate("/app/bin:/apple:/srv/app:/app", "/app".as_ref(), "/copy".as_ref());
+        assert_eq!(moved, "/copy/bin:/apple:/srv/app:/copy");
+    }
+}

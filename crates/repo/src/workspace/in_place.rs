@@ -1,0 +1,300 @@
+//! Borrows the user's own tree, under a journal from which any later command can restore it.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Occupant;
+use crate::error::At;
+use crate::folders::{self, Mirror};
+use crate::work_tree::WorkTree;
+use crate::{Error, Ignored, Repository, Result, Snapshot, TreeId};
+
+/// Written before each step that it describes.
+#[derive(Serialize, Deserialize)]
+struct Journal {
+    original: TreeId,
+    head: Option<String>,
+    /// Never taken into a snapshot, and so never deleted, whatever `.gitignore` is laid out.
+    ignored: Vec<OsString>,
+    /// Whether an agent has had the tree, so that any path may have changed.
+    had_agent: bool,
+    /// The trees that were laid out. The last one is there now.
+    laid: Vec<TreeId>,
+    /// Paths that were swapped. `kept/` has the user's exact file for each that was still theirs.
+    swapped: BTreeSet<OsString>,
+    /// Ignored entries that were moved out of a trial's sight.
+    aside: Vec<OsString>,
+}
+
+/// What was done about an in-place run that was killed.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Recovery {
+    /// The tree is back. `displaced` is a patch of the edits that had to make way, if any.
+    Restored { displaced: Option<PathBuf> },
+    /// HEAD has moved since, so the tree was left alone. `work` is a patch of the uncommitted
+    /// work that the run started with.
+    Superseded { work: PathBuf },
+}
+
+pub struct InPlace<'a> {
+    work_tree: WorkTree<'a>,
+    lock: File,
+    state: Mutex<State>,
+}
+
+struct State {
+    journal: Journal,
+    /// Whose edits the tree holds beyond what was laid out.
+    occupant: Occupant,
+    rescued: Vec<PathBuf>,
+    ended: bool,
+}
+
+fn folder(repository: &Repository) -> PathBuf {
+    repository.state().join("in-place")
+}
+
+fn paths(names: &[OsString]) -> Vec<PathBuf> {
+    names.iter().map(PathBuf::from).collect()
+}
+
+fn lock(repository: &Repository) -> Result<File> {
+    let path = repository.state().join("in-place.lock");
+    let lock = File::create(&path).at(&path)?;
+    // A killed run's last `git` may take a moment more.
+    for _ in 0..40 {
+        if lock.try_lock().is_ok() {
+            return Ok(lock);
+        }
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    Err(Error::Busy)
+}
+
+impl Repository {
+    /// Restores the working tree if an in-place run was killed. Call it before anything else.
+    pub fn recover(&self) -> Result<Option<Recovery>> {
+        let path = folder(self).join("journal.json");
+        if !path.exists() {
+            return Ok(None);
+        }
+        let lock = lock(self)?;
+        let Ok(stored) = fs::read(&path) else { return Ok(None) };
+        let journal = serde_json::from_slice(&stored).map_err(Into::into).at(&path)?;
+        InPlace::with(self, lock, journal)?.recover().map(Some)
+    }
+}
+
+impl<'a> InPlace<'a> {
+    pub fn begin(repository: &'a Repository, snapshot: &Snapshot) -> Result<Self> {
+        if repository.is_on("core.sparseCheckout")? {
+            let problem = "--in-place does not support a sparse checkout";
+            return Err(Error::usage(problem, "Leave out --in-place."));
+        }
+        let lock = lock(repository)?;
+        if folder(repository).join("journal.json").exists() {
+            return Err(Error::Busy);
+        }
+        folders::remove(&folder(repository))?;
+        let journal = Journal {
+            original: snapshot.tree.clone(),
+            head: repository.commit("HEAD")?,
+            ignored: snapshot.ignored.iter().map(|entry| entry.path.clone().into()).collect(),
+            had_agent: false,
+            laid: vec![snapshot.tree.clone()],
+            swapped: BTreeSet::new(),
+            aside: Vec::new(),
+        };
+        let this = Self::with(repository, lock, journal)?;
+        this.state().ended = false;
+        Ok(this)
+    }
+
+    fn with(repository: &'a Repository, lock: File, journal: Journal) -> Result<Self> {
+        fs::create_dir_all(folder(repository)).at(folder(repository))?;
+        let work_tree = WorkTree::of_user(repository, folder(repository).join("index"))?;
+        let state = State { journal, occupant: Occupant::Trial, rescued: Vec::new(), ended: true };
+        Ok(Self { work_tree, lock, state: Mutex::new(state) })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn index(&self) -> &Path {
+        &self.work_tree.index
+    }
+
+    pub fn snapshot(&self) -> Result<TreeId> {
+        self.work_tree.snapshot(&paths(&self.state().journal.ignored))
+    }
+
+    pub fn ignored(&self) -> Result<Vec<Ignored>> {
+        self.bring_back(&mut self.state().journal)?;
+        self.snapshot()?;
+        Ignored::list(&self.work_tree)
+    }
+
+    pub fn lay(&self, occupant: Occupant, tree: &TreeId, withheld: &[PathBuf]) -> Result<()> {
+        let state = &mut *self.state();
+        let current = self.take_stock(state)?;
+        let journal = &mut state.journal;
+        let store = self.work_tree.repository.store();
+        let mut changes = store.changes(&current, tree)?;
+        if occupant == Occupant::Agent && !journal.had_agent {
+            changes.extend(store.changes(&self.work_tree.repository.head_tree()?, &current)?);
+        }
+        for changed in &changes {
+            let is_users =
+                journal.swapped.insert(changed.path.clone().into()) && !journal.had_agent;
+            let file = self.work_tree.folder.join(&changed.path);
+            if is_users
+                && file.is_file()
+                && !folders::is_obstructed(&self.work_tree.folder, &changed.path)
+            {
+                Mirror::EXACT.copy(&file, &self.kept(&changed.path))?;
+            }
+        }
+        journal.had_agent |= occupant == Occupant::Agent;
+        journal.laid.push(tree.clone());
+        journal.aside = withheld.iter().map(Into::into).collect();
+        self.save(journal)?;
+        state.occupant = occupant;
+
+        for (number, path) in withheld.iter().enumerate() {
+            let (from, to) = (self.work_tree.folder.join(path), self.aside(number));
+            folders::make_parent(&to)?;
+            if from.symlink_metadata().is_ok() {
+                fs::rename(&from, to).at(from)?;
+            }
+        }
+        self.reset(tree)?;
+        // A build tool must see every file that ever differed as newer than its output.
+        journal.swapped.iter().for_each(|path| folders::touch(&self.work_tree.folder.join(path)));
+        Ok(())
+    }
+
+    /// The tree as it is. Edits that nobody will deliver are saved first: a check may have made
+    /// them, but so may the user.
+    fn take_stock(&self, state: &mut State) -> Result<TreeId> {
+        self.bring_back(&mut state.journal)?;
+        let current = self.work_tree.snapshot(&paths(&state.journal.ignored))?;
+        let laid = state.journal.laid.last().unwrap_or(&state.journal.original);
+        if state.occupant == Occupant::Trial && current != *laid {
+            state.rescued.push(self.rescue(laid, &current)?);
+        }
+        Ok(current)
+    }
+
+    pub fn end(self) -> Result<Vec<PathBuf>> {
+        self.restore()?;
+        Ok(std::mem::take(&mut self.state().rescued))
+    }
+
+    fn restore(&self) -> Result<()> {
+        let state = &mut *self.state();
+        if std::mem::replace(&mut state.ended, true) || state.journal.laid.len() == 1 {
+            return Ok(());
+        }
+        self.take_stock(state)?;
+        self.finish(&state.journal, &state.journal.original)
+    }
+
+    fn recover(self) -> Result<Recovery> {
+        let journal = &mut self.state().journal;
+        let (repository, store) = (self.work_tree.repository, self.work_tree.repository.store());
+        self.bring_back(journal)?;
+        if repository.commit("HEAD")? != journal.head {
+            let head = journal.head.as_ref().map(|head| repository.tree_of(head));
+            let work =
+                self.rescue(&head.unwrap_or_else(|| store.empty_tree())?, &journal.original)?;
+            folders::remove(&folder(repository))?;
+            return Ok(Recovery::Superseded { work });
+        }
+        // From the last tree laid out, so that its files count even where they are ignored.
+        let last = journal.laid.last().unwrap_or(&journal.original);
+        self.work_tree.git().args(["read-tree", "--reset", last.as_str()]).run()?;
+        let current = self.work_tree.snapshot(&paths(&journal.ignored))?;
+        // Where only trials ran, an edit to a path that was never swapped is the user's, and stays.
+        let mut undo = store.changes(&current, &journal.original)?;
+        undo.retain(|it| journal.had_agent || journal.swapped.contains(it.path.as_os_str()));
+        let edits: Vec<_> = undo.into_iter().map(|it| (it.path, it.new)).collect();
+        let restored = store.edit(&current, &edits)?;
+        let is_ours = restored == current || journal.laid.contains(&current);
+        let displaced = (!is_ours).then(|| self.rescue(&restored, &current)).transpose()?;
+        self.finish(journal, &restored)?;
+        Ok(Recovery::Restored { displaced })
+    }
+
+    fn finish(&self, journal: &Journal, tree: &TreeId) -> Result<()> {
+        self.reset(tree)?;
+        // Git keeps neither exact permissions nor, under some settings, line endings.
+        for path in journal.swapped.iter().map(Path::new).filter(|path| self.kept(path).is_file()) {
+            let file = self.work_tree.folder.join(path);
+            folders::remove(&file)?;
+            Mirror::EXACT.copy(&self.kept(path), &file)?;
+            folders::touch(&file);
+        }
+        let folder = folder(self.work_tree.repository);
+        folders::remove(&folder.join("journal.json"))?;
+        folders::remove(&folder)
+    }
+
+    /// Git inherits the lock, so that it is held until the files are whole even if we are killed.
+    fn reset(&self, tree: &TreeId) -> Result<()> {
+        let lock = self.lock.try_clone().at(&self.work_tree.folder)?;
+        self.work_tree.reset(tree).stdin(lock).run()
+    }
+
+    fn bring_back(&self, journal: &mut Journal) -> Result<()> {
+        for (number, path) in std::mem::take(&mut journal.aside).iter().enumerate() {
+            let (from, to) = (self.aside(number), self.work_tree.folder.join(path));
+            if from.symlink_metadata().is_ok() {
+                folders::remove(&to)?;
+                folders::make_parent(&to)?;
+                fs::rename(from, &to).at(to)?;
+            }
+        }
+        let _ = fs::remove_dir(self.aside(0).with_file_name(""));
+        Ok(())
+    }
+
+    fn save(&self, journal: &Journal) -> Result<()> {
+        let folder = folder(self.work_tree.repository);
+        let (draft, path) = (folder.join("journal.draft"), folder.join("journal.json"));
+        folders::write(&draft, serde_json::to_vec(journal).map_err(Into::into).at(&draft)?)?;
+        fs::rename(&draft, &path).at(path)
+    }
+
+    fn rescue(&self, from: &TreeId, to: &TreeId) -> Result<PathBuf> {
+        let repository = self.work_tree.repository;
+        let path =
+            repository.state().join(format!("rescued/{}-{}.patch", from.short(), to.short()));
+        folders::write(&path, repository.store().patch(from, to)?)?;
+        Ok(path)
+    }
+
+    fn kept(&self, path: &Path) -> PathBuf {
+        let name = crate::Sha256::of(path.as_os_str().as_encoded_bytes());
+        folder(self.work_tree.repository).join("kept").join(name.as_str())
+    }
+
+    /// Inside `.git`, where a rename can reach.
+    fn aside(&self, number: usize) -> PathBuf {
+        self.work_tree.repository.git_dir.join("proofmark-aside").join(number.to_string())
+    }
+}
+
+impl Drop for InPlace<'_> {
+    fn drop(&mut self) {
+        // If this fails, the journal stays for the next command.
+        let _ = self.restore();
+    }
+}

@@ -1,0 +1,210 @@
+//! Where an agent or a trial works: a tree's files plus the user's ignored ones, in a sandbox.
+
+mod checkout;
+mod imports;
+mod in_place;
+mod private_git;
+mod slot;
+
+use std::path::{Path, PathBuf};
+
+use proofmark_exec::{Caches, Host, Layout, Sandbox};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Ignored, IgnoredKind, Repository, Result, Snapshot, TreeId};
+use checkout::Checkout;
+use in_place::InPlace;
+pub use in_place::Recovery;
+use private_git::History;
+use slot::Slot;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Isolation {
+    /// A private copy, shown at the repository's own path.
+    Mount,
+    /// A private copy at another path.
+    Copy,
+    /// The user's own tree, swapped under a journal.
+    InPlace,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Occupant {
+    Agent,
+    Trial,
+}
+
+/// Opens the workspaces of one run. In place, dropping it restores the user's tree.
+pub struct Workspaces<'a> {
+    repository: &'a Repository,
+    host: &'a Host,
+    isolation: Isolation,
+    ignored: Vec<Ignored>,
+    submodules: Vec<PathBuf>,
+    history: History,
+    in_place: Option<InPlace<'a>>,
+}
+
+impl<'a> Workspaces<'a> {
+    /// With no `isolation` given, takes `mount` where it works and `copy` elsewhere.
+    pub fn new(
+        repository: &'a Repository,
+        host: &'a Host,
+        isolation: Option<Isolation>,
+        snapshot: &Snapshot,
+    ) -> Result<Self> {
+        let best = if host.has_layers() { Isolation::Mount } else { Isolation::Copy };
+        let isolation = isolation.unwrap_or(best);
+        if isolation == Isolation::Mount && best != Isolation::Mount {
+            return Err(Error::usage(
+                "`mount` isolation does not work here",
+                "It needs the sandbox on, with bubblewrap 0.11 or later. Use `copy` instead.",
+            ));
+        }
+        Ok(Self {
+            repository,
+            host,
+            isolation,
+            ignored: snapshot.ignored.clone(),
+            submodules: repository.submodules()?,
+            history: History::read(repository)?,
+            in_place: match isolation {
+                Isolation::InPlace => Some(InPlace::begin(repository, snapshot)?),
+                _ => None,
+            },
+        })
+    }
+
+    pub fn repository(&self) -> &'a Repository {
+        self.repository
+    }
+
+    pub fn host(&self) -> &'a Host {
+        self.host
+    }
+
+    pub fn isolation(&self) -> Isolation {
+        self.isolation
+    }
+
+    /// The ignored files that a trial would find now. In place, an agent may have added to them.
+    pub fn ignored(&self) -> Result<Vec<Ignored>> {
+        self.in_place.as_ref().map_or_else(|| Ok(self.ignored.clone()), InPlace::ignored)
+    }
+
+    pub fn for_agent(&self, tree: &TreeId) -> Result<Workspace<'_>> {
+        self.open(Occupant::Agent, tree, &[])
+    }
+
+    /// A workspace that lacks the ignored entries in `withheld`.
+    pub fn for_trial(&self, tree: &TreeId, withheld: &[PathBuf]) -> Result<Workspace<'_>> {
+        self.open(Occupant::Trial, tree, withheld)
+    }
+
+    fn open(
+        &self,
+        occupant: Occupant,
+        tree: &TreeId,
+        withheld: &[PathBuf],
+    ) -> Result<Workspace<'_>> {
+        let slot = Slot::claim(self.repository, occupant)?;
+        let mut layout = Layout::new(self.repository.root().to_owned(), slot.private());
+        let files = match &self.in_place {
+            Some(in_place) => {
+                in_place.lay(occupant, tree, withheld)?;
+                private_git::beside_users(self, tree, in_place.index(), &slot, &mut layout)?;
+                Files::InPlace(in_place)
+            }
+            None => {
+                layout.caches = match occupant {
+                    Occupant::Agent => Caches::Protected,
+                    Occupant::Trial => Caches::Layered,
+                };
+                let carried = self.ignored.iter().filter(|entry| {
+                    entry.kind != IgnoredKind::Disposable && !withheld.contains(&entry.path)
+                });
+                Files::Private(Checkout::lay(self, &slot, tree, carried.collect(), &mut layout)?)
+            }
+        };
+        let foreign_roots = imports::redirect(self, &slot, &mut layout)?;
+        let bytecode = slot.shared().join("bytecode");
+        layout.env.push(("PYTHONPYCACHEPREFIX".into(), bytecode.into()));
+        if occupant == Occupant::Agent {
+            // An edit within a second that keeps a file's size would leave its bytecode stale.
+            layout.env.push(("PYTHONDONTWRITEBYTECODE".into(), "1".into()));
+        }
+        slot.share(&mut layout);
+        let sandbox = Sandbox::start(self.host, &layout)?;
+        Ok(Workspace { sandbox, layout, files, foreign_roots, workspaces: self, slot })
+    }
+
+    /// Gives the user their tree back, if it was borrowed. Returns a patch of each set of stray
+    /// edits that was taken out of it.
+    pub fn close(self) -> Result<Vec<PathBuf>> {
+        self.in_place.map_or(Ok(Vec::new()), InPlace::end)
+    }
+}
+
+pub struct Workspace<'a> {
+    // First, so that its processes are gone before the slot is free.
+    sandbox: Sandbox,
+    layout: Layout,
+    files: Files<'a>,
+    foreign_roots: Vec<PathBuf>,
+    workspaces: &'a Workspaces<'a>,
+    slot: Slot,
+}
+
+enum Files<'a> {
+    Private(Checkout<'a>),
+    InPlace(&'a InPlace<'a>),
+}
+
+impl Workspace<'_> {
+    pub fn sandbox(&self) -> &Sandbox {
+        &self.sandbox
+    }
+
+    /// The tree that the workspace holds now.
+    pub fn snapshot(&self) -> Result<TreeId> {
+        match &self.files {
+            Files::Private(checkout) => checkout.snapshot(),
+            Files::InPlace(in_place) => in_place.snapshot(),
+        }
+    }
+
+    /// Takes a snapshot and makes way for trials. In place, that ends the workspace's processes.
+    pub fn pause(&mut self) -> Result<TreeId> {
+        if let Files::InPlace(_) = self.files {
+            self.sandbox.stop();
+        }
+        self.snapshot()
+    }
+
+    /// Goes on from the tree that [`Self::pause`] returned.
+    pub fn resume(&mut self, tree: &TreeId) -> Result<()> {
+        if let Files::InPlace(in_place) = self.files {
+            in_place.lay(Occupant::Agent, tree, &[])?;
+            self.sandbox = Sandbox::start(self.workspaces.host, &self.layout)?;
+        }
+        Ok(())
+    }
+
+    /// `text` with the repository's path replaced by the workspace's.
+    pub fn localize(&self, text: &str) -> String {
+        checkout::relocate(text, self.workspaces.repository.root(), &self.layout.root)
+    }
+
+    /// The folder that must stay on `PYTHONPATH` for Python to import this workspace's code.
+    pub fn python_hook(&self) -> Option<PathBuf> {
+        (!self.foreign_roots.is_empty()).then(|| imports::hook_folder(&self.slot))
+    }
+
+    /// An editable install that points at another tree, if no Python here was redirected from it.
+    pub fn unredirected_install(&self) -> Option<PathBuf> {
+        let roots: Vec<&Path> = self.foreign_roots.iter().map(PathBuf::as_path).collect();
+        imports::unredirected_install(self.workspaces, &self.slot, &roots)
+    }
+}
