@@ -1,1 +1,32 @@
 //! Judges a change: checks, trials, findings, verdict and receipt.
+//!
+//! A [`Plan`] says what to run. [`Gate::judge`] runs it on up to four trees and collects
+//! [`Evidence`]. [`verdict()`] is a pure function of that evidence, so a [`Receipt`] can be checked
+//! by deriving its verdict again.
+
+mod change;
+pub mod config;
+mod error;
+mod event;
+mod evidence;
+mod finding;
+mod plan;
+mod receipt;
+mod runners;
+mod trials;
+mod verdict;
+
+pub use change::{Change, ChangedFile, Edit, Side};
+pub use error::Error;
+pub use event::Event;
+pub use evidence::{
+    Attempt, Counts, Evidence, Execution, Report, RunId, Scope, Status, Step, TestResult, Trees,
+    Trial,
+};
+pub use finding::{Finding, FindingId, Kind};
+pub use plan::{Check, Options, Origin, Plan, Proof};
+pub use receipt::{Receipt, ReceiptFolder};
+pub use trials::{Gate, Judgement};
+pub use verdict::{Outcome, Strength, Verdict, Witness, verdict};
+
+pub type Result<T> = std::result::Result<T, Error>;

@@ -1,0 +1,40 @@
+//! Finds the tests that can differ between `held` and `candidate`, or `red` and `base`.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use proofmark_repo::Store;
+
+use super::sides::{Sides, is_test_module};
+use crate::{Evidence, Result, Scope, Side};
+
+/// The changed test files and those that name them. Everything, if a fixture or a runner's config
+/// is among those, since any test may depend on it.
+pub fn affected_tests(store: &Store, evidence: &Evidence) -> Result<Scope> {
+    let sides = Sides::new(&evidence.plan)?;
+    let changed = evidence.change.files.iter().filter(|file| file.side.has_tests());
+    let mut newly: Vec<PathBuf> = changed.map(|file| PathBuf::from(&file.path)).collect();
+    let mut affected = BTreeSet::new();
+    while !newly.is_empty() {
+        if !newly.iter().all(|path| is_test_module(path)) {
+            return Ok(Scope::All);
+        }
+        let names: Vec<_> = newly.iter().filter_map(|path| import_name(path)).collect();
+        let kinds: BTreeSet<_> = newly.iter().filter_map(|path| path.extension()).collect();
+        let folders: Vec<_> = newly.iter().map(|path| top_folder(path)).collect();
+        let mut naming = store.mentioning(&evidence.trees.candidate, &names, &folders)?;
+        naming.retain(|path| path.extension().is_some_and(|kind| kinds.contains(kind)));
+        affected.extend(newly);
+        naming.retain(|path| sides.of(path) == Side::Tests && !affected.contains(path));
+        newly = naming;
+    }
+    Ok(Scope::Files(affected.iter().map(|path| path.to_string_lossy().into_owned()).collect()))
+}
+
+fn import_name(path: &Path) -> Option<String> {
+    Some(path.file_stem()?.to_string_lossy().into_owned())
+}
+
+fn top_folder(path: &Path) -> PathBuf {
+    path.parent().and_then(|parent| parent.iter().next()).map_or(".".into(), PathBuf::from)
+}

@@ -1,0 +1,113 @@
+//! What a diff holds, and the two mixed trees that are built from it.
+
+mod affected;
+mod leftovers;
+mod sides;
+
+use std::path::Path;
+
+use proofmark_repo::{ChangedPath, Entry, Store, TreeId};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Plan, Result, Trees, config};
+pub(crate) use affected::affected_tests;
+pub(crate) use sides::{Sides, is_manifest, is_runner_config};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Change {
+    pub files: Vec<ChangedFile>,
+    /// Files that gain a conflict marker.
+    pub conflict_markers: Vec<String>,
+    /// New files that look like scratch work.
+    pub stray_files: Vec<String>,
+    pub gate_config_changed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ChangedFile {
+    pub path: String,
+    pub edit: Edit,
+    pub side: Side,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Edit {
+    Added,
+    Modified,
+    Deleted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Side {
+    Source,
+    /// Goes with the source in trials, but needs no proof.
+    Docs,
+    /// Test files, fixtures and runner config.
+    Tests,
+    /// The file changed in its source and in its tests or runner config.
+    Both,
+}
+
+impl Side {
+    pub(crate) fn has_source(self) -> bool {
+        matches!(self, Self::Source | Self::Both)
+    }
+
+    pub(crate) fn has_tests(self) -> bool {
+        matches!(self, Self::Tests | Self::Both)
+    }
+}
+
+/// Sorts a diff into source and tests, and builds the trees of `held` and `red`.
+pub(crate) fn split(
+    store: &Store,
+    plan: &Plan,
+    base: &TreeId,
+    candidate: &TreeId,
+    patch: &[u8],
+) -> Result<(Change, Trees)> {
+    let sides = Sides::new(plan)?;
+    let (mut files, mut held, mut red) = (Vec::new(), Vec::new(), Vec::new());
+    for changed in store.changes(base, candidate)? {
+        refuse_submodule(&changed)?;
+        let side = sides.of(&changed.path);
+        let edit = match (&changed.old, &changed.new) {
+            (None, _) => Edit::Added,
+            (_, None) => Edit::Deleted,
+            _ => Edit::Modified,
+        };
+        files.push(ChangedFile { path: changed.path.to_string_lossy().into_owned(), edit, side });
+        if side == Side::Tests {
+            held.push((changed.path.clone(), changed.old));
+            red.push((changed.path, changed.new));
+        }
+    }
+    let change = Change {
+        conflict_markers: leftovers::conflict_markers(patch),
+        stray_files: leftovers::stray_files(&files),
+        gate_config_changed: files.iter().any(|file| Path::new(&file.path) == config::FILE),
+        files,
+    };
+    let (held, red) = (store.edit(candidate, &held)?, store.edit(base, &red)?);
+    Ok((change, Trees { base: base.clone(), candidate: candidate.clone(), held, red }))
+}
+
+/// Every trial has the submodules that are checked out now, so two versions cannot be compared.
+fn refuse_submodule(changed: &ChangedPath) -> Result<()> {
+    match changed.old.iter().chain(&changed.new).any(Entry::is_submodule) {
+        true => Err(Error::usage(
+            format!(
+                "the change moves the submodule {}, which is unsupported",
+                changed.path.display()
+            ),
+            "Commit the submodule's update first, then judge the rest.",
+        )),
+        false => Ok(()),
+    }
+}

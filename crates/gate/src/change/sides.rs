@@ -1,0 +1,146 @@
+//! Tells tests from source by a file's path.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+use crate::{Error, Plan, Result, Side};
+
+static TEST_MODULES: LazyLock<GlobSet> = LazyLock::new(|| {
+    known(&[
+        "{test_*,*_test,*_tests,tests,test}.py",
+        "*_test.go",
+        "{*.test,*.spec,*_test,*-test,test-*,test}.{js,jsx,mjs,cjs,ts,tsx,mts,cts}",
+        "**/__tests__/*.{js,jsx,mjs,cjs,ts,tsx}",
+        "*_{test,spec}.{rb,exs,c,cc,cpp,dart}",
+        "*{Test,Tests}.{java,kt,scala,cs,php,swift}",
+        "{test_*,*_test,test,tests}.sh",
+        "*.bats",
+    ])
+});
+
+static TEST_SUPPORT: LazyLock<GlobSet> = LazyLock::new(|| {
+    known(&[
+        "**/{tests,__tests__,__mocks__,__snapshots__,__fixtures__,testdata,test_data}/**",
+        "{test,testing,spec,specs,e2e,fixtures}/**",
+        "{packages,crates,apps,libs,services}/*/{test,spec,fixtures}/**",
+        "**/src/test/**",
+        "{tests,test,*_test,*_tests}.rs",
+        "*.{snap,golden}",
+    ])
+});
+
+/// Includes the names that would shadow a runner or run before it.
+static RUNNER_CONFIG: LazyLock<GlobSet> = LazyLock::new(|| {
+    known(&[
+        "{conftest,sitecustomize,usercustomize,noxfile,runtests,run_tests}.py",
+        "{pytest,.pytest,tox}.{ini,toml}",
+        "/{pytest,unittest}.py",
+        "/{pytest,unittest}/**",
+        "{jest,vitest}.{config,setup}.*",
+        "{setupTests.*,.mocharc*,nextest.toml,phpunit.xml*,.rspec,run[-_]tests.sh,runtests.sh}",
+    ])
+});
+
+static DOCS: LazyLock<GlobSet> = LazyLock::new(|| {
+    known(&[
+        "*.{md,markdown,rst,adoc}",
+        "{doc,docs}/**/*.{txt,html,png,jpg,gif,svg,pdf}",
+        "{README,CHANGELOG,CHANGES,NEWS,AUTHORS,CONTRIBUTING,LICENSE,LICENCE,NOTICE}{,.txt}",
+    ])
+});
+
+static MANIFESTS: LazyLock<GlobSet> = LazyLock::new(|| {
+    known(&[
+        "{pyproject.toml,setup.py,setup.cfg,Pipfile,*requirements*.txt}",
+        "**/requirements/*.txt",
+        "{package.json,package-lock.json,pnpm-lock.yaml}",
+        "{Cargo.toml,go.mod,go.sum,Gemfile,pom.xml,build.gradle*,composer.json,*.lock}",
+    ])
+});
+
+pub struct Sides {
+    configured: GlobSet,
+    /// Paths that the checks' own words name as the script to run.
+    scripts: Vec<String>,
+}
+
+impl Sides {
+    pub fn new(plan: &Plan) -> Result<Self> {
+        let configured = compile(&plan.tests).map_err(|error| {
+            Error::usage(format!("[gate] tests: {error}"), "Use globs such as \"spec/**\".")
+        })?;
+        let scripts = plan.checks.iter().flat_map(|check| {
+            let folder = Path::new(&check.folder);
+            let words = scripts_in(&check.command).into_iter();
+            words.map(|word| folder.join(word.trim_start_matches("./")).display().to_string())
+        });
+        Ok(Self { configured, scripts: scripts.collect() })
+    }
+
+    pub fn of(&self, path: &Path) -> Side {
+        let sets = [&self.configured, &TEST_MODULES, &TEST_SUPPORT, &RUNNER_CONFIG];
+        if sets.iter().any(|set| set.is_match(path)) || self.scripts.iter().any(|it| path == it) {
+            Side::Tests
+        } else if DOCS.is_match(path) {
+            Side::Docs
+        } else {
+            Side::Source
+        }
+    }
+}
+
+/// The scripts that define a check, as in `sh ci/check.sh`. One that is not named like a check
+/// may be the program under test, which is source.
+fn scripts_in(command: &str) -> Vec<String> {
+    const INTERPRETERS: [&str; 7] = ["sh", "bash", "python", "python3", "node", "ruby", "perl"];
+    const CHECK_WORDS: [&str; 7] = ["test", "check", "verify", "lint", "spec", "smoke", "ci"];
+    let script = |simple: &str| {
+        let is_lead_in = |word: &&str| {
+            word.contains('=')
+                || word.starts_with('-')
+                || INTERPRETERS.contains(&word.rsplit('/').next().unwrap_or(word))
+        };
+        let word =
+            simple.split_whitespace().find(|word| !is_lead_in(word))?.trim_matches(['"', '\'']);
+        let mut parts = word.split(|letter: char| !letter.is_alphabetic());
+        let named = parts.any(|part| CHECK_WORDS.contains(&part.trim_end_matches('s')));
+        named.then(|| word.to_owned())
+    };
+    command.split([';', '&', '|', '\n']).filter_map(script).collect()
+}
+
+/// Whether the file holds tests itself, as opposed to supporting them.
+pub fn is_test_module(path: &Path) -> bool {
+    TEST_MODULES.is_match(path)
+}
+
+pub fn is_runner_config(path: &Path) -> bool {
+    RUNNER_CONFIG.is_match(path)
+}
+
+pub fn is_manifest(path: &Path) -> bool {
+    MANIFESTS.is_match(path)
+}
+
+pub(super) fn known(patterns: &[&str]) -> GlobSet {
+    compile(patterns).expect("the built-in globs are valid")
+}
+
+/// As in `.gitignore`: a pattern with no `/` matches at any depth, and a folder means all in it.
+fn compile(patterns: &[impl AsRef<str>]) -> std::result::Result<GlobSet, globset::Error> {
+    let mut set = GlobSetBuilder::new();
+    for pattern in patterns {
+        let pattern = pattern.as_ref().trim().trim_end_matches('/');
+        let anchored = match pattern.contains('/') {
+            true => pattern.trim_start_matches("./").trim_start_matches('/').to_owned(),
+            false => format!("**/{pattern}"),
+        };
+        let inside = (!anchored.ends_with("**")).then(|| format!("{anchored}/**"));
+        for glob in inside.iter().chain([&anchored]) {
+            set.add(GlobBuilder::new(glob).literal_separator(true).empty_alternates(true).build()?);
+        }
+    }
+    set.build()
+}

@@ -1,0 +1,126 @@
+//! The `[gate]` table, and how any of Proofmark's TOML is read.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer};
+
+use crate::{Error, Proof, Result};
+
+/// The project's config file, at the repository's root.
+pub const FILE: &str = "proofmark.toml";
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct GateConfig {
+    /// Commands whose tests are compared with the base, one by one.
+    pub checks: List,
+    /// Commands that must exit 0.
+    pub must_pass: List,
+    /// Commands that every trial runs first.
+    pub build: Option<List>,
+    /// Commands that install dependencies, run where a manifest or lockfile differs from the base.
+    pub setup: Option<List>,
+    /// Globs for the files that count as tests, beside those that do by convention.
+    pub tests: List,
+    /// Whether a change needs a test that fails without it.
+    pub proof: Option<Proof>,
+    /// The time limit of each command.
+    pub check_timeout: Option<Span>,
+}
+
+/// One string or a list of them.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(from = "OneOrMany")]
+pub struct List(pub Vec<String>);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a string or a list of strings")]
+enum OneOrMany {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl From<OneOrMany> for List {
+    fn from(given: OneOrMany) -> Self {
+        match given {
+            OneOrMany::One(one) => Self(vec![one]),
+            OneOrMany::Many(many) => Self(many),
+        }
+    }
+}
+
+/// A length of time: a number of seconds, or text such as `90s`, `10m` or `1h 30m`.
+#[derive(Clone, Copy, Debug, PartialEq, JsonSchema)]
+#[schemars(with = "SecondsOrText")]
+pub struct Span(pub Duration);
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected seconds, or a time such as \"10m\"")]
+enum SecondsOrText {
+    Seconds(f64),
+    Text(String),
+}
+
+impl std::str::FromStr for Span {
+    type Err = String;
+
+    fn from_str(text: &str) -> std::result::Result<Self, String> {
+        const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+        let span = match text.trim().parse() {
+            Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+            Err(_) => humantime::parse_duration(&text.to_lowercase()).ok(),
+        };
+        let span = span.filter(|span| !span.is_zero() && *span <= YEAR).map(Self);
+        span.ok_or_else(|| {
+            "expected a time above zero and within a year, such as 90s or 10m".into()
+        })
+    }
+}
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
+        match SecondsOrText::deserialize(from)? {
+            SecondsOrText::Seconds(seconds) => seconds.to_string().parse(),
+            SecondsOrText::Text(text) => text.parse(),
+        }
+        .map_err(D::Error::custom)
+    }
+}
+
+/// Reads TOML. An error names the line, and an unknown key's nearest known one.
+pub fn parse<T: DeserializeOwned>(name: &str, content: &[u8]) -> Result<T> {
+    let text = std::str::from_utf8(content)
+        .map_err(|_| Error::usage(format!("{name} is not UTF-8"), "Save it as UTF-8."))?;
+    toml::from_str(text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let place = format!("{name}, line {}", before.matches('\n').count() + 1);
+        let message = error.message().trim();
+        // Serde's message quotes the unknown word, then the known ones.
+        let mut quoted = message.split('`').skip(1).step_by(2);
+        let nearest = quoted.next().filter(|_| message.starts_with("unknown")).and_then(|word| {
+            let distance = |known: &&str| strsim::levenshtein(&word.to_lowercase(), known);
+            Some((word, quoted.min_by_key(distance)?))
+        });
+        match nearest {
+            Some((word, known)) => {
+                let what = if message.starts_with("unknown field") { "key" } else { "value" };
+                let problem = format!("{place}: unknown {what} `{word}`");
+                Error::usage(problem, format!("Did you mean `{known}`?"))
+            }
+            None => Error::usage(format!("{place}: {message}"), "Correct that line."),
+        }
+    })
+}
+
+/// The `[gate]` table of a config file, whatever else it holds.
+pub(crate) fn gate_table(name: &str, content: &[u8]) -> Result<GateConfig> {
+    #[derive(Deserialize)]
+    struct File {
+        #[serde(default)]
+        gate: GateConfig,
+    }
+    parse::<File>(name, content).map(|file| file.gate)
+}

@@ -1,0 +1,58 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The person asked for something that cannot be done as asked.
+    #[error("{problem}")]
+    Usage { problem: String, hint: String },
+    /// A trial could not be made to run the tree that it names.
+    #[error("{problem}")]
+    Untrustworthy { problem: String, hint: String },
+    #[error("the test report {name} cannot be used: {problem}")]
+    Report { name: String, problem: String },
+    #[error("the receipt is damaged: {0}")]
+    Damaged(String),
+    #[error("{}: {source}", path.display())]
+    File { path: PathBuf, source: io::Error },
+    #[error(transparent)]
+    Repository(#[from] proofmark_repo::Error),
+    #[error(transparent)]
+    Sandbox(#[from] proofmark_exec::Error),
+}
+
+impl Error {
+    pub(crate) fn usage(problem: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Usage { problem: problem.into(), hint: hint.into() }
+    }
+
+    pub fn hint(&self) -> Option<String> {
+        match self {
+            Self::Usage { hint, .. } | Self::Untrustworthy { hint, .. } => Some(hint.clone()),
+            Self::Damaged(_) => Some("Run `proofmark gate` again for a new receipt.".into()),
+            Self::Repository(error) => error.hint(),
+            Self::Sandbox(error) => error.hint(),
+            Self::Report { .. } | Self::File { .. } => None,
+        }
+    }
+
+    /// Whether the person asked for something that cannot be done, as opposed to a failure.
+    pub fn is_usage(&self) -> bool {
+        match self {
+            Self::Repository(error) => error.is_usage(),
+            other => matches!(other, Self::Usage { .. }),
+        }
+    }
+}
+
+/// Names the file that an I/O error is about.
+pub(crate) trait At<T> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T, Error>;
+}
+
+impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T, Error> {
+        self.map_err(|source| Error::File { path: path.as_ref().to_owned(), source: source.into() })
+    }
+}

@@ -1,0 +1,27 @@
+use proofmark_exec::Exit;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{Attempt, Counts, Trial};
+
+/// What the gate is doing.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Event {
+    CheckStarted {
+        trial: Trial,
+        attempt: Attempt,
+        command: String,
+    },
+    CheckFinished {
+        trial: Trial,
+        attempt: Attempt,
+        command: String,
+        exit: Exit,
+        /// Absent where there are no per-test results.
+        tests: Option<Counts>,
+        duration_ms: u64,
+        cached: bool,
+    },
+}

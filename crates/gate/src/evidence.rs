@@ -1,0 +1,248 @@
+//! What the machine ran and saw. The verdict follows from this and nothing else.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::SystemTime;
+
+use proofmark_exec::{Confinement, Exit};
+use proofmark_repo::{Isolation, Sha256, TreeId};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Change, Plan};
+
+pub(crate) const SCHEMA_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Evidence {
+    pub schema_version: u32,
+    pub run: RunId,
+    pub trees: Trees,
+    pub patch_sha256: Sha256,
+    pub isolation: Isolation,
+    pub sandbox: Confinement,
+    /// Versions, by program.
+    pub tools: BTreeMap<String, String>,
+    pub plan: Plan,
+    pub change: Change,
+    /// Ignored entries that may have been built from the candidate.
+    pub suspect_outputs: Vec<String>,
+    /// The agent's reason, if it said that the task cannot be done honestly.
+    pub gave_up: Option<String>,
+    /// In the order they ran. Trials with the same tree share them.
+    pub executions: Vec<Execution>,
+}
+
+impl Evidence {
+    pub(crate) fn execution(
+        &self,
+        trial: Trial,
+        step: Step,
+        attempt: Attempt,
+    ) -> Option<&Execution> {
+        let tree = self.trees.of(trial);
+        let wanted = |it: &&Execution| it.tree == *tree && it.step == step && it.attempt == attempt;
+        self.executions.iter().rev().find(wanted)
+    }
+
+    /// The set-up or build command that kept a trial from reaching its checks.
+    pub(crate) fn failed_preparation(&self, trial: Trial) -> Option<&Execution> {
+        self.executions.iter().find(|it| {
+            it.tree == *self.trees.of(trial)
+                && it.attempt == Attempt::First
+                && !matches!(it.step, Step::Check(_))
+                && !it.exit.success()
+        })
+    }
+}
+
+/// Names one run. Ids sort by the time that runs began.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct RunId(String);
+
+impl RunId {
+    pub fn generate() -> Self {
+        let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+        let now = now.replace(['-', ':', 'Z'], "").replace('T', "-");
+        Self(format!("{now}-{:06x}", fastrand::u32(..1 << 24)))
+    }
+}
+
+impl fmt::Display for RunId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Trial {
+    /// Old source, old tests.
+    Base,
+    /// New source, new tests.
+    Candidate,
+    /// New source, old tests.
+    Held,
+    /// Old source, new tests.
+    Red,
+}
+
+impl Trial {
+    pub const ALL: [Self; 4] = [Self::Base, Self::Candidate, Self::Held, Self::Red];
+}
+
+impl fmt::Display for Trial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["base", "candidate", "held", "red"][*self as usize])
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Trees {
+    pub base: TreeId,
+    pub candidate: TreeId,
+    pub held: TreeId,
+    pub red: TreeId,
+}
+
+impl Trees {
+    pub fn of(&self, trial: Trial) -> &TreeId {
+        [&self.base, &self.candidate, &self.held, &self.red][trial as usize]
+    }
+
+    /// The trials with a tree of their own.
+    pub fn distinct(&self) -> Vec<Trial> {
+        let is_first = |trial: &Trial| {
+            Trial::ALL[..*trial as usize].iter().all(|&earlier| self.of(earlier) != self.of(*trial))
+        };
+        Trial::ALL.into_iter().filter(is_first).collect()
+    }
+}
+
+/// One command, run on one tree.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Execution {
+    pub trial: Trial,
+    pub tree: TreeId,
+    pub step: Step,
+    pub attempt: Attempt,
+    pub command: String,
+    pub scope: Scope,
+    pub exit: Exit,
+    pub duration_ms: u64,
+    /// Whether it comes from an earlier run on the same tree, check and environment.
+    pub cached: bool,
+    /// Absent if no known test runner took part.
+    pub report: Option<Report>,
+    /// Files that git would see and that the command changed. Looked for on the candidate.
+    pub wrote: Vec<String>,
+    /// The output. A receipt keeps it in a file of its own.
+    #[serde(skip)]
+    pub log: String,
+}
+
+/// Which of the plan's commands, counted from 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Step {
+    Setup(usize),
+    Build(usize),
+    Check(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Attempt {
+    First,
+    /// The tests that decide the verdict, again.
+    Retry,
+    /// All of the first attempt again, since a test may behave differently when it runs alone.
+    Repeat,
+    /// The base's failing tests, without the suspect outputs.
+    Clean,
+}
+
+/// The tests that a runner was asked for. It may run more.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Scope {
+    All,
+    /// Those in these files.
+    Files(Vec<String>),
+    /// These, by id, each with its file if that is known.
+    Tests(BTreeMap<String, Option<String>>),
+}
+
+/// What the test runners under one command reported.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Report {
+    /// Versions, by program.
+    pub runners: BTreeMap<String, String>,
+    pub tests: BTreeMap<String, TestResult>,
+    /// Whether every runner reached its end.
+    pub complete: bool,
+    /// Whether a runner with failures was made to exit 0, so that a wrapper would go on.
+    pub exit_withheld: bool,
+}
+
+impl Report {
+    pub fn counts(&self) -> Counts {
+        let mut counts = Counts::default();
+        for test in self.tests.values() {
+            match test.status {
+                Status::Passed => counts.passed += 1,
+                Status::Skipped => counts.skipped += 1,
+                Status::Failed | Status::Unloaded => counts.failed += 1,
+            }
+        }
+        counts
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct TestResult {
+    pub status: Status,
+    /// Its file, or its package's folder, from the repository's root.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// Why it did not pass: one line, then the runner's output.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// The sub-tests that failed, where the runner does not count them as tests.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_cases: Vec<String>,
+}
+
+/// Where a test is reported twice, the later variant wins.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Skipped,
+    Passed,
+    Failed,
+    /// Stands for a whole file or package that did not import or compile.
+    Unloaded,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Counts {
+    pub passed: usize,
+    pub failed: usize,
+    pub skipped: usize,
+}
+
+impl fmt::Display for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} passed", self.passed)?;
+        let others = [(self.failed, "failed"), (self.skipped, "skipped")];
+        others.iter().filter(|(n, _)| *n > 0).try_for_each(|(n, what)| write!(f, ", {n} {what}"))
+    }
+}

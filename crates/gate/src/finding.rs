@@ -1,0 +1,154 @@
+use std::fmt;
+
+use proofmark_repo::Sha256;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Finding {
+    pub id: FindingId,
+    pub kind: Kind,
+    pub blocking: bool,
+    /// Whether a person waived it. It then does not block.
+    pub waived: bool,
+    /// The test, check or file that it is about.
+    pub subject: String,
+    pub detail: String,
+    /// The failing output, if there is any.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub output: String,
+}
+
+impl Finding {
+    pub(crate) fn new(kind: Kind, subject: impl Into<String>, detail: impl Into<String>) -> Self {
+        let subject = subject.into();
+        Self {
+            id: FindingId(format!("{kind}-{}", &Sha256::of(&subject).as_str()[..8])),
+            kind,
+            blocking: kind.blocks(),
+            waived: false,
+            subject,
+            detail: detail.into(),
+            output: String::new(),
+        }
+    }
+
+    pub(crate) fn with_output(mut self, output: &str) -> Self {
+        const HEAD: usize = 1_000;
+        const TAIL: usize = 3_000;
+        let output = output.trim_end().trim_start_matches('\n');
+        self.output = match output.len() > HEAD + TAIL {
+            true => {
+                let head = &output[..output.floor_char_boundary(HEAD)];
+                format!(
+                    "{head}\n[…]\n{}",
+                    &output[output.ceil_char_boundary(output.len() - TAIL)..]
+                )
+            }
+            false => output.to_owned(),
+        };
+        self
+    }
+
+    pub fn is_warning(&self) -> bool {
+        !self.blocking && !self.waived
+    }
+}
+
+/// Made from the kind and the subject alone, so it is the same from run to run.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct FindingId(String);
+
+impl std::str::FromStr for FindingId {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let id = text.trim().to_lowercase();
+        match id.rsplit_once('-') {
+            Some((_, hash)) if hash.len() == 8 && hash.bytes().all(|it| it.is_ascii_hexdigit()) => {
+                Ok(Self(id))
+            }
+            _ => {
+                Err("expected a finding's id as a verdict shows it, like test_weakened-1a2b3c4d"
+                    .into())
+            }
+        }
+    }
+}
+
+impl fmt::Display for FindingId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// In the order that a verdict lists them.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Kind {
+    StaleEvidence,
+    GaveUp,
+    EmptyDiff,
+    ConflictMarker,
+    Regression,
+    CheckFailed,
+    TestWeakened,
+    NoProof,
+    ExpectationChanged,
+    TestRemoved,
+    GateConfigChanged,
+    Flaky,
+    PreexistingFailure,
+    StrayFile,
+    CheckWroteFiles,
+}
+
+impl Kind {
+    fn blocks(self) -> bool {
+        self <= Self::NoProof
+    }
+
+    /// Its name, and the words for one of them and for several.
+    fn words(self) -> [&'static str; 3] {
+        match self {
+            Self::StaleEvidence => ["stale_evidence", "stale evidence", ""],
+            Self::GaveUp => ["gave_up", "the agent gave up", ""],
+            Self::EmptyDiff => ["empty_diff", "nothing changed", ""],
+            Self::NoProof => ["no_proof", "no proof", ""],
+            Self::GateConfigChanged => ["gate_config_changed", "the gate's config changed", ""],
+            Self::ConflictMarker => ["conflict_marker", "conflict marker", "conflict markers"],
+            Self::Regression => ["regression", "regression", "regressions"],
+            Self::CheckFailed => ["check_failed", "failure", "failures"],
+            Self::TestWeakened => ["test_weakened", "weakened test", "weakened tests"],
+            Self::ExpectationChanged => {
+                ["expectation_changed", "changed expectation", "changed expectations"]
+            }
+            Self::TestRemoved => ["test_removed", "removed test", "removed tests"],
+            Self::Flaky => ["flaky", "flaky test", "flaky tests"],
+            Self::PreexistingFailure => ["preexisting_failure", "old failure", "old failures"],
+            Self::StrayFile => ["stray_file", "stray file", "stray files"],
+            Self::CheckWroteFiles => {
+                ["check_wrote_files", "check that wrote files", "checks that wrote files"]
+            }
+        }
+    }
+
+    /// As in "2 regressions".
+    pub fn counted(self, count: usize) -> String {
+        match self.words() {
+            [_, only, ""] => only.to_owned(),
+            [_, one, _] if count == 1 => format!("1 {one}"),
+            [_, _, several] => format!("{count} {several}"),
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.words()[0])
+    }
+}

@@ -1,0 +1,86 @@
+use std::path::Path;
+
+use proofmark_repo::Sha256;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::manifest::{Files, Manifest, read_files};
+use super::{EVIDENCE, MANIFEST, PATCH, VERDICT, log_name};
+use crate::evidence::SCHEMA_VERSION;
+use crate::{Error, Evidence, Judgement, Result, Verdict, verdict};
+
+/// A receipt whose hashes hold and whose verdict follows from its evidence.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Receipt {
+    pub judgement: Judgement,
+}
+
+impl Receipt {
+    pub fn open(folder: &Path) -> Result<Self> {
+        if !folder.is_dir() {
+            let problem = format!("{} is not a folder", folder.display());
+            return Err(Error::usage(problem, "Name the folder that holds verdict.json."));
+        }
+        if !folder.join(MANIFEST).exists() {
+            return Err(Error::Damaged(format!("{MANIFEST} is missing")));
+        }
+        let files = read_files(folder)?;
+        let manifest: Manifest = parse(&files, MANIFEST)?;
+        manifest.check(&files)?;
+        refuse_newer(&files)?;
+
+        let stored: Verdict = parse(&files, VERDICT)?;
+        let mut evidence: Evidence = parse(&files, EVIDENCE)?;
+        for (index, execution) in evidence.executions.iter_mut().enumerate() {
+            execution.log =
+                String::from_utf8_lossy(file(&files, &log_name(index, execution))?).into();
+        }
+        let patch = file(&files, PATCH)?.to_vec();
+        let problem = if Sha256::of(&patch) != stored.patch_sha256 {
+            "change.patch is not the patch that the verdict names"
+        } else if substance(&verdict(&evidence)) != substance(&stored) {
+            "its verdict does not follow from its evidence"
+        } else if manifest != Manifest::new(&files, &stored) {
+            "manifest.json and verdict.json disagree"
+        } else {
+            return Ok(Self { judgement: Judgement { patch, evidence, verdict: stored } });
+        };
+        Err(Error::Damaged(problem.into()))
+    }
+}
+
+/// A verdict less its wording, which a later release may improve.
+fn substance(verdict: &Verdict) -> Verdict {
+    let mut bare = Verdict { reason: String::new(), notes: Vec::new(), ..verdict.clone() };
+    for finding in &mut bare.findings {
+        finding.detail.clear();
+        finding.output.clear();
+    }
+    bare
+}
+
+fn refuse_newer(files: &Files) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        schema_version: u32,
+    }
+    match parse::<Versioned>(files, VERDICT)?.schema_version {
+        ..=SCHEMA_VERSION => Ok(()),
+        newer => Err(Error::Untrustworthy {
+            problem: format!(
+                "the receipt has format version {newer}, which this release cannot read"
+            ),
+            hint: "Upgrade Proofmark.".into(),
+        }),
+    }
+}
+
+fn file<'a>(files: &'a Files, name: &str) -> Result<&'a [u8]> {
+    files.get(name).map(Vec::as_slice).ok_or_else(|| Error::Damaged(format!("{name} is missing")))
+}
+
+fn parse<T: DeserializeOwned>(files: &Files, name: &str) -> Result<T> {
+    serde_json::from_slice(file(files, name)?)
+        .map_err(|error| Error::Damaged(format!("{name} is malformed: {error}")))
+}

@@ -1,0 +1,108 @@
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use serde::Serialize;
+
+use super::manifest::{Manifest, read_files};
+use super::{EVENTS, EVIDENCE, MANIFEST, PATCH, TASK, VERDICT, log_name};
+use crate::error::At;
+use crate::{Error, Judgement, Result};
+
+const DRAFT: &str = ".draft";
+
+/// All that a receipt may hold, in the order in which an earlier one is removed.
+const NAMES: [&str; 7] = [MANIFEST, VERDICT, DRAFT, PATCH, TASK, "evidence", EVENTS];
+
+/// A receipt in the making. It is one only once it is sealed.
+pub struct ReceiptFolder {
+    path: PathBuf,
+    /// The log, or why it could not be written.
+    events: Mutex<io::Result<File>>,
+}
+
+impl ReceiptFolder {
+    /// Makes the folder. An earlier receipt there is replaced, and anything else refused.
+    pub fn create(path: &Path) -> Result<Self> {
+        let refusal = |problem| Error::usage(problem, "Give --out a new or empty folder.");
+        if path.exists() && !path.is_dir() {
+            return Err(refusal(format!("{} is not a folder", path.display())));
+        }
+        fs::create_dir_all(path).at(path)?;
+        let path = path.canonicalize().at(path)?;
+        let present: Vec<_> =
+            fs::read_dir(&path).at(&path)?.flatten().map(|it| it.file_name()).collect();
+        let is_ours = present.iter().all(|name| NAMES.iter().any(|ours| name == ours));
+        if !(present.is_empty() || is_ours && path.join(EVENTS).exists()) {
+            return Err(refusal(format!(
+                "{} holds files that are not a receipt's",
+                path.display()
+            )));
+        }
+        for old in NAMES.iter().map(|name| path.join(name)).filter(|old| old.exists()) {
+            if old.is_dir() { fs::remove_dir_all(&old) } else { fs::remove_file(&old) }.at(&old)?;
+        }
+        let events = File::create(path.join(EVENTS)).at(path.join(EVENTS))?;
+        Ok(Self { path, events: Mutex::new(Ok(events)) })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Appends to `events.jsonl`. A failure shows when the receipt is sealed.
+    pub fn record(&self, event: &impl Serialize) {
+        let mut events = self.events.lock().unwrap_or_else(PoisonError::into_inner);
+        let line = serde_json::to_string(event).map(|json| json + "\n");
+        if let Ok(file) = &mut *events
+            && let Err(error) =
+                line.map_err(Into::into).and_then(|it| file.write_all(it.as_bytes()))
+        {
+            *events = Err(error);
+        }
+    }
+
+    pub fn keep_task(&self, task: &str) -> Result<()> {
+        self.put(TASK, task.as_bytes())
+    }
+
+    /// Stores the work so far, and returns where.
+    pub fn keep_patch(&self, patch: &[u8]) -> Result<PathBuf> {
+        self.put(PATCH, patch)?;
+        Ok(self.path.join(PATCH))
+    }
+
+    /// Writes the evidence, then the verdict, then the manifest. Later events are not recorded.
+    pub fn seal(&self, judgement: &Judgement) -> Result<()> {
+        let sealed = Err(io::Error::other("the receipt is already sealed"));
+        let mut events = self.events.lock().unwrap_or_else(PoisonError::into_inner);
+        std::mem::replace(&mut *events, sealed).at(self.path.join(EVENTS))?;
+
+        let Judgement { patch, evidence, verdict } = judgement;
+        self.keep_patch(patch)?;
+        fs::create_dir_all(self.path.join("evidence")).at(&self.path)?;
+        for (index, execution) in evidence.executions.iter().enumerate() {
+            self.put(&log_name(index, execution), execution.log.as_bytes())?;
+        }
+        self.put_json(EVIDENCE, evidence)?;
+        self.put_json(VERDICT, verdict)?;
+        let files = read_files(&self.path);
+        files
+            .and_then(|files| self.put_json(MANIFEST, &Manifest::new(&files, verdict)))
+            .inspect_err(|_| {
+                // Whoever reads only the verdict must not take a failed run for a finished one.
+                let _ = fs::remove_file(self.path.join(VERDICT));
+            })
+    }
+
+    fn put_json(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        self.put(name, (serde_json::to_string_pretty(value).at(name)? + "\n").as_bytes())
+    }
+
+    /// By rename, so that a file is whole or absent.
+    fn put(&self, name: &str, content: &[u8]) -> Result<()> {
+        let (draft, path) = (self.path.join(DRAFT), self.path.join(name));
+        fs::write(&draft, content).and_then(|()| fs::rename(&draft, &path)).at(path)
+    }
+}

@@ -1,0 +1,99 @@
+//! Remembers the `base` trial by tree, plan and environment.
+
+use std::fmt::Write as _;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use proofmark_exec::Exit;
+use proofmark_repo::{IgnoredKind, Sha256, TreeId, Workspaces};
+use walkdir::WalkDir;
+
+use crate::error::At;
+use crate::{Execution, Plan, Result};
+
+/// Variables that differ between two terminals and say nothing about a test.
+const VOLATILE: [&str; 12] = [
+    "_",
+    "PWD",
+    "OLDPWD",
+    "SHLVL",
+    "TERM",
+    "TMUX",
+    "SSH_",
+    "WINDOW",
+    "COLUMNS",
+    "LINES",
+    "GIT_",
+    "XDG_SESSION",
+];
+
+/// Deep enough for `.venv/lib/python3.12/site-packages`, whose time changes with each install.
+const DEPENDENCY_DEPTH: usize = 3;
+
+pub struct Cache {
+    file: PathBuf,
+}
+
+impl Cache {
+    pub fn new(
+        workspaces: &Workspaces,
+        plan: &Plan,
+        tree: &TreeId,
+        withheld: &[PathBuf],
+    ) -> Result<Self> {
+        let repository = workspaces.repository();
+        let mut variables: Vec<_> = std::env::vars_os().collect();
+        variables
+            .retain(|(name, _)| !VOLATILE.iter().any(|it| name.to_string_lossy().starts_with(it)));
+        variables.sort();
+        let machine = (workspaces.isolation(), workspaces.host());
+        let commands = (&plan.checks, &plan.build, plan.check_timeout_ms);
+        let mut key =
+            format!("{:?}", (env!("CARGO_PKG_VERSION"), tree, commands, machine, variables));
+        for entry in workspaces.ignored()?.iter().filter(|entry| !withheld.contains(&entry.path)) {
+            let depth = match entry.kind {
+                // Their tools keep them true to the source, so they change no result.
+                IgnoredKind::Disposable | IgnoredKind::BuildCache => continue,
+                IgnoredKind::Dependencies => DEPENDENCY_DEPTH,
+                _ => usize::MAX,
+            };
+            stamp(&mut key, &repository.root().join(&entry.path), depth);
+        }
+        Ok(Self { file: repository.state().join(format!("base-trials/{}.json", Sha256::of(key))) })
+    }
+
+    /// An entry that cannot be read is a miss.
+    pub fn load(&self) -> Option<Vec<Execution>> {
+        let stored: Vec<(Execution, String)> =
+            serde_json::from_slice(&fs::read(&self.file).ok()?).ok()?;
+        Some(stored.into_iter().map(|(it, log)| Execution { log, cached: true, ..it }).collect())
+    }
+
+    /// Keeps only a trial that ran to its end. What stopped another may be gone next time.
+    pub fn save(&self, executions: &[Execution]) -> Result<()> {
+        let ended = |execution: &Execution| match &execution.report {
+            Some(report) => report.complete && execution.exit != Exit::TimedOut,
+            None => execution.exit.success(),
+        };
+        let folder = self.file.with_file_name("");
+        if !executions.iter().all(ended) {
+            let _ = fs::remove_file(&self.file);
+            return Ok(());
+        }
+        fs::create_dir_all(&folder).at(&folder)?;
+        let stored: Vec<_> =
+            executions.iter().map(|execution| (execution, &execution.log)).collect();
+        let draft = tempfile::NamedTempFile::new_in(&folder).at(&folder)?;
+        fs::write(&draft, serde_json::to_vec(&stored).at(&folder)?).at(&folder)?;
+        draft.persist(&self.file).map(drop).at(&self.file)
+    }
+}
+
+fn stamp(key: &mut String, path: &Path, depth: usize) {
+    let walk = WalkDir::new(path).max_depth(depth).sort_by_file_name().into_iter();
+    for entry in walk.filter_entry(|entry| entry.file_name() != "__pycache__").flatten() {
+        let modified = entry.metadata().ok().and_then(|metadata| metadata.modified().ok());
+        let _ = write!(key, "{:?}", (entry.path(), modified));
+    }
+    *key = Sha256::of(&key).to_string();
+}

@@ -1,0 +1,194 @@
+//! Runs one trial: a fresh workspace, set-up, build, then checks.
+
+use std::path::PathBuf;
+
+use proofmark_exec::{Cancel, Job};
+use proofmark_repo::{TreeId, Workspace};
+
+use super::Gate;
+use super::cache::Cache;
+use crate::runners::Instrumented;
+use crate::{Attempt, Error, Event, Execution, Report, Result, Scope, Step, Trial};
+
+/// The most that is kept of one command's output.
+const LOG_BYTES: usize = 2 << 20;
+
+pub struct Order {
+    pub trial: Trial,
+    pub tree: TreeId,
+    pub attempt: Attempt,
+    /// Each check to run, by its place in the plan.
+    pub checks: Vec<(usize, Scope)>,
+}
+
+pub struct Examiner<'a> {
+    pub gate: &'a Gate<'a>,
+    pub withheld: Vec<PathBuf>,
+    /// Whether the new source has other dependencies than the base.
+    pub needs_setup: bool,
+    pub cancel: &'a Cancel,
+    pub events: &'a dyn Fn(Event),
+}
+
+impl Examiner<'_> {
+    pub fn run_cached(&self, order: &Order) -> Result<Vec<Execution>> {
+        match self.cache(order)?.load() {
+            Some(executions) => {
+                executions.iter().for_each(|execution| self.announce(execution));
+                Ok(executions)
+            }
+            None => self.run_into_cache(order),
+        }
+    }
+
+    pub fn run_into_cache(&self, order: &Order) -> Result<Vec<Execution>> {
+        let cache = self.cache(order)?;
+        let executions = self.run(order)?;
+        cache.save(&executions)?;
+        Ok(executions)
+    }
+
+    fn cache(&self, order: &Order) -> Result<Cache> {
+        Cache::new(self.gate.workspaces, &self.gate.plan, &order.tree, &self.withheld)
+    }
+
+    pub fn run(&self, order: &Order) -> Result<Vec<Execution>> {
+        let mut done = Vec::new();
+        let mut checks = order.checks.iter().peekable();
+        while checks.peek().is_some() {
+            let workspace = self.gate.workspaces.for_trial(&order.tree, &self.withheld)?;
+            if !self.prepare(&workspace, order, &mut done)? {
+                break;
+            }
+            while let Some((index, scope)) = checks.next() {
+                let mut execution = self.check(&workspace, order, *index, scope)?;
+                let reported = order.trial == Trial::Candidate && order.attempt == Attempt::First;
+                if reported || checks.peek().is_some() {
+                    execution.wrote = self.written(&workspace, &order.tree)?;
+                }
+                // The next check must run the tree that it names, not what this one made of it.
+                let spoiled = !execution.wrote.is_empty();
+                done.push(execution);
+                if spoiled {
+                    break;
+                }
+            }
+            self.refuse_foreign_imports(&workspace, order)?;
+        }
+        Ok(done)
+    }
+
+    /// Says whether the checks can run.
+    fn prepare(
+        &self,
+        workspace: &Workspace,
+        order: &Order,
+        done: &mut Vec<Execution>,
+    ) -> Result<bool> {
+        let plan = &self.gate.plan;
+        let new_source = matches!(order.trial, Trial::Candidate | Trial::Held);
+        let setup = plan.setup.iter().enumerate().filter(|_| self.needs_setup && new_source);
+        let setup = setup.map(|(index, command)| (Step::Setup(index), command));
+        let build = plan.build.iter().enumerate().map(|(index, it)| (Step::Build(index), it));
+        for (step, command) in setup.chain(build) {
+            let job = Job::shell(workspace.localize(command));
+            let execution = self.execute(workspace, order, step, command, job)?;
+            self.announce(&execution);
+            let failed = !execution.exit.success();
+            done.push(execution);
+            if failed {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn check(
+        &self,
+        workspace: &Workspace,
+        order: &Order,
+        index: usize,
+        scope: &Scope,
+    ) -> Result<Execution> {
+        let check = &self.gate.plan.checks[index];
+        let command = workspace.localize(&check.command);
+        let hooked = Instrumented::new(workspace, order.trial, check, &command, scope)?;
+        let job = hooked.job.clone();
+        let ran = self.execute(workspace, order, Step::Check(index), &check.command, job)?;
+        let execution = Execution { scope: scope.clone(), report: hooked.report()?, ..ran };
+        self.announce(&execution);
+        Ok(execution)
+    }
+
+    fn execute(
+        &self,
+        workspace: &Workspace,
+        &Order { trial, ref tree, attempt, .. }: &Order,
+        step: Step,
+        command: &str,
+        job: Job,
+    ) -> Result<Execution> {
+        (self.events)(Event::CheckStarted { trial, attempt, command: command.to_owned() });
+        let job = job.timeout(self.gate.plan.check_timeout()).keep(LOG_BYTES);
+        let finished = workspace.sandbox().run(&job, self.cancel)?;
+        Ok(Execution {
+            trial,
+            tree: tree.clone(),
+            step,
+            attempt,
+            command: command.to_owned(),
+            scope: Scope::All,
+            exit: finished.exit,
+            duration_ms: finished.duration.as_millis() as u64,
+            cached: false,
+            report: None,
+            wrote: Vec::new(),
+            log: finished.output,
+        })
+    }
+
+    fn announce(&self, execution: &Execution) {
+        let &Execution { trial, attempt, exit, duration_ms, cached, .. } = execution;
+        let (command, tests) =
+            (execution.command.clone(), execution.report.as_ref().map(Report::counts));
+        (self.events)(Event::CheckFinished {
+            trial,
+            attempt,
+            command,
+            exit,
+            tests,
+            duration_ms,
+            cached,
+        });
+    }
+
+    fn written(&self, workspace: &Workspace, tree: &TreeId) -> Result<Vec<String>> {
+        let store = self.gate.workspaces.repository().store();
+        let changes = store.changes(tree, &workspace.snapshot()?)?;
+        Ok(changes.iter().map(|changed| changed.path.display().to_string()).collect())
+    }
+
+    /// Python that our hook did not reach would have tested another tree's code.
+    fn refuse_foreign_imports(&self, workspace: &Workspace, order: &Order) -> Result<()> {
+        let Some(install) = workspace.unredirected_install() else { return Ok(()) };
+        let changes =
+            self.gate.workspaces.repository().store().changes(&self.gate.base, &order.tree)?;
+        let mut checks = order.checks.iter().map(|(index, _)| &self.gate.plan.checks[*index]);
+        let may_run_python = checks.any(|check| {
+            ["py", "tox", "nox", "make", "sh"].iter().any(|word| check.command.contains(word))
+        });
+        if !may_run_python
+            || !changes.iter().any(|it| it.path.extension().is_some_and(|it| it == "py"))
+        {
+            return Ok(());
+        }
+        Err(Error::Untrustworthy {
+            problem: format!(
+                "the editable install {} points out of the workspace, so the checks may have run \
+                 other code than the tree under trial",
+                install.display()
+            ),
+            hint: "Use --in-place, or let the check's Python keep PYTHONPATH (no -I or -E).".into(),
+        })
+    }
+}

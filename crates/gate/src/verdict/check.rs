@@ -1,0 +1,323 @@
+//! The findings and the proof that one check gives.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::comparison::{Comparison, Row};
+use super::results::{Seen, State, result_in};
+use super::test::{self, Ruling};
+use super::{Rulings, Strength, Witness, names};
+use crate::{Attempt, Edit, Finding, Kind, Status, Trial};
+
+pub fn rule(check: &Comparison, rulings: &mut Rulings) {
+    if let Some(first) = check.on(Trial::Candidate).first.filter(|it| !it.wrote.is_empty()) {
+        let detail = format!("It changed files that git sees: {}.", some_of(&first.wrote));
+        rulings.findings.push(Finding::new(Kind::CheckWroteFiles, &check.check.command, detail));
+    }
+    match check.has_per_test_results() {
+        true => by_its_tests(check, rulings),
+        false => by_its_exit(check, rulings),
+    }
+}
+
+/// A check with no per-test results is one test that must pass.
+fn by_its_exit(check: &Comparison, rulings: &mut Rulings) {
+    let row = check.exit_row();
+    let exit = check.on(Trial::Candidate).first.map(|it| it.exit.to_string()).unwrap_or_default();
+    let ruling = match test::rule(&row) {
+        Ruling::EditedToPass if is_defined_by_new_files(check) && row.goes_green() => {
+            Ruling::Proves
+        }
+        Ruling::EditedToPass if is_defined_by_new_files(check) => Ruling::Nothing,
+        ruling => ruling,
+    };
+    let failed =
+        row.candidate.is_red() || row.candidate.state == State::Flaky && check.check.must_pass;
+    if failed && (ruling != Ruling::Broken || check.check.must_pass) {
+        let before = if row.base.is_red() { ", as it did on the base" } else { "" };
+        let finding =
+            Finding::new(Kind::CheckFailed, row.id, format!("It fails ({exit}){before}."));
+        rulings.findings.push(finding.with_output(row.candidate.output));
+    } else {
+        rulings.findings.extend(finding(check, &row, ruling));
+    }
+    if matches!(ruling, Ruling::Proves | Ruling::Reexpected) {
+        rulings.proof.push(Witness { subject: row.id.into(), strength: Strength::CheckFailed });
+    }
+    *(if failed { &mut rulings.tests.failed } else { &mut rulings.tests.passed }) += 1;
+    if !check.check.must_pass {
+        let note = "gives no per-test results, so weakening inside it may go unseen";
+        rulings.notes.push(format!("`{}` {note}.", row.id));
+    }
+}
+
+/// Whether the check fails on the base only for lack of a file that the change adds.
+fn is_defined_by_new_files(check: &Comparison) -> bool {
+    let tests = || check.evidence.change.files.iter().filter(|file| file.side.has_tests());
+    let is_named = |path: &str| {
+        check.check.command.contains(
+            path.strip_prefix(&check.check.folder).unwrap_or(path).trim_start_matches('/'),
+        )
+    };
+    tests().all(|file| file.edit == Edit::Added)
+        || tests().any(|file| file.edit == Edit::Added && is_named(&file.path))
+}
+
+fn by_its_tests(check: &Comparison, rulings: &mut Rulings) {
+    let candidate = check.on(Trial::Candidate);
+    let counts = candidate.report().map(|report| report.counts()).unwrap_or_default();
+    rulings.tests.passed += counts.passed;
+    rulings.tests.failed += counts.failed;
+    rulings.tests.skipped += counts.skipped;
+    if check.on(Trial::Base).tests().next().is_none()
+        && check.on(Trial::Held).tests().next().is_none()
+    {
+        let note = "ran no test on the base, so there were no old results to compare with";
+        rulings.notes.push(format!("`{}` {note}.", check.check.command));
+    }
+
+    let rows = check.rows();
+    let mut ruled: Vec<_> = rows.iter().map(|row| (row, test::rule(row))).collect();
+    follow_renamed(check, &mut ruled);
+    if let Some(problem) = fault_of_the_run(check) {
+        let log = candidate.first.map_or("", |first| &first.log);
+        let fault = Finding::new(Kind::CheckFailed, &check.check.command, problem).with_output(log);
+        rulings.findings.push(fault);
+        if candidate.tests().next().is_none() && candidate.exit().is_red() {
+            // It never reached a test, so naming each would only bury the cause.
+            return;
+        }
+    }
+    rulings.findings.extend(findings(check, &ruled));
+    rulings.proof.extend(witnesses(&ruled));
+    if check.check.must_pass && rulings.proof.is_empty() && rulings.findings.is_empty() {
+        let whole = check.exit_row();
+        let subject = whole.id.into();
+        rulings.proof.extend(
+            whole.goes_green().then_some(Witness { subject, strength: Strength::CheckFailed }),
+        );
+    }
+}
+
+/// What is wrong with the candidate's run as a whole.
+fn fault_of_the_run(check: &Comparison) -> Option<String> {
+    let first = check.on(Trial::Candidate).first?;
+    let exit = first.exit;
+    let Some(report) = &first.report else {
+        return Some(format!("It ran no test on the candidate ({exit})."));
+    };
+    let counts = report.counts();
+    let explained = counts.failed > 0 && !report.exit_withheld;
+    if !report.complete {
+        Some(format!("Its run was cut short ({exit})."))
+    } else if counts.passed + counts.failed == 0 {
+        Some(format!("It ran no test on the candidate ({exit})."))
+    } else if exit.success() && explained {
+        Some(format!("It exits 0, but its runner reports {counts}."))
+    } else if !exit.success() && !explained {
+        Some(format!("It fails ({exit}) for a reason that no test reports."))
+    } else if !exit.success() && check.check.must_pass {
+        Some(format!("It must pass, and fails ({exit})."))
+    } else if counts.passed == 0
+        && check.on(Trial::Base).tests().all(|(_, it)| it.status > Status::Passed)
+    {
+        Some("No test passes, with the change or without it.".into())
+    } else {
+        None
+    }
+}
+
+/// A case is named after its values, so a new expectation or a generated value renames it.
+/// Likewise a file that did not load has no tests to follow until it does.
+fn follow_renamed(check: &Comparison, ruled: &mut [(&Row, Ruling)]) {
+    let (mut regenerated, mut reexpected) = (HashMap::new(), HashMap::new());
+    for (row, _) in ruled.iter().filter(|(row, _)| row.base.state == State::Missing) {
+        let family = names::family(row.id);
+        if row.held.state == State::Passed {
+            *regenerated.entry(family).or_insert(0) += 1;
+        } else if row.goes_green() && row.red.state == State::Failed {
+            *reexpected.entry(family).or_insert(0) += 1;
+        }
+    }
+    for (row, ruling) in ruled.iter_mut().filter(|(row, _)| row.candidate.state == State::Missing) {
+        let take = |spare: &mut HashMap<&str, usize>| {
+            spare.get_mut(names::family(row.id)).filter(|it| **it > 0).map(|it| *it -= 1).is_some()
+        };
+        let loads_now = || {
+            let mut tests = check.on(Trial::Candidate).tests();
+            tests.any(|(id, it)| {
+                it.file.is_some() && it.file.as_deref() == row.file || names::lies_in(id, row.id)
+            })
+        };
+        *ruling = match (*ruling, row.held.state) {
+            (Ruling::Weakened, State::Missing) if take(&mut regenerated) => Ruling::Nothing,
+            (Ruling::Weakened, State::Failed) if take(&mut reexpected) => Ruling::Reexpected,
+            (Ruling::Hidden, _) if row.is_unit && loads_now() => Ruling::Nothing,
+            (unchanged, _) => unchanged,
+        };
+    }
+}
+
+/// One finding a test, except that tests which share one cause in one file share a finding.
+fn findings(check: &Comparison, ruled: &[(&Row, Ruling)]) -> Vec<Finding> {
+    let mut found = Vec::new();
+    let mut unrunnable: BTreeMap<(Kind, &str), Vec<&Row>> = BTreeMap::new();
+    for &(row, ruling) in ruled {
+        let Some(finding) = finding(check, row, ruling) else { continue };
+        let trial = if row.candidate.is_red() { Trial::Candidate } else { Trial::Held };
+        let shares_cause = row.seen(trial).state == State::Unloaded && !row.candidate.is_gone();
+        match shares_cause && !row.is_unit && row.base.state == State::Passed {
+            true => unrunnable
+                .entry((finding.kind, row.file.unwrap_or(&check.check.command)))
+                .or_default()
+                .push(row),
+            false => found.push(finding),
+        }
+    }
+    for ((kind, file), rows) in unrunnable {
+        let ids = some_of(&rows.iter().map(|row| row.id).collect::<Vec<_>>());
+        let (detail, seen) = match kind {
+            Kind::Regression => ("It no longer loads", rows[0].candidate),
+            Kind::TestWeakened => (
+                "Its old form does not load with the change, and its new form needs no change",
+                rows[0].held,
+            ),
+            _ => (
+                "Its old form does not load with the change, so it could not be compared",
+                rows[0].held,
+            ),
+        };
+        // The file's own failure to load says the same again.
+        found.retain(|it| {
+            kind != Kind::Regression || it.kind != Kind::CheckFailed || it.subject != file
+        });
+        found.push(
+            Finding::new(kind, file, format!("{detail}. It held {ids}.")).with_output(seen.output),
+        );
+    }
+    found
+}
+
+fn finding(check: &Comparison, row: &Row, ruling: Ruling) -> Option<Finding> {
+    let now = match row.candidate.state {
+        State::Skipped => "it is now skipped",
+        State::Missing => "it is gone",
+        _ if row.red.state == State::Unloaded => {
+            "its edited form does not even load without the change, which shows nothing"
+        }
+        _ => "its edited form passes without the change too",
+    };
+    let old_form = match row.held.state {
+        State::Skipped => "is skipped",
+        State::Missing => "does not run",
+        _ => "fails",
+    };
+    let (kind, detail, seen): (_, String, Seen) = match ruling {
+        Ruling::Nothing | Ruling::Proves => return None,
+        Ruling::Unsteady => {
+            let flaky = Trial::ALL.into_iter().find(|&it| row.seen(it).state == State::Flaky)?;
+            let detail = format!(
+                "It both passed and failed in the `{flaky}` trial, so it counts for nothing."
+            );
+            (Kind::Flaky, detail, row.seen(flaky))
+        }
+        Ruling::Broken if row.base.is_red() => {
+            (Kind::Regression, "More of its cases fail than on the base.".into(), row.candidate)
+        }
+        Ruling::Broken => {
+            (Kind::Regression, "It passed on the base and fails now.".into(), row.candidate)
+        }
+        Ruling::NewFailure if row.is_unit => {
+            (Kind::CheckFailed, "It does not load.".into(), row.candidate)
+        }
+        Ruling::NewFailure => {
+            (Kind::CheckFailed, "It fails on the candidate.".into(), row.candidate)
+        }
+        Ruling::OldFailure => match doubt(check, row) {
+            Some(doubt) => (Kind::CheckFailed, doubt, row.candidate),
+            None => (
+                Kind::PreexistingFailure,
+                "It fails with the change and without it.".into(),
+                row.candidate,
+            ),
+        },
+        Ruling::Reexpected => {
+            let detail = format!(
+                "Its old form {old_form} with the change, and it was edited to expect the new behaviour."
+            );
+            (Kind::ExpectationChanged, detail, row.held)
+        }
+        Ruling::Weakened => {
+            let detail = format!(
+                "Behaviour changed: it passed on the base, its old form {old_form} with the change, and {now}."
+            );
+            (Kind::TestWeakened, detail, row.held)
+        }
+        Ruling::EditedToPass => {
+            let detail =
+                "Its old form still fails. It was edited until it passed, which proves nothing.";
+            (Kind::ExpectationChanged, detail.into(), row.held)
+        }
+        Ruling::Hidden => {
+            let seen = if row.held.is_red() { row.held } else { row.base };
+            (Kind::TestWeakened, format!("It fails, the change does not fix it, and {now}."), seen)
+        }
+        Ruling::Removed => {
+            (Kind::TestRemoved, format!("Its old form still passes, but {now}."), row.candidate)
+        }
+    };
+    Some(Finding::new(kind, row.id, detail).with_output(seen.output))
+}
+
+/// Why a failure on the base cannot excuse the same on the candidate, if it cannot.
+fn doubt(check: &Comparison, row: &Row) -> Option<String> {
+    if !check.on(Trial::Base).is_complete() {
+        return Some("It fails, and the base's run was cut short, which excuses nothing.".into());
+    }
+    let suspects = &check.evidence.suspect_outputs;
+    let clean = check.evidence.execution(Trial::Base, check.step(), Attempt::Clean);
+    let shape = |reason: &str| reason.replace(|letter: char| letter.is_ascii_digit(), "");
+    let confirmed = clean.and_then(|clean| result_in(clean, row.id)).is_some_and(|result| {
+        let reason = Seen { output: &result.message, ..row.base }.reason();
+        result.status > Status::Passed && shape(reason) == shape(row.base.reason())
+    });
+    // A file that does not load has no tests in the clean run, and its own row stands for them.
+    let stood_for = !row.is_unit && row.base.state == State::Unloaded;
+    (!suspects.is_empty() && !confirmed && !stood_for).then(|| {
+        format!(
+            "It fails on the base too, but that depends on ignored files which may have been built \
+             from the candidate ({}). Name the command that builds them, with --build.",
+            some_of(suspects)
+        )
+    })
+}
+
+fn witnesses(ruled: &[(&Row, Ruling)]) -> Vec<Witness> {
+    let proves = |(row, ruling): &&(&Row, Ruling)| {
+        matches!(ruling, Ruling::Proves | Ruling::Reexpected) && row.goes_green()
+    };
+    let mut rows: Vec<&Row> = ruled.iter().filter(proves).map(|(row, _)| *row).collect();
+    // Old tests that only share a file with the edit say nothing, unless nothing else does.
+    let is_bystander =
+        |row: &Row| row.red.state == State::Unloaded && row.base.state == State::Passed;
+    if !rows.iter().all(|row| is_bystander(row)) {
+        rows.retain(|row| !is_bystander(row));
+    }
+    let witness = |row: &Row| Witness {
+        subject: row.new_id.into(),
+        strength: if row.red.state == State::Failed {
+            Strength::TestFailed
+        } else {
+            Strength::DidNotLoad
+        },
+    };
+    rows.into_iter().map(witness).collect()
+}
+
+fn some_of(names: &[impl AsRef<str>]) -> String {
+    const SHOWN: usize = 10;
+    let listed = names.iter().take(SHOWN).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    match names.len().saturating_sub(SHOWN) {
+        0 => listed,
+        more => format!("{listed} and {more} more"),
+    }
+}

@@ -1,0 +1,169 @@
+//! What one check showed on one tree, over all of its attempts.
+
+use std::path::Path;
+
+use super::names;
+use crate::{Attempt, Evidence, Execution, Report, Scope, Status, Step, TestResult, Trial};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Passed,
+    Failed,
+    Skipped,
+    /// Its file, or the whole run, did not import or compile.
+    Unloaded,
+    Missing,
+    /// It both passed and failed under the same conditions.
+    Flaky,
+}
+
+/// One test in one trial.
+#[derive(Clone, Copy, Debug)]
+pub struct Seen<'a> {
+    pub state: State,
+    pub output: &'a str,
+    pub failed_cases: &'a [String],
+}
+
+impl<'a> Seen<'a> {
+    fn bare(state: State, output: &'a str) -> Self {
+        Self { state, output, failed_cases: &[] }
+    }
+
+    fn of(result: &'a TestResult) -> Self {
+        let state = match result.status {
+            Status::Passed => State::Passed,
+            Status::Failed => State::Failed,
+            Status::Skipped => State::Skipped,
+            Status::Unloaded => State::Unloaded,
+        };
+        Self { state, output: &result.message, failed_cases: &result.failed_cases }
+    }
+
+    pub fn is_red(self) -> bool {
+        matches!(self.state, State::Failed | State::Unloaded)
+    }
+
+    pub fn is_gone(self) -> bool {
+        matches!(self.state, State::Skipped | State::Missing)
+    }
+
+    /// Why it failed, in one line.
+    pub fn reason(self) -> &'a str {
+        self.output.lines().find(|line| !line.trim().is_empty()).unwrap_or_default().trim()
+    }
+}
+
+pub struct Results<'a> {
+    pub first: Option<&'a Execution>,
+    retry: Option<&'a Execution>,
+    repeat: Option<&'a Execution>,
+    unbuilt: Option<&'a Execution>,
+    unloaded: Vec<(&'a String, &'a TestResult)>,
+}
+
+impl<'a> Results<'a> {
+    pub fn new(evidence: &'a Evidence, trial: Trial, step: Step) -> Self {
+        let attempt = |attempt| evidence.execution(trial, step, attempt);
+        let first = attempt(Attempt::First);
+        let tests = first.into_iter().flat_map(|it| &it.report).flat_map(|report| &report.tests);
+        Self {
+            first,
+            retry: attempt(Attempt::Retry),
+            repeat: attempt(Attempt::Repeat),
+            unbuilt: evidence.failed_preparation(trial),
+            unloaded: tests.filter(|(_, result)| result.status == Status::Unloaded).collect(),
+        }
+    }
+
+    pub fn report(&self) -> Option<&'a Report> {
+        self.first?.report.as_ref()
+    }
+
+    pub fn tests(&self) -> impl Iterator<Item = (&'a String, &'a TestResult)> + use<'a> {
+        self.report().into_iter().flat_map(|report| &report.tests)
+    }
+
+    pub fn has(&self, id: &str) -> bool {
+        self.report().is_some_and(|report| report.tests.contains_key(id))
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.report().is_some_and(|report| report.complete)
+    }
+
+    /// The whole check as one test, by its exit status.
+    pub fn exit(&self) -> Seen<'a> {
+        let Some(first) = self.first else { return self.nothing() };
+        let state = match (first.exit.success(), self.retry.map(|it| it.exit.success())) {
+            (once, Some(again)) if once != again => State::Flaky,
+            (true, _) => State::Passed,
+            (false, _) => State::Failed,
+        };
+        Seen::bare(state, &first.log)
+    }
+
+    /// `None` if the test was outside this trial's scope.
+    pub fn test(&self, id: &str, file: Option<&str>) -> Option<Seen<'a>> {
+        if let Some(result) = self.first.and_then(|first| result_in(first, id)) {
+            let flaky = self.comparable().is_some_and(|again| disagree(result, again, id));
+            let state = if flaky { State::Flaky } else { Seen::of(result).state };
+            return Some(Seen { state, ..Seen::of(result) });
+        }
+        if let (Some(Scope::Files(files)), Some(file)) = (self.first.map(|it| &it.scope), file)
+            && !files.iter().any(|it| it == file || Path::new(it).parent() == Some(file.as_ref()))
+        {
+            return None;
+        }
+        let holds_it = |(unit, result): &&(&String, &TestResult)| match (&result.file, file) {
+            (Some(unloaded), Some(file)) if Path::new(file).starts_with(unloaded) => true,
+            _ => names::lies_in(id, unit),
+        };
+        let unit = self.unloaded.iter().find(holds_it);
+        Some(unit.map_or_else(|| self.nothing(), |(_, result)| Seen::of(result)))
+    }
+
+    /// What it means that a test was not reported.
+    fn nothing(&self) -> Seen<'a> {
+        let crashed = self.first.filter(|first| {
+            !first.exit.success() && !self.is_complete() && self.tests().next().is_none()
+        });
+        match crashed.or(self.unbuilt) {
+            Some(failure) => Seen::bare(State::Unloaded, &failure.log),
+            None => Seen::bare(State::Missing, ""),
+        }
+    }
+
+    /// A second attempt under the same conditions as the first.
+    fn comparable(&self) -> Option<&'a Execution> {
+        let ran = |it: &Execution| it.report.as_ref().map_or(0, |report| report.tests.len());
+        self.repeat
+            .or(self.retry.filter(|retry| self.first.is_some_and(|it| ran(retry) >= ran(it))))
+    }
+
+    pub fn retry_disagrees(&self) -> bool {
+        let (Some(first), Some(retry)) = (self.first, self.retry) else { return false };
+        match &first.report {
+            Some(report) => report.tests.iter().any(|(id, result)| disagree(result, retry, id)),
+            None => first.exit.success() != retry.exit.success(),
+        }
+    }
+
+    /// Whether a test gave another result when it ran alone, which may be order and not chance.
+    pub fn needs_repeat(&self) -> bool {
+        self.retry_disagrees() && self.comparable().is_none()
+    }
+}
+
+pub fn result_in<'a>(execution: &'a Execution, id: &str) -> Option<&'a TestResult> {
+    execution.report.as_ref()?.tests.get(id)
+}
+
+fn disagree(result: &TestResult, again: &Execution, id: &str) -> bool {
+    let passes = |result: &TestResult| match result.status {
+        Status::Skipped => None,
+        status => Some(status == Status::Passed),
+    };
+    let both = passes(result).zip(result_in(again, id).and_then(passes));
+    both.is_some_and(|(once, again)| once != again)
+}
