@@ -14,6 +14,8 @@ pub enum Error {
     Report { name: String, problem: String },
     #[error("the receipt is damaged: {0}")]
     Damaged(String),
+    #[error("{0}")]
+    Signing(String),
     #[error("{}: {source}", path.display())]
     File { path: PathBuf, source: io::Error },
     #[error(transparent)]
@@ -33,7 +35,7 @@ impl Error {
             Self::Damaged(_) => Some("Run `proofmark gate` again for a new receipt.".into()),
             Self::Repository(error) => error.hint(),
             Self::Sandbox(error) => error.hint(),
-            Self::Report { .. } | Self::File { .. } => None,
+            Self::Report { .. } | Self::Signing(_) | Self::File { .. } => None,
         }
     }
 

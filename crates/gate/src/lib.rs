@@ -12,6 +12,7 @@ mod evidence;
 mod finding;
 mod plan;
 mod receipt;
+pub mod report;
 mod runners;
 mod trials;
 mod verdict;
@@ -25,7 +26,7 @@ pub use evidence::{
 };
 pub use finding::{Finding, FindingId, Kind};
 pub use plan::{Check, Options, Origin, Plan, Proof};
-pub use receipt::{Receipt, ReceiptFolder};
+pub use receipt::{Receipt, ReceiptFolder, SigningKey};
 pub use trials::{Gate, Judgement};
 pub use verdict::{Outcome, Strength, Verdict, Witness, verdict};
 

@@ -178,6 +178,11 @@ impl Repository {
         })
     }
 
+    /// A value of the user's git config, with a leading `~` expanded.
+    pub fn setting(&self, name: &str) -> Result<Option<String>> {
+        self.git().args(["config", "--type=path", "--get", name]).optional_line()
+    }
+
     pub(crate) fn is_on(&self, setting: &str) -> Result<bool> {
         let value = self.git().args(["config", "--type=bool-or-str", "--get", setting]);
         Ok(value.optional_line()?.is_some_and(|value| value == "true"))

@@ -8,17 +8,17 @@ use proofmark_repo::{Sha256, TreeId};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::MANIFEST;
+use super::{MANIFEST, SIGNATURE};
 use crate::error::At;
 use crate::{Error, Outcome, Result, RunId, Verdict};
 
 const STATEMENT: &str = "https://in-toto.io/Statement/v1";
 const PREDICATE: &str = "urn:proofmark:receipt:1";
 
-/// The most that one file of a receipt may hold.
-const LARGEST_FILE: u64 = 1 << 30;
+/// The most that a receipt's files may hold together.
+const MOST_BYTES: u64 = 1 << 30;
 
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
     #[serde(rename = "_type")]
@@ -29,24 +29,26 @@ pub struct Manifest {
     predicate: Predicate,
 }
 
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Subject {
     name: String,
     digest: Digest,
 }
 
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Digest {
     sha256: Sha256,
 }
 
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Predicate {
     run: RunId,
     outcome: Outcome,
     base_tree: TreeId,
     tree: TreeId,
     patch_sha256: Sha256,
+    /// A manifest cannot hold its own signature's hash, but it can say that there is one.
+    signed: bool,
 }
 
 /// A receipt's files by name, as they were at one moment.
@@ -54,29 +56,28 @@ pub type Files = BTreeMap<String, Vec<u8>>;
 
 /// Reads what is there, never what a manifest names, so no name can lead out of the folder.
 pub fn read_files(folder: &Path) -> Result<Files> {
-    let mut files = Files::new();
+    let (mut files, mut bytes) = (Files::new(), 0);
     for entry in WalkDir::new(folder).min_depth(1) {
         let entry = entry.at(folder)?;
         let name = entry.path().strip_prefix(folder).unwrap_or(entry.path()).display().to_string();
+        bytes += entry.metadata().at(entry.path())?.len();
         if entry.file_type().is_dir() {
             continue;
         } else if !entry.file_type().is_file() {
             return Err(Error::Damaged(format!("{name} is not a regular file")));
-        } else if entry.metadata().at(entry.path())?.len() > LARGEST_FILE {
-            return Err(Error::Damaged(format!("{name} is over the limit of 1 GiB")));
+        } else if bytes > MOST_BYTES {
+            return Err(Error::Damaged(format!("{name} takes it over the limit of 1 GiB")));
         }
         files.insert(name, fs::read(entry.path()).at(entry.path())?);
     }
     Ok(files)
 }
 
-fn listed(files: &Files) -> impl Iterator<Item = (&String, &Vec<u8>)> {
-    files.iter().filter(|(name, _)| *name != MANIFEST)
-}
-
 impl Manifest {
-    pub fn new(files: &Files, verdict: &Verdict) -> Self {
-        let subject = listed(files).map(|(name, content)| Subject {
+    pub fn new(files: &Files, verdict: &Verdict, signed: bool) -> Self {
+        let listed =
+            files.iter().filter(|(name, _)| ![MANIFEST, SIGNATURE].contains(&name.as_str()));
+        let subject = listed.map(|(name, content)| Subject {
             name: name.clone(),
             digest: Digest { sha256: Sha256::of(content) },
         });
@@ -86,9 +87,14 @@ impl Manifest {
             base_tree: verdict.base_tree.clone(),
             tree: verdict.tree.clone(),
             patch_sha256: verdict.patch_sha256.clone(),
+            signed,
         };
         let (kind, predicate_type) = (STATEMENT.into(), PREDICATE.into());
         Self { kind, subject: subject.collect(), predicate_type, predicate }
+    }
+
+    pub fn is_signed(&self) -> bool {
+        self.predicate.signed
     }
 
     /// Names the first file that is changed, missing or added.
@@ -100,8 +106,13 @@ impl Manifest {
                 return Err(Error::Damaged(format!("{name} was changed")));
             }
         }
-        match listed(files).find(|(name, _)| self.subject.iter().all(|it| it.name != **name)) {
-            Some((name, _)) => Err(Error::Damaged(format!("{name} was added"))),
+        let is_expected = |name: &str| {
+            name == MANIFEST
+                || name == SIGNATURE && self.is_signed()
+                || self.subject.iter().any(|subject| subject.name == name)
+        };
+        match files.keys().find(|name| !is_expected(name)) {
+            Some(name) => Err(Error::Damaged(format!("{name} was added"))),
             None => Ok(()),
         }
     }

@@ -2,21 +2,34 @@
 
 mod manifest;
 mod read;
+mod rerun;
+mod signature;
 mod write;
 
 pub use read::Receipt;
+pub use signature::SigningKey;
 pub use write::ReceiptFolder;
+
+use serde::Serialize;
 
 use crate::Execution;
 
-const VERDICT: &str = "verdict.json";
-const PATCH: &str = "change.patch";
+pub(crate) const VERDICT: &str = "verdict.json";
+pub(crate) const PATCH: &str = "change.patch";
 const TASK: &str = "task.md";
 const EVENTS: &str = "events.jsonl";
-const EVIDENCE: &str = "evidence/evidence.json";
+pub(crate) const EVIDENCE: &str = "evidence/evidence.json";
+const REPORT: &str = "report.html";
 const MANIFEST: &str = "manifest.json";
+const SIGNATURE: &str = "manifest.json.sig";
 
 /// Where the output of the execution at `index` is kept.
-fn log_name(index: usize, execution: &Execution) -> String {
+pub(crate) fn log_name(index: usize, execution: &Execution) -> String {
     format!("evidence/{:02}-{}.log", index + 1, execution.trial)
+}
+
+/// A value as a receipt stores it.
+fn json(value: &impl Serialize) -> Vec<u8> {
+    let text = serde_json::to_string_pretty(value).expect("every key of ours is a string");
+    (text + "\n").into_bytes()
 }

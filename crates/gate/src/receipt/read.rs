@@ -1,3 +1,4 @@
+use std::fs::File;
 use std::path::Path;
 
 use proofmark_repo::Sha256;
@@ -5,15 +6,17 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::manifest::{Files, Manifest, read_files};
-use super::{EVIDENCE, MANIFEST, PATCH, VERDICT, log_name};
+use super::signature::Signature;
+use super::{EVIDENCE, MANIFEST, PATCH, SIGNATURE, VERDICT, json, log_name};
 use crate::evidence::SCHEMA_VERSION;
 use crate::{Error, Evidence, Judgement, Result, Verdict, verdict};
 
 /// A receipt whose hashes hold and whose verdict follows from its evidence.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Receipt {
+    /// Its verdict is derived from the evidence, so not even its wording is taken on trust.
     pub judgement: Judgement,
+    signature: Option<Signature>,
 }
 
 impl Receipt {
@@ -37,16 +40,47 @@ impl Receipt {
                 String::from_utf8_lossy(file(&files, &log_name(index, execution))?).into();
         }
         let patch = file(&files, PATCH)?.to_vec();
+        let derived = verdict(&evidence);
+        let signed = manifest.is_signed();
         let problem = if Sha256::of(&patch) != stored.patch_sha256 {
             "change.patch is not the patch that the verdict names"
-        } else if substance(&verdict(&evidence)) != substance(&stored) {
+        } else if evidence.plan.checks.is_empty() {
+            "its evidence names no check"
+        } else if substance(&derived) != substance(&stored) {
             "its verdict does not follow from its evidence"
-        } else if manifest != Manifest::new(&files, &stored) {
-            "manifest.json and verdict.json disagree"
+        } else if file(&files, MANIFEST)? != json(&Manifest::new(&files, &stored, signed)) {
+            "manifest.json was changed"
         } else {
-            return Ok(Self { judgement: Judgement { patch, evidence, verdict: stored } });
+            let signature = || Signature::new(file(&files, SIGNATURE)?, file(&files, MANIFEST)?);
+            let signature = signed.then(signature).transpose()?;
+            return Ok(Self {
+                judgement: Judgement { patch, evidence, verdict: derived },
+                signature,
+            });
         };
         Err(Error::Damaged(problem.into()))
+    }
+
+    pub fn is_signed(&self) -> bool {
+        self.signature.is_some()
+    }
+
+    /// Who signed it, by their name in an OpenSSH allowed signers file. Refuses anyone else.
+    pub fn signer(&self, allowed_signers: &Path) -> Result<String> {
+        let list = allowed_signers.display();
+        File::open(allowed_signers).map_err(|error| {
+            let hint = "Name a file with one `NAME ssh-ed25519 KEY` line for each signer.";
+            Error::usage(format!("{list}: {error}"), hint)
+        })?;
+        let signature = self.signature.as_ref().ok_or_else(|| Error::Untrustworthy {
+            problem: "the receipt is not signed".into(),
+            hint: "Have it made with --sign, or check it yourself with --rerun alone.".into(),
+        })?;
+        signature.signer(allowed_signers)?.ok_or_else(|| Error::Untrustworthy {
+            problem: format!("the receipt is signed with a key that {list} does not allow"),
+            hint: "Add its public key if you trust it, or check it yourself with --rerun alone."
+                .into(),
+        })
     }
 }
 

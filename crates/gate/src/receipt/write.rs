@@ -1,25 +1,30 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use serde::Serialize;
 
 use super::manifest::{Manifest, read_files};
-use super::{EVENTS, EVIDENCE, MANIFEST, PATCH, TASK, VERDICT, log_name};
+use super::{
+    EVENTS, EVIDENCE, MANIFEST, PATCH, REPORT, SIGNATURE, SigningKey, TASK, VERDICT, json, log_name,
+};
 use crate::error::At;
-use crate::{Error, Judgement, Result};
+use crate::{Error, Judgement, Result, report};
 
 const DRAFT: &str = ".draft";
 
 /// All that a receipt may hold, in the order in which an earlier one is removed.
-const NAMES: [&str; 7] = [MANIFEST, VERDICT, DRAFT, PATCH, TASK, "evidence", EVENTS];
+const NAMES: [&str; 9] =
+    [MANIFEST, SIGNATURE, VERDICT, REPORT, DRAFT, PATCH, TASK, "evidence", EVENTS];
 
 /// A receipt in the making. It is one only once it is sealed.
 pub struct ReceiptFolder {
     path: PathBuf,
     /// The log, or why it could not be written.
     events: Mutex<io::Result<File>>,
+    task: OnceLock<String>,
+    key: Option<SigningKey>,
 }
 
 impl ReceiptFolder {
@@ -44,7 +49,12 @@ impl ReceiptFolder {
             if old.is_dir() { fs::remove_dir_all(&old) } else { fs::remove_file(&old) }.at(&old)?;
         }
         let events = File::create(path.join(EVENTS)).at(path.join(EVENTS))?;
-        Ok(Self { path, events: Mutex::new(Ok(events)) })
+        Ok(Self { path, events: Mutex::new(Ok(events)), task: OnceLock::new(), key: None })
+    }
+
+    /// Has the receipt signed when it is sealed.
+    pub fn signed_with(self, key: Option<SigningKey>) -> Self {
+        Self { key, ..self }
     }
 
     pub fn path(&self) -> &Path {
@@ -64,7 +74,7 @@ impl ReceiptFolder {
     }
 
     pub fn keep_task(&self, task: &str) -> Result<()> {
-        self.put(TASK, task.as_bytes())
+        self.put(TASK, self.task.get_or_init(|| task.to_owned()).as_bytes())
     }
 
     /// Stores the work so far, and returns where.
@@ -79,25 +89,32 @@ impl ReceiptFolder {
         let mut events = self.events.lock().unwrap_or_else(PoisonError::into_inner);
         std::mem::replace(&mut *events, sealed).at(self.path.join(EVENTS))?;
 
-        let Judgement { patch, evidence, verdict } = judgement;
+        let Judgement { patch, evidence, .. } = judgement;
         self.keep_patch(patch)?;
         fs::create_dir_all(self.path.join("evidence")).at(&self.path)?;
         for (index, execution) in evidence.executions.iter().enumerate() {
             self.put(&log_name(index, execution), execution.log.as_bytes())?;
         }
-        self.put_json(EVIDENCE, evidence)?;
-        self.put_json(VERDICT, verdict)?;
-        let files = read_files(&self.path);
-        files
-            .and_then(|files| self.put_json(MANIFEST, &Manifest::new(&files, verdict)))
-            .inspect_err(|_| {
-                // Whoever reads only the verdict must not take a failed run for a finished one.
-                let _ = fs::remove_file(self.path.join(VERDICT));
-            })
+        self.put(EVIDENCE, &json(evidence))?;
+        self.conclude(judgement).inspect_err(|_| {
+            // Whoever reads only one of these must not take a failed run for a finished one.
+            for name in [VERDICT, REPORT] {
+                let _ = fs::remove_file(self.path.join(name));
+            }
+        })
     }
 
-    fn put_json(&self, name: &str, value: &impl Serialize) -> Result<()> {
-        self.put(name, (serde_json::to_string_pretty(value).at(name)? + "\n").as_bytes())
+    /// Writes the files that state an outcome.
+    fn conclude(&self, judgement: &Judgement) -> Result<()> {
+        let task = self.task.get().map(String::as_str);
+        self.put(REPORT, report::html(judgement, task).as_bytes())?;
+        self.put(VERDICT, &json(&judgement.verdict))?;
+        let files = read_files(&self.path)?;
+        let manifest = json(&Manifest::new(&files, &judgement.verdict, self.key.is_some()));
+        if let Some(key) = &self.key {
+            self.put(SIGNATURE, &key.sign(&manifest)?)?;
+        }
+        self.put(MANIFEST, &manifest)
     }
 
     /// By rename, so that a file is whole or absent.

@@ -32,6 +32,9 @@ pub struct Examiner<'a> {
 
 impl Examiner<'_> {
     pub fn run_cached(&self, order: &Order) -> Result<Vec<Execution>> {
+        if !self.gate.uses_cache {
+            return self.run(order);
+        }
         match self.cache(order)?.load() {
             Some(executions) => {
                 executions.iter().for_each(|execution| self.announce(execution));

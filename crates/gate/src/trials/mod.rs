@@ -27,6 +27,7 @@ pub struct Gate<'a> {
     plan: Plan,
     base: TreeId,
     base_time: SystemTime,
+    uses_cache: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -46,7 +47,12 @@ impl<'a> Gate<'a> {
         base: TreeId,
         base_time: SystemTime,
     ) -> Self {
-        Self { workspaces, run, plan, base, base_time }
+        Self { workspaces, run, plan, base, base_time, uses_cache: true }
+    }
+
+    /// Runs the `base` trial even if an earlier run has.
+    pub(crate) fn without_cache(self) -> Self {
+        Self { uses_cache: false, ..self }
     }
 
     /// Runs the `base` trial ahead of time, into the cache.

@@ -15,7 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::evidence::SCHEMA_VERSION;
 use crate::{Attempt, Counts, Evidence, Finding, Kind, Proof, RunId, Trial};
-pub(crate) use comparison::Comparison;
+pub(crate) use comparison::{Comparison, Row};
+pub(crate) use results::State;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename = "verdict")]

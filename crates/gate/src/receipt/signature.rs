@@ -1,0 +1,134 @@
+//! SSH signatures over the manifest, made and checked by `ssh-keygen -Y`.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use bstr::ByteSlice;
+use proofmark_repo::Repository;
+use tempfile::NamedTempFile;
+
+use super::{MANIFEST, SIGNATURE};
+use crate::error::At;
+use crate::{Error, Result};
+
+/// Keeps a signature over a commit or a file from passing for a receipt's, and the reverse.
+const NAMESPACE: &str = "proofmark";
+
+const LAST_LINE: &[u8] = b"-----END SSH SIGNATURE-----\n";
+
+/// A key that has been seen to sign.
+#[derive(Debug)]
+pub struct SigningKey {
+    file: PathBuf,
+    /// Keeps `file` alive, where git's config holds the public key itself.
+    _spelled_out: Option<NamedTempFile>,
+}
+
+impl SigningKey {
+    /// A private key, or a public one whose private half is beside it or in the SSH agent.
+    pub fn from_file(file: &Path) -> Result<Self> {
+        Self { file: file.to_owned(), _spelled_out: None }.tried()
+    }
+
+    /// The key that git signs this repository's commits with.
+    pub fn from_git(repository: &Repository) -> Result<Self> {
+        let is_ssh = repository.setting("gpg.format")?.is_some_and(|format| format == "ssh");
+        let Some(key) = repository.setting("user.signingKey")?.filter(|_| is_ssh) else {
+            return Err(Error::usage(
+                "git is not set to sign with an SSH key",
+                "Name a key with --sign=FILE, or set git's gpg.format to ssh and its \
+                 user.signingKey to your key.",
+            ));
+        };
+        match key.strip_prefix("key::").or(key.starts_with("ssh-").then_some(&key)) {
+            Some(public) => {
+                let file = temporary(public.as_bytes())?;
+                Self { file: file.path().to_owned(), _spelled_out: Some(file) }.tried()
+            }
+            None => Self::from_file(&repository.root().join(key)),
+        }
+    }
+
+    /// Where its private half is, unless an agent holds it. Whoever reads that can forge receipts.
+    pub fn private_file(&self) -> PathBuf {
+        match self.file.extension().is_some_and(|it| it == "pub") {
+            true => self.file.with_extension(""),
+            false => self.file.clone(),
+        }
+    }
+
+    /// Only signing shows that a key can sign: it may be locked, or missing from the agent.
+    fn tried(self) -> Result<Self> {
+        match self.sign(b"") {
+            Ok(_) => Ok(self),
+            Err(error) => Err(Error::usage(
+                error.to_string(),
+                "Signing needs OpenSSH 8.2 or later, and a private SSH key that only you can read \
+                 or the public half of one in your SSH agent.",
+            )),
+        }
+    }
+
+    pub(super) fn sign(&self, manifest: &[u8]) -> Result<Vec<u8>> {
+        keygen("sign", &[("-f", self.file.as_ref())], manifest)?.map_err(|why| {
+            Error::Signing(format!("the key {} cannot sign: {why}", self.file.display()))
+        })
+    }
+}
+
+/// A signature that holds for its manifest, whoever made it.
+#[derive(Debug)]
+pub(super) struct Signature {
+    file: NamedTempFile,
+    manifest: Vec<u8>,
+}
+
+impl Signature {
+    pub fn new(signature: &[u8], manifest: &[u8]) -> Result<Self> {
+        let file = temporary(signature)?;
+        // `ssh-keygen` ignores whatever follows the signature.
+        let is_alone = signature.split_once_str(LAST_LINE).is_some_and(|(_, rest)| rest.is_empty());
+        match keygen("check-novalidate", &[("-s", file.path().as_ref())], manifest)? {
+            Ok(_) if is_alone => Ok(Self { file, manifest: manifest.to_vec() }),
+            _ => Err(Error::Damaged(format!("{SIGNATURE} is not a signature of {MANIFEST}"))),
+        }
+    }
+
+    /// The name under which `allowed_signers` lets this signature's key sign receipts.
+    pub fn signer(&self, allowed_signers: &Path) -> Result<Option<String>> {
+        let files = [("-f", allowed_signers.as_ref()), ("-s", self.file.path().as_ref())];
+        let names = keygen("find-principals", &files, b"")?.unwrap_or_default();
+        for name in names.to_str_lossy().lines() {
+            // Only `verify` heeds a line's `namespaces`.
+            let options = [files[0], files[1], ("-I", name.as_ref())];
+            if keygen("verify", &options, &self.manifest)?.is_ok() {
+                return Ok(Some(name.to_owned()));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn temporary(content: &[u8]) -> Result<NamedTempFile> {
+    let file = NamedTempFile::new().at(std::env::temp_dir())?;
+    fs::write(&file, content).at(&file)?;
+    Ok(file)
+}
+
+/// What `ssh-keygen` printed, or why it refused.
+type Answer = std::result::Result<Vec<u8>, String>;
+
+fn keygen(action: &str, options: &[(&str, &OsStr)], message: &[u8]) -> Result<Answer> {
+    let message = temporary(message)?;
+    let output = Command::new("ssh-keygen")
+        .args(["-q", "-Y", action, "-n", NAMESPACE])
+        .args(options.iter().flat_map(|&(flag, value)| [flag.as_ref(), value]))
+        .stdin(File::open(&message).at(&message)?)
+        .output()
+        .map_err(|error| Error::Signing(format!("ssh-keygen could not be started: {error}")))?;
+    let said = output.stderr.to_str_lossy();
+    let why = said.lines().filter(|line| !line.starts_with('@')).collect::<Vec<_>>().join(" ");
+    Ok(if output.status.success() { Ok(output.stdout) } else { Err(why) })
+}

@@ -1,0 +1,50 @@
+//! What both forms of the report say in the same words.
+
+use serde::Serialize;
+
+use crate::{Evidence, Finding, Verdict};
+
+pub fn headline(verdict: &Verdict) -> &'static str {
+    if verdict.is_accepted() { "Accepted" } else { "Rejected" }
+}
+
+/// Blockers, warnings and waived findings, each under its heading.
+pub fn findings(verdict: &Verdict) -> [(&'static str, Vec<&Finding>); 3] {
+    let those = |wanted: fn(&&Finding) -> bool| verdict.findings.iter().filter(wanted).collect();
+    [
+        ("Blockers", those(|it| it.blocking)),
+        ("Warnings", those(|it| it.is_warning())),
+        ("Waived", those(|it| it.waived)),
+    ]
+}
+
+/// How it was run, as labels and values.
+pub fn circumstances(evidence: &Evidence) -> Vec<(&'static str, String)> {
+    let Evidence { plan, trees, .. } = evidence;
+    let tools = evidence.tools.iter().map(|(tool, version)| format!("{tool} {version}"));
+    let checks = plan.checks.iter().map(|check| {
+        let label = if check.must_pass { "Must pass" } else { "Check" };
+        match check.folder.as_str() {
+            "" => (label, check.command.clone()),
+            folder => (label, format!("{} (in {folder})", check.command)),
+        }
+    });
+    let rest = [
+        ("Checks from", name(&plan.origin)),
+        ("Proof", name(&plan.proof)),
+        ("Isolation", name(&evidence.isolation)),
+        ("Sandbox", name(&evidence.sandbox)),
+        ("Tools", tools.collect::<Vec<_>>().join(", ")),
+        ("Base tree", trees.base.to_string()),
+        ("Candidate tree", trees.candidate.to_string()),
+        ("Patch SHA-256", evidence.patch_sha256.to_string()),
+        ("Run", evidence.run.to_string()),
+    ];
+    let builds = plan.build.iter().map(|command| ("Build", command.clone()));
+    builds.chain(checks).chain(rest).collect()
+}
+
+/// What the receipt's JSON calls a variant.
+pub fn name(variant: &impl Serialize) -> String {
+    serde_json::json!(variant).as_str().unwrap_or_default().to_owned()
+}

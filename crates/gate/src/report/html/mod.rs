@@ -1,0 +1,177 @@
+//! `report.html`: one page that runs no script and makes no request.
+
+mod change;
+mod runs;
+mod trials;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::table::{Table, Turn};
+use super::{diff, facts, text};
+use crate::receipt::VERDICT;
+use crate::{Finding, Judgement, Verdict};
+
+/// Should any escaping here be wrong, the browser still runs and fetches nothing.
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+
+const LONGEST_NAME: usize = 500;
+
+pub fn html(judgement: &Judgement, task: Option<&str>) -> String {
+    let Judgement { verdict, evidence, .. } = judgement;
+    let (table, diffs) = (Table::new(judgement), diff::files(judgement));
+    let [blockers, warnings, waived] = facts::findings(verdict).map(findings);
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (facts::headline(verdict)) ": " (name(&verdict.reason)) " · Proofmark" }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body {
+                (banner(verdict, &diff::summary(&diffs)))
+                @if let Some(task) = task { (asked(task)) }
+                (blockers)
+                (proof(&table.turns(&verdict.proof)))
+                (warnings)
+                (waived)
+                (notes(&verdict.notes))
+                (trials::section(&table))
+                (change::section(&diffs))
+                (runs::section(evidence))
+                footer {
+                    "This page is a view of the receipt around it. Check that with "
+                    code { "proofmark verify" } "."
+                }
+            }
+        }
+    };
+    page.into_string()
+}
+
+fn banner(verdict: &Verdict, size: &str) -> Markup {
+    let (tone, mark) = match (verdict.is_accepted(), verdict.proved) {
+        (true, true) => ("good", "✓"),
+        (true, false) => ("doubtful", "✓"),
+        (false, _) => ("bad", "✕"),
+    };
+    html! {
+        header class=(tone) {
+            span.mark aria-hidden="true" { (mark) }
+            div {
+                h1 { (facts::headline(verdict)) }
+                p.reason { (name(&verdict.reason)) }
+            }
+            nav {
+                a href="#tests" { (verdict.tests) }
+                a href="#change" { (size) }
+                a href="#run" { "tree " code { (verdict.tree.short()) } }
+            }
+        }
+    }
+}
+
+fn asked(task: &str) -> Markup {
+    const LONGEST_TITLE: usize = 140;
+    const LONGEST_TASK: usize = 50_000;
+    let title = text::line(task.trim().lines().next().unwrap_or_default(), LONGEST_TITLE);
+    html! {
+        @if title == task.trim() {
+            p.task { b { "Task " } (title) }
+        } @else {
+            details.task {
+                summary { b { "Task " } (title) }
+                pre { (text::output(&text::clipped(task, LONGEST_TASK))) }
+            }
+        }
+    }
+}
+
+fn proof(turns: &[Turn]) -> Markup {
+    let card = |turn: &Turn, _| {
+        html! {
+            article.good {
+                h3 { code { (name(turn.subject)) } }
+                p.quiet {
+                    (turn.before)
+                    @if !turn.reason.is_empty() { ": " code.was { (turn.reason) } }
+                }
+            }
+        }
+    };
+    cards("Red to green", turns, card)
+}
+
+fn findings((heading, findings): (&str, Vec<&Finding>)) -> Markup {
+    let card = |finding: &&Finding, is_first: bool| {
+        html! {
+            article.bad[finding.blocking].doubtful[finding.is_warning()] {
+                h3 { span.badge { (finding.kind) } " " code { (name(&finding.subject)) } }
+                p { (sentence(&finding.detail)) code.id { (name(&finding.id.to_string())) } }
+                @if !finding.output.is_empty() {
+                    details open[is_first && finding.blocking] {
+                        summary { "Output" }
+                        pre { (text::output(&finding.output)) }
+                    }
+                }
+            }
+        }
+    };
+    cards(heading, &findings, card)
+}
+
+/// A section that shows its first few items and folds the rest. `card` is told which is the first.
+fn cards<T>(heading: &str, items: &[T], card: impl Fn(&T, bool) -> Markup) -> Markup {
+    const OPEN: usize = 5;
+    const FOLDED: usize = 300;
+    html! {
+        @if !items.is_empty() {
+            section {
+                h2 { (heading) " " span.quiet { (items.len()) } }
+                @for (index, item) in items.iter().take(OPEN).enumerate() { (card(item, index == 0)) }
+                @if items.len() > OPEN {
+                    details.more {
+                        summary { (items.len() - OPEN) " more" }
+                        @for item in items[OPEN..].iter().take(FOLDED) { (card(item, false)) }
+                        (left_out(items.len().saturating_sub(OPEN + FOLDED), "item", VERDICT))
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn notes(notes: &[String]) -> Markup {
+    html! {
+        @if !notes.is_empty() {
+            section {
+                h2 { "What was not seen" }
+                ul { @for note in notes { li { (sentence(note)) } } }
+            }
+        }
+    }
+}
+
+/// Says which of the receipt's files holds what the page has no room for.
+fn left_out(count: usize, noun: &str, file: &str) -> Markup {
+    html! {
+        @if count > 0 {
+            p.left-out { (text::counted(count, &format!("more {noun}"))) " in " a href=(file) { (file) } }
+        }
+    }
+}
+
+fn sentence(sentence: &str) -> Markup {
+    html! {
+        @for word in text::words(sentence) {
+            @if word.is_code { code { (word.text) } } @else { (word.text) }
+            (word.ending)
+        }
+    }
+}
+
+fn name(name: &str) -> String {
+    text::line(name, LONGEST_NAME)
+}

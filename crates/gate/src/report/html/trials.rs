@@ -1,0 +1,80 @@
+//! The table of tests by trial.
+
+use std::collections::BTreeMap;
+
+use maud::{Markup, html};
+
+use super::{left_out, name};
+use crate::report::table::{Table, Test, state_in_words, trial_in_words};
+use crate::verdict::State;
+use crate::{Trial, receipt};
+
+const FEWEST_ROWS: usize = 10;
+const MOST_ROWS: usize = 100;
+/// In one folded list.
+const MOST_NAMES: usize = 30_000;
+
+pub fn section(table: &Table) -> Markup {
+    let rows = table.notable().clamp(FEWEST_ROWS, MOST_ROWS).min(table.tests.len());
+    let (shown, rest) = table.tests.split_at(rows);
+    html! {
+        section #tests {
+            h2 { "Tests by trial " span.quiet { (table.tests.len()) } }
+            @if shown.is_empty() {
+                p.quiet { "No test was run." }
+            } @else {
+                div.sheet {
+                    table.trials {
+                        thead { tr {
+                            th { "Test" }
+                            @for &trial in &table.trials { th { (trial) small { (trial_in_words(trial)) } } }
+                        } }
+                        tbody { @for test in shown { (row(test)) } }
+                    }
+                }
+                (folded(&table.trials, rest))
+            }
+        }
+    }
+}
+
+fn row(test: &Test) -> Markup {
+    html! {
+        tr {
+            td {
+                code { (name(test.id)) }
+                @if let Some(old) = test.old_id { small { "was " code { (name(old)) } } }
+            }
+            @for &state in &test.states { td { (badge(state)) } }
+        }
+    }
+}
+
+/// One list of names for each pattern of results: far lighter than rows, and as easy to search.
+fn folded(trials: &[Trial], tests: &[Test]) -> Markup {
+    let mut alike: BTreeMap<String, Vec<&Test>> = BTreeMap::new();
+    for test in tests {
+        let results = trials.iter().zip(&test.states);
+        let results = results.map(|(trial, &state)| format!("{trial} {}", state_in_words(state)));
+        alike.entry(results.collect::<Vec<_>>().join(", ")).or_default().push(test);
+    }
+    html! {
+        @for (results, tests) in alike {
+            details.more {
+                summary { (tests.len()) " more: " (results) }
+                pre { @for test in tests.iter().take(MOST_NAMES) { (name(test.id)) "\n" } }
+                (left_out(tests.len().saturating_sub(MOST_NAMES), "test", receipt::EVIDENCE))
+            }
+        }
+    }
+}
+
+fn badge(state: Option<State>) -> Markup {
+    let tone = match state {
+        Some(State::Passed) => "badge good",
+        Some(State::Failed | State::Unloaded) => "badge bad",
+        Some(State::Flaky | State::Skipped) => "badge doubtful",
+        Some(State::Missing) | None => "quiet",
+    };
+    html! { span class=(tone) { (state_in_words(state)) } }
+}

@@ -1,0 +1,134 @@
+//! The report as a pull request's comment.
+
+mod syntax;
+
+use super::diff::{self, FileDiff};
+use super::table::{Table, Test, Turn, state_in_words, trial_in_words};
+use super::{facts, text};
+use crate::verdict::State;
+use crate::{Evidence, Finding, Judgement};
+use syntax::{cell, code, fenced, folded, sentence};
+
+// Bytes for each part. Together they stay under GitHub's 65,536 characters a comment.
+const BLOCKERS_ROOM: usize = 20_000;
+const WARNINGS_ROOM: usize = 7_000;
+const WAIVED_ROOM: usize = 4_000;
+const PROOF_ROOM: usize = 3_000;
+const NOTES_ROOM: usize = 3_000;
+const TESTS_ROOM: usize = 6_000;
+const DIFF_ROOM: usize = 16_000;
+const RUN_ROOM: usize = 3_000;
+
+pub fn markdown(judgement: &Judgement) -> String {
+    let Judgement { verdict, evidence, .. } = judgement;
+    let (table, diffs) = (Table::new(judgement), diff::files(judgement));
+    let [blockers, warnings, waived] = facts::findings(verdict);
+    let turns = table.turns(&verdict.proof);
+    let notes = verdict.notes.iter().map(|note| format!("- {}\n", sentence(note)));
+    let mark = if verdict.is_accepted() { "✅" } else { "❌" };
+    let parts = [
+        format!("## {mark} {}: {}\n\n", facts::headline(verdict), sentence(&verdict.reason)),
+        format!(
+            "{} · {} · tree {}\n\n",
+            verdict.tests,
+            diff::summary(&diffs),
+            verdict.tree.short()
+        ),
+        findings(blockers, BLOCKERS_ROOM),
+        section("Red to green", within(PROOF_ROOM, turns.iter().map(turn))),
+        findings(warnings, WARNINGS_ROOM),
+        findings(waived, WAIVED_ROOM),
+        section("What was not seen", within(NOTES_ROOM, notes)),
+        tests(&table),
+        change(&diffs),
+        circumstances(evidence),
+    ];
+    parts.concat().trim_end().to_owned() + "\n"
+}
+
+/// Those of the items that fit in `room` bytes, each whole, and a count of the others.
+fn within(room: usize, items: impl Iterator<Item = String>) -> String {
+    let (mut kept, mut left_out) = (String::new(), 0);
+    for item in items {
+        match kept.len() + item.len() <= room {
+            true => kept += &item,
+            false => left_out += 1,
+        }
+    }
+    match left_out {
+        0 => kept,
+        _ => format!("{kept}\n… and {left_out} more in the receipt.\n"),
+    }
+}
+
+fn section(heading: &str, body: String) -> String {
+    if body.is_empty() { body } else { format!("### {heading}\n\n{}\n\n", body.trim_end()) }
+}
+
+fn turn(Turn { subject, before, reason }: &Turn) -> String {
+    let reason = if reason.is_empty() { String::new() } else { format!(": {}", code(reason)) };
+    format!("- {}<br>{before}{reason}\n", code(subject))
+}
+
+fn findings((heading, findings): (&str, Vec<&Finding>), room: usize) -> String {
+    /// Later findings go without, so that more of them fit.
+    const WITH_OUTPUT: usize = 3;
+    let finding = |(index, finding): (usize, &&Finding)| {
+        let Finding { kind, subject, detail, id, output, .. } = finding;
+        let (subject, detail, id) = (code(subject), sentence(detail), code(&id.to_string()));
+        let bare = format!("**{kind}** {subject}<br>{detail} <sub>{id}</sub>\n\n");
+        let shown = folded("Output", &fenced("text", &text::output(output)));
+        let has_room = index < WITH_OUTPUT && shown.len() < room / WITH_OUTPUT;
+        if has_room && !output.is_empty() { bare + &shown } else { bare }
+    };
+    section(heading, within(room, findings.iter().enumerate().map(finding)))
+}
+
+fn tests(table: &Table) -> String {
+    if table.tests.is_empty() {
+        return String::new();
+    }
+    let headings =
+        table.trials.iter().map(|&it| format!(" {it}<br><sub>{}</sub> |", trial_in_words(it)));
+    let rule = ":-:|".repeat(table.trials.len());
+    let head = format!("| Test |{}\n|---|{rule}\n", headings.collect::<String>());
+    let body = head + &within(TESTS_ROOM, table.tests.iter().map(row));
+    folded(&format!("Tests by trial: {}", table.tests.len()), &body)
+}
+
+fn row(test: &Test) -> String {
+    let result = |&state: &Option<State>| {
+        let mark = match state {
+            Some(State::Passed) => "🟢 ",
+            Some(State::Failed | State::Unloaded) => "🔴 ",
+            Some(State::Flaky | State::Skipped) => "🟡 ",
+            Some(State::Missing) | None => "",
+        };
+        format!(" {mark}{} |", state_in_words(state))
+    };
+    format!("| {} |{}\n", cell(test.id), test.states.iter().map(result).collect::<String>())
+}
+
+fn change(diffs: &[FileDiff]) -> String {
+    const MOST_LINES_A_FILE: usize = 120;
+    let file = |diff: &FileDiff| {
+        let lines = diff.lines().take(MOST_LINES_A_FILE).map(|(_, line)| line + "\n");
+        let mut lines: String = lines.collect();
+        if let unshown @ 1.. = diff.lines().len().saturating_sub(MOST_LINES_A_FILE) {
+            lines += &format!("… {}", text::counted(unshown, "more line"));
+        }
+        let (path, edit) = (code(&diff.file.path), facts::name(&diff.file.edit));
+        format!("File {path}, {edit}\n\n{}", fenced("diff", &lines))
+    };
+    if diffs.is_empty() {
+        return String::new();
+    }
+    let summary = format!("The change: {}", diff::summary(diffs));
+    folded(&summary, &within(DIFF_ROOM, diffs.iter().map(file)))
+}
+
+fn circumstances(evidence: &Evidence) -> String {
+    let facts = facts::circumstances(evidence).into_iter();
+    let lines = facts.map(|(label, value)| format!("- {label}: {}\n", code(&value)));
+    folded("How it was run", &within(RUN_ROOM, lines))
+}

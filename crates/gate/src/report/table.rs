@@ -1,0 +1,128 @@
+//! Every test in every trial, with those that matter first.
+
+use std::collections::HashMap;
+
+use super::text;
+use crate::verdict::{Comparison, Row, State};
+use crate::{Judgement, Strength, Trial, Witness};
+
+pub struct Table<'a> {
+    /// The columns. A trial with the same tree as another has none.
+    pub trials: Vec<Trial>,
+    pub tests: Vec<Test<'a>>,
+}
+
+pub struct Test<'a> {
+    pub id: &'a str,
+    /// Its id on the base, if it moved.
+    pub old_id: Option<&'a str>,
+    /// One a column. `None` where the trial did not ask for it.
+    pub states: Vec<Option<State>>,
+    interest: Interest,
+    /// The first line of its failure without the change.
+    red_reason: &'a str,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Interest {
+    Blocks,
+    Proves,
+    Warns,
+    Differs,
+    Skipped,
+    Steady,
+}
+
+/// Something that went from red to green.
+pub struct Turn<'a> {
+    pub subject: &'a str,
+    /// What happened without the change.
+    pub before: &'static str,
+    /// The runner's word on that, if it has one.
+    pub reason: String,
+}
+
+impl<'a> Table<'a> {
+    pub fn new(Judgement { evidence, verdict, .. }: &'a Judgement) -> Self {
+        let warnings = verdict.findings.iter().map(|it| (it.subject.as_str(), Interest::Warns));
+        let proof = verdict.proof.iter().map(|it| (it.subject.as_str(), Interest::Proves));
+        let blockers = verdict.findings.iter().filter(|it| it.blocking);
+        let blockers = blockers.map(|it| (it.subject.as_str(), Interest::Blocks));
+        // The later wins.
+        let named: HashMap<_, _> = warnings.chain(proof).chain(blockers).collect();
+
+        let trials = evidence.trees.distinct();
+        let mut tests = Vec::new();
+        for check in Comparison::all(evidence).filter(|_| !evidence.executions.is_empty()) {
+            tests.extend(check.rows().iter().map(|row| {
+                let states = trials.iter().map(|&trial| state(&check, row, trial)).collect();
+                Test::new(row, states, named.get(row.id).or(named.get(row.new_id)).copied())
+            }));
+        }
+        tests.sort_by_key(|test| test.interest);
+        Self { trials, tests }
+    }
+
+    /// How many of the first tests are named by the verdict or differ between trials.
+    pub fn notable(&self) -> usize {
+        self.tests.partition_point(|test| test.interest <= Interest::Differs)
+    }
+
+    pub fn turns<'w>(&self, proof: &'w [Witness]) -> Vec<Turn<'w>> {
+        const LONGEST_REASON: usize = 200;
+        let notable = self.tests[..self.notable()].iter();
+        let reasons: HashMap<_, _> = notable.map(|test| (test.id, test.red_reason)).collect();
+        let turn = |Witness { subject, strength }: &'w Witness| {
+            let reason = reasons.get(subject.as_str()).copied().unwrap_or_default();
+            let (before, reason) = match strength {
+                Strength::TestFailed => ("Fails without the change", reason),
+                Strength::CheckFailed => ("Exits with an error without the change", ""),
+                Strength::DidNotLoad => ("Weaker proof: does not load without the change", reason),
+            };
+            Turn { subject, before, reason: text::line(&text::output(reason), LONGEST_REASON) }
+        };
+        proof.iter().map(turn).collect()
+    }
+}
+
+impl<'a> Test<'a> {
+    fn new(row: &Row<'a>, states: Vec<Option<State>>, named: Option<Interest>) -> Self {
+        let always = |wanted| states.iter().flatten().all(|state| *state == wanted);
+        let old_id = (row.id != row.new_id).then_some(row.id);
+        let interest = named.unwrap_or(match old_id {
+            None if always(State::Passed) => Interest::Steady,
+            None if always(State::Skipped) => Interest::Skipped,
+            _ => Interest::Differs,
+        });
+        Self { id: row.new_id, old_id, states, interest, red_reason: row.red.reason() }
+    }
+}
+
+/// A row infers what a trial left out. A reader is shown only what ran.
+fn state(check: &Comparison, row: &Row, trial: Trial) -> Option<State> {
+    let results = check.on(trial);
+    let asked = |id| results.test(id, row.file).is_some();
+    let ran = results.first.is_some() && (asked(row.id) || asked(row.new_id));
+    ran.then(|| row.seen(trial).state)
+}
+
+pub fn state_in_words(state: Option<State>) -> &'static str {
+    match state {
+        Some(State::Passed) => "passed",
+        Some(State::Failed) => "failed",
+        Some(State::Skipped) => "skipped",
+        Some(State::Unloaded) => "did not load",
+        Some(State::Missing) => "absent",
+        Some(State::Flaky) => "flaky",
+        None => "not run",
+    }
+}
+
+pub fn trial_in_words(trial: Trial) -> &'static str {
+    match trial {
+        Trial::Base => "before the change",
+        Trial::Candidate => "after the change",
+        Trial::Held => "new code, old tests",
+        Trial::Red => "old code, new tests",
+    }
+}

@@ -1,0 +1,93 @@
+//! Keeps other people's text from steering whatever shows it.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is a constant")
+}
+
+/// `text` with each character that moves a cursor, reorders a line or cannot be seen spelled out.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    // Joiners stay, since emoji and several scripts need them.
+    static UNSEEN: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}--[\n\t\u{200C}\u{200D}]]"));
+    UNSEEN.replace_all(text, |found: &Captures| {
+        found[0].chars().map(|it| format!("⟨U+{:04X}⟩", u32::from(it))).collect::<String>()
+    })
+}
+
+/// At most `limit` characters of `text`, on one line.
+pub fn line(text: &str, limit: usize) -> String {
+    visible(&clipped(text, limit)).replace('\n', "↵")
+}
+
+/// A command's output, less its colours.
+pub fn output(text: &str) -> String {
+    static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m"));
+    visible(&COLOUR.replace_all(text, "").replace("\r\n", "\n")).into_owned()
+}
+
+pub fn clipped(text: &str, limit: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(limit) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
+}
+
+/// A piece of a sentence.
+pub struct Word {
+    pub text: String,
+    /// Whether it was in backticks, or is anything but a word: a path, a test's id, markup.
+    pub is_code: bool,
+    /// The punctuation and space after it.
+    pub ending: String,
+}
+
+/// Splits a sentence of ours, which may quote anything, into what is surely prose and what is not.
+pub fn words(sentence: &str) -> Vec<Word> {
+    const LONGEST: usize = 2_000;
+    static WORD: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?:`(?<quoted>[^`]+)`|(?<bare>\S+?))(?<stop>[.,:;?]?)(?: |$)"));
+    static PROSE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\(?[\pL\pN]+(['-]\pL+)*\)?$"));
+    let sentence = line(&sentence.split_whitespace().collect::<Vec<_>>().join(" "), LONGEST);
+    let word = |found: Captures| {
+        let text = found.name("quoted").map_or_else(|| &found["bare"], |it| it.as_str());
+        Word {
+            is_code: found.name("quoted").is_some() || !PROSE.is_match(text),
+            text: text.to_owned(),
+            ending: format!("{} ", &found["stop"]),
+        }
+    };
+    WORD.captures_iter(&sentence).map(word).collect()
+}
+
+/// As in "1 test" and "2 tests".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn controls_are_spelled_out_and_writing_is_left_alone() {
+        assert_eq!(visible("a\u{202e}b\x1b[2J\r"), "a⟨U+202E⟩b⟨U+001B⟩[2J⟨U+000D⟩");
+        assert_eq!(visible("שלום\t👩‍💻\n"), "שלום\t👩‍💻\n");
+    }
+
+    #[test]
+    fn output_loses_its_colours_only() {
+        assert_eq!(output("\x1b[1;31mno\x1b[0m\r\n\x1b[A"), "no\n⟨U+001B⟩[A");
+    }
+
+    #[test]
+    fn whatever_is_not_a_plain_word_is_code() {
+        let words = words("`make test` (exit 1), per-test\n a/b.py, @you GH-1 www.a.org *x* it's.");
+        let code: Vec<_> = words.iter().filter(|it| it.is_code).map(|it| &it.text).collect();
+        assert_eq!(code, ["make test", "a/b.py", "@you", "GH-1", "www.a.org", "*x*"]);
+    }
+}
