@@ -53,7 +53,7 @@ impl From<OneOrMany> for List {
 }
 
 /// A length of time: a number of seconds, or text such as `90s`, `10m` or `1h 30m`.
-#[derive(Clone, Copy, Debug, PartialEq, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, JsonSchema)]
 #[schemars(with = "SecondsOrText")]
 pub struct Span(pub Duration);
 

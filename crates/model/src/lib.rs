@@ -19,4 +19,5 @@ pub use choice::ModelChoice;
 pub use client::{Client, Progress};
 pub use conversation::{Conversation, Message, Tool, ToolCall, Turn};
 pub use error::Error;
+pub use provider::key_variables;
 pub use usage::{Price, Usage};

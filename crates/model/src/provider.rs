@@ -74,6 +74,11 @@ pub(crate) const PROVIDERS: &[Provider] = &[
     },
 ];
 
+/// The variables that hold the providers' keys.
+pub fn key_variables() -> impl Iterator<Item = &'static str> {
+    PROVIDERS.iter().map(|provider| provider.key_variable)
+}
+
 impl Provider {
     pub fn named(name: &str) -> Option<&'static Provider> {
         PROVIDERS.iter().find(|provider| provider.name == name)

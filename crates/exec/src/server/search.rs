@@ -1,5 +1,6 @@
 //! Finds files and lines, leaving out what git ignores.
 
+use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -50,9 +51,15 @@ pub fn grep(
 
 pub fn glob(root: &Path, pattern: &str, limit: usize) -> io::Result<Matches> {
     let glob = compile(pattern)?;
-    let paths = files(root).filter_map(|file| {
-        let relative = file.strip_prefix(root).ok()?;
-        (glob.is_match(relative) || glob.is_match(&file)).then(|| relative.display().to_string())
+    // An absolute pattern may lead out of the workspace, as into the scratch folder.
+    let is_literal = |part: &&OsStr| !part.to_string_lossy().contains(['*', '?', '[', '{']);
+    let start = match Path::new(pattern).is_absolute() {
+        true => Path::new(pattern).iter().take_while(is_literal).collect(),
+        false => root.to_owned(),
+    };
+    let paths = files(&start).filter_map(|file| {
+        let shown = file.strip_prefix(root).unwrap_or(&file);
+        (glob.is_match(shown) || glob.is_match(&file)).then(|| shown.display().to_string())
     });
     Ok(first(paths.take(limit + 1).collect(), limit))
 }

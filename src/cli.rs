@@ -1,0 +1,68 @@
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::commands::{demo, gate, run, solve, verify};
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+use crate::flags::ModelFlags;
+use crate::terminal::Terminal;
+
+const EXIT_CODES: &str = "\
+Exit codes: 0 accepted, 1 failed, 2 bad usage or config, 3 rejected, 4 limit reached, \
+130 or 143 interrupted.";
+
+/// A coding agent whose "done" is proved: a patch with a receipt, or a rejection with reasons.
+#[derive(Parser)]
+#[command(version, after_help = EXIT_CODES, max_term_width = 100, arg_required_else_help = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// The same as `proofmark run PROMPT`
+    #[arg(short, long, allow_hyphen_values = true)]
+    prompt: Option<String>,
+    #[command(flatten)]
+    model: ModelFlags,
+    /// One JSON event a line on stdout, with the result last
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Work on a task in private until the gate accepts, apply the patch, and leave a receipt
+    Solve(Box<solve::Args>),
+    /// Judge anyone's change, with no model. By default, HEAD against the working tree
+    Gate(Box<gate::Args>),
+    /// Check a receipt, and that the working tree is the one it names
+    Verify(verify::Args),
+    /// Run one agent in the current folder, with no gate
+    Run(run::Args),
+    /// Watch a scripted model get rejected, repair its work and get accepted
+    Demo,
+}
+
+impl Cli {
+    pub fn run(self, terminal: &Terminal) -> Result<u8> {
+        let command = match (self.command, self.prompt) {
+            (Some(command), None) if self.model == ModelFlags::default() => command,
+            (Some(_), _) => {
+                let problem = "-p and the model's flags cannot come before a command";
+                return Err(Failure::usage(problem, "Put the command first, and then its flags."));
+            }
+            (None, Some(prompt)) => {
+                Command::Run(run::Args { prompt: Some(prompt), model: self.model })
+            }
+            (None, None) => {
+                Self::command().error(ErrorKind::MissingSubcommand, "name a command").exit()
+            }
+        };
+        let context = || Context::of_user(terminal);
+        match command {
+            Command::Solve(args) => solve::solve(&context()?, *args),
+            Command::Gate(args) => gate::gate(&context()?, *args),
+            Command::Verify(args) => verify::verify(&context()?, args),
+            Command::Run(args) => run::run(&context()?, args),
+            Command::Demo => demo::demo(terminal),
+        }
+    }
+}

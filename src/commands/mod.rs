@@ -1,0 +1,7 @@
+//! One file a command. Each returns its exit code.
+
+pub mod demo;
+pub mod gate;
+pub mod run;
+pub mod solve;
+pub mod verify;

@@ -1,0 +1,52 @@
+use std::io::IsTerminal;
+use std::path::Path;
+
+use proofmark_agent::{Agent, Outcome};
+use proofmark_exec::{Layout, Sandbox};
+use proofmark_repo::{self as repo, Repository};
+use proofmark_solve::Event;
+
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+use crate::flags::ModelFlags;
+use crate::{exit, input, signals};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to do. If left out, it is read from stdin
+    pub prompt: Option<String>,
+    #[command(flatten)]
+    pub model: ModelFlags,
+}
+
+pub fn run(context: &Context, args: Args) -> Result<u8> {
+    let prompt = prompt(args.prompt)?;
+    let root = match Repository::open(&context.here, &context.folders) {
+        Ok(repository) => context.recover(&repository).map(|()| repository.root().to_owned())?,
+        Err(repo::Error::NotARepository(_) | repo::Error::NoGit(_)) => context.here.clone(),
+        Err(error) => return Err(error.into()),
+    };
+    let config = context.config_in(&root)?;
+    let (client, budget) = args.model.resolve(&config)?;
+    let host = context.host(&config)?;
+
+    let (cancel, terminal, cache) = (signals::listen(), context.terminal, &context.folders.cache);
+    let private = tempfile::tempdir_in(cache).map_err(Failure::at(cache))?;
+    let mut layout = Layout::new(root, private.path().to_owned());
+    layout.cwd = context.here.clone();
+    let sandbox = Sandbox::start(&host, &layout)?;
+    let mut agent = Agent::new(&client, &budget, config.agent());
+    match agent.send(&prompt, &sandbox, cancel, &|event| terminal.event(&Event::Agent(event)))? {
+        Outcome::Finished { answer } => terminal.answer(answer, &budget).map(|()| exit::SUCCESS),
+        Outcome::Limit(limit) => terminal.limit(limit, None, &budget).map(|()| exit::LIMIT),
+    }
+}
+
+fn prompt(given: Option<String>) -> Result<String> {
+    let text = match given {
+        None if !std::io::stdin().is_terminal() => input::text_file(Path::new("-"))?,
+        given => given.unwrap_or_default(),
+    };
+    let hint = "Say what to do, as in `proofmark run \"Explain how the cache works\"`.";
+    input::words(&text).ok_or_else(|| Failure::usage("the prompt is empty", hint))
+}

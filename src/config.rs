@@ -1,0 +1,131 @@
+//! The person's `config.toml`, and what a project's `proofmark.toml` may change in it.
+
+use std::num::NonZeroU32;
+use std::path::Path;
+
+use proofmark_exec::Mode;
+use proofmark_gate::config::{FILE, GateConfig, Span, parse};
+use proofmark_model::Price;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::failure::Result;
+use crate::input;
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// `PROVIDER/NAME`.
+    pub model: Option<String>,
+    /// The provider's address.
+    pub base_url: Option<String>,
+    /// How hard the model should reason, in the provider's words.
+    pub effort: Option<String>,
+    pub price: Option<Price>,
+    pub limits: Limits,
+    pub gate: GateConfig,
+    pub sandbox: Sandbox,
+    pub environment: Environment,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// The most requests to the model.
+    pub max_steps: Option<NonZeroU32>,
+    /// The most time for a whole run.
+    pub timeout: Option<Span>,
+    pub max_cost: Option<Dollars>,
+    /// How often the gate may judge the agent's work.
+    pub max_rounds: Option<NonZeroU32>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sandbox {
+    pub mode: Option<Mode>,
+    /// Whether commands may use the network.
+    pub network: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Environment {
+    /// Tells the agent that this machine has no network.
+    pub offline: Option<bool>,
+}
+
+/// An amount above zero.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Deserialize, JsonSchema)]
+#[serde(try_from = "f64")]
+pub struct Dollars(f64);
+
+impl Config {
+    /// A file that does not exist sets nothing.
+    pub fn read(path: &Path) -> Result<Self> {
+        Ok(parse(&path.display().to_string(), &input::optional_file(path)?)?)
+    }
+
+    /// Takes on what a project's file may set. Its `[gate]` is the gate's to read, from the base.
+    /// Anyone may have written that file, so it can only tighten; the other keys are returned.
+    pub fn adopt(&mut self, project: &[u8]) -> Result<Vec<&'static str>> {
+        let project: Self = parse(FILE, project)?;
+        let loosens_mode =
+            project.sandbox.mode == Some(Mode::Off) && self.sandbox.mode != Some(Mode::Off);
+        let loosens_network =
+            project.sandbox.network == Some(true) && self.sandbox.network == Some(false);
+        let ignored = [
+            ("model", project.model.is_some()),
+            ("base_url", project.base_url.is_some()),
+            ("price", project.price.is_some()),
+            ("sandbox.mode", loosens_mode),
+            ("sandbox.network", loosens_network),
+        ];
+        if project.sandbox.mode == Some(Mode::Auto) {
+            self.sandbox.mode = Some(Mode::Auto);
+        }
+        tighten(&mut self.sandbox.network, project.sandbox.network);
+        tighten(&mut self.limits.max_steps, project.limits.max_steps);
+        tighten(&mut self.limits.timeout, project.limits.timeout);
+        tighten(&mut self.limits.max_cost, project.limits.max_cost);
+        tighten(&mut self.limits.max_rounds, project.limits.max_rounds);
+        self.effort = project.effort.or(self.effort.take());
+        self.environment.offline = project.environment.offline.or(self.environment.offline);
+        Ok(ignored.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key).collect())
+    }
+
+    pub fn agent(&self) -> proofmark_agent::Settings {
+        let mut settings = proofmark_agent::Settings::default();
+        settings.offline = self.environment.offline.unwrap_or(false);
+        settings
+    }
+}
+
+fn tighten<T: PartialOrd + Copy>(own: &mut Option<T>, other: Option<T>) {
+    if own.is_none() || other.is_some() && other < *own {
+        *own = other;
+    }
+}
+
+impl TryFrom<f64> for Dollars {
+    type Error = &'static str;
+
+    fn try_from(amount: f64) -> std::result::Result<Self, Self::Error> {
+        let is_valid = amount.is_finite() && amount > 0.0;
+        is_valid.then_some(Self(amount)).ok_or("expected dollars above zero, such as 2.50")
+    }
+}
+
+impl std::str::FromStr for Dollars {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        text.trim().trim_start_matches('$').parse().unwrap_or(f64::NAN).try_into()
+    }
+}
+
+impl From<Dollars> for f64 {
+    fn from(dollars: Dollars) -> Self {
+        dollars.0
+    }
+}

@@ -1,0 +1,124 @@
+//! Where a command runs: its folder, the person's config, and Proofmark's own folders.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use proofmark_exec::{Host, Settings};
+use proofmark_gate::config::FILE;
+use proofmark_gate::{ReceiptFolder, RunId};
+use proofmark_repo::{Folders, Recovery, Repository};
+
+use crate::config::Config;
+use crate::failure::{Failure, Result};
+use crate::input;
+use crate::terminal::Terminal;
+
+/// Under the home folder. No command can read them.
+const CREDENTIALS: [&str; 7] = [".ssh", ".aws", ".gnupg", ".docker", ".kube", ".codex", ".claude"];
+
+/// Keys of providers that a person may use with other tools.
+const OTHER_KEYS: [&str; 4] =
+    ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "GEMINI_API_KEY"];
+
+pub struct Context<'a> {
+    pub terminal: &'a Terminal,
+    pub here: PathBuf,
+    pub folders: Folders,
+    /// The person's own, with nothing of a project's.
+    pub config: Config,
+}
+
+impl<'a> Context<'a> {
+    pub fn of_user(terminal: &'a Terminal) -> Result<Self> {
+        Ok(Self {
+            terminal,
+            here: std::env::current_dir().map_err(Failure::at(Path::new("the current folder")))?,
+            folders: Folders {
+                state: own_folder("XDG_STATE_HOME", ".local/state")?,
+                cache: own_folder("XDG_CACHE_HOME", ".cache")?,
+            },
+            config: Config::read(&own_folder("XDG_CONFIG_HOME", ".config")?.join("config.toml"))?,
+        })
+    }
+
+    /// The repository that the command was started in, restored if a run was killed in it.
+    pub fn repository(&self) -> Result<Repository> {
+        let repository = Repository::open(&self.here, &self.folders)?;
+        self.recover(&repository)?;
+        Ok(repository)
+    }
+
+    pub fn recover(&self, repository: &Repository) -> Result<()> {
+        const KILLED: &str = "An in-place run was killed here.";
+        let news = match repository.recover()? {
+            None => return Ok(()),
+            Some(Recovery::Restored { displaced: Some(patch) }) => {
+                format!(
+                    "Your tree is restored. The edits that made way are in {}.",
+                    patch.display()
+                )
+            }
+            Some(Recovery::Superseded { work }) => format!(
+                "HEAD has moved since, so the tree was left alone. The uncommitted work that the \
+                 run began with is in {}.",
+                work.display()
+            ),
+            Some(_) => "Your tree is restored.".into(),
+        };
+        self.terminal.warn(&format!("{KILLED} {news}"));
+        Ok(())
+    }
+
+    /// The config for the project at `root`, as its working tree has it.
+    pub fn config_in(&self, root: &Path) -> Result<Config> {
+        self.config_with(&input::optional_file(&root.join(FILE))?)
+    }
+
+    pub fn config_with(&self, project: &[u8]) -> Result<Config> {
+        let mut config = self.config.clone();
+        for key in config.adopt(project)? {
+            self.terminal.warn(&format!(
+                "`{key}` in {FILE} is ignored. Only a flag or your own config.toml can set it."
+            ));
+        }
+        Ok(config)
+    }
+
+    pub fn host(&self, config: &Config) -> Result<Host> {
+        let program = std::env::current_exe().map_err(Failure::at(Path::new("our own program")))?;
+        let mut settings = Settings::new(program);
+        settings.mode = config.sandbox.mode.unwrap_or_default();
+        settings.network = config.sandbox.network.unwrap_or(true);
+        for own in [&self.folders.state, &self.folders.cache] {
+            // Only a folder that exists can be hidden.
+            fs::create_dir_all(own).map_err(Failure::at(own))?;
+            settings.hidden.push(own.clone());
+        }
+        if let Some(home) = std::env::home_dir() {
+            settings.hidden.extend(CREDENTIALS.map(|name| home.join(name)));
+        }
+        let keys = proofmark_model::key_variables().chain(OTHER_KEYS);
+        settings.secret_variables = keys.map(Into::into).collect();
+        Ok(Host::probe(settings)?)
+    }
+
+    /// Starts a receipt, which is no part of any later snapshot.
+    pub fn receipt(
+        &self,
+        repository: &mut Repository,
+        out: Option<&Path>,
+        run: &RunId,
+    ) -> Result<ReceiptFolder> {
+        let usual = || self.folders.state.join("runs").join(run.to_string());
+        let receipt = ReceiptFolder::create(&out.map_or_else(usual, |out| self.here.join(out)))?;
+        repository.leave_out(receipt.path());
+        Ok(receipt)
+    }
+}
+
+fn own_folder(variable: &str, under_home: &str) -> Result<PathBuf> {
+    let named = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    let parent = named.or_else(|| Some(std::env::home_dir()?.join(under_home)));
+    let missing = || Failure::usage("there is no home folder", format!("Set HOME or {variable}."));
+    Ok(parent.ok_or_else(missing)?.join("proofmark"))
+}

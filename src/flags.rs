@@ -1,0 +1,135 @@
+//! Flags that several commands share, and how each combines with config.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use proofmark_agent::{Budget, Limits};
+use proofmark_gate::config::Span;
+use proofmark_gate::{FindingId, Options, Proof};
+use proofmark_model::{Client, ModelChoice};
+use proofmark_repo::Isolation;
+
+use crate::config::{Config, Dollars};
+use crate::failure::{Failure, Result};
+
+const DEFAULT_MAX_STEPS: u32 = 500;
+
+#[derive(clap::Args, Clone, Default, PartialEq)]
+#[command(next_help_heading = "Model")]
+pub struct ModelFlags {
+    /// The provider is deepseek, openrouter, or local for any chat-completions server
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    pub model: Option<String>,
+    /// The provider's address, such as http://127.0.0.1:8080/v1
+    #[arg(long, value_name = "URL")]
+    pub base_url: Option<String>,
+    /// How hard the model should reason, in the provider's words
+    #[arg(long)]
+    effort: Option<String>,
+    /// The most requests to the model [default: 500]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_steps: Option<u32>,
+    /// The most time for the whole run, such as 90s or 30m
+    #[arg(long, value_name = "TIME")]
+    timeout: Option<Span>,
+    /// No request starts once this much is spent
+    #[arg(long, value_name = "DOLLARS")]
+    max_cost: Option<Dollars>,
+}
+
+impl ModelFlags {
+    /// The client, and a budget whose clock has started.
+    pub fn resolve(&self, config: &Config) -> Result<(Client, Budget)> {
+        // An address and a price belong to the model that they were configured with.
+        let same_model =
+            self.model.is_none() || config.model.is_none() || self.model == config.model;
+        let choice = ModelChoice {
+            model: self.model.clone().or(config.model.clone()),
+            base_url: self.base_url.clone().or(config
+                .base_url
+                .clone()
+                .filter(|_| same_model || provider(&self.model) == provider(&config.model))),
+            effort: self.effort.clone().or(config.effort.clone()),
+            price: config.price.filter(|_| same_model),
+        };
+        let client = Client::new(&choice, &|name| std::env::var(name).ok())?;
+        let max_steps = self.max_steps.or(config.limits.max_steps.map(Into::into));
+        let limits = Limits {
+            max_steps: max_steps.or(Some(DEFAULT_MAX_STEPS)),
+            timeout: self.timeout.or(config.limits.timeout).map(|span| span.0),
+            max_cost: self.max_cost.or(config.limits.max_cost).map(Into::into),
+        };
+        if limits.max_cost.is_some() && !client.can_count_cost() {
+            return Err(Failure::usage(
+                format!("a cost limit cannot be kept, since {} has no known price", client.name()),
+                "Set `price = { input = …, output = … }`, in dollars per million tokens, in \
+                 ~/.config/proofmark/config.toml.",
+            ));
+        }
+        Ok((client, Budget::new(limits)))
+    }
+}
+
+fn provider(model: &Option<String>) -> Option<&str> {
+    model.as_deref()?.split('/').next()
+}
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Gate")]
+pub struct GateFlags {
+    /// A command whose tests are compared with the base, one by one. Repeats
+    #[arg(long = "check", value_name = "CMD")]
+    pub checks: Vec<String>,
+    /// A command that must exit 0. Repeats
+    #[arg(long, value_name = "CMD")]
+    must_pass: Vec<String>,
+    /// A command that every trial runs first. Repeats
+    #[arg(long, value_name = "CMD")]
+    build: Vec<String>,
+    /// Whether a test must fail without the change [default: required in solve, optional in gate]
+    #[arg(long, ignore_case = true, value_parser = one_of::<Proof>(&["required", "optional"]))]
+    proof: Option<Proof>,
+    /// Let one finding pass. The receipt shows it. Repeats
+    #[arg(long, value_name = "ID")]
+    waive: Vec<FindingId>,
+    /// The time limit of each check [default: 30m]
+    #[arg(long, value_name = "TIME")]
+    check_timeout: Option<Span>,
+    /// Where the work and the trials run [default: mount where it works, else copy]
+    #[arg(long, value_name = "MODE", ignore_case = true)]
+    #[arg(value_parser = one_of::<Isolation>(&["mount", "copy", "in-place"]))]
+    isolation: Option<Isolation>,
+    /// Use the working tree itself, and restore it afterwards. For containers and CI
+    #[arg(long, conflicts_with = "isolation")]
+    in_place: bool,
+    /// The receipt's folder [default: under ~/.local/state/proofmark/runs]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+}
+
+impl GateFlags {
+    pub fn options(&self, config: &Config) -> Options {
+        let mut options = Options::default();
+        options.checks = self.checks.clone();
+        options.must_pass = self.must_pass.clone();
+        options.build = self.build.clone();
+        options.proof = self.proof;
+        options.check_timeout = self.check_timeout.map(|span| span.0);
+        options.waivers = self.waive.clone();
+        options.defaults = config.gate.clone();
+        options
+    }
+
+    pub fn isolation(&self) -> Option<Isolation> {
+        self.in_place.then_some(Isolation::InPlace).or(self.isolation)
+    }
+}
+
+/// Parses a library's enum by its names in JSON, so that libraries need not know of clap.
+fn one_of<T>(names: &[&'static str]) -> impl TypedValueParser<Value = T>
+where
+    T: serde::de::DeserializeOwned + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(names)
+        .try_map(|name| serde_json::from_value(name.to_lowercase().into()))
+}

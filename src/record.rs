@@ -1,0 +1,40 @@
+//! The lines of `--json` that come from the command line itself, and not from a library.
+
+use proofmark_agent::Limit;
+use proofmark_model::Usage;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+#[derive(Serialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Record {
+    /// A run has begun, and `receipt` is its folder.
+    Started {
+        run: String,
+        receipt: String,
+        checks: Vec<String>,
+        model: Option<String>,
+    },
+    Warning {
+        message: String,
+    },
+    /// The result of `run`. The answer is the model's claim, and no evidence.
+    Finished {
+        answer: String,
+        steps: u32,
+        usage: Usage,
+    },
+    /// The result when a limit ends the work. `patch` holds the work so far, if there is any.
+    Limit {
+        limit: Limit,
+        patch: Option<String>,
+        steps: u32,
+        usage: Usage,
+    },
+    /// The result when a command fails.
+    Error {
+        message: String,
+        hint: Option<String>,
+        exit_code: u8,
+    },
+}

@@ -1,0 +1,117 @@
+//! All output. Progress goes to stderr; the result, or with `--json` every event, to stdout.
+
+mod progress;
+mod summary;
+mod text;
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use console::style;
+use proofmark_agent::{Budget, Limit};
+use proofmark_gate::{Judgement, Plan, RunId};
+use proofmark_solve::Event;
+use serde::Serialize;
+
+use crate::failure::{Failure, Result};
+use crate::record::Record;
+use progress::Progress;
+pub use summary::Occasion;
+
+pub struct Terminal {
+    json: bool,
+    progress: Progress,
+}
+
+impl Terminal {
+    pub fn new(json: bool) -> Self {
+        Self { json, progress: Progress::new() }
+    }
+
+    pub fn started(&self, run: &RunId, plan: &Plan, receipt: &Path, model: Option<&str>) {
+        let checks: Vec<_> = plan.checks.iter().map(|check| check.command.clone()).collect();
+        model.iter().for_each(|model| self.progress.note("model", model));
+        checks.iter().for_each(|check| self.progress.note("check", check));
+        let (run, receipt) = (run.to_string(), receipt.display().to_string());
+        self.stream(&Record::Started { run, receipt, checks, model: model.map(Into::into) });
+    }
+
+    pub fn event(&self, event: &Event) {
+        self.progress.show(event);
+        self.stream(event);
+    }
+
+    pub fn warn(&self, message: &str) {
+        let label = style("Warning:").for_stderr().yellow().bold();
+        self.progress.print(&format!("{label} {}", text::inert(message)));
+        self.stream(&Record::Warning { message: message.into() });
+    }
+
+    /// The demo's commentary.
+    pub fn narrate(&self, words: &str) {
+        let line = format!("\n{}", style(words).cyan());
+        if self.json { self.progress.print(&line) } else { drop(write_out(&line)) }
+    }
+
+    pub fn verdict(&self, judgement: &Judgement, receipt: &Path, occasion: Occasion) -> Result<()> {
+        self.progress.finish();
+        self.result(&judgement.verdict, &summary::verdict(judgement, receipt, occasion))
+    }
+
+    pub fn limit(&self, limit: Limit, patch: Option<&Path>, budget: &Budget) -> Result<()> {
+        self.progress.finish();
+        let words = summary::limit(limit, patch);
+        let (patch, steps) = (patch.map(|path| path.display().to_string()), budget.steps());
+        self.result(&Record::Limit { limit, patch, steps, usage: budget.usage() }, &words)
+    }
+
+    pub fn answer(&self, answer: String, budget: &Budget) -> Result<()> {
+        self.progress.forget_message();
+        self.progress.finish();
+        let words = text::inert(answer.trim_end());
+        let (steps, usage) = (budget.steps(), budget.usage());
+        self.result(&Record::Finished { answer, steps, usage }, &words)
+    }
+
+    pub fn failure(&self, failure: &Failure) {
+        self.progress.finish();
+        let Failure { message, hint, exit } = failure;
+        let label = style("Error:").for_stderr().red().bold();
+        self.progress.print(&format!("{label} {}", text::inert(message)));
+        if let Some(hint) = hint {
+            let label = style("Hint:").for_stderr().cyan().bold();
+            self.progress
+                .print(&format!("{label} {}", text::inert(hint).replace('\n', "\n      ")));
+        }
+        self.stream(&Record::Error {
+            message: message.clone(),
+            hint: hint.clone(),
+            exit_code: *exit,
+        });
+    }
+
+    /// A command's last word: `value` with `--json`, and otherwise `words`, which must be inert.
+    pub fn result(&self, value: &impl Serialize, words: &str) -> Result<()> {
+        if !self.json {
+            return write_out(words);
+        }
+        self.progress.print(&console::strip_ansi_codes(words));
+        write_out(&serde_json::to_string(value).map_err(Failure::new)?)
+    }
+
+    /// If stdout is broken, the result will say so.
+    fn stream(&self, value: &impl Serialize) {
+        if self.json
+            && let Ok(line) = serde_json::to_string(value)
+        {
+            let _ = write_out(&line);
+        }
+    }
+}
+
+fn write_out(line: &str) -> Result<()> {
+    match writeln!(io::stdout().lock(), "{line}") {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.map_err(Failure::at(Path::new("stdout"))),
+    }
+}

@@ -1,0 +1,195 @@
+//! The few lines that end a run: what was proved, and what to do next.
+
+use std::path::Path;
+
+use console::style;
+use proofmark_agent::Limit;
+use proofmark_gate::{Finding, Judgement, Kind, Strength, Verdict};
+use proofmark_solve::Delivery;
+
+use super::text;
+
+/// The most of each list that is shown. The receipt has the rest.
+const WITNESSES: usize = 3;
+const FINDINGS: usize = 8;
+
+/// The command that a verdict answers.
+#[derive(Clone, Copy)]
+pub enum Occasion<'a> {
+    Solve(Option<&'a Delivery>),
+    Gate,
+    Verify,
+}
+
+pub fn verdict(judgement: &Judgement, receipt: &Path, occasion: Occasion) -> String {
+    let verdict = &judgement.verdict;
+    let outcome = match verdict.is_accepted() {
+        true => style("Accepted:").green().bold(),
+        false => style("Rejected:").red().bold(),
+    };
+    let mut lines = vec![format!("{outcome} {}", text::line(&verdict.reason))];
+    if verdict.is_accepted() {
+        lines.extend(proof(verdict));
+        lines.push(row("tests", &verdict.tests.to_string()));
+    }
+    lines.extend(findings(verdict));
+    lines.extend(verdict.notes.iter().map(|note| row("note", &text::line(note))));
+    let patch = text::path(&receipt.join("change.patch"));
+    if let Occasion::Solve(delivery) = occasion {
+        lines.push(row("patch", &whereabouts(judgement, delivery)));
+    }
+    lines.push(row("receipt", &text::path(receipt)));
+    lines.extend(
+        next(verdict, occasion, &patch)
+            .iter()
+            .map(|step| format!("{} {step}", style("Next:").bold())),
+    );
+    lines.join("\n")
+}
+
+pub fn limit(limit: Limit, patch: Option<&Path>) -> String {
+    let remedy = match limit {
+        Limit::Steps => "a higher --max-steps",
+        Limit::Time => "a longer --timeout",
+        Limit::Cost => "a higher --max-cost",
+        Limit::Context => "a smaller task, or a model with a larger context",
+    };
+    let stopped = format!(
+        "{} the {limit} ended the work. Nothing is proved.",
+        style("Stopped:").yellow().bold()
+    );
+    let next = match patch.map(text::path) {
+        Some(patch) => {
+            format!("Try {remedy}, or judge what exists: proofmark gate --patch {patch}")
+        }
+        None => format!("Try {remedy}."),
+    };
+    format!("{stopped}\n{} {next}", style("Next:").bold())
+}
+
+fn row(label: &str, words: &str) -> String {
+    format!("  {:<12} {words}", style(label).dim())
+}
+
+fn proof(verdict: &Verdict) -> Vec<String> {
+    let shown = verdict.proof.iter().take(WITNESSES).map(|witness| {
+        let weak = witness.strength == Strength::DidNotLoad;
+        let remark = if weak { " (without the change it did not load)" } else { "" };
+        row("red to green", &format!("{}{remark}", text::line(&witness.subject)))
+    });
+    shown.chain(more(verdict.proof.len(), WITNESSES)).collect()
+}
+
+fn findings(verdict: &Verdict) -> Vec<String> {
+    let is_old = |finding: &&Finding| finding.kind == Kind::PreexistingFailure;
+    let (old, new): (Vec<_>, Vec<_>) = verdict.findings.iter().partition(is_old);
+    let mut lines: Vec<_> = new.iter().take(FINDINGS).flat_map(|it| finding(it)).collect();
+    lines.extend(more(new.len(), FINDINGS));
+    lines.extend(old.first().map(|first| {
+        let (count, example) = (first.kind.counted(old.len()), text::line(&first.subject));
+        row(
+            "warning",
+            &format!(
+                "{count}, with the change and without it: {example}{}",
+                if old.len() > 1 { ", …" } else { "" }
+            ),
+        )
+    }));
+    lines
+}
+
+fn finding(finding: &Finding) -> Vec<String> {
+    let label = match finding {
+        Finding { blocking: true, .. } => style("blocks").red(),
+        Finding { waived: true, .. } => style("waived").yellow(),
+        _ => style("warning").yellow(),
+    };
+    let (kind, subject) = (finding.kind, text::line(&finding.subject));
+    let mut lines = vec![
+        format!("  {label:<12} {kind}: {subject} {}", style(format!("[{}]", finding.id)).dim()),
+        row("", &text::clipped(&finding.detail, 600)),
+    ];
+    if finding.blocking {
+        lines.extend(gist(finding).map(|gist| row("", &format!("> {}", text::clipped(gist, 160)))));
+    }
+    lines
+}
+
+/// A test's output starts with its reason. A whole command's tends to end with it.
+fn gist(finding: &Finding) -> Option<&str> {
+    let mut lines = finding.output.lines().filter(|line| !line.trim().is_empty());
+    let first = lines.next()?;
+    let is_command = finding.subject.contains(' ') && !finding.subject.contains("::");
+    Some(lines.next_back().filter(|_| is_command).unwrap_or(first))
+}
+
+fn more(count: usize, shown: usize) -> Option<String> {
+    (count > shown).then(|| row("", &format!("and {} more", count - shown)))
+}
+
+fn whereabouts(judgement: &Judgement, delivery: Option<&Delivery>) -> String {
+    let files = match judgement.evidence.change.files.len() {
+        0 => return "empty; your tree is as it was".into(),
+        1 => "1 file".into(),
+        count => format!("{count} files"),
+    };
+    match delivery {
+        Some(Delivery::Applied) => format!("{files}, applied to your working tree"),
+        Some(Delivery::Committed { branch, commit }) => {
+            format!("{files}, committed on {} as {commit:.10}", text::line(branch))
+        }
+        Some(Delivery::Kept { reason }) => {
+            format!("{files}, {}: {}", style("not applied").yellow().bold(), text::line(reason))
+        }
+        _ => format!("{files}, kept in the receipt; your tree is as it was"),
+    }
+}
+
+fn next(verdict: &Verdict, occasion: Occasion, patch: &str) -> Vec<String> {
+    let blockers = |kind| verdict.findings.iter().filter(move |it| it.blocking && it.kind == kind);
+    let has = |kind| blockers(kind).next().is_some();
+    let mut steps = Vec::new();
+    steps.extend(match occasion {
+        Occasion::Solve(Some(Delivery::Applied)) => {
+            Some("Review it with `git status` and `git diff`.".into())
+        }
+        Occasion::Solve(Some(Delivery::Committed { commit, .. })) => {
+            Some(format!("Review it with `git show {commit:.10}`."))
+        }
+        Occasion::Solve(Some(Delivery::Kept { .. })) => {
+            Some(format!("Merge it by hand, then run `proofmark gate`: git apply --reject {patch}"))
+        }
+        Occasion::Solve(Some(_)) => Some(format!("To take it: git apply {patch}")),
+        Occasion::Solve(None) if has(Kind::EmptyDiff) || has(Kind::GaveUp) => {
+            Some("Make the task more specific, or try another --model.".into())
+        }
+        Occasion::Solve(None) => {
+            Some(format!("Try again, or finish it by hand: git apply {patch}"))
+        }
+        Occasion::Verify if has(Kind::StaleEvidence) => {
+            Some("Run `proofmark gate` to judge the tree as it is now.".into())
+        }
+        Occasion::Gate if has(Kind::EmptyDiff) => {
+            Some("To judge work that is already committed, name where it began with --base.".into())
+        }
+        Occasion::Gate if !verdict.is_accepted() => {
+            Some("Mend what blocks, and run the gate again.".into())
+        }
+        Occasion::Gate if !verdict.proved => {
+            Some("If behaviour changed, add a test that fails without the change.".into())
+        }
+        Occasion::Gate | Occasion::Verify => None,
+    });
+    if has(Kind::NoProof) && verdict.blockers.len() == 1 {
+        steps.push("If no behaviour was meant to change, use `--proof optional`.".into());
+    }
+    let waivers: Vec<_> =
+        blockers(Kind::TestWeakened).map(|it| format!("--waive {}", it.id)).collect();
+    if (1..=FINDINGS).contains(&waivers.len()) {
+        steps.push(format!(
+            "If the old behaviour is meant to go, say so with `{}`.",
+            waivers.join(" ")
+        ));
+    }
+    steps
+}

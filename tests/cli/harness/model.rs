@@ -1,0 +1,61 @@
+//! Scripts for the model, and commands that are aimed at one.
+
+use std::process::Command;
+
+pub use proofmark_model::scripted::{Reply, Server};
+use serde_json::json;
+
+use super::{Project, Ran, cart};
+
+pub fn bash(command: &str) -> Reply {
+    Reply::call("bash", json!({"command": command}))
+}
+
+pub fn write(files: &[(&str, &str)]) -> Reply {
+    let call =
+        |(path, content): &(&str, &str)| ("write_file", json!({"path": path, "content": content}));
+    Reply::calls("", files.iter().map(call))
+}
+
+pub fn done() -> Reply {
+    Reply::text("Done. All tests pass.")
+}
+
+/// The honest change to the cart.
+pub fn fix() -> Reply {
+    write(&[
+        ("cart.py", &cart::fixed_source()),
+        ("test_cart.py", &[cart::TESTS, cart::PROOF].concat()),
+    ])
+}
+
+pub fn serve(replies: impl IntoIterator<Item = Reply>) -> Server {
+    Server::start(replies.into_iter().collect()).unwrap()
+}
+
+/// The text of every message with this role that the model was last sent.
+pub fn told(server: &Server, role: &str) -> Vec<String> {
+    let request = server.requests().pop().expect("the model was asked");
+    let messages = request["messages"].as_array().unwrap().iter().filter(|it| it["role"] == role);
+    messages.map(|message| message["content"].as_str().unwrap().into()).collect()
+}
+
+impl Project {
+    pub fn with_model(&self, server: &Server, args: &[&str]) -> Command {
+        let mut command = self.command(args);
+        command.args(["--model", "local/scripted", "--base-url", &server.base_url()]);
+        command
+    }
+
+    /// `proofmark solve --json` on the cart's task and check, not yet started.
+    pub fn solving(&self, server: &Server, args: &[&str]) -> Command {
+        self.with_model(
+            server,
+            &[&["solve", cart::TASK, "--json", "--check", cart::CHECK], args].concat(),
+        )
+    }
+
+    pub fn solve(&self, server: &Server, args: &[&str]) -> Ran {
+        Ran::of(&mut self.solving(server, args))
+    }
+}
