@@ -1,4 +1,12 @@
 //! Every command, through the binary, with real git and test runners. Only the model is scripted.
 
+mod boundaries;
+mod config;
+mod delivery;
 mod demo;
+mod git_states;
 mod harness;
+mod isolation;
+mod refusals;
+mod repair;
+mod run;

@@ -1,0 +1,141 @@
+//! One ungated agent, and the sandbox that its commands run in.
+
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::harness::model::{Reply, bash, done, serve, told, write};
+use crate::harness::{Project, Ran, cart};
+
+/// What the agent is told of each command.
+fn outputs(project: &Project, commands: &[&str]) -> Vec<String> {
+    let server = serve(commands.iter().map(|command| bash(command)).chain([done()]));
+    Ran::of(&mut project.with_model(&server, &["run", "Go"])).exits(0);
+    told(&server, "tool")
+}
+
+#[test]
+fn it_works_in_any_folder_and_prints_the_answer_alone() {
+    for command in ["run", "-p"] {
+        let (project, server) = (Project::folder(), serve([write(&[("a.txt", "one")]), done()]));
+
+        let ran = Ran::of(&mut project.with_model(&server, &[command, "Write a.txt"]));
+
+        assert_eq!(ran.exits(0).stdout, "Done. All tests pass.\n");
+        assert_eq!(project.read("a.txt"), "one");
+    }
+}
+
+#[test]
+fn json_has_the_events_and_then_the_result() {
+    let (project, server) = (cart::project(), serve([bash("true"), Reply::text("Yes")]));
+
+    let ran = Ran::of(&mut project.with_model(&server, &["run", "Go", "--json"]));
+
+    let types: Vec<_> = ran.exits(0).lines().iter().map(|line| line["type"].clone()).collect();
+    let turn = [
+        "request",
+        "usage",
+        "tool_call",
+        "tool_result",
+        "request",
+        "text_delta",
+        "message",
+        "usage",
+        "finished",
+    ];
+    assert_eq!(types, turn);
+    assert_eq!((&ran.result()["answer"], &ran.result()["steps"]), (&json!("Yes"), &json!(2)));
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let (project, server) = (cart::project(), serve([done()]));
+    let mut running = project.with_model(&server, &["run", "Go", "--json"]);
+    let mut child = running.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+
+    drop(child.stdout.take());
+
+    Ran::from(child.wait_with_output().unwrap()).exits(0);
+}
+
+#[test]
+fn every_tool_can_use_the_scratch_folder() {
+    let project = cart::project();
+    let server = serve([
+        write(&[("$PROOFMARK_SCRATCH/probe.py", "print(6 * 7)")]),
+        bash("python3 \"$PROOFMARK_SCRATCH/probe.py\""),
+        Reply::call("glob", json!({"pattern": "$PROOFMARK_SCRATCH/*.py"})),
+        done(),
+    ]);
+
+    Ran::of(&mut project.with_model(&server, &["run", "Go"])).exits(0);
+
+    let results = told(&server, "tool");
+    assert!(results[1].contains("42") && results[2].contains("/probe.py"), "{results:?}");
+    assert_eq!(project.git(&["status", "--porcelain"]), "");
+}
+
+#[test]
+fn commands_reach_no_key_credential_or_state() {
+    let mut project = cart::project();
+    project.set_env("DEEPSEEK_API_KEY", "dummy-secret");
+    project.write("../home/.ssh/id", "dummy-secret");
+    project.write("../home/.local/state/proofmark/note", "dummy-secret");
+
+    let seen = outputs(
+        &project,
+        &["env; cat /proc/*/environ ~/.ssh/id ~/.local/state/proofmark/note; touch ~/escaped"],
+    );
+
+    assert!(
+        seen[0].contains("PROOFMARK_SCRATCH=") && !seen[0].contains("dummy-secret"),
+        "{seen:?}"
+    );
+    assert!(!project.home.join("escaped").exists());
+}
+
+#[test]
+fn with_the_network_off_there_is_no_route() {
+    let project = cart::project();
+    project.configure("[sandbox]\nnetwork = false");
+
+    let seen = outputs(&project, &["echo routes: $(tail -n +2 /proc/net/route | wc -l)"]);
+
+    assert!(seen[0].contains("routes: 0"), "{seen:?}");
+}
+
+#[test]
+fn nothing_outlives_the_agent_with_the_sandbox_on_or_off() {
+    for mode in ["auto", "off"] {
+        let project = cart::project();
+        project.configure(&format!("[sandbox]\nmode = '{mode}'"));
+
+        let seen = outputs(
+            &project,
+            &[
+                "setsid flock held sleep 999 & until ! flock -n held true; do :; done; cat; echo returned",
+            ],
+        );
+
+        assert!(seen[0].contains("returned"), "{seen:?}");
+        project.sh("flock -w 10 held true");
+    }
+}
+
+#[test]
+fn without_bubblewrap_commands_are_confined_by_landlock_or_refused() {
+    let mut project = cart::project();
+    project.sh("mkdir ../bin; printf '#!/bin/sh\\nfalse' > ../bin/bwrap; chmod +x ../bin/bwrap");
+    project.set_env("PATH", format!("{}:/usr/bin:/bin", project.beside("bin")));
+    let server = serve([bash("touch inside ~/escaped"), done()]);
+
+    let ran = Ran::of(&mut project.with_model(&server, &["run", "Go"]));
+
+    // Which of the two depends on the kernel.
+    match ran.code {
+        Some(0) => assert!(project.has("inside")),
+        _ => drop(ran.fails(1, "no sandbox works").says("mode = \"off\"")),
+    }
+    assert!(!project.home.join("escaped").exists());
+}
