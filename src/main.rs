@@ -21,11 +21,14 @@ use crate::failure::Failure;
 use crate::terminal::Terminal;
 
 fn main() -> ExitCode {
-    let is_sandbox =
-        std::env::args_os().nth(1).is_some_and(|it| it == proofmark_exec::SERVE_ARGUMENT);
-    let (terminal, ended) = if is_sandbox {
+    let arguments: Vec<_> = std::env::args_os().skip(1).collect();
+    let is_called_as = |role| arguments.first().is_some_and(|it| it == role);
+    let (terminal, ended) = if is_called_as(proofmark_exec::SERVE_ARGUMENT) {
         let served = proofmark_exec::serve().map(|()| exit::SUCCESS);
         (Terminal::new(false), served.map_err(Failure::new))
+    } else if is_called_as(proofmark_gate::SHIM_ARGUMENT) {
+        let status = proofmark_gate::stand_in(&arguments[1..], &mut std::io::stdout());
+        (Terminal::new(false), status.map_err(Failure::new))
     } else {
         let cli = Cli::parse();
         let terminal = Terminal::new(cli.json);

@@ -10,3 +10,4 @@ mod isolation;
 mod refusals;
 mod repair;
 mod run;
+mod runners;

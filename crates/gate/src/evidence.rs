@@ -9,7 +9,7 @@ use proofmark_repo::{Isolation, Sha256, TreeId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Change, Plan};
+use crate::{Change, Plan, Selection};
 
 pub(crate) const SCHEMA_VERSION: u32 = 1;
 
@@ -26,6 +26,8 @@ pub struct Evidence {
     pub tools: BTreeMap<String, String>,
     pub plan: Plan,
     pub change: Change,
+    /// What `{tests}` stood for, in each check that has it.
+    pub selections: Vec<Selection>,
     /// Ignored entries that may have been built from the candidate.
     pub suspect_outputs: Vec<String>,
     /// The agent's reason, if it said that the task cannot be done honestly.

@@ -17,7 +17,7 @@ mod runners;
 mod trials;
 mod verdict;
 
-pub use change::{Change, ChangedFile, Edit, Side};
+pub use change::{Change, ChangedFile, Edit, Selection, Side};
 pub use error::Error;
 pub use event::Event;
 pub use evidence::{
@@ -27,6 +27,7 @@ pub use evidence::{
 pub use finding::{Finding, FindingId, Kind};
 pub use plan::{Check, Options, Origin, Plan, Proof};
 pub use receipt::{Receipt, ReceiptFolder, SigningKey};
+pub use runners::{SHIM_ARGUMENT, stand_in};
 pub use trials::{Gate, Judgement};
 pub use verdict::{Outcome, Strength, Verdict, Witness, verdict};
 

@@ -8,7 +8,7 @@ use std::{fs, io};
 use crate::{Caches, Host, Layout, Mount, SERVE_ARGUMENT, Settings};
 
 /// Our program's own path may be covered by the workspace.
-const PROGRAM: &str = "/run/proofmark/sandbox";
+pub const PROGRAM: &str = "/run/proofmark/sandbox";
 
 /// Starts a real sandbox. Says whether it can have layers, or why it did not start.
 pub fn probe(settings: &Settings) -> Result<bool, String> {

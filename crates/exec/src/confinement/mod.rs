@@ -3,7 +3,7 @@
 pub(crate) mod bubblewrap;
 pub(crate) mod landlock;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -83,6 +83,14 @@ impl Host {
 
     pub fn confinement(&self) -> Confinement {
         self.confinement
+    }
+
+    /// The path by which a sandbox's commands can run [`Settings::program`].
+    pub fn program_inside(&self) -> &Path {
+        match self.confinement {
+            Confinement::Bubblewrap => Path::new(bubblewrap::PROGRAM),
+            Confinement::Landlock | Confinement::Off => &self.settings.program,
+        }
     }
 
     /// Whether [`crate::Mount::Layer`] works here.

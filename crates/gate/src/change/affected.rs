@@ -28,6 +28,16 @@ pub fn affected_tests(store: &Store, evidence: &Evidence) -> Result<Scope> {
         naming.retain(|path| sides.of(path) == Side::Tests && !affected.contains(path));
         newly = naming;
     }
+    // Go compiles a package's test files together.
+    let is_go = |path: &&PathBuf| path.to_string_lossy().ends_with("_test.go");
+    let packages: BTreeSet<_> =
+        affected.iter().filter(is_go).map(|it| it.with_file_name("")).collect();
+    if !packages.is_empty() {
+        let files = store.files(&evidence.trees.candidate)?;
+        let siblings =
+            files.iter().filter(is_go).filter(|it| packages.contains(&it.with_file_name("")));
+        affected.extend(siblings.cloned());
+    }
     Ok(Scope::Files(affected.iter().map(|path| path.to_string_lossy().into_owned()).collect()))
 }
 

@@ -3,6 +3,7 @@
 mod affected;
 mod leftovers;
 mod sides;
+mod touched;
 
 use std::path::Path;
 
@@ -13,6 +14,8 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, Plan, Result, Trees, config};
 pub(crate) use affected::affected_tests;
 pub(crate) use sides::{Sides, is_manifest, is_runner_config};
+pub use touched::Selection;
+pub(crate) use touched::select_tests;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]

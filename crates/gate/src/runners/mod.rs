@@ -10,18 +10,28 @@
 //! - `PROOFMARK_OLD_TESTS`: if not empty, the tree has the base's tests, so a file that the command
 //!   names may not exist yet.
 //! - `PROOFMARK_INSIDE_RUNNER`: set by a hook, so that runners started by tests do not report.
+//!
+//! A runner that has no hook is read from the JUnit XML that it writes.
 
+mod cargo;
+mod go;
+mod junit;
+mod node;
 mod python;
 mod records;
+mod shim;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-use proofmark_exec::Job;
+use proofmark_exec::{Cancel, Exit, Host, Job, Sandbox};
 use proofmark_repo::Workspace;
+use regex::Regex;
 
 use crate::error::At;
 use crate::{Check, Error, Report, Result, Scope, Status, TestResult, Trial};
+pub use shim::{SHIM_ARGUMENT, stand_in};
 
 /// The most that one report file may hold.
 const LARGEST_REPORT: u64 = 64 << 20;
@@ -30,11 +40,14 @@ const LARGEST_REPORT: u64 = 64 << 20;
 pub struct Instrumented {
     pub job: Job,
     reports: PathBuf,
+    is_wrapper: bool,
+    junit: junit::Watch,
 }
 
 impl Instrumented {
     /// `command` is the check's, as it is to run in this workspace.
     pub fn new(
+        host: &Host,
         workspace: &Workspace,
         trial: Trial,
         check: &Check,
@@ -47,8 +60,8 @@ impl Instrumented {
         fs::create_dir(&reports).at(&reports)?;
         fs::write(&scope_file, serde_json::to_vec(scope).at(&scope_file)?).at(&scope_file)?;
 
-        let python = python::Hook::install(workspace, &folder)?;
-        let keep_going = !check.must_pass && is_wrapper(command);
+        let is_wrapper = is_wrapper(command);
+        let keep_going = is_wrapper && !check.must_pass;
         let old_tests = matches!(trial, Trial::Base | Trial::Held);
         let job = Job::shell(in_folder(&check.folder, &python::keep_on_path(command)))
             .env("PROOFMARK_ROOT", workspace.sandbox().root())
@@ -57,11 +70,40 @@ impl Instrumented {
             .env("PROOFMARK_KEEP_GOING", if keep_going { "1" } else { "" })
             .env("PROOFMARK_OLD_TESTS", if old_tests { "1" } else { "" })
             .env("PROOFMARK_INSIDE_RUNNER", "");
-        Ok(Self { job: python.attach(job), reports })
+        let mut shadowed = vec!["cargo", "go", "node"];
+        shadowed.extend(python::PROGRAMS.iter().filter(|_| is_wrapper));
+        let job = python::install(job, workspace, &folder)?;
+        let job = node::install(job, workspace.sandbox(), &folder)?;
+        let job =
+            shim::install(job, workspace.sandbox(), host.program_inside(), &folder, &shadowed)?;
+        Ok(Self { job, reports, is_wrapper, junit: junit::Watch::start(&folder, command)? })
     }
 
-    /// What the runners reported, if there were any.
-    pub fn report(&self) -> Result<Option<Report>> {
+    /// What the runners reported, if there were any, and the paths of their JUnit files.
+    pub fn report(
+        &self,
+        sandbox: &Sandbox,
+        exit: Exit,
+        cancel: &Cancel,
+    ) -> Result<(Option<Report>, Vec<String>)> {
+        let hooked = self.hooked()?;
+        if exit == Exit::TimedOut || hooked.is_some() && !self.is_wrapper && !self.junit.is_named()
+        {
+            return Ok((hooked, Vec::new()));
+        }
+        let (files, mut reports): (_, Vec<_>) =
+            self.junit.reports(sandbox, cancel)?.into_iter().unzip();
+        if let Some(hooked) = &hooked {
+            reports.retain(|report| self.is_wrapper && !junit::repeats(report, hooked));
+        }
+        let merged = hooked.into_iter().chain(reports).reduce(|mut all, report| {
+            all.absorb(report);
+            all
+        });
+        Ok((merged, files))
+    }
+
+    fn hooked(&self) -> Result<Option<Report>> {
         let entries = fs::read_dir(&self.reports).at(&self.reports)?;
         let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
         files.sort();
@@ -89,16 +131,46 @@ fn read(file: &Path) -> std::result::Result<Vec<u8>, String> {
 fn in_folder(folder: &str, command: &str) -> String {
     match folder {
         "" => command.to_owned(),
-        _ => format!("cd './{}' || exit\n{command}", folder.replace('\'', r"'\''")),
+        _ => format!("cd {} || exit\n{command}", quoted(&format!("./{folder}"))),
     }
 }
 
 /// Whether more may follow a runner. If so, one old failure must not stop the rest from running.
 fn is_wrapper(command: &str) -> bool {
-    const RUNNERS: [&str; 5] = ["pytest", "py.test", "unittest", "runtests.py", "manage.py"];
-    let mut programs = command.split_whitespace().filter_map(|word| word.rsplit('/').next());
-    command.replace(">&", "").contains([';', '&', '|', '\n'])
-        || !programs.any(|program| RUNNERS.contains(&program))
+    static RUNNER: LazyLock<Regex> = LazyLock::new(|| {
+        let python = r"pytest|py\.test|unittest|runtests\.py|manage\.py";
+        let others = r"cargo( \+\S+)? (test|nextest)|go test|jest|node( -\S+)* --test";
+        pattern(&format!(r"(^|[ /])({python}|{others})( |$)"))
+    });
+    static WRAPPER: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"[;&|\n]|^(\w+=\S* )*(make|just|task|npm|tox|nox|sh|bash) "));
+    WRAPPER.is_match(&command.replace(">&", "")) || !RUNNER.is_match(command)
+}
+
+/// As one word of a shell command.
+pub(crate) fn quoted(text: &str) -> String {
+    shlex::try_quote(text).expect("a path has no NUL").into_owned()
+}
+
+fn pattern(fixed: &str) -> Regex {
+    Regex::new(fixed).expect("the pattern is valid")
+}
+
+impl TestResult {
+    /// Keeps both ends of a long `message`, and none of a test that passed.
+    fn new(status: Status, file: Option<&str>, message: &str) -> Self {
+        const KEPT: usize = 3000;
+        let message = match message.len() {
+            _ if status == Status::Passed => String::new(),
+            length if length <= 2 * KEPT => message.to_owned(),
+            length => {
+                let (head, tail) =
+                    (message.floor_char_boundary(KEPT), message.floor_char_boundary(length - KEPT));
+                format!("{}\n[…]\n{}", &message[..head], &message[tail..])
+            }
+        };
+        Self { status, file: file.map(String::from), message, failed_cases: Vec::new() }
+    }
 }
 
 impl Report {

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Report, Status, TestResult};
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "lowercase")]
-enum Record {
+pub enum Record {
     Start {
         versions: BTreeMap<String, String>,
     },

@@ -9,7 +9,7 @@ use proofmark_repo::{IgnoredKind, Sha256, TreeId, Workspaces};
 use walkdir::WalkDir;
 
 use crate::error::At;
-use crate::{Execution, Plan, Result};
+use crate::{Execution, Plan, Result, Selection};
 
 /// Variables that differ between two terminals and say nothing about a test.
 const VOLATILE: [&str; 12] = [
@@ -38,6 +38,7 @@ impl Cache {
     pub fn new(
         workspaces: &Workspaces,
         plan: &Plan,
+        selections: &[Selection],
         tree: &TreeId,
         withheld: &[PathBuf],
     ) -> Result<Self> {
@@ -47,7 +48,7 @@ impl Cache {
             .retain(|(name, _)| !VOLATILE.iter().any(|it| name.to_string_lossy().starts_with(it)));
         variables.sort();
         let machine = (workspaces.isolation(), workspaces.host());
-        let commands = (&plan.checks, &plan.build, plan.check_timeout_ms);
+        let commands = (&plan.checks, selections, &plan.build, plan.check_timeout_ms);
         let mut key =
             format!("{:?}", (env!("CARGO_PKG_VERSION"), tree, commands, machine, variables));
         for entry in workspaces.ignored()?.iter().filter(|entry| !withheld.contains(&entry.path)) {

@@ -8,7 +8,7 @@ use proofmark_repo::{TreeId, Workspace};
 use super::Gate;
 use super::cache::Cache;
 use crate::runners::Instrumented;
-use crate::{Attempt, Error, Event, Execution, Report, Result, Scope, Step, Trial};
+use crate::{Attempt, Error, Event, Execution, Report, Result, Scope, Selection, Step, Trial};
 
 /// The most that is kept of one command's output.
 const LOG_BYTES: usize = 2 << 20;
@@ -26,6 +26,7 @@ pub struct Examiner<'a> {
     pub withheld: Vec<PathBuf>,
     /// Whether the new source has other dependencies than the base.
     pub needs_setup: bool,
+    pub selections: Vec<Selection>,
     pub cancel: &'a Cancel,
     pub events: &'a dyn Fn(Event),
 }
@@ -52,7 +53,13 @@ impl Examiner<'_> {
     }
 
     fn cache(&self, order: &Order) -> Result<Cache> {
-        Cache::new(self.gate.workspaces, &self.gate.plan, &order.tree, &self.withheld)
+        Cache::new(
+            self.gate.workspaces,
+            &self.gate.plan,
+            &self.selections,
+            &order.tree,
+            &self.withheld,
+        )
     }
 
     pub fn run(&self, order: &Order) -> Result<Vec<Execution>> {
@@ -64,13 +71,14 @@ impl Examiner<'_> {
                 break;
             }
             while let Some((index, scope)) = checks.next() {
-                let mut execution = self.check(&workspace, order, *index, scope)?;
+                let (mut execution, report_files) = self.check(&workspace, order, *index, scope)?;
                 let reported = order.trial == Trial::Candidate && order.attempt == Attempt::First;
                 if reported || checks.peek().is_some() {
                     execution.wrote = self.written(&workspace, &order.tree)?;
                 }
                 // The next check must run the tree that it names, not what this one made of it.
                 let spoiled = !execution.wrote.is_empty();
+                execution.wrote.retain(|path| !report_files.contains(path));
                 done.push(execution);
                 if spoiled {
                     break;
@@ -106,21 +114,35 @@ impl Examiner<'_> {
         Ok(true)
     }
 
+    /// Also returns the paths of the reports that it wrote.
     fn check(
         &self,
         workspace: &Workspace,
         order: &Order,
         index: usize,
         scope: &Scope,
-    ) -> Result<Execution> {
+    ) -> Result<(Execution, Vec<String>)> {
         let check = &self.gate.plan.checks[index];
-        let command = workspace.localize(&check.command);
-        let hooked = Instrumented::new(workspace, order.trial, check, &command, scope)?;
+        let command = workspace.localize(&self.command(index, &order.tree)?);
+        let host = self.gate.workspaces.host();
+        let hooked = Instrumented::new(host, workspace, order.trial, check, &command, scope)?;
         let job = hooked.job.clone();
         let ran = self.execute(workspace, order, Step::Check(index), &check.command, job)?;
-        let execution = Execution { scope: scope.clone(), report: hooked.report()?, ..ran };
+        let (report, report_files) = hooked.report(workspace.sandbox(), ran.exit, self.cancel)?;
+        let execution = Execution { scope: scope.clone(), report, ..ran };
         self.announce(&execution);
-        Ok(execution)
+        Ok((execution, report_files))
+    }
+
+    /// A check's command, with `{tests}` filled in for `tree`.
+    fn command(&self, index: usize, tree: &TreeId) -> Result<String> {
+        let check = &self.gate.plan.checks[index];
+        let Some(selection) = self.selections.iter().find(|it| it.check == index) else {
+            return Ok(check.command.clone());
+        };
+        let files = self.gate.workspaces.repository().store().files(tree)?;
+        let nothing = "echo 'This tree has none of the selected tests.'";
+        Ok(selection.fill_in(check, &files).unwrap_or_else(|| nothing.into()))
     }
 
     fn execute(

@@ -13,7 +13,9 @@ use proofmark_repo::{Ignored, IgnoredKind, Sha256, TreeId, Workspaces};
 use crate::change::{self, is_manifest, is_runner_config};
 use crate::evidence::SCHEMA_VERSION;
 use crate::verdict::Comparison;
-use crate::{Attempt, Event, Evidence, Plan, Result, RunId, Scope, Step, Trial, Verdict, verdict};
+use crate::{
+    Attempt, Check, Event, Evidence, Plan, Result, RunId, Scope, Step, Trial, Verdict, verdict,
+};
 use execute::{Examiner, Order};
 
 /// A check that takes less runs whole in `held`, which also exposes a new test file that tampers
@@ -57,8 +59,19 @@ impl<'a> Gate<'a> {
 
     /// Runs the `base` trial ahead of time, into the cache.
     pub fn warm(&self, cancel: &Cancel, events: &dyn Fn(Event)) -> Result<()> {
+        if self.plan.checks.iter().any(Check::has_placeholder) {
+            // Which tests it runs depends on the candidate.
+            return Ok(());
+        }
         let withheld = self.withheld(&self.workspaces.ignored()?, false)?;
-        let examiner = Examiner { gate: self, withheld, needs_setup: false, cancel, events };
+        let examiner = Examiner {
+            gate: self,
+            withheld,
+            needs_setup: false,
+            selections: Vec::new(),
+            cancel,
+            events,
+        };
         examiner.run_cached(&Order::first(Trial::Base, &self.base, &self.plan)).map(drop)
     }
 
@@ -70,11 +83,14 @@ impl<'a> Gate<'a> {
     ) -> Result<Judgement> {
         let (patch, mut evidence) = self.open_case(candidate)?;
         if !evidence.change.files.is_empty() {
+            let selections = change::select_tests(self.workspaces.repository().store(), &evidence)?;
+            evidence.selections = selections.clone();
             let paths = || evidence.change.files.iter().map(|file| PathBuf::from(&file.path));
             let needs_setup = paths().any(|path| is_manifest(&path));
             let ignored = self.workspaces.ignored()?;
             let withheld = self.withheld(&ignored, paths().any(|it| it.ends_with(".gitignore")))?;
-            let examiner = Examiner { gate: self, withheld, needs_setup, cancel, events };
+            let examiner =
+                Examiner { gate: self, withheld, needs_setup, selections, cancel, events };
             if self.run_trials(&examiner, &mut evidence)? {
                 run_deciding_tests_again(&examiner, &mut evidence)?;
                 self.confirm_old_failures(examiner, &ignored, &mut evidence)?;
@@ -109,6 +125,7 @@ impl<'a> Gate<'a> {
             tools: BTreeMap::from(tools),
             plan: self.plan.clone(),
             change,
+            selections: Vec::new(),
             suspect_outputs: Vec::new(),
             gave_up: None,
             executions: Vec::new(),

@@ -6,17 +6,33 @@ use super::comparison::{Comparison, Row};
 use super::results::{Seen, State, result_in};
 use super::test::{self, Ruling};
 use super::{Rulings, Strength, Witness, names};
-use crate::{Attempt, Edit, Finding, Kind, Status, Trial};
+use crate::{Attempt, Edit, Finding, Kind, Selection, Status, Trial};
 
 pub fn rule(check: &Comparison, rulings: &mut Rulings) {
     if let Some(first) = check.on(Trial::Candidate).first.filter(|it| !it.wrote.is_empty()) {
         let detail = format!("It changed files that git sees: {}.", some_of(&first.wrote));
         rulings.findings.push(Finding::new(Kind::CheckWroteFiles, &check.check.command, detail));
     }
+    rulings.notes.extend(not_run(check));
     match check.has_per_test_results() {
         true => by_its_tests(check, rulings),
         false => by_its_exit(check, rulings),
     }
+}
+
+/// What a `{tests}` placeholder left out.
+fn not_run(check: &Comparison) -> Option<String> {
+    let Selection { selected, left_out, .. } =
+        check.evidence.selections.iter().find(|it| it.check == check.index)?;
+    let (command, ran) = (&check.check.command, selected.len());
+    Some(match left_out.len() {
+        0 => format!("`{command}` ran every test: the change could not be narrowed to fewer."),
+        unrun => format!(
+            "`{command}` ran {ran} of {} test files. Not run: {}.",
+            ran + unrun,
+            some_of(left_out)
+        ),
+    })
 }
 
 /// A check with no per-test results is one test that must pass.

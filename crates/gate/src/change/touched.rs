@@ -1,0 +1,137 @@
+//! The `{tests}` placeholder of a check: the tests that a change touches.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use proofmark_repo::Store;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::sides::{is_manifest, is_runner_config, is_test_module};
+use crate::runners::quoted;
+use crate::{Check, Evidence, Result, Side};
+
+const PLACEHOLDER: &str = "{tests}";
+
+/// Words of a command, and the extensions of the tests that it runs.
+const LANGUAGES: [(&str, &str); 4] = [
+    ("pytest python unittest tox", "py"),
+    ("go gotestsum", "go"),
+    ("node jest vitest mocha npm npx pnpm yarn", "js jsx mjs cjs ts tsx mts cts"),
+    ("cargo", "rs"),
+];
+
+/// What `{tests}` stands for in one check, in every trial.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Selection {
+    /// The check's place in the plan.
+    pub check: usize,
+    /// Test files, from the repository's root.
+    pub selected: Vec<String>,
+    /// The test files that were not run. None, if the change could not be narrowed to some.
+    pub left_out: Vec<String>,
+}
+
+impl Check {
+    pub(crate) fn has_placeholder(&self) -> bool {
+        self.command.contains(PLACEHOLDER)
+    }
+}
+
+pub fn select_tests(store: &Store, evidence: &Evidence) -> Result<Vec<Selection>> {
+    let checks = evidence.plan.checks.iter().enumerate();
+    let checks: Vec<_> = checks.filter(|(_, check)| check.has_placeholder()).collect();
+    if checks.is_empty() {
+        return Ok(Vec::new());
+    }
+    let tests_in = |tree| -> Result<BTreeSet<PathBuf>> {
+        Ok(store.files(tree)?.into_iter().filter(|path| is_test_module(path)).collect())
+    };
+    let current = tests_in(&evidence.trees.candidate)?;
+    let all = &current | &tests_in(&evidence.trees.base)?;
+    let touched = touched(store, evidence, &all)?;
+    let select = |(index, check): (usize, &Check)| {
+        let its_own = || all.iter().filter(|path| can_run(check, path));
+        let narrows = its_own().any(|path| touched.contains(path) && current.contains(path));
+        let (selected, left_out) = its_own().partition(|path| !narrows || touched.contains(*path));
+        let text = |paths: Vec<&PathBuf>| paths.iter().map(|it| it.display().to_string()).collect();
+        Selection { check: index, selected: text(selected), left_out: text(left_out) }
+    };
+    Ok(checks.into_iter().map(select).collect())
+}
+
+/// Those of `tests` that changed, or that mention or are named after a file that did.
+fn touched(
+    store: &Store,
+    evidence: &Evidence,
+    tests: &BTreeSet<PathBuf>,
+) -> Result<BTreeSet<PathBuf>> {
+    let changed = evidence.change.files.iter().filter(|file| file.side != Side::Docs);
+    let changed: Vec<&Path> = changed.map(|file| Path::new(&file.path)).collect();
+    if changed.is_empty() || changed.iter().any(|it| is_manifest(it) || is_runner_config(it)) {
+        return Ok(tests.clone());
+    }
+    let names: Vec<_> = changed.iter().filter_map(|path| module_name(path)).collect();
+    let mut touched: BTreeSet<_> = changed.iter().map(|path| path.to_path_buf()).collect();
+    if !names.is_empty() {
+        for tree in [&evidence.trees.base, &evidence.trees.candidate] {
+            touched.extend(store.mentioning(tree, &names, &[".".into()])?);
+        }
+    }
+    let packages: BTreeSet<_> =
+        touched.iter().filter(|it| is_go(it)).map(|it| it.parent()).collect();
+    let is_named_after = |test: &Path| {
+        let words = format!("_{}_", test.file_stem().unwrap_or_default().display())
+            .replace(['.', '-'], "_");
+        names.iter().any(|name| words.contains(&format!("_{}_", name.replace(['.', '-'], "_"))))
+    };
+    let is_touched = |test: &&PathBuf| match is_go(test) {
+        true => packages.contains(&test.parent()),
+        false => touched.contains(*test) || is_named_after(test),
+    };
+    Ok(tests.iter().filter(is_touched).cloned().collect())
+}
+
+/// The word by which other code imports the file.
+fn module_name(path: &Path) -> Option<String> {
+    let stem = path.file_stem()?;
+    let stands_for_folder = is_go(path) || stem == "__init__" || stem == "index";
+    let folder = path.parent()?.file_name().filter(|_| stands_for_folder);
+    Some(folder.unwrap_or(stem).to_string_lossy().into_owned())
+}
+
+fn can_run(check: &Check, test: &Path) -> bool {
+    let words: Vec<_> = check.command.split(|letter: char| !letter.is_alphabetic()).collect();
+    let named =
+        LANGUAGES.iter().filter(|(programs, _)| programs.split(' ').any(|it| words.contains(&it)));
+    let extensions: Vec<_> = named.flat_map(|(_, extensions)| extensions.split(' ')).collect();
+    test.starts_with(&check.folder)
+        && (extensions.is_empty()
+            || extensions.iter().any(|it| test.extension() == Some(it.as_ref())))
+}
+
+fn is_go(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "go")
+}
+
+impl Selection {
+    /// The check's command for a tree with these `files`. `None` if it has no selected test, for
+    /// a runner that is given none would run them all.
+    pub(crate) fn fill_in(&self, check: &Check, files: &[PathBuf]) -> Option<String> {
+        let selected: BTreeSet<&Path> = self.selected.iter().map(Path::new).collect();
+        let present = files.iter().filter(|file| selected.contains(file.as_path()));
+        let argument = |file: &Path| {
+            let file = file.strip_prefix(&check.folder).unwrap_or(file);
+            match (file.parent().filter(|_| is_go(file)), file.to_string_lossy()) {
+                (Some(package), _) => quoted(&format!("./{}", package.display())),
+                (None, name) if name.starts_with('-') => quoted(&format!("./{name}")),
+                (None, name) => quoted(&name),
+            }
+        };
+        let arguments: Vec<_> =
+            present.map(|file| argument(file)).collect::<BTreeSet<_>>().into_iter().collect();
+        (selected.is_empty() || !arguments.is_empty())
+            .then(|| check.command.replace(PLACEHOLDER, &arguments.join(" ")))
+    }
+}

@@ -1,0 +1,144 @@
+//! The workspace's targets, and which of them a command line selects.
+
+use std::io;
+use std::path::PathBuf;
+
+use globset::Glob;
+use serde::Deserialize;
+
+use super::invocation::{Invocation, Runner};
+use crate::runners::shim::{Arguments, Recorder};
+
+pub struct Target {
+    pub package: String,
+    /// As a crate: with `_` for `-`.
+    pub crate_name: String,
+    pub selector: Selector,
+    /// Its root source file, which starts the id of each of its tests.
+    pub file: String,
+    pub is_selected: bool,
+    /// An example is compiled with the tests, but not run.
+    pub is_run: bool,
+    pub needs_features: bool,
+}
+
+/// How a command line names a target.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Selector {
+    Lib,
+    Named { kind: String, name: String },
+    Doc,
+}
+
+impl Selector {
+    pub fn option(&self) -> String {
+        match self {
+            Self::Lib => "--lib".into(),
+            Self::Named { kind, name } => format!("--{kind}={name}"),
+            Self::Doc => "--doc".into(),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    packages: Vec<Package>,
+    /// Since Cargo 1.71.
+    workspace_default_members: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+struct Package {
+    id: String,
+    name: String,
+    targets: Vec<Declared>,
+}
+
+#[derive(Deserialize)]
+struct Declared {
+    name: String,
+    kind: Vec<String>,
+    src_path: PathBuf,
+    test: bool,
+    doctest: bool,
+    #[serde(default, rename = "required-features")]
+    required_features: Vec<String>,
+}
+
+/// Reads the output of `cargo metadata`.
+pub fn list(
+    metadata: &str,
+    invocation: &Invocation,
+    recorder: &Recorder,
+) -> io::Result<Vec<Target>> {
+    let metadata: Metadata = serde_json::from_str(metadata)?;
+    let packages = Arguments(invocation.packages.clone());
+    let options = Arguments(invocation.targets.clone());
+    let mut targets = Vec::new();
+    for package in &metadata.packages {
+        let takes_part = metadata.selects(&packages, package);
+        for declared in &package.targets {
+            for selector in declared.selectors(invocation.runner) {
+                targets.push(Target {
+                    package: package.name.clone(),
+                    crate_name: declared.name.replace('-', "_"),
+                    file: recorder.relative(&declared.src_path),
+                    is_selected: takes_part && declared.is_selected(&selector, &options),
+                    is_run: declared.test || selector == Selector::Doc || !options.is_empty(),
+                    needs_features: !declared.required_features.is_empty(),
+                    selector,
+                });
+            }
+        }
+    }
+    Ok(targets)
+}
+
+impl Metadata {
+    fn selects(&self, options: &Arguments, package: &Package) -> bool {
+        if options.has(&["--workspace", "--all"]) {
+            !names(options, "--exclude", &package.name)
+        } else if options.has(&["--package"]) {
+            names(options, "--package", &package.name)
+        } else {
+            self.workspace_default_members.as_ref().is_none_or(|ids| ids.contains(&package.id))
+        }
+    }
+}
+
+impl Declared {
+    fn selectors(&self, runner: Runner) -> Vec<Selector> {
+        match self.kind.first().map_or("", String::as_str) {
+            "custom-build" => vec![],
+            kind @ ("bin" | "test" | "example" | "bench") => {
+                vec![Selector::Named { kind: kind.into(), name: self.name.clone() }]
+            }
+            _ if self.doctest && runner == Runner::Cargo => vec![Selector::Lib, Selector::Doc],
+            _ => vec![Selector::Lib],
+        }
+    }
+
+    fn is_selected(&self, selector: &Selector, options: &Arguments) -> bool {
+        let is_tested = self.test && (options.is_empty() || options.has(&["--tests"]));
+        match selector {
+            Selector::Doc => options.is_empty() || options.has(&["--doc"]),
+            Selector::Lib => is_tested || options.has(&["--lib", "--all-targets"]),
+            Selector::Named { kind, name } => {
+                let every = if kind == "bench" { "--benches".into() } else { format!("--{kind}s") };
+                is_tested
+                    || kind == "example" && options.is_empty()
+                    || kind != "test" && options.has(&[&every])
+                    || options.has(&["--all-targets"])
+                    || names(options, &format!("--{kind}"), name)
+            }
+        }
+    }
+}
+
+/// Whether a value of `option`, which may be a glob or carry a version, stands for `name`.
+fn names(options: &Arguments, option: &str, name: &str) -> bool {
+    options.values(&[option]).iter().any(|value| {
+        let pattern = value.split('@').next().unwrap_or(value);
+        Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(name))
+    })
+}

@@ -1,0 +1,96 @@
+//! Jest, through a preload in `NODE_OPTIONS`, and `node:test`, through a shim that adds a reporter.
+//!
+//! The reporter cannot go in `NODE_OPTIONS`: Node wants as many destinations as reporters, so it
+//! would break a command that names a reporter of its own.
+
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::{env, fs, io};
+
+use proofmark_exec::{Job, Sandbox};
+use regex::Regex;
+
+use super::pattern;
+use super::shim::{Arguments, Program};
+use crate::Result;
+use crate::error::At;
+
+const FILES: [(&str, &str); 7] = [
+    ("preload.cjs", include_str!("preload.cjs")),
+    ("records.cjs", include_str!("records.cjs")),
+    ("jest-start.cjs", include_str!("jest-start.cjs")),
+    ("jest-filter.cjs", include_str!("jest-filter.cjs")),
+    ("jest-results.cjs", include_str!("jest-results.cjs")),
+    ("test-file.cjs", include_str!("test-file.cjs")),
+    ("test-reporter.cjs", include_str!("test-reporter.cjs")),
+];
+
+static IMPORT: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?m)^.*["']node:test["'].*$"#));
+static RUN: LazyLock<Regex> = LazyLock::new(|| pattern(r"\brun\b"));
+
+pub fn install(job: Job, sandbox: &Sandbox, under: &Path) -> Result<Job> {
+    let folder = under.join("node");
+    fs::create_dir(&folder).at(&folder)?;
+    for (name, content) in FILES {
+        fs::write(folder.join(name), content).at(&folder)?;
+    }
+    let preload = serde_json::to_string(&folder.join("preload.cjs")).at(&folder)?;
+    let earlier = sandbox.variable("NODE_OPTIONS").unwrap_or_default().display();
+    let options = format!("--require {preload} {earlier}");
+    Ok(job.env("NODE_OPTIONS", options.trim_end()).env("PROOFMARK_NODE_HOOKS", folder))
+}
+
+pub fn stand_in(program: &Program, arguments: &Arguments) -> io::Result<u8> {
+    let hooks = PathBuf::from(env::var_os("PROOFMARK_NODE_HOOKS").unwrap_or_default());
+    if !runs_tests(arguments) || !has_reporters(&program.version(&["--version".into()])?) {
+        // The check may have set `NODE_OPTIONS` itself, as it must for Jest to load ES modules.
+        let options = env::var("NODE_OPTIONS").unwrap_or_default();
+        let preload = serde_json::to_string(&hooks.join("preload.cjs"))?;
+        return match options.contains(&preload) {
+            true => program.take_over(),
+            false => program.take_over_with(&[(
+                "NODE_OPTIONS",
+                format!("--require {preload} {options}").into(),
+            )]),
+        };
+    }
+    let mut command = program.command();
+    command.arg(format!("--require={}", hooks.join("test-file.cjs").display()));
+    // Reporters and destinations pair up in order, those in `NODE_OPTIONS` first.
+    let inherited = env::var("NODE_OPTIONS").unwrap_or_default();
+    let inherited = Arguments(inherited.split_whitespace().map(String::from).collect());
+    let given = |option| [&inherited, arguments].iter().any(|words| words.has(&[option]));
+    command.args((!given("--test-reporter")).then_some("--test-reporter=spec"));
+    command.args(
+        (!given("--test-reporter-destination")).then_some("--test-reporter-destination=stdout"),
+    );
+    command.arg(format!("--test-reporter={}", hooks.join("test-reporter.cjs").display()));
+    // Ours writes nothing there, so it does no harm if the two destinations change places.
+    Err(command.arg("--test-reporter-destination=stdout").args(&**arguments).exec())
+}
+
+/// Whether the command has `--test`, or runs a file that defines tests with `node:test`.
+fn runs_tests(arguments: &Arguments) -> bool {
+    const TAKE_A_VALUE: [&str; 5] = ["-r", "--require", "--import", "--loader", "--env-file"];
+    let mut words = arguments.clone();
+    words.take_values(&TAKE_A_VALUE);
+    words.take_values(&["--test-reporter", "--test-reporter-destination", "--test-name-pattern"]);
+    let script = words.iter().position(|word| !word.starts_with('-')).unwrap_or(words.len());
+    let defines_tests =
+        |source: String| IMPORT.find(&source).is_some_and(|line| !RUN.is_match(line.as_str()));
+    words[..script].iter().any(|word| word == "--test")
+        || words
+            .get(script)
+            .filter(|path| Path::new(path).is_file())
+            .is_some_and(|path| fs::read_to_string(path).is_ok_and(defines_tests))
+}
+
+/// Whether this Node's reporters are told each test's file.
+fn has_reporters(version: &str) -> bool {
+    version
+        .split('.')
+        .next()
+        .and_then(|major| major.parse().ok())
+        .is_some_and(|major: u32| major >= 20)
+}

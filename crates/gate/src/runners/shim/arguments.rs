@@ -1,0 +1,73 @@
+//! Edits a command line that is only partly understood.
+
+use std::ffi::OsString;
+use std::ops::{Deref, DerefMut};
+
+#[derive(Clone, Debug, Default)]
+pub struct Arguments(pub Vec<String>);
+
+impl Arguments {
+    /// `None` if any is not text.
+    pub fn new(given: &[OsString]) -> Option<Self> {
+        given.iter().map(|word| word.to_str().map(String::from)).collect::<Option<_>>().map(Self)
+    }
+
+    /// Takes off `separator` and all that follows it.
+    pub fn split_at_word(&mut self, separator: &str) -> Self {
+        let at = self.iter().position(|word| word == separator).unwrap_or(self.len());
+        Self(self.split_off(at))
+    }
+
+    /// Whether one of these options is given, with a value or without.
+    pub fn has(&self, names: &[&str]) -> bool {
+        self.iter().any(|word| names.contains(&name_of(word)))
+    }
+
+    /// Takes out options that have no value in the next word. Says whether there were any.
+    pub fn take_flag(&mut self, names: &[&str]) -> bool {
+        self.extract_if(.., |word| names.contains(&name_of(word))).count() > 0
+    }
+
+    /// Takes out each `--name value` and `--name=value`.
+    pub fn take_values(&mut self, names: &[&str]) -> Vec<String> {
+        let mut values = Vec::new();
+        while let Some(at) = self.iter().position(|word| names.contains(&name_of(word))) {
+            match self.remove(at).split_once('=') {
+                Some((_, value)) => values.push(value.to_owned()),
+                None if at < self.len() => values.push(self.remove(at)),
+                None => {}
+            }
+        }
+        values
+    }
+
+    pub fn values(&self, names: &[&str]) -> Vec<String> {
+        self.clone().take_values(names)
+    }
+
+    /// These options alone, to pass on to another command.
+    pub fn only(&self, names: &[&str]) -> Vec<String> {
+        let given = |name: &&str| {
+            self.values(&[name]).into_iter().map(|it| format!("{name}={it}")).collect()
+        };
+        names.iter().flat_map::<Vec<_>, _>(given).collect()
+    }
+}
+
+fn name_of(word: &str) -> &str {
+    word.split_once('=').map_or(word, |(name, _)| name)
+}
+
+impl Deref for Arguments {
+    type Target = Vec<String>;
+
+    fn deref(&self) -> &Vec<String> {
+        &self.0
+    }
+}
+
+impl DerefMut for Arguments {
+    fn deref_mut(&mut self) -> &mut Vec<String> {
+        &mut self.0
+    }
+}

@@ -1,0 +1,67 @@
+//! Stands in for a runner's program, early on `PATH`.
+//!
+//! A shim is a two-line script that calls Proofmark itself, inside the sandbox. Whatever is not a
+//! test run goes straight to the real program.
+
+mod arguments;
+mod program;
+mod recorder;
+
+use std::env::{self, join_paths, split_paths};
+use std::ffi::OsString;
+use std::fs::{self, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use proofmark_exec::{Job, Sandbox};
+
+use super::{cargo, go, node, python, quoted};
+use crate::error::At;
+pub use arguments::Arguments;
+pub use program::{Program, Transcript};
+pub use recorder::Recorder;
+
+/// The first argument with which a shim calls Proofmark. The rest are for [`stand_in`].
+pub const SHIM_ARGUMENT: &str = "__shim";
+
+/// Shadows those of `names` that are installed.
+pub fn install(
+    job: Job,
+    sandbox: &Sandbox,
+    proofmark: &Path,
+    under: &Path,
+    names: &[&str],
+) -> crate::Result<Job> {
+    let folder = under.join("bin");
+    fs::create_dir(&folder).at(&folder)?;
+    let path: Vec<_> = split_paths(sandbox.variable("PATH").unwrap_or_default()).collect();
+    let proofmark = quoted(&proofmark.to_string_lossy());
+    for name in names.iter().filter(|name| path.iter().any(|it| it.join(name).is_file())) {
+        let shim = folder.join(name);
+        let own_path = quoted(&shim.to_string_lossy());
+        let script = format!("#!/bin/sh\nexec {proofmark} {SHIM_ARGUMENT} {own_path} \"$@\"\n");
+        fs::write(&shim, script).at(&shim)?;
+        fs::set_permissions(&shim, Permissions::from_mode(0o755)).at(&shim)?;
+    }
+    let path = join_paths([&folder].into_iter().chain(&path)).map_err(io::Error::other);
+    Ok(job.env("PATH", path.at(&folder)?).env("PROOFMARK_SHIMS", folder))
+}
+
+/// Does the work of the shim whose path is the first of `arguments`. Returns its exit status,
+/// unless the real program has taken over the process.
+pub fn stand_in(arguments: &[OsString], output: &mut dyn Write) -> io::Result<u8> {
+    let (shim, given) = arguments.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let program = Program::behind(Path::new(shim), given)?;
+    let is_watched = env::var_os("PROOFMARK_REPORTS").is_some()
+        && env::var_os("PROOFMARK_INSIDE_RUNNER").is_none_or(|inside| inside.is_empty());
+    let Some(arguments) = Arguments::new(given).filter(|_| is_watched) else {
+        return program.take_over();
+    };
+    match Path::new(shim).file_name().and_then(|name| name.to_str()) {
+        Some("cargo") => cargo::stand_in(&program, arguments, output),
+        Some("go") => go::stand_in(&program, arguments, output),
+        Some("node") => node::stand_in(&program, &arguments),
+        _ => python::stand_in(&program),
+    }
+}

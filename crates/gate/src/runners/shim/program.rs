@@ -1,0 +1,117 @@
+//! The real program behind a shim.
+
+use std::env::{self, join_paths, split_paths};
+use std::ffi::OsString;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{self, Command, Stdio};
+use std::thread;
+
+/// Output beyond this is passed on but not read, so the run counts as cut short.
+const LARGEST_TRANSCRIPT: usize = 256 << 20;
+const LONGEST_LINE: u64 = 1 << 20;
+
+/// Names the process and shim that last gave way to a real program.
+const LAST_SHIM: &str = "PROOFMARK_LAST_SHIM";
+
+pub struct Program {
+    path: PathBuf,
+    given: Vec<OsString>,
+    path_without_shims: OsString,
+    visit: String,
+}
+
+/// How a command ended, and its standard output and error as they interleaved.
+pub struct Transcript {
+    pub status: u8,
+    pub lines: Vec<String>,
+}
+
+impl Program {
+    pub fn behind(shim: &Path, given: &[OsString]) -> io::Result<Self> {
+        let name = shim.file_name().unwrap_or_default();
+        let mut folders: Vec<_> = split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+        let is_ours = |folder: &PathBuf| Some(folder.as_path()) == shim.parent();
+        let ours = folders.iter().position(is_ours).unwrap_or(0);
+        folders.retain(|folder| !is_ours(folder));
+        let later = join_paths(&folders[ours..]).map_err(io::Error::other)?;
+        let path = which::which_in(name, Some(later), ".")
+            .map_err(|error| io::Error::other(format!("{}: {error}", name.display())))?;
+        Ok(Self {
+            path,
+            given: given.to_vec(),
+            path_without_shims: join_paths(folders).map_err(io::Error::other)?,
+            visit: format!("{} {}", process::id(), name.display()),
+        })
+    }
+
+    /// Replaces this process with the real program, as it was called.
+    pub fn take_over(&self) -> io::Result<u8> {
+        self.take_over_with(&[])
+    }
+
+    pub fn take_over_with(&self, variables: &[(&str, OsString)]) -> io::Result<u8> {
+        let mut command = Command::new(&self.path);
+        command.args(&self.given).envs(variables.iter().cloned()).env(LAST_SHIM, &self.visit);
+        // A version manager that looks for the system's program on `PATH` finds the shim again.
+        if env::var(LAST_SHIM).is_ok_and(|last| last == self.visit) {
+            command.env("PATH", &self.path_without_shims);
+        }
+        Err(command.exec())
+    }
+
+    /// The real program as a runner, under which nothing else reports.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.path);
+        command.env("PATH", &self.path_without_shims).env("PROOFMARK_INSIDE_RUNNER", "1");
+        command
+    }
+
+    /// What the program prints for a question such as `--version`, if it succeeds.
+    pub fn ask(&self, arguments: &[String]) -> io::Result<Option<String>> {
+        let answer = self.command().args(arguments).stdin(Stdio::null()).output()?;
+        Ok(answer.status.success().then(|| String::from_utf8_lossy(&answer.stdout).into_owned()))
+    }
+
+    /// The first number in the program's answer.
+    pub fn version(&self, arguments: &[String]) -> io::Result<String> {
+        let answer = self.ask(arguments)?.unwrap_or_default();
+        let from_number = answer.trim_start_matches(|letter: char| !letter.is_ascii_digit());
+        Ok(from_number.split_whitespace().next().unwrap_or("unknown").to_owned())
+    }
+}
+
+impl Transcript {
+    /// Runs `command`, and gives each line to `show` as it comes.
+    pub fn of(
+        mut command: Command,
+        mut show: impl FnMut(&str) -> io::Result<()>,
+    ) -> io::Result<Self> {
+        let (reader, mut writer) = io::pipe()?;
+        let mut child = command.stdout(writer.try_clone()?).stderr(writer.try_clone()?).spawn()?;
+        drop(command);
+        // A process that a test leaves behind holds the pipe open, so the end is marked in it.
+        let end = format!("\0{:032x}\n", fastrand::u128(..));
+        let mark = end.clone();
+        let waiter = thread::spawn(move || {
+            let status = child.wait();
+            writer.write_all(mark.as_bytes()).and(status)
+        });
+        let (mut reader, mut bytes) = (BufReader::new(reader), Vec::new());
+        let (mut lines, mut size) = (Vec::new(), 0);
+        while reader.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut bytes)? > 0 {
+            if bytes.ends_with(end.as_bytes()) {
+                break;
+            }
+            let line = String::from_utf8_lossy(&bytes).trim_end_matches(['\r', '\n']).to_owned();
+            show(&line)?;
+            size += line.len() + size_of::<String>();
+            lines.extend((size <= LARGEST_TRANSCRIPT).then_some(line));
+            bytes.clear();
+        }
+        let status = waiter.join().map_err(|_| io::Error::other("lost track of the runner"))??;
+        let status = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0));
+        Ok(Self { status: status as u8, lines })
+    }
+}

@@ -1,0 +1,56 @@
+//! Per-test results from each real runner.
+
+mod cargo;
+mod go;
+mod jest;
+mod junit;
+mod nextest;
+mod node;
+mod placeholder;
+mod python;
+
+use serde_json::Value;
+
+use crate::harness::Ran;
+
+impl Ran {
+    /// The candidate's tests: passed, failed and skipped.
+    #[track_caller]
+    fn counts(&self, expected: [u64; 3]) -> &Self {
+        let tests = &self.result()["tests"];
+        assert_eq!(
+            ["passed", "failed", "skipped"].map(|it| &tests[it]),
+            expected.map(Value::from).each_ref(),
+            "{self}"
+        );
+        self
+    }
+
+    /// The first finding of a kind holds `words`.
+    #[track_caller]
+    fn explains(&self, kind: &str, words: &str) -> &Self {
+        assert!(self.finding(kind).to_string().contains(words), "no {words:?} in {self}");
+        self
+    }
+
+    #[track_caller]
+    fn records_version_of(&self, runner: &str) -> &Self {
+        let version = &self.evidence()["tools"][runner];
+        assert!(version.as_str().is_some_and(|it| it.starts_with(char::is_numeric)), "{version}");
+        self
+    }
+
+    fn evidence(&self) -> Value {
+        let stored = std::fs::read(self.receipt().join("evidence/evidence.json")).unwrap();
+        serde_json::from_slice(&stored).unwrap()
+    }
+
+    /// The ids that the first check reported in one attempt of a trial.
+    #[track_caller]
+    fn ran(&self, trial: &str, attempt: &str) -> Vec<String> {
+        let evidence = self.evidence();
+        let mut executions = evidence["executions"].as_array().unwrap().iter();
+        let execution = executions.find(|it| it["trial"] == trial && it["attempt"] == attempt);
+        execution.unwrap()["report"]["tests"].as_object().unwrap().keys().cloned().collect()
+    }
+}
