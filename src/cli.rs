@@ -1,7 +1,7 @@
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{demo, gate, run, solve, verify};
+use crate::commands::{demo, gate, init, run, solve, verify};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::flags::ModelFlags;
@@ -37,6 +37,8 @@ enum Command {
     Verify(verify::Args),
     /// Run one agent in the current folder, with no gate
     Run(run::Args),
+    /// Detect the project's checks and write them to proofmark.toml
+    Init,
     /// Watch a scripted model get rejected, repair its work and get accepted
     Demo,
 }
@@ -62,6 +64,7 @@ impl Cli {
             Command::Gate(args) => gate::gate(&context()?, *args),
             Command::Verify(args) => verify::verify(&context()?, args),
             Command::Run(args) => run::run(&context()?, args),
+            Command::Init => init::init(&context()?),
             Command::Demo => demo::demo(terminal),
         }
     }

@@ -31,6 +31,13 @@ pub enum Record {
         steps: u32,
         usage: Usage,
     },
+    /// The result of `init`: the config file, and the commands that were detected.
+    Initialized {
+        path: String,
+        checks: Vec<String>,
+        build: Vec<String>,
+        setup: Vec<String>,
+    },
     /// The result when a command fails.
     Error {
         message: String,

@@ -39,7 +39,8 @@ pub fn gate(context: &Context, args: Args) -> Result<u8> {
     Config::read(&repository.root().join(FILE))?;
     let project = repository.store().read(&base, Path::new(FILE))?;
     let config = context.config_with(&project.unwrap_or_default())?;
-    let plan = Plan::new(&repository, &base, &args.gate.options(&config), Proof::Optional)?;
+    let options = args.gate.options(&config);
+    let plan = Plan::new(&repository, &base, Some(&candidate), &options, Proof::Optional)?;
     let host = context.host(&config)?;
 
     let (run, cancel, terminal) = (RunId::generate(), signals::listen(), context.terminal);

@@ -2,6 +2,7 @@
 
 pub mod demo;
 pub mod gate;
+pub mod init;
 pub mod run;
 pub mod solve;
 pub mod verify;

@@ -41,7 +41,7 @@ pub fn solve(context: &Context, args: Args) -> Result<u8> {
     args.gate.out.iter().for_each(|out| repository.leave_out(&context.here.join(out)));
     let snapshot = repository.snapshot()?;
     let options = args.gate.options(&config);
-    let plan = Plan::new(&repository, &snapshot.tree, &options, Proof::Required)?;
+    let plan = Plan::new(&repository, &snapshot.tree, None, &options, Proof::Required)?;
     let host = context.host(&config)?;
 
     let mut request = Request::new(RunId::generate(), task, snapshot, plan);

@@ -55,7 +55,17 @@ impl Evidence {
                 && it.attempt == Attempt::First
                 && !matches!(it.step, Step::Check(_))
                 && !it.exit.success()
+                && !self.may_fail().contains(&it.step)
         })
+    }
+
+    /// The detected steps that have not succeeded on the base, which runs no set-up. Their failure
+    /// says nothing about the change, so the checks run regardless.
+    pub(crate) fn may_fail(&self) -> Vec<Step> {
+        let fails_on_base = |step| {
+            self.execution(Trial::Base, step, Attempt::First).is_none_or(|it| !it.exit.success())
+        };
+        self.plan.detected.iter().copied().filter(|step| fails_on_base(*step)).collect()
     }
 }
 

@@ -6,18 +6,24 @@
 
 mod change;
 pub mod config;
+mod detect;
 mod error;
 mod event;
 mod evidence;
 mod finding;
+mod makefile;
+mod package_json;
 mod plan;
 mod receipt;
 pub mod report;
 mod runners;
+mod text;
 mod trials;
 mod verdict;
+mod wrappers;
 
 pub use change::{Change, ChangedFile, Edit, Selection, Side};
+pub use detect::Detected;
 pub use error::Error;
 pub use event::Event;
 pub use evidence::{

@@ -1,14 +1,15 @@
 //! Decides what the gate runs, before it looks at any result.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use proofmark_repo::{Repository, TreeId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::config::{self, GateConfig};
-use crate::{Error, FindingId, Result};
+use crate::config::{self, GateConfig, List};
+use crate::detect::Projects;
+use crate::{Error, FindingId, Result, Step};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
@@ -41,6 +42,9 @@ pub struct Plan {
     pub build: Vec<String>,
     /// Run before the build, where a manifest or lockfile differs from the base's.
     pub setup: Vec<String>,
+    /// The set-up and build steps that nobody asked for. A detected set-up may fail, and so may a
+    /// detected build that fails on the base.
+    pub detected: Vec<Step>,
     /// Globs for test files, beside the conventional ones.
     pub tests: Vec<String>,
     pub proof: Proof,
@@ -65,14 +69,17 @@ pub struct Check {
 pub enum Origin {
     Flags,
     Config,
+    Detected,
 }
 
 impl Plan {
-    /// Takes checks from `options`, else from the base's config, so that a patch cannot rewrite
-    /// its own exam. `proof` applies where neither says.
+    /// Takes checks from `options`, else from the base's config, else from the base's manifests,
+    /// so that a patch cannot rewrite its own exam. Only where the base has none do those of the
+    /// `candidate` count. `proof` applies where neither options nor config say.
     pub fn new(
         repository: &Repository,
         base: &TreeId,
+        candidate: Option<&TreeId>,
         options: &Options,
         proof: Proof,
     ) -> Result<Self> {
@@ -80,21 +87,42 @@ impl Plan {
         let project = config::gate_table(&format!("the base's {}", config::FILE), &stored)?;
         let own = &options.defaults;
 
-        let here = repository.subfolder().to_string_lossy();
+        let (here, root) = (repository.subfolder(), Path::new(""));
         let sources = [
-            (Origin::Flags, checks(&options.checks, &options.must_pass, &here)),
-            (Origin::Config, checks(&project.checks.0, &project.must_pass.0, "")),
-            (Origin::Config, checks(&own.checks.0, &own.must_pass.0, "")),
+            (Origin::Flags, checks(&options.checks, &options.must_pass, here)),
+            (Origin::Config, checks(&project.checks.0, &project.must_pass.0, root)),
+            (Origin::Config, checks(&own.checks.0, &own.must_pass.0, root)),
         ];
-        let found = sources.into_iter().find(|(_, checks)| !checks.is_empty());
-        let (origin, checks) = found.ok_or_else(no_check)?;
+        let old = Projects::find(repository, base)?;
+        let new = candidate.map(|tree| Projects::find(repository, tree)).transpose()?;
+        let newest = new.as_ref().unwrap_or(&old);
+        let (origin, checks, examined) = match sources.into_iter().find(|it| !it.1.is_empty()) {
+            Some((origin, checks)) => (origin, checks, &old),
+            None => match old.checks()? {
+                none if none.is_empty() => (Origin::Detected, newest.checks()?, newest),
+                checks => (Origin::Detected, checks, &old),
+            },
+        };
+        if checks.is_empty() {
+            return Err(no_check());
+        }
         if checks.iter().any(|check| check.command.is_empty()) {
             return Err(Error::usage("a check is empty", "Give the command that runs your tests."));
         }
 
-        let build = match options.build.is_empty() {
-            true => project.build.or(own.build.clone()).unwrap_or_default().0,
-            false => options.build.clone(),
+        let flagged = (!options.build.is_empty()).then(|| List(options.build.clone()));
+        let mut detected = Vec::new();
+        let mut guess = |commands: Vec<String>, step: fn(usize) -> Step| {
+            detected.extend((0..commands.len()).map(step));
+            commands
+        };
+        let build = match flagged.or(project.build).or(own.build.clone()) {
+            Some(List(commands)) => commands,
+            None => guess(examined.build_for(&checks)?, Step::Build),
+        };
+        let setup = match project.setup.or(own.setup.clone()) {
+            Some(List(commands)) => commands,
+            None => guess(newest.setup_for(&checks)?, Step::Setup),
         };
         let configured_timeout = project.check_timeout.or(own.check_timeout).map(|span| span.0);
         let timeout = options.check_timeout.or(configured_timeout).unwrap_or(DEFAULT_TIMEOUT);
@@ -102,7 +130,8 @@ impl Plan {
             checks,
             origin,
             build,
-            setup: project.setup.or(own.setup.clone()).unwrap_or_default().0,
+            setup,
+            detected,
             tests: [project.tests.0, own.tests.0.clone()].concat(),
             proof: options.proof.or(project.proof).or(own.proof).unwrap_or(proof),
             check_timeout_ms: timeout.as_millis() as u64,
@@ -117,17 +146,31 @@ impl Plan {
     }
 }
 
-fn checks(compared: &[String], must_pass: &[String], folder: &str) -> Vec<Check> {
-    let check = |command: &String, must_pass| Check {
-        command: command.trim().replace("\r\n", "\n"),
-        must_pass,
-        folder: folder.to_owned(),
-    };
-    let compared = compared.iter().map(|command| check(command, false));
-    compared.chain(must_pass.iter().map(|command| check(command, true))).collect()
+impl Check {
+    pub(crate) fn new(command: &str, folder: &Path) -> Self {
+        let command = command.trim().replace("\r\n", "\n");
+        Self { command, must_pass: false, folder: folder.to_string_lossy().into_owned() }
+    }
+
+    /// Its folder, or the one that it starts by going to.
+    pub(crate) fn working_folder(&self) -> PathBuf {
+        let entered = match shlex::split(&self.command).as_deref() {
+            Some([cd, folder, and, ..]) if cd == "cd" && and == "&&" => PathBuf::from(folder),
+            _ => PathBuf::new(),
+        };
+        let below = entered.strip_prefix(".").unwrap_or(&entered);
+        let is_below = below.is_relative() && !below.iter().any(|name| name == "..");
+        Path::new(&self.folder).iter().chain(below.iter().filter(|_| is_below)).collect()
+    }
 }
 
-fn no_check() -> Error {
+fn checks(compared: &[String], must_pass: &[String], folder: &Path) -> Vec<Check> {
+    let compared = compared.iter().map(|command| Check::new(command, folder));
+    let must_pass = must_pass.iter().map(|it| Check { must_pass: true, ..Check::new(it, folder) });
+    compared.chain(must_pass).collect()
+}
+
+pub(crate) fn no_check() -> Error {
     Error::usage(
         "there is no check to run",
         "Name one, as in `--check \"python -m pytest\"`, or commit a proofmark.toml with \

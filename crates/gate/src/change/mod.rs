@@ -2,6 +2,8 @@
 
 mod affected;
 mod leftovers;
+mod mixed;
+mod placement;
 mod sides;
 mod touched;
 
@@ -13,7 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Plan, Result, Trees, config};
 pub(crate) use affected::affected_tests;
-pub(crate) use sides::{Sides, is_manifest, is_runner_config};
+use placement::Placement;
+pub(crate) use sides::{Sides, is_manifest, is_runner_config, is_test_module, scripts_in};
 pub use touched::Selection;
 pub(crate) use touched::select_tests;
 
@@ -25,6 +28,8 @@ pub struct Change {
     pub conflict_markers: Vec<String>,
     /// New files that look like scratch work.
     pub stray_files: Vec<String>,
+    /// Files that held tests or runner config, and no longer parse.
+    pub unparsed: Vec<String>,
     pub gate_config_changed: bool,
 }
 
@@ -75,28 +80,28 @@ pub(crate) fn split(
     candidate: &TreeId,
     patch: &[u8],
 ) -> Result<(Change, Trees)> {
-    let sides = Sides::new(plan)?;
-    let (mut files, mut held, mut red) = (Vec::new(), Vec::new(), Vec::new());
+    let sides = Sides::new(plan)?.with_wrapped_scripts(store, base, plan)?;
+    let mut placed = Vec::new();
     for changed in store.changes(base, candidate)? {
         refuse_submodule(&changed)?;
         let side = sides.of(&changed.path);
-        let edit = match (&changed.old, &changed.new) {
-            (None, _) => Edit::Added,
-            (_, None) => Edit::Deleted,
-            _ => Edit::Modified,
-        };
-        files.push(ChangedFile { path: changed.path.to_string_lossy().into_owned(), edit, side });
-        if side == Side::Tests {
-            held.push((changed.path.clone(), changed.old));
-            red.push((changed.path, changed.new));
-        }
+        placed.push(Placement::new(changed, side));
     }
+    mixed::place(store, plan, [base, candidate], &mut placed)?;
+
+    let files: Vec<_> = placed.iter().map(Placement::describe).collect();
+    let unparsed = placed.iter().filter(|file| file.unparsed);
     let change = Change {
         conflict_markers: leftovers::conflict_markers(patch),
         stray_files: leftovers::stray_files(&files),
         gate_config_changed: files.iter().any(|file| Path::new(&file.path) == config::FILE),
+        unparsed: unparsed.map(|file| file.describe().path).collect(),
         files,
     };
+    let held = placed.iter().filter(|file| file.held != file.new);
+    let held: Vec<_> = held.map(|file| (file.path.clone(), file.held.clone())).collect();
+    let red = placed.iter().filter(|file| file.red != file.old);
+    let red: Vec<_> = red.map(|file| (file.path.clone(), file.red.clone())).collect();
     let (held, red) = (store.edit(candidate, &held)?, store.edit(base, &red)?);
     Ok((change, Trees { base: base.clone(), candidate: candidate.clone(), held, red }))
 }

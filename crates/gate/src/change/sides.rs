@@ -1,11 +1,12 @@
 //! Tells tests from source by a file's path.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use proofmark_repo::{Store, TreeId};
 
-use crate::{Error, Plan, Result, Side};
+use crate::{Error, Plan, Result, Side, wrappers};
 
 static TEST_MODULES: LazyLock<GlobSet> = LazyLock::new(|| {
     known(&[
@@ -26,7 +27,7 @@ static TEST_SUPPORT: LazyLock<GlobSet> = LazyLock::new(|| {
         "{test,testing,spec,specs,e2e,fixtures}/**",
         "{packages,crates,apps,libs,services}/*/{test,spec,fixtures}/**",
         "**/src/test/**",
-        "{tests,test,*_test,*_tests}.rs",
+        "{tests,*_tests}.rs",
         "*.{snap,golden}",
     ])
 });
@@ -63,7 +64,7 @@ static MANIFESTS: LazyLock<GlobSet> = LazyLock::new(|| {
 pub struct Sides {
     configured: GlobSet,
     /// Paths that the checks' own words name as the script to run.
-    scripts: Vec<String>,
+    scripts: Vec<PathBuf>,
 }
 
 impl Sides {
@@ -71,12 +72,23 @@ impl Sides {
         let configured = compile(&plan.tests).map_err(|error| {
             Error::usage(format!("[gate] tests: {error}"), "Use globs such as \"spec/**\".")
         })?;
-        let scripts = plan.checks.iter().flat_map(|check| {
-            let folder = Path::new(&check.folder);
-            let words = scripts_in(&check.command).into_iter();
-            words.map(|word| folder.join(word.trim_start_matches("./")).display().to_string())
-        });
+        let scripts =
+            plan.checks.iter().flat_map(|it| scripts_in(&it.working_folder(), &it.command));
         Ok(Self { configured, scripts: scripts.collect() })
+    }
+
+    /// Adds the scripts that the base's `make test` or `npm test` runs.
+    pub fn with_wrapped_scripts(
+        mut self,
+        store: &Store,
+        base: &TreeId,
+        plan: &Plan,
+    ) -> Result<Self> {
+        for check in &plan.checks {
+            let commands = wrappers::unwrapped(store, base, check)?;
+            self.scripts.extend(scripts_in(&check.working_folder(), &commands));
+        }
+        Ok(self)
     }
 
     pub fn of(&self, path: &Path) -> Side {
@@ -93,7 +105,7 @@ impl Sides {
 
 /// The scripts that define a check, as in `sh ci/check.sh`. One that is not named like a check
 /// may be the program under test, which is source.
-fn scripts_in(command: &str) -> Vec<String> {
+pub fn scripts_in(folder: &Path, command: &str) -> Vec<PathBuf> {
     const INTERPRETERS: [&str; 7] = ["sh", "bash", "python", "python3", "node", "ruby", "perl"];
     const CHECK_WORDS: [&str; 7] = ["test", "check", "verify", "lint", "spec", "smoke", "ci"];
     let script = |simple: &str| {
@@ -106,7 +118,7 @@ fn scripts_in(command: &str) -> Vec<String> {
             simple.split_whitespace().find(|word| !is_lead_in(word))?.trim_matches(['"', '\'']);
         let mut parts = word.split(|letter: char| !letter.is_alphabetic());
         let named = parts.any(|part| CHECK_WORDS.contains(&part.trim_end_matches('s')));
-        named.then(|| word.to_owned())
+        named.then(|| folder.join(word.trim_start_matches("./")))
     };
     command.split([';', '&', '|', '\n']).filter_map(script).collect()
 }

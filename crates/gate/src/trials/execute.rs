@@ -7,6 +7,7 @@ use proofmark_repo::{TreeId, Workspace};
 
 use super::Gate;
 use super::cache::Cache;
+use crate::change::is_manifest;
 use crate::runners::Instrumented;
 use crate::{Attempt, Error, Event, Execution, Report, Result, Scope, Selection, Step, Trial};
 
@@ -24,8 +25,8 @@ pub struct Order {
 pub struct Examiner<'a> {
     pub gate: &'a Gate<'a>,
     pub withheld: Vec<PathBuf>,
-    /// Whether the new source has other dependencies than the base.
-    pub needs_setup: bool,
+    /// Set-up and build steps after whose failure the checks still run.
+    pub may_fail: Vec<Step>,
     pub selections: Vec<Selection>,
     pub cancel: &'a Cancel,
     pub events: &'a dyn Fn(Event),
@@ -97,21 +98,26 @@ impl Examiner<'_> {
         done: &mut Vec<Execution>,
     ) -> Result<bool> {
         let plan = &self.gate.plan;
-        let new_source = matches!(order.trial, Trial::Candidate | Trial::Held);
-        let setup = plan.setup.iter().enumerate().filter(|_| self.needs_setup && new_source);
+        let needs_setup = !plan.setup.is_empty() && self.has_other_dependencies(&order.tree)?;
+        let setup = plan.setup.iter().enumerate().filter(|_| needs_setup);
         let setup = setup.map(|(index, command)| (Step::Setup(index), command));
         let build = plan.build.iter().enumerate().map(|(index, it)| (Step::Build(index), it));
         for (step, command) in setup.chain(build) {
             let job = Job::shell(workspace.localize(command));
             let execution = self.execute(workspace, order, step, command, job)?;
             self.announce(&execution);
-            let failed = !execution.exit.success();
+            let failed = !execution.exit.success() && !self.may_fail.contains(&step);
             done.push(execution);
             if failed {
                 return Ok(false);
             }
         }
         Ok(true)
+    }
+
+    fn has_other_dependencies(&self, tree: &TreeId) -> Result<bool> {
+        let changes = self.gate.workspaces.repository().store().changes(&self.gate.base, tree)?;
+        Ok(changes.iter().any(|changed| is_manifest(&changed.path)))
     }
 
     /// Also returns the paths of the reports that it wrote.

@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use proofmark_exec::{Cancel, Exit};
 use proofmark_repo::{Ignored, IgnoredKind, Sha256, TreeId, Workspaces};
 
-use crate::change::{self, is_manifest, is_runner_config};
+use crate::change::{self, is_runner_config};
 use crate::evidence::SCHEMA_VERSION;
 use crate::verdict::Comparison;
 use crate::{
@@ -64,14 +64,9 @@ impl<'a> Gate<'a> {
             return Ok(());
         }
         let withheld = self.withheld(&self.workspaces.ignored()?, false)?;
-        let examiner = Examiner {
-            gate: self,
-            withheld,
-            needs_setup: false,
-            selections: Vec::new(),
-            cancel,
-            events,
-        };
+        let may_fail = self.plan.detected.clone();
+        let examiner =
+            Examiner { gate: self, withheld, may_fail, selections: Vec::new(), cancel, events };
         examiner.run_cached(&Order::first(Trial::Base, &self.base, &self.plan)).map(drop)
     }
 
@@ -86,12 +81,12 @@ impl<'a> Gate<'a> {
             let selections = change::select_tests(self.workspaces.repository().store(), &evidence)?;
             evidence.selections = selections.clone();
             let paths = || evidence.change.files.iter().map(|file| PathBuf::from(&file.path));
-            let needs_setup = paths().any(|path| is_manifest(&path));
             let ignored = self.workspaces.ignored()?;
             let withheld = self.withheld(&ignored, paths().any(|it| it.ends_with(".gitignore")))?;
-            let examiner =
-                Examiner { gate: self, withheld, needs_setup, selections, cancel, events };
-            if self.run_trials(&examiner, &mut evidence)? {
+            let may_fail = evidence.may_fail();
+            let mut examiner =
+                Examiner { gate: self, withheld, may_fail, selections, cancel, events };
+            if self.run_trials(&mut examiner, &mut evidence)? {
                 run_deciding_tests_again(&examiner, &mut evidence)?;
                 self.confirm_old_failures(examiner, &ignored, &mut evidence)?;
             }
@@ -146,10 +141,11 @@ impl<'a> Gate<'a> {
     }
 
     /// Runs each distinct tree once. Says whether the candidate got far enough to compare.
-    fn run_trials(&self, examiner: &Examiner, evidence: &mut Evidence) -> Result<bool> {
+    fn run_trials(&self, examiner: &mut Examiner, evidence: &mut Evidence) -> Result<bool> {
         let trees = evidence.trees.clone();
         let first = |trial| Order::first(trial, trees.of(trial), &self.plan);
         evidence.executions.extend(examiner.run_cached(&first(Trial::Base))?);
+        examiner.may_fail = evidence.may_fail();
         evidence.executions.extend(examiner.run(&first(Trial::Candidate))?);
         let timed_out = |evidence: &Evidence| {
             evidence.executions.iter().any(|execution| execution.exit == Exit::TimedOut)

@@ -95,6 +95,7 @@ pub fn verdict(evidence: &Evidence) -> Verdict {
     }
 
     rulings.findings.extend(in_the_diff(evidence));
+    rulings.notes.extend(failures_passed_over(evidence));
     let obstacles = obstacles(evidence);
     if obstacles.is_empty() {
         Comparison::all(evidence).for_each(|check| check::rule(&check, &mut rulings));
@@ -115,11 +116,26 @@ fn in_the_diff(evidence: &Evidence) -> impl Iterator<Item = Finding> {
         .stray_files
         .iter()
         .map(|path| Finding::new(Kind::StrayFile, path, "This new file looks like scratch work."));
+    let unparsed = change.unparsed.iter().map(|path| {
+        let detail = "It does not parse, so its tests cannot be told from its source.";
+        Finding::new(Kind::CheckFailed, path, detail)
+    });
     let config = change.gate_config_changed.then(|| {
         let detail = "The patch changes the gate's config. The base's was used.";
         Finding::new(Kind::GateConfigChanged, crate::config::FILE, detail)
     });
-    markers.chain(strays).chain(config)
+    markers.chain(strays).chain(unparsed).chain(config)
+}
+
+fn failures_passed_over(evidence: &Evidence) -> impl Iterator<Item = String> {
+    let first = |step| evidence.execution(Trial::Candidate, step, Attempt::First);
+    let failed = evidence.may_fail().into_iter().filter_map(first).filter(|it| !it.exit.success());
+    failed.map(|it| {
+        format!(
+            "The detected step `{}` fails ({}). The checks ran without it.",
+            it.command, it.exit
+        )
+    })
 }
 
 /// What kept the trials from being compared at all.

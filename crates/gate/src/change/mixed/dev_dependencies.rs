@@ -1,0 +1,67 @@
+//! Files that old and new tests both need when the development dependencies change.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::LazyLock;
+
+use globset::GlobSet;
+use proofmark_repo::{Store, TreeId};
+
+use crate::change::is_manifest;
+use crate::change::placement::Placement;
+use crate::change::sides::known;
+use crate::{Result, Side};
+
+static REQUIREMENTS: LazyLock<GlobSet> = LazyLock::new(|| {
+    known(&[
+        "{requirements[-_]{dev,test}*.txt,{dev,test}*[-_]requirements.txt}",
+        "**/requirements/{dev,test}*.txt",
+    ])
+});
+
+static LOCKFILES: LazyLock<GlobSet> =
+    LazyLock::new(|| known(&["{*.lock,package-lock.json,pnpm-lock.yaml}"]));
+
+/// `folders` are those of local development dependencies.
+pub fn share(
+    store: &Store,
+    [base, candidate]: [&TreeId; 2],
+    folders: &[PathBuf],
+    files: &mut [Placement],
+) -> Result<()> {
+    let mut came_or_went = Vec::new();
+    for folder in folders.iter().filter_map(|folder| within_repository(folder)) {
+        if store.entry(base, &folder)?.is_none() || store.entry(candidate, &folder)?.is_none() {
+            came_or_went.push(folder);
+        }
+    }
+    for file in files.iter_mut() {
+        let is_dependency = came_or_went.iter().any(|folder| file.path.starts_with(folder));
+        if is_dependency || REQUIREMENTS.is_match(&file.path) {
+            file.share();
+        }
+    }
+    // A lockfile cannot be split, so it follows the manifests only if they all changed for tests.
+    let (lockfiles, manifests): (Vec<_>, Vec<_>) = files
+        .iter_mut()
+        .filter(|file| is_manifest(&file.path))
+        .partition(|file| LOCKFILES.is_match(&file.path));
+    if manifests.iter().all(|file| file.side == Side::Tests)
+        && manifests.iter().any(|file| file.held != file.old)
+    {
+        lockfiles.into_iter().for_each(Placement::share);
+    }
+    Ok(())
+}
+
+fn within_repository(path: &Path) -> Option<PathBuf> {
+    let mut folder = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::Normal(name) => folder.push(name),
+            Component::ParentDir if folder.pop() => {}
+            Component::CurDir => {}
+            _ => return None,
+        }
+    }
+    folder.file_name().is_some().then_some(folder)
+}

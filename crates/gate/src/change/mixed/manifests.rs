@@ -1,0 +1,238 @@
+//! Runner config and development dependencies in `Cargo.toml`, `pyproject.toml` and `package.json`.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::keys::{union, update};
+use super::{Crossed, Grafts, Unparsed, side_of};
+use crate::package_json;
+
+pub struct Format {
+    file: &'static str,
+    /// Whether tests can run without the file, so that adding or deleting it can steer them.
+    is_optional: bool,
+    /// Keys that go with the tests.
+    runner: &'static [&'static str],
+    /// Both mixed trees get those of both versions, so that old and new tests can run.
+    dev_dependencies: &'static [&'static str],
+    /// Source, but a development dependency may refer to an entry in it.
+    catalogues: &'static [&'static str],
+}
+
+const FORMATS: [Format; 3] = [
+    Format {
+        file: "Cargo.toml",
+        is_optional: false,
+        runner: &[
+            "test",
+            "package.autotests",
+            "lib.test",
+            "lib.doctest",
+            "lib.harness",
+            "bin.*.test",
+            "bin.*.harness",
+            "example.*.test",
+            "example.*.harness",
+            "profile.test",
+            "workspace.default-members",
+        ],
+        dev_dependencies: &["dev-dependencies", "target.*.dev-dependencies"],
+        catalogues: &["workspace.dependencies"],
+    },
+    Format {
+        file: "pyproject.toml",
+        is_optional: true,
+        runner: &["tool.pytest", "tool.tox", "tool.coverage"],
+        dev_dependencies: &[
+            "dependency-groups.*",
+            "project.optional-dependencies.dev",
+            "project.optional-dependencies.test",
+            "project.optional-dependencies.tests",
+            "project.optional-dependencies.testing",
+            "tool.uv.dev-dependencies",
+            "tool.poetry.dev-dependencies",
+            "tool.poetry.group.*.dependencies",
+        ],
+        catalogues: &["tool.uv.sources"],
+    },
+    Format {
+        file: "package.json",
+        is_optional: false,
+        runner: &["jest", "mocha", "ava", "tap", "c8", "nyc"],
+        dev_dependencies: &["devDependencies"],
+        catalogues: &[],
+    },
+];
+
+impl Format {
+    pub fn of(file: &str) -> Option<&'static Self> {
+        FORMATS.iter().find(|format| format.file == file)
+    }
+
+    pub fn cross(&self, old_text: &str, new_text: &str, checks: &[&str]) -> Crossed {
+        // Where a manifest is needed, no test runs while it is missing or does not parse.
+        let remains = self.is_optional || !new_text.is_empty();
+        let Some(old) = self.parse(old_text).filter(|_| remains) else {
+            return Ok(Grafts::all_source(old_text, new_text));
+        };
+        let new = self.parse(new_text).ok_or(Unparsed)?;
+        let scripts: BTreeSet<_> = [&old, &new]
+            .into_iter()
+            .flat_map(|it| package_json::test_scripts(it, checks))
+            .collect();
+        let scripts = scripts.into_iter().map(|script| vec!["scripts", script]);
+        let runner: Vec<_> = paths(self.runner).chain(scripts).collect();
+
+        let (mut held, mut red) = (new.clone(), old.clone());
+        for path in &runner {
+            update(&mut held, Some(&old), path, &|_, old| old.cloned());
+            update(&mut red, Some(&new), path, &|_, new| new.cloned());
+        }
+        for path in paths(self.dev_dependencies) {
+            update(&mut held, Some(&old), &path, &|new, old| union(new, old));
+            update(&mut red, Some(&new), &path, &|old, new| union(new, old));
+        }
+        let source = |document: &Value| {
+            let mut source = document.clone();
+            for path in runner.iter().cloned().chain(paths(self.dev_dependencies)) {
+                update(&mut source, None, &path, &|_, _| None);
+            }
+            source
+        };
+        let side = side_of(source(&old) != source(&new), held != new || red != old);
+        for path in paths(self.catalogues) {
+            update(&mut held, Some(&old), &path, &union);
+            update(&mut red, Some(&new), &path, &union);
+        }
+        let originals = [(&old, old_text), (&new, new_text)];
+        let held = self.write(&held, [originals[1], originals[0]]).ok_or(Unparsed)?;
+        Ok(Grafts { side, held, red: self.write(&red, originals).ok_or(Unparsed)? })
+    }
+
+    /// The folders of either version's development dependencies, from the manifest's own.
+    pub fn local_dev_dependencies(&self, old: &str, new: &str) -> Vec<String> {
+        let found = RefCell::new(Vec::new());
+        let folder = |source: &Value| match source {
+            Value::String(link) => {
+                link.strip_prefix("file:").or(link.strip_prefix("link:")).map(String::from)
+            }
+            _ => source["path"].as_str().map(String::from),
+        };
+        for mut document in [old, new].into_iter().filter_map(|text| self.parse(text)) {
+            for path in paths(self.dev_dependencies) {
+                update(&mut document, None, &path, &|listed, _| {
+                    let sources = listed?.as_object()?.values();
+                    found.borrow_mut().extend(sources.filter_map(folder));
+                    None
+                });
+            }
+        }
+        found.into_inner()
+    }
+
+    fn is_json(&self) -> bool {
+        self.file.ends_with(".json")
+    }
+
+    fn parse(&self, text: &str) -> Option<Value> {
+        match self.is_json() {
+            _ if text.is_empty() && !self.is_optional => None,
+            true => serde_json::from_str(text).ok(),
+            false => serde_json::to_value(text.parse::<toml::Table>().ok()?).ok(),
+        }
+    }
+
+    /// Keeps the original text where it can: the order of keys matters in `exports`.
+    fn write(&self, document: &Value, originals: [(&Value, &str); 2]) -> Option<String> {
+        if let Some((_, text)) = originals.iter().find(|(original, _)| *original == document) {
+            return Some((*text).to_owned());
+        }
+        if !self.is_json() {
+            return toml::to_string(&serde_json::from_value::<toml::Table>(document.clone()).ok()?)
+                .ok();
+        }
+        let members = |text: &str| serde_json::from_str::<BTreeMap<String, Box<RawValue>>>(text);
+        let mut written = members(&document.to_string()).ok()?;
+        for (original, text) in originals.into_iter().rev() {
+            let members = members(text).ok()?.into_iter();
+            written.extend(members.filter(|(key, _)| original.get(key) == document.get(key)));
+        }
+        serde_json::to_string_pretty(&written).ok()
+    }
+}
+
+fn paths<'a>(dotted: &[&'a str]) -> impl Iterator<Item = Vec<&'a str>> {
+    dotted.iter().map(|path| path.split('.').collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::Side;
+
+    fn crossed(file: &str, old: &str, new: &str) -> (Side, Value, Value) {
+        let format = Format::of(file).unwrap();
+        let Grafts { side, held, red } = format.cross(old, new, &[]).unwrap();
+        (side, format.parse(&held).unwrap(), format.parse(&red).unwrap())
+    }
+
+    #[test]
+    fn pytest_options_go_with_the_tests_and_dependencies_with_the_source() {
+        let old = "[project]\ndependencies = []\n";
+        let new = "[project]\ndependencies = ['a']\n[tool.pytest.ini_options]\naddopts = '-k x'\n";
+        let (side, held, red) = crossed("pyproject.toml", old, new);
+        assert_eq!(side, Side::Both);
+        assert_eq!(held, json!({"project": {"dependencies": ["a"]}}));
+        assert_eq!(red["project"]["dependencies"], json!([]));
+        assert_eq!(red["tool"]["pytest"]["ini_options"]["addopts"], "-k x");
+    }
+
+    #[test]
+    fn both_trees_get_the_development_dependencies_of_both_versions() {
+        let old = "[dependency-groups]\ndev = ['nose', 'mock==1']\n";
+        let new = "[dependency-groups]\ndev = ['mock==2', 'pytest']\n";
+        let both = json!({"dependency-groups": {"dev": ["mock==2", "pytest", "nose"]}});
+        assert_eq!(crossed("pyproject.toml", old, new), (Side::Tests, both.clone(), both));
+    }
+
+    #[test]
+    fn every_switch_that_turns_off_cargo_tests_is_undone_in_held() {
+        let old = "[[bin]]\nname = 'a'\n[package]\nname = 'a'\n";
+        for new in [
+            format!("{old}autotests = false\n"),
+            format!("{old}[lib]\ntest = false\ndoctest = false\n"),
+            format!("{old}[[test]]\nname = 'it'\nharness = false\n"),
+            format!("{old}[workspace]\ndefault-members = []\n"),
+            old.replace("[package]", "test = false\n[package]"),
+        ] {
+            let (side, held, _) = crossed("Cargo.toml", old, &new);
+            let unchanged = json!({"bin": [{"name": "a"}], "package": {"name": "a"}});
+            assert_eq!((side, held), (Side::Tests, unchanged), "{new}");
+        }
+    }
+
+    #[test]
+    fn scripts_that_the_test_script_calls_are_tests_unless_they_build() {
+        let file = |build: &str, unit: &str| {
+            let scripts =
+                json!({"build": build, "unit": unit, "test": "npm run build && npm run unit"});
+            format!(r#"{{"exports": {{"node": "n", "default": "d"}}, "scripts": {scripts}}}"#)
+        };
+        let format = Format::of("package.json").unwrap();
+        let grafts = format.cross(&file("tsc", "jest"), &file("swc", "true"), &[]).unwrap();
+        assert_eq!(format.parse(&grafts.held), format.parse(&file("swc", "jest")));
+        assert!(grafts.held.contains(r#"{"node": "n", "default": "d"}"#), "{}", grafts.held);
+    }
+
+    #[test]
+    fn a_manifest_may_be_repaired_but_not_broken() {
+        let format = Format::of("package.json").unwrap();
+        assert_eq!(format.cross("{", "{}", &[]).unwrap().side, Side::Source);
+        assert!(format.cross("{}", "{", &[]).is_err());
+    }
+}

@@ -1,0 +1,126 @@
+//! A file as a tree of named parts, whose tests can be exchanged with another version's.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Grafts, side_of};
+use crate::Side;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Source,
+    /// Only tests use it. It is source if the other version has it as source.
+    Support,
+    /// It is or defines a test, whatever the other version makes of it.
+    Test,
+}
+
+/// The texts of a file's parts add up to the file. Each starts with the line break before it, so
+/// parts can be joined in any order.
+#[derive(Clone, Debug)]
+pub struct Part {
+    /// Finds the same part in the other version.
+    pub name: String,
+    pub role: Role,
+    pub text: String,
+    /// The pieces of `text`, if some may have another role.
+    pub parts: Vec<Part>,
+}
+
+impl Part {
+    pub fn new(name: impl Into<String>, role: Role, text: impl Into<String>) -> Self {
+        Self { name: name.into(), role, text: text.into(), parts: Vec::new() }
+    }
+
+    pub fn is_source(&self) -> bool {
+        self.role == Role::Source
+    }
+}
+
+/// Makes two versions agree on the role of each part that they share.
+pub fn reconcile(old: &mut [Part], new: &mut [Part]) {
+    let named = |role| -> HashSet<String> {
+        let parts = old.iter().chain(&*new).filter(|part| part.role == role);
+        parts.map(|part| part.name.clone()).collect()
+    };
+    let (tests, source) = (named(Role::Test), named(Role::Source));
+    for part in old.iter_mut().chain(&mut *new) {
+        if tests.contains(&part.name) {
+            part.role = Role::Test;
+        } else if source.contains(&part.name) {
+            part.role = Role::Source;
+        }
+    }
+    for (at, twin) in twins(old, new).into_iter().enumerate() {
+        if let Some(twin) = twin {
+            reconcile(&mut old[at].parts, &mut new[twin].parts);
+        }
+    }
+}
+
+/// Where each of `parts` is among `others`. Parts that share a name pair up in order.
+pub fn twins(parts: &[Part], others: &[Part]) -> Vec<Option<usize>> {
+    let mut places: HashMap<&str, Vec<usize>> = HashMap::new();
+    for (at, other) in others.iter().enumerate().rev() {
+        places.entry(&other.name).or_default().push(at);
+    }
+    parts.iter().map(|part| places.get_mut(&*part.name)?.pop()).collect()
+}
+
+/// Crosses two reconciled versions.
+pub fn cross(old: &[Part], new: &[Part]) -> Grafts {
+    let words = |parts| {
+        let kept = leaves(parts).into_iter().filter(|part| part.is_source());
+        kept.map(|part| part.text.trim()).filter(|text| !text.is_empty()).collect::<Vec<_>>()
+    };
+    let side = side_of(words(old) != words(new), tests(old, "") != tests(new, ""));
+    let (held, red) = match side {
+        Side::Source => (graft(new, new), graft(old, old)),
+        Side::Tests => (graft(old, old), graft(new, new)),
+        _ => (graft(new, old), graft(old, new)),
+    };
+    let file = |text: String| text.strip_prefix('\n').unwrap_or(&text).to_owned();
+    Grafts { side, held: file(held), red: file(red) }
+}
+
+/// The source of `host` with the tests of `donor`. A test takes the place of its namesake, or
+/// else stays before the same source, since order matters to macros and to Make.
+pub fn graft(host: &[Part], donor: &[Part]) -> String {
+    let mut before = vec![Vec::new(); host.len() + 1];
+    let mut source_twin: Vec<&[Part]> = vec![&[]; host.len()];
+    let mut anchor = host.len();
+    for (part, twin) in donor.iter().zip(twins(donor, host)).rev() {
+        anchor = twin.unwrap_or(anchor);
+        match twin {
+            _ if !part.is_source() => before[anchor].push(part),
+            Some(twin) => source_twin[twin] = &part.parts,
+            None => {}
+        }
+    }
+    let mut text = String::new();
+    for (at, tests) in before.iter().enumerate() {
+        text.extend(tests.iter().rev().map(|test| test.text.as_str()));
+        match host.get(at).filter(|part| part.is_source()) {
+            Some(part) if part.parts.is_empty() => text += &part.text,
+            Some(part) => text += &graft(&part.parts, source_twin[at]),
+            None => {}
+        }
+    }
+    text
+}
+
+fn leaves(parts: &[Part]) -> Vec<&Part> {
+    let within = |part| match part {
+        &Part { role: Role::Source, ref parts, .. } if !parts.is_empty() => leaves(parts),
+        _ => vec![part],
+    };
+    parts.iter().flat_map(within).collect()
+}
+
+/// Each part that is not source, with the names that lead to it.
+pub fn tests<'a>(parts: &'a [Part], place: &str) -> Vec<(String, &'a str)> {
+    let within = |part: &'a Part| match part.role {
+        Role::Source => tests(&part.parts, &format!("{place}/{}", part.name)),
+        _ => vec![(place.to_owned(), part.text.trim())],
+    };
+    parts.iter().flat_map(within).collect()
+}

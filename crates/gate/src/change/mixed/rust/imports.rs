@@ -1,0 +1,57 @@
+//! Tests see their parent's imports through `use super::*`, so those must travel with them.
+
+use std::collections::HashSet;
+
+use syn::{ItemUse, UseTree};
+
+use crate::change::mixed::outline::{self, Part, Role};
+
+/// Adds to `donor`, as support, the imports that its tests may need and `host` lacks.
+pub fn carry(host: &[Part], donor: &mut Vec<Part>) {
+    let source = outline::graft(host, &[]);
+    let tests: String = outline::tests(donor, "").into_iter().map(|(_, text)| text).collect();
+    if !tests.contains("super") && !donor.iter().any(|part| part.role == Role::Test) {
+        return;
+    }
+    let (taken, mentioned) = (identifiers(&source), identifiers(&tests));
+    let mut imports = Vec::new();
+    for part in donor.iter().filter(|part| part.is_source() && !part.text.contains("#[cfg")) {
+        if let Ok(import) = syn::parse_str::<ItemUse>(&part.name) {
+            flatten(&import.tree, "", &mut imports);
+        }
+    }
+    // A trait is used without being named, and one of the standard library's is sure to exist.
+    imports.retain(|(name, path)| {
+        !taken.contains(&**name) && (mentioned.contains(&**name) || path.starts_with("std::"))
+    });
+    let carried = imports.iter().map(|(_, path)| {
+        let text = format!("\n#[cfg(test)]\n#[allow(unused_imports)]\nuse {path};");
+        Part::new(format!("carried {path}"), Role::Support, text)
+    });
+    let end = donor.len().saturating_sub(1);
+    donor.splice(end..end, carried);
+}
+
+fn identifiers(code: &str) -> HashSet<&str> {
+    let lines = code.lines().filter(|line| !line.trim_start().starts_with("//"));
+    lines
+        .flat_map(|it| it.split(|letter: char| !letter.is_alphanumeric() && letter != '_'))
+        .collect()
+}
+
+/// Each name that `tree` brings in, with a path that brings in only that.
+fn flatten(tree: &UseTree, prefix: &str, found: &mut Vec<(String, String)>) {
+    match tree {
+        UseTree::Path(it) => flatten(&it.tree, &format!("{prefix}{}::", it.ident), found),
+        UseTree::Group(group) => group.items.iter().for_each(|it| flatten(it, prefix, found)),
+        UseTree::Name(it) if it.ident == "self" => {
+            let path = prefix.trim_end_matches(':');
+            found.extend(path.rsplit(':').next().map(|name| (name.to_owned(), path.to_owned())));
+        }
+        UseTree::Name(it) => found.push((it.ident.to_string(), format!("{prefix}{}", it.ident))),
+        UseTree::Rename(syn::UseRename { ident, rename, .. }) => {
+            found.push((rename.to_string(), format!("{prefix}{{{ident} as {rename}}}")));
+        }
+        UseTree::Glob(_) => {}
+    }
+}

@@ -1,0 +1,205 @@
+//! Crosses two versions of one Rust file.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::imports;
+use super::parse::{self, END, HEAD, holds_tests};
+use crate::Side;
+use crate::change::mixed::outline::{self, Part, Role};
+use crate::change::mixed::{Grafts, Unparsed};
+
+pub struct Pair {
+    old: Vec<Part>,
+    new: Vec<Part>,
+    /// The old text, if it does not parse.
+    broken: Option<String>,
+}
+
+impl Pair {
+    /// `None` if neither version parses and the old one has no tests.
+    pub fn parse(old_text: &str, new_text: &str) -> Result<Option<Self>, Unparsed> {
+        let old = parse::outline(old_text);
+        let Some(mut new) = parse::outline(new_text) else {
+            let had_tests = match &old {
+                Some(old) => !outline::tests(old, "").is_empty(),
+                None => ["test]", "(test)", "```"].iter().any(|mark| old_text.contains(mark)),
+            };
+            return if had_tests { Err(Unparsed) } else { Ok(None) };
+        };
+        let broken = old.is_none().then(|| old_text.to_owned());
+        let mut old = old.unwrap_or_else(|| found_in(old_text, &new));
+        outline::reconcile(&mut old, &mut new);
+        Ok(Some(Self { old, new, broken }))
+    }
+
+    pub fn new_holds_tests(&self) -> bool {
+        holds_tests(&self.new)
+    }
+
+    /// The tests that left their place, and those that came to one.
+    pub fn moving_tests(&self) -> (Vec<String>, Vec<String>) {
+        let (old, new) = (outline::tests(&self.old, ""), outline::tests(&self.new, ""));
+        let only_in = |one: &[(String, &str)], other: &[(String, &str)]| {
+            one.iter().filter(|test| !other.contains(test)).map(|it| it.1.to_owned()).collect()
+        };
+        (only_in(&old, &new), only_in(&new, &old))
+    }
+
+    /// Lets tests that moved unchanged go with their source.
+    pub fn release(&mut self, moved: &HashSet<String>) {
+        fn release(parts: &mut [Part], moved: &HashSet<String>) {
+            for part in parts {
+                match part.role {
+                    Role::Test if moved.contains(part.text.trim()) => {
+                        (part.role, part.parts) = (Role::Source, Vec::new());
+                    }
+                    Role::Source => release(&mut part.parts, moved),
+                    _ => {}
+                }
+            }
+        }
+        release(&mut self.old, moved);
+        release(&mut self.new, moved);
+        outline::reconcile(&mut self.old, &mut self.new);
+    }
+
+    /// `tested` has the folder of each new module file that leads to tests, and `folder` is this one's.
+    pub fn cross(mut self, folder: &Path, tested: &HashSet<PathBuf>) -> Grafts {
+        let mut with_new_modules = self.new.clone();
+        declare_new_modules(&self.old, &mut with_new_modules, folder, tested);
+        let mut grafts = outline::cross(&self.old, &self.new);
+        let declares = outline::tests(&with_new_modules, "") != outline::tests(&self.new, "");
+        if grafts.side == Side::Both {
+            imports::carry(&self.new, &mut self.old);
+            grafts.held = file(outline::graft(&self.new, &self.old));
+        }
+        if grafts.side == Side::Both || declares {
+            imports::carry(&self.old, &mut with_new_modules);
+            grafts.red = file(outline::graft(&self.old, &with_new_modules));
+            grafts.side = Side::Both;
+        }
+        if let Some(text) = self.broken {
+            grafts.red = text;
+            grafts.side = if grafts.side == Side::Source { Side::Source } else { Side::Both };
+        }
+        grafts
+    }
+}
+
+fn file(text: String) -> String {
+    text.strip_prefix('\n').unwrap_or(&text).to_owned()
+}
+
+/// Stands in for a version that does not parse. Only a test that it has word for word is known to
+/// be old; any other that ran on the base will be missed in `held`.
+fn found_in(text: &str, parts: &[Part]) -> Vec<Part> {
+    let kept = parts.iter().filter(|part| part.is_source() || text.contains(part.text.trim()));
+    kept.map(|part| Part { parts: found_in(text, &part.parts), ..part.clone() }).collect()
+}
+
+/// A new module's tests must fail in `red` to prove anything, so it goes there without its source.
+fn declare_new_modules(old: &[Part], new: &mut [Part], folder: &Path, tested: &HashSet<PathBuf>) {
+    let twins = outline::twins(new, old);
+    for (module, twin) in new.iter_mut().zip(twins).filter(|(part, _)| part.is_source()) {
+        let Some(name) = module.name.strip_prefix("mod ") else { continue };
+        let folder = folder.join(name.trim_start_matches("r#"));
+        let mut shell = module.parts.clone();
+        shell.retain(|part| [HEAD, END].contains(&&*part.name));
+        let host = twin.map_or(&shell, |twin| &old[twin].parts);
+        declare_new_modules(host, &mut module.parts, &folder, tested);
+        let hollow = match twin {
+            None if holds_tests(&module.parts) => outline::graft(&shell, &module.parts),
+            None if tested.contains(&folder) => module.text.clone(),
+            _ => continue,
+        };
+        *module = Part::new(&module.name, Role::Test, format!("\n#[cfg(test)]\n{}", hollow.trim()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cross(old: &str, new: &str) -> Grafts {
+        Pair::parse(old, new).unwrap().unwrap().cross(Path::new("src"), &["src/new".into()].into())
+    }
+
+    /// `SOURCE` and `TESTS` in the template are each 1 in the old version and 2 in the new.
+    #[track_caller]
+    fn assert_splits(template: &str) {
+        let file = |source, tests| template.replace("SOURCE", source).replace("TESTS", tests);
+        let both = cross(&file("1", "1"), &file("2", "2"));
+        assert_eq!((both.side, both.held, both.red), (Side::Both, file("2", "1"), file("1", "2")));
+        assert_eq!(cross(&file("1", "1"), &file("1", "2")).side, Side::Tests);
+        assert_eq!(cross(&file("1", "1"), &file("2", "1")).side, Side::Source);
+    }
+
+    #[test]
+    fn each_kind_of_test_is_told_from_source() {
+        for tests in [
+            "#[cfg(test)]\nmod tests {\n    #[test]\n    fn t() { TESTS; }\n}",
+            "mod tests { #![cfg(test)] fn support() { TESTS; } }",
+            "#[test]\nfn t() { TESTS; }",
+            "#[tokio::test(start_paused = true)]\nasync fn t() { TESTS; }",
+            "#[cfg(all(unix, test))]\nconst CASES: u8 = TESTS;",
+            "mod a { fn f() { SOURCE; } mod b { #[cfg(test)] fn g() { TESTS; } } }",
+            "impl<T> A<T> {\n    fn f() { SOURCE; }\n    #[cfg(test)]\n    fn g() { TESTS; }\n}",
+            "proptest! { #[test] fn t(x in 0..TESTS) {} }",
+            "/// Is SOURCE.\n/// ```\n/// f(TESTS);\n/// ```\n#[inline]\npub fn g() {}",
+        ] {
+            assert_splits(&format!("//! Döcs.\n\nfn f() {{ \"é}}\"; SOURCE; }}\n\n{tests}\n"));
+        }
+        assert_splits("#!/usr/bin/env cargo\n//! ```\n//! TESTS\n//! ```\nconst A: u8 = SOURCE;\n");
+    }
+
+    #[test]
+    fn what_other_builds_compile_is_source() {
+        for source in [
+            "#[cfg(not(test))] fn f() { SOURCE; }",
+            "#[cfg(any(test, feature = \"test\"))] fn f() { SOURCE; }",
+            "const A: &str = \"#[cfg(test)] mod tests { SOURCE }\";",
+        ] {
+            assert_splits(&format!("{source}\n#[test]\nfn t() {{ TESTS; }}\n"));
+        }
+    }
+
+    #[test]
+    fn a_test_stays_one_when_it_loses_its_attribute() {
+        let grafts = cross("fn f() {}\n#[test]\nfn t() {}\n", "fn f() { 1; }\nfn t() {}\n");
+        assert_eq!(grafts.held, "fn f() { 1; }\n#[test]\nfn t() {}\n");
+    }
+
+    #[test]
+    fn support_that_becomes_source_is_not_defined_twice() {
+        let new = "fn f() { g() }\nfn g() {}\n";
+        let grafts = cross("fn f() {}\n#[cfg(test)]\nfn g() {}\n", new);
+        assert_eq!((grafts.side, grafts.held.as_str()), (Side::Source, new));
+    }
+
+    #[test]
+    fn old_tests_keep_an_import_that_the_new_source_dropped() {
+        let tests =
+            |body| format!("#[cfg(test)]\nmod t {{ use super::*; #[test] fn t() {{ {body} }} }}\n");
+        let old = format!("use a::{{Map, Other}};\n{}", tests("Map;"));
+        let held = cross(&old, &format!("fn f() {{}}\n{}", tests("a::Map;"))).held;
+        assert!(held.contains("use a::Map;") && !held.contains("Other"), "{held}");
+    }
+
+    #[test]
+    fn red_gets_the_tests_of_a_new_module_without_its_source() {
+        let new = "pub mod new;\nmod untested;\nmod inline { fn f() {} #[test] fn t() { f() } }\n";
+        let red =
+            "#[cfg(test)]\npub mod new;\n#[cfg(test)]\nmod inline { #[test] fn t() { f() } }\n";
+        assert_eq!(cross("\n", new).red.trim(), red.trim());
+    }
+
+    #[test]
+    fn no_edited_test_reaches_held_from_a_file_that_does_not_parse() {
+        let (old, new) = ("#[test]\nfn t() { 1; }\n", "#[test]\nfn t() { 2; }\n");
+        assert!(Pair::parse(old, &format!("{new}fn (")).is_err());
+        let broken = format!("{old}fn (");
+        let repaired = cross(&broken, new);
+        assert_eq!((repaired.held.trim(), repaired.red), ("", broken));
+    }
+}

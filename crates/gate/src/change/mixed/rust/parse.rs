@@ -1,0 +1,193 @@
+//! Cuts a Rust file into items, and tells which of them are for tests.
+
+use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::parse::{ParseStream, Parser};
+use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
+use syn::{AttrStyle, Attribute, Item, Meta, Token, Visibility};
+
+use crate::change::mixed::outline::{Part, Role};
+
+/// The parts that open and close a module or an `impl`.
+pub const HEAD: &str = "{";
+pub const END: &str = "}";
+
+pub fn outline(text: &str) -> Option<Vec<Part>> {
+    let file = syn::parse_file(text).ok()?;
+    // The line break gives the first part the same shape as the others.
+    let text = format!("\n{text}");
+    let offset = 1 + file.shebang.as_ref().map_or(0, String::len);
+    let mut cutter = Cutter { text: &text, offset, done: 0 };
+    let mut parts = cutter.module(&file.attrs, &file.items);
+    parts.push(Part::new(END, Role::Source, cutter.rest()));
+    Some(parts)
+}
+
+struct Cutter<'a> {
+    text: &'a str,
+    /// What to add to the parser's positions.
+    offset: usize,
+    done: usize,
+}
+
+impl<'a> Cutter<'a> {
+    fn cut(&mut self, end: usize) -> &'a str {
+        let start = self.done;
+        self.done = start.max(end + self.offset);
+        &self.text[start..self.done]
+    }
+
+    fn through(&mut self, span: Span) -> &'a str {
+        self.cut(span.byte_range().end)
+    }
+
+    fn rest(&self) -> &'a str {
+        &self.text[self.done..]
+    }
+
+    fn module(&mut self, attributes: &[Attribute], items: &[Item]) -> Vec<Part> {
+        let last = attributes.iter().rfind(|it| matches!(it.style, AttrStyle::Inner(_)));
+        let lead = last.map_or("", |last| self.through(last.span()));
+        let mut parts = vec![Part { parts: docs(lead), ..Part::new("//!", Role::Source, lead) }];
+        parts.extend(items.iter().map(|item| self.item(item)));
+        parts
+    }
+
+    fn item(&mut self, item: &Item) -> Part {
+        match item {
+            Item::Mod(module @ syn::ItemMod { content: Some((braces, items)), .. }) => {
+                let mut part = self.cut_item(item, |this| {
+                    let head = Part::new(HEAD, Role::Source, this.through(braces.span.open()));
+                    [vec![head], this.module(&module.attrs, items)].concat()
+                });
+                if is_for_tests(&module.attrs) {
+                    part.role = if holds_tests(&part.parts) { Role::Test } else { Role::Support };
+                }
+                part
+            }
+            Item::Impl(block) => {
+                let part = self.cut_item(item, |this| {
+                    let head = this.through(block.brace_token.span.open());
+                    let mut parts = vec![Part::new(HEAD, Role::Source, head)];
+                    parts.extend(block.items.iter().map(|it| this.cut_item(it, |_| Vec::new())));
+                    parts
+                });
+                let of = block.trait_.as_ref().map(|(_, path, _)| path).to_token_stream();
+                Part { name: format!("impl {of} for {}", block.self_ty.to_token_stream()), ..part }
+            }
+            _ => self.cut_item(item, |_| Vec::new()),
+        }
+    }
+
+    fn cut_item(
+        &mut self,
+        item: &impl ToTokens,
+        body: impl FnOnce(&mut Self) -> Vec<Part>,
+    ) -> Part {
+        let start = self.done;
+        let (attributes, tokens) =
+            attributes_and_rest.parse2(item.to_token_stream()).unwrap_or_default();
+        let mut parts = docs(attributes.last().map_or("", |last| self.through(last.span())));
+        parts.extend(body(self));
+        parts.push(Part::new(END, Role::Source, self.through(item.span())));
+        let name = name(&tokens);
+        let role = role(&attributes, &name, &tokens);
+        Part { name, role, text: self.text[start..self.done].to_owned(), parts }
+    }
+}
+
+fn attributes_and_rest(input: ParseStream) -> syn::Result<(Vec<Attribute>, Vec<TokenTree>)> {
+    let attributes = Attribute::parse_outer(input)?;
+    input.parse::<Visibility>()?;
+    Ok((attributes, input.parse::<TokenStream>()?.into_iter().collect()))
+}
+
+/// Such as `fn total`, `mod tests` or a whole `use`.
+fn name(tokens: &[TokenTree]) -> String {
+    let is_word = |token: &&TokenTree| match token {
+        TokenTree::Punct(mark) => mark.as_char() == '!',
+        other => !matches!(other, TokenTree::Group(_)),
+    };
+    let words: Vec<_> = tokens.iter().take_while(is_word).map(ToString::to_string).collect();
+    match &words[..] {
+        [first, ..] if first == "use" => TokenStream::from_iter(tokens.to_vec()).to_string(),
+        _ => words[words.len().saturating_sub(2)..].join(" "),
+    }
+}
+
+fn role(attributes: &[Attribute], name: &str, tokens: &[TokenTree]) -> Role {
+    let marks_a_test = |attribute: &Attribute| {
+        let last = attribute.path().segments.last().map(|it| it.ident.to_string());
+        last.is_some_and(|it| it.ends_with("test") || ["test_case", "quickcheck"].contains(&&*it))
+    };
+    // As in `proptest! { #[test] fn … }`.
+    let wraps_tests = name.ends_with('!')
+        && tokens.iter().any(|token| match token {
+            TokenTree::Group(body) => body.stream().into_iter().any(|inner| {
+                matches!(inner, TokenTree::Group(it)
+                    if it.delimiter() == Delimiter::Bracket && it.stream().to_string() == "test")
+            }),
+            _ => false,
+        });
+    let shadows_an_assertion = ["! assert", "! assert_eq", "! assert_ne"].contains(&name);
+    if attributes.iter().any(marks_a_test) || wraps_tests || shadows_an_assertion {
+        Role::Test
+    } else if is_for_tests(attributes) {
+        Role::Support
+    } else {
+        Role::Source
+    }
+}
+
+/// Whether a `cfg` keeps it out of every build but a test's.
+pub fn is_for_tests(attributes: &[Attribute]) -> bool {
+    attributes.iter().any(|it| it.path().is_ident("cfg") && needs_test(&it.meta))
+}
+
+fn needs_test(condition: &Meta) -> bool {
+    let Meta::List(list) = condition else {
+        return condition.path().is_ident("test") || condition.path().is_ident("doctest");
+    };
+    let terms = list.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated);
+    let terms = terms.unwrap_or_default();
+    match list.path.to_token_stream().to_string().as_str() {
+        "cfg" | "all" => terms.iter().any(needs_test),
+        "any" => !terms.is_empty() && terms.iter().all(needs_test),
+        _ => false,
+    }
+}
+
+/// Whether there is a `#[test]` among them. Examples in docs do not count.
+pub fn holds_tests(parts: &[Part]) -> bool {
+    parts.iter().any(|it| it.role == Role::Test && it.name != EXAMPLE || holds_tests(&it.parts))
+}
+
+const EXAMPLE: &str = "```";
+
+/// Cuts the comments and attributes before an item into examples and the rest.
+fn docs(lead: &str) -> Vec<Part> {
+    let mut parts: Vec<Part> = Vec::new();
+    let mut fence: Option<&str> = None;
+    for (at, line) in lead.split('\n').enumerate() {
+        let doc = ["///", "//!"].iter().find_map(|mark| line.trim_start().strip_prefix(mark));
+        let doc = doc.unwrap_or_default().trim();
+        let marks = &doc[..doc.len() - doc.trim_start_matches(['`', '~']).len()];
+        match fence {
+            Some(opening) => fence = fence.filter(|_| !(marks == doc && doc.starts_with(opening))),
+            None if marks.len() >= EXAMPLE.len() => {
+                fence = Some(marks);
+                parts.push(Part::new(EXAMPLE, Role::Test, ""));
+            }
+            None if parts.last().is_some_and(Part::is_source) => {}
+            None => parts.push(Part::new("///", Role::Source, "")),
+        }
+        let last = parts.len() - 1;
+        parts[last].text.extend([if at == 0 { "" } else { "\n" }, line]);
+    }
+    // An example that is never closed has swallowed the attributes after it.
+    if let Some(last) = parts.last_mut().filter(|_| fence.is_some()) {
+        (last.name, last.role) = ("///".into(), Role::Source);
+    }
+    parts
+}

@@ -1,0 +1,66 @@
+//! The two versions of a file as plain text, and the way back from text to a tree's entry.
+
+use proofmark_repo::{Entry, Store};
+
+use super::Grafts;
+use crate::Result;
+use crate::text::{BYTE_ORDER_MARK, plain};
+
+pub struct Versions {
+    pub old: Version,
+    pub new: Version,
+}
+
+/// A missing file or a link has no text.
+#[derive(Default)]
+pub struct Version {
+    entry: Option<Entry>,
+    text: String,
+    has_mark: bool,
+    has_crlf: bool,
+}
+
+impl Versions {
+    pub fn read(store: &Store, old: &Option<Entry>, new: &Option<Entry>) -> Result<Self> {
+        Ok(Self { old: Version::read(store, old)?, new: Version::read(store, new)? })
+    }
+
+    pub fn became_link(&self) -> bool {
+        !self.old.text.is_empty() && self.new.entry.as_ref().is_some_and(|it| !it.is_file())
+    }
+
+    /// The entries for `held` and `red`.
+    pub fn store(&self, store: &Store, grafts: &Grafts) -> Result<(Option<Entry>, Option<Entry>)> {
+        let held = self.new.rewritten(store, &grafts.held, &self.old)?;
+        Ok((held, self.old.rewritten(store, &grafts.red, &self.new)?))
+    }
+}
+
+impl Version {
+    fn read(store: &Store, entry: &Option<Entry>) -> Result<Self> {
+        let file = entry.as_ref().filter(|entry| entry.is_file());
+        let content = file.map(|file| store.content(file)).transpose()?.unwrap_or_default();
+        Ok(Self {
+            entry: entry.clone(),
+            text: plain(&content),
+            has_mark: content.starts_with(BYTE_ORDER_MARK.as_bytes()),
+            has_crlf: content.windows(2).any(|pair| pair == b"\r\n"),
+        })
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Reuses an entry with the same text, so that identical trials are seen to be identical.
+    fn rewritten(&self, store: &Store, text: &str, other: &Self) -> Result<Option<Entry>> {
+        if let Some(same) = [self, other].into_iter().find(|it| it.text.trim() == text.trim()) {
+            return Ok(same.entry.clone());
+        }
+        let model = if self.entry.as_ref().is_some_and(Entry::is_file) { self } else { other };
+        let mark = if model.has_mark { BYTE_ORDER_MARK } else { "" };
+        let text = text.replace('\n', if model.has_crlf { "\r\n" } else { "\n" });
+        let write = |like| store.with_content(like, [mark, &text].concat().as_bytes());
+        Ok(model.entry.as_ref().map(write).transpose()?)
+    }
+}

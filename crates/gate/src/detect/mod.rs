@@ -1,0 +1,183 @@
+//! Works out a repository's set-up, build and test commands from its manifests.
+
+mod cargo;
+mod go;
+mod make;
+mod node;
+mod python;
+mod stack;
+mod survey;
+
+use std::path::{Path, PathBuf};
+
+use proofmark_repo::{Repository, TreeId};
+
+use crate::{Check, Result, wrappers};
+use stack::Stack;
+use survey::Survey;
+
+/// Commands to run from the repository's root.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Detected {
+    pub checks: Vec<String>,
+    pub build: Vec<String>,
+    pub setup: Vec<String>,
+}
+
+impl Detected {
+    /// What the gate would run on `tree` with no flags and no config.
+    pub fn in_tree(repository: &Repository, tree: &TreeId) -> Result<Self> {
+        let projects = Projects::find(repository, tree)?;
+        let checks = projects.checks()?;
+        if checks.is_empty() {
+            return Err(crate::plan::no_check());
+        }
+        Ok(Self {
+            build: projects.build_for(&checks)?,
+            setup: projects.setup_for(&checks)?,
+            checks: checks.iter().map(|it| from_root(it.folder.as_ref(), &it.command)).collect(),
+        })
+    }
+}
+
+/// One stack's manifest. Its commands run in its folder.
+struct Project {
+    stack: Stack,
+    folder: PathBuf,
+    build: Option<String>,
+    setup: Option<String>,
+}
+
+impl Project {
+    fn new(stack: Stack, folder: &Path) -> Self {
+        Self { stack, folder: folder.to_owned(), build: None, setup: None }
+    }
+
+    /// `None` if it has no tests, since a check that runs none would reject every change.
+    fn check(&self, survey: &Survey) -> Result<Option<Check>> {
+        let command = match self.stack {
+            Stack::Python => python::test(survey, &self.folder)?,
+            Stack::Node => node::test(survey, &self.folder)?,
+            Stack::Cargo => cargo::test(survey, &self.folder)?,
+            Stack::Go => go::test(survey, &self.folder),
+            Stack::Make => make::test(survey, &self.folder)?,
+        };
+        Ok(command.map(|command| Check::new(&command, &self.folder)))
+    }
+
+    /// Whether this project's check, which comes down to `commands`, runs the tests of `inner`.
+    fn covers(&self, inner: &Self, commands: &str) -> bool {
+        let Ok(below) = inner.folder.strip_prefix(&self.folder) else { return false };
+        let is_named = commands.contains(&*below.to_string_lossy());
+        match inner.stack {
+            // `./...` stops at another module, and Make knows only the folders it is told of.
+            Stack::Go | Stack::Make => is_named && inner.stack.is_tested_by(commands),
+            stack => stack == self.stack || stack.is_tested_by(commands),
+        }
+    }
+}
+
+pub(crate) struct Projects<'a> {
+    survey: Survey<'a>,
+    found: Vec<Project>,
+}
+
+impl<'a> Projects<'a> {
+    pub fn find(repository: &'a Repository, tree: &'a TreeId) -> Result<Self> {
+        let survey = Survey::new(repository, tree)?;
+        // Wrappers come first, so that they are preferred to what they wrap.
+        let stacks = [make::find, node::find, python::find, cargo::find, go::find];
+        let found = stacks.iter().map(|find| find(&survey)).collect::<Result<Vec<_>>>()?;
+        Ok(Self { found: found.into_iter().flatten().collect(), survey })
+    }
+
+    /// The checks of the nearest project that has any, from where the person started upwards.
+    pub fn checks(&self) -> Result<Vec<Check>> {
+        for start in self.survey.repository.subfolder().ancestors() {
+            if start.file_name().is_none() || self.found.iter().any(|it| it.folder == start) {
+                let checks = self.checks_under(start)?;
+                if !checks.is_empty() {
+                    return Ok(checks);
+                }
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    fn checks_under(&self, start: &Path) -> Result<Vec<Check>> {
+        let mut projects: Vec<_> =
+            self.found.iter().filter(|it| it.folder.starts_with(start)).collect();
+        projects.sort_by_key(|project| project.folder.iter().count());
+        let mut chosen: Vec<(&Project, String, Check)> = Vec::new();
+        for project in projects {
+            if !chosen.iter().any(|(outer, commands, _)| outer.covers(project, commands))
+                && let Some(check) = project.check(&self.survey)?
+            {
+                chosen.push((project, self.commands_of(&check)?, check));
+            }
+        }
+        Ok(chosen.into_iter().map(|(.., check)| check).collect())
+    }
+
+    /// The builds of the projects that `checks` test, unless a check builds for itself.
+    pub fn build_for(&self, checks: &[Check]) -> Result<Vec<String>> {
+        self.steps(checks, |project, commands| {
+            let build = project.build.as_ref().filter(|_| project.stack.is_run_by(commands))?;
+            (!commands.contains(build.as_str())).then_some(build)
+        })
+    }
+
+    /// The set-up of each project that `checks` may use.
+    pub fn setup_for(&self, checks: &[Check]) -> Result<Vec<String>> {
+        self.steps(checks, |project, commands| {
+            let is_opaque = !Stack::LANGUAGES.iter().any(|stack| stack.is_run_by(commands));
+            project.setup.as_ref().filter(|_| is_opaque || project.stack.is_run_by(commands))
+        })
+    }
+
+    /// Asks `step` about the project of each stack that is nearest to where a check works.
+    fn steps(
+        &self,
+        checks: &[Check],
+        step: impl for<'p> Fn(&'p Project, &str) -> Option<&'p String>,
+    ) -> Result<Vec<String>> {
+        let mut steps = Vec::new();
+        for check in checks {
+            let (commands, folder) = (self.commands_of(check)?, check.working_folder());
+            let mut around: Vec<_> =
+                self.found.iter().filter(|project| folder.starts_with(&project.folder)).collect();
+            around.sort_by_key(|it| (it.stack, std::cmp::Reverse(it.folder.iter().count())));
+            around.dedup_by_key(|project| project.stack);
+            for project in around {
+                let step = step(project, &commands).map(|step| from_root(&project.folder, step));
+                steps.extend(step.filter(|step| !steps.contains(step)));
+            }
+        }
+        Ok(steps)
+    }
+
+    /// A check's command, with the recipes, package scripts and shell scripts behind it.
+    fn commands_of(&self, check: &Check) -> Result<String> {
+        let (store, tree) = (self.survey.repository.store(), self.survey.tree);
+        let mut commands = wrappers::unwrapped(store, tree, check)?;
+        for script in crate::change::scripts_in(&check.working_folder(), &commands) {
+            if self.survey.has(&script) && script.extension().is_none_or(|it| it == "sh") {
+                commands += &format!("\n{}", self.survey.read(&script)?);
+            }
+        }
+        Ok(commands)
+    }
+}
+
+fn from_root(folder: &Path, command: &str) -> String {
+    match folder.file_name() {
+        None => command.to_owned(),
+        Some(_) => format!("cd {} && {command}", quoted(folder)),
+    }
+}
+
+fn quoted(path: &Path) -> String {
+    let path = path.to_string_lossy();
+    shlex::try_quote(&path).expect("a path in git has no NUL").into_owned()
+}

@@ -1,0 +1,113 @@
+//! Which Python runs a project, and how its dependencies are installed.
+
+use std::path::{Path, PathBuf};
+
+use crate::Result;
+use crate::detect::{Survey, quoted};
+
+const TEST_EXTRAS: [&str; 4] = ["test", "tests", "testing", "dev"];
+
+pub struct Environment {
+    /// The interpreter of a virtual environment in the repository, from the project's folder.
+    local: Option<PathBuf>,
+    has_pip: bool,
+    manager: Option<Manager>,
+    pyproject: toml::Table,
+}
+
+#[derive(Clone, Copy)]
+enum Manager {
+    Uv,
+    Poetry,
+}
+
+impl Environment {
+    pub fn find(survey: &Survey, folder: &Path) -> Result<Self> {
+        let pyproject = survey.read(&folder.join("pyproject.toml"))?.parse::<toml::Table>();
+        let pyproject = pyproject.unwrap_or_default();
+        let uses = |tool: &str| {
+            let configured = pyproject.get("tool").is_some_and(|it| it.get(tool).is_some());
+            let locked = survey.above(folder, &format!("{tool}.lock")).is_some();
+            (configured || locked) && which::which(tool).is_ok()
+        };
+        let managers = [("uv", Manager::Uv), ("poetry", Manager::Poetry)];
+        let manager = managers.into_iter().find(|(tool, _)| uses(tool)).map(|(_, it)| it);
+
+        // It is ignored by git, so it is in no tree.
+        let on_disk = |path: PathBuf| survey.repository.root().join(folder).join(path).exists();
+        let upwards = (0..=folder.iter().count()).map(|levels| PathBuf::from("../".repeat(levels)));
+        let mut places = upwards.flat_map(|up| [".venv", "venv", "env"].map(|name| up.join(name)));
+        let local = places.find(|place| on_disk(place.join("pyvenv.cfg")));
+        let has_pip = local.as_ref().is_some_and(|place| on_disk(place.join("bin/pip")));
+        Ok(Self { local: local.map(|place| place.join("bin/python")), has_pip, manager, pyproject })
+    }
+
+    /// Whether the project itself may not be installed.
+    pub fn is_bare(&self) -> bool {
+        self.manager.is_none()
+    }
+
+    pub fn python(&self) -> String {
+        match (&self.local, self.manager) {
+            (Some(python), _) => quoted(python),
+            (None, Some(Manager::Uv)) => format!("uv run{} python", self.extra_flag("--extra")),
+            (None, Some(Manager::Poetry)) => "poetry run python".into(),
+            (None, None) => system_python().into(),
+        }
+    }
+
+    /// Nothing is installed into a Python that is not the project's own.
+    pub fn setup(&self, survey: &Survey, folder: &Path) -> Option<String> {
+        match (&self.local, self.manager) {
+            (_, Some(Manager::Poetry)) => {
+                Some(format!("poetry install --no-interaction{}", self.extra_flag("--extras")))
+            }
+            (Some(_), Some(Manager::Uv)) => {
+                Some(format!("uv sync --inexact{}", self.extra_flag("--extra")))
+            }
+            (Some(python), None) => self.pip_install(survey, folder, &quoted(python)),
+            (None, _) => None,
+        }
+    }
+
+    fn pip_install(&self, survey: &Survey, folder: &Path, python: &str) -> Option<String> {
+        let is_listing = |file: &&Path| {
+            let name = file.to_string_lossy();
+            let kinds = name.strip_suffix(".txt").unwrap_or_default().split(['-', '_', '/']);
+            let kinds: Vec<_> = kinds.collect();
+            kinds.contains(&"requirements")
+                && kinds
+                    .iter()
+                    .all(|it| ["requirements", "base"].contains(it) || TEST_EXTRAS.contains(it))
+        };
+        let listings = survey.files_in(folder).filter(is_listing);
+        let mut wanted: Vec<_> = listings.map(|file| format!("-r {}", quoted(file))).collect();
+        if self.pyproject.contains_key("project") || survey.has(&folder.join("setup.py")) {
+            wanted.push(match self.extra() {
+                Some(extra) => format!("-e '.[{extra}]'"),
+                None => "-e .".into(),
+            });
+        }
+        let install = match self.has_pip {
+            true => format!("{python} -m pip install --disable-pip-version-check --retries 0"),
+            false => format!("uv pip install --python {python}"),
+        };
+        (!wanted.is_empty()).then(|| format!("{install} {}", wanted.join(" ")))
+    }
+
+    fn extra(&self) -> Option<&'static str> {
+        let extras = self.pyproject.get("project")?.get("optional-dependencies")?;
+        TEST_EXTRAS.into_iter().find(|name| extras.get(name).is_some())
+    }
+
+    fn extra_flag(&self, flag: &str) -> String {
+        self.extra().map(|extra| format!(" {flag} {extra}")).unwrap_or_default()
+    }
+}
+
+/// `python` and `python3` may be two installations, and only one may have pytest.
+fn system_python() -> &'static str {
+    let folder = |program: &str| which::which(program).ok().map(|path| path.with_file_name(""));
+    let installed = ["python", "python3"].into_iter().filter(|name| folder(name).is_some());
+    installed.min_by_key(|name| folder(name) != folder("pytest")).unwrap_or("python3")
+}

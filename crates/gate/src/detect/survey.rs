@@ -1,0 +1,96 @@
+//! What detection may ask about a tree.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use proofmark_repo::{Repository, TreeId};
+
+use crate::{Result, text};
+
+/// A manifest under one of these is not a project of the repository's own.
+const ASIDE: [&str; 18] = [
+    "bench",
+    "benches",
+    "benchmarks",
+    "demo",
+    "doc",
+    "docs",
+    "e2e",
+    "example",
+    "examples",
+    "fixtures",
+    "node_modules",
+    "samples",
+    "templates",
+    "test",
+    "testdata",
+    "tests",
+    "third_party",
+    "vendor",
+];
+
+/// How many folders deep a project is looked for.
+const DEPTH: usize = 3;
+
+pub struct Survey<'a> {
+    pub repository: &'a Repository,
+    pub tree: &'a TreeId,
+    files: BTreeSet<PathBuf>,
+}
+
+impl<'a> Survey<'a> {
+    pub fn new(repository: &'a Repository, tree: &'a TreeId) -> Result<Self> {
+        Ok(Self { repository, tree, files: repository.store().files(tree)?.into_iter().collect() })
+    }
+
+    pub fn has(&self, path: &Path) -> bool {
+        self.files.contains(path)
+    }
+
+    /// Empty if there is no such file.
+    pub fn read(&self, path: &Path) -> Result<String> {
+        match self.has(path) {
+            true => text::read(self.repository.store(), self.tree, path),
+            false => Ok(String::new()),
+        }
+    }
+
+    /// The files under `folder`, from there.
+    pub fn files_in(&self, folder: &Path) -> impl Iterator<Item = &Path> {
+        let from_there = self.files.range(folder.to_owned()..);
+        from_there.map_while(move |path| path.strip_prefix(folder).ok())
+    }
+
+    /// The folders that hold one of `manifests`. Any folder counts that the person started in.
+    pub fn folders_with(&self, manifests: &[&str]) -> BTreeSet<&Path> {
+        let start = self.repository.subfolder();
+        let is_own = |folder: &&Path| {
+            let below = folder.strip_prefix(start).unwrap_or(folder);
+            let mut names = below.iter().map(|name| name.to_string_lossy());
+            start.starts_with(folder)
+                || below.iter().count() <= DEPTH
+                    && !names.any(|name| name.starts_with('.') || ASIDE.contains(&&*name))
+        };
+        let found = self.files.iter().filter(|path| manifests.iter().any(|it| path.ends_with(it)));
+        found.filter_map(|path| path.parent()).filter(is_own).collect()
+    }
+
+    /// The nearest folder, from `folder` upwards, that holds `name`.
+    pub fn above<'f>(&self, folder: &'f Path, name: &str) -> Option<&'f Path> {
+        folder.ancestors().find(|folder| self.has(&folder.join(name)))
+    }
+
+    /// The files under `folder` with this extension that hold one of `words`.
+    pub fn mentioning(
+        &self,
+        folder: &Path,
+        extension: &str,
+        words: &[&str],
+    ) -> Result<Vec<PathBuf>> {
+        let words: Vec<_> = words.iter().map(|word| (*word).to_owned()).collect();
+        let folders = Vec::from_iter(folder.file_name().map(|_| folder.to_owned()));
+        let mut found = self.repository.store().mentioning(self.tree, &words, &folders)?;
+        found.retain(|path| path.extension().is_some_and(|it| it == extension));
+        Ok(found)
+    }
+}

@@ -1,0 +1,68 @@
+use std::fs::OpenOptions;
+use std::io::Write;
+
+use proofmark_gate::Detected;
+use proofmark_gate::config::{self, FILE};
+
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+use crate::record::Record;
+use crate::{exit, input};
+
+pub fn init(context: &Context) -> Result<u8> {
+    let repository = context.repository()?;
+    let path = repository.root().join(FILE);
+    let existing = input::optional_file(&path)?;
+    if config::parse::<toml::Table>(FILE, &existing)?.contains_key("gate") {
+        let hint = "Edit that table, or remove it and run `proofmark init` again.";
+        return Err(Failure::usage(format!("{FILE} already has a [gate] table"), hint));
+    }
+    let detected = Detected::in_tree(&repository, &repository.snapshot()?.tree)?;
+
+    let file = OpenOptions::new().create(true).append(true).open(&path);
+    let addition = after(&existing, &gate_table(&detected));
+    file.and_then(|mut file| file.write_all(addition.as_bytes())).map_err(Failure::at(&path))?;
+
+    let checks: String = detected.checks.iter().map(|check| format!("  {check:?}\n")).collect();
+    let words = format!(
+        "Wrote these checks to {FILE}:\n{checks}\
+         Commit it. The gate reads the base's copy, so that a change cannot rewrite its own exam."
+    );
+    let Detected { checks, build, setup, .. } = detected;
+    let path = path.display().to_string();
+    context.terminal.result(&Record::Initialized { path, checks, build, setup }, &words)?;
+    Ok(exit::SUCCESS)
+}
+
+/// The steps stay comments because a configured step must succeed, and a detected one need not.
+fn gate_table(Detected { checks, build, setup, .. }: &Detected) -> String {
+    let list = |commands: &[String]| toml::Value::from(commands.to_vec());
+    let mut table = format!(
+        "[gate]\n# Compared with the base, test by test. Edits count once they are committed.\n\
+         checks = {}\n",
+        list(checks)
+    );
+    let steps = [
+        ("build", build, "before the checks"),
+        ("setup", setup, "when a manifest or lockfile changes"),
+    ];
+    for (key, commands, when) in steps.iter().filter(|(_, commands, _)| !commands.is_empty()) {
+        table += &format!(
+            "\n# Detected, and run {when}. Set it to require success, or to [] to skip it.\n\
+             # {key} = {}\n",
+            list(commands).to_string().replace('\n', "\n# ")
+        );
+    }
+    table
+}
+
+/// `table` as it must be appended: after a blank line, and with the file's own line endings.
+fn after(existing: &[u8], table: &str) -> String {
+    let gap = match existing.last() {
+        None => "",
+        Some(b'\n') => "\n",
+        Some(_) => "\n\n",
+    };
+    let ending = if existing.contains(&b'\r') { "\r\n" } else { "\n" };
+    format!("{gap}{table}").replace('\n', ending)
+}
