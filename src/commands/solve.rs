@@ -56,7 +56,15 @@ pub fn solve(context: &Context, args: Args) -> Result<u8> {
     terminal.started(&request.run, &request.plan, receipt.path(), Some(client.name()));
     let events = |event| terminal.event(&event);
     let solver = Solver::new(&repository, &host, &client, &budget, &receipt, cancel, &events);
-    match solver.solve(&request)? {
+    let outcome = match solver.solve(&request) {
+        // The model never answered, so there is nothing to look back on.
+        Err(error) if budget.steps() <= 1 => {
+            receipt.discard_if_empty();
+            return Err(error.into());
+        }
+        outcome => outcome?,
+    };
+    match outcome {
         Outcome::Judged { judgement, delivery } => {
             let occasion = Occasion::Solve(delivery.as_ref());
             terminal.verdict(&judgement, receipt.path(), occasion)?;

@@ -57,6 +57,14 @@ impl ReceiptFolder {
         Self { key, ..self }
     }
 
+    /// Removes a folder that got no further than its task and events.
+    pub fn discard_if_empty(self) {
+        if !self.path.join(PATCH).exists() {
+            let _ = [TASK, EVENTS].map(|name| fs::remove_file(self.path.join(name)));
+            let _ = fs::remove_dir(&self.path);
+        }
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

@@ -195,7 +195,8 @@ impl Examiner<'_> {
 
     fn written(&self, workspace: &Workspace, tree: &TreeId) -> Result<Vec<String>> {
         let store = self.gate.workspaces.repository().store();
-        let changes = store.changes(tree, &workspace.snapshot()?)?;
+        let mut changes = store.changes(tree, &workspace.snapshot()?)?;
+        changes.retain(|changed| changed.path.extension().is_none_or(|it| it != "pyc"));
         Ok(changes.iter().map(|changed| changed.path.display().to_string()).collect())
     }
 

@@ -16,6 +16,8 @@ use crate::{Ignored, IgnoredKind, Result, TreeId};
 pub struct Checkout<'a> {
     work_tree: WorkTree<'a>,
     carried: Vec<PathBuf>,
+    /// Whether the tree itself holds Python bytecode, which may be of other source.
+    pub has_bytecode: bool,
 }
 
 impl<'a> Checkout<'a> {
@@ -33,7 +35,7 @@ impl<'a> Checkout<'a> {
             if workspaces.history.converts_to_crlf { &["core.autocrlf=input"] } else { &[] };
         let work_tree = WorkTree { repository, folder: slot.tree(), index: slot.index(), config };
         let paths = carried.iter().map(|entry| entry.path.clone()).collect();
-        let this = Self { work_tree, carried: paths };
+        let mut this = Self { work_tree, carried: paths, has_bytecode: false };
         let tracked = this.reset(tree).or_else(|_| {
             // Whatever the last occupant or a crash left, start again from nothing.
             for leftover in [slot.tree(), slot.index(), slot.index().with_extension("lock")] {
@@ -42,6 +44,8 @@ impl<'a> Checkout<'a> {
             this.reset(tree)
         })?;
 
+        this.has_bytecode =
+            tracked.iter().any(|path| path.extension().is_some_and(|it| it == "pyc"));
         layout.files = slot.tree();
         if workspaces.isolation == Isolation::Copy {
             (layout.root, layout.cwd) = (slot.tree(), slot.tree());
@@ -110,7 +114,9 @@ impl<'a> Checkout<'a> {
             return std::os::unix::fs::symlink(outside, &copy).at(copy);
         }
         let relocate = Some((repository.root(), layout.root.as_path()));
-        Mirror { relocate, skip: &["__pycache__"] }.copy(&source, &copy)
+        let is_trusted = entry.kind == IgnoredKind::Dependencies;
+        Mirror { relocate, skip: if is_trusted { &[] } else { &["__pycache__"] } }
+            .copy(&source, &copy)
     }
 
     pub fn snapshot(&self) -> Result<TreeId> {

@@ -129,8 +129,11 @@ impl<'a> Workspaces<'a> {
             }
         };
         let foreign_roots = imports::redirect(self, &slot, &mut layout)?;
-        let bytecode = slot.shared().join("bytecode");
-        layout.env.push(("PYTHONPYCACHEPREFIX".into(), bytecode.into()));
+        if !matches!(&files, Files::Private(checkout) if !checkout.has_bytecode) {
+            // Only where need be: Python then also compiles every installed package again.
+            let bytecode = slot.shared().join("bytecode");
+            layout.env.push(("PYTHONPYCACHEPREFIX".into(), bytecode.into()));
+        }
         if occupant == Occupant::Agent {
             // An edit within a second that keeps a file's size would leave its bytecode stale.
             layout.env.push(("PYTHONDONTWRITEBYTECODE".into(), "1".into()));
