@@ -1,11 +1,11 @@
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{demo, gate, init, run, solve, verify};
+use crate::commands::{demo, gate, init, run, schema, solve, verify};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::flags::ModelFlags;
-use crate::terminal::Terminal;
+use crate::terminal::{Format, Terminal};
 
 const EXIT_CODES: &str = "\
 Exit codes: 0 accepted, 1 failed, 2 bad usage or config, 3 rejected, 4 limit reached, \
@@ -41,10 +41,24 @@ enum Command {
     Init,
     /// Watch a scripted model get rejected, repair its work and get accepted
     Demo,
+    /// Print the JSON Schema of one of Proofmark's formats
+    Schema(schema::Args),
 }
 
 impl Cli {
+    pub fn format(&self) -> Format {
+        match &self.command {
+            Some(Command::Solve(args)) => args.gate.output.format,
+            Some(Command::Gate(args)) => args.gate.output.format,
+            Some(Command::Verify(args)) => args.output.format,
+            _ => Format::Text,
+        }
+    }
+
     pub fn run(self, terminal: &Terminal) -> Result<u8> {
+        if self.json && self.format() != Format::Text {
+            return Err(Failure::usage("--json and --format both need stdout", "Choose one."));
+        }
         let command = match (self.command, self.prompt) {
             (Some(command), None) if self.model == ModelFlags::default() => command,
             (Some(_), _) => {
@@ -66,6 +80,7 @@ impl Cli {
             Command::Run(args) => run::run(&context()?, args),
             Command::Init => init::init(&context()?),
             Command::Demo => demo::demo(terminal),
+            Command::Schema(args) => schema::schema(terminal, args),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use proofmark_exec::{Host, Settings};
 use proofmark_gate::config::FILE;
-use proofmark_gate::{ReceiptFolder, RunId};
+use proofmark_gate::{ReceiptFolder, RunId, SigningKey};
 use proofmark_repo::{Folders, Recovery, Repository};
 
 use crate::config::Config;
@@ -84,7 +84,7 @@ impl<'a> Context<'a> {
         Ok(config)
     }
 
-    pub fn host(&self, config: &Config) -> Result<Host> {
+    pub fn host(&self, config: &Config, key: Option<&SigningKey>) -> Result<Host> {
         let program = std::env::current_exe().map_err(Failure::at(Path::new("our own program")))?;
         let mut settings = Settings::new(program);
         settings.mode = config.sandbox.mode.unwrap_or_default();
@@ -97,6 +97,7 @@ impl<'a> Context<'a> {
         if let Some(home) = std::env::home_dir() {
             settings.hidden.extend(CREDENTIALS.map(|name| home.join(name)));
         }
+        settings.hidden.extend(key.and_then(SigningKey::private_file));
         let keys = proofmark_model::key_variables().chain(OTHER_KEYS);
         settings.secret_variables = keys.map(Into::into).collect();
         Ok(Host::probe(settings)?)

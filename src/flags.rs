@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use proofmark_agent::{Budget, Limits};
 use proofmark_gate::config::Span;
-use proofmark_gate::{FindingId, Options, Proof};
+use proofmark_gate::{FindingId, Options, Proof, SigningKey};
 use proofmark_model::{Client, ModelChoice};
-use proofmark_repo::Isolation;
+use proofmark_repo::{Isolation, Repository};
 
 use crate::config::{Config, Dollars};
 use crate::failure::{Failure, Result};
+use crate::terminal::Format;
 
 const DEFAULT_MAX_STEPS: u32 = 500;
 
@@ -105,6 +106,11 @@ pub struct GateFlags {
     /// The receipt's folder [default: under ~/.local/state/proofmark/runs]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
+    /// Sign the receipt with an SSH key [default: the one that git signs with]
+    #[arg(long, value_name = "KEY_FILE", require_equals = true)]
+    sign: Option<Option<PathBuf>>,
+    #[command(flatten)]
+    pub output: FormatFlag,
 }
 
 impl GateFlags {
@@ -123,6 +129,18 @@ impl GateFlags {
     pub fn isolation(&self) -> Option<Isolation> {
         self.in_place.then_some(Isolation::InPlace).or(self.isolation)
     }
+
+    pub fn signing_key(&self, repository: &Repository) -> Result<Option<SigningKey>> {
+        let key = self.sign.as_ref().map(|named| SigningKey::new(named.as_deref(), repository));
+        Ok(key.transpose()?)
+    }
+}
+
+#[derive(clap::Args, Clone, Default)]
+pub struct FormatFlag {
+    /// Print the verdict as a few lines, or as a pull request's comment
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    pub format: Format,
 }
 
 /// Parses a library's enum by its names in JSON, so that libraries need not know of clap.

@@ -31,7 +31,7 @@ fn main() -> ExitCode {
         (Terminal::new(false), status.map_err(Failure::new))
     } else {
         let cli = Cli::parse();
-        let terminal = Terminal::new(cli.json);
+        let terminal = Terminal::new(cli.json).with_format(cli.format());
         let ended = cli.run(&terminal);
         (terminal, ended)
     };

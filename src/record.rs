@@ -1,6 +1,7 @@
 //! The lines of `--json` that come from the command line itself, and not from a library.
 
 use proofmark_agent::Limit;
+use proofmark_exec::Confinement;
 use proofmark_model::Usage;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -14,6 +15,15 @@ pub enum Record {
         receipt: String,
         checks: Vec<String>,
         model: Option<String>,
+    },
+    /// `verify --rerun` is about to run these commands, which come from the receipt.
+    RerunStarted {
+        commands: Vec<String>,
+        sandbox: Confinement,
+    },
+    /// `verify` found the receipt signed by this allowed signer.
+    Signed {
+        signer: String,
     },
     Warning {
         message: String,

@@ -21,12 +21,13 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     patch: Option<PathBuf>,
     #[command(flatten)]
-    gate: GateFlags,
+    pub gate: GateFlags,
 }
 
 pub fn gate(context: &Context, args: Args) -> Result<u8> {
     let patch = args.patch.as_deref().map(input::patch).transpose()?;
     let mut repository = context.repository()?;
+    let key = args.gate.signing_key(&repository)?;
     args.gate.out.iter().for_each(|out| repository.leave_out(&context.here.join(out)));
     let snapshot = repository.snapshot()?;
     let (base, base_time) = repository.base(args.base.as_deref())?;
@@ -41,10 +42,11 @@ pub fn gate(context: &Context, args: Args) -> Result<u8> {
     let config = context.config_with(&project.unwrap_or_default())?;
     let options = args.gate.options(&config);
     let plan = Plan::new(&repository, &base, Some(&candidate), &options, Proof::Optional)?;
-    let host = context.host(&config)?;
+    let host = context.host(&config, key.as_ref())?;
 
     let (run, cancel, terminal) = (RunId::generate(), signals::listen(), context.terminal);
     let receipt = context.receipt(&mut repository, args.gate.out.as_deref(), &run)?;
+    let receipt = receipt.signed_with(key);
     let workspaces = Workspaces::new(&repository, &host, args.gate.isolation(), &snapshot)?;
     terminal.started(&run, &plan, receipt.path(), None);
     let emit = |event: Event| {

@@ -4,5 +4,6 @@ pub mod demo;
 pub mod gate;
 pub mod init;
 pub mod run;
+pub mod schema;
 pub mod solve;
 pub mod verify;

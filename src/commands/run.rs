@@ -28,7 +28,7 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
     };
     let config = context.config_in(&root)?;
     let (client, budget) = args.model.resolve(&config)?;
-    let host = context.host(&config)?;
+    let host = context.host(&config, None)?;
 
     let (cancel, terminal, cache) = (signals::listen(), context.terminal, &context.folders.cache);
     let private = tempfile::tempdir_in(cache).map_err(Failure::at(cache))?;

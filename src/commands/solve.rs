@@ -38,11 +38,12 @@ pub fn solve(context: &Context, args: Args) -> Result<u8> {
     let (client, budget) = args.model.resolve(&config)?;
     args.branch.iter().try_for_each(|name| repository.check_new_branch(name))?;
 
+    let key = args.gate.signing_key(&repository)?;
     args.gate.out.iter().for_each(|out| repository.leave_out(&context.here.join(out)));
     let snapshot = repository.snapshot()?;
     let options = args.gate.options(&config);
     let plan = Plan::new(&repository, &snapshot.tree, None, &options, Proof::Required)?;
-    let host = context.host(&config)?;
+    let host = context.host(&config, key.as_ref())?;
 
     let mut request = Request::new(RunId::generate(), task, snapshot, plan);
     request.isolation = args.gate.isolation();
@@ -53,6 +54,7 @@ pub fn solve(context: &Context, args: Args) -> Result<u8> {
 
     let (cancel, terminal) = (signals::listen(), context.terminal);
     let receipt = context.receipt(&mut repository, args.gate.out.as_deref(), &request.run)?;
+    let receipt = receipt.signed_with(key);
     terminal.started(&request.run, &request.plan, receipt.path(), Some(client.name()));
     let events = |event| terminal.event(&event);
     let solver = Solver::new(&repository, &host, &client, &budget, &receipt, cancel, &events);

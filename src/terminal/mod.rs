@@ -9,7 +9,8 @@ use std::path::Path;
 
 use console::style;
 use proofmark_agent::{Budget, Limit};
-use proofmark_gate::{Judgement, Plan, RunId};
+use proofmark_exec::Confinement;
+use proofmark_gate::{Judgement, Plan, RunId, report};
 use proofmark_solve::Event;
 use serde::Serialize;
 
@@ -18,14 +19,26 @@ use crate::record::Record;
 use progress::Progress;
 pub use summary::Occasion;
 
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Markdown,
+}
+
 pub struct Terminal {
     json: bool,
+    format: Format,
     progress: Progress,
 }
 
 impl Terminal {
     pub fn new(json: bool) -> Self {
-        Self { json, progress: Progress::new() }
+        Self { json, format: Format::Text, progress: Progress::new() }
+    }
+
+    pub fn with_format(self, format: Format) -> Self {
+        Self { format, ..self }
     }
 
     pub fn started(&self, run: &RunId, plan: &Plan, receipt: &Path, model: Option<&str>) {
@@ -34,6 +47,20 @@ impl Terminal {
         checks.iter().for_each(|check| self.progress.note("check", check));
         let (run, receipt) = (run.to_string(), receipt.display().to_string());
         self.stream(&Record::Started { run, receipt, checks, model: model.map(Into::into) });
+    }
+
+    /// Shows each command in full, since whoever made the receipt chose them.
+    pub fn rerun_started(&self, plan: &Plan, sandbox: Confinement) {
+        let checks = plan.checks.iter().map(|check| &check.command);
+        let commands: Vec<_> =
+            plan.setup.iter().chain(&plan.build).chain(checks).cloned().collect();
+        let place = if sandbox == Confinement::Off { "with no sandbox" } else { "in the sandbox" };
+        self.progress.print(&format!("Running the receipt's commands {place}:"));
+        for command in &commands {
+            self.progress
+                .print(&format!("  $ {}", report::visible(command).replace('\n', "\n    ")));
+        }
+        self.stream(&Record::RerunStarted { commands, sandbox });
     }
 
     pub fn event(&self, event: &Event) {
@@ -55,7 +82,17 @@ impl Terminal {
 
     pub fn verdict(&self, judgement: &Judgement, receipt: &Path, occasion: Occasion) -> Result<()> {
         self.progress.finish();
-        self.result(&judgement.verdict, &summary::verdict(judgement, receipt, occasion))
+        if let Occasion::Verify { signer: Some(signer), .. } = occasion {
+            self.stream(&Record::Signed { signer: signer.into() });
+        }
+        let summary = summary::verdict(judgement, receipt, occasion);
+        match self.format {
+            Format::Text => self.result(&judgement.verdict, &summary),
+            Format::Markdown => {
+                self.progress.print(&console::strip_ansi_codes(&summary));
+                write_out(report::markdown(judgement).trim_end())
+            }
+        }
     }
 
     pub fn limit(&self, limit: Limit, patch: Option<&Path>, budget: &Budget) -> Result<()> {

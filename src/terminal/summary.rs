@@ -18,7 +18,7 @@ const FINDINGS: usize = 8;
 pub enum Occasion<'a> {
     Solve(Option<&'a Delivery>),
     Gate,
-    Verify,
+    Verify { signer: Option<&'a str>, reran: bool },
 }
 
 pub fn verdict(judgement: &Judgement, receipt: &Path, occasion: Occasion) -> String {
@@ -37,6 +37,10 @@ pub fn verdict(judgement: &Judgement, receipt: &Path, occasion: Occasion) -> Str
     let patch = text::path(&receipt.join("change.patch"));
     if let Occasion::Solve(delivery) = occasion {
         lines.push(row("patch", &whereabouts(judgement, delivery)));
+    }
+    if let Occasion::Verify { signer, reran } = occasion {
+        lines.extend(signer.map(|signer| row("signed by", &text::line(signer))));
+        lines.extend(reran.then(|| row("rerun", "this verdict comes from checks run just now")));
     }
     lines.push(row("receipt", &text::path(receipt)));
     lines.extend(
@@ -166,7 +170,7 @@ fn next(verdict: &Verdict, occasion: Occasion, patch: &str) -> Vec<String> {
         Occasion::Solve(None) => {
             Some(format!("Try again, or finish it by hand: git apply {patch}"))
         }
-        Occasion::Verify if has(Kind::StaleEvidence) => {
+        Occasion::Verify { .. } if has(Kind::StaleEvidence) => {
             Some("Run `proofmark gate` to judge the tree as it is now.".into())
         }
         Occasion::Gate if has(Kind::EmptyDiff) => {
@@ -178,7 +182,7 @@ fn next(verdict: &Verdict, occasion: Occasion, patch: &str) -> Vec<String> {
         Occasion::Gate if !verdict.proved => {
             Some("If behaviour changed, add a test that fails without the change.".into())
         }
-        Occasion::Gate | Occasion::Verify => None,
+        Occasion::Gate | Occasion::Verify { .. } => None,
     });
     if has(Kind::NoProof) && verdict.blockers.len() == 1 {
         steps.push("If no behaviour was meant to change, use `--proof optional`.".into());

@@ -35,6 +35,9 @@ impl Error {
             Self::Damaged(_) => Some("Run `proofmark gate` again for a new receipt.".into()),
             Self::Repository(error) => error.hint(),
             Self::Sandbox(error) => error.hint(),
+            Self::File { source, .. } if source.kind() == io::ErrorKind::StorageFull => {
+                Some("Free some space on that disk, and run the command again.".into())
+            }
             Self::Report { .. } | Self::Signing(_) | Self::File { .. } => None,
         }
     }

@@ -51,7 +51,7 @@ pub fn command(host: &Host, layout: &Layout, caches: &[PathBuf]) -> io::Result<C
     }
     let (inside, outside): (Vec<_>, Vec<_>) =
         host.settings.hidden.iter().partition(|hidden| hidden.starts_with(&layout.root));
-    outside.iter().for_each(|hidden| bwrap.option("--tmpfs", [hidden]));
+    outside.iter().for_each(|hidden| bwrap.hide(hidden));
     for folder in [layout.scratch(), layout.temp()] {
         bwrap.option("--bind", [&folder, &folder]);
     }
@@ -67,7 +67,7 @@ pub fn command(host: &Host, layout: &Layout, caches: &[PathBuf]) -> io::Result<C
             Mount::Layer { source, target } => bwrap.layer_in_memory(source, target),
         }
     }
-    inside.iter().for_each(|hidden| bwrap.option("--tmpfs", [hidden]));
+    inside.iter().for_each(|hidden| bwrap.hide(hidden));
     bwrap.option("--chdir", [&layout.cwd]);
     bwrap.command.args([PROGRAM, SERVE_ARGUMENT]);
     Ok(bwrap.command)
@@ -108,6 +108,13 @@ impl Bubblewrap {
 
     fn option<T: AsRef<OsStr>, const N: usize>(&mut self, name: &str, values: [T; N]) {
         self.command.arg(name).args(values);
+    }
+
+    fn hide(&mut self, path: &Path) {
+        match path.is_file() {
+            true => self.option("--ro-bind", [Path::new("/dev/null"), path]),
+            false => self.option("--tmpfs", [path]),
+        }
     }
 
     fn layer_in_memory(&mut self, source: &Path, target: &Path) {

@@ -27,7 +27,7 @@ pub struct Settings {
     pub program: PathBuf,
     pub mode: Mode,
     pub network: bool,
-    /// Folders that commands can neither read nor write.
+    /// Folders and files that commands can neither read nor write.
     pub hidden: Vec<PathBuf>,
     /// Variables that commands never get.
     pub secret_variables: Vec<String>,

@@ -61,10 +61,6 @@ impl Receipt {
         Err(Error::Damaged(problem.into()))
     }
 
-    pub fn is_signed(&self) -> bool {
-        self.signature.is_some()
-    }
-
     /// Who signed it, by their name in an OpenSSH allowed signers file. Refuses anyone else.
     pub fn signer(&self, allowed_signers: &Path) -> Result<String> {
         let list = allowed_signers.display();

@@ -23,17 +23,37 @@ const LAST_LINE: &[u8] = b"-----END SSH SIGNATURE-----\n";
 pub struct SigningKey {
     file: PathBuf,
     /// Keeps `file` alive, where git's config holds the public key itself.
-    _spelled_out: Option<NamedTempFile>,
+    spelled_out: Option<NamedTempFile>,
 }
 
 impl SigningKey {
-    /// A private key, or a public one whose private half is beside it or in the SSH agent.
-    pub fn from_file(file: &Path) -> Result<Self> {
-        Self { file: file.to_owned(), _spelled_out: None }.tried()
+    /// The key in `file`, or else the one that git signs this repository's commits with. Either
+    /// is a private key, or a public one whose private half is beside it or in the SSH agent.
+    pub fn new(file: Option<&Path>, repository: &Repository) -> Result<Self> {
+        let key = match file {
+            Some(file) => Self::from_file(file),
+            None => Self::from_git(repository)?,
+        };
+        if let Some(private) = key.private_file().filter(|it| it.starts_with(repository.root())) {
+            return Err(Error::usage(
+                format!("the signing key {} is in the working tree", private.display()),
+                "Move it out. From there it would reach the checks, and could enter the patch.",
+            ));
+        }
+        // Only signing shows that a key can sign: it may be locked, or missing from the agent.
+        key.sign(b"").map_err(|error| {
+            let hint = "Signing needs OpenSSH 8.2 or later, and a private SSH key that only you \
+                        can read or the public half of one in your SSH agent.";
+            Error::usage(error.to_string(), hint)
+        })?;
+        Ok(key)
     }
 
-    /// The key that git signs this repository's commits with.
-    pub fn from_git(repository: &Repository) -> Result<Self> {
+    fn from_file(file: &Path) -> Self {
+        Self { file: file.to_owned(), spelled_out: None }
+    }
+
+    fn from_git(repository: &Repository) -> Result<Self> {
         let is_ssh = repository.setting("gpg.format")?.is_some_and(|format| format == "ssh");
         let Some(key) = repository.setting("user.signingKey")?.filter(|_| is_ssh) else {
             return Err(Error::usage(
@@ -45,30 +65,17 @@ impl SigningKey {
         match key.strip_prefix("key::").or(key.starts_with("ssh-").then_some(&key)) {
             Some(public) => {
                 let file = temporary(public.as_bytes())?;
-                Self { file: file.path().to_owned(), _spelled_out: Some(file) }.tried()
+                Ok(Self { file: file.path().to_owned(), spelled_out: Some(file) })
             }
-            None => Self::from_file(&repository.root().join(key)),
+            None => Ok(Self::from_file(&repository.root().join(key))),
         }
     }
 
     /// Where its private half is, unless an agent holds it. Whoever reads that can forge receipts.
-    pub fn private_file(&self) -> PathBuf {
-        match self.file.extension().is_some_and(|it| it == "pub") {
-            true => self.file.with_extension(""),
-            false => self.file.clone(),
-        }
-    }
-
-    /// Only signing shows that a key can sign: it may be locked, or missing from the agent.
-    fn tried(self) -> Result<Self> {
-        match self.sign(b"") {
-            Ok(_) => Ok(self),
-            Err(error) => Err(Error::usage(
-                error.to_string(),
-                "Signing needs OpenSSH 8.2 or later, and a private SSH key that only you can read \
-                 or the public half of one in your SSH agent.",
-            )),
-        }
+    pub fn private_file(&self) -> Option<PathBuf> {
+        let is_public = self.file.extension().is_some_and(|it| it == "pub");
+        let private = if is_public { self.file.with_extension("") } else { self.file.clone() };
+        private.canonicalize().ok().filter(|_| self.spelled_out.is_none())
     }
 
     pub(super) fn sign(&self, manifest: &[u8]) -> Result<Vec<u8>> {

@@ -128,6 +128,7 @@ impl ReceiptFolder {
     /// By rename, so that a file is whole or absent.
     fn put(&self, name: &str, content: &[u8]) -> Result<()> {
         let (draft, path) = (self.path.join(DRAFT), self.path.join(name));
-        fs::write(&draft, content).and_then(|()| fs::rename(&draft, &path)).at(path)
+        let written = fs::write(&draft, content).and_then(|()| fs::rename(&draft, &path));
+        written.inspect_err(|_| drop(fs::remove_file(&draft))).at(path)
     }
 }

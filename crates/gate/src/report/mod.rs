@@ -1,7 +1,7 @@
 //! A judgement for people to read: as one page of HTML, or as a pull request's comment.
 //!
 //! Almost every string in here was written by a test, a patch or a model. Each goes through
-//! [`text`] on its way out.
+//! `text` on its way out.
 
 mod diff;
 mod facts;

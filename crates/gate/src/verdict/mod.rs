@@ -10,8 +10,9 @@ use std::collections::HashSet;
 
 use proofmark_exec::Exit;
 use proofmark_repo::{Sha256, TreeId};
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::evidence::SCHEMA_VERSION;
 use crate::{Attempt, Counts, Evidence, Finding, Kind, Proof, RunId, Trial};
@@ -20,6 +21,7 @@ pub(crate) use results::State;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename = "verdict")]
+#[schemars(transform = require_type_tag)]
 #[non_exhaustive]
 pub struct Verdict {
     pub schema_version: u32,
@@ -40,6 +42,12 @@ pub struct Verdict {
     pub tests: Counts,
     /// What this evidence could not see.
     pub notes: Vec<String>,
+}
+
+/// Schemars leaves out the tag of a struct.
+fn require_type_tag(schema: &mut Schema) {
+    let tagged = json!({"properties": {"type": {"const": "verdict"}}, "required": ["type"]});
+    schema.insert("allOf".into(), json!([tagged]));
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
