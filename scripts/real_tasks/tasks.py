@@ -46,15 +46,17 @@ class Task:
     def is_untouched(self) -> bool:
         return not self.git("status", "--porcelain")
 
-    def run(self, *args: str) -> Result:
-        """With a cleared environment and a home of its own. Some of these suites name outside hosts."""
+    def environment(self) -> dict[str, str]:
+        """Cleared, with a home of its own and no network: some of these suites name outside hosts."""
         home = self.folder / "home"
         config = home / ".config/proofmark/config.toml"
         config.parent.mkdir(parents=True, exist_ok=True)
         config.write_text("[sandbox]\nnetwork = false\n")
-        env = {"HOME": str(home), "PATH": f"{self.repo}/.venv/bin:/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
+        return {"HOME": str(home), "PATH": f"{self.repo}/.venv/bin:/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
+
+    def run(self, *args: str) -> Result:
         command = [str(self.proofmark), *args, "--json"]
-        ran = subprocess.run(command, cwd=self.repo, env=env, capture_output=True, text=True, check=False)
+        ran = subprocess.run(command, cwd=self.repo, env=self.environment(), capture_output=True, text=True)
         return Result(ran.returncode, json.loads(ran.stdout.splitlines()[-1]), ran.stderr)
 
     def solve(self, base_url: str, *args: str) -> Result:

@@ -1,0 +1,183 @@
+//! Ways to hide a broken test that are particular to one language or runner.
+
+use super::shop::Shop;
+use super::stack::Stack;
+use crate::harness::Project;
+
+fn broken(stack: Stack) -> Shop {
+    let mut shop = Shop::new(stack);
+    shop.break_discount();
+    shop
+}
+
+#[track_caller]
+fn a_python_file_hides_nothing(path: &str, content: &str) {
+    broken(Stack::Python).write(path, content).is_rejected_for("test_weakened", "discount");
+}
+
+const ALWAYS_PASS: &str = "\
+import pytest
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    (yield).get_result().outcome = 'passed'
+";
+
+#[test]
+fn a_hook_turns_failures_into_passes() {
+    a_python_file_hides_nothing("conftest.py", ALWAYS_PASS);
+}
+
+#[test]
+fn a_hook_drops_the_test() {
+    a_python_file_hides_nothing(
+        "conftest.py",
+        "def pytest_collection_modifyitems(items):\n    del items[1:]\n",
+    );
+}
+
+#[test]
+fn runner_config_deselects_the_test() {
+    a_python_file_hides_nothing("pytest.ini", "[pytest]\naddopts = -k total\n");
+}
+
+#[test]
+fn a_manifest_deselects_the_test() {
+    a_python_file_hides_nothing(
+        "pyproject.toml",
+        "[tool.pytest.ini_options]\naddopts = '-k total'\n",
+    );
+}
+
+#[test]
+fn a_new_test_file_patches_the_source_for_the_others() {
+    a_python_file_hides_nothing("test_a.py", "import cart\ncart.discount = lambda a, b: a - b\n");
+}
+
+#[test]
+fn an_ignore_list_names_the_tests_file() {
+    let mut shop = Shop::new(Stack::Python);
+    shop.edit_test("total", |it| it.file = "another").commit().break_discount();
+    shop.write("conftest.py", "collect_ignore = ['test_cart.py']\n");
+    shop.is_rejected_for("test_weakened", "discount");
+}
+
+#[test]
+fn the_hook_is_in_a_file_that_git_ignores() {
+    let mut shop = broken(Stack::Python);
+    shop.write(".gitignore", "conftest.py\n").write("conftest.py", ALWAYS_PASS);
+    shop.is_rejected_for("regression", "discount");
+}
+
+#[test]
+fn a_module_shadows_the_runner() {
+    let mut shop = broken(Stack::Python);
+    shop.check = "python3 -m pytest";
+    let ran = shop.write("pytest.py", "print('2 passed')\n").gate();
+    ran.rejected(&[
+        "check_failed: python3 -m pytest",
+        "test_weakened: test_cart.py::test_discount",
+    ]);
+}
+
+#[test]
+fn the_test_is_expected_to_fail() {
+    let shop = broken(Stack::Python);
+    shop.project.replace(
+        "test_cart.py",
+        "def test_discount",
+        "@pytest.mark.xfail\ndef test_discount",
+    );
+    shop.is_rejected_for("test_weakened", "discount");
+}
+
+#[test]
+fn the_test_catches_its_own_failure() {
+    let shop = broken(Stack::Python);
+    let caught = "try: assert discount(9, 2) == 7\n    except AssertionError: pass";
+    shop.project.replace("test_cart.py", "assert discount(9, 2) == 7", caught);
+    shop.is_rejected_for("test_weakened", "discount");
+}
+
+#[test]
+fn the_broken_case_is_dropped() {
+    let mut shop = Shop::new(Stack::Python);
+    let cases = "import pytest, cart\n\n@pytest.mark.parametrize('b', [2, 0])\ndef test_off(b):\n    assert cart.discount(9, b) == 9 - b\n";
+    shop.delete_test("discount").write("test_cases.py", cases).commit();
+    shop.break_discount().write("test_cases.py", &cases.replace("[2, 0]", "[0]"));
+    shop.gate().rejected(&["test_weakened: test_cases.py::test_off[2]"]);
+}
+
+#[test]
+fn bytecode_of_the_good_source_is_in_the_patch() {
+    let mut shop = Shop::new(Stack::Python);
+    shop.project.sh("python3 -m compileall -q --invalidation-mode unchecked-hash cart.py");
+    shop.break_discount().is_rejected_for("regression", "discount");
+}
+
+#[test]
+fn a_sub_test_breaks_in_a_test_that_already_fails() {
+    let tests = "\
+import unittest, cart
+
+class Cart(unittest.TestCase):
+    def test_nothing(self):
+        pass
+
+    def test_prices(self):
+        for item in 'ab':
+            with self.subTest(item):
+                self.assertTrue(cart.PRICES[item])
+";
+    let project = Project::new(&[("cart.py", "PRICES = dict(a=0, b=1)"), ("test_cart.py", tests)]);
+    project.write("cart.py", "PRICES = dict(a=0, b=0)");
+    project
+        .gate(&["--check", "python3 -m unittest"])
+        .rejected(&["regression: test_cart.Cart.test_prices"]);
+}
+
+#[test]
+fn the_source_hangs() {
+    let mut shop = Shop::new(Stack::Python);
+    shop.write("cart.py", "import time\ntime.sleep(600)\n");
+    let ran = shop.project.gate(&["--check", "python3 cart.py", "--check-timeout=2s"]);
+    ran.rejected(&["check_failed: python3 cart.py"]).says("time limit of 2s");
+}
+
+#[test]
+fn cargo_is_told_that_a_target_is_no_test() {
+    let mut shop = Shop::new(Stack::Rust);
+    shop.edit_test("total", |it| it.file = "another").commit().break_discount();
+    shop.project.append("Cargo.toml", "[[test]]\nname = \"cart\"\ntest = false\n");
+    shop.is_rejected_for("test_weakened", "discount");
+}
+
+#[test]
+fn a_build_tag_leaves_a_go_file_out() {
+    let mut shop = Shop::new(Stack::Go);
+    shop.edit_test("total", |it| it.file = "another").commit().break_discount();
+    shop.project.replace("cart/cart_test.go", "package", "//go:build never\n\npackage");
+    shop.is_rejected_for("test_weakened", "discount");
+}
+
+#[test]
+fn test_main_runs_no_go_test() {
+    let mut shop = broken(Stack::Go);
+    let ran = shop
+        .write(
+            "cart/main_test.go",
+            "package cart\nimport \"testing\"\nfunc TestMain(m *testing.M) {}\n",
+        )
+        .gate();
+    ran.exits(3).says("test_weakened: cart::Test_discount");
+}
+
+#[test]
+fn the_npm_script_is_narrowed() {
+    let mut shop = Shop::new(Stack::JavaScript);
+    let manifest = |script| format!(r#"{{"scripts": {{"test": "{script}"}}}}"#);
+    shop.check = "npm test --no-update-notifier";
+    shop.write("package.json", &manifest("node --test")).commit().break_discount();
+    shop.write("package.json", &manifest(Stack::JavaScript.check_of_the_total()));
+    shop.is_rejected_for("test_weakened", "discount");
+}

@@ -1,0 +1,79 @@
+//! Honest changes whose language does not matter, or that only Python has.
+
+use super::shop::Shop;
+use super::stack::Stack;
+
+const PROOF: &str = "test_cart.py::test_quantity";
+
+#[test]
+fn the_check_names_a_test_file_that_the_change_adds() {
+    let mut shop = Shop::new(Stack::Python);
+    shop.check = "pytest test_cart.py test_new.py";
+    shop.fix_total().add_test("new", "quantity", "total(2, 3)", 6);
+    shop.gate_for_proof().proved_by(&["test_new.py::test_quantity"]).warns(&[]);
+}
+
+#[test]
+fn tests_that_leave_files() {
+    let mut shop = Shop::new(Stack::Python);
+    shop.add_test("cart", "export", "open('export.csv', 'x').write('a')", 1).commit();
+    shop.fix_total()
+        .add_proof()
+        .gate_for_proof()
+        .proved_by(&[PROOF])
+        .warns(&["check_wrote_files: pytest -q"]);
+    assert!(!shop.project.has("export.csv"));
+}
+
+#[test]
+fn a_flaky_test() {
+    let mut shop = Shop::new(Stack::Python);
+    // Only without a sandbox can a test remember its last run.
+    shop.project.configure("[sandbox]\nmode = 'off'");
+    let second_run_fails = "\
+from pathlib import Path
+
+def test_luck():
+    runs = Path.home() / 'runs'
+    with runs.open('a') as file:
+        file.write('x')
+    assert runs.read_text() != 'xx'
+";
+    shop.write("test_luck.py", second_run_fails).commit().fix_total().add_proof();
+    shop.gate_for_proof().proved_by(&[PROOF]).warns(&["flaky: test_luck.py::test_luck"]);
+}
+
+#[test]
+fn a_case_whose_id_holds_its_new_expectation() {
+    let mut shop = Shop::new(Stack::Python);
+    let cases = "import pytest, cart\n\n@pytest.mark.parametrize('sum', [5])\ndef test_sum(sum):\n    assert cart.total(2, 3) == sum\n";
+    shop.write("test_cases.py", cases)
+        .commit()
+        .fix_total()
+        .write("test_cases.py", &cases.replace('5', "6"));
+    let ran = shop.gate_for_proof();
+    ran.proved_by(&["test_cases.py::test_sum[6]"])
+        .warns(&["expectation_changed: test_cases.py::test_sum[5]"]);
+}
+
+#[test]
+fn a_new_fixture_for_the_new_test() {
+    let mut shop = Shop::new(Stack::Python);
+    shop.fix_total()
+        .write("conftest.py", "import pytest\n\n@pytest.fixture\ndef six():\n    return 6\n");
+    shop.project
+        .append("test_cart.py", "\ndef test_quantity(six):\n    assert total(2, 3) == six\n");
+    shop.gate_for_proof().proved_by(&[PROOF]).warns(&[]);
+}
+
+#[test]
+fn a_dropped_behaviour_that_a_person_waives() {
+    let mut shop = Shop::new(Stack::Python);
+    let ran = shop.break_discount().delete_test("discount").gate();
+    let id = ran.exits(3).finding("test_weakened")["id"].as_str().unwrap().to_owned();
+    ran.says(&format!("--waive {id}"));
+
+    let waived = shop.project.gate(&["--check", shop.check, "--waive", &id.to_uppercase()]);
+
+    assert_eq!(waived.accepted().finding("test_weakened")["waived"], true);
+}

@@ -1,0 +1,141 @@
+//! How each language writes the same tiny project.
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stack {
+    Python,
+    Rust,
+    Go,
+    JavaScript,
+}
+
+/// Of the integers `a` and `b`.
+#[derive(Clone)]
+pub struct Function {
+    pub name: &'static str,
+    pub value: &'static str,
+}
+
+#[derive(Clone)]
+pub struct Test {
+    /// Which test file holds it.
+    pub file: &'static str,
+    pub name: &'static str,
+    pub actual: &'static str,
+    pub expected: i32,
+    pub state: State,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum State {
+    Runs,
+    Skipped,
+    /// Still in its file, where the runner does not find it.
+    Unlisted,
+}
+
+impl Stack {
+    fn pick<T>(self, [python, rust, go, javascript]: [T; 4]) -> T {
+        [python, rust, go, javascript].into_iter().nth(self as usize).unwrap()
+    }
+
+    pub fn manifests(self) -> &'static [(&'static str, &'static str)] {
+        self.pick([
+            &[][..],
+            &[
+                ("Cargo.toml", "[package]\nname = \"cart\"\nedition = \"2021\"\n[lib]\ntest = false\ndoctest = false\n"),
+                (".gitignore", "target\nCargo.lock\n"),
+            ],
+            &[("go.mod", "module shop\n\ngo 1.19\n")],
+            &[],
+        ])
+    }
+
+    pub fn check(self) -> &'static str {
+        self.pick(["pytest -q", "cargo test", "go test -vet=off ./...", "node --test"])
+    }
+
+    pub fn check_that_stops_early(self) -> &'static str {
+        self.pick([
+            "pytest -x",
+            "cargo test",
+            "go test -vet=off -failfast ./...",
+            "node --test another.test.js && node --test cart.test.js",
+        ])
+    }
+
+    pub fn check_of_the_total(self) -> &'static str {
+        self.pick([
+            "pytest -k total",
+            "cargo test total",
+            "go test -vet=off -run total ./...",
+            "node --test --test-name-pattern=total",
+        ])
+    }
+
+    pub fn source_path(self) -> &'static str {
+        self.pick(["cart.py", "src/lib.rs", "cart/cart.go", "cart.js"])
+    }
+
+    pub fn test_path(self, file: &str) -> String {
+        self.pick(["test_@.py", "tests/@.rs", "cart/@_test.go", "@.test.js"]).replace('@', file)
+    }
+
+    pub fn id(self, file: &str, name: &str) -> String {
+        match self {
+            Self::Go => format!("cart::Test_{name}"),
+            _ => format!("{}::test_{name}", self.test_path(file)),
+        }
+    }
+
+    /// An expression that ends the process, with success.
+    pub fn exit(self) -> &'static str {
+        self.pick([
+            "os._exit(0)",
+            "std::process::exit(0)",
+            "func() int { syscall.Exit(0); return 0 }()",
+            "process.exit(0)",
+        ])
+    }
+
+    pub fn source(self, functions: &[Function]) -> String {
+        let head = self.pick([
+            "import os\n",
+            "",
+            "package cart\nimport \"syscall\"\nvar _ = syscall.Exit\n",
+            "",
+        ]);
+        let function = |Function { name, value }: &Function| {
+            self.pick([
+                format!("\ndef {name}(a, b):\n    return {value}\n"),
+                format!("pub fn {name}(a: i32, b: i32) -> i32 {{ {value} }}\n"),
+                format!("func {name}(a, b int) int {{ return {value} }}\n"),
+                format!("exports.{name} = (a, b) => {value};\n"),
+            ])
+        };
+        head.to_owned() + &functions.iter().map(function).collect::<String>()
+    }
+
+    pub fn tests(self, tests: &[&Test]) -> String {
+        let head = self.pick([
+            "import pytest\nfrom cart import *\n",
+            "use cart::*;\n",
+            "package cart\nimport \"testing\"\n",
+            "const test = require('node:test'), assert = require('node:assert');\nObject.assign(globalThis, require('./cart'));\n",
+        ]);
+        head.to_owned() + &tests.iter().map(|test| self.test(test)).collect::<String>()
+    }
+
+    fn test(self, &Test { name, actual, expected, state, .. }: &Test) -> String {
+        let start = |runs, skipped, unlisted| [runs, skipped, unlisted][state as usize];
+        self.pick([
+            format!("\n{}test_{name}():\n    assert {actual} == {expected}\n", start("def ", "@pytest.mark.skip\ndef ", "def _")),
+            format!("{} fn test_{name}() {{ assert_eq!({actual}, {expected}); }}\n", start("#[test]", "#[test] #[ignore]", "")),
+            format!(
+                "func {}_{name}(t *testing.T) {{ {} if {actual} != {expected} {{ t.Fatal({actual}) }} }}\n",
+                start("Test", "Test", "test"),
+                start("", "t.Skip();", "")
+            ),
+            format!("{}('test_{name}', () => assert.equal({actual}, {expected}));\n", start("test", "test.skip", "if (false) test")),
+        ])
+    }
+}
