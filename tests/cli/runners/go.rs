@@ -23,10 +23,11 @@ fn shop(files: &[(&str, &str)]) -> Project {
         ("cart/total_test.go", &total),
     ];
     let mut project = Project::new(&[&usual, files].concat());
-    // Shared, since newer versions of Go would compile the standard library for each test.
+    // Shared and filled here, or each trial would compile and vet the standard library.
     let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("go-cache");
     std::fs::create_dir_all(&cache).unwrap();
     project.set_env("GOCACHE", cache);
+    project.sh("go test -run Total ./cart");
     project
 }
 
@@ -66,6 +67,30 @@ fn an_old_failure_does_not_stop_a_script() {
     let project = shop(&[("cart/a_test.go", &tests(TAX_TEST)), ("check.sh", script)]);
     project.replace("cart/cart.go", "return 3", "return 4");
     project.gate(&["--check", "sh check.sh"]).rejected(&["regression: cart::TestTotal"]);
+}
+
+#[test]
+fn a_runner_that_a_test_starts_does_not_report() {
+    let outer = r#"import ("os"; "os/exec")
+func TestOuter(t *testing.T) {
+    inner := exec.Command("go", "test", "-v", "./testdata")
+    inner.Stdout = os.Stdout
+    inner.Run()
+}"#;
+    let inner = tests("func TestInner(t *testing.T) { t.Fail() }");
+    let project =
+        shop(&[("cart/outer_test.go", &tests(outer)), ("cart/testdata/a_test.go", &inner)]);
+    project.append("cart/cart.go", "// A comment.\n");
+    project.gate(&CHECK).accepted().counts([2, 0, 0]).warns(&[]);
+}
+
+#[test]
+fn a_check_may_name_a_package_that_the_change_adds() {
+    let project = shop(&[]);
+    project.write("tax/tax.go", SOURCE.replace('0', "1"));
+    project.write("tax/tax_test.go", tests(TAX_TEST));
+    let ran = project.gate(&["--check", "go test ./cart ./tax"]);
+    assert_eq!(ran.proved_by(&["tax::TestTax"]).ran("base", "first"), ["cart::TestTotal"]);
 }
 
 #[test]

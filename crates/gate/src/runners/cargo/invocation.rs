@@ -75,7 +75,10 @@ impl Invocation {
         for_harness.take_flag(&["-q", "--quiet", "--fail-fast"]);
         for_harness.take_values(&["--color"]);
         let uncaptured = options.take_flag(&UNCAPTURED) | for_harness.take_flag(&UNCAPTURED);
-        if uncaptured && runner == Runner::Nextest && !options.has(&["-j", "--test-threads"]) {
+        let sets_threads = |word: &String| {
+            ["-j", "--jobs", "--test-threads"].iter().any(|it| word.starts_with(it))
+        };
+        if uncaptured && runner == Runner::Nextest && !options.iter().any(sets_threads) {
             // Without capture, nextest runs one test at a time, and a suite may rely on that.
             options.push("--test-threads=1".into());
         }

@@ -112,7 +112,8 @@ impl Outcome {
     }
 
     /// Each test's name, status and message. One that was waiting for its turn has none.
-    pub fn into_tests(self) -> Vec<(String, Status, String)> {
+    pub fn into_tests(mut self, is_own: impl Fn(&str) -> bool) -> Vec<(String, Status, String)> {
+        self.tests.retain(|name, _| is_own(name));
         let outside = self.explain();
         let conclude = |(name, test): (String, Test)| match (test.is_running, test.status) {
             (true, _) => {

@@ -86,7 +86,7 @@ impl Run<'_> {
                 left.retain(|name| !unloaded.contains(&package.tests[name]));
             } else {
                 let (before, crashed) = (left.len(), outcome.crashed());
-                for (name, status, message) in outcome.into_tests() {
+                for (name, status, message) in outcome.into_tests(|name| package.declares(name)) {
                     left.remove(&name);
                     let result =
                         TestResult::new(status, package.file_of(&name).as_deref(), &message);

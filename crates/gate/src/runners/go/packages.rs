@@ -13,7 +13,7 @@ use crate::runners::pattern;
 use crate::runners::shim::Recorder;
 
 static TEST_FUNCTION: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?m)^func +((?:Test|Example|Fuzz)\w*) *\("));
+    LazyLock::new(|| pattern(r"(?m)^func\s+((?:Test|Example|Fuzz)\w*) *\("));
 
 pub struct Package {
     pub import_path: String,
@@ -63,6 +63,11 @@ impl Package {
 
     pub fn path_of(&self, file_name: &str) -> String {
         format!("{}/{file_name}", self.folder).trim_start_matches("./").to_owned()
+    }
+
+    /// Whether it has this test. Go also counts those of a `go test` that a test runs.
+    pub fn declares(&self, test: &str) -> bool {
+        test == "TestMain" || self.file_of(test).is_some()
     }
 
     pub fn file_of(&self, test: &str) -> Option<String> {
