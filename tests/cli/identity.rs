@@ -95,6 +95,7 @@ proptest! {
         prop_assert_eq!(&project.sh(LISTING), &listing);
         project.sh(&format!("git clone -q . ../clone; cd ../clone; git apply --index {}", patch.display()));
         prop_assert_eq!(&project.sh(&format!("cd ../clone; {LISTING}")), &listing);
-        prop_assert_eq!(project.sh("git -C ../clone write-tree").trim().to_owned(), ran.result()["tree"].as_str().unwrap());
+        let (patched, verdict) = (project.sh("git -C ../clone write-tree"), ran.result());
+        prop_assert_eq!(Some(patched.trim()), verdict["tree"].as_str());
     }
 }
