@@ -27,7 +27,9 @@ def sample(task: Task) -> Sample:
     command = [str(task.proofmark), "gate", "--json", "--check", task.check, "--proof", "required"]
     started = time.monotonic()
     with tempfile.TemporaryFile() as output:
-        gate = subprocess.Popen(command, cwd=task.repo, env=task.environment(), stdout=output, stderr=subprocess.DEVNULL)
+        gate = subprocess.Popen(
+            command, cwd=task.repo, env=task.environment(), stdout=output, stderr=subprocess.DEVNULL
+        )
         peak_kib = 0
         while gate.poll() is None:
             # Proofmark's own process. The kernel's totals would count the test runner too.

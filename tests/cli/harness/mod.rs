@@ -114,7 +114,8 @@ impl Project {
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         // The toolchain itself and the system's programs, since version managers need the real home.
         let toolchain = Path::new(env!("CARGO")).parent().unwrap().display();
-        let path = format!("{toolchain}:/usr/local/bin:/usr/bin:/bin:{}", env!("PATH"));
+        let path =
+            format!("{toolchain}:/usr/local/bin:/usr/bin:/bin:{}", std::env::var("PATH").unwrap());
         let mut command = Command::new(program);
         command.current_dir(&self.root).stdin(Stdio::null()).env_clear();
         command.env("PATH", path).env("HOME", &self.home).env("LANG", "C.UTF-8");

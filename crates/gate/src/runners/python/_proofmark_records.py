@@ -63,7 +63,12 @@ class Records:
             message = message[:1500] + "\n[…]\n" + message[-4500:]
         failed_cases = [stable(case) for case in cases]
         self.emit(
-            event="result", id=stable(test), file=file, status=status, message=stable(message), failed_cases=failed_cases
+            event="result",
+            id=stable(test),
+            file=file,
+            status=status,
+            message=stable(message),
+            failed_cases=failed_cases,
         )
 
     def end(self, complete: bool) -> bool:
