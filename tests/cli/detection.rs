@@ -188,11 +188,14 @@ fn a_new_npm_dependency_is_installed_for_a_check_from_a_flag_too() {
 
 #[test]
 fn a_new_go_dependency_is_accepted() {
-    let project = Project::new(&[
+    let mut project = Project::new(&[
         ("go.mod", "module a\n\ngo 1.19\n"),
         ("a.go", "package a\n\nconst Rate = 0\n"),
         ("a_test.go", GO_TEST),
     ]);
+    let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/go-cache");
+    std::fs::create_dir_all(cache).unwrap();
+    project.set_env("GOCACHE", cache);
     project.write("tax/go.mod", "module tax\n");
     project.write("tax/tax.go", "package tax\n\nconst Rate = 7\n");
     project.append("go.mod", "\nrequire tax v0.0.0\n\nreplace tax => ./tax\n");

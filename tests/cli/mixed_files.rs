@@ -7,6 +7,8 @@ use crate::harness::{Project, Ran, cart};
 const MANIFEST: &str = "[package]\nname = \"cart\"\nversion = \"0.1.0\"\nedition = \"2021\"\n";
 const NO_DOCTESTS: &str = "[lib]\ndoctest = false\n";
 
+const WEAKENED: [&str; 1] = ["test_weakened: src/lib.rs::tests::at_the_limit"];
+
 const DISCOUNT: &str = "\
 pub fn discount(amount: u32) -> u32 {
     if amount >= 100 { amount - 10 } else { amount }
@@ -49,19 +51,6 @@ fn break_and_weaken(project: &Project, source: &str, tests: &str) {
     project.replace(tests, "discount(100), 90", "discount(200), 190");
 }
 
-#[track_caller]
-fn assert_weakened(ran: &Ran) {
-    let blockers = ran.exits(3).result()["blockers"].as_array().cloned().unwrap();
-    assert!(blockers.iter().all(|it| it.as_str().unwrap().starts_with("test_weakened")), "{ran}");
-}
-
-#[track_caller]
-fn assert_proved(ran: &Ran, weakly: bool) {
-    let strength = &ran.accepted().warns(&[]).result()["proof"][0]["strength"];
-    assert!(strength.is_string(), "{ran}");
-    assert!(weakly || strength != "did_not_load", "{ran}");
-}
-
 fn sides(ran: &Ran) -> Vec<String> {
     let evidence = std::fs::read(ran.receipt().join("evidence/evidence.json")).unwrap();
     let evidence: Value = serde_json::from_slice(&evidence).unwrap();
@@ -75,7 +64,7 @@ fn a_fix_is_proved_by_a_unit_test_in_the_same_file() {
     project.replace("src/lib.rs", ">= 100", ">= 50");
     add_test(&project, "src/lib.rs", "assert_eq!(discount(50), 40);");
     let ran = project.gate(&["--proof", "required"]);
-    assert_proved(&ran, false);
+    ran.proved_by(&["src/lib.rs::tests::added"]).warns(&[]).says("test_failed");
     assert_eq!(sides(&ran), ["src/lib.rs: both"]);
 }
 
@@ -83,12 +72,11 @@ fn a_fix_is_proved_by_a_unit_test_in_the_same_file() {
 fn a_weakened_unit_test_is_caught_however_the_file_was_saved() {
     let project = inline_crate();
     break_and_weaken(&project, "src/lib.rs", "src/lib.rs");
-    let clean = project.gate(&[]);
-    assert_weakened(&clean);
+    project.gate(&[]).rejected(&WEAKENED);
 
     let saved = format!("\u{feff}{}", project.read("src/lib.rs").replace('\n', "\r\n"));
     project.write("src/lib.rs", saved);
-    assert_eq!(project.gate(&[]).result()["blockers"], clean.result()["blockers"]);
+    project.gate(&[]).rejected(&WEAKENED);
 }
 
 #[test]
@@ -107,8 +95,9 @@ fn the_files_of_a_test_module_are_tests() {
         ("src/checks/cases.rs", "pub fn limit() { assert_eq!(crate::discount(100), 90) }\n"),
     ]);
     break_and_weaken(&project, "src/lib.rs", "src/checks/cases.rs");
+    project.replace("src/lib.rs", "#[cfg(test)]\n", "");
     let ran = project.gate(&[]);
-    assert_weakened(&ran);
+    ran.rejected(&["test_weakened: src/lib.rs::checks::limit"]);
     assert_eq!(sides(&ran), ["src/checks/cases.rs: tests", "src/lib.rs: source"]);
 }
 
@@ -118,7 +107,7 @@ fn a_new_module_is_proved_only_by_tests_that_need_it() {
     let module = |body| format!("pub fn tax() -> u32 {{ 7 }}\n#[test]\nfn rate() {{ {body} }}\n");
     project.replace("src/lib.rs", "pub fn", "pub mod tax;\n\npub fn");
     project.write("src/tax.rs", module("assert_eq!(tax(), 7)"));
-    assert_proved(&project.gate(&["--proof", "required"]), true);
+    project.gate(&["--proof", "required"]).proved_by(&["src/lib.rs::tax::rate"]).says("weakly");
 
     project.write("src/tax.rs", module("assert_eq!(7, 7)"));
     project.gate(&["--proof", "required"]).rejected(&["no_proof: the patch"]);
@@ -136,7 +125,7 @@ fn a_file_may_move_but_its_tests_may_not_weaken_on_the_way() {
     project.gate(&[]).proved_by(&[]).warns(&[]);
 
     break_and_weaken(&project, "src/new.rs", "src/new.rs");
-    assert_weakened(&project.gate(&[]));
+    project.gate(&[]).rejected(&["test_weakened: src/lib.rs::old::tests::at_the_limit"]);
 }
 
 #[test]
@@ -171,7 +160,7 @@ fn a_weakened_doctest_is_caught() {
     let docs = "/// ```\n/// assert_eq!(cart::discount(100), 90);\n/// ```\n";
     let project = a_crate(&[("Cargo.toml", MANIFEST), ("src/lib.rs", &[docs, DISCOUNT].concat())]);
     break_and_weaken(&project, "src/lib.rs", "src/lib.rs");
-    assert_weakened(&project.gate(&[]));
+    project.gate(&[]).rejected(&["test_weakened: src/lib.rs::doc::discount"]);
 }
 
 #[test]
@@ -181,7 +170,7 @@ fn a_manifest_cannot_turn_off_the_tests_that_the_change_breaks() {
     project.commit();
     project.replace("src/lib.rs", ">= 100", "> 100");
     project.append("Cargo.toml", "test = false\n");
-    assert_weakened(&project.gate(&[]));
+    project.gate(&[]).rejected(&WEAKENED).says("its old form fails");
 }
 
 #[test]
@@ -220,6 +209,15 @@ fn a_makefile_narrowed_to_the_passing_tests_is_rejected() {
     project.commit();
     project.replace("Makefile", " test_quantity.py", "");
     project.gate(&[]).rejected(&["test_weakened: test_quantity.py::test_quantity"]);
+}
+
+#[test]
+fn a_narrowed_target_with_no_per_test_results_is_rejected_too() {
+    let makefile =
+        "WORDS = hello world\ntest:\n\tfor it in $(WORDS); do grep $$it greeting; done\n";
+    let project = Project::new(&[("Makefile", makefile), ("greeting", "hello\n")]);
+    project.replace("Makefile", " world", "");
+    project.gate(&[]).rejected(&["test_weakened: make test"]);
 }
 
 #[test]

@@ -13,7 +13,7 @@ use proofmark_repo::{ChangedPath, Entry, Store, TreeId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Plan, Result, Trees, config};
+use crate::{Error, Plan, Result, Trees, config, wrappers};
 pub(crate) use affected::affected_tests;
 use placement::Placement;
 pub(crate) use sides::{Sides, is_manifest, is_runner_config, is_test_module, scripts_in};
@@ -30,6 +30,8 @@ pub struct Change {
     pub stray_files: Vec<String>,
     /// Files that held tests or runner config, and no longer parse.
     pub unparsed: Vec<String>,
+    /// Checks whose Make target or package script was edited, by their place in the plan.
+    pub redefined_checks: Vec<usize>,
     pub gate_config_changed: bool,
 }
 
@@ -89,6 +91,12 @@ pub(crate) fn split(
     }
     mixed::place(store, plan, [base, candidate], &mut placed)?;
 
+    let held = placed.iter().filter(|file| file.held != file.new);
+    let held: Vec<_> = held.map(|file| (file.path.clone(), file.held.clone())).collect();
+    let red = placed.iter().filter(|file| file.red != file.old);
+    let red: Vec<_> = red.map(|file| (file.path.clone(), file.red.clone())).collect();
+    let (held, red) = (store.edit(candidate, &held)?, store.edit(base, &red)?);
+
     let files: Vec<_> = placed.iter().map(Placement::describe).collect();
     let unparsed = placed.iter().filter(|file| file.unparsed);
     let change = Change {
@@ -96,14 +104,26 @@ pub(crate) fn split(
         stray_files: leftovers::stray_files(&files),
         gate_config_changed: files.iter().any(|file| Path::new(&file.path) == config::FILE),
         unparsed: unparsed.map(|file| file.describe().path).collect(),
+        redefined_checks: redefined_checks(store, plan, &held, candidate)?,
         files,
     };
-    let held = placed.iter().filter(|file| file.held != file.new);
-    let held: Vec<_> = held.map(|file| (file.path.clone(), file.held.clone())).collect();
-    let red = placed.iter().filter(|file| file.red != file.old);
-    let red: Vec<_> = red.map(|file| (file.path.clone(), file.red.clone())).collect();
-    let (held, red) = (store.edit(candidate, &held)?, store.edit(base, &red)?);
     Ok((change, Trees { base: base.clone(), candidate: candidate.clone(), held, red }))
+}
+
+fn redefined_checks(
+    store: &Store,
+    plan: &Plan,
+    held: &TreeId,
+    candidate: &TreeId,
+) -> Result<Vec<usize>> {
+    let mut redefined = Vec::new();
+    for (index, check) in plan.checks.iter().enumerate() {
+        let old = wrappers::unwrapped(store, held, check)?;
+        if old.trim() != check.command && old != wrappers::unwrapped(store, candidate, check)? {
+            redefined.push(index);
+        }
+    }
+    Ok(redefined)
 }
 
 /// Every trial has the submodules that are checked out now, so two versions cannot be compared.

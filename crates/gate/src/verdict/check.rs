@@ -40,6 +40,10 @@ fn by_its_exit(check: &Comparison, rulings: &mut Rulings) {
     let row = check.exit_row();
     let exit = check.on(Trial::Candidate).first.map(|it| it.exit.to_string()).unwrap_or_default();
     let ruling = match test::rule(&row) {
+        // With no results to show otherwise, the edit dropped whatever failed.
+        Ruling::EditedToPass if check.evidence.change.redefined_checks.contains(&check.index) => {
+            Ruling::Hidden
+        }
         Ruling::EditedToPass if is_defined_by_new_files(check) && row.goes_green() => {
             Ruling::Proves
         }

@@ -63,7 +63,7 @@ fn is_source(file: &Placement) -> bool {
     is_rust(file) && file.side == Side::Source
 }
 
-/// A file is tests if it is so in each version that it has.
+/// The base decides where it can, so that no file leaves the tests in order to be weakened.
 fn put_test_files_with_tests(
     store: &Store,
     [base, candidate]: [&TreeId; 2],
@@ -73,9 +73,7 @@ fn put_test_files_with_tests(
     let old = modules::test_files(store, base, &paths)?;
     let new = modules::test_files(store, candidate, &paths)?;
     for file in files.iter_mut().filter(|file| is_source(file)) {
-        if (file.old.is_none() || old.contains(&file.path))
-            && (file.new.is_none() || new.contains(&file.path))
-        {
+        if old.contains(&file.path) || file.old.is_none() && new.contains(&file.path) {
             file.put_on(Side::Tests);
         }
     }
