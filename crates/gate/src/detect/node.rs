@@ -39,7 +39,7 @@ fn project(survey: &Survey, folder: &Path) -> Result<Project> {
     // None of these writes a lockfile, or waits for a network that is not there.
     let setup = match manager {
         "pnpm" => "pnpm install --frozen-lockfile --prefer-offline --fetch-retries=0",
-        "yarn" if survey.above(folder, ".yarnrc.yml").is_some() => "yarn install --immutable",
+        "yarn" if is_yarn_2_or_later(survey, folder)? => "yarn install --immutable",
         "yarn" => "yarn install --pure-lockfile --prefer-offline --non-interactive",
         _ => "npm install --no-save --no-audit --no-fund --prefer-offline --fetch-retries=0",
     };
@@ -56,4 +56,9 @@ fn manager(survey: &Survey, folder: &Path, manifest: &Value) -> &'static str {
         LOCKFILES.iter().find(|(file, _)| survey.has(&folder.join(file))).map(|(_, it)| *it)
     });
     MANAGERS.into_iter().find(|manager| declared.starts_with(manager)).or(locked).unwrap_or("npm")
+}
+
+fn is_yarn_2_or_later(survey: &Survey, folder: &Path) -> Result<bool> {
+    let lockfile = survey.above(folder, "yarn.lock").unwrap_or(folder).join("yarn.lock");
+    Ok(survey.read(&lockfile)?.contains("\n__metadata:"))
 }
