@@ -160,7 +160,7 @@ fn a_weakened_doctest_is_caught() {
     let docs = "/// ```\n/// assert_eq!(cart::discount(100), 90);\n/// ```\n";
     let project = a_crate(&[("Cargo.toml", MANIFEST), ("src/lib.rs", &[docs, DISCOUNT].concat())]);
     break_and_weaken(&project, "src/lib.rs", "src/lib.rs");
-    project.gate(&[]).rejected(&["test_weakened: src/lib.rs::doc::discount[1]"]);
+    project.gate(&[]).rejected(&["test_weakened: src/lib.rs::doc[discount 1]"]);
 }
 
 #[test]

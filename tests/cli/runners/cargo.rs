@@ -53,7 +53,15 @@ fn a_doctest_keeps_its_id_when_its_line_moves() {
     project.write("src/lib.rs", format!("\n\n{}", source.replace("{ 0 }", "{ 1 }")));
     project
         .gate(&["--check", "cargo test --doc"])
-        .rejected(&["regression: src/lib.rs::doc::tax[2]"]);
+        .rejected(&["regression: src/lib.rs::doc[tax 2]"]);
+}
+
+#[test]
+fn a_doctest_follows_its_item_to_a_new_name() {
+    let source = "/// ```\n/// my_shop::tax();\n/// ```\npub fn tax() {}";
+    let project = shop(&[("src/lib.rs", source)]);
+    project.write("src/lib.rs", source.replace("tax", "duty"));
+    project.gate(&["--check", "cargo test --doc"]).accepted().counts([1, 0, 0]).warns(&[]);
 }
 
 #[test]

@@ -152,7 +152,10 @@ fn follow_renamed(check: &Comparison, ruled: &mut [(&Row, Ruling)]) {
     let (mut regenerated, mut reexpected) = (HashMap::new(), HashMap::new());
     for (row, _) in ruled.iter().filter(|(row, _)| row.base.state == State::Missing) {
         let family = names::family(row.id);
-        if row.held.state == State::Passed {
+        // The doctest of an item with a new name is in neither mixed tree.
+        let came_with_its_item = row.candidate.state == State::Passed
+            && [row.held.state, row.red.state] == [State::Missing; 2];
+        if row.held.state == State::Passed || came_with_its_item {
             *regenerated.entry(family).or_insert(0) += 1;
         } else if row.goes_green() && row.red.state == State::Failed {
             *reexpected.entry(family).or_insert(0) += 1;

@@ -78,7 +78,7 @@ impl<'a> Run<'a> {
     fn in_scope(&self, selected: &[&'a Target]) -> Option<Vec<&'a Target>> {
         let Scope::Tests(tests) = &self.recorder.scope else { return None };
         let holds = |target: &Target, id: &str| {
-            let is_doctest = id.starts_with(&format!("{}::doc", target.file)) && id.ends_with(']');
+            let is_doctest = id.starts_with(&format!("{}::doc[", target.file));
             (target.selector == Selector::Doc) == is_doctest
                 && id.split("::").next() == Some(&target.file)
         };

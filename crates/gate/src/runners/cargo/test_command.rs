@@ -96,10 +96,11 @@ fn record_target(
 }
 
 /// Names each example by its item and its place there, since its line moves with any edit.
+/// They are all cases of one test, so that an example can be followed when its item is renamed.
 fn number_doctests(tests: &mut [Test]) {
     let place = |test: &Test| {
         let found = DOCTEST.captures(&test.name)?;
-        let item = found.name("item").map(|item| format!("::{}", item.as_str()));
+        let item = found.name("item").map(|item| format!("{} ", item.as_str()));
         Some((item.unwrap_or_default(), found["line"].parse::<u64>().ok()?))
     };
     tests.sort_by_cached_key(place);
@@ -108,6 +109,6 @@ fn number_doctests(tests: &mut [Test]) {
         let Some((item, _)) = place(test) else { continue };
         let count = seen.entry(item.clone()).or_default();
         *count += 1;
-        test.name = format!("doc{item}[{count}]");
+        test.name = format!("doc[{item}{count}]");
     }
 }
