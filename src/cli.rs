@@ -23,7 +23,7 @@ pub struct Cli {
     #[command(flatten)]
     model: ModelFlags,
     /// One JSON event a line on stdout, with the result last
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = "Output")]
     pub json: bool,
 }
 

@@ -139,7 +139,7 @@ impl GateFlags {
 #[derive(clap::Args, Clone, Default)]
 pub struct FormatFlag {
     /// Print the verdict as a few lines, or as a pull request's comment
-    #[arg(long, value_enum, ignore_case = true, default_value_t)]
+    #[arg(long, value_enum, ignore_case = true, default_value_t, help_heading = "Output")]
     pub format: Format,
 }
 

@@ -50,7 +50,8 @@ def id_of(test: Any) -> str:
 
 
 def explain(error: Any) -> str:
-    output = "".join(traceback.format_exception(*error))
+    parts = traceback.format_exception(*error)
+    output = "".join(part for part in parts if not re.match(r'  File ".*/unittest/case\.py"', part))
     lines = f"{error[0].__name__}: {error[1]}".strip().splitlines()
     return f"{lines[-1] if lines[0].startswith('ImportError: Failed to import') else lines[0]}\n{output}"
 
