@@ -110,8 +110,14 @@ impl<'a> Context<'a> {
         out: Option<&Path>,
         run: &RunId,
     ) -> Result<ReceiptFolder> {
-        let usual = || self.folders.state.join("runs").join(run.to_string());
-        let receipt = ReceiptFolder::create(&out.map_or_else(usual, |out| self.here.join(out)))?;
+        let usual = self.folders.state.join("runs").join(run.to_string());
+        let archive = usual.with_extension("replaced");
+        let receipt =
+            ReceiptFolder::create(&out.map_or(usual, |out| self.here.join(out)), &archive)?;
+        if archive.exists() {
+            self.terminal
+                .note("receipt", &format!("the earlier one is now in {}", archive.display()));
+        }
         repository.leave_out(receipt.path());
         Ok(receipt)
     }

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use proofmark_gate::{Plan, Proof, RunId};
+use proofmark_repo::Isolation;
 use proofmark_solve::{Destination, Outcome, Request, Solver};
 
 use crate::context::Context;
@@ -56,6 +57,14 @@ pub fn solve(context: &Context, args: Args) -> Result<u8> {
     let receipt = context.receipt(&mut repository, args.gate.out.as_deref(), &request.run)?;
     let receipt = receipt.signed_with(key);
     terminal.started(&request.run, &request.plan, receipt.path(), Some(client.name()));
+    if request.isolation == Some(Isolation::InPlace) {
+        terminal.warn("Until this run ends, any edit in the working tree counts as the agent's.");
+    }
+    if args.branch.is_some() && request.snapshot.tree != repository.head_tree()? {
+        terminal.warn(
+            "The branch starts from HEAD, so the patch must also pass without your uncommitted work.",
+        );
+    }
     let events = |event| terminal.event(&event);
     let solver = Solver::new(&repository, &host, &client, &budget, &receipt, cancel, &events);
     let outcome = match solver.solve(&request) {

@@ -68,6 +68,10 @@ impl Terminal {
         self.stream(event);
     }
 
+    pub fn note(&self, label: &str, words: &str) {
+        self.progress.note(label, words);
+    }
+
     pub fn warn(&self, message: &str) {
         let label = style("Warning:").for_stderr().yellow().bold();
         self.progress.print(&format!("{label} {}", text::inert(message)));
@@ -97,7 +101,7 @@ impl Terminal {
 
     pub fn limit(&self, limit: Limit, patch: Option<&Path>, budget: &Budget) -> Result<()> {
         self.progress.finish();
-        let words = summary::limit(limit, patch);
+        let words = summary::limit(limit, patch, &budget.usage());
         let (patch, steps) = (patch.map(|path| path.display().to_string()), budget.steps());
         self.result(&Record::Limit { limit, patch, steps, usage: budget.usage() }, &words)
     }

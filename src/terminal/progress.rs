@@ -137,6 +137,18 @@ impl Progress {
                     "this round changed nothing, so the verdict stands",
                 );
             }
+            solve::Progress::FellBack => {
+                self.line(
+                    "gate",
+                    Color::Yellow,
+                    "the later work came to nothing, so the accepted patch stands",
+                );
+            }
+            solve::Progress::EditsLeftOut { folder } => {
+                let words =
+                    format!("edits in {folder} are left out: it is a repository of its own");
+                self.line("gate", Color::Yellow, &words);
+            }
             solve::Progress::Merged => {
                 self.line(
                     "merge",

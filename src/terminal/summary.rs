@@ -5,6 +5,8 @@ use std::path::Path;
 use console::style;
 use proofmark_agent::Limit;
 use proofmark_gate::{Finding, Judgement, Kind, Strength, Verdict};
+use proofmark_model::Usage;
+use proofmark_repo::Isolation;
 use proofmark_solve::Delivery;
 
 use super::text;
@@ -51,8 +53,11 @@ pub fn verdict(judgement: &Judgement, receipt: &Path, occasion: Occasion) -> Str
     lines.join("\n")
 }
 
-pub fn limit(limit: Limit, patch: Option<&Path>) -> String {
+pub fn limit(limit: Limit, patch: Option<&Path>, usage: &Usage) -> String {
     let remedy = match limit {
+        Limit::Cost if usage.cost.is_none() => {
+            "again with no cost limit: this server reports no usage"
+        }
         Limit::Steps => "a higher --max-steps",
         Limit::Time => "a longer --timeout",
         Limit::Cost => "a higher --max-cost",
@@ -64,11 +69,19 @@ pub fn limit(limit: Limit, patch: Option<&Path>) -> String {
     );
     let next = match patch.map(text::path) {
         Some(patch) => {
-            format!("Try {remedy}, or judge what exists: proofmark gate --patch {patch}")
+            format!("Try {remedy}, or finish it by hand: {} {patch}", git_apply())
         }
         None => format!("Try {remedy}."),
     };
     format!("{stopped}\n{} {next}", style("Next:").bold())
+}
+
+/// From a subfolder, git would pass over the patch's other files without a word.
+fn git_apply() -> &'static str {
+    match Path::new(".git").exists() {
+        true => "git apply",
+        false => "git -C \"$(git rev-parse --show-toplevel)\" apply",
+    }
 }
 
 fn row(label: &str, words: &str) -> String {
@@ -132,8 +145,12 @@ fn more(count: usize, shown: usize) -> Option<String> {
 }
 
 fn whereabouts(judgement: &Judgement, delivery: Option<&Delivery>) -> String {
+    let untouched = match judgement.evidence.isolation {
+        Isolation::InPlace => "your tree is restored, but for ignored files",
+        _ => "your tree is as it was",
+    };
     let files = match judgement.evidence.change.files.len() {
-        0 => return "empty; your tree is as it was".into(),
+        0 => return format!("empty; {untouched}"),
         1 => "1 file".into(),
         count => format!("{count} files"),
     };
@@ -145,14 +162,14 @@ fn whereabouts(judgement: &Judgement, delivery: Option<&Delivery>) -> String {
         Some(Delivery::Kept { reason }) => {
             format!("{files}, {}: {}", style("not applied").yellow().bold(), text::line(reason))
         }
-        _ => format!("{files}, kept in the receipt; your tree is as it was"),
+        _ => format!("{files}, kept in the receipt; {untouched}"),
     }
 }
 
 fn next(verdict: &Verdict, occasion: Occasion, patch: &str) -> Vec<String> {
     let blockers = |kind| verdict.findings.iter().filter(move |it| it.blocking && it.kind == kind);
     let has = |kind| blockers(kind).next().is_some();
-    let mut steps = Vec::new();
+    let (mut steps, apply) = (Vec::new(), git_apply());
     steps.extend(match occasion {
         Occasion::Solve(Some(Delivery::Applied)) => {
             Some("Review it with `git status` and `git diff`.".into())
@@ -161,15 +178,13 @@ fn next(verdict: &Verdict, occasion: Occasion, patch: &str) -> Vec<String> {
             Some(format!("Review it with `git show {commit:.10}`."))
         }
         Occasion::Solve(Some(Delivery::Kept { .. })) => {
-            Some(format!("Merge it by hand, then run `proofmark gate`: git apply --reject {patch}"))
+            Some(format!("Merge it by hand, then run `proofmark gate`: {apply} --reject {patch}"))
         }
-        Occasion::Solve(Some(_)) => Some(format!("To take it: git apply {patch}")),
+        Occasion::Solve(Some(_)) => Some(format!("To take it: {apply} {patch}")),
         Occasion::Solve(None) if has(Kind::EmptyDiff) || has(Kind::GaveUp) => {
             Some("Make the task more specific, or try another --model.".into())
         }
-        Occasion::Solve(None) => {
-            Some(format!("Try again, or finish it by hand: git apply {patch}"))
-        }
+        Occasion::Solve(None) => Some(format!("Try again, or finish it by hand: {apply} {patch}")),
         Occasion::Verify { .. } if has(Kind::StaleEvidence) => {
             Some("Run `proofmark gate` to judge the tree as it is now.".into())
         }

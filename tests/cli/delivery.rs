@@ -117,6 +117,7 @@ fn a_branch_that_cannot_be_made_is_refused_before_any_work() {
     let (project, server) = (cart::project(), serve([]));
 
     project.solve(&server, &["--branch", "main"]).fails(2, "already exists");
+    project.solve(&server, &["--branch", "main/fix"]).fails(2, "`main` already exists");
     project.solve(&server, &["--branch", "a..b"]).fails(2, "not a valid branch name");
 
     assert!(server.requests().is_empty());
@@ -134,4 +135,49 @@ fn a_receipt_inside_the_project_is_no_part_of_the_patch() {
     project
         .proofmark(&["verify", "receipt", "--json"])
         .rejected(&["stale_evidence: the working tree"]);
+}
+
+#[test]
+fn an_ignored_file_is_never_displaced() {
+    let project = cart::project();
+    project.sh(
+        "mkdir conf; echo 1 > conf/a; echo local >> .gitignore; echo mine | tee conf/local local",
+    );
+    project.commit();
+    project.write("../folder.patch", "--- /dev/null\n+++ b/local/a\n@@ -0,0 +1 @@\n+1\n");
+
+    let ran = project.solve(&serve([fix(), bash("rm -r conf; echo 1 > conf"), done()]), &[]);
+
+    ran.says("not applied: conf/local would be overwritten");
+    for patch in [ran.receipt().join("change.patch"), "../folder.patch".into()] {
+        let args = ["--check=true", "--in-place", "--patch", patch.to_str().unwrap()];
+        project.gate(&args).exits(1).says("local would be overwritten");
+    }
+    assert_eq!(project.sh("cat conf/local local"), "mine\nmine\n");
+}
+
+#[test]
+fn the_advice_to_apply_a_patch_works_from_a_subfolder() {
+    let project = cart::project();
+    project.sh("mkdir sub");
+    let server = serve([fix(), done()]);
+    let mut solving =
+        project.with_model(&server, &["solve", "Fix", "--no-apply", "--check=pytest .."]);
+
+    let ran = crate::harness::Ran::of(solving.current_dir(project.root.join("sub")));
+
+    project.sh(&format!("cd sub; {}", ran.stdout.split_once("To take it: ").unwrap().1));
+    assert_eq!(project.read("cart.py"), cart::fixed_source());
+}
+
+#[test]
+fn an_earlier_receipt_in_the_same_folder_is_moved_and_not_lost() {
+    let project = cart::project();
+    let args = ["--out=../receipt", "--no-apply"];
+    project.solve(&serve([fix(), done()]), &args).accepted();
+
+    project.solve(&serve([]), &args).exits(1).says("the earlier one is now in");
+
+    assert!(!project.has("../receipt/verdict.json"));
+    assert!(project.sh("cat ~/.local/state/proofmark/runs/*/change.patch").contains("* quantity"));
 }

@@ -165,3 +165,38 @@ fn an_in_place_run_killed_after_any_event_is_restored_by_the_next_command() {
     }
     assert!(restored > 0);
 }
+
+#[test]
+fn a_test_finds_the_empty_folder_that_it_needs() {
+    for isolation in ALL {
+        let project = cart::project();
+        project.append(
+            "test_cart.py",
+            "\n\ndef test_save():\n    open('out/new/sum', 'w')\n    assert total([]) == 0\n",
+        );
+        project.commit();
+        project.sh("mkdir -p out/new");
+        project.replace("cart.py", "return sum", "return 5 if not items else sum");
+
+        let ran = project.gate(&["--check", cart::CHECK, "--isolation", isolation]);
+
+        ran.rejected(&["regression: test_cart.py::test_save"]);
+        assert!(project.has("out/new"));
+    }
+}
+
+#[test]
+fn restoring_a_killed_agents_tree_spares_later_work() {
+    let project = cart::project();
+    let server = serve([bash("echo 1 > agents.txt"), bash("sleep 600")]);
+    let mut solving = project.solving(&server, &["--in-place"]);
+    let mut child = solving.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut events = BufReader::new(child.stdout.take().unwrap()).lines();
+    events.find(|line| line.as_ref().unwrap().contains("tool_result")).unwrap().unwrap();
+    child.kill().and_then(|()| child.wait()).unwrap();
+    project.sh("echo 1 > mine.txt; touch -d '1 hour' mine.txt");
+
+    project.gate(&["--must-pass=true"]).says("Your tree is restored");
+
+    assert_eq!(project.git(&["status", "--porcelain"]), "?? mine.txt\n");
+}

@@ -116,3 +116,14 @@ fn a_base_or_a_patch_that_does_not_fit() {
     project.gate(&["--check=true", "--patch=../other.patch"]).fails(1, "the patch does not apply");
     project.gate(&["--check=true", "--patch=cart.py"]).fails(1, "the patch does not apply");
 }
+
+#[test]
+fn a_mistyped_check_costs_no_request() {
+    let server = serve([]);
+
+    cart::project()
+        .solve(&server, &["--check", "pytets -q"])
+        .fails(2, "`pytets`, which is not on PATH");
+
+    assert!(server.requests().is_empty());
+}

@@ -200,3 +200,33 @@ fn a_watcher_sees_the_work_and_no_escape_sequence() {
     );
     assert!(!format!("{}{}", ran.stdout, ran.stderr).contains(['\x1b', '\x07', '\u{9b}']), "{ran}");
 }
+
+#[test]
+fn an_accepted_tree_stands_if_the_work_on_its_warnings_breaks_it() {
+    let project = cart::project();
+    let server =
+        serve([fix(), write(&[("debug.py", "")]), done(), break_the_discount(), done(), done()]);
+
+    let ran = project.solve(&server, &[]);
+
+    assert_eq!(ran.proved_by(&[PROOF]).events("fell_back").len(), 1);
+    assert_eq!(project.read("cart.py"), cart::fixed_source());
+}
+
+#[test]
+fn an_edit_in_a_nested_repository_is_reported_and_proves_nothing() {
+    let nested = || {
+        serve([
+            fix(),
+            bash(
+                "mkdir -p inner/.git/objects inner/.git/refs; echo ref: refs/heads/a > inner/.git/HEAD; sleep 0.1; echo 1 > inner/file",
+            ),
+            done(),
+        ])
+    };
+
+    let private = cart::project().solve(&nested(), &[]);
+    assert_eq!(private.accepted().events("edits_left_out")[0]["folder"], "inner");
+
+    cart::project().solve(&nested(), &["--in-place"]).fails(1, "the agent edited inner");
+}

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use crate::error::At;
 use crate::git::{self, Git};
-use crate::{Error, IgnoredKind, Repository, Result, TreeId, folders};
+use crate::ignored::refuse_to_displace;
+use crate::{Error, Ignored, IgnoredKind, Repository, Result, TreeId, folders};
 
 impl Repository {
     /// Turns the working tree from `base` into `candidate`, leaving the index alone. Returns
@@ -16,9 +17,11 @@ impl Repository {
             if work_tree.snapshot(&[])? != *base {
                 return Ok(false);
             }
-            // Git would overwrite an ignored file without a word.
-            for added in self.store().changes(base, candidate)?.iter().filter(|it| it.old.is_none())
-            {
+            let changes = self.store().changes(base, candidate)?;
+            let ignored: Vec<_> = Ignored::list(work_tree)?.into_iter().map(|it| it.path).collect();
+            refuse_to_displace(self.root(), &ignored, &changes)?;
+            // Nor does git spare an ignored file that has a new file's very name.
+            for added in changes.iter().filter(|it| it.old.is_none()) {
                 let present = self.root().join(&added.path).symlink_metadata();
                 if present.is_ok_and(|found| !found.is_dir())
                     && !folders::is_obstructed(self.root(), &added.path)
@@ -38,8 +41,13 @@ impl Repository {
             let hint = "Use a name such as `fix-totals`.";
             return Err(Error::usage(format!("`{name}` is not a valid branch name"), hint));
         }
-        if self.commit(&format!("refs/heads/{name}"))?.is_some() {
-            let problem = format!("the branch `{name}` already exists");
+        let branches =
+            self.git().args(["for-each-ref", "--format=%(refname:strip=2)", "refs/heads"]);
+        // A ref is a file, so `fix` and `fix/a` cannot both exist.
+        let clashes =
+            |other: &&str| Path::new(other).starts_with(name) || Path::new(name).starts_with(other);
+        if let Some(other) = branches.line()?.lines().find(clashes) {
+            let problem = format!("the branch `{other}` already exists");
             return Err(Error::usage(problem, "Choose a new name."));
         }
         if self.commit("HEAD")?.is_none() {

@@ -3,7 +3,7 @@
 use std::fs::{self, File, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
@@ -34,6 +34,13 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
 
 pub fn make_parent(path: &Path) -> Result<()> {
     path.parent().map_or(Ok(()), |parent| fs::create_dir_all(parent).at(parent))
+}
+
+/// Makes each folder under `root` whose place is free.
+pub fn make_empty(root: &Path, folders: &[PathBuf]) -> Result<()> {
+    let is_free =
+        |it: &&PathBuf| !is_obstructed(root, it) && root.join(it).symlink_metadata().is_err();
+    folders.iter().filter(is_free).try_for_each(|it| fs::create_dir_all(root.join(it)).at(it))
 }
 
 /// Whether a write to `root/relative` would go through a link or a file.

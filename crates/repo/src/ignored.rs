@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 use crate::error::At;
 use crate::git::{self, Git};
 use crate::work_tree::WorkTree;
-use crate::{Repository, Result, TreeId, folders};
+use crate::{ChangedPath, Error, Repository, Result, TreeId, folders};
 
 /// An ignored file, or a folder with nothing but ignored files.
 #[derive(Clone, Debug)]
@@ -55,11 +55,7 @@ impl Ignored {
     }
 
     pub fn modified_since(&self, repository: &Repository, moment: SystemTime) -> bool {
-        let walk = WalkDir::new(repository.root().join(&self.path)).into_iter();
-        let files = walk.filter_entry(|entry| !is_disposable(entry.path())).flatten();
-        files
-            .filter(|entry| !entry.file_type().is_dir())
-            .any(|file| file.metadata().is_ok_and(|it| it.modified().is_ok_and(|at| at >= moment)))
+        has_file_newer(&repository.root().join(&self.path), moment)
     }
 
     /// Whether a layer is cheaper than a copy.
@@ -75,6 +71,32 @@ impl Ignored {
                 bytes > 10_000_000
             })
     }
+}
+
+pub(crate) fn has_file_newer(path: &Path, moment: SystemTime) -> bool {
+    let walk = WalkDir::new(path).into_iter();
+    let entries = walk.filter_entry(|it| !is_disposable(it.path()) && it.file_name() != ".git");
+    let mut files = entries.flatten().filter(|entry| !entry.file_type().is_dir());
+    files.any(|file| file.metadata().is_ok_and(|it| it.modified().is_ok_and(|at| at >= moment)))
+}
+
+/// Git removes ignored files without a word where a new file needs a folder's place, or a new
+/// folder a file's.
+pub(crate) fn refuse_to_displace(
+    root: &Path,
+    ignored: &[PathBuf],
+    changes: &[ChangedPath],
+) -> Result<()> {
+    let added: HashSet<_> =
+        changes.iter().filter(|it| it.old.is_none()).map(|it| it.path.as_path()).collect();
+    let new_folders: HashSet<_> = added.iter().flat_map(|path| path.ancestors().skip(1)).collect();
+    let is_displaced = |path: &&PathBuf| {
+        root.join(path).symlink_metadata().is_ok_and(|found| match found.is_dir() {
+            true => added.contains(path.as_path()),
+            false => new_folders.contains(path.as_path()),
+        } || path.ancestors().skip(1).any(|folder| added.contains(folder)))
+    };
+    ignored.iter().find(is_displaced).map_or(Ok(()), |path| Err(Error::InTheWay(path.clone())))
 }
 
 fn is_disposable(path: &Path) -> bool {

@@ -1,9 +1,11 @@
+use std::collections::HashSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use bstr::ByteSlice;
+use walkdir::WalkDir;
 
 use crate::error::At;
 use crate::git::{self, Git};
@@ -196,6 +198,23 @@ impl Repository {
         let listed = self.git().args(["worktree", "list", "--porcelain"]).bytes()?;
         let roots = listed.lines().filter_map(|line| line.strip_prefix(b"worktree "));
         Ok(roots.map(git::path).filter(|root| *root != self.root).collect())
+    }
+
+    /// Untracked folders with nothing in them, which no tree can hold and a test may need.
+    pub(crate) fn empty_folders(&self, ignored: &[Ignored]) -> Result<Vec<PathBuf>> {
+        let list = ["ls-files", "-z", "--others", "--exclude-standard", "--directory"];
+        let untracked = self.git().args(list).paths()?;
+        let skipped = ignored.iter().map(|entry| &entry.path).chain(&self.left_out);
+        let skipped: HashSet<_> = skipped.map(|path| self.root.join(path)).collect();
+        let entries = untracked.iter().flat_map(|path| {
+            let walk = WalkDir::new(self.root.join(path)).follow_root_links(false).into_iter();
+            walk.filter_entry(|it| it.file_name() != ".git" && !skipped.contains(it.path()))
+        });
+        let empty = entries.flatten().filter(|entry| {
+            entry.file_type().is_dir()
+                && fs::read_dir(entry.path()).is_ok_and(|mut inside| inside.next().is_none())
+        });
+        Ok(empty.flat_map(|it| it.path().strip_prefix(&self.root).map(Into::into)).collect())
     }
 
     /// The submodules that are checked out. Refuses one with changes, which no patch could carry.

@@ -91,6 +91,13 @@ impl<'a> WorkTree<'a> {
         self.git().args(["write-tree"]).tree()
     }
 
+    /// Untracked folders that are repositories of their own.
+    pub fn nested_repositories(&self) -> Result<Vec<PathBuf>> {
+        let listed =
+            self.git().args(["ls-files", "-z", "--others", "--exclude-standard"]).bytes()?;
+        Ok(git::records(&listed).filter_map(|it| it.strip_suffix(b"/")).map(git::path).collect())
+    }
+
     /// Makes the files that the index knows into those of `tree`, whatever they hold now.
     pub fn reset(&self, tree: &TreeId) -> Git {
         self.git().args(["read-tree", "--reset", "-u", tree.as_str()])

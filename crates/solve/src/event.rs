@@ -24,6 +24,10 @@ pub enum Progress {
     RoundJudged { round: u32, accepted: bool, reason: String, blockers: Vec<String>, next: Next },
     /// The agent left the tree as the gate last saw it, so that verdict stands.
     RoundUnchanged { round: u32 },
+    /// The work that followed an accepted tree's warnings came to nothing, so that tree stands.
+    FellBack,
+    /// The agent edited this submodule or nested repository, which no patch can hold.
+    EditsLeftOut { folder: String },
     /// The patch's destination is no longer its base, so it was merged and is judged again.
     Merged,
     /// The run ended with no verdict, and this file holds the work so far.

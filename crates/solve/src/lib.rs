@@ -8,6 +8,7 @@ mod delivery;
 mod error;
 mod event;
 mod next_step;
+mod preflight;
 mod rounds;
 mod solver;
 

@@ -6,10 +6,11 @@ use std::thread;
 
 use proofmark_agent::{Agent, Limit, Outcome};
 use proofmark_gate::{Gate, Judgement};
-use proofmark_repo::{Isolation, TreeId, Workspaces};
+use proofmark_repo::{Isolation, TreeId, Workspace, Workspaces};
 
 use crate::next_step::{next_step, to_send};
-use crate::{Event, Next, Progress, Request, Result, Solver, brief};
+use crate::preflight::refuse_missing_programs;
+use crate::{Error, Event, Next, Progress, Request, Result, Solver, brief};
 
 pub enum Ending {
     Judged(Box<Judgement>),
@@ -23,10 +24,18 @@ pub struct Rounds<'a> {
     pub gate: &'a Gate<'a>,
 }
 
+/// What outlasts a round that fails.
+struct Work {
+    latest: TreeId,
+    /// The last tree that was accepted, with warnings that then went back.
+    accepted: Option<Judgement>,
+}
+
 impl Rounds<'_> {
     pub fn work(&self) -> Result<Ending> {
         let Self { solver, request, .. } = *self;
-        let mut latest = request.snapshot.tree.clone();
+        let base = &request.snapshot.tree;
+        let mut work = Work { latest: base.clone(), accepted: None };
         let warming = solver.cancel.until(solver.budget.deadline());
         let ended = thread::scope(|scope| {
             // In place, the agent has the only tree there is.
@@ -35,27 +44,33 @@ impl Rounds<'_> {
                 scope.spawn(|| drop(self.gate.warm(&warming, &|it| solver.emit(Event::Gate(it)))))
             });
             let ended =
-                self.go_round(&mut latest, &mut || drop(base_trial.take().map(|it| it.join())));
+                self.go_round(&mut work, &mut || drop(base_trial.take().map(|it| it.join())));
             warming.cancel();
             ended
         });
-        let keep =
-            || solver.keep(&solver.repository.store().patch(&request.snapshot.tree, &latest)?);
-        match ended {
-            Ok(Ok(judgement)) => Ok(Ending::Judged(Box::new(judgement))),
-            Ok(Err(limit)) => Ok(Ending::Limit { limit, patch: keep()? }),
-            Err(error) => keep().and(Err(error)),
+        let keep = || solver.keep(&solver.repository.store().patch(base, &work.latest)?);
+        match (ended, work.accepted.filter(|_| !solver.cancel.is_cancelled())) {
+            (Ok(Ok(last)), _) if last.verdict.is_accepted() || last.evidence.gave_up.is_some() => {
+                Ok(Ending::Judged(Box::new(last)))
+            }
+            (_, Some(accepted)) => {
+                solver.report(Progress::FellBack);
+                Ok(Ending::Judged(Box::new(accepted)))
+            }
+            (Ok(Ok(rejected)), None) => Ok(Ending::Judged(Box::new(rejected))),
+            (Ok(Err(limit)), None) => Ok(Ending::Limit { limit, patch: keep()? }),
+            (Err(error), None) => keep().and(Err(error)),
         }
     }
 
-    /// Keeps `latest` at the agent's last tree, which outlasts a failure.
     fn go_round(
         &self,
-        latest: &mut TreeId,
+        work: &mut Work,
         await_base_trial: &mut dyn FnMut(),
     ) -> Result<std::result::Result<Judgement, Limit>> {
         let Self { solver, request, gate, .. } = *self;
-        let mut workspace = self.workspaces.for_agent(latest)?;
+        let mut workspace = self.workspaces.for_agent(&work.latest)?;
+        refuse_missing_programs(&request.plan, workspace.sandbox(), solver.cancel)?;
         let mut agent = Agent::new(solver.client, solver.budget, request.agent.clone());
         let mut message = brief::task(&request.task, &request.plan, solver.repository.subfolder());
         let mut told = HashSet::new();
@@ -67,28 +82,23 @@ impl Rounds<'_> {
             let events = |event| solver.emit(Event::Agent(event));
             let message_here = workspace.localize(&message);
             let outcome = agent.send(&message_here, workspace.sandbox(), solver.cancel, &events);
-            *latest = workspace.pause()?;
-            let unchanged = standing.take().filter(|judged| judged.verdict.tree == *latest);
+            work.latest = workspace.pause()?;
+            let answer = match outcome? {
+                Outcome::Finished { answer } => answer,
+                Outcome::Limit(limit) => return Ok(Err(limit)),
+            };
+            self.mind_edits_outside_the_patch(&workspace)?;
 
-            let gives_up = match &outcome {
-                Ok(Outcome::Finished { answer }) => brief::reason_to_give_up(answer),
-                _ => None,
-            };
-            // A limit that strikes while warnings are read takes nothing from an accepted tree.
-            let stands = |judged: &Judgement| match outcome {
-                Ok(Outcome::Finished { .. }) => gives_up.is_none(),
-                _ => judged.verdict.is_accepted() && !solver.cancel.is_cancelled(),
-            };
-            if let Some(judgement) = unchanged.filter(stands) {
-                solver.report(Progress::RoundUnchanged { round });
-                return Ok(Ok(judgement));
-            }
-            let judgement = match (outcome?, gives_up) {
-                (Outcome::Limit(limit), _) => return Ok(Err(limit)),
-                (_, Some(reason)) => gate.give_up(latest, &reason)?,
-                (_, None) => {
+            let unchanged = standing.take().filter(|judged| judged.verdict.tree == work.latest);
+            let judgement = match (brief::reason_to_give_up(&answer), unchanged) {
+                (Some(reason), _) => gate.give_up(&work.latest, &reason)?,
+                (None, Some(judgement)) => {
+                    solver.report(Progress::RoundUnchanged { round });
+                    return Ok(Ok(judgement));
+                }
+                (None, None) => {
                     await_base_trial();
-                    let Some(judgement) = solver.judge(gate, latest)? else {
+                    let Some(judgement) = solver.judge(gate, &work.latest)? else {
                         return Ok(Err(Limit::Time));
                     };
                     judgement
@@ -110,8 +120,23 @@ impl Rounds<'_> {
             let findings: Vec<_> = to_send(verdict, &told).collect();
             message = brief::findings(&findings);
             told.extend(findings.iter().map(|finding| finding.id.clone()));
-            workspace.resume(latest)?;
+            if verdict.is_accepted() {
+                work.accepted = Some(judgement.clone());
+            }
+            workspace.resume(&work.latest)?;
             standing = Some(judgement);
         }
+    }
+
+    /// A private workspace drops such edits. In place they would reach the trials, and prove a
+    /// patch that lacks them.
+    fn mind_edits_outside_the_patch(&self, workspace: &Workspace) -> Result<()> {
+        for folder in workspace.edited_repositories()? {
+            if self.workspaces.isolation() == Isolation::InPlace {
+                return Err(Error::EditedRepository(folder));
+            }
+            self.solver.report(Progress::EditsLeftOut { folder: folder.display().to_string() });
+        }
+        Ok(())
     }
 }

@@ -28,8 +28,9 @@ pub struct ReceiptFolder {
 }
 
 impl ReceiptFolder {
-    /// Makes the folder. An earlier receipt there is replaced, and anything else refused.
-    pub fn create(path: &Path) -> Result<Self> {
+    /// Makes the folder. An earlier receipt there moves to `archive`, so that its verdict is never
+    /// taken for this run's. Anything else there is refused.
+    pub fn create(path: &Path, archive: &Path) -> Result<Self> {
         let refusal = |problem| Error::usage(problem, "Give --out a new or empty folder.");
         if path.exists() && !path.is_dir() {
             return Err(refusal(format!("{} is not a folder", path.display())));
@@ -44,6 +45,12 @@ impl ReceiptFolder {
                 "{} holds files that are not a receipt's",
                 path.display()
             )));
+        }
+        for (name, content) in read_files(&path)? {
+            let copy = archive.join(name);
+            fs::create_dir_all(copy.with_file_name(""))
+                .and_then(|()| fs::write(&copy, content))
+                .at(&copy)?;
         }
         for old in NAMES.iter().map(|name| path.join(name)).filter(|old| old.exists()) {
             if old.is_dir() { fs::remove_dir_all(&old) } else { fs::remove_file(&old) }.at(&old)?;

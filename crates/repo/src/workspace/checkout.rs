@@ -14,7 +14,7 @@ use crate::work_tree::WorkTree;
 use crate::{Ignored, IgnoredKind, Result, TreeId};
 
 pub struct Checkout<'a> {
-    work_tree: WorkTree<'a>,
+    pub work_tree: WorkTree<'a>,
     carried: Vec<PathBuf>,
     /// Whether the tree itself holds Python bytecode, which may be of other source.
     pub has_bytecode: bool,
@@ -55,6 +55,7 @@ impl<'a> Checkout<'a> {
         for entry in &carried {
             this.carry(workspaces, entry, &taken, layout)?;
         }
+        folders::make_empty(&slot.tree(), &workspaces.empty_folders)?;
         for submodule in workspaces.submodules.iter().filter(|path| tracked.contains(path)) {
             let mirror = Mirror { relocate: None, skip: &[".git"] };
             mirror.copy(&repository.root().join(submodule), &slot.tree().join(submodule))?;

@@ -10,8 +10,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Occupant;
+use super::heartbeat::Heartbeat;
 use crate::error::At;
 use crate::folders::{self, Mirror};
+use crate::ignored::{has_file_newer, refuse_to_displace};
 use crate::work_tree::WorkTree;
 use crate::{Error, Ignored, Repository, Result, Snapshot, TreeId};
 
@@ -22,6 +24,8 @@ struct Journal {
     head: Option<String>,
     /// Never taken into a snapshot, and so never deleted, whatever `.gitignore` is laid out.
     ignored: Vec<OsString>,
+    /// Git removes one along with the last file that a trial left in it.
+    empty_folders: Vec<OsString>,
     /// Whether an agent has had the tree, so that any path may have changed.
     had_agent: bool,
     /// The trees that were laid out. The last one is there now.
@@ -44,8 +48,9 @@ pub enum Recovery {
 }
 
 pub struct InPlace<'a> {
-    work_tree: WorkTree<'a>,
+    pub work_tree: WorkTree<'a>,
     lock: File,
+    heartbeat: Option<Heartbeat>,
     state: Mutex<State>,
 }
 
@@ -93,7 +98,11 @@ impl Repository {
 }
 
 impl<'a> InPlace<'a> {
-    pub fn begin(repository: &'a Repository, snapshot: &Snapshot) -> Result<Self> {
+    pub fn begin(
+        repository: &'a Repository,
+        snapshot: &Snapshot,
+        empty_folders: &[PathBuf],
+    ) -> Result<Self> {
         if repository.is_on("core.sparseCheckout")? {
             let problem = "--in-place does not support a sparse checkout";
             return Err(Error::usage(problem, "Leave out --in-place."));
@@ -107,12 +116,14 @@ impl<'a> InPlace<'a> {
             original: snapshot.tree.clone(),
             head: repository.commit("HEAD")?,
             ignored: snapshot.ignored.iter().map(|entry| entry.path.clone().into()).collect(),
+            empty_folders: empty_folders.iter().map(Into::into).collect(),
             had_agent: false,
             laid: vec![snapshot.tree.clone()],
             swapped: BTreeSet::new(),
             aside: Vec::new(),
         };
-        let this = Self::with(repository, lock, journal)?;
+        let mut this = Self::with(repository, lock, journal)?;
+        this.heartbeat = Some(Heartbeat::start(&folder(repository))?);
         this.state().ended = false;
         Ok(this)
     }
@@ -121,7 +132,7 @@ impl<'a> InPlace<'a> {
         fs::create_dir_all(folder(repository)).at(folder(repository))?;
         let work_tree = WorkTree::of_user(repository, folder(repository).join("index"))?;
         let state = State { journal, occupant: Occupant::Trial, rescued: Vec::new(), ended: true };
-        Ok(Self { work_tree, lock, state: Mutex::new(state) })
+        Ok(Self { work_tree, lock, heartbeat: None, state: Mutex::new(state) })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -148,6 +159,7 @@ impl<'a> InPlace<'a> {
         let journal = &mut state.journal;
         let store = self.work_tree.repository.store();
         let mut changes = store.changes(&current, tree)?;
+        refuse_to_displace(&self.work_tree.folder, &paths(&journal.ignored), &changes)?;
         if occupant == Occupant::Agent && !journal.had_agent {
             changes.extend(store.changes(&self.work_tree.repository.head_tree()?, &current)?);
         }
@@ -175,7 +187,7 @@ impl<'a> InPlace<'a> {
                 fs::rename(&from, to).at(from)?;
             }
         }
-        self.reset(tree)?;
+        self.reset(journal, tree)?;
         // A build tool must see every file that ever differed as newer than its output.
         journal.swapped.iter().for_each(|path| folders::touch(&self.work_tree.folder.join(path)));
         Ok(())
@@ -222,9 +234,15 @@ impl<'a> InPlace<'a> {
         let last = journal.laid.last().unwrap_or(&journal.original);
         self.work_tree.git().args(["read-tree", "--reset", last.as_str()]).run()?;
         let current = self.work_tree.snapshot(&paths(&journal.ignored))?;
-        // Where only trials ran, an edit to a path that was never swapped is the user's, and stays.
+        // An edit to a path that was never swapped is the user's, and stays, unless an agent had
+        // the tree when it was made.
+        let died = Heartbeat::stopped(&folder(repository));
+        let is_agents =
+            |path| journal.had_agent && !has_file_newer(&repository.root().join(path), died);
         let mut undo = store.changes(&current, &journal.original)?;
-        undo.retain(|it| journal.had_agent || journal.swapped.contains(it.path.as_os_str()));
+        undo.retain(|it| {
+            journal.swapped.contains(it.path.as_os_str()) || is_agents(it.path.clone())
+        });
         let edits: Vec<_> = undo.into_iter().map(|it| (it.path, it.new)).collect();
         let restored = store.edit(&current, &edits)?;
         let is_ours = restored == current || journal.laid.contains(&current);
@@ -234,7 +252,7 @@ impl<'a> InPlace<'a> {
     }
 
     fn finish(&self, journal: &Journal, tree: &TreeId) -> Result<()> {
-        self.reset(tree)?;
+        self.reset(journal, tree)?;
         // Git keeps neither exact permissions nor, under some settings, line endings.
         for path in journal.swapped.iter().map(Path::new).filter(|path| self.kept(path).is_file()) {
             let file = self.work_tree.folder.join(path);
@@ -248,9 +266,10 @@ impl<'a> InPlace<'a> {
     }
 
     /// Git inherits the lock, so that it is held until the files are whole even if we are killed.
-    fn reset(&self, tree: &TreeId) -> Result<()> {
+    fn reset(&self, journal: &Journal, tree: &TreeId) -> Result<()> {
         let lock = self.lock.try_clone().at(&self.work_tree.folder)?;
-        self.work_tree.reset(tree).stdin(lock).run()
+        self.work_tree.reset(tree).stdin(lock).run()?;
+        folders::make_empty(&self.work_tree.folder, &paths(&journal.empty_folders))
     }
 
     fn bring_back(&self, journal: &mut Journal) -> Result<()> {

@@ -1,17 +1,20 @@
 //! Where an agent or a trial works: a tree's files plus the user's ignored ones, in a sandbox.
 
 mod checkout;
+mod heartbeat;
 mod imports;
 mod in_place;
 mod private_git;
 mod slot;
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use proofmark_exec::{Caches, Host, Layout, Sandbox};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::ignored::has_file_newer;
 use crate::{Error, Ignored, IgnoredKind, Repository, Result, Snapshot, TreeId};
 use checkout::Checkout;
 use in_place::InPlace;
@@ -42,6 +45,7 @@ pub struct Workspaces<'a> {
     host: &'a Host,
     isolation: Isolation,
     ignored: Vec<Ignored>,
+    empty_folders: Vec<PathBuf>,
     submodules: Vec<PathBuf>,
     history: History,
     in_place: Option<InPlace<'a>>,
@@ -63,6 +67,7 @@ impl<'a> Workspaces<'a> {
                 "It needs the sandbox on, with bubblewrap 0.11 or later. Use `copy` instead.",
             ));
         }
+        let empty_folders = repository.empty_folders(&snapshot.ignored)?;
         Ok(Self {
             repository,
             host,
@@ -71,9 +76,10 @@ impl<'a> Workspaces<'a> {
             submodules: repository.submodules()?,
             history: History::read(repository)?,
             in_place: match isolation {
-                Isolation::InPlace => Some(InPlace::begin(repository, snapshot)?),
+                Isolation::InPlace => Some(InPlace::begin(repository, snapshot, &empty_folders)?),
                 _ => None,
             },
+            empty_folders,
         })
     }
 
@@ -140,7 +146,8 @@ impl<'a> Workspaces<'a> {
         }
         slot.share(&mut layout);
         let sandbox = Sandbox::start(self.host, &layout)?;
-        Ok(Workspace { sandbox, layout, files, foreign_roots, workspaces: self, slot })
+        let opened = SystemTime::now();
+        Ok(Workspace { sandbox, layout, files, foreign_roots, opened, workspaces: self, slot })
     }
 
     /// Gives the user their tree back, if it was borrowed. Returns a patch of each set of stray
@@ -156,6 +163,7 @@ pub struct Workspace<'a> {
     layout: Layout,
     files: Files<'a>,
     foreign_roots: Vec<PathBuf>,
+    opened: SystemTime,
     workspaces: &'a Workspaces<'a>,
     slot: Slot,
 }
@@ -176,6 +184,18 @@ impl Workspace<'_> {
             Files::Private(checkout) => checkout.snapshot(),
             Files::InPlace(in_place) => in_place.snapshot(),
         }
+    }
+
+    /// Submodules and nested repositories that were edited here. No snapshot holds those edits.
+    pub fn edited_repositories(&self) -> Result<Vec<PathBuf>> {
+        let work_tree = match &self.files {
+            Files::Private(checkout) => &checkout.work_tree,
+            Files::InPlace(in_place) => &in_place.work_tree,
+        };
+        let mut inner =
+            [work_tree.nested_repositories()?, self.workspaces.submodules.clone()].concat();
+        inner.retain(|path| has_file_newer(&work_tree.folder.join(path), self.opened));
+        Ok(inner)
     }
 
     /// Takes a snapshot and makes way for trials. In place, that ends the workspace's processes.

@@ -1,0 +1,37 @@
+//! Records that a run is alive, so that edits made after it was killed can be told from its own.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread;
+use std::time::{Duration, SystemTime};
+
+use crate::Result;
+use crate::error::At;
+
+const FILE: &str = "alive";
+const BEAT: Duration = Duration::from_millis(250);
+
+/// Beats until it is dropped.
+pub struct Heartbeat {
+    _running: Sender<()>,
+}
+
+impl Heartbeat {
+    pub fn start(folder: &Path) -> Result<Self> {
+        let file = File::create(folder.join(FILE)).at(folder)?;
+        let (running, stop) = mpsc::channel();
+        thread::spawn(move || {
+            while stop.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout) {
+                let _ = file.set_modified(SystemTime::now());
+            }
+        });
+        Ok(Self { _running: running })
+    }
+
+    /// When the run's commands had surely ended: they get a moment's grace after it dies.
+    pub fn stopped(folder: &Path) -> SystemTime {
+        let last = fs::metadata(folder.join(FILE)).and_then(|file| file.modified());
+        last.unwrap_or_else(|_| SystemTime::now()) + 8 * BEAT
+    }
+}
