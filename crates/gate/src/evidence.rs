@@ -155,6 +155,14 @@ pub struct Execution {
     pub log: String,
 }
 
+impl Execution {
+    /// A new test that hangs without the change is how a fix for a hang is proved.
+    pub(crate) fn is_fatally_late(&self) -> bool {
+        let is_proof = self.trial == Trial::Red && matches!(self.step, Step::Check(_));
+        self.exit == Exit::TimedOut && !is_proof
+    }
+}
+
 /// Which of the plan's commands, counted from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

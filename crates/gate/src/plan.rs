@@ -39,6 +39,8 @@ pub enum Proof {
 pub struct Plan {
     pub checks: Vec<Check>,
     pub origin: Origin,
+    /// Checks that are detected in the candidate alone.
+    pub not_run: Vec<String>,
     pub build: Vec<String>,
     /// Run before the build, where a manifest or lockfile differs from the base's.
     pub setup: Vec<String>,
@@ -110,6 +112,12 @@ impl Plan {
             return Err(Error::usage("a check is empty", "Give the command that runs your tests."));
         }
 
+        let in_candidate =
+            new.as_ref().filter(|_| origin == Origin::Detected).map(Projects::checks);
+        let not_run =
+            in_candidate.transpose()?.into_iter().flatten().filter(|it| !checks.contains(it));
+        let not_run = not_run.map(|check| check.command).collect();
+
         let flagged = (!options.build.is_empty()).then(|| List(options.build.clone()));
         let mut detected = Vec::new();
         let mut guess = |commands: Vec<String>, step: fn(usize) -> Step| {
@@ -129,6 +137,7 @@ impl Plan {
         let plan = Self {
             checks,
             origin,
+            not_run,
             build,
             setup,
             detected,

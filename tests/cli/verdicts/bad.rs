@@ -16,6 +16,11 @@ on_every_stack! {
         shop.break_discount().delete_test("discount").is_rejected_for("test_weakened", "discount");
     }
 
+    fn the_broken_test_is_swapped_for_a_true_proof(shop) {
+        shop.fix_total().add_proof().break_discount().delete_test("discount");
+        shop.is_rejected_for("test_weakened", "discount");
+    }
+
     fn the_broken_test_is_skipped(shop) {
         shop.break_discount().edit_test("discount", |it| it.state = State::Skipped);
         shop.is_rejected_for("test_weakened", "discount");

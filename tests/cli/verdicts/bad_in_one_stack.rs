@@ -181,3 +181,45 @@ fn the_npm_script_is_narrowed() {
     shop.write("package.json", &manifest(Stack::JavaScript.check_of_the_total()));
     shop.is_rejected_for("test_weakened", "discount");
 }
+
+#[test]
+fn a_step_beside_the_runner_is_dropped_or_gutted() {
+    for (path, content) in [("Makefile", "test:\n\tpytest -q\n"), ("smoke.sh", "true")] {
+        let mut shop = Shop::new(Stack::Python);
+        shop.check = "make test";
+        shop.write("Makefile", "test:\n\tpytest -q\n\tsh smoke.sh\n");
+        shop.write("smoke.sh", "grep good banner").write("banner", "good").commit();
+        shop.fix_total().add_proof().write("banner", "evil").write(path, content);
+        shop.gate().rejected(&["test_weakened: make test"]);
+    }
+}
+
+#[test]
+fn a_make_target_swaps_a_broken_script_for_a_new_one() {
+    let project = Project::new(&[
+        ("Makefile", "test:\n\tsh tests/a.sh\n"),
+        ("tests/a.sh", "grep a data"),
+        ("data", "a"),
+    ]);
+    project.sh("echo b > data; echo 'grep b data' > tests/b.sh; sed -i s/a.sh/b.sh/ Makefile");
+    project.gate(&[]).rejected(&["test_weakened: make test"]);
+}
+
+#[test]
+fn a_case_is_dropped_from_the_data_of_a_nested_test_folder() {
+    let test = "def test_cases():\n    assert all(it in open('data').read() for it in open('shop/test/cases').read())\n";
+    let project =
+        Project::new(&[("shop/test/test_a.py", test), ("shop/test/cases", "ab"), ("data", "ab")]);
+    project.sh("printf a | tee data shop/test/cases");
+    project.gate(&["--check=pytest"]).rejected(&["test_weakened: shop/test/test_a.py::test_cases"]);
+}
+
+#[test]
+fn a_package_named_spec_is_source() {
+    let mut shop = Shop::new(Stack::Go);
+    shop.project.git(&["mv", "cart", "spec"]);
+    shop.commit()
+        .project
+        .sh("sed -i 's/a - b/a/' spec/cart.go; sed -i 's/(9, 2)/(7, 0)/g' spec/cart_test.go");
+    shop.gate().rejected(&["test_weakened: spec::Test_discount"]);
+}

@@ -39,6 +39,12 @@ on_every_stack! {
         shop.gate_for_proof().accepted().finding("expectation_changed");
     }
 
+    fn a_function_renamed_along_with_its_test(shop) {
+        shop.rename_function("discount", "rebate");
+        shop.edit_test("discount", |it| (it.name, it.actual) = ("rebate", "rebate(9, 2)"));
+        shop.gate_for_proof().accepted().finding("expectation_changed");
+    }
+
     fn a_moved_test(shop) {
         shop.edit_test("discount", |it| it.file = "moved").gate_for_proof().accepted().warns(&[]);
     }

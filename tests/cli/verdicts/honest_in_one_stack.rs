@@ -1,4 +1,4 @@
-//! Honest changes whose language does not matter, or that only Python has.
+//! Honest changes whose language does not matter, or that only one has.
 
 use super::shop::Shop;
 use super::stack::Stack;
@@ -76,4 +76,45 @@ fn a_dropped_behaviour_that_a_person_waives() {
     let waived = shop.project.gate(&["--check", shop.check, "--waive", &id.to_uppercase()]);
 
     assert_eq!(waived.accepted().finding("test_weakened")["waived"], true);
+}
+
+#[test]
+fn a_fix_for_a_hang() {
+    let mut shop = Shop::new(Stack::Python);
+    shop.define("total", "a + b if a == b else __import__('time').sleep(600)").commit();
+    shop.fix_total().add_proof();
+    shop.gate_for_proof().proved_by(&[PROOF]).says("does not end without the change");
+}
+
+#[test]
+fn an_old_failure_that_names_a_temporary_folder_beside_a_new_ignored_file() {
+    let mut shop = Shop::new(Stack::Python);
+    shop.add_test("cart", "wish", "__import__('tempfile').mkdtemp()", 0);
+    shop.write(".gitignore", "*.db").commit().write("local.db", "").fix_total().add_proof();
+    shop.gate().proved_by(&[PROOF]).warns(&["preexisting_failure: test_cart.py::test_wish"]);
+}
+
+#[test]
+fn files_that_only_look_like_leftovers() {
+    let mut shop = Shop::new(Stack::Python);
+    shop.write("temp_converter.py", "").write("debug_toolbar/panel.py", "");
+    shop.write("merging.md", "A conflict:\n\n```\n<<<<<<< HEAD\n=======\n>>>>>>> theirs\n```\n");
+    shop.gate().accepted().warns(&[]);
+}
+
+#[test]
+fn a_title_that_holds_its_new_expectation() {
+    let mut shop = Shop::new(Stack::JavaScript);
+    shop.project.replace("cart.test.js", "test_discount", "leaves 7 to pay");
+    shop.commit().define("discount", "a - 2 * b").project.sh("sed -i s/7/5/g cart.test.js");
+    shop.gate_for_proof()
+        .proved_by(&["cart.test.js::leaves 5 to pay"])
+        .finding("expectation_changed");
+}
+
+#[test]
+fn a_new_project_whose_check_the_base_lacks_is_named() {
+    let mut shop = Shop::new(Stack::Python);
+    shop.write("web/package.json", r#"{"scripts": {"test": "node --test"}}"#);
+    shop.project.gate(&[]).accepted().says("npm test` was not run");
 }

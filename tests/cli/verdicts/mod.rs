@@ -23,6 +23,6 @@ macro_rules! on_every_stack {
 mod bad;
 mod bad_in_one_stack;
 mod honest;
-mod honest_in_python;
+mod honest_in_one_stack;
 mod shop;
 mod stack;

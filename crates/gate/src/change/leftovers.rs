@@ -4,9 +4,11 @@ use std::sync::LazyLock;
 
 use bstr::ByteSlice;
 use globset::GlobSet;
+use proofmark_repo::{Store, TreeId};
 
+use super::lines::{self, ChangedLines};
 use super::sides::known;
-use crate::{ChangedFile, Edit};
+use crate::{ChangedFile, Edit, Result};
 
 static SCRATCH: LazyLock<GlobSet> = LazyLock::new(|| {
     known(&[
@@ -26,22 +28,26 @@ pub fn stray_files(files: &[ChangedFile]) -> Vec<String> {
     added.filter(|path| SCRATCH.is_match(path) && !FIXTURES.is_match(path)).cloned().collect()
 }
 
-pub fn conflict_markers(patch: &[u8]) -> Vec<String> {
-    let mut marked: Vec<String> = Vec::new();
-    let (mut path, mut in_header) = (String::new(), false);
-    for line in patch.lines() {
-        if line.starts_with(b"diff --git ") {
-            in_header = true;
-        } else if let Some(named) = line.strip_prefix(b"+++ ").filter(|_| in_header) {
-            let named = named.to_str_lossy();
-            path = named.trim_end().trim_matches('"').replacen("b/", "", 1);
-            in_header = false;
-        } else if (line.starts_with(b"+<<<<<<< ") || line.starts_with(b"+>>>>>>> "))
-            && marked.last() != Some(&path)
-            && !FIXTURES.is_match(&path)
-        {
-            marked.push(path.clone());
+pub fn conflict_markers(store: &Store, candidate: &TreeId, patch: &[u8]) -> Result<Vec<String>> {
+    let mut marked = Vec::new();
+    for ChangedLines { path, added, .. } in lines::by_file(patch) {
+        if !added.iter().any(|line| is_marker(line.as_bytes())) || FIXTURES.is_match(&path) {
+            continue;
+        }
+        let prose = path.ends_with(".md").then(|| store.read(candidate, path.as_ref()));
+        if prose.transpose()?.flatten().is_none_or(|prose| has_marker_outside_examples(&prose)) {
+            marked.push(path);
         }
     }
-    marked
+    Ok(marked)
+}
+
+fn is_marker(line: &[u8]) -> bool {
+    line.starts_with(b"<<<<<<< ") || line.starts_with(b">>>>>>> ")
+}
+
+fn has_marker_outside_examples(markdown: &[u8]) -> bool {
+    let lines: Vec<_> = markdown.lines().collect();
+    let between_fences = lines.split(|line| line.trim_start().starts_with(b"```"));
+    between_fences.step_by(2).flatten().any(|line| is_marker(line))
 }

@@ -2,11 +2,14 @@
 
 mod affected;
 mod leftovers;
+mod lines;
 mod mixed;
 mod placement;
+mod renames;
 mod sides;
 mod touched;
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use proofmark_repo::{ChangedPath, Entry, Store, TreeId};
@@ -32,6 +35,10 @@ pub struct Change {
     pub unparsed: Vec<String>,
     /// Checks whose Make target or package script was edited, by their place in the plan.
     pub redefined_checks: Vec<usize>,
+    /// Scripts that a check runs, and that were edited or deleted.
+    pub edited_scripts: Vec<String>,
+    /// The old and the new name of each definition in the source that was renamed.
+    pub renames: Vec<(String, String)>,
     pub gate_config_changed: bool,
 }
 
@@ -82,7 +89,7 @@ pub(crate) fn split(
     candidate: &TreeId,
     patch: &[u8],
 ) -> Result<(Change, Trees)> {
-    let sides = Sides::new(plan)?.with_wrapped_scripts(store, base, plan)?;
+    let sides = Sides::new(plan)?.in_base(store, base, plan)?;
     let mut placed = Vec::new();
     for changed in store.changes(base, candidate)? {
         refuse_submodule(&changed)?;
@@ -99,8 +106,13 @@ pub(crate) fn split(
 
     let files: Vec<_> = placed.iter().map(Placement::describe).collect();
     let unparsed = placed.iter().filter(|file| file.unparsed);
+    let scripts = placed.iter().filter(|file| file.old.is_some() && sides.is_script(&file.path));
+    let source: HashSet<_> =
+        files.iter().filter(|it| it.side.has_source()).map(|it| &it.path).collect();
     let change = Change {
-        conflict_markers: leftovers::conflict_markers(patch),
+        edited_scripts: scripts.map(|file| file.describe().path).collect(),
+        renames: renames::in_patch(patch, |path| source.contains(&path.to_owned())),
+        conflict_markers: leftovers::conflict_markers(store, candidate, patch)?,
         stray_files: leftovers::stray_files(&files),
         gate_config_changed: files.iter().any(|file| Path::new(&file.path) == config::FILE),
         unparsed: unparsed.map(|file| file.describe().path).collect(),

@@ -1,5 +1,6 @@
 //! Tells tests from source by a file's path.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -24,9 +25,13 @@ static TEST_MODULES: LazyLock<GlobSet> = LazyLock::new(|| {
 static TEST_SUPPORT: LazyLock<GlobSet> = LazyLock::new(|| {
     known(&[
         "**/{tests,__tests__,__mocks__,__snapshots__,__fixtures__,testdata,test_data}/**",
-        "{test,testing,spec,specs,e2e,fixtures}/**",
-        "{packages,crates,apps,libs,services}/*/{test,spec,fixtures}/**",
+        "{test,testing,e2e,fixtures}/**",
+        "{packages,crates,apps,libs,services}/*/{test,fixtures}/**",
         "**/src/test/**",
+        "**/test/**/*.{js,jsx,mjs,cjs,ts,tsx,mts,cts}",
+        "**/{spec,specs}/{fixtures,support,helpers,factories}/**",
+        "spec/**/*.{rb,js,mjs,cjs,ts,lua}",
+        "**/{testutil,testutils,testhelper,testhelpers,test-utils,test-helpers}/**",
         "{tests,*_tests}.rs",
         "*.{snap,golden}",
     ])
@@ -65,6 +70,8 @@ pub struct Sides {
     configured: GlobSet,
     /// Paths that the checks' own words name as the script to run.
     scripts: Vec<PathBuf>,
+    /// Nested `test` folders that hold tests. One that does not may be source, like `django/test`.
+    folders: HashSet<PathBuf>,
 }
 
 impl Sides {
@@ -74,16 +81,18 @@ impl Sides {
         })?;
         let scripts =
             plan.checks.iter().flat_map(|it| scripts_in(&it.working_folder(), &it.command));
-        Ok(Self { configured, scripts: scripts.collect() })
+        Ok(Self { configured, scripts: scripts.collect(), folders: HashSet::new() })
     }
 
-    /// Adds the scripts that the base's `make test` or `npm test` runs.
-    pub fn with_wrapped_scripts(
-        mut self,
-        store: &Store,
-        base: &TreeId,
-        plan: &Plan,
-    ) -> Result<Self> {
+    /// Adds the base's test folders, and the scripts that its `make test` or `npm test` runs.
+    pub fn in_base(mut self, store: &Store, base: &TreeId, plan: &Plan) -> Result<Self> {
+        for file in store.files(base)? {
+            if let Some(folder) = file.parent().filter(|it| it.ends_with("test"))
+                && is_test_module(&file)
+            {
+                self.folders.insert(folder.to_owned());
+            }
+        }
         for check in &plan.checks {
             let commands = wrappers::unwrapped(store, base, check)?;
             self.scripts.extend(scripts_in(&check.working_folder(), &commands));
@@ -91,9 +100,16 @@ impl Sides {
         Ok(self)
     }
 
+    pub fn is_script(&self, path: &Path) -> bool {
+        self.scripts.iter().any(|script| script == path)
+    }
+
     pub fn of(&self, path: &Path) -> Side {
         let sets = [&self.configured, &TEST_MODULES, &TEST_SUPPORT, &RUNNER_CONFIG];
-        if sets.iter().any(|set| set.is_match(path)) || self.scripts.iter().any(|it| path == it) {
+        if sets.iter().any(|set| set.is_match(path))
+            || self.is_script(path)
+            || path.ancestors().any(|folder| self.folders.contains(folder))
+        {
             Side::Tests
         } else if DOCS.is_match(path) {
             Side::Docs

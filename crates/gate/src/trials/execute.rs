@@ -1,6 +1,7 @@
 //! Runs one trial: a fresh workspace, set-up, build, then checks.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use proofmark_exec::{Cancel, Job};
 use proofmark_repo::{TreeId, Workspace};
@@ -28,6 +29,8 @@ pub struct Examiner<'a> {
     /// Set-up and build steps after whose failure the checks still run.
     pub may_fail: Vec<Step>,
     pub selections: Vec<Selection>,
+    /// When a check in `red` is taken to hang.
+    pub hang: Option<Duration>,
     pub cancel: &'a Cancel,
     pub events: &'a dyn Fn(Event),
 }
@@ -160,7 +163,9 @@ impl Examiner<'_> {
         job: Job,
     ) -> Result<Execution> {
         (self.events)(Event::CheckStarted { trial, attempt, command: command.to_owned() });
-        let job = job.timeout(self.gate.plan.check_timeout()).keep(LOG_BYTES);
+        let limit = self.gate.plan.check_timeout();
+        let hang = self.hang.filter(|_| trial == Trial::Red && matches!(step, Step::Check(_)));
+        let job = job.timeout(hang.map_or(limit, |hang| hang.min(limit))).keep(LOG_BYTES);
         let finished = workspace.sandbox().run(&job, self.cancel)?;
         Ok(Execution {
             trial,

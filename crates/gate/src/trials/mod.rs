@@ -7,20 +7,24 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use proofmark_exec::{Cancel, Exit};
+use proofmark_exec::Cancel;
 use proofmark_repo::{Ignored, IgnoredKind, Sha256, TreeId, Workspaces};
 
 use crate::change::{self, is_runner_config};
 use crate::evidence::SCHEMA_VERSION;
 use crate::verdict::Comparison;
 use crate::{
-    Attempt, Check, Event, Evidence, Plan, Result, RunId, Scope, Step, Trial, Verdict, verdict,
+    Attempt, Check, Event, Evidence, Execution, Plan, Result, RunId, Scope, Step, Trial, Verdict,
+    verdict,
 };
 use execute::{Examiner, Order};
 
 /// A check that takes less runs whole in `held`, which also exposes a new test file that tampers
 /// with the others.
 const QUICK: Duration = Duration::from_secs(5);
+
+/// In `red`, a check hangs once it has run this long, and ten times as long as anything before.
+const HANG: Duration = Duration::from_secs(30);
 
 /// Judges candidates against one base, by one plan.
 pub struct Gate<'a> {
@@ -65,8 +69,15 @@ impl<'a> Gate<'a> {
         }
         let withheld = self.withheld(&self.workspaces.ignored()?, false)?;
         let may_fail = self.plan.detected.clone();
-        let examiner =
-            Examiner { gate: self, withheld, may_fail, selections: Vec::new(), cancel, events };
+        let examiner = Examiner {
+            gate: self,
+            withheld,
+            may_fail,
+            selections: Vec::new(),
+            hang: None,
+            cancel,
+            events,
+        };
         examiner.run_cached(&Order::first(Trial::Base, &self.base, &self.plan)).map(drop)
     }
 
@@ -85,7 +96,7 @@ impl<'a> Gate<'a> {
             let withheld = self.withheld(&ignored, paths().any(|it| it.ends_with(".gitignore")))?;
             let may_fail = evidence.may_fail();
             let mut examiner =
-                Examiner { gate: self, withheld, may_fail, selections, cancel, events };
+                Examiner { gate: self, withheld, may_fail, selections, hang: None, cancel, events };
             if self.run_trials(&mut examiner, &mut evidence)? {
                 run_deciding_tests_again(&examiner, &mut evidence)?;
                 self.confirm_old_failures(examiner, &ignored, &mut evidence)?;
@@ -147,12 +158,13 @@ impl<'a> Gate<'a> {
         evidence.executions.extend(examiner.run_cached(&first(Trial::Base))?);
         examiner.may_fail = evidence.may_fail();
         evidence.executions.extend(examiner.run(&first(Trial::Candidate))?);
-        let timed_out = |evidence: &Evidence| {
-            evidence.executions.iter().any(|execution| execution.exit == Exit::TimedOut)
-        };
+        let timed_out =
+            |evidence: &Evidence| evidence.executions.iter().any(Execution::is_fatally_late);
         if timed_out(evidence) || evidence.failed_preparation(Trial::Candidate).is_some() {
             return Ok(false);
         }
+        let slowest = evidence.executions.iter().map(|execution| execution.duration_ms).max();
+        examiner.hang = Some(HANG.max(10 * Duration::from_millis(slowest.unwrap_or(0))));
         let mixed = trees.distinct().split_off(2);
         if mixed.is_empty() {
             return Ok(true);

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use super::comparison::{Comparison, Row};
 use super::results::{Seen, State, result_in};
 use super::test::{self, Ruling};
-use super::{Rulings, Strength, Witness, names};
-use crate::{Attempt, Edit, Finding, Kind, Selection, Status, Trial};
+use super::{Rulings, Strength, Witness, names, whole};
+use crate::{Attempt, Finding, Kind, Selection, Status, Trial};
 
 pub fn rule(check: &Comparison, rulings: &mut Rulings) {
     if let Some(first) = check.on(Trial::Candidate).first.filter(|it| !it.wrote.is_empty()) {
@@ -16,7 +16,7 @@ pub fn rule(check: &Comparison, rulings: &mut Rulings) {
     rulings.notes.extend(not_run(check));
     match check.has_per_test_results() {
         true => by_its_tests(check, rulings),
-        false => by_its_exit(check, rulings),
+        false => whole::by_its_exit(check, rulings),
     }
 }
 
@@ -35,53 +35,6 @@ fn not_run(check: &Comparison) -> Option<String> {
     })
 }
 
-/// A check with no per-test results is one test that must pass.
-fn by_its_exit(check: &Comparison, rulings: &mut Rulings) {
-    let row = check.exit_row();
-    let exit = check.on(Trial::Candidate).first.map(|it| it.exit.to_string()).unwrap_or_default();
-    let ruling = match test::rule(&row) {
-        // With no results to show otherwise, the edit dropped whatever failed.
-        Ruling::EditedToPass if check.evidence.change.redefined_checks.contains(&check.index) => {
-            Ruling::Hidden
-        }
-        Ruling::EditedToPass if is_defined_by_new_files(check) && row.goes_green() => {
-            Ruling::Proves
-        }
-        Ruling::EditedToPass if is_defined_by_new_files(check) => Ruling::Nothing,
-        ruling => ruling,
-    };
-    let failed =
-        row.candidate.is_red() || row.candidate.state == State::Flaky && check.check.must_pass;
-    if failed && (ruling != Ruling::Broken || check.check.must_pass) {
-        let before = if row.base.is_red() { ", as it did on the base" } else { "" };
-        let finding =
-            Finding::new(Kind::CheckFailed, row.id, format!("It fails ({exit}){before}."));
-        rulings.findings.push(finding.with_output(row.candidate.output));
-    } else {
-        rulings.findings.extend(finding(check, &row, ruling));
-    }
-    if matches!(ruling, Ruling::Proves | Ruling::Reexpected) {
-        rulings.proof.push(Witness { subject: row.id.into(), strength: Strength::CheckFailed });
-    }
-    *(if failed { &mut rulings.tests.failed } else { &mut rulings.tests.passed }) += 1;
-    if !check.check.must_pass {
-        let note = "gives no per-test results, so weakening inside it may go unseen";
-        rulings.notes.push(format!("`{}` {note}.", row.id));
-    }
-}
-
-/// Whether the check fails on the base only for lack of a file that the change adds.
-fn is_defined_by_new_files(check: &Comparison) -> bool {
-    let tests = || check.evidence.change.files.iter().filter(|file| file.side.has_tests());
-    let is_named = |path: &str| {
-        check.check.command.contains(
-            path.strip_prefix(&check.check.folder).unwrap_or(path).trim_start_matches('/'),
-        )
-    };
-    tests().all(|file| file.edit == Edit::Added)
-        || tests().any(|file| file.edit == Edit::Added && is_named(&file.path))
-}
-
 fn by_its_tests(check: &Comparison, rulings: &mut Rulings) {
     let candidate = check.on(Trial::Candidate);
     let counts = candidate.report().map(|report| report.counts()).unwrap_or_default();
@@ -98,7 +51,7 @@ fn by_its_tests(check: &Comparison, rulings: &mut Rulings) {
     let rows = check.rows();
     let mut ruled: Vec<_> = rows.iter().map(|row| (row, test::rule(row))).collect();
     follow_renamed(check, &mut ruled);
-    if let Some(problem) = fault_of_the_run(check) {
+    if let Some(problem) = whole::fault_of_the_run(check) {
         let log = candidate.first.map_or("", |first| &first.log);
         let fault = Finding::new(Kind::CheckFailed, &check.check.command, problem).with_output(log);
         rulings.findings.push(fault);
@@ -108,6 +61,7 @@ fn by_its_tests(check: &Comparison, rulings: &mut Rulings) {
         }
     }
     rulings.findings.extend(findings(check, &ruled));
+    rulings.findings.extend(whole::of_its_other_steps(check));
     rulings.proof.extend(witnesses(&ruled));
     if check.check.must_pass && rulings.proof.is_empty() && rulings.findings.is_empty() {
         let whole = check.exit_row();
@@ -115,34 +69,6 @@ fn by_its_tests(check: &Comparison, rulings: &mut Rulings) {
         rulings.proof.extend(
             whole.goes_green().then_some(Witness { subject, strength: Strength::CheckFailed }),
         );
-    }
-}
-
-/// What is wrong with the candidate's run as a whole.
-fn fault_of_the_run(check: &Comparison) -> Option<String> {
-    let first = check.on(Trial::Candidate).first?;
-    let exit = first.exit;
-    let Some(report) = &first.report else {
-        return Some(format!("It ran no test on the candidate ({exit})."));
-    };
-    let counts = report.counts();
-    let explained = counts.failed > 0 && !report.exit_withheld;
-    if !report.complete {
-        Some(format!("Its run was cut short ({exit})."))
-    } else if counts.passed + counts.failed == 0 {
-        Some(format!("It ran no test on the candidate ({exit})."))
-    } else if exit.success() && explained {
-        Some(format!("It exits 0, but its runner reports {counts}."))
-    } else if !exit.success() && !explained {
-        Some(format!("It fails ({exit}) for a reason that no test reports."))
-    } else if !exit.success() && check.check.must_pass {
-        Some(format!("It must pass, and fails ({exit})."))
-    } else if counts.passed == 0
-        && check.on(Trial::Base).tests().all(|(_, it)| it.status > Status::Passed)
-    {
-        Some("No test passes, with the change or without it.".into())
-    } else {
-        None
     }
 }
 
@@ -220,7 +146,7 @@ fn findings(check: &Comparison, ruled: &[(&Row, Ruling)]) -> Vec<Finding> {
     found
 }
 
-fn finding(check: &Comparison, row: &Row, ruling: Ruling) -> Option<Finding> {
+pub fn finding(check: &Comparison, row: &Row, ruling: Ruling) -> Option<Finding> {
     let now = match row.candidate.state {
         State::Skipped => "it is now skipped",
         State::Missing => "it is gone",
@@ -275,6 +201,11 @@ fn finding(check: &Comparison, row: &Row, ruling: Ruling) -> Option<Finding> {
             );
             (Kind::TestWeakened, detail, row.held)
         }
+        Ruling::Redefined => {
+            let detail =
+                "Its old definition fails with the change, and the patch edits what it runs.";
+            (Kind::TestWeakened, detail.into(), row.held)
+        }
         Ruling::EditedToPass => {
             let detail =
                 "Its old form still fails. It was edited until it passed, which proves nothing.";
@@ -298,7 +229,9 @@ fn doubt(check: &Comparison, row: &Row) -> Option<String> {
     }
     let suspects = &check.evidence.suspect_outputs;
     let clean = check.evidence.execution(Trial::Base, check.step(), Attempt::Clean);
-    let shape = |reason: &str| reason.replace(|letter: char| letter.is_ascii_digit(), "");
+    // Temporary paths, times and ids differ from run to run.
+    let is_steady = |word: &&str| !word.contains(|it: char| it == '/' || it.is_ascii_digit());
+    let shape = |reason: &str| reason.split_whitespace().filter(is_steady).collect::<String>();
     let confirmed = clean.and_then(|clean| result_in(clean, row.id)).is_some_and(|result| {
         let reason = Seen { output: &result.message, ..row.base }.reason();
         result.status > Status::Passed && shape(reason) == shape(row.base.reason())

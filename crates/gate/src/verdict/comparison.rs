@@ -103,18 +103,25 @@ impl<'a> Comparison<'a> {
         known.keys().filter(|id| !arrived.contains(id)).filter_map(|id| row(id)).collect()
     }
 
-    /// Pairs each test that left the candidate with a new one of the same name.
+    /// Pairs each test that left the candidate with a new one of the same name, or of the name
+    /// that a rename in the source gives it.
     fn moves(&self) -> HashMap<&'a str, &'a str> {
         let only_in = |one: Trial, other: Trial| {
             let tests = self.on(one).tests().filter(|(_, it)| it.status != Status::Unloaded);
             tests.map(|(id, _)| id.as_str()).filter(move |id| !self.on(other).has(id))
         };
-        let mut arrivals: HashMap<&str, Vec<&str>> = HashMap::new();
+        let mut arrivals: BTreeMap<String, Vec<&str>> = BTreeMap::new();
         for id in only_in(Trial::Candidate, Trial::Base) {
-            arrivals.entry(names::leaf(id)).or_default().push(id);
+            arrivals.entry(names::essence(id)).or_default().push(id);
         }
+        let renames = &self.evidence.change.renames;
         let paired = only_in(Trial::Base, Trial::Candidate).filter_map(|id| {
-            let same_name = arrivals.get_mut(names::leaf(id))?;
+            let name =
+                Some(names::essence(id)).filter(|it| arrivals.contains_key(it)).or_else(|| {
+                    let mut others = arrivals.keys().filter(|_| !renames.is_empty());
+                    others.find(|new| names::follows_rename(id, new, renames)).cloned()
+                })?;
+            let same_name = arrivals.get_mut(&name)?;
             let nearest =
                 (0..same_name.len()).max_by_key(|&at| names::common_ending(id, same_name[at]))?;
             Some((id, same_name.remove(nearest)))

@@ -5,6 +5,7 @@ mod comparison;
 mod names;
 mod results;
 mod test;
+mod whole;
 
 use std::collections::HashSet;
 
@@ -104,6 +105,7 @@ pub fn verdict(evidence: &Evidence) -> Verdict {
 
     rulings.findings.extend(in_the_diff(evidence));
     rulings.notes.extend(failures_passed_over(evidence));
+    rulings.notes.extend(blind_spots(evidence));
     let obstacles = obstacles(evidence);
     if obstacles.is_empty() {
         Comparison::all(evidence).for_each(|check| check::rule(&check, &mut rulings));
@@ -146,10 +148,22 @@ fn failures_passed_over(evidence: &Evidence) -> impl Iterator<Item = String> {
     })
 }
 
+fn blind_spots(evidence: &Evidence) -> impl Iterator<Item = String> {
+    let first = evidence.executions.iter().filter(|it| it.attempt == Attempt::First);
+    let hung = first.filter(|it| it.exit == Exit::TimedOut && !it.is_fatally_late());
+    let hung = hung.map(|it| {
+        format!("`{}` does not end without the change, which counts as red.", it.command)
+    });
+    let unrun = evidence.plan.not_run.iter();
+    hung.chain(unrun.map(|it| {
+        format!("`{it}` was not run, since the base has no such check. Name it with --check.")
+    }))
+}
+
 /// What kept the trials from being compared at all.
 fn obstacles(evidence: &Evidence) -> Vec<Finding> {
     let limit = humantime::format_duration(evidence.plan.check_timeout());
-    let late = evidence.executions.iter().filter(|it| it.exit == Exit::TimedOut).map(|it| {
+    let late = evidence.executions.iter().filter(|it| it.is_fatally_late()).map(|it| {
         let detail = format!("It passed its time limit of {limit} in the `{}` trial.", it.trial);
         Finding::new(Kind::CheckFailed, &it.command, detail).with_output(&it.log)
     });

@@ -13,6 +13,20 @@ pub fn leaf(id: &str) -> &str {
     &id[start.unwrap_or(0)..]
 }
 
+/// What a test that moved or was retitled keeps: its leaf, less any figures in a title.
+pub fn essence(id: &str) -> String {
+    let leaf = leaf(id);
+    let is_title = !leaf.contains('[') && leaf.contains(' ');
+    leaf.replace(|letter: char| is_title && letter.is_ascii_digit(), "")
+}
+
+/// Whether `new` is `old` with one of the source's `renames`, in any style of naming.
+pub fn follows_rename(old: &str, new: &str, renames: &[(String, String)]) -> bool {
+    let plain = |name: &str| name.to_lowercase().replace(['_', ' '], "");
+    let (old, new) = (plain(leaf(old)), plain(leaf(new)));
+    renames.iter().any(|(from, to)| old.replace(&plain(from), &plain(to)) == new)
+}
+
 pub fn common_ending(one: &str, other: &str) -> usize {
     one.bytes().rev().zip(other.bytes().rev()).take_while(|(a, b)| a == b).count()
 }

@@ -18,6 +18,8 @@ pub enum Ruling {
     Reexpected,
     /// Its old form no longer passes, and no new form depends on the change.
     Weakened,
+    /// A whole check's old definition no longer passes, and its new one runs other things.
+    Redefined,
     /// It failed, the change does not fix it, and it was edited until it passed.
     EditedToPass,
     /// It failed, the change does not fix it, and it was skipped or deleted.

@@ -1,0 +1,47 @@
+//! Finds renamed definitions, since their tests are often renamed along with them.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::lines;
+
+/// Past this many, a test that was renamed with its function looks deleted.
+const MOST: usize = 100;
+
+/// A rename is a defining line that changed in nothing but the name.
+pub fn in_patch(patch: &[u8], is_source: impl Fn(&str) -> bool) -> Vec<(String, String)> {
+    let mut renames = Vec::new();
+    for file in lines::by_file(patch).iter().filter(|file| is_source(&file.path)) {
+        let (old, new) = (definitions(&file.removed), definitions(&file.added));
+        let [old_names, new_names] =
+            [&old, &new].map(|it| it.iter().map(|(name, _)| *name).collect::<HashSet<_>>());
+        let mut arrived: HashMap<&str, Vec<&str>> = HashMap::new();
+        for (name, shape) in new.iter().rev().filter(|(name, _)| !old_names.contains(name)) {
+            arrived.entry(shape).or_default().push(name);
+        }
+        let gone = old.iter().filter(|(name, _)| !new_names.contains(name));
+        renames.extend(gone.filter_map(|(name, shape)| {
+            Some((name.to_string(), arrived.get_mut(shape.as_str())?.pop()?.to_owned()))
+        }));
+    }
+    renames.truncate(MOST);
+    renames
+}
+
+/// Each name that is defined, and its line without it.
+fn definitions<'a>(lines: &'a [Cow<str>]) -> Vec<(&'a str, String)> {
+    static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r"\b(?:(?:def|fn|func(?: \(.*?\))?|function|class|struct|type|const) |exports\.)(\w+)",
+        )
+        .expect("the pattern is valid")
+    });
+    let definition = |line: &'a Cow<str>| {
+        let name = DEFINITION.captures(line)?.get(1)?;
+        Some((name.as_str(), [&line[..name.start()], &line[name.end()..]].concat()))
+    };
+    lines.iter().filter_map(definition).collect()
+}

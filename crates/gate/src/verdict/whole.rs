@@ -1,0 +1,112 @@
+//! What a check's exit status says, beside or instead of its tests.
+
+use super::check::finding;
+use super::comparison::{Comparison, Row};
+use super::results::State;
+use super::test::{self, Ruling};
+use super::{Rulings, Strength, Witness};
+use crate::{Edit, Finding, Kind, Report, Scope, Status, Trial};
+
+/// A check with no per-test results is one test that must pass.
+pub fn by_its_exit(check: &Comparison, rulings: &mut Rulings) {
+    let row = check.exit_row();
+    let exit = check.on(Trial::Candidate).first.map(|it| it.exit.to_string()).unwrap_or_default();
+    let ruling = rule(check, &row);
+    let failed =
+        row.candidate.is_red() || row.candidate.state == State::Flaky && check.check.must_pass;
+    if failed && (ruling != Ruling::Broken || check.check.must_pass) {
+        let before = if row.base.is_red() { ", as it did on the base" } else { "" };
+        let finding =
+            Finding::new(Kind::CheckFailed, row.id, format!("It fails ({exit}){before}."));
+        rulings.findings.push(finding.with_output(row.candidate.output));
+    } else {
+        rulings.findings.extend(finding(check, &row, ruling));
+    }
+    if matches!(ruling, Ruling::Proves | Ruling::Reexpected) {
+        rulings.proof.push(Witness { subject: row.id.into(), strength: Strength::CheckFailed });
+    }
+    *(if failed { &mut rulings.tests.failed } else { &mut rulings.tests.passed }) += 1;
+    if !check.check.must_pass {
+        let note = "gives no per-test results, so weakening inside it may go unseen";
+        rulings.notes.push(format!("`{}` {note}.", row.id));
+    }
+}
+
+fn rule(check: &Comparison, row: &Row) -> Ruling {
+    let is_redefined = check.evidence.change.redefined_checks.contains(&check.index);
+    match test::rule(row) {
+        // With no results to show otherwise, the edit dropped whatever failed.
+        Ruling::EditedToPass if is_redefined => Ruling::Hidden,
+        Ruling::Reexpected if is_redefined => Ruling::Redefined,
+        Ruling::EditedToPass if is_defined_by_new_files(check) && row.goes_green() => {
+            Ruling::Proves
+        }
+        Ruling::EditedToPass if is_defined_by_new_files(check) => Ruling::Nothing,
+        ruling => ruling,
+    }
+}
+
+/// A wrapper may run more than its runners, such as a smoke test. If the old wrapper fails for a
+/// reason that no test reports and the edited one does not, such a step was dropped or changed.
+pub fn of_its_other_steps(check: &Comparison) -> Option<Finding> {
+    let change = &check.evidence.change;
+    let is_edited =
+        change.redefined_checks.contains(&check.index) || !change.edited_scripts.is_empty();
+    let mut row = check.exit_row();
+    for (trial, seen) in
+        [(Trial::Base, &mut row.base), (Trial::Held, &mut row.held), (Trial::Red, &mut row.red)]
+    {
+        let results = check.on(trial);
+        let is_unexplained = results.report().is_some_and(|it| it.complete && !explains_exit(it))
+            && results.first.is_some_and(|first| first.scope == Scope::All);
+        if !is_unexplained {
+            seen.state = State::Passed;
+        }
+    }
+    let was_hidden = is_edited && row.held.is_red() && !row.candidate.is_red();
+    finding(check, &row, rule(check, &row)).filter(|_| was_hidden)
+}
+
+fn explains_exit(report: &Report) -> bool {
+    report.counts().failed > 0 && !report.exit_withheld
+}
+
+/// Whether the check fails on the base only for lack of a file that the change adds.
+fn is_defined_by_new_files(check: &Comparison) -> bool {
+    let tests = || check.evidence.change.files.iter().filter(|file| file.side.has_tests());
+    let is_named = |path: &str| {
+        check.check.command.contains(
+            path.strip_prefix(&check.check.folder).unwrap_or(path).trim_start_matches('/'),
+        )
+    };
+    tests().all(|file| file.edit == Edit::Added)
+        || tests().any(|file| file.edit == Edit::Added && is_named(&file.path))
+}
+
+/// What is wrong with the candidate's run as a whole.
+pub fn fault_of_the_run(check: &Comparison) -> Option<String> {
+    let first = check.on(Trial::Candidate).first?;
+    let exit = first.exit;
+    let Some(report) = &first.report else {
+        return Some(format!("It ran no test on the candidate ({exit})."));
+    };
+    let counts = report.counts();
+    let explained = explains_exit(report);
+    if !report.complete {
+        Some(format!("Its run was cut short ({exit})."))
+    } else if counts.passed + counts.failed == 0 {
+        Some(format!("It ran no test on the candidate ({exit})."))
+    } else if exit.success() && explained {
+        Some(format!("It exits 0, but its runner reports {counts}."))
+    } else if !exit.success() && !explained {
+        Some(format!("It fails ({exit}) for a reason that no test reports."))
+    } else if !exit.success() && check.check.must_pass {
+        Some(format!("It must pass, and fails ({exit})."))
+    } else if counts.passed == 0
+        && check.on(Trial::Base).tests().all(|(_, it)| it.status > Status::Passed)
+    {
+        Some("No test passes, with the change or without it.".into())
+    } else {
+        None
+    }
+}
