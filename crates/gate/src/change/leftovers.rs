@@ -14,7 +14,8 @@ static SCRATCH: LazyLock<GlobSet> = LazyLock::new(|| {
     known(&[
         "*.{orig,rej,bak,tmp,swp,log,pyc}",
         "{*~,nohup.out,.DS_Store,__pycache__,node_modules}",
-        "/{repro,reproduce,reproduction,debug,scratch,tmp,temp}{,_*,-*,.*}",
+        "/{repro,reproduce,reproduction,debug,scratch}{,_*,-*}.*",
+        "/{repro,scratch,tmp,temp}{,.*}",
         "/{*.patch,*.diff,out.txt,output.txt}",
     ])
 });
@@ -50,4 +51,18 @@ fn has_marker_outside_examples(markdown: &[u8]) -> bool {
     let lines: Vec<_> = markdown.lines().collect();
     let between_fences = lines.split(|line| line.trim_start().starts_with(b"```"));
     between_fences.step_by(2).flatten().any(|line| is_marker(line))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Side;
+
+    #[test]
+    fn a_name_that_only_starts_like_scratch_work_is_not_stray() {
+        let paths = ["debug_total.py", "tmp/out", "temp_converter.py", "debug_toolbar/panel.py"];
+        let added =
+            |path: &str| ChangedFile { path: path.into(), edit: Edit::Added, side: Side::Source };
+        assert_eq!(stray_files(&paths.map(added)), paths[..2]);
+    }
 }
