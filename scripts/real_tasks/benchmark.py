@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tasks import Task, command_line, prepare
 
-RUNS = 5
+RUNS = 3
 SLOW_TEST = "import time\nimport cart\n\n\ndef test_slow():\n    time.sleep(1)\n    assert cart.RATE\n"
 
 

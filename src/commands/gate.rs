@@ -61,7 +61,7 @@ pub fn gate(context: &Context, args: Args) -> Result<u8> {
 
     let judgement = judged?;
     receipt.seal(&judgement)?;
-    if args.patch.is_none() && repository.snapshot()?.tree != candidate {
+    if args.patch.is_none() && repository.working_tree()? != candidate {
         terminal
             .warn("The working tree changed meanwhile. This verdict is for the tree as it was.");
     }

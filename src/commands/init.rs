@@ -17,7 +17,7 @@ pub fn init(context: &Context) -> Result<u8> {
         let hint = "Edit that table, or remove it and run `proofmark init` again.";
         return Err(Failure::usage(format!("{FILE} already has a [gate] table"), hint));
     }
-    let detected = Detected::in_tree(&repository, &repository.snapshot()?.tree)?;
+    let detected = Detected::in_tree(&repository, &repository.working_tree()?)?;
 
     let file = OpenOptions::new().create(true).append(true).open(&path);
     let addition = after(&existing, &gate_table(&detected));

@@ -1,6 +1,7 @@
 //! Every command, through the binary, with real git and test runners. Only the model is scripted.
 
 mod boundaries;
+mod compatibility;
 mod config;
 mod delivery;
 mod demo;

@@ -1,7 +1,9 @@
 use std::collections::HashSet;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::{Duration, SystemTime};
 
 use bstr::ByteSlice;
@@ -42,6 +44,7 @@ pub struct Snapshot {
     /// Staged, unstaged and untracked files, less ignored ones.
     pub tree: TreeId,
     pub ignored: Vec<Ignored>,
+    pub(crate) empty_folders: Vec<PathBuf>,
 }
 
 impl Repository {
@@ -128,10 +131,21 @@ impl Repository {
     }
 
     pub fn snapshot(&self) -> Result<Snapshot> {
-        self.with_work_tree(|work_tree| {
-            let tree = work_tree.snapshot(&[])?;
-            Ok(Snapshot { tree, ignored: Ignored::list(work_tree)? })
-        })
+        // Each walks the whole working tree.
+        let (tree, untracked) = thread::scope(|scope| {
+            let tree = scope.spawn(|| self.working_tree());
+            let untracked = self.with_work_tree(Ignored::list).and_then(|ignored| {
+                self.empty_folders(&ignored).map(|empty_folders| (ignored, empty_folders))
+            });
+            (tree.join().unwrap_or_else(|panic| resume_unwind(panic)), untracked)
+        });
+        let (ignored, empty_folders) = untracked?;
+        Ok(Snapshot { tree: tree?, ignored, empty_folders })
+    }
+
+    /// A snapshot's tree alone.
+    pub fn working_tree(&self) -> Result<TreeId> {
+        self.with_work_tree(|work_tree| work_tree.snapshot(&[]))
     }
 
     /// Lends the user's working tree, behind a temporary copy of their index.
@@ -201,7 +215,7 @@ impl Repository {
     }
 
     /// Untracked folders with nothing in them, which no tree can hold and a test may need.
-    pub(crate) fn empty_folders(&self, ignored: &[Ignored]) -> Result<Vec<PathBuf>> {
+    fn empty_folders(&self, ignored: &[Ignored]) -> Result<Vec<PathBuf>> {
         let list = ["ls-files", "-z", "--others", "--exclude-standard", "--directory"];
         let untracked = self.git().args(list).paths()?;
         let skipped = ignored.iter().map(|entry| &entry.path).chain(&self.left_out);

@@ -132,7 +132,10 @@ impl<'a> Comparison<'a> {
     /// The tests whose result in `trial` decides the verdict, if there are any.
     pub fn deciding_tests(&self, trial: Trial) -> Option<Scope> {
         self.scope_of(trial, |row| {
-            Trial::ALL.iter().any(|&any| row.seen(any).state == State::Failed)
+            // An old form that passes on both sources has no bearing on what its new form proves.
+            let is_settled = matches!(trial, Trial::Base | Trial::Held)
+                && [row.base, row.held, row.candidate].iter().all(|it| it.state == State::Passed);
+            !is_settled && Trial::ALL.iter().any(|&any| row.seen(any).state == State::Failed)
                 || row.is_unit && trial == Trial::Base
                 || row.goes_green() && row.base.state != State::Passed
         })

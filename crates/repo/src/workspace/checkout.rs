@@ -36,12 +36,12 @@ impl<'a> Checkout<'a> {
         let work_tree = WorkTree { repository, folder: slot.tree(), index: slot.index(), config };
         let paths = carried.iter().map(|entry| entry.path.clone()).collect();
         let mut this = Self { work_tree, carried: paths, has_bytecode: false };
-        let tracked = this.reset(tree).or_else(|_| {
+        let tracked = this.reset(slot, tree).or_else(|_| {
             // Whatever the last occupant or a crash left, start again from nothing.
             for leftover in [slot.tree(), slot.index(), slot.index().with_extension("lock")] {
                 folders::remove(&leftover)?;
             }
-            this.reset(tree)
+            this.reset(slot, tree)
         })?;
 
         this.has_bytecode =
@@ -73,17 +73,16 @@ impl<'a> Checkout<'a> {
 
     /// Leaves exactly the tree's files, and carried entries that may still be current.
     /// Returns the tree's paths.
-    fn reset(&self, tree: &TreeId) -> Result<Vec<PathBuf>> {
+    fn reset(&self, slot: &Slot, tree: &TreeId) -> Result<Vec<PathBuf>> {
         let folder = &self.work_tree.folder;
         fs::create_dir_all(folder).at(folder)?;
         folders::remove(&folder.join(".git"))?;
         self.work_tree.reset(tree).run()?;
         let kept: HashSet<_> = self.carried.iter().collect();
-        for stray in self.work_tree.git().args(["ls-files", "-z", "-o", "--directory"]).paths()? {
-            if !kept.contains(&stray) {
-                folders::remove(&folder.join(stray.components().as_path()))?;
-            }
-        }
+        let untracked =
+            self.work_tree.git().args(["ls-files", "-z", "-o", "--directory"]).paths()?;
+        let strays = untracked.iter().filter(|path| !kept.contains(path));
+        slot.discard(strays.map(|stray| folder.join(stray.components().as_path())))?;
         self.work_tree.git().args(["ls-files", "-z"]).paths()
     }
 

@@ -98,11 +98,7 @@ impl Repository {
 }
 
 impl<'a> InPlace<'a> {
-    pub fn begin(
-        repository: &'a Repository,
-        snapshot: &Snapshot,
-        empty_folders: &[PathBuf],
-    ) -> Result<Self> {
+    pub fn begin(repository: &'a Repository, snapshot: &Snapshot) -> Result<Self> {
         if repository.is_on("core.sparseCheckout")? {
             let problem = "--in-place does not support a sparse checkout";
             return Err(Error::usage(problem, "Leave out --in-place."));
@@ -116,7 +112,7 @@ impl<'a> InPlace<'a> {
             original: snapshot.tree.clone(),
             head: repository.commit("HEAD")?,
             ignored: snapshot.ignored.iter().map(|entry| entry.path.clone().into()).collect(),
-            empty_folders: empty_folders.iter().map(Into::into).collect(),
+            empty_folders: snapshot.empty_folders.iter().map(Into::into).collect(),
             had_agent: false,
             laid: vec![snapshot.tree.clone()],
             swapped: BTreeSet::new(),

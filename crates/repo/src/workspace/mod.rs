@@ -67,7 +67,6 @@ impl<'a> Workspaces<'a> {
                 "It needs the sandbox on, with bubblewrap 0.11 or later. Use `copy` instead.",
             ));
         }
-        let empty_folders = repository.empty_folders(&snapshot.ignored)?;
         Ok(Self {
             repository,
             host,
@@ -76,10 +75,10 @@ impl<'a> Workspaces<'a> {
             submodules: repository.submodules()?,
             history: History::read(repository)?,
             in_place: match isolation {
-                Isolation::InPlace => Some(InPlace::begin(repository, snapshot, &empty_folders)?),
+                Isolation::InPlace => Some(InPlace::begin(repository, snapshot)?),
                 _ => None,
             },
-            empty_folders,
+            empty_folders: snapshot.empty_folders.clone(),
         })
     }
 

@@ -3,6 +3,8 @@
 
 use std::fs::{self, File};
 use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+use std::thread::{self, JoinHandle};
 
 use proofmark_exec::{Layout, Mount};
 
@@ -13,6 +15,7 @@ use crate::{Repository, Result, folders};
 pub struct Slot {
     folder: PathBuf,
     _lock: File,
+    sweepers: Mutex<Vec<JoinHandle<()>>>,
 }
 
 impl Slot {
@@ -29,7 +32,7 @@ impl Slot {
                 Err(fs::TryLockError::WouldBlock) => continue,
                 locked => locked.map_err(Into::into).at(&folder)?,
             }
-            let slot = Self { folder, _lock: lock };
+            let slot = Self { folder, _lock: lock, sweepers: Mutex::default() };
             folders::remove(&slot.private())?;
             fs::create_dir_all(slot.shared()).at(slot.shared())?;
             return Ok(slot);
@@ -54,6 +57,21 @@ impl Slot {
         self.private().join("shared")
     }
 
+    /// Takes `paths` away at once, and deletes them while the occupant works.
+    pub fn discard(&self, paths: impl Iterator<Item = PathBuf>) -> Result<()> {
+        let bin = tempfile::tempdir_in(self.private()).at(self.private())?;
+        for (number, path) in paths.enumerate() {
+            // A read-only folder cannot be renamed.
+            fs::rename(&path, bin.path().join(number.to_string()))
+                .or_else(|_| folders::remove(&path))?;
+        }
+        self.sweepers
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(thread::spawn(|| drop(bin)));
+        Ok(())
+    }
+
     pub fn share(&self, layout: &mut Layout) {
         layout.mounts.push(Mount::Writable { source: self.shared(), target: self.shared() });
     }
@@ -61,6 +79,8 @@ impl Slot {
 
 impl Drop for Slot {
     fn drop(&mut self) {
+        let sweepers = self.sweepers.get_mut().unwrap_or_else(PoisonError::into_inner);
+        sweepers.drain(..).for_each(|sweeper| drop(sweeper.join()));
         // Layers can be large. Whatever stays is removed at the next claim.
         let _ = folders::remove(&self.private());
     }
