@@ -1,6 +1,7 @@
 //! The lines of `--json` that come from the command line itself, and not from a library.
 
 use proofmark_agent::Limit;
+use proofmark_agent::permissions::Refusals;
 use proofmark_exec::Confinement;
 use proofmark_model::Usage;
 use schemars::JsonSchema;
@@ -33,6 +34,7 @@ pub enum Record {
         answer: String,
         steps: u32,
         usage: Usage,
+        refusals: Refusals,
     },
     /// The result when a limit ends the work. `patch` holds the work so far, if there is any.
     Limit {
@@ -40,6 +42,7 @@ pub enum Record {
         patch: Option<String>,
         steps: u32,
         usage: Usage,
+        refusals: Refusals,
     },
     /// The result of `init`: the config file, and the commands that were detected.
     Initialized {

@@ -35,10 +35,18 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
     let mut layout = Layout::new(root, private.path().to_owned());
     layout.cwd = context.here.clone();
     let sandbox = Sandbox::start(&host, &layout)?;
-    let mut agent = Agent::new(&client, &budget, config.agent());
-    match agent.send(&prompt, &sandbox, cancel, &|event| terminal.event(&Event::Agent(event)))? {
-        Outcome::Finished { answer } => terminal.answer(answer, &budget).map(|()| exit::SUCCESS),
-        Outcome::Limit(limit) => terminal.limit(limit, None, &budget).map(|()| exit::LIMIT),
+    let settings = config.agent();
+    let mut agent = Agent::new(&client, &budget, settings.clone());
+    let events = |event| terminal.event(&Event::Agent(event));
+    let outcome = agent.send(&prompt, &sandbox, cancel, &events)?;
+    let refusals = settings.permissions.refusals();
+    match outcome {
+        Outcome::Finished { answer } => {
+            terminal.answer(answer, &budget, refusals).map(|()| exit::SUCCESS)
+        }
+        Outcome::Limit(limit) => {
+            terminal.limit(limit, None, &budget, refusals).map(|()| exit::LIMIT)
+        }
     }
 }
 

@@ -73,7 +73,12 @@ pub fn solve(context: &Context, args: Args) -> Result<u8> {
             Ok(exit::of(&judgement.verdict))
         }
         Outcome::Limit { limit, patch } => {
-            terminal.limit(limit, patch.as_deref(), &budget)?;
+            terminal.limit(
+                limit,
+                patch.as_deref(),
+                &budget,
+                request.agent.permissions.refusals(),
+            )?;
             Ok(exit::LIMIT)
         }
     }

@@ -8,6 +8,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use console::style;
+use proofmark_agent::permissions::Refusals;
 use proofmark_agent::{Budget, Limit};
 use proofmark_exec::Confinement;
 use proofmark_gate::{Judgement, Plan, RunId, report};
@@ -95,19 +96,27 @@ impl Terminal {
         }
     }
 
-    pub fn limit(&self, limit: Limit, patch: Option<&Path>, budget: &Budget) -> Result<()> {
+    pub fn limit(
+        &self,
+        limit: Limit,
+        patch: Option<&Path>,
+        budget: &Budget,
+        refusals: Refusals,
+    ) -> Result<()> {
+        self.progress.count_refusals(&refusals);
         self.progress.finish();
         let words = summary::limit(limit, patch);
         let (patch, steps) = (patch.map(|path| path.display().to_string()), budget.steps());
-        self.result(&Record::Limit { limit, patch, steps, usage: budget.usage() }, &words)
+        self.result(&Record::Limit { limit, patch, steps, usage: budget.usage(), refusals }, &words)
     }
 
-    pub fn answer(&self, answer: String, budget: &Budget) -> Result<()> {
+    pub fn answer(&self, answer: String, budget: &Budget, refusals: Refusals) -> Result<()> {
+        self.progress.count_refusals(&refusals);
         self.progress.forget_message();
         self.progress.finish();
         let words = text::inert(answer.trim_end());
         let (steps, usage) = (budget.steps(), budget.usage());
-        self.result(&Record::Finished { answer, steps, usage }, &words)
+        self.result(&Record::Finished { answer, steps, usage, refusals }, &words)
     }
 
     pub fn failure(&self, failure: &Failure) {

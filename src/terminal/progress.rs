@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use console::{Color, Term, style};
 use indicatif::{ProgressBar, ProgressStyle};
 use proofmark_agent as agent;
+use proofmark_agent::permissions::Refusals;
 use proofmark_gate::{self as gate, Attempt};
 use proofmark_model::Usage;
 use proofmark_solve::{self as solve, Event, Next};
@@ -25,6 +26,7 @@ pub struct Progress {
 struct State {
     status: Option<ProgressBar>,
     usage: Option<Usage>,
+    refusals: Refusals,
     /// Held until more happens, since the last message of `run` is its result.
     message: Option<String>,
 }
@@ -137,6 +139,7 @@ impl Progress {
                     "this round changed nothing, so the verdict stands",
                 );
             }
+            solve::Progress::Refusals { refusals } => self.count_refusals(refusals),
             solve::Progress::Merged => {
                 self.line(
                     "merge",
@@ -159,6 +162,10 @@ impl Progress {
         self.line(label, Color::Cyan, words);
     }
 
+    pub fn count_refusals(&self, refusals: &Refusals) {
+        self.state().refusals = refusals.clone();
+    }
+
     pub fn forget_message(&self) {
         self.state().message = None;
     }
@@ -166,8 +173,11 @@ impl Progress {
     /// Takes the status line away, and says what the model's work took.
     pub fn finish(&self) {
         self.show_held_message();
-        let State { status, usage, .. } = std::mem::take(&mut *self.state());
+        let State { status, usage, refusals, .. } = std::mem::take(&mut *self.state());
         status.inspect(ProgressBar::finish_and_clear);
+        if !refusals.is_empty() {
+            self.line("refused", Color::Yellow, &refusals.to_string());
+        }
         usage.inspect(|usage| self.note("spent", &text::spent(usage)));
     }
 

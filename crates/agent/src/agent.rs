@@ -3,10 +3,11 @@
 use proofmark_exec::{Cancel, Sandbox};
 use proofmark_model::{self as model, Client, Conversation, Message, Progress, ToolCall, Turn};
 
+use crate::permissions::Permissions;
 use crate::tools::{self, Call, Context, Failure};
 use crate::{Budget, Error, Event, Limit, prompt};
 
-/// What shapes an agent's prompt.
+/// What shapes an agent's prompt, and what it may do.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Settings {
@@ -14,6 +15,7 @@ pub struct Settings {
     pub persona: Option<String>,
     /// The user has declared that this machine has no network.
     pub offline: bool,
+    pub permissions: Permissions,
 }
 
 /// How an agent's turn ended.
@@ -55,7 +57,8 @@ impl<'a> Agent<'a> {
             self.conversation.system = prompt::system(&self.settings, sandbox)?;
         }
         self.add_user_message(message);
-        let context = Context { sandbox, cancel, budget: self.budget };
+        let permissions = &self.settings.permissions.clone();
+        let context = Context { sandbox, cancel, budget: self.budget, permissions };
 
         while !cancel.is_cancelled() {
             match self.budget.take_step() {
@@ -125,6 +128,10 @@ impl<'a> Agent<'a> {
             let (ok, output) = match (!must_stop).then(|| call.run(context)) {
                 Some(Ok(output)) => (true, output),
                 Some(Err(Failure::Told(output))) => (false, output),
+                Some(Err(Failure::Refused(refusal))) => {
+                    events(Event::Refused { id: id.clone(), cause: refusal.cause });
+                    (false, format!("Refused: {refusal}"))
+                }
                 Some(Err(Failure::Fatal(error))) => {
                     fatal = Some(error);
                     (false, "Cut short. The call may have taken effect.".into())

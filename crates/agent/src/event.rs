@@ -5,6 +5,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::permissions::Cause;
+
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
@@ -23,6 +25,8 @@ pub enum Event {
         /// An object, or the model's own text if that is not JSON.
         arguments: Value,
     },
+    /// The permissions refused a call. Its `tool_result` follows, with the reason.
+    Refused { id: String, cause: Cause },
     /// What the model is told. `ok` is false for a command that failed, too.
     ToolResult { id: String, name: String, ok: bool, output: String },
     /// Attempt number `attempt` at a request failed, and the next follows after the delay.

@@ -8,6 +8,7 @@ mod budget;
 mod error;
 mod event;
 mod excerpt;
+pub mod permissions;
 mod prompt;
 mod tools;
 

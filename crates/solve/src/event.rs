@@ -1,3 +1,4 @@
+use proofmark_agent::permissions::Refusals;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -24,6 +25,8 @@ pub enum Progress {
     RoundJudged { round: u32, accepted: bool, reason: String, blockers: Vec<String>, next: Next },
     /// The agent left the tree as the gate last saw it, so that verdict stands.
     RoundUnchanged { round: u32 },
+    /// The agent's work is over, and the permissions refused this many of its calls.
+    Refusals { refusals: Refusals },
     /// The patch's destination is no longer its base, so it was merged and is judged again.
     Merged,
     /// The run ended with no verdict, and this file holds the work so far.

@@ -39,6 +39,7 @@ impl Rounds<'_> {
             warming.cancel();
             ended
         });
+        solver.report(Progress::Refusals { refusals: request.agent.permissions.refusals() });
         let keep =
             || solver.keep(&solver.repository.store().patch(&request.snapshot.tree, &latest)?);
         match ended {

@@ -14,6 +14,7 @@ use serde_json::{Map, Value, from_value};
 
 use crate::Budget;
 use crate::excerpt::excerpt;
+use crate::permissions::{Action, Permissions, Refusal};
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_SUMMARY_CHARS: usize = 120;
@@ -33,11 +34,14 @@ pub(crate) struct Context<'a> {
     pub sandbox: &'a Sandbox,
     pub cancel: &'a Cancel,
     pub budget: &'a Budget,
+    pub permissions: &'a Permissions,
 }
 
 pub(crate) enum Failure {
     /// The model is told, and may try something else.
     Told(String),
+    /// The permissions do not allow the call, and none of it ran.
+    Refused(Refusal),
     /// The work cannot go on.
     Fatal(exec::Error),
 }
@@ -107,7 +111,21 @@ impl Call {
         shown.replace(char::is_control, " ") + ellipsis
     }
 
+    /// What the permissions must allow first.
+    fn action(&self, sandbox: &Sandbox) -> Option<Action<'_>> {
+        match self {
+            Call::Bash(call) => Some(Action::Run(&call.command)),
+            Call::ReadFile(call) => Some(Action::Read(call.path.resolve(sandbox))),
+            Call::WriteFile(call) => Some(Action::Edit(call.path.resolve(sandbox))),
+            Call::EditFile(call) => Some(Action::Edit(call.path.resolve(sandbox))),
+            Call::Grep(_) | Call::Glob(_) | Call::Malformed(_) => None,
+        }
+    }
+
     pub fn run(self, context: &Context) -> Result<String, Failure> {
+        if let Some(action) = self.action(context.sandbox) {
+            context.permissions.check(&action, context.sandbox).map_err(Failure::Refused)?;
+        }
         let result = match self {
             Call::Bash(call) => call.run(context),
             Call::ReadFile(call) => call.run(context.sandbox),

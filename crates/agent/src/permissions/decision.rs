@@ -1,0 +1,101 @@
+//! What a call is answered, and the count of refusals.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Decision {
+    Allow,
+    /// A person could approve it. With nobody to ask, it is refused.
+    Ask(Refusal),
+    Deny(Refusal),
+}
+
+impl Decision {
+    /// The answer when there is nobody to ask.
+    pub fn headless(self) -> Result<(), Refusal> {
+        match self {
+            Decision::Allow => Ok(()),
+            Decision::Ask(refusal) | Decision::Deny(refusal) => Err(refusal),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Refusal {
+    pub cause: Cause,
+    pub reason: String,
+    /// What to do instead, which the same permissions allow.
+    pub way_forward: String,
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.reason, self.way_forward)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Cause {
+    /// A `deny` or `ask` rule.
+    Rule,
+    /// The mode is `read-only` or `ask`, and the call may change something.
+    Mode,
+    /// An interpreter's program is in an argument or on stdin.
+    InlineCode,
+    /// What would run is known only once the shell has expanded it.
+    ComputedCommand,
+    /// `git push`, or a package's release.
+    Publish,
+    /// Uncommitted work would be lost.
+    Discard,
+    /// A write to git's own files.
+    GitFolder,
+    /// The command could not be parsed.
+    Syntax,
+    /// The command is too long or nested too deeply.
+    TooLarge,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Cause::Rule => "rule",
+            Cause::Mode => "mode",
+            Cause::InlineCode => "inline code",
+            Cause::ComputedCommand => "computed command",
+            Cause::Publish => "publish",
+            Cause::Discard => "discard",
+            Cause::GitFolder => "git folder",
+            Cause::Syntax => "syntax",
+            Cause::TooLarge => "too large",
+        })
+    }
+}
+
+/// How many calls were refused, by cause.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+pub struct Refusals(BTreeMap<Cause, u32>);
+
+impl Refusals {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn add(&mut self, cause: Cause) {
+        *self.0.entry(cause).or_default() += 1;
+    }
+}
+
+impl fmt::Display for Refusals {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let counts: Vec<_> = self.0.iter().map(|(cause, n)| format!("{cause}: {n}")).collect();
+        f.write_str(&counts.join(", "))
+    }
+}
