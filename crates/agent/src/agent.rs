@@ -1,11 +1,14 @@
 //! The loop: ask the model, carry out its calls, and go round until it makes none.
 
-use proofmark_exec::{Cancel, Sandbox};
-use proofmark_model::{self as model, Client, Conversation, Message, Progress, ToolCall, Turn};
+use std::path::PathBuf;
 
+use proofmark_exec::{Cancel, Sandbox};
+use proofmark_model::{self as model, Client, Conversation, Progress, Turn};
+
+use crate::compaction::Window;
+use crate::history::{History, Log, Record};
 use crate::permissions::Permissions;
-use crate::tools::{self, Call, Context, Failure};
-use crate::{Budget, Error, Event, Limit, prompt};
+use crate::{Budget, Error, Event, Limit, prompt, tools};
 
 /// What shapes an agent's prompt, and what it may do.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +18,8 @@ pub struct Settings {
     pub persona: Option<String>,
     /// The user has declared that this machine has no network.
     pub offline: bool,
+    /// The file that caches the versions of programs. With none, no program is probed.
+    pub version_cache: Option<PathBuf>,
     pub permissions: Permissions,
 }
 
@@ -28,19 +33,54 @@ pub enum Outcome {
     Limit(Limit),
 }
 
-/// One conversation between a model and its tools.
+/// One conversation between a model and its tools. Dropping it ends its background commands.
 #[derive(Debug)]
 pub struct Agent<'a> {
-    client: &'a Client,
-    budget: &'a Budget,
-    settings: Settings,
-    conversation: Conversation,
+    pub(crate) client: &'a Client,
+    pub(crate) budget: &'a Budget,
+    pub(crate) settings: Settings,
+    pub(crate) history: History,
+    pub(crate) window: Window,
+    pub(crate) background: tools::Commands,
+    pub(crate) is_subagent: bool,
+}
+
+/// What the caller lends an agent for one turn.
+#[derive(Clone, Copy)]
+pub(crate) struct Surroundings<'a> {
+    pub sandbox: &'a Sandbox,
+    pub cancel: &'a Cancel,
+    pub events: &'a dyn Fn(Event),
+}
+
+/// Why the model gave no reply.
+pub(crate) enum Halt {
+    Limit(Limit),
+    Failed(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Halt::Failed(error)
+    }
 }
 
 impl<'a> Agent<'a> {
     pub fn new(client: &'a Client, budget: &'a Budget, settings: Settings) -> Self {
-        let conversation = Conversation::new(String::new(), tools::definitions());
-        Agent { client, budget, settings, conversation }
+        Agent {
+            client,
+            budget,
+            settings,
+            history: History::new(None),
+            window: Window::of(client),
+            background: tools::Commands::default(),
+            is_subagent: false,
+        }
+    }
+
+    /// Takes up the conversation that `log` holds, if any, and records all that follows there.
+    pub fn with_log(self, log: Log) -> Self {
+        Agent { history: History::new(Some(log)), ..self }
     }
 
     /// Adds `message` to the conversation and works until the model is done or a limit is hit.
@@ -53,95 +93,94 @@ impl<'a> Agent<'a> {
         events: &dyn Fn(Event),
     ) -> Result<Outcome, Error> {
         // Built once: a prompt that followed the workspace would void the provider's cache.
-        if self.conversation.messages.is_empty() {
-            self.conversation.system = prompt::system(&self.settings, sandbox)?;
+        if self.history.conversation().system.is_empty() {
+            let system = prompt::system(&self.settings, sandbox, cancel)?;
+            self.history.add(Record::Prompt { system, tools: tools::definitions() })?;
         }
-        self.add_user_message(message);
-        let permissions = &self.settings.permissions.clone();
-        let context = Context { sandbox, cancel, budget: self.budget, permissions };
-
-        while !cancel.is_cancelled() {
-            match self.budget.take_step() {
-                Ok(step) => events(Event::Request { step }),
-                Err(limit) => return Ok(Outcome::Limit(limit)),
-            }
-            let turn = match self.ask(cancel, events) {
-                Ok(turn) => turn,
-                // By an interruption or the clock, which the top of the loop tells apart.
-                Err(model::Error::Stopped) => continue,
-                Err(model::Error::ContextOverflow { .. }) => {
-                    return Ok(Outcome::Limit(Limit::Context));
-                }
-                Err(error) => return Err(error.into()),
-            };
-            self.answer_calls(&turn.calls, &context, events)?;
-            if turn.truncated {
-                self.add_user_message(prompt::TRUNCATED);
-            } else if turn.calls.is_empty() {
-                return Ok(Outcome::Finished { answer: turn.text });
-            }
-        }
-        Err(Error::Interrupted)
+        self.take_up()?;
+        self.history.add(Record::User(message.into()))?;
+        self.work(Surroundings { sandbox, cancel, events })
     }
 
-    fn add_user_message(&mut self, text: &str) {
-        self.conversation.messages.push(Message::User { text: text.to_owned() });
+    /// Goes on with no new message. If the model had finished, that answer stands.
+    pub fn resume(
+        &mut self,
+        sandbox: &Sandbox,
+        cancel: &Cancel,
+        events: &dyn Fn(Event),
+    ) -> Result<Outcome, Error> {
+        if self.history.user_words().is_empty() {
+            return Err(Error::NothingToResume);
+        }
+        if self.history.answer().is_none() {
+            self.take_up()?;
+        }
+        self.work(Surroundings { sandbox, cancel, events })
     }
 
-    /// Gets the model's next turn, pays for it, and adds it to the conversation.
-    fn ask(&mut self, cancel: &Cancel, events: &dyn Fn(Event)) -> Result<Turn, model::Error> {
+    /// Mends what an earlier process left, and says what went with it.
+    fn take_up(&mut self) -> Result<(), Error> {
+        self.close_open_calls()?;
+        if self.history.take_resumption() && self.history.calls_answered() > 0 {
+            self.history.add(Record::Note(prompt::RESUMED.trim().into()))?;
+        }
+        Ok(())
+    }
+
+    fn work(&mut self, around: Surroundings) -> Result<Outcome, Error> {
+        loop {
+            if let Some(answer) = self.history.answer() {
+                return Ok(Outcome::Finished { answer: answer.into() });
+            }
+            match self.step(around) {
+                Ok(()) => {}
+                Err(Halt::Limit(limit)) => return Ok(Outcome::Limit(limit)),
+                Err(Halt::Failed(error)) => return Err(error),
+            }
+        }
+    }
+
+    fn step(&mut self, around: Surroundings) -> Result<(), Halt> {
+        self.make_room(around)?;
+        let turn = match self.ask(self.history.conversation(), around) {
+            Err(Halt::Limit(Limit::Context)) => return self.recover_from_overflow(around),
+            asked => asked?,
+        };
+        self.window.calibrate(self.history.bytes(), turn.usage.input_tokens);
+        self.history.add(Record::Reply(turn.clone()))?;
+        self.answer_calls(&turn.calls, around)?;
+        if turn.truncated {
+            self.history.add(Record::Note(prompt::TRUNCATED.into()))?;
+        }
+        Ok(())
+    }
+
+    /// Gets the model's next turn, and pays for it.
+    pub(crate) fn ask(
+        &self,
+        conversation: &Conversation,
+        Surroundings { cancel, events, .. }: Surroundings,
+    ) -> Result<Turn, Halt> {
+        if cancel.is_cancelled() {
+            return Err(Error::Interrupted.into());
+        }
+        events(Event::Request { step: self.budget.take_step().map_err(Halt::Limit)? });
         let stop = || cancel.is_cancelled() || self.budget.is_out_of_time();
         let report =
             |progress: Progress| Event::from_progress(progress).into_iter().for_each(events);
-        let turn = self.client.complete(&self.conversation, &stop, &report)?;
+        let turn =
+            self.client.complete(conversation, &stop, &report).map_err(|error| match error {
+                model::Error::Stopped if cancel.is_cancelled() => Error::Interrupted.into(),
+                model::Error::Stopped => Halt::Limit(Limit::Time),
+                model::Error::ContextOverflow { .. } => Halt::Limit(Limit::Context),
+                error => Halt::Failed(error.into()),
+            })?;
 
         self.budget.charge(turn.usage);
         if !turn.text.trim().is_empty() {
             events(Event::Message { text: turn.text.clone() });
         }
         events(Event::Usage { steps: self.budget.steps(), usage: self.budget.usage() });
-        self.conversation.messages.push(Message::Assistant(turn.clone()));
         Ok(turn)
-    }
-
-    /// Every call gets a result, even once the work must stop: providers refuse a conversation
-    /// in which one has none.
-    fn answer_calls(
-        &mut self,
-        calls: &[ToolCall],
-        context: &Context,
-        events: &dyn Fn(Event),
-    ) -> Result<(), Error> {
-        let mut fatal = None;
-        for request in calls {
-            let (id, name) = (request.id.clone(), request.name.clone());
-            let call = Call::parse(request);
-            events(Event::ToolCall {
-                id: id.clone(),
-                name: name.clone(),
-                summary: call.summary(),
-                arguments: tools::arguments(request),
-            });
-
-            let must_stop =
-                fatal.is_some() || context.cancel.is_cancelled() || self.budget.is_out_of_time();
-            let (ok, output) = match (!must_stop).then(|| call.run(context)) {
-                Some(Ok(output)) => (true, output),
-                Some(Err(Failure::Told(output))) => (false, output),
-                Some(Err(Failure::Refused(refusal))) => {
-                    events(Event::Refused { id: id.clone(), cause: refusal.cause });
-                    (false, format!("Refused: {refusal}"))
-                }
-                Some(Err(Failure::Fatal(error))) => {
-                    fatal = Some(error);
-                    (false, "Cut short. The call may have taken effect.".into())
-                }
-                None => (false, "Not run: the work was stopped first.".into()),
-            };
-
-            events(Event::ToolResult { id: id.clone(), name, ok, output: output.clone() });
-            self.conversation.messages.push(Message::ToolResult { call_id: id, ok, output });
-        }
-        fatal.map_or(Ok(()), |error| Err(error.into()))
     }
 }

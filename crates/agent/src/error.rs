@@ -1,7 +1,12 @@
 //! What ends an agent's work without an outcome.
 
+use std::io;
+use std::path::PathBuf;
+
 use proofmark_exec as exec;
 use proofmark_model as model;
+
+use crate::ConversationId;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -12,15 +17,43 @@ pub enum Error {
     Sandbox(exec::Error),
     #[error("interrupted")]
     Interrupted,
+    #[error("the conversation cannot be logged: {}: {source}", path.display())]
+    Log { path: PathBuf, source: io::Error },
+    #[error("line {line} of {} is damaged", path.display())]
+    LogDamaged { path: PathBuf, line: usize },
+    #[error("{} has format version {version}, which this Proofmark cannot read", path.display())]
+    LogVersion { path: PathBuf, version: u32 },
+    #[error("there is no conversation {0}")]
+    NoConversation(ConversationId),
+    #[error("conversation {0} is in use by another process")]
+    ConversationInUse(ConversationId),
+    #[error("the conversation was stopped before its prompt was recorded")]
+    NothingToResume,
 }
 
 impl Error {
+    /// Whether the user asked for what cannot be done.
+    pub fn is_usage(&self) -> bool {
+        matches!(
+            self,
+            Error::NoConversation(_) | Error::ConversationInUse(_) | Error::NothingToResume
+        )
+    }
+
     /// What the user can do about it.
     pub fn hint(&self) -> Option<String> {
         match self {
             Error::Model(error) => error.hint(),
             Error::Sandbox(error) => error.hint(),
             Error::Interrupted => None,
+            Error::Log { .. } => Some("Check that the folder is writable and has room.".into()),
+            Error::LogDamaged { .. } => {
+                Some("Delete that line and those after it, or start a new conversation.".into())
+            }
+            Error::LogVersion { .. } => Some("Resume it with the version that wrote it.".into()),
+            Error::NoConversation(_) => Some("Use --continue for the latest one here.".into()),
+            Error::ConversationInUse(_) => Some("Wait for that one to end, or stop it.".into()),
+            Error::NothingToResume => Some("Give the prompt again.".into()),
         }
     }
 }

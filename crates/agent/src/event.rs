@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::Compaction;
 use crate::permissions::Cause;
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -31,6 +32,10 @@ pub enum Event {
     ToolResult { id: String, name: String, ok: bool, output: String },
     /// Attempt number `attempt` at a request failed, and the next follows after the delay.
     Retry { attempt: u32, reason: String, delay_ms: u64 },
+    /// The conversation was made smaller, to fit the model's context window.
+    Compacted { method: Compaction, bytes_before: usize, bytes_after: usize },
+    /// An event of the subagent that the `task` call with this `id` started.
+    Subagent { id: String, event: Box<Event> },
     /// The budget's running totals.
     Usage { steps: u32, usage: Usage },
 }

@@ -17,13 +17,15 @@ use crate::environment::Environment;
 use crate::output::HeadAndTail;
 use crate::wire::{self, Frame, Matches, Reply, Request, Setup};
 use crate::{
-    Cancel, Confinement, Error, Exit, Finished, Host, Job, Layout, Result, SERVE_ARGUMENT, server,
+    Cancel, Confinement, Error, Exit, Finished, Host, Job, Layout, Result, Running, SERVE_ARGUMENT,
+    server,
 };
 
 /// A live sandbox. Dropping it ends every process that was started in it.
 pub struct Sandbox {
     control: UnixStream,
     server: Server,
+    top: PathBuf,
     root: PathBuf,
     scratch: PathBuf,
     variables: BTreeMap<OsString, OsString>,
@@ -76,7 +78,8 @@ impl Sandbox {
         drop(command);
         // If the server is already dead, `start` reports its last words.
         let _ = wire::send(&control, &setup);
-        Ok(Self { control, server, root: layout.cwd.clone(), scratch: layout.scratch(), variables })
+        let (top, root) = (layout.root.clone(), layout.cwd.clone());
+        Ok(Self { control, server, top, root, scratch: layout.scratch(), variables })
     }
 
     /// Serves `root` from a thread of this process, with no confinement and no reaping of
@@ -90,7 +93,12 @@ impl Sandbox {
         thread::spawn(move || server::answer_all(&theirs, setup));
         let (server, variables) =
             (Server::Thread { _scratch: folder }, std::env::vars_os().collect());
-        Ok(Self { control, server, root, scratch, variables })
+        Ok(Self { control, server, top: root.clone(), root, scratch, variables })
+    }
+
+    /// The workspace's top folder, as seen inside.
+    pub fn top(&self) -> &Path {
+        &self.top
     }
 
     /// Where commands start and relative paths lead from, as seen inside.
@@ -110,9 +118,7 @@ impl Sandbox {
 
     /// Returns when the shell does. At the time limit its whole process group is ended.
     pub fn run(&self, job: &Job, cancel: &Cancel) -> Result<Finished> {
-        let mut env = vec![("PROOFMARK_SCRATCH".into(), self.scratch.clone().into())];
-        env.extend(job.env.iter().cloned());
-        let connection = self.request(&Request::Run { command: job.command.clone(), env })?;
+        let connection = self.launch(job)?;
         let started = Instant::now();
         let mut output = HeadAndTail::new(job.keep);
         let mut stopped = false;
@@ -136,6 +142,11 @@ impl Sandbox {
                 Frame::Message(other) => return Err(failure(other)),
             }
         }
+    }
+
+    /// Returns at once. The job's time limit does not apply.
+    pub fn start_job(&self, job: &Job) -> Result<Running> {
+        Running::follow(self.launch(job)?, job.keep)
     }
 
     /// Reads a regular file of at most `limit` bytes.
@@ -184,6 +195,12 @@ impl Sandbox {
         }
     }
 
+    fn launch(&self, job: &Job) -> Result<UnixStream> {
+        let mut env = vec![("PROOFMARK_SCRATCH".into(), self.scratch.clone().into())];
+        env.extend(job.env.iter().cloned());
+        self.request(&Request::Run { command: job.command.clone(), env })
+    }
+
     fn search(&self, request: &Request) -> Result<Matches> {
         match wire::receive(&self.request(request)?)? {
             Reply::Found(matches) => Ok(matches),
@@ -210,7 +227,7 @@ fn has_input(connection: &UnixStream) -> bool {
     poll(&mut [PollFd::new(connection, PollFlags::IN)], Some(&moment)).is_ok_and(|ready| ready > 0)
 }
 
-fn failure(reply: Reply) -> Error {
+pub(crate) fn failure(reply: Reply) -> Error {
     match reply {
         Reply::Failed(why) => Error::Request(why),
         Reply::NotFound(path) => Error::NotFound(path),

@@ -1,5 +1,6 @@
 //! The tools: what the model is told of them, and from its request to a result.
 
+mod background;
 mod bash;
 mod edit_file;
 mod path;
@@ -12,9 +13,11 @@ use proofmark_exec::{self as exec, Cancel, Sandbox};
 use proofmark_model::{Tool, ToolCall};
 use serde_json::{Map, Value, from_value};
 
-use crate::Budget;
 use crate::excerpt::excerpt;
 use crate::permissions::{Action, Permissions, Refusal};
+use crate::subagent::Task;
+use crate::{Budget, Error};
+pub(crate) use background::Commands;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_SUMMARY_CHARS: usize = 120;
@@ -35,6 +38,15 @@ pub(crate) struct Context<'a> {
     pub cancel: &'a Cancel,
     pub budget: &'a Budget,
     pub permissions: &'a Permissions,
+    pub background: &'a Commands,
+    /// Unique in the conversation, so a background command's id never names an earlier one.
+    pub call_number: u32,
+}
+
+impl Context<'_> {
+    pub fn must_stop(&self) -> bool {
+        self.cancel.is_cancelled() || self.budget.is_out_of_time()
+    }
 }
 
 pub(crate) enum Failure {
@@ -43,14 +55,20 @@ pub(crate) enum Failure {
     /// The permissions do not allow the call, and none of it ran.
     Refused(Refusal),
     /// The work cannot go on.
-    Fatal(exec::Error),
+    Fatal(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Failure::Fatal(error)
+    }
 }
 
 impl From<exec::Error> for Failure {
     fn from(error: exec::Error) -> Self {
         match error {
             exec::Error::Request(_) | exec::Error::NotFound(_) => Failure::Told(error.to_string()),
-            error => Failure::Fatal(error),
+            error => Failure::Fatal(error.into()),
         }
     }
 }
@@ -63,6 +81,8 @@ pub(crate) enum Call {
     EditFile(edit_file::EditFile),
     Grep(search::Grep),
     Glob(search::Glob),
+    Background(background::Background),
+    Task(Task),
     /// Says what is wrong with the request. Nothing is repaired: a guess could do harm.
     Malformed(String),
 }
@@ -78,6 +98,8 @@ impl Call {
             "edit_file" => arguments.and_then(from_value).map(Call::EditFile),
             "grep" => arguments.and_then(from_value).map(Call::Grep),
             "glob" => arguments.and_then(from_value).map(Call::Glob),
+            "background" => arguments.and_then(from_value).map(Call::Background),
+            "task" => arguments.and_then(from_value).map(Call::Task),
             _ => {
                 let names: Vec<_> = definitions().into_iter().map(|tool| tool.name).collect();
                 let names = names.join(", ");
@@ -102,6 +124,8 @@ impl Call {
             Call::EditFile(call) => call.path.as_str(),
             Call::Grep(call) => &call.pattern,
             Call::Glob(call) => call.pattern.as_str(),
+            Call::Background(call) => &call.id.to_string(),
+            Call::Task(call) => &call.prompt,
             Call::Malformed(_) => "(malformed call)",
         };
         let subject = subject.trim();
@@ -109,6 +133,11 @@ impl Call {
         let shown: String = line.chars().take(MAX_SUMMARY_CHARS).collect();
         let ellipsis = if shown.len() < subject.len() { " …" } else { "" };
         shown.replace(char::is_control, " ") + ellipsis
+    }
+
+    /// Whether it may run side by side with others that do.
+    pub fn only_reads(&self) -> bool {
+        matches!(self, Call::ReadFile(_) | Call::Grep(_) | Call::Glob(_))
     }
 
     /// What the permissions must allow first.
@@ -119,6 +148,7 @@ impl Call {
             Call::WriteFile(call) => Some(Action::Edit(call.path.resolve(sandbox))),
             Call::EditFile(call) => Some(Action::Edit(call.path.resolve(sandbox))),
             Call::Grep(_) | Call::Glob(_) | Call::Malformed(_) => None,
+            Call::Background(_) | Call::Task(_) => None,
         }
     }
 
@@ -133,6 +163,8 @@ impl Call {
             Call::EditFile(call) => call.run(context.sandbox),
             Call::Grep(call) => call.run(context.sandbox),
             Call::Glob(call) => call.run(context.sandbox),
+            Call::Background(call) => call.run(context),
+            Call::Task(_) => unreachable!("a subagent is started by its agent"),
             Call::Malformed(problem) => Err(Failure::Told(problem)),
         };
         match result {

@@ -68,7 +68,7 @@ fn the_time_limit_cuts_the_wait_for_a_reply() {
 }
 
 #[test]
-fn an_overflow_is_the_context_limit() {
+fn a_task_that_cannot_fit_at_all_is_the_context_limit() {
     let run = Project::new().run(vec![Reply::error(400, "prompt is too long")]);
     assert_eq!(run.outcome.unwrap(), Outcome::Limit(Limit::Context));
 }

@@ -1,5 +1,6 @@
 //! The agent between a scripted model and a real folder.
 
+mod compaction;
 mod editing;
 mod limits;
 mod project;

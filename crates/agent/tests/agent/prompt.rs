@@ -27,14 +27,26 @@ fn every_tool_takes_all_the_arguments_that_it_advertises() {
     let request = first_request(&project);
     let tools = request["tools"].as_array().unwrap().iter().map(|tool| &tool["function"]);
     let names: Vec<_> = tools.clone().map(|tool| tool["name"].as_str().unwrap()).collect();
-    assert_eq!(names, ["bash", "read_file", "write_file", "edit_file", "grep", "glob"]);
+    assert_eq!(
+        names,
+        ["bash", "read_file", "write_file", "edit_file", "grep", "glob", "background", "task"]
+    );
 
     for (name, tool) in names.into_iter().zip(tools) {
         let mut arguments = tool["parameters"]["properties"].clone();
         for value in arguments.as_object_mut().unwrap().values_mut() {
-            *value = if value["type"] == "integer" { 9.into() } else { "true".into() };
+            *value = match value["type"].as_str() {
+                Some("integer") => 9.into(),
+                Some("boolean") => false.into(),
+                _ => "true".into(),
+            };
         }
-        let (Ok(told) | Err(told)) = project.call(name, arguments);
+        let run = project.run(vec![
+            Reply::call(name, arguments),
+            Reply::text("Done."),
+            Reply::text("Done."),
+        ]);
+        let (Ok(told) | Err(told)) = run.results().remove(0);
         assert!(!told.starts_with("Not run"), "{told}");
     }
 }

@@ -1,0 +1,103 @@
+//! Carries out the calls of one reply, and records a result for each, in their order.
+
+use std::panic::resume_unwind;
+use std::{iter, thread};
+
+use proofmark_model::ToolCall;
+
+use crate::agent::Surroundings;
+use crate::history::Record;
+use crate::tools::{self, Call, Context, Failure};
+use crate::{Agent, Error, Event};
+
+const MAX_SIDE_BY_SIDE: usize = 8;
+const CUT_SHORT: &str = "Cut short. The call may have taken effect.";
+const NOT_RUN: &str = "Not run: the work was stopped first.";
+
+impl Agent<'_> {
+    /// Every call gets a result, even once the work must stop: providers refuse a conversation
+    /// in which one has none.
+    pub(crate) fn answer_calls(
+        &mut self,
+        requests: &[ToolCall],
+        around: Surroundings,
+    ) -> Result<(), Error> {
+        let only_reads = |request: &ToolCall| Call::parse(request).only_reads();
+        let runs = requests.chunk_by(|a, b| only_reads(a) && only_reads(b));
+        let mut fatal = None;
+        for batch in runs.flat_map(|run| run.chunks(MAX_SIDE_BY_SIDE)) {
+            let calls = batch.iter().map(|request| announce(request, around)).collect();
+            let results = match fatal.is_some() || self.context(around).must_stop() {
+                true => batch.iter().map(|_| Err(Failure::Told(NOT_RUN.into()))).collect(),
+                false => self.run(batch, calls, around),
+            };
+            for (ToolCall { id, name, .. }, result) in iter::zip(batch.iter().cloned(), results) {
+                let (ok, output) = match result {
+                    Ok(output) => (true, output),
+                    Err(Failure::Told(output)) => (false, output),
+                    Err(Failure::Refused(refusal)) => {
+                        (around.events)(Event::Refused { id: id.clone(), cause: refusal.cause });
+                        (false, format!("Refused: {refusal}"))
+                    }
+                    Err(Failure::Fatal(error)) => {
+                        fatal = Some(error);
+                        (false, CUT_SHORT.into())
+                    }
+                };
+                let record = Record::Result { call_id: id.clone(), ok, output: output.clone() };
+                self.history.add(record)?;
+                (around.events)(Event::ToolResult { id, name, ok, output });
+            }
+        }
+        fatal.map_or(Ok(()), Err)
+    }
+
+    /// Answers the calls that a killed process left open. None is run again.
+    pub(crate) fn close_open_calls(&mut self) -> Result<(), Error> {
+        for call in self.history.unanswered_calls().to_vec() {
+            let output = CUT_SHORT.into();
+            self.history.add(Record::Result { call_id: call.id, ok: false, output })?;
+        }
+        Ok(())
+    }
+
+    fn run(
+        &self,
+        requests: &[ToolCall],
+        calls: Vec<Call>,
+        around: Surroundings,
+    ) -> Vec<Result<String, Failure>> {
+        if let [Call::Task(task)] = &calls[..] {
+            return vec![self.delegate(&requests[0].id, task, around)];
+        }
+        let context = &self.context(around);
+        thread::scope(|scope| {
+            let start = |call: Call| scope.spawn(move || call.run(context));
+            let started: Vec<_> = calls.into_iter().map(start).collect();
+            let joined = started.into_iter().map(|call| call.join());
+            joined.map(|result| result.unwrap_or_else(|panic| resume_unwind(panic))).collect()
+        })
+    }
+
+    fn context<'c>(&'c self, around: Surroundings<'c>) -> Context<'c> {
+        Context {
+            sandbox: around.sandbox,
+            cancel: around.cancel,
+            budget: self.budget,
+            permissions: &self.settings.permissions,
+            background: &self.background,
+            call_number: self.history.calls_answered() + 1,
+        }
+    }
+}
+
+fn announce(request: &ToolCall, around: Surroundings) -> Call {
+    let call = Call::parse(request);
+    (around.events)(Event::ToolCall {
+        id: request.id.clone(),
+        name: request.name.clone(),
+        summary: call.summary(),
+        arguments: tools::arguments(request),
+    });
+    call
+}

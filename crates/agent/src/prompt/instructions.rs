@@ -1,0 +1,34 @@
+//! The project's own instructions, from the repository's root down to the starting folder.
+
+use std::path::{Path, PathBuf};
+
+use proofmark_exec::{self as exec, Sandbox};
+
+use crate::excerpt::excerpt;
+
+const HEADING: &str = include_str!("project.md");
+/// In each folder, the first that exists is used.
+const FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+pub(super) fn section(sandbox: &Sandbox) -> exec::Result<Option<String>> {
+    let inside = sandbox.root().ancestors().take_while(|it| it.starts_with(sandbox.top()));
+    let mut parts = vec![HEADING.trim().to_owned()];
+    for levels_up in (0..inside.count()).rev() {
+        parts.extend(read(&PathBuf::from("../".repeat(levels_up)), sandbox)?);
+    }
+    Ok((parts.len() > 1).then(|| parts.join("\n\n")))
+}
+
+fn read(folder: &Path, sandbox: &Sandbox) -> exec::Result<Option<String>> {
+    for path in FILES.map(|name| folder.join(name)) {
+        let bytes = match sandbox.read(&path, MAX_FILE_BYTES) {
+            Err(exec::Error::NotFound(_)) => continue,
+            read => read?,
+        };
+        let text = excerpt(String::from_utf8_lossy(&bytes).into_owned());
+        let text = text.trim_start_matches('\u{feff}').trim();
+        return Ok(Some(format!("From the project's {}:\n\n{text}", path.display())));
+    }
+    Ok(None)
+}

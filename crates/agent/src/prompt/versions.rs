@@ -1,0 +1,98 @@
+//! The versions of common programs. A cache spares most starts the probes, and keeps a probe that
+//! fails from changing the prompt.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+use std::{fs, io, thread};
+
+use proofmark_exec::{Cancel, Job, Sandbox};
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+
+/// Each with the argument that asks for its version. All answer at once.
+const PROGRAMS: [(&str, &str); 7] = [
+    ("git", "--version"),
+    ("python3", "--version"),
+    ("node", "--version"),
+    ("cargo", "--version"),
+    ("go", "version"),
+    ("cc", "-dumpversion"),
+    ("make", "--version"),
+];
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
+/// A version manager's shim stays the same while the program behind it changes.
+const MAX_AGE: Duration = Duration::from_secs(24 * 60 * 60);
+const MAX_VERSION_BYTES: usize = 40;
+
+type Cache = BTreeMap<PathBuf, Probed>;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Probed {
+    /// From the last probe that worked.
+    version: Option<String>,
+    size_and_time: (u64, i64, i64),
+    at: SystemTime,
+}
+
+/// Such as `git 2.47.1`, for each program on the sandbox's `PATH` that has ever answered.
+pub(super) fn list(cache_file: &Path, sandbox: &Sandbox, cancel: &Cancel) -> Vec<String> {
+    let stored = fs::read(cache_file).unwrap_or_default();
+    let known: Cache = serde_json::from_slice(&stored).unwrap_or_default();
+    let look_up = |(name, argument)| {
+        let path = which::which_in(name, sandbox.variable("PATH"), "/").ok()?;
+        let probed = refresh(&path, known.get(&path), || probe(&path, argument, sandbox, cancel))?;
+        Some((name, path, probed))
+    };
+    let found = thread::scope(|scope| {
+        let started = PROGRAMS.map(|program| scope.spawn(move || look_up(program)));
+        started.map(|looking| looking.join().ok().flatten())
+    });
+
+    let (mut cache, mut versions) = (known.clone(), Vec::new());
+    for (name, path, probed) in found.into_iter().flatten() {
+        versions.extend(probed.version.iter().map(|version| format!("{name} {version}")));
+        cache.insert(path, probed);
+    }
+    if cache != known && !cancel.is_cancelled() {
+        // Without it, the next start only probes again.
+        let _ = store(cache_file, &cache);
+    }
+    versions
+}
+
+fn refresh(
+    program: &Path,
+    known: Option<&Probed>,
+    probe: impl FnOnce() -> Option<String>,
+) -> Option<Probed> {
+    let file = fs::metadata(program).ok()?;
+    let size_and_time = (file.len(), file.mtime(), file.mtime_nsec());
+    let is_fresh = |known: &&Probed| {
+        known.size_and_time == size_and_time && known.at.elapsed().is_ok_and(|age| age < MAX_AGE)
+    };
+    Some(known.filter(is_fresh).cloned().unwrap_or_else(|| Probed {
+        version: probe().or_else(|| known?.version.clone()),
+        size_and_time,
+        at: SystemTime::now(),
+    }))
+}
+
+fn probe(program: &Path, argument: &str, sandbox: &Sandbox, cancel: &Cancel) -> Option<String> {
+    // Away from the project, whose files could have a version manager fetch or run something.
+    let job = Job::shell(format!("cd / && \"$PROGRAM\" {argument}")).env("PROGRAM", program);
+    let finished = sandbox.run(&job.timeout(PROBE_TIMEOUT), cancel).ok()?;
+    let words = finished.output.split_whitespace();
+    let version = words
+        .map(|word| word.trim_start_matches(|c: char| c.is_ascii_lowercase()))
+        .find(|word| word.starts_with(|c: char| c.is_ascii_digit()))?;
+    (finished.exit.success() && version.len() <= MAX_VERSION_BYTES).then(|| version.into())
+}
+
+fn store(cache_file: &Path, cache: &Cache) -> io::Result<()> {
+    let file = NamedTempFile::new_in(cache_file.parent().ok_or(io::ErrorKind::NotFound)?)?;
+    fs::write(&file, serde_json::to_vec(cache)?)?;
+    file.persist(cache_file)?;
+    Ok(())
+}

@@ -1,0 +1,73 @@
+//! A command that runs while its caller does other things.
+
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread::{self, JoinHandle};
+
+use crate::output::HeadAndTail;
+use crate::sandbox::failure;
+use crate::wire::{self, Frame, Reply};
+use crate::{Exit, Result};
+
+/// Dropping it ends the command's whole process group.
+pub struct Running {
+    connection: UnixStream,
+    shared: Arc<Shared>,
+    reader: Option<JoinHandle<()>>,
+    keep: usize,
+}
+
+struct Shared {
+    output: Mutex<HeadAndTail>,
+    ended: OnceLock<Result<Exit>>,
+}
+
+impl Running {
+    pub(crate) fn follow(connection: UnixStream, keep: usize) -> Result<Self> {
+        let output = Mutex::new(HeadAndTail::new(keep));
+        let shared = Arc::new(Shared { output, ended: OnceLock::new() });
+        let (source, sink) = (connection.try_clone()?, Arc::clone(&shared));
+        // Read at once, or a full pipe would hold the command up.
+        let reader = thread::spawn(move || _ = sink.ended.set(sink.collect(&source)));
+        Ok(Self { connection, shared, reader: Some(reader), keep })
+    }
+
+    /// What it has written since this was last called, less the middle if that is long.
+    pub fn take_output(&self) -> String {
+        std::mem::replace(&mut *self.shared.output(), HeadAndTail::new(self.keep)).into_text()
+    }
+
+    /// How it ended, once it has and all its output is in.
+    pub fn ended(&self) -> Option<&Result<Exit>> {
+        self.shared.ended.get()
+    }
+
+    /// Ends it, and waits until it has.
+    pub fn stop(&mut self) {
+        let _ = self.connection.shutdown(Shutdown::Write);
+        self.reader.take().map(JoinHandle::join);
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+impl Shared {
+    fn collect(&self, connection: &UnixStream) -> Result<Exit> {
+        loop {
+            match wire::receive_frame(connection)? {
+                Frame::Data(bytes) => self.output().push(&bytes),
+                Frame::Message(Reply::Exited(exit)) => return Ok(exit),
+                Frame::Message(other) => return Err(failure(other)),
+            }
+        }
+    }
+
+    fn output(&self) -> MutexGuard<'_, HeadAndTail> {
+        self.output.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
