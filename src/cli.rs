@@ -1,10 +1,10 @@
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{demo, gate, init, run, schema, solve, verify};
+use crate::commands::{demo, gate, init, permit, run, schema, solve, verify};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
-use crate::flags::ModelFlags;
+use crate::flags::{ModelFlags, PermissionFlags};
 use crate::terminal::{Format, Terminal};
 
 const EXIT_CODES: &str = "\
@@ -22,6 +22,8 @@ pub struct Cli {
     prompt: Option<String>,
     #[command(flatten)]
     model: ModelFlags,
+    #[command(flatten)]
+    permissions: PermissionFlags,
     /// One JSON event a line on stdout, with the result last
     #[arg(long, global = true, help_heading = "Output")]
     pub json: bool,
@@ -37,6 +39,8 @@ enum Command {
     Verify(verify::Args),
     /// Run one agent in the current folder, with no gate
     Run(run::Args),
+    /// Say whether a headless agent could run a command, and why. Runs nothing
+    Permit(permit::Args),
     /// Detect the project's checks and write them to proofmark.toml
     Init,
     /// Watch a scripted model get rejected, repair its work and get accepted
@@ -59,15 +63,19 @@ impl Cli {
         if self.json && self.format() != Format::Text {
             return Err(Failure::usage("--json and --format both need stdout", "Choose one."));
         }
+        let has_flags =
+            self.model != ModelFlags::default() || self.permissions != PermissionFlags::default();
         let command = match (self.command, self.prompt) {
-            (Some(command), None) if self.model == ModelFlags::default() => command,
+            (Some(command), None) if !has_flags => command,
             (Some(_), _) => {
                 let problem = "-p and the model's flags cannot come before a command";
                 return Err(Failure::usage(problem, "Put the command first, and then its flags."));
             }
-            (None, Some(prompt)) => {
-                Command::Run(run::Args { prompt: Some(prompt), model: self.model })
-            }
+            (None, Some(prompt)) => Command::Run(run::Args {
+                prompt: Some(prompt),
+                model: self.model,
+                permissions: self.permissions,
+            }),
             (None, None) => {
                 Self::command().error(ErrorKind::MissingSubcommand, "name a command").exit()
             }
@@ -78,6 +86,7 @@ impl Cli {
             Command::Gate(args) => gate::gate(&context()?, *args),
             Command::Verify(args) => verify::verify(&context()?, args),
             Command::Run(args) => run::run(&context()?, args),
+            Command::Permit(args) => permit::permit(&context()?, args),
             Command::Init => init::init(&context()?),
             Command::Demo => demo::demo(terminal),
             Command::Schema(args) => schema::schema(terminal, args),

@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 use std::path::Path;
 
+use proofmark_agent::permissions::{self, Rule};
 use proofmark_exec::Mode;
 use proofmark_gate::config::{FILE, GateConfig, Span, parse};
 use proofmark_model::Price;
@@ -24,6 +25,7 @@ pub struct Config {
     pub price: Option<Price>,
     pub limits: Limits,
     pub gate: GateConfig,
+    pub permissions: Permissions,
     pub sandbox: Sandbox,
     pub environment: Environment,
 }
@@ -38,6 +40,16 @@ pub struct Limits {
     pub max_cost: Option<Dollars>,
     /// How often the gate may judge the agent's work.
     pub max_rounds: Option<NonZeroU32>,
+}
+
+/// Deny beats ask beats allow. With nobody to ask, ask means deny.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Permissions {
+    pub mode: Option<permissions::Mode>,
+    pub allow: Vec<Rule>,
+    pub ask: Vec<Rule>,
+    pub deny: Vec<Rule>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -74,16 +86,23 @@ impl Config {
             project.sandbox.mode == Some(Mode::Off) && self.sandbox.mode != Some(Mode::Off);
         let loosens_network =
             project.sandbox.network == Some(true) && self.sandbox.network == Some(false);
+        let own_permissions = Some(self.permissions.mode.unwrap_or_default());
         let ignored = [
             ("model", project.model.is_some()),
             ("base_url", project.base_url.is_some()),
             ("price", project.price.is_some()),
+            ("permissions.mode", project.permissions.mode > own_permissions),
+            ("permissions.allow", !project.permissions.allow.is_empty()),
             ("sandbox.mode", loosens_mode),
             ("sandbox.network", loosens_network),
         ];
         if project.sandbox.mode == Some(Mode::Auto) {
             self.sandbox.mode = Some(Mode::Auto);
         }
+        let stricter = project.permissions.mode.filter(|mode| Some(*mode) < own_permissions);
+        tighten(&mut self.permissions.mode, stricter);
+        self.permissions.ask.extend(project.permissions.ask);
+        self.permissions.deny.extend(project.permissions.deny);
         tighten(&mut self.sandbox.network, project.sandbox.network);
         tighten(&mut self.limits.max_steps, project.limits.max_steps);
         tighten(&mut self.limits.timeout, project.limits.timeout);

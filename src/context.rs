@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use proofmark_exec::{Host, Settings};
 use proofmark_gate::config::FILE;
 use proofmark_gate::{ReceiptFolder, RunId, SigningKey};
-use proofmark_repo::{Folders, Recovery, Repository};
+use proofmark_repo::{self as repo, Folders, Recovery, Repository};
 
 use crate::config::Config;
 use crate::failure::{Failure, Result};
@@ -46,6 +46,14 @@ impl<'a> Context<'a> {
         let repository = Repository::open(&self.here, &self.folders)?;
         self.recover(&repository)?;
         Ok(repository)
+    }
+
+    /// For a command that works in any folder. Restores nothing.
+    pub fn repository_if_any(&self) -> Result<Option<Repository>> {
+        match Repository::open(&self.here, &self.folders) {
+            Err(repo::Error::NotARepository(_) | repo::Error::NoGit(_)) => Ok(None),
+            opened => Ok(Some(opened?)),
+        }
     }
 
     pub fn recover(&self, repository: &Repository) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use proofmark_agent::permissions::{Mode, Permissions, Policy, Rule};
 use proofmark_agent::{Budget, Limits};
 use proofmark_gate::config::Span;
 use proofmark_gate::{FindingId, Options, Proof, SigningKey};
@@ -73,6 +74,34 @@ impl ModelFlags {
 
 fn provider(model: &Option<String>) -> Option<&str> {
     model.as_deref()?.split('/').next()
+}
+
+#[derive(clap::Args, Clone, Default, PartialEq)]
+#[command(next_help_heading = "Permissions")]
+pub struct PermissionFlags {
+    /// What the agent may do where no rule speaks [default: auto]
+    #[arg(long = "permissions", value_name = "MODE", ignore_case = true)]
+    #[arg(value_parser = one_of::<Mode>(&["read-only", "ask", "auto", "yolo"]))]
+    mode: Option<Mode>,
+    /// Allow what a rule matches, such as 'Bash(git push:*)' or 'Edit(src/**)'. Repeats
+    #[arg(long, value_name = "RULE")]
+    allow: Vec<Rule>,
+    /// Refuse what a rule matches in any mode, such as 'Read(.env)'. Repeats
+    #[arg(long, value_name = "RULE")]
+    deny: Vec<Rule>,
+}
+
+impl PermissionFlags {
+    /// The rules of flags and config add up.
+    pub fn resolve(&self, config: &Config) -> Permissions {
+        let configured = &config.permissions;
+        let mut policy = Policy::default();
+        policy.mode = self.mode.or(configured.mode).unwrap_or_default();
+        policy.allow = [&self.allow[..], &configured.allow].concat();
+        policy.ask = configured.ask.clone();
+        policy.deny = [&self.deny[..], &configured.deny].concat();
+        Permissions::new(policy)
+    }
 }
 
 #[derive(clap::Args, Clone, Default)]

@@ -1,7 +1,7 @@
 //! The lines of `--json` that come from the command line itself, and not from a library.
 
 use proofmark_agent::Limit;
-use proofmark_agent::permissions::Refusals;
+use proofmark_agent::permissions::{Cause, Refusals};
 use proofmark_exec::Confinement;
 use proofmark_model::Usage;
 use schemars::JsonSchema;
@@ -51,10 +51,24 @@ pub enum Record {
         build: Vec<String>,
         setup: Vec<String>,
     },
+    /// The result of `permit`. A refusal's `reason` ends with the way forward.
+    Permit {
+        decision: Answer,
+        cause: Option<Cause>,
+        reason: String,
+    },
     /// The result when a command fails.
     Error {
         message: String,
         hint: Option<String>,
         exit_code: u8,
     },
+}
+
+/// What a headless agent is answered.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Allow,
+    Deny,
 }

@@ -3,6 +3,7 @@
 pub mod demo;
 pub mod gate;
 pub mod init;
+pub mod permit;
 pub mod run;
 pub mod schema;
 pub mod solve;

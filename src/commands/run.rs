@@ -3,12 +3,11 @@ use std::path::Path;
 
 use proofmark_agent::{Agent, Outcome};
 use proofmark_exec::{Layout, Sandbox};
-use proofmark_repo::{self as repo, Repository};
 use proofmark_solve::Event;
 
 use crate::context::Context;
 use crate::failure::{Failure, Result};
-use crate::flags::ModelFlags;
+use crate::flags::{ModelFlags, PermissionFlags};
 use crate::{exit, input, signals};
 
 #[derive(clap::Args)]
@@ -17,14 +16,15 @@ pub struct Args {
     pub prompt: Option<String>,
     #[command(flatten)]
     pub model: ModelFlags,
+    #[command(flatten)]
+    pub permissions: PermissionFlags,
 }
 
 pub fn run(context: &Context, args: Args) -> Result<u8> {
     let prompt = prompt(args.prompt)?;
-    let root = match Repository::open(&context.here, &context.folders) {
-        Ok(repository) => context.recover(&repository).map(|()| repository.root().to_owned())?,
-        Err(repo::Error::NotARepository(_) | repo::Error::NoGit(_)) => context.here.clone(),
-        Err(error) => return Err(error.into()),
+    let root = match context.repository_if_any()? {
+        Some(repository) => context.recover(&repository).map(|()| repository.root().to_owned())?,
+        None => context.here.clone(),
     };
     let config = context.config_in(&root)?;
     let (client, budget) = args.model.resolve(&config)?;
@@ -35,7 +35,8 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
     let mut layout = Layout::new(root, private.path().to_owned());
     layout.cwd = context.here.clone();
     let sandbox = Sandbox::start(&host, &layout)?;
-    let settings = config.agent();
+    let mut settings = config.agent();
+    settings.permissions = args.permissions.resolve(&config);
     let mut agent = Agent::new(&client, &budget, settings.clone());
     let events = |event| terminal.event(&Event::Agent(event));
     let outcome = agent.send(&prompt, &sandbox, cancel, &events)?;

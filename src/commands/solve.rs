@@ -5,7 +5,7 @@ use proofmark_solve::{Destination, Outcome, Request, Solver};
 
 use crate::context::Context;
 use crate::failure::{Failure, Result};
-use crate::flags::{GateFlags, ModelFlags};
+use crate::flags::{GateFlags, ModelFlags, PermissionFlags};
 use crate::terminal::Occasion;
 use crate::{exit, input, signals};
 
@@ -29,6 +29,8 @@ pub struct Args {
     pub gate: GateFlags,
     #[command(flatten)]
     pub model: ModelFlags,
+    #[command(flatten)]
+    pub permissions: PermissionFlags,
 }
 
 pub fn solve(context: &Context, args: Args) -> Result<u8> {
@@ -48,6 +50,7 @@ pub fn solve(context: &Context, args: Args) -> Result<u8> {
     let mut request = Request::new(RunId::generate(), task, snapshot, plan);
     request.isolation = args.gate.isolation();
     request.agent = config.agent();
+    request.agent.permissions = args.permissions.resolve(&config);
     request.destination = args.destination();
     let max_rounds = args.max_rounds.or(config.limits.max_rounds.map(Into::into));
     request.max_rounds = max_rounds.unwrap_or(request.max_rounds);

@@ -10,6 +10,7 @@ mod harness;
 mod identity;
 mod isolation;
 mod mixed_files;
+mod permissions;
 mod receipts;
 mod refusals;
 mod repair;

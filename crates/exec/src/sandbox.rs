@@ -83,7 +83,7 @@ impl Sandbox {
     }
 
     /// Serves `root` from a thread of this process, with no confinement and no reaping of
-    /// stray processes. For tests of code that needs a sandbox but has no binary.
+    /// stray processes. For looking up paths, and for tests of code that has no binary.
     pub fn in_process(root: &Path) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         let (root, scratch) = (root.canonicalize()?, folder.path().canonicalize()?);
@@ -185,6 +185,19 @@ impl Sandbox {
     /// Files that git would not ignore and whose path matches. A pattern with no `/` matches names.
     pub fn glob(&self, pattern: &str, limit: usize) -> Result<Matches> {
         self.search(&Request::Glob { pattern: pattern.into(), limit })
+    }
+
+    /// Where `path` leads once links are followed, whether or not the file exists yet.
+    pub fn real_path(&self, path: &Path) -> Result<PathBuf> {
+        match wire::receive(&self.request(&Request::RealPath { path: path.into() })?)? {
+            Reply::Path(path) => Ok(path.into()),
+            other => Err(failure(other)),
+        }
+    }
+
+    /// `path` and all that is under it down to `depth`, ignored files too.
+    pub fn walk(&self, path: &Path, depth: usize, limit: usize) -> Result<Matches> {
+        self.search(&Request::Walk { path: path.into(), depth, limit })
     }
 
     /// Ends every process in the sandbox and waits until they are gone. Later requests fail.

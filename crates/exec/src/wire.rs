@@ -55,6 +55,14 @@ pub enum Request {
         pattern: String,
         limit: usize,
     },
+    RealPath {
+        path: OsString,
+    },
+    Walk {
+        path: OsString,
+        depth: usize,
+        limit: usize,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -62,6 +70,7 @@ pub enum Reply {
     Done,
     Exited(Exit),
     Found(Matches),
+    Path(OsString),
     NotFound(String),
     Failed(String),
 }

@@ -57,7 +57,9 @@ impl Rounds<'_> {
     ) -> Result<std::result::Result<Judgement, Limit>> {
         let Self { solver, request, gate, .. } = *self;
         let mut workspace = self.workspaces.for_agent(latest)?;
-        let mut agent = Agent::new(solver.client, solver.budget, request.agent.clone());
+        let mut settings = request.agent.clone();
+        settings.permissions.policy.users_work_is_safe = true;
+        let mut agent = Agent::new(solver.client, solver.budget, settings);
         let mut message = brief::task(&request.task, &request.plan, solver.repository.subfolder());
         let mut told = HashSet::new();
         let mut standing: Option<Judgement> = None;

@@ -145,10 +145,10 @@ impl Call {
         match self {
             Call::Bash(call) => Some(Action::Run(&call.command)),
             Call::ReadFile(call) => Some(Action::Read(call.path.resolve(sandbox))),
-            Call::WriteFile(call) => Some(Action::Edit(call.path.resolve(sandbox))),
+            Call::WriteFile(call) => Some(Action::Write(call.path.resolve(sandbox))),
             Call::EditFile(call) => Some(Action::Edit(call.path.resolve(sandbox))),
-            Call::Grep(_) | Call::Glob(_) | Call::Malformed(_) => None,
-            Call::Background(_) | Call::Task(_) => None,
+            Call::Grep(call) => Some(Action::Read(call.path.as_ref()?.resolve(sandbox))),
+            Call::Glob(_) | Call::Background(_) | Call::Task(_) | Call::Malformed(_) => None,
         }
     }
 
@@ -161,7 +161,7 @@ impl Call {
             Call::ReadFile(call) => call.run(context.sandbox),
             Call::WriteFile(call) => call.run(context.sandbox),
             Call::EditFile(call) => call.run(context.sandbox),
-            Call::Grep(call) => call.run(context.sandbox),
+            Call::Grep(call) => call.run(context.sandbox, context.permissions),
             Call::Glob(call) => call.run(context.sandbox),
             Call::Background(call) => call.run(context),
             Call::Task(_) => unreachable!("a subagent is started by its agent"),

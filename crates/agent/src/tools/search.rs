@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use super::Failure;
 use super::path::ToolPath;
+use crate::permissions::{Permissions, Workspace};
 
 const MAX_MATCHES: usize = 200;
 
@@ -12,16 +13,30 @@ const MAX_MATCHES: usize = 200;
 #[serde(deny_unknown_fields)]
 pub(crate) struct Grep {
     pub pattern: String,
-    path: Option<ToolPath>,
+    pub path: Option<ToolPath>,
     glob: Option<String>,
 }
 
 impl Grep {
-    pub fn run(self, sandbox: &Sandbox) -> Result<String, Failure> {
+    pub fn run(self, sandbox: &Sandbox, permissions: &Permissions) -> Result<String, Failure> {
         let under = self.path.map_or_else(|| ".".into(), |path| path.resolve(sandbox));
         let glob = self.glob.as_deref().filter(|glob| !glob.is_empty());
-        Ok(list(sandbox.grep(&self.pattern, &under, glob, MAX_MATCHES)?))
+        let mut matches = sandbox.grep(&self.pattern, &under, glob, MAX_MATCHES)?;
+        let workspace = Workspace::of(sandbox);
+        matches
+            .lines
+            .retain(|line| files_of(line).all(|it| permissions.may_show(it.into(), &workspace)));
+        Ok(list(matches))
     }
+}
+
+/// The path in `path:line:text`. A name may itself hold `:1:`, so there can be several readings.
+fn files_of(line: &str) -> impl Iterator<Item = &str> {
+    let is_number =
+        |rest: &str| rest.split_once(':').is_some_and(|(it, _)| it.parse::<u64>().is_ok());
+    line.match_indices(':')
+        .filter(move |(at, _)| is_number(&line[at + 1..]))
+        .map(|(at, _)| &line[..at])
 }
 
 #[derive(Deserialize)]

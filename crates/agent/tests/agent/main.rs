@@ -3,6 +3,7 @@
 mod compaction;
 mod editing;
 mod limits;
+mod permissions;
 mod project;
 mod prompt;
 mod tools;

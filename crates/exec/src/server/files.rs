@@ -34,7 +34,7 @@ pub fn write(path: &Path, content: &[u8], writable: &[PathBuf]) -> io::Result<()
 }
 
 /// Where a write to `path` would land, whether or not the file or its folders exist yet.
-fn resolve(path: &Path, links_followed: u8) -> io::Result<PathBuf> {
+pub fn resolve(path: &Path, links_followed: u8) -> io::Result<PathBuf> {
     match (fs::canonicalize(path), path.parent(), path.file_name()) {
         (Err(error), Some(parent), Some(name))
             if error.kind() == io::ErrorKind::NotFound && links_followed < 40 =>

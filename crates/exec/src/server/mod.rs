@@ -71,6 +71,10 @@ fn answer(mut connection: &UnixStream, setup: &Setup) -> io::Result<()> {
             let under = Path::new(&path);
             Reply::Found(search::grep(&setup.cwd, &pattern, under, glob.as_deref(), limit)?)
         }
+        Request::RealPath { path } => Reply::Path(files::resolve(&setup.cwd.join(path), 0)?.into()),
+        Request::Walk { path, depth, limit } => {
+            Reply::Found(search::walk(&setup.cwd.join(path), depth, limit))
+        }
         Request::Glob { pattern, limit } => {
             Reply::Found(search::glob(&setup.cwd, &pattern, limit)?)
         }

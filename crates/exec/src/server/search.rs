@@ -64,6 +64,12 @@ pub fn glob(root: &Path, pattern: &str, limit: usize) -> io::Result<Matches> {
     Ok(first(paths.take(limit + 1).collect(), limit))
 }
 
+pub fn walk(start: &Path, depth: usize, limit: usize) -> Matches {
+    let entries = WalkBuilder::new(start).standard_filters(false).max_depth(Some(depth)).build();
+    let paths = entries.flatten().map(|entry| entry.path().display().to_string());
+    first(paths.take(limit + 1).collect(), limit)
+}
+
 fn compile(pattern: &str) -> io::Result<GlobMatcher> {
     let anchored = match pattern.contains('/') {
         true => pattern.trim_start_matches("./").to_owned(),

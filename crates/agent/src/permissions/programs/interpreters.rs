@@ -1,0 +1,203 @@
+//! Tells a program in a file from one in an argument or on stdin.
+
+use super::wrappers::{SHELL_VALUED, SHELLS, shell_script};
+use super::{Arguments, is_in, stream_editors};
+use crate::permissions::word::Word;
+
+/// How to run the same code from a file, so that it can still load the project's own.
+#[derive(Clone, Copy, Debug)]
+pub struct FromFile {
+    pub file: &'static str,
+    pub variables: &'static str,
+    pub options: &'static str,
+}
+
+impl FromFile {
+    pub fn is_shell(self) -> bool {
+        self.file == SHELL.file
+    }
+}
+
+struct Interpreter {
+    /// Without their versions.
+    names: &'static str,
+    /// Options whose value is code.
+    code: &'static str,
+    /// Other options that take a value.
+    valued: &'static str,
+    /// Options with which it needs no script.
+    standalone: &'static str,
+    from_file: FromFile,
+}
+
+const fn file(file: &'static str, variables: &'static str, options: &'static str) -> FromFile {
+    FromFile { file, variables, options }
+}
+
+const PYTHON: FromFile = file("probe.py", "PYTHONPATH=\".:$PYTHONPATH\" ", "");
+const SHELL: FromFile = file("probe.sh", "", "");
+
+const INTERPRETERS: &[Interpreter] = &[
+    Interpreter {
+        names: "python pythonw pypy ipython py",
+        code: "-c",
+        valued: "-W -X --check-hash-based-pycs",
+        standalone: "-V -h",
+        from_file: PYTHON,
+    },
+    Interpreter {
+        names: "node nodejs tsx ts-node",
+        code: "-e -p --eval --print",
+        valued: "-r --require --import --loader --input-type -C --conditions --env-file",
+        standalone: "-v -h --test --run --v8-options",
+        from_file: file("probe.cjs", "NODE_PATH=.:node_modules ", ""),
+    },
+    Interpreter {
+        names: "bun",
+        code: "-e -p --eval --print",
+        valued: "-r --preload --cwd",
+        standalone: "-v -h --revision",
+        from_file: file("probe.ts", "NODE_PATH=.:node_modules ", ""),
+    },
+    Interpreter {
+        names: "deno",
+        code: "--eval",
+        valued: "",
+        standalone: "-V -v -h",
+        from_file: file("probe.ts", "", " run"),
+    },
+    Interpreter {
+        names: "ruby jruby irb",
+        code: "-e",
+        valued: "-I -r -C -E",
+        standalone: "-v -h",
+        from_file: file("probe.rb", "", " -I. -Ilib"),
+    },
+    Interpreter {
+        names: "perl",
+        code: "-e -E",
+        valued: "-I -M -m",
+        standalone: "-v -V -h",
+        from_file: file("probe.pl", "", " -I. -Ilib"),
+    },
+    Interpreter {
+        names: "php",
+        code: "-r -B -R -E --run",
+        valued: "-c -d -f -S -t",
+        standalone: "-v -h -i -m -f -S --ini",
+        from_file: file("probe.php", "", ""),
+    },
+    Interpreter {
+        names: "lua luajit",
+        code: "-e",
+        valued: "-l",
+        standalone: "-v",
+        from_file: file("probe.lua", "", ""),
+    },
+    Interpreter {
+        names: "Rscript R",
+        code: "-e",
+        valued: "-f",
+        standalone: "-f --file",
+        from_file: file("probe.R", "", ""),
+    },
+    Interpreter {
+        names: "julia",
+        code: "-e -E --eval --print",
+        valued: "-t -p",
+        standalone: "-v -h",
+        from_file: file("probe.jl", "", " --project"),
+    },
+    Interpreter {
+        names: "fish csh tcsh pwsh",
+        code: "-c -C --command",
+        valued: "",
+        standalone: "-v",
+        from_file: file("probe", "", ""),
+    },
+];
+
+/// `Some` if the command runs code that is in no file.
+pub fn inline_code(program: &str, words: &[Word]) -> Option<FromFile> {
+    if is_in(SHELLS, program) {
+        let arguments = Arguments::leading(words, SHELL_VALUED);
+        let reads_stdin = arguments.has("-s") || lacks_script(&arguments, "-n");
+        return (reads_stdin && shell_script(words).is_none()).then_some(SHELL);
+    }
+    match program {
+        "source" | "." => return words.first().is_some_and(is_stream).then_some(SHELL),
+        "awk" | "gawk" | "mawk" | "nawk" => {
+            return stream_editors::awk_runs_commands(words).then_some(file(
+                "probe.awk",
+                "",
+                " -f",
+            ));
+        }
+        "manage.py" | "django-admin" => return opens_console(words).then_some(PYTHON),
+        _ => {}
+    }
+    let name = without_version(program);
+    let interpreter = INTERPRETERS.iter().find(|it| is_in(it.names, name))?;
+    let is_python = interpreter.from_file.file == PYTHON.file;
+    let valued = format!("{} {}", interpreter.code, interpreter.valued);
+    let is_inline = match is_python.then(|| module(words, &valued)).flatten() {
+        Some((module, rest)) => module_runs_code(&module, rest),
+        None => {
+            let arguments = Arguments::leading(words, &valued);
+            let script = arguments.operands.first().and_then(Word::program).unwrap_or_default();
+            arguments.has(interpreter.code)
+                || lacks_script(&arguments, interpreter.standalone)
+                || script == "manage.py" && opens_console(arguments.after_first())
+                || is_in("deno bun", name) && is_inline_subcommand(&arguments)
+        }
+    };
+    is_inline.then_some(interpreter.from_file)
+}
+
+/// `python` for `python3.13t`.
+fn without_version(program: &str) -> &str {
+    program.split(|c: char| c.is_ascii_digit()).next().unwrap_or(program)
+}
+
+fn lacks_script(arguments: &Arguments, standalone: &str) -> bool {
+    match arguments.operands.first() {
+        Some(script) => is_stream(script),
+        None => !arguments.has(standalone) && !arguments.has("--version --help"),
+    }
+}
+
+fn is_stream(script: &Word) -> bool {
+    let path = script.text.as_str();
+    is_in("- /dev/stdin", path)
+        || path.starts_with("/dev/fd/")
+        || path.starts_with("/proc/self/fd/")
+}
+
+fn is_inline_subcommand(arguments: &Arguments) -> bool {
+    let rest = Arguments::leading(arguments.after_first(), "");
+    is_in("eval repl", arguments.first()) || arguments.first() == "run" && rest.first() == "-"
+}
+
+/// The module that `-m` names, and its arguments: after it, no option is Python's.
+fn module<'a>(words: &'a [Word], valued: &str) -> Option<(String, &'a [Word])> {
+    let valued = format!("{valued} -m");
+    let all = Arguments::leading(words, &valued);
+    all.options.iter().find(|(name, _)| is_in("-c -m", name)).filter(|(name, _)| name == "-m")?;
+    let name = all.values("-m").next()?.text.clone();
+    let at = words.iter().position(|word| word.text.ends_with(&name))?;
+    Some((name, &words[at + 1..]))
+}
+
+fn module_runs_code(module: &str, words: &[Word]) -> bool {
+    match module {
+        "timeit" | "code" | "asyncio" => true,
+        "IPython" => Arguments::leading(words, "-c").has("-c"),
+        "django" => opens_console(words),
+        _ => false,
+    }
+}
+
+/// Django's console takes its code from `-c` or stdin.
+fn opens_console(words: &[Word]) -> bool {
+    words.first().is_some_and(|word| is_in("shell shell_plus", &word.text))
+}

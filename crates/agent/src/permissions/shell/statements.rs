@@ -1,0 +1,184 @@
+//! Finds the simple commands and redirections in statements.
+
+use tree_sitter::Node;
+
+use super::{Error, Result, Step, Walker, children, named_children, require, unescaped};
+use crate::permissions::word::Word;
+
+/// Where the grammar gives one of these as a command's name, it has misread the statement.
+const KEYWORDS: &str = "! { } [[ ]] case coproc do done elif else esac fi for function if select \
+                        then until while";
+
+/// A simple command's parts. The grammar scatters them over its redirections.
+#[derive(Default)]
+pub(super) struct Parts<'t> {
+    pub words: Vec<Node<'t>>,
+    /// What follows a here-document's opening on the same line, after `|`, `&&` or `||`.
+    pub sequels: Vec<Node<'t>>,
+}
+
+impl Walker<'_> {
+    /// The grammar hangs `redirects` on a whole list or pipeline. They belong to its last command.
+    pub(super) fn statement<'t>(&mut self, node: Node<'t>, redirects: &[Node<'t>]) -> Result {
+        match node.kind() {
+            "redirected_statement" => {
+                let body = node.child_by_field_name("body");
+                let own = named_children(node).into_iter().filter(|child| Some(*child) != body);
+                let redirects: Vec<_> = own.chain(redirects.iter().copied()).collect();
+                match body {
+                    Some(body) => self.statement(body, &redirects),
+                    None => self.simple_command(&redirects),
+                }
+            }
+            "command" => self.simple_command(&[&children(node), redirects].concat()),
+            "list" | "pipeline" | "negated_command" => self.sequence(node, redirects),
+            _ => {
+                let mut parts = Parts::default();
+                redirects.iter().try_for_each(|redirect| self.part(*redirect, &mut parts))?;
+                require(parts.words.is_empty())?;
+                self.compound(node)?;
+                parts.sequels.into_iter().try_for_each(|sequel| self.statement(sequel, &[]))
+            }
+        }
+    }
+
+    fn compound(&mut self, node: Node) -> Result {
+        match node.kind() {
+            "program"
+            | "subshell"
+            | "do_group"
+            | "if_statement"
+            | "elif_clause"
+            | "else_clause"
+            | "while_statement"
+            | "case_statement"
+            | "case_item"
+            | "function_definition"
+            | "variable_assignments"
+            | "array" => {}
+            "compound_statement" if self.text(node).starts_with('{') => {}
+            "test_command" if !self.is_evaluating_test(node) => {}
+            "compound_statement"
+            | "test_command"
+            | "c_style_for_statement"
+            | "subscript"
+            | "declaration_command"
+            | "unset_command" => self.steps.push(Step::Evaluates),
+            "binary_expression"
+            | "unary_expression"
+            | "ternary_expression"
+            | "postfix_expression"
+            | "parenthesized_expression" => {}
+            "variable_assignment" | "for_statement" => {
+                let name = node.named_child(0).ok_or(Error::Syntax)?;
+                self.steps.push(Step::Sets(self.text(name).into()));
+            }
+            "comment" => return self.comment(node),
+            "file_redirect" | "herestring_redirect" => return self.simple_command(&[node]),
+            _ => return self.word(&[node]).map(drop),
+        }
+        self.sequence(node, &[])
+    }
+
+    /// `[[` evaluates the operands of `-eq` and its like, and `[` reads `>` as a redirection.
+    fn is_evaluating_test(&self, test: Node) -> bool {
+        let text = self.text(test);
+        text.starts_with("[[")
+            || text.contains(['>', '<', '|', '&', '$', '`', '\n'])
+            || text.contains("-v")
+    }
+
+    pub(super) fn sequence<'t>(&mut self, node: Node<'t>, redirects: &[Node<'t>]) -> Result {
+        let all_succeed = children(node).iter().any(|child| child.kind() == "&&");
+        let statements = named_children(node);
+        for (index, statement) in statements.iter().enumerate() {
+            let changes = self.folder_changes;
+            let is_last = index + 1 == statements.len();
+            self.statement(*statement, if is_last { redirects } else { &[] })?;
+            if self.folder_changes > changes && !all_succeed {
+                self.steps.push(Step::FolderUncertain);
+            }
+        }
+        Ok(())
+    }
+
+    fn simple_command(&mut self, nodes: &[Node]) -> Result {
+        let mut parts = Parts::default();
+        for pair in nodes.windows(2) {
+            require(unescaped(self.gap(pair[0], pair[1])?).all(|(_, c)| c != '\n'))?;
+        }
+        nodes.iter().try_for_each(|node| self.part(*node, &mut parts))?;
+        let words = self.words(&parts.words)?;
+        if let (Some(name), Some(node)) = (words.first(), parts.words.first()) {
+            require(!KEYWORDS.split(' ').any(|keyword| keyword == self.text(*node)))?;
+            self.folder_changes += usize::from(["cd", "pushd"].contains(&name.text.as_str()));
+            self.steps.push(Step::Command(words));
+        }
+        parts.sequels.into_iter().try_for_each(|sequel| {
+            self.steps.push(Step::FolderUncertain);
+            self.statement(sequel, &[])
+        })
+    }
+
+    pub(super) fn part<'t>(&mut self, node: Node<'t>, parts: &mut Parts<'t>) -> Result {
+        match node.kind() {
+            "variable_assignment" | "comment" => self.compound(node),
+            "file_redirect" => self.file_redirect(node, parts),
+            "heredoc_redirect" => self.heredoc(node, parts),
+            "herestring_redirect" => self.sequence(node, &[]),
+            // As in `time (…)`.
+            "subshell" => self.compound(node),
+            _ => {
+                parts.words.push(node);
+                Ok(())
+            }
+        }
+    }
+
+    fn file_redirect<'t>(&mut self, node: Node<'t>, parts: &mut Parts<'t>) -> Result {
+        let operator = children(node).into_iter().find(|child| !child.is_named());
+        let operator = operator.ok_or(Error::Syntax)?.kind();
+        let after: Vec<_> = node.children_by_field_name("destination", &mut node.walk()).collect();
+        if operator.ends_with('-') {
+            parts.words.extend(after);
+            return Ok(());
+        }
+        let target = after.chunk_by(touch).next().ok_or(Error::Syntax)?;
+        parts.words.extend(&after[target.len()..]);
+        let target = self.word(target)?;
+        let is_descriptor = target.text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
+        match operator {
+            "<&" | ">&" if is_descriptor => {}
+            "<" | "<&" => self.steps.push(Step::Reads(target)),
+            _ => self.steps.push(Step::Writes(target)),
+        }
+        Ok(())
+    }
+
+    fn words(&mut self, nodes: &[Node]) -> Result<Vec<Word>> {
+        for pair in nodes.windows(2) {
+            // The grammar takes these for spaces. To bash, they join the words around them.
+            let gap = self.gap(pair[0], pair[1])?;
+            require(gap.is_empty() || unescaped(gap).next().is_some())?;
+            require(unescaped(gap).all(|(_, c)| c != '\n'))?;
+        }
+        nodes.chunk_by(touch).map(|pieces| self.word(pieces)).collect()
+    }
+
+    fn gap(&self, left: Node, right: Node) -> Result<&str> {
+        self.source.get(left.end_byte()..right.start_byte()).ok_or(Error::Syntax)
+    }
+
+    /// A `#` starts a comment only at the start of a word.
+    fn comment(&self, node: Node) -> Result {
+        let before = self.source[..node.start_byte()].trim_end_matches("\\\n");
+        let Some(earlier) = before.strip_suffix([' ', '\t', '\n', ';', '&', '|', '(']) else {
+            return require(before.is_empty());
+        };
+        require(!earlier.ends_with('\\') && self.text(node).starts_with('#'))
+    }
+}
+
+fn touch(left: &Node, right: &Node) -> bool {
+    left.end_byte() == right.start_byte()
+}

@@ -1,0 +1,64 @@
+//! Runs tree-sitter within fixed bounds.
+
+use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
+
+use super::{Error, MAX_BYTES, MAX_DEPTH, Result, require};
+
+const CHUNK_BYTES: usize = 64;
+/// The lexer rescans some inputs again and again. Counting its reads bounds that without a clock.
+const MAX_READS: usize = 100_000;
+
+/// A tree with no error in it, shallow enough to walk by recursion.
+pub fn parse(source: &str) -> Result<Tree> {
+    if source.len() > MAX_BYTES {
+        return Err(Error::TooLarge);
+    }
+    require(!source.contains('\0'))?;
+    let bytes = masked(source);
+    let mut reads = 0;
+    let mut read = |offset: usize, _| {
+        reads += 1;
+        let rest = bytes.get(offset..).filter(|_| reads <= MAX_READS).unwrap_or_default();
+        &rest[..rest.len().min(CHUNK_BYTES)]
+    };
+    // Recovery from an error is slow, and its result would not be used.
+    let mut stop = |state: &ParseState| state.has_error();
+    let options = ParseOptions::new().progress_callback(&mut stop);
+
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).expect("the versions agree");
+    let tree = parser.parse_with_options(&mut read, None, Some(options));
+    if reads > MAX_READS {
+        return Err(Error::TooLarge);
+    }
+    let tree = tree.filter(|tree| !tree.root_node().has_error()).ok_or(Error::Syntax)?;
+    check_nodes(&tree, source)?;
+    Ok(tree)
+}
+
+/// To bash, all but printable ASCII, tab and newline are letters. The grammar takes some for
+/// spaces, and its scanner reads out of bounds on others. Offsets stay the same.
+fn masked(source: &str) -> Vec<u8> {
+    let is_plain = |byte: u8| byte.is_ascii_graphic() || b" \t\n".contains(&byte);
+    source.bytes().map(|byte| if is_plain(byte) { byte } else { b'%' }).collect()
+}
+
+fn check_nodes(tree: &Tree, source: &str) -> Result {
+    let (mut cursor, mut depth) = (tree.walk(), 0);
+    loop {
+        require(source.get(cursor.node().byte_range()).is_some())?;
+        if depth > MAX_DEPTH {
+            return Err(Error::TooLarge);
+        }
+        if cursor.goto_first_child() {
+            depth += 1;
+            continue;
+        }
+        while !cursor.goto_next_sibling() {
+            if !cursor.goto_parent() {
+                return Ok(());
+            }
+            depth -= 1;
+        }
+    }
+}

@@ -1,0 +1,150 @@
+use proofmark_agent::permissions::{Cause, Decision, Mode};
+
+use super::Gate;
+
+#[test]
+fn ordinary_work_is_allowed() {
+    Gate::of(Mode::Auto).allows(&[
+        "python -m pytest -c setup.cfg",
+        "python -mpytest -c setup.cfg",
+        "python script.py -c config",
+        "echo y | python script.py",
+        "source .venv/bin/activate",
+        "cd $(git rev-parse --show-toplevel)",
+        "for f in src/*.py; do grep -n todo \"$f\"; done",
+        "while read -r f; do wc -l \"$f\"; done < list",
+        "if [ -f a ]; then cat a; elif [[ $x =~ ^a.*$ ]]; then :; else echo $((1 + 2)); fi",
+        "case $1 in a|b) ls ;; *) pwd ;; esac",
+        "export PATH=\"$HOME/bin:$PATH\" N=${N:-3}; list=(a b); echo \"${list[@]}\" ${N%.*}",
+        "cat > a.py <<'EOF'\nprint(`x`, '$(python -c 1)')\nEOF\npython a.py",
+        "cat <<EOF | tee note\nin $PWD on $(date)\nEOF",
+        "cargo test \\\n  --workspace 2>&1 | tail -5 # the end",
+        "python3 --version; node -v; node --test; which python; command -v python",
+        "conda install python -c conda-forge",
+        "echo 'python -c 1' \"git push\" é; grep -c 'a$' b; grep \"a$\" b",
+        "awk -F'|' '/a|b/ { print $1 \"|\" $2 }' table",
+        "sh -c 'cd src && ls'",
+        "$PROOFMARK_SCRATCH/probe.sh; \"$venv/bin/pytest\"",
+        "git stash && git stash pop && git checkout main && git checkout -b fix origin/main",
+        "git restore --staged a; git reset HEAD~1; git clean -n; git push --dry-run",
+        "rm -rf build; cd src && rm -rf *",
+        "find . -name '*.pyc' -delete -o -name __pycache__ -exec rm -rf {} +",
+        "time make; time (make)",
+        "",
+    ]);
+}
+
+#[test]
+fn inline_code_is_refused_however_it_is_spelled() {
+    Gate::of(Mode::Auto).refuses(
+        Cause::InlineCode,
+        &[
+            "python -c 'print(1)'",
+            "python3.11 -c 1",
+            "/usr/bin/python3 -uc1",
+            "python -X importtime -W error -c 1",
+            "'pyt'\"hon\" \\-c 1",
+            "python 2>/dev/null -c 1",
+            "uv run python -c 1",
+            "uv run --with rich python -c 1",
+            "conda run -n env python -c 1",
+            "env A=1 timeout -s KILL 5 nice python -c 1",
+            "echo 'print(1)' | python",
+            "python - <<EOF\nprint(1)\nEOF",
+            "cd src && python <<'EOF' | head\nprint(1)\nEOF",
+            "cat <<'EOF' | python\nprint(1)\nEOF",
+            "python <<< 'print(1)'",
+            "python /dev/stdin < a.py",
+            "python <(echo 1)",
+            "x=$(python -c 1)",
+            "bash -lc 'python -c 1'",
+            "python manage.py shell -c 1",
+            "python -m timeit 'f()'",
+            "node -e 1",
+            "node --print=1",
+            "deno eval 1",
+            "perl -pi -e 's/a/b/' f",
+            "perl -0777 -ne print f",
+            "ruby -e 1",
+            "php -r 1",
+            "awk 'BEGIN { system(\"ls\") }'",
+            "cat install.sh | sh",
+            "source <(cat a)",
+        ],
+    );
+}
+
+#[test]
+fn a_computed_command_is_refused() {
+    Gate::of(Mode::Auto).refuses(
+        Cause::ComputedCommand,
+        &[
+            "$program x",
+            "$(which python) a.py",
+            "\"$program\"",
+            "/bin/r? x",
+            "$'\\x72m' x",
+            "eval \"$text\"",
+            "sh -c \"$text\"",
+            "ls | xargs sh -c",
+            "ls | xargs -I% sh -c 'cat %'",
+            "env -S 'python -c 1'",
+            "git $verb",
+            "git -c alias.p=push p",
+            "PROOFMARK_SCRATCH='python -c 1'; $PROOFMARK_SCRATCH/x",
+        ],
+    );
+}
+
+#[test]
+fn what_cannot_be_undone_is_refused() {
+    let gate = Gate::of(Mode::Auto);
+    gate.refuses(Cause::Publish, &["git push", "git -C . -c a=b push origin", "cargo publish"]);
+    gate.refuses(
+        Cause::GitFolder,
+        &["echo x > .git/hooks/pre-commit", "rm -rf .git", "cp a .git/config"],
+    );
+    gate.refuses(
+        Cause::Discard,
+        &[
+            "git checkout -- .",
+            "git checkout .",
+            "git checkout src",
+            "git checkout HEAD~1 src/lib.py",
+            "git checkout -f main",
+            "cd src && git checkout lib.py",
+            "git restore .",
+            "git reset --har",
+            "git clean -fd",
+            "git stash; git stash drop",
+            "git switch --discard-changes main",
+            "rm -rf .",
+            "rm -rf *",
+            "cd missing; rm -rf *",
+            "rm -rf ..",
+            "rm -rf /",
+            "find . -delete",
+        ],
+    );
+}
+
+#[test]
+fn where_the_users_work_is_safe_only_ignored_files_cannot_be_discarded() {
+    let mut gate = Gate::of(Mode::Auto);
+    gate.policy.users_work_is_safe = true;
+
+    gate.allows(&["git checkout -- .", "git reset --hard", "git clean -fd"]);
+    gate.refuses(Cause::Discard, &["git clean -fdx"]);
+}
+
+#[test]
+fn the_way_forward_from_inline_code_is_allowed() {
+    let gate = Gate::of(Mode::Auto);
+    let programs = ["python -c", "uv run python -c", "node -e", "deno eval", "ruby -e", "perl -e"];
+    for program in programs.into_iter().chain(["php -r", "sh -s", "./manage.py shell -c"]) {
+        let Decision::Ask(refusal) = gate.decide(&format!("{program} 1")) else {
+            panic!("a person could approve {program}");
+        };
+        gate.allows(&[refusal.way_forward.split('`').nth(1).unwrap()]);
+    }
+}

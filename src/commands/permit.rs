@@ -1,0 +1,39 @@
+use proofmark_agent::permissions::{Action, Workspace};
+use proofmark_exec::Sandbox;
+use proofmark_gate::report;
+
+use crate::context::Context;
+use crate::exit;
+use crate::failure::Result;
+use crate::flags::PermissionFlags;
+use crate::record::{Answer, Record};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A shell command, as one argument
+    command: String,
+    #[command(flatten)]
+    permissions: PermissionFlags,
+}
+
+pub fn permit(context: &Context, args: Args) -> Result<u8> {
+    let root = context.repository_if_any()?.map_or(context.here.clone(), |it| it.root().into());
+    let policy = args.permissions.resolve(&context.config_in(&root)?).policy;
+    // It only looks up paths, so it needs no confinement.
+    let files = Sandbox::in_process(&context.here)?;
+    let mut workspace = Workspace::of(&files);
+    workspace.root = root;
+
+    let (decision, cause, reason) =
+        match policy.permit(&Action::Run(&args.command), &workspace).headless() {
+            Ok(()) => {
+                let reason = format!("The mode `{}` and its rules allow all of it.", policy.mode);
+                (Answer::Allow, None, reason)
+            }
+            Err(refusal) => (Answer::Deny, Some(refusal.cause), refusal.to_string()),
+        };
+    let label = if cause.is_some() { "deny" } else { "allow" };
+    let words = format!("{label}: {}", report::visible(&reason));
+    context.terminal.result(&Record::Permit { decision, cause, reason }, &words)?;
+    Ok(exit::SUCCESS)
+}
