@@ -40,12 +40,13 @@ def upstream(task: Task) -> None:
 
 def replay(task: Task, recording: Path) -> None:
     commands = json.loads(recording.read_text())
+    flags = ["--no-apply", "--permissions", "yolo"]  # So that they run as recorded.
     with model(commands) as base_url:
-        strict = task.solve(base_url, "--no-apply")
+        strict = task.solve(base_url, *flags)
     expect(strict.exit in (0, 3) and task.is_untouched(), task, "replay", strict)
     if strict.exit == 3:
         with model(commands) as base_url:
-            lenient = task.solve(base_url, "--no-apply", "--proof", "optional")
+            lenient = task.solve(base_url, *flags, "--proof", "optional")
         breaks_a_test = any(finding["kind"] == "regression" for finding in lenient.blockers)
         expect(lenient.exit == (3 if breaks_a_test else 0), task, "replay, optional", lenient)
 
