@@ -1,8 +1,8 @@
 //! Tells a program in a file from one in an argument or on stdin.
 
-use super::wrappers::{SHELL_VALUED, SHELLS, shell_script};
+use super::wrappers::{SHELL_VALUED, SHELLS, UV, shell_script};
 use super::{Arguments, is_in, stream_editors};
-use crate::permissions::word::Word;
+use crate::permissions::word::{UNKNOWN, Word};
 
 /// How to run the same code from a file, so that it can still load the project's own.
 #[derive(Clone, Copy, Debug)]
@@ -133,6 +133,11 @@ pub fn inline_code(program: &str, words: &[Word]) -> Option<FromFile> {
                 " -f",
             ));
         }
+        "uv" => {
+            let reads_stdin =
+                Arguments::of(words, UV).operands.starts_with(&["run", "-"].map(Word::new));
+            return reads_stdin.then_some(FromFile { options: " run", ..PYTHON });
+        }
         "manage.py" | "django-admin" => return opens_console(words).then_some(PYTHON),
         _ => {}
     }
@@ -145,7 +150,10 @@ pub fn inline_code(program: &str, words: &[Word]) -> Option<FromFile> {
         None => {
             let arguments = Arguments::leading(words, &valued);
             let script = arguments.operands.first().and_then(Word::program).unwrap_or_default();
-            arguments.has(interpreter.code)
+            // As in `python $FLAGS -c`.
+            let spelled: Vec<_> =
+                words.iter().filter(|word| word.text != UNKNOWN).cloned().collect();
+            Arguments::leading(&spelled, &valued).has(interpreter.code)
                 || lacks_script(&arguments, interpreter.standalone)
                 || script == "manage.py" && opens_console(arguments.after_first())
                 || is_in("deno bun", name) && is_inline_subcommand(&arguments)
@@ -156,7 +164,9 @@ pub fn inline_code(program: &str, words: &[Word]) -> Option<FromFile> {
 
 /// `python` for `python3.13t`.
 fn without_version(program: &str) -> &str {
-    program.split(|c: char| c.is_ascii_digit()).next().unwrap_or(program)
+    let start = program.find(|c: char| c.is_ascii_digit()).unwrap_or(program.len());
+    let (name, version) = program.split_at(start);
+    if version.chars().all(|c| "0123456789.tdm".contains(c)) { name } else { program }
 }
 
 fn lacks_script(arguments: &Arguments, standalone: &str) -> bool {

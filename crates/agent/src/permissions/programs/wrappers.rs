@@ -70,7 +70,7 @@ const WRAPPERS: &[(&str, &str, usize)] = &[
 ];
 const CONDA: &str = "-n --name -p --prefix -r --root-prefix --cwd";
 const NPX: &str = "-p --package -c --call -w --workspace";
-const UV: &str = "-p --python -w --with --with-editable --with-requirements --from --extra --group \
+pub const UV: &str = "-p --python -w --with --with-editable --with-requirements --from --extra --group \
                   --no-group --only-group --package --project --directory --env-file --index \
                   --index-url --default-index --cache-dir --config-file --color";
 const CONTAINER: &str = "-e --env --env-file -v --volume --mount -w --workdir -u --user -p \
