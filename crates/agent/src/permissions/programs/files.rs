@@ -18,7 +18,7 @@ pub enum Use {
 }
 
 const NAMES_ONLY: &str = "\
-    basename cd dirname du echo exit find ls mkdir popd printf pushd readlink realpath stat test \
+    [ basename cd dirname du echo exit find ls mkdir popd printf pushd readlink realpath stat test \
     tree type which";
 /// What they run is judged by itself.
 const WRAPPERS: &str = "command env eval nice nohup sudo time timeout";

@@ -34,7 +34,7 @@ pub fn is_read_only(name: &Word, words: &[Word]) -> bool {
         "set" => {
             words.iter().all(|word| is_in("-e -u -x -o -eu -eo -eux -euo pipefail", &word.text))
         }
-        "test" => lacks("-v", ""),
+        "test" | "[" => lacks("-v", ""),
         "time" => !Arguments::leading(words, "-f").has("-o --output"),
         "find" => !words.iter().any(|word| is_in(FIND_WRITES, &word.text)),
         "rg" => lacks("--pre --hostname-bin -z --search-zip", "-e -g -t -T"),

@@ -57,13 +57,14 @@ impl Walker<'_> {
             | "variable_assignments"
             | "array" => {}
             "compound_statement" if self.text(node).starts_with('{') => {}
-            "test_command" if !self.is_evaluating_test(node) => {}
-            "compound_statement"
-            | "test_command"
-            | "c_style_for_statement"
-            | "subscript"
-            | "declaration_command"
-            | "unset_command" => self.steps.push(Step::Evaluates),
+            "test_command" if !self.text(node).starts_with("[[") => return self.bracket_test(node),
+            "compound_statement" | "test_command" | "c_style_for_statement" | "subscript" => {
+                self.steps.push(Step::Evaluates)
+            }
+            "declaration_command" | "unset_command" => {
+                self.require_one_line(&children(node))?;
+                self.steps.push(Step::Evaluates);
+            }
             "binary_expression"
             | "unary_expression"
             | "ternary_expression"
@@ -80,12 +81,19 @@ impl Walker<'_> {
         self.sequence(node, &[])
     }
 
-    /// `[[` evaluates the operands of `-eq` and its like, and `[` reads `>` as a redirection.
-    fn is_evaluating_test(&self, test: Node) -> bool {
-        let text = self.text(test);
-        text.starts_with("[[")
-            || text.contains(['>', '<', '|', '&', '$', '`', '\n'])
-            || text.contains("-v")
+    /// The grammar reads `[ … ]` as an expression. To bash it is a simple command.
+    fn bracket_test(&mut self, test: Node) -> Result {
+        let operands = flattened(test);
+        self.require_one_line(&operands)?;
+        require(self.text(test).starts_with("[ "))?;
+        let mut words = vec![Word::new("[")];
+        for operand in &operands[1..] {
+            let text = self.text(*operand);
+            require(operand.is_named() || !text.contains(['|', '&', '<', '>', '(', ')']))?;
+            words.push(if operand.is_named() { self.word(&[*operand])? } else { Word::new(text) });
+        }
+        self.steps.push(Step::Command(words));
+        Ok(())
     }
 
     pub(super) fn sequence<'t>(&mut self, node: Node<'t>, redirects: &[Node<'t>]) -> Result {
@@ -104,9 +112,16 @@ impl Walker<'_> {
 
     fn simple_command(&mut self, nodes: &[Node]) -> Result {
         let mut parts = Parts::default();
-        for pair in nodes.windows(2) {
-            require(unescaped(self.gap(pair[0], pair[1])?).all(|(_, c)| c != '\n'))?;
-        }
+        self.require_one_line(nodes)?;
+        // The grammar can end an assignment or a redirection in the middle of a word.
+        let is_word = |node: &Node| {
+            !node.kind().ends_with("_redirect") && node.kind() != "variable_assignment"
+        };
+        require(
+            !nodes
+                .windows(2)
+                .any(|it| touch(&it[0], &it[1]) && !is_word(&it[0]) && is_word(&it[1])),
+        )?;
         nodes.iter().try_for_each(|node| self.part(*node, &mut parts))?;
         let words = self.words(&parts.words)?;
         if let (Some(name), Some(node)) = (words.first(), parts.words.first()) {
@@ -136,6 +151,7 @@ impl Walker<'_> {
     }
 
     fn file_redirect<'t>(&mut self, node: Node<'t>, parts: &mut Parts<'t>) -> Result {
+        self.require_one_line(&children(node))?;
         let operator = children(node).into_iter().find(|child| !child.is_named());
         let operator = operator.ok_or(Error::Syntax)?.kind();
         let after: Vec<_> = node.children_by_field_name("destination", &mut node.walk()).collect();
@@ -156,17 +172,19 @@ impl Walker<'_> {
     }
 
     fn words(&mut self, nodes: &[Node]) -> Result<Vec<Word>> {
-        for pair in nodes.windows(2) {
-            // The grammar takes these for spaces. To bash, they join the words around them.
-            let gap = self.gap(pair[0], pair[1])?;
-            require(gap.is_empty() || unescaped(gap).next().is_some())?;
-            require(unescaped(gap).all(|(_, c)| c != '\n'))?;
-        }
+        self.require_one_line(nodes)?;
         nodes.chunk_by(touch).map(|pieces| self.word(pieces)).collect()
     }
 
-    fn gap(&self, left: Node, right: Node) -> Result<&str> {
-        self.source.get(left.end_byte()..right.start_byte()).ok_or(Error::Syntax)
+    /// The grammar can read on past a line's end, and takes an escaped blank or newline for a
+    /// space, though to bash it joins the words around it.
+    fn require_one_line(&self, nodes: &[Node]) -> Result {
+        nodes.windows(2).try_for_each(|pair| {
+            let gap =
+                self.source.get(pair[0].end_byte()..pair[1].start_byte()).ok_or(Error::Syntax)?;
+            require(gap.is_empty() || unescaped(gap).next().is_some())?;
+            require(unescaped(gap).all(|(_, c)| c != '\n'))
+        })
     }
 
     /// A `#` starts a comment only at the start of a word.
@@ -181,4 +199,13 @@ impl Walker<'_> {
 
 fn touch(left: &Node, right: &Node) -> bool {
     left.end_byte() == right.start_byte()
+}
+
+/// An expression's operators and operands, in order.
+fn flattened(expression: Node) -> Vec<Node> {
+    let is_nested = |it: &Node| ["unary_expression", "binary_expression"].contains(&it.kind());
+    children(expression)
+        .into_iter()
+        .flat_map(|it| if is_nested(&it) { flattened(it) } else { vec![it] })
+        .collect()
 }

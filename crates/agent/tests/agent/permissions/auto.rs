@@ -30,6 +30,13 @@ fn ordinary_work_is_allowed() {
         "git restore --staged a; git reset HEAD~1; git clean -n; git push --dry-run",
         "rm -rf build; cd src && rm -rf *",
         "find . -name '*.pyc' -delete -o -name __pycache__ -exec rm -rf {} +",
+        "[ ! -d a ] && [ \"$x\" = y -o $# -gt 1 ] && [ \"$(ls)\" != '' ] && [ $x == a* ]",
+        "a=1\nb=2\nls\nc=3\nls",
+        "make &&\\\n  ls;\\\n  ls",
+        "echo \"$a $b\" \"${c}\n$(ls)\" $? $$ a$ 'x'y{1..3} {} -1 a=b a#b # c\n# d\nls",
+        "for ((i = 0; i < 3; i++)); do echo $i; done; f() { local a=1; }; unset a",
+        "cat <<-EOF > a\n\tx $y\n\tEOF\ncat > b << \"END\" 2>&1\nEND",
+        "git commit -m \"$(cat <<'EOF'\nMend it\nEOF\n)\"",
         "time make; time (make)",
         "",
     ]);
