@@ -7,10 +7,13 @@ use super::{Error, MAX_BYTES, MAX_DEPTH, Result, require};
 const CHUNK_BYTES: usize = 64;
 /// The lexer rescans some inputs again and again. Counting its reads bounds that without a clock.
 const MAX_READS: usize = 100_000;
+/// For every token, the scanner goes through all the here-documents that are open.
+const MAX_HEREDOCS_A_LINE: usize = 32;
 
 /// A tree with no error in it, shallow enough to walk by recursion.
 pub fn parse(source: &str) -> Result<Tree> {
-    if source.len() > MAX_BYTES {
+    let is_crowded = |line: &str| line.matches("<<").count() > MAX_HEREDOCS_A_LINE;
+    if source.len() > MAX_BYTES || source.replace("\\\n", "").lines().any(is_crowded) {
         return Err(Error::TooLarge);
     }
     require(!source.contains('\0'))?;

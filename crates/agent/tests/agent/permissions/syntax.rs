@@ -47,6 +47,7 @@ fn size_and_nesting_have_limits() {
         &[
             &"a".repeat(128 << 10),
             &nested(10_000),
+            &format!("cat {}", "<<E ".repeat(30_000)),
             &format!("{}ls", "ls && ".repeat(10_000)),
             &format!("{}ls", "eval ".repeat(100)),
             &"ls\n".repeat(20_000),
