@@ -3,6 +3,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{demo, gate, init, permit, run, schema, solve, verify};
 use crate::context::Context;
+use crate::conversations::ResumeFlags;
 use crate::failure::{Failure, Result};
 use crate::flags::{ModelFlags, PermissionFlags};
 use crate::terminal::{Format, Terminal};
@@ -20,6 +21,8 @@ pub struct Cli {
     /// The same as `proofmark run PROMPT`
     #[arg(short, long, allow_hyphen_values = true)]
     prompt: Option<String>,
+    #[command(flatten)]
+    resume: ResumeFlags,
     #[command(flatten)]
     model: ModelFlags,
     #[command(flatten)]
@@ -63,22 +66,28 @@ impl Cli {
         if self.json && self.format() != Format::Text {
             return Err(Failure::usage("--json and --format both need stdout", "Choose one."));
         }
-        let has_flags =
-            self.model != ModelFlags::default() || self.permissions != PermissionFlags::default();
+        let has_flags = self.model != ModelFlags::default()
+            || self.permissions != PermissionFlags::default()
+            || self.resume.is_set();
         let command = match (self.command, self.prompt) {
             (Some(command), None) if !has_flags => command,
             (Some(_), _) => {
                 let problem = "-p and the model's flags cannot come before a command";
                 return Err(Failure::usage(problem, "Put the command first, and then its flags."));
             }
-            (None, Some(prompt)) => Command::Run(run::Args {
-                prompt: Some(prompt),
+            (None, Some(prompt)) if prompt == "--continue" => {
+                let hint = "Put a prompt after -p, or use `proofmark run --continue`.";
+                return Err(Failure::usage("-p has no prompt", hint));
+            }
+            (None, None) if !self.resume.is_set() => {
+                Self::command().error(ErrorKind::MissingSubcommand, "name a command").exit()
+            }
+            (None, prompt) => Command::Run(run::Args {
+                prompt,
+                resume: self.resume,
                 model: self.model,
                 permissions: self.permissions,
             }),
-            (None, None) => {
-                Self::command().error(ErrorKind::MissingSubcommand, "name a command").exit()
-            }
         };
         let context = || Context::of_user(terminal);
         match command {

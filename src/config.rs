@@ -1,7 +1,7 @@
 //! The person's `config.toml`, and what a project's `proofmark.toml` may change in it.
 
 use std::num::NonZeroU32;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use proofmark_agent::permissions::{self, Rule};
 use proofmark_exec::Mode;
@@ -23,6 +23,9 @@ pub struct Config {
     /// How hard the model should reason, in the provider's words.
     pub effort: Option<String>,
     pub price: Option<Price>,
+    /// A file whose text replaces the built-in persona. A relative path leads from the folder
+    /// of your own config.toml.
+    pub persona: Option<PathBuf>,
     pub limits: Limits,
     pub gate: GateConfig,
     pub permissions: Permissions,
@@ -63,6 +66,8 @@ pub struct Sandbox {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Environment {
+    /// Whether the versions of common programs are probed, and told to the agent.
+    pub enabled: Option<bool>,
     /// Tells the agent that this machine has no network.
     pub offline: Option<bool>,
 }
@@ -93,6 +98,7 @@ impl Config {
             ("price", project.price.is_some()),
             ("permissions.mode", project.permissions.mode > own_permissions),
             ("permissions.allow", !project.permissions.allow.is_empty()),
+            ("persona", project.persona.is_some()),
             ("sandbox.mode", loosens_mode),
             ("sandbox.network", loosens_network),
         ];
@@ -108,15 +114,10 @@ impl Config {
         tighten(&mut self.limits.timeout, project.limits.timeout);
         tighten(&mut self.limits.max_cost, project.limits.max_cost);
         tighten(&mut self.limits.max_rounds, project.limits.max_rounds);
+        tighten(&mut self.environment.enabled, project.environment.enabled);
         self.effort = project.effort.or(self.effort.take());
         self.environment.offline = project.environment.offline.or(self.environment.offline);
         Ok(ignored.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key).collect())
-    }
-
-    pub fn agent(&self) -> proofmark_agent::Settings {
-        let mut settings = proofmark_agent::Settings::default();
-        settings.offline = self.environment.offline.unwrap_or(false);
-        settings
     }
 }
 

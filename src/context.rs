@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use proofmark_agent as agent;
 use proofmark_exec::{Host, Settings};
 use proofmark_gate::config::FILE;
 use proofmark_gate::{ReceiptFolder, RunId, SigningKey};
@@ -111,6 +112,22 @@ impl<'a> Context<'a> {
         Ok(Host::probe(settings)?)
     }
 
+    /// What shapes an agent's prompt. `persona` is the flag's file.
+    pub fn agent(&self, config: &Config, persona: Option<&Path>) -> Result<agent::Settings> {
+        let configured = config.persona.as_deref().map(configured_path).transpose()?;
+        let probes = config.environment.enabled.unwrap_or(true);
+        let mut settings = agent::Settings::default();
+        settings.persona = persona.or(configured.as_deref()).map(input::persona).transpose()?;
+        settings.offline = config.environment.offline.unwrap_or(false);
+        settings.version_cache = probes.then(|| self.folders.cache.join("versions.json"));
+        Ok(settings)
+    }
+
+    /// The folder of conversation logs.
+    pub fn conversations(&self) -> PathBuf {
+        self.folders.state.join("conversations")
+    }
+
     /// Starts a receipt, which is no part of any later snapshot.
     pub fn receipt(
         &self,
@@ -122,6 +139,14 @@ impl<'a> Context<'a> {
         let receipt = ReceiptFolder::create(&out.map_or_else(usual, |out| self.here.join(out)))?;
         repository.leave_out(receipt.path());
         Ok(receipt)
+    }
+}
+
+/// A path in config leads from the folder of the person's own, or with `~` from their home.
+fn configured_path(path: &Path) -> Result<PathBuf> {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => Ok(home.join(rest)),
+        _ => Ok(own_folder("XDG_CONFIG_HOME", ".config")?.join(path)),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use crate::exit;
+use crate::{exit, signals};
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
@@ -27,8 +27,18 @@ impl Failure {
         move |error| Self::new(format!("{}: {error}", path.display()))
     }
 
-    pub fn interrupted(signal: u8) -> Self {
-        Self { exit: 128 + signal, ..Self::new("interrupted") }
+    /// Whatever broke once a signal had come, the signal is the cause.
+    pub fn or_interrupted(self) -> Self {
+        match signals::received().map(|signal| 128 + signal) {
+            Some(exit) if exit != self.exit => Self { exit, ..Self::new("interrupted") },
+            _ => self,
+        }
+    }
+
+    /// Adds a line to the hint.
+    pub fn and_hint(self, more: String) -> Self {
+        let lines: Vec<_> = self.hint.into_iter().chain([more]).collect();
+        Self { hint: Some(lines.join("\n")), ..self }
     }
 }
 
@@ -43,7 +53,7 @@ macro_rules! from_library_error {
     };
 }
 
-from_library_error!(proofmark_agent, |_| false);
+from_library_error!(proofmark_agent, proofmark_agent::Error::is_usage);
 from_library_error!(proofmark_exec, |_| false);
 from_library_error!(proofmark_gate, proofmark_gate::Error::is_usage);
 from_library_error!(proofmark_model, proofmark_model::Error::is_usage);

@@ -37,6 +37,9 @@ pub struct ModelFlags {
     /// No request starts once this much is spent
     #[arg(long, value_name = "DOLLARS")]
     max_cost: Option<Dollars>,
+    /// A file whose text replaces the built-in persona
+    #[arg(long, value_name = "FILE")]
+    pub persona: Option<PathBuf>,
 }
 
 impl ModelFlags {

@@ -24,6 +24,13 @@ pub fn words(text: &str) -> Option<String> {
     (!text.is_empty()).then_some(text)
 }
 
+pub fn persona(path: &Path) -> Result<String> {
+    words(&text_file(path)?).ok_or_else(|| {
+        let hint = "Say there who the agent is, or leave the persona out.";
+        Failure::usage(format!("the persona in {} is empty", path.display()), hint)
+    })
+}
+
 /// A patch as git wrote it, before an editor or a mail program saved it.
 pub fn patch(path: &Path) -> Result<Vec<u8>> {
     let saved = read(path, LARGEST_PATCH_MIB)?;

@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod config;
 mod context;
+mod conversations;
 mod exit;
 mod failure;
 mod flags;
@@ -36,8 +37,7 @@ fn main() -> ExitCode {
         (terminal, ended)
     };
     ExitCode::from(ended.unwrap_or_else(|failure| {
-        // Whatever broke once a signal had come, the signal is the cause.
-        let failure = signals::received().map_or(failure, Failure::interrupted);
+        let failure = failure.or_interrupted();
         terminal.failure(&failure);
         failure.exit
     }))

@@ -1,7 +1,7 @@
 //! The lines of `--json` that come from the command line itself, and not from a library.
 
-use proofmark_agent::Limit;
 use proofmark_agent::permissions::{Cause, Refusals};
+use proofmark_agent::{ConversationId, Limit};
 use proofmark_exec::Confinement;
 use proofmark_model::Usage;
 use schemars::JsonSchema;
@@ -32,6 +32,8 @@ pub enum Record {
     /// The result of `run`. The answer is the model's claim, and no evidence.
     Finished {
         answer: String,
+        /// For `run --resume`.
+        conversation: ConversationId,
         steps: u32,
         usage: Usage,
         refusals: Refusals,
@@ -40,6 +42,8 @@ pub enum Record {
     Limit {
         limit: Limit,
         patch: Option<String>,
+        /// For `run --resume`. Null in `solve`.
+        conversation: Option<ConversationId>,
         steps: u32,
         usage: Usage,
         refusals: Refusals,

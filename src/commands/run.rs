@@ -3,9 +3,11 @@ use std::path::Path;
 
 use proofmark_agent::{Agent, Outcome};
 use proofmark_exec::{Layout, Sandbox};
+use proofmark_repo::Slot;
 use proofmark_solve::Event;
 
 use crate::context::Context;
+use crate::conversations::{ResumeFlags, how_to_resume};
 use crate::failure::{Failure, Result};
 use crate::flags::{ModelFlags, PermissionFlags};
 use crate::{exit, input, signals};
@@ -15,6 +17,8 @@ pub struct Args {
     /// What to do. If left out, it is read from stdin
     pub prompt: Option<String>,
     #[command(flatten)]
+    pub resume: ResumeFlags,
+    #[command(flatten)]
     pub model: ModelFlags,
     #[command(flatten)]
     pub permissions: PermissionFlags,
@@ -22,40 +26,51 @@ pub struct Args {
 
 pub fn run(context: &Context, args: Args) -> Result<u8> {
     let prompt = prompt(args.prompt)?;
+    if prompt.is_none() && !args.resume.is_set() {
+        let hint = "Say what to do, as in `proofmark run \"Explain how the cache works\"`.";
+        return Err(Failure::usage("the prompt is empty", hint));
+    }
     let root = match context.repository_if_any()? {
         Some(repository) => context.recover(&repository).map(|()| repository.root().to_owned())?,
         None => context.here.clone(),
     };
     let config = context.config_in(&root)?;
     let (client, budget) = args.model.resolve(&config)?;
+    let mut settings = context.agent(&config, args.model.persona.as_deref())?;
+    settings.permissions = args.permissions.resolve(&config);
     let host = context.host(&config, None)?;
 
-    let (cancel, terminal, cache) = (signals::listen(), context.terminal, &context.folders.cache);
-    let private = tempfile::tempdir_in(cache).map_err(Failure::at(cache))?;
-    let mut layout = Layout::new(root, private.path().to_owned());
+    let (cancel, terminal) = (signals::listen(), context.terminal);
+    let slot = Slot::for_scratch(&context.folders)?;
+    let mut layout = Layout::new(root, slot.private());
     layout.cwd = context.here.clone();
     let sandbox = Sandbox::start(&host, &layout)?;
-    let mut settings = config.agent();
-    settings.permissions = args.permissions.resolve(&config);
-    let mut agent = Agent::new(&client, &budget, settings.clone());
+    let log = args.resume.open(context)?;
+    let id = log.id().clone();
+
+    let mut agent = Agent::new(&client, &budget, settings.clone()).with_log(log);
     let events = |event| terminal.event(&Event::Agent(event));
-    let outcome = agent.send(&prompt, &sandbox, cancel, &events)?;
+    let outcome = match prompt {
+        Some(prompt) => agent.send(&prompt, &sandbox, cancel, &events),
+        None => agent.resume(&sandbox, cancel, &events),
+    };
     let refusals = settings.permissions.refusals();
     match outcome {
-        Outcome::Finished { answer } => {
-            terminal.answer(answer, &budget, refusals).map(|()| exit::SUCCESS)
+        Ok(Outcome::Finished { answer }) => {
+            terminal.answer(answer, id, &budget, refusals).map(|()| exit::SUCCESS)
         }
-        Outcome::Limit(limit) => {
-            terminal.limit(limit, None, &budget, refusals).map(|()| exit::LIMIT)
+        Ok(Outcome::Limit(limit)) => {
+            terminal.limit(limit, None, Some(id), &budget, refusals).map(|()| exit::LIMIT)
         }
+        Err(error) if error.is_usage() => Err(error.into()),
+        Err(error) => Err(Failure::from(error).or_interrupted().and_hint(how_to_resume(&id))),
     }
 }
 
-fn prompt(given: Option<String>) -> Result<String> {
+fn prompt(given: Option<String>) -> Result<Option<String>> {
     let text = match given {
         None if !std::io::stdin().is_terminal() => input::text_file(Path::new("-"))?,
         given => given.unwrap_or_default(),
     };
-    let hint = "Say what to do, as in `proofmark run \"Explain how the cache works\"`.";
-    input::words(&text).ok_or_else(|| Failure::usage("the prompt is empty", hint))
+    Ok(input::words(&text))
 }

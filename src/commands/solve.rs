@@ -49,8 +49,9 @@ pub fn solve(context: &Context, args: Args) -> Result<u8> {
 
     let mut request = Request::new(RunId::generate(), task, snapshot, plan);
     request.isolation = args.gate.isolation();
-    request.agent = config.agent();
+    request.agent = context.agent(&config, args.model.persona.as_deref())?;
     request.agent.permissions = args.permissions.resolve(&config);
+    request.conversations = Some(context.conversations());
     request.destination = args.destination();
     let max_rounds = args.max_rounds.or(config.limits.max_rounds.map(Into::into));
     request.max_rounds = max_rounds.unwrap_or(request.max_rounds);
@@ -79,6 +80,7 @@ pub fn solve(context: &Context, args: Args) -> Result<u8> {
             terminal.limit(
                 limit,
                 patch.as_deref(),
+                None,
                 &budget,
                 request.agent.permissions.refusals(),
             )?;

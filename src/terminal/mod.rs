@@ -9,12 +9,13 @@ use std::path::Path;
 
 use console::style;
 use proofmark_agent::permissions::Refusals;
-use proofmark_agent::{Budget, Limit};
+use proofmark_agent::{Budget, ConversationId, Limit};
 use proofmark_exec::Confinement;
 use proofmark_gate::{Judgement, Plan, RunId, report};
 use proofmark_solve::Event;
 use serde::Serialize;
 
+use crate::conversations::how_to_resume;
 use crate::failure::{Failure, Result};
 use crate::record::Record;
 use progress::Progress;
@@ -100,23 +101,32 @@ impl Terminal {
         &self,
         limit: Limit,
         patch: Option<&Path>,
+        conversation: Option<ConversationId>,
         budget: &Budget,
         refusals: Refusals,
     ) -> Result<()> {
         self.progress.count_refusals(&refusals);
         self.progress.finish();
-        let words = summary::limit(limit, patch);
+        let mut words = summary::limit(limit, patch);
+        words.extend(conversation.iter().map(|id| format!("\n      {}", how_to_resume(id))));
         let (patch, steps) = (patch.map(|path| path.display().to_string()), budget.steps());
-        self.result(&Record::Limit { limit, patch, steps, usage: budget.usage(), refusals }, &words)
+        let usage = budget.usage();
+        self.result(&Record::Limit { limit, patch, conversation, steps, usage, refusals }, &words)
     }
 
-    pub fn answer(&self, answer: String, budget: &Budget, refusals: Refusals) -> Result<()> {
+    pub fn answer(
+        &self,
+        answer: String,
+        conversation: ConversationId,
+        budget: &Budget,
+        refusals: Refusals,
+    ) -> Result<()> {
         self.progress.count_refusals(&refusals);
         self.progress.forget_message();
         self.progress.finish();
         let words = text::inert(answer.trim_end());
         let (steps, usage) = (budget.steps(), budget.usage());
-        self.result(&Record::Finished { answer, steps, usage, refusals }, &words)
+        self.result(&Record::Finished { answer, conversation, steps, usage, refusals }, &words)
     }
 
     pub fn failure(&self, failure: &Failure) {

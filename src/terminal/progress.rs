@@ -41,22 +41,29 @@ impl Progress {
             self.show_held_message();
         }
         match event {
-            Event::Agent(event) => self.show_agent(event),
+            Event::Agent(event) => self.show_agent(event, ""),
             Event::Gate(event) => self.show_gate(event),
             Event::Run(progress) => self.show_run(progress),
             _ => {}
         }
     }
 
-    fn show_agent(&self, event: &agent::Event) {
+    /// `mark` sets a subagent's lines apart.
+    fn show_agent(&self, event: &agent::Event, mark: &str) {
         match event {
             agent::Event::Request { step } => {
                 self.status(&format!("step {step}: the model is thinking"))
             }
-            agent::Event::Message { text } => self.state().message = Some(text.clone()),
+            agent::Event::Message { text } if mark.is_empty() => {
+                self.state().message = Some(text.clone())
+            }
+            agent::Event::Message { text } => {
+                self.line(&format!("{mark}agent"), Color::Green, text)
+            }
             agent::Event::ToolCall { name, summary, .. } => {
-                let verb = name.trim_end_matches("_file");
-                self.line(verb, Color::Blue, summary);
+                let verb =
+                    if name == "background" { "job" } else { name.trim_end_matches("_file") };
+                self.line(&format!("{mark}{verb}"), Color::Blue, summary);
                 self.status(&format!("{verb} {summary}"));
             }
             agent::Event::ToolResult { ok: false, output, .. } => {
@@ -69,6 +76,16 @@ impl Progress {
                 let wait = *delay_ms as f64 / 1e3;
                 self.line("retry", Color::Yellow, &format!("in {wait:.1}s: {reason}"));
             }
+            agent::Event::Compacted { method, bytes_before, bytes_after } => {
+                let how = match method {
+                    agent::Compaction::Pruned => "old output removed",
+                    agent::Compaction::Summarized => "earlier work summarized",
+                };
+                let [before, after] = [bytes_before, bytes_after].map(|bytes| bytes / 1000);
+                let words = format!("{how}: {before} KB to {after} KB");
+                self.line(&format!("{mark}compact"), Color::Yellow, &words);
+            }
+            agent::Event::Subagent { event, .. } => self.show_agent(event, "│ "),
             agent::Event::Usage { usage, .. } => self.state().usage = Some(*usage),
             _ => {}
         }

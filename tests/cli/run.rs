@@ -139,3 +139,11 @@ fn without_bubblewrap_commands_are_confined_by_landlock_or_refused() {
     }
     assert!(!project.home.join("escaped").exists());
 }
+
+#[test]
+fn a_command_that_reads_stdin_or_wants_a_terminal_returns_at_once() {
+    let seen = outputs(&cart::project(), &["read line", "read line < /dev/tty"]);
+
+    assert_eq!(seen[0], "[exit 1]");
+    assert!(seen[1].contains("/dev/tty") && seen[1].ends_with("[exit 1]"), "{seen:?}");
+}

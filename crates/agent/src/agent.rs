@@ -92,11 +92,6 @@ impl<'a> Agent<'a> {
         cancel: &Cancel,
         events: &dyn Fn(Event),
     ) -> Result<Outcome, Error> {
-        // Built once: a prompt that followed the workspace would void the provider's cache.
-        if self.history.conversation().system.is_empty() {
-            let system = prompt::system(&self.settings, sandbox, cancel)?;
-            self.history.add(Record::Prompt { system, tools: tools::definitions() })?;
-        }
         self.take_up()?;
         self.history.add(Record::User(message.into()))?;
         self.work(Surroundings { sandbox, cancel, events })
@@ -128,6 +123,11 @@ impl<'a> Agent<'a> {
     }
 
     fn work(&mut self, around: Surroundings) -> Result<Outcome, Error> {
+        // Built once: a prompt that followed the workspace would void the provider's cache.
+        if self.history.conversation().system.is_empty() {
+            let system = prompt::system(&self.settings, around.sandbox, around.cancel)?;
+            self.history.add(Record::Prompt { system, tools: tools::definitions() })?;
+        }
         loop {
             if let Some(answer) = self.history.answer() {
                 return Ok(Outcome::Finished { answer: answer.into() });

@@ -20,6 +20,6 @@ pub use ids::{Sha256, TreeId};
 pub use ignored::{Ignored, IgnoredKind};
 pub use repository::{Folders, Repository, Snapshot};
 pub use store::{ChangedPath, Entry, Store};
-pub use workspace::{Isolation, Recovery, Workspace, Workspaces};
+pub use workspace::{Isolation, Recovery, Slot, Workspace, Workspaces};
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::thread;
 
-use proofmark_agent::{Agent, Limit, Outcome};
+use proofmark_agent::{Agent, Limit, Log, Outcome, Owner};
 use proofmark_gate::{Gate, Judgement};
 use proofmark_repo::{Isolation, TreeId, Workspaces};
 
@@ -60,6 +60,9 @@ impl Rounds<'_> {
         let mut settings = request.agent.clone();
         settings.permissions.policy.users_work_is_safe = true;
         let mut agent = Agent::new(solver.client, solver.budget, settings);
+        if let Some(folder) = &request.conversations {
+            agent = agent.with_log(Log::create(folder, Owner::Run(request.run.to_string()))?);
+        }
         let mut message = brief::task(&request.task, &request.plan, solver.repository.subfolder());
         let mut told = HashSet::new();
         let mut standing: Option<Judgement> = None;

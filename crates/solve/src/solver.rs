@@ -22,6 +22,8 @@ pub struct Request {
     /// The best that works here, if none is given.
     pub isolation: Option<Isolation>,
     pub agent: agent::Settings,
+    /// The folder in which the agents' conversations are logged, if any.
+    pub conversations: Option<PathBuf>,
     /// How often the gate may judge the agent's work.
     pub max_rounds: u32,
     pub destination: Destination,
@@ -36,6 +38,7 @@ impl Request {
             plan,
             isolation: None,
             agent: agent::Settings::default(),
+            conversations: None,
             max_rounds: 5,
             destination: Destination::WorkingTree,
         }

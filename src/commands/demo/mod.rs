@@ -26,6 +26,7 @@ pub fn demo(terminal: &Terminal) -> Result<u8> {
     let (top, mut config) = (folder.path(), Config::default());
     // The only commands are the script's, and the demo must run where no sandbox does.
     config.sandbox.mode = Some(Mode::Off);
+    config.environment.enabled = Some(false);
     let folders = Folders { state: top.join("state"), cache: top.join("cache") };
     let context = Context { terminal, here: top.join("shop"), folders, config };
     let receipt = top.join("receipt");

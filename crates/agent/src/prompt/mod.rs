@@ -31,6 +31,10 @@ pub(crate) fn system(
     let environment = ENVIRONMENT.replace("{os}", OS).replace("{arch}", ARCH);
     let cache = settings.version_cache.as_deref();
     let versions = cache.map(|cache| versions::list(cache, sandbox, cancel).join(", "));
+    if cancel.is_cancelled() {
+        // The list may be short of a program, and a prompt is kept for good.
+        return Err(exec::Error::Interrupted);
+    }
     let programs = versions
         .filter(|list| !list.is_empty())
         .map(|list| format!("Among the installed programs: {list}."));

@@ -1,10 +1,12 @@
 //! The agent between a scripted model and a real folder.
 
+mod background;
 mod compaction;
 mod editing;
 mod limits;
 mod permissions;
 mod project;
 mod prompt;
+mod subagents;
 mod tools;
 mod turns;

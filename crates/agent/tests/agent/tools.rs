@@ -129,3 +129,30 @@ fn a_summary_is_one_line_with_no_control_characters() {
     });
     assert_eq!(summary, Some("echo  c …"));
 }
+
+#[test]
+fn of_200_mb_of_output_the_model_sees_head_tail_and_status() {
+    let command = "echo first; yes | head -c 200000000; echo last; exit 7";
+    let told = Project::new().call("bash", json!({"command": command})).unwrap_err();
+    assert!(told.starts_with("first\ny\n") && told.ends_with("y\nlast\n[exit 7]"));
+    assert!(told.len() < 33_000 && told.contains("[… 199970011 bytes left out …]"));
+}
+
+#[test]
+fn reads_start_together_and_a_write_waits_for_them() {
+    let project = Project::new().with("file", "old");
+    let read = || ("read_file", json!({"path": "file"}));
+    let grep = ("grep", json!({"pattern": "old"}));
+    let write = ("write_file", json!({"path": "file", "content": "new"}));
+    let run =
+        project.run(vec![Reply::calls("", [read(), grep, write, read()]), Reply::text("Done.")]);
+
+    let order = run.events.iter().filter_map(|event| match event {
+        Event::ToolCall { .. } => Some('('),
+        Event::ToolResult { .. } => Some(')'),
+        _ => None,
+    });
+    assert_eq!(order.collect::<String>(), "(())()()");
+    let told: Vec<_> = run.results().into_iter().map(Result::unwrap).collect();
+    assert_eq!(told, ["1\told\n", "file:1:old", "Wrote 3 bytes to file.", "1\tnew\n"]);
+}

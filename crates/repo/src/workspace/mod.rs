@@ -17,7 +17,7 @@ use checkout::Checkout;
 use in_place::InPlace;
 pub use in_place::Recovery;
 use private_git::History;
-use slot::Slot;
+pub use slot::Slot;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]

@@ -2,27 +2,37 @@
 //! making one.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use proofmark_exec::{Layout, Mount};
 
 use super::Occupant;
 use crate::error::At;
-use crate::{Repository, Result, folders};
+use crate::{Folders, Repository, Result, folders};
 
+/// A folder that one process has to itself. What a killed one left goes at the next claim.
 pub struct Slot {
     folder: PathBuf,
     _lock: File,
 }
 
 impl Slot {
-    /// Locks the first free folder. A trial never gets one that an agent has had.
-    pub fn claim(repository: &Repository, occupant: Occupant) -> Result<Self> {
+    /// A trial never gets a folder that an agent has had.
+    pub(super) fn claim(repository: &Repository, occupant: Occupant) -> Result<Self> {
         let pool = if occupant == Occupant::Agent { "agent" } else { "trial" };
+        Self::first_free(&repository.cache, pool)
+    }
+
+    /// For an agent that works on the user's own files, and needs only [`Self::private`].
+    pub fn for_scratch(folders: &Folders) -> Result<Self> {
+        Self::first_free(&folders.cache, "scratch")
+    }
+
+    fn first_free(parent: &Path, pool: &str) -> Result<Self> {
         let mut number = 0;
         loop {
             number += 1;
-            let folder = repository.cache.join(format!("{pool}-{number}"));
+            let folder = parent.join(format!("{pool}-{number}"));
             fs::create_dir_all(&folder).at(&folder)?;
             let lock = File::create(folder.join("lock")).at(&folder)?;
             match lock.try_lock() {
@@ -36,11 +46,11 @@ impl Slot {
         }
     }
 
-    pub fn tree(&self) -> PathBuf {
+    pub(super) fn tree(&self) -> PathBuf {
         self.folder.join("tree")
     }
 
-    pub fn index(&self) -> PathBuf {
+    pub(super) fn index(&self) -> PathBuf {
         self.folder.join("index")
     }
 
@@ -50,11 +60,11 @@ impl Slot {
     }
 
     /// The part of it that commands can reach, at the same path.
-    pub fn shared(&self) -> PathBuf {
+    pub(super) fn shared(&self) -> PathBuf {
         self.private().join("shared")
     }
 
-    pub fn share(&self, layout: &mut Layout) {
+    pub(super) fn share(&self, layout: &mut Layout) {
         layout.mounts.push(Mount::Writable { source: self.shared(), target: self.shared() });
     }
 }
