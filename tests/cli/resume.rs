@@ -81,8 +81,9 @@ fn a_new_prompt_extends_the_last_request_though_the_instructions_changed() {
 fn continue_takes_the_latest_in_this_folder_and_repeats_a_finished_answer() {
     let (project, server) = (Project::folder(), serve(["One", "Two", "Other"].map(Reply::text)));
     project.write("other/file", "");
-    let elsewhere =
-        |args| Ran::of(project.with_model(&server, args).current_dir(project.root.join("other")));
+    let elsewhere = |args: &[&str]| {
+        Ran::of(project.with_model(&server, args).current_dir(project.root.join("other")))
+    };
     run(&project, &server, &["run", "First"]).exits(0);
     let id = conversation(&run(&project, &server, &["run", "Second"]));
     elsewhere(&["run", "--continue"]).fails(2, "no conversation to continue");

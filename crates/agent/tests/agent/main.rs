@@ -3,7 +3,9 @@
 mod background;
 mod compaction;
 mod editing;
+mod golden;
 mod limits;
+mod logs;
 mod permissions;
 mod project;
 mod prompt;
