@@ -1,12 +1,13 @@
 //! The person's `config.toml`, and what a project's `proofmark.toml` may change in it.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use proofmark_agent::permissions::{self, Rule};
 use proofmark_exec::Mode;
 use proofmark_gate::config::{FILE, GateConfig, Span, parse};
-use proofmark_model::Price;
+use proofmark_model::{Price, ProviderConfig};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -26,6 +27,12 @@ pub struct Config {
     /// A file whose text replaces the built-in persona. A relative path leads from the folder
     /// of your own config.toml.
     pub persona: Option<PathBuf>,
+    /// The most tokens of input and output together that the model takes.
+    pub context_window: Option<NonZeroU32>,
+    /// The most tokens in one reply.
+    pub max_output_tokens: Option<NonZeroU32>,
+    /// Providers beside the built-in ones, by name.
+    pub providers: BTreeMap<String, ProviderConfig>,
     pub limits: Limits,
     pub gate: GateConfig,
     pub permissions: Permissions,
@@ -99,6 +106,9 @@ impl Config {
             ("permissions.mode", project.permissions.mode > own_permissions),
             ("permissions.allow", !project.permissions.allow.is_empty()),
             ("persona", project.persona.is_some()),
+            ("context_window", project.context_window.is_some()),
+            ("max_output_tokens", project.max_output_tokens.is_some()),
+            ("providers", !project.providers.is_empty()),
             ("sandbox.mode", loosens_mode),
             ("sandbox.network", loosens_network),
         ];

@@ -17,9 +17,8 @@ use crate::terminal::Terminal;
 /// Under the home folder. No command can read them.
 const CREDENTIALS: [&str; 7] = [".ssh", ".aws", ".gnupg", ".docker", ".kube", ".codex", ".claude"];
 
-/// Keys of providers that a person may use with other tools.
-const OTHER_KEYS: [&str; 4] =
-    ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "GEMINI_API_KEY"];
+/// Keys that a person may use with other tools.
+const OTHER_KEYS: [&str; 2] = ["ANTHROPIC_AUTH_TOKEN", "GOOGLE_API_KEY"];
 
 pub struct Context<'a> {
     pub terminal: &'a Terminal,
@@ -109,6 +108,8 @@ impl<'a> Context<'a> {
         settings.hidden.extend(key.and_then(SigningKey::private_file));
         let keys = proofmark_model::key_variables().chain(OTHER_KEYS);
         settings.secret_variables = keys.map(Into::into).collect();
+        let own_keys = config.providers.values().filter_map(|it| it.key_variable.as_deref());
+        settings.secret_variables.extend(own_keys.map(Into::into));
         Ok(Host::probe(settings)?)
     }
 

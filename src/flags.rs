@@ -19,7 +19,8 @@ const DEFAULT_MAX_STEPS: u32 = 500;
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Model")]
 pub struct ModelFlags {
-    /// The provider is deepseek, openrouter, or local for any chat-completions server
+    /// The provider is anthropic, deepseek, gemini, ollama, openai, openrouter, one from your
+    /// config, or local for any chat-completions server
     #[arg(long, value_name = "PROVIDER/NAME")]
     pub model: Option<String>,
     /// The provider's address, such as http://127.0.0.1:8080/v1
@@ -34,7 +35,7 @@ pub struct ModelFlags {
     /// The most time for the whole run, such as 90s or 30m
     #[arg(long, value_name = "TIME")]
     timeout: Option<Span>,
-    /// No request starts once this much is spent
+    /// No request starts that could take the total past this
     #[arg(long, value_name = "DOLLARS")]
     max_cost: Option<Dollars>,
     /// A file whose text replaces the built-in persona
@@ -45,7 +46,7 @@ pub struct ModelFlags {
 impl ModelFlags {
     /// The client, and a budget whose clock has started.
     pub fn resolve(&self, config: &Config) -> Result<(Client, Budget)> {
-        // An address and a price belong to the model that they were configured with.
+        // An address, a price and limits belong to the model that they were configured with.
         let same_model =
             self.model.is_none() || config.model.is_none() || self.model == config.model;
         let choice = ModelChoice {
@@ -56,6 +57,9 @@ impl ModelFlags {
                 .filter(|_| same_model || provider(&self.model) == provider(&config.model))),
             effort: self.effort.clone().or(config.effort.clone()),
             price: config.price.filter(|_| same_model),
+            context_window: config.context_window.filter(|_| same_model),
+            max_output_tokens: config.max_output_tokens.filter(|_| same_model),
+            providers: config.providers.clone(),
         };
         let client = Client::new(&choice, &|name| std::env::var(name).ok())?;
         let max_steps = self.max_steps.or(config.limits.max_steps.map(Into::into));

@@ -117,10 +117,10 @@ fn the_agent_can_give_up() {
 #[test]
 fn each_limit_keeps_the_work_and_gives_no_verdict() {
     let limits =
-        [("steps", "--max-steps=1"), ("time", "--timeout=10s"), ("cost", "--max-cost=0.01")];
+        [("steps", "--max-steps=1"), ("time", "--timeout=10s"), ("cost", "--max-cost=0.26")];
     for (limit, flag) in limits {
         let project = cart::project();
-        project.configure("price = { input = 1000, output = 1000 }");
+        project.configure("price = { input = 0, output = 1000 }");
         let before = project.fingerprint();
         let server = serve([fix(), bash("sleep 600")]);
 

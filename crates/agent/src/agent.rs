@@ -168,15 +168,16 @@ impl<'a> Agent<'a> {
         let stop = || cancel.is_cancelled() || self.budget.is_out_of_time();
         let report =
             |progress: Progress| Event::from_progress(progress).into_iter().for_each(events);
-        let turn =
-            self.client.complete(conversation, &stop, &report).map_err(|error| match error {
-                model::Error::Stopped if cancel.is_cancelled() => Error::Interrupted.into(),
-                model::Error::Stopped => Halt::Limit(Limit::Time),
-                model::Error::ContextOverflow { .. } => Halt::Limit(Limit::Context),
-                error => Halt::Failed(error.into()),
-            })?;
+        let asked =
+            self.client.complete_within(self.budget.account(), conversation, &stop, &report);
+        let turn = asked.map_err(|error| match error {
+            model::Error::Stopped if cancel.is_cancelled() => Error::Interrupted.into(),
+            model::Error::Stopped => Halt::Limit(Limit::Time),
+            model::Error::ContextOverflow { .. } => Halt::Limit(Limit::Context),
+            model::Error::CostLimit => Halt::Limit(Limit::Cost),
+            error => Halt::Failed(error.into()),
+        })?;
 
-        self.budget.charge(turn.usage);
         if !turn.text.trim().is_empty() {
             events(Event::Message { text: turn.text.clone() });
         }

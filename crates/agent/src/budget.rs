@@ -1,10 +1,10 @@
 //! The steps, time and money that a run may spend, and what it has spent.
 
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
-use proofmark_model::Usage;
+use proofmark_model::{Account, Usage};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -15,7 +15,7 @@ pub struct Limits {
     pub max_steps: Option<u32>,
     /// Also cuts a stream or a command that is under way.
     pub timeout: Option<Duration>,
-    /// In dollars. No request starts once it is reached, so the last one may go over.
+    /// In dollars. No request starts that could go over it.
     pub max_cost: Option<f64>,
 }
 
@@ -46,30 +46,28 @@ impl fmt::Display for Limit {
 pub struct Budget {
     limits: Limits,
     deadline: Option<Instant>,
-    spent: Mutex<Spent>,
-}
-
-#[derive(Debug, Default)]
-struct Spent {
-    steps: u32,
-    usage: Usage,
-    /// Some reply came with no cost, so a cost limit can no longer be kept.
-    cost_unknown: bool,
+    steps: AtomicU32,
+    account: Account,
 }
 
 impl Budget {
     /// Starts the clock.
     pub fn new(limits: Limits) -> Self {
         let deadline = limits.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        Budget { limits, deadline, spent: Mutex::default() }
+        Budget {
+            limits,
+            deadline,
+            steps: AtomicU32::new(0),
+            account: Account::new(limits.max_cost),
+        }
     }
 
     pub fn usage(&self) -> Usage {
-        self.spent().usage
+        self.account.usage()
     }
 
     pub fn steps(&self) -> u32 {
-        self.spent().steps
+        self.steps.load(Ordering::Relaxed)
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -86,27 +84,20 @@ impl Budget {
 
     /// Claims the next step and gives its number, unless a limit forbids it.
     pub(crate) fn take_step(&self) -> Result<u32, Limit> {
-        let mut spent = self.spent();
-        let cost = spent.usage.cost.unwrap_or(0.0);
         if self.is_out_of_time() {
-            Err(Limit::Time)
-        } else if self.limits.max_steps.is_some_and(|max| spent.steps >= max) {
-            Err(Limit::Steps)
-        } else if self.limits.max_cost.is_some_and(|max| cost >= max || spent.cost_unknown) {
-            Err(Limit::Cost)
-        } else {
-            spent.steps += 1;
-            Ok(spent.steps)
+            return Err(Limit::Time);
         }
+        if self.account.is_used_up() {
+            return Err(Limit::Cost);
+        }
+        let max = self.limits.max_steps.unwrap_or(u32::MAX);
+        let next = |steps| (steps < max).then(|| steps + 1);
+        let taken = self.steps.try_update(Ordering::Relaxed, Ordering::Relaxed, next);
+        taken.map(|before| before + 1).map_err(|_| Limit::Steps)
     }
 
-    pub(crate) fn charge(&self, usage: Usage) {
-        let mut spent = self.spent();
-        spent.usage += usage;
-        spent.cost_unknown |= usage.cost.is_none();
-    }
-
-    fn spent(&self) -> MutexGuard<'_, Spent> {
-        self.spent.lock().unwrap_or_else(PoisonError::into_inner)
+    /// What every request must be made within, by `Client::complete_within`.
+    pub(crate) fn account(&self) -> &Account {
+        &self.account
     }
 }

@@ -1,39 +1,57 @@
 //! From what the user chose, and their environment, to a checked endpoint.
 
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use reqwest::Url;
 
-use crate::provider::{PROVIDERS, Provider};
-use crate::{Error, Price};
+use crate::presets::PRESETS;
+use crate::provider::{Provider, Quirks};
+use crate::usage::Tariff;
+use crate::{Error, Price, ProviderConfig, Usage, WireFormat};
 
-const SILENCE_VARIABLE: &str = "PROOFMARK_STREAM_TIMEOUT";
 /// Long, since a server on a CPU says nothing while it reads the prompt.
 const DEFAULT_SILENCE: Duration = Duration::from_secs(300);
+const DEFAULT_RETRY_DELAY: Duration = Duration::from_millis(500);
+/// For a model of unknown limits, where a request must name one.
+const DEFAULT_OUTPUT_TOKENS: u32 = 32_000;
 
 /// The user's choice of model. What it leaves open comes from the environment or the provider.
 #[derive(Clone, Debug, Default)]
 pub struct ModelChoice {
     /// `PROVIDER/NAME`. The name may hold further slashes.
     pub model: Option<String>,
-    /// The address that `/chat/completions` is added to.
+    /// The address that the wire format's path is added to.
     pub base_url: Option<String>,
     /// How hard the model should reason, in the provider's own words, such as `high`.
     pub effort: Option<String>,
     /// Overrides the built-in price.
     pub price: Option<Price>,
+    pub context_window: Option<NonZeroU32>,
+    pub max_output_tokens: Option<NonZeroU32>,
+    /// The user's own providers, by name.
+    pub providers: BTreeMap<String, ProviderConfig>,
 }
 
 /// Holds the key, and so has no `Debug`.
 pub(crate) struct Endpoint {
-    pub provider: &'static Provider,
+    /// `PROVIDER/NAME`.
+    pub name: String,
     pub model: String,
+    pub format: WireFormat,
+    pub quirks: Quirks,
     pub base_url: Url,
+    pub key_variable: Option<String>,
     pub key: Option<String>,
     pub effort: Option<String>,
-    pub price: Option<Price>,
+    pub tariff: Option<Tariff>,
+    pub context_window: Option<u32>,
+    pub max_output_tokens: Option<u32>,
     /// How long the server may send nothing before an attempt is given up.
     pub silence: Duration,
+    /// The wait after a first failure.
+    pub retry_delay: Duration,
 }
 
 type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -44,24 +62,37 @@ impl Endpoint {
             env(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
         };
         let (provider, model) = match &choice.model {
-            Some(name) => split_name(name)?,
+            Some(name) => split_name(name, &providers(choice)?)?,
             None => default_model(env).ok_or(Error::NoModel)?,
         };
-        if choice.price.is_some_and(|price| !price.is_valid()) {
+        let known = provider.model(model);
+        let tariff = choice.price.map(Tariff::flat).or(known.tariff);
+        if tariff.is_some_and(|tariff| !tariff.usual.is_valid()) {
             return Err(Error::setting(
                 "the model's price is negative or not a number",
                 "Give dollars per million tokens, such as `input = 0.3`.",
             ));
         }
-        let base_url = choice.base_url.clone().or_else(|| env(provider.base_url_variable));
+        let context_window = choice.context_window.map(Into::into).or(known.context_window);
+        let base_url = choice.base_url.clone().or_else(|| env(provider.base_url_variable?));
         Ok(Endpoint {
-            provider,
+            name: format!("{}/{model}", provider.name),
             model: model.to_owned(),
-            base_url: parse_base_url(base_url.as_deref().unwrap_or(provider.base_url), provider)?,
-            key: key(provider, env)?,
+            format: provider.format,
+            quirks: provider.quirks,
+            base_url: parse_base_url(base_url.as_deref().unwrap_or(provider.base_url), &provider)?,
+            key_variable: provider.key_variable.map(Into::into),
+            key: key(&provider, env)?,
             effort: choice.effort.clone(),
-            price: choice.price.or_else(|| provider.price_of(model)),
-            silence: silence(env)?,
+            tariff,
+            context_window,
+            max_output_tokens: choice.max_output_tokens.map(Into::into).or_else(|| {
+                let required =
+                    (provider.format == WireFormat::Messages).then_some(DEFAULT_OUTPUT_TOKENS);
+                known.max_output_tokens.or(required).map(|tokens| fit(tokens, context_window))
+            }),
+            silence: seconds("PROOFMARK_STREAM_TIMEOUT", DEFAULT_SILENCE, env)?,
+            retry_delay: seconds("PROOFMARK_RETRY_DELAY", DEFAULT_RETRY_DELAY, env)?,
         })
     }
 
@@ -70,11 +101,41 @@ impl Endpoint {
         let origin = self.base_url.origin().ascii_serialization();
         format!("{origin}{}", self.base_url.path().trim_end_matches('/'))
     }
+
+    /// The longest reply to ask for, where there must be a limit.
+    pub fn output_ceiling(&self) -> u32 {
+        self.max_output_tokens.unwrap_or(fit(DEFAULT_OUTPUT_TOKENS, self.context_window))
+    }
+
+    /// A price that is known overrides the cost that a server reports.
+    pub fn priced(&self, usage: Usage) -> Usage {
+        let cost = self.tariff.map(|tariff| tariff.for_input(usage.input_tokens).of(&usage));
+        Usage { cost: cost.or(usage.cost), ..usage }
+    }
 }
 
-fn split_name(name: &str) -> Result<(&'static Provider, &str), Error> {
+/// Leaves most of a small window to the input.
+fn fit(output_tokens: u32, context_window: Option<u32>) -> u32 {
+    context_window.map_or(output_tokens, |window| output_tokens.min(window.div_ceil(4)))
+}
+
+fn providers(choice: &ModelChoice) -> Result<Vec<Provider<'_>>, Error> {
+    if let Some(taken) = PRESETS.iter().find(|preset| choice.providers.contains_key(preset.name)) {
+        return Err(Error::setting(
+            format!("[providers.{}] has the name of a built-in provider", taken.name),
+            "Give it another name, or set `base_url` to move the built-in one.",
+        ));
+    }
+    let own = choice.providers.iter().map(|(name, config)| Provider::configured(name, config));
+    Ok(PRESETS.iter().copied().chain(own).collect())
+}
+
+fn split_name<'a>(
+    name: &'a str,
+    providers: &[Provider<'a>],
+) -> Result<(Provider<'a>, &'a str), Error> {
     let unknown = |problem: String| {
-        let names: Vec<_> = PROVIDERS.iter().map(|provider| provider.name).collect();
+        let names: Vec<_> = providers.iter().map(|provider| provider.name).collect();
         let hint = format!(
             "The providers are {}; `local/NAME` with --base-url is any chat-completions server.",
             names.join(", ")
@@ -85,36 +146,38 @@ fn split_name(name: &str) -> Result<(&'static Provider, &str), Error> {
         .split_once('/')
         .filter(|(_, model)| !model.is_empty())
         .ok_or_else(|| unknown(format!("the model {name:?} is not of the form PROVIDER/NAME")))?;
-    let provider = Provider::named(provider)
+    let provider = providers
+        .iter()
+        .find(|known| known.name == provider)
         .ok_or_else(|| unknown(format!("there is no provider named {provider:?}")))?;
-    Ok((provider, model))
+    Ok((*provider, model))
 }
 
-fn default_model(env: Env) -> Option<(&'static Provider, &'static str)> {
-    PROVIDERS
+fn default_model(env: Env) -> Option<(Provider<'static>, &'static str)> {
+    PRESETS
         .iter()
-        .filter(|provider| env(provider.key_variable).is_some())
-        .find_map(|provider| Some((provider, provider.default_model?)))
+        .filter(|provider| provider.key_variable.and_then(env).is_some())
+        .find_map(|provider| Some((*provider, provider.default_model?)))
 }
 
 fn parse_base_url(text: &str, provider: &Provider) -> Result<Url, Error> {
     Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
-        Error::setting(
-            "the base URL is not an http or https address",
-            format!(
-                "Give --base-url or {} a value like {}.",
-                provider.base_url_variable, provider.base_url
-            ),
-        )
+        let hint = match provider.base_url_variable {
+            Some(variable) => {
+                format!("Give --base-url or {variable} a value like {}.", provider.base_url)
+            }
+            None => format!("Check --base-url, and `base_url` in [providers.{}].", provider.name),
+        };
+        Error::setting("the base URL is not an http or https address", hint)
     })
 }
 
 fn key(provider: &Provider, env: Env) -> Result<Option<String>, Error> {
-    let variable = provider.key_variable;
-    match (env(variable), provider.key_page) {
-        (None, Some(page)) => Err(Error::setting(
+    let Some(variable) = provider.key_variable else { return Ok(None) };
+    match (env(variable), provider.key_source) {
+        (None, Some(source)) => Err(Error::setting(
             format!("{variable} is not set"),
-            format!("Get a key at {page} and export it as {variable}."),
+            format!("Get a key at {source} and export it as {variable}."),
         )),
         (Some(key), _) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => Err(Error::setting(
             format!("{variable} holds characters that no key has"),
@@ -124,13 +187,13 @@ fn key(provider: &Provider, env: Env) -> Result<Option<String>, Error> {
     }
 }
 
-fn silence(env: Env) -> Result<Duration, Error> {
-    let Some(text) = env(SILENCE_VARIABLE) else { return Ok(DEFAULT_SILENCE) };
+fn seconds(variable: &str, default: Duration, env: Env) -> Result<Duration, Error> {
+    let Some(text) = env(variable) else { return Ok(default) };
     let seconds = text.parse().ok().filter(|seconds| *seconds > 0.0);
     seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).ok_or_else(|| {
         Error::setting(
-            format!("{SILENCE_VARIABLE} is not a positive number"),
-            "Give the seconds that the server may stay silent, such as 600.",
+            format!("{variable} is not a positive number"),
+            format!("Give a number of seconds, such as {}.", default.as_secs_f64()),
         )
     })
 }

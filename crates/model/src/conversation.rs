@@ -54,15 +54,44 @@ pub struct Turn {
     /// The output limit ended it, not the model.
     pub truncated: bool,
     pub usage: Usage,
-    /// Reasoning in the provider's own shape, by field name. It is only kept to be sent back.
-    pub(crate) reasoning: Map<String, Value>,
+    pub(crate) reasoning: Reasoning,
 }
 
+/// What a model wants back with its turn, in its wire format's own shape. No other model gets it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Reasoning {
+    /// `PROVIDER/NAME`.
+    pub model: String,
+    /// The fingerprint of all that the model had been shown.
+    pub prefix: u64,
+    pub parts: Vec<Value>,
+}
+
+impl Reasoning {
+    pub fn of(parts: Vec<Value>) -> Self {
+        Reasoning { parts, ..Reasoning::default() }
+    }
+
+    pub fn parts_for(&self, model: &str) -> &[Value] {
+        if self.model == model { &self.parts } else { &[] }
+    }
+}
+
+#[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolCall {
     pub id: String,
     pub name: String,
     /// As the model wrote them, so not always valid JSON. None at all become `{}`.
     pub arguments: String,
+}
+
+impl ToolCall {
+    /// Servers parse past arguments. Sent back, a malformed call would have every later request
+    /// refused.
+    pub(crate) fn sendable_arguments(&self) -> &str {
+        let is_object = serde_json::from_str::<Map<String, Value>>(&self.arguments).is_ok();
+        if is_object { &self.arguments } else { "{}" }
+    }
 }

@@ -2,7 +2,7 @@
 
 const HOW_TO_GET_A_MODEL: &str = "\
 Set DEEPSEEK_API_KEY to a key from https://platform.deepseek.com/api_keys,
-or OPENROUTER_API_KEY to one from https://openrouter.ai/keys,
+or set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY,
 or pass --model local/NAME --base-url URL for any chat-completions server.";
 
 /// Why the model gave no turn. Each displays as one line, and none holds a key.
@@ -25,10 +25,15 @@ pub enum Error {
     ContextOverflow { reason: String },
     #[error("the provider refused the request: {reason}")]
     Refused { reason: String },
-    #[error("{address} did not answer with a chat completion: {reason}")]
+    #[error("{address} did not answer in the provider's wire format: {reason}")]
     NotACompletion { address: String, reason: String },
     #[error("the provider failed {attempts} times in a row: {reason}")]
     Unavailable { attempts: u32, reason: String },
+    #[error("the provider's answer is too large: {reason}")]
+    TooLarge { reason: String },
+    /// No request was sent, since it could have cost more than is left.
+    #[error("the cost limit leaves too little for another request")]
+    CostLimit,
     /// The caller asked to stop.
     #[error("the request was stopped")]
     Stopped,
@@ -62,6 +67,8 @@ impl Error {
             Error::Refused { .. } => "Check --model, --effort and --base-url.".into(),
             Error::NotACompletion { .. } => "Check --base-url; it often ends in /v1.".into(),
             Error::Unavailable { .. } => "Try again later, or choose another --model.".into(),
+            Error::TooLarge { .. } => "Set `max_output_tokens`, or check --base-url.".into(),
+            Error::CostLimit => "Raise --max-cost.".into(),
             Error::Start(_) | Error::Stopped => return None,
         })
     }

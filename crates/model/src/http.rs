@@ -1,18 +1,16 @@
-//! One HTTP exchange: a JSON request out, and events or one JSON document back.
+//! One HTTP exchange: a JSON request out, and the bytes of its answer back.
 
 use std::net::IpAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use futures_util::StreamExt;
-use futures_util::stream::BoxStream;
 use reqwest::header::{CONTENT_TYPE, HeaderName, RETRY_AFTER};
 use reqwest::{Certificate, Response, Url, redirect};
-use sse_stream::SseStream;
 
-use crate::Error;
 use crate::choice::Endpoint;
+use crate::events::MAX_EVENT_BYTES;
 use crate::failure::Failure;
+use crate::{Error, WireFormat, messages};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Nothing watches a pooled connection while a tool runs, so it is let go before a server would
@@ -24,12 +22,8 @@ pub(crate) struct Http {
     reached: AtomicBool,
 }
 
-pub(crate) enum Answer {
-    /// The data of each server-sent event that has any.
-    Events(BoxStream<'static, Result<String, Failure>>),
-    /// The body, from a server that does not stream.
-    Whole(String),
-}
+/// The body of a successful response, still to be read.
+pub(crate) struct Answer(Response);
 
 impl Http {
     pub fn new(endpoint: &Endpoint) -> Result<Self, Error> {
@@ -54,42 +48,53 @@ impl Http {
         self.reached.load(Ordering::Relaxed)
     }
 
-    pub async fn post(&self, to: &Endpoint, path: &str, body: String) -> Result<Answer, Failure> {
+    pub async fn post(&self, to: &Endpoint, body: String) -> Result<Answer, Failure> {
         let mut url = to.base_url.clone();
-        url.set_path(&format!("{}/{path}", to.base_url.path().trim_end_matches('/')));
+        url.set_path(&to.format.path(to.base_url.path()));
         let mut request = self.client.post(url).header(CONTENT_TYPE, "application/json").body(body);
-        if let Some(key) = &to.key {
-            request = request.bearer_auth(key);
+        if to.format == WireFormat::Messages {
+            request = request.header("anthropic-version", messages::VERSION);
         }
+        request = match (&to.key, to.format) {
+            (None, _) => request,
+            (Some(key), WireFormat::Messages) => request.header("x-api-key", key),
+            (Some(key), _) => request.bearer_auth(key),
+        };
         let response = request.send().await.map_err(|error| transport_failure(&error))?;
         self.reached.store(true, Ordering::Relaxed);
 
         let status = response.status();
-        if !status.is_success() {
-            let seconds = header(&response, RETRY_AFTER).and_then(|value| value.parse().ok());
-            let retry_after = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-            // The status decides what happens next, even if its explanation is cut off.
-            let body = response.text().await.unwrap_or_default();
-            Err(Failure::from_status(status.as_u16(), &body, retry_after))
-        } else if header(&response, CONTENT_TYPE).is_some_and(|kind| kind.contains("event-stream"))
-        {
-            Ok(Answer::Events(events(response)))
-        } else {
-            response.text().await.map(Answer::Whole).map_err(|error| transport_failure(&error))
+        if status.is_success() {
+            return Ok(Answer(response));
         }
+        let seconds = header(&response, RETRY_AFTER).and_then(|value| value.parse().ok());
+        let retry_after = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        // The status decides what happens next, even if its explanation is cut off.
+        let body = Answer(response).whole().await.unwrap_or_default();
+        Err(Failure::from_status(status.as_u16(), &body, retry_after))
     }
 }
 
-fn events(response: Response) -> BoxStream<'static, Result<String, Failure>> {
-    SseStream::from_bytes_stream(response.bytes_stream())
-        .filter_map(async |event| match event {
-            Ok(event) => event.data.filter(|data| !data.trim().is_empty()).map(Ok),
-            Err(sse_stream::Error::Body(error)) if error.is::<reqwest::Error>() => {
-                error.downcast_ref().map(transport_failure).map(Err)
+impl Answer {
+    pub fn is_stream(&self) -> bool {
+        header(&self.0, CONTENT_TYPE).is_some_and(|kind| kind.contains("event-stream"))
+    }
+
+    /// The next bytes to arrive, or `None` at the end.
+    pub async fn read(&mut self) -> Result<Option<impl AsRef<[u8]> + use<>>, Failure> {
+        self.0.chunk().await.map_err(|error| transport_failure(&error))
+    }
+
+    pub async fn whole(mut self) -> Result<String, Failure> {
+        let mut body = Vec::new();
+        while let Some(bytes) = self.read().await? {
+            body.extend_from_slice(bytes.as_ref());
+            if body.len() > MAX_EVENT_BYTES {
+                return Err(Failure::oversized("the body", MAX_EVENT_BYTES));
             }
-            Err(error) => Some(Err(Failure::Broken(format!("the stream is garbled: {error}")))),
-        })
-        .boxed()
+        }
+        Ok(String::from_utf8_lossy(&body).into_owned())
+    }
 }
 
 fn header(response: &Response, name: HeaderName) -> Option<&str> {

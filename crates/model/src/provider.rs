@@ -1,25 +1,67 @@
-//! The providers known by name, with their quirks as data.
+//! A provider, built in or the user's own, with its quirks as data.
 
-use crate::Price;
+use std::num::NonZeroU32;
 
-pub(crate) struct Provider {
-    pub name: &'static str,
-    pub base_url: &'static str,
-    pub base_url_variable: &'static str,
-    pub key_variable: &'static str,
-    /// Where to get a key. A provider without such a page needs no key.
-    pub key_page: Option<&'static str>,
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::usage::Tariff;
+use crate::{Price, WireFormat};
+
+/// A provider that the user describes. Its price and limits hold for each of its models.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ProviderConfig {
+    #[serde(default)]
+    pub wire_format: WireFormat,
+    pub base_url: String,
+    /// The environment variable that holds the key. Leave it out if none is needed.
+    pub key_variable: Option<String>,
+    pub price: Option<Price>,
+    /// The most tokens of input and output together.
+    pub context_window: Option<NonZeroU32>,
+    /// The most tokens in one reply.
+    pub max_output_tokens: Option<NonZeroU32>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Provider<'a> {
+    pub name: &'a str,
+    pub format: WireFormat,
+    pub base_url: &'a str,
+    pub base_url_variable: Option<&'a str>,
+    pub key_variable: Option<&'a str>,
+    /// Where to get a key, for a provider that needs one.
+    pub key_source: Option<&'a str>,
     /// Taken when no model is named and the key variable is set.
-    pub default_model: Option<&'static str>,
-    pub prices: &'static [(&'static str, Price)],
+    pub default_model: Option<&'a str>,
+    pub models: &'a [(&'a str, Model)],
+    /// What holds for a model that is not listed.
+    pub other_models: Model,
+    pub quirks: Quirks,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Model {
+    pub tariff: Option<Tariff>,
+    pub context_window: Option<u32>,
+    pub max_output_tokens: Option<u32>,
+}
+
+/// How servers of chat completions differ.
+#[derive(Clone, Copy)]
+pub(crate) struct Quirks {
     pub reports_cost: bool,
     pub effort: EffortField,
     /// The fields in which reasoning goes back. The first that a turn came with is sent.
     pub reasoning_fields: &'static [&'static str],
     /// The field that every assistant message must carry, even after no reasoning.
     pub required_reasoning_field: Option<&'static str>,
+    /// Stands in for the thought signature of a call that another model made.
+    pub stand_in_signature: Option<&'static str>,
 }
 
+#[derive(Clone, Copy)]
 pub(crate) enum EffortField {
     /// `"reasoning_effort": "high"`
     Flat,
@@ -27,64 +69,42 @@ pub(crate) enum EffortField {
     Nested,
 }
 
-pub(crate) const PROVIDERS: &[Provider] = &[
-    Provider {
-        name: "deepseek",
-        base_url: "https://api.deepseek.com",
-        base_url_variable: "DEEPSEEK_BASE_URL",
-        key_variable: "DEEPSEEK_API_KEY",
-        key_page: Some("https://platform.deepseek.com/api_keys"),
-        default_model: Some("deepseek-flash"),
-        // Peak rates from https://api-docs.deepseek.com/quick_start/pricing. Other hours cost
-        // half, so a cost limit errs on the safe side.
-        prices: &[
-            ("deepseek-flash", Price { input: 0.30, cached_input: Some(0.006), output: 1.20 }),
-            ("deepseek-v4-pro", Price { input: 1.32, cached_input: Some(0.044), output: 3.96 }),
-        ],
-        reports_cost: false,
-        effort: EffortField::Flat,
-        reasoning_fields: &["reasoning_content"],
-        required_reasoning_field: Some("reasoning_content"),
-    },
-    Provider {
-        name: "openrouter",
-        base_url: "https://openrouter.ai/api/v1",
-        base_url_variable: "OPENROUTER_BASE_URL",
-        key_variable: "OPENROUTER_API_KEY",
-        key_page: Some("https://openrouter.ai/keys"),
-        default_model: Some("deepseek/deepseek-v4-pro"),
-        prices: &[],
-        reports_cost: true,
-        effort: EffortField::Nested,
-        reasoning_fields: &["reasoning_details", "reasoning"],
-        required_reasoning_field: None,
-    },
-    Provider {
-        name: "local",
-        base_url: "http://127.0.0.1:8080/v1",
-        base_url_variable: "LOCAL_BASE_URL",
-        key_variable: "LOCAL_API_KEY",
-        key_page: None,
-        default_model: None,
-        prices: &[],
+impl Model {
+    pub const UNKNOWN: Self = Model { tariff: None, context_window: None, max_output_tokens: None };
+}
+
+impl Quirks {
+    pub const NONE: Self = Quirks {
         reports_cost: false,
         effort: EffortField::Flat,
         reasoning_fields: &["reasoning_content", "reasoning"],
         required_reasoning_field: None,
-    },
-];
-
-/// The variables that hold the providers' keys.
-pub fn key_variables() -> impl Iterator<Item = &'static str> {
-    PROVIDERS.iter().map(|provider| provider.key_variable)
+        stand_in_signature: None,
+    };
 }
 
-impl Provider {
-    pub fn named(name: &str) -> Option<&'static Provider> {
-        PROVIDERS.iter().find(|provider| provider.name == name)
+impl<'a> Provider<'a> {
+    pub fn configured(name: &'a str, config: &'a ProviderConfig) -> Self {
+        Provider {
+            name,
+            format: config.wire_format,
+            base_url: &config.base_url,
+            base_url_variable: None,
+            key_variable: config.key_variable.as_deref(),
+            key_source: config.key_variable.as_ref().map(|_| name),
+            default_model: None,
+            models: &[],
+            other_models: Model {
+                tariff: config.price.map(Tariff::flat),
+                context_window: config.context_window.map(Into::into),
+                max_output_tokens: config.max_output_tokens.map(Into::into),
+            },
+            quirks: Quirks::NONE,
+        }
     }
 
-    pub fn price_of(&self, model: &str) -> Option<Price> {
-        self.prices.iter().find(|(name, _)| *name == model).map(|(_, price)| *price)
+    pub fn model(&self, name: &str) -> Model {
+        let listed = self.models.iter().find(|(listed, _)| *listed == name);
+        listed.map_or(self.other_models, |(_, model)| *model)
     }
 }

@@ -5,21 +5,25 @@ use std::time::Duration;
 use crate::failure::Failure;
 
 const MAX_ATTEMPTS: u32 = 9;
-const FIRST_DELAY: Duration = Duration::from_millis(500);
 const MAX_DELAY: Duration = Duration::from_secs(30);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(120);
 
-/// How long to wait after `attempts` have failed, or `None` to give up.
+/// How long to wait after `attempts` have failed, or `None` to give up. The `first` wait doubles.
 ///
 /// A server that was never `reached` is most likely at another address or not started, which
 /// the user wants to hear at once. One that went away in mid-run is worth waiting for.
-pub(crate) fn delay(failure: &Failure, attempts: u32, reached: bool) -> Option<Duration> {
+pub(crate) fn delay(
+    failure: &Failure,
+    attempts: u32,
+    first: Duration,
+    reached: bool,
+) -> Option<Duration> {
     match failure {
         _ if attempts >= MAX_ATTEMPTS || !failure.is_transient() => None,
         Failure::Unreachable(_) if !reached => None,
         Failure::Reported { retry_after: Some(asked), .. } => Some(MAX_RETRY_AFTER.min(*asked)),
         _ => {
-            let backoff = MAX_DELAY.min(FIRST_DELAY * 2u32.pow(attempts - 1));
+            let backoff = MAX_DELAY.min(first.saturating_mul(1 << (attempts - 1)));
             // Jitter keeps agents that failed together from coming back together.
             Some(backoff.mul_f64(1.0 - fastrand::f64() / 4.0))
         }
@@ -30,27 +34,29 @@ pub(crate) fn delay(failure: &Failure, attempts: u32, reached: bool) -> Option<D
 mod tests {
     use super::*;
 
+    const FIRST: Duration = Duration::from_millis(500);
+
     #[test]
     fn the_delay_doubles_up_to_a_ceiling_and_then_runs_out() {
         let cut = Failure::Broken("cut".into());
         for (attempts, seconds) in (1..).zip([0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 30.0, 30.0]) {
-            let waited = delay(&cut, attempts, true).unwrap().as_secs_f64();
+            let waited = delay(&cut, attempts, FIRST, true).unwrap().as_secs_f64();
             assert!((seconds * 0.75..=seconds).contains(&waited), "{attempts}: {waited}");
         }
-        assert_eq!(delay(&cut, MAX_ATTEMPTS, true), None);
+        assert_eq!(delay(&cut, MAX_ATTEMPTS, FIRST, true), None);
     }
 
     #[test]
     fn retry_after_is_obeyed_within_reason() {
         let asking = |seconds| Failure::from_status(429, "", Some(Duration::from_secs(seconds)));
-        assert_eq!(delay(&asking(7), 1, true), Some(Duration::from_secs(7)));
-        assert_eq!(delay(&asking(86_400), 1, true), Some(MAX_RETRY_AFTER));
+        assert_eq!(delay(&asking(7), 1, FIRST, true), Some(Duration::from_secs(7)));
+        assert_eq!(delay(&asking(86_400), 1, FIRST, true), Some(MAX_RETRY_AFTER));
     }
 
     #[test]
     fn only_a_server_that_once_answered_is_waited_for() {
         let refused = Failure::Unreachable("refused".into());
-        assert!(delay(&refused, 1, false).is_none());
-        assert!(delay(&refused, 1, true).is_some());
+        assert!(delay(&refused, 1, FIRST, false).is_none());
+        assert!(delay(&refused, 1, FIRST, true).is_some());
     }
 }

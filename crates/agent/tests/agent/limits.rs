@@ -11,7 +11,8 @@ use serde_json::json;
 
 use crate::project::{Project, bash, chunk, finished};
 
-const DOLLAR_A_TOKEN: Price = Price { input: 1e6, cached_input: None, output: 1e6 };
+const DOLLAR_A_TOKEN: Price =
+    Price { input: 1e6, cached_input: None, cache_write: None, output: 1e6 };
 
 #[test]
 fn agents_share_the_steps_of_one_budget() {
@@ -30,17 +31,17 @@ fn agents_share_the_steps_of_one_budget() {
 }
 
 #[test]
-fn no_request_starts_once_the_cost_limit_is_reached() {
+fn no_request_starts_that_could_break_the_cost_limit() {
     let mut project = Project::new();
     (project.price, project.limits.max_cost) = (Some(DOLLAR_A_TOKEN), Some(5.0));
     let run = project.run(vec![bash("true"); 3]);
-    assert_eq!((run.outcome.unwrap(), run.requests.len()), (Outcome::Limit(Limit::Cost), 1));
+    assert_eq!((run.outcome.unwrap(), run.requests.len()), (Outcome::Limit(Limit::Cost), 0));
 }
 
 #[test]
-fn a_cost_limit_that_cannot_be_kept_counts_as_reached() {
+fn with_no_price_a_reply_of_unknown_cost_uses_up_the_limit() {
     let mut project = Project::new();
-    (project.price, project.limits.max_cost) = (Some(DOLLAR_A_TOKEN), Some(1e9));
+    project.limits.max_cost = Some(1e9);
     let without_usage = chunk(json!({"content": "And"}), Some("length"));
     assert_eq!(project.run(vec![without_usage]).outcome.unwrap(), Outcome::Limit(Limit::Cost));
 }

@@ -4,9 +4,12 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::calls::{self, Calls};
-use super::reasoning;
+use super::{SIGNATURES, reasoning};
+use crate::conversation::Reasoning;
+use crate::decoder::parse_document;
 use crate::failure::Failure;
-use crate::{Price, Turn, Usage};
+use crate::format::{Draft, OnText};
+use crate::{Turn, Usage};
 
 // Servers differ on whether an empty field is absent or null, so every field is an `Option`.
 #[derive(Deserialize)]
@@ -36,6 +39,7 @@ struct Delta {
 struct Counts {
     prompt_tokens: Option<u64>,
     completion_tokens: Option<u64>,
+    total_tokens: Option<u64>,
     prompt_cache_hit_tokens: Option<u64>,
     prompt_tokens_details: Option<PromptDetails>,
     cost: Option<Value>,
@@ -44,11 +48,11 @@ struct Counts {
 #[derive(Deserialize)]
 struct PromptDetails {
     cached_tokens: Option<u64>,
+    cache_write_tokens: Option<u64>,
 }
 
-/// As much of a turn as has arrived.
 #[derive(Default)]
-pub(super) struct Draft {
+pub(crate) struct Completion {
     text: String,
     calls: Calls,
     reasoning: Map<String, Value>,
@@ -58,88 +62,84 @@ pub(super) struct Draft {
     closed: bool,
 }
 
-impl Draft {
-    /// Whether the server has said that nothing follows.
-    pub fn is_closed(&self) -> bool {
-        self.closed
-    }
-
-    pub fn add_event(&mut self, data: &str, on_text: &dyn Fn(&str)) -> Result<(), Failure> {
+impl Draft for Completion {
+    fn add_event(&mut self, data: &str, on_text: OnText) -> Result<(), Failure> {
         if data.trim() == "[DONE]" {
             self.closed = true;
             return Ok(());
         }
-        let chunk = serde_json::from_str(data)
-            .map_err(|error| Failure::Broken(format!("the stream is garbled: {error}")))?;
-        self.add(chunk, on_text)
+        self.add(serde_json::from_str(data).map_err(Failure::garbled)?, on_text)
     }
 
-    pub fn add_completion(&mut self, body: &str, on_text: &dyn Fn(&str)) -> Result<(), Failure> {
-        let chunk = serde_json::from_str(body).map_err(|error| match error.is_eof() {
-            true => Failure::Broken("the answer ended early".into()),
-            false => Failure::Foreign(body.to_owned()),
-        })?;
-        self.add(chunk, on_text)?;
+    fn add_document(&mut self, body: &str, on_text: OnText) -> Result<(), Failure> {
+        self.add(parse_document(body)?, on_text)?;
         self.closed = true;
         if self.has_choice { Ok(()) } else { Err(Failure::Foreign(body.to_owned())) }
     }
 
-    fn add(&mut self, chunk: Chunk, on_text: &dyn Fn(&str)) -> Result<(), Failure> {
+    fn is_closed(&self) -> bool {
+        self.closed
+    }
+
+    fn has_ended(&self) -> bool {
+        self.finish_reason.is_some() || self.closed && self.has_choice
+    }
+
+    fn usage(&self) -> Option<Usage> {
+        let counts = self.counts.as_ref()?;
+        let details = counts.prompt_tokens_details.as_ref();
+        let cached = counts.prompt_cache_hit_tokens.or_else(|| details?.cached_tokens);
+        let input_tokens = counts.prompt_tokens?;
+        // Gemini counts its reasoning only in the total.
+        let beyond_input = counts.total_tokens.map(|total| total.saturating_sub(input_tokens));
+        Some(Usage {
+            input_tokens,
+            cached_tokens: cached.unwrap_or(0),
+            cache_write_tokens: details.and_then(|details| details.cache_write_tokens).unwrap_or(0),
+            output_tokens: counts.completion_tokens.max(beyond_input)?,
+            cost: counts.cost.as_ref().and_then(Value::as_f64).filter(|cost| *cost >= 0.0),
+        })
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<Turn, Failure> {
+        let truncated = match self.finish_reason.as_deref() {
+            _ if !self.has_ended() => return Err(Failure::ended_early()),
+            Some(reason @ ("error" | "insufficient_system_resource")) => {
+                return Err(Failure::broken_off(reason));
+            }
+            Some("content_filter") => return Err(Failure::filtered()),
+            reason => reason == Some("length"),
+        };
+        let (calls, signatures) = self.calls.finish();
+        if !signatures.iter().all(Value::is_null) {
+            self.reasoning.insert(SIGNATURES.into(), signatures.into());
+        }
+        let reasoning = Reasoning::of(vec![self.reasoning.into()]);
+        Ok(Turn { text: self.text, calls, truncated, usage: Usage::default(), reasoning })
+    }
+}
+
+impl Completion {
+    fn add(&mut self, chunk: Chunk, on_text: OnText) -> Result<(), Failure> {
+        self.counts = chunk.usage.or(self.counts.take());
         let choice = chunk.choices.into_iter().flatten().next();
         if let Some(error) = chunk.error.as_ref().or_else(|| choice.as_ref()?.error.as_ref()) {
             return Err(Failure::from_event(error));
         }
-        self.counts = chunk.usage.or(self.counts.take());
         let Some(choice) = choice else { return Ok(()) };
         self.has_choice = true;
         if let Some(reason) = choice.finish_reason.filter(|reason| !reason.is_empty()) {
             self.finish_reason = Some(reason);
         }
         let Some(delta) = choice.delta.or(choice.message) else { return Ok(()) };
-        if let Some(text) = delta.content.filter(|text| !text.is_empty()) {
+        if let Some(text) = delta.content {
             on_text(&text);
             self.text.push_str(&text);
         }
         for fragment in delta.tool_calls.into_iter().flatten() {
-            self.calls.add(fragment);
+            self.calls.add(fragment)?;
         }
         delta.reasoning.add_to(&mut self.reasoning);
         Ok(())
-    }
-
-    /// The turn, if it is whole. `position` is its place in the conversation.
-    pub fn finish(self, price: Option<Price>, position: usize) -> Result<Turn, Failure> {
-        match self.finish_reason.as_deref() {
-            None if !(self.closed && self.has_choice) => {
-                Err(Failure::Broken("the stream ended early".into()))
-            }
-            Some(reason @ ("error" | "insufficient_system_resource")) => {
-                Err(Failure::Broken(format!("the provider broke off the reply: {reason}")))
-            }
-            Some("content_filter") => {
-                Err(Failure::Declined("its content filter stopped the reply".into()))
-            }
-            reason => Ok(Turn {
-                truncated: reason == Some("length"),
-                text: self.text,
-                calls: self.calls.finish(position),
-                usage: self.counts.map(|counts| counts.into_usage(price)).unwrap_or_default(),
-                reasoning: self.reasoning,
-            }),
-        }
-    }
-}
-
-impl Counts {
-    fn into_usage(self, price: Option<Price>) -> Usage {
-        let cached = self.prompt_tokens_details.and_then(|details| details.cached_tokens);
-        let tokens = Usage {
-            input_tokens: self.prompt_tokens.unwrap_or(0),
-            cached_tokens: self.prompt_cache_hit_tokens.or(cached).unwrap_or(0),
-            output_tokens: self.completion_tokens.unwrap_or(0),
-            cost: None,
-        };
-        let reported = self.cost.and_then(|cost| cost.as_f64());
-        Usage { cost: price.map(|price| price.of(&tokens)).or(reported), ..tokens }
     }
 }

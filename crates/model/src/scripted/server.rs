@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::Reply;
+use super::reply::{Exchange, Reply};
+use crate::WireFormat;
 
 /// Requests are served one at a time, so a client that says nothing must not hold up the rest.
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
@@ -81,17 +82,25 @@ impl State {
         script: &mut impl FnMut(&Value) -> Reply,
     ) -> io::Result<()> {
         connection.set_read_timeout(Some(READ_TIMEOUT))?;
-        let body = read_body(&connection)?;
+        let (format, body) = read_request(&connection)?;
         let request = serde_json::from_slice(&body)?;
         let request_bytes = body.len();
         self.requests().push(body);
         let step = self.requests().len();
-        script(&request).send(&mut connection, step, request_bytes)
+        script(&request).send(&mut connection, &Exchange { format, step, request_bytes })
     }
 }
 
-fn read_body(connection: &TcpStream) -> io::Result<Vec<u8>> {
+fn read_request(connection: &TcpStream) -> io::Result<(WireFormat, Vec<u8>)> {
     let mut reader = BufReader::new(connection);
+    let mut request_line = String::new();
+    reader.read_line(&mut request_line)?;
+    let path = request_line.split([' ', '?']).nth(1).unwrap_or_default();
+    let format = match path.rsplit('/').next() {
+        Some("messages") => WireFormat::Messages,
+        Some("responses") => WireFormat::Responses,
+        _ => WireFormat::Chat,
+    };
     let mut length = 0;
     for line in reader.by_ref().lines() {
         let line = line?.to_ascii_lowercase();
@@ -104,5 +113,5 @@ fn read_body(connection: &TcpStream) -> io::Result<Vec<u8>> {
     }
     let mut body = Vec::new();
     reader.take(length).read_to_end(&mut body)?;
-    Ok(body)
+    Ok((format, body))
 }

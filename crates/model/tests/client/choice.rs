@@ -39,7 +39,7 @@ fn with_no_model_and_no_key_three_lines_say_how_to_get_one() {
 fn a_bad_setting_is_a_usage_error_that_names_it() {
     let local = named("local/m");
     let no_scheme = ModelChoice { base_url: Some("localhost:8080".into()), ..local.clone() };
-    let price = Some(Price { input: -1.0, cached_input: None, output: 1.0 });
+    let price = Some(Price { input: -1.0, ..Price::default() });
     for (choice, variable, expected) in [
         (named("gpt"), None, "PROVIDER/NAME"),
         (named("local/"), None, "PROVIDER/NAME"),
@@ -64,7 +64,7 @@ fn cost_can_be_counted_only_with_a_price_or_a_provider_that_reports_it() {
     assert!(counts(named("openrouter/any/model")));
     assert!(!counts(named("deepseek/unheard-of")));
     assert!(!counts(named("local/m")));
-    let price = Some(Price { input: 0.0, cached_input: None, output: 0.0 });
+    let price = Some(Price::default());
     assert!(counts(ModelChoice { price, ..named("local/m") }));
 }
 

@@ -152,11 +152,17 @@ fn cache_hits_are_priced_apart() {
 fn a_reported_cost_is_taken() {
     let counts = json!({
         "prompt_tokens": 9,
-        "prompt_tokens_details": {"cached_tokens": 4},
+        "prompt_tokens_details": {"cached_tokens": 4, "cache_write_tokens": 1},
         "completion_tokens": 2,
         "cost": 0.25,
     });
-    let expected = Usage { input_tokens: 9, cached_tokens: 4, output_tokens: 2, cost: Some(0.25) };
+    let expected = Usage {
+        input_tokens: 9,
+        cached_tokens: 4,
+        cache_write_tokens: 1,
+        output_tokens: 2,
+        cost: Some(0.25),
+    };
     assert_eq!(usage("openrouter/m", counts), expected);
 }
 

@@ -1,0 +1,258 @@
+//! Builds a turn from the events of a stream, or from one whole message.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::conversation::Reasoning;
+use crate::decoder::{arguments_text, parse_document, push_part};
+use crate::failure::Failure;
+use crate::format::{Draft, OnText};
+use crate::{ToolCall, Turn, Usage};
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Event {
+    MessageStart {
+        message: Message,
+    },
+    ContentBlockStart {
+        index: Option<u64>,
+        content_block: Block,
+    },
+    ContentBlockDelta {
+        index: Option<u64>,
+        delta: Delta,
+    },
+    MessageDelta {
+        delta: Message,
+        usage: Option<Counts>,
+    },
+    MessageStop,
+    /// The answer of a server that does not stream.
+    Message(Message),
+    Error {
+        error: Value,
+    },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+struct Message {
+    content: Option<Vec<Block>>,
+    stop_reason: Option<String>,
+    usage: Option<Counts>,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Block {
+    Text {
+        #[serde(default)]
+        text: String,
+    },
+    Thinking {
+        #[serde(default)]
+        thinking: String,
+        signature: Option<String>,
+    },
+    RedactedThinking {
+        data: String,
+    },
+    ToolUse {
+        id: Option<String>,
+        name: Option<String>,
+        #[serde(default)]
+        input: Value,
+        /// Replaces `input`, which in a stream is an empty object.
+        #[serde(skip)]
+        streamed: String,
+    },
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type")]
+enum Delta {
+    #[serde(rename = "text_delta")]
+    Text { text: String },
+    #[serde(rename = "thinking_delta")]
+    Thinking { thinking: String },
+    #[serde(rename = "signature_delta")]
+    Signature { signature: String },
+    #[serde(rename = "input_json_delta")]
+    Input { partial_json: Option<String> },
+    #[serde(other)]
+    Other,
+}
+
+/// Each count is a running total, which a later event may leave out.
+#[derive(Clone, Copy, Default, Deserialize)]
+struct Counts {
+    input_tokens: Option<u64>,
+    cache_read_input_tokens: Option<u64>,
+    cache_creation_input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+}
+
+#[derive(Default)]
+pub(crate) struct Reply {
+    /// Each with the index that it was opened under.
+    blocks: Vec<(Option<u64>, Block)>,
+    counts: Option<Counts>,
+    stop_reason: Option<String>,
+    closed: bool,
+}
+
+impl Draft for Reply {
+    fn add_event(&mut self, data: &str, on_text: OnText) -> Result<(), Failure> {
+        self.add(serde_json::from_str(data).map_err(Failure::garbled)?, on_text)
+    }
+
+    fn add_document(&mut self, body: &str, on_text: OnText) -> Result<(), Failure> {
+        match parse_document(body)? {
+            event @ (Event::Message(_) | Event::Error { .. }) => self.add(event, on_text),
+            _ => Err(Failure::Foreign(body.to_owned())),
+        }
+    }
+
+    fn is_closed(&self) -> bool {
+        self.closed
+    }
+
+    fn has_ended(&self) -> bool {
+        self.stop_reason.is_some()
+    }
+
+    fn usage(&self) -> Option<Usage> {
+        let counts = self.counts?;
+        let cached_tokens = counts.cache_read_input_tokens.unwrap_or(0);
+        let cache_write_tokens = counts.cache_creation_input_tokens.unwrap_or(0);
+        let cache = cached_tokens.saturating_add(cache_write_tokens);
+        Some(Usage {
+            input_tokens: counts.input_tokens?.saturating_add(cache),
+            cached_tokens,
+            cache_write_tokens,
+            output_tokens: counts.output_tokens?,
+            cost: None,
+        })
+    }
+
+    fn finish(self: Box<Self>) -> Result<Turn, Failure> {
+        let truncated = match self.stop_reason.as_deref() {
+            None => return Err(Failure::ended_early()),
+            Some("refusal") => return Err(Failure::filtered()),
+            Some(reason @ "schema_enforcement_failed") => return Err(Failure::broken_off(reason)),
+            Some("max_tokens" | "model_context_window_exceeded" | "pause_turn") => true,
+            Some(_) => false,
+        };
+        let mut turn = Turn { truncated, ..Turn::default() };
+        let mut parts: Vec<_> =
+            self.blocks.into_iter().filter_map(|(_, block)| block.add_to(&mut turn)).collect();
+        // A message may not end in thinking.
+        while parts.pop_if(|part| part["type"] != "text" && part["type"] != "tool_use").is_some() {}
+        turn.reasoning = Reasoning::of(parts);
+        Ok(turn)
+    }
+}
+
+impl Reply {
+    fn add(&mut self, event: Event, on_text: OnText) -> Result<(), Failure> {
+        match event {
+            // A gateway that starts over would otherwise have each call made twice.
+            Event::MessageStart { .. } if !self.blocks.is_empty() => {
+                return Err(Failure::garbled("a second message began"));
+            }
+            Event::MessageStart { message } | Event::Message(message) => {
+                for block in message.content.into_iter().flatten() {
+                    self.open(None, block, on_text)?;
+                }
+                self.update(message.stop_reason, message.usage);
+            }
+            Event::ContentBlockStart { index, content_block } => {
+                self.open(index, content_block, on_text)?
+            }
+            Event::ContentBlockDelta { index, delta } => {
+                let mut blocks = self.blocks.iter_mut().rev();
+                let found = blocks.find(|(opened_as, _)| index.is_none() || index == *opened_as);
+                let (_, block) = found.ok_or_else(|| Failure::garbled("a delta has no block"))?;
+                block.extend(delta, on_text)?;
+            }
+            Event::MessageDelta { delta, usage } => self.update(delta.stop_reason, usage),
+            Event::MessageStop => self.closed = true,
+            Event::Error { error } => return Err(Failure::from_event(&error)),
+            Event::Other => {}
+        }
+        Ok(())
+    }
+
+    fn open(&mut self, index: Option<u64>, block: Block, on_text: OnText) -> Result<(), Failure> {
+        if let Block::Text { text } = &block {
+            on_text(text);
+        }
+        push_part(&mut self.blocks, (index, block))
+    }
+
+    fn update(&mut self, stop_reason: Option<String>, counts: Option<Counts>) {
+        self.stop_reason = stop_reason.or(self.stop_reason.take());
+        let Some(new) = counts else { return };
+        let old = self.counts.unwrap_or_default();
+        self.counts = Some(Counts {
+            input_tokens: new.input_tokens.or(old.input_tokens),
+            cache_read_input_tokens: new.cache_read_input_tokens.or(old.cache_read_input_tokens),
+            cache_creation_input_tokens: new
+                .cache_creation_input_tokens
+                .or(old.cache_creation_input_tokens),
+            output_tokens: new.output_tokens.or(old.output_tokens),
+        });
+    }
+}
+
+impl Block {
+    fn extend(&mut self, delta: Delta, on_text: OnText) -> Result<(), Failure> {
+        match (self, delta) {
+            (Block::Text { text }, Delta::Text { text: more }) => {
+                on_text(&more);
+                text.push_str(&more);
+            }
+            (Block::Thinking { thinking, .. }, Delta::Thinking { thinking: more }) => {
+                thinking.push_str(&more)
+            }
+            (Block::Thinking { signature, .. }, Delta::Signature { signature: whole }) => {
+                *signature = Some(whole)
+            }
+            (Block::ToolUse { streamed, .. }, Delta::Input { partial_json }) => {
+                streamed.extend(partial_json)
+            }
+            (Block::Other, _) | (_, Delta::Other) => {}
+            _ => return Err(Failure::garbled("a delta does not fit its block")),
+        }
+        Ok(())
+    }
+
+    /// Gives what must be kept of the block to send it back.
+    fn add_to(self, turn: &mut Turn) -> Option<Value> {
+        match self {
+            Block::Text { text } => {
+                turn.text.push_str(&text);
+                (!text.trim().is_empty()).then(|| json!({"type": "text", "text": text}))
+            }
+            Block::Thinking { thinking, signature } => {
+                Some(json!({"type": "thinking", "thinking": thinking, "signature": signature?}))
+            }
+            Block::RedactedThinking { data } => {
+                Some(json!({"type": "redacted_thinking", "data": data}))
+            }
+            Block::ToolUse { id, name, input, streamed } => {
+                turn.calls.push(ToolCall {
+                    id: id.unwrap_or_default(),
+                    name: name.unwrap_or_default(),
+                    arguments: if streamed.is_empty() { arguments_text(input) } else { streamed },
+                });
+                Some(json!({"type": "tool_use"}))
+            }
+            Block::Other => None,
+        }
+    }
+}

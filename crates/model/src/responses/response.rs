@@ -1,0 +1,192 @@
+//! Builds a turn from the events of a stream, or from one whole response.
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::conversation::Reasoning;
+use crate::decoder::{arguments_text, parse_document, push_part};
+use crate::failure::Failure;
+use crate::format::{Draft, OnText};
+use crate::{ToolCall, Turn, Usage};
+
+type Item = Map<String, Value>;
+
+/// An item comes whole once it is done, so the only deltas that matter are those to show.
+#[derive(Deserialize)]
+#[serde(tag = "type")]
+enum Event {
+    #[serde(rename = "response.created")]
+    Created,
+    #[serde(rename = "response.output_text.delta", alias = "response.refusal.delta")]
+    Text { delta: String },
+    #[serde(rename = "response.output_item.done")]
+    Done { item: Item },
+    #[serde(rename = "response.completed")]
+    Completed { response: Response },
+    #[serde(rename = "response.incomplete")]
+    Incomplete { response: Response },
+    #[serde(rename = "response.failed")]
+    Failed { response: Response },
+    #[serde(rename = "error")]
+    Error(Value),
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+struct Response {
+    status: Option<String>,
+    output: Option<Vec<Item>>,
+    usage: Option<Counts>,
+    error: Option<Value>,
+    #[serde(default)]
+    incomplete_details: Value,
+}
+
+#[derive(Deserialize)]
+struct Counts {
+    input_tokens: u64,
+    input_tokens_details: Option<InputDetails>,
+    output_tokens: u64,
+}
+
+#[derive(Default, Deserialize)]
+struct InputDetails {
+    cached_tokens: Option<u64>,
+    cache_write_tokens: Option<u64>,
+}
+
+#[derive(Default)]
+pub(crate) struct Output {
+    items: Vec<Item>,
+    usage: Option<Usage>,
+    truncated: bool,
+    closed: bool,
+}
+
+impl Draft for Output {
+    fn add_event(&mut self, data: &str, on_text: OnText) -> Result<(), Failure> {
+        match serde_json::from_str(data).map_err(Failure::garbled)? {
+            // A gateway that starts over would otherwise have each call made twice.
+            Event::Created if !self.items.is_empty() => {
+                return Err(Failure::garbled("a second response began"));
+            }
+            Event::Text { delta } => on_text(&delta),
+            Event::Done { item } => self.add_item(item)?,
+            Event::Completed { response } => self.close(response, "completed")?,
+            Event::Incomplete { response } => self.close(response, "incomplete")?,
+            Event::Failed { response } => self.close(response, "failed")?,
+            Event::Error(event) => {
+                return Err(Failure::from_event(event.get("error").unwrap_or(&event)));
+            }
+            Event::Created | Event::Other => {}
+        }
+        Ok(())
+    }
+
+    fn add_document(&mut self, body: &str, on_text: OnText) -> Result<(), Failure> {
+        let mut response: Response = parse_document(body)?;
+        if response.output.is_none() && response.error.is_none() {
+            return Err(Failure::Foreign(body.to_owned()));
+        }
+        let status = response.status.take();
+        self.close(response, status.as_deref().unwrap_or("completed"))?;
+        self.items.iter().flat_map(texts).for_each(on_text);
+        Ok(())
+    }
+
+    fn is_closed(&self) -> bool {
+        self.closed
+    }
+
+    fn has_ended(&self) -> bool {
+        self.closed
+    }
+
+    fn usage(&self) -> Option<Usage> {
+        self.usage
+    }
+
+    fn finish(self: Box<Self>) -> Result<Turn, Failure> {
+        if !self.closed {
+            return Err(Failure::ended_early());
+        }
+        let mut turn = Turn { truncated: self.truncated, ..Turn::default() };
+        let mut parts = Vec::new();
+        for mut item in self.items {
+            match item.get("type").and_then(Value::as_str) {
+                Some("message") => turn.text.extend(texts(&item)),
+                Some("function_call") => turn.calls.push(take_call(&mut item)),
+                Some("reasoning") => {}
+                _ => continue,
+            }
+            parts.push(Value::Object(item));
+        }
+        // Reasoning is refused without the item that it led to.
+        while parts.pop_if(|part| part["type"] == "reasoning").is_some() {}
+        turn.reasoning = Reasoning::of(parts);
+        Ok(turn)
+    }
+}
+
+impl Output {
+    /// An item that is announced twice is still one item.
+    fn add_item(&mut self, item: Item) -> Result<(), Failure> {
+        let has_id = item.contains_key("id") || item.contains_key("call_id");
+        let is_same = |seen: &Item| {
+            ["type", "id", "call_id"].iter().all(|field| seen.get(*field) == item.get(*field))
+        };
+        if has_id && self.items.iter().any(is_same) {
+            return Ok(());
+        }
+        push_part(&mut self.items, item)
+    }
+
+    fn close(&mut self, response: Response, status: &str) -> Result<(), Failure> {
+        self.closed = true;
+        self.usage = response.usage.map(Counts::into_usage);
+        if let Some(error) = response.error {
+            return Err(Failure::from_event(&error));
+        }
+        self.truncated = match (status, response.incomplete_details["reason"].as_str()) {
+            ("completed", _) => false,
+            ("incomplete", Some("content_filter")) => return Err(Failure::filtered()),
+            ("incomplete", _) => true,
+            _ => return Err(Failure::broken_off(status)),
+        };
+        // An item that the output limit cut short is never announced as done.
+        let mut rest = response.output.into_iter().flatten().skip(self.items.len());
+        rest.try_for_each(|item| self.add_item(item))
+    }
+}
+
+fn texts(item: &Item) -> impl Iterator<Item = &str> {
+    let content = item.get("content").and_then(Value::as_array);
+    content.into_iter().flatten().filter_map(|part| match part["type"].as_str()? {
+        "output_text" => part["text"].as_str(),
+        "refusal" => part["refusal"].as_str(),
+        _ => None,
+    })
+}
+
+fn take_call(item: &mut Item) -> ToolCall {
+    let mut take = |field| item.remove(field).unwrap_or_default();
+    ToolCall {
+        id: take("call_id").as_str().unwrap_or_default().to_owned(),
+        name: take("name").as_str().unwrap_or_default().to_owned(),
+        arguments: arguments_text(take("arguments")),
+    }
+}
+
+impl Counts {
+    fn into_usage(self) -> Usage {
+        let details = self.input_tokens_details.unwrap_or_default();
+        Usage {
+            input_tokens: self.input_tokens,
+            cached_tokens: details.cached_tokens.unwrap_or(0),
+            cache_write_tokens: details.cache_write_tokens.unwrap_or(0),
+            output_tokens: self.output_tokens,
+            cost: None,
+        }
+    }
+}
