@@ -19,9 +19,9 @@ pub(crate) struct Window {
 }
 
 impl Window {
-    pub fn of(_client: &Client) -> Self {
-        let input_tokens = None::<u32>.map(|window| {
-            let output = USUAL_OUTPUT_TOKENS.min(window / 4);
+    pub fn of(client: &Client) -> Self {
+        let input_tokens = client.context_window().map(|window| {
+            let output = client.max_output_tokens().unwrap_or(USUAL_OUTPUT_TOKENS.min(window / 4));
             window - output.min(window / 2)
         });
         Window { input_tokens, bytes_per_token: ASSUMED_BYTES_PER_TOKEN }
