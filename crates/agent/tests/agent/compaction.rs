@@ -1,8 +1,11 @@
 //! A conversation that outgrows the model's window goes on, with the user's words intact.
 
+use std::num::NonZeroU32;
+
 use proofmark_agent::{Agent, Budget, Compaction, Event, Limits, Settings};
 use proofmark_exec::Cancel;
 use proofmark_model::scripted::{Reply, Server};
+use proofmark_model::{Client, ModelChoice};
 use serde_json::Value;
 
 use crate::project::{Project, Run, bash, finished, messages};
@@ -108,4 +111,27 @@ fn later_messages_of_the_user_stay_and_the_newest_comes_last() {
     let said = messages(&request)[1..].iter().map(|it| it["content"].as_str().unwrap());
     let last_lines: Vec<_> = said.map(|text| text.lines().last().unwrap()).collect();
     assert_eq!(last_lines, ["First.", "Second.", "Notes.", "Third."]);
+}
+
+#[test]
+fn a_known_window_is_never_overrun_and_keeps_room_for_the_reply() {
+    let (project, server) =
+        (Project::new(), small_model(bash("seq 500"), 30, Reply::text("Notes.")));
+    let choice = ModelChoice {
+        model: Some("local/scripted".into()),
+        base_url: Some(server.base_url()),
+        context_window: NonZeroU32::new(8_000),
+        max_output_tokens: NonZeroU32::new(3_000),
+        ..ModelChoice::default()
+    };
+    let (client, budget) =
+        (Client::new(&choice, &|_| None).unwrap(), Budget::new(Limits::default()));
+    let mut agent = Agent::new(&client, &budget, Settings::default());
+
+    let outcome = agent.send("Work.", &project.sandbox, &Cancel::default(), &drop);
+
+    assert_eq!(outcome.unwrap(), finished("Done."));
+    // The scripted model counts four bytes as a token.
+    let tokens = server.requests().iter().map(|request| request.to_string().len() / 4).max();
+    assert!((4_000..=5_000).contains(&tokens.unwrap()), "{tokens:?}");
 }

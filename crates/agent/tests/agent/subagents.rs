@@ -1,5 +1,6 @@
 //! `task` hands a job to another agent.
 
+use proofmark_agent::permissions::Mode;
 use proofmark_agent::{Error, Limit, Outcome};
 use proofmark_model::scripted::Reply;
 use serde_json::json;
@@ -51,4 +52,14 @@ fn a_subagent_spends_the_same_budget() {
 fn a_providers_error_in_a_subagent_ends_the_work() {
     let run = Project::new().run(vec![task("Work."), Reply::error(401, "who?")]);
     assert!(matches!(run.outcome, Err(Error::Model(_))));
+}
+
+#[test]
+fn a_subagent_has_the_same_permissions_and_its_refusals_count() {
+    let mut project = Project::new();
+    project.settings.permissions.policy.mode = Mode::ReadOnly;
+    project.run(vec![task("Write."), bash("touch ran"), Reply::text("No."), Reply::text("Done.")]);
+
+    assert!(!project.path("ran").exists());
+    assert_eq!(json!(project.settings.permissions.refusals()), json!({"mode": 1}));
 }
