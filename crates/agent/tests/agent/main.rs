@@ -3,6 +3,7 @@
 mod background;
 mod compaction;
 mod editing;
+mod faults;
 mod golden;
 mod limits;
 mod logs;
