@@ -11,7 +11,11 @@ use proofmark_model::{Client, ModelChoice};
 
 use crate::project::Project;
 
-const MODELS: [(&str, &str); 3] = [("chat", "local/scripted"), ("messages", "anthropic/claude-opus-5-5"), ("responses", "openai/gpt-6.2-sol")];
+const MODELS: [(&str, &str); 3] = [
+    ("chat", "local/scripted"),
+    ("messages", "anthropic/claude-opus-5-5"),
+    ("responses", "openai/gpt-6.2-sol"),
+];
 
 fn first_request(model: &str) -> String {
     let project = Project::new().with("AGENTS.md", "Use tabs.");

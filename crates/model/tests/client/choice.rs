@@ -97,3 +97,22 @@ fn loopback_does_not_go_through_a_proxy() {
     assert!(report.contains("ok. 1 passed"), "{report}");
     assert!(proxy.requests().is_empty());
 }
+
+/// Proxy variables belong to the process, so this test runs itself again in one that has them.
+#[test]
+fn any_other_address_goes_through_the_proxy() {
+    if env::var_os("PROOFMARK_TEST_IS_PROXIED").is_some() {
+        let variables = [("LOCAL_BASE_URL", "http://provider.invalid/v1")];
+        let client = resolve(&named("local/m"), &variables).unwrap();
+        return assert_eq!(ask(&client, &question()).result.unwrap().text, "Hi");
+    }
+    let proxy = Server::start(vec![Reply::text("Hi")]).unwrap();
+    let child = Command::new(env::current_exe().unwrap())
+        .args(["--exact", "choice::any_other_address_goes_through_the_proxy"])
+        .env_clear()
+        .envs(["HTTP_PROXY", "PROOFMARK_TEST_IS_PROXIED"].map(|name| (name, proxy.base_url())))
+        .output()
+        .unwrap();
+    assert!(child.status.success(), "{}", String::from_utf8_lossy(&child.stdout));
+    assert_eq!(proxy.requests().len(), 1);
+}

@@ -171,3 +171,11 @@ fn with_no_price_or_no_counts_the_cost_is_unknown_and_not_zero() {
     assert_eq!(usage("local/m", json!({"prompt_tokens": 9, "completion_tokens": 2})).cost, None);
     assert_eq!(usage("deepseek/deepseek-flash", Value::Null).cost, None);
 }
+
+#[test]
+fn gemini_gets_each_calls_signature_back() {
+    let signed = json!({"google": {"thought_signature": "signed"}});
+    let call = json!({"id": "a", "function": {"name": "bash"}, "extra_content": signed});
+    let message = sent_back("gemini/m", json!([{"tool_calls": [call]}]));
+    assert_eq!(message["tool_calls"][0]["extra_content"], signed);
+}

@@ -1,0 +1,139 @@
+//! What holds in every wire format, and what Messages and Responses each demand.
+
+use proofmark_model::scripted::{Reply, Server};
+use proofmark_model::{
+    Client, Conversation, Error, Message, ModelChoice, ProviderConfig, WireFormat,
+};
+use serde_json::{Value, json};
+
+use crate::exchange::*;
+use crate::raw_server::{Answer, RawServer};
+
+const MODELS: [&str; 3] = ["deepseek/m", "anthropic/m", "openai/m"];
+
+fn reasoned_call() -> Reply {
+    Reply::calls("Look.", [("bash", json!({"x": 1}))]).after_reasoning("Hm.")
+}
+
+/// The request that `reader` sends, once `writer` has made a call and `edit` has had its way.
+fn handed_over(writer: &str, reader: &str, edit: fn(&mut Conversation)) -> Value {
+    let server = Server::start(vec![reasoned_call(), Reply::text("")]).unwrap();
+    let mut conversation = question();
+    let turn = ask(&client(writer, server.base_url()), &conversation).result.unwrap();
+    let call_id = turn.calls[0].id.clone();
+    let logged = serde_json::to_string(&Message::Assistant(turn)).unwrap();
+    let result = Message::ToolResult { call_id, ok: true, output: "1".into() };
+    conversation.messages.extend([serde_json::from_str(&logged).unwrap(), result]);
+    edit(&mut conversation);
+    ask(&client(reader, server.base_url()), &conversation).result.unwrap();
+    server.requests().remove(1)
+}
+
+#[test]
+fn reasoning_goes_back_only_to_the_model_that_wrote_it() {
+    for (writer, reader) in MODELS.into_iter().flat_map(|one| MODELS.map(|other| (one, other))) {
+        let request = handed_over(writer, reader, |_| ()).to_string();
+        assert_eq!(request.contains("Hm."), writer == reader, "{writer}: {request}");
+        assert_eq!(request.matches("Look.").count(), 1, "{request}");
+        assert_eq!(request.matches("call_1_0").count(), 2, "{request}");
+    }
+}
+
+#[test]
+fn anthropic_gets_signed_thinking_back_until_what_preceded_it_is_edited() {
+    let first_block =
+        |edit| handed_over("anthropic/m", "anthropic/m", edit)["messages"][1]["content"][0].clone();
+    let thinking = json!({"type": "thinking", "thinking": "Hm.", "signature": "signature_1_0"});
+    assert_eq!(first_block(|_| ()), thinking);
+    assert_eq!(first_block(|it| it.system.push('!')), json!({"type": "text", "text": "Look."}));
+}
+
+#[test]
+fn openai_gets_encrypted_reasoning_and_phases_back() {
+    let input = &handed_over("openai/m", "openai/m", |_| ())["input"];
+    assert_eq!(input[1]["encrypted_content"], "signature_1_0");
+    assert_eq!(input[2]["phase"], "commentary");
+}
+
+#[test]
+fn gemini_gets_a_stand_in_signature_for_another_models_call() {
+    let call = &handed_over("openai/m", "gemini/m", |_| ())["messages"][2]["tool_calls"][0];
+    let signature = &call["extra_content"]["google"]["thought_signature"];
+    assert_eq!(signature, "skip_thought_signature_validator");
+}
+
+#[test]
+fn empty_arguments_are_an_object_and_cut_ones_are_not_repaired() {
+    for model in MODELS {
+        for (sent, expected) in [("", "{}"), ("null", "{}"), ("{\"x\":", "{\"x\":")] {
+            let reply = Reply::raw_call("bash", sent).truncated();
+            let turn = ask_script(model, vec![reply]).result.unwrap();
+            assert_eq!((turn.calls[0].arguments.as_str(), turn.truncated), (expected, true));
+        }
+    }
+}
+
+#[test]
+fn anthropics_calls_need_no_index_and_its_reads_may_end_anywhere() {
+    for index in [json!(null), json!(0)] {
+        let call = |id, arguments| {
+            let block = json!({"type": "tool_use", "id": id, "name": "bash", "input": {}});
+            let delta = json!({"type": "input_json_delta", "partial_json": arguments});
+            [
+                json!({"type": "content_block_start", "index": index, "content_block": block}),
+                json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            ]
+        };
+        let end = json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}});
+        let events = call("a", "{\"é\":1}").into_iter().chain(call("b", "{}")).chain([end]);
+        let stream: String =
+            events.map(|it| format!(": hi\rdata:\n\ndata: {it}\r\n\r\n")).collect();
+        let calls = WireFormat::Messages.decode(stream.as_bytes().chunks(1)).unwrap().calls;
+        let calls: Vec<_> = calls.iter().map(|it| format!("{} {}", it.id, it.arguments)).collect();
+        assert_eq!(calls, ["a {\"é\":1}", "b {}"]);
+    }
+}
+
+#[test]
+fn a_refused_key_fails_at_once_naming_its_variable() {
+    for (model, variable) in [("anthropic/m", "ANTHROPIC_API_KEY"), ("openai/m", "OPENAI_API_KEY")]
+    {
+        for status in [401, 402] {
+            let error = ask_script(model, vec![Reply::error(status, "no")]).result.unwrap_err();
+            assert!(error.to_string().contains(variable), "{error}");
+        }
+    }
+}
+
+#[test]
+fn an_endless_line_or_too_many_calls_fail_at_once() {
+    let line = Reply::raw(format!("{STREAM_HEAD}data: {}", "x".repeat(17 << 20)));
+    let calls = Reply::calls("", vec![("bash", json!({})); 1025]);
+    for (model, reply) in
+        MODELS.map(|model| (model, calls.clone())).into_iter().chain([("local/m", line)])
+    {
+        let error = ask_script(model, vec![reply]).result.unwrap_err();
+        assert!(matches!(error, Error::TooLarge { .. }), "{model}: {error}");
+    }
+}
+
+#[test]
+fn a_provider_from_config_has_its_own_format_key_and_window() {
+    let refusal = "HTTP/1.1 400 No\r\nConnection: close\r\n\r\n";
+    let server = RawServer::start(vec![Answer::Whole(refusal.into())]);
+    let acme = ProviderConfig {
+        wire_format: WireFormat::Messages,
+        base_url: server.base_url.replace("/v1", "/acme"),
+        key_variable: Some("ACME_API_KEY".into()),
+        context_window: 8000.try_into().ok(),
+        ..ProviderConfig::default()
+    };
+    let (model, providers) = (Some("acme/m".into()), [("acme".into(), acme)].into());
+    let choice = ModelChoice { model, providers, ..ModelChoice::default() };
+    let client = Client::new(&choice, &with_keys).unwrap();
+    assert_eq!((client.context_window(), client.max_output_tokens()), (Some(8000), Some(2000)));
+    ask(&client, &question()).result.unwrap_err();
+    let head = server.next_served().head;
+    assert!(head.starts_with("POST /acme/v1/messages "), "{head}");
+    assert!(head.contains(&format!("x-api-key: {KEY}")) && head.contains("anthropic-version"));
+}

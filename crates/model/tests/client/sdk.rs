@@ -1,0 +1,46 @@
+//! Our requests and the scripted server's replies, as the providers' own SDKs see them.
+
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use proofmark_model::scripted::{Reply, Server};
+use proofmark_model::{Client, Message, ModelChoice};
+use serde_json::json;
+
+use crate::exchange::*;
+
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sdk");
+
+fn run(command: &mut Command, input: &str) {
+    let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    assert!(child.wait().unwrap().success(), "{command:?}");
+}
+
+#[test]
+fn the_official_types_accept_every_request_and_event() {
+    let venv = Path::new(env!("CARGO_TARGET_TMPDIR")).join("provider-sdks");
+    if !venv.join("bin/pip").exists() {
+        run(Command::new("python3").args(["-m", "venv"]).arg(&venv), "");
+    }
+    let install = ["install", "--quiet", "--no-compile", "--requirement", "requirements.txt"];
+    run(Command::new(venv.join("bin/pip")).args(install).current_dir(FOLDER), "");
+
+    let reply = Reply::calls("Look here.", [("bash", json!({"x": 1}))]).after_reasoning("Hm.");
+    let server = Server::respond(move |_| reply.clone()).unwrap();
+    // Each model meets its own turns and those of the others.
+    let (models, mut conversation) =
+        (["gemini/m", "anthropic/m", "openai/m"].repeat(2), question());
+    for model in models {
+        let choice =
+            ModelChoice { effort: Some("high".into()), ..choice(model, server.base_url()) };
+        let turn = ask(&Client::new(&choice, &with_keys).unwrap(), &conversation).result.unwrap();
+        let call_id = turn.calls[0].id.clone();
+        let result = Message::ToolResult { call_id, ok: false, output: "No.".into() };
+        conversation.messages.extend([Message::Assistant(turn), result]);
+    }
+    let mut check = Command::new(venv.join("bin/python"));
+    check.arg("check.py").arg(server.base_url()).current_dir(FOLDER).env_clear();
+    run(&mut check, &json!(server.requests()).to_string());
+}
