@@ -1,10 +1,11 @@
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{demo, gate, init, run, schema, solve, verify};
+use crate::commands::{demo, gate, init, permit, run, schema, solve, verify};
 use crate::context::Context;
+use crate::conversations::ResumeFlags;
 use crate::failure::{Failure, Result};
-use crate::flags::ModelFlags;
+use crate::flags::{ModelFlags, PermissionFlags};
 use crate::terminal::{Format, Terminal};
 
 const EXIT_CODES: &str = "\
@@ -21,7 +22,11 @@ pub struct Cli {
     #[arg(short, long, allow_hyphen_values = true)]
     prompt: Option<String>,
     #[command(flatten)]
+    resume: ResumeFlags,
+    #[command(flatten)]
     model: ModelFlags,
+    #[command(flatten)]
+    permissions: PermissionFlags,
     /// One JSON event a line on stdout, with the result last
     #[arg(long, global = true, help_heading = "Output")]
     pub json: bool,
@@ -37,6 +42,8 @@ enum Command {
     Verify(verify::Args),
     /// Run one agent in the current folder, with no gate
     Run(run::Args),
+    /// Say whether a headless agent could run a command, and why. Runs nothing
+    Permit(permit::Args),
     /// Detect the project's checks and write them to proofmark.toml
     Init,
     /// Watch a scripted model get rejected, repair its work and get accepted
@@ -59,18 +66,28 @@ impl Cli {
         if self.json && self.format() != Format::Text {
             return Err(Failure::usage("--json and --format both need stdout", "Choose one."));
         }
+        let has_flags = self.model != ModelFlags::default()
+            || self.permissions != PermissionFlags::default()
+            || self.resume.is_set();
         let command = match (self.command, self.prompt) {
-            (Some(command), None) if self.model == ModelFlags::default() => command,
+            (Some(command), None) if !has_flags => command,
             (Some(_), _) => {
                 let problem = "-p and the model's flags cannot come before a command";
                 return Err(Failure::usage(problem, "Put the command first, and then its flags."));
             }
-            (None, Some(prompt)) => {
-                Command::Run(run::Args { prompt: Some(prompt), model: self.model })
+            (None, Some(prompt)) if prompt == "--continue" => {
+                let hint = "Put a prompt after -p, or use `proofmark run --continue`.";
+                return Err(Failure::usage("-p has no prompt", hint));
             }
-            (None, None) => {
+            (None, None) if !self.resume.is_set() => {
                 Self::command().error(ErrorKind::MissingSubcommand, "name a command").exit()
             }
+            (None, prompt) => Command::Run(run::Args {
+                prompt,
+                resume: self.resume,
+                model: self.model,
+                permissions: self.permissions,
+            }),
         };
         let context = || Context::of_user(terminal);
         match command {
@@ -78,6 +95,7 @@ impl Cli {
             Command::Gate(args) => gate::gate(&context()?, *args),
             Command::Verify(args) => verify::verify(&context()?, args),
             Command::Run(args) => run::run(&context()?, args),
+            Command::Permit(args) => permit::permit(&context()?, args),
             Command::Init => init::init(&context()?),
             Command::Demo => demo::demo(terminal),
             Command::Schema(args) => schema::schema(terminal, args),

@@ -1,11 +1,13 @@
 //! The person's `config.toml`, and what a project's `proofmark.toml` may change in it.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use proofmark_agent::permissions::{self, Rule};
 use proofmark_exec::Mode;
 use proofmark_gate::config::{FILE, GateConfig, Span, parse};
-use proofmark_model::Price;
+use proofmark_model::{Price, ProviderConfig};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -22,8 +24,18 @@ pub struct Config {
     /// How hard the model should reason, in the provider's words.
     pub effort: Option<String>,
     pub price: Option<Price>,
+    /// A file whose text replaces the built-in persona. A relative path leads from the folder
+    /// of your own config.toml.
+    pub persona: Option<PathBuf>,
+    /// The most tokens of input and output together that the model takes.
+    pub context_window: Option<NonZeroU32>,
+    /// The most tokens in one reply.
+    pub max_output_tokens: Option<NonZeroU32>,
+    /// Providers beside the built-in ones, by name.
+    pub providers: BTreeMap<String, ProviderConfig>,
     pub limits: Limits,
     pub gate: GateConfig,
+    pub permissions: Permissions,
     pub sandbox: Sandbox,
     pub environment: Environment,
 }
@@ -40,6 +52,16 @@ pub struct Limits {
     pub max_rounds: Option<NonZeroU32>,
 }
 
+/// Deny beats ask beats allow. With nobody to ask, ask means deny.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Permissions {
+    pub mode: Option<permissions::Mode>,
+    pub allow: Vec<Rule>,
+    pub ask: Vec<Rule>,
+    pub deny: Vec<Rule>,
+}
+
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sandbox {
@@ -51,6 +73,8 @@ pub struct Sandbox {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Environment {
+    /// Whether the versions of common programs are probed, and told to the agent.
+    pub enabled: Option<bool>,
     /// Tells the agent that this machine has no network.
     pub offline: Option<bool>,
 }
@@ -74,30 +98,36 @@ impl Config {
             project.sandbox.mode == Some(Mode::Off) && self.sandbox.mode != Some(Mode::Off);
         let loosens_network =
             project.sandbox.network == Some(true) && self.sandbox.network == Some(false);
+        let own_permissions = Some(self.permissions.mode.unwrap_or_default());
         let ignored = [
             ("model", project.model.is_some()),
             ("base_url", project.base_url.is_some()),
             ("price", project.price.is_some()),
+            ("permissions.mode", project.permissions.mode > own_permissions),
+            ("permissions.allow", !project.permissions.allow.is_empty()),
+            ("persona", project.persona.is_some()),
+            ("context_window", project.context_window.is_some()),
+            ("max_output_tokens", project.max_output_tokens.is_some()),
+            ("providers", !project.providers.is_empty()),
             ("sandbox.mode", loosens_mode),
             ("sandbox.network", loosens_network),
         ];
         if project.sandbox.mode == Some(Mode::Auto) {
             self.sandbox.mode = Some(Mode::Auto);
         }
+        let stricter = project.permissions.mode.filter(|mode| Some(*mode) < own_permissions);
+        tighten(&mut self.permissions.mode, stricter);
+        self.permissions.ask.extend(project.permissions.ask);
+        self.permissions.deny.extend(project.permissions.deny);
         tighten(&mut self.sandbox.network, project.sandbox.network);
         tighten(&mut self.limits.max_steps, project.limits.max_steps);
         tighten(&mut self.limits.timeout, project.limits.timeout);
         tighten(&mut self.limits.max_cost, project.limits.max_cost);
         tighten(&mut self.limits.max_rounds, project.limits.max_rounds);
+        tighten(&mut self.environment.enabled, project.environment.enabled);
         self.effort = project.effort.or(self.effort.take());
         self.environment.offline = project.environment.offline.or(self.environment.offline);
         Ok(ignored.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key).collect())
-    }
-
-    pub fn agent(&self) -> proofmark_agent::Settings {
-        let mut settings = proofmark_agent::Settings::default();
-        settings.offline = self.environment.offline.unwrap_or(false);
-        settings
     }
 }
 

@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use proofmark_agent as agent;
 use proofmark_exec::{Host, Settings};
 use proofmark_gate::config::FILE;
 use proofmark_gate::{ReceiptFolder, RunId, SigningKey};
-use proofmark_repo::{Folders, Recovery, Repository};
+use proofmark_repo::{self as repo, Folders, Recovery, Repository};
 
 use crate::config::Config;
 use crate::failure::{Failure, Result};
@@ -16,9 +17,8 @@ use crate::terminal::Terminal;
 /// Under the home folder. No command can read them.
 const CREDENTIALS: [&str; 7] = [".ssh", ".aws", ".gnupg", ".docker", ".kube", ".codex", ".claude"];
 
-/// Keys of providers that a person may use with other tools.
-const OTHER_KEYS: [&str; 4] =
-    ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "GEMINI_API_KEY"];
+/// Keys that a person may use with other tools.
+const OTHER_KEYS: [&str; 2] = ["ANTHROPIC_AUTH_TOKEN", "GOOGLE_API_KEY"];
 
 pub struct Context<'a> {
     pub terminal: &'a Terminal,
@@ -46,6 +46,14 @@ impl<'a> Context<'a> {
         let repository = Repository::open(&self.here, &self.folders)?;
         self.recover(&repository)?;
         Ok(repository)
+    }
+
+    /// For a command that works in any folder. Restores nothing.
+    pub fn repository_if_any(&self) -> Result<Option<Repository>> {
+        match Repository::open(&self.here, &self.folders) {
+            Err(repo::Error::NotARepository(_) | repo::Error::NoGit(_)) => Ok(None),
+            opened => Ok(Some(opened?)),
+        }
     }
 
     pub fn recover(&self, repository: &Repository) -> Result<()> {
@@ -100,7 +108,25 @@ impl<'a> Context<'a> {
         settings.hidden.extend(key.and_then(SigningKey::private_file));
         let keys = proofmark_model::key_variables().chain(OTHER_KEYS);
         settings.secret_variables = keys.map(Into::into).collect();
+        let own_keys = config.providers.values().filter_map(|it| it.key_variable.as_deref());
+        settings.secret_variables.extend(own_keys.map(Into::into));
         Ok(Host::probe(settings)?)
+    }
+
+    /// What shapes an agent's prompt. `persona` is the flag's file.
+    pub fn agent(&self, config: &Config, persona: Option<&Path>) -> Result<agent::Settings> {
+        let configured = config.persona.as_deref().map(configured_path).transpose()?;
+        let probes = config.environment.enabled.unwrap_or(true);
+        let mut settings = agent::Settings::default();
+        settings.persona = persona.or(configured.as_deref()).map(input::persona).transpose()?;
+        settings.offline = config.environment.offline.unwrap_or(false);
+        settings.version_cache = probes.then(|| self.folders.cache.join("versions.json"));
+        Ok(settings)
+    }
+
+    /// The folder of conversation logs.
+    pub fn conversations(&self) -> PathBuf {
+        self.folders.state.join("conversations")
     }
 
     /// Starts a receipt, which is no part of any later snapshot.
@@ -120,6 +146,14 @@ impl<'a> Context<'a> {
         }
         repository.leave_out(receipt.path());
         Ok(receipt)
+    }
+}
+
+/// A path in config leads from the folder of the person's own, or with `~` from their home.
+fn configured_path(path: &Path) -> Result<PathBuf> {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => Ok(home.join(rest)),
+        _ => Ok(own_folder("XDG_CONFIG_HOME", ".config")?.join(path)),
     }
 }
 

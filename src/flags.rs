@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use proofmark_agent::permissions::{Mode, Permissions, Policy, Rule};
 use proofmark_agent::{Budget, Limits};
 use proofmark_gate::config::Span;
 use proofmark_gate::{FindingId, Options, Proof, SigningKey};
@@ -18,7 +19,8 @@ const DEFAULT_MAX_STEPS: u32 = 500;
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Model")]
 pub struct ModelFlags {
-    /// The provider is deepseek, openrouter, or local for any chat-completions server
+    /// The provider is anthropic, deepseek, gemini, ollama, openai, openrouter, one from your
+    /// config, or local for any chat-completions server
     #[arg(long, value_name = "PROVIDER/NAME")]
     pub model: Option<String>,
     /// The provider's address, such as http://127.0.0.1:8080/v1
@@ -33,15 +35,18 @@ pub struct ModelFlags {
     /// The most time for the whole run, such as 90s or 30m
     #[arg(long, value_name = "TIME")]
     timeout: Option<Span>,
-    /// No request starts once this much is spent
+    /// No request starts that could take the total past this
     #[arg(long, value_name = "DOLLARS")]
     max_cost: Option<Dollars>,
+    /// A file whose text replaces the built-in persona
+    #[arg(long, value_name = "FILE")]
+    pub persona: Option<PathBuf>,
 }
 
 impl ModelFlags {
     /// The client, and a budget whose clock has started.
     pub fn resolve(&self, config: &Config) -> Result<(Client, Budget)> {
-        // An address and a price belong to the model that they were configured with.
+        // An address, a price and limits belong to the model that they were configured with.
         let same_model =
             self.model.is_none() || config.model.is_none() || self.model == config.model;
         let choice = ModelChoice {
@@ -52,6 +57,9 @@ impl ModelFlags {
                 .filter(|_| same_model || provider(&self.model) == provider(&config.model))),
             effort: self.effort.clone().or(config.effort.clone()),
             price: config.price.filter(|_| same_model),
+            context_window: config.context_window.filter(|_| same_model),
+            max_output_tokens: config.max_output_tokens.filter(|_| same_model),
+            providers: config.providers.clone(),
         };
         let client = Client::new(&choice, &|name| std::env::var(name).ok())?;
         let max_steps = self.max_steps.or(config.limits.max_steps.map(Into::into));
@@ -73,6 +81,34 @@ impl ModelFlags {
 
 fn provider(model: &Option<String>) -> Option<&str> {
     model.as_deref()?.split('/').next()
+}
+
+#[derive(clap::Args, Clone, Default, PartialEq)]
+#[command(next_help_heading = "Permissions")]
+pub struct PermissionFlags {
+    /// What the agent may do where no rule speaks [default: auto]
+    #[arg(long = "permissions", value_name = "MODE", ignore_case = true)]
+    #[arg(value_parser = one_of::<Mode>(&["read-only", "ask", "auto", "yolo"]))]
+    mode: Option<Mode>,
+    /// Allow what a rule matches, such as 'Bash(git push:*)' or 'Edit(src/**)'. Repeats
+    #[arg(long, value_name = "RULE")]
+    allow: Vec<Rule>,
+    /// Refuse what a rule matches in any mode, such as 'Read(.env)'. Repeats
+    #[arg(long, value_name = "RULE")]
+    deny: Vec<Rule>,
+}
+
+impl PermissionFlags {
+    /// The rules of flags and config add up.
+    pub fn resolve(&self, config: &Config) -> Permissions {
+        let configured = &config.permissions;
+        let mut policy = Policy::default();
+        policy.mode = self.mode.or(configured.mode).unwrap_or_default();
+        policy.allow = [&self.allow[..], &configured.allow].concat();
+        policy.ask = configured.ask.clone();
+        policy.deny = [&self.deny[..], &configured.deny].concat();
+        Permissions::new(policy)
+    }
 }
 
 #[derive(clap::Args, Clone, Default)]

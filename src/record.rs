@@ -1,6 +1,7 @@
 //! The lines of `--json` that come from the command line itself, and not from a library.
 
-use proofmark_agent::Limit;
+use proofmark_agent::permissions::{Cause, Refusals};
+use proofmark_agent::{ConversationId, Limit};
 use proofmark_exec::Confinement;
 use proofmark_model::Usage;
 use schemars::JsonSchema;
@@ -31,15 +32,21 @@ pub enum Record {
     /// The result of `run`. The answer is the model's claim, and no evidence.
     Finished {
         answer: String,
+        /// For `run --resume`.
+        conversation: ConversationId,
         steps: u32,
         usage: Usage,
+        refusals: Refusals,
     },
     /// The result when a limit ends the work. `patch` holds the work so far, if there is any.
     Limit {
         limit: Limit,
         patch: Option<String>,
+        /// For `run --resume`. Null in `solve`.
+        conversation: Option<ConversationId>,
         steps: u32,
         usage: Usage,
+        refusals: Refusals,
     },
     /// The result of `init`: the config file, and the commands that were detected.
     Initialized {
@@ -48,10 +55,24 @@ pub enum Record {
         build: Vec<String>,
         setup: Vec<String>,
     },
+    /// The result of `permit`. A refusal's `reason` ends with the way forward.
+    Permit {
+        decision: Answer,
+        cause: Option<Cause>,
+        reason: String,
+    },
     /// The result when a command fails.
     Error {
         message: String,
         hint: Option<String>,
         exit_code: u8,
     },
+}
+
+/// What a headless agent is answered.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Answer {
+    Allow,
+    Deny,
 }

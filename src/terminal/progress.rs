@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use console::{Color, Term, style};
 use indicatif::{ProgressBar, ProgressStyle};
 use proofmark_agent as agent;
+use proofmark_agent::permissions::Refusals;
 use proofmark_gate::{self as gate, Attempt};
 use proofmark_model::Usage;
 use proofmark_solve::{self as solve, Event, Next};
@@ -25,6 +26,7 @@ pub struct Progress {
 struct State {
     status: Option<ProgressBar>,
     usage: Option<Usage>,
+    refusals: Refusals,
     /// Held until more happens, since the last message of `run` is its result.
     message: Option<String>,
 }
@@ -39,22 +41,29 @@ impl Progress {
             self.show_held_message();
         }
         match event {
-            Event::Agent(event) => self.show_agent(event),
+            Event::Agent(event) => self.show_agent(event, ""),
             Event::Gate(event) => self.show_gate(event),
             Event::Run(progress) => self.show_run(progress),
             _ => {}
         }
     }
 
-    fn show_agent(&self, event: &agent::Event) {
+    /// `mark` sets a subagent's lines apart.
+    fn show_agent(&self, event: &agent::Event, mark: &str) {
         match event {
             agent::Event::Request { step } => {
                 self.status(&format!("step {step}: the model is thinking"))
             }
-            agent::Event::Message { text } => self.state().message = Some(text.clone()),
+            agent::Event::Message { text } if mark.is_empty() => {
+                self.state().message = Some(text.clone())
+            }
+            agent::Event::Message { text } => {
+                self.line(&format!("{mark}agent"), Color::Green, text)
+            }
             agent::Event::ToolCall { name, summary, .. } => {
-                let verb = name.trim_end_matches("_file");
-                self.line(verb, Color::Blue, summary);
+                let verb =
+                    if name == "background" { "job" } else { name.trim_end_matches("_file") };
+                self.line(&format!("{mark}{verb}"), Color::Blue, summary);
                 self.status(&format!("{verb} {summary}"));
             }
             agent::Event::ToolResult { ok: false, output, .. } => {
@@ -67,6 +76,16 @@ impl Progress {
                 let wait = *delay_ms as f64 / 1e3;
                 self.line("retry", Color::Yellow, &format!("in {wait:.1}s: {reason}"));
             }
+            agent::Event::Compacted { method, bytes_before, bytes_after } => {
+                let how = match method {
+                    agent::Compaction::Pruned => "old output removed",
+                    agent::Compaction::Summarized => "earlier work summarized",
+                };
+                let [before, after] = [bytes_before, bytes_after].map(|bytes| bytes / 1000);
+                let words = format!("{how}: {before} KB to {after} KB");
+                self.line(&format!("{mark}compact"), Color::Yellow, &words);
+            }
+            agent::Event::Subagent { event, .. } => self.show_agent(event, "│ "),
             agent::Event::Usage { usage, .. } => self.state().usage = Some(*usage),
             _ => {}
         }
@@ -149,6 +168,7 @@ impl Progress {
                     format!("edits in {folder} are left out: it is a repository of its own");
                 self.line("gate", Color::Yellow, &words);
             }
+            solve::Progress::Refusals { refusals } => self.count_refusals(refusals),
             solve::Progress::Merged => {
                 self.line(
                     "merge",
@@ -171,6 +191,10 @@ impl Progress {
         self.line(label, Color::Cyan, words);
     }
 
+    pub fn count_refusals(&self, refusals: &Refusals) {
+        self.state().refusals = refusals.clone();
+    }
+
     pub fn forget_message(&self) {
         self.state().message = None;
     }
@@ -178,8 +202,11 @@ impl Progress {
     /// Takes the status line away, and says what the model's work took.
     pub fn finish(&self) {
         self.show_held_message();
-        let State { status, usage, .. } = std::mem::take(&mut *self.state());
+        let State { status, usage, refusals, .. } = std::mem::take(&mut *self.state());
         status.inspect(ProgressBar::finish_and_clear);
+        if !refusals.is_empty() {
+            self.line("refused", Color::Yellow, &refusals.to_string());
+        }
         usage.inspect(|usage| self.note("spent", &text::spent(usage)));
     }
 

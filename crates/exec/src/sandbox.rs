@@ -17,13 +17,15 @@ use crate::environment::Environment;
 use crate::output::HeadAndTail;
 use crate::wire::{self, Frame, Matches, Reply, Request, Setup};
 use crate::{
-    Cancel, Confinement, Error, Exit, Finished, Host, Job, Layout, Result, SERVE_ARGUMENT, server,
+    Cancel, Confinement, Error, Exit, Finished, Host, Job, Layout, Result, Running, SERVE_ARGUMENT,
+    server,
 };
 
 /// A live sandbox. Dropping it ends every process that was started in it.
 pub struct Sandbox {
     control: UnixStream,
     server: Server,
+    top: PathBuf,
     root: PathBuf,
     scratch: PathBuf,
     variables: BTreeMap<OsString, OsString>,
@@ -76,11 +78,12 @@ impl Sandbox {
         drop(command);
         // If the server is already dead, `start` reports its last words.
         let _ = wire::send(&control, &setup);
-        Ok(Self { control, server, root: layout.cwd.clone(), scratch: layout.scratch(), variables })
+        let (top, root) = (layout.root.clone(), layout.cwd.clone());
+        Ok(Self { control, server, top, root, scratch: layout.scratch(), variables })
     }
 
     /// Serves `root` from a thread of this process, with no confinement and no reaping of
-    /// stray processes. For tests of code that needs a sandbox but has no binary.
+    /// stray processes. For looking up paths, and for tests of code that has no binary.
     pub fn in_process(root: &Path) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         let (root, scratch) = (root.canonicalize()?, folder.path().canonicalize()?);
@@ -90,7 +93,12 @@ impl Sandbox {
         thread::spawn(move || server::answer_all(&theirs, setup));
         let (server, variables) =
             (Server::Thread { _scratch: folder }, std::env::vars_os().collect());
-        Ok(Self { control, server, root, scratch, variables })
+        Ok(Self { control, server, top: root.clone(), root, scratch, variables })
+    }
+
+    /// The workspace's top folder, as seen inside.
+    pub fn top(&self) -> &Path {
+        &self.top
     }
 
     /// Where commands start and relative paths lead from, as seen inside.
@@ -110,9 +118,7 @@ impl Sandbox {
 
     /// Returns when the shell does. At the time limit its whole process group is ended.
     pub fn run(&self, job: &Job, cancel: &Cancel) -> Result<Finished> {
-        let mut env = vec![("PROOFMARK_SCRATCH".into(), self.scratch.clone().into())];
-        env.extend(job.env.iter().cloned());
-        let connection = self.request(&Request::Run { command: job.command.clone(), env })?;
+        let connection = self.launch(job)?;
         let started = Instant::now();
         let mut output = HeadAndTail::new(job.keep);
         let mut stopped = false;
@@ -136,6 +142,11 @@ impl Sandbox {
                 Frame::Message(other) => return Err(failure(other)),
             }
         }
+    }
+
+    /// Returns at once. The job's time limit does not apply.
+    pub fn start_job(&self, job: &Job) -> Result<Running> {
+        Running::follow(self.launch(job)?, job.keep)
     }
 
     /// Reads a regular file of at most `limit` bytes.
@@ -176,12 +187,31 @@ impl Sandbox {
         self.search(&Request::Glob { pattern: pattern.into(), limit })
     }
 
+    /// Where `path` leads once links are followed, whether or not the file exists yet.
+    pub fn real_path(&self, path: &Path) -> Result<PathBuf> {
+        match wire::receive(&self.request(&Request::RealPath { path: path.into() })?)? {
+            Reply::Path(path) => Ok(path.into()),
+            other => Err(failure(other)),
+        }
+    }
+
+    /// `path` and all that is under it down to `depth`, ignored files too.
+    pub fn walk(&self, path: &Path, depth: usize, limit: usize) -> Result<Matches> {
+        self.search(&Request::Walk { path: path.into(), depth, limit })
+    }
+
     /// Ends every process in the sandbox and waits until they are gone. Later requests fail.
     pub fn stop(&mut self) {
         let _ = self.control.shutdown(Shutdown::Both);
         if let Server::Process(child) = &mut self.server {
             let _ = child.wait();
         }
+    }
+
+    fn launch(&self, job: &Job) -> Result<UnixStream> {
+        let mut env = vec![("PROOFMARK_SCRATCH".into(), self.scratch.clone().into())];
+        env.extend(job.env.iter().cloned());
+        self.request(&Request::Run { command: job.command.clone(), env })
     }
 
     fn search(&self, request: &Request) -> Result<Matches> {
@@ -210,7 +240,7 @@ fn has_input(connection: &UnixStream) -> bool {
     poll(&mut [PollFd::new(connection, PollFlags::IN)], Some(&moment)).is_ok_and(|ready| ready > 0)
 }
 
-fn failure(reply: Reply) -> Error {
+pub(crate) fn failure(reply: Reply) -> Error {
     match reply {
         Reply::Failed(why) => Error::Request(why),
         Reply::NotFound(path) => Error::NotFound(path),

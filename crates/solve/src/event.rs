@@ -1,3 +1,4 @@
+use proofmark_agent::permissions::Refusals;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -28,6 +29,8 @@ pub enum Progress {
     FellBack,
     /// The agent edited this submodule or nested repository, which no patch can hold.
     EditsLeftOut { folder: String },
+    /// The agent's work is over, and the permissions refused this many of its calls.
+    Refusals { refusals: Refusals },
     /// The patch's destination is no longer its base, so it was merged and is judged again.
     Merged,
     /// The run ended with no verdict, and this file holds the work so far.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::thread;
 
-use proofmark_agent::{Agent, Limit, Outcome};
+use proofmark_agent::{Agent, Limit, Log, Outcome, Owner};
 use proofmark_gate::{Gate, Judgement};
 use proofmark_repo::{Isolation, TreeId, Workspace, Workspaces};
 
@@ -48,6 +48,7 @@ impl Rounds<'_> {
             warming.cancel();
             ended
         });
+        solver.report(Progress::Refusals { refusals: request.agent.permissions.refusals() });
         let keep = || solver.keep(&solver.repository.store().patch(base, &work.latest)?);
         match (ended, work.accepted.filter(|_| !solver.cancel.is_cancelled())) {
             (Ok(Ok(last)), _) if last.verdict.is_accepted() || last.evidence.gave_up.is_some() => {
@@ -71,7 +72,12 @@ impl Rounds<'_> {
         let Self { solver, request, gate, .. } = *self;
         let mut workspace = self.workspaces.for_agent(&work.latest)?;
         refuse_missing_programs(&request.plan, workspace.sandbox(), solver.cancel)?;
-        let mut agent = Agent::new(solver.client, solver.budget, request.agent.clone());
+        let mut settings = request.agent.clone();
+        settings.permissions.policy.users_work_is_safe = true;
+        let mut agent = Agent::new(solver.client, solver.budget, settings);
+        if let Some(folder) = &request.conversations {
+            agent = agent.with_log(Log::create(folder, Owner::Run(request.run.to_string()))?);
+        }
         let mut message = brief::task(&request.task, &request.plan, solver.repository.subfolder());
         let mut told = HashSet::new();
         let mut standing: Option<Judgement> = None;

@@ -39,7 +39,7 @@ fn with_no_model_and_no_key_three_lines_say_how_to_get_one() {
 fn a_bad_setting_is_a_usage_error_that_names_it() {
     let local = named("local/m");
     let no_scheme = ModelChoice { base_url: Some("localhost:8080".into()), ..local.clone() };
-    let price = Some(Price { input: -1.0, cached_input: None, output: 1.0 });
+    let price = Some(Price { input: -1.0, ..Price::default() });
     for (choice, variable, expected) in [
         (named("gpt"), None, "PROVIDER/NAME"),
         (named("local/"), None, "PROVIDER/NAME"),
@@ -64,7 +64,7 @@ fn cost_can_be_counted_only_with_a_price_or_a_provider_that_reports_it() {
     assert!(counts(named("openrouter/any/model")));
     assert!(!counts(named("deepseek/unheard-of")));
     assert!(!counts(named("local/m")));
-    let price = Some(Price { input: 0.0, cached_input: None, output: 0.0 });
+    let price = Some(Price::default());
     assert!(counts(ModelChoice { price, ..named("local/m") }));
 }
 
@@ -96,4 +96,23 @@ fn loopback_does_not_go_through_a_proxy() {
     let report = String::from_utf8_lossy(&child.stdout);
     assert!(report.contains("ok. 1 passed"), "{report}");
     assert!(proxy.requests().is_empty());
+}
+
+/// Proxy variables belong to the process, so this test runs itself again in one that has them.
+#[test]
+fn any_other_address_goes_through_the_proxy() {
+    if env::var_os("PROOFMARK_TEST_IS_PROXIED").is_some() {
+        let variables = [("LOCAL_BASE_URL", "http://provider.invalid/v1")];
+        let client = resolve(&named("local/m"), &variables).unwrap();
+        return assert_eq!(ask(&client, &question()).result.unwrap().text, "Hi");
+    }
+    let proxy = Server::start(vec![Reply::text("Hi")]).unwrap();
+    let child = Command::new(env::current_exe().unwrap())
+        .args(["--exact", "choice::any_other_address_goes_through_the_proxy"])
+        .env_clear()
+        .envs(["HTTP_PROXY", "PROOFMARK_TEST_IS_PROXIED"].map(|name| (name, proxy.base_url())))
+        .output()
+        .unwrap();
+    assert!(child.status.success(), "{}", String::from_utf8_lossy(&child.stdout));
+    assert_eq!(proxy.requests().len(), 1);
 }

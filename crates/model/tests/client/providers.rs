@@ -152,11 +152,17 @@ fn cache_hits_are_priced_apart() {
 fn a_reported_cost_is_taken() {
     let counts = json!({
         "prompt_tokens": 9,
-        "prompt_tokens_details": {"cached_tokens": 4},
+        "prompt_tokens_details": {"cached_tokens": 4, "cache_write_tokens": 1},
         "completion_tokens": 2,
         "cost": 0.25,
     });
-    let expected = Usage { input_tokens: 9, cached_tokens: 4, output_tokens: 2, cost: Some(0.25) };
+    let expected = Usage {
+        input_tokens: 9,
+        cached_tokens: 4,
+        cache_write_tokens: 1,
+        output_tokens: 2,
+        cost: Some(0.25),
+    };
     assert_eq!(usage("openrouter/m", counts), expected);
 }
 
@@ -164,4 +170,12 @@ fn a_reported_cost_is_taken() {
 fn with_no_price_or_no_counts_the_cost_is_unknown_and_not_zero() {
     assert_eq!(usage("local/m", json!({"prompt_tokens": 9, "completion_tokens": 2})).cost, None);
     assert_eq!(usage("deepseek/deepseek-flash", Value::Null).cost, None);
+}
+
+#[test]
+fn gemini_gets_each_calls_signature_back() {
+    let signed = json!({"google": {"thought_signature": "signed"}});
+    let call = json!({"id": "a", "function": {"name": "bash"}, "extra_content": signed});
+    let message = sent_back("gemini/m", json!([{"tool_calls": [call]}]));
+    assert_eq!(message["tool_calls"][0]["extra_content"], signed);
 }
