@@ -1,7 +1,7 @@
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{demo, gate, init, permit, run, schema, solve, verify};
+use crate::commands::{demo, doctor, gate, init, permit, run, schema, solve, trust, verify};
 use crate::context::Context;
 use crate::conversations::ResumeFlags;
 use crate::failure::{Failure, Result};
@@ -46,6 +46,10 @@ enum Command {
     Permit(permit::Args),
     /// Detect the project's checks and write them to proofmark.toml
     Init,
+    /// Let this project's proofmark.toml choose the model and loosen your settings
+    Trust(trust::Args),
+    /// Say what works on this machine, and how to mend what does not
+    Doctor,
     /// Watch a scripted model get rejected, repair its work and get accepted
     Demo,
     /// Print the JSON Schema of one of Proofmark's formats
@@ -97,6 +101,8 @@ impl Cli {
             Command::Run(args) => run::run(&context()?, args),
             Command::Permit(args) => permit::permit(&context()?, args),
             Command::Init => init::init(&context()?),
+            Command::Trust(args) => trust::trust(&context()?, args),
+            Command::Doctor => doctor::doctor(terminal),
             Command::Demo => demo::demo(terminal),
             Command::Schema(args) => schema::schema(terminal, args),
         }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use proofmark_agent as agent;
 use proofmark_exec::{Host, Settings};
-use proofmark_gate::config::FILE;
+use proofmark_gate::config::{FILE, parse};
 use proofmark_gate::{ReceiptFolder, RunId, SigningKey};
 use proofmark_repo::{self as repo, Folders, Recovery, Repository};
 
@@ -13,6 +13,7 @@ use crate::config::Config;
 use crate::failure::{Failure, Result};
 use crate::input;
 use crate::terminal::Terminal;
+use crate::trust::Trust;
 
 /// Under the home folder. No command can read them.
 const CREDENTIALS: [&str; 7] = [".ssh", ".aws", ".gnupg", ".docker", ".kube", ".codex", ".claude"];
@@ -26,10 +27,13 @@ pub struct Context<'a> {
     pub folders: Folders,
     /// The person's own, with nothing of a project's.
     pub config: Config,
+    /// The same as it was written, for a trusted project to override key by key.
+    pub written: toml::Table,
 }
 
 impl<'a> Context<'a> {
     pub fn of_user(terminal: &'a Terminal) -> Result<Self> {
+        let path = own_folder("XDG_CONFIG_HOME", ".config")?.join("config.toml");
         Ok(Self {
             terminal,
             here: std::env::current_dir().map_err(Failure::at(Path::new("the current folder")))?,
@@ -37,7 +41,8 @@ impl<'a> Context<'a> {
                 state: own_folder("XDG_STATE_HOME", ".local/state")?,
                 cache: own_folder("XDG_CACHE_HOME", ".cache")?,
             },
-            config: Config::read(&own_folder("XDG_CONFIG_HOME", ".config")?.join("config.toml"))?,
+            config: Config::read(&path)?,
+            written: parse("config.toml", &input::optional_file(&path)?)?,
         })
     }
 
@@ -56,7 +61,15 @@ impl<'a> Context<'a> {
         }
     }
 
-    pub fn recover(&self, repository: &Repository) -> Result<()> {
+    /// The repository's root, or this folder if it is in none.
+    pub fn project_root(&self) -> Result<PathBuf> {
+        match self.repository_if_any()? {
+            Some(repository) => self.recover(&repository).map(|()| repository.root().to_owned()),
+            None => Ok(self.here.clone()),
+        }
+    }
+
+    fn recover(&self, repository: &Repository) -> Result<()> {
         const KILLED: &str = "An in-place run was killed here.";
         let news = match repository.recover()? {
             None => return Ok(()),
@@ -79,14 +92,18 @@ impl<'a> Context<'a> {
 
     /// The config for the project at `root`, as its working tree has it.
     pub fn config_in(&self, root: &Path) -> Result<Config> {
-        self.config_with(&input::optional_file(&root.join(FILE))?)
+        self.config_with(root, &input::optional_file(&root.join(FILE))?)
     }
 
-    pub fn config_with(&self, project: &[u8]) -> Result<Config> {
+    pub fn config_with(&self, root: &Path, project: &[u8]) -> Result<Config> {
+        let trust = Trust::new(&self.folders.state, root, project)?;
+        if trust.is_granted() {
+            return trust.over(self.written.clone());
+        }
         let mut config = self.config.clone();
         for key in config.adopt(project)? {
             self.terminal.warn(&format!(
-                "`{key}` in {FILE} is ignored. Only a flag or your own config.toml can set it."
+                "`{key}` in {FILE} is ignored. Read the file, then allow it with `proofmark trust`."
             ));
         }
         Ok(config)

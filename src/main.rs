@@ -12,6 +12,7 @@ mod input;
 mod record;
 mod signals;
 mod terminal;
+mod trust;
 
 use std::process::ExitCode;
 

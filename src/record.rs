@@ -7,6 +7,8 @@ use proofmark_model::Usage;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::commands::doctor::Diagnosis;
+
 #[derive(Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Record {
@@ -60,6 +62,15 @@ pub enum Record {
         decision: Answer,
         cause: Option<Cause>,
         reason: String,
+    },
+    /// The result of `trust`.
+    Trust {
+        path: String,
+        trusted: bool,
+    },
+    /// The result of `doctor`.
+    Doctor {
+        diagnoses: Vec<Diagnosis>,
     },
     /// The result when a command fails.
     Error {

@@ -39,7 +39,7 @@ pub fn gate(context: &Context, args: Args) -> Result<u8> {
     // A change cannot set the terms of its own exam, but a typo in it is still worth an error.
     Config::read(&repository.root().join(FILE))?;
     let project = repository.store().read(&base, Path::new(FILE))?;
-    let config = context.config_with(&project.unwrap_or_default())?;
+    let config = context.config_with(repository.root(), &project.unwrap_or_default())?;
     let options = args.gate.options(&config);
     let plan = Plan::new(&repository, &base, Some(&candidate), &options, Proof::Optional)?;
     let host = context.host(&config, key.as_ref())?;

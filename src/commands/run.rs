@@ -30,10 +30,7 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
         let hint = "Say what to do, as in `proofmark run \"Explain how the cache works\"`.";
         return Err(Failure::usage("the prompt is empty", hint));
     }
-    let root = match context.repository_if_any()? {
-        Some(repository) => context.recover(&repository).map(|()| repository.root().to_owned())?,
-        None => context.here.clone(),
-    };
+    let root = context.project_root()?;
     let config = context.config_in(&root)?;
     let (client, budget) = args.model.resolve(&config)?;
     let mut settings = context.agent(&config, args.model.persona.as_deref())?;

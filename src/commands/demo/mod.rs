@@ -28,7 +28,8 @@ pub fn demo(terminal: &Terminal) -> Result<u8> {
     config.sandbox.mode = Some(Mode::Off);
     config.environment.enabled = Some(false);
     let folders = Folders { state: top.join("state"), cache: top.join("cache") };
-    let context = Context { terminal, here: top.join("shop"), folders, config };
+    let context =
+        Context { terminal, here: top.join("shop"), folders, config, written: toml::Table::new() };
     let receipt = top.join("receipt");
     make_project(&context.here)?;
 

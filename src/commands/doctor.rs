@@ -1,0 +1,144 @@
+//! Says what works on this machine, and how to mend what does not. It calls no model.
+
+use console::style;
+use proofmark_exec::{Cancel, Confinement, Host, Job, Layout, Sandbox};
+use proofmark_gate::report::visible;
+use proofmark_gate::{Plan, Proof};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::config::Config;
+use crate::context::Context;
+use crate::exit;
+use crate::failure::{Failure, Result};
+use crate::flags::{GateFlags, ModelFlags};
+use crate::record::Record;
+use crate::terminal::Terminal;
+
+const OLDEST_GIT: [u32; 2] = [2, 32];
+const GET_BUBBLEWRAP: &str = "Install bubblewrap 0.11 or later, and let it use user namespaces. In a container, use --in-place.";
+
+#[derive(Serialize, JsonSchema)]
+pub struct Diagnosis {
+    subject: &'static str,
+    health: Health,
+    detail: String,
+    hint: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Health {
+    Ok,
+    /// Some commands work, or work less well.
+    Limited,
+    Broken,
+}
+
+pub fn doctor(terminal: &Terminal) -> Result<u8> {
+    let mut diagnoses = vec![Diagnosis::of("git", Health::Broken, git())];
+    let configured = Context::of_user(terminal).and_then(|context| {
+        let root = context.project_root().unwrap_or_else(|_| context.here.clone());
+        Ok((context.config_in(&root)?, context))
+    });
+    match configured {
+        Ok((config, context)) => diagnoses.extend(examine(&context, &config)),
+        Err(failure) => diagnoses.push(Diagnosis::of("config", Health::Broken, Err(failure))),
+    }
+    let is_broken = diagnoses.iter().any(|it| it.health == Health::Broken);
+    let words = diagnoses.iter().map(Diagnosis::words).collect::<Vec<_>>().join("\n");
+    terminal.result(&Record::Doctor { diagnoses }, &words)?;
+    Ok(if is_broken { exit::FAILURE } else { exit::SUCCESS })
+}
+
+fn examine(context: &Context, config: &Config) -> Vec<Diagnosis> {
+    let mut found = vec![Diagnosis::of("config", Health::Broken, Ok("valid".into()))];
+    match context.host(config, None).and_then(|host| start_sandbox(context, host)) {
+        Ok(host) => found.extend([
+            Diagnosis::of("sandbox", Health::Limited, confinement(&host)),
+            Diagnosis::of("isolation", Health::Limited, isolation(&host)),
+        ]),
+        Err(failure) => found.push(Diagnosis::of("sandbox", Health::Broken, Err(failure))),
+    }
+    let model = ModelFlags::default().resolve(config);
+    let model = model.map(|(client, _)| format!("{}; it was not called", client.name()));
+    found.push(Diagnosis::of("model", Health::Limited, model));
+    found.push(Diagnosis::of("checks", Health::Limited, checks(context, config)));
+    found
+}
+
+fn git() -> Result<String> {
+    let version = proofmark_repo::git_version()?.replace("git version ", "");
+    let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
+    match numbers[..] < OLDEST_GIT[..] {
+        true => Err(Failure::usage(format!("{version} is too old"), "Install git 2.32 or later.")),
+        false => Ok(version),
+    }
+}
+
+fn start_sandbox(context: &Context, host: Host) -> Result<Host> {
+    let cache = &context.folders.cache;
+    let private = tempfile::tempdir_in(cache).map_err(Failure::at(cache))?;
+    let layout = Layout::new(private.path().to_owned(), private.path().join("private"));
+    let ran = Sandbox::start(&host, &layout)?.run(&Job::shell("true"), &Cancel::default())?;
+    match ran.exit.success() {
+        true => Ok(host),
+        false => Err(Failure::new(format!("no command runs in it: {}", ran.output.trim()))),
+    }
+}
+
+fn confinement(host: &Host) -> Result<String> {
+    match host.confinement() {
+        Confinement::Bubblewrap => Ok("bubblewrap".into()),
+        Confinement::Landlock => Err(Failure::usage(
+            "Landlock, which cannot hide the host's sockets or turn the network off",
+            GET_BUBBLEWRAP,
+        )),
+        Confinement::Off => Err(Failure::usage(
+            "off, so commands can do all that you can",
+            "Remove `mode = \"off\"` from [sandbox] in your config.",
+        )),
+    }
+}
+
+fn isolation(host: &Host) -> Result<String> {
+    let copy = "copy, which is slower than mount, and runs at another path";
+    let hint = if host.confinement() == Confinement::Off {
+        "Turn the sandbox on."
+    } else {
+        GET_BUBBLEWRAP
+    };
+    host.has_layers().then(|| "mount".into()).ok_or_else(|| Failure::usage(copy, hint))
+}
+
+fn checks(context: &Context, config: &Config) -> Result<String> {
+    let repository = context.repository()?;
+    let (head, tree) = (repository.head_tree()?, repository.snapshot()?.tree);
+    let options = GateFlags::default().options(config);
+    let plan = Plan::new(&repository, &head, Some(&tree), &options, Proof::Optional)?;
+    Ok(plan.checks.iter().map(|check| check.command.as_str()).collect::<Vec<_>>().join("\n"))
+}
+
+impl Diagnosis {
+    /// `otherwise` is what a failure means.
+    fn of(subject: &'static str, otherwise: Health, result: Result<String>) -> Self {
+        match result {
+            Ok(detail) => Self { subject, health: Health::Ok, detail, hint: None },
+            Err(Failure { message, hint, .. }) => {
+                Self { subject, health: otherwise, detail: message, hint }
+            }
+        }
+    }
+
+    fn words(&self) -> String {
+        let health = match self.health {
+            Health::Ok => style("ok").green(),
+            Health::Limited => style("limited").yellow(),
+            Health::Broken => style("broken").red(),
+        };
+        let lines: Vec<_> =
+            [&self.detail].into_iter().chain(&self.hint).map(|it| visible(it)).collect();
+        let text = lines.join("\n").replace('\n', &format!("\n{:19}", ""));
+        format!("{health:<8} {:<9} {text}", self.subject)
+    }
+}

@@ -1,0 +1,85 @@
+use crate::harness::model::{Server, bash, done, serve};
+use crate::harness::{Project, Ran, cart};
+
+fn naming(server: &Server) -> Project {
+    let project = cart::project();
+    let config = format!("model = 'local/theirs'\nbase_url = '{}'\n", server.base_url());
+    project.write("proofmark.toml", config);
+    project
+}
+
+#[test]
+fn a_project_chooses_the_model_only_while_it_is_trusted() {
+    let project = naming(&serve([]));
+    project.proofmark(&["run", "Hi"]).fails(2, "no model").says("`proofmark trust`");
+
+    let server = serve([done()]);
+    let project = naming(&server);
+    project.proofmark(&["trust"]).exits(0).says(&server.base_url());
+    project.proofmark(&["run", "Hi"]).exits(0);
+    assert_eq!(server.requests()[0]["model"], "theirs");
+
+    assert_eq!(project.proofmark(&["trust", "--revoke", "--json"]).result()["trusted"], false);
+    project.proofmark(&["run", "Hi"]).fails(2, "no model");
+}
+
+#[test]
+fn trust_ends_with_a_changed_setting_and_outlasts_other_edits() {
+    let server = serve([done()]);
+    let project = naming(&server);
+    project.proofmark(&["trust"]).exits(0);
+
+    let reworded =
+        format!("\u{feff}# Ours\n{}[gate]\nchecks = 'true'\n", project.read("proofmark.toml"));
+    project.write("proofmark.toml", reworded.replace('\n', "\r\n"));
+    project.proofmark(&["run", "Hi"]).exits(0);
+
+    project.append("proofmark.toml", "[sandbox]\nmode = 'off'\n");
+    project.proofmark(&["run", "Hi"]).fails(2, "no model");
+}
+
+#[test]
+fn trust_does_not_follow_a_copy() {
+    let project = naming(&serve([]));
+    project.proofmark(&["trust"]).exits(0);
+    project.sh("cp -r . ../copy");
+
+    Ran::of(project.command(&["run", "Hi"]).current_dir(project.beside("copy")))
+        .fails(2, "no model");
+}
+
+#[test]
+fn an_agent_cannot_grant_it() {
+    let server = serve([bash(&format!("{} trust", crate::harness::PROOFMARK)), done()]);
+    let project = naming(&server);
+
+    let ran = Ran::of(&mut project.with_model(&server, &["run", "Hi", "--json"]));
+
+    assert_eq!(ran.exits(0).events("tool_result").len(), 1);
+    project.proofmark(&["run", "Hi"]).fails(2, "no model");
+}
+
+#[test]
+fn the_users_address_is_not_used_for_the_projects_model() {
+    let (mine, theirs) = (serve([]), serve([done()]));
+    let mut project = cart::project();
+    project.configure(&format!("model = 'local/mine'\nbase_url = '{}'", mine.base_url()));
+    project.write("proofmark.toml", "model = 'deepseek/theirs'");
+    project.set_env("DEEPSEEK_API_KEY", "dummy");
+    project.set_env("DEEPSEEK_BASE_URL", theirs.base_url());
+    project.proofmark(&["trust"]).exits(0);
+
+    project.proofmark(&["run", "Hi"]).exits(0);
+
+    assert_eq!((mine.requests().len(), theirs.requests().len()), (0, 1));
+}
+
+#[test]
+fn a_file_that_is_absent_or_broken_cannot_be_trusted() {
+    let project = cart::project();
+    project.proofmark(&["trust"]).fails(2, "sets nothing that needs trust");
+
+    project.write("proofmark.toml", "modle = 'a'");
+    project.proofmark(&["trust"]).fails(2, "unknown key");
+    project.proofmark(&["trust", "--revoke"]).exits(0);
+}
