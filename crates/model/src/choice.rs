@@ -179,6 +179,15 @@ fn key(provider: &Provider, env: Env) -> Result<Option<String>, Error> {
             format!("{variable} is not set"),
             format!("Get a key at {source} and export it as {variable}."),
         )),
+        (None, None) if !PRESETS.iter().any(|preset| preset.name == provider.name) => {
+            Err(Error::setting(
+                format!("{variable} is not set"),
+                format!(
+                    "Export the key as {variable}, or change `key_variable` in [providers.{}].",
+                    provider.name
+                ),
+            ))
+        }
         (Some(key), _) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => Err(Error::setting(
             format!("{variable} holds characters that no key has"),
             "Copy the key again, with no spaces or line breaks.",

@@ -68,10 +68,25 @@ pub(crate) fn push_part<T>(parts: &mut Vec<T>, part: T) -> Result<(), Failure> {
     Ok(())
 }
 
+pub(crate) fn parse_event<T: DeserializeOwned>(data: &str) -> Result<T, Failure> {
+    parse(data, Failure::garbled)
+}
+
 pub(crate) fn parse_document<T: DeserializeOwned>(body: &str) -> Result<T, Failure> {
-    serde_json::from_str(body).map_err(|error| match error.is_eof() {
+    parse(body, |error| match error.is_eof() {
         true => Failure::Broken("the answer ended early".into()),
         false => Failure::Foreign(body.to_owned()),
+    })
+}
+
+fn parse<T: DeserializeOwned>(
+    json: &str,
+    otherwise: impl FnOnce(serde_json::Error) -> Failure,
+) -> Result<T, Failure> {
+    // The parser's own limit of depth is known only by its text.
+    serde_json::from_str(json).map_err(|error| match error.to_string().starts_with("recursion") {
+        true => Failure::Oversized("its JSON nests over 127 levels deep".into()),
+        false => otherwise(error),
     })
 }
 

@@ -31,7 +31,7 @@ pub(crate) struct Provider<'a> {
     pub base_url: &'a str,
     pub base_url_variable: Option<&'a str>,
     pub key_variable: Option<&'a str>,
-    /// Where to get a key, for a provider that needs one.
+    /// Where to get a key, for a built-in provider that needs one.
     pub key_source: Option<&'a str>,
     /// Taken when no model is named and the key variable is set.
     pub default_model: Option<&'a str>,
@@ -91,7 +91,7 @@ impl<'a> Provider<'a> {
             base_url: &config.base_url,
             base_url_variable: None,
             key_variable: config.key_variable.as_deref(),
-            key_source: config.key_variable.as_ref().map(|_| name),
+            key_source: None,
             default_model: None,
             models: &[],
             other_models: Model {

@@ -3,6 +3,9 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::decoder::push_part;
+use crate::failure::Failure;
+
 type Object = Map<String, Value>;
 
 /// The fields of a `reasoning_details` block that arrive in pieces.
@@ -16,7 +19,7 @@ pub(super) struct Fragment {
 }
 
 impl Fragment {
-    pub fn add_to(self, fields: &mut Object) {
+    pub fn add_to(self, fields: &mut Object) -> Result<(), Failure> {
         let texts = [("reasoning_content", self.reasoning_content), ("reasoning", self.reasoning)];
         for (field, text) in texts {
             if let Some(text) = text.filter(|text| !text.is_empty()) {
@@ -26,17 +29,18 @@ impl Fragment {
         for piece in self.reasoning_details.into_iter().flatten() {
             let details = fields.entry("reasoning_details").or_insert(Value::Array(Vec::new()));
             if let Value::Array(blocks) = details {
-                add_piece(blocks, piece);
+                add_piece(blocks, piece)?;
             }
         }
+        Ok(())
     }
 }
 
 /// A signature covers a whole block, so the pieces of one must go back joined.
-fn add_piece(blocks: &mut Vec<Value>, piece: Object) {
+fn add_piece(blocks: &mut Vec<Value>, piece: Object) -> Result<(), Failure> {
     let last = blocks.last_mut().and_then(Value::as_object_mut);
     let Some(block) = last.filter(|block| continues(block, &piece)) else {
-        return blocks.push(piece.into());
+        return push_part(blocks, piece.into());
     };
     for (field, value) in piece {
         match value.as_str() {
@@ -45,6 +49,7 @@ fn add_piece(blocks: &mut Vec<Value>, piece: Object) {
             _ => _ = block.insert(field, value),
         }
     }
+    Ok(())
 }
 
 fn continues(block: &Object, piece: &Object) -> bool {

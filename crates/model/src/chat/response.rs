@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use super::calls::{self, Calls};
 use super::{SIGNATURES, reasoning};
 use crate::conversation::Reasoning;
-use crate::decoder::parse_document;
+use crate::decoder::{parse_document, parse_event};
 use crate::failure::Failure;
 use crate::format::{Draft, OnText};
 use crate::{Turn, Usage};
@@ -68,7 +68,7 @@ impl Draft for Completion {
             self.closed = true;
             return Ok(());
         }
-        self.add(serde_json::from_str(data).map_err(Failure::garbled)?, on_text)
+        self.add(parse_event(data)?, on_text)
     }
 
     fn add_document(&mut self, body: &str, on_text: OnText) -> Result<(), Failure> {
@@ -139,7 +139,6 @@ impl Completion {
         for fragment in delta.tool_calls.into_iter().flatten() {
             self.calls.add(fragment)?;
         }
-        delta.reasoning.add_to(&mut self.reasoning);
-        Ok(())
+        delta.reasoning.add_to(&mut self.reasoning)
     }
 }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::conversation::Reasoning;
-use crate::decoder::{arguments_text, parse_document, push_part};
+use crate::decoder::{arguments_text, parse_document, parse_event, push_part};
 use crate::failure::Failure;
 use crate::format::{Draft, OnText};
 use crate::{ToolCall, Turn, Usage};
@@ -107,7 +107,7 @@ pub(crate) struct Reply {
 
 impl Draft for Reply {
     fn add_event(&mut self, data: &str, on_text: OnText) -> Result<(), Failure> {
-        self.add(serde_json::from_str(data).map_err(Failure::garbled)?, on_text)
+        self.add(parse_event(data)?, on_text)
     }
 
     fn add_document(&mut self, body: &str, on_text: OnText) -> Result<(), Failure> {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::conversation::Reasoning;
-use crate::decoder::{arguments_text, parse_document, push_part};
+use crate::decoder::{arguments_text, parse_document, parse_event, push_part};
 use crate::failure::Failure;
 use crate::format::{Draft, OnText};
 use crate::{ToolCall, Turn, Usage};
@@ -66,7 +66,7 @@ pub(crate) struct Output {
 
 impl Draft for Output {
     fn add_event(&mut self, data: &str, on_text: OnText) -> Result<(), Failure> {
-        match serde_json::from_str(data).map_err(Failure::garbled)? {
+        match parse_event(data)? {
             // A gateway that starts over would otherwise have each call made twice.
             Event::Created if !self.items.is_empty() => {
                 return Err(Failure::garbled("a second response began"));

@@ -1,9 +1,7 @@
 //! What holds in every wire format, and what Messages and Responses each demand.
 
 use proofmark_model::scripted::{Reply, Server};
-use proofmark_model::{
-    Client, Conversation, Error, Message, ModelChoice, ProviderConfig, WireFormat,
-};
+use proofmark_model::{Client, Conversation, Message, ModelChoice, ProviderConfig, WireFormat};
 use serde_json::{Value, json};
 
 use crate::exchange::*;
@@ -102,18 +100,6 @@ fn a_refused_key_fails_at_once_naming_its_variable() {
             let error = ask_script(model, vec![Reply::error(status, "no")]).result.unwrap_err();
             assert!(error.to_string().contains(variable), "{error}");
         }
-    }
-}
-
-#[test]
-fn an_endless_line_or_too_many_calls_fail_at_once() {
-    let line = Reply::raw(format!("{STREAM_HEAD}data: {}", "x".repeat(17 << 20)));
-    let calls = Reply::calls("", vec![("bash", json!({})); 1025]);
-    for (model, reply) in
-        MODELS.map(|model| (model, calls.clone())).into_iter().chain([("local/m", line)])
-    {
-        let error = ask_script(model, vec![reply]).result.unwrap_err();
-        assert!(matches!(error, Error::TooLarge { .. }), "{model}: {error}");
     }
 }
 

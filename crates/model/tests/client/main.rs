@@ -5,6 +5,7 @@ mod cost;
 mod exchange;
 mod failures;
 mod formats;
+mod limits;
 mod providers;
 mod raw_server;
 mod scripted;
