@@ -1,5 +1,5 @@
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// What a workspace looks like from inside its sandbox.
 #[derive(Clone, Debug)]
@@ -31,6 +31,11 @@ impl Layout {
             caches: Caches::Shared,
             env: Vec::new(),
         }
+    }
+
+    /// Whether `path` is below the workspace. The workspace itself is never hidden.
+    pub(crate) fn holds(&self, path: &Path) -> bool {
+        path != self.root && path.starts_with(&self.root)
     }
 
     pub(crate) fn scratch(&self) -> PathBuf {

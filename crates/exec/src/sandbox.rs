@@ -38,6 +38,11 @@ enum Server {
 
 impl Sandbox {
     pub fn start(host: &Host, layout: &Layout) -> Result<Self> {
+        if host.confinement() == Confinement::Landlock
+            && let Some(hidden) = host.settings.hidden.iter().find(|path| layout.holds(path))
+        {
+            return Err(Error::CannotHide(hidden.clone()));
+        }
         let mut sandbox = Self::spawn(host, layout).map_err(|why| Error::Start(why.to_string()))?;
         if wire::receive::<Reply>(&sandbox.control).is_ok() {
             return Ok(sandbox);

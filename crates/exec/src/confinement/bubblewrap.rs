@@ -50,11 +50,8 @@ pub fn command(host: &Host, layout: &Layout, caches: &[PathBuf]) -> io::Result<C
         }
     }
     let (inside, outside): (Vec<_>, Vec<_>) =
-        host.settings.hidden.iter().partition(|hidden| hidden.starts_with(&layout.root));
+        host.settings.hidden.iter().partition(|hidden| layout.holds(hidden));
     outside.iter().for_each(|hidden| bwrap.hide(hidden));
-    for folder in [layout.scratch(), layout.temp()] {
-        bwrap.option("--bind", [&folder, &folder]);
-    }
     bwrap.option("--bind", [&layout.files, &layout.root]);
     for (index, mount) in layout.mounts.iter().enumerate() {
         match mount {
@@ -68,6 +65,10 @@ pub fn command(host: &Host, layout: &Layout, caches: &[PathBuf]) -> io::Result<C
         }
     }
     inside.iter().for_each(|hidden| bwrap.hide(hidden));
+    // Last, since these lie in a hidden folder.
+    for folder in [layout.scratch(), layout.temp()] {
+        bwrap.option("--bind", [&folder, &folder]);
+    }
     bwrap.option("--chdir", [&layout.cwd]);
     bwrap.command.args([PROGRAM, SERVE_ARGUMENT]);
     Ok(bwrap.command)

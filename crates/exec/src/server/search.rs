@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobMatcher};
-use grep_regex::RegexMatcher;
+use grep_regex::RegexMatcherBuilder;
 use grep_searcher::sinks::Lossy;
 use grep_searcher::{BinaryDetection, SearcherBuilder};
 use ignore::WalkBuilder;
@@ -21,7 +21,10 @@ pub fn grep(
     glob: Option<&str>,
     limit: usize,
 ) -> io::Result<Matches> {
-    let matcher = RegexMatcher::new_line_matcher(pattern).map_err(io::Error::other)?;
+    // `$` must match before a CRLF too.
+    let mut builder = RegexMatcherBuilder::new();
+    builder.multi_line(true).crlf(true).line_terminator(Some(b'\n'));
+    let matcher = builder.build(pattern).map_err(io::Error::other)?;
     let glob = glob.map(compile).transpose()?;
     let start = root.join(under);
     if !start.exists() {
