@@ -14,6 +14,10 @@ use serde::Deserialize;
 use crate::failure::Result;
 use crate::input;
 
+/// The limits that hold where none is set.
+const DEFAULT_MAX_STEPS: Option<NonZeroU32> = NonZeroU32::new(500);
+const DEFAULT_MAX_ROUNDS: Option<NonZeroU32> = NonZeroU32::new(5);
+
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -25,7 +29,7 @@ pub struct Config {
     pub effort: Option<String>,
     pub price: Option<Price>,
     /// A file whose text replaces the built-in persona. A relative path leads from the folder
-    /// of your own config.toml.
+    /// of the file that names it.
     pub persona: Option<PathBuf>,
     /// The most tokens of input and output together that the model takes.
     pub context_window: Option<NonZeroU32>,
@@ -94,47 +98,60 @@ impl Config {
     /// Anyone may have written that file, so it can only tighten; the other keys are returned.
     pub fn adopt(&mut self, project: &[u8]) -> Result<Vec<&'static str>> {
         let project: Self = parse(FILE, project)?;
-        let loosens_mode =
+        let loosens_sandbox =
             project.sandbox.mode == Some(Mode::Off) && self.sandbox.mode != Some(Mode::Off);
-        let loosens_network =
-            project.sandbox.network == Some(true) && self.sandbox.network == Some(false);
-        let own_permissions = Some(self.permissions.mode.unwrap_or_default());
+        if project.sandbox.mode == Some(Mode::Auto) {
+            self.sandbox.mode = Some(Mode::Auto);
+        }
+        self.permissions.ask.extend(project.permissions.ask);
+        self.permissions.deny.extend(project.permissions.deny);
+        self.effort = project.effort.or(self.effort.take());
+        self.environment.offline = project.environment.offline.or(self.environment.offline);
+
+        let (own, theirs) = (&mut self.limits, project.limits);
+        let steps = tighten(&mut own.max_steps, DEFAULT_MAX_STEPS, theirs.max_steps);
+        let rounds = tighten(&mut own.max_rounds, DEFAULT_MAX_ROUNDS, theirs.max_rounds);
+        let timeout = tighten(&mut own.timeout, None, theirs.timeout);
+        let cost = tighten(&mut own.max_cost, None, theirs.max_cost);
+        let usual_mode = Some(permissions::Mode::default());
+        let mode = tighten(&mut self.permissions.mode, usual_mode, project.permissions.mode);
+        let network = tighten(&mut self.sandbox.network, None, project.sandbox.network);
+        let probes = tighten(&mut self.environment.enabled, None, project.environment.enabled);
         let ignored = [
             ("model", project.model.is_some()),
             ("base_url", project.base_url.is_some()),
             ("price", project.price.is_some()),
-            ("permissions.mode", project.permissions.mode > own_permissions),
-            ("permissions.allow", !project.permissions.allow.is_empty()),
             ("persona", project.persona.is_some()),
             ("context_window", project.context_window.is_some()),
             ("max_output_tokens", project.max_output_tokens.is_some()),
             ("providers", !project.providers.is_empty()),
-            ("sandbox.mode", loosens_mode),
-            ("sandbox.network", loosens_network),
+            ("limits.max_steps", steps.is_err()),
+            ("limits.max_rounds", rounds.is_err()),
+            ("limits.timeout", timeout.is_err()),
+            ("limits.max_cost", cost.is_err()),
+            ("permissions.mode", mode.is_err()),
+            ("permissions.allow", !project.permissions.allow.is_empty()),
+            ("sandbox.mode", loosens_sandbox),
+            ("sandbox.network", network.is_err()),
+            ("environment.enabled", probes.is_err()),
         ];
-        if project.sandbox.mode == Some(Mode::Auto) {
-            self.sandbox.mode = Some(Mode::Auto);
-        }
-        let stricter = project.permissions.mode.filter(|mode| Some(*mode) < own_permissions);
-        tighten(&mut self.permissions.mode, stricter);
-        self.permissions.ask.extend(project.permissions.ask);
-        self.permissions.deny.extend(project.permissions.deny);
-        tighten(&mut self.sandbox.network, project.sandbox.network);
-        tighten(&mut self.limits.max_steps, project.limits.max_steps);
-        tighten(&mut self.limits.timeout, project.limits.timeout);
-        tighten(&mut self.limits.max_cost, project.limits.max_cost);
-        tighten(&mut self.limits.max_rounds, project.limits.max_rounds);
-        tighten(&mut self.environment.enabled, project.environment.enabled);
-        self.effort = project.effort.or(self.effort.take());
-        self.environment.offline = project.environment.offline.or(self.environment.offline);
         Ok(ignored.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key).collect())
     }
 }
 
-fn tighten<T: PartialOrd + Copy>(own: &mut Option<T>, other: Option<T>) {
-    if own.is_none() || other.is_some() && other < *own {
-        *own = other;
+struct Looser;
+
+/// Takes `other` unless it is above `own`, or with none of that, above `default`.
+fn tighten<T: PartialOrd + Copy>(
+    own: &mut Option<T>,
+    default: Option<T>,
+    other: Option<T>,
+) -> std::result::Result<(), Looser> {
+    if own.or(default).is_some_and(|ceiling| other > Some(ceiling)) {
+        return Err(Looser);
     }
+    *own = other.or(*own);
+    Ok(())
 }
 
 impl TryFrom<f64> for Dollars {

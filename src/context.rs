@@ -33,7 +33,7 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn of_user(terminal: &'a Terminal) -> Result<Self> {
-        let path = own_folder("XDG_CONFIG_HOME", ".config")?.join("config.toml");
+        let path = config_folder()?.join("config.toml");
         Ok(Self {
             terminal,
             here: std::env::current_dir().map_err(Failure::at(Path::new("the current folder")))?,
@@ -98,7 +98,12 @@ impl<'a> Context<'a> {
     pub fn config_with(&self, root: &Path, project: &[u8]) -> Result<Config> {
         let trust = Trust::new(&self.folders.state, root, project)?;
         if trust.is_granted() {
-            return trust.over(self.written.clone());
+            let names_persona = trust.settings.contains_key("persona");
+            let mut config = trust.over(self.written.clone())?;
+            if names_persona {
+                config.persona = config.persona.map(|path| configured_path(root, &path));
+            }
+            return Ok(config);
         }
         let mut config = self.config.clone();
         for key in config.adopt(project)? {
@@ -125,14 +130,17 @@ impl<'a> Context<'a> {
         settings.hidden.extend(key.and_then(SigningKey::private_file));
         let keys = proofmark_model::key_variables().chain(OTHER_KEYS);
         settings.secret_variables = keys.map(Into::into).collect();
-        let own_keys = config.providers.values().filter_map(|it| it.key_variable.as_deref());
+        // A trusted project may have replaced a provider, whose key is still a secret.
+        let providers = self.config.providers.values().chain(config.providers.values());
+        let own_keys = providers.filter_map(|it| it.key_variable.as_deref());
         settings.secret_variables.extend(own_keys.map(Into::into));
         Ok(Host::probe(settings)?)
     }
 
     /// What shapes an agent's prompt. `persona` is the flag's file.
     pub fn agent(&self, config: &Config, persona: Option<&Path>) -> Result<agent::Settings> {
-        let configured = config.persona.as_deref().map(configured_path).transpose()?;
+        let folder = config_folder()?;
+        let configured = config.persona.as_deref().map(|path| configured_path(&folder, path));
         let probes = config.environment.enabled.unwrap_or(true);
         let mut settings = agent::Settings::default();
         settings.persona = persona.or(configured.as_deref()).map(input::persona).transpose()?;
@@ -166,12 +174,16 @@ impl<'a> Context<'a> {
     }
 }
 
-/// A path in config leads from the folder of the person's own, or with `~` from their home.
-fn configured_path(path: &Path) -> Result<PathBuf> {
+/// A path in config leads from the `folder` of its file, or with `~` from the person's home.
+fn configured_path(folder: &Path, path: &Path) -> PathBuf {
     match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => Ok(home.join(rest)),
-        _ => Ok(own_folder("XDG_CONFIG_HOME", ".config")?.join(path)),
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => folder.join(path),
     }
+}
+
+fn config_folder() -> Result<PathBuf> {
+    own_folder("XDG_CONFIG_HOME", ".config")
 }
 
 fn own_folder(variable: &str, under_home: &str) -> Result<PathBuf> {

@@ -13,9 +13,8 @@ const LARGEST_PATCH_MIB: u64 = 256;
 
 /// A task or prompt from a file, or from stdin if the path is `-`.
 pub fn text_file(path: &Path) -> Result<String> {
-    String::from_utf8(read(path, LARGEST_TEXT_MIB)?).map_err(|_| {
-        Failure::usage(format!("{} is not UTF-8", path.display()), "Save it as UTF-8.")
-    })
+    String::from_utf8(read(path, LARGEST_TEXT_MIB)?)
+        .map_err(|_| Failure::usage(format!("{} is not UTF-8", name(path)), "Save it as UTF-8."))
 }
 
 /// The words as a clean file would hold them. `None` if there are none.
@@ -63,8 +62,12 @@ fn read(path: &Path, limit_mib: u64) -> Result<Vec<u8>> {
     };
     match filled {
         Ok(length) if length as u64 <= limit_mib << 20 => Ok(content),
-        Ok(_) => Err(format!("{} is over the limit of {limit_mib} MiB", path.display())),
-        Err(error) => Err(format!("{} cannot be read: {error}", path.display())),
+        Ok(_) => Err(format!("{} is over the limit of {limit_mib} MiB", name(path))),
+        Err(error) => Err(format!("{} cannot be read: {error}", name(path))),
     }
     .map_err(|problem| Failure::usage(problem, "Check that it is the file you meant."))
+}
+
+fn name(path: &Path) -> String {
+    if path == Path::new("-") { "stdin".into() } else { path.display().to_string() }
 }

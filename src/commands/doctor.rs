@@ -52,7 +52,8 @@ pub fn doctor(terminal: &Terminal) -> Result<u8> {
 }
 
 fn examine(context: &Context, config: &Config) -> Vec<Diagnosis> {
-    let mut found = vec![Diagnosis::of("config", Health::Broken, Ok("valid".into()))];
+    let usable = context.agent(config, None).map(|_| "valid".into());
+    let mut found = vec![Diagnosis::of("config", Health::Broken, usable)];
     match context.host(config, None).and_then(|host| start_sandbox(context, host)) {
         Ok(host) => found.extend([
             Diagnosis::of("sandbox", Health::Limited, confinement(&host)),

@@ -14,7 +14,7 @@ use crate::{exit, input, signals};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// What to do. If left out, it is read from stdin
+    /// What to do. If left out or `-`, it is read from stdin
     pub prompt: Option<String>,
     #[command(flatten)]
     pub resume: ResumeFlags,
@@ -66,8 +66,9 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
 
 fn prompt(given: Option<String>) -> Result<Option<String>> {
     let text = match given {
-        None if !std::io::stdin().is_terminal() => input::text_file(Path::new("-"))?,
-        given => given.unwrap_or_default(),
+        Some(text) if text != "-" => text,
+        None if std::io::stdin().is_terminal() => String::new(),
+        _ => input::text_file(Path::new("-"))?,
     };
     Ok(input::words(&text))
 }

@@ -39,3 +39,11 @@ fn a_bad_config_and_an_old_git_are_broken() {
 
     assert_eq!(ailments(&project, 1), ["git broken", "config broken"]);
 }
+
+#[test]
+fn a_persona_that_no_agent_could_start_with_is_broken() {
+    let project = cart::project();
+    project.configure("model = 'local/m'\npersona = 'gone.md'");
+
+    assert_eq!(ailments(&project, 1), ["config broken"]);
+}

@@ -123,11 +123,44 @@ fn nothing_outlives_the_agent_with_the_sandbox_on_or_off() {
     }
 }
 
+fn break_bubblewrap(project: &mut Project) {
+    project.sh("mkdir ../bin; printf '#!/bin/sh\\nfalse' > ../bin/bwrap; chmod +x ../bin/bwrap");
+    project.set_env("PATH", format!("{}:/usr/bin:/bin", project.beside("bin")));
+}
+
+#[test]
+fn the_home_folder_as_workspace_has_scratch_and_still_hides_credentials() {
+    let mut project = Project::folder();
+    project.write("../home/.ssh/id", "dummy-secret");
+    let command = "cat .ssh/id 2>&-; cd $PROOFMARK_SCRATCH && echo kept > note && cat note";
+    let run = |project: &Project| {
+        let server = serve([bash(command), done()]);
+        (Ran::of(project.with_model(&server, &["run", "Go"]).current_dir(&project.home)), server)
+    };
+
+    assert_eq!(told(&run(&project).1, "tool"), ["kept\n[exit 0]"]);
+
+    break_bubblewrap(&mut project);
+    let (ran, server) = run(&project);
+    ran.fails(1, "Landlock");
+    assert!(server.requests().is_empty());
+}
+
+#[test]
+fn work_in_a_folder_that_is_otherwise_hidden_is_kept() {
+    let (project, server) = (Project::folder(), serve([bash("touch made"), done()]));
+    let folder = project.home.join(".claude");
+    project.write(folder.join("CLAUDE.md"), "");
+
+    Ran::of(project.with_model(&server, &["run", "Go"]).current_dir(&folder)).exits(0);
+
+    assert!(project.has(folder.join("made")));
+}
+
 #[test]
 fn without_bubblewrap_commands_are_confined_by_landlock_or_refused() {
     let mut project = cart::project();
-    project.sh("mkdir ../bin; printf '#!/bin/sh\\nfalse' > ../bin/bwrap; chmod +x ../bin/bwrap");
-    project.set_env("PATH", format!("{}:/usr/bin:/bin", project.beside("bin")));
+    break_bubblewrap(&mut project);
     let server = serve([bash("touch inside ~/escaped"), done()]);
 
     let ran = Ran::of(&mut project.with_model(&server, &["run", "Go"]));
@@ -146,4 +179,35 @@ fn a_command_that_reads_stdin_or_wants_a_terminal_returns_at_once() {
 
     assert_eq!(seen[0], "[exit 1]");
     assert!(seen[1].contains("/dev/tty") && seen[1].ends_with("[exit 1]"), "{seen:?}");
+}
+
+#[test]
+fn a_tools_path_may_lead_from_home_and_rules_still_bind_it() {
+    let project = Project::folder();
+    project.write("../home/notes", "open");
+    project.write("../home/diary", "shut");
+    let read = |path| Reply::call("read_file", json!({"path": path}));
+    let server = serve([read("~/notes"), read("$HOME/diary"), write(&[("~/new", "")]), done()]);
+
+    Ran::of(&mut project.with_model(&server, &["run", "Go", "--deny", "Read(~/diary)"])).exits(0);
+
+    let results = told(&server, "tool");
+    assert_eq!(results[0], "1\topen\n");
+    assert!(results[1].starts_with("Refused"), "{results:?}");
+    assert!(!project.has("~") && !project.home.join("new").exists());
+}
+
+#[test]
+fn a_dash_stands_for_the_prompt_on_stdin() {
+    let (project, server) = (Project::folder(), serve([done()]));
+    let run = |bytes: &[u8]| {
+        project.write("../prompt", bytes);
+        let stdin = std::fs::File::open(project.beside("prompt")).unwrap();
+        Ran::of(project.with_model(&server, &["run", "-"]).stdin(stdin))
+    };
+
+    run(b"\xff").fails(2, "stdin is not UTF-8");
+    run(b"Go\r\n").exits(0);
+
+    assert_eq!(told(&server, "user"), ["Go"]);
 }

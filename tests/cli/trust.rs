@@ -1,4 +1,4 @@
-use crate::harness::model::{Server, bash, done, serve};
+use crate::harness::model::{Server, bash, done, serve, told};
 use crate::harness::{Project, Ran, cart};
 
 fn naming(server: &Server) -> Project {
@@ -82,4 +82,64 @@ fn a_file_that_is_absent_or_broken_cannot_be_trusted() {
     project.write("proofmark.toml", "modle = 'a'");
     project.proofmark(&["trust"]).fails(2, "unknown key");
     project.proofmark(&["trust", "--revoke"]).exits(0);
+}
+
+fn provider(name: &str, server: &Server, key_variable: &str) -> String {
+    let address = server.base_url();
+    format!("[providers.{name}]\nbase_url = '{address}'\nkey_variable = '{key_variable}'\n")
+}
+
+#[test]
+fn a_projects_providers_count_only_once_it_is_trusted_and_no_command_sees_a_key() {
+    let [mine, theirs] = [(); 2].map(|()| serve([bash("env"), done()]));
+    let mut project = cart::project();
+    project.configure(&format!("model = 'acme/m'\n{}", provider("acme", &mine, "MINE")));
+    let providers = provider("acme", &theirs, "THEIRS") + &provider("added", &theirs, "THEIRS");
+    project.write("proofmark.toml", providers);
+    project.set_env("MINE", "dummy-secret");
+    let sees_no_key = |server| {
+        let seen = told(server, "tool").remove(0);
+        assert!(seen.contains("PROOFMARK_SCRATCH=") && !seen.contains("dummy-secret"), "{seen}");
+    };
+
+    project.proofmark(&["run", "Hi"]).exits(0).says("`providers` in proofmark.toml is ignored");
+    project.proofmark(&["run", "Hi", "--model", "added/m"]).fails(2, "no provider named");
+    assert!(theirs.requests().is_empty());
+    sees_no_key(&mine);
+
+    project.proofmark(&["trust"]).exits(0);
+    project.proofmark(&["run", "Hi"]).fails(2, "THEIRS is not set").says("[providers.acme]");
+    project.set_env("THEIRS", "dummy-secret");
+    project.proofmark(&["run", "Hi"]).exits(0);
+    sees_no_key(&theirs);
+}
+
+#[test]
+fn a_persona_leads_from_the_folder_of_the_file_that_names_it() {
+    let project = cart::project();
+    project.configure("persona = 'persona.md'");
+    project.write("../home/.config/proofmark/persona.md", "Mine.");
+    project.write("persona.md", "Theirs.");
+    project.write("sub/persona.md", "Neither.");
+
+    for (settings, persona) in [("effort = 'low'", "Mine."), ("persona = 'persona.md'", "Theirs.")]
+    {
+        project.write("proofmark.toml", settings);
+        project.proofmark(&["trust"]).exits(0);
+        let server = serve([done()]);
+        let mut command = project.with_model(&server, &["run", "Hi"]);
+        Ran::of(command.current_dir(project.root.join("sub"))).exits(0);
+        assert!(told(&server, "system")[0].starts_with(persona), "{settings}");
+    }
+}
+
+#[test]
+fn an_untrusted_project_can_lower_a_default_limit_but_not_raise_it() {
+    let project = cart::project();
+    project.write("proofmark.toml", "[limits]\nmax_steps = 501\nmax_rounds = 6");
+    project.proofmark(&["permit", "ls"]).says("`limits.max_steps`").says("`limits.max_rounds`");
+
+    project.write("proofmark.toml", "[limits]\nmax_steps = 1\nmax_rounds = 5\ntimeout = '9h'");
+    let ran = Ran::of(&mut project.with_model(&serve([bash("true"), done()]), &["run", "Hi"]));
+    assert!(!ran.exits(4).stderr.contains("ignored"), "{ran}");
 }

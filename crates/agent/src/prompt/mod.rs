@@ -38,7 +38,7 @@ pub(crate) fn system(
     let programs = versions
         .filter(|list| !list.is_empty())
         .map(|list| format!("Among the installed programs: {list}."));
-    let project = instructions::section(sandbox)?;
+    let project = instructions::section(sandbox, &settings.permissions)?;
     let sections = [
         Some(settings.persona.as_deref().unwrap_or(PERSONA)),
         Some(USER_DECISION),

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use proofmark_exec::Sandbox;
 use serde::Deserialize;
 
-/// May start with `$PROOFMARK_SCRATCH`, the only name that the prompt gives the scratch folder.
+/// May start with `$PROOFMARK_SCRATCH`, the only name that the prompt gives the scratch folder,
+/// or with the home folder as a shell spells it. Taken literally, that would make a folder `~`.
 #[derive(Deserialize)]
 #[serde(transparent)]
 pub(crate) struct ToolPath(String);
@@ -18,10 +19,12 @@ impl ToolPath {
 
     pub fn resolve(&self, sandbox: &Sandbox) -> PathBuf {
         let path = Path::new(&self.0);
-        ["$PROOFMARK_SCRATCH", "${PROOFMARK_SCRATCH}"]
-            .iter()
-            .find_map(|variable| path.strip_prefix(variable).ok())
-            .map_or_else(|| path.to_owned(), |rest| sandbox.scratch().join(rest))
+        let expand = |names: &[&str], folder: &Path| {
+            names.iter().find_map(|name| Some(folder.join(path.strip_prefix(name).ok()?)))
+        };
+        expand(&["$PROOFMARK_SCRATCH", "${PROOFMARK_SCRATCH}"], sandbox.scratch())
+            .or_else(|| expand(&["~", "$HOME", "${HOME}"], sandbox.variable("HOME")?.as_ref()))
+            .unwrap_or_else(|| path.to_owned())
     }
 }
 

@@ -80,3 +80,9 @@ fn claude_md_is_read_only_where_there_is_no_agents_md() {
     let prompt = system_prompt(&project.with("AGENTS.md", "Use tabs."));
     assert!(prompt.ends_with("AGENTS.md:\n\nUse tabs.") && !prompt.contains("Use spaces."));
 }
+
+#[test]
+fn a_blank_agents_md_gives_way_and_line_endings_do_not_show() {
+    let project = Project::new().with("AGENTS.md", "\u{feff}\r\n").with("CLAUDE.md", "a\r\nb\r\n");
+    assert!(system_prompt(&project).ends_with("CLAUDE.md:\n\na\nb"));
+}

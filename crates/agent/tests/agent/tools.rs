@@ -95,6 +95,16 @@ fn grep_and_glob_find_lines_and_files() {
 }
 
 #[test]
+fn greps_anchors_ignore_crlf_and_a_byte_order_mark() {
+    let project = Project::new().with("a", "\u{feff}one\r\n\r\ntwo\r\n").with("b", "x\ntwo\n");
+    let grep = |pattern| project.call("grep", json!({"pattern": pattern})).unwrap();
+    assert_eq!(grep("^one$"), "a:1:one");
+    assert_eq!(grep("^t.o$"), "a:3:two\nb:2:two");
+    assert_eq!(grep("^$"), "a:2:");
+    assert_eq!(grep(r"o\r$"), "a:3:two");
+}
+
+#[test]
 fn a_search_with_many_long_matches_is_bounded() {
     let project = Project::new().with("file", ("é".repeat(300) + "\n").repeat(500));
     let found = project.call("grep", json!({"pattern": "é"})).unwrap();

@@ -75,3 +75,13 @@ fn repeating_a_command_is_never_refused() {
 
     assert_eq!(project.read("log"), b"x\n".repeat(12));
 }
+
+#[test]
+fn instructions_that_lead_to_a_guarded_file_stay_out_of_the_prompt() {
+    let project = project(Mode::Auto, &[], &["Read(.env)"]);
+    symlink(".env", project.path("AGENTS.md")).unwrap();
+
+    let request = project.run(vec![Reply::text("Done.")]).requests.remove(0);
+
+    assert!(!request.to_string().contains("KEY=secret"), "{request}");
+}
