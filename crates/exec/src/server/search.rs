@@ -21,9 +21,9 @@ pub fn grep(
     glob: Option<&str>,
     limit: usize,
 ) -> io::Result<Matches> {
-    // `$` must match before a CRLF too.
+    // `$` must match before a CRLF too, unless the pattern looks for that CR.
     let mut builder = RegexMatcherBuilder::new();
-    builder.multi_line(true).crlf(true).line_terminator(Some(b'\n'));
+    builder.multi_line(true).crlf(!pattern.contains(r"\r$")).line_terminator(Some(b'\n'));
     let matcher = builder.build(pattern).map_err(io::Error::other)?;
     let glob = glob.map(compile).transpose()?;
     let start = root.join(under);
