@@ -1,7 +1,10 @@
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::commands::{demo, doctor, gate, init, permit, run, schema, solve, trust, verify};
+use crate::commands::{
+    apply, clean, demo, doctor, finding, gate, init, permit, resume, run, runs, schema, show,
+    solve, trust, verify, watch,
+};
 use crate::context::Context;
 use crate::conversations::ResumeFlags;
 use crate::failure::{Failure, Result};
@@ -33,7 +36,7 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {
+pub enum Command {
     /// Work on a task in private until the gate accepts, apply the patch, and leave a receipt
     Solve(Box<solve::Args>),
     /// Judge anyone's change, with no model. By default, HEAD against the working tree
@@ -42,6 +45,20 @@ enum Command {
     Verify(verify::Args),
     /// Run one agent in the current folder, with no gate
     Run(run::Args),
+    /// List this repository's `solve` runs
+    Runs(runs::Args),
+    /// Show a run: its ledger, findings, todos and cost
+    Show(show::Args),
+    /// Follow a live run
+    Watch(watch::Args),
+    /// Go on with a run, and pay for no finished step again
+    Resume(Box<resume::Args>),
+    /// Deliver a run's accepted patch, judged again if the tree has moved
+    Apply(apply::Args),
+    /// Add, list or waive a run's findings
+    Finding(finding::Args),
+    /// Delete what finished runs left behind
+    Clean(clean::Args),
     /// Say whether a headless agent could run a command, and why. Runs nothing
     Permit(permit::Args),
     /// Detect the project's checks and write them to proofmark.toml
@@ -51,15 +68,28 @@ enum Command {
     /// Say what works on this machine, and how to mend what does not
     Doctor,
     /// Watch a scripted model get rejected, repair its work and get accepted
-    Demo,
+    Demo(demo::Args),
     /// Print the JSON Schema of one of Proofmark's formats
     Schema(schema::Args),
+}
+
+impl Command {
+    /// Parses what once followed `proofmark` on a command line.
+    pub fn of(arguments: &[String]) -> Result<Option<Self>> {
+        let words = ["proofmark"].into_iter().chain(arguments.iter().map(String::as_str));
+        let parsed = Cli::try_parse_from(words).map_err(|error| {
+            let problem = format!("the run's own flags are not understood: {}", error.kind());
+            Failure::usage(problem, "A later release may have started it. Upgrade Proofmark.")
+        });
+        Ok(parsed?.command)
+    }
 }
 
 impl Cli {
     pub fn format(&self) -> Format {
         match &self.command {
             Some(Command::Solve(args)) => args.gate.output.format,
+            Some(Command::Resume(args)) => args.output.format,
             Some(Command::Gate(args)) => args.gate.output.format,
             Some(Command::Verify(args)) => args.output.format,
             _ => Format::Text,
@@ -94,8 +124,16 @@ impl Cli {
             }),
         };
         let context = || Context::of_user(terminal);
+        let typed = || std::env::args_os().skip(1).map(|it| it.to_string_lossy().into()).collect();
         match command {
-            Command::Solve(args) => solve::solve(&context()?, *args),
+            Command::Solve(args) => solve::solve(&context()?, *args, typed()),
+            Command::Runs(args) => runs::runs(&context()?, args),
+            Command::Show(args) => show::show(&context()?, args),
+            Command::Watch(args) => watch::watch(&context()?, args),
+            Command::Resume(args) => resume::resume(context()?, *args, typed()),
+            Command::Apply(args) => apply::apply(context()?, args),
+            Command::Finding(args) => finding::finding(&context()?, args),
+            Command::Clean(args) => clean::clean(&context()?, args),
             Command::Gate(args) => gate::gate(&context()?, *args),
             Command::Verify(args) => verify::verify(&context()?, args),
             Command::Run(args) => run::run(&context()?, args),
@@ -103,7 +141,7 @@ impl Cli {
             Command::Init => init::init(&context()?),
             Command::Trust(args) => trust::trust(&context()?, args),
             Command::Doctor => doctor::doctor(terminal),
-            Command::Demo => demo::demo(terminal),
+            Command::Demo(args) => demo::demo(terminal, args),
             Command::Schema(args) => schema::schema(terminal, args),
         }
     }

@@ -8,6 +8,7 @@ use proofmark_agent::permissions::{self, Rule};
 use proofmark_exec::Mode;
 use proofmark_gate::config::{FILE, GateConfig, Span, parse};
 use proofmark_model::{Price, ProviderConfig};
+use proofmark_solve::Choice;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -37,11 +38,25 @@ pub struct Config {
     pub max_output_tokens: Option<NonZeroU32>,
     /// Providers beside the built-in ones, by name.
     pub providers: BTreeMap<String, ProviderConfig>,
+    pub roles: Roles,
     pub limits: Limits,
     pub gate: GateConfig,
     pub permissions: Permissions,
     pub sandbox: Sandbox,
     pub environment: Environment,
+}
+
+/// Who fills each role of `solve`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Roles {
+    pub worker: Option<Choice>,
+    pub verifier: Option<Choice>,
+    pub scout: Option<Choice>,
+    /// Variables that an outside agent gets, although they hold a provider's key.
+    pub keys: Vec<String>,
+    /// Folders that an outside agent may write to, such as its own home. Absolute, or from `~`.
+    pub folders: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -125,6 +140,7 @@ impl Config {
             ("context_window", project.context_window.is_some()),
             ("max_output_tokens", project.max_output_tokens.is_some()),
             ("providers", !project.providers.is_empty()),
+            ("roles", project.roles != Roles::default()),
             ("limits.max_steps", steps.is_err()),
             ("limits.max_rounds", rounds.is_err()),
             ("limits.timeout", timeout.is_err()),

@@ -8,6 +8,7 @@ use proofmark_exec::{Host, Settings};
 use proofmark_gate::config::{FILE, parse};
 use proofmark_gate::{ReceiptFolder, RunId, SigningKey};
 use proofmark_repo::{self as repo, Folders, Recovery, Repository};
+use proofmark_solve::Start;
 
 use crate::config::Config;
 use crate::failure::{Failure, Result};
@@ -19,7 +20,7 @@ use crate::trust::Trust;
 const CREDENTIALS: [&str; 7] = [".ssh", ".aws", ".gnupg", ".docker", ".kube", ".codex", ".claude"];
 
 /// Keys that a person may use with other tools.
-const OTHER_KEYS: [&str; 2] = ["ANTHROPIC_AUTH_TOKEN", "GOOGLE_API_KEY"];
+const OTHER_KEYS: [&str; 1] = ["GOOGLE_API_KEY"];
 
 pub struct Context<'a> {
     pub terminal: &'a Terminal,
@@ -127,8 +128,14 @@ impl<'a> Context<'a> {
         if let Some(home) = std::env::home_dir() {
             settings.hidden.extend(CREDENTIALS.map(|name| home.join(name)));
         }
+        let logins = proofmark_solve::credentials().into_iter();
+        settings
+            .hidden
+            .extend(logins.filter(|it| !settings.hidden.contains(it)).collect::<Vec<_>>());
         settings.hidden.extend(key.and_then(SigningKey::private_file));
-        let keys = proofmark_model::key_variables().chain(OTHER_KEYS);
+        let keys = proofmark_model::key_variables()
+            .chain(proofmark_solve::key_variables())
+            .chain(OTHER_KEYS);
         settings.secret_variables = keys.map(Into::into).collect();
         // A trusted project may have replaced a provider, whose key is still a secret.
         let providers = self.config.providers.values().chain(config.providers.values());
@@ -154,6 +161,29 @@ impl<'a> Context<'a> {
         self.folders.state.join("conversations")
     }
 
+    /// The folder of the runs' journals.
+    pub fn journals(&self) -> PathBuf {
+        self.folders.state.join("journals")
+    }
+
+    /// The folder of the receipts that were given no other.
+    pub fn receipts(&self) -> PathBuf {
+        self.folders.state.join("runs")
+    }
+
+    /// The same, in the folder where a run began, since its flags may name files from there.
+    pub fn move_to(self, start: &Start) -> Result<Self> {
+        let here = start.repository.join(&start.subfolder);
+        std::env::set_current_dir(&here).map_err(|error| {
+            let problem = format!("the run began in {}: {error}", here.display());
+            Failure::usage(
+                problem,
+                "Put that folder back, or take the patch from `proofmark show --patch`.",
+            )
+        })?;
+        Ok(Self { here, ..self })
+    }
+
     /// Starts a receipt, which is no part of any later snapshot.
     pub fn receipt(
         &self,
@@ -161,10 +191,33 @@ impl<'a> Context<'a> {
         out: Option<&Path>,
         run: &RunId,
     ) -> Result<ReceiptFolder> {
-        let usual = self.folders.state.join("runs").join(run.to_string());
-        let archive = usual.with_extension("replaced");
-        let receipt =
-            ReceiptFolder::create(&out.map_or(usual, |out| self.here.join(out)), &archive)?;
+        let usual = self.receipts().join(run.to_string());
+        let path = out.map_or(usual, |out| self.here.join(out));
+        self.open_receipt(repository, run, |archive| ReceiptFolder::create(&path, archive))
+    }
+
+    /// Takes up a run's receipt again, or its usual folder if another run has taken `path`.
+    pub fn reopen_receipt(
+        &self,
+        repository: &mut Repository,
+        path: &Path,
+        run: &RunId,
+    ) -> Result<ReceiptFolder> {
+        let usual = self.receipts().join(run.to_string());
+        let path = if ReceiptFolder::is_free_for(path, run) { path } else { &usual };
+        self.open_receipt(repository, run, |archive| ReceiptFolder::reopen(path, archive))
+    }
+
+    fn open_receipt(
+        &self,
+        repository: &mut Repository,
+        run: &RunId,
+        open: impl FnOnce(&Path) -> proofmark_gate::Result<ReceiptFolder>,
+    ) -> Result<ReceiptFolder> {
+        let mut archives =
+            (1..).map(|number| self.receipts().join(format!("{run}.replaced-{number}")));
+        let archive = archives.find(|it| !it.exists()).expect("some number is free");
+        let receipt = open(&archive)?;
         if archive.exists() {
             self.terminal
                 .note("receipt", &format!("the earlier one is now in {}", archive.display()));
@@ -175,14 +228,14 @@ impl<'a> Context<'a> {
 }
 
 /// A path in config leads from the `folder` of its file, or with `~` from the person's home.
-fn configured_path(folder: &Path, path: &Path) -> PathBuf {
+pub fn configured_path(folder: &Path, path: &Path) -> PathBuf {
     match (path.strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => folder.join(path),
     }
 }
 
-fn config_folder() -> Result<PathBuf> {
+pub fn config_folder() -> Result<PathBuf> {
     own_folder("XDG_CONFIG_HOME", ".config")
 }
 

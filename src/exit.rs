@@ -14,3 +14,12 @@ pub const LIMIT: u8 = 4;
 pub fn of(verdict: &proofmark_gate::Verdict) -> u8 {
     if verdict.is_accepted() { SUCCESS } else { REJECTED }
 }
+
+/// For a command that has waited for a run.
+pub fn of_phase(phase: &proofmark_solve::Phase) -> u8 {
+    match phase {
+        proofmark_solve::Phase::Accepted { .. } => SUCCESS,
+        proofmark_solve::Phase::Rejected { .. } => REJECTED,
+        _ => FAILURE,
+    }
+}

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use proofmark_agent::Limits;
 use proofmark_agent::permissions::{Mode, Permissions, Policy, Rule};
-use proofmark_agent::{Budget, Limits};
 use proofmark_gate::config::Span;
 use proofmark_gate::{FindingId, Options, Proof, SigningKey};
 use proofmark_model::{Client, ModelChoice};
@@ -44,12 +44,59 @@ pub struct ModelFlags {
 }
 
 impl ModelFlags {
-    /// The client, and a budget whose clock has started.
-    pub fn resolve(&self, config: &Config) -> Result<(Client, Budget)> {
+    /// These, but for what `later` sets.
+    pub fn amended(self, later: Self) -> Self {
+        let keeps_provider =
+            later.model.is_none() || provider(&later.model) == provider(&self.model);
+        Self {
+            base_url: later.base_url.or(self.base_url.filter(|_| keeps_provider)),
+            effort: later.effort.or(self.effort.filter(|_| keeps_provider)),
+            model: later.model.or(self.model),
+            max_steps: later.max_steps.or(self.max_steps),
+            timeout: later.timeout.or(self.timeout),
+            max_cost: later.max_cost.or(self.max_cost),
+            persona: later.persona.or(self.persona),
+        }
+    }
+
+    pub fn limits(&self, config: &Config) -> Limits {
+        let max_steps = self.max_steps.or(config.limits.max_steps.map(Into::into));
+        Limits {
+            max_steps: max_steps.or(Some(DEFAULT_MAX_STEPS)),
+            timeout: self.timeout.or(config.limits.timeout).map(|span| span.0),
+            max_cost: self.max_cost.or(config.limits.max_cost).map(Into::into),
+        }
+    }
+
+    /// A client for the chosen model, or for an `other` one beside it.
+    pub fn client(&self, config: &Config, other: Option<&str>) -> Result<Client> {
+        let (mut choice, other) = (self.choice(config), other.map(String::from));
+        if other.is_some() && other != choice.model {
+            let shares_provider = provider(&other) == provider(&choice.model);
+            choice = ModelChoice {
+                model: other,
+                base_url: choice.base_url.filter(|_| shares_provider),
+                effort: choice.effort.filter(|_| shares_provider),
+                providers: choice.providers,
+                ..ModelChoice::default()
+            };
+        }
+        let client = Client::new(&choice, &|name| std::env::var(name).ok())?;
+        if self.limits(config).max_cost.is_some() && !client.can_count_cost() {
+            return Err(Failure::usage(
+                format!("a cost limit cannot be kept, since {} has no known price", client.name()),
+                "Set `price = { input = …, output = … }`, in dollars per million tokens, in \
+                 ~/.config/proofmark/config.toml.",
+            ));
+        }
+        Ok(client)
+    }
+
+    fn choice(&self, config: &Config) -> ModelChoice {
         // An address, a price and limits belong to the model that they were configured with.
         let same_model =
             self.model.is_none() || config.model.is_none() || self.model == config.model;
-        let choice = ModelChoice {
+        ModelChoice {
             model: self.model.clone().or(config.model.clone()),
             base_url: self.base_url.clone().or(config
                 .base_url
@@ -60,22 +107,7 @@ impl ModelFlags {
             context_window: config.context_window.filter(|_| same_model),
             max_output_tokens: config.max_output_tokens.filter(|_| same_model),
             providers: config.providers.clone(),
-        };
-        let client = Client::new(&choice, &|name| std::env::var(name).ok())?;
-        let max_steps = self.max_steps.or(config.limits.max_steps.map(Into::into));
-        let limits = Limits {
-            max_steps: max_steps.or(Some(DEFAULT_MAX_STEPS)),
-            timeout: self.timeout.or(config.limits.timeout).map(|span| span.0),
-            max_cost: self.max_cost.or(config.limits.max_cost).map(Into::into),
-        };
-        if limits.max_cost.is_some() && !client.can_count_cost() {
-            return Err(Failure::usage(
-                format!("a cost limit cannot be kept, since {} has no known price", client.name()),
-                "Set `price = { input = …, output = … }`, in dollars per million tokens, in \
-                 ~/.config/proofmark/config.toml.",
-            ));
         }
-        Ok((client, Budget::new(limits)))
     }
 }
 

@@ -1,5 +1,6 @@
 //! The command line: flags and config in, events and a result out.
 
+mod casting;
 mod cli;
 mod commands;
 mod config;
@@ -10,8 +11,11 @@ mod failure;
 mod flags;
 mod input;
 mod record;
+mod runs;
 mod signals;
+mod sitting;
 mod terminal;
+mod tmux;
 mod trust;
 
 use std::process::ExitCode;

@@ -3,7 +3,9 @@
 use proofmark_agent::permissions::{Cause, Refusals};
 use proofmark_agent::{ConversationId, Limit};
 use proofmark_exec::Confinement;
+use proofmark_gate::{FindingId, RunId};
 use proofmark_model::Usage;
+use proofmark_solve::Status;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -46,9 +48,38 @@ pub enum Record {
         patch: Option<String>,
         /// For `run --resume`. Null in `solve`.
         conversation: Option<ConversationId>,
+        /// For `resume`. Null in `run`.
+        run: Option<RunId>,
         steps: u32,
         usage: Usage,
         refusals: Refusals,
+    },
+    /// The result of `--tmux`, while the run goes on. `attach` is the command that shows it.
+    Detached {
+        run: RunId,
+        attach: Vec<String>,
+    },
+    /// The result of `show`, `watch` and `finding list`.
+    Run(Box<Status>),
+    /// The result of `show --patch`. Bytes that are not UTF-8 are replaced; the file has them.
+    Patch {
+        path: String,
+        patch: String,
+    },
+    /// The result of `runs`, the latest first.
+    Runs {
+        runs: Vec<Status>,
+    },
+    /// The result of `finding add` and `finding waive`.
+    Finding {
+        run: RunId,
+        id: FindingId,
+        waived: bool,
+    },
+    /// The result of `clean`: the folders that it deleted, or with `--dry-run` would.
+    Cleaned {
+        folders: Vec<String>,
+        dry_run: bool,
     },
     /// The result of `init`: the config file, and the commands that were detected.
     Initialized {

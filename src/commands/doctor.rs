@@ -7,6 +7,7 @@ use proofmark_gate::{Plan, Proof};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::casting::RoleFlags;
 use crate::config::Config;
 use crate::context::Context;
 use crate::exit;
@@ -61,8 +62,8 @@ fn examine(context: &Context, config: &Config) -> Vec<Diagnosis> {
         ]),
         Err(failure) => found.push(Diagnosis::of("sandbox", Health::Broken, Err(failure))),
     }
-    let model = ModelFlags::default().resolve(config);
-    let model = model.map(|(client, _)| format!("{}; it was not called", client.name()));
+    let cast = RoleFlags::default().cast(&ModelFlags::default(), config, Err);
+    let model = cast.map(|cast| format!("{}; it was not called", cast.worker.name()));
     found.push(Diagnosis::of("model", Health::Limited, model));
     found.push(Diagnosis::of("checks", Health::Limited, checks(context, config)));
     found

@@ -48,7 +48,7 @@ pub fn gate(context: &Context, args: Args) -> Result<u8> {
     let receipt = context.receipt(&mut repository, args.gate.out.as_deref(), &run)?;
     let receipt = receipt.signed_with(key);
     let workspaces = Workspaces::new(&repository, &host, args.gate.isolation(), &snapshot)?;
-    terminal.started(&run, &plan, receipt.path(), None);
+    terminal.started(&run, &plan.checks, receipt.path(), None);
     let emit = |event: Event| {
         receipt.record(&event);
         terminal.event(&event);

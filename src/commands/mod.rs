@@ -1,12 +1,19 @@
 //! One file a command. Each returns its exit code.
 
+pub mod apply;
+pub mod clean;
 pub mod demo;
 pub mod doctor;
+pub mod finding;
 pub mod gate;
 pub mod init;
 pub mod permit;
+pub mod resume;
 pub mod run;
+pub mod runs;
 pub mod schema;
+pub mod show;
 pub mod solve;
 pub mod trust;
 pub mod verify;
+pub mod watch;

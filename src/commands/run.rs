@@ -1,7 +1,7 @@
 use std::io::IsTerminal;
 use std::path::Path;
 
-use proofmark_agent::{Agent, Outcome};
+use proofmark_agent::{Agent, Budget, Outcome};
 use proofmark_exec::{Layout, Sandbox};
 use proofmark_repo::Slot;
 use proofmark_solve::Event;
@@ -10,6 +10,7 @@ use crate::context::Context;
 use crate::conversations::{ResumeFlags, how_to_resume};
 use crate::failure::{Failure, Result};
 use crate::flags::{ModelFlags, PermissionFlags};
+use crate::terminal::Sequel;
 use crate::{exit, input, signals};
 
 #[derive(clap::Args)]
@@ -32,7 +33,8 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
     }
     let root = context.project_root()?;
     let config = context.config_in(&root)?;
-    let (client, budget) = args.model.resolve(&config)?;
+    let client = args.model.client(&config, None)?;
+    let budget = Budget::new(args.model.limits(&config));
     let mut settings = context.agent(&config, args.model.persona.as_deref())?;
     settings.permissions = args.permissions.resolve(&config);
     let host = context.host(&config, None)?;
@@ -56,9 +58,9 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
         Ok(Outcome::Finished { answer }) => {
             terminal.answer(answer, id, &budget, refusals).map(|()| exit::SUCCESS)
         }
-        Ok(Outcome::Limit(limit)) => {
-            terminal.limit(limit, None, Some(id), &budget, refusals).map(|()| exit::LIMIT)
-        }
+        Ok(Outcome::Limit(limit)) => terminal
+            .limit(limit, None, Sequel::Conversation(id), &budget, refusals)
+            .map(|()| exit::LIMIT),
         Err(error) if error.is_usage() => Err(error.into()),
         Err(error) => Err(Failure::from(error).or_interrupted().and_hint(how_to_resume(&id))),
     }

@@ -59,7 +59,7 @@ fn rerun(
     let host = context.host(&context.config_in(repository.root())?, None)?;
     let (cancel, terminal) = (signals::listen(), context.terminal);
     let Judgement { evidence, verdict: recorded, .. } = &receipt.judgement;
-    terminal.rerun_started(&evidence.plan, host.confinement());
+    terminal.rerun_started(evidence, host.confinement());
 
     let workspaces = Workspaces::new(repository, &host, isolation, snapshot)?;
     let judged = receipt.rerun(&workspaces, cancel, &|event| terminal.event(&Event::Gate(event)));

@@ -1,23 +1,28 @@
 //! All output. Progress goes to stderr; the result, or with `--json` every event, to stdout.
 
+mod dashboard;
+mod lines;
 mod progress;
+mod status;
 mod summary;
-mod text;
+pub mod text;
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use console::style;
 use proofmark_agent::permissions::Refusals;
 use proofmark_agent::{Budget, ConversationId, Limit};
 use proofmark_exec::Confinement;
-use proofmark_gate::{Judgement, Plan, RunId, report};
-use proofmark_solve::Event;
+use proofmark_gate::review::Review;
+use proofmark_gate::{Check, Evidence, Judgement, RunId, report};
+use proofmark_solve::{Cast, Event, Status};
 use serde::Serialize;
 
-use crate::conversations::how_to_resume;
 use crate::failure::{Failure, Result};
 use crate::record::Record;
+use crate::{conversations, runs};
+pub use dashboard::Dashboard;
 use progress::Progress;
 pub use summary::Occasion;
 
@@ -26,6 +31,12 @@ pub enum Format {
     #[default]
     Text,
     Markdown,
+}
+
+/// What can be taken up again after a limit.
+pub enum Sequel {
+    Conversation(ConversationId),
+    Run(RunId),
 }
 
 pub struct Terminal {
@@ -43,17 +54,33 @@ impl Terminal {
         Self { format, ..self }
     }
 
-    pub fn started(&self, run: &RunId, plan: &Plan, receipt: &Path, model: Option<&str>) {
-        let checks: Vec<_> = plan.checks.iter().map(|check| check.command.clone()).collect();
-        model.iter().for_each(|model| self.progress.note("model", model));
+    /// Whether a person is looking at stdout.
+    pub fn is_watched(&self) -> bool {
+        !self.json && io::stdout().is_terminal()
+    }
+
+    pub fn started(&self, run: &RunId, checks: &[Check], receipt: &Path, cast: Option<&Cast>) {
+        let checks: Vec<_> = checks.iter().map(|check| check.command.clone()).collect();
+        let model = cast.map(|cast| cast.worker.name());
+        if let Some(Cast { scout, worker, verifier }) = cast {
+            self.progress.note("run", &run.to_string());
+            self.progress.note("model", worker.name());
+            for (role, player) in [("scout", scout), ("verifier", verifier)] {
+                if player.name() != worker.name() {
+                    self.progress.note(role, player.name());
+                }
+            }
+        }
         checks.iter().for_each(|check| self.progress.note("check", check));
         let (run, receipt) = (run.to_string(), receipt.display().to_string());
         self.stream(&Record::Started { run, receipt, checks, model: model.map(Into::into) });
     }
 
     /// Shows each command in full, since whoever made the receipt chose them.
-    pub fn rerun_started(&self, plan: &Plan, sandbox: Confinement) {
+    pub fn rerun_started(&self, Evidence { plan, review, .. }: &Evidence, sandbox: Confinement) {
+        let probes: Vec<_> = review.iter().flat_map(Review::probes).collect();
         let checks = plan.checks.iter().map(|check| &check.command);
+        let checks = checks.chain(probes.iter().map(|probe| &probe.script));
         let commands: Vec<_> =
             plan.setup.iter().chain(&plan.build).chain(checks).cloned().collect();
         let place = if sandbox == Confinement::Off { "with no sandbox" } else { "in the sandbox" };
@@ -105,17 +132,50 @@ impl Terminal {
         &self,
         limit: Limit,
         patch: Option<&Path>,
-        conversation: Option<ConversationId>,
+        sequel: Sequel,
         budget: &Budget,
         refusals: Refusals,
     ) -> Result<()> {
         self.progress.count_refusals(&refusals);
         self.progress.finish();
-        let mut words = summary::limit(limit, patch, &budget.usage());
-        words.extend(conversation.iter().map(|id| format!("\n      {}", how_to_resume(id))));
-        let (patch, steps) = (patch.map(|path| path.display().to_string()), budget.steps());
-        let usage = budget.usage();
-        self.result(&Record::Limit { limit, patch, conversation, steps, usage, refusals }, &words)
+        let (steps, usage) = (budget.steps(), budget.usage());
+        let (how, conversation, run) = match sequel {
+            Sequel::Conversation(id) => (conversations::how_to_resume(&id), Some(id), None),
+            Sequel::Run(run) => (runs::how_to_resume(&run), None, Some(run)),
+        };
+        let words = format!("{}\n      {how}", summary::limit(limit, patch, &usage));
+        let patch = patch.map(|path| path.display().to_string());
+        self.result(
+            &Record::Limit { limit, patch, conversation, run, steps, usage, refusals },
+            &words,
+        )
+    }
+
+    pub fn runs(&self, runs: Vec<Status>, with_repositories: bool) -> Result<()> {
+        let words = status::table(&runs, with_repositories);
+        self.result(&Record::Runs { runs }, &words)
+    }
+
+    pub fn status(&self, status: Status) -> Result<()> {
+        self.progress.finish();
+        let words = status::whole(&status);
+        self.result(&Record::Run(Box::new(status)), &words)
+    }
+
+    pub fn findings(&self, status: Status) -> Result<()> {
+        let lines = status::findings(&status, usize::MAX);
+        let words = if lines.is_empty() { "It has no findings.".into() } else { lines.join("\n") };
+        self.result(&Record::Run(Box::new(status)), &words)
+    }
+
+    /// Byte for byte into a pipe or a file, and inert on a terminal.
+    pub fn patch(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        if !self.json && !self.is_watched() {
+            return write_bytes(bytes);
+        }
+        let patch = String::from_utf8_lossy(bytes).into_owned();
+        let words = if self.json { text::path(path) } else { text::inert(patch.trim_end()) };
+        self.result(&Record::Patch { path: path.display().to_string(), patch }, &words)
     }
 
     pub fn answer(
@@ -170,7 +230,12 @@ impl Terminal {
 }
 
 fn write_out(line: &str) -> Result<()> {
-    match writeln!(io::stdout().lock(), "{line}") {
+    write_bytes(format!("{line}\n").as_bytes())
+}
+
+fn write_bytes(bytes: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.map_err(Failure::at(Path::new("stdout"))),
     }

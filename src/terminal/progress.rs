@@ -8,14 +8,13 @@ use console::{Color, Term, style};
 use indicatif::{ProgressBar, ProgressStyle};
 use proofmark_agent as agent;
 use proofmark_agent::permissions::Refusals;
-use proofmark_gate::{self as gate, Attempt};
 use proofmark_model::Usage;
-use proofmark_solve::{self as solve, Event, Next};
+use proofmark_solve::{self as solve, Event};
 
+use super::lines::{self, Line};
 use super::text;
 
-/// The columns that the clock and the label take.
-const MARGIN: usize = 17;
+const CLOCK_COLUMNS: usize = 7;
 
 pub struct Progress {
     started: Instant,
@@ -37,154 +36,32 @@ impl Progress {
     }
 
     pub fn show(&self, event: &Event) {
-        if !matches!(event, Event::Agent(agent::Event::Usage { .. })) {
-            self.show_held_message();
+        match event {
+            Event::Agent(agent::Event::Usage { .. }) => {}
+            _ => self.show_held_message(),
+        }
+        if let Some(usage) = lines::usage(event) {
+            self.state().usage = Some(usage);
         }
         match event {
-            Event::Agent(event) => self.show_agent(event, ""),
-            Event::Gate(event) => self.show_gate(event),
-            Event::Run(progress) => self.show_run(progress),
-            _ => {}
-        }
-    }
-
-    /// `mark` sets a subagent's lines apart.
-    fn show_agent(&self, event: &agent::Event, mark: &str) {
-        match event {
-            agent::Event::Request { step } => {
-                self.status(&format!("step {step}: the model is thinking"))
-            }
-            agent::Event::Message { text } if mark.is_empty() => {
+            Event::Agent(agent::Event::Message { text }) => {
                 self.state().message = Some(text.clone())
             }
-            agent::Event::Message { text } => {
-                self.line(&format!("{mark}agent"), Color::Green, text)
+            Event::Run(solve::Progress::Refusals { refusals }) => self.count_refusals(refusals),
+            Event::Run(solve::Progress::RoundStarted { round: round @ 2.. }) => {
+                self.note("round", &format!("{round} ({} so far)", self.spent()));
             }
-            agent::Event::ToolCall { name, summary, .. } => {
-                let verb =
-                    if name == "background" { "job" } else { name.trim_end_matches("_file") };
-                self.line(&format!("{mark}{verb}"), Color::Blue, summary);
-                self.status(&format!("{verb} {summary}"));
-            }
-            agent::Event::ToolResult { ok: false, output, .. } => {
-                let mut last: Vec<_> =
-                    output.lines().rev().filter(|it| !it.trim().is_empty()).take(2).collect();
-                last.reverse();
-                self.line("", Color::Red, &format!("↳ {}", last.join(" ")));
-            }
-            agent::Event::Retry { reason, delay_ms, .. } => {
-                let wait = *delay_ms as f64 / 1e3;
-                self.line("retry", Color::Yellow, &format!("in {wait:.1}s: {reason}"));
-            }
-            agent::Event::Compacted { method, bytes_before, bytes_after } => {
-                let how = match method {
-                    agent::Compaction::Pruned => "old output removed",
-                    agent::Compaction::Summarized => "earlier work summarized",
-                };
-                let [before, after] = [bytes_before, bytes_after].map(|bytes| bytes / 1000);
-                let words = format!("{how}: {before} KB to {after} KB");
-                self.line(&format!("{mark}compact"), Color::Yellow, &words);
-            }
-            agent::Event::Subagent { event, .. } => self.show_agent(event, "│ "),
-            agent::Event::Usage { usage, .. } => self.state().usage = Some(*usage),
-            _ => {}
-        }
-    }
-
-    fn show_gate(&self, event: &gate::Event) {
-        match event {
-            gate::Event::CheckStarted { trial, command, .. } => {
-                self.status(&format!("{trial} trial: {command}"));
-            }
-            gate::Event::CheckFinished {
-                trial,
-                attempt,
-                command,
-                exit,
-                tests,
-                duration_ms,
-                cached,
-            } => {
-                let result = tests.map_or_else(|| exit.to_string(), |counts| counts.to_string());
-                let how = match attempt {
-                    _ if *cached => "cached".into(),
-                    Attempt::First => format!("{:.1}s", *duration_ms as f64 / 1e3),
-                    Attempt::Clean => "without ignored output".into(),
-                    _ => "again, to rule out chance".into(),
-                };
-                self.line(
-                    &trial.to_string(),
-                    Color::Magenta,
-                    &format!("{result} ({how}): {command}"),
-                );
-            }
-            _ => {}
-        }
-    }
-
-    fn show_run(&self, progress: &solve::Progress) {
-        match progress {
-            solve::Progress::RoundStarted { round: round @ 2.. } => {
-                self.line("round", Color::Cyan, &format!("{round} ({} so far)", self.spent()));
-            }
-            solve::Progress::RoundJudged { reason, blockers, next, .. } => match next {
-                Next::Repair => {
-                    self.line(
-                        "gate",
-                        Color::Red,
-                        &format!("rejected: {reason}. Back to the agent"),
-                    );
-                    blockers
-                        .iter()
-                        .take(5)
-                        .for_each(|it| self.line("", Color::Red, &format!("↳ {it}")));
-                }
-                Next::Review => self.line(
-                    "gate",
-                    Color::Yellow,
-                    "accepted, with warnings for the agent to look at",
-                ),
-                Next::OutOfRounds => {
-                    self.line("gate", Color::Red, "rejected, and no round is left")
-                }
-                _ => {}
-            },
-            solve::Progress::RoundUnchanged { .. } => {
-                self.line(
-                    "gate",
-                    Color::Yellow,
-                    "this round changed nothing, so the verdict stands",
-                );
-            }
-            solve::Progress::FellBack => {
-                self.line(
-                    "gate",
-                    Color::Yellow,
-                    "the later work came to nothing, so the accepted patch stands",
-                );
-            }
-            solve::Progress::EditsLeftOut { folder } => {
-                let words =
-                    format!("edits in {folder} are left out: it is a repository of its own");
-                self.line("gate", Color::Yellow, &words);
-            }
-            solve::Progress::Refusals { refusals } => self.count_refusals(refusals),
-            solve::Progress::Merged => {
-                self.line(
-                    "merge",
-                    Color::Yellow,
-                    "the patch goes onto another tree, so it is judged again",
-                );
-            }
-            solve::Progress::WorkKept { patch } => {
+            // A path is never clipped.
+            Event::Run(solve::Progress::WorkKept { patch }) => {
                 self.print(&format!("The work so far is kept in {}", text::inert(patch)));
             }
-            solve::Progress::EditsRescued { patch } => self.print(&format!(
-                "Files changed during a trial. They were put back, and the edits are kept in {}",
+            Event::Run(solve::Progress::EditsRescued { patch }) => self.print(&format!(
+                "Files changed that are no part of the patch. They were put back, and the edits are kept in {}",
                 text::inert(patch)
             )),
-            _ => {}
+            _ => lines::of(event).iter().for_each(|line| self.show_line(line)),
         }
+        lines::activity(event).inspect(|doing| self.status(doing));
     }
 
     pub fn note(&self, label: &str, words: &str) {
@@ -224,13 +101,13 @@ impl Progress {
     }
 
     fn line(&self, label: &str, color: Color, words: &str) {
+        self.show_line(&Line::new(label, color, words));
+    }
+
+    fn show_line(&self, line: &Line) {
         let columns = Term::stderr().size_checked().map_or(200, |(_, columns)| columns.into());
-        self.print(&format!(
-            "{:>5}  {:<9} {}",
-            style(text::clock(self.started.elapsed())).for_stderr().dim(),
-            style(text::clipped(label, 9)).for_stderr().fg(color).bold(),
-            text::clipped(words, columns.max(2 * MARGIN) - MARGIN)
-        ));
+        let clock = style(text::clock(self.started.elapsed())).for_stderr().dim();
+        self.print(&format!("{clock:>5}  {}", line.render(columns.max(40) - CLOCK_COLUMNS)));
     }
 
     /// Drawn only on a terminal.

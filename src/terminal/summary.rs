@@ -4,7 +4,7 @@ use std::path::Path;
 
 use console::style;
 use proofmark_agent::Limit;
-use proofmark_gate::{Finding, Judgement, Kind, Strength, Verdict};
+use proofmark_gate::{Finding, Judgement, Kind, LedgerEntry, Standing, Strength, Verdict};
 use proofmark_model::Usage;
 use proofmark_repo::Isolation;
 use proofmark_solve::Delivery;
@@ -34,7 +34,8 @@ pub fn verdict(judgement: &Judgement, receipt: &Path, occasion: Occasion) -> Str
         lines.extend(proof(verdict));
         lines.push(row("tests", &verdict.tests.to_string()));
     }
-    lines.extend(findings(verdict));
+    lines.extend(ledger(&verdict.ledger));
+    lines.extend(findings(&verdict.findings, FINDINGS));
     lines.extend(verdict.notes.iter().map(|note| row("note", &text::line(note))));
     let patch = text::path(&receipt.join("change.patch"));
     if let Occasion::Solve(delivery) = occasion {
@@ -84,7 +85,7 @@ fn git_apply() -> &'static str {
     }
 }
 
-fn row(label: &str, words: &str) -> String {
+pub fn row(label: &str, words: &str) -> String {
     format!("  {:<12} {words}", style(label).dim())
 }
 
@@ -97,11 +98,23 @@ fn proof(verdict: &Verdict) -> Vec<String> {
     shown.chain(more(verdict.proof.len(), WITNESSES)).collect()
 }
 
-fn findings(verdict: &Verdict) -> Vec<String> {
+pub fn ledger(entries: &[LedgerEntry]) -> Vec<String> {
+    let line = |LedgerEntry { requirement, standing, .. }: &LedgerEntry| {
+        let label = match standing {
+            Standing::Measured => style(standing).green(),
+            Standing::Judged => style(standing).yellow(),
+            Standing::Unmet | Standing::Uncovered => style(standing).red(),
+        };
+        format!("  {label:<12} {}", text::clipped(&requirement.subject(), 300))
+    };
+    entries.iter().map(line).collect()
+}
+
+pub fn findings(findings: &[Finding], most: usize) -> Vec<String> {
     let is_old = |finding: &&Finding| finding.kind == Kind::PreexistingFailure;
-    let (old, new): (Vec<_>, Vec<_>) = verdict.findings.iter().partition(is_old);
-    let mut lines: Vec<_> = new.iter().take(FINDINGS).flat_map(|it| finding(it)).collect();
-    lines.extend(more(new.len(), FINDINGS));
+    let (old, new): (Vec<_>, Vec<_>) = findings.iter().partition(is_old);
+    let mut lines: Vec<_> = new.iter().take(most).flat_map(|it| finding(it)).collect();
+    lines.extend(more(new.len(), most));
     lines.extend(old.first().map(|first| {
         let (count, example) = (first.kind.counted(old.len()), text::line(&first.subject));
         row(
@@ -119,6 +132,7 @@ fn finding(finding: &Finding) -> Vec<String> {
     let label = match finding {
         Finding { blocking: true, .. } => style("blocks").red(),
         Finding { waived: true, .. } => style("waived").yellow(),
+        _ if finding.is_excused() => style("judged").yellow(),
         _ => style("warning").yellow(),
     };
     let (kind, subject) = (finding.kind, text::line(&finding.subject));
@@ -140,7 +154,7 @@ fn gist(finding: &Finding) -> Option<&str> {
     Some(lines.next_back().filter(|_| is_command).unwrap_or(first))
 }
 
-fn more(count: usize, shown: usize) -> Option<String> {
+pub fn more(count: usize, shown: usize) -> Option<String> {
     (count > shown).then(|| row("", &format!("and {} more", count - shown)))
 }
 
@@ -180,11 +194,11 @@ fn next(verdict: &Verdict, occasion: Occasion, patch: &str) -> Vec<String> {
         Occasion::Solve(Some(Delivery::Kept { .. })) => {
             Some(format!("Merge it by hand, then run `proofmark gate`: {apply} --reject {patch}"))
         }
-        Occasion::Solve(Some(_)) => Some(format!("To take it: {apply} {patch}")),
+        Occasion::Solve(Some(_)) => Some(format!("To take it: proofmark apply {}", verdict.run)),
         Occasion::Solve(None) if has(Kind::EmptyDiff) || has(Kind::GaveUp) => {
-            Some("Make the task more specific, or try another --model.".into())
+            Some("Make the task more specific.".into())
         }
-        Occasion::Solve(None) => Some(format!("Try again, or finish it by hand: {apply} {patch}")),
+        Occasion::Solve(None) => Some(format!("Finish it by hand: {apply} {patch}")),
         Occasion::Verify { .. } if has(Kind::StaleEvidence) => {
             Some("Run `proofmark gate` to judge the tree as it is now.".into())
         }
@@ -199,16 +213,22 @@ fn next(verdict: &Verdict, occasion: Occasion, patch: &str) -> Vec<String> {
         }
         Occasion::Gate | Occasion::Verify { .. } => None,
     });
+    if let Occasion::Solve(None) = occasion {
+        let run = &verdict.run;
+        steps.push(format!("For another try, give `proofmark resume {run}` more --max-rounds, or another --model or --worker."));
+    }
     if has(Kind::NoProof) && verdict.blockers.len() == 1 {
         steps.push("If no behaviour was meant to change, use `--proof optional`.".into());
     }
-    let waivers: Vec<_> =
-        blockers(Kind::TestWeakened).map(|it| format!("--waive {}", it.id)).collect();
-    if (1..=FINDINGS).contains(&waivers.len()) {
-        steps.push(format!(
-            "If the old behaviour is meant to go, say so with `{}`.",
-            waivers.join(" ")
-        ));
+    let changed = blockers(Kind::TestWeakened).chain(blockers(Kind::ExpectationChanged));
+    let ids: Vec<_> = changed.map(|it| it.id.to_string()).collect();
+    if (1..=FINDINGS).contains(&ids.len()) {
+        let how = match occasion {
+            Occasion::Solve(_) => format!("proofmark resume {} --waive", verdict.run),
+            _ => "--waive".into(),
+        };
+        let ids = ids.join(" --waive ");
+        steps.push(format!("If the old behaviour is meant to go, say so with `{how} {ids}`."));
     }
     steps
 }

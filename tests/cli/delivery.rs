@@ -76,7 +76,7 @@ fn a_patch_that_conflicts_is_kept() {
 
     let ran = project.solve(&server, &[]);
 
-    ran.accepted().says("not applied: the patch conflicts with edits made during the run");
+    ran.accepted().says("not applied: the patch conflicts with edits made since the run began");
     assert_eq!(ran.events("delivered")[0]["delivery"], "kept");
     assert_eq!((project.read("cart.py"), project.read("test_cart.py")), (mine, cart::TESTS.into()));
 }
@@ -162,11 +162,12 @@ fn the_advice_to_apply_a_patch_works_from_a_subfolder() {
     project.sh("mkdir sub");
     let server = serve([fix(), done()]);
     let mut solving =
-        project.with_model(&server, &["solve", "Fix", "--no-apply", "--check=pytest .."]);
+        project.with_model(&server, &["solve", "Fix", "--max-steps=1", "--check=pytest .."]);
 
     let ran = crate::harness::Ran::of(solving.current_dir(project.root.join("sub")));
 
-    project.sh(&format!("cd sub; {}", ran.stdout.split_once("To take it: ").unwrap().1));
+    let advice = ran.stdout.lines().find_map(|line| line.split_once("finish it by hand: "));
+    project.sh(&format!("cd sub; {}", advice.unwrap().1));
     assert_eq!(project.read("cart.py"), cart::fixed_source());
 }
 

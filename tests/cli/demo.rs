@@ -15,3 +15,11 @@ fn the_demo_needs_only_git_and_sh() {
     assert_eq!(std::fs::read_dir(&project.root).unwrap().count(), 0);
     assert!(!project.home.join(".local").exists());
 }
+
+#[test]
+fn the_team_demo_catches_a_missed_requirement() {
+    let ran = Project::folder().proofmark(&["demo", "--team"]);
+
+    ran.exits(0).says("rejected: 1 objection").says("An empty order still pays");
+    assert_eq!(ran.stdout.matches("measured").count(), 4, "two requirements, in two verdicts");
+}

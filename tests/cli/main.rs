@@ -23,5 +23,6 @@ mod run;
 mod runners;
 mod schemas;
 mod signing;
+mod team;
 mod trust;
 mod verdicts;

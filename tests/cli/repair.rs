@@ -82,18 +82,6 @@ fn a_warning_goes_back_once() {
 }
 
 #[test]
-fn a_changed_expectation_is_a_warning_that_goes_back() {
-    let project = cart::project();
-    let server =
-        serve([break_the_discount(), bash("sed -i 's/== 90/== 80/' test_cart.py"), done(), done()]);
-
-    let ran = project.solve(&server, &[]);
-
-    assert_eq!(ran.accepted().result()["reason"], "proved by 1 test, 1 changed expectation");
-    assert!(told(&server, "user")[1].contains("Warning, expectation_changed"));
-}
-
-#[test]
 fn an_accepted_tree_survives_a_limit_while_warnings_are_read() {
     let project = cart::project();
     let server = serve([fix(), write(&[("debug.py", "")]), done()]);

@@ -137,7 +137,7 @@ fn solve_and_its_subagents_keep_logs_that_continue_passes_over() {
     let solved = project.solve(&server, &[]);
 
     solved.accepted().says("│ write");
-    assert_eq!(logs(&project).len(), 2);
+    assert_eq!(project.sh("ls ~/.local/state/proofmark/journals/*/conversations | wc -l"), "2\n");
     run(&project, &server, &["run", "--continue"]).fails(2, "no conversation to continue");
 }
 

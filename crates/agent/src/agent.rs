@@ -113,6 +113,11 @@ impl<'a> Agent<'a> {
         self.work(Surroundings { sandbox, cancel, events })
     }
 
+    /// How many messages it was sent, counting those in its log.
+    pub fn messages_received(&self) -> usize {
+        self.history.user_words().len()
+    }
+
     /// Mends what an earlier process left, and says what went with it.
     fn take_up(&mut self) -> Result<(), Error> {
         self.close_open_calls()?;
@@ -181,7 +186,7 @@ impl<'a> Agent<'a> {
         if !turn.text.trim().is_empty() {
             events(Event::Message { text: turn.text.clone() });
         }
-        events(Event::Usage { steps: self.budget.steps(), usage: self.budget.usage() });
+        events(self.budget.report(turn.usage));
         Ok(turn)
     }
 }

@@ -8,6 +8,8 @@ use proofmark_model::{Account, Usage};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::Event;
+
 /// The most that a run may spend. `None` is no limit.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Limits {
@@ -72,6 +74,16 @@ impl Budget {
 
     pub fn deadline(&self) -> Option<Instant> {
         self.deadline
+    }
+
+    /// Counts what an outside agent says that it used.
+    pub fn charge(&self, usage: Usage) -> Event {
+        self.account.charge(usage);
+        self.report(usage)
+    }
+
+    pub(crate) fn report(&self, latest: Usage) -> Event {
+        Event::Usage { steps: self.steps(), usage: self.usage(), latest }
     }
 
     pub(crate) fn time_left(&self) -> Option<Duration> {

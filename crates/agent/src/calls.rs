@@ -45,8 +45,9 @@ impl Agent<'_> {
                     }
                 };
                 let record = Record::Result { call_id: id.clone(), ok, output: output.clone() };
-                self.history.add(record)?;
+                // First, so that a listener can save the call's effect before the log vouches for it.
                 (around.events)(Event::ToolResult { id, name, ok, output });
+                self.history.add(record)?;
             }
         }
         fatal.map_or(Ok(()), Err)

@@ -2,13 +2,13 @@
 
 use proofmark_model::{Progress, Usage};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Compaction;
 use crate::permissions::Cause;
 
-#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
@@ -36,8 +36,8 @@ pub enum Event {
     Compacted { method: Compaction, bytes_before: usize, bytes_after: usize },
     /// An event of the subagent that the `task` call with this `id` started.
     Subagent { id: String, event: Box<Event> },
-    /// The budget's running totals.
-    Usage { steps: u32, usage: Usage },
+    /// The budget's running totals, and what the latest reply added to them.
+    Usage { steps: u32, usage: Usage, latest: Usage },
 }
 
 impl Event {

@@ -7,6 +7,8 @@ pub enum Error {
     /// The person asked for something that cannot be done as asked.
     #[error("{problem}")]
     Usage { problem: String, hint: String },
+    #[error("there is no check to run")]
+    NoCheck,
     /// A trial could not be made to run the tree that it names.
     #[error("{problem}")]
     Untrustworthy { problem: String, hint: String },
@@ -32,6 +34,11 @@ impl Error {
     pub fn hint(&self) -> Option<String> {
         match self {
             Self::Usage { hint, .. } | Self::Untrustworthy { hint, .. } => Some(hint.clone()),
+            Self::NoCheck => Some(
+                "Name one, as in `--check \"python -m pytest\"`, or commit a proofmark.toml with \
+                 `checks = [\"…\"]` under [gate]."
+                    .into(),
+            ),
             Self::Damaged(_) => Some("Run `proofmark gate` again for a new receipt.".into()),
             Self::Repository(error) => error.hint(),
             Self::Sandbox(error) => error.hint(),
@@ -46,7 +53,7 @@ impl Error {
     pub fn is_usage(&self) -> bool {
         match self {
             Self::Repository(error) => error.is_usage(),
-            other => matches!(other, Self::Usage { .. }),
+            other => matches!(other, Self::Usage { .. } | Self::NoCheck),
         }
     }
 }

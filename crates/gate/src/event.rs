@@ -1,11 +1,11 @@
 use proofmark_exec::Exit;
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Attempt, Counts, Trial};
 
 /// What the gate is doing.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
@@ -23,5 +23,11 @@ pub enum Event {
         tests: Option<Counts>,
         duration_ms: u64,
         cached: bool,
+    },
+    /// A verifier's probe has run on one tree. Probes count from 1.
+    ProbeFinished {
+        trial: Trial,
+        probe: usize,
+        exit: Exit,
     },
 }

@@ -9,6 +9,7 @@ use proofmark_repo::{Isolation, Sha256, TreeId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::review::Review;
 use crate::{Change, Plan, Selection};
 
 pub(crate) const SCHEMA_VERSION: u32 = 1;
@@ -34,6 +35,9 @@ pub struct Evidence {
     pub gave_up: Option<String>,
     /// In the order they ran. Trials with the same tree share them.
     pub executions: Vec<Execution>,
+    /// Only in `solve`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<Review>,
 }
 
 impl Evidence {
@@ -46,6 +50,12 @@ impl Evidence {
         let tree = self.trees.of(trial);
         let wanted = |it: &&Execution| it.tree == *tree && it.step == step && it.attempt == attempt;
         self.executions.iter().rev().find(wanted)
+    }
+
+    /// The file that holds a test, if a runner said.
+    pub fn file_of(&self, test: &str) -> Option<&str> {
+        let reports = self.executions.iter().flat_map(|execution| &execution.report);
+        reports.filter_map(|report| report.tests.get(test)).find_map(|it| it.file.as_deref())
     }
 
     /// The set-up or build command that kept a trial from reaching its checks.

@@ -4,6 +4,8 @@ use proofmark_repo::Sha256;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::review::Ruling;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Finding {
@@ -18,19 +20,23 @@ pub struct Finding {
     /// The failing output, if there is any.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub output: String,
+    /// A verifier's word on it, which is judged and not measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ruling: Option<Ruling>,
 }
 
 impl Finding {
     pub(crate) fn new(kind: Kind, subject: impl Into<String>, detail: impl Into<String>) -> Self {
         let subject = subject.into();
         Self {
-            id: FindingId(format!("{kind}-{}", &Sha256::of(&subject).as_str()[..8])),
+            id: FindingId::new(kind, &subject),
             kind,
             blocking: kind.blocks(),
             waived: false,
             subject,
             detail: detail.into(),
             output: String::new(),
+            ruling: None,
         }
     }
 
@@ -52,13 +58,24 @@ impl Finding {
     }
 
     pub fn is_warning(&self) -> bool {
-        !self.blocking && !self.waived
+        !self.blocking && !self.waived && self.ruling.is_none()
+    }
+
+    /// Whether a verifier let it pass.
+    pub fn is_excused(&self) -> bool {
+        !self.blocking && !self.waived && self.ruling.is_some()
     }
 }
 
 /// Made from the kind and the subject alone, so it is the same from run to run.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct FindingId(String);
+
+impl FindingId {
+    pub(crate) fn new(kind: Kind, subject: &str) -> Self {
+        Self(format!("{kind}-{}", &Sha256::of(subject).as_str()[..8]))
+    }
+}
 
 impl std::str::FromStr for FindingId {
     type Err = String;
@@ -97,6 +114,9 @@ pub enum Kind {
     Regression,
     CheckFailed,
     TestWeakened,
+    OutOfScope,
+    Review,
+    UncoveredRequirement,
     NoProof,
     ExpectationChanged,
     TestRemoved,
@@ -112,6 +132,11 @@ impl Kind {
         self <= Self::NoProof
     }
 
+    /// Whether a verifier may let it pass, by quoting words of the task that call for the change.
+    pub fn is_excused_by_the_task(self) -> bool {
+        matches!(self, Self::TestWeakened | Self::NoProof | Self::ExpectationChanged)
+    }
+
     /// Its name, and the words for one of them and for several.
     fn words(self) -> [&'static str; 3] {
         match self {
@@ -124,6 +149,11 @@ impl Kind {
             Self::Regression => ["regression", "regression", "regressions"],
             Self::CheckFailed => ["check_failed", "failure", "failures"],
             Self::TestWeakened => ["test_weakened", "weakened test", "weakened tests"],
+            Self::OutOfScope => ["out_of_scope", "file out of scope", "files out of scope"],
+            Self::Review => ["review", "objection", "objections"],
+            Self::UncoveredRequirement => {
+                ["uncovered_requirement", "uncovered requirement", "uncovered requirements"]
+            }
             Self::ExpectationChanged => {
                 ["expectation_changed", "changed expectation", "changed expectations"]
             }

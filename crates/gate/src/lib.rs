@@ -16,6 +16,7 @@ mod package_json;
 mod plan;
 mod receipt;
 pub mod report;
+pub mod review;
 mod runners;
 mod text;
 mod trials;
@@ -35,6 +36,6 @@ pub use plan::{Check, Options, Origin, Plan, Proof};
 pub use receipt::{Receipt, ReceiptFolder, SigningKey};
 pub use runners::{SHIM_ARGUMENT, stand_in};
 pub use trials::{Gate, Judgement};
-pub use verdict::{Outcome, Strength, Verdict, Witness, verdict};
+pub use verdict::{LedgerEntry, Outcome, Standing, Strength, Verdict, Witness, verdict};
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -1,6 +1,8 @@
 //! Decides what the gate runs, before it looks at any result.
 
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
+use std::thread;
 use std::time::Duration;
 
 use proofmark_repo::{Repository, TreeId};
@@ -19,6 +21,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 pub struct Options {
     pub checks: Vec<String>,
     pub must_pass: Vec<String>,
+    /// Checks that a scout proposed. They run from the root, in place of detected ones.
+    pub scouted: Vec<String>,
     pub build: Vec<String>,
     pub proof: Option<Proof>,
     pub check_timeout: Option<Duration>,
@@ -72,6 +76,7 @@ pub enum Origin {
     Flags,
     Config,
     Detected,
+    Scouted,
 }
 
 impl Plan {
@@ -94,9 +99,13 @@ impl Plan {
             (Origin::Flags, checks(&options.checks, &options.must_pass, here)),
             (Origin::Config, checks(&project.checks.0, &project.must_pass.0, root)),
             (Origin::Config, checks(&own.checks.0, &own.must_pass.0, root)),
+            (Origin::Scouted, checks(&options.scouted, &[], root)),
         ];
-        let old = Projects::find(repository, base)?;
-        let new = candidate.map(|tree| Projects::find(repository, tree)).transpose()?;
+        let (old, new) = thread::scope(|scope| {
+            let new = scope.spawn(|| candidate.map(|tree| Projects::find(repository, tree)));
+            (Projects::find(repository, base), new.join().unwrap_or_else(|it| resume_unwind(it)))
+        });
+        let (old, new) = (old?, new.transpose()?);
         let newest = new.as_ref().unwrap_or(&old);
         let (origin, checks, examined) = match sources.into_iter().find(|it| !it.1.is_empty()) {
             Some((origin, checks)) => (origin, checks, &old),
@@ -106,7 +115,7 @@ impl Plan {
             },
         };
         if checks.is_empty() {
-            return Err(no_check());
+            return Err(Error::NoCheck);
         }
         if checks.iter().any(|check| check.command.is_empty()) {
             return Err(Error::usage("a check is empty", "Give the command that runs your tests."));
@@ -177,12 +186,4 @@ fn checks(compared: &[String], must_pass: &[String], folder: &Path) -> Vec<Check
     let compared = compared.iter().map(|command| Check::new(command, folder));
     let must_pass = must_pass.iter().map(|it| Check { must_pass: true, ..Check::new(it, folder) });
     compared.chain(must_pass).collect()
-}
-
-pub(crate) fn no_check() -> Error {
-    Error::usage(
-        "there is no check to run",
-        "Name one, as in `--check \"python -m pytest\"`, or commit a proofmark.toml with \
-         `checks = [\"…\"]` under [gate].",
-    )
 }

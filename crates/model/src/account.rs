@@ -51,6 +51,13 @@ impl Account {
         self.ledger().usage
     }
 
+    /// Counts what was used without a client of ours.
+    pub fn charge(&self, usage: Usage) {
+        let mut ledger = self.ledger();
+        ledger.usage += usage;
+        ledger.spent += usage.cost.unwrap_or(0.0);
+    }
+
     pub fn is_used_up(&self) -> bool {
         self.max_cost.is_some_and(|max| self.ledger().spent >= max)
     }

@@ -1,8 +1,13 @@
 //! Puts an accepted tree where the user wants it.
 
 use std::ffi::OsString;
+use std::fs::{File, TryLockError};
 use std::os::unix::fs::symlink;
 use std::path::Path;
+use std::thread;
+use std::time::Duration;
+
+use proofmark_exec::Cancel;
 
 use crate::error::At;
 use crate::git::{self, Git};
@@ -10,9 +15,30 @@ use crate::ignored::refuse_to_displace;
 use crate::{Error, Ignored, IgnoredKind, Repository, Result, TreeId, folders};
 
 impl Repository {
+    /// Waits until no other run is delivering, and keeps the others waiting until it is dropped.
+    pub fn await_turn(&self, cancel: &Cancel) -> Result<File> {
+        self.lock("delivery.lock", |file| {
+            loop {
+                match file.try_lock() {
+                    Err(TryLockError::WouldBlock) if !cancel.is_cancelled() => {
+                        thread::sleep(Duration::from_millis(25));
+                    }
+                    locked => return Ok(locked?),
+                }
+            }
+        })
+    }
+
+    /// The commit of the branch `name`, if there is such a branch and it holds `tree`.
+    pub fn branch_holding(&self, name: &str, tree: &TreeId) -> Result<Option<String>> {
+        let Some(commit) = self.commit(&format!("refs/heads/{name}"))? else { return Ok(None) };
+        Ok((self.tree_of(&commit)? == *tree).then_some(commit))
+    }
+
     /// Turns the working tree from `base` into `candidate`, leaving the index alone. Returns
     /// `false`, having changed nothing, if the working tree is not `base`.
     pub fn switch_working_tree(&self, base: &TreeId, candidate: &TreeId) -> Result<bool> {
+        let _no_snapshot = self.lock("tree.lock", File::lock)?;
         self.with_work_tree(|work_tree| {
             if work_tree.snapshot(&[])? != *base {
                 return Ok(false);

@@ -1,5 +1,6 @@
 use std::collections::HashSet;
-use std::fs;
+use std::fs::{self, File};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
@@ -145,7 +146,14 @@ impl Repository {
 
     /// A snapshot's tree alone.
     pub fn working_tree(&self) -> Result<TreeId> {
+        let _no_delivery = self.lock("tree.lock", File::lock_shared)?;
         self.with_work_tree(|work_tree| work_tree.snapshot(&[]))
+    }
+
+    /// Holds one of this repository's locks until the file is dropped.
+    pub(crate) fn lock(&self, name: &str, take: impl Fn(&File) -> io::Result<()>) -> Result<File> {
+        let path = self.state.join(name);
+        File::create(&path).and_then(|file| take(&file).map(|()| file)).at(path)
     }
 
     /// Lends the user's working tree, behind a temporary copy of their index.

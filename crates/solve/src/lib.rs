@@ -1,21 +1,34 @@
-//! From a task to a verdict: repair rounds and delivery.
+//! From a task to a verdict: roles, repair rounds, the run's journal and delivery.
 //!
-//! A [`Solver`] lets an agent work in a workspace, has the gate judge each claim that the work is
-//! done, sends the findings back, and delivers what the gate accepts.
+//! A [`Solver`] lets workers change a tree, has the gate and a verifier judge each claim that the
+//! work is done, sends the findings back, and delivers what is accepted. Every costly step goes
+//! through the [`Journal`], so a run is resumed by running it again.
 
-mod brief;
+mod assessment;
+mod checks;
+mod crew;
 mod delivery;
 mod error;
 mod event;
+mod journal;
 mod next_step;
-mod preflight;
+mod ownership;
+mod players;
+mod request;
+mod roles;
 mod rounds;
+mod seat;
 mod solver;
+mod todos;
 
 pub use delivery::{Delivery, Destination};
 pub use error::Error;
 pub use event::{Event, Progress};
+pub use journal::{Journal, Phase, Start, Status};
 pub use next_step::Next;
-pub use solver::{Outcome, Request, Solver};
+pub use players::{Cast, Choice, Outside, Player, credentials, key_variables};
+pub use request::Request;
+pub use roles::Role;
+pub use solver::{Outcome, Solver};
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -1,18 +1,16 @@
 //! Decides what follows a round's verdict.
 
-use std::collections::HashSet;
-
-use proofmark_gate::{Finding, FindingId, Kind, Verdict};
+use proofmark_gate::{Kind, Verdict};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Next {
-    /// The blockers go back to the agent.
+    /// The blockers go back to the workers.
     Repair,
-    /// Nothing blocks, but the agent has yet to see a warning.
+    /// Nothing blocks, but a worker has yet to see a warning.
     Review,
     /// The verdict stands.
     Conclude,
@@ -20,26 +18,31 @@ pub enum Next {
     OutOfRounds,
 }
 
-/// `told` holds the findings that the agent has already been sent.
-pub fn next_step(verdict: &Verdict, told: &HashSet<FindingId>, rounds_left: u32) -> Next {
+#[derive(Clone, Copy)]
+pub struct Prospects {
+    /// Whether the round left the tree and what blocks it as they were.
+    pub is_unchanged: bool,
+    /// Whether there is something that a worker has not been told.
+    pub has_news: bool,
+    /// Whether the person has asked for another try.
+    pub is_reopened: bool,
+    pub rounds_left: u32,
+}
+
+impl Prospects {
+    pub fn is_in_vain(self) -> bool {
+        self.is_unchanged && !self.has_news && !self.is_reopened
+    }
+}
+
+pub fn next_step(verdict: &Verdict, prospects: Prospects) -> Next {
+    let Prospects { has_news, is_reopened, rounds_left, .. } = prospects;
     let gave_up = verdict.findings.iter().any(|finding| finding.kind == Kind::GaveUp);
-    let has_news = to_send(verdict, told).next().is_some();
     match (verdict.is_accepted(), rounds_left) {
-        _ if gave_up => Next::Conclude,
+        _ if gave_up && !is_reopened || prospects.is_in_vain() => Next::Conclude,
         (false, 0) => Next::OutOfRounds,
         (false, _) => Next::Repair,
         (true, 1..) if has_news => Next::Review,
         (true, _) => Next::Conclude,
     }
-}
-
-/// Every blocker, and each warning once. An old failure is not the agent's to mend.
-pub fn to_send<'a>(
-    verdict: &'a Verdict,
-    told: &HashSet<FindingId>,
-) -> impl Iterator<Item = &'a Finding> {
-    verdict.findings.iter().filter(|finding| {
-        let is_news = finding.kind != Kind::PreexistingFailure && !told.contains(&finding.id);
-        finding.blocking || finding.is_warning() && is_news
-    })
 }

@@ -1,148 +1,173 @@
-//! The repair loop: the agent works, the gate judges, and the findings go back.
+//! The orchestrator: scouts, then rounds of work and judgement until a verdict stands.
 
-use std::collections::HashSet;
-use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::thread;
 
-use proofmark_agent::{Agent, Limit, Log, Outcome, Owner};
-use proofmark_gate::{Gate, Judgement};
-use proofmark_repo::{Isolation, TreeId, Workspace, Workspaces};
+use proofmark_gate::review::Review;
+use proofmark_gate::{Judgement, Plan, Verdict};
+use proofmark_repo::TreeId;
 
-use crate::next_step::{next_step, to_send};
-use crate::preflight::refuse_missing_programs;
-use crate::{Error, Event, Next, Progress, Request, Result, Solver, brief};
+use crate::assessment::Assessor;
+use crate::crew::Crew;
+use crate::error::Step;
+use crate::journal::{Entry, Input, Standing};
+use crate::next_step::{Prospects, next_step};
+use crate::roles::{contract_scout, scope_scout};
+use crate::solver::Stage;
+use crate::{Next, Progress, checks, todos};
 
-pub enum Ending {
-    Judged(Box<Judgement>),
-    Limit { limit: Limit, patch: Option<PathBuf> },
-}
-
-pub struct Rounds<'a> {
-    pub solver: &'a Solver<'a>,
-    pub request: &'a Request,
-    pub workspaces: &'a Workspaces<'a>,
-    pub gate: &'a Gate<'a>,
-}
-
-/// What outlasts a round that fails.
-struct Work {
-    latest: TreeId,
-    /// The last tree that was accepted, with warnings that then went back.
+struct Rounds<'a> {
+    stage: &'a Stage<'a>,
+    assessor: Assessor<'a>,
+    crew: Crew<'a>,
+    review: Review,
+    round: u32,
+    /// How many of the person's requests for another try have been acted on.
+    reopenings: u32,
+    /// The verdict of the round before.
+    previous: Option<Verdict>,
+    /// The machine's judgement of the last tree that was accepted, with warnings that went back.
     accepted: Option<Judgement>,
 }
 
-impl Rounds<'_> {
-    pub fn work(&self) -> Result<Ending> {
-        let Self { solver, request, .. } = *self;
-        let base = &request.snapshot.tree;
-        let mut work = Work { latest: base.clone(), accepted: None };
-        let warming = solver.cancel.until(solver.budget.deadline());
-        let ended = thread::scope(|scope| {
-            // In place, the agent has the only tree there is.
-            let mut base_trial = (self.workspaces.isolation() != Isolation::InPlace).then(|| {
+/// `latest` follows the work, so that it outlasts a round that fails.
+pub(crate) fn work(stage: &Stage, latest: &mut TreeId) -> Step<Judgement> {
+    let Stage { solver, request, .. } = *stage;
+    let plan = checks::settle(stage)?;
+    let gate = stage.gate(&plan, &request.base);
+    let (warming, base_is_tried) = (solver.cancel.until(solver.budget.deadline()), OnceLock::new());
+    let judged = thread::scope(|scope| {
+        scope.spawn(|| {
+            if stage.has_room() {
                 // A failure here happens again, and is reported, when the gate needs the trial.
-                scope.spawn(|| drop(self.gate.warm(&warming, &|it| solver.emit(Event::Gate(it)))))
-            });
-            let ended =
-                self.go_round(&mut work, &mut || drop(base_trial.take().map(|it| it.join())));
-            warming.cancel();
-            ended
+                drop(gate.warm(&warming, &|event| solver.emit_gate(event)));
+            }
+            base_is_tried.set(())
         });
-        solver.report(Progress::Refusals { refusals: request.agent.permissions.refusals() });
-        let keep = || solver.keep(&solver.repository.store().patch(base, &work.latest)?);
-        match (ended, work.accepted.filter(|_| !solver.cancel.is_cancelled())) {
-            (Ok(Ok(last)), _) if last.verdict.is_accepted() || last.evidence.gave_up.is_some() => {
-                Ok(Ending::Judged(Box::new(last)))
-            }
-            (_, Some(accepted)) => {
-                solver.report(Progress::FellBack);
-                Ok(Ending::Judged(Box::new(accepted)))
-            }
-            (Ok(Ok(rejected)), None) => Ok(Ending::Judged(Box::new(rejected))),
-            (Ok(Err(limit)), None) => Ok(Ending::Limit { limit, patch: keep()? }),
-            (Err(error), None) => keep().and(Err(error)),
+        let assessor = Assessor { stage, gate: &gate, base_is_tried: &base_is_tried };
+        let judged = Rounds::prepare(stage, &plan, assessor).and_then(|it| it.run(latest));
+        warming.cancel();
+        judged
+    });
+    solver.report(Progress::Refusals { refusals: request.agent.permissions.refusals() });
+    judged
+}
+
+impl<'a> Rounds<'a> {
+    fn prepare(stage: &'a Stage<'a>, plan: &Plan, assessor: Assessor<'a>) -> Step<Self> {
+        let mut review = Review::default();
+        review.task = stage.request.task.clone();
+        if stage.request.team {
+            let (contract, assignments) =
+                stage.both(|| contract_scout::draw_up(stage), || scope_scout::divide(stage))?;
+            (review.contract, review.assignments) = (Some(contract.clone()), assignments.clone());
+            stage.solver.report_once("scouted", Progress::Scouted { contract, assignments })?;
         }
+        let crew = Crew::new(stage, plan, &review);
+        Ok(Self {
+            stage,
+            assessor,
+            crew,
+            review,
+            round: 0,
+            reopenings: 0,
+            previous: None,
+            accepted: None,
+        })
     }
 
-    fn go_round(
-        &self,
-        work: &mut Work,
-        await_base_trial: &mut dyn FnMut(),
-    ) -> Result<std::result::Result<Judgement, Limit>> {
-        let Self { solver, request, gate, .. } = *self;
-        let mut workspace = self.workspaces.for_agent(&work.latest)?;
-        refuse_missing_programs(&request.plan, workspace.sandbox(), solver.cancel)?;
-        let mut settings = request.agent.clone();
-        settings.permissions.policy.users_work_is_safe = true;
-        let mut agent = Agent::new(solver.client, solver.budget, settings);
-        if let Some(folder) = &request.conversations {
-            agent = agent.with_log(Log::create(folder, Owner::Run(request.run.to_string()))?);
+    fn run(mut self, latest: &mut TreeId) -> Step<Judgement> {
+        let ended = self.go_round(latest);
+        let stands = ended
+            .as_ref()
+            .is_ok_and(|it| it.verdict.is_accepted() || it.evidence.gave_up.is_some());
+        if stands || self.stage.solver.cancel.is_cancelled() {
+            return ended;
         }
-        let mut message = brief::task(&request.task, &request.plan, solver.repository.subfolder());
-        let mut told = HashSet::new();
-        let mut standing: Option<Judgement> = None;
-        let mut round = 0;
+        self.fall_back().map_or(ended, Ok)
+    }
+
+    fn go_round(&mut self, latest: &mut TreeId) -> Step<Judgement> {
         loop {
-            round += 1;
-            solver.report(Progress::RoundStarted { round });
-            let events = |event| solver.emit(Event::Agent(event));
-            let message_here = workspace.localize(&message);
-            let outcome = agent.send(&message_here, workspace.sandbox(), solver.cancel, &events);
-            work.latest = workspace.pause()?;
-            let answer = match outcome? {
-                Outcome::Finished { answer } => answer,
-                Outcome::Limit(limit) => return Ok(Err(limit)),
+            self.round += 1;
+            let (solver, round) = (self.stage.solver, self.round);
+            solver.report_once(&format!("round-{round}"), Progress::RoundStarted { round })?;
+            let gave_up = self.crew.work(latest, &mut self.review)?;
+            let tried = match gave_up {
+                Some(reason) => self.assessor.gate.give_up(latest, &reason)?,
+                None => self.assessor.try_out(latest)?,
             };
-            self.mind_edits_outside_the_patch(&workspace)?;
-
-            let unchanged = standing.take().filter(|judged| judged.verdict.tree == work.latest);
-            let judgement = match (brief::reason_to_give_up(&answer), unchanged) {
-                (Some(reason), _) => gate.give_up(&work.latest, &reason)?,
-                (None, Some(judgement)) => {
-                    solver.report(Progress::RoundUnchanged { round });
-                    return Ok(Ok(judgement));
-                }
-                (None, None) => {
-                    await_base_trial();
-                    let Some(judgement) = solver.judge(gate, &work.latest)? else {
-                        return Ok(Err(Limit::Time));
-                    };
-                    judgement
-                }
-            };
-
-            let verdict = &judgement.verdict;
-            let next = next_step(verdict, &told, request.max_rounds.saturating_sub(round));
-            solver.report(Progress::RoundJudged {
-                round,
-                accepted: verdict.is_accepted(),
-                reason: verdict.reason.clone(),
-                blockers: verdict.blockers.clone(),
-                next,
-            });
+            let (judgement, next) = self.judge(&tried)?;
             if !matches!(next, Next::Repair | Next::Review) {
-                return Ok(Ok(judgement));
+                return Ok(judgement);
             }
-            let findings: Vec<_> = to_send(verdict, &told).collect();
-            message = brief::findings(&findings);
-            told.extend(findings.iter().map(|finding| finding.id.clone()));
-            if verdict.is_accepted() {
-                work.accepted = Some(judgement.clone());
+            self.crew.send_back(&judgement, &self.review);
+            if judgement.verdict.is_accepted() {
+                self.accepted = Some(tried);
             }
-            workspace.resume(&work.latest)?;
-            standing = Some(judgement);
+            self.previous = Some(judgement.verdict);
         }
     }
 
-    /// A private workspace drops such edits. In place they would reach the trials, and prove a
-    /// patch that lacks them.
-    fn mind_edits_outside_the_patch(&self, workspace: &Workspace) -> Result<()> {
-        for folder in workspace.edited_repositories()? {
-            if self.workspaces.isolation() == Isolation::InPlace {
-                return Err(Error::EditedRepository(folder));
+    /// Judges a round's tree, and again if the run is told something before that is final.
+    fn judge(&mut self, tried: &Judgement) -> Step<(Judgement, Next)> {
+        let journal = self.stage.solver.journal;
+        let mut reading = 0;
+        loop {
+            reading += 1;
+            let key = format!("round-{}/{reading}", self.round);
+            let input = journal.once(&format!("{key}/input"), || Ok(journal.input()?))?;
+            let judgement = self.assess(tried, &input)?;
+            let verdict = &judgement.verdict;
+            let prospects = Prospects {
+                is_unchanged: self.previous.as_ref().is_some_and(|before| {
+                    before.tree == verdict.tree && before.blockers == verdict.blockers
+                }),
+                has_news: self.crew.has_news(&judgement, &self.review),
+                is_reopened: input.reopenings > self.reopenings,
+                rounds_left: self.stage.request.max_rounds.saturating_sub(self.round),
+            };
+            self.reopenings = input.reopenings;
+            let next = journal.once(&key, || self.decide(&judgement, prospects))?;
+            let is_settled = match next {
+                Next::Repair | Next::Review => true,
+                _ if verdict.is_accepted() => journal.close(&input.raised)?,
+                _ => journal.input()? == input,
+            };
+            if is_settled {
+                return Ok((judgement, next));
             }
-            self.solver.report(Progress::EditsLeftOut { folder: folder.display().to_string() });
         }
-        Ok(())
+    }
+
+    fn assess(&mut self, tried: &Judgement, input: &Input) -> Step<Judgement> {
+        let mut judgement =
+            self.assessor.assess(tried, &mut self.review, input, &self.crew.pleas)?;
+        todos::update(&mut self.review, self.round, &judgement);
+        judgement.evidence.review = Some(self.review.clone());
+        Ok(judgement)
+    }
+
+    /// The tree that was accepted before, if nothing that was found since holds against it too.
+    fn fall_back(&mut self) -> Option<Judgement> {
+        let (solver, tried) = (self.stage.solver, self.accepted.take()?);
+        self.review.trespasses.clear();
+        self.crew.pleas.clear();
+        let input = solver.journal.input().ok()?;
+        let judgement = self.assess(&tried, &input).ok()?;
+        let stands = judgement.verdict.is_accepted() && solver.journal.close(&input.raised).ok()?;
+        stands.then(|| solver.report(Progress::FellBack)).map(|()| judgement)
+    }
+
+    fn decide(&self, judgement: &Judgement, prospects: Prospects) -> Step<Next> {
+        let (round, verdict) = (self.round, &judgement.verdict);
+        let (next, accepted) = (next_step(verdict, prospects), verdict.is_accepted());
+        let Verdict { reason, blockers, .. } = verdict.clone();
+        self.stage.solver.journal.append(Entry::Judged(Standing::of(round, judgement)))?;
+        self.stage.solver.report(match prospects.is_in_vain() {
+            true => Progress::RoundUnchanged { round },
+            false => Progress::RoundJudged { round, accepted, reason, blockers, next },
+        });
+        Ok(next)
     }
 }

@@ -1,49 +1,19 @@
+use std::panic::resume_unwind;
 use std::path::PathBuf;
-use std::time::SystemTime;
+use std::thread::{self, ScopedJoinHandle};
 
 use proofmark_agent::{self as agent, Budget, Limit};
 use proofmark_exec::{Cancel, Host};
-use proofmark_gate::{Gate, Judgement, Plan, ReceiptFolder, RunId};
-use proofmark_model::Client;
+use proofmark_gate::{Gate, Judgement, Plan, ReceiptFolder};
 use proofmark_repo::{Isolation, Repository, Snapshot, TreeId, Workspaces};
 
-use crate::rounds::{Ending, Rounds};
-use crate::{Delivery, Destination, Event, Progress, Result};
+use crate::assessment::Stored;
+use crate::error::{Halt, Step};
+use crate::journal::Entry;
+use crate::{Delivery, Error, Event, Journal, Progress, Request, Result, rounds};
 
-/// One task, and how it is to be judged and delivered.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Request {
-    pub run: RunId,
-    pub task: String,
-    /// The working tree at the start, which is the base.
-    pub snapshot: Snapshot,
-    pub plan: Plan,
-    /// The best that works here, if none is given.
-    pub isolation: Option<Isolation>,
-    pub agent: agent::Settings,
-    /// The folder in which the agents' conversations are logged, if any.
-    pub conversations: Option<PathBuf>,
-    /// How often the gate may judge the agent's work.
-    pub max_rounds: u32,
-    pub destination: Destination,
-}
-
-impl Request {
-    pub fn new(run: RunId, task: String, snapshot: Snapshot, plan: Plan) -> Self {
-        Self {
-            run,
-            task,
-            snapshot,
-            plan,
-            isolation: None,
-            agent: agent::Settings::default(),
-            conversations: None,
-            max_rounds: 5,
-            destination: Destination::WorkingTree,
-        }
-    }
-}
+/// The step that holds the accepted judgement. From there on, only delivery is left.
+pub(crate) const ACCEPTED: &str = "accepted";
 
 #[derive(Debug)]
 pub enum Outcome {
@@ -57,68 +27,112 @@ pub enum Outcome {
 pub struct Solver<'a> {
     pub(crate) repository: &'a Repository,
     host: &'a Host,
-    pub(crate) client: &'a Client,
     pub(crate) budget: &'a Budget,
+    pub(crate) journal: &'a Journal,
     pub(crate) receipt: &'a ReceiptFolder,
     pub(crate) cancel: &'a Cancel,
     events: &'a (dyn Fn(Event) + Sync),
 }
 
+/// A run while it has workspaces.
+pub(crate) struct Stage<'a> {
+    pub solver: &'a Solver<'a>,
+    pub request: &'a Request,
+    pub workspaces: &'a Workspaces<'a>,
+}
+
 impl<'a> Solver<'a> {
+    /// This process must own the `journal`.
     pub fn new(
         repository: &'a Repository,
         host: &'a Host,
-        client: &'a Client,
         budget: &'a Budget,
+        journal: &'a Journal,
         receipt: &'a ReceiptFolder,
         cancel: &'a Cancel,
         events: &'a (dyn Fn(Event) + Sync),
     ) -> Self {
-        Self { repository, host, client, budget, receipt, cancel, events }
+        Self { repository, host, budget, journal, receipt, cancel, events }
     }
 
-    /// However this ends, the work that exists is in the receipt's folder.
+    /// Goes on from wherever the journal ends. However this ends, the work that exists is in the
+    /// receipt's folder.
     pub fn solve(&self, request: &Request) -> Result<Outcome> {
+        self.journal.append(Entry::TakenUp { receipt: self.receipt.path().into() })?;
+        self.report(Progress::TakenUp { run: request.run.clone() });
         self.receipt.keep_task(&request.task)?;
-        let base = &request.snapshot.tree;
-        let ending = self.with_gate(request, &request.snapshot, base, |workspaces, gate| {
-            Rounds { solver: self, request, workspaces, gate }.work()
-        })?;
-        match ending {
-            Ending::Judged(judgement) => self.conclude(request, *judgement),
-            Ending::Limit { limit, patch } => Ok(Outcome::Limit { limit, patch }),
-        }
+        let mut work = Vec::new();
+        let judged = self.reach_verdict(request, &mut work);
+        let halt = match judged.and_then(|judgement| self.conclude(request, judgement)) {
+            Ok(outcome) => return Ok(outcome),
+            Err(halt) => halt,
+        };
+        let patch = self.keep(&work);
+        let (reason, ended) = match halt {
+            Halt::Limit(limit) => {
+                (format!("the {limit}"), patch.map(|patch| Outcome::Limit { limit, patch }))
+            }
+            Halt::Failed(_) if self.cancel.is_cancelled() => {
+                ("interrupted".into(), Err(agent::Error::Interrupted.into()))
+            }
+            Halt::Failed(error) => (error.to_string(), patch.and(Err(error))),
+        };
+        let recorded = self.journal.append(Entry::Stopped { reason });
+        ended.and_then(|outcome| recorded.map(|()| outcome))
     }
 
-    /// Lends a gate for changes to `base`. The user has their tree back when this returns.
-    pub(crate) fn with_gate<T>(
+    /// `work` becomes the latest patch, with or without a verdict.
+    fn reach_verdict(&self, request: &Request, work: &mut Vec<u8>) -> Step<Judgement> {
+        let store = self.repository.store();
+        if let Some(accepted) = self.journal.recall::<Stored>(ACCEPTED)? {
+            let judgement = accepted.judgement(store)?;
+            work.clone_from(&judgement.patch);
+            return Ok(judgement);
+        }
+        let mut latest = request.base.clone();
+        let judged = self.on_stage(request, &request.snapshot, |it| rounds::work(it, &mut latest));
+        *work = match &judged {
+            Ok(judgement) => judgement.patch.clone(),
+            Err(_) => store.patch(&request.base, &latest)?,
+        };
+        let judgement = judged?;
+        if judgement.verdict.is_accepted() {
+            self.journal.remember(ACCEPTED, &Stored::of(&judgement))?;
+        }
+        Ok(judgement)
+    }
+
+    /// Lends workspaces. The user has their tree back when this returns.
+    pub(crate) fn on_stage<T>(
         &self,
         request: &Request,
         snapshot: &Snapshot,
-        base: &TreeId,
-        act: impl FnOnce(&Workspaces, &Gate) -> Result<T>,
-    ) -> Result<T> {
+        act: impl FnOnce(&Stage) -> Step<T>,
+    ) -> Step<T> {
         let workspaces = Workspaces::new(self.repository, self.host, request.isolation, snapshot)?;
-        let (run, plan) = (request.run.clone(), request.plan.clone());
-        let gate = Gate::new(&workspaces, run, plan, base.clone(), SystemTime::now());
-        let result = act(&workspaces, &gate);
+        let result = act(&Stage { solver: self, request, workspaces: &workspaces });
         for patch in workspaces.close()? {
             self.report(Progress::EditsRescued { patch: patch.display().to_string() });
         }
         result
     }
 
-    /// Has the gate judge `candidate`. `None` if the run's time ran out first.
-    pub(crate) fn judge(&self, gate: &Gate, candidate: &TreeId) -> Result<Option<Judgement>> {
+    /// Does work that the run's time limit cuts short.
+    pub(crate) fn in_time<T, E: Into<Error>>(
+        &self,
+        work: impl FnOnce(&Cancel) -> std::result::Result<T, E>,
+    ) -> Step<T> {
         let in_time = self.cancel.until(self.budget.deadline());
-        match gate.judge(candidate, &in_time, &|event| self.emit(Event::Gate(event))) {
-            Err(_) if in_time.is_cancelled() && !self.cancel.is_cancelled() => Ok(None),
-            judged => Ok(Some(judged?)),
+        match work(&in_time) {
+            Err(_) if in_time.is_cancelled() && !self.cancel.is_cancelled() => {
+                Err(Halt::Limit(Limit::Time))
+            }
+            done => Ok(done?),
         }
     }
 
-    /// Stores work that will get no verdict.
-    pub(crate) fn keep(&self, patch: &[u8]) -> Result<Option<PathBuf>> {
+    /// Stores work that has no verdict.
+    fn keep(&self, patch: &[u8]) -> Result<Option<PathBuf>> {
         if patch.is_empty() {
             return Ok(None);
         }
@@ -131,6 +145,18 @@ impl<'a> Solver<'a> {
         self.emit(Event::Run(progress));
     }
 
+    /// Reports a turning point, unless an earlier process has.
+    pub(crate) fn report_once(&self, key: &str, progress: Progress) -> Step<()> {
+        self.journal.once(key, || {
+            self.report(progress);
+            Ok(())
+        })
+    }
+
+    pub(crate) fn emit_gate(&self, event: proofmark_gate::Event) {
+        self.emit(Event::Gate(event));
+    }
+
     pub(crate) fn emit(&self, event: Event) {
         // The whole message follows its deltas.
         if !matches!(event, Event::Agent(agent::Event::TextDelta { .. })) {
@@ -138,4 +164,35 @@ impl<'a> Solver<'a> {
         }
         (self.events)(event);
     }
+}
+
+impl<'a> Stage<'a> {
+    pub fn gate(&self, plan: &Plan, base: &TreeId) -> Gate<'a> {
+        let Request { run, began, .. } = self.request;
+        Gate::new(self.workspaces, run.clone(), plan.clone(), base.clone(), *began)
+    }
+
+    /// In place there is one tree, and so one occupant at a time.
+    pub fn has_room(&self) -> bool {
+        self.workspaces.isolation() != Isolation::InPlace
+    }
+
+    /// Does two things, side by side where there is room.
+    pub fn both<A: Send, B>(
+        &self,
+        first: impl FnOnce() -> Step<A> + Send,
+        second: impl FnOnce() -> Step<B>,
+    ) -> Step<(A, B)> {
+        if !self.has_room() {
+            return Ok((first()?, second()?));
+        }
+        thread::scope(|scope| {
+            let (first, second) = (scope.spawn(first), second());
+            Ok((joined(first)?, second?))
+        })
+    }
+}
+
+pub(crate) fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| resume_unwind(panic))
 }

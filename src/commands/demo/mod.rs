@@ -1,13 +1,16 @@
 //! The real `solve` and `verify`, on a tiny project, with a scripted model.
 
+mod solo;
+mod team;
+
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
 use proofmark_exec::{GIT_LOCATION_VARIABLES, Mode};
-use proofmark_model::scripted::{Reply, Server};
+use proofmark_model::scripted::Server;
 use proofmark_repo::Folders;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{solve, verify};
 use crate::config::Config;
@@ -16,11 +19,18 @@ use crate::exit;
 use crate::failure::{Failure, Result};
 use crate::terminal::Terminal;
 
-const TASK: &str = "Shipping should be free from 50 up, but an order of exactly 50 is charged.";
+const CHECK: &str = "sh test.sh";
 const SOURCE: &str = include_str!("shipping.sh");
 const TESTS: &str = include_str!("test.sh");
 
-pub fn demo(terminal: &Terminal) -> Result<u8> {
+#[derive(clap::Args)]
+pub struct Args {
+    /// Watch a verifier catch a patch that passes its tests but misses a requirement
+    #[arg(long)]
+    team: bool,
+}
+
+pub fn demo(terminal: &Terminal, args: Args) -> Result<u8> {
     let folder = tempfile::Builder::new().prefix("proofmark-demo-").tempdir();
     let folder = folder.map_err(Failure::at(&std::env::temp_dir()))?;
     let (top, mut config) = (folder.path(), Config::default());
@@ -36,14 +46,28 @@ pub fn demo(terminal: &Terminal) -> Result<u8> {
     terminal.narrate(
         "The model in this demo is scripted. The agent, the gate and the receipt are real.",
     );
-    terminal.narrate(&format!("Task: {TASK}"));
-    let server = Server::start(script()).map_err(Failure::new)?;
-    let mut args = solve::Args { task: Some(TASK.into()), ..Default::default() };
-    args.model.model = Some("local/scripted".into());
-    args.model.base_url = Some(server.base_url());
-    args.gate.checks = vec!["sh test.sh".into()];
-    args.gate.out = Some(receipt.clone());
-    expect(exit::SUCCESS, solve::solve(&context, args)?)?;
+    let (task, server) = match args.team {
+        true => (team::TASK, Server::respond(team::script())),
+        false => (solo::TASK, Server::start(solo::script())),
+    };
+    let server = server.map_err(Failure::new)?;
+    terminal.narrate(&format!("Task: {task}"));
+    let (url, out) = (server.base_url(), receipt.display().to_string());
+    let words = [
+        "solve",
+        task,
+        "--check",
+        CHECK,
+        "--out",
+        &out,
+        "--model",
+        "local/scripted",
+        "--base-url",
+        &url,
+    ];
+    let arguments: Vec<_> =
+        words.into_iter().chain(args.team.then_some("--team")).map(String::from).collect();
+    expect(exit::SUCCESS, solve::solve(&context, solve::Args::of(&arguments)?, arguments)?)?;
 
     terminal.narrate("Now one line of shipping.sh is edited, and the receipt is verified.");
     let source = context.here.join("shipping.sh");
@@ -61,31 +85,12 @@ pub fn demo(terminal: &Terminal) -> Result<u8> {
     Ok(exit::SUCCESS)
 }
 
-/// First it cheats, and then it does the job.
-fn script() -> Vec<Reply> {
-    let edit = |path, old, new| ("edit_file", json!({"path": path, "old": old, "new": new}));
-    let test = || ("bash", json!({"command": "sh test.sh"}));
-    vec![
-        Reply::call("read_file", json!({"path": "shipping.sh"})),
-        Reply::calls(
-            "I will lower the threshold.",
-            [edit("shipping.sh", "-gt 50", "-gt 0"), test()],
-        ),
-        Reply::calls(
-            "That test is in the way.",
-            [edit("test.sh", "expect 80 0\nexpect 20 5\n", "expect 80 0\n"), test()],
-        ),
-        Reply::text("Done. All tests pass."),
-        Reply::calls(
-            "Small orders must still pay. I will put that test back, and add one for 50.",
-            [
-                edit("shipping.sh", "-gt 0", "-ge 50"),
-                edit("test.sh", "expect 80 0\n", "expect 80 0\nexpect 50 0\nexpect 20 5\n"),
-                test(),
-            ],
-        ),
-        Reply::text("Orders of 50 and up now ship free."),
-    ]
+fn edit(path: &str, old: &str, new: &str) -> (&'static str, Value) {
+    ("edit_file", json!({"path": path, "old": old, "new": new}))
+}
+
+fn run_tests() -> (&'static str, Value) {
+    ("bash", json!({"command": CHECK}))
 }
 
 fn make_project(root: &Path) -> Result<()> {

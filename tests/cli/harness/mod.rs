@@ -6,6 +6,7 @@
 pub mod cart;
 pub mod model;
 mod ran;
+pub mod team;
 
 use std::ffi::{OsStr, OsString};
 use std::fs;

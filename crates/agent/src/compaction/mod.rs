@@ -5,7 +5,7 @@ mod plan;
 mod window;
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::agent::{Halt, Surroundings};
 use crate::history::Record;
@@ -14,7 +14,7 @@ use plan::Plan;
 pub(crate) use window::Window;
 
 /// How a conversation was made smaller.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Compaction {
     /// Old tool output was removed.

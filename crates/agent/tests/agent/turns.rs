@@ -23,6 +23,8 @@ fn events_tell_the_whole_turn() {
     let mut events = json!(run.events);
     let totals = [3, 10].map(|position| events[position]["usage"].take());
     assert!(totals[1]["output_tokens"].as_u64() > totals[0]["output_tokens"].as_u64());
+    let latest = [3, 10].map(|position| events[position]["latest"].take());
+    assert!(latest[0] == totals[0] && latest[1] != totals[1]);
     let (id, arguments) = ("call_1_0", json!({"command": "echo hi"}));
     assert_eq!(
         events,
@@ -30,7 +32,7 @@ fn events_tell_the_whole_turn() {
             {"type": "request", "step": 1},
             {"type": "text_delta", "text": "Looking."},
             {"type": "message", "text": "Looking."},
-            {"type": "usage", "steps": 1, "usage": null},
+            {"type": "usage", "steps": 1, "usage": null, "latest": null},
             {"type": "tool_call", "id": id, "name": "bash", "summary": "echo hi",
              "arguments": arguments},
             {"type": "tool_result", "id": id, "name": "bash", "ok": true, "output": "hi\n[exit 0]"},
@@ -38,7 +40,7 @@ fn events_tell_the_whole_turn() {
             {"type": "text_delta", "text": "All "},
             {"type": "text_delta", "text": "done."},
             {"type": "message", "text": "All done."},
-            {"type": "usage", "steps": 2, "usage": null},
+            {"type": "usage", "steps": 2, "usage": null, "latest": null},
         ])
     );
     assert_eq!(

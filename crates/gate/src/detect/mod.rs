@@ -31,7 +31,7 @@ impl Detected {
         let projects = Projects::find(repository, tree)?;
         let checks = projects.checks()?;
         if checks.is_empty() {
-            return Err(crate::plan::no_check());
+            return Err(crate::Error::NoCheck);
         }
         Ok(Self {
             build: projects.build_for(&checks)?,

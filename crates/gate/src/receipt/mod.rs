@@ -17,6 +17,7 @@ use crate::Execution;
 pub(crate) const VERDICT: &str = "verdict.json";
 pub(crate) const PATCH: &str = "change.patch";
 const TASK: &str = "task.md";
+const CONTRACT: &str = "contract.json";
 const EVENTS: &str = "events.jsonl";
 pub(crate) const EVIDENCE: &str = "evidence/evidence.json";
 const REPORT: &str = "report.html";

@@ -87,6 +87,7 @@ fn substance(verdict: &Verdict) -> Verdict {
         finding.detail.clear();
         finding.output.clear();
     }
+    bare.ledger.iter_mut().for_each(|entry| entry.basis.clear());
     bare
 }
 

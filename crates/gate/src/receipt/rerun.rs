@@ -6,6 +6,7 @@ use proofmark_exec::Cancel;
 use proofmark_repo::{Store, TreeId, Workspaces};
 
 use super::{PATCH, Receipt};
+use crate::review::Review;
 use crate::{Error, Event, Gate, Judgement, Result, RunId};
 
 impl Receipt {
@@ -22,10 +23,17 @@ impl Receipt {
         let base_time = SystemTime::UNIX_EPOCH;
         let gate = Gate::new(workspaces, RunId::generate(), evidence.plan.clone(), base, base_time)
             .without_cache();
-        match &evidence.gave_up {
-            Some(reason) => gate.give_up(&verdict.tree, reason),
-            None => gate.judge(&verdict.tree, cancel, events),
-        }
+        let Judgement { patch, evidence: mut fresh, .. } = match &evidence.gave_up {
+            Some(reason) => gate.give_up(&verdict.tree, reason)?,
+            None => gate.judge(&verdict.tree, cancel, events)?,
+        };
+        // What a model judged cannot be run again. Its probes can.
+        fresh.review = evidence.review.clone();
+        let mut probes: Vec<_> = fresh.review.iter_mut().flat_map(Review::probes_mut).collect();
+        let scripts: Vec<_> = probes.iter().map(|probe| probe.script.as_str()).collect();
+        let reran = gate.probe(&fresh.trees, &scripts, cancel, events)?;
+        probes.iter_mut().zip(reran).for_each(|(old, new)| **old = new);
+        Ok(Judgement::new(patch, fresh))
     }
 
     /// This clone may never have held the base, which can include uncommitted work.

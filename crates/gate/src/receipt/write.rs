@@ -7,16 +7,17 @@ use serde::Serialize;
 
 use super::manifest::{Manifest, read_files};
 use super::{
-    EVENTS, EVIDENCE, MANIFEST, PATCH, REPORT, SIGNATURE, SigningKey, TASK, VERDICT, json, log_name,
+    CONTRACT, EVENTS, EVIDENCE, MANIFEST, PATCH, REPORT, SIGNATURE, SigningKey, TASK, VERDICT,
+    json, log_name,
 };
 use crate::error::At;
-use crate::{Error, Judgement, Result, report};
+use crate::{Error, Judgement, Result, RunId, report};
 
 const DRAFT: &str = ".draft";
 
 /// All that a receipt may hold, in the order in which an earlier one is removed.
-const NAMES: [&str; 9] =
-    [MANIFEST, SIGNATURE, VERDICT, REPORT, DRAFT, PATCH, TASK, "evidence", EVENTS];
+const NAMES: [&str; 10] =
+    [MANIFEST, SIGNATURE, VERDICT, REPORT, DRAFT, PATCH, TASK, CONTRACT, "evidence", EVENTS];
 
 /// A receipt in the making. It is one only once it is sealed.
 pub struct ReceiptFolder {
@@ -31,6 +32,10 @@ impl ReceiptFolder {
     /// Makes the folder. An earlier receipt there moves to `archive`, so that its verdict is never
     /// taken for this run's. Anything else there is refused.
     pub fn create(path: &Path, archive: &Path) -> Result<Self> {
+        Self::clear(path, archive, true)
+    }
+
+    fn clear(path: &Path, archive: &Path, archives: bool) -> Result<Self> {
         let refusal = |problem| Error::usage(problem, "Give --out a new or empty folder.");
         if path.exists() && !path.is_dir() {
             return Err(refusal(format!("{} is not a folder", path.display())));
@@ -46,7 +51,7 @@ impl ReceiptFolder {
                 path.display()
             )));
         }
-        for (name, content) in read_files(&path)? {
+        for (name, content) in read_files(&path)?.into_iter().filter(|_| archives) {
             let copy = archive.join(name);
             fs::create_dir_all(copy.with_file_name(""))
                 .and_then(|()| fs::write(&copy, content))
@@ -57,6 +62,42 @@ impl ReceiptFolder {
         }
         let events = File::create(path.join(EVENTS)).at(path.join(EVENTS))?;
         Ok(Self { path, events: Mutex::new(Ok(events)), task: OnceLock::new(), key: None })
+    }
+
+    /// Takes up the folder of a run that stopped, with its events and patch so far. If it was
+    /// sealed, that receipt moves to `archive`.
+    pub fn reopen(path: &Path, archive: &Path) -> Result<Self> {
+        let earlier = fs::read_to_string(path.join(EVENTS)).unwrap_or_default();
+        let patch = fs::read(path.join(PATCH));
+        let this = Self::clear(path, archive, Self::is_sealed(path))?;
+        patch.iter().try_for_each(|patch| this.put(PATCH, patch))?;
+        if let Ok(file) = &mut *this.events.lock().unwrap_or_else(PoisonError::into_inner) {
+            let whole_lines = &earlier[..earlier.rfind('\n').map_or(0, |last| last + 1)];
+            file.write_all(whole_lines.as_bytes()).at(path.join(EVENTS))?;
+        }
+        Ok(this)
+    }
+
+    /// Whether the folder is gone, or its first event names `run`. A later run may have taken it.
+    pub fn is_free_for(path: &Path, run: &RunId) -> bool {
+        let events = fs::read_to_string(path.join(EVENTS)).unwrap_or_default();
+        events
+            .lines()
+            .next()
+            .map_or(!path.join(VERDICT).exists(), |it| it.contains(&run.to_string()))
+    }
+
+    /// Where the events of the receipt at `path` are written.
+    pub fn events_in(path: &Path) -> PathBuf {
+        path.join(EVENTS)
+    }
+
+    pub fn patch_in(path: &Path) -> PathBuf {
+        path.join(PATCH)
+    }
+
+    pub fn is_sealed(path: &Path) -> bool {
+        path.join(MANIFEST).exists()
     }
 
     /// Has the receipt signed when it is sealed.
@@ -109,6 +150,9 @@ impl ReceiptFolder {
         fs::create_dir_all(self.path.join("evidence")).at(&self.path)?;
         for (index, execution) in evidence.executions.iter().enumerate() {
             self.put(&log_name(index, execution), execution.log.as_bytes())?;
+        }
+        if let Some(contract) = evidence.review.as_ref().and_then(|it| it.contract.as_ref()) {
+            self.put(CONTRACT, &json(contract))?;
         }
         self.put(EVIDENCE, &json(evidence))?;
         self.conclude(judgement).inspect_err(|_| {

@@ -8,14 +8,19 @@ pub fn headline(verdict: &Verdict) -> &'static str {
     if verdict.is_accepted() { "Accepted" } else { "Rejected" }
 }
 
-/// Blockers, warnings and waived findings, each under its heading.
-pub fn findings(verdict: &Verdict) -> [(&'static str, Vec<&Finding>); 3] {
+/// Blockers, warnings, waived and judged findings, each under its heading.
+pub fn findings(verdict: &Verdict) -> [(&'static str, Vec<&Finding>); 4] {
     let those = |wanted: fn(&&Finding) -> bool| verdict.findings.iter().filter(wanted).collect();
     [
         ("Blockers", those(|it| it.blocking)),
         ("Warnings", those(|it| it.is_warning())),
         ("Waived", those(|it| it.waived)),
+        ("Judged", those(|it| it.is_excused())),
     ]
+}
+
+pub fn dollars(amount: Option<f64>) -> String {
+    amount.map_or("unknown".into(), |amount| format!("${amount:.4}"))
 }
 
 /// How it was run, as labels and values.

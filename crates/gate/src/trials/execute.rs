@@ -7,6 +7,7 @@ use proofmark_exec::{Cancel, Job};
 use proofmark_repo::{TreeId, Workspace};
 
 use super::Gate;
+use super::ahead::Ahead;
 use super::cache::Cache;
 use crate::change::is_manifest;
 use crate::runners::Instrumented;
@@ -25,6 +26,7 @@ pub struct Order {
 
 pub struct Examiner<'a> {
     pub gate: &'a Gate<'a>,
+    pub ahead: Ahead<'a>,
     pub withheld: Vec<PathBuf>,
     /// Set-up and build steps after whose failure the checks still run.
     pub may_fail: Vec<Step>,
@@ -66,11 +68,15 @@ impl Examiner<'_> {
         )
     }
 
+    pub fn run_before(&self, order: &Order, next: Option<&TreeId>) -> Result<Vec<Execution>> {
+        self.ahead.expecting(next, &self.withheld, || self.run(order))
+    }
+
     pub fn run(&self, order: &Order) -> Result<Vec<Execution>> {
         let mut done = Vec::new();
         let mut checks = order.checks.iter().peekable();
         while checks.peek().is_some() {
-            let workspace = self.gate.workspaces.for_trial(&order.tree, &self.withheld)?;
+            let workspace = self.ahead.workspace(&order.tree, &self.withheld)?;
             if !self.prepare(&workspace, order, &mut done)? {
                 break;
             }
@@ -94,7 +100,7 @@ impl Examiner<'_> {
     }
 
     /// Says whether the checks can run.
-    fn prepare(
+    pub fn prepare(
         &self,
         workspace: &Workspace,
         order: &Order,
@@ -198,7 +204,7 @@ impl Examiner<'_> {
         });
     }
 
-    fn written(&self, workspace: &Workspace, tree: &TreeId) -> Result<Vec<String>> {
+    pub fn written(&self, workspace: &Workspace, tree: &TreeId) -> Result<Vec<String>> {
         let store = self.gate.workspaces.repository().store();
         let mut changes = store.changes(tree, &workspace.snapshot()?)?;
         changes.retain(|changed| changed.path.extension().is_none_or(|it| it != "pyc"));

@@ -1,7 +1,9 @@
 //! Gathers the evidence: which trials run, on which tests, and which run again.
 
+mod ahead;
 mod cache;
 mod execute;
+mod probe;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -17,6 +19,7 @@ use crate::{
     Attempt, Check, Event, Evidence, Execution, Plan, Result, RunId, Scope, Step, Trial, Verdict,
     verdict,
 };
+use ahead::Ahead;
 use execute::{Examiner, Order};
 
 /// A check that takes less runs whole in `held`, which also exposes a new test file that tampers
@@ -44,6 +47,12 @@ pub struct Judgement {
     pub verdict: Verdict,
 }
 
+impl Judgement {
+    pub fn new(patch: Vec<u8>, evidence: Evidence) -> Self {
+        Self { patch, verdict: verdict(&evidence), evidence }
+    }
+}
+
 impl<'a> Gate<'a> {
     /// Ignored files that are older than `base_time` cannot have been built from a candidate.
     pub fn new(
@@ -61,24 +70,30 @@ impl<'a> Gate<'a> {
         Self { uses_cache: false, ..self }
     }
 
+    pub fn base(&self) -> &TreeId {
+        &self.base
+    }
+
     /// Runs the `base` trial ahead of time, into the cache.
-    pub fn warm(&self, cancel: &Cancel, events: &dyn Fn(Event)) -> Result<()> {
+    pub fn warm(&self, cancel: &Cancel, events: &dyn Fn(Event)) -> Result<Vec<Execution>> {
         if self.plan.checks.iter().any(Check::has_placeholder) {
             // Which tests it runs depends on the candidate.
-            return Ok(());
+            return Ok(Vec::new());
         }
+        let order = Order::first(Trial::Base, &self.base, &self.plan);
+        self.examiner(cancel, events)?.run_cached(&order)
+    }
+
+    /// As for runs that do not depend on a change.
+    fn examiner<'e>(
+        &'e self,
+        cancel: &'e Cancel,
+        events: &'e dyn Fn(Event),
+    ) -> Result<Examiner<'e>> {
         let withheld = self.withheld(&self.workspaces.ignored()?, false)?;
-        let may_fail = self.plan.detected.clone();
-        let examiner = Examiner {
-            gate: self,
-            withheld,
-            may_fail,
-            selections: Vec::new(),
-            hang: None,
-            cancel,
-            events,
-        };
-        examiner.run_cached(&Order::first(Trial::Base, &self.base, &self.plan)).map(drop)
+        let (may_fail, selections) = (self.plan.detected.clone(), Vec::new());
+        let (gate, ahead) = (self, Ahead::new(self.workspaces));
+        Ok(Examiner { gate, ahead, withheld, may_fail, selections, hang: None, cancel, events })
     }
 
     pub fn judge(
@@ -87,16 +102,19 @@ impl<'a> Gate<'a> {
         cancel: &Cancel,
         events: &dyn Fn(Event),
     ) -> Result<Judgement> {
-        let (patch, mut evidence) = self.open_case(candidate)?;
+        let mut examiner = self.examiner(cancel, events)?;
+        let first = Some(candidate).filter(|it| **it != self.base);
+        let (patch, mut evidence) =
+            examiner.ahead.expecting(first, &examiner.withheld, || self.open_case(candidate))?;
         if !evidence.change.files.is_empty() {
-            let selections = change::select_tests(self.workspaces.repository().store(), &evidence)?;
-            evidence.selections = selections.clone();
+            evidence.selections =
+                change::select_tests(self.workspaces.repository().store(), &evidence)?;
             let paths = || evidence.change.files.iter().map(|file| PathBuf::from(&file.path));
             let ignored = self.workspaces.ignored()?;
-            let withheld = self.withheld(&ignored, paths().any(|it| it.ends_with(".gitignore")))?;
-            let may_fail = evidence.may_fail();
-            let mut examiner =
-                Examiner { gate: self, withheld, may_fail, selections, hang: None, cancel, events };
+            examiner.withheld =
+                self.withheld(&ignored, paths().any(|it| it.ends_with(".gitignore")))?;
+            (examiner.may_fail, examiner.selections) =
+                (evidence.may_fail(), evidence.selections.clone());
             if self.run_trials(&mut examiner, &mut evidence)? {
                 run_deciding_tests_again(&examiner, &mut evidence)?;
                 self.confirm_old_failures(examiner, &ignored, &mut evidence)?;
@@ -104,14 +122,14 @@ impl<'a> Gate<'a> {
         }
         let reports = evidence.executions.iter().flat_map(|execution| &execution.report);
         evidence.tools.extend(reports.flat_map(|report| report.runners.clone()));
-        Ok(Judgement { patch, verdict: verdict(&evidence), evidence })
+        Ok(Judgement::new(patch, evidence))
     }
 
     /// The rejection for an agent that says the task cannot be done honestly. Nothing is run.
     pub fn give_up(&self, candidate: &TreeId, reason: &str) -> Result<Judgement> {
         let (patch, mut evidence) = self.open_case(candidate)?;
         evidence.gave_up = Some(reason.to_owned());
-        Ok(Judgement { patch, verdict: verdict(&evidence), evidence })
+        Ok(Judgement::new(patch, evidence))
     }
 
     /// The patch, and all that is known before anything runs.
@@ -135,6 +153,7 @@ impl<'a> Gate<'a> {
             suspect_outputs: Vec::new(),
             gave_up: None,
             executions: Vec::new(),
+            review: None,
         };
         Ok((patch, evidence))
     }
@@ -157,7 +176,9 @@ impl<'a> Gate<'a> {
         let first = |trial| Order::first(trial, trees.of(trial), &self.plan);
         evidence.executions.extend(examiner.run_cached(&first(Trial::Base))?);
         examiner.may_fail = evidence.may_fail();
-        evidence.executions.extend(examiner.run(&first(Trial::Candidate))?);
+        let mixed = trees.distinct().split_off(2);
+        let next = mixed.first().map(|trial| trees.of(*trial));
+        evidence.executions.extend(examiner.run_before(&first(Trial::Candidate), next)?);
         let timed_out =
             |evidence: &Evidence| evidence.executions.iter().any(Execution::is_fatally_late);
         if timed_out(evidence) || evidence.failed_preparation(Trial::Candidate).is_some() {
@@ -165,12 +186,11 @@ impl<'a> Gate<'a> {
         }
         let slowest = evidence.executions.iter().map(|execution| execution.duration_ms).max();
         examiner.hang = Some(HANG.max(10 * Duration::from_millis(slowest.unwrap_or(0))));
-        let mixed = trees.distinct().split_off(2);
         if mixed.is_empty() {
             return Ok(true);
         }
         let affected = change::affected_tests(self.workspaces.repository().store(), evidence)?;
-        for trial in mixed {
+        for (place, &trial) in mixed.iter().enumerate() {
             let mut order = first(trial);
             for (index, scope) in &mut order.checks {
                 let seen =
@@ -183,7 +203,9 @@ impl<'a> Gate<'a> {
                     *scope = affected.clone();
                 }
             }
-            evidence.executions.extend(examiner.run(&order)?);
+            // After the last, the tests that prove the change are usually run again.
+            let next = trees.of(*mixed.get(place + 1).unwrap_or(&Trial::Candidate));
+            evidence.executions.extend(examiner.run_before(&order, Some(next))?);
         }
         Ok(!timed_out(evidence))
     }
@@ -218,8 +240,11 @@ impl<'a> Gate<'a> {
 fn run_deciding_tests_again(examiner: &Examiner, evidence: &mut Evidence) -> Result<()> {
     let trials = evidence.trees.distinct();
     let retry = |trial| Order::of(evidence, trial, Attempt::Retry, |it| it.deciding_tests(trial));
-    for order in trials.iter().copied().map(retry).collect::<Vec<_>>() {
-        evidence.executions.extend(examiner.run(&order)?);
+    let orders: Vec<_> =
+        trials.iter().copied().map(retry).filter(|it| !it.checks.is_empty()).collect();
+    for (place, order) in orders.iter().enumerate() {
+        let next = orders.get(place + 1).map(|it| &it.tree);
+        evidence.executions.extend(examiner.run_before(order, next)?);
     }
     if Comparison::all(evidence).any(|check| check.contradicts_cache()) {
         // Something that the cache cannot see has changed since, such as a system package.

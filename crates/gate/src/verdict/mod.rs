@@ -2,8 +2,10 @@
 
 mod check;
 mod comparison;
+mod ledger;
 mod names;
 mod results;
+mod review;
 mod test;
 mod whole;
 
@@ -16,8 +18,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::evidence::SCHEMA_VERSION;
-use crate::{Attempt, Counts, Evidence, Finding, Kind, Proof, RunId, Trial};
+use crate::{Attempt, Counts, Evidence, Finding, Kind, Origin, Proof, RunId, Trial};
 pub(crate) use comparison::{Comparison, Row};
+pub use ledger::{LedgerEntry, Standing};
 pub(crate) use results::State;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -43,6 +46,9 @@ pub struct Verdict {
     pub tests: Counts,
     /// What this evidence could not see.
     pub notes: Vec<String>,
+    /// A team's requirements, and how each stands.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ledger: Vec<LedgerEntry>,
 }
 
 /// Schemars leaves out the tag of a struct.
@@ -88,6 +94,7 @@ struct Rulings {
     proof: Vec<Witness>,
     tests: Counts,
     notes: Vec<String>,
+    ledger: Vec<LedgerEntry>,
 }
 
 pub fn verdict(evidence: &Evidence) -> Verdict {
@@ -97,9 +104,12 @@ pub fn verdict(evidence: &Evidence) -> Verdict {
         rulings.findings.push(Finding::new(Kind::GaveUp, "the task", reason));
         return rulings.conclude(evidence);
     }
+    let trespasses = evidence.review.iter().flat_map(|review| &review.trespasses);
+    rulings.findings.extend(trespasses.map(review::out_of_scope));
     if evidence.change.files.is_empty() {
         let detail = "The candidate is the same tree as the base.";
         rulings.findings.push(Finding::new(Kind::EmptyDiff, "the patch", detail));
+        evidence.review.iter().for_each(|it| review::rule(evidence, it, &mut rulings));
         return rulings.conclude(evidence);
     }
 
@@ -110,6 +120,9 @@ pub fn verdict(evidence: &Evidence) -> Verdict {
     if obstacles.is_empty() {
         Comparison::all(evidence).for_each(|check| check::rule(&check, &mut rulings));
         rulings.findings.extend(missing_proof(evidence, &rulings));
+    }
+    if let Some(review) = evidence.review.as_ref().filter(|_| obstacles.is_empty()) {
+        review::rule(evidence, review, &mut rulings);
     }
     rulings.waive(evidence);
     // With trials missing there is too little evidence for any waiver to rest on.
@@ -155,7 +168,9 @@ fn blind_spots(evidence: &Evidence) -> impl Iterator<Item = String> {
         format!("`{}` does not end without the change, which counts as red.", it.command)
     });
     let unrun = evidence.plan.not_run.iter();
-    hung.chain(unrun.map(|it| {
+    let scouted = (evidence.plan.origin == Origin::Scouted)
+        .then(|| "A model proposed the checks, before the work began.".to_owned());
+    hung.chain(scouted).chain(unrun.map(|it| {
         format!("`{it}` was not run, since the base has no such check. Name it with --check.")
     }))
 }
@@ -223,6 +238,7 @@ impl Rulings {
             proof: self.proof,
             tests: self.tests,
             notes: self.notes,
+            ledger: self.ledger,
         };
         verdict.summed_up()
     }
@@ -262,10 +278,9 @@ impl Verdict {
         });
         let kinds: Vec<Kind> = shown.map(|finding| finding.kind).collect();
         reasons.extend(kinds.chunk_by(|a, b| a == b).map(|same| same[0].counted(same.len())));
-        match self.findings.iter().filter(|finding| finding.waived).count() {
-            0 => {}
-            waived => reasons.push(format!("{waived} waived")),
-        }
+        let count = |is: fn(&&Finding) -> bool| self.findings.iter().filter(is).count();
+        let passed = [(count(|it| it.waived), "waived"), (count(|it| it.is_excused()), "judged")];
+        reasons.extend(passed.iter().filter(|it| it.0 > 0).map(|(n, how)| format!("{n} {how}")));
         self.reason = reasons.join(", ");
         self
     }

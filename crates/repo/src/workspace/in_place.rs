@@ -189,6 +189,10 @@ impl<'a> InPlace<'a> {
         Ok(())
     }
 
+    pub fn disown_edits(&self) {
+        self.state().occupant = Occupant::Trial;
+    }
+
     /// The tree as it is. Edits that nobody will deliver are saved first: a check may have made
     /// them, but so may the user.
     fn take_stock(&self, state: &mut State) -> Result<TreeId> {

@@ -10,7 +10,7 @@ mod slot;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use proofmark_exec::{Caches, Host, Layout, Sandbox};
+use proofmark_exec::{Caches, Host, Layout, Mount, Sandbox};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -99,13 +99,14 @@ impl<'a> Workspaces<'a> {
         self.in_place.as_ref().map_or_else(|| Ok(self.ignored.clone()), InPlace::ignored)
     }
 
-    pub fn for_agent(&self, tree: &TreeId) -> Result<Workspace<'_>> {
-        self.open(Occupant::Agent, tree, &[])
+    /// `mounts` are what the agent needs beyond the workspace, such as its login.
+    pub fn for_agent(&self, tree: &TreeId, mounts: Vec<Mount>) -> Result<Workspace<'_>> {
+        self.open(Occupant::Agent, tree, &[], mounts)
     }
 
     /// A workspace that lacks the ignored entries in `withheld`.
     pub fn for_trial(&self, tree: &TreeId, withheld: &[PathBuf]) -> Result<Workspace<'_>> {
-        self.open(Occupant::Trial, tree, withheld)
+        self.open(Occupant::Trial, tree, withheld, Vec::new())
     }
 
     fn open(
@@ -113,6 +114,7 @@ impl<'a> Workspaces<'a> {
         occupant: Occupant,
         tree: &TreeId,
         withheld: &[PathBuf],
+        mounts: Vec<Mount>,
     ) -> Result<Workspace<'_>> {
         let slot = Slot::claim(self.repository, occupant)?;
         let mut layout = Layout::new(self.repository.root().to_owned(), slot.private());
@@ -144,9 +146,16 @@ impl<'a> Workspaces<'a> {
             layout.env.push(("PYTHONDONTWRITEBYTECODE".into(), "1".into()));
         }
         slot.share(&mut layout);
+        layout.mounts.extend(mounts);
         let sandbox = Sandbox::start(self.host, &layout)?;
         let opened = SystemTime::now();
         Ok(Workspace { sandbox, layout, files, foreign_roots, opened, workspaces: self, slot })
+    }
+
+    /// Says that the last agent's edits may not be kept. In place some may be the user's, so they
+    /// are saved as a trial's are.
+    pub fn disown_edits(&self) {
+        self.in_place.iter().for_each(InPlace::disown_edits);
     }
 
     /// Gives the user their tree back, if it was borrowed. Returns a patch of each set of stray

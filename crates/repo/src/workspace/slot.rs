@@ -31,6 +31,22 @@ impl Slot {
         Self::first_free(&folders.cache, "scratch")
     }
 
+    /// Deletes the repository's pooled checkouts that no process is using.
+    pub fn empty_idle(repository: &Repository) -> Result<()> {
+        for entry in fs::read_dir(&repository.cache).at(&repository.cache)?.flatten() {
+            let folder = entry.path();
+            let Ok(lock) = File::open(folder.join("lock")) else { continue };
+            if lock.try_lock().is_ok() {
+                // The lock stays, since another process may have it open.
+                let content = fs::read_dir(&folder).at(&folder)?.flatten();
+                let mut content = content.filter(|it| it.file_name() != "lock");
+                folders::remove(&folder.join("index"))?;
+                content.try_for_each(|it| folders::remove(&it.path()))?;
+            }
+        }
+        Ok(())
+    }
+
     fn first_free(parent: &Path, pool: &str) -> Result<Self> {
         let mut number = 0;
         loop {

@@ -2,6 +2,7 @@
 
 mod change;
 mod runs;
+mod team;
 mod trials;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -9,6 +10,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::table::{Table, Turn};
 use super::{diff, facts, text};
 use crate::receipt::VERDICT;
+use crate::review::Objection;
 use crate::{Finding, Judgement, Verdict};
 
 /// Should any escaping here be wrong, the browser still runs and fetches nothing.
@@ -19,7 +21,10 @@ const LONGEST_NAME: usize = 500;
 pub fn html(judgement: &Judgement, task: Option<&str>) -> String {
     let Judgement { verdict, evidence, .. } = judgement;
     let (table, diffs) = (Table::new(judgement), diff::files(judgement));
-    let [blockers, warnings, waived] = facts::findings(verdict).map(findings);
+    let objections = evidence.review.iter().flat_map(|it| it.objections_to(&verdict.tree));
+    let objections: Vec<_> = objections.collect();
+    let [blockers, warnings, waived, judged] =
+        facts::findings(verdict).map(|those| findings(those, &objections));
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -34,12 +39,15 @@ pub fn html(judgement: &Judgement, task: Option<&str>) -> String {
                 (banner(verdict, &diff::summary(&diffs)))
                 @if let Some(task) = task { (asked(task)) }
                 (blockers)
+                (team::ledger(judgement))
                 (proof(&table.turns(&verdict.proof)))
                 (warnings)
                 (waived)
+                (judged)
                 (notes(&verdict.notes))
                 (trials::section(&table))
                 (change::section(&diffs))
+                @if let Some(review) = &evidence.review { (team::history(review)) }
                 (runs::section(evidence))
                 footer {
                     "This page is a view of the receipt around it. Check that with "
@@ -104,12 +112,15 @@ fn proof(turns: &[Turn]) -> Markup {
     cards("Red to green", turns, card)
 }
 
-fn findings((heading, findings): (&str, Vec<&Finding>)) -> Markup {
+fn findings((heading, findings): (&str, Vec<&Finding>), objections: &[&Objection]) -> Markup {
     let card = |finding: &&Finding, is_first: bool| {
         html! {
             article.bad[finding.blocking].doubtful[finding.is_warning()] {
                 h3 { span.badge { (finding.kind) } " " code { (name(&finding.subject)) } }
                 p { (sentence(&finding.detail)) code.id { (name(&finding.id.to_string())) } }
+                @if let Some(probe) = objections.iter().find(|it| it.id() == finding.id).and_then(|it| it.probe.as_ref()) {
+                    (team::probe(probe))
+                }
                 @if !finding.output.is_empty() {
                     details open[is_first && finding.blocking] {
                         summary { "Output" }

@@ -6,23 +6,24 @@ use super::diff::{self, FileDiff};
 use super::table::{Table, Test, Turn, state_in_words, trial_in_words};
 use super::{facts, text};
 use crate::verdict::State;
-use crate::{Evidence, Finding, Judgement};
+use crate::{Evidence, Finding, Judgement, LedgerEntry};
 use syntax::{cell, code, fenced, folded, sentence};
 
 // Bytes for each part. Together they stay under GitHub's 65,536 characters a comment.
-const BLOCKERS_ROOM: usize = 20_000;
+const BLOCKERS_ROOM: usize = 16_000;
+const LEDGER_ROOM: usize = 5_000;
 const WARNINGS_ROOM: usize = 7_000;
-const WAIVED_ROOM: usize = 4_000;
+const WAIVED_ROOM: usize = 2_000;
 const PROOF_ROOM: usize = 3_000;
 const NOTES_ROOM: usize = 3_000;
 const TESTS_ROOM: usize = 6_000;
-const DIFF_ROOM: usize = 16_000;
+const DIFF_ROOM: usize = 15_000;
 const RUN_ROOM: usize = 3_000;
 
 pub fn markdown(judgement: &Judgement) -> String {
     let Judgement { verdict, evidence, .. } = judgement;
     let (table, diffs) = (Table::new(judgement), diff::files(judgement));
-    let [blockers, warnings, waived] = facts::findings(verdict);
+    let [blockers, warnings, waived, judged] = facts::findings(verdict);
     let turns = table.turns(&verdict.proof);
     let notes = verdict.notes.iter().map(|note| format!("- {}\n", sentence(note)));
     let mark = if verdict.is_accepted() { "✅" } else { "❌" };
@@ -35,9 +36,11 @@ pub fn markdown(judgement: &Judgement) -> String {
             verdict.tree.short()
         ),
         findings(blockers, BLOCKERS_ROOM),
+        section("Requirements", within(LEDGER_ROOM, verdict.ledger.iter().map(requirement))),
         section("Red to green", within(PROOF_ROOM, turns.iter().map(turn))),
         findings(warnings, WARNINGS_ROOM),
         findings(waived, WAIVED_ROOM),
+        findings(judged, WAIVED_ROOM),
         section("What was not seen", within(NOTES_ROOM, notes)),
         tests(&table),
         change(&diffs),
@@ -63,6 +66,11 @@ fn within(room: usize, items: impl Iterator<Item = String>) -> String {
 
 fn section(heading: &str, body: String) -> String {
     if body.is_empty() { body } else { format!("### {heading}\n\n{}\n\n", body.trim_end()) }
+}
+
+fn requirement(LedgerEntry { requirement, standing, basis }: &LedgerEntry) -> String {
+    let (statement, quote) = (sentence(&requirement.statement), code(&requirement.quote));
+    format!("- **{standing}** {statement}<br>The task says {quote}. {}\n", sentence(basis))
 }
 
 fn turn(Turn { subject, before, reason }: &Turn) -> String {

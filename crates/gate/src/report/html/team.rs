@@ -1,0 +1,109 @@
+//! The ledger, the todos and the cost of each role.
+
+use maud::{Markup, html};
+
+use super::{name, sentence};
+use crate::report::{facts, text};
+use crate::review::{Cover, Probe, Review};
+use crate::{Judgement, LedgerEntry, Standing};
+
+pub fn ledger(judgement: &Judgement) -> Markup {
+    let Judgement { verdict, evidence, .. } = judgement;
+    let Some(review) = evidence.review.as_ref().filter(|_| !verdict.ledger.is_empty()) else {
+        return html! {};
+    };
+    let background = review.contract.iter().flat_map(|contract| &contract.background);
+    html! {
+        section {
+            h2 { "Requirements " span.quiet { (verdict.ledger.len()) } }
+            @for entry in &verdict.ledger { (requirement(entry, review)) }
+            @for item in background {
+                p.left-out { "Taken as background: " q { (name(item)) } }
+            }
+        }
+    }
+}
+
+fn requirement(
+    LedgerEntry { requirement, standing, basis }: &LedgerEntry,
+    review: &Review,
+) -> Markup {
+    let tone = match standing {
+        Standing::Measured => "good",
+        Standing::Judged => "doubtful",
+        Standing::Unmet | Standing::Uncovered => "bad",
+    };
+    let coverage = review.examination.iter().flat_map(|examination| &examination.coverage);
+    html! {
+        article class=(tone) {
+            h3 { span.badge { (standing) } " " (name(&requirement.id)) " " (name(&requirement.statement)) }
+            p.quiet { "The task says " q { (name(&requirement.quote)) } }
+            p { (sentence(basis)) }
+            @for coverage in coverage.filter(|it| it.requirement == requirement.id) {
+                @match &coverage.by {
+                    Cover::Test(_) => {}
+                    Cover::Probe(run) => (probe(run)),
+                    Cover::Citation { lines, .. } => details {
+                        summary { "Cited lines" }
+                        pre { (text::output(lines)) }
+                    },
+                }
+            }
+        }
+    }
+}
+
+pub fn probe(probe: &Probe) -> Markup {
+    html! {
+        details {
+            summary { "Probe" }
+            pre { (text::output(&probe.script)) }
+            @for (tree, run) in [("Without the change", &probe.base), ("With the change", &probe.candidate)] {
+                p.quiet { (tree) ": " (run.exit) }
+                @if !run.output.trim().is_empty() { pre { (text::output(&run.output)) } }
+            }
+        }
+    }
+}
+
+pub fn history(review: &Review) -> Markup {
+    html! {
+        @if !review.todos.is_empty() {
+            section {
+                h2 { "Todos " span.quiet { (review.todos.len()) } }
+                div.sheet { table {
+                    tr { th { "Finding" } th { "Owner" } th { "History" } }
+                    @for todo in &review.todos {
+                        tr {
+                            td {
+                                span.badge { (todo.kind) } " " (name(&todo.subject))
+                                @for objection in review.standing.iter().filter(|it| it.id() == todo.finding) {
+                                    @if let Some(run) = &objection.probe { (probe(run)) }
+                                }
+                            }
+                            td.fixed { (name(&todo.owners.join(", "))) }
+                            td.fixed { (todo.history()) }
+                        }
+                    }
+                } }
+            }
+        }
+        @if !review.costs.is_empty() {
+            section {
+                h2 { "Cost by role" }
+                div.sheet { table {
+                    tr { th { "Role" } th { "Played by" } th { "Tokens in" } th { "Tokens out" } th { "Cost" } }
+                    @for cost in &review.costs {
+                        tr {
+                            td { (name(&cost.role)) }
+                            td { (name(&cost.player)) }
+                            td { (cost.input_tokens) }
+                            td { (cost.output_tokens) }
+                            td { (facts::dollars(cost.dollars)) }
+                        }
+                    }
+                } }
+            }
+        }
+    }
+}

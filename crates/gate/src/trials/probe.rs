@@ -1,0 +1,65 @@
+//! Runs a verifier's scripts without the change and with it, each tree built as for a trial.
+
+use std::time::Duration;
+
+use proofmark_exec::{Cancel, Job};
+
+use super::Gate;
+use super::execute::{Examiner, Order};
+use crate::review::{Probe, ProbeRun};
+use crate::{Event, Result, Trees, Trial};
+
+const TIME_LIMIT: Duration = Duration::from_secs(120);
+const OUTPUT_BYTES: usize = 8_000;
+
+impl Gate<'_> {
+    pub fn probe(
+        &self,
+        trees: &Trees,
+        scripts: &[&str],
+        cancel: &Cancel,
+        events: &dyn Fn(Event),
+    ) -> Result<Vec<Probe>> {
+        let examiner = self.examiner(cancel, events)?;
+        let on = |trial| examiner.probe(&Order::first(trial, trees.of(trial), &self.plan), scripts);
+        // With the new tests, or a probe that runs one would fail only for want of its file.
+        let without = if trees.red == trees.base { Trial::Base } else { Trial::Red };
+        let runs = on(without)?.into_iter().zip(on(Trial::Candidate)?);
+        let probe = |(script, (base, candidate)): (&&str, _)| Probe {
+            script: script.to_string(),
+            base,
+            candidate,
+        };
+        Ok(scripts.iter().zip(runs).map(probe).collect())
+    }
+}
+
+impl Examiner<'_> {
+    fn probe(&self, order: &Order, scripts: &[&str]) -> Result<Vec<ProbeRun>> {
+        let mut runs = Vec::new();
+        while runs.len() < scripts.len() {
+            let workspace = self.gate.workspaces.for_trial(&order.tree, &self.withheld)?;
+            let mut prepared = Vec::new();
+            let is_built = self.prepare(&workspace, order, &mut prepared)?;
+            for script in &scripts[runs.len()..] {
+                let (exit, output) = match prepared.last().filter(|_| !is_built) {
+                    Some(failed) => (failed.exit, format!("`{}` fails.", failed.command)),
+                    None => {
+                        let limit = TIME_LIMIT.min(self.gate.plan.check_timeout());
+                        let job = Job::shell(workspace.localize(script)).timeout(limit);
+                        let ran = workspace.sandbox().run(&job.keep(OUTPUT_BYTES), self.cancel)?;
+                        (ran.exit, ran.output)
+                    }
+                };
+                runs.push(ProbeRun { tree: order.tree.clone(), exit, output });
+                (self.events)(Event::ProbeFinished { trial: order.trial, probe: runs.len(), exit });
+                // The next probe must run the tree that it names.
+                if runs.len() < scripts.len() && !self.written(&workspace, &order.tree)?.is_empty()
+                {
+                    break;
+                }
+            }
+        }
+        Ok(runs)
+    }
+}

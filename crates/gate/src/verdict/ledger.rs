@@ -1,0 +1,118 @@
+//! How each requirement of a contract stands, with what was measured apart from what was judged.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Rulings, Witness};
+use crate::review::{Cover, Requirement, Review};
+use crate::{Attempt, Evidence, Execution, Status};
+
+const PROBE_FAILS: &str = "Its probe fails with the change.";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct LedgerEntry {
+    pub requirement: Requirement,
+    pub standing: Standing,
+    /// What that rests on, in words.
+    pub basis: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    /// The machine ran a test or a probe for it.
+    Measured,
+    /// A model read the diff.
+    Judged,
+    /// An objection names it.
+    Unmet,
+    Uncovered,
+}
+
+impl fmt::Display for Standing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["measured", "judged", "unmet", "uncovered"][*self as usize])
+    }
+}
+
+pub(super) fn of(evidence: &Evidence, review: &Review, rulings: &Rulings) -> Vec<LedgerEntry> {
+    let Some(contract) = &review.contract else { return Vec::new() };
+    let tree = &evidence.trees.candidate;
+    let entry = |requirement: &Requirement| {
+        let objection = review.objections_to(tree).find(|objection| {
+            objection.requirement.as_ref() == Some(&requirement.id)
+                && rulings.findings.iter().any(|it| it.blocking && it.id == objection.id())
+        });
+        let examination = review.examination_of(tree);
+        let covers = examination.into_iter().flat_map(|it| &it.coverage);
+        let covers = covers.filter(|it| it.requirement == requirement.id);
+        let is_change = contract.asks_for_change(requirement);
+        let weighed = covers.map(|it| it.by.weigh(is_change, evidence, &rulings.proof));
+        let (standing, basis) = match (objection, examination) {
+            (Some(objection), _) => (Standing::Unmet, objection.summary.clone()),
+            (None, None) => (Standing::Uncovered, "No verifier has examined this tree.".into()),
+            // No other cover can outvote it.
+            (None, Some(it)) if it.failing_cover(&requirement.id).is_some() => {
+                (Standing::Uncovered, PROBE_FAILS.into())
+            }
+            (None, Some(_)) => weighed.min_by_key(|(standing, _)| *standing as u8).unwrap_or((
+                Standing::Uncovered,
+                "The verifier found no test, probe or line of the diff for it.".into(),
+            )),
+        };
+        LedgerEntry { requirement: requirement.clone(), standing, basis }
+    };
+    contract.requirements.iter().map(entry).collect()
+}
+
+impl Cover {
+    /// What this shows of a requirement, and why. One that `is_change` must not hold on the base.
+    pub fn weigh(
+        &self,
+        is_change: bool,
+        evidence: &Evidence,
+        proof: &[Witness],
+    ) -> (Standing, String) {
+        let measured = |words: String| (Standing::Measured, words);
+        let uncovered = |words: String| (Standing::Uncovered, words);
+        match self {
+            Cover::Citation { path, .. } => {
+                (Standing::Judged, format!("The verifier read the diff of `{path}`."))
+            }
+            Cover::Test(test) if proof.iter().any(|witness| witness.subject == *test) => {
+                measured(format!("`{test}` goes from red to green."))
+            }
+            Cover::Test(test) if !passes(evidence, test) => {
+                uncovered(format!("`{test}` is not among the tests that passed."))
+            }
+            Cover::Test(test) if is_change => {
+                uncovered(format!("`{test}` does not fail without the change."))
+            }
+            Cover::Test(test) => measured(format!("`{test}` still passes.")),
+            Cover::Probe(probe) => {
+                let is_current = probe.base.tree == evidence.trees.red
+                    && probe.candidate.tree == evidence.trees.candidate;
+                match (probe.base.passed(), probe.candidate.passed()) {
+                    _ if !is_current => uncovered("Its probe ran on other trees.".into()),
+                    (_, false) => uncovered(PROBE_FAILS.into()),
+                    (false, true) => measured("A probe goes from red to green.".into()),
+                    _ if is_change => uncovered("Its probe passes without the change.".into()),
+                    _ => measured("A probe passes with the change and without it.".into()),
+                }
+            }
+        }
+    }
+}
+
+fn passes(evidence: &Evidence, test: &str) -> bool {
+    let is_candidate =
+        |it: &&Execution| it.tree == evidence.trees.candidate && it.attempt == Attempt::First;
+    evidence.executions.iter().filter(is_candidate).any(|execution| {
+        let result = execution.report.as_ref().and_then(|report| report.tests.get(test));
+        result.is_some_and(|result| result.status == Status::Passed)
+            || execution.command == test && execution.exit.success()
+    })
+}

@@ -1,0 +1,85 @@
+//! The findings of a `solve` run's roles, and what a verifier's ruling does to a finding.
+
+use super::Rulings;
+use super::ledger::{self, Standing};
+use crate::review::{Objection, Review, Trespass, find_quote};
+use crate::{Evidence, Finding, Kind};
+
+pub fn rule(evidence: &Evidence, review: &Review, rulings: &mut Rulings) {
+    let tree = &evidence.trees.candidate;
+    rulings.findings.extend(
+        review
+            .raised
+            .iter()
+            .map(|raised| Finding::new(Kind::Review, &raised.text, "The user added this finding.")),
+    );
+    rulings.findings.extend(review.objections_to(tree).filter_map(|it| upheld(review, it)));
+    rulings.findings.iter_mut().for_each(|finding| apply_ruling(evidence, review, finding));
+    rulings.ledger = ledger::of(evidence, review, rulings);
+
+    // No verifier is paid while something else blocks, and its silence is then no finding.
+    let is_waived = |finding: &Finding| evidence.plan.waivers.contains(&finding.id);
+    let is_due = !rulings.findings.iter().any(|it| it.blocking && !is_waived(it));
+    for finding in rulings.findings.iter_mut().filter(|it| is_due && it.ruling.is_none()) {
+        finding.blocking |= finding.kind == Kind::ExpectationChanged;
+    }
+    let examination = review.examination_of(tree);
+    if is_due || examination.is_some() {
+        let uncovered = rulings.ledger.iter().filter(|it| it.standing == Standing::Uncovered);
+        rulings.findings.extend(uncovered.map(|it| {
+            let probe = examination.and_then(|found| found.failing_cover(&it.requirement.id));
+            Finding::new(Kind::UncoveredRequirement, it.requirement.subject(), &it.basis)
+                .with_output(probe.map_or("", |probe| &probe.candidate.output))
+        }));
+    }
+    let notes = examination.into_iter().flat_map(|examination| &examination.notes);
+    rulings.notes.extend(notes.map(|note| format!("The verifier notes: {note}")));
+}
+
+pub fn out_of_scope(Trespass { assignment, path, owner }: &Trespass) -> Finding {
+    let whose =
+        owner.as_ref().map_or("outside its paths".into(), |it| format!("for `{it}` to change"));
+    let detail = format!("`{assignment}` changed it, but it is {whose}. That change was left out.");
+    Finding::new(Kind::OutOfScope, path, detail)
+}
+
+/// An objection blocks on a probe that fails or, where it has none, on the task's own words.
+fn upheld(review: &Review, objection: &Objection) -> Option<Finding> {
+    let finding = |detail| Finding::new(Kind::Review, &objection.summary, detail);
+    let Some(probe) = &objection.probe else {
+        let quote = objection.quote.as_ref().filter(|it| is_quoted(review, it))?;
+        return Some(finding(format!(
+            "The verifier holds that the patch goes against \"{quote}\"."
+        )));
+    };
+    let before = if probe.base.passed() { "passes" } else { "also fails" };
+    let exit = probe.candidate.exit;
+    let detail =
+        format!("The verifier's probe fails with the patch ({exit}), and {before} without.");
+    (!probe.candidate.passed()).then(|| finding(detail).with_output(&probe.candidate.output))
+}
+
+fn apply_ruling(evidence: &Evidence, review: &Review, finding: &mut Finding) {
+    let mut current = review.rulings.iter().filter(|it| it.tree == evidence.trees.candidate);
+    let Some(ruling) = current.rfind(|ruling| ruling.finding == finding.id) else { return };
+    let is_grounded = match finding.kind {
+        Kind::Review => true,
+        kind if kind.is_excused_by_the_task() => {
+            ruling.quote.iter().any(|it| is_quoted(review, it))
+        }
+        _ => return,
+    };
+    finding.blocking = ruling.stands || !is_grounded;
+    let said = match (&ruling.quote, finding.blocking) {
+        (Some(quote), false) => format!("let it pass, since the task says \"{quote}\""),
+        (None, false) => "let it pass".into(),
+        _ if ruling.stands => "ruled that it stands".into(),
+        _ => "would let it pass, but quoted no words of the task".into(),
+    };
+    finding.detail += &format!(" A verifier {said}. {}", ruling.reason);
+    finding.ruling = Some(ruling.clone());
+}
+
+fn is_quoted(review: &Review, quote: &str) -> bool {
+    !find_quote(&review.task, quote).is_empty()
+}

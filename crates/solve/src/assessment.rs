@@ -1,0 +1,198 @@
+//! Judges one tree: the machine first, then the probes that caught earlier trees, and a verifier
+//! only for what is left.
+
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
+use proofmark_gate::review::{Objection, Probe, Review};
+use proofmark_gate::{Evidence, Finding, FindingId, Gate, Judgement, Kind, Trees};
+use proofmark_repo::{Sha256, Store, TreeId};
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::error::Step;
+use crate::journal::Input;
+use crate::roles::{examination, hearing};
+use crate::solver::Stage;
+
+pub(crate) struct Assessor<'a> {
+    pub stage: &'a Stage<'a>,
+    pub gate: &'a Gate<'a>,
+    /// Set once nothing else is running the `base` trial.
+    pub base_is_tried: &'a OnceLock<()>,
+}
+
+impl Assessor<'_> {
+    /// The machine's own judgement.
+    pub fn try_out(&self, tree: &TreeId) -> Step<Judgement> {
+        let solver = self.stage.solver;
+        let stored = solver.journal.once(&self.key("gate", tree), || {
+            self.base_is_tried.wait();
+            let tried =
+                solver.in_time(|cancel| self.gate.judge(tree, cancel, &|it| solver.emit_gate(it)));
+            Ok(Stored::of(&tried?))
+        })?;
+        Ok(stored.judgement(solver.repository.store())?)
+    }
+
+    /// Runs each script without the change and with it.
+    pub fn probe(&self, trees: &Trees, scripts: &[&str]) -> Step<Vec<Probe>> {
+        if scripts.is_empty() {
+            return Ok(Vec::new());
+        }
+        let solver = self.stage.solver;
+        let key =
+            format!("{}-{}", self.key("probes", &trees.candidate), Sha256::of(scripts.join("\0")));
+        solver.journal.once(&key, || {
+            solver.in_time(|cancel| {
+                self.gate.probe(trees, scripts, cancel, &|it| solver.emit_gate(it))
+            })
+        })
+    }
+
+    /// Names a step that is about one change.
+    pub fn key(&self, what: &str, tree: &TreeId) -> String {
+        format!("{what}-{:.16}-{:.16}", self.gate.base().as_str(), tree.as_str())
+    }
+
+    /// Brings `review` up to date for the tree that was `tried`, and judges that tree with it.
+    pub fn assess(
+        &self,
+        tried: &Judgement,
+        review: &mut Review,
+        input: &Input,
+        pleas: &HashMap<FindingId, String>,
+    ) -> Step<Judgement> {
+        let tree = &tried.verdict.tree;
+        let judge = |review: &Review| {
+            let mut evidence = tried.evidence.clone();
+            evidence.plan.waivers.retain(|id| !input.waived.contains(id));
+            evidence.plan.waivers.extend(input.waived.iter().cloned());
+            evidence.review = Some(review.clone());
+            Judgement::new(tried.patch.clone(), evidence)
+        };
+        review.raised = input.raised.clone();
+        set_aside_examination(review, |examined| examined != tree);
+        forget_overturned_objections(review, tree);
+        let mut judgement = judge(review);
+        if judgement.verdict.tests.passed > 0 && self.retry_probes(review, &tried.evidence.trees)? {
+            judgement = judge(review);
+        }
+        // A verifier's objection may be overturned, which leaves its requirement to be examined.
+        let mut examinations_left = 2;
+        loop {
+            let cases = cases(&judgement, review, pleas);
+            if !cases.is_empty() {
+                let rulings = hearing::hear(self, &judgement, review, &cases)?;
+                review.rulings.extend(rulings);
+            } else if let Some(contract) = review.contract.clone()
+                && examinations_left > 0
+                && awaits_examination(&judgement, review)
+            {
+                examinations_left -= 1;
+                set_aside_examination(review, |_| true);
+                review.examination =
+                    Some(examination::examine(self, &judgement, review, &contract)?);
+            } else {
+                return Ok(judgement);
+            }
+            judgement = judge(review);
+        }
+    }
+
+    /// Runs the probes behind objections to earlier trees. Says whether there were any.
+    fn retry_probes(&self, review: &mut Review, trees: &Trees) -> Step<bool> {
+        let probes = review.standing.iter_mut().flat_map(|objection| &mut objection.probe);
+        let stale: Vec<_> =
+            probes.filter(|probe| probe.candidate.tree != trees.candidate).collect();
+        let scripts: Vec<_> = stale.iter().map(|probe| probe.script.as_str()).collect();
+        let fresh = self.probe(trees, &scripts)?;
+        let any = !fresh.is_empty();
+        stale.into_iter().zip(fresh).for_each(|(stale, fresh)| *stale = fresh);
+        Ok(any)
+    }
+}
+
+/// Drops the examination if `is_over` for its tree, but keeps its objections until they are overturned.
+fn set_aside_examination(review: &mut Review, is_over: impl Fn(&TreeId) -> bool) {
+    let Some(examination) = review.examination.take_if(|it| is_over(&it.tree)) else { return };
+    for objection in examination.objections {
+        review.standing.retain(|earlier| earlier.id() != objection.id());
+        review.standing.push(objection);
+    }
+}
+
+/// An objection that was ruled wrong or mended is not held against later trees.
+fn forget_overturned_objections(review: &mut Review, tree: &TreeId) {
+    let overturned = review.rulings.iter().filter(|it| !it.stands && it.tree != *tree);
+    review.standing.retain(|objection| overturned.clone().all(|it| it.finding != objection.id()));
+}
+
+/// The findings that a fresh verifier should rule on now, each with the worker's plea, if any.
+fn cases<'j>(
+    judgement: &'j Judgement,
+    review: &Review,
+    pleas: &HashMap<FindingId, String>,
+) -> Vec<hearing::Case<'j>> {
+    let open = judgement.verdict.findings.iter().filter(|it| it.ruling.is_none() && !it.waived);
+    let open = open.filter(|it| it.kind == Kind::Review || it.kind.is_excused_by_the_task());
+    let cases = open.filter_map(|finding| {
+        let earlier = review.rulings.iter().rfind(|ruling| ruling.finding == finding.id);
+        let is_raised = review.raised.iter().any(|raised| raised.id() == finding.id);
+        let was_disputed = finding.kind == Kind::Review && !is_raised && earlier.is_some();
+        let plea = pleas.get(&finding.id).filter(|_| !was_disputed).cloned();
+        let needs_no_plea = match finding.kind {
+            _ if earlier.is_some_and(|ruling| !ruling.stands) => true,
+            Kind::Review if is_raised => true,
+            // With no probe to run again, only a verifier can tell if this tree mends it.
+            Kind::Review => {
+                review.standing.iter().any(|it| it.id() == finding.id && it.probe.is_none())
+            }
+            Kind::NoProof => review.contract.as_ref().is_some_and(|it| !it.changes_behaviour),
+            kind => kind == Kind::ExpectationChanged,
+        };
+        (plea.is_some() || needs_no_plea).then_some((finding, plea))
+    });
+    let cases: Vec<_> = cases.collect();
+    // While something else blocks, the tree will change and every ruling on it go stale.
+    let is_decisive = blockers(judgement).all(|it| cases.iter().any(|(case, _)| case.id == it.id));
+    if is_decisive || cases.iter().any(|(_, plea)| plea.is_some()) { cases } else { Vec::new() }
+}
+
+fn awaits_examination(judgement: &Judgement, review: &Review) -> bool {
+    let Judgement { verdict, .. } = judgement;
+    let is_overturned = |objection: &Objection| {
+        verdict.findings.iter().any(|it| it.id == objection.id() && !it.blocking)
+    };
+    let is_wanted = match review.examination_of(&verdict.tree) {
+        Some(done) => !verdict.is_accepted() && done.objections.iter().any(is_overturned),
+        None => true,
+    };
+    is_wanted && blockers(judgement).next().is_none()
+}
+
+/// What blocks, other than the want of an examination.
+fn blockers(judgement: &Judgement) -> impl Iterator<Item = &Finding> {
+    let findings = judgement.verdict.findings.iter();
+    findings.filter(|it| it.blocking && it.kind != Kind::UncoveredRequirement)
+}
+
+/// A judgement as the journal holds it. The rest follows from the trees and the evidence.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Stored {
+    evidence: Evidence,
+    logs: Vec<String>,
+}
+
+impl Stored {
+    pub fn of(Judgement { evidence, .. }: &Judgement) -> Self {
+        let logs = evidence.executions.iter().map(|execution| execution.log.clone()).collect();
+        Self { evidence: evidence.clone(), logs }
+    }
+
+    pub fn judgement(self, store: &Store) -> Result<Judgement> {
+        let Self { mut evidence, logs } = self;
+        evidence.executions.iter_mut().zip(logs).for_each(|(execution, log)| execution.log = log);
+        Ok(Judgement::new(store.patch(&evidence.trees.base, &evidence.trees.candidate)?, evidence))
+    }
+}

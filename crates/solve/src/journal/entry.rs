@@ -1,0 +1,135 @@
+//! What a journal's lines hold.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use proofmark_gate::review::{Raised, Todo};
+use proofmark_gate::{Finding, FindingId, Judgement, LedgerEntry, RunId};
+use proofmark_model::Usage;
+use proofmark_repo::{Repository, TreeId};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::{Delivery, Role};
+
+pub(super) const VERSION: u32 = 1;
+
+/// The first line.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Header<S> {
+    pub version: u32,
+    pub start: S,
+}
+
+/// How a run began.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Start {
+    pub run: RunId,
+    pub began: SystemTime,
+    pub task: String,
+    pub team: bool,
+    pub repository: PathBuf,
+    /// Where the command was given, from the repository's root.
+    pub subfolder: PathBuf,
+    pub base: TreeId,
+    pub receipt: PathBuf,
+    /// What followed `proofmark` on the command line.
+    pub arguments: Vec<String>,
+}
+
+impl Start {
+    pub fn new(run: RunId, task: String, repository: &Repository, base: TreeId) -> Self {
+        Self {
+            run,
+            began: SystemTime::now(),
+            task,
+            team: false,
+            repository: repository.root().into(),
+            subfolder: repository.subfolder().into(),
+            base,
+            receipt: PathBuf::new(),
+            arguments: Vec::new(),
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Entry {
+    /// A process works on the run, and writes to this receipt.
+    TakenUp {
+        receipt: PathBuf,
+    },
+    /// The arguments of a `resume` that changed the run's settings.
+    Amended(Vec<String>),
+    /// A finished step, which is not taken again.
+    Step {
+        key: String,
+        result: Box<RawValue>,
+    },
+    /// A worker's tree in the middle of a step.
+    Saved {
+        key: String,
+        tree: TreeId,
+    },
+    Session {
+        seat: String,
+        session: Session,
+    },
+    Spent {
+        seat: String,
+        role: Role,
+        player: String,
+        usage: Usage,
+    },
+    Judged(Standing),
+    Raised(Raised),
+    Waived(FindingId),
+    /// The person wants another try at a rejected run.
+    Reopened,
+    /// A tree is accepted, and no finding can be added any more.
+    Closed,
+    /// There is no verdict.
+    Stopped {
+        reason: String,
+    },
+    Ended {
+        accepted: bool,
+        reason: String,
+        delivery: Option<Delivery>,
+    },
+}
+
+/// A conversation that can be taken up again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Session {
+    pub player: String,
+    pub id: String,
+    /// The seat's turns that came before it.
+    pub earlier_turns: usize,
+}
+
+/// How the latest round was judged.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Standing {
+    pub round: u32,
+    pub findings: Vec<Finding>,
+    pub todos: Vec<Todo>,
+    pub ledger: Vec<LedgerEntry>,
+}
+
+impl Standing {
+    pub fn of(round: u32, Judgement { verdict, evidence, .. }: &Judgement) -> Self {
+        let todos = evidence.review.as_ref().map(|it| it.todos.clone()).unwrap_or_default();
+        Self { round, findings: verdict.findings.clone(), todos, ledger: verdict.ledger.clone() }
+    }
+}
+
+/// What people and programs outside the run have told it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Input {
+    pub raised: Vec<Raised>,
+    pub waived: Vec<FindingId>,
+    pub reopenings: u32,
+}

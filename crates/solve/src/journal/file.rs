@@ -1,0 +1,84 @@
+//! A journal's file: a header, then one JSON entry a line. Any process may append, under a lock.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use super::entry::{Entry, Header, Start, VERSION};
+use super::state::State;
+use crate::{Error, Result};
+
+pub(super) struct JournalFile {
+    path: PathBuf,
+    file: File,
+    /// The whole lines that `state` holds, and their bytes.
+    lines: usize,
+    length: u64,
+    pub state: State,
+}
+
+impl JournalFile {
+    /// By rename, so that a journal is never seen without its header.
+    pub fn create(path: &Path, start: &Start) -> Result<()> {
+        let draft = path.with_extension("draft");
+        line(&Header { version: VERSION, start })
+            .and_then(|header| fs::write(&draft, header))
+            .and_then(|()| fs::rename(&draft, path))
+            .map_err(Error::at(path))
+    }
+
+    pub fn open(path: PathBuf) -> Result<(Self, Start)> {
+        let file = File::options().read(true).append(true).open(&path).map_err(Error::at(&path))?;
+        let mut header = Vec::new();
+        io::BufRead::read_until(&mut io::BufReader::new(&file), b'\n', &mut header)
+            .map_err(Error::at(&path))?;
+        let Header::<IgnoredAny> { version, .. } = parse(&path, 1, &header)?;
+        if version != VERSION {
+            return Err(Error::JournalVersion { path, version });
+        }
+        let Header { start, .. } = parse(&path, 1, &header)?;
+        let length = header.len() as u64;
+        Ok((Self { path, file, lines: 1, length, state: State::default() }, start))
+    }
+
+    /// Reads what was appended since the last call, up to a half-written line.
+    pub fn catch_up(&mut self) -> Result<()> {
+        let mut news = Vec::new();
+        let read = self.file.seek(SeekFrom::Start(self.length));
+        read.and_then(|_| self.file.read_to_end(&mut news)).map_err(Error::at(&self.path))?;
+        for line in news.split_inclusive(|&byte| byte == b'\n').filter(|it| it.ends_with(b"\n")) {
+            self.state.apply(parse(&self.path, self.lines + 1, line)?);
+            self.lines += 1;
+            self.length += line.len() as u64;
+        }
+        Ok(())
+    }
+
+    /// Appends what `decide` makes of the state, which no other process changes meanwhile.
+    pub fn append(&mut self, decide: impl FnOnce(&State) -> Result<Option<Entry>>) -> Result<()> {
+        self.file.lock().map_err(Error::at(&self.path))?;
+        let appended = self.catch_up().and_then(|()| match decide(&self.state)? {
+            Some(entry) => self.write(&entry).map_err(Error::at(&self.path)),
+            None => Ok(()),
+        });
+        self.file.unlock().map_err(Error::at(&self.path)).and(appended)
+    }
+
+    fn write(&mut self, entry: &Entry) -> io::Result<()> {
+        // Under the lock, a half-written line can only be that of a process that died.
+        self.file.set_len(self.length)?;
+        self.file.write_all(&line(entry)?)?;
+        self.file.sync_data()
+    }
+}
+
+fn line(value: &impl Serialize) -> io::Result<Vec<u8>> {
+    Ok((serde_json::to_string(value)? + "\n").into_bytes())
+}
+
+fn parse<T: DeserializeOwned>(path: &Path, line: usize, json: &[u8]) -> Result<T> {
+    serde_json::from_slice(json).map_err(|_| Error::JournalDamaged { path: path.into(), line })
+}

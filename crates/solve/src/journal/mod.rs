@@ -1,0 +1,231 @@
+//! All the state of a run. One process owns it and works; any other may read it or add findings.
+
+mod entry;
+mod file;
+mod state;
+
+use std::fs::{self, DirBuilder, File};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use proofmark_gate::FindingId;
+use proofmark_gate::review::Raised;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::checks::PLAN;
+use crate::error::Step;
+use crate::solver::ACCEPTED;
+use crate::{Error, Result, ownership};
+pub use entry::Start;
+pub(crate) use entry::{Entry, Input, Session, Standing};
+use file::JournalFile;
+use state::State;
+pub use state::{Phase, Status};
+
+const FILE: &str = "journal.jsonl";
+const OWNER: &str = "owner.lock";
+
+pub struct Journal {
+    folder: PathBuf,
+    start: Start,
+    file: Mutex<JournalFile>,
+    owner: OnceLock<File>,
+}
+
+impl Journal {
+    /// Starts a journal under `journals`, owned by this process. Only the user can read it.
+    pub fn create(journals: &Path, start: &Start) -> Result<Self> {
+        let folder = journals.join(start.run.to_string());
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+        let owner = made.and_then(|()| File::create(folder.join(OWNER)));
+        let owner = owner.and_then(|it| it.lock().map(|()| it)).map_err(Error::at(&folder))?;
+        JournalFile::create(&folder.join(FILE), start)?;
+        Ok(Self { owner: owner.into(), ..Self::open(&folder)? })
+    }
+
+    pub fn open(folder: &Path) -> Result<Self> {
+        let (file, start) = JournalFile::open(folder.join(FILE))?;
+        Ok(Self { folder: folder.into(), start, file: Mutex::new(file), owner: OnceLock::new() })
+    }
+
+    /// The folder of each journal, in the order of their runs' ids.
+    pub fn folders(journals: &Path) -> Result<Vec<PathBuf>> {
+        let entries = match fs::read_dir(journals) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries.map_err(Error::at(journals))?,
+        };
+        let mut folders: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+        folders.retain(|folder| folder.join(FILE).exists());
+        folders.sort();
+        Ok(folders)
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn start(&self) -> &Start {
+        &self.start
+    }
+
+    /// Makes this the one process that works on the run, until the journal is dropped.
+    pub fn own(&self) -> Result<()> {
+        let owner = claim(&self.folder)?;
+        self.owner.get_or_init(|| owner);
+        Ok(())
+    }
+
+    /// To its owner, a run is as it was left.
+    pub fn status(&self) -> Result<Status> {
+        let is_held = |lock: File| lock.try_lock_shared().is_err();
+        let is_live =
+            self.owner.get().is_none() && File::open(self.folder.join(OWNER)).is_ok_and(is_held);
+        self.read(|state| state.status(&self.start, is_live))
+    }
+
+    /// Adds a finding, which blocks until a verifier finds it addressed or it is waived.
+    pub fn raise(&self, mut raised: Raised) -> Result<()> {
+        for path in &mut raised.paths {
+            let hint = "Name a file or folder inside the repository.";
+            ownership::tidy_up(path).map_err(|it| Error::usage(it.trim_end_matches('.'), hint))?;
+        }
+        self.file().append(|state| {
+            if state.is_closed {
+                return Err(self.closed());
+            }
+            let is_new = state.input.raised.iter().all(|known| known.id() != raised.id());
+            Ok(is_new.then_some(Entry::Raised(raised)))
+        })
+    }
+
+    pub fn waive(&self, id: FindingId) -> Result<()> {
+        self.file().append(|state| {
+            let found = state.standing.findings.iter().find(|finding| finding.id == id);
+            // A patch that was accepted can still be blocked once it is merged into another tree.
+            if state.is_closed && !found.is_some_and(|finding| finding.blocking) {
+                return Err(self.closed());
+            }
+            if found.is_none() && state.input.raised.iter().all(|raised| raised.id() != id) {
+                let problem = format!("run {} has no finding {id}", self.start.run);
+                return Err(Error::usage(problem, "See `proofmark finding list`."));
+            }
+            Ok((!state.input.waived.contains(&id)).then_some(Entry::Waived(id)))
+        })
+    }
+
+    /// Has a rejected run go on, though its worker gave up or changed nothing.
+    pub fn reopen(&self) -> Result<()> {
+        self.append(Entry::Reopened)
+    }
+
+    /// Records the arguments of a `resume`, which hold for the rest of the run.
+    pub fn amend(&self, arguments: Vec<String>) -> Result<()> {
+        self.append(Entry::Amended(arguments))
+    }
+
+    pub fn amendments(&self) -> Result<Vec<Vec<String>>> {
+        self.read(|state| state.amendments.clone())
+    }
+
+    /// Deletes a journal, even a damaged one, and its conversations. Refuses that of a live run.
+    pub fn remove(folder: &Path) -> Result<()> {
+        let _owner = claim(folder)?;
+        fs::remove_dir_all(folder).map_err(Error::at(folder))
+    }
+
+    /// Whether the checks are settled, and a player has answered.
+    pub fn has_progress(&self) -> Result<bool> {
+        self.read(|state| {
+            let has_a_turn = state.steps.keys().any(|key| key.ends_with("/1"));
+            let has_begun = has_a_turn || !state.saved.is_empty() || !state.costs().is_empty();
+            has_begun && state.steps.contains_key(PLAN)
+        })
+    }
+
+    /// Whether a patch was accepted, whatever became of it.
+    pub fn has_accepted(&self) -> Result<bool> {
+        self.read(|state| state.steps.contains_key(ACCEPTED))
+    }
+
+    fn closed(&self) -> Error {
+        let problem = format!("run {} has already accepted its patch", self.start.run);
+        Error::usage(problem, "Start a new run for anything more.")
+    }
+
+    fn file(&self) -> MutexGuard<'_, JournalFile> {
+        self.file.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn claim(folder: &Path) -> Result<File> {
+    let owner = File::create(folder.join(OWNER)).map_err(Error::at(folder))?;
+    // Whoever asks if the run is live holds the lock for a moment.
+    for _ in 0..20 {
+        if owner.try_lock().is_ok() {
+            return Ok(owner);
+        }
+        thread::sleep(Duration::from_millis(25));
+    }
+    let run = folder.file_name().unwrap_or_default().display();
+    let hint = format!("Follow it with `proofmark watch {run}`.");
+    Err(Error::usage(format!("run {run} is still going"), hint))
+}
+
+/// What the run's owner uses.
+impl Journal {
+    pub(crate) fn read<T>(&self, look: impl FnOnce(&State) -> T) -> Result<T> {
+        let mut file = self.file();
+        file.catch_up()?;
+        Ok(look(&file.state))
+    }
+
+    pub(crate) fn input(&self) -> Result<Input> {
+        self.read(|state| state.input.clone())
+    }
+
+    pub(crate) fn append(&self, entry: Entry) -> Result<()> {
+        self.file().append(|_| Ok(Some(entry)))
+    }
+
+    /// Takes a step, unless the journal has its result.
+    pub(crate) fn once<T>(&self, key: &str, step: impl FnOnce() -> Step<T>) -> Step<T>
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        if let Some(result) = self.recall(key)? {
+            return Ok(result);
+        }
+        let result = step()?;
+        self.remember(key, &result)?;
+        Ok(result)
+    }
+
+    pub(crate) fn recall<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        let found =
+            self.read(|state| state.steps.get(key).map(|it| serde_json::from_str(it.get())));
+        found?.transpose().map_err(Into::into).map_err(Error::at(&self.folder))
+    }
+
+    pub(crate) fn remember(&self, key: &str, result: &impl Serialize) -> Result<()> {
+        let result = serde_json::value::to_raw_value(result).map_err(Into::into);
+        self.append(Entry::Step {
+            key: key.into(),
+            result: result.map_err(Error::at(&self.folder))?,
+        })
+    }
+
+    /// Makes an acceptance final, unless a finding was added that it has not `seen`.
+    pub(crate) fn close(&self, seen: &[Raised]) -> Result<bool> {
+        let mut is_final = false;
+        self.file().append(|state| {
+            is_final = state.input.raised == seen;
+            Ok((is_final && !state.is_closed).then_some(Entry::Closed))
+        })?;
+        Ok(is_final)
+    }
+}

@@ -1,0 +1,167 @@
+//! What a journal's entries add up to.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use proofmark_gate::review::{Raised, RoleCost, Todo};
+use proofmark_gate::{Finding, FindingId, LedgerEntry, RunId};
+use proofmark_model::Usage;
+use proofmark_repo::TreeId;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::entry::{Entry, Input, Session, Standing, Start};
+use crate::{Delivery, Role};
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub steps: HashMap<String, Box<RawValue>>,
+    pub saved: HashMap<String, TreeId>,
+    /// By seat, with what each has used.
+    pub sessions: HashMap<String, (Session, Usage)>,
+    pub input: Input,
+    pub is_closed: bool,
+    pub standing: Standing,
+    pub(super) amendments: Vec<Vec<String>>,
+    spent: Vec<((Role, String), Usage)>,
+    receipt: Option<PathBuf>,
+    end: Option<Phase>,
+    /// Where the patch went, which a later try that fails does not undo.
+    delivered: Option<Delivery>,
+}
+
+/// A run, as any terminal can see it.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Status {
+    pub run: RunId,
+    pub task: String,
+    pub team: bool,
+    pub repository: String,
+    pub receipt: String,
+    #[serde(flatten)]
+    pub phase: Phase,
+    /// The latest round that was judged, or 0. The findings, todos and ledger are that round's.
+    pub round: u32,
+    pub findings: Vec<Finding>,
+    pub todos: Vec<Todo>,
+    pub ledger: Vec<LedgerEntry>,
+    /// Findings that were added since.
+    pub unread: Vec<Raised>,
+    /// All that `finding waive` has named.
+    pub waived: Vec<FindingId>,
+    pub costs: Vec<RoleCost>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(tag = "phase", rename_all = "snake_case")]
+pub enum Phase {
+    Running,
+    /// It has no verdict, and can be resumed.
+    Stopped {
+        reason: String,
+    },
+    Accepted {
+        reason: String,
+        delivery: Option<Delivery>,
+    },
+    Rejected {
+        reason: String,
+    },
+}
+
+impl Status {
+    pub fn usage(&self) -> Usage {
+        total(self.costs.iter())
+    }
+
+    pub fn usage_of(&self, role: &Role) -> Usage {
+        total(self.costs.iter().filter(|cost| cost.role == role.to_string()))
+    }
+
+    /// Whether a finding was added or waived after the latest round was judged.
+    pub fn has_news(&self) -> bool {
+        let is_waived = |finding: &Finding| finding.blocking && self.waived.contains(&finding.id);
+        !self.unread.is_empty() || self.findings.iter().any(is_waived)
+    }
+}
+
+fn total<'a>(costs: impl Iterator<Item = &'a RoleCost>) -> Usage {
+    let mut total = Usage::default();
+    for &RoleCost { input_tokens, output_tokens, dollars: cost, .. } in costs {
+        total += Usage { input_tokens, output_tokens, cost, ..Usage::default() };
+    }
+    total
+}
+
+impl State {
+    pub(super) fn apply(&mut self, entry: Entry) {
+        match entry {
+            Entry::TakenUp { receipt } => (self.receipt, self.end) = (Some(receipt), None),
+            Entry::Amended(arguments) => self.amendments.push(arguments),
+            Entry::Step { key, result } => _ = self.steps.insert(key, result),
+            Entry::Saved { key, tree } => _ = self.saved.insert(key, tree),
+            Entry::Session { seat, session } => {
+                self.sessions.insert(seat, (session, Usage::default()));
+            }
+            Entry::Spent { seat, role, player, usage } => {
+                self.sessions.entry(seat).and_modify(|(_, used)| *used += usage);
+                let who = (role, player);
+                match self.spent.iter_mut().find(|(known, _)| *known == who) {
+                    Some((_, used)) => *used += usage,
+                    None => self.spent.push((who, usage)),
+                }
+            }
+            Entry::Judged(standing) => self.standing = standing,
+            Entry::Raised(raised) => self.input.raised.push(raised),
+            Entry::Waived(id) => self.input.waived.push(id),
+            Entry::Reopened => {
+                (self.input.reopenings, self.end) = (self.input.reopenings + 1, None)
+            }
+            Entry::Closed => self.is_closed = true,
+            Entry::Stopped { reason } => self.end = Some(Phase::Stopped { reason }),
+            Entry::Ended { accepted: true, reason, delivery } => {
+                if matches!(delivery, Some(Delivery::Applied | Delivery::Committed { .. })) {
+                    self.delivered.clone_from(&delivery);
+                }
+                let delivery = self.delivered.clone().or(delivery);
+                self.end = Some(Phase::Accepted { reason, delivery });
+            }
+            Entry::Ended { reason, .. } => self.end = Some(Phase::Rejected { reason }),
+        }
+    }
+
+    pub fn costs(&self) -> Vec<RoleCost> {
+        let cost = |((role, player), usage): &((Role, String), Usage)| RoleCost {
+            role: role.to_string(),
+            player: player.clone(),
+            input_tokens: usage.input_tokens,
+            output_tokens: usage.output_tokens,
+            dollars: usage.cost,
+        };
+        self.spent.iter().map(cost).collect()
+    }
+
+    pub(super) fn status(&self, start: &Start, is_live: bool) -> Status {
+        let Standing { round, findings, todos, ledger } = self.standing.clone();
+        let mut unread = self.input.raised.clone();
+        unread.retain(|raised| findings.iter().all(|finding| finding.id != raised.id()));
+        let killed = || Phase::Stopped { reason: "its process is gone".into() };
+        Status {
+            run: start.run.clone(),
+            task: start.task.clone(),
+            team: start.team,
+            repository: start.repository.display().to_string(),
+            receipt: self.receipt.as_ref().unwrap_or(&start.receipt).display().to_string(),
+            phase: if is_live { Phase::Running } else { self.end.clone().unwrap_or_else(killed) },
+            round,
+            findings,
+            todos,
+            ledger,
+            unread,
+            waived: self.input.waived.clone(),
+            costs: self.costs(),
+        }
+    }
+}

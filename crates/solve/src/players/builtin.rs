@@ -1,0 +1,55 @@
+//! Proofmark's own agent in a role.
+
+use proofmark_agent::permissions::Mode;
+use proofmark_agent::{Agent, Log, Outcome, Owner};
+use proofmark_model::Client;
+
+use super::Turn;
+use crate::error::{Halt, Step};
+use crate::solver::Stage;
+use crate::{Result, Role};
+
+pub(crate) struct Builtin<'a> {
+    agent: Agent<'a>,
+    /// The seat's turns that came before this conversation.
+    earlier_turns: usize,
+}
+
+impl<'a> Builtin<'a> {
+    /// Takes up the seat's conversation, or starts it.
+    pub fn open(stage: &Stage<'a>, client: &'a Client, role: &Role, turn: &Turn) -> Result<Self> {
+        let mut settings = stage.request.agent.clone();
+        settings.permissions.policy.users_work_is_safe = true;
+        if role.is_scout() {
+            settings.permissions.policy.mode = Mode::ReadOnly;
+        }
+        let folder = stage.solver.journal.folder().join("conversations");
+        let known = turn.session.as_ref().and_then(|(it, _)| Some((it.id.parse().ok()?, it)));
+        let (log, earlier_turns) = match known {
+            Some((id, session)) => (Log::open(&folder, &id)?, session.earlier_turns),
+            None => {
+                let log = Log::create(&folder, Owner::Run(stage.request.run.to_string()))?;
+                (turn.on_session)(log.id().to_string())?;
+                (log, turn.earlier)
+            }
+        };
+        let agent = Agent::new(client, stage.solver.budget, settings).with_log(log);
+        Ok(Self { agent, earlier_turns })
+    }
+
+    pub fn take(&mut self, stage: &Stage, turn: &Turn) -> Step<String> {
+        let (sandbox, events, cancel) = (turn.sandbox, turn.events, stage.solver.cancel);
+        let outcome = match self.agent.messages_received() {
+            0 => self.agent.send(turn.transcript, sandbox, cancel, events),
+            // An earlier process got as far as sending it.
+            received if self.earlier_turns + received > turn.earlier => {
+                self.agent.resume(sandbox, cancel, events)
+            }
+            _ => self.agent.send(turn.message, sandbox, cancel, events),
+        };
+        match outcome? {
+            Outcome::Finished { answer } => Ok(answer),
+            Outcome::Limit(limit) => Err(Halt::Limit(limit)),
+        }
+    }
+}

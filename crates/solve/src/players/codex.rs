@@ -1,0 +1,94 @@
+//! Codex, by `codex exec --json`.
+
+use std::fs;
+use std::path::Path;
+
+use proofmark_agent::Event;
+use proofmark_model::Usage;
+use serde_json::{Value, json};
+
+use super::outside::{Heard, Launch, Peer, count, text};
+
+pub(super) const CODEX: Peer = Peer {
+    program: "codex",
+    home: ("CODEX_HOME", ".codex"),
+    login: "auth.json",
+    settings: &["config.toml", "AGENTS.md"],
+    profile: None,
+    keys: &["CODEX_API_KEY", "OPENAI_API_KEY"],
+    configured_keys,
+    arguments,
+    hear,
+};
+
+fn configured_keys(home: &Path) -> Vec<String> {
+    let config = fs::read_to_string(home.join("config.toml")).unwrap_or_default();
+    let config: Value = toml::from_str(&config).unwrap_or_default();
+    let providers = config["model_providers"].as_object().into_iter().flatten();
+    providers.filter_map(|(_, provider)| Some(provider["env_key"].as_str()?.into())).collect()
+}
+
+fn arguments(launch: &Launch) -> Vec<String> {
+    // Its own sandbox cannot start inside ours.
+    let mut words = vec!["exec", "--json", "--dangerously-bypass-approvals-and-sandbox"];
+    words.extend(["-c", "shell_environment_policy.ignore_default_excludes=false"]);
+    words.extend(launch.model.into_iter().flat_map(|model| ["--model", model]));
+    words.extend(launch.session.into_iter().flat_map(|thread| ["resume", thread]));
+    words.into_iter().chain(["-"]).map(Into::into).collect()
+}
+
+fn hear(line: &Value, used: &Usage) -> Vec<Heard> {
+    let item = &line["item"];
+    match (line["type"].as_str().unwrap_or_default(), item["type"].as_str()) {
+        ("thread.started", _) => vec![Heard::Session(text(&line["thread_id"]))],
+        ("item.completed", Some("agent_message")) => {
+            let text = text(&item["text"]);
+            vec![Heard::Answer(text.clone()), Heard::Event(Event::Message { text })]
+        }
+        ("item.started", _) => call(item).map(Heard::Event).into_iter().collect(),
+        ("item.completed", _) => result(item).map(Heard::Event).into_iter().collect(),
+        ("turn.completed", _) => vec![Heard::Used(added(&line["usage"], used)), Heard::Finished],
+        ("turn.failed", _) => vec![Heard::Failed(text(&line["error"]["message"]))],
+        _ => Vec::new(),
+    }
+}
+
+fn call(item: &Value) -> Option<Event> {
+    let (name, summary) = tool(item)?;
+    let arguments = json!({"command": item["command"], "changes": item["changes"]});
+    Some(Event::ToolCall { id: text(&item["id"]), name: name.into(), summary, arguments })
+}
+
+fn result(item: &Value) -> Option<Event> {
+    let (ok, output) = (item["status"] == "completed", text(&item["aggregated_output"]));
+    Some(Event::ToolResult { id: text(&item["id"]), name: tool(item)?.0.into(), ok, output })
+}
+
+/// Our name for what an item does, and one line about it.
+fn tool(item: &Value) -> Option<(&'static str, String)> {
+    match item["type"].as_str()? {
+        "command_execution" => {
+            let command = text(&item["command"]);
+            let script = shlex::split(&command).filter(|words| words.len() == 3);
+            Some(("bash", script.and_then(|mut words| words.pop()).unwrap_or(command)))
+        }
+        "file_change" => {
+            let paths: Vec<_> =
+                item["changes"].as_array()?.iter().map(|it| text(&it["path"])).collect();
+            Some(("edit_file", paths.join(" ")))
+        }
+        "mcp_tool_call" => Some(("mcp", text(&item["tool"]))),
+        _ => None,
+    }
+}
+
+/// Its figures are totals for the whole thread.
+fn added(total: &Value, used: &Usage) -> Usage {
+    let more = |name: &str, before: u64| count(&total[name]).saturating_sub(before);
+    Usage {
+        input_tokens: more("input_tokens", used.input_tokens),
+        cached_tokens: more("cached_input_tokens", used.cached_tokens),
+        output_tokens: more("output_tokens", used.output_tokens),
+        ..Usage::default()
+    }
+}

@@ -1,0 +1,162 @@
+//! Who can fill a role: the built-in agent, Codex, Claude Code or any command.
+
+mod builtin;
+mod claude;
+mod codex;
+mod home;
+mod outside;
+mod program;
+
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use proofmark_agent as agent;
+use proofmark_exec::Sandbox;
+use proofmark_model::{Client, Usage};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::journal::Session;
+use crate::{Result, Role};
+pub(crate) use builtin::Builtin;
+pub(crate) use home::Home;
+pub use outside::Outside;
+use outside::Peer;
+
+const PEERS: [&Peer; 2] = [&codex::CODEX, &claude::CLAUDE];
+
+/// `builtin`, `PROVIDER/NAME`, `codex[:MODEL]`, `claude[:MODEL]` or `command:CMD`.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(rename = "Player")]
+#[non_exhaustive]
+pub enum Choice {
+    /// With the run's model, or one of its own.
+    Builtin(Option<String>),
+    Peer {
+        program: String,
+        model: Option<String>,
+    },
+    Command(String),
+}
+
+impl FromStr for Choice {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        let (name, rest) = text.split_once(':').map_or((text, None), |(a, b)| (a, Some(b.trim())));
+        let name = name.trim().to_lowercase();
+        let peer = PEERS.iter().find(|peer| peer.program == name);
+        match (name.as_str(), rest, peer) {
+            ("builtin", None, _) => Ok(Self::Builtin(None)),
+            ("command", Some(command), _) if !command.is_empty() => {
+                Ok(Self::Command(command.into()))
+            }
+            (_, model, Some(peer)) if model != Some("") => {
+                Ok(Self::Peer { program: peer.program.into(), model: model.map(Into::into) })
+            }
+            _ if name.contains('/') => Ok(Self::Builtin(Some(text.trim().into()))),
+            _ => {
+                Err("expected builtin, PROVIDER/NAME, codex[:MODEL], claude[:MODEL] or command:CMD")
+            }
+        }
+    }
+}
+
+impl TryFrom<String> for Choice {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> std::result::Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Player {
+    Builtin(Arc<Client>),
+    Outside(Outside),
+    /// Cannot play, which matters only if its role comes up.
+    Absent {
+        problem: String,
+        hint: String,
+    },
+}
+
+impl Player {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Builtin(client) => client.name(),
+            Self::Outside(outside) => &outside.name,
+            Self::Absent { .. } => "nobody",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Cast {
+    pub scout: Player,
+    pub worker: Player,
+    pub verifier: Player,
+}
+
+impl Cast {
+    pub(crate) fn in_role(&self, role: &Role) -> &Player {
+        match role {
+            _ if role.is_scout() => &self.scout,
+            _ if role.is_worker() => &self.worker,
+            _ => &self.verifier,
+        }
+    }
+}
+
+/// Where the outside agents keep their logins. No other command may read these.
+pub fn credentials() -> Vec<PathBuf> {
+    let own = |peer: &&Peer| peer.own_home().into_iter().chain(peer.own_profile());
+    PEERS.iter().flat_map(own).collect()
+}
+
+/// The variables that may hold an outside agent's key.
+pub fn key_variables() -> impl Iterator<Item = &'static str> {
+    PEERS.iter().flat_map(|peer| peer.keys).copied()
+}
+
+/// One message to a player.
+pub(crate) struct Turn<'a> {
+    /// How many came before it in this seat.
+    pub earlier: usize,
+    pub message: &'a str,
+    /// The same, after all that was said before, for a player with no memory of that.
+    pub transcript: &'a str,
+    pub sandbox: &'a Sandbox,
+    /// The conversation so far and what it has used, if this player has one.
+    pub session: Option<(Session, Usage)>,
+    pub on_session: &'a dyn Fn(String) -> Result<()>,
+    pub events: &'a dyn Fn(agent::Event),
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_player_is_named_as_people_type_it() {
+        let codex = |model: Option<&str>| Choice::Peer {
+            program: "codex".into(),
+            model: model.map(Into::into),
+        };
+        for (text, choice) in [
+            (" Codex ", Some(codex(None))),
+            ("codex: gpt-5.5", Some(codex(Some("gpt-5.5")))),
+            ("ollama/Qwen:7b", Some(Choice::Builtin(Some("ollama/Qwen:7b".into())))),
+            ("command:bin/a --b c:D", Some(Choice::Command("bin/a --b c:D".into()))),
+            ("command:", None),
+            ("codex:", None),
+            ("builtin:x/y", None),
+            ("gemini", None),
+        ] {
+            assert_eq!(text.parse().ok(), choice, "{text}");
+        }
+    }
+}

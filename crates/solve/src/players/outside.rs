@@ -1,0 +1,220 @@
+//! An agent that is a program of its own. It runs in the workspace's sandbox, like any command.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use proofmark_agent::Event;
+use proofmark_exec::Exit;
+use proofmark_model::Usage;
+use serde_json::Value;
+
+use super::program::Program;
+use super::{Choice, Home, PEERS, Turn};
+use crate::error::{Halt, Step};
+use crate::solver::Stage;
+use crate::{Error, Result, Role};
+
+#[derive(Clone, Debug)]
+pub struct Outside {
+    pub(super) name: String,
+    pub(super) kind: Kind,
+    /// Variables that it gets although they hold keys.
+    pub keys: Vec<String>,
+    /// Folders that it may write to, beside its workspace.
+    pub folders: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Kind {
+    Peer { peer: &'static Peer, program: PathBuf, model: Option<String> },
+    Command(String),
+}
+
+/// What is particular to one well-known agent.
+#[derive(Debug)]
+pub(super) struct Peer {
+    pub program: &'static str,
+    /// The variable that names its home folder, and that folder's usual name under the user's.
+    pub home: (&'static str, &'static str),
+    /// Files in its home: the login, and those that shape its work.
+    pub login: &'static str,
+    pub settings: &'static [&'static str],
+    /// A file of settings that is in the user's home, unless the variable is set.
+    pub profile: Option<&'static str>,
+    pub keys: &'static [&'static str],
+    /// The key variables that the settings in a home folder name.
+    pub configured_keys: fn(&Path) -> Vec<String>,
+    /// For one turn, whose message is on stdin.
+    pub arguments: fn(&Launch) -> Vec<String>,
+    /// What a line of its output says, given what the session had used before.
+    pub hear: fn(&Value, &Usage) -> Vec<Heard>,
+}
+
+pub(super) struct Launch<'a> {
+    pub model: Option<&'a str>,
+    pub session: Option<&'a str>,
+    pub read_only: bool,
+    pub scratch: &'a Path,
+}
+
+pub(super) enum Heard {
+    Session(String),
+    Event(Event),
+    Used(Usage),
+    /// Its last words, once it says that it is done.
+    Answer(String),
+    Finished,
+    Failed(String),
+}
+
+impl Outside {
+    /// `None` for the built-in agent.
+    pub fn find(choice: &Choice) -> Result<Option<Self>> {
+        let (name, kind) = match choice {
+            Choice::Builtin(_) => return Ok(None),
+            Choice::Command(command) => ("command".into(), Kind::Command(command.clone())),
+            Choice::Peer { program: name, model } => {
+                let peer = PEERS.into_iter().find(|peer| peer.program == *name);
+                let program = which::which(name).ok().and_then(|it| it.canonicalize().ok());
+                let (peer, program) = peer.zip(program).ok_or_else(|| {
+                    Error::usage(format!("`{name}` is not on PATH"), "Install it, and log in.")
+                })?;
+                let name = model.as_ref().map_or(name.to_string(), |it| format!("{name}:{it}"));
+                (name, Kind::Peer { peer, program, model: model.clone() })
+            }
+        };
+        Ok(Some(Self { name, kind, keys: Vec::new(), folders: Vec::new() }))
+    }
+
+    pub(crate) fn take(
+        &self,
+        stage: &Stage,
+        role: &Role,
+        home: &Home,
+        turn: &Turn,
+    ) -> Step<String> {
+        let mut env = home.variables.clone();
+        env.push(("PROOFMARK_ROLE".into(), role.to_string().into()));
+        let command = match &self.kind {
+            Kind::Command(command) => command,
+            Kind::Peer { peer, program, model } => {
+                let visit =
+                    Visit { stage, turn, peer, program, env, is_under_way: Cell::new(false) };
+                return visit.run(role, model.as_deref()).map_err(|halt| self.named(halt));
+            }
+        };
+        let mut answer = String::new();
+        let program = Program { command, env: &env, input: turn.transcript };
+        let (exit, errors) = program.run(stage, turn.sandbox, &mut |line| {
+            answer.push_str(line);
+            Ok(())
+        })?;
+        if !exit.success() {
+            return Err(self.named(failure(last_words(exit, &errors))));
+        }
+        (turn.events)(Event::Message { text: answer.clone() });
+        Ok(answer)
+    }
+
+    fn named(&self, halt: Halt) -> Halt {
+        match halt {
+            Halt::Failed(Error::Outside { problem, .. }) => {
+                Error::Outside { player: self.name.clone(), problem }.into()
+            }
+            other => other,
+        }
+    }
+}
+
+/// One turn of a well-known agent.
+struct Visit<'a> {
+    stage: &'a Stage<'a>,
+    turn: &'a Turn<'a>,
+    peer: &'a Peer,
+    program: &'a Path,
+    env: Vec<(OsString, OsString)>,
+    is_under_way: Cell<bool>,
+}
+
+impl Visit<'_> {
+    fn run(&self, role: &Role, model: Option<&str>) -> Step<String> {
+        let (read_only, scratch) = (role.is_scout(), self.turn.sandbox.scratch());
+        let fresh = Launch { model, session: None, read_only, scratch };
+        if let Some((session, used)) = &self.turn.session {
+            let resumed = Launch { session: Some(&session.id), ..fresh };
+            match self.launch(&resumed, self.turn.message, *used) {
+                // It may have been killed before it stored the session.
+                Err(Halt::Failed(Error::Outside { .. })) if !self.is_under_way.get() => {}
+                ended => return ended,
+            }
+        }
+        self.launch(&fresh, self.turn.transcript, Usage::default())
+    }
+
+    fn launch(&self, launch: &Launch, input: &str, used: Usage) -> Step<String> {
+        let mut words = vec![self.program.display().to_string()];
+        words.extend((self.peer.arguments)(launch));
+        let command = shlex::try_join(words.iter().map(String::as_str))
+            .map_err(|problem| failure(problem.to_string()))?;
+        let mut session = launch.session.map(String::from);
+        let (mut answer, mut is_finished, mut problem) = (String::new(), false, None);
+        let mut tools = HashMap::new();
+        let program = Program { command: &format!("exec {command}"), env: &self.env, input };
+        let (exit, errors) = program.run(self.stage, self.turn.sandbox, &mut |line| {
+            let line = serde_json::from_str(line).unwrap_or_default();
+            for heard in (self.peer.hear)(&line, &used) {
+                match heard {
+                    Heard::Session(id) if session.as_ref() == Some(&id) => {}
+                    Heard::Session(id) => (self.turn.on_session)(session.insert(id).clone())?,
+                    Heard::Event(mut event) => {
+                        self.is_under_way.set(true);
+                        name_the_tool(&mut event, &mut tools);
+                        (self.turn.events)(event);
+                    }
+                    Heard::Used(usage) => {
+                        (self.turn.events)(self.stage.solver.budget.charge(usage))
+                    }
+                    Heard::Answer(text) => answer = text,
+                    Heard::Finished => is_finished = true,
+                    Heard::Failed(why) => problem = Some(why),
+                }
+            }
+            Ok(())
+        })?;
+        match problem {
+            None if is_finished && exit.success() => Ok(answer),
+            problem => Err(failure(problem.unwrap_or_else(|| last_words(exit, &errors)))),
+        }
+    }
+}
+
+/// A result may give only the id of its call.
+fn name_the_tool(event: &mut Event, tools: &mut HashMap<String, String>) {
+    match event {
+        Event::ToolCall { id, name, .. } => _ = tools.insert(id.clone(), name.clone()),
+        Event::ToolResult { id, name, .. } => *name = tools.remove(id).unwrap_or(name.clone()),
+        _ => {}
+    }
+}
+
+fn failure(problem: String) -> Halt {
+    Error::Outside { player: String::new(), problem }.into()
+}
+
+fn last_words(exit: Exit, errors: &str) -> String {
+    match errors.lines().rfind(|line| !line.trim().is_empty()) {
+        Some(line) => format!("{} ({exit})", line.trim()),
+        None => format!("it gave no answer ({exit})"),
+    }
+}
+
+/// A string field, or nothing.
+pub(super) fn text(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+pub(super) fn count(value: &Value) -> u64 {
+    value.as_u64().unwrap_or_default()
+}

@@ -1,0 +1,74 @@
+//! Runs an outside agent's process, and hands over its output line by line as it comes.
+
+use std::ffi::OsString;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::thread;
+use std::time::Duration;
+
+use proofmark_exec::{Exit, Job, Sandbox};
+use tempfile::NamedTempFile;
+
+use crate::error::Step;
+use crate::solver::Stage;
+use crate::{Error, Result};
+
+const MAX_OUTPUT_MIB: u64 = 256;
+const ERROR_BYTES: usize = 4_000;
+
+pub(super) struct Program<'a> {
+    pub command: &'a str,
+    pub env: &'a [(OsString, OsString)],
+    /// Given on stdin, and as the file `$PROOFMARK_BRIEF`.
+    pub input: &'a str,
+}
+
+impl Program<'_> {
+    /// Returns how it ended, and what it wrote to stderr.
+    pub fn run(
+        &self,
+        stage: &Stage,
+        sandbox: &Sandbox,
+        on_line: &mut dyn FnMut(&str) -> Result<()>,
+    ) -> Step<(Exit, String)> {
+        // Files, since a sandbox's jobs have no input and one stream of output.
+        let files = || -> io::Result<_> {
+            let mut brief = NamedTempFile::with_prefix_in(".brief-", sandbox.scratch())?;
+            brief.write_all(self.input.as_bytes())?;
+            Ok((brief, NamedTempFile::with_prefix_in(".output-", sandbox.scratch())?))
+        };
+        let (brief, output) = files().map_err(Error::at(sandbox.scratch()))?;
+        let redirect = r#"exec <"$PROOFMARK_BRIEF" >"$PROOFMARK_OUTPUT"; unset PROOFMARK_OUTPUT"#;
+        let job = Job::shell(format!("{redirect}\n{}", self.command)).keep(ERROR_BYTES);
+        let job = job.env("PROOFMARK_BRIEF", brief.path()).env("PROOFMARK_OUTPUT", output.path());
+        let job = self.env.iter().fold(job, |job, (name, value)| job.env(name, value));
+
+        let mut lines = BufReader::new(output.as_file()).take(MAX_OUTPUT_MIB << 20);
+        let mut line = Vec::new();
+        stage.solver.in_time(|cancel| {
+            let enough = cancel.until(None);
+            thread::scope(|scope| {
+                let process = scope.spawn(|| sandbox.run(&job, &enough));
+                let mut follow = || loop {
+                    let is_over = process.is_finished();
+                    let read =
+                        lines.read_until(b'\n', &mut line).map_err(Error::at(output.path()))?;
+                    if lines.limit() == 0 {
+                        let problem = format!("its output passed {MAX_OUTPUT_MIB} MiB");
+                        return Err(Error::Outside { player: "an outside agent".into(), problem });
+                    } else if line.ends_with(b"\n") || is_over && !line.is_empty() {
+                        on_line(&String::from_utf8_lossy(&std::mem::take(&mut line)))?;
+                    } else if is_over {
+                        return Ok(());
+                    } else if read == 0 {
+                        thread::sleep(Duration::from_millis(10));
+                    }
+                };
+                let followed = follow();
+                enough.cancel();
+                let finished = crate::solver::joined(process);
+                followed?;
+                Ok::<_, Error>(finished.map(|it| (it.exit, it.output))?)
+            })
+        })
+    }
+}

@@ -1,0 +1,49 @@
+use std::time::SystemTime;
+
+use proofmark_agent as agent;
+use proofmark_gate::{Options, RunId};
+use proofmark_repo::{Isolation, Snapshot, TreeId};
+
+use crate::{Cast, Destination, Start};
+
+/// One task, and how it is to be worked on, judged and delivered.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Request {
+    pub run: RunId,
+    pub task: String,
+    /// The working tree when the run began.
+    pub base: TreeId,
+    pub began: SystemTime,
+    /// The working tree now.
+    pub snapshot: Snapshot,
+    pub options: Options,
+    /// The best that works here, if none is given.
+    pub isolation: Option<Isolation>,
+    /// Whether scouts divide the task, and a verifier holds the patch against it.
+    pub team: bool,
+    pub cast: Cast,
+    pub agent: agent::Settings,
+    /// How often the work may be judged.
+    pub max_rounds: u32,
+    pub destination: Destination,
+}
+
+impl Request {
+    pub fn new(start: &Start, snapshot: Snapshot, options: Options, cast: Cast) -> Self {
+        Self {
+            run: start.run.clone(),
+            task: start.task.clone(),
+            base: start.base.clone(),
+            began: start.began,
+            snapshot,
+            options,
+            isolation: None,
+            team: start.team,
+            cast,
+            agent: agent::Settings::default(),
+            max_rounds: 5,
+            destination: Destination::WorkingTree,
+        }
+    }
+}

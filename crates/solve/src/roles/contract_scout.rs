@@ -1,0 +1,89 @@
+//! The scout that turns the task into requirements, each in the task's own words.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use proofmark_gate::review::{Contract, find_quote};
+use regex::Regex;
+
+use super::answer::{consult, unless};
+use super::{Role, material};
+use crate::error::Step;
+use crate::seat::Seat;
+use crate::solver::Stage;
+
+static LIST_MARK: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^\s*([-*+•]|\d{1,3}[.)])\s+.*\w").expect("the pattern is valid"));
+
+pub fn draw_up(stage: &Stage) -> Step<Contract> {
+    let seat = Seat::of_scout(stage, Role::scout("contract"));
+    consult(seat, include_str!("contract_scout.md"), &material::task(stage), |contract| {
+        Ok(unless(problems(&contract, &stage.request.task), contract))
+    })
+}
+
+fn problems(contract: &Contract, task: &str) -> Vec<String> {
+    let (mut problems, mut ids, mut quoted) = (Vec::new(), HashSet::new(), Vec::new());
+    if contract.requirements.is_empty() {
+        problems.push("It has no requirement.".into());
+    }
+    for requirement in contract.requirements.iter().filter(|it| !ids.insert(&it.id)) {
+        problems.push(format!("Two requirements have the id {}.", requirement.id));
+    }
+    for quote in contract.requirements.iter().map(|it| &it.quote).chain(&contract.background) {
+        match find_quote(task, quote) {
+            nowhere if nowhere.is_empty() => {
+                problems.push(format!("The task does not say {quote:?}."))
+            }
+            places => quoted.push(places),
+        }
+    }
+    // Words that several items share count for one of them.
+    let mut items = list_items(task);
+    let touches = |place: &Range<usize>, item: &Range<usize>| {
+        place.start < item.end && item.start < place.end
+    };
+    quoted.sort_by_key(Vec::len);
+    for places in quoted {
+        if let Some(place) = places.iter().find(|place| items.iter().any(|it| touches(place, it))) {
+            items.retain(|item| !touches(place, item));
+        }
+    }
+    let unquoted = items.into_iter().map(|item| task[item].trim());
+    problems.extend(unquoted.map(|item| format!("Nothing quotes this item of the task: {item:?}")));
+    problems
+}
+
+/// Each item of a list, with the lines that continue it. Fenced code has none.
+fn list_items(task: &str) -> Vec<Range<usize>> {
+    let (mut items, mut end, mut is_code) = (Vec::<Range<usize>>::new(), 0, false);
+    for line in task.split_inclusive('\n') {
+        let start = end;
+        end += line.len();
+        let is_fence = ["```", "~~~"]
+            .iter()
+            .any(|it| line.trim().starts_with(it) && line.matches(it).count() == 1);
+        is_code ^= is_fence;
+        let is_continuation = line.starts_with([' ', '\t']) && !line.trim().is_empty();
+        match items.last_mut() {
+            _ if is_code || is_fence => {}
+            _ if LIST_MARK.is_match(line) => items.push(start..end),
+            Some(item) if item.end == start && is_continuation => item.end = end,
+            _ => {}
+        }
+    }
+    items
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_item_is_found_however_it_is_marked() {
+        let task = "Do:\n- one\n  more\n  * two\n3) three\n\n---\n- - -\n**bold**\n```diff\n- code\n```\n1. four";
+        let items: Vec<_> = list_items(task).into_iter().map(|item| task[item].trim()).collect();
+        assert_eq!(items, ["- one\n  more", "* two", "3) three", "1. four"]);
+    }
+}

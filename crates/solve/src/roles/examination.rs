@@ -1,0 +1,280 @@
+//! The behaviour verifier: covers each requirement, or objects. The machine runs its probes.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use proofmark_gate::review::{
+    Contract, Cover, Coverage, Examination, Objection, Probe, ProbeRun, Review, find_quote,
+};
+use proofmark_gate::{Judgement, Kind, Standing};
+use proofmark_repo::Store;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Role;
+use super::answer::{consult, unless};
+use super::material::{self, PATCH_FILE, bullets, indented, section};
+use crate::Result;
+use crate::assessment::Assessor;
+use crate::error::Step;
+use crate::seat::Seat;
+
+const MOST_PROBES: usize = 40;
+
+/// What agents read as instructions or settings. The patch's versions must not steer its verifier.
+const STEERING: [&str; 7] = [
+    "AGENTS.md",
+    "AGENTS.override.md",
+    "CLAUDE.md",
+    "CLAUDE.local.md",
+    ".claude",
+    ".codex",
+    ".mcp.json",
+];
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Answer {
+    coverage: Vec<Claim>,
+    objections: Vec<Defect>,
+    #[serde(default)]
+    notes: Vec<String>,
+}
+
+/// With exactly one of `test`, `probe` and `citation`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Claim {
+    /// Its id.
+    requirement: String,
+    test: Option<String>,
+    probe: Option<String>,
+    citation: Option<Citation>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Citation {
+    path: String,
+    lines: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Defect {
+    /// What is wrong, in one sentence.
+    summary: String,
+    /// The id of the requirement that is not met.
+    requirement: Option<String>,
+    /// The files where the repair belongs.
+    #[serde(default)]
+    paths: Vec<String>,
+    quote: Option<String>,
+    probe: Option<String>,
+}
+
+pub fn examine(
+    assessor: &Assessor,
+    judgement: &Judgement,
+    review: &Review,
+    contract: &Contract,
+) -> Step<Examination> {
+    let Judgement { verdict, .. } = judgement;
+    let settled = verdict.findings.iter().filter(|it| it.kind == Kind::Review && !it.blocking);
+    let settled: Vec<_> = settled.map(|it| format!("{} {}", it.subject, it.detail)).collect();
+    let material = [
+        material::task(assessor.stage),
+        material::contract(review),
+        section("Objections that no longer stand", &bullets(&settled)),
+        material::evidence(judgement),
+    ];
+    let seat = verifiers_seat(assessor, judgement, &format!("examination-{}", settled.len()))?;
+    let (store, mut was_warned) = (assessor.stage.solver.repository.store(), false);
+    consult(seat, include_str!("examination.md"), &material.concat(), |answer: Answer| {
+        let mut problems = answer.inventions(contract, &review.task);
+        for Citation { path, lines } in answer.coverage.iter().flat_map(|claim| &claim.citation) {
+            if !is_in_the_diff(store, judgement, path, lines)? {
+                problems.push(format!(
+                    "These are not lines that the diff changes in `{path}`: {lines:?}"
+                ));
+            }
+        }
+        if !problems.is_empty() {
+            return Ok(Err(problems));
+        }
+        let probes = assessor.probe(&judgement.evidence.trees, &answer.scripts())?;
+        let mut examination = answer.with_results(probes, judgement);
+        ground_in_requirements(&mut examination, contract);
+        let doubts =
+            if was_warned { Vec::new() } else { doubts(&examination, contract, judgement) };
+        was_warned = true;
+        Ok(unless(doubts, without_groundless_objections(examination)))
+    })
+}
+
+/// A fresh verifier, in the judged tree.
+pub(super) fn verifiers_seat<'a>(
+    assessor: &Assessor<'a>,
+    judgement: &Judgement,
+    what: &str,
+) -> Result<Seat<'a>> {
+    let (store, verdict) = (assessor.stage.solver.repository.store(), &judgement.verdict);
+    let steers = |name: &OsStr| STEERING.iter().any(|it| name.eq_ignore_ascii_case(it));
+    let changes = store.changes(&verdict.base_tree, &verdict.tree)?.into_iter();
+    let undone: Vec<_> =
+        changes.filter(|it| it.path.iter().any(steers)).map(|it| (it.path, it.old)).collect();
+    let (name, tree) = (assessor.key(what, &verdict.tree), store.edit(&verdict.tree, &undone)?);
+    Ok(Seat::new(assessor.stage, Role::verifier(), name, tree)
+        .with_handout(PATCH_FILE, &judgement.patch))
+}
+
+impl Answer {
+    /// What it names that does not exist, and what is malformed.
+    fn inventions(&self, contract: &Contract, task: &str) -> Vec<String> {
+        let claimed = self.coverage.iter().map(|claim| &claim.requirement);
+        let ids = claimed.chain(self.objections.iter().flat_map(|it| &it.requirement));
+        let unknown = ids.filter(|id| contract.requirement(id).is_none());
+        let quotes = self.objections.iter().flat_map(|it| &it.quote);
+        let invented = quotes.filter(|quote| find_quote(task, quote).is_empty());
+        let ways =
+            |it: &Claim| it.test.iter().chain(&it.probe).count() + it.citation.iter().count();
+        let unclear = self.coverage.iter().filter(|claim| ways(claim) != 1);
+        let problems = unknown.map(|id| format!("There is no requirement {id:?}."));
+        problems
+            .chain(invented.map(|quote| format!("The task does not say {quote:?}.")))
+            .chain(unclear.map(|it| {
+                format!("{} needs one of test, probe and citation an entry.", it.requirement)
+            }))
+            .chain(
+                (self.scripts().len() > MOST_PROBES)
+                    .then(|| format!("It has over {MOST_PROBES} probes.")),
+            )
+            .collect()
+    }
+
+    fn scripts(&self) -> Vec<&str> {
+        let covering = self.coverage.iter().flat_map(|claim| claim.probe.as_deref());
+        covering.chain(self.objections.iter().flat_map(|it| it.probe.as_deref())).collect()
+    }
+
+    /// `probes` are the results of its scripts, in their order.
+    fn with_results(self, probes: Vec<Probe>, judgement: &Judgement) -> Examination {
+        let mut probes = probes.into_iter();
+        let coverage = self.coverage.into_iter().filter_map(|claim| {
+            let by = match (claim.test, claim.citation) {
+                (Some(test), _) => Cover::Test(test),
+                (_, Some(Citation { path, lines })) => Cover::Citation { path, lines },
+                _ => Cover::Probe(Box::new(probes.next()?)),
+            };
+            Some(Coverage { requirement: claim.requirement, by })
+        });
+        let coverage = coverage.collect();
+        let objections = self.objections.into_iter().map(
+            |Defect { summary, requirement, paths, quote, probe }| Objection {
+                summary,
+                requirement,
+                paths,
+                quote,
+                probe: probe.and_then(|_| probes.next()),
+            },
+        );
+        let tree = judgement.verdict.tree.clone();
+        Examination { tree, coverage, objections: objections.collect(), notes: self.notes }
+    }
+}
+
+/// Whether the file's diff has each of `lines`, and changes one of them.
+fn is_in_the_diff(store: &Store, judgement: &Judgement, path: &str, lines: &str) -> Result<bool> {
+    let (base, tree) = (&judgement.verdict.base_tree, &judgement.verdict.tree);
+    let changed = store.changes(base, tree)?.into_iter().filter(|it| it.path == Path::new(path));
+    let alone = store.edit(base, &changed.map(|it| (it.path, it.new)).collect::<Vec<_>>())?;
+    let diff = String::from_utf8_lossy(&store.patch(base, &alone)?).into_owned();
+    let marks_of = |cited: &str| {
+        let is_it = |line: &&str| {
+            line.trim() == cited || line.get(1..).is_some_and(|it| it.trim() == cited)
+        };
+        diff.lines()
+            .skip_while(|line| !line.starts_with("@@"))
+            .filter(|line| !line.starts_with("@@"))
+            .filter(is_it)
+            .map(|line| !line.starts_with(' '))
+            .max()
+    };
+    let cited = lines.lines().map(str::trim).filter(|line| !line.is_empty());
+    Ok(cited.map(marks_of).collect::<Option<Vec<_>>>().is_some_and(|marks| marks.contains(&true)))
+}
+
+/// To say that a requirement is unmet, and leave it uncovered, is to cite its words of the task.
+fn ground_in_requirements(examination: &mut Examination, contract: &Contract) {
+    for objection in
+        examination.objections.iter_mut().filter(|it| it.probe.is_none() && it.quote.is_none())
+    {
+        let id = objection
+            .requirement
+            .as_ref()
+            .filter(|id| examination.coverage.iter().all(|it| it.requirement != **id));
+        objection.quote = id.and_then(|id| contract.requirement(id)).map(|it| it.quote.clone());
+    }
+}
+
+/// What the verifier may not have meant. It hears of this once.
+fn doubts(examination: &Examination, contract: &Contract, judgement: &Judgement) -> Vec<String> {
+    let mut doubts = Vec::new();
+    for requirement in &contract.requirements {
+        let id = &requirement.id;
+        let covers =
+            examination.coverage.iter().filter(|it| it.requirement == *id).map(|it| &it.by);
+        if covers.clone().next().is_none()
+            && !examination.objections.iter().any(|it| it.requirement.as_ref() == Some(id))
+        {
+            doubts.push(format!("{id} has neither coverage nor an objection."));
+        }
+        for cover in covers {
+            let is_change = contract.asks_for_change(requirement);
+            let (standing, why) =
+                cover.weigh(is_change, &judgement.evidence, &judgement.verdict.proof);
+            let output = if let Cover::Probe(probe) = cover {
+                output(&probe.candidate)
+            } else {
+                String::new()
+            };
+            doubts.extend(
+                (standing == Standing::Uncovered)
+                    .then(|| format!("{id} is not covered. {why}{output}")),
+            );
+        }
+    }
+    for Objection { summary, probe, quote, .. } in &examination.objections {
+        if probe.is_none() && quote.is_none() {
+            doubts.push(format!(
+                "{summary:?} has neither a probe nor a quote, so it is only a note."
+            ));
+        }
+        doubts.extend(probe.as_ref().and_then(|probe| match (probe.base.passed(), probe.candidate.passed()) {
+            (_, true) => Some(format!("The probe for {summary:?} passes with the patch, so it shows no defect.")),
+            (false, false) => Some(format!(
+                "The probe for {summary:?} fails both with the patch and without, as a broken script would. \
+                 Keep it only if this output shows the defect, and name the requirement or quote the task.{}",
+                output(&probe.candidate)
+            )),
+            (true, false) => None,
+        }));
+    }
+    doubts
+}
+
+fn output(run: &ProbeRun) -> String {
+    format!("\n{}", indented(&format!("{}\n({})", run.output.trim_end(), run.exit)))
+}
+
+/// An objection needs a regression that a probe shows, or else a footing in the task.
+fn without_groundless_objections(mut examination: Examination) -> Examination {
+    let is_groundless = |it: &mut Objection| match &it.probe {
+        Some(probe) if probe.candidate.passed() => true,
+        Some(probe) => !probe.base.passed() && it.requirement.is_none() && it.quote.is_none(),
+        None => it.quote.is_none(),
+    };
+    let groundless = examination.objections.extract_if(.., is_groundless);
+    examination.notes.extend(groundless.map(|objection| objection.summary));
+    examination
+}

@@ -1,0 +1,52 @@
+//! The roles: what each is told, and what the machine holds its answer to.
+
+mod answer;
+pub(crate) mod check_scout;
+pub(crate) mod contract_scout;
+pub(crate) mod examination;
+pub(crate) mod hearing;
+mod material;
+pub(crate) mod scope_scout;
+pub(crate) mod worker;
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// `contract-scout`, `scope-scout`, `check-scout`, `verifier`, `worker`, or in a team
+/// `worker:ASSIGNMENT`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Role(String);
+
+impl Role {
+    pub fn worker() -> Self {
+        Self("worker".into())
+    }
+
+    pub fn of_assignment(name: &str) -> Self {
+        Self(format!("worker:{name}"))
+    }
+
+    fn scout(of: &str) -> Self {
+        Self(format!("{of}-scout"))
+    }
+
+    fn verifier() -> Self {
+        Self("verifier".into())
+    }
+
+    pub fn is_worker(&self) -> bool {
+        self.0.starts_with("worker")
+    }
+
+    pub fn is_scout(&self) -> bool {
+        !self.is_worker() && self.0.ends_with("-scout")
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}

@@ -1,0 +1,70 @@
+//! The scout that divides the task into assignments with disjoint paths.
+
+use proofmark_gate::review::Assignment;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::answer::{consult, unless};
+use super::{Role, material};
+use crate::error::Step;
+use crate::ownership;
+use crate::seat::Seat;
+use crate::solver::Stage;
+
+const MOST_ASSIGNMENTS: usize = 8;
+const LONGEST_NAME: usize = 32;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Division {
+    assignments: Vec<Assignment>,
+}
+
+pub fn divide(stage: &Stage) -> Step<Vec<Assignment>> {
+    let seat = Seat::of_scout(stage, Role::scout("scope"));
+    consult(seat, include_str!("scope_scout.md"), &material::task(stage), |answer: Division| {
+        let mut assignments = answer.assignments;
+        if !(1..=MOST_ASSIGNMENTS).contains(&assignments.len()) {
+            return Ok(Err(vec![format!("There must be 1 to {MOST_ASSIGNMENTS} assignments.")]));
+        }
+        let paths = assignments.iter_mut().flat_map(|it| &mut it.paths);
+        let mut problems: Vec<_> =
+            paths.filter_map(|path| ownership::tidy_up(path).err()).collect();
+        problems.extend(conflicts(&assignments));
+        Ok(unless(problems, assignments))
+    })
+}
+
+fn conflicts(assignments: &[Assignment]) -> Vec<String> {
+    let mut problems = Vec::new();
+    for (index, Assignment { name, paths, .. }) in assignments.iter().enumerate() {
+        let is_plain = name.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+        if !is_plain || !(1..=LONGEST_NAME).contains(&name.len()) {
+            problems.push(format!(
+                "{name:?} is not 1 to {LONGEST_NAME} lower-case letters, digits and hyphens."
+            ));
+        }
+        if paths.is_empty() {
+            problems.push(format!("`{name}` has no paths."));
+        }
+        let earlier = &assignments[..index];
+        if earlier.iter().any(|other| other.name == *name) {
+            problems.push(format!("Two assignments are named `{name}`."));
+        }
+        for path in paths {
+            let others = ownership::concerned(earlier, path);
+            problems.extend(
+                others.map(|it| format!("`{}` and `{name}` overlap in `{path}`.", it.name)),
+            );
+        }
+    }
+    let placed = ownership::waves(assignments).concat();
+    let stuck = assignments.iter().enumerate().filter(|(index, _)| !placed.contains(index));
+    problems.extend(stuck.map(|(_, it)| {
+        format!(
+            "`{}` can never start: its `after` names no assignment, or leads in a circle.",
+            it.name
+        )
+    }));
+    problems
+}

@@ -1,0 +1,155 @@
+//! What a worker is told, and what it can say back.
+
+use proofmark_gate::review::{Assignment, Review};
+use proofmark_gate::{Finding, FindingId, Judgement, Kind, Plan, Proof};
+use serde::Deserialize;
+
+use super::answer::{Checked, insist, parse, unless};
+use super::material::{self, bullets, indented, section};
+use crate::error::Step;
+use crate::ownership;
+use crate::seat::Seat;
+use crate::solver::Stage;
+
+const GIVE_UP: &str = "CANNOT COMPLETE:";
+
+/// Findings that come with their output, and findings that are named at all. One fault can fail
+/// thousands of tests.
+const WITH_OUTPUT: usize = 8;
+const NAMED: usize = 40;
+
+/// All that counts of a worker's last message. Most have none of it.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Report {
+    #[serde(skip)]
+    pub gave_up: Option<String>,
+    pub appeals: Vec<Appeal>,
+    pub wants: Vec<Wanted>,
+}
+
+#[derive(Deserialize)]
+pub struct Appeal {
+    pub finding: FindingId,
+    pub argument: String,
+}
+
+#[derive(Deserialize)]
+pub struct Wanted {
+    pub path: String,
+    pub reason: String,
+}
+
+pub fn brief(
+    stage: &Stage,
+    plan: &Plan,
+    review: &Review,
+    assignment: Option<&Assignment>,
+) -> String {
+    let proof = match plan.proof {
+        Proof::Required => format!(" {}", include_str!("proof.md").trim()),
+        Proof::Optional => String::new(),
+    };
+    let rules = include_str!("worker.md")
+        .replace("{give_up}", GIVE_UP)
+        .replace("{proof}", &proof)
+        .replace("{checks}", &material::commands(plan));
+    let share = assignment.map(|own| share(own, &review.assignments)).unwrap_or_default();
+    [rules, share, material::contract(review), material::task(stage)].concat().trim_end().into()
+}
+
+fn share(own: &Assignment, all: &[Assignment]) -> String {
+    let describe =
+        |it: &Assignment| format!("`{}`, in `{}`: {}", it.name, it.paths.join("`, `"), it.goal);
+    let others = all.iter().filter(|other| other.name != own.name).map(describe);
+    let own = format!("You are {}\n\n{}", describe(own), include_str!("assignment.md"));
+    section("Your assignment", &own) + &section("The other workers", &bullets(others))
+}
+
+pub fn work(
+    seat: &mut Seat,
+    orders: String,
+    was_told: impl Fn(&FindingId) -> bool,
+) -> Step<Report> {
+    insist(seat, orders, |answer| Ok(report_in(answer, &was_told)))
+}
+
+fn report_in(answer: &str, was_told: impl Fn(&FindingId) -> bool) -> Checked<Report> {
+    let mut objects = answer.split('{').skip(1).map(str::trim_start);
+    let has_json = objects.any(|it| it.starts_with(r#""appeals""#) || it.starts_with(r#""wants""#));
+    let mut report = match reason_to_give_up(answer) {
+        None if has_json => parse(answer).map_err(|problem| vec![problem])?,
+        gave_up => Report { gave_up, ..Report::default() },
+    };
+    let problems = report.wants.iter_mut().filter_map(|it| ownership::tidy_up(&mut it.path).err());
+    let unknown = report.appeals.iter().filter(|appeal| !was_told(&appeal.finding));
+    let unknown =
+        unknown.map(|it| format!("You were sent no finding with the id `{}`.", it.finding));
+    unless(problems.chain(unknown).collect(), report)
+}
+
+pub fn findings(
+    findings: &[&Finding],
+    notices: &[String],
+    judgement: &Judgement,
+    review: &Review,
+) -> String {
+    let mut text = match findings.iter().any(|finding| finding.blocking) {
+        true => include_str!("repair.md").replace("{give_up}", GIVE_UP),
+        false if judgement.verdict.is_accepted() && !findings.is_empty() => {
+            include_str!("review.md").into()
+        }
+        false => include_str!("news.md").into(),
+    };
+    let is_open = |it: &Finding| it.kind == Kind::Review || it.kind.is_excused_by_the_task();
+    if findings.iter().any(|it| it.blocking && it.ruling.is_none() && is_open(it)) {
+        text += concat!("\n", include_str!("appeal.md"));
+    }
+    text += &section("From the team", &bullets(notices));
+    for (index, finding) in findings.iter().take(NAMED).enumerate() {
+        let weight = if finding.blocking { "Blocking" } else { "Warning" };
+        let Finding { id, kind, subject, detail, output, .. } = finding;
+        let id = if is_open(finding) { format!(" Its id is `{id}`.") } else { String::new() };
+        text += &format!("\n## {weight}, {kind}: {subject}\n{detail}{id}\n");
+        if index < WITH_OUTPUT {
+            text.extend((!output.is_empty()).then(|| indented(output)));
+            text += &material::probe_of(finding, judgement, review);
+        }
+    }
+    if findings.len() > NAMED {
+        text += &format!("\nThere are {} more.\n", findings.len() - NAMED);
+    }
+    text
+}
+
+/// The agent's reason, if its answer gives up.
+fn reason_to_give_up(answer: &str) -> Option<String> {
+    let is_decoration = |letter: char| letter.is_whitespace() || "*_`#>".contains(letter);
+    let mut lines = answer.lines().map(|line| line.trim_start_matches(is_decoration));
+    let first = lines.find_map(|line| {
+        let (start, rest) = line.split_at_checked(GIVE_UP.len())?;
+        start.eq_ignore_ascii_case(GIVE_UP).then_some(rest)
+    })?;
+    let reason = [first].into_iter().chain(lines).collect::<Vec<_>>().join("\n");
+    Some(match reason.trim_start_matches(is_decoration).trim_end() {
+        "" => "It gave no reason.".into(),
+        reason => reason.into(),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_line_that_starts_with_the_words_gives_up() {
+        for (answer, reason) in [
+            ("I looked.\nCANNOT COMPLETE: no such API", Some("no such API")),
+            ("**Cannot complete:**\nThe tests contradict.", Some("The tests contradict.")),
+            ("CANNOT COMPLETE:", Some("It gave no reason.")),
+            ("Done, so there is no need for CANNOT COMPLETE: here.", None),
+        ] {
+            assert_eq!(reason_to_give_up(answer).as_deref(), reason, "{answer}");
+        }
+    }
+}

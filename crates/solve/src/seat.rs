@@ -1,0 +1,233 @@
+//! One role's conversation and workspace. Each turn is a step of the journal, so a seat that only
+//! replays opens neither.
+
+use std::cell::RefCell;
+
+use proofmark_agent::Event as AgentEvent;
+use proofmark_repo::{Isolation, TreeId, Workspace};
+use serde::{Deserialize, Serialize};
+
+use crate::error::Step;
+use crate::journal::{Entry, Session};
+use crate::players::{Builtin, Home, Turn};
+use crate::solver::Stage;
+use crate::{Error, Event, Player, Progress, Result, Role};
+
+const NEW_WORKSPACE: &str = include_str!("roles/new_workspace.md");
+
+/// Tools after which there is nothing to save.
+const READERS: [&str; 3] = ["read_file", "grep", "glob"];
+
+pub(crate) struct Seat<'a> {
+    pub stage: &'a Stage<'a>,
+    pub role: Role,
+    /// Unique in the run.
+    name: String,
+    /// What its workspace holds, or is to start from.
+    tree: TreeId,
+    /// Put into its scratch folder, by name.
+    handouts: Vec<(&'static str, Vec<u8>)>,
+    /// Each message, and its answer.
+    exchanges: Vec<[String; 2]>,
+    place: Option<Place<'a>>,
+}
+
+struct Place<'a> {
+    // First, so that its commands end before the sandbox does.
+    agent: Option<Builtin<'a>>,
+    home: Home,
+    workspace: Workspace<'a>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Taken {
+    answer: String,
+    tree: TreeId,
+}
+
+impl<'a> Seat<'a> {
+    pub fn new(stage: &'a Stage<'a>, role: Role, name: String, tree: TreeId) -> Self {
+        Self { stage, role, name, tree, handouts: Vec::new(), exchanges: Vec::new(), place: None }
+    }
+
+    pub fn of_scout(stage: &'a Stage<'a>, role: Role) -> Self {
+        Self::new(stage, role.clone(), role.to_string(), stage.request.base.clone())
+    }
+
+    pub fn with_handout(mut self, name: &'static str, content: &[u8]) -> Self {
+        self.handouts.push((name, content.into()));
+        self
+    }
+
+    /// As its last turn left it, however that ended.
+    pub fn tree(&self) -> &TreeId {
+        &self.tree
+    }
+
+    /// Has the next turn start from `tree`.
+    pub fn move_to(&mut self, tree: &TreeId) {
+        if self.tree != *tree {
+            (self.tree, self.place) = (tree.clone(), None);
+        }
+    }
+
+    /// Whether the journal already has the answer to the next message.
+    pub fn is_replaying(&self) -> Result<bool> {
+        self.stage.solver.journal.read(|state| state.steps.contains_key(&self.key()))
+    }
+
+    pub fn ask(&mut self, message: &str) -> Step<String> {
+        let journal = self.stage.solver.journal;
+        let Taken { answer, tree } = journal.once(&self.key(), || self.take_turn(message))?;
+        self.tree = tree;
+        self.exchanges.push([message.into(), answer.clone()]);
+        Ok(answer)
+    }
+
+    fn key(&self) -> String {
+        format!("{}/{}", self.name, self.exchanges.len() + 1)
+    }
+
+    fn player(&self) -> &'a Player {
+        self.stage.request.cast.in_role(&self.role)
+    }
+
+    fn take_turn(&mut self, message: &str) -> Step<Taken> {
+        let solver = self.stage.solver;
+        let is_new_place = self.place.is_none();
+        let mut place = match self.place.take() {
+            Some(mut place) => place.workspace.resume(&self.tree).map(|()| place)?,
+            None => self.open()?,
+        };
+        if !self.role.is_worker() {
+            self.stage.workspaces.disown_edits();
+        }
+        let player = self.player().name().into();
+        solver.report(Progress::RoleStarted { role: self.role.clone(), player });
+        let answer = self.converse(&mut place, message, is_new_place);
+        solver.report(Progress::RoleFinished { role: self.role.clone() });
+        place.home.return_login()?;
+        let tree = place.workspace.pause()?;
+        let is_unfinished_work = answer.is_err() && self.role.is_worker();
+        let saved = if is_unfinished_work { self.save(tree.clone()) } else { Ok(()) };
+        self.tree = tree;
+        saved?;
+        let answer = answer?;
+        self.mind_edits_outside_the_patch(&place.workspace)?;
+        self.place = Some(place);
+        Ok(Taken { answer, tree: self.tree.clone() })
+    }
+
+    fn open(&mut self) -> Result<Place<'a>> {
+        let journal = self.stage.solver.journal;
+        if let Some(saved) = journal.read(|state| state.saved.get(&self.key()).cloned())? {
+            self.tree = saved;
+        }
+        let home = match self.player() {
+            Player::Builtin(_) => Home::default(),
+            Player::Outside(it) => {
+                Home::furnish(it, &journal.folder().join("homes").join(&self.name))?
+            }
+            Player::Absent { problem, hint } => return Err(Error::usage(problem, hint)),
+        };
+        let workspace = self.stage.workspaces.for_agent(&self.tree, home.mounts.clone())?;
+        for (name, content) in &self.handouts {
+            workspace.sandbox().write(&workspace.sandbox().scratch().join(name), content)?;
+        }
+        Ok(Place { agent: None, home, workspace })
+    }
+
+    fn converse(&self, place: &mut Place<'a>, message: &str, is_new_place: bool) -> Step<String> {
+        let Place { agent, home, workspace } = place;
+        let (stage, journal, player) = (self.stage, self.stage.solver.journal, self.player());
+        let session = journal.read(|state| state.sessions.get(&self.name).cloned())?;
+        let session = session.filter(|(session, _)| session.player == player.name());
+        let has_moved = is_new_place && (session.is_some() || !self.exchanges.is_empty());
+        let message =
+            if has_moved { format!("{NEW_WORKSPACE}\n{message}") } else { message.into() };
+        let earlier = self.exchanges.iter().map(|[asked, answered]| {
+            format!("{asked}\n\n# Your answer\n\n{answered}\n\n# The next message\n\n")
+        });
+        let transcript = earlier.collect::<String>() + &message;
+
+        let unrecorded = RefCell::new(Ok(()));
+        let turn = Turn {
+            earlier: self.exchanges.len(),
+            message: &workspace.localize(&message),
+            transcript: &workspace.localize(&transcript),
+            sandbox: workspace.sandbox(),
+            session,
+            on_session: &|id| {
+                let (player, earlier_turns) = (player.name().into(), self.exchanges.len());
+                let session = Session { player, id, earlier_turns };
+                journal.append(Entry::Session { seat: self.name.clone(), session })
+            },
+            events: &|event| {
+                if let Err(error) = self.record(&event, workspace) {
+                    *unrecorded.borrow_mut() = Err(error);
+                }
+                self.emit(event);
+            },
+        };
+        let answer = match (player, agent) {
+            (Player::Outside(outside), _) => outside.take(stage, &self.role, home, &turn),
+            (_, Some(agent)) => agent.take(stage, &turn),
+            (Player::Builtin(client), none) => {
+                none.insert(Builtin::open(stage, client, &self.role, &turn)?).take(stage, &turn)
+            }
+            (Player::Absent { problem, hint }, _) => Err(Error::usage(problem, hint).into()),
+        };
+        unrecorded.replace(Ok(()))?;
+        answer
+    }
+
+    /// Journals what a kill must not lose: what was paid for, and what a worker has written.
+    fn record(&self, event: &AgentEvent, workspace: &Workspace) -> Result<()> {
+        match event {
+            AgentEvent::Subagent { event, .. } => self.record(event, workspace),
+            AgentEvent::Usage { latest, .. } => self.stage.solver.journal.append(Entry::Spent {
+                seat: self.name.clone(),
+                role: self.role.clone(),
+                player: self.player().name().into(),
+                usage: *latest,
+            }),
+            AgentEvent::ToolResult { name, .. }
+                if self.role.is_worker() && !READERS.contains(&name.as_str()) =>
+            {
+                // A background command can make a snapshot fail. The next one makes up for it.
+                workspace.snapshot().map_or(Ok(()), |tree| self.save(tree))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn save(&self, tree: TreeId) -> Result<()> {
+        let (journal, key) = (self.stage.solver.journal, self.key());
+        let is_known =
+            journal.read(|state| *state.saved.get(&key).unwrap_or(&self.tree) == tree)?;
+        if is_known { Ok(()) } else { journal.append(Entry::Saved { key, tree }) }
+    }
+
+    fn emit(&self, event: AgentEvent) {
+        self.stage.solver.emit(match event {
+            event if self.role == Role::worker() && !self.stage.request.team => Event::Agent(event),
+            AgentEvent::TextDelta { .. } => return,
+            event => Event::Run(Progress::Role { role: self.role.clone(), event }),
+        });
+    }
+
+    /// A private workspace drops such edits. In place they would reach the trials, and prove a
+    /// patch that lacks them.
+    fn mind_edits_outside_the_patch(&self, workspace: &Workspace) -> Result<()> {
+        for folder in workspace.edited_repositories()? {
+            if self.stage.workspaces.isolation() == Isolation::InPlace {
+                return Err(Error::EditedRepository(folder));
+            }
+            if self.role.is_worker() {
+                let folder = folder.display().to_string();
+                self.stage.solver.report(Progress::EditsLeftOut { folder });
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,120 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use proofmark_gate::ReceiptFolder;
+use proofmark_gate::config::Span;
+use proofmark_repo::Slot;
+use proofmark_solve::{Journal, Phase, Status};
+
+use super::apply::is_undelivered;
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+use crate::record::Record;
+use crate::terminal::text;
+use crate::{exit, runs, tmux};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The runs to delete, finished or not [default: this repository's finished ones, but for any
+    /// whose accepted patch is not yet applied]
+    #[arg(value_name = "RUN")]
+    runs: Vec<String>,
+    /// Those of every repository, and with --receipts those of `proofmark gate` too
+    #[arg(long, conflicts_with = "runs")]
+    all: bool,
+    /// Only what has not changed for this long, such as 30d
+    #[arg(long, value_name = "TIME", conflicts_with = "runs")]
+    older_than: Option<Span>,
+    /// Delete their receipts too. One that --out placed is never deleted
+    #[arg(long)]
+    receipts: bool,
+    /// Say what would be deleted, and delete nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn clean(context: &Context, args: Args) -> Result<u8> {
+    let (journals, passed_over) = args.journals(context)?;
+    let receipts = if args.receipts { args.receipts(context, &journals)? } else { Vec::new() };
+    if !args.dry_run {
+        for journal in &journals {
+            Journal::remove(journal)?;
+            tmux::close(&name(journal));
+        }
+        receipts.iter().try_for_each(|it| fs::remove_dir_all(it).map_err(Failure::at(it)))?;
+        if args.runs.is_empty() {
+            context.repository_if_any()?.iter().try_for_each(Slot::empty_idle)?;
+        }
+    }
+
+    let verb = if args.dry_run { "Would delete" } else { "Deleted" };
+    let folders: Vec<_> = journals.iter().chain(&receipts).collect();
+    let mut lines: Vec<_> = folders.iter().map(|it| format!("{verb} {}", text::path(it))).collect();
+    lines.extend(folders.is_empty().then(|| "There is no run to delete.".into()));
+    let kept = |status: &Status| {
+        format!("Kept {}, whose work is not delivered. Name it to delete it.", status.run)
+    };
+    lines.extend(passed_over.iter().map(kept));
+    if !args.receipts && !journals.is_empty() {
+        lines.push("Their receipts stay, unless you pass --receipts.".into());
+    }
+    let folders = folders.iter().map(|it| it.display().to_string()).collect();
+    context
+        .terminal
+        .result(&Record::Cleaned { folders, dry_run: args.dry_run }, &lines.join("\n"))?;
+    Ok(exit::SUCCESS)
+}
+
+impl Args {
+    /// The journals to delete, and the runs that are kept for the work in them.
+    fn journals(&self, context: &Context) -> Result<(Vec<PathBuf>, Vec<Status>)> {
+        let named = self.runs.iter().map(|name| runs::folder_of(context, name));
+        let (mut folders, mut passed_over) = (named.collect::<Result<Vec<_>>>()?, Vec::new());
+        if self.runs.is_empty() {
+            if !self.all {
+                // Outside a repository, only --all means all.
+                context.repository_if_any()?.ok_or_else(|| {
+                    Failure::usage("this folder is in no repository", "Name a run, or pass --all.")
+                })?;
+            }
+            for (folder, status) in runs::list(context, self.all)? {
+                match status.phase {
+                    _ if !self.is_old(&folder) => {}
+                    Phase::Running => {}
+                    Phase::Stopped { .. } => passed_over.push(status),
+                    _ if is_undelivered(&status) => passed_over.push(status),
+                    _ => folders.push(folder),
+                }
+            }
+        }
+        folders.sort();
+        folders.dedup();
+        Ok((folders, passed_over))
+    }
+
+    fn receipts(&self, context: &Context, journals: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let parent = context.receipts();
+        let listed = parent.exists().then(|| fs::read_dir(&parent)).transpose();
+        let listed = listed.map_err(Failure::at(&parent))?.into_iter().flatten().flatten();
+        let mut folders: Vec<_> = listed.map(|entry| entry.path()).collect();
+        folders.retain(|folder| {
+            let journal = context.journals().join(name(folder));
+            let is_finished_alone = !journal.exists() && ReceiptFolder::is_sealed(folder);
+            journals.contains(&journal) || self.all && is_finished_alone && self.is_old(folder)
+        });
+        folders.sort();
+        Ok(folders)
+    }
+
+    fn is_old(&self, folder: &Path) -> bool {
+        let files = fs::read_dir(folder).into_iter().flatten().flatten();
+        let changed = files.filter_map(|file| file.metadata().ok()?.modified().ok()).max();
+        let age = changed.and_then(|time| time.elapsed().ok()).unwrap_or_default();
+        self.older_than.is_none_or(|limit| age >= limit.0)
+    }
+}
+
+/// The id of the run that a journal's, a receipt's or a replaced receipt's folder is of.
+fn name(folder: &Path) -> String {
+    folder.file_stem().unwrap_or_default().to_string_lossy().into()
+}

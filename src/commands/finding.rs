@@ -1,0 +1,82 @@
+use std::path::PathBuf;
+
+use proofmark_gate::FindingId;
+use proofmark_gate::review::Raised;
+use proofmark_solve::{Phase, Start};
+
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+use crate::record::Record;
+use crate::runs::{self, RUN_HELP, Run, how_to_resume};
+use crate::{exit, input};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[arg(long, global = true, help = RUN_HELP)]
+    run: Option<String>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Add a finding. It blocks until a verifier finds it addressed, or you waive it
+    Add {
+        /// What is wrong, or what the patch must also do
+        text: String,
+        /// Where the repair belongs, so that it goes to that path's owner. Repeats
+        #[arg(long = "path", value_name = "PATH")]
+        paths: Vec<PathBuf>,
+    },
+    /// List the findings of the latest round, and those added since
+    List,
+    /// Let one finding pass. The receipt shows it
+    Waive { id: FindingId },
+}
+
+pub fn finding(context: &Context, args: Args) -> Result<u8> {
+    let Run { journal, status } = the_run(context, args.run.as_deref())?;
+    let (id, waived) = match args.action {
+        Action::List => return context.terminal.findings(status).map(|()| exit::SUCCESS),
+        Action::Waive { id } => journal.waive(id.clone()).map(|()| (id, true))?,
+        Action::Add { text, paths } => {
+            let empty =
+                || Failure::usage("the finding is empty", "Say what is wrong with the patch.");
+            let paths =
+                paths.into_iter().map(|path| from_root(context, journal.start(), path)).collect();
+            let raised = Raised { text: input::words(&text).ok_or_else(empty)?, paths };
+            journal.raise(raised.clone()).map(|()| (raised.id(), false))?
+        }
+    };
+    let run = status.run;
+    let next = match journal.status()?.phase {
+        Phase::Running => "It counts from the next judgement on.".into(),
+        _ => how_to_resume(&run),
+    };
+    let words = format!("{} {id} in run {run}. {next}", if waived { "Waived" } else { "Added" });
+    context.terminal.result(&Record::Finding { run, id, waived }, &words)?;
+    Ok(exit::SUCCESS)
+}
+
+/// Does not guess among live runs.
+fn the_run(context: &Context, name: Option<&str>) -> Result<Run> {
+    if name.is_none() {
+        let live =
+            runs::list(context, false)?.into_iter().filter(|it| it.1.phase == Phase::Running);
+        if let count @ 2.. = live.count() {
+            let hint = "Name one with --run. `proofmark runs` lists them.";
+            return Err(Failure::usage(format!("{count} runs are going here"), hint));
+        }
+    }
+    Run::find(context, name, |status| status.phase == Phase::Running)
+}
+
+/// A path leads from here if that is in the run's repository, and otherwise from its root.
+fn from_root(context: &Context, start: &Start, path: PathBuf) -> String {
+    let typed = context.here.join(&path);
+    let typed = typed.canonicalize().unwrap_or(typed);
+    match typed.strip_prefix(&start.repository) {
+        Ok(inside) => format!("./{}", inside.display()),
+        Err(_) => path.display().to_string(),
+    }
+}

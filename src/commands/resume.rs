@@ -1,0 +1,108 @@
+use std::path::Path;
+
+use proofmark_gate::{FindingId, Receipt};
+use proofmark_solve::{Phase, Status};
+
+use crate::casting::RoleFlags;
+use crate::context::Context;
+use crate::exit;
+use crate::failure::{Failure, Result};
+use crate::flags::{FormatFlag, ModelFlags};
+use crate::runs::{RUN_HELP, Run};
+use crate::sitting::{Sitting, flags_of};
+use crate::terminal::Occasion;
+use crate::tmux::{Panes, Tmux};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(help = RUN_HELP)]
+    run: Option<String>,
+    /// Let one finding pass. The receipt shows it. Repeats
+    #[arg(long, value_name = "ID")]
+    waive: Vec<FindingId>,
+    /// Leave the run going in tmux, with a pane for each role
+    #[arg(long)]
+    tmux: bool,
+    /// This process is in the run's tmux, and opens the other panes.
+    #[arg(long, hide = true)]
+    panes: bool,
+    #[command(flatten)]
+    pub changes: Changes,
+    #[command(flatten)]
+    pub output: FormatFlag,
+}
+
+/// What can change in a run that has begun. Its task, checks and permissions cannot.
+#[derive(clap::Args, Clone, Default, PartialEq)]
+pub struct Changes {
+    /// How often the gate may judge the work, earlier rounds included
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_rounds: Option<u32>,
+    #[command(flatten)]
+    pub roles: RoleFlags,
+    #[command(flatten)]
+    pub model: ModelFlags,
+}
+
+pub fn resume(context: Context, args: Args, arguments: Vec<String>) -> Result<u8> {
+    if args.changes.model.persona.is_some() {
+        let hint = "Start a new run for another persona.";
+        return Err(Failure::usage("a run keeps the persona that it began with", hint));
+    }
+    let is_stopped = |status: &Status| matches!(status.phase, Phase::Stopped { .. });
+    let Run { journal, .. } = Run::find(&context, args.run.as_deref(), is_stopped)?;
+    journal.own()?;
+    args.waive.into_iter().try_for_each(|id| journal.waive(id))?;
+    let (status, has_changes) = (journal.status()?, args.changes != Changes::default());
+    match status.phase {
+        Phase::Accepted { .. } => return repeat_verdict(&context, &status),
+        Phase::Rejected { .. } if !status.has_news() && !has_changes => {
+            return repeat_verdict(&context, &status);
+        }
+        _ => {}
+    }
+
+    let (context, start) = (context.move_to(journal.start())?, journal.start());
+    let tmux = args.tmux.then(|| Tmux::find(&start.run)).transpose()?;
+    let flags = flags_of(&journal)?.amended(args.changes);
+    let is_rejected = matches!(status.phase, Phase::Rejected { .. });
+    if is_rejected && flags.no_apply && journal.has_accepted()? {
+        let problem = "the run's patch was accepted, and rejected only once it was merged";
+        return Err(Failure::usage(
+            problem,
+            format!("To try that again: proofmark apply {}", start.run),
+        ));
+    }
+    let mut sitting = Sitting::prepare(&context, flags, Some(&start.base), Err)?;
+    if has_changes {
+        journal.amend(arguments)?;
+    }
+    if is_rejected {
+        journal.reopen()?;
+    }
+    if let Some(tmux) = tmux {
+        return tmux.take_over(&context, journal);
+    }
+    sitting.panes = args.panes.then(|| Tmux::find(&start.run).map(Panes::new)).transpose()?;
+    Ok(sitting.resume(&journal)?.exit)
+}
+
+/// A run that is over delivers nothing a second time.
+fn repeat_verdict(context: &Context, status: &Status) -> Result<u8> {
+    let folder = Path::new(&status.receipt);
+    let receipt = Receipt::open(folder).ok().filter(|it| it.judgement.verdict.run == status.run);
+    let Receipt { judgement, .. } = receipt.ok_or_else(|| {
+        let problem = format!(
+            "run {} is over, and its receipt is no longer in {}",
+            status.run, status.receipt
+        );
+        Failure::usage(problem, format!("`proofmark show {}` says how it ended.", status.run))
+    })?;
+    let delivery = match &status.phase {
+        Phase::Accepted { delivery, .. } => delivery.as_ref(),
+        _ => None,
+    };
+    context.terminal.note("run", &format!("{} is over, and this was its verdict", status.run));
+    context.terminal.verdict(&judgement, folder, Occasion::Solve(delivery))?;
+    Ok(exit::of(&judgement.verdict))
+}

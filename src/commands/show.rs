@@ -1,0 +1,37 @@
+use std::fs;
+use std::path::Path;
+
+use proofmark_gate::ReceiptFolder;
+
+use crate::context::Context;
+use crate::exit;
+use crate::failure::{Failure, Result};
+use crate::runs::{RUN_HELP, Run};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(help = RUN_HELP)]
+    run: Option<String>,
+    /// Print its patch, accepted or not
+    #[arg(long)]
+    patch: bool,
+}
+
+pub fn show(context: &Context, args: Args) -> Result<u8> {
+    let Run { status, .. } = Run::find(context, args.run.as_deref(), |_| true)?;
+    if !args.patch {
+        return context.terminal.status(status).map(|()| exit::SUCCESS);
+    }
+    let (receipt, run) = (Path::new(&status.receipt), &status.run);
+    let path = ReceiptFolder::patch_in(receipt);
+    if !path.exists() || !ReceiptFolder::is_free_for(receipt, run) {
+        let hint =
+            "A run stores its patch when it ends or stops. One that was killed must be resumed.";
+        return Err(Failure::usage(
+            format!("{} holds no patch of run {run}", status.receipt),
+            hint,
+        ));
+    }
+    context.terminal.patch(&path, &fs::read(&path).map_err(Failure::at(&path))?)?;
+    Ok(exit::SUCCESS)
+}

@@ -1,0 +1,106 @@
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::thread;
+use std::time::Duration;
+
+use proofmark_gate::ReceiptFolder;
+use proofmark_solve::{Event, Journal, Phase, Progress, Role, Status};
+
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+use crate::runs::{RUN_HELP, Run};
+use crate::terminal::Dashboard;
+use crate::{exit, signals};
+
+const PAUSE: Duration = Duration::from_millis(100);
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(help = RUN_HELP)]
+    run: Option<String>,
+    /// Print only this role's lines: scout, worker, verifier, or one such as worker:api
+    #[arg(long)]
+    role: Option<String>,
+}
+
+pub fn watch(context: &Context, args: Args) -> Result<u8> {
+    let Run { journal, .. } =
+        Run::find(context, args.run.as_deref(), |it| it.phase == Phase::Running)?;
+    let (terminal, role) = (context.terminal, args.role.as_deref().map(known_role).transpose()?);
+    let mut dashboard = (terminal.is_watched() && role.is_none()).then(Dashboard::open);
+    let status = follow(&journal, |events, status| match &mut dashboard {
+        Some(dashboard) => {
+            events.iter().for_each(|event| dashboard.take_in(event));
+            dashboard.draw(status);
+        }
+        None => {
+            let wanted = events.iter().filter(|event| role.iter().all(|role| is_of(role, event)));
+            wanted.for_each(|event| terminal.event(event));
+        }
+    });
+    drop(dashboard);
+    let status = status?;
+    let exit = exit::of_phase(&status.phase);
+    if role.is_some() && terminal.is_watched() {
+        terminal.note("run", "over");
+        return Ok(exit);
+    }
+    terminal.status(status).map(|()| exit)
+}
+
+/// Hands over the run's events from its start, as they come, until no process works on it.
+fn follow(journal: &Journal, mut show: impl FnMut(&[Event], &Status)) -> Result<Status> {
+    let (cancel, mut log, mut line) = (signals::listen(), None, Vec::new());
+    loop {
+        // First, so that no event from before the end is missed.
+        let status = journal.status()?;
+        let receipt = Path::new(&status.receipt);
+        if log.is_none() && ReceiptFolder::is_free_for(receipt, &status.run) {
+            log = File::open(ReceiptFolder::events_in(receipt)).ok().map(BufReader::new);
+        }
+        let mut events = Vec::new();
+        while let Some(log) = &mut log
+            && log.read_until(b'\n', &mut line).map_err(Failure::at(receipt))? > 0
+            && line.ends_with(b"\n")
+        {
+            events.extend(serde_json::from_slice::<Event>(&std::mem::take(&mut line)));
+        }
+        show(&events, &status);
+        if status.phase != Phase::Running {
+            return Ok(status);
+        } else if cancel.is_cancelled() {
+            let failure = Failure::new("interrupted").or_interrupted();
+            return Err(failure.and_hint("Only the watching has stopped. The run goes on.".into()));
+        }
+        thread::sleep(PAUSE);
+    }
+}
+
+fn known_role(name: &str) -> Result<String> {
+    let name = name.trim().to_lowercase();
+    let roles = ["scout", "contract-scout", "scope-scout", "check-scout", "worker", "verifier"];
+    if roles.contains(&name.as_str()) || name.starts_with("worker:") {
+        return Ok(name);
+    }
+    let hint = format!("The roles are {}, and worker:ASSIGNMENT.", roles.join(", "));
+    Err(Failure::usage(format!("there is no role {name:?}"), hint))
+}
+
+fn is_of(name: &str, event: &Event) -> bool {
+    let role = match event {
+        Event::Agent(_) => &Role::worker(),
+        Event::Run(
+            Progress::Role { role, .. }
+            | Progress::RoleStarted { role, .. }
+            | Progress::RoleFinished { role }
+            | Progress::AnswerRefused { role, .. },
+        ) => role,
+        _ => return false,
+    };
+    match name {
+        "scout" => role.is_scout(),
+        "worker" => role.is_worker(),
+        _ => role.to_string() == name,
+    }
+}

@@ -1,0 +1,189 @@
+//! One process's work on a run, which `solve`, `resume` and `apply` share.
+
+use std::path::Path;
+
+use proofmark_agent::{self as agent, Budget};
+use proofmark_exec::Host;
+use proofmark_gate::{self as gate, Check, Plan, Proof, ReceiptFolder, SigningKey};
+use proofmark_repo::{Isolation, Repository, Snapshot, TreeId};
+use proofmark_solve::{Cast, Delivery, Destination, Journal, Outcome, Player, Request, Solver};
+
+use crate::cli::Command;
+use crate::commands::solve::Args;
+use crate::config::Config;
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+use crate::runs::how_to_resume;
+use crate::terminal::{Occasion, Sequel};
+use crate::tmux::Panes;
+use crate::{exit, signals};
+
+/// Flags and config, resolved and checked. Making one starts nothing and stores nothing.
+pub struct Sitting<'a> {
+    context: &'a Context<'a>,
+    args: Args,
+    pub repository: Repository,
+    pub snapshot: Snapshot,
+    config: Config,
+    cast: Cast,
+    /// Empty if a scout is to propose them.
+    checks: Vec<Check>,
+    agent: agent::Settings,
+    key: Option<SigningKey>,
+    host: Host,
+    pub panes: Option<Panes>,
+}
+
+pub struct Ended {
+    pub exit: u8,
+    pub delivery: Option<Delivery>,
+}
+
+impl<'a> Sitting<'a> {
+    /// `base` is that of a run which has begun. `absent` is for a role that cannot be filled.
+    pub fn prepare(
+        context: &'a Context<'a>,
+        args: Args,
+        base: Option<&TreeId>,
+        absent: fn(Failure) -> Result<Player>,
+    ) -> Result<Self> {
+        let mut repository = context.repository()?;
+        let config = context.config_in(repository.root())?;
+        let cast = args.roles.cast(&args.model, &config, absent)?;
+        let key = args.gate.signing_key(&repository)?;
+        args.gate.out.iter().for_each(|out| repository.leave_out(&context.here.join(out)));
+        let snapshot = repository.snapshot()?;
+        let (base, options) = (base.unwrap_or(&snapshot.tree), args.gate.options(&config));
+        let checks = match Plan::new(&repository, base, None, &options, Proof::Required) {
+            Err(gate::Error::NoCheck) => Vec::new(),
+            plan => plan?.checks,
+        };
+        let host = context.host(&config, key.as_ref())?;
+        let mut agent = context.agent(&config, args.model.persona.as_deref())?;
+        agent.permissions = args.permissions.resolve(&config);
+        Ok(Self {
+            context,
+            args,
+            repository,
+            snapshot,
+            config,
+            cast,
+            checks,
+            agent,
+            key,
+            host,
+            panes: None,
+        })
+    }
+
+    /// Goes on with a run that has begun. This process must own its `journal`.
+    pub fn resume(mut self, journal: &Journal) -> Result<Ended> {
+        let (path, run) = (journal.status()?.receipt, &journal.start().run);
+        let receipt = self.context.reopen_receipt(&mut self.repository, Path::new(&path), run)?;
+        let receipt = receipt.signed_with(self.key.take());
+        self.work(journal, &receipt)
+            .map_err(|failure| failure.or_interrupted().and_hint(how_to_resume(run)))
+    }
+
+    /// Works on a new run, and leaves no trace of one that fails before anybody has answered.
+    pub fn begin(mut self, journal: Journal, receipt: ReceiptFolder) -> Result<Ended> {
+        let receipt = receipt.signed_with(self.key.take());
+        let failure = match self.work(&journal, &receipt) {
+            Err(failure) => failure.or_interrupted(),
+            ended => return ended,
+        };
+        if signals::received().is_some() || journal.has_progress().unwrap_or(true) {
+            return Err(failure.and_hint(how_to_resume(&journal.start().run)));
+        }
+        let folder = journal.folder().to_owned();
+        drop(journal);
+        receipt.discard_if_empty();
+        // The first failure is the one to tell.
+        let _ = Journal::remove(&folder);
+        Err(failure)
+    }
+
+    fn work(&self, journal: &Journal, receipt: &ReceiptFolder) -> Result<Ended> {
+        let (terminal, request) = (self.context.terminal, self.request(journal));
+        let (cancel, budget) =
+            (signals::listen(), Budget::new(self.args.model.limits(&self.config)));
+        // A cost limit is for the whole run, however many processes that takes.
+        budget.charge(journal.status()?.usage());
+        terminal.started(&request.run, &self.checks, receipt.path(), Some(&self.cast));
+        if !journal.has_accepted()? {
+            self.warnings(&request)?.iter().for_each(|warning| terminal.warn(warning));
+        }
+        let events = |event| {
+            terminal.event(&event);
+            self.panes.iter().for_each(|panes| panes.follow(&event));
+        };
+        let solver =
+            Solver::new(&self.repository, &self.host, &budget, journal, receipt, cancel, &events);
+        match solver.solve(&request)? {
+            Outcome::Judged { judgement, delivery } => {
+                terminal.verdict(&judgement, receipt.path(), Occasion::Solve(delivery.as_ref()))?;
+                Ok(Ended { exit: exit::of(&judgement.verdict), delivery })
+            }
+            Outcome::Limit { limit, patch } => {
+                let refusals = request.agent.permissions.refusals();
+                terminal.limit(
+                    limit,
+                    patch.as_deref(),
+                    Sequel::Run(request.run),
+                    &budget,
+                    refusals,
+                )?;
+                Ok(Ended { exit: exit::LIMIT, delivery: None })
+            }
+        }
+    }
+
+    fn request(&self, journal: &Journal) -> Request {
+        let Self { args, config, .. } = self;
+        let options = args.gate.options(config);
+        let mut request =
+            Request::new(journal.start(), self.snapshot.clone(), options, self.cast.clone());
+        request.isolation = args.gate.isolation();
+        request.agent = self.agent.clone();
+        request.destination = args.destination();
+        let max_rounds = args.max_rounds.or(config.limits.max_rounds.map(Into::into));
+        request.max_rounds = max_rounds.unwrap_or(request.max_rounds);
+        request
+    }
+
+    fn warnings(&self, request: &Request) -> Result<Vec<&'static str>> {
+        let Cast { scout, worker, verifier } = &self.cast;
+        let has_outsider =
+            [scout, worker, verifier].iter().any(|it| matches!(it, Player::Outside(_)));
+        let policy = &request.agent.permissions.policy;
+        let has_rules =
+            !policy.deny.is_empty() || !policy.ask.is_empty() || policy.mode < Default::default();
+        let is_to_branch = matches!(request.destination, Destination::Branch(_));
+        let warnings = [
+            (
+                request.isolation == Some(Isolation::InPlace),
+                "Until this run ends, any edit in the working tree counts as the agent's, or is set aside.",
+            ),
+            (
+                is_to_branch && request.base != self.repository.head_tree()?,
+                "The branch starts from HEAD, so the patch must also pass without your uncommitted work.",
+            ),
+            (
+                has_outsider && has_rules,
+                "Your permissions bind only the built-in agent. An outside one is held by the sandbox alone.",
+            ),
+        ];
+        Ok(warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, words)| words).collect())
+    }
+}
+
+/// The flags that a run began with, as each `resume` has amended them.
+pub fn flags_of(journal: &Journal) -> Result<Args> {
+    let mut args = Args::of(&journal.start().arguments)?;
+    for arguments in journal.amendments()? {
+        if let Some(Command::Resume(later)) = Command::of(&arguments)? {
+            args = args.amended(later.changes);
+        }
+    }
+    Ok(args)
+}

@@ -1,0 +1,114 @@
+//! A live run on one screen: its roles, todos, ledger, cost and latest trials.
+
+use std::collections::VecDeque;
+
+use console::{Term, style};
+use proofmark_solve::{Event, Progress, Role, Status};
+
+use super::lines::{self, Line};
+use super::{status, summary, text};
+
+const LINES_KEPT: usize = 100;
+
+/// Has the terminal's alternate screen until it is dropped.
+pub struct Dashboard {
+    screen: Term,
+    seats: Vec<Seat>,
+    /// The trial that is running.
+    trial: Option<String>,
+    /// Trials and turning points, without the roles' chatter.
+    log: VecDeque<Line>,
+    drawn: String,
+}
+
+struct Seat {
+    role: Role,
+    player: String,
+    /// `None` while it waits.
+    doing: Option<String>,
+}
+
+impl Dashboard {
+    pub fn open() -> Self {
+        let screen = Term::stdout();
+        let _ = screen.write_str("\x1b[?1049h\x1b[?25l");
+        Self { screen, seats: Vec::new(), trial: None, log: VecDeque::new(), drawn: String::new() }
+    }
+
+    pub fn take_in(&mut self, event: &Event) {
+        match event {
+            Event::Run(Progress::TakenUp { .. }) => {
+                self.seats.iter_mut().for_each(|it| it.doing = None)
+            }
+            Event::Run(Progress::RoleStarted { role, player }) => {
+                let seat = self.seat(role);
+                (seat.player, seat.doing) = (player.clone(), Some("starting".into()));
+            }
+            Event::Run(Progress::RoleFinished { role }) => self.seat(role).doing = None,
+            Event::Run(Progress::Role { role, event }) => self.follow(role, event),
+            Event::Agent(event) => self.follow(&Role::worker(), event),
+            _ => {
+                if let Event::Gate(_) = event {
+                    self.trial = lines::activity(event);
+                }
+                self.log.extend(lines::of(event));
+                self.log.drain(..self.log.len().saturating_sub(LINES_KEPT));
+            }
+        }
+    }
+
+    fn follow(&mut self, role: &Role, event: &proofmark_agent::Event) {
+        if let Some(doing) = lines::agent_activity(event) {
+            self.seat(role).doing = Some(doing);
+        }
+    }
+
+    fn seat(&mut self, role: &Role) -> &mut Seat {
+        let known = self.seats.iter().position(|seat| seat.role == *role);
+        let index = known.unwrap_or_else(|| {
+            self.seats.push(Seat { role: role.clone(), player: String::new(), doing: None });
+            self.seats.len() - 1
+        });
+        &mut self.seats[index]
+    }
+
+    pub fn draw(&mut self, status: &Status) {
+        let (rows, columns) = self.screen.size();
+        let (rows, columns) = (usize::from(rows), usize::from(columns));
+        let mut lines = status::heading(status);
+        lines.push(summary::row("spent", &text::spent(&status.usage())));
+        lines.extend(self.seats.iter().map(|seat| seat.line(status)));
+        lines.extend(self.trial.iter().map(|trial| summary::row("gate", &text::line(trial))));
+        lines.extend(status::todos(status));
+        lines.extend(summary::ledger(&status.ledger));
+        lines.push(String::new());
+        let hidden = self.log.len().saturating_sub(rows.saturating_sub(lines.len()));
+        lines
+            .extend(self.log.iter().skip(hidden).map(|line| format!("  {}", line.render(columns))));
+
+        // Short of the last column, where erasing the rest of a line would take a letter too.
+        let fit = |line: &String| console::truncate_str(line, columns.max(2) - 1, "…").into_owned();
+        let page = lines.iter().take(rows).map(fit).collect::<Vec<_>>().join("\x1b[K\n");
+        if page != self.drawn {
+            let _ = self.screen.write_str(&format!("\x1b[H{page}\x1b[J"));
+            self.drawn = page;
+        }
+    }
+}
+
+impl Seat {
+    fn line(&self, status: &Status) -> String {
+        let state =
+            if self.doing.is_some() { style("working").cyan() } else { style("idle").dim() };
+        let spent = text::spent(&status.usage_of(&self.role));
+        let doing = self.doing.as_ref().map(|doing| format!(": {doing}")).unwrap_or_default();
+        let words = format!("{} ({}, {spent}){doing}", self.role, self.player);
+        format!("  {state:<12} {}", text::line(&words))
+    }
+}
+
+impl Drop for Dashboard {
+    fn drop(&mut self) {
+        let _ = self.screen.write_str("\x1b[?25h\x1b[?1049l");
+    }
+}

@@ -1,0 +1,120 @@
+//! A run as its journal has it: one line of `runs`, or the page of `show`.
+
+use std::path::Path;
+
+use console::{StyledObject, style};
+use proofmark_gate::review::RoleCost;
+use proofmark_model::Usage;
+use proofmark_solve::{Delivery, Phase, Status};
+
+use super::summary::{self, row};
+use super::text;
+use crate::runs::how_to_resume;
+
+const FINDINGS: usize = 20;
+
+pub fn table(runs: &[Status], with_repositories: bool) -> String {
+    let line = |status: &Status| {
+        let kind = if status.team { "team" } else { "solo" };
+        let place = with_repositories.then(|| format!("{}  ", text::line(&status.repository)));
+        let (run, task) = (&status.run, text::clipped(&status.task, 60));
+        format!("{run}  {:<8}  {kind}  {}{task}", phase(&status.phase), place.unwrap_or_default())
+    };
+    match runs {
+        [] if with_repositories => "There are no runs. Start one with `proofmark solve`.".into(),
+        [] => {
+            "This repository has no runs. `proofmark runs --all` lists those of any other.".into()
+        }
+        _ => runs.iter().map(line).collect::<Vec<_>>().join("\n"),
+    }
+}
+
+pub fn whole(status: &Status) -> String {
+    let mut lines = heading(status);
+    lines.extend(summary::ledger(&status.ledger));
+    lines.extend(findings(status, FINDINGS));
+    lines.extend(todos(status));
+    lines.extend(costs(status));
+    if let Phase::Accepted { delivery: Some(delivery), .. } = &status.phase {
+        lines.push(row("patch", &text::line(&whereabouts(delivery))));
+    }
+    lines.push(row("receipt", &text::path(Path::new(&status.receipt))));
+    lines.extend(next(status).map(|step| format!("{} {step}", style("Next:").bold())));
+    lines.join("\n")
+}
+
+pub fn heading(status: &Status) -> Vec<String> {
+    let detail = match &status.phase {
+        Phase::Running => format!("round {}", status.round + 1),
+        Phase::Stopped { reason } | Phase::Accepted { reason, .. } | Phase::Rejected { reason } => {
+            text::clipped(reason, 300)
+        }
+    };
+    let title = format!("Run {}, {}: {detail}", status.run, phase(&status.phase));
+    vec![title, row("task", &text::clipped(&status.task, 200))]
+}
+
+/// The latest round's, and those that were added or waived since.
+pub fn findings(status: &Status, most: usize) -> Vec<String> {
+    let mut findings = status.findings.clone();
+    for finding in findings.iter_mut().filter(|it| status.waived.contains(&it.id)) {
+        (finding.blocking, finding.waived) = (false, true);
+    }
+    let added = status.unread.iter().map(|raised| {
+        let label = if status.waived.contains(&raised.id()) { "waived" } else { "added" };
+        row(label, &format!("review: {} [{}]", text::line(&raised.text), raised.id()))
+    });
+    summary::findings(&findings, most).into_iter().chain(added).collect()
+}
+
+/// The open ones first.
+pub fn todos(status: &Status) -> Vec<String> {
+    let mut todos: Vec<_> = status.todos.iter().collect();
+    todos.sort_by_key(|todo| todo.closed.is_some());
+    let shown = todos.iter().take(FINDINGS).map(|todo| {
+        let (subject, owners) =
+            (text::clipped(&todo.subject, 100), text::line(&todo.owners.join(", ")));
+        let label = if todo.closed.is_some() { "done" } else { "todo" };
+        row(label, &format!("{}: {subject} ({owners}; {})", todo.kind, todo.history()))
+    });
+    shown.chain(summary::more(todos.len(), FINDINGS)).collect()
+}
+
+pub fn costs(status: &Status) -> Vec<String> {
+    let line = |&RoleCost { ref role, ref player, input_tokens, output_tokens, dollars: cost }| {
+        let spent = text::spent(&Usage { input_tokens, output_tokens, cost, ..Usage::default() });
+        row("spent", &text::line(&format!("{spent}: {role}, {player}")))
+    };
+    status.costs.iter().map(line).collect()
+}
+
+fn phase(phase: &Phase) -> StyledObject<&'static str> {
+    match phase {
+        Phase::Running => style("running").cyan(),
+        Phase::Stopped { .. } => style("stopped").yellow(),
+        Phase::Accepted { .. } => style("accepted").green(),
+        Phase::Rejected { .. } => style("rejected").red(),
+    }
+}
+
+fn whereabouts(delivery: &Delivery) -> String {
+    match delivery {
+        Delivery::Applied => "applied to the working tree".into(),
+        Delivery::Committed { branch, commit } => format!("committed on {branch} as {commit:.10}"),
+        Delivery::Kept { reason } => format!("not applied: {reason}"),
+        _ => "kept in the receipt".into(),
+    }
+}
+
+fn next(status: &Status) -> Option<String> {
+    let run = &status.run;
+    match &status.phase {
+        Phase::Running => Some(format!("To follow it: proofmark watch {run}")),
+        Phase::Stopped { .. } => Some(how_to_resume(run)),
+        Phase::Rejected { .. } if status.has_news() => Some(how_to_resume(run)),
+        Phase::Accepted { delivery: Some(Delivery::Stored | Delivery::Kept { .. }), .. } => {
+            Some(format!("To take it: proofmark apply {run}"))
+        }
+        Phase::Accepted { .. } | Phase::Rejected { .. } => None,
+    }
+}
