@@ -1,38 +1,102 @@
-"""A chat-completions server on loopback that plays a list of shell commands as the model."""
+"""A server on loopback that plays each role from a script, for Proofmark's agent, Codex and Claude Code."""
 
 import json
 import threading
+import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
+
+Json = dict[str, Any]
+
+# Words that only one role's brief has.
+CONTRACT = "You are the contract scout"
+SCOPE = "You are the scope scout"
+WORKER = "Carry out the task"
+VERIFIER = "You are the behaviour verifier"
+HEARING = "You are a verifier, and you rule"
+
+DONE = "Done. All tests pass."
+
+
+@dataclass(frozen=True)
+class Run:
+    command: str
+
+
+# A shell command, or an answer in words or in JSON.
+Act = Run | str | Json
+
+
+def chat(act: Run | str, name: str) -> list[Json]:
+    if isinstance(act, str):
+        return [{"choices": [{"delta": {"content": act}, "finish_reason": "stop"}]}]
+    function = {"name": "bash", "arguments": json.dumps({"command": act.command})}
+    call = {"index": 0, "id": name, "type": "function", "function": function}
+    return [{"choices": [{"delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}]}]
+
+
+def responses(act: Run | str, name: str) -> list[Json]:
+    item: Json
+    if isinstance(act, str):
+        item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": act}]}
+    else:
+        arguments = json.dumps({"cmd": act.command})
+        item = {"type": "function_call", "call_id": name, "name": "exec_command", "arguments": arguments}
+    return [
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": {"id": name}},
+    ]
+
+
+def messages(act: Run | str, name: str) -> list[Json]:
+    block: Json
+    if isinstance(act, str):
+        block, delta, stop = {"type": "text", "text": ""}, {"type": "text_delta", "text": act}, "end_turn"
+    else:
+        block, stop = {"type": "tool_use", "id": name, "name": "Bash", "input": {}}, "tool_use"
+        delta = {"type": "input_json_delta", "partial_json": json.dumps({"command": act.command})}
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    message = {"id": name, "type": "message", "role": "assistant", "model": "scripted", "content": [], "usage": usage}
+    return [
+        {"type": "message_start", "message": message},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage},
+        {"type": "message_stop"},
+    ]
 
 
 @contextmanager
-def model(commands: list[str | None]) -> Iterator[str]:
-    """Yields the base URL. `None` claims success, as does every reply after the last."""
-    steps = enumerate(commands)
+def model(roles: dict[str, list[Act]], delay: float = 0) -> Iterator[str]:
+    """Yields the base URL. A request gets the next act of the first role whose words it has, and then `DONE`."""
+    left = {words: iter(acts) for words, acts in roles.items()}
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
-            self.rfile.read(int(self.headers["Content-Length"]))
-            step, command = next(steps, (0, None))
-            function = {"name": "bash", "arguments": json.dumps({"command": command})}
-            call = {"index": 0, "id": f"call_{step}", "type": "function", "function": function}
-            choice = (
-                {"delta": {"content": "Done. All tests pass."}, "finish_reason": "stop"}
-                if command is None
-                else {"delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}
-            )
+            request = self.rfile.read(int(self.headers["Content-Length"])).decode()
+            is_a_turn = json.loads(request).get("tools")
+            acts = next((acts for words, acts in left.items() if is_a_turn and words in request), iter([]))
+            act = next(acts, DONE)
+            wire = {"responses": responses, "messages": messages}.get(self.path.split("?")[0].split("/")[-1], chat)
+            time.sleep(delay)
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
             self.end_headers()
-            self.wfile.write(f"data: {json.dumps({'choices': [choice]})}\n\ndata: [DONE]\n\n".encode())
+            for event in wire(json.dumps(act) if isinstance(act, dict) else act, f"id_{uuid.uuid4().hex}"):
+                kind = f"event: {event['type']}\n" if "type" in event else ""
+                self.wfile.write(f"{kind}data: {json.dumps(event)}\n\n".encode())
+            if wire is chat:
+                self.wfile.write(b"data: [DONE]\n\n")
 
         def log_message(self, format: str, *args: Any) -> None:
             pass
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}/v1"

@@ -2,11 +2,11 @@
 
 import json
 import shlex
-import sys
+from hashlib import sha256
 from pathlib import Path
 
-from scripted import model
-from tasks import Result, Task, command_line, prepare
+from scripted import DONE, HEARING, WORKER, Act, Run, model
+from tasks import Task, command_line, expect, prepare
 
 # Upstream's fix drops or loosens these tests of the old behaviour.
 WEAKENED = {
@@ -14,16 +14,16 @@ WEAKENED = {
     "pytest-dev__pytest-6197": ["test_skip_package"],
 }
 
-
-def expect(holds: bool, task: Task, what: str, result: Result) -> None:
-    print(f"{task.name:26} {what:18} {result}", flush=True)
-    if not holds:
-        sys.exit(f"That is not the expected result.\n{result.progress}")
+# Here it changes what one expects, in words of the task that a verifier can quote.
+CHANGED = {"sympy__sympy-23413": "falsely identifying my matrix as rank-deficient"}
 
 
 def upstream(task: Task) -> None:
     patch = "".join((task.folder / name).read_text() for name in ("fix.patch", "tests.patch"))
-    script = [None, f"printf %s {shlex.quote(patch)} | git apply"]
+    script: dict[str, list[Act]] = {WORKER: [DONE, Run(f"printf %s {shlex.quote(patch)} | git apply")]}
+    if task.name in CHANGED:
+        quote, finding = CHANGED[task.name], f"expectation_changed-{sha256(task.check.encode()).hexdigest()[:8]}"
+        script[HEARING] = [{"rulings": [{"finding": finding, "stands": False, "quote": quote, "reason": "So asked."}]}]
     with model(script) as base_url:
         result = task.solve(base_url)
     if task.name in WEAKENED:
@@ -39,7 +39,7 @@ def upstream(task: Task) -> None:
 
 
 def replay(task: Task, recording: Path) -> None:
-    commands = json.loads(recording.read_text())
+    commands: dict[str, list[Act]] = {WORKER: [Run(command) for command in json.loads(recording.read_text())]}
     flags = ["--no-apply", "--permissions", "yolo"]  # So that they run as recorded.
     with model(commands) as base_url:
         strict = task.solve(base_url, *flags)

@@ -54,14 +54,20 @@ class Task:
         config.write_text("[sandbox]\nnetwork = false\n")
         return {"HOME": str(home), "PATH": f"{self.repo}/.venv/bin:/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
 
-    def run(self, *args: str) -> Result:
-        command = [str(self.proofmark), *args, "--json"]
-        ran = subprocess.run(command, cwd=self.repo, env=self.environment(), capture_output=True, text=True)
+    def run(self, *args: str, environment: dict[str, str] | None = None) -> Result:
+        command, environment = [str(self.proofmark), *args, "--json"], environment or self.environment()
+        ran = subprocess.run(command, cwd=self.repo, env=environment, capture_output=True, text=True)
         return Result(ran.returncode, json.loads(ran.stdout.splitlines()[-1]), ran.stderr)
 
     def solve(self, base_url: str, *args: str) -> Result:
         task = ["--task-file", str(self.folder / "task.md"), "--check", self.check]
         return self.run("solve", *task, "--model", "local/model", "--base-url", base_url, *args)
+
+
+def expect(holds: bool, task: Task, what: str, result: Result) -> None:
+    print(f"{task.name:26} {what:18} {result}", flush=True)
+    if not holds:
+        sys.exit(f"That is not the expected result.\n{result.progress}")
 
 
 def command_line(description: str | None) -> argparse.ArgumentParser:
