@@ -75,13 +75,20 @@ fn by_its_tests(check: &Comparison, rulings: &mut Rulings) {
 /// A case is named after its values, so a new expectation or a generated value renames it.
 /// Likewise a file that did not load has no tests to follow until it does.
 fn follow_renamed(check: &Comparison, ruled: &mut [(&Row, Ruling)]) {
+    // The doctest of an item with a new name is in neither mixed tree.
+    let came_with_its_item = |row: &Row| {
+        row.candidate.state == State::Passed
+            && [row.held.state, row.red.state] == [State::Missing; 2]
+    };
+    for (row, ruling) in ruled.iter_mut() {
+        if *ruling == Ruling::Weakened && row.id != row.new_id && came_with_its_item(row) {
+            *ruling = Ruling::Nothing;
+        }
+    }
     let (mut regenerated, mut reexpected) = (HashMap::new(), HashMap::new());
     for (row, _) in ruled.iter().filter(|(row, _)| row.base.state == State::Missing) {
         let family = names::family(row.id);
-        // The doctest of an item with a new name is in neither mixed tree.
-        let came_with_its_item = row.candidate.state == State::Passed
-            && [row.held.state, row.red.state] == [State::Missing; 2];
-        if row.held.state == State::Passed || came_with_its_item {
+        if row.held.state == State::Passed || came_with_its_item(row) {
             *regenerated.entry(family).or_insert(0) += 1;
         } else if row.goes_green() && row.red.state == State::Failed {
             *reexpected.entry(family).or_insert(0) += 1;
