@@ -2,8 +2,8 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    apply, clean, demo, doctor, finding, gate, init, permit, resume, run, runs, schema, show,
-    solve, trust, verify, watch,
+    apply, bench, clean, demo, doctor, finding, gate, init, permit, pilot, resume, run, runs,
+    schema, show, solve, trust, verify, watch,
 };
 use crate::context::Context;
 use crate::conversations::ResumeFlags;
@@ -61,6 +61,12 @@ pub enum Command {
     Clean(clean::Args),
     /// Say whether a headless agent could run a command, and why. Runs nothing
     Permit(permit::Args),
+    /// Measure this binary on a public benchmark, in a form that anyone can check
+    #[command(subcommand)]
+    Bench(bench::Command),
+    /// Find out whether the team pays on your own tasks, with blind reviews
+    #[command(subcommand)]
+    Pilot(pilot::Command),
     /// Detect the project's checks and write them to proofmark.toml
     Init,
     /// Let this project's proofmark.toml choose the model and loosen your settings
@@ -138,6 +144,8 @@ impl Cli {
             Command::Verify(args) => verify::verify(&context()?, args),
             Command::Run(args) => run::run(&context()?, args),
             Command::Permit(args) => permit::permit(&context()?, args),
+            Command::Bench(command) => bench::bench(&context()?, command),
+            Command::Pilot(command) => pilot::pilot(&context()?, command),
             Command::Init => init::init(&context()?),
             Command::Trust(args) => trust::trust(&context()?, args),
             Command::Doctor => doctor::doctor(terminal),

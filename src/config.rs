@@ -16,7 +16,7 @@ use crate::failure::Result;
 use crate::input;
 
 /// The limits that hold where none is set.
-const DEFAULT_MAX_STEPS: Option<NonZeroU32> = NonZeroU32::new(500);
+pub const DEFAULT_MAX_STEPS: NonZeroU32 = NonZeroU32::new(500).unwrap();
 const DEFAULT_MAX_ROUNDS: Option<NonZeroU32> = NonZeroU32::new(5);
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -124,7 +124,7 @@ impl Config {
         self.environment.offline = project.environment.offline.or(self.environment.offline);
 
         let (own, theirs) = (&mut self.limits, project.limits);
-        let steps = tighten(&mut own.max_steps, DEFAULT_MAX_STEPS, theirs.max_steps);
+        let steps = tighten(&mut own.max_steps, Some(DEFAULT_MAX_STEPS), theirs.max_steps);
         let rounds = tighten(&mut own.max_rounds, DEFAULT_MAX_ROUNDS, theirs.max_rounds);
         let timeout = tighten(&mut own.timeout, None, theirs.timeout);
         let cost = tighten(&mut own.max_cost, None, theirs.max_cost);

@@ -116,8 +116,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn host(&self, config: &Config, key: Option<&SigningKey>) -> Result<Host> {
-        let program = std::env::current_exe().map_err(Failure::at(Path::new("our own program")))?;
-        let mut settings = Settings::new(program);
+        let mut settings = Settings::new(own_program()?);
         settings.mode = config.sandbox.mode.unwrap_or_default();
         settings.network = config.sandbox.network.unwrap_or(true);
         for own in [&self.folders.state, &self.folders.cache] {
@@ -233,6 +232,10 @@ pub fn configured_path(folder: &Path, path: &Path) -> PathBuf {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => folder.join(path),
     }
+}
+
+pub fn own_program() -> Result<PathBuf> {
+    std::env::current_exe().map_err(Failure::at(Path::new("our own program")))
 }
 
 pub fn config_folder() -> Result<PathBuf> {

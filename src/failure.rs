@@ -54,6 +54,7 @@ macro_rules! from_library_error {
 }
 
 from_library_error!(proofmark_agent, proofmark_agent::Error::is_usage);
+from_library_error!(proofmark_bench, proofmark_bench::Error::is_usage);
 from_library_error!(proofmark_exec, |_| false);
 from_library_error!(proofmark_gate, proofmark_gate::Error::is_usage);
 from_library_error!(proofmark_model, proofmark_model::Error::is_usage);

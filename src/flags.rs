@@ -1,6 +1,6 @@
 //! Flags that several commands share, and how each combines with config.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use proofmark_agent::Limits;
@@ -10,11 +10,9 @@ use proofmark_gate::{FindingId, Options, Proof, SigningKey};
 use proofmark_model::{Client, ModelChoice};
 use proofmark_repo::{Isolation, Repository};
 
-use crate::config::{Config, Dollars};
+use crate::config::{Config, DEFAULT_MAX_STEPS, Dollars};
 use crate::failure::{Failure, Result};
 use crate::terminal::Format;
-
-const DEFAULT_MAX_STEPS: u32 = 500;
 
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Model")]
@@ -44,6 +42,24 @@ pub struct ModelFlags {
 }
 
 impl ModelFlags {
+    pub fn naming(model: Option<String>, base_url: Option<String>, effort: Option<String>) -> Self {
+        Self { model, base_url, effort, ..Self::default() }
+    }
+
+    /// The same flags, for another process that starts in another folder than `here`.
+    pub fn arguments(&self, here: &Path) -> Vec<String> {
+        let flags = [
+            ("model", self.model.clone()),
+            ("base-url", self.base_url.clone()),
+            ("effort", self.effort.clone()),
+            ("max-steps", self.max_steps.map(|steps| steps.to_string())),
+            ("timeout", self.timeout.map(|span| span.0.as_secs_f64().to_string())),
+            ("max-cost", self.max_cost.map(|dollars| f64::from(dollars).to_string())),
+            ("persona", self.persona.as_ref().map(|file| here.join(file).display().to_string())),
+        ];
+        flags.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))).collect()
+    }
+
     /// These, but for what `later` sets.
     pub fn amended(self, later: Self) -> Self {
         let keeps_provider =
@@ -62,7 +78,7 @@ impl ModelFlags {
     pub fn limits(&self, config: &Config) -> Limits {
         let max_steps = self.max_steps.or(config.limits.max_steps.map(Into::into));
         Limits {
-            max_steps: max_steps.or(Some(DEFAULT_MAX_STEPS)),
+            max_steps: max_steps.or(Some(DEFAULT_MAX_STEPS.get())),
             timeout: self.timeout.or(config.limits.timeout).map(|span| span.0),
             max_cost: self.max_cost.or(config.limits.max_cost).map(Into::into),
         }
@@ -70,18 +86,7 @@ impl ModelFlags {
 
     /// A client for the chosen model, or for an `other` one beside it.
     pub fn client(&self, config: &Config, other: Option<&str>) -> Result<Client> {
-        let (mut choice, other) = (self.choice(config), other.map(String::from));
-        if other.is_some() && other != choice.model {
-            let shares_provider = provider(&other) == provider(&choice.model);
-            choice = ModelChoice {
-                model: other,
-                base_url: choice.base_url.filter(|_| shares_provider),
-                effort: choice.effort.filter(|_| shares_provider),
-                providers: choice.providers,
-                ..ModelChoice::default()
-            };
-        }
-        let client = Client::new(&choice, &|name| std::env::var(name).ok())?;
+        let client = Client::new(&self.choice(config, other), &|name| std::env::var(name).ok())?;
         if self.limits(config).max_cost.is_some() && !client.can_count_cost() {
             return Err(Failure::usage(
                 format!("a cost limit cannot be kept, since {} has no known price", client.name()),
@@ -92,7 +97,23 @@ impl ModelFlags {
         Ok(client)
     }
 
-    fn choice(&self, config: &Config) -> ModelChoice {
+    /// The chosen model, or an `other` one beside it.
+    pub fn choice(&self, config: &Config, other: Option<&str>) -> ModelChoice {
+        let (mut choice, other) = (self.own_choice(config), other.map(String::from));
+        if other.is_some() && other != choice.model {
+            let shares_provider = provider(&other) == provider(&choice.model);
+            choice = ModelChoice {
+                model: other,
+                base_url: choice.base_url.filter(|_| shares_provider),
+                effort: choice.effort.filter(|_| shares_provider),
+                providers: choice.providers,
+                ..ModelChoice::default()
+            };
+        }
+        choice
+    }
+
+    fn own_choice(&self, config: &Config) -> ModelChoice {
         // An address, a price and limits belong to the model that they were configured with.
         let same_model =
             self.model.is_none() || config.model.is_none() || self.model == config.model;
@@ -212,7 +233,7 @@ pub struct FormatFlag {
 }
 
 /// Parses a library's enum by its names in JSON, so that libraries need not know of clap.
-fn one_of<T>(names: &[&'static str]) -> impl TypedValueParser<Value = T>
+pub fn one_of<T>(names: &[&'static str]) -> impl TypedValueParser<Value = T>
 where
     T: serde::de::DeserializeOwned + Clone + Send + Sync + 'static,
 {

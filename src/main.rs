@@ -35,6 +35,13 @@ fn main() -> ExitCode {
     } else if is_called_as(proofmark_gate::SHIM_ARGUMENT) {
         let status = proofmark_gate::stand_in(&arguments[1..], &mut std::io::stdout());
         (Terminal::new(false), status.map_err(Failure::new))
+    } else if is_called_as(proofmark_bench::ATTEND_ARGUMENT) {
+        let attended = proofmark_bench::attend().map(|()| exit::SUCCESS);
+        (Terminal::new(false), attended.map_err(Failure::from))
+    } else if is_called_as(proofmark_bench::IDENTIFY_ARGUMENT) {
+        let terminal = Terminal::new(true);
+        let said = terminal.result(&commands::bench::source(), "").map(|()| exit::SUCCESS);
+        (terminal, said)
     } else {
         let cli = Cli::parse();
         let terminal = Terminal::new(cli.json).with_format(cli.format());

@@ -2,6 +2,7 @@
 
 use proofmark_agent::permissions::{Cause, Refusals};
 use proofmark_agent::{ConversationId, Limit};
+use proofmark_bench::{self as bench, pilot};
 use proofmark_exec::Confinement;
 use proofmark_gate::{FindingId, RunId};
 use proofmark_model::Usage;
@@ -103,6 +104,21 @@ pub enum Record {
     Doctor {
         diagnoses: Vec<Diagnosis>,
     },
+    /// The result of `bench run --dry-run`.
+    BenchPlan(Box<bench::Plan>),
+    /// The result of `bench run`, `bench grade` and `bench report`.
+    BenchReport(Box<bench::Report>),
+    /// The result of `bench compare`.
+    BenchComparison(bench::Comparison),
+    /// The result of `bench capture` and `bench validate`.
+    BenchValidation(bench::Validation),
+    /// The result of `pilot run` and `pilot review`. `case` is a patch to review.
+    PilotReview {
+        unreviewed: usize,
+        case: Option<pilot::Case>,
+    },
+    /// The result of `pilot report`.
+    PilotReport(Box<pilot::Report>),
     /// The result when a command fails.
     Error {
         message: String,

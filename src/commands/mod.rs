@@ -1,6 +1,7 @@
 //! One file a command. Each returns its exit code.
 
 pub mod apply;
+pub mod bench;
 pub mod clean;
 pub mod demo;
 pub mod doctor;
@@ -8,6 +9,7 @@ pub mod finding;
 pub mod gate;
 pub mod init;
 pub mod permit;
+pub mod pilot;
 pub mod resume;
 pub mod run;
 pub mod runs;

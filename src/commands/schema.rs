@@ -34,6 +34,7 @@ enum Line {
     Event(Box<Event>),
     Record(Box<Record>),
     Verdict(Box<Verdict>),
+    Bench(Box<proofmark_bench::Event>),
 }
 
 pub fn schema(terminal: &Terminal, args: Args) -> Result<u8> {

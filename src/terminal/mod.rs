@@ -2,6 +2,7 @@
 
 mod dashboard;
 mod lines;
+mod measurements;
 mod progress;
 mod status;
 mod summary;

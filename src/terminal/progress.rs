@@ -111,7 +111,7 @@ impl Progress {
     }
 
     /// Drawn only on a terminal.
-    fn status(&self, doing: &str) {
+    pub fn status(&self, doing: &str) {
         let mut state = self.state();
         let spent = state.usage.map(|usage| format!(", {}", text::spent(&usage)));
         let status = state.status.get_or_insert_with(|| {

@@ -1,5 +1,6 @@
 //! Every command, through the binary, with real git and test runners. Only the model is scripted.
 
+mod bench;
 mod boundaries;
 mod compatibility;
 mod config;
@@ -13,6 +14,7 @@ mod identity;
 mod isolation;
 mod mixed_files;
 mod permissions;
+mod pilot;
 mod prompt;
 mod receipts;
 mod refusals;

@@ -12,7 +12,7 @@ fn published(name: &str) -> String {
     format!("{}/docs/schemas/{name}.schema.json", env!("CARGO_MANIFEST_DIR"))
 }
 
-fn validate(name: &str, values: &[Value]) -> Result<(), String> {
+pub fn validate(name: &str, values: &[Value]) -> Result<(), String> {
     let mut schemas = Schemas::new();
     let schema = Compiler::new().compile(&published(name), &mut schemas).unwrap();
     let check = |value| schemas.validate(value, schema).map_err(|why| format!("{value}: {why:#}"));

@@ -102,6 +102,10 @@ impl Endpoint {
         format!("{origin}{}", self.base_url.path().trim_end_matches('/'))
     }
 
+    pub fn can_count_cost(&self) -> bool {
+        self.tariff.is_some() || self.quirks.reports_cost
+    }
+
     /// The longest reply to ask for, where there must be a limit.
     pub fn output_ceiling(&self) -> u32 {
         self.max_output_tokens.unwrap_or(fit(DEFAULT_OUTPUT_TOKENS, self.context_window))

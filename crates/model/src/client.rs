@@ -54,7 +54,7 @@ impl Client {
 
     /// Whether the price is known, or the provider reports what each request costs.
     pub fn can_count_cost(&self) -> bool {
-        self.endpoint.tariff.is_some() || self.endpoint.quirks.reports_cost
+        self.endpoint.can_count_cost()
     }
 
     /// The most tokens of input and output together, if that is known.

@@ -30,7 +30,7 @@ pub(crate) struct Request<'a> {
 pub(crate) type OnText<'a> = &'a dyn Fn(&str);
 
 /// As much of a turn as has arrived.
-pub(crate) trait Draft {
+pub(crate) trait Draft: Send + Sync {
     fn add_event(&mut self, data: &str, on_text: OnText) -> Result<(), Failure>;
 
     /// Takes the whole answer of a server that does not stream.

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use reqwest::header::{CONTENT_TYPE, HeaderName, RETRY_AFTER};
+use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Certificate, Response, Url, redirect};
 
 use crate::choice::Endpoint;
@@ -22,7 +22,7 @@ pub(crate) struct Http {
     reached: AtomicBool,
 }
 
-/// The body of a successful response, still to be read.
+/// A response whose body is still to be read.
 pub(crate) struct Answer(Response);
 
 impl Http {
@@ -48,13 +48,33 @@ impl Http {
         self.reached.load(Ordering::Relaxed)
     }
 
+    /// The answer if it is a success, and otherwise the failure that it tells of.
     pub async fn post(&self, to: &Endpoint, body: String) -> Result<Answer, Failure> {
+        let answer = self.send(to, &[], body).await?;
+        if answer.0.status().is_success() {
+            return Ok(answer);
+        }
+        let (status, seconds) = (answer.status(), answer.header(RETRY_AFTER.as_str()));
+        let seconds = seconds.and_then(|value| value.parse().ok());
+        let retry_after = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        // The status decides what happens next, even if its explanation is cut off.
+        let body = answer.whole().await.unwrap_or_default();
+        Err(Failure::from_status(status, &body, retry_after))
+    }
+
+    pub async fn send(
+        &self,
+        to: &Endpoint,
+        headers: &[(String, String)],
+        body: String,
+    ) -> Result<Answer, Failure> {
         let mut url = to.base_url.clone();
         url.set_path(&to.format.path(to.base_url.path()));
         let mut request = self.client.post(url).header(CONTENT_TYPE, "application/json").body(body);
         if to.format == WireFormat::Messages {
             request = request.header("anthropic-version", messages::VERSION);
         }
+        request = headers.iter().fold(request, |it, (name, value)| it.header(name, value));
         request = match (&to.key, to.format) {
             (None, _) => request,
             (Some(key), WireFormat::Messages) => request.header("x-api-key", key),
@@ -62,22 +82,21 @@ impl Http {
         };
         let response = request.send().await.map_err(|error| transport_failure(&error))?;
         self.reached.store(true, Ordering::Relaxed);
-
-        let status = response.status();
-        if status.is_success() {
-            return Ok(Answer(response));
-        }
-        let seconds = header(&response, RETRY_AFTER).and_then(|value| value.parse().ok());
-        let retry_after = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        // The status decides what happens next, even if its explanation is cut off.
-        let body = Answer(response).whole().await.unwrap_or_default();
-        Err(Failure::from_status(status.as_u16(), &body, retry_after))
+        Ok(Answer(response))
     }
 }
 
 impl Answer {
+    pub fn status(&self) -> u16 {
+        self.0.status().as_u16()
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.0.headers().get(name)?.to_str().ok()
+    }
+
     pub fn is_stream(&self) -> bool {
-        header(&self.0, CONTENT_TYPE).is_some_and(|kind| kind.contains("event-stream"))
+        self.header(CONTENT_TYPE.as_str()).is_some_and(|kind| kind.contains("event-stream"))
     }
 
     /// The next bytes to arrive, or `None` at the end.
@@ -95,10 +114,6 @@ impl Answer {
         }
         Ok(String::from_utf8_lossy(&body).into_owned())
     }
-}
-
-fn header(response: &Response, name: HeaderName) -> Option<&str> {
-    response.headers().get(name)?.to_str().ok()
 }
 
 fn transport_failure(error: &reqwest::Error) -> Failure {

@@ -22,6 +22,7 @@ mod quote;
 mod responses;
 mod retry;
 pub mod scripted;
+mod upstream;
 mod usage;
 
 pub use account::Account;
@@ -32,4 +33,5 @@ pub use error::Error;
 pub use format::WireFormat;
 pub use presets::key_variables;
 pub use provider::ProviderConfig;
+pub use upstream::{Relayed, StandIn, Upstream};
 pub use usage::{Price, Usage};

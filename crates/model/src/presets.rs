@@ -17,6 +17,16 @@ pub fn key_variables() -> impl Iterator<Item = &'static str> {
     PRESETS.iter().filter_map(|provider| provider.key_variable)
 }
 
+/// The model's own provider if that is built in, or else a built-in one with its wire format.
+pub(crate) fn stand_in_for(model: &str, format: WireFormat) -> Provider<'static> {
+    let own = PRESETS.iter().find(|preset| model.split('/').next() == Some(preset.name));
+    own.copied().unwrap_or(match format {
+        WireFormat::Chat => LOCAL,
+        WireFormat::Messages => ANTHROPIC,
+        WireFormat::Responses => OPENAI,
+    })
+}
+
 const LOCAL: Provider = Provider {
     name: "local",
     format: WireFormat::Chat,

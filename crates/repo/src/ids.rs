@@ -1,4 +1,6 @@
-use std::fmt;
+use std::fs::File;
+use std::path::Path;
+use std::{fmt, io};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -45,6 +47,12 @@ pub struct Sha256(String);
 impl Sha256 {
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         Self(hex::encode(sha2::Sha256::digest(bytes)))
+    }
+
+    pub fn of_file(path: &Path) -> io::Result<Self> {
+        let mut digest = sha2::Sha256::new();
+        io::copy(&mut File::open(path)?, &mut digest)?;
+        Ok(Self(hex::encode(digest.finalize())))
     }
 
     pub fn as_str(&self) -> &str {

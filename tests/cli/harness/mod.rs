@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod cart;
+pub mod installed;
 pub mod model;
 mod ran;
 pub mod team;

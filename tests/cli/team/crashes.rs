@@ -6,27 +6,42 @@ use serde_json::{Value, json};
 
 use crate::harness::model::Server;
 use crate::harness::team::*;
-use crate::harness::{Project, Ran};
+use crate::harness::{PROOFMARK, Project, Ran};
 
-/// Kills its process just after the journal's Nth entry has reached the disk.
+/// `killer N COMMAND…` kills the command just after it has written its journal's Nth entry.
+/// By seccomp, since a static binary would ignore a preloaded library.
 const KILLER: &str = r#"
-#define _GNU_SOURCE
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
-static int left;
-__attribute__((constructor)) static void arm(void) {
-    left = atoi(getenv("ENTRIES"));
-    unsetenv("LD_PRELOAD");
-}
-int fdatasync(int file) {
-    char link[64], path[4096] = {0};
-    sprintf(link, "/proc/self/fd/%d", file);
-    if (readlink(link, path, sizeof path - 1) > 0 && strstr(path, "/journal.jsonl") && --left == 0)
-        kill(getpid(), SIGKILL);
-    return 0;
+int main(int count, char **words) {
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fdatasync, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    struct sock_fprog filter = {4, rules};
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    int calls = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &filter);
+    if (fork()) return execv(words[2], words + 2);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    for (int left = atoi(words[1]);;) {
+        struct seccomp_notif call = {0};
+        char link[64], path[4096] = {0};
+        if (ioctl(calls, SECCOMP_IOCTL_NOTIF_RECV, &call)) continue;
+        sprintf(link, "/proc/%d/fd/%d", call.pid, (int)call.data.args[0]);
+        if (readlink(link, path, sizeof path - 1) > 0 && strstr(path, "/journal.jsonl") && --left == 0)
+            return kill(getppid(), SIGKILL);
+        struct seccomp_notif_resp done = {.id = call.id};
+        ioctl(calls, SECCOMP_IOCTL_NOTIF_SEND, &done);
+    }
 }
 "#;
 
@@ -68,7 +83,7 @@ fn team_with_a_repair() -> Server {
 fn killed_after_any_journal_entry_a_run_resumes_to_the_same_verdict() {
     let workshop = Project::folder();
     workshop.write("killer.c", KILLER);
-    workshop.sh("cc -shared -fPIC -o killer.so killer.c");
+    workshop.sh("cc -o killer killer.c");
     let solve = ["solve", LETTERS, "--team", "--json", "--check", ALL_TESTS];
     let essence = |ran: &Ran| {
         let mut verdict = ran.accepted().result();
@@ -82,10 +97,9 @@ fn killed_after_any_journal_entry_a_run_resumes_to_the_same_verdict() {
 
     let try_killing = |entries: usize| {
         let (project, server) = (letters(), team_with_a_repair());
-        let mut doomed = project.with_model(&server, &solve);
-        doomed
-            .env("LD_PRELOAD", workshop.root.join("killer.so"))
-            .env("ENTRIES", entries.to_string());
+        let mut doomed = project.program(workshop.root.join("killer"));
+        doomed.args([&entries.to_string(), PROOFMARK]);
+        doomed.args(project.with_model(&server, &solve).get_args());
         if Ran::of(&mut doomed).code.is_some() {
             return false;
         }

@@ -1,22 +1,11 @@
 //! The real Codex and Claude Code, and plain commands, against a scripted server on loopback.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::sync::LazyLock;
-
 use serde_json::{Value, json};
 
+use crate::harness::installed::PEERS;
 use crate::harness::model::{Reply, Server};
 use crate::harness::team::*;
 use crate::harness::{Project, Ran, cart};
-
-/// A folder with the pinned `codex` and `claude`.
-static PEERS: LazyLock<PathBuf> = LazyLock::new(|| {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("peers");
-    Ran::of(Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/peers")).arg(&folder))
-        .exits(0);
-    folder.join("bin")
-});
 
 /// The cart, for a person whose Codex and Claude Code are set up to use `server`.
 fn project_for(server: &Server) -> Project {

@@ -25,6 +25,31 @@ pub fn html(judgement: &Judgement, task: Option<&str>) -> String {
     let objections: Vec<_> = objections.collect();
     let [blockers, warnings, waived, judged] =
         facts::findings(verdict).map(|those| findings(those, &objections));
+    let body = html! {
+        (banner(verdict, &diff::summary(&diffs)))
+        @if let Some(task) = task { (asked(task)) }
+        (blockers)
+        (team::ledger(judgement))
+        (proof(&table.turns(&verdict.proof)))
+        (warnings)
+        (waived)
+        (judged)
+        (notes(&verdict.notes))
+        (trials::section(&table))
+        (change::section(&diffs))
+        @if let Some(review) = &evidence.review { (team::history(review)) }
+        (runs::section(evidence))
+        footer {
+            "This page is a view of the receipt around it. Check that with "
+            code { "proofmark verify" } "."
+        }
+    };
+    let title = format!("{}: {}", facts::headline(verdict), name(&verdict.reason));
+    page(&title, "", &body.into_string())
+}
+
+/// A whole page in the look of Proofmark's reports. `style` is more CSS, and `body` is HTML.
+pub fn page(title: &str, style: &str, body: &str) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -32,28 +57,10 @@ pub fn html(judgement: &Judgement, task: Option<&str>) -> String {
                 meta charset="utf-8";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (facts::headline(verdict)) ": " (name(&verdict.reason)) " · Proofmark" }
-                style { (PreEscaped(include_str!("style.css"))) }
+                title { (title) " · Proofmark" }
+                style { (PreEscaped(include_str!("style.css"))) (PreEscaped(style)) }
             }
-            body {
-                (banner(verdict, &diff::summary(&diffs)))
-                @if let Some(task) = task { (asked(task)) }
-                (blockers)
-                (team::ledger(judgement))
-                (proof(&table.turns(&verdict.proof)))
-                (warnings)
-                (waived)
-                (judged)
-                (notes(&verdict.notes))
-                (trials::section(&table))
-                (change::section(&diffs))
-                @if let Some(review) = &evidence.review { (team::history(review)) }
-                (runs::section(evidence))
-                footer {
-                    "This page is a view of the receipt around it. Check that with "
-                    code { "proofmark verify" } "."
-                }
-            }
+            body { (PreEscaped(body)) }
         }
     };
     page.into_string()

@@ -1,0 +1,118 @@
+//! The folder of one attempt at one instance: what was seen, and what follows from it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use proofmark_exec::Exit;
+use proofmark_model::Usage;
+use proofmark_repo::{Repository, Sha256, TreeId};
+use serde::{Deserialize, Serialize};
+
+use crate::{Limit, Outcome, Result, files, patch};
+
+/// Written by the harness.
+pub const ORDER: &str = "order.json";
+pub const IMAGES: &str = "images.json";
+pub const TAPE: &str = "tape.jsonl";
+pub const FAULT: &str = "fault.txt";
+/// Written last, so an attempt without one was cut short.
+pub const RESULT: &str = "result.json";
+
+/// Sent by the container.
+pub const SETTING: &str = "setting.json";
+pub const EVENTS: &str = "events.jsonl";
+pub const LOG: &str = "stderr.log";
+pub const PATCH: &str = "tree.patch";
+pub const RECEIPT: &str = "receipt";
+pub const ENDING: &str = "ending.json";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Images {
+    pub name: String,
+    pub base_id: String,
+    /// What the base can be pulled by again. A local build has none.
+    pub base_digests: Vec<String>,
+    pub derived_id: String,
+}
+
+/// What a container found before the arm began.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Setting {
+    pub versions: BTreeMap<String, String>,
+    /// The network interfaces that had any route.
+    pub routes: Vec<String>,
+    pub head: String,
+    pub base_tree: TreeId,
+}
+
+/// How the arm's command ended, and what it left in the tree.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Ending {
+    pub exit: Exit,
+    pub duration_ms: u64,
+    pub patch: Collected,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Collected {
+    Read {
+        /// Of the whole patch, and of what is left without the `dropped` entries.
+        whole_sha256: Sha256,
+        text_sha256: Sha256,
+        dropped: Vec<String>,
+    },
+    Unreadable(String),
+}
+
+/// `result.json`. It follows from the attempt's other files, and `validate` derives it again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Conclusion {
+    pub outcome: Outcome,
+    pub detail: String,
+    pub limit: Option<Limit>,
+    /// Of the patch that is graded: the submitted one, or the one that the gate rejected.
+    pub patch_sha256: Option<Sha256>,
+    /// Of the same patch before its binary entries were dropped.
+    pub whole_sha256: Option<Sha256>,
+    pub dropped: Vec<String>,
+    pub steps: u32,
+    pub usage: Usage,
+    /// Calls that the agent's permissions refused, by cause.
+    pub refusals: BTreeMap<String, u32>,
+    pub duration_ms: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Attempt(pub PathBuf);
+
+impl Attempt {
+    pub fn file(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.join(name)
+    }
+
+    pub fn conclusion(&self) -> Result<Option<Conclusion>> {
+        files::read_json_if_there(&self.file(RESULT))
+    }
+
+    /// The text that a grader or a reviewer gets for an attempt with this outcome.
+    pub fn patch(&self, outcome: Outcome) -> Result<String> {
+        let file = if outcome == Outcome::GateRejected { "receipt/change.patch" } else { PATCH };
+        Ok(patch::without_binaries(&files::read(&self.file(file))?)?.text)
+    }
+}
+
+impl Collected {
+    /// The working tree's patch less its binary entries, which is empty if it cannot be had.
+    pub fn from(repository: &Repository, base: &TreeId) -> (String, Self) {
+        let collect = || -> Result<_> {
+            let store = repository.store();
+            let whole = store.patch(base, &repository.working_tree()?)?;
+            let patch::Submission { text, dropped } = patch::without_binaries(&whole)?;
+            store.apply(base, text.as_bytes())?;
+            let (whole_sha256, text_sha256) = (Sha256::of(whole), Sha256::of(&text));
+            Ok((text, Self::Read { whole_sha256, text_sha256, dropped }))
+        };
+        collect().unwrap_or_else(|error| (String::new(), Self::Unreadable(error.to_string())))
+    }
+}

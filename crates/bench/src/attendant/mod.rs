@@ -1,0 +1,114 @@
+//! The container's first process. It reads an [`Order`], runs the arm's one command, ends every
+//! other process, and only then reads the patch. All that it has to say goes out as [`Frame`]s.
+
+mod network;
+mod preparation;
+mod processes;
+pub(crate) mod wire;
+
+use std::io::{self, BufRead};
+use std::path::{Path, PathBuf};
+use std::process::{self, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use proofmark_repo::{Folders, Repository};
+use serde::{Deserialize, Serialize};
+
+use crate::attempt::{self, Collected, Ending, Setting};
+use crate::error::At;
+use crate::{Error, Invocation, Result, files, program};
+use wire::Frame;
+
+/// Makes the binary [`attend`].
+pub const ATTEND_ARGUMENT: &str = "__attend";
+
+/// Paths and the address in a container.
+pub(crate) const HOME: &str = "/opt/proofmark";
+pub(crate) const PROGRAMS: &str = "/opt/proofmark/bin";
+pub(crate) const RECEIPT: &str = "/opt/proofmark/receipt";
+pub(crate) const RELAY_SOCKET: &str = "/opt/proofmark/relay.sock";
+pub(crate) const RELAY_ADDRESS: &str = "127.0.0.1:18787";
+
+/// All that a container is told.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Order {
+    pub task: String,
+    pub scene: Scene,
+    pub arm: Invocation,
+    pub peers: Vec<String>,
+    pub timeout_ms: u64,
+}
+
+/// How an image's repository is made ready.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Scene {
+    pub repository: PathBuf,
+    pub base_commit: String,
+    /// Whether the tree is reset to that commit, or taken as the image has it.
+    pub resets: bool,
+    /// A bash command after which the environment is the project's.
+    pub activation: Option<String>,
+}
+
+/// An error is the harness's own or the image's, and never the arm's.
+pub fn attend() -> Result<()> {
+    // Anywhere else, ending every other process would end the person's.
+    if !rustix::process::getpid().is_init() {
+        let hint = "`proofmark bench run` starts it there.";
+        return Err(Error::usage("this runs only as a container's first process", hint));
+    }
+    let order = receive_order()?;
+    let routes = network::confirm_isolation()?;
+    network::lead_to_the_relay()?;
+    let variables = preparation::environment(&order)?;
+    let head = preparation::repository(&order.scene)?;
+    let own = Path::new(HOME).join("harness");
+    let folders = Folders { state: own.clone(), cache: own };
+    let repository = Repository::open(&order.scene.repository, &folders)?;
+    let setting = Setting {
+        versions: preparation::versions(&order, &variables)?,
+        routes,
+        head,
+        base_tree: repository.working_tree()?,
+    };
+    wire::send_file(attempt::SETTING, files::json(&setting).as_bytes())?;
+
+    let mut command = program::command(Path::new(PROGRAMS).join("proofmark"));
+    command.args(&order.arm.arguments).current_dir(&order.scene.repository);
+    command.env_clear().envs(variables).stdin(task_file(&order.task)?);
+    let mut solver =
+        command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().at("proofmark")?;
+    let (events, log) = solver.stdout.take().zip(solver.stderr.take()).expect("both are piped");
+    let started = Instant::now();
+    let exit = thread::scope(|scope| {
+        scope.spawn(|| wire::send_file(attempt::EVENTS, events));
+        scope.spawn(|| wire::send_file(attempt::LOG, log));
+        processes::outlast(&solver, Duration::from_millis(order.timeout_ms))
+    });
+    let duration_ms = started.elapsed().as_millis() as u64;
+
+    let (patch, collected) = Collected::from(&repository, &setting.base_tree);
+    wire::send_file(attempt::PATCH, patch.as_bytes())?;
+    wire::send_folder(attempt::RECEIPT, Path::new(RECEIPT))?;
+    let ending = Ending { exit, duration_ms, patch: collected };
+    wire::send_file(attempt::ENDING, files::json(&ending).as_bytes())?;
+    wire::send(&Frame::End)
+}
+
+/// The harness holds stdin open while it lives. Without it, the container has no reason to go on.
+fn receive_order() -> Result<Order> {
+    let mut line = String::new();
+    io::stdin().lock().read_line(&mut line).at("stdin")?;
+    thread::spawn(|| {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        process::exit(1);
+    });
+    serde_json::from_str(&line).at("the order")
+}
+
+fn task_file(task: &str) -> Result<std::fs::File> {
+    let path = Path::new(HOME).join("task.md");
+    files::write(&path, task)?;
+    std::fs::File::open(&path).at(&path)
+}

@@ -1,0 +1,75 @@
+//! What a sceptic would check in a run beyond its hashes.
+
+use crate::attempt::{self, Attempt, Conclusion, Images, Setting};
+use crate::attendant::Order;
+use crate::outcome::conclude;
+use crate::{Error, Outcome, Plan, Result, Run, files};
+
+fn require(holds: bool, problem: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::failed(problem)) }
+}
+
+/// Fails at the first record that does not follow from the others.
+pub fn confirm_consistent(run: &Run) -> Result<()> {
+    let plan = &run.plan;
+    require(
+        run.dataset.sha256() == plan.dataset.sha256,
+        "the dataset is not the one that the run began with",
+    )?;
+    require(
+        run.dataset.select(&plan.selection)? == plan.instances,
+        "the instances are not those of the selection",
+    )?;
+    for id in &plan.instances {
+        let attempts = run.attempts(id);
+        for (number, attempt) in (1..).zip(&attempts) {
+            confirm_attempt(run, id, attempt, number == attempts.len())
+                .map_err(|error| Error::failed(format!("{id}, attempt {number}: {error}")))?;
+        }
+    }
+    Ok(())
+}
+
+fn confirm_attempt(run: &Run, id: &str, attempt: &Attempt, is_last: bool) -> Result<()> {
+    let Some(stored) = attempt.conclusion()? else { return Ok(()) };
+    // A later release may word a detail better.
+    let derived =
+        Conclusion { detail: stored.detail.clone(), ..conclude(attempt, run.plan.arm.kind)? };
+    require(derived == stored, "its result does not follow from its files")?;
+    if stored.outcome == Outcome::InfrastructureError {
+        return Ok(());
+    }
+    require(is_last, "it had a result, and was run again")?;
+    let order: Order = files::read_json(&attempt.file(attempt::ORDER))?;
+    require(order == run.order(id)?, "it was given another task or config than the run's")?;
+    let images: Images = files::read_json(&attempt.file(attempt::IMAGES))?;
+    require(
+        images.name == run.dataset.image_of(id)?,
+        "it ran in another image than the dataset's",
+    )?;
+    let Setting { versions, routes, .. } = files::read_json(&attempt.file(attempt::SETTING))?;
+    require(routes.iter().all(|it| it == "lo"), "its container had a route out")?;
+    let solver = format!("proofmark {}", run.plan.solver.source.version);
+    require(
+        versions.get("proofmark") == Some(&solver),
+        "its container had another release of the solver",
+    )
+}
+
+/// Why somebody else could not get this score from the same programs.
+pub fn objections(run: &Run) -> Result<Vec<String>> {
+    let Plan { solver, harness, grader, replay_of, .. } = &run.plan;
+    let graded_by = run.graded_by()?;
+    let objections = [
+        (solver.source.modified, "the solver was built from uncommitted changes"),
+        (harness.source.modified, "the harness was built from uncommitted changes"),
+        (grader.is_none(), "no grader was recorded when the run began"),
+        (grader.as_ref().is_some_and(|it| it.modified), "the grader's files were modified"),
+        (
+            grader.is_some() && graded_by.is_some() && *grader != graded_by,
+            "another grader graded it than it began with",
+        ),
+        (replay_of.is_some(), "it is a replay, in which no model was asked"),
+    ];
+    Ok(objections.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words.into()).collect())
+}

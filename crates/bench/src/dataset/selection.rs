@@ -1,0 +1,62 @@
+//! Which of a dataset's instances a run takes.
+
+use std::fmt;
+
+use proofmark_repo::Sha256;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Dataset;
+use crate::{Error, Result};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "InstanceSelection")]
+#[non_exhaustive]
+pub enum Selection {
+    All,
+    /// So many, stratified by repository and difficulty.
+    Subset(usize),
+    Named(Vec<String>),
+}
+
+impl Dataset {
+    /// The ids, in order.
+    pub(crate) fn select(&self, selection: &Selection) -> Result<Vec<String>> {
+        let mut ids = match selection {
+            Selection::All => self.entries.keys().cloned().collect(),
+            Selection::Subset(count) => self.stratified(*count)?,
+            Selection::Named(ids) => ids.clone(),
+        };
+        ids.iter().try_for_each(|id| self.entry(id).map(drop))?;
+        ids.sort();
+        ids.dedup();
+        Ok(ids)
+    }
+
+    /// Evenly spaced picks from the instances lined up by stratum, so that each repository, and
+    /// each difficulty within it, gets its share to within one.
+    fn stratified(&self, count: usize) -> Result<Vec<String>> {
+        let size = self.size();
+        if count > size {
+            let problem =
+                format!("a subset of {count} is more than the dataset's {size} instances");
+            return Err(Error::usage(problem, "Leave --subset out to run them all."));
+        }
+        let mut line: Vec<_> = self.entries.iter().collect();
+        line.sort_by_cached_key(|(id, it)| {
+            (&it.repository, &it.difficulty, Sha256::of(id).to_string())
+        });
+        Ok((0..count).map(|pick| line[(2 * pick + 1) * size / (2 * count)].0.clone()).collect())
+    }
+}
+
+impl fmt::Display for Selection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::All => f.write_str("the whole dataset"),
+            Self::Subset(count) => write!(f, "a stratified subset of {count}"),
+            Self::Named(_) => f.write_str("instances picked by name"),
+        }
+    }
+}

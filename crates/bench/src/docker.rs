@@ -1,0 +1,213 @@
+//! Derived images and containers, by the `docker` program.
+
+use std::collections::HashMap;
+use std::fs::{self, Permissions};
+use std::io::{Read, Seek, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use proofmark_exec::Cancel;
+use serde::Deserialize;
+use tempfile::TempDir;
+
+use crate::attempt::Images;
+use crate::attendant::{ATTEND_ARGUMENT, HOME, Order, RELAY_SOCKET, wire};
+use crate::error::At;
+use crate::identity::Binary;
+use crate::program::{self, POLL};
+use crate::{Error, Plan, Result, files};
+
+const RUN_LABEL: &str = "dev.proofmark.bench";
+const SOURCE_LABEL: &str = "dev.proofmark.source-sha256";
+/// For what a container does before and after the arm's command, such as repacking a history.
+const GRACE: Duration = Duration::from_secs(30 * 60);
+
+pub struct Docker<'a> {
+    plan: &'a Plan,
+    /// What goes into each image. Copies, so that a rebuild during the run changes nothing.
+    addition: TempDir,
+    /// The harness's name there. It is the solver's too, unless the two differ.
+    attendant: &'static str,
+    images: HashMap<String, Mutex<Shared>>,
+}
+
+/// An image, and how many instances are still to run in it.
+#[derive(Default)]
+struct Shared {
+    derived: Option<Arc<Images>>,
+    users: usize,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Inspected {
+    id: String,
+    repo_digests: Option<Vec<String>>,
+}
+
+fn docker(arguments: &[&str]) -> Command {
+    let mut command = program::command("docker");
+    command.args(arguments);
+    command
+}
+
+fn ask(arguments: &[&str]) -> Result<String> {
+    program::text(&mut docker(arguments))
+}
+
+pub fn confirm_running() -> Result<()> {
+    ask(&["version", "--format={{.Server.Version}}"]).map(drop).map_err(|error| {
+        error.with_hint("Install Docker, start it, and check that `docker ps` works for you.")
+    })
+}
+
+impl<'a> Docker<'a> {
+    /// `images` has a name for each instance that is to run. `binaries` begin with the harness.
+    pub fn new(plan: &'a Plan, binaries: &[Binary], images: Vec<&str>) -> Result<Self> {
+        let addition = tempfile::tempdir().at("a temporary folder")?;
+        for Binary { name, path, .. } in binaries {
+            let copy = addition.path().join("proofmark/bin").join(name);
+            files::make_parent(&copy)?;
+            fs::copy(path, &copy).at(path)?;
+            fs::set_permissions(&copy, Permissions::from_mode(0o755)).at(&copy)?;
+        }
+        let mut shared = HashMap::<_, Shared>::new();
+        images.into_iter().for_each(|name| shared.entry(name.to_owned()).or_default().users += 1);
+        let images = shared.into_iter().map(|(name, it)| (name, Mutex::new(it))).collect();
+        Ok(Self { plan, addition, attendant: binaries[0].name, images })
+    }
+
+    /// Removes the run's containers and derived images, those of a killed harness too.
+    pub fn clear(&self) -> Result<()> {
+        let filter = format!("--filter=label={}", self.label());
+        for kind in ["container", "image"] {
+            for id in ask(&[kind, "ls", "--all", "--quiet", &filter])?.lines() {
+                // A container may be removing itself.
+                let _ = ask(&[kind, "rm", "--force", id]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Lends the image derived from `name`, and removes it after its last user.
+    pub fn with_image<T>(
+        &self,
+        name: &str,
+        cancel: &Cancel,
+        work: impl FnOnce(&Images) -> Result<T>,
+    ) -> Result<T> {
+        let shared = || self.images[name].lock().unwrap_or_else(PoisonError::into_inner);
+        let derived = || {
+            let mut shared = shared();
+            match &shared.derived {
+                Some(images) => Ok(images.clone()),
+                None => Ok(shared.derived.insert(self.derive(name, cancel)?.into()).clone()),
+            }
+        };
+        let done = derived().and_then(|images: Arc<_>| work(&images));
+        let mut shared = shared();
+        shared.users -= 1;
+        if shared.users == 0 {
+            // What this leaves, `clear` takes.
+            let _ =
+                shared.derived.take().map(|it| ask(&["image", "rm", "--force", &it.derived_id]));
+        }
+        done
+    }
+
+    /// By a commit and not a build, since only that can name its base by id in every engine.
+    fn derive(&self, name: &str, cancel: &Cancel) -> Result<Images> {
+        let inspect = || ask(&["image", "inspect", "--format={{json .}}", name]);
+        let base = inspect().or_else(|_| pull(name, cancel).and_then(|()| inspect()))?;
+        let base: Inspected = serde_json::from_str(&base).at(name)?;
+        let source = format!("--label={SOURCE_LABEL}={}", self.plan.solver.source.source_sha256);
+        let entrypoint = format!("--entrypoint={HOME}/bin/{}", self.attendant);
+        let run = format!("--label={}", self.label());
+        let container = ask(&["create", &run, &source, &entrypoint, &base.id, ATTEND_ARGUMENT])?;
+        let mut copy = docker(&["cp"]);
+        copy.arg(self.addition.path().join("proofmark/.")).arg(format!("{container}:{HOME}"));
+        let tag = format!("proofmark-bench:{}-{container:.12}", self.plan.run);
+        let derived_id =
+            program::output(&mut copy).and_then(|_| ask(&["commit", &container, &tag]));
+        ask(&["rm", "--volumes", &container])?;
+        let base_digests = base.repo_digests.unwrap_or_default();
+        Ok(Images { name: name.into(), base_id: base.id, base_digests, derived_id: derived_id? })
+    }
+
+    /// Runs one container to its end, and stores what it sends in `folder`.
+    pub fn attend(
+        &self,
+        images: &Images,
+        order: &Order,
+        relay: &Path,
+        folder: &Path,
+        cancel: &Cancel,
+    ) -> Result<()> {
+        let name = format!("proofmark-{}-{:08x}", self.plan.run, fastrand::u32(..));
+        let mut errors = tempfile::tempfile().at("a temporary file")?;
+        let mut command = self.container(&name, relay);
+        command.arg(&images.derived_id).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut client = command.stderr(errors.try_clone().at("docker")?).spawn().at("docker")?;
+        // Held open to the end: the container ends when this closes, as it does if we are killed.
+        let mut input = client.stdin.take().expect("it is piped");
+        let output = client.stdout.take().expect("it is piped");
+        let patience = cancel.until(Some(Instant::now() + self.plan.limits.timeout() + GRACE));
+        let received = thread::scope(|scope| {
+            // A container that dies before it reads says why on stderr.
+            scope.spawn(|| input.write_all(files::json_line(order).as_bytes()));
+            let receiver = scope.spawn(|| wire::receive(output, folder));
+            while !receiver.is_finished() && !patience.is_cancelled() {
+                thread::sleep(POLL);
+            }
+            if !receiver.is_finished() {
+                // The container itself, and not just its client.
+                let _ = ask(&["rm", "--force", &name]);
+                let _ = client.kill();
+            }
+            receiver.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        });
+        drop(input);
+        let status = client.wait().at("docker")?;
+        match received {
+            Ok(true) => Ok(()),
+            _ if cancel.is_cancelled() => Err(Error::Interrupted),
+            _ if patience.is_cancelled() => Err(Error::failed("the container outlived its time")),
+            Err(error) => Err(error),
+            Ok(false) => {
+                let mut said = Vec::new();
+                errors.rewind().and_then(|()| errors.read_to_end(&mut said)).at("docker")?;
+                let said = String::from_utf8_lossy(&said);
+                let own = said.lines().find_map(|line| line.strip_prefix("Error: "));
+                let why = own.map(Into::into).or(program::last_line(said.as_bytes()));
+                Err(Error::failed(why.unwrap_or(format!("the container ended early ({status})"))))
+            }
+        }
+    }
+
+    fn container(&self, name: &str, relay: &Path) -> Command {
+        let mut command = docker(&["run", "--rm", "--interactive", "--name", name]);
+        command.args(["--network=none", "--user=0", "--init=false", "--log-driver=none"]);
+        command.arg(format!("--volume={}:{RELAY_SOCKET}", relay.display()));
+        command.args(self.plan.limits.cpus.iter().map(|cpus| format!("--cpus={cpus}")));
+        command.args(self.plan.limits.memory.iter().map(|memory| format!("--memory={memory}")));
+        command
+    }
+
+    fn label(&self) -> String {
+        format!("{RUN_LABEL}={}", self.plan.run)
+    }
+}
+
+fn pull(name: &str, cancel: &Cancel) -> Result<()> {
+    let mut command = docker(&["pull", "--quiet", name]);
+    let mut client = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().at("docker")?;
+    if program::wait(&mut client, cancel)?.success() {
+        return Ok(());
+    }
+    let why = program::last_line(&client.wait_with_output().at("docker")?.stderr);
+    Err(Error::failed(format!("{name} cannot be pulled: {}", why.unwrap_or_default())))
+}

@@ -1,0 +1,159 @@
+//! Runs a run's instances, several at once, and stores each as it ends.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use proofmark_exec::Cancel;
+use proofmark_model::Upstream;
+
+use crate::attempt::{self, Attempt, Conclusion};
+use crate::docker::Docker;
+use crate::event::Events;
+use crate::identity::Binary;
+use crate::outcome::conclude;
+use crate::relay::Relay;
+use crate::{Error, Event, Outcome, Result, Run, files};
+
+/// So many infrastructure errors in a row mean that the next instance would fare no better.
+const HOPELESS: usize = 10;
+
+#[derive(Clone, Copy)]
+pub struct Pace {
+    pub jobs: usize,
+    pub retry: bool,
+}
+
+/// What a run needs and does not store.
+pub struct Supplies {
+    /// For each image, the harness first.
+    pub binaries: Vec<Binary>,
+    pub upstreams: Vec<Upstream>,
+    pub replayed: Option<Run>,
+}
+
+pub struct Driver<'a> {
+    run: &'a Run,
+    replayed: Option<Run>,
+    docker: Docker<'a>,
+    relay: Relay,
+    cancel: Cancel,
+    events: Events<'a>,
+    done: AtomicUsize,
+    errors_in_a_row: AtomicUsize,
+}
+
+impl<'a> Driver<'a> {
+    pub fn drive(
+        run: &'a Run,
+        Supplies { binaries, upstreams, replayed }: Supplies,
+        pace: Pace,
+        cancel: &Cancel,
+        events: Events<'a>,
+    ) -> Result<()> {
+        let mut waiting = Vec::new();
+        for id in &run.plan.instances {
+            match run.standing(id)?.map(|(_, conclusion)| conclusion.outcome) {
+                None => waiting.push(id),
+                Some(Outcome::InfrastructureError) if pace.retry => waiting.push(id),
+                Some(_) => {}
+            }
+        }
+        let images = waiting.iter().map(|id| run.dataset.image_of(id)).collect::<Result<_>>()?;
+        let selected = run.plan.instances.len();
+        let done = selected - waiting.len();
+        events(Event::BenchStarted { run: run.plan.run.to_string(), selected, done });
+        let driver = Self {
+            run,
+            replayed,
+            docker: Docker::new(&run.plan, &binaries, images)?,
+            relay: Relay::start(upstreams, run.plan.limits.clone())?,
+            cancel: cancel.until(None),
+            events,
+            done: done.into(),
+            errors_in_a_row: 0.into(),
+        };
+        driver.docker.clear()?;
+        let worked = driver.work_through(&waiting, pace.jobs);
+        let cleared = driver.docker.clear();
+        if cancel.is_cancelled() { Err(Error::Interrupted) } else { worked.and(cleared) }
+    }
+
+    fn work_through(&self, waiting: &[&String], jobs: usize) -> Result<()> {
+        let next = AtomicUsize::new(0);
+        let work = || {
+            while !self.cancel.is_cancelled()
+                && let Some(id) = waiting.get(next.fetch_add(1, Ordering::SeqCst))
+            {
+                if self.errors_in_a_row.load(Ordering::SeqCst) >= HOPELESS {
+                    let problem =
+                        format!("{HOPELESS} instances in a row met an infrastructure error");
+                    return Err(
+                        Error::failed(problem).with_hint("Mend its cause, and add --retry.")
+                    );
+                }
+                match self.attempt(id) {
+                    Ok(()) | Err(Error::Interrupted) => {}
+                    // What cannot be stored is not worth paying for.
+                    Err(error) => {
+                        self.cancel.cancel();
+                        return Err(error);
+                    }
+                }
+            }
+            Ok(())
+        };
+        thread::scope(|scope| {
+            let workers: Vec<_> = (0..jobs.min(waiting.len())).map(|_| scope.spawn(work)).collect();
+            workers.into_iter().try_for_each(|worker| worker.join().expect("no worker panics"))
+        })
+    }
+
+    fn attempt(&self, id: &str) -> Result<()> {
+        (self.events)(Event::InstanceStarted { instance: id.into() });
+        let attempt = self.run.begin_attempt(id)?;
+        let concluded = || conclude(&attempt, self.run.plan.arm.kind);
+        let conclusion = match self.attend(id, &attempt).and_then(|()| concluded()) {
+            Ok(conclusion) => conclusion,
+            Err(_) if self.cancel.is_cancelled() => return Err(Error::Interrupted),
+            Err(fault) => {
+                files::write(&attempt.file(attempt::FAULT), fault.to_string())?;
+                concluded()?
+            }
+        };
+        files::write_json(&attempt.file(attempt::RESULT), &conclusion)?;
+
+        let Conclusion { outcome, detail, usage, .. } = conclusion;
+        match outcome {
+            Outcome::InfrastructureError => _ = self.errors_in_a_row.fetch_add(1, Ordering::SeqCst),
+            _ => self.errors_in_a_row.store(0, Ordering::SeqCst),
+        }
+        let (done, selected) =
+            (self.done.fetch_add(1, Ordering::SeqCst) + 1, self.run.plan.instances.len());
+        (self.events)(Event::InstanceEnded {
+            instance: id.into(),
+            outcome,
+            detail,
+            usage,
+            done,
+            selected,
+        });
+        Ok(())
+    }
+
+    fn attend(&self, id: &str, attempt: &Attempt) -> Result<()> {
+        self.docker.with_image(self.run.dataset.image_of(id)?, &self.cancel, |images| {
+            let order = self.run.order(id)?;
+            files::write_json(&attempt.file(attempt::ORDER), &order)?;
+            files::write_json(&attempt.file(attempt::IMAGES), images)?;
+            let earlier = self.replayed.as_ref().map(|run| {
+                let standing = run.standing(id)?.ok_or(Error::failed("it has no tape to replay"));
+                standing.map(|(attempt, _)| attempt.file(attempt::TAPE))
+            });
+            let line =
+                self.relay.open(&attempt.file(attempt::TAPE), earlier.transpose()?.as_deref())?;
+            let attended =
+                self.docker.attend(images, &order, &line.socket(), &attempt.0, &self.cancel);
+            line.close().and(attended)
+        })
+    }
+}

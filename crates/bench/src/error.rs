@@ -1,0 +1,71 @@
+use std::io;
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The person asked for something that cannot be done as asked.
+    #[error("{problem}")]
+    Usage { problem: String, hint: String },
+    #[error("{problem}")]
+    Failed { problem: String, hint: Option<String> },
+    #[error("{}: {source}", path.display())]
+    File { path: PathBuf, source: io::Error },
+    #[error("interrupted")]
+    Interrupted,
+    #[error(transparent)]
+    Gate(#[from] proofmark_gate::Error),
+    #[error(transparent)]
+    Repository(#[from] proofmark_repo::Error),
+    #[error(transparent)]
+    Sandbox(#[from] proofmark_exec::Error),
+}
+
+impl Error {
+    pub(crate) fn usage(problem: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Usage { problem: problem.into(), hint: hint.into() }
+    }
+
+    pub(crate) fn failed(problem: impl Into<String>) -> Self {
+        Self::Failed { problem: problem.into(), hint: None }
+    }
+
+    pub(crate) fn with_hint(self, hint: impl Into<String>) -> Self {
+        Self::Failed { problem: self.to_string(), hint: Some(hint.into()) }
+    }
+
+    /// The same problem, as one that the person can mend.
+    pub(crate) fn into_usage(self, hint: impl Into<String>) -> Self {
+        Self::usage(self.to_string(), hint)
+    }
+
+    pub fn hint(&self) -> Option<String> {
+        match self {
+            Self::Usage { hint, .. } => Some(hint.clone()),
+            Self::Failed { hint, .. } => hint.clone(),
+            Self::Gate(error) => error.hint(),
+            Self::Repository(error) => error.hint(),
+            Self::Sandbox(error) => error.hint(),
+            Self::File { .. } | Self::Interrupted => None,
+        }
+    }
+
+    /// Whether the person asked for something that cannot be done, as opposed to a failure.
+    pub fn is_usage(&self) -> bool {
+        match self {
+            Self::Gate(error) => error.is_usage(),
+            other => matches!(other, Self::Usage { .. }),
+        }
+    }
+}
+
+/// Names the file that an error is about.
+pub(crate) trait At<T> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T, Error>;
+}
+
+impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T, Error> {
+        self.map_err(|source| Error::File { path: path.as_ref().to_owned(), source: source.into() })
+    }
+}

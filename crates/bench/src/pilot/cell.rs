@@ -1,0 +1,169 @@
+//! Runs one arm on one task, in a clone of its own, and validates the patch in another.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use proofmark_exec::{Cancel, Exit, Host, Job, Layout, Sandbox};
+use proofmark_repo::{Folders, Repository};
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use super::{Arm, Request, Task};
+use crate::attempt::{self, Attempt, Collected, Ending, Setting};
+use crate::error::At;
+use crate::history::forget_the_future;
+use crate::outcome::{Said, by_its_ending};
+use crate::program::{self, git};
+use crate::relay::Meter;
+use crate::{Error, Outcome, Result, files};
+
+pub const VALIDATION: &str = "validation.json";
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+pub struct Workshop<'a> {
+    pub request: &'a Request,
+    pub host: &'a Host,
+    pub cancel: &'a Cancel,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Validation {
+    pub passed: bool,
+    /// Up to the first that failed.
+    commands: Vec<Ran>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Ran {
+    command: String,
+    exit: Exit,
+    output: String,
+}
+
+/// A clone at a task's commit, with room beside it.
+struct Checkout(TempDir);
+
+impl Checkout {
+    fn root(&self) -> PathBuf {
+        self.beside("repository")
+    }
+
+    fn beside(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+}
+
+impl Workshop<'_> {
+    pub fn run(&self, task: &Task, arm: Arm, attempt: &Attempt) -> Result<()> {
+        // What an interrupted sitting left.
+        attempt.0.exists().then(|| fs::remove_dir_all(&attempt.0)).transpose().at(&attempt.0)?;
+        let checkout = self.check_out(task)?;
+        forget_the_future(&checkout.root())?;
+        self.set_up(task, &checkout)?;
+        let folders = Folders { state: checkout.beside("own"), cache: checkout.beside("own") };
+        let repository = Repository::open(&checkout.root(), &folders)?;
+        let (head, base_tree) = (task.commit.clone(), repository.working_tree()?);
+        let setting = Setting { versions: Default::default(), routes: Vec::new(), head, base_tree };
+        files::write_json(&attempt.file(attempt::SETTING), &setting)?;
+
+        let started = Instant::now();
+        let exit = self.work(task, arm, &checkout, attempt)?;
+        let duration_ms = started.elapsed().as_millis() as u64;
+        let (patch, collected) = Collected::from(&repository, &setting.base_tree);
+        files::write(&attempt.file(attempt::PATCH), &patch)?;
+        files::write_json(
+            &attempt.file(attempt::ENDING),
+            &Ending { exit, duration_ms, patch: collected },
+        )?;
+
+        let Said { steps, usage, .. } = Said::during(attempt)?;
+        let conclusion =
+            by_its_ending(attempt, arm.kind(), Meter { steps, usage, ..Meter::default() })?;
+        if conclusion.outcome == Outcome::SolverError && steps == 0 {
+            let problem = format!("a cell failed before any model answered: {}", conclusion.detail);
+            return Err(
+                Error::failed(problem).with_hint("Mend that, and run the same command again.")
+            );
+        } else if conclusion.outcome == Outcome::Submitted {
+            files::write_json(&attempt.file(VALIDATION), &self.validate(task, &patch)?)?;
+        }
+        files::write_json(&attempt.file(attempt::RESULT), &conclusion)
+    }
+
+    /// The arm's ordinary command, under the person's own config and sandbox.
+    fn work(&self, task: &Task, arm: Arm, checkout: &Checkout, attempt: &Attempt) -> Result<Exit> {
+        let (Request { program, flags, .. }, text) = (self.request, checkout.beside("task.md"));
+        files::write(&text, task.text())?;
+        let receipt = std::path::absolute(attempt.file(attempt::RECEIPT)).at(&attempt.0)?;
+        let mut command = program::command(program);
+        command.args(arm.kind().arguments(&receipt.to_string_lossy())).args(flags);
+        // Or `proofmark runs` would show a reviewer whose patch is whose.
+        command.env("XDG_STATE_HOME", checkout.beside("state")).current_dir(checkout.root());
+        command.stdin(File::open(&text).at(&text)?);
+        command.stdout(files::create(&attempt.file(attempt::EVENTS))?);
+        command.stderr(files::create(&attempt.file(attempt::LOG))?);
+        let status = program::wait(&mut command.spawn().at(program)?, self.cancel)?;
+        let signal = std::os::unix::process::ExitStatusExt::signal(&status);
+        Ok(status.code().map_or(Exit::Signal(signal.unwrap_or(0)), Exit::Code))
+    }
+
+    /// In a clone with all its history, so that a command can take tests from the real fix.
+    pub fn validate(&self, task: &Task, patch: &str) -> Result<Validation> {
+        let checkout = self.check_out(task)?;
+        self.set_up(task, &checkout)?;
+        let mut commands = Vec::new();
+        if !patch.is_empty() {
+            files::write(&checkout.root().join(".git/pilot.patch"), patch)?;
+            commands.push("git apply --whitespace=nowarn .git/pilot.patch".into());
+        }
+        commands.extend(task.validation.iter().cloned());
+        let commands = self.run_until_one_fails(&commands, &checkout)?;
+        Ok(Validation { passed: commands.iter().all(|ran| ran.exit.success()), commands })
+    }
+
+    fn check_out(&self, task: &Task) -> Result<Checkout> {
+        let checkout = Checkout(tempfile::tempdir().at("a temporary folder")?);
+        let manifest = std::path::absolute(&self.request.manifest).at(&self.request.manifest)?;
+        let (from, root) = (manifest.parent().unwrap_or(Path::new("/")), checkout.root());
+        let clone = ["clone", "--quiet", "--no-local", "--no-checkout", "--", &task.repository];
+        let mut command = program::command("git");
+        let cloned = program::output(command.current_dir(from).args(clone).arg(&root));
+        cloned
+            .and_then(|_| git(&root, &["checkout", "--quiet", "-B", "main", &task.commit]))
+            .map_err(|error| {
+                let hint =
+                    "Check its `repository`, and that its `commit` is on a branch or tag there.";
+                Error::usage(format!("task {}: {error}", task.id), hint)
+            })?;
+        Ok(checkout)
+    }
+
+    fn set_up(&self, task: &Task, checkout: &Checkout) -> Result<()> {
+        let ran = self.run_until_one_fails(&task.setup, checkout)?;
+        let Some(Ran { command, exit, output }) = ran.last().filter(|it| !it.exit.success()) else {
+            return Ok(());
+        };
+        let why = program::last_line(output.as_bytes()).unwrap_or_default();
+        let problem = format!("task {}: `{command}` failed ({exit}): {why}", task.id);
+        Err(Error::usage(problem, "Its `setup` must work in a new clone."))
+    }
+
+    fn run_until_one_fails(&self, commands: &[String], checkout: &Checkout) -> Result<Vec<Ran>> {
+        let layout = Layout::new(checkout.root(), checkout.beside("sandbox"));
+        let (sandbox, mut ran) = (Sandbox::start(self.host, &layout)?, Vec::new());
+        for command in commands {
+            let finished =
+                sandbox.run(&Job::shell(command).timeout(COMMAND_TIMEOUT), self.cancel)?;
+            ran.push(Ran {
+                command: command.clone(),
+                exit: finished.exit,
+                output: finished.output,
+            });
+            if !finished.exit.success() {
+                break;
+            }
+        }
+        Ok(ran)
+    }
+}

@@ -1,0 +1,173 @@
+//! A pilot: a team's own tasks, each done by a plain agent and by the orchestrated one, and each
+//! patch reviewed by a person who is not told whose it is.
+
+mod cell;
+mod manifest;
+mod report;
+mod review;
+
+use std::path::{Path, PathBuf};
+
+use proofmark_exec::{Cancel, Host};
+use proofmark_gate::RunId;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::attempt::Attempt;
+use crate::event::Events;
+use crate::{Error, Event, Kind, Result, Source, files};
+use cell::Workshop;
+pub use manifest::Task;
+pub use report::{CellRow, Report, Tally};
+pub use review::{Case, Review};
+
+const PLAN: &str = "pilot.json";
+const SCHEMA_VERSION: u32 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "PilotArm")]
+pub enum Arm {
+    /// `run`.
+    Baseline,
+    /// `solve --team`.
+    Orchestrated,
+}
+
+#[non_exhaustive]
+pub struct Request {
+    pub manifest: PathBuf,
+    pub out: PathBuf,
+    /// The Proofmark that both arms run, and what it was built from.
+    pub program: PathBuf,
+    pub source: Source,
+    /// What is added to both arms' commands.
+    pub flags: Vec<String>,
+    /// Settles the order of the cells. A new one is drawn by default.
+    pub seed: Option<u64>,
+}
+
+/// `pilot.json`.
+#[derive(Serialize, Deserialize)]
+struct Plan {
+    schema_version: u32,
+    run: RunId,
+    solver: Source,
+    flags: Vec<String>,
+    tasks: Vec<Task>,
+    /// The tasks whose validation passes with no patch at all.
+    unproving: Vec<String>,
+    seed: u64,
+    /// In the order in which they run.
+    cells: Vec<Cell>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Cell {
+    task: String,
+    arm: Arm,
+}
+
+/// A pilot on disk, finished or not.
+pub struct Pilot {
+    folder: PathBuf,
+    plan: Plan,
+}
+
+impl Arm {
+    fn kind(self) -> Kind {
+        if self == Self::Baseline { Kind::Run } else { Kind::Team }
+    }
+}
+
+impl Request {
+    pub fn new(manifest: PathBuf, out: PathBuf, program: PathBuf, source: Source) -> Self {
+        Self { manifest, out, program, source, flags: Vec::new(), seed: None }
+    }
+
+    /// Runs every cell that has not ended yet. Set-up and validation commands run on `host`.
+    pub fn carry_out(&self, host: &Host, cancel: &Cancel, events: Events) -> Result<Pilot> {
+        let tasks = manifest::read(&self.manifest)?;
+        let workshop = Workshop { request: self, host, cancel };
+        let is_new = !self.out.join(PLAN).exists();
+        if is_new {
+            files::require_unused(&self.out, &[PLAN])?;
+        }
+        let plan = is_new.then(|| self.plan(&tasks, &workshop, events)).transpose()?;
+        let _lock = files::lock(&self.out)?;
+        plan.iter().try_for_each(|plan| files::write_json(&self.out.join(PLAN), plan))?;
+        let pilot = Pilot::open(&self.out)?;
+        let Plan { solver, flags, seed, cells, .. } = &pilot.plan;
+        let is_same_order = self.seed.is_none_or(|asked| asked == *seed);
+        if (solver, flags, &pilot.plan.tasks, true)
+            != (&self.source, &self.flags, &tasks, is_same_order)
+        {
+            return Err(Error::usage(
+                format!(
+                    "{} holds a pilot with other tasks or flags, or of another build",
+                    self.out.display()
+                ),
+                "To go on with it, repeat its command. For a new pilot, name another --out.",
+            ));
+        }
+        for (index, (cell, task, attempt)) in pilot.cells().enumerate() {
+            if attempt.conclusion()?.is_none() {
+                events(Event::CellStarted { cell: index + 1, cells: cells.len() });
+                workshop.run(task, cell.arm, &attempt)?;
+            }
+        }
+        Ok(pilot)
+    }
+
+    /// Tries each task's repository and commands first, so that no cell is paid for in vain.
+    fn plan(&self, tasks: &[Task], workshop: &Workshop, events: Events) -> Result<Plan> {
+        let mut unproving = Vec::new();
+        for task in tasks {
+            if workshop.validate(task, "")?.passed {
+                let message = format!("The validation of {} passes with no patch at all.", task.id);
+                events(Event::Warning { message });
+                unproving.push(task.id.clone());
+            }
+        }
+        // Within what every reader of JSON keeps exactly.
+        let seed = self.seed.unwrap_or_else(|| fastrand::u32(..).into());
+        let mut random = fastrand::Rng::with_seed(seed);
+        let pair = |task: &Task| {
+            [Arm::Baseline, Arm::Orchestrated].map(|arm| Cell { task: task.id.clone(), arm })
+        };
+        // A pair stays together, so that a provider's bad hour falls on both arms.
+        let mut pairs: Vec<_> = tasks.iter().map(pair).collect();
+        random.shuffle(&mut pairs);
+        pairs.iter_mut().for_each(|pair| random.shuffle(pair));
+        Ok(Plan {
+            schema_version: SCHEMA_VERSION,
+            run: RunId::generate(),
+            solver: self.source.clone(),
+            flags: self.flags.clone(),
+            tasks: tasks.into(),
+            unproving,
+            seed,
+            cells: pairs.into_iter().flatten().collect(),
+        })
+    }
+}
+
+impl Pilot {
+    pub fn open(folder: &Path) -> Result<Self> {
+        if !folder.join(PLAN).is_file() {
+            let problem = format!("{} holds no pilot", folder.display());
+            return Err(Error::usage(problem, "Name the folder that `pilot run --out` was given."));
+        }
+        Ok(Self {
+            plan: files::read_versioned(&folder.join(PLAN), SCHEMA_VERSION)?,
+            folder: folder.into(),
+        })
+    }
+
+    fn cells(&self) -> impl Iterator<Item = (&Cell, &Task, Attempt)> {
+        (1..).zip(&self.plan.cells).filter_map(|(number, cell): (u32, _)| {
+            let task = self.plan.tasks.iter().find(|task| task.id == cell.task)?;
+            Some((cell, task, Attempt(self.folder.join(format!("cells/{number:02}")))))
+        })
+    }
+}

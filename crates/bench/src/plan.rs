@@ -1,0 +1,101 @@
+//! `run.json`: all that is settled before the first instance starts.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use proofmark_gate::RunId;
+use proofmark_repo::Sha256;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Build, GraderVersion, Invocation, Selection, Suite};
+
+pub(crate) const SCHEMA_VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "BenchPlan")]
+#[non_exhaustive]
+pub struct Plan {
+    pub schema_version: u32,
+    pub run: RunId,
+    pub suite: Suite,
+    pub dataset: DatasetVersion,
+    pub selection: Selection,
+    /// The selected ids. Each stays in the denominator, whatever becomes of it.
+    pub instances: Vec<String>,
+    pub arm: Invocation,
+    /// Where the relay reaches each model, by `PROVIDER/NAME`.
+    pub models: BTreeMap<String, String>,
+    pub limits: Limits,
+    pub harness: Build,
+    pub solver: Build,
+    /// The digests of the programs of Codex and Claude Code, if the arm has them.
+    pub peers: BTreeMap<String, Sha256>,
+    /// Null if none was at hand when the run began.
+    pub grader: Option<GraderVersion>,
+    /// The run whose tapes stood in for the provider.
+    pub replay_of: Option<RunId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct DatasetVersion {
+    /// A file's name, or a name on the hub with its commit.
+    pub origin: String,
+    pub size: usize,
+    pub sha256: Sha256,
+}
+
+/// What one instance may take.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "BenchLimits")]
+#[non_exhaustive]
+pub struct Limits {
+    pub timeout_ms: u64,
+    pub max_steps: u32,
+    /// Dollars. No request starts once this much is spent.
+    pub max_cost: Option<f64>,
+    /// As Docker takes them. Null is no limit.
+    pub cpus: Option<String>,
+    pub memory: Option<String>,
+}
+
+impl Limits {
+    pub fn new(timeout: Duration, max_steps: u32, max_cost: Option<f64>) -> Self {
+        let timeout_ms = timeout.as_millis() as u64;
+        Self { timeout_ms, max_steps, max_cost, cpus: None, memory: None }
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_millis(self.timeout_ms)
+    }
+}
+
+impl Plan {
+    /// What must be the same for two runs to sit the same exam, and is not.
+    pub(crate) fn exam_differences(&self, other: &Self) -> Vec<&'static str> {
+        differing([
+            ("harness", self.harness.source.source_sha256 == other.harness.source.source_sha256),
+            ("suite", self.suite == other.suite),
+            ("dataset", self.dataset.sha256 == other.dataset.sha256),
+            ("selection", self.instances == other.instances),
+            ("limits", self.limits == other.limits),
+        ])
+    }
+
+    /// What must be the same for `other` to go on with this run, and is not.
+    pub(crate) fn differences(&self, other: &Self) -> Vec<&'static str> {
+        let mut differences = self.exam_differences(other);
+        differences.extend(differing([
+            ("binary", self.solver == other.solver && self.harness == other.harness),
+            ("arm", self.arm == other.arm && self.replay_of == other.replay_of),
+            ("provider's address", self.models == other.models),
+            ("peer programs", self.peers == other.peers),
+        ]));
+        differences
+    }
+}
+
+fn differing<const N: usize>(checks: [(&'static str, bool); N]) -> Vec<&'static str> {
+    checks.into_iter().filter(|(_, is_same)| !is_same).map(|(name, _)| name).collect()
+}

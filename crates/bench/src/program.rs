@@ -1,0 +1,66 @@
+//! Runs the programs that the harness relies on. Arguments go as they are, with no shell.
+
+use std::ffi::OsStr;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::thread;
+use std::time::Duration;
+
+use bstr::ByteSlice;
+use proofmark_exec::{Cancel, GIT_LOCATION_VARIABLES};
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::error::At;
+use crate::{Error, Result};
+
+pub const POLL: Duration = Duration::from_millis(20);
+
+/// Out of Ctrl-C's reach, so that the harness decides what an interruption ends.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.stdin(Stdio::null()).process_group(0);
+    for name in GIT_LOCATION_VARIABLES {
+        command.env_remove(name);
+    }
+    command
+}
+
+pub fn git(folder: &Path, arguments: &[&str]) -> Result<String> {
+    text(command("git").current_dir(folder).env("LC_ALL", "C").args(arguments))
+}
+
+/// What a command printed, if it succeeded.
+pub fn output(command: &mut Command) -> Result<Vec<u8>> {
+    let output = command.output().at(command.get_program())?;
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    let program = Path::new(command.get_program()).file_name();
+    let verb = command.get_args().next().filter(|it| !it.as_encoded_bytes().starts_with(b"-"));
+    let name: Vec<_> = program.into_iter().chain(verb).map(OsStr::to_string_lossy).collect();
+    let why = last_line(&output.stderr).unwrap_or(output.status.to_string());
+    Err(Error::failed(format!("{} failed: {why}", name.join(" "))))
+}
+
+pub fn text(command: &mut Command) -> Result<String> {
+    Ok(output(command)?.trim().to_str_lossy().into_owned())
+}
+
+pub fn last_line(output: &[u8]) -> Option<String> {
+    // Docker ends every complaint by pointing to its help.
+    let says_something = |line: &&[u8]| !line.is_empty() && !line.contains_str("--help'");
+    output.lines().map(|it| it.trim()).rfind(says_something).map(|it| it.to_str_lossy().into())
+}
+
+/// Waits for `child`, and passes an interruption on to it.
+pub fn wait(child: &mut Child, cancel: &Cancel) -> Result<ExitStatus> {
+    while !cancel.is_cancelled() {
+        match child.try_wait().at("a child process")? {
+            Some(status) => return Ok(status),
+            None => thread::sleep(POLL),
+        }
+    }
+    let _ = kill_process(Pid::from_child(child), Signal::INT).map(|()| child.wait());
+    Err(Error::Interrupted)
+}

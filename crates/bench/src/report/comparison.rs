@@ -1,0 +1,57 @@
+//! Two runs of one exam, instance by instance.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Rate, Report, Row, exact_p};
+use crate::{Error, Result, Run};
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "BenchComparison")]
+#[non_exhaustive]
+pub struct Comparison {
+    pub first: Rate,
+    pub second: Rate,
+    /// The instances that one resolved and the other did not.
+    pub only_first: Vec<String>,
+    pub only_second: Vec<String>,
+    /// Of McNemar's exact test, two-sided.
+    pub p_value: f64,
+}
+
+impl Run {
+    pub fn compare(&self, second: &Run) -> Result<Comparison> {
+        let mut differences = self.plan.exam_differences(&second.plan);
+        if self.graded_by()?.zip(second.graded_by()?).is_some_and(|(one, other)| one != other) {
+            differences.push("grader");
+        }
+        if !differences.is_empty() {
+            return Err(Error::usage(
+                format!("the runs differ in their {}", differences.join(", ")),
+                "Only the arm may differ. To compare two releases, run both by one with --solver.",
+            ));
+        }
+        let (first, second) = (self.complete_report()?, second.complete_report()?);
+        let only = |one: &Report, other: &Report| -> Vec<_> {
+            let pairs = one.instances.iter().zip(&other.instances);
+            let won = |(one, other): &(&Row, &Row)| one.is_resolved() && !other.is_resolved();
+            pairs.filter(won).map(|(one, _)| one.id.clone()).collect()
+        };
+        let (only_first, only_second) = (only(&first, &second), only(&second, &first));
+        let p_value = exact_p(only_first.len(), only_second.len());
+        Ok(Comparison {
+            first: first.resolved,
+            second: second.resolved,
+            only_first,
+            only_second,
+            p_value,
+        })
+    }
+
+    pub(crate) fn complete_report(&self) -> Result<Report> {
+        Some(self.report()?).filter(|report| report.complete).ok_or_else(|| {
+            let problem = format!("{} is not run and graded to its end", self.folder.display());
+            Error::usage(problem, "Repeat its `bench run` command, and then run `bench grade`.")
+        })
+    }
+}

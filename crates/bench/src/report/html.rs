@@ -1,0 +1,69 @@
+//! A report as one page that runs no script and makes no request.
+
+use maud::{Markup, html};
+use proofmark_gate::report::{page, visible};
+
+use super::{Report, Row, plots, tokens};
+use crate::Outcome;
+
+impl Report {
+    pub fn html(&self) -> String {
+        let plan = &self.plan;
+        let body = html! {
+            header .(if self.complete { "good" } else { "doubtful" }) {
+                div {
+                    h1 { (format!("{:.1}% resolved", self.resolved.rate * 100.0)) }
+                    p.reason { (self.resolved) }
+                    @if !self.complete { p { "Not complete: some instances are not run or graded yet." } }
+                }
+            }
+            h2 { "The run" }
+            dl { @for (label, words) in self.facts() { dt { (label) } dd { (visible(&words)) } } }
+            h2 { "Outcomes" }
+            (plots::outcomes(self))
+            h2 { "Resolved, by repository" span.quiet { "with 95% intervals" } }
+            (plots::repositories(self))
+            h2 { "Resolved, by tokens" span.quiet { "the share solved within so many an instance" } }
+            (plots::within_tokens(self))
+            h2 { "Instances" }
+            div.sheet { table {
+                tr { th { "Instance" } th { "Outcome" } th { "Steps" } th { "Tokens" } th { "Time" } }
+                @for row in &self.instances { (instance(row)) }
+            } }
+            footer {
+                "Run " (plan.run) ", on " (visible(&plan.dataset.origin)) " (" code { (plan.dataset.sha256) } "). "
+                "A score is publishable only if " code { "proofmark bench validate" } " says so."
+            }
+        };
+        let title = format!("{}: {}", plan.suite, plan.arm.kind);
+        page(&title, include_str!("plots.css"), &body.into_string())
+    }
+}
+
+fn instance(row: &Row) -> Markup {
+    html! {
+        tr {
+            td {
+                code { (row.id) }
+                @if !row.detail.is_empty() { small { (visible(&row.detail)) } }
+                @if let Some(limit) = row.limit { small { "Ended by the " (limit) " limit" } }
+                @if let Some(ruling) = row.if_submitted { small { "Graded apart: " (ruling) } }
+                @if !row.dropped.is_empty() { small { "Dropped: " (visible(&row.dropped.join(", "))) } }
+                @for why in &row.earlier_attempts { small { "An earlier attempt: " (visible(why)) } }
+            }
+            td.fixed { span.badge.(tone(row.outcome)) { (row.outcome) } }
+            td.fixed { (row.steps) }
+            td.fixed { (tokens(&row.usage)) }
+            td.fixed { (row.duration_ms / 1000) " s" }
+        }
+    }
+}
+
+pub fn tone(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Resolved => "good",
+        Outcome::Unresolved | Outcome::NoPatch | Outcome::GateRejected => "doubtful",
+        Outcome::Submitted | Outcome::Pending => "open",
+        _ => "bad",
+    }
+}

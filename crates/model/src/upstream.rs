@@ -1,0 +1,144 @@
+//! A provider as a relay sees it: other programs' requests go out with the key, and the answers
+//! come back metered and without it.
+
+use std::mem;
+
+use crate::choice::Endpoint;
+use crate::decoder::Decoder;
+use crate::events::MAX_EVENT_BYTES;
+use crate::failure::Failure;
+use crate::http::{Answer, Http};
+use crate::presets::stand_in_for;
+use crate::{Error, ModelChoice, Usage};
+
+/// Shorter keys are the dummies that local servers take, such as `none`, and are words too.
+const SHORTEST_SECRET: usize = 12;
+
+/// One model at one provider. Its calls need a tokio runtime.
+pub struct Upstream {
+    endpoint: Endpoint,
+    http: Http,
+}
+
+/// How a Proofmark with no config of its own is aimed at a relay to an [`Upstream`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct StandIn {
+    /// For `--model`.
+    pub model: String,
+    pub base_url_variable: &'static str,
+    pub key_variable: &'static str,
+}
+
+/// A provider's answer, of any status.
+pub struct Relayed<'a> {
+    pub status: u16,
+    pub content_type: Option<String>,
+    pub retry_after: Option<String>,
+    endpoint: &'a Endpoint,
+    answer: Answer,
+    decoder: Decoder,
+    held: Vec<u8>,
+}
+
+impl Upstream {
+    /// Settles the provider, key and address, reading variables through `env`. Sends nothing.
+    pub fn new(choice: &ModelChoice, env: &dyn Fn(&str) -> Option<String>) -> Result<Self, Error> {
+        let endpoint = Endpoint::resolve(choice, env)?;
+        Ok(Self { http: Http::new(&endpoint)?, endpoint })
+    }
+
+    /// `PROVIDER/NAME`.
+    pub fn name(&self) -> &str {
+        &self.endpoint.name
+    }
+
+    /// The name that a request's body holds.
+    pub fn model(&self) -> &str {
+        &self.endpoint.model
+    }
+
+    /// The base URL, without the parts that may hold a secret.
+    pub fn address(&self) -> String {
+        self.endpoint.address()
+    }
+
+    /// What its wire format adds to a base URL.
+    pub fn path(&self) -> String {
+        self.endpoint.format.path("")
+    }
+
+    /// Whether the price is known, or the provider reports what each request costs.
+    pub fn can_count_cost(&self) -> bool {
+        self.endpoint.can_count_cost()
+    }
+
+    pub fn stand_in(&self) -> StandIn {
+        let provider = stand_in_for(&self.endpoint.name, self.endpoint.format);
+        let variables = provider.base_url_variable.zip(provider.key_variable);
+        let (base_url_variable, key_variable) = variables.expect("every preset names both");
+        let model = format!("{}/{}", provider.name, self.endpoint.model);
+        StandIn { model, base_url_variable, key_variable }
+    }
+
+    /// Sends `body` as it is, once, with the key and `headers`.
+    pub async fn post(
+        &self,
+        headers: &[(String, String)],
+        body: String,
+    ) -> Result<Relayed<'_>, Error> {
+        let endpoint = &self.endpoint;
+        let sent = self.http.send(endpoint, headers, body).await;
+        let answer = sent.map_err(|failure| failure.into_error(endpoint, 1))?;
+        Ok(Relayed {
+            status: answer.status(),
+            content_type: answer.header("content-type").map(Into::into),
+            retry_after: answer.header("retry-after").map(Into::into),
+            endpoint,
+            answer,
+            decoder: Decoder::new(endpoint.format),
+            held: Vec::new(),
+        })
+    }
+}
+
+impl Relayed<'_> {
+    /// A stream's next whole lines, or any other answer in one piece. `None` at the end.
+    pub async fn read(&mut self) -> Result<Option<String>, Error> {
+        let bytes = self.next_piece().await.map_err(|it| it.into_error(self.endpoint, 1))?;
+        if bytes.is_empty() {
+            return Ok(None);
+        }
+        let text = String::from_utf8_lossy(&bytes);
+        // Whether the answer makes sense is for its receiver to say.
+        let _ = match self.answer.is_stream() {
+            true => self.decoder.add_stream(&bytes, &|_| ()),
+            false => self.decoder.draft.add_document(&text, &|_| ()),
+        };
+        Ok(Some(match self.endpoint.key.as_ref().filter(|key| key.len() >= SHORTEST_SECRET) {
+            Some(key) => text.replace(key, "[key]"),
+            None => text.into_owned(),
+        }))
+    }
+
+    /// What the provider has counted so far.
+    pub fn usage(&self) -> Option<Usage> {
+        self.decoder.draft.usage().map(|usage| self.endpoint.priced(usage))
+    }
+
+    /// Never ends inside a line, so never inside a key.
+    async fn next_piece(&mut self) -> Result<Vec<u8>, Failure> {
+        while let Some(bytes) = self.answer.read().await? {
+            let (bytes, before) = (bytes.as_ref(), self.held.len());
+            self.held.extend_from_slice(bytes);
+            let end = bytes.iter().rposition(|byte| *byte == b'\n');
+            if let Some(end) = end.filter(|_| self.answer.is_stream()) {
+                let rest = self.held.split_off(before + end + 1);
+                return Ok(mem::replace(&mut self.held, rest));
+            } else if self.held.len() > MAX_EVENT_BYTES {
+                return Err(Failure::oversized("the body", MAX_EVENT_BYTES));
+            }
+        }
+        Ok(mem::take(&mut self.held))
+    }
+}

@@ -1,0 +1,138 @@
+//! From flags to an arm. Of the person's config, only the models' own settings are used.
+
+use proofmark_bench::{Arm, Kind, Peer, Player};
+use proofmark_model::Upstream;
+use proofmark_solve::Choice;
+
+use crate::config::Config;
+use crate::failure::{Failure, Result};
+use crate::flags::{ModelFlags, one_of};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Arm")]
+pub struct ArmFlags {
+    /// The command that runs in each container. `team` is `solve --team`
+    #[arg(long, default_value = "solve", ignore_case = true)]
+    #[arg(value_parser = one_of::<Kind>(&["run", "solve", "team"]))]
+    arm: Kind,
+    /// The model, as for `solve`
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    model: Option<String>,
+    /// Where the relay finds that model's provider
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// How hard the model should reason, in the provider's words
+    #[arg(long)]
+    effort: Option<String>,
+    /// Who writes the patch: builtin, PROVIDER/NAME, codex:MODEL or claude:MODEL
+    #[arg(long, value_name = "PLAYER")]
+    worker: Option<Choice>,
+    /// Who examines the patch and hears appeals [default: --model, or else as --worker]
+    #[arg(long, value_name = "PLAYER")]
+    verifier: Option<Choice>,
+    /// Who draws up the contract and proposes checks [default: --model, or else as --worker]
+    #[arg(long, value_name = "PLAYER")]
+    scout: Option<Choice>,
+}
+
+impl ArmFlags {
+    pub fn resolve(self, config: &Config) -> Result<Arm> {
+        let roles = [("worker", self.worker), ("verifier", self.verifier), ("scout", self.scout)];
+        let mut named = Vec::new();
+        for (role, choice) in roles {
+            named.extend(choice.map(player).transpose()?.flatten().map(|player| (role, player)));
+        }
+        // With no model of its own, the arm is its worker's, and --base-url is for that.
+        let worker =
+            named.iter().find(|(role, _)| *role == "worker").map(|(_, (_, it))| it.clone());
+        let worker = worker.filter(|_| self.model.is_none() && config.model.is_none());
+        let has_model = worker.is_none();
+        let flags = ModelFlags::naming(self.model.or(worker), self.base_url, self.effort);
+        let upstream = |other: Option<&str>| {
+            Upstream::new(&flags.choice(config, other), &|name| std::env::var(name).ok())
+        };
+        let mut arm = Arm::new(self.arm);
+        arm.model = has_model.then(|| upstream(None)).transpose()?;
+        arm.effort = flags.choice(config, None).effort;
+        for (role, (peer, model)) in named {
+            let upstream = upstream(Some(&model))?;
+            arm.roles.push(match peer {
+                Some(peer) => (role, Player::peer(peer, upstream)),
+                None => (role, Player::builtin(upstream)),
+            });
+        }
+        Ok(arm)
+    }
+}
+
+/// The peer if it is one, and its model. `None` for the built-in agent with the arm's model.
+fn player(choice: Choice) -> Result<Option<(Option<Peer>, String)>> {
+    match choice {
+        Choice::Builtin(model) => Ok(model.map(|model| (None, model))),
+        Choice::Peer { program, model: Some(model) } if let Some(peer) = Peer::named(&program) => {
+            Ok(Some((Some(peer), format!("{}/{model}", peer.provider()))))
+        }
+        Choice::Peer { program, .. } => Err(Failure::usage(
+            format!("the relay must know which model {program} uses"),
+            format!("Write {program}:MODEL, with the name that its provider knows."),
+        )),
+        _ => Err(Failure::usage(
+            "a command cannot fill a role in a container",
+            "Use builtin, PROVIDER/NAME, codex:MODEL or claude:MODEL.",
+        )),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use proofmark_bench::{Invocation, Limits};
+    use proofmark_exec::Mode;
+    use proofmark_gate::config::parse;
+    use proofmark_model::ModelChoice;
+
+    use super::*;
+    use crate::cli::Command;
+
+    fn invocation(kind: Kind) -> Invocation {
+        let model = Some("deepseek/deepseek-flash".into());
+        let choice = ModelChoice { model, ..ModelChoice::default() };
+        let env = |name: &str| (name == "DEEPSEEK_API_KEY").then(|| "the-real-key".into());
+        let mut arm = Arm::new(kind);
+        arm.model = Some(Upstream::new(&choice, &env).unwrap());
+        arm.invocation(&Limits::new(Duration::from_secs(60), 70, Some(8.0)))
+    }
+
+    #[test]
+    fn a_containers_config_turns_the_sandbox_off_and_sets_nothing_else() {
+        let mut expected = Config::default();
+        expected.sandbox.mode = Some(Mode::Off);
+        for kind in [Kind::Run, Kind::Solve, Kind::Team] {
+            let Invocation { config, home_files, .. } = invocation(kind);
+            let config: Config = parse("config.toml", config.as_bytes()).unwrap();
+            assert_eq!(format!("{config:?}"), format!("{expected:?}"));
+            assert!(home_files.is_empty());
+        }
+    }
+
+    #[test]
+    fn a_container_runs_the_ordinary_command_with_no_help() {
+        let solve = "solve --task-file - --out /opt/proofmark/receipt --json";
+        for (kind, command) in [
+            (Kind::Run, "run - --json".into()),
+            (Kind::Solve, format!("{solve} --in-place")),
+            (Kind::Team, format!("{solve} --team --in-place")),
+        ] {
+            let Invocation { arguments, environment, .. } = invocation(kind);
+            let expected = format!("{command} --max-steps=70 --model=deepseek/deepseek-flash");
+            assert_eq!(arguments.join(" "), expected);
+            assert!(Command::of(&arguments).unwrap().is_some());
+            let expected = serde_json::json!({
+                "DEEPSEEK_API_KEY": "held-by-the-relay",
+                "DEEPSEEK_BASE_URL": "http://127.0.0.1:18787/deepseek",
+            });
+            assert_eq!(serde_json::json!(environment), expected);
+        }
+    }
+}

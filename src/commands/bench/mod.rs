@@ -1,0 +1,96 @@
+mod arm;
+mod results;
+mod run;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use proofmark_bench::{Grader, Source};
+
+use crate::context::Context;
+use crate::failure::Result;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Run an arm on a benchmark's instances, each in a container with no network
+    Run(Box<run::Args>),
+    /// Hand a run's patches to the official grader
+    Grade {
+        /// The run's folder
+        run: PathBuf,
+        #[command(flatten)]
+        grader: GraderFlags,
+        /// How many patches to grade at once
+        #[arg(short, long, value_name = "N", default_value = "4")]
+        jobs: NonZeroUsize,
+    },
+    /// Show a run's resolve rate, outcomes and cost
+    Report {
+        /// A run's folder, or a bundle
+        run: PathBuf,
+        /// Also write a page with plots
+        #[arg(long, value_name = "FILE")]
+        html: Option<PathBuf>,
+    },
+    /// Test whether two arms differ on the same instances
+    Compare {
+        /// A run's folder, or a bundle
+        first: PathBuf,
+        /// Another, of the same instances
+        second: PathBuf,
+    },
+    /// Copy a graded run into a bundle that anyone can validate
+    Capture {
+        /// The run's folder
+        run: PathBuf,
+        /// The bundle's folder, which must be new or empty
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+    },
+    /// Check a bundle, derive its score again, and say whether it is publishable
+    Validate {
+        /// The bundle's folder
+        bundle: PathBuf,
+    },
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Grader")]
+pub struct GraderFlags {
+    /// The Python that has the official grader's packages [default: python3]
+    #[arg(long, value_name = "FILE")]
+    grader_python: Option<PathBuf>,
+    /// For swe-pro, a clone of scaleapi/SWE-bench_Pro-os
+    #[arg(long, value_name = "DIR")]
+    grader_checkout: Option<PathBuf>,
+}
+
+impl From<GraderFlags> for Grader {
+    fn from(flags: GraderFlags) -> Self {
+        let mut grader = Self::default();
+        (grader.python, grader.checkout) = (flags.grader_python, flags.grader_checkout);
+        grader
+    }
+}
+
+pub fn bench(context: &Context, command: Command) -> Result<u8> {
+    let terminal = context.terminal;
+    match command {
+        Command::Run(args) => run::run(context, *args),
+        Command::Grade { run, grader, jobs } => results::grade(terminal, &run, grader.into(), jobs),
+        Command::Report { run, html } => results::report(terminal, &run, html.as_deref()),
+        Command::Compare { first, second } => results::compare(terminal, &first, &second),
+        Command::Capture { run, out } => results::capture(terminal, &run, &out),
+        Command::Validate { bundle } => results::validate(terminal, &bundle),
+    }
+}
+
+/// What this binary was built from, as `build.rs` found it.
+pub fn source() -> Source {
+    Source {
+        version: env!("CARGO_PKG_VERSION").into(),
+        source_sha256: env!("PROOFMARK_SOURCE_SHA256").into(),
+        commit: option_env!("PROOFMARK_COMMIT").map(Into::into),
+        modified: option_env!("PROOFMARK_MODIFIED") == Some("true"),
+    }
+}

@@ -1,0 +1,48 @@
+//! The commands that take a run further, once its instances have ended.
+
+use std::fs;
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use proofmark_bench::{Grader, Run};
+
+use crate::failure::{Failure, Result};
+use crate::terminal::{Terminal, text};
+use crate::{exit, signals};
+
+pub fn grade(terminal: &Terminal, folder: &Path, grader: Grader, jobs: NonZeroUsize) -> Result<u8> {
+    let run = Run::open(folder)?;
+    grader.grade(&run, jobs.get(), signals::listen(), &|event| terminal.bench_event(&event))?;
+    let report = run.report()?;
+    let next = format!("proofmark bench capture {} --out BUNDLE", text::path(folder));
+    let next = report.complete.then_some(next);
+    terminal.bench_report(report, next.as_deref()).map(|()| exit::SUCCESS)
+}
+
+pub fn report(terminal: &Terminal, folder: &Path, page: Option<&Path>) -> Result<u8> {
+    let report = Run::open(folder)?.report()?;
+    if let Some(page) = page {
+        fs::write(page, report.html()).map_err(Failure::at(page))?;
+    }
+    terminal.bench_report(report, None).map(|()| exit::SUCCESS)
+}
+
+pub fn compare(terminal: &Terminal, first: &Path, second: &Path) -> Result<u8> {
+    let comparison = Run::open(first)?.compare(&Run::open(second)?)?;
+    terminal.comparison(comparison, [first, second]).map(|()| exit::SUCCESS)
+}
+
+pub fn capture(terminal: &Terminal, folder: &Path, bundle: &Path) -> Result<u8> {
+    Run::open(folder)?.capture(bundle)?;
+    validate(terminal, bundle)
+}
+
+pub fn validate(terminal: &Terminal, bundle: &Path) -> Result<u8> {
+    let validation = proofmark_bench::validate(bundle)?;
+    let exit = match (validation.publishable, validation.damage.is_empty()) {
+        (true, _) => exit::SUCCESS,
+        (false, true) => exit::REJECTED,
+        (false, false) => exit::FAILURE,
+    };
+    terminal.validation(validation, bundle).map(|()| exit)
+}

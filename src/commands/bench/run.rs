@@ -1,0 +1,143 @@
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use proofmark_bench::{Limits, Outcome, Peer, Request, Selection, Suite, Work};
+use proofmark_gate::config::Span;
+
+use super::GraderFlags;
+use super::arm::ArmFlags;
+use crate::config::{DEFAULT_MAX_STEPS, Dollars};
+use crate::context::{Context, own_program};
+use crate::failure::{Failure, Result};
+use crate::flags::one_of;
+use crate::terminal::text;
+use crate::{exit, signals};
+
+/// A replay takes these from the run that it replays.
+const OF_THE_EXAM: [&str; 3] = ["ExamFlags", "ArmFlags", "LimitFlags"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The run's folder. The same command goes on with a run that was stopped
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// How many instances to run at once
+    #[arg(short, long, value_name = "N", default_value = "4")]
+    jobs: NonZeroUsize,
+    /// Give each infrastructure error another attempt. The report shows both
+    #[arg(long)]
+    retry: bool,
+    /// Show the instances and all that a container would be given, and run nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Run this run's instances and arm again, with its tapes in place of the provider
+    #[arg(long, value_name = "RUN", conflicts_with_all = OF_THE_EXAM)]
+    replay: Option<PathBuf>,
+    /// The static Proofmark to measure [default: this one]
+    #[arg(long, value_name = "FILE")]
+    solver: Option<PathBuf>,
+    /// The program of Codex, for a role that has it [default: the one on PATH]
+    #[arg(long, value_name = "FILE")]
+    codex: Option<PathBuf>,
+    /// The program of Claude Code, likewise
+    #[arg(long, value_name = "FILE")]
+    claude: Option<PathBuf>,
+    #[command(flatten)]
+    exam: ExamFlags,
+    #[command(flatten)]
+    arm: ArmFlags,
+    #[command(flatten)]
+    limits: LimitFlags,
+    #[command(flatten)]
+    grader: GraderFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Instances")]
+struct ExamFlags {
+    /// The benchmark
+    #[arg(long, ignore_case = true, required_unless_present = "replay")]
+    #[arg(value_parser = one_of::<Suite>(&["swe-verified", "swe-pro"]))]
+    suite: Option<Suite>,
+    /// A .jsonl, .parquet or .csv file, or OWNER/NAME[@REVISION] on the Hugging Face hub
+    /// [default: the suite's own there]
+    #[arg(long, value_name = "SOURCE")]
+    dataset: Option<String>,
+    /// Only so many, stratified by repository and difficulty. Always the same ones
+    #[arg(long, value_name = "N")]
+    subset: Option<NonZeroUsize>,
+    /// Only this instance. Repeats
+    #[arg(long = "instance", value_name = "ID", conflicts_with = "subset")]
+    instances: Vec<String>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Limits of each instance")]
+struct LimitFlags {
+    /// The most time
+    #[arg(long, value_name = "TIME", default_value = "1h")]
+    timeout: Span,
+    /// The most requests to the model
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_STEPS)]
+    max_steps: std::num::NonZeroU32,
+    /// No request starts once this much is spent
+    #[arg(long, value_name = "DOLLARS")]
+    max_cost: Option<Dollars>,
+    /// As for `docker run`, such as 2
+    #[arg(long, value_name = "N")]
+    cpus: Option<String>,
+    /// As for `docker run`, such as 8g
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<String>,
+}
+
+pub fn run(context: &Context, args: Args) -> Result<u8> {
+    let Args { exam: ExamFlags { suite, dataset, subset, instances }, limits, .. } = args;
+    let work = match (args.replay, suite) {
+        (Some(run), _) => Work::Replay(run),
+        (None, suite) => {
+            let selection = match subset {
+                Some(count) => Selection::Subset(count.get()),
+                None if instances.is_empty() => Selection::All,
+                None => Selection::Named(instances),
+            };
+            let suite = suite.expect("clap requires it without --replay");
+            let arm = args.arm.resolve(&context.config)?.into();
+            Work::Fresh { suite, dataset, selection, arm, limits: limits.into() }
+        }
+    };
+    let mut request = Request::new(work, args.out.clone(), own_program()?);
+    let peers = [(Peer::Codex, args.codex), (Peer::Claude, args.claude)];
+    request.peers = peers.into_iter().filter_map(|(peer, path)| Some((peer, path?))).collect();
+    (request.solver, request.grader) = (args.solver, args.grader.into());
+    (request.jobs, request.retry) = (args.jobs.get(), args.retry);
+
+    let terminal = context.terminal;
+    let events = |event| terminal.bench_event(&event);
+    if args.dry_run {
+        return terminal.bench_plan(request.plan(&events)?).map(|()| exit::SUCCESS);
+    }
+    let run = request.carry_out(signals::listen(), &events);
+    let report = run.and_then(|run| run.report()).map_err(|error| match error {
+        proofmark_bench::Error::Interrupted => Failure::from(error)
+            .or_interrupted()
+            .and_hint("The same command goes on from here.".into()),
+        other => other.into(),
+    })?;
+    let has_faults = report.outcomes.contains_key(&Outcome::InfrastructureError);
+    let next = match has_faults {
+        true => "mend what failed, and repeat the command with --retry".into(),
+        false => format!("proofmark bench grade {}", text::path(&args.out)),
+    };
+    terminal.bench_report(report, Some(&next))?;
+    Ok(if has_faults { exit::FAILURE } else { exit::SUCCESS })
+}
+
+impl From<LimitFlags> for Limits {
+    fn from(flags: LimitFlags) -> Self {
+        let max_cost = flags.max_cost.map(Into::into);
+        let mut limits = Self::new(flags.timeout.0, flags.max_steps.get(), max_cost);
+        (limits.cpus, limits.memory) = (flags.cpus, flags.memory);
+        limits
+    }
+}

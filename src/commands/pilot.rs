@@ -1,0 +1,97 @@
+use std::path::PathBuf;
+
+use proofmark_bench::pilot::{Pilot, Request, Review};
+
+use super::bench::source;
+use crate::context::{Context, own_program};
+use crate::failure::Result;
+use crate::flags::ModelFlags;
+use crate::{exit, signals};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Do each of a manifest's tasks twice: with `run`, and with `solve --team`
+    Run(Box<RunArgs>),
+    /// Show the next patch to review, blind to its arm, or record a review
+    Review(ReviewArgs),
+    /// Compare the two arms, once every patch is reviewed
+    Report {
+        /// The pilot's folder
+        pilot: PathBuf,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct RunArgs {
+    /// A TOML file with 5 to 10 tasks
+    manifest: PathBuf,
+    /// The pilot's folder. The same command goes on with a pilot that was stopped
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Settles the order of the cells [default: a new one]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    #[command(flatten)]
+    model: ModelFlags,
+}
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("word").requires_all(["label", "reviewer"]))]
+pub struct ReviewArgs {
+    /// The pilot's folder
+    pilot: PathBuf,
+    /// The patch's label [default: the next that has no review]
+    label: Option<String>,
+    /// You would merge this patch as it is
+    #[arg(long, group = "word")]
+    accept: bool,
+    /// You would not
+    #[arg(long, group = "word")]
+    reject: bool,
+    /// Your name
+    #[arg(long, value_name = "NAME", requires = "word")]
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    reviewer: Option<String>,
+    /// Why
+    #[arg(long, value_name = "TEXT", requires = "word")]
+    note: Option<String>,
+    /// How long the review took
+    #[arg(long, value_name = "N", requires = "word")]
+    minutes: Option<u16>,
+}
+
+pub fn pilot(context: &Context, command: Command) -> Result<u8> {
+    match command {
+        Command::Run(args) => run(context, *args),
+        Command::Review(args) => review(context, args),
+        Command::Report { pilot } => context.terminal.pilot_report(Pilot::open(&pilot)?.report()?),
+    }
+    .map(|()| exit::SUCCESS)
+}
+
+fn run(context: &Context, args: RunArgs) -> Result<()> {
+    // What would fail in every cell fails here, before a pilot is stored with these flags.
+    args.model.client(&context.config, None)?;
+    context.agent(&context.config, args.model.persona.as_deref())?;
+    let mut request = Request::new(args.manifest, args.out.clone(), own_program()?, source());
+    (request.flags, request.seed) = (args.model.arguments(&context.here), args.seed);
+    let (host, terminal) = (context.host(&context.config, None)?, context.terminal);
+    let pilot = request.carry_out(&host, signals::listen(), &|event| terminal.bench_event(&event));
+    let waiting = pilot?.unreviewed()?.len();
+    terminal.pilot_ran(&args.out, waiting)
+}
+
+fn review(context: &Context, args: ReviewArgs) -> Result<()> {
+    let pilot = Pilot::open(&args.pilot)?;
+    let mut shown = args.label.map(|label| pilot.case(&label)).transpose()?;
+    if let Some(reviewer) = args.reviewer
+        && let Some(case) = shown.take()
+    {
+        let mut review = Review::default();
+        (review.accepted, review.reviewer) = (args.accept, reviewer);
+        (review.note, review.minutes) = (args.note, args.minutes.map(Into::into));
+        pilot.review(&case, review)?;
+    }
+    let waiting = pilot.unreviewed()?;
+    context.terminal.pilot_case(&args.pilot, waiting.len(), shown.or(waiting.into_iter().next()))
+}
