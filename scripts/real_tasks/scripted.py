@@ -15,6 +15,7 @@ Json = dict[str, Any]
 # Words that only one role's brief has.
 CONTRACT = "You are the contract scout"
 SCOPE = "You are the scope scout"
+CHECK_SCOUT = "You are the check scout"
 WORKER = "Carry out the task"
 VERIFIER = "You are the behaviour verifier"
 HEARING = "You are a verifier, and you rule"
@@ -73,14 +74,15 @@ def messages(act: Run | str, name: str) -> list[Json]:
 
 @contextmanager
 def model(roles: dict[str, list[Act]], delay: float = 0) -> Iterator[str]:
-    """Yields the base URL. A request gets the next act of the first role whose words it has, and then `DONE`."""
+    """Yields the base URL. A request gets the next act of the first role whose every line it has, then `DONE`."""
     left = {words: iter(acts) for words, acts in roles.items()}
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             request = self.rfile.read(int(self.headers["Content-Length"])).decode()
             is_a_turn = json.loads(request).get("tools")
-            acts = next((acts for words, acts in left.items() if is_a_turn and words in request), iter([]))
+            roles = (acts for words, acts in left.items() if all(line in request for line in words.splitlines()))
+            acts = next(roles, iter([])) if is_a_turn else iter([])
             act = next(acts, DONE)
             wire = {"responses": responses, "messages": messages}.get(self.path.split("?")[0].split("/")[-1], chat)
             time.sleep(delay)

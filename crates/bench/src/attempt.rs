@@ -1,6 +1,7 @@
 //! The folder of one attempt at one instance: what was seen, and what follows from it.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use proofmark_exec::Exit;
@@ -8,6 +9,7 @@ use proofmark_model::Usage;
 use proofmark_repo::{Repository, Sha256, TreeId};
 use serde::{Deserialize, Serialize};
 
+use crate::error::At;
 use crate::{Limit, Outcome, Result, files, patch};
 
 /// Written by the harness.
@@ -97,8 +99,11 @@ impl Attempt {
 
     /// The text that a grader or a reviewer gets for an attempt with this outcome.
     pub fn patch(&self, outcome: Outcome) -> Result<String> {
-        let file = if outcome == Outcome::GateRejected { "receipt/change.patch" } else { PATCH };
-        Ok(patch::without_binaries(&files::read(&self.file(file))?)?.text)
+        if outcome == Outcome::GateRejected {
+            let judged = files::read(&self.file(RECEIPT).join("change.patch"))?;
+            return Ok(patch::without_binaries(&judged)?.text);
+        }
+        fs::read_to_string(self.file(PATCH)).at(self.file(PATCH))
     }
 }
 

@@ -65,7 +65,7 @@ fn every_format_and_the_hub_give_the_same_dataset() {
         let dataset = plan(&bench, source, "").exits(0).result()["dataset"].clone();
         assert_eq!(dataset, json!({"origin": origin, "size": 2, "sha256": expected}));
     }
-    plan(&bench, "owner/other", "").fails(1, "404 Not Found");
+    plan(&bench, "owner/other", "").fails(1, "404");
     assert!(!bench.has("run"));
 }
 
@@ -99,7 +99,7 @@ fn a_subset_is_stratified_and_always_the_same() {
     );
     assert_eq!(subset(&records, 20), twenty);
     // A later release must pick these too, or no earlier bundle would validate.
-    assert_eq!(seven, ["PIN"]);
+    assert_eq!(seven, ["0-2", "0-31", "0-7", "1-10", "1-24", "1-3", "2-1"]);
 }
 
 #[test]

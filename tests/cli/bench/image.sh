@@ -46,5 +46,7 @@ echo stashed >total.sh && git stash -q && git repack -adq
 echo 'As the image was built.' >dirty.txt
 cd .. && cp -a testbed app
 
-# The grader waits for its container to stop.
-tar -c . | docker import --change 'STOPSIGNAL SIGKILL' - "$1" >&2
+# The grader would wait 15 seconds for a container that ignores TERM.
+container=$(docker create --stop-signal KILL "$(tar -c . | docker import -)" sh)
+docker commit "$container" "$1" >&2
+docker rm "$container" >&2

@@ -129,7 +129,7 @@ impl Grader {
         for key in proofmark_model::key_variables() {
             command.env_remove(key);
         }
-        command.env("PYTHONDONTWRITEBYTECODE", "1").env("PYTHONUTF8", "1");
+        command.env("PYTHONUTF8", "1");
         Ok(command)
     }
 }
