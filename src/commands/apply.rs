@@ -5,6 +5,7 @@ use crate::exit;
 use crate::failure::{Failure, Result};
 use crate::runs::{RUN_HELP, Run};
 use crate::sitting::{Sitting, flags_of};
+use crate::terminal::git_apply;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,8 +21,8 @@ pub fn apply(context: Context, args: Args) -> Result<u8> {
     journal.own()?;
     let start = journal.start();
     if !journal.has_accepted()? {
-        let hint =
-            format!("To take its work unproved: proofmark show {} --patch | git apply", start.run);
+        let (run, apply) = (&start.run, git_apply());
+        let hint = format!("To take its work unproved: proofmark show {run} --patch | {apply}");
         return Err(Failure::usage(format!("run {} has no accepted patch", start.run), hint));
     }
     if matches!(status.phase, Phase::Accepted { delivery: Some(Delivery::Applied), .. })

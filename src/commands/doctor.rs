@@ -16,7 +16,7 @@ use crate::flags::{GateFlags, ModelFlags};
 use crate::record::Record;
 use crate::terminal::Terminal;
 
-const OLDEST_GIT: [u32; 2] = [2, 32];
+const OLDEST_GIT: [u32; 2] = [2, 25];
 const GET_BUBBLEWRAP: &str = "Install bubblewrap 0.11 or later, and let it use user namespaces. In a container, use --in-place.";
 
 #[derive(Serialize, JsonSchema)]
@@ -73,7 +73,7 @@ fn git() -> Result<String> {
     let version = proofmark_repo::git_version()?.replace("git version ", "");
     let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
     match numbers[..] < OLDEST_GIT[..] {
-        true => Err(Failure::usage(format!("{version} is too old"), "Install git 2.32 or later.")),
+        true => Err(Failure::usage(format!("{version} is too old"), "Install git 2.25 or later.")),
         false => Ok(version),
     }
 }

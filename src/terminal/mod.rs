@@ -25,7 +25,7 @@ use crate::record::Record;
 use crate::{conversations, runs};
 pub use dashboard::Dashboard;
 use progress::Progress;
-pub use summary::Occasion;
+pub use summary::{Occasion, git_apply};
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {

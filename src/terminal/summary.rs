@@ -78,7 +78,7 @@ pub fn limit(limit: Limit, patch: Option<&Path>, usage: &Usage) -> String {
 }
 
 /// From a subfolder, git would pass over the patch's other files without a word.
-fn git_apply() -> &'static str {
+pub fn git_apply() -> &'static str {
     match Path::new(".git").exists() {
         true => "git apply",
         false => "git -C \"$(git rev-parse --show-toplevel)\" apply",

@@ -121,9 +121,9 @@ impl Repository {
                 let _ = symlink(self.root().join(&entry.path), folder.join(&entry.path));
             }
         }
-        let hooks = self.git().args(["rev-parse", "--path-format=absolute", "--git-path", "hooks"]);
+        let hooks = self.git().args(["rev-parse", "--git-path", "hooks"]);
         let mut setting = OsString::from("core.hooksPath=");
-        setting.push(git::path(hooks.bytes()?.trim_ascii_end()));
+        setting.push(self.root().join(git::path(hooks.bytes()?.trim_ascii_end())));
         let commit = git().args(["-c".into(), setting]).args(["commit", "--quiet", "--file=-"]);
         commit.input(message).run()?;
 

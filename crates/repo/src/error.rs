@@ -33,7 +33,7 @@ impl Error {
     pub fn hint(&self) -> Option<String> {
         let hint = match self {
             Self::NotARepository(_) => "Go to your project's folder, or run `git init` in it.",
-            Self::NoGit(_) => "Install git 2.32 or later.",
+            Self::NoGit(_) => "Install git 2.25 or later.",
             Self::DoesNotApply(_) => "A patch must be a `git diff` against the base.",
             Self::Busy => "Wait for it to end.",
             Self::Usage { hint, .. } => hint,

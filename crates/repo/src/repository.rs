@@ -52,7 +52,7 @@ impl Repository {
     /// Opens the repository that `folder` is in.
     pub fn open(folder: &Path, ours: &Folders) -> Result<Self> {
         let places = ["--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format"];
-        let asked = Git::at(folder).args(["rev-parse", "--path-format=absolute"]).args(places);
+        let asked = Git::at(folder).args(["rev-parse"]).args(places);
         let answer = asked.bytes().map_err(|error| match &error {
             Error::Git { message, .. }
                 if message.contains("not a git repository") || message.contains("work tree") =>
@@ -65,10 +65,11 @@ impl Repository {
             let problem = "git's answer about where the repository is cannot be read";
             return Err(Error::usage(
                 problem,
-                "Use git 2.32 or later, and no line break in paths.",
+                "Use git 2.25 or later, and no line break in paths.",
             ));
         };
-        let (root, common_dir) = (git::path(root), git::path(common_dir));
+        let real = |said| folder.join(git::path(said)).canonicalize().at(folder);
+        let (root, git_dir, common_dir) = (git::path(root), real(git_dir)?, real(common_dir)?);
         let object_format = format.to_str_lossy().into_owned();
         let identity = [root.as_os_str().as_bytes(), common_dir.as_os_str().as_bytes(), format];
         let name = Sha256::of(identity.join(&0));
@@ -80,7 +81,6 @@ impl Repository {
         let store = Store::open(state.join("store"), &common_dir.join("objects"), &object_format)?;
         let here = folder.canonicalize().at(folder)?;
         let subfolder = here.strip_prefix(&root).unwrap_or(Path::new("")).to_owned();
-        let git_dir = git::path(git_dir);
         let left_out = Vec::new();
         let mut this = Self {
             root,
@@ -164,7 +164,10 @@ impl Repository {
 
     /// The commit that `revision` names, if any.
     pub(crate) fn commit(&self, revision: &str) -> Result<Option<String>> {
-        let asked = ["rev-parse", "--quiet", "--verify", "--end-of-options"];
+        if revision.starts_with('-') {
+            return Ok(None);
+        }
+        let asked = ["rev-parse", "--quiet", "--verify"];
         self.git().args(asked).args([format!("{revision}^{{commit}}")]).optional_line()
     }
 
@@ -207,9 +210,10 @@ impl Repository {
         self.git().args(["config", "--type=path", "--get", name]).optional_line()
     }
 
-    pub(crate) fn is_on(&self, setting: &str) -> Result<bool> {
-        let value = self.git().args(["config", "--type=bool-or-str", "--get", setting]);
-        Ok(value.optional_line()?.is_some_and(|value| value == "true"))
+    /// Git fails on a value that is no boolean, such as `input`, which is not on.
+    pub(crate) fn is_on(&self, setting: &str) -> bool {
+        let value = self.git().args(["config", "--type=bool", "--get", setting]);
+        value.line().is_ok_and(|value| value == "true")
     }
 
     /// This repository's other working trees.

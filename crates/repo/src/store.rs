@@ -71,6 +71,8 @@ impl Store {
             .uninterrupted()
             .env("GIT_DIR", &self.folder)
             .env("GIT_CONFIG_GLOBAL", "/dev/null")
+            // Git before 2.32 knows no such variable, and finds the user's config by these.
+            .without(&["HOME", "XDG_CONFIG_HOME"])
             .env("GIT_CONFIG_NOSYSTEM", "1")
             .env("GIT_ATTR_NOSYSTEM", "1")
             .env("GIT_LITERAL_PATHSPECS", "1")

@@ -99,6 +99,10 @@ fn apply_refuses_what_was_not_accepted_and_fails_on_a_conflict() {
 
     project.proofmark(&["apply", &rejected]).fails(2, "has no accepted patch");
     project.proofmark(&["apply"]).exits(1).says("not applied");
+    project.sh("mkdir docs");
+    let from_below =
+        Ran::of(project.command(&["apply", &rejected]).current_dir(project.root.join("docs")));
+    from_below.says("| git -C \"$(git rev-parse --show-toplevel)\" apply");
 
     assert_eq!(project.fingerprint(), before);
 }

@@ -249,3 +249,15 @@ fn an_objection_to_a_merged_tree_is_tried_on_the_accepted_one_too() {
 
     project.proofmark(&["apply", "--json"]).rejected(&[&format!("review: {OBJECTION}")]);
 }
+
+#[test]
+fn a_probe_gets_no_file_that_only_the_patch_ignores() {
+    let hidden = format!("{HALF}\n{REST}\necho crutch >>.gitignore; touch crutch");
+    let probe = format!("test ! -e crutch && {PROBE}");
+    let answer = examination(&[json!({"requirement": "R2", "probe": probe})], &[]);
+    let server = Script::team().on(WORKER, [run(&hidden), done()]).on(VERIFIER, [say(answer)]);
+
+    let ran = cart::project().team(&server.serve(), &["--in-place"]);
+
+    assert_eq!(ran.accepted().ledger(), ["measured", "measured"]);
+}

@@ -81,16 +81,17 @@ impl<'a> Gate<'a> {
             return Ok(Vec::new());
         }
         let order = Order::first(Trial::Base, &self.base, &self.plan);
-        self.examiner(cancel, events)?.run_cached(&order)
+        self.examiner(&self.workspaces.ignored()?, &self.base, cancel, events)?.run_cached(&order)
     }
 
-    /// As for runs that do not depend on a change.
     fn examiner<'e>(
         &'e self,
+        ignored: &[Ignored],
+        candidate: &TreeId,
         cancel: &'e Cancel,
         events: &'e dyn Fn(Event),
     ) -> Result<Examiner<'e>> {
-        let withheld = self.withheld(&self.workspaces.ignored()?, false)?;
+        let withheld = self.withheld(ignored, candidate)?;
         let (may_fail, selections) = (self.plan.detected.clone(), Vec::new());
         let (gate, ahead) = (self, Ahead::new(self.workspaces));
         Ok(Examiner { gate, ahead, withheld, may_fail, selections, hang: None, cancel, events })
@@ -102,17 +103,14 @@ impl<'a> Gate<'a> {
         cancel: &Cancel,
         events: &dyn Fn(Event),
     ) -> Result<Judgement> {
-        let mut examiner = self.examiner(cancel, events)?;
+        let ignored = self.workspaces.ignored()?;
+        let mut examiner = self.examiner(&ignored, candidate, cancel, events)?;
         let first = Some(candidate).filter(|it| **it != self.base);
         let (patch, mut evidence) =
             examiner.ahead.expecting(first, &examiner.withheld, || self.open_case(candidate))?;
         if !evidence.change.files.is_empty() {
             evidence.selections =
                 change::select_tests(self.workspaces.repository().store(), &evidence)?;
-            let paths = || evidence.change.files.iter().map(|file| PathBuf::from(&file.path));
-            let ignored = self.workspaces.ignored()?;
-            examiner.withheld =
-                self.withheld(&ignored, paths().any(|it| it.ends_with(".gitignore")))?;
             (examiner.may_fail, examiner.selections) =
                 (evidence.may_fail(), evidence.selections.clone());
             if self.run_trials(&mut examiner, &mut evidence)? {
@@ -159,11 +157,16 @@ impl<'a> Gate<'a> {
     }
 
     /// Ignored entries that no trial gets: they would steer it from outside the patch.
-    fn withheld(&self, ignored: &[Ignored], rules_changed: bool) -> Result<Vec<PathBuf>> {
+    fn withheld(&self, ignored: &[Ignored], candidate: &TreeId) -> Result<Vec<PathBuf>> {
         let mut unknown = ignored.to_vec();
         unknown.retain(|entry| entry.kind == IgnoredKind::Unknown);
-        let mut withheld = match rules_changed && !unknown.is_empty() {
-            true => self.workspaces.repository().not_ignored_by(&self.base, &unknown)?,
+        let repository = self.workspaces.repository();
+        let rules_changed = || -> Result<bool> {
+            let changes = repository.store().changes(&self.base, candidate)?;
+            Ok(changes.iter().any(|change| change.path.ends_with(".gitignore")))
+        };
+        let mut withheld = match !unknown.is_empty() && rules_changed()? {
+            true => repository.not_ignored_by(&self.base, &unknown)?,
             false => Vec::new(),
         };
         withheld.extend(unknown.into_iter().map(|it| it.path).filter(|it| is_runner_config(it)));

@@ -20,7 +20,8 @@ impl Gate<'_> {
         cancel: &Cancel,
         events: &dyn Fn(Event),
     ) -> Result<Vec<Probe>> {
-        let examiner = self.examiner(cancel, events)?;
+        let examiner =
+            self.examiner(&self.workspaces.ignored()?, &trees.candidate, cancel, events)?;
         let on = |trial| examiner.probe(&Order::first(trial, trees.of(trial), &self.plan), scripts);
         // With the new tests, or a probe that runs one would fail only for want of its file.
         let without = if trees.red == trees.base { Trial::Base } else { Trial::Red };
