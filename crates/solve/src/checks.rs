@@ -1,9 +1,11 @@
 //! Settles the checks before any work starts. They are then frozen.
 
+use std::sync::mpsc;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use proofmark_exec::{Job, Sandbox};
-use proofmark_gate::{self as gate, Execution, Origin, Plan, Proof};
+use proofmark_gate::{self as gate, Check, Execution, Origin, Plan, Proof};
 
 use crate::error::Step;
 use crate::roles::check_scout;
@@ -22,11 +24,13 @@ pub(crate) fn settle(stage: &Stage) -> Step<Plan> {
             Plan::new(solver.repository, &request.base, None, &request.options, Proof::Required);
         let (detected, failures) = match planned {
             Err(gate::Error::NoCheck) => (None, Vec::new()),
-            Ok(plan) if plan.origin == Origin::Detected => match failures_at_a_glance(stage, &plan)
-            {
-                Some(failures) => (Some(plan), failures),
-                None => return Ok(plan),
-            },
+            Ok(plan) if plan.origin == Origin::Detected => {
+                let failure = |check| failure_at_a_glance(stage, &plan, check);
+                match Vec::from_iter(plan.checks.iter().filter_map(failure)) {
+                    none if none.is_empty() => return Ok(refuse_missing_programs(stage, plan)?),
+                    failures => (Some(plan), failures),
+                }
+            }
             named => return Ok(refuse_missing_programs(stage, named?)?),
         };
         match (check_scout::propose(stage, &failures)?, detected) {
@@ -41,12 +45,25 @@ pub(crate) fn settle(stage: &Stage) -> Step<Plan> {
     })
 }
 
-/// The checks' executions on the base, if all of them fail at once without running a test.
-fn failures_at_a_glance(stage: &Stage, plan: &Plan) -> Option<Vec<Execution>> {
-    let soon = stage.solver.cancel.until(Some(Instant::now() + GLANCE));
-    let mut ran = stage.gate(plan, &stage.request.base).warm(&soon, &|_| {}).ok()?;
-    ran.retain(|execution| matches!(execution.step, gate::Step::Check(_)));
-    (!ran.is_empty() && ran.iter().all(check_scout::runs_no_test)).then_some(ran)
+/// The check's execution on the base, if it fails at once without running a test. One such check
+/// is enough to reject every patch.
+fn failure_at_a_glance(stage: &Stage, plan: &Plan, check: &Check) -> Option<Execution> {
+    let mut alone = plan.clone();
+    alone.checks = vec![check.clone()];
+    let (soon, (began, beginnings)) =
+        (&stage.solver.cancel.until(None), mpsc::channel::<Instant>());
+    let ran = thread::scope(|scope| {
+        // From the first command on, since laying out a large workspace takes longer than that.
+        scope.spawn(move || {
+            let Ok(first) = beginnings.recv() else { return };
+            while beginnings.recv_timeout(GLANCE.saturating_sub(first.elapsed())).is_ok() {}
+            soon.cancel();
+        });
+        let events = move |_| _ = began.send(Instant::now());
+        stage.gate(&alone, &stage.request.base).warm(soon, &events)
+    });
+    let is_a_check = |execution: &Execution| matches!(execution.step, gate::Step::Check(_));
+    ran.ok()?.into_iter().find(is_a_check).filter(check_scout::runs_no_test)
 }
 
 /// Finds a check that no work could satisfy, before a model is paid for trying. Looks only at

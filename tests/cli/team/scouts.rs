@@ -96,3 +96,23 @@ fn words_that_two_items_share_quote_only_one() {
 
     assert!(ran.accepted().faults()[0].contains("Nothing quotes this item of the task: \"- Raise"));
 }
+
+#[test]
+fn one_detected_check_that_cannot_run_calls_the_scout_however_slow_the_checkout() {
+    let project = cart::project();
+    project
+        .write("package.json", r#"{"scripts": {"test": "browser-runner-that-is-not-installed"}}"#);
+    project.write(".gitattributes", "package.json filter=slow\n");
+    project.commit();
+    let once = format!("mkdir {} 2>/dev/null && sleep 4; cat", project.beside("slept"));
+    project.git(&["config", "filter.slow.smudge", &once]);
+    let proposal = say(json!({"checks": [cart::CHECK]}));
+    let server =
+        Script::default().on(CHECK_SCOUT, [proposal]).on(WORKER, [run(HALF), done()]).serve();
+
+    let ran = Ran::of(&mut project.with_model(&server, &["solve", cart::TASK, "--json"]));
+
+    ran.proved_by(&["test_cart.py::test_quantity"]);
+    assert!(asked(&server, CHECK_SCOUT)[0].contains("`npm test` fails before any change"));
+    assert!(project.has(project.beside("slept")));
+}

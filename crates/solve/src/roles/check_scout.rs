@@ -1,4 +1,4 @@
-//! The scout that proposes checks, where none was detected or none of those runs.
+//! The scout that proposes checks, where none was detected or one of those does not run.
 
 use proofmark_exec::Exit;
 use proofmark_gate::{self as gate, Execution, Plan, Proof};
