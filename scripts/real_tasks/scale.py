@@ -18,7 +18,11 @@ GRADERS_COLUMNS = ["version", "FAIL_TO_PASS", "PASS_TO_PASS", "eval_script", "lo
 def write_dataset(path: Path, count: int) -> None:
     commit = subprocess.run(["bash", BUILD_IMAGE, IMAGE], check=True, capture_output=True, text=True).stdout.strip()
     # Each record is as large as a real one.
-    record = dict.fromkeys(GRADERS_COLUMNS, "x" * 8000) | {"repo": "example/shop", "base_commit": commit, "image": IMAGE}
+    record = dict.fromkeys(GRADERS_COLUMNS, "x" * 8000) | {
+        "repo": "example/shop",
+        "base_commit": commit,
+        "image": IMAGE,
+    }
     lines = (record | {"instance_id": f"task-{number:05}", "problem_statement": "Say so."} for number in range(count))
     path.write_text("".join(json.dumps(line) + "\n" for line in lines))
 
@@ -26,7 +30,9 @@ def write_dataset(path: Path, count: int) -> None:
 def sit(command: list[str], folder: Path, until: int | None, every: int) -> None:
     """Runs the harness to its end, or kills it once `until` instances are done."""
     environment = {"HOME": str(folder), "PATH": "/usr/local/bin:/usr/bin:/bin"}
-    with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as it:
+    with subprocess.Popen(
+        command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as it:
         for event in map(json.loads, it.stdout or []):
             done = event["done"] if event["type"] == "instance_ended" else 0
             if done and done % every == 0:

@@ -93,7 +93,8 @@ def model(roles: dict[str, list[Act]], delay: float = 0) -> Iterator[str]:
                 kind = f"event: {event['type']}\n" if "type" in event else ""
                 self.wfile.write(f"{kind}data: {json.dumps(event)}\n\n".encode())
             if wire is chat:
-                self.wfile.write(b"data: [DONE]\n\n")
+                usage = {"prompt_tokens": len(request) // 4, "completion_tokens": len(str(act)) // 4}
+                self.wfile.write(f"data: {json.dumps({'choices': [], 'usage': usage})}\n\ndata: [DONE]\n\n".encode())
 
         def log_message(self, format: str, *args: Any) -> None:
             pass

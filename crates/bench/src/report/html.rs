@@ -12,9 +12,13 @@ impl Report {
         let body = html! {
             header .(if self.complete { "good" } else { "doubtful" }) {
                 div {
-                    h1 { (format!("{:.1}% resolved", self.resolved.rate * 100.0)) }
-                    p.reason { (self.resolved) }
-                    @if !self.complete { p { "Not complete: some instances are not run or graded yet." } }
+                    @if self.complete {
+                        h1 { (format!("{:.1}% resolved", self.resolved.rate * 100.0)) }
+                        p.reason { (self.resolved) }
+                    } @else {
+                        h1 { "No score yet" }
+                        p.reason { "Some instances are not run or graded." }
+                    }
                 }
             }
             h2 { "The run" }
@@ -23,7 +27,7 @@ impl Report {
             (plots::outcomes(self))
             h2 { "Resolved, by repository" span.quiet { "with 95% intervals" } }
             (plots::repositories(self))
-            h2 { "Resolved, by tokens" span.quiet { "the share solved within so many an instance" } }
+            h2 { "Resolved, by tokens" span.quiet { "how many would be left with a lower limit on each instance" } }
             (plots::within_tokens(self))
             h2 { "Instances" }
             div.sheet { table {

@@ -192,7 +192,7 @@ impl Report {
                 "refusals",
                 Some(counted(&self.refusals)).filter(|it| !it.is_empty()).or(Some("none".into())),
             ),
-            ("gate", self.gate.map(|gate| gate.to_string())),
+            ("gate", self.gate.filter(|_| self.complete).map(|gate| gate.to_string())),
         ];
         facts
             .into_iter()
