@@ -31,6 +31,9 @@ pub struct RunArgs {
     /// Settles the order of the cells [default: a new one]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
+    /// Run each cell again whose command failed. The report shows both
+    #[arg(long)]
+    retry: bool,
     #[command(flatten)]
     model: ModelFlags,
 }
@@ -69,12 +72,13 @@ pub fn pilot(context: &Context, command: Command) -> Result<u8> {
     .map(|()| exit::SUCCESS)
 }
 
-fn run(context: &Context, args: RunArgs) -> Result<()> {
+fn run(context: &Context, mut args: RunArgs) -> Result<()> {
     // What would fail in every cell fails here, before a pilot is stored with these flags.
-    args.model.client(&context.config, None)?;
+    args.model.model = Some(args.model.client(&context.config, None)?.name().into());
     context.agent(&context.config, args.model.persona.as_deref())?;
     let mut request = Request::new(args.manifest, args.out.clone(), own_program()?, source());
     (request.flags, request.seed) = (args.model.arguments(&context.here), args.seed);
+    (request.config, request.retry) = (context.written.to_string(), args.retry);
     let (host, terminal) = (context.host(&context.config, None)?, context.terminal);
     let pilot = request.carry_out(&host, signals::listen(), &|event| terminal.bench_event(&event));
     let waiting = pilot?.unreviewed()?.len();

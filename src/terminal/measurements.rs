@@ -65,7 +65,7 @@ impl Terminal {
             false => format!("{} not all is run and graded", style("No score yet:").bold()),
         };
         let mut lines = vec![headline];
-        lines.extend(report.facts().iter().map(|(label, words)| row(label, &text::line(words))));
+        lines.extend(facts(&report));
         let faults =
             report.instances.iter().filter(|it| it.outcome == Outcome::InfrastructureError);
         lines
@@ -97,7 +97,10 @@ impl Terminal {
             (false, false) => style("Damaged").red(),
         };
         let mut lines = vec![format!("{}: {}", headline.bold(), text::path(bundle))];
-        lines.extend(validation.resolved.map(|rate| row("resolved", &rate.to_string())));
+        if let Some(report) = &validation.report {
+            lines.push(row("resolved", &report.resolved.to_string()));
+            lines.extend(facts(report));
+        }
         lines.extend(some("because", [&validation.damage[..], &validation.objections].concat()));
         lines.push(row("manifest", validation.manifest_sha256.as_str()));
         self.conclude(Record::BenchValidation(validation), lines)
@@ -129,6 +132,7 @@ impl Terminal {
 
     pub fn pilot_report(&self, report: pilot::Report) -> Result<()> {
         let mut lines = vec![significance(report.p_value)];
+        lines.push(row("both with", &text::line(&report.flags.join(" "))));
         lines.extend(tally("baseline", &report.baseline));
         lines.extend(tally("orchestrated", &report.orchestrated));
         let width = report.cells.iter().map(|it| it.task.len()).max().unwrap_or(0).max(12);
@@ -143,6 +147,10 @@ impl Terminal {
         let unproving =
             report.unproving.iter().map(|it| format!("{it}: its validation passes with no patch"));
         lines.extend(some("note", unproving.collect()));
+        let retried = report.cells.iter().filter(|it| !it.earlier_attempts.is_empty());
+        let retried = retried
+            .map(|it| format!("{}, {:?}: {}", it.task, it.arm, it.earlier_attempts.join("; ")));
+        lines.extend(some("before", retried.collect()));
         self.conclude(Record::PilotReport(report.into()), lines)
     }
 
@@ -150,6 +158,10 @@ impl Terminal {
         self.progress.finish();
         self.result(&record, &lines.join("\n"))
     }
+}
+
+fn facts(report: &Report) -> Vec<String> {
+    report.facts().iter().map(|(label, words)| row(label, &text::line(words))).collect()
 }
 
 fn significance(p_value: f64) -> String {
@@ -178,11 +190,12 @@ fn tally(arm: &str, tally: &Tally) -> [String; 2] {
 }
 
 fn fate(cell: &CellRow) -> String {
-    match (cell.validated, cell.review.as_ref().map(|review| review.accepted)) {
+    let fate = match (cell.validated, cell.review.as_ref().map(|review| review.accepted)) {
         (Some(true), Some(true)) => "success".into(),
         (Some(true), _) => "rejected in review".into(),
         (Some(false), Some(true)) => "failed validation".into(),
-        (Some(false), _) => "failed validation and review".into(),
+        (Some(false), _) => "failed both".into(),
         (None, _) => cell.outcome.to_string(),
-    }
+    };
+    cell.limit.map_or(fate.clone(), |limit| format!("{fate} ({limit} limit)"))
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::model::Server;
+use crate::harness::model::{Reply, Server};
 use crate::harness::team::*;
 use crate::harness::{Project, Ran};
 use crate::schemas::validate;
@@ -128,12 +128,13 @@ fn a_cell_succeeds_only_with_validation_and_a_blind_review_of_its_very_patch() {
 
     let requests = server.requests().len();
     start(&project, &server, &[]).exits(0);
-    start(&project, &server, &["--max-steps", "9"])
-        .fails(2, "holds a pilot with other tasks or flags");
+    start(&project, &server, &["--max-steps", "9"]).fails(2, "differs in its model or flags");
+    project.configure("effort = 'high'");
+    start(&project, &server, &[]).fails(2, "differs in its config");
     assert_eq!(server.requests().len(), requests);
     project.sh(&format!("cp out/reviews/{}.json out/reviews/{}.json", labels[0], labels[1]));
     pilot("report out").fails(2, "reviews are missing (1)");
-    project.sh("for patch in out/cells/*/tree.patch; do [ -s $patch ] && sed -i s/shop/other/ $patch; done; true");
+    project.sh("for patch in out/cells/*/1/tree.patch; do [ -s $patch ] && sed -i s/shop/other/ $patch; done; true");
     pilot("report out").fails(1, "has changed since it was validated");
 }
 
@@ -141,13 +142,15 @@ fn a_cell_succeeds_only_with_validation_and_a_blind_review_of_its_very_patch() {
 fn a_pilot_whose_model_never_answers_stores_no_cell() {
     let (project, server) = (example(), Server::start(Vec::new()).unwrap());
     let saved = project.read("pilot.toml").replacen("validation = [", "validation = 'true' # ", 1);
+    let saved = saved.replacen("validation = [", "validation = 'pytset' # ", 1);
     project.write("pilot.toml", format!("\u{feff}{}", saved.replace('\n', "\r\n")));
 
     let ran = start(&project, &server, &[]);
 
     ran.fails(1, "before any model answered")
         .says("The validation of quantity passes with no patch");
-    assert!(!project.has("out/cells/01/result.json"));
+    ran.says("shipping: `pytset` cannot be started");
+    assert!(!project.has("out/cells/01/1/result.json"));
     project.proofmark(&["pilot", "review", "out"]).fails(2, "cells that are not run yet");
 }
 
@@ -176,4 +179,49 @@ fn a_manifest_that_cannot_work_is_refused_before_any_model_is_asked() {
 
         assert!(!project.has("out") && server.requests().is_empty());
     }
+}
+
+#[test]
+fn a_limit_is_no_false_claim_and_every_second_attempt_is_shown() {
+    let project = example();
+    let pid_file = project.beside("arm.pid");
+    project.configure("[sandbox]\nmode = 'off'");
+    let mut acts = vec![
+        run("true"),
+        run(&format!("echo $$ >{pid_file}; sleep 600")),
+        run("true"),
+        Act::Reply(Reply::error(402, "Empty")),
+    ];
+    acts.reverse();
+    let server = Server::respond(move |request| {
+        acts.pop().unwrap_or(run("echo >>shop.sh")).reply_to(request)
+    })
+    .unwrap();
+    // With this seed the first cell is a baseline's.
+    let flags = ["pilot", "run", "pilot.toml", "--out", "out", "--seed", "3", "--max-steps", "2"];
+    let killed = Live::start(&mut project.with_model(&server, &flags));
+    wait_until("the arm's command", || {
+        project.has(&pid_file) && project.read(&pid_file).ends_with('\n')
+    });
+    drop(killed);
+    wait_until("the arm to end", || {
+        !project.has(format!("/proc/{}", project.read(&pid_file).trim()))
+    });
+
+    start(&project, &server, &flags[5..]).exits(0).says("Add --retry");
+    start(&project, &server, &[&flags[5..], &["--retry"]].concat()).exits(0);
+
+    while let Some(label) =
+        project.proofmark(&["pilot", "review", "out", "--json"]).result()["case"]["label"].as_str()
+    {
+        project
+            .proofmark(&["pilot", "review", "out", label, "--reject", "--reviewer", "Tester"])
+            .exits(0);
+    }
+    let reported = project.proofmark(&["pilot", "report", "out", "--json"]);
+    reported
+        .says("failed both (steps limit)")
+        .says("--model=local/scripted")
+        .says("Baseline: interrupted; exit 1");
+    assert_eq!(reported.result()["baseline"]["false_dones"], 0);
 }

@@ -88,6 +88,43 @@ pub struct Conclusion {
 #[derive(Clone, Debug)]
 pub struct Attempt(pub PathBuf);
 
+/// A folder of numbered attempts at one thing. Only the last counts, and none is ever removed.
+pub struct Attempts(pub PathBuf);
+
+impl Attempts {
+    /// Oldest first.
+    pub fn all(&self) -> Vec<Attempt> {
+        self.numbered().take_while(|attempt| attempt.0.is_dir()).collect()
+    }
+
+    pub fn begin(&self) -> Result<Attempt> {
+        let attempt = self.numbered().find(|it| !it.0.exists()).expect("a number is free");
+        fs::create_dir_all(&attempt.0).at(&attempt.0)?;
+        Ok(attempt)
+    }
+
+    /// The last attempt, if it came to an end.
+    pub fn standing(&self) -> Result<Option<(Attempt, Conclusion)>> {
+        let Some(attempt) = self.all().pop() else { return Ok(None) };
+        Ok(attempt.conclusion()?.map(|conclusion| (attempt, conclusion)))
+    }
+
+    /// Those that do not count, each with the reason.
+    pub fn superseded(&self) -> Result<Vec<(Attempt, String)>> {
+        let mut attempts = self.all();
+        attempts.truncate(attempts.len() - usize::from(self.standing()?.is_some()));
+        let with_reason = |attempt: Attempt| {
+            let reason = attempt.conclusion()?.map_or("interrupted".into(), |it| it.detail);
+            Ok((attempt, reason))
+        };
+        attempts.into_iter().map(with_reason).collect()
+    }
+
+    fn numbered(&self) -> impl Iterator<Item = Attempt> {
+        (1..).map(|number: u32| Attempt(self.0.join(number.to_string())))
+    }
+}
+
 impl Attempt {
     pub fn file(&self, name: impl AsRef<Path>) -> PathBuf {
         self.0.join(name)

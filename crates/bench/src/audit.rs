@@ -2,8 +2,9 @@
 
 use crate::attempt::{self, Attempt, Conclusion, Images, Setting};
 use crate::attendant::Order;
+use crate::grader::Batch;
 use crate::outcome::conclude;
-use crate::{Error, Outcome, Plan, Result, Run, files};
+use crate::{Error, Outcome, Plan, Report, Result, Run, Selection, files};
 
 fn require(holds: bool, problem: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(Error::failed(problem)) }
@@ -21,17 +22,27 @@ pub fn confirm_consistent(run: &Run) -> Result<()> {
         "the instances are not those of the selection",
     )?;
     for id in &plan.instances {
-        let attempts = run.attempts(id);
+        let attempts = run.attempts(id).all();
         for (number, attempt) in (1..).zip(&attempts) {
             confirm_attempt(run, id, attempt, number == attempts.len())
                 .map_err(|error| Error::failed(format!("{id}, attempt {number}: {error}")))?;
+        }
+    }
+    for batch in Batch::both(run)? {
+        let predictions = batch.predictions()?;
+        for (path, content) in batch.inputs(&predictions).iter().filter(|_| !predictions.is_empty())
+        {
+            let is_given = files::read(path)? == content.as_bytes();
+            require(is_given, "the grader was given other patches or tests than the run's")?;
         }
     }
     Ok(())
 }
 
 fn confirm_attempt(run: &Run, id: &str, attempt: &Attempt, is_last: bool) -> Result<()> {
-    let Some(stored) = attempt.conclusion()? else { return Ok(()) };
+    let Some(stored) = attempt.conclusion()? else {
+        return require(conclude(attempt, run.plan.arm.kind).is_err(), "its result was removed");
+    };
     // A later release may word a detail better.
     let derived =
         Conclusion { detail: stored.detail.clone(), ..conclude(attempt, run.plan.arm.kind)? };
@@ -56,10 +67,13 @@ fn confirm_attempt(run: &Run, id: &str, attempt: &Attempt, is_last: bool) -> Res
     )
 }
 
-/// Why somebody else could not get this score from the same programs.
-pub fn objections(run: &Run) -> Result<Vec<String>> {
-    let Plan { solver, harness, grader, replay_of, .. } = &run.plan;
+/// Why a run whose records agree is still no measurement that somebody else could repeat.
+pub fn objections(run: &Run, report: &Report) -> Result<Vec<String>> {
+    let Plan { solver, harness, grader, replay_of, selection, .. } = &run.plan;
     let graded_by = run.graded_by()?;
+    let has = |outcome| report.outcomes.contains_key(&outcome);
+    let is_unruled =
+        has(Outcome::GraderError) && !has(Outcome::Resolved) && !has(Outcome::Unresolved);
     let objections = [
         (solver.source.modified, "the solver was built from uncommitted changes"),
         (harness.source.modified, "the harness was built from uncommitted changes"),
@@ -70,6 +84,8 @@ pub fn objections(run: &Run) -> Result<Vec<String>> {
             "another grader graded it than it began with",
         ),
         (replay_of.is_some(), "it is a replay, in which no model was asked"),
+        (matches!(selection, Selection::Named(_)), "its instances were picked by name"),
+        (is_unruled, "the grader ruled on none of its patches"),
     ];
     Ok(objections.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words.into()).collect())
 }

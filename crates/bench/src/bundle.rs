@@ -1,20 +1,34 @@
 //! A bundle: a copy of a finished run, with a manifest that binds every file and the score.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
 
 use proofmark_gate::RunId;
 use proofmark_repo::Sha256;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::error::At;
-use crate::run::MANIFEST;
+use crate::run::{DATASET, MANIFEST, PLAN};
 use crate::{Error, GateRecord, Outcome, Rate, Report, Result, Run, audit, files};
 
 const STATEMENT: &str = "https://in-toto.io/Statement/v1";
 const PREDICATE: &str = "urn:proofmark:bench:1";
+const REPORT: &str = "report.json";
+/// The keys of a stored report that must be derived again. A later release may word the rest anew.
+const FIGURES: [&str; 10] = [
+    "resolved",
+    "by_repository",
+    "outcomes",
+    "limits",
+    "usage",
+    "cost_per_solve",
+    "tokens_per_solve",
+    "cache_rate",
+    "refusals",
+    "gate",
+];
 
 /// An in-toto Statement.
 #[derive(Serialize, Deserialize)]
@@ -52,7 +66,7 @@ struct Claim {
 pub struct Validation {
     pub publishable: bool,
     /// Derived again from the bundle's files. Null if they are damaged.
-    pub resolved: Option<Rate>,
+    pub report: Option<Box<Report>>,
     /// Of `manifest.json`. Publish it with the score, since it stands for the whole bundle.
     pub manifest_sha256: Sha256,
     /// Files that were changed, and records that do not follow from each other.
@@ -79,17 +93,12 @@ impl Run {
         paths.retain(|path| {
             let is_scratch =
                 path.starts_with("grading") && path.iter().nth(4) == Some("workspace".as_ref());
-            let is_ours = [crate::run::PLAN, crate::run::DATASET, "instances", "grading"]
-                .iter()
-                .any(|it| path.starts_with(it));
+            let is_ours =
+                [PLAN, DATASET, "instances", "grading"].iter().any(|it| path.starts_with(it));
             is_ours && !is_scratch && !self.folder.join(path).is_symlink()
         });
-        for path in paths {
-            files::make_parent(&bundle.join(&path))?;
-            fs::copy(self.folder.join(&path), bundle.join(&path)).at(self.folder.join(&path))?;
-        }
-        files::write_json(&bundle.join("report.json"), &report)?;
-        files::write(&bundle.join("report.html"), report.html())?;
+        files::copy(&paths, &self.folder, bundle)?;
+        files::write_json(&bundle.join(REPORT), &report)?;
         let subject = |(name, sha256)| Subject { name, digest: Digest { sha256 } };
         let manifest = Manifest {
             kind: STATEMENT.into(),
@@ -116,34 +125,31 @@ pub fn validate(bundle: &Path) -> Result<Validation> {
             "Upgrade Proofmark. For a receipt, use `proofmark verify`.",
         ));
     }
-    let (mut damage, mut objections, mut resolved) =
+    let (mut damage, mut objections, mut report) =
         (changed_files(bundle, &manifest)?, Vec::new(), None);
     if damage.is_empty() {
         match derive(bundle, &manifest.predicate) {
-            Ok((report, found)) => (resolved, objections) = (Some(report.resolved), found),
+            Ok((derived, found)) => (report, objections) = (Some(derived.into()), found),
             Err(error) if error.is_usage() => return Err(error),
             Err(error) => damage.push(error.to_string()),
         }
     }
     let manifest_sha256 = Sha256::of_file(&path).at(path)?;
     let publishable = damage.is_empty() && objections.is_empty();
-    Ok(Validation { publishable, resolved, manifest_sha256, damage, objections })
+    Ok(Validation { publishable, report, manifest_sha256, damage, objections })
 }
 
 fn derive(bundle: &Path, claim: &Claim) -> Result<(Report, Vec<String>)> {
-    #[derive(Deserialize)]
-    struct Stated {
-        resolved: Rate,
-    }
     let run = Run::open(bundle)?;
     audit::confirm_consistent(&run).map_err(|error| Error::failed(error.to_string()))?;
     let report = run.report()?;
-    let Stated { resolved: stated } = files::read_json(&bundle.join("report.json"))?;
-    let is_stated_truly = (stated.count, stated.of) == (claim.resolved, claim.selected);
+    let (stated, derived): (Value, _) = (files::read_json(&bundle.join(REPORT))?, json!(report));
+    let is_stated_truly = FIGURES.iter().all(|figure| stated[figure] == derived[figure]);
     if !report.complete || Claim::of(&report) != *claim || !is_stated_truly {
         return Err(Error::failed("the stated score does not follow from the official reports"));
     }
-    Ok((report, audit::objections(&run)?))
+    let objections = audit::objections(&run, &report)?;
+    Ok((report, objections))
 }
 
 fn changed_files(bundle: &Path, manifest: &Manifest) -> Result<Vec<String>> {

@@ -65,6 +65,23 @@ pub fn confirm_running() -> Result<()> {
     })
 }
 
+/// The running containers whose name or mounts hold one of `marks`.
+pub fn containers_with(marks: &[String]) -> Result<Vec<String>> {
+    let listed = ask(&["ps", "--no-trunc", "--format={{.ID}} {{.Names}} {{.Mounts}}"])?;
+    let marked = listed.lines().filter(|line| marks.iter().any(|mark| line.contains(mark)));
+    Ok(marked.filter_map(|line| line.split(' ').next().map(Into::into)).collect())
+}
+
+/// One that is gone already, or is removing itself, is no error.
+pub fn remove(container: &str) {
+    let _ = ask(&["rm", "--force", container]);
+}
+
+/// `None` if this machine has no such image.
+pub fn id_of(image: &str) -> Option<String> {
+    ask(&["image", "inspect", "--format={{.Id}}", image]).ok()
+}
+
 impl<'a> Docker<'a> {
     /// `images` has a name for each instance that is to run. `binaries` begin with the harness.
     pub fn new(plan: &'a Plan, binaries: &[Binary], images: Vec<&str>) -> Result<Self> {
@@ -165,7 +182,7 @@ impl<'a> Docker<'a> {
             }
             if !receiver.is_finished() {
                 // The container itself, and not just its client.
-                let _ = ask(&["rm", "--force", &name]);
+                remove(&name);
                 let _ = client.kill();
             }
             receiver.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -205,7 +222,7 @@ impl<'a> Docker<'a> {
 fn pull(name: &str, cancel: &Cancel) -> Result<()> {
     let mut command = docker(&["pull", "--quiet", name]);
     let mut client = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().at("docker")?;
-    if program::wait(&mut client, cancel)?.success() {
+    if program::wait(&mut client, cancel, || ())?.success() {
         return Ok(());
     }
     let why = program::last_line(&client.wait_with_output().at("docker")?.stderr);

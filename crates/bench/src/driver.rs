@@ -52,7 +52,7 @@ impl<'a> Driver<'a> {
     ) -> Result<()> {
         let mut waiting = Vec::new();
         for id in &run.plan.instances {
-            match run.standing(id)?.map(|(_, conclusion)| conclusion.outcome) {
+            match outcome_so_far(run, id)? {
                 None => waiting.push(id),
                 Some(Outcome::InfrastructureError) if pace.retry => waiting.push(id),
                 Some(_) => {}
@@ -110,7 +110,7 @@ impl<'a> Driver<'a> {
 
     fn attempt(&self, id: &str) -> Result<()> {
         (self.events)(Event::InstanceStarted { instance: id.into() });
-        let attempt = self.run.begin_attempt(id)?;
+        let attempt = self.run.attempts(id).begin()?;
         let concluded = || conclude(&attempt, self.run.plan.arm.kind);
         let conclusion = match self.attend(id, &attempt).and_then(|()| concluded()) {
             Ok(conclusion) => conclusion,
@@ -146,7 +146,8 @@ impl<'a> Driver<'a> {
             files::write_json(&attempt.file(attempt::ORDER), &order)?;
             files::write_json(&attempt.file(attempt::IMAGES), images)?;
             let earlier = self.replayed.as_ref().map(|run| {
-                let standing = run.standing(id)?.ok_or(Error::failed("it has no tape to replay"));
+                let standing =
+                    run.attempts(id).standing()?.ok_or(Error::failed("it has no tape to replay"));
                 standing.map(|(attempt, _)| attempt.file(attempt::TAPE))
             });
             let line =
@@ -156,4 +157,15 @@ impl<'a> Driver<'a> {
             line.close().and(attended)
         })
     }
+}
+
+/// An attempt whose container said all that it had to say stands, though no result was written.
+fn outcome_so_far(run: &Run, id: &str) -> Result<Option<Outcome>> {
+    let Some(last) = run.attempts(id).all().pop() else { return Ok(None) };
+    if !last.file(attempt::RESULT).exists()
+        && let Ok(conclusion) = conclude(&last, run.plan.arm.kind)
+    {
+        files::write_json(&last.file(attempt::RESULT), &conclusion)?;
+    }
+    Ok(last.conclusion()?.map(|conclusion| conclusion.outcome))
 }

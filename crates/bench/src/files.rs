@@ -90,6 +90,14 @@ pub fn under(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
+/// Copies the files at `paths`, which lead from either folder.
+pub fn copy(paths: &[PathBuf], from: &Path, to: &Path) -> Result<()> {
+    paths.iter().try_for_each(|path| {
+        make_parent(&to.join(path))?;
+        fs::copy(from.join(path), to.join(path)).map(drop).at(from.join(path))
+    })
+}
+
 /// Refuses a folder that holds anything but the `own` files of a start that was cut short.
 pub fn require_unused(folder: &Path, own: &[&str]) -> Result<()> {
     let is_own = |name: &str| name == LOCK || own.contains(&name.trim_end_matches(".draft"));

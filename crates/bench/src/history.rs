@@ -38,7 +38,10 @@ pub fn forget_the_future(repository: &Path) -> Result<()> {
             return Err(Error::failed("later commits are still in the repository"));
         }
     }
-    Ok(())
+    let listed = git(&["ls-files", "-z", "--stage"])?;
+    let links = listed.split('\0').filter(|entry| entry.starts_with("160000"));
+    let submodules = links.filter_map(|link| Some(repository.join(link.split_once('\t')?.1)));
+    submodules.filter(|it| it.join(".git").exists()).try_for_each(|it| forget_the_future(&it))
 }
 
 fn remove_pointers(own: &Path) -> Result<()> {

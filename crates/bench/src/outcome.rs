@@ -30,7 +30,7 @@ pub enum Outcome {
     /// The grader says that the submitted patch resolves the task.
     Resolved,
     Unresolved,
-    /// The grader gave no ruling: the patch did not apply, or the tests timed out.
+    /// The grader gave no ruling: its container failed, the patch did not apply, or time ran out.
     GraderError,
     /// Submitted, and not graded yet.
     Submitted,
@@ -119,7 +119,9 @@ pub(crate) fn by_its_ending(attempt: &Attempt, arm: Kind, meter: Meter) -> Resul
             Err((Outcome::LimitError, format!("the {limit} limit came before a verdict")))
         }
         (ACCEPTED, ..) | (_, Some(_), _) => case.what_is_left(&mut conclusion),
-        (Exit::Code(1), _, Some(fault)) => Err((Outcome::InfrastructureError, fault)),
+        (Exit::Code(1), _, Some(fault)) => {
+            Err((Outcome::InfrastructureError, format!("the provider failed: {fault}")))
+        }
         (exit, ..) => Err((Outcome::SolverError, said.complaint(exit))),
     };
     Ok(match ruling {

@@ -46,6 +46,12 @@ pub struct DatasetVersion {
     pub sha256: Sha256,
 }
 
+impl std::fmt::Display for DatasetVersion {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}, of size {} and hash {:.12}", self.origin, self.size, self.sha256.as_str())
+    }
+}
+
 /// What one instance may take.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "BenchLimits")]
@@ -96,6 +102,6 @@ impl Plan {
     }
 }
 
-fn differing<const N: usize>(checks: [(&'static str, bool); N]) -> Vec<&'static str> {
+pub(crate) fn differing<const N: usize>(checks: [(&'static str, bool); N]) -> Vec<&'static str> {
     checks.into_iter().filter(|(_, is_same)| !is_same).map(|(name, _)| name).collect()
 }

@@ -9,7 +9,6 @@ use std::time::Duration;
 
 use bstr::ByteSlice;
 use proofmark_exec::{Cancel, GIT_LOCATION_VARIABLES};
-use rustix::process::{Pid, Signal, kill_process};
 
 use crate::error::At;
 use crate::{Error, Result};
@@ -49,18 +48,26 @@ pub fn text(command: &mut Command) -> Result<String> {
 
 pub fn last_line(output: &[u8]) -> Option<String> {
     // Docker ends every complaint by pointing to its help.
-    let says_something = |line: &&[u8]| !line.is_empty() && !line.contains_str("--help'");
+    let is_help = |line: &[u8]| line.starts_with(b"Usage:") || line.contains_str("--help'");
+    let says_something = |line: &&[u8]| !line.is_empty() && !is_help(line);
     output.lines().map(|it| it.trim()).rfind(says_something).map(|it| it.to_str_lossy().into())
 }
 
-/// Waits for `child`, and passes an interruption on to it.
-pub fn wait(child: &mut Child, cancel: &Cancel) -> Result<ExitStatus> {
+/// Waits for a child of [`command`], and does `meanwhile` at each look. If the wait is cancelled
+/// or this process is killed, the child's whole group ends too.
+pub fn wait(child: &mut Child, cancel: &Cancel, mut meanwhile: impl FnMut()) -> Result<ExitStatus> {
+    let mut keeper = command("sh");
+    keeper.args(["-c", r#"read -r _; kill -TERM "-$0""#, &child.id().to_string()]);
+    let mut keeper = keeper.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().at("sh")?;
     while !cancel.is_cancelled() {
-        match child.try_wait().at("a child process")? {
-            Some(status) => return Ok(status),
-            None => thread::sleep(POLL),
+        if let Some(status) = child.try_wait().at("a child process")? {
+            keeper.kill().and_then(|()| keeper.wait()).at("sh")?;
+            return Ok(status);
         }
+        meanwhile();
+        thread::sleep(POLL);
     }
-    let _ = kill_process(Pid::from_child(child), Signal::INT).map(|()| child.wait());
+    // This closes its input, as our death would.
+    keeper.wait().and_then(|_| child.wait()).at("a child process")?;
     Err(Error::Interrupted)
 }

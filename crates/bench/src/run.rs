@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::attempt::{Attempt, Conclusion};
+use crate::attempt::Attempts;
 use crate::attendant::Order;
 use crate::dataset::Dataset;
 use crate::error::At;
@@ -45,26 +45,8 @@ impl Run {
         files::lock(&self.folder)
     }
 
-    /// Oldest first. Only the last counts.
-    pub(crate) fn attempts(&self, id: &str) -> Vec<Attempt> {
-        self.all_attempts(id).take_while(|attempt| attempt.0.is_dir()).collect()
-    }
-
-    pub(crate) fn begin_attempt(&self, id: &str) -> Result<Attempt> {
-        let attempt = self.all_attempts(id).find(|it| !it.0.exists()).expect("a number is free");
-        fs::create_dir_all(&attempt.0).at(&attempt.0)?;
-        Ok(attempt)
-    }
-
-    fn all_attempts(&self, id: &str) -> impl Iterator<Item = Attempt> {
-        let folder = self.folder.join("instances").join(id);
-        (1..).map(move |number: u32| Attempt(folder.join(number.to_string())))
-    }
-
-    /// The last attempt, if it came to an end.
-    pub(crate) fn standing(&self, id: &str) -> Result<Option<(Attempt, Conclusion)>> {
-        let Some(attempt) = self.attempts(id).pop() else { return Ok(None) };
-        Ok(attempt.conclusion()?.map(|conclusion| (attempt, conclusion)))
+    pub(crate) fn attempts(&self, id: &str) -> Attempts {
+        Attempts(self.folder.join("instances").join(id))
     }
 
     pub(crate) fn order(&self, id: &str) -> Result<Order> {

@@ -105,6 +105,12 @@ impl Failure {
         }
     }
 
+    /// Whether another request would have fared no better.
+    pub fn is_the_providers(&self) -> bool {
+        let is_the_accounts = self.is(401, BAD_KEY_PHRASES) || self.is(402, NO_CREDIT_PHRASES);
+        is_the_accounts || self.is_transient() || matches!(self, Failure::Foreign(_))
+    }
+
     fn is_overflow(&self) -> bool {
         self.is(413, OVERFLOW_PHRASES)
     }

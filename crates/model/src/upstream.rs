@@ -39,6 +39,7 @@ pub struct Relayed<'a> {
     answer: Answer,
     decoder: Decoder,
     held: Vec<u8>,
+    failure: Option<Failure>,
 }
 
 impl Upstream {
@@ -98,6 +99,7 @@ impl Upstream {
             answer,
             decoder: Decoder::new(endpoint.format),
             held: Vec::new(),
+            failure: None,
         })
     }
 }
@@ -105,20 +107,37 @@ impl Upstream {
 impl Relayed<'_> {
     /// A stream's next whole lines, or any other answer in one piece. `None` at the end.
     pub async fn read(&mut self) -> Result<Option<String>, Error> {
-        let bytes = self.next_piece().await.map_err(|it| it.into_error(self.endpoint, 1))?;
+        let bytes = match self.next_piece().await {
+            Ok(bytes) => bytes,
+            Err(failure) => {
+                let reason = self.failure.insert(failure).reason(self.endpoint);
+                return Err(Error::Unavailable { attempts: 1, reason });
+            }
+        };
+        let (text, is_success) =
+            (String::from_utf8_lossy(&bytes), (200..300).contains(&self.status));
+        let decoded = match (is_success, bytes.is_empty()) {
+            (false, _) => Err(Failure::from_status(self.status, &text, None)),
+            (true, true) => {
+                self.decoder.draft.has_ended().then_some(()).ok_or(Failure::ended_early())
+            }
+            (true, false) if self.answer.is_stream() => self.decoder.add_stream(&bytes, &|_| ()),
+            (true, false) => self.decoder.draft.add_document(&text, &|_| ()),
+        };
+        self.failure = self.failure.take().or(decoded.err());
         if bytes.is_empty() {
             return Ok(None);
         }
-        let text = String::from_utf8_lossy(&bytes);
-        // Whether the answer makes sense is for its receiver to say.
-        let _ = match self.answer.is_stream() {
-            true => self.decoder.add_stream(&bytes, &|_| ()),
-            false => self.decoder.draft.add_document(&text, &|_| ()),
-        };
         Ok(Some(match self.endpoint.key.as_ref().filter(|key| key.len() >= SHORTEST_SECRET) {
             Some(key) => text.replace(key, "[key]"),
             None => text.into_owned(),
         }))
+    }
+
+    /// How the provider has failed so far, unless it was the request that was at fault.
+    pub fn fault(&self) -> Option<String> {
+        let failure = self.failure.as_ref().filter(|it| it.is_the_providers())?;
+        Some(failure.reason(self.endpoint))
     }
 
     /// What the provider has counted so far.

@@ -6,6 +6,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use proofmark_bench::{Grader, Source};
+use proofmark_gate::config::Span;
 
 use crate::context::Context;
 use crate::failure::Result;
@@ -23,6 +24,9 @@ pub enum Command {
         /// How many patches to grade at once
         #[arg(short, long, value_name = "N", default_value = "4")]
         jobs: NonZeroUsize,
+        /// The most time for one patch's tests [default: 30m for swe-verified, 1h for swe-pro]
+        #[arg(long, value_name = "TIME")]
+        timeout: Option<Span>,
     },
     /// Show a run's resolve rate, outcomes and cost
     Report {
@@ -77,7 +81,11 @@ pub fn bench(context: &Context, command: Command) -> Result<u8> {
     let terminal = context.terminal;
     match command {
         Command::Run(args) => run::run(context, *args),
-        Command::Grade { run, grader, jobs } => results::grade(terminal, &run, grader.into(), jobs),
+        Command::Grade { run, grader, jobs, timeout } => {
+            let mut grader = Grader::from(grader);
+            grader.timeout = timeout.map(|span| span.0);
+            results::grade(terminal, &run, grader, jobs)
+        }
         Command::Report { run, html } => results::report(terminal, &run, html.as_deref()),
         Command::Compare { first, second } => results::compare(terminal, &first, &second),
         Command::Capture { run, out } => results::capture(terminal, &run, &out),

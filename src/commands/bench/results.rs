@@ -4,7 +4,7 @@ use std::fs;
 use std::num::NonZeroUsize;
 use std::path::Path;
 
-use proofmark_bench::{Grader, Run};
+use proofmark_bench::{Grader, Outcome, Run};
 
 use crate::failure::{Failure, Result};
 use crate::terminal::{Terminal, text};
@@ -14,9 +14,20 @@ pub fn grade(terminal: &Terminal, folder: &Path, grader: Grader, jobs: NonZeroUs
     let run = Run::open(folder)?;
     grader.grade(&run, jobs.get(), signals::listen(), &|event| terminal.bench_event(&event))?;
     let report = run.report()?;
-    let next = format!("proofmark bench capture {} --out BUNDLE", text::path(folder));
-    let next = report.complete.then_some(next);
-    terminal.bench_report(report, next.as_deref()).map(|()| exit::SUCCESS)
+    let has_errors = report.outcomes.contains_key(&Outcome::GraderError);
+    let (folder, exit) =
+        (text::path(folder), if has_errors { exit::FAILURE } else { exit::SUCCESS });
+    let next = match (has_errors, report.complete) {
+        (true, _) => {
+            format!("read the logs in {folder}/grading. Grading again is shown as a retry")
+        }
+        _ if report.outcomes.contains_key(&Outcome::InfrastructureError) => {
+            "repeat its `bench run` command with --retry".into()
+        }
+        (false, true) => format!("proofmark bench capture {folder} --out BUNDLE"),
+        (false, false) => "repeat its `bench run` command".into(),
+    };
+    terminal.bench_report(report, Some(&next)).map(|()| exit)
 }
 
 pub fn report(terminal: &Terminal, folder: &Path, page: Option<&Path>) -> Result<u8> {

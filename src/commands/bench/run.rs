@@ -84,11 +84,27 @@ struct LimitFlags {
     #[arg(long, value_name = "DOLLARS")]
     max_cost: Option<Dollars>,
     /// As for `docker run`, such as 2
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = |text: &str| amount(text, &[]))]
     cpus: Option<String>,
     /// As for `docker run`, such as 8g
-    #[arg(long, value_name = "SIZE")]
+    #[arg(long, value_name = "SIZE", value_parser = |text: &str| amount(text, &["m", "g", "mb", "gb"]))]
     memory: Option<String>,
+}
+
+/// A number above zero, and one of `units` if there are any. Docker would find fault only later,
+/// with the run stored.
+fn amount(text: &str, units: &[&str]) -> std::result::Result<String, &'static str> {
+    let text = text.trim().to_lowercase();
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let unit = &text[number.len()..];
+    let is_valid = number.parse().is_ok_and(|it: f64| it > 0.0)
+        && (units.contains(&unit) || units.is_empty() && unit.is_empty());
+    let expected = if units.is_empty() {
+        "expected a number such as 2"
+    } else {
+        "expected a size such as 512m or 8g"
+    };
+    if is_valid { Ok(text) } else { Err(expected) }
 }
 
 pub fn run(context: &Context, args: Args) -> Result<u8> {

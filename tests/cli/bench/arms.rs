@@ -84,4 +84,5 @@ fn an_arm_that_cannot_be_measured_is_refused_before_anything_is_stored() {
         bench.run(&server, &format!("--out run {flags}")).fails(2, problem);
         assert!(!bench.has("run"), "{flags}");
     }
+    bench.run(&server, "--out run --memory 8gigs").exits(2).says("expected a size such as");
 }

@@ -39,7 +39,10 @@ fn a_bundle_validates_anywhere_and_holds_no_key() {
     let validated = bench.bench("validate far/away");
 
     assert_eq!(validated.exits(0).result(), ran.result());
-    assert_eq!(validated.result()["resolved"]["count"], 2);
+    assert_eq!(
+        validated.says("dataset      data.jsonl, of size 4").result()["report"]["resolved"]["count"],
+        2
+    );
     let plan = bench.json("far/away/run.json");
     assert_eq!(plan["grader"], json!({"name": "swebench", "version": "5.0.2", "modified": false}));
     assert_eq!(
@@ -96,10 +99,13 @@ fn with_its_hashes_made_anew_a_record_must_still_follow_from_the_others() {
     let (report, graded) = (report.replace("bundle/", ""), graded.replace("bundle/", ""));
     let (score, result) = ("the stated score does not follow", "its result does not follow");
     for (forgery, damage) in [
-        (format!("sed -i 's/\"resolved\": false/\"resolved\": true/' {report}"), score),
+        (format!("sed -i 's/\"resolved\": false/\"resolved\": true/' {report}"), "says resolved, and also that a test fails"),
         ("sed -i 's/\"resolved\":2/\"resolved\":3/; s/\"resolved\": 2/\"resolved\": 3/' manifest.json".into(), score),
         ("sed -i 's/\"count\": 2/\"count\": 3/' report.json".into(), score),
-        ("rm -r instances/wrong".into(), score),
+        ("sed -i 's/\"cost_per_solve\": 0/\"cost_per_solve\": 1/' report.json".into(), score),
+        ("rm -r instances/wrong".into(), "the grader was given other patches or tests"),
+        ("sed -i s/twos/none/ grading/submitted/dataset.json".into(), "the grader was given other"),
+        ("cp -R instances/fix/1 instances/fix/2; rm instances/fix/1/result.json".into(), "its result was removed"),
         (format!("echo >>{graded}"), "the official report of fix is of another patch"),
         ("sed -i 's/twos/none/' dataset.jsonl".into(), "the dataset is not the one"),
         ("sed -i 's/\"wrong\"/\"fix\"/' run.json".into(), "not those of the selection"),
@@ -132,6 +138,11 @@ fn a_whole_bundle_is_publishable_only_from_clean_programs() {
         ("/harness/modified", json!(true), "the harness was built from uncommitted changes"),
         ("/grader/version", json!("5.0.1"), "another grader graded it than it began with"),
         ("/grader", json!(null), "no grader was recorded when the run began"),
+        (
+            "/selection",
+            json!({"named": ["fix", "stray", "unproved", "wrong"]}),
+            "its instances were picked by name",
+        ),
         ("/replay_of", json!("earlier"), "it is a replay, in which no model was asked"),
     ] {
         let (_, ran) = captured(|plan| *plan.pointer_mut(pointer).unwrap() = value);

@@ -38,7 +38,9 @@ printf '[gate]\nchecks = "check"\n' >proofmark.toml
 echo 'As committed.' >dirty.txt
 printf '\0' >logo.bin
 echo '/ignored' >.gitignore
-git init -qb main && git add -A && git commit -qm 'The base' && git tag v1
+git init -qb main lib && git -C lib commit -q --allow-empty -m 'A library'
+git -C lib branch later "$(git -C lib commit-tree -p HEAD -m 'Its real fix' 'HEAD^{tree}')"
+git init -qb main && git add -A --no-warn-embedded-repo && git commit -qm 'The base' && git tag v1
 git rev-parse HEAD
 git checkout -qb later && sed -i 's/+/*/' total.sh && git commit -qam 'The real fix'
 git tag -am 'Later' v2 && git update-ref refs/remotes/origin/main HEAD && git checkout -q main

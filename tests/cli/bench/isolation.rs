@@ -21,7 +21,7 @@ fn the_agent_gets_the_task_and_the_image_and_nothing_else() {
     let (seen, bench, server) = looking(&[
         "cat ~/.config/proofmark/config.toml",
         "command -v check; ls /lib /lib64",
-        "git log --all --reflog --format=%s; git for-each-ref --format='%(refname)'; git fsck --unreachable
+        "git -C lib log --all --format=%s; git log --all --reflog --format=%s; git for-each-ref --format='%(refname)'; git fsck --unreachable
          git cat-file --batch-all-objects --batch | grep -ac 'real fix\\|stashed\\|1 \\* '",
         "env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline | tr '\\0' '\\n'",
         "grep -rl 'sk-dummy-0\\|for-the-grader' /opt/proofmark/task.md /opt/proofmark/harness /root /etc /tmp /testbed",
@@ -34,7 +34,11 @@ fn the_agent_gets_the_task_and_the_image_and_nothing_else() {
         "{}",
         seen[1]
     );
-    assert!(seen[2].starts_with("The base\nrefs/heads/main\nrefs/tags/v1\n0\n"), "{}", seen[2]);
+    assert!(
+        seen[2].starts_with("A library\nThe base\nrefs/heads/main\nrefs/tags/v1\n0\n"),
+        "{}",
+        seen[2]
+    );
     assert!(seen[3].contains("DEEPSEEK_API_KEY=held-by-the-relay"), "{}", seen[3]);
     assert!(!seen[4].contains("/testbed") && !seen[4].contains("/opt/"), "{}", seen[4]);
     let asked = json!(server.requests()).to_string();
@@ -59,6 +63,11 @@ fn the_relay_passes_on_only_requests_to_the_arms_model() {
         &post("/deepseek/files", json!({"model": "deepseek-flash"})),
         &post(chat, json!({"model": "deepseek-flash", "tools": [{"type": "web_search"}]})),
         &post(chat, json!({"model": "deepseek-flash", "web_search_options": {}})),
+        &post(
+            chat,
+            json!({"model": "deepseek-flash", "messages": [{"content": [{"image_url": {"url": "http://127.0.0.1/a"}}]}]}),
+        ),
+        "echo log >/proc/1/fd/1",
     ]);
 
     let refusals = [
@@ -66,9 +75,11 @@ fn the_relay_passes_on_only_requests_to_the_arms_model() {
         "at /deepseek/files",
         "`web_search` is a way out",
         "access to the web",
+        "an address for the provider to fetch",
+        "Permission denied",
     ];
     assert!(seen.iter().zip(refusals).all(|(seen, refusal)| seen.contains(refusal)), "{seen:?}");
-    assert_eq!(server.requests().len(), 5);
+    assert_eq!(server.requests().len(), 7);
 }
 
 #[test]

@@ -1,9 +1,13 @@
 //! From patches to a score, by the official grader.
 
+use std::process::Stdio;
+
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use super::*;
 use crate::harness::installed::GRADER;
+use crate::harness::team::wait_until;
 use crate::schemas::validate;
 
 /// A graded `solve` run in the folder `solve`, and what `run` and `grade` said. Tests copy it.
@@ -143,4 +147,33 @@ impl Bench {
         copy.sh(&format!("cp -R '{}/.' .", GRADED.0.root.display()));
         copy
     }
+}
+
+#[test]
+fn a_grading_that_hangs_can_be_stopped_and_a_second_chance_is_shown() {
+    let mut slow = record("slow");
+    slow["eval_script"] =
+        slow["eval_script"].as_str().unwrap().replace("cd /testbed", "cd /testbed; sleep 5").into();
+    let (bench, grader) = (Bench::with([slow]), format!("--grader-python {}", GRADER.display()));
+    bench.run(&doing(&[("slow", FIX)]), &format!("--out run --arm run {grader}")).exits(0);
+    let run = bench.json("run/run.json")["run"].as_str().unwrap().to_owned();
+    let containers = || bench.sh(&format!("docker ps -qf name={run}"));
+
+    let mut stopped = bench
+        .command(&format!("grade run {grader}"))
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    wait_until("the grader's container", || !containers().is_empty());
+    kill_process(Pid::from_child(&stopped), Signal::INT).unwrap();
+    assert_eq!((stopped.wait().unwrap().code(), &*containers()), (Some(130), ""));
+    let timed_out = bench.bench(&format!("grade run --timeout 1s {grader}"));
+    let captured = bench.bench("capture run --out bundle");
+    let again = bench.bench(&format!("grade run {grader}"));
+
+    assert_eq!(timed_out.exits(1).outcomes(), json!({"slow": "grader_error"}));
+    captured.exits(3).says("the grader ruled on none of its patches");
+    assert_eq!(again.exits(0).outcomes(), json!({"slow": "resolved"}));
+    assert_eq!(again.row("slow")["earlier_attempts"], json!(["the grader gave no ruling"]));
 }

@@ -44,6 +44,8 @@ fn goes_on_after(signal: Signal) {
         json!({"a": "submitted", "b": "pending", "c": "no_patch"})
     );
     bench.run(&server, "--out run --arm solve --timeout 2h").fails(2, "differs in its limits, arm");
+    // As if the harness had died just before it wrote this.
+    bench.remove("run/instances/c/1/result.json");
     let resumed = bench.run(&server, "--out run --arm run");
     assert_eq!(
         resumed.exits(0).outcomes(),
@@ -69,7 +71,7 @@ fn only_an_infrastructure_error_is_retried_and_the_report_shows_it() {
     let mut elsewhere = record("image");
     elsewhere["base_commit"] = "0123456789".into();
     let bench = Bench::with([record("credit"), elsewhere, record("idle")]);
-    let no_credit = Act::Reply(Reply::error(402, "Insufficient Balance"));
+    let no_credit = Act::Reply(Reply::error(400, "Your credit balance is too low"));
     let server = acting([
         ("credit", vec![run("true"), no_credit, run(FIX), done()]),
         ("idle", vec![done(), run(FIX), done()]),
@@ -90,8 +92,20 @@ fn only_an_infrastructure_error_is_retried_and_the_report_shows_it() {
         ran.says("2 of the instances").row("credit"),
         bench.json("run/instances/credit/2/result.json"),
     );
-    assert!(row["earlier_attempts"][0].as_str().unwrap().contains("HTTP 402"), "{row}");
+    assert!(row["earlier_attempts"][0].as_str().unwrap().contains("HTTP 400 Your credit"), "{row}");
     assert!(row["usage"]["cost"].as_f64() > last["usage"]["cost"].as_f64(), "{row}");
+}
+
+#[test]
+fn a_providers_error_in_the_middle_of_a_stream_is_not_the_solvers() {
+    let refusal = Reply::raw(
+        "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: {\"error\": {\"code\": 402, \"message\": \"Empty\"}}\n\n",
+    );
+    let server = acting([("late", vec![run(FIX), Act::Reply(refusal)])]);
+
+    let ran = Bench::of(["late"]).run(&server, "--out run --arm run");
+
+    assert_eq!(ran.exits(1).row("late")["detail"], "the provider failed: HTTP 402 Empty");
 }
 
 #[test]

@@ -58,6 +58,10 @@ pub fn attend() -> Result<()> {
         let hint = "`proofmark bench run` starts it there.";
         return Err(Error::usage("this runs only as a container's first process", hint));
     }
+    // Or a stray write to /proc/1/fd could spoil the record, and earn the arm a second attempt.
+    #[cfg(target_os = "linux")]
+    rustix::process::set_dumpable_behavior(rustix::process::DumpableBehavior::NotDumpable)
+        .at("prctl")?;
     let order = receive_order()?;
     let routes = network::confirm_isolation()?;
     network::lead_to_the_relay()?;

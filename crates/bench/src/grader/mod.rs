@@ -1,26 +1,28 @@
 //! Hands patches to a suite's official grader, and reads what it wrote. Nothing here grades.
 
+mod batch;
 mod pro;
 mod verified;
+mod watch;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use proofmark_exec::Cancel;
-use proofmark_repo::Sha256;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::attempt::Conclusion;
-use crate::dataset::Instance;
+use crate::attempt::{IMAGES, Images};
 use crate::error::At;
 use crate::event::Events;
 use crate::{Error, Event, Outcome, Result, Run, Suite, docker, files, program};
+pub(crate) use batch::Batch;
+use batch::Prediction;
+use watch::Watch;
 
 const VERSION: &str = "grading/grader.json";
-/// Written once the grader has been through a batch.
-const GRADED: &str = "graded.json";
 const LOG: &str = "grader.log";
 
 /// Where the official grader is on this machine.
@@ -31,6 +33,8 @@ pub struct Grader {
     pub python: Option<PathBuf>,
     /// A clone of SWE-bench Pro's repository.
     pub checkout: Option<PathBuf>,
+    /// For one patch's tests. Each suite has its own default.
+    pub timeout: Option<Duration>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -41,21 +45,6 @@ pub struct GraderVersion {
     pub version: String,
     /// Whether its files differ from that.
     pub modified: bool,
-}
-
-struct Prediction {
-    id: String,
-    instance: Instance,
-    patch: String,
-    /// Both graders reuse what they stored under a name, so it holds the patch's hash.
-    name: String,
-}
-
-/// The patches of one outcome. Rejected ones are graded apart, and never count in the score.
-pub(crate) struct Batch {
-    suite: Suite,
-    folder: PathBuf,
-    graded: Vec<(String, Sha256)>,
 }
 
 impl Grader {
@@ -95,24 +84,20 @@ impl Grader {
         }
         docker::confirm_running()?;
         files::write_json(&run.folder.join(VERSION), &version)?;
-        for outcome in [Outcome::Submitted, Outcome::GateRejected] {
-            let (batch, predictions) = (Batch::open(run, outcome)?, predictions(run, outcome)?);
+        for batch in Batch::both(run)? {
+            let predictions = batch.predictions()?;
             if predictions.is_empty() {
                 continue;
             }
-            let (log, rejected) = (batch.folder.join(LOG), outcome == Outcome::GateRejected);
-            let mut command = match run.plan.suite {
-                Suite::SweVerified => {
-                    verified::command(self, run, &batch.folder, &predictions, jobs)
-                }
-                Suite::SwePro => pro::command(self, &batch.folder, &predictions, jobs),
+            predictions.iter().try_for_each(|it| warn_of_another_image(run, it, events))?;
+            let (mut command, watch) = match run.plan.suite {
+                Suite::SweVerified => verified::command(self, run, &batch.folder, jobs),
+                Suite::SwePro => pro::command(self, &batch.folder, jobs),
             }?;
+            let (log, rejected) = (batch.folder.join(LOG), batch.outcome == Outcome::GateRejected);
             let (patches, shown) = (predictions.len(), log.display().to_string());
             events(Event::GradingStarted { patches, rejected, log: shown });
-            run_to_its_end(&mut command, &log, cancel)?;
-            let graded: Vec<_> =
-                predictions.iter().map(|it| (&it.id, Sha256::of(&it.patch))).collect();
-            files::write_json(&batch.folder.join(GRADED), &graded)?;
+            batch.submit(&predictions, || watch.run(&mut command, &log, cancel))?;
         }
         Ok(())
     }
@@ -134,76 +119,20 @@ impl Grader {
     }
 }
 
-fn predictions(run: &Run, outcome: Outcome) -> Result<Vec<Prediction>> {
-    let mut predictions = Vec::new();
-    for id in &run.plan.instances {
-        let Some((attempt, conclusion)) = run.standing(id)? else { continue };
-        let Some(sha256) = conclusion.patch_sha256.filter(|_| conclusion.outcome == outcome) else {
-            continue;
-        };
-        let patch = attempt.patch(outcome)?;
-        if Sha256::of(&patch) != sha256 {
-            return Err(Error::failed(format!(
-                "the patch of {id} has changed since it was stored"
-            )));
-        }
-        let (instance, name) = (run.dataset.instance(id)?, name_of(&sha256));
-        predictions.push(Prediction { id: id.clone(), instance, patch, name });
+/// The grader goes by an image's name, which may have moved.
+fn warn_of_another_image(run: &Run, prediction: &Prediction, events: Events) -> Result<()> {
+    let Some((attempt, _)) = run.attempts(&prediction.id).standing()? else { return Ok(()) };
+    let Images { name, base_id, .. } = files::read_json(&attempt.file(IMAGES))?;
+    if docker::id_of(&name).is_some_and(|id| id != base_id) {
+        let message = format!("{name} is no longer the image that {} ran in.", prediction.id);
+        events(Event::Warning { message });
     }
-    Ok(predictions)
-}
-
-fn name_of(patch: &Sha256) -> String {
-    format!("proofmark-{:.16}", patch.as_str())
-}
-
-fn run_to_its_end(command: &mut Command, log: &Path, cancel: &Cancel) -> Result<()> {
-    let out = std::fs::File::options().create(true).append(true).open(log).at(log)?;
-    let mut child =
-        command.stdout(out.try_clone().at(log)?).stderr(out).spawn().at("the grader")?;
-    if program::wait(&mut child, cancel)?.success() {
-        return Ok(());
-    }
-    let why = program::last_line(&files::read(log)?).unwrap_or_default();
-    Err(Error::failed(format!("the grader failed: {why}"))
-        .with_hint(format!("Read {}", log.display())))
+    Ok(())
 }
 
 impl Run {
     pub(crate) fn graded_by(&self) -> Result<Option<GraderVersion>> {
         files::read_json_if_there(&self.folder.join(VERSION))
-    }
-}
-
-impl Batch {
-    pub fn open(run: &Run, outcome: Outcome) -> Result<Self> {
-        let name = if outcome == Outcome::GateRejected { "rejected" } else { "submitted" };
-        let folder = run.folder.join("grading").join(name);
-        let graded = files::read_json_if_there(&folder.join(GRADED))?.unwrap_or_default();
-        Ok(Self { suite: run.plan.suite, folder, graded })
-    }
-
-    /// `Resolved`, `Unresolved` or `GraderError`, if the grader has been given this very patch.
-    pub fn ruling(&self, run: &Run, id: &str, conclusion: &Conclusion) -> Result<Option<Outcome>> {
-        let was_given =
-            |patch: &&Sha256| self.graded.iter().any(|it| it.0 == id && it.1 == **patch);
-        let Some(patch) = conclusion.patch_sha256.as_ref().filter(was_given) else {
-            return Ok(None);
-        };
-        let (applied, resolved) = match self.suite {
-            Suite::SweVerified => verified::ruling(run, &self.folder, id, &name_of(patch)),
-            Suite::SwePro => pro::ruling(&self.folder, id, &name_of(patch)),
-        }?;
-        Ok(Some(match resolved {
-            None => Outcome::GraderError,
-            Some(_) if Sha256::of_file(&applied).at(&applied)? != *patch => {
-                return Err(Error::failed(format!(
-                    "the official report of {id} is of another patch"
-                )));
-            }
-            Some(true) => Outcome::Resolved,
-            Some(false) => Outcome::Unresolved,
-        }))
     }
 }
 

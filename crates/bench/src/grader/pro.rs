@@ -1,17 +1,24 @@
 //! SWE-bench Pro's grader: a script that runs from a clone of its repository.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Grader, GraderVersion, Prediction};
+use super::batch::{Prediction, Word};
+use super::{Grader, GraderVersion, Watch};
+use crate::dataset::Instance;
 use crate::program::git;
 use crate::suite::PRO_ACCOUNT;
 use crate::{Error, Result, files};
 
 const SCRIPT: &str = "swe_bench_pro_eval.py";
+/// What it allows a patch when it runs on Modal. With Docker it has no limit.
+const TIME_LIMIT: Duration = Duration::from_secs(60 * 60);
+const SAMPLES: &str = "dataset.jsonl";
+const PATCHES: &str = "predictions.json";
 const HOW_TO_INSTALL: &str = "Clone https://github.com/scaleapi/SWE-bench_Pro-os, install its \
                               requirements.txt, and pass --grader-checkout and --grader-python.";
 
@@ -32,36 +39,47 @@ pub fn version(grader: &Grader) -> Result<GraderVersion> {
     })
 }
 
-pub fn command(
-    grader: &Grader,
-    folder: &Path,
-    predictions: &[Prediction],
-    jobs: usize,
-) -> Result<Command> {
-    let prediction = |Prediction { id, patch, name, .. }: &Prediction| json!({"instance_id": id, "patch": patch, "prefix": name});
-    let (samples, patches) = (folder.join("dataset.jsonl"), folder.join("predictions.json"));
-    files::write(
-        &samples,
-        String::from_iter(predictions.iter().map(|it| files::json_line(&it.instance))),
-    )?;
-    files::write_json(&patches, &Value::from_iter(predictions.iter().map(prediction)))?;
+pub fn inputs(predictions: &[Prediction]) -> [(&'static str, String); 2] {
+    let instances = predictions.iter().map(|it| files::json_line(&it.instance)).collect();
+    let patches = predictions.iter().map(|Prediction { id, patch, name, .. }| {
+        json!({"instance_id": id, "patch": patch, "prefix": name})
+    });
+    [(SAMPLES, instances), (PATCHES, files::json(&Value::from_iter(patches)))]
+}
+
+pub fn command(grader: &Grader, folder: &Path, jobs: usize) -> Result<(Command, Watch)> {
     let mut command = grader.python()?;
     command.current_dir(checkout(grader)?).args([
         SCRIPT,
         "--use_local_docker",
         "--scripts_dir=run_scripts",
     ]);
-    command.arg("--raw_sample_path").arg(samples).arg("--patch_path").arg(patches);
+    command.arg("--raw_sample_path").arg(folder.join(SAMPLES));
+    command.arg("--patch_path").arg(folder.join(PATCHES));
     command.arg("--output_dir").arg(folder.join("output"));
     command.args([format!("--dockerhub_username={PRO_ACCOUNT}"), format!("--num_workers={jobs}")]);
-    Ok(command)
+    let marks = vec![format!("{}/output/", folder.display())];
+    Ok((command, Watch { marks, time_limit: grader.timeout.or(Some(TIME_LIMIT)) }))
 }
 
-/// The grader's copy of the patch that it applied, and its word if it gave one. It also says
-/// `false` of a patch whose tests it could not run, and then leaves no output.
-pub fn ruling(folder: &Path, id: &str, name: &str) -> Result<(PathBuf, Option<bool>)> {
+/// It also says `false` of a patch whose tests it could not run, and then leaves no output.
+pub fn word(instance: &Instance, folder: &Path, id: &str, name: &str) -> Result<Word> {
     let results: BTreeMap<String, bool> =
         files::read_json(&folder.join("output/eval_results.json"))?;
     let own = |file: &str| folder.join(format!("output/{id}/{name}_{file}"));
-    Ok((own("patch.diff"), results.get(id).copied().filter(|_| own("output.json").exists())))
+    let output: Option<Value> = files::read_json_if_there(&own("output.json"))?;
+    let mut passed = BTreeMap::<_, bool>::new();
+    for test in output.iter().filter_map(|it| it["tests"].as_array()).flatten() {
+        *passed.entry(test["name"].as_str().unwrap_or_default()).or_default() |=
+            test["status"] == "PASSED";
+    }
+    // The lists are Python's literals, so only names that need no escape are found in them.
+    let lists = ["fail_to_pass", "pass_to_pass"].map(|list| instance.get(list));
+    let lists = lists.map(|list| list.replace(['[', ']'], ", ").replace('"', "'")).concat();
+    let must_pass = |test: &str| lists.contains(&format!(", '{test}', "));
+    Ok(Word {
+        applied: own("patch.diff"),
+        resolved: results.get(id).copied().filter(|_| output.is_some()),
+        has_failure: passed.iter().any(|(test, passed)| !passed && must_pass(test)),
+    })
 }

@@ -1,11 +1,12 @@
 //! SWE-bench Verified's grader: the `swebench` package.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{Grader, GraderVersion, Prediction};
+use super::batch::{Prediction, Word};
+use super::{Grader, GraderVersion, Watch};
 use crate::{Error, Result, Run, files, program};
 
 const HOW_TO_INSTALL: &str =
@@ -17,31 +18,32 @@ pub fn version(grader: &Grader) -> Result<GraderVersion> {
     version.ok_or_else(|| Error::usage("the grader `swebench` is not installed", HOW_TO_INSTALL))
 }
 
-pub fn command(
-    grader: &Grader,
-    run: &Run,
-    folder: &Path,
-    predictions: &[Prediction],
-    jobs: usize,
-) -> Result<Command> {
-    let prediction = |Prediction { id, patch, name, .. }: &Prediction| json!({"instance_id": id, "model_name_or_path": name, "model_patch": patch});
-    // Not JSON Lines, which it also splits at the Unicode line separators in a task's text.
+/// Not JSON Lines, which it also splits at the Unicode line separators in a task's text.
+pub fn inputs(predictions: &[Prediction]) -> [(&'static str, String); 2] {
     let instances: Vec<_> = predictions.iter().map(|it| &it.instance).collect();
-    files::write_json(&folder.join("dataset.json"), &instances)?;
-    files::write_json(
-        &folder.join("predictions.json"),
-        &Value::from_iter(predictions.iter().map(prediction)),
-    )?;
+    let patches = predictions.iter().map(|Prediction { id, patch, name, .. }| {
+        json!({"instance_id": id, "model_name_or_path": name, "model_patch": patch})
+    });
+    let patches = Value::from_iter(patches);
+    [("dataset.json", files::json(&instances)), ("predictions.json", files::json(&patches))]
+}
+
+pub fn command(grader: &Grader, run: &Run, folder: &Path, jobs: usize) -> Result<(Command, Watch)> {
     let mut command = grader.python()?;
     command.current_dir(folder).args(["-m", "swebench.harness.run_evaluation"]);
     command.args(["--dataset_name=dataset.json", "--predictions_path=predictions.json"]);
     command.arg(format!("--run_id={}", run.plan.run)).arg(format!("--max_workers={jobs}"));
-    Ok(command)
+    command.args(grader.timeout.map(|limit| format!("--timeout={}", limit.as_secs().max(1))));
+    Ok((command, Watch { marks: vec![format!(".{}", run.plan.run)], time_limit: None }))
 }
 
-/// The grader's copy of the patch that it applied, and its word if it gave one.
-pub fn ruling(run: &Run, folder: &Path, id: &str, name: &str) -> Result<(PathBuf, Option<bool>)> {
+pub fn word(run: &Run, folder: &Path, id: &str, name: &str) -> Result<Word> {
     let logs = folder.join(format!("logs/run_evaluation/{}/{name}/{id}", run.plan.run));
-    let report: Option<Value> = files::read_json_if_there(&logs.join("report.json"))?;
-    Ok((logs.join("patch.diff"), report.and_then(|report| report[id]["resolved"].as_bool())))
+    let report: Value = files::read_json_if_there(&logs.join("report.json"))?.unwrap_or_default();
+    let fails = |list| report[id]["tests_status"][list]["failure"] != json!([]);
+    Ok(Word {
+        applied: logs.join("patch.diff"),
+        resolved: report[id]["resolved"].as_bool(),
+        has_failure: fails("FAIL_TO_PASS") || fails("PASS_TO_PASS"),
+    })
 }

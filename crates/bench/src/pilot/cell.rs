@@ -1,6 +1,6 @@
 //! Runs one arm on one task, in a clone of its own, and validates the patch in another.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::{Arm, Request, Task};
-use crate::attempt::{self, Attempt, Collected, Ending, Setting};
+use crate::attempt::{self, Attempt, Attempts, Collected, Ending, Setting};
 use crate::error::At;
 use crate::history::forget_the_future;
 use crate::outcome::{Said, by_its_ending};
@@ -41,6 +41,14 @@ struct Ran {
     output: String,
 }
 
+impl Validation {
+    /// A command that the shell could not find or run.
+    pub fn unstartable(&self) -> Option<&str> {
+        let last = self.commands.last().filter(|it| matches!(it.exit, Exit::Code(126 | 127)));
+        last.map(|ran| &*ran.command)
+    }
+}
+
 /// A clone at a task's commit, with room beside it.
 struct Checkout(TempDir);
 
@@ -55,9 +63,15 @@ impl Checkout {
 }
 
 impl Workshop<'_> {
-    pub fn run(&self, task: &Task, arm: Arm, attempt: &Attempt) -> Result<()> {
-        // What an interrupted sitting left.
-        attempt.0.exists().then(|| fs::remove_dir_all(&attempt.0)).transpose().at(&attempt.0)?;
+    pub fn run(&self, task: &Task, arm: Arm, attempts: &Attempts) -> Result<()> {
+        // Work that is paid for stands, though its validation was cut short.
+        if let Some(last) = attempts.all().pop().filter(|it| !it.file(attempt::RESULT).exists())
+            && Said::during(&last)?.steps > 0
+            && last.file(attempt::ENDING).exists()
+        {
+            return self.conclude(task, arm, &last);
+        }
+        let attempt = &attempts.begin()?;
         let checkout = self.check_out(task)?;
         forget_the_future(&checkout.root())?;
         self.set_up(task, &checkout)?;
@@ -76,7 +90,10 @@ impl Workshop<'_> {
             &attempt.file(attempt::ENDING),
             &Ending { exit, duration_ms, patch: collected },
         )?;
+        self.conclude(task, arm, attempt)
+    }
 
+    fn conclude(&self, task: &Task, arm: Arm, attempt: &Attempt) -> Result<()> {
         let Said { steps, usage, .. } = Said::during(attempt)?;
         let conclusion =
             by_its_ending(attempt, arm.kind(), Meter { steps, usage, ..Meter::default() })?;
@@ -86,7 +103,8 @@ impl Workshop<'_> {
                 Error::failed(problem).with_hint("Mend that, and run the same command again.")
             );
         } else if conclusion.outcome == Outcome::Submitted {
-            files::write_json(&attempt.file(VALIDATION), &self.validate(task, &patch)?)?;
+            let validation = self.validate(task, &attempt.patch(conclusion.outcome)?)?;
+            files::write_json(&attempt.file(VALIDATION), &validation)?;
         }
         files::write_json(&attempt.file(attempt::RESULT), &conclusion)
     }
@@ -95,7 +113,8 @@ impl Workshop<'_> {
     fn work(&self, task: &Task, arm: Arm, checkout: &Checkout, attempt: &Attempt) -> Result<Exit> {
         let (Request { program, flags, .. }, text) = (self.request, checkout.beside("task.md"));
         files::write(&text, task.text())?;
-        let receipt = std::path::absolute(attempt.file(attempt::RECEIPT)).at(&attempt.0)?;
+        // Not in the pilot's folder, to which its arguments would then lead the agent.
+        let receipt = checkout.beside(attempt::RECEIPT);
         let mut command = program::command(program);
         command.args(arm.kind().arguments(&receipt.to_string_lossy())).args(flags);
         // Or `proofmark runs` would show a reviewer whose patch is whose.
@@ -103,7 +122,10 @@ impl Workshop<'_> {
         command.stdin(File::open(&text).at(&text)?);
         command.stdout(files::create(&attempt.file(attempt::EVENTS))?);
         command.stderr(files::create(&attempt.file(attempt::LOG))?);
-        let status = program::wait(&mut command.spawn().at(program)?, self.cancel)?;
+        let status = program::wait(&mut command.spawn().at(program)?, self.cancel, || ())?;
+        if receipt.exists() {
+            files::copy(&files::under(&receipt)?, &receipt, &attempt.file(attempt::RECEIPT))?;
+        }
         let signal = std::os::unix::process::ExitStatusExt::signal(&status);
         Ok(status.code().map_or(Exit::Signal(signal.unwrap_or(0)), Exit::Code))
     }
@@ -128,12 +150,17 @@ impl Workshop<'_> {
         let (from, root) = (manifest.parent().unwrap_or(Path::new("/")), checkout.root());
         let clone = ["clone", "--quiet", "--no-local", "--no-checkout", "--", &task.repository];
         let mut command = program::command("git");
+        // Outside the terminal's process group, a prompt would wait for ever.
+        command
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("SSH_ASKPASS_REQUIRE", "force")
+            .env("SSH_ASKPASS", "false");
         let cloned = program::output(command.current_dir(from).args(clone).arg(&root));
         cloned
             .and_then(|_| git(&root, &["checkout", "--quiet", "-B", "main", &task.commit]))
             .map_err(|error| {
                 let hint =
-                    "Check its `repository`, and that its `commit` is on a branch or tag there.";
+                    "Its `repository` must clone with no prompt, and have its `commit` on a branch or tag.";
                 Error::usage(format!("task {}: {error}", task.id), hint)
             })?;
         Ok(checkout)

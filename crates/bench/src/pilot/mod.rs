@@ -10,12 +10,14 @@ use std::path::{Path, PathBuf};
 
 use proofmark_exec::{Cancel, Host};
 use proofmark_gate::RunId;
+use proofmark_repo::Sha256;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::attempt::Attempt;
+use crate::attempt::Attempts;
 use crate::event::Events;
-use crate::{Error, Event, Kind, Result, Source, files};
+use crate::plan::differing;
+use crate::{Error, Event, Kind, Outcome, Result, Source, files};
 use cell::Workshop;
 pub use manifest::Task;
 pub use report::{CellRow, Report, Tally};
@@ -45,6 +47,10 @@ pub struct Request {
     pub flags: Vec<String>,
     /// Settles the order of the cells. A new one is drawn by default.
     pub seed: Option<u64>,
+    /// The person's config, which must stay the same from cell to cell. Only its hash is stored.
+    pub config: String,
+    /// Whether cells whose command failed, as when the provider is down, get another attempt.
+    pub retry: bool,
 }
 
 /// `pilot.json`.
@@ -54,6 +60,7 @@ struct Plan {
     run: RunId,
     solver: Source,
     flags: Vec<String>,
+    config_sha256: Sha256,
     tasks: Vec<Task>,
     /// The tasks whose validation passes with no patch at all.
     unproving: Vec<String>,
@@ -82,7 +89,8 @@ impl Arm {
 
 impl Request {
     pub fn new(manifest: PathBuf, out: PathBuf, program: PathBuf, source: Source) -> Self {
-        Self { manifest, out, program, source, flags: Vec::new(), seed: None }
+        let (flags, config) = Default::default();
+        Self { manifest, out, program, source, flags, seed: None, config, retry: false }
     }
 
     /// Runs every cell that has not ended yet. Set-up and validation commands run on `host`.
@@ -97,33 +105,53 @@ impl Request {
         let _lock = files::lock(&self.out)?;
         plan.iter().try_for_each(|plan| files::write_json(&self.out.join(PLAN), plan))?;
         let pilot = Pilot::open(&self.out)?;
-        let Plan { solver, flags, seed, cells, .. } = &pilot.plan;
-        let is_same_order = self.seed.is_none_or(|asked| asked == *seed);
-        if (solver, flags, &pilot.plan.tasks, true)
-            != (&self.source, &self.flags, &tasks, is_same_order)
-        {
-            return Err(Error::usage(
-                format!(
-                    "{} holds a pilot with other tasks or flags, or of another build",
-                    self.out.display()
-                ),
-                "To go on with it, repeat its command. For a new pilot, name another --out.",
-            ));
-        }
-        for (index, (cell, task, attempt)) in pilot.cells().enumerate() {
-            if attempt.conclusion()?.is_none() {
-                events(Event::CellStarted { cell: index + 1, cells: cells.len() });
-                workshop.run(task, cell.arm, &attempt)?;
+        self.confirm_it_goes_on_with(&pilot.plan, &tasks)?;
+        let failure = |attempts: &Attempts| -> Result<_> {
+            let conclusion = attempts.standing()?.map(|(_, conclusion)| conclusion);
+            Ok(conclusion.filter(|it| it.outcome == Outcome::SolverError).map(|it| it.detail))
+        };
+        for (index, (cell, task, attempts)) in pilot.cells().enumerate() {
+            if attempts.standing()?.is_none() || self.retry && failure(&attempts)?.is_some() {
+                events(Event::CellStarted { cell: index + 1, cells: pilot.plan.cells.len() });
+                workshop.run(task, cell.arm, &attempts)?;
+            }
+            if let Some(why) = failure(&attempts)? {
+                let message =
+                    format!("A cell's command failed. Add --retry to run it again: {why}");
+                events(Event::Warning { message });
             }
         }
         Ok(pilot)
+    }
+
+    fn confirm_it_goes_on_with(&self, plan: &Plan, tasks: &[Task]) -> Result<()> {
+        let differences = differing([
+            ("tasks", plan.tasks == tasks),
+            ("model or flags", plan.flags == self.flags),
+            ("config", plan.config_sha256 == Sha256::of(&self.config)),
+            ("seed", self.seed.is_none_or(|seed| seed == plan.seed)),
+            ("binary", plan.solver == self.source),
+        ]);
+        if differences.is_empty() {
+            return Ok(());
+        }
+        let (out, differences) = (self.out.display(), differences.join(", "));
+        Err(Error::usage(
+            format!("{out} holds a pilot that differs in its {differences}"),
+            "To go on with it, repeat its command. For a new pilot, name another --out.",
+        ))
     }
 
     /// Tries each task's repository and commands first, so that no cell is paid for in vain.
     fn plan(&self, tasks: &[Task], workshop: &Workshop, events: Events) -> Result<Plan> {
         let mut unproving = Vec::new();
         for task in tasks {
-            if workshop.validate(task, "")?.passed {
+            let unpatched = workshop.validate(task, "")?;
+            if let Some(command) = unpatched.unstartable() {
+                let message =
+                    format!("{}: `{command}` cannot be started, unless a patch adds it.", task.id);
+                events(Event::Warning { message });
+            } else if unpatched.passed {
                 let message = format!("The validation of {} passes with no patch at all.", task.id);
                 events(Event::Warning { message });
                 unproving.push(task.id.clone());
@@ -144,6 +172,7 @@ impl Request {
             run: RunId::generate(),
             solver: self.source.clone(),
             flags: self.flags.clone(),
+            config_sha256: Sha256::of(&self.config),
             tasks: tasks.into(),
             unproving,
             seed,
@@ -164,10 +193,10 @@ impl Pilot {
         })
     }
 
-    fn cells(&self) -> impl Iterator<Item = (&Cell, &Task, Attempt)> {
+    fn cells(&self) -> impl Iterator<Item = (&Cell, &Task, Attempts)> {
         (1..).zip(&self.plan.cells).filter_map(|(number, cell): (u32, _)| {
             let task = self.plan.tasks.iter().find(|task| task.id == cell.task)?;
-            Some((cell, task, Attempt(self.folder.join(format!("cells/{number:02}")))))
+            Some((cell, task, Attempts(self.folder.join(format!("cells/{number:02}")))))
         })
     }
 }

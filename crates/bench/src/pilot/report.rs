@@ -13,6 +13,8 @@ use crate::{Error, Limit, Outcome, Rate, Result, files};
 #[schemars(rename = "PilotReport")]
 #[non_exhaustive]
 pub struct Report {
+    /// The model and limits that both arms had.
+    pub flags: Vec<String>,
     pub baseline: Tally,
     pub orchestrated: Tally,
     /// Of McNemar's exact test on the pairs, two-sided.
@@ -28,7 +30,7 @@ pub struct Report {
 #[non_exhaustive]
 pub struct Tally {
     pub successes: Rate,
-    /// Patches that were handed over, and then failed validation or review.
+    /// Patches that the arm called done, with no limit cutting it short, and that then failed validation or review.
     pub false_dones: usize,
     /// As the arm's own events tell it.
     pub usage: Usage,
@@ -50,6 +52,8 @@ pub struct CellRow {
     pub review: Option<Review>,
     /// Validated, and accepted by a person.
     pub success: bool,
+    /// Why each earlier attempt did not count.
+    pub earlier_attempts: Vec<String>,
     pub usage: Usage,
     pub duration_ms: u64,
 }
@@ -64,13 +68,13 @@ impl Pilot {
             return Err(Error::usage(problem, "Run `proofmark pilot review` first."));
         }
         let mut cells = Vec::new();
-        for (cell, task, attempt) in self.cells() {
-            let conclusion = attempt.conclusion()?.unwrap_or_default();
+        for (cell, task, attempts) in self.cells() {
+            let Some((attempt, conclusion)) = attempts.standing()? else { continue };
             let validation: Option<Validation> =
                 files::read_json_if_there(&attempt.file(VALIDATION))?;
             let validated = validation.map(|it| it.passed);
             let review =
-                Case::of(task, &attempt)?.map(|case| self.review_of(&case)).transpose()?.flatten();
+                Case::of(task, &attempts)?.map(|case| self.review_of(&case)).transpose()?.flatten();
             cells.push(CellRow {
                 task: task.id.clone(),
                 arm: cell.arm,
@@ -80,6 +84,7 @@ impl Pilot {
                 success: validated == Some(true) && review.as_ref().is_some_and(|it| it.accepted),
                 validated,
                 review,
+                earlier_attempts: attempts.superseded()?.into_iter().map(|(_, why)| why).collect(),
                 usage: conclusion.usage,
                 duration_ms: conclusion.duration_ms,
             });
@@ -88,12 +93,19 @@ impl Pilot {
         let pairs = || cells.as_chunks().0.iter().map(|[one, other]| (one.success, other.success));
         let only = |winner| pairs().filter(|pair| *pair == winner).count();
         Ok(Report {
+            flags: self.plan.flags.clone(),
             baseline: Tally::of(&cells, Arm::Baseline),
             orchestrated: Tally::of(&cells, Arm::Orchestrated),
             p_value: exact_p(only((true, false)), only((false, true))),
             unproving: self.plan.unproving.clone(),
             cells,
         })
+    }
+}
+
+impl CellRow {
+    fn is_called_done(&self) -> bool {
+        self.outcome == Outcome::Submitted && self.limit.is_none()
     }
 }
 
@@ -104,7 +116,7 @@ impl Tally {
         own().for_each(|cell| usage += cell.usage);
         Self {
             successes: Rate::new(own().filter(|cell| cell.success).count(), own().count()),
-            false_dones: own().filter(|it| it.outcome == Outcome::Submitted && !it.success).count(),
+            false_dones: own().filter(|it| it.is_called_done() && !it.success).count(),
             usage,
             duration_ms: own().map(|cell| cell.duration_ms).sum(),
             review_minutes: own().filter_map(|cell| cell.review.as_ref()?.minutes).sum(),

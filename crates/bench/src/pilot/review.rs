@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Pilot, Task};
-use crate::attempt::Attempt;
+use crate::attempt::Attempts;
 use crate::{Error, Outcome, Result, files};
 
 /// All that a reviewer is shown. Nothing in it tells the arm, or what validation found.
@@ -44,11 +44,9 @@ struct Stored {
 
 impl Case {
     /// `None` for a cell that has not submitted a patch.
-    pub(super) fn of(task: &Task, attempt: &Attempt) -> Result<Option<Self>> {
-        let Some(conclusion) = attempt.conclusion()?.filter(|it| it.outcome == Outcome::Submitted)
-        else {
-            return Ok(None);
-        };
+    pub(super) fn of(task: &Task, attempts: &Attempts) -> Result<Option<Self>> {
+        let submitted = attempts.standing()?.filter(|(_, it)| it.outcome == Outcome::Submitted);
+        let Some((attempt, conclusion)) = submitted else { return Ok(None) };
         let patch = attempt.patch(conclusion.outcome)?;
         let patch_sha256 = Sha256::of(&patch);
         if conclusion.patch_sha256.as_ref() != Some(&patch_sha256) {
@@ -100,12 +98,12 @@ impl Pilot {
     /// None are shown while cells are left, or the order of their coming would tell their arms.
     fn cases(&self) -> Result<Vec<Case>> {
         let mut cases = Vec::new();
-        for (_, task, attempt) in self.cells() {
-            if attempt.conclusion()?.is_none() {
+        for (_, task, attempts) in self.cells() {
+            if attempts.standing()?.is_none() {
                 let hint = "Repeat its `pilot run` command.";
                 return Err(Error::usage("the pilot has cells that are not run yet", hint));
             }
-            cases.extend(Case::of(task, &attempt)?);
+            cases.extend(Case::of(task, &attempts)?);
         }
         cases.sort_by(|a, b| (&a.task, &a.label).cmp(&(&b.task, &b.label)));
         cases.dedup_by(|a, b| a.label == b.label);

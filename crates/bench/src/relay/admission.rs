@@ -3,6 +3,7 @@
 use proofmark_model::Upstream;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use crate::arm::route;
 
@@ -17,6 +18,8 @@ struct Request {
     mcp_servers: Option<Vec<IgnoredAny>>,
     plugins: Option<Vec<IgnoredAny>>,
     web_search_options: Option<IgnoredAny>,
+    #[serde(default, alias = "input")]
+    messages: Value,
 }
 
 #[derive(Deserialize)]
@@ -41,6 +44,24 @@ pub fn upstream_for<'a>(
     if request.web_search_options.is_some() || lists.iter().flatten().any(|it| !it.is_empty()) {
         return Err("the provider's access to the web is a way out of the container".into());
     }
+    if links_to_a_file(&request.messages) {
+        return Err("an address for the provider to fetch is a way out of the container".into());
+    }
     let serves = |it: &&Upstream| it.model() == request.model && route(it) + &it.path() == path;
     upstreams.iter().find(serves).ok_or(format!("the arm has no model {} at {path}", request.model))
+}
+
+/// Whether a part of a conversation gives an image or a document by its address.
+fn links_to_a_file(part: &Value) -> bool {
+    let is_link = |key: &str| part[key].as_str().is_some_and(|it| !it.starts_with("data:"));
+    match part {
+        Value::Array(parts) => parts.iter().any(links_to_a_file),
+        // A call's arguments are only text to the provider.
+        Value::Object(_) if part["type"] == "tool_use" => false,
+        Value::Object(fields) => {
+            ["url", "image_url", "file_url"].into_iter().any(is_link)
+                || fields.values().any(links_to_a_file)
+        }
+        _ => false,
+    }
 }

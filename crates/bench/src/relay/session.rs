@@ -156,17 +156,21 @@ impl Exchange<'_> {
         let value = |name: &str| Some((name.into(), headers.get(name)?.to_str().ok()?.into()));
         let passed: Vec<_> = PASSED_HEADERS.into_iter().filter_map(value).collect();
         let mut relayed = upstream.post(&passed, self.request.into()).await.map_err(|error| {
-            Answer { status: 502, ..refusal(Origin::Provider, &error.to_string()) }
+            let why = error.to_string();
+            Answer { status: 502, fault: Some(why.clone()), ..refusal(Origin::Provider, &why) }
         })?;
         (self.answer.status, self.answer.content_type) =
             (relayed.status, relayed.content_type.take());
         let mut body = self.begin(relayed.retry_after.as_deref());
-        while let Some(read) = relayed.read().await.transpose() {
+        loop {
+            let read = relayed.read().await;
+            // Before the client hears of it, since it may then end the attempt.
+            self.answer.fault = relayed.fault();
             let Ok(piece) = read else {
-                self.answer.broken = true;
                 body.abort("the provider's answer broke off");
                 break;
             };
+            let Some(piece) = piece else { break };
             self.answer.response.push_str(&piece);
             self.answer.usage = relayed.usage().unwrap_or_default();
             self.session.state().under_way.insert(self.number, self.answer.usage);

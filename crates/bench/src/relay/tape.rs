@@ -39,8 +39,8 @@ pub struct Answer {
     pub status: u16,
     pub content_type: Option<String>,
     pub response: String,
-    /// Whether the provider's connection failed before the end.
-    pub broken: bool,
+    /// How the provider failed, unless it was the request that was at fault.
+    pub fault: Option<String>,
     pub usage: Usage,
 }
 
@@ -88,17 +88,11 @@ impl Meter {
         match (answer.origin, answer.status) {
             (Origin::Limit(limit), _) => self.limit = Some(limit),
             (Origin::Relay, _) | (_, 0) => {}
-            (Origin::Provider, 200..300) => {
-                self.steps += 1;
-                self.provider_fault =
-                    answer.broken.then(|| "the provider's answer broke off".into());
-            }
             (Origin::Provider, status) => {
-                // Once the provider has taken a request, a 400 is about what the arm sent next.
-                let is_its_own = matches!(status, 401..=403 | 408 | 429 | 500..) || self.steps == 0;
-                let words: String = answer.response.chars().take(300).collect();
-                self.provider_fault =
-                    is_its_own.then(|| format!("the provider failed: HTTP {status} {words}"));
+                self.steps += u32::from((200..300).contains(&status));
+                // A provider that has taken no request at all may not know the model.
+                let words = || format!("HTTP {status} {:.300}", answer.response);
+                self.provider_fault = answer.fault.clone().or((self.steps == 0).then(words));
             }
         }
     }

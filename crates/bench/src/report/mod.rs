@@ -76,7 +76,7 @@ pub struct Row {
     pub steps: u32,
     pub usage: Usage,
     pub duration_ms: u64,
-    /// Why each earlier attempt did not count.
+    /// Why each earlier attempt, or grading, did not count.
     pub earlier_attempts: Vec<String>,
     #[serde(skip)]
     has_patch_to_grade: bool,
@@ -86,8 +86,7 @@ pub struct Row {
 
 impl Run {
     pub fn report(&self) -> Result<Report> {
-        let batches =
-            [Batch::open(self, Outcome::Submitted)?, Batch::open(self, Outcome::GateRejected)?];
+        let batches = Batch::both(self)?;
         let rows = self.plan.instances.iter().map(|id| self.row(id, &batches));
         let instances = rows.collect::<Result<Vec<_>>>()?;
         let (mut outcomes, mut limits, mut refusals) =
@@ -128,18 +127,17 @@ impl Run {
     }
 
     fn row(&self, id: &str, [submitted, rejected]: &[Batch; 2]) -> Result<Row> {
-        let (mut attempts, standing) = (self.attempts(id), self.standing(id)?);
-        attempts.truncate(attempts.len() - usize::from(standing.is_some()));
-        let conclusion = standing.map(|(_, conclusion)| conclusion).unwrap_or_default();
+        let attempts = self.attempts(id);
+        let conclusion = attempts.standing()?.map(|(_, it)| it).unwrap_or_default();
         let (mut usage, mut earlier_attempts) = (conclusion.usage, Vec::new());
-        for attempt in attempts {
+        for (attempt, reason) in attempts.superseded()? {
             usage += Meter::of_tape(&attempt.file(TAPE))?.usage;
-            earlier_attempts
-                .push(attempt.conclusion()?.map_or("interrupted".into(), |it| it.detail));
+            earlier_attempts.push(reason);
         }
         let is_rejected = conclusion.outcome == Outcome::GateRejected;
-        let ruling =
-            if is_rejected { rejected } else { submitted }.ruling(self, id, &conclusion)?;
+        let batch = if is_rejected { rejected } else { submitted };
+        let ruling = batch.ruling(id, &conclusion)?;
+        earlier_attempts.extend(vec!["the grader gave no ruling".into(); batch.earlier_errors(id)]);
         Ok(Row {
             id: id.into(),
             outcome: ruling.filter(|_| !is_rejected).unwrap_or(conclusion.outcome),
@@ -161,21 +159,20 @@ impl Run {
 impl Report {
     /// The figures in words, each with its label, for a page or a terminal.
     pub fn facts(&self) -> Vec<(&'static str, String)> {
-        let Plan { suite, selection, arm, models, solver, replay_of, .. } = &self.plan;
+        let Plan { suite, dataset, selection, arm, models, solver, replay_of, .. } = &self.plan;
         let players = arm.arguments.iter().filter(|it| {
             ["--worker=", "--verifier=", "--scout="].iter().any(|role| it.starts_with(role))
         });
         let models = match replay_of {
             Some(run) => format!("none: a replay of {run}"),
-            None => listed(models.keys()),
+            None => listed(models.iter().map(|(model, address)| format!("{model} at {address}"))),
         };
         let retried = self.instances.iter().filter(|it| !it.earlier_attempts.is_empty()).count();
-        let dollars =
-            |cost: Option<f64>| cost.map_or("unknown cost".into(), |it| format!("${it:.2}"));
         let per_solve =
             |tokens: f64| format!("{}, {tokens:.0} tokens", dollars(self.cost_per_solve));
         let facts = [
             ("suite", Some(format!("{suite}, {selection}"))),
+            ("dataset", Some(dataset.to_string())),
             ("arm", Some(listed([arm.kind.to_string()].iter().chain(players)))),
             ("models", Some(models)),
             ("solver", Some(solver.source.to_string())),
@@ -240,6 +237,11 @@ impl std::fmt::Display for GateRecord {
         )?;
         if *unknown > 0 { write!(f, ", {unknown} not known") } else { Ok(()) }
     }
+}
+
+fn dollars(cost: Option<f64>) -> String {
+    let digits = |cost: f64| if cost < 0.1 { 4 } else { 2 };
+    cost.map_or("unknown cost".into(), |cost| format!("${cost:.0$}", digits(cost)))
 }
 
 pub(crate) fn tokens(usage: &Usage) -> u64 {
