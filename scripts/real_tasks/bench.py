@@ -34,7 +34,9 @@ class Bench:
 
     def measure(self, name: str, script: dict[str, list[Act]], expected: dict[str, str], *flags: str) -> None:
         grader = ["--grader-python", str(self.grader), "--jobs", "2"]
-        exam = ["--suite", "swe-verified", "--dataset", "data.jsonl", *(f"--instance={it}" for it in expected)]
+        exam = ["--suite", "swe-verified", "--dataset", "data.jsonl"]
+        if len(expected) == 1:
+            exam += ["--instance", *expected]
         with model(script) as base_url:
             arm = ["--model", "deepseek/deepseek-flash", *flags]
             self.call("run", "--out", name, *exam, *arm, *grader, base_url=base_url)

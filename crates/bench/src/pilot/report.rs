@@ -30,7 +30,7 @@ pub struct Report {
 #[non_exhaustive]
 pub struct Tally {
     pub successes: Rate,
-    /// Patches that the arm called done, with no limit cutting it short, and that then failed validation or review.
+    /// Patches that the arm called done, and that then failed validation or review.
     pub false_dones: usize,
     /// As the arm's own events tell it.
     pub usage: Usage,

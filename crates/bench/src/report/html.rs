@@ -27,7 +27,7 @@ impl Report {
             (plots::outcomes(self))
             h2 { "Resolved, by repository" span.quiet { "with 95% intervals" } }
             (plots::repositories(self))
-            h2 { "Resolved, by tokens" span.quiet { "how many would be left with a lower limit on each instance" } }
+            h2 { "Resolved, by tokens" span.quiet { "with a lower limit on each instance" } }
             (plots::within_tokens(self))
             h2 { "Instances" }
             div.sheet { table {
@@ -35,7 +35,7 @@ impl Report {
                 @for row in &self.instances { (instance(row)) }
             } }
             footer {
-                "Run " (plan.run) ", on " (visible(&plan.dataset.origin)) " (" code { (plan.dataset.sha256) } "). "
+                "Run " (plan.run) ", on a dataset with hash " code { (plan.dataset.sha256) } ". "
                 "A score is publishable only if " code { "proofmark bench validate" } " says so."
             }
         };

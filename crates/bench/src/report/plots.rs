@@ -14,7 +14,8 @@ pub fn outcomes(report: &Report) -> Markup {
     html! {
         div.plot { @for (outcome, count) in &report.outcomes {
             span { (outcome) }
-            svg.(tone(*outcome)) { rect width=(percent(*count as f64 / report.resolved.of as f64)) height="100%" {} }
+            @let share = *count as f64 / report.resolved.of as f64;
+            svg.(tone(*outcome)) { rect width=(percent(share)) height="100%" {} }
             span { (count) }
         } }
     }
