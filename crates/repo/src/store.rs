@@ -180,7 +180,11 @@ impl Store {
 
     /// Applies a patch that was made for another tree. A conflict is [`Error::DoesNotApply`].
     pub fn merge(&self, tree: &TreeId, patch: &[u8]) -> Result<TreeId> {
-        self.apply_with(tree, patch, &["--3way"])
+        match self.apply_with(tree, patch, &["--3way"]) {
+            // Git before 2.32 cannot merge without a working tree, so every hunk must fit as it is.
+            Err(Error::DoesNotApply(why)) if why.contains("--3way") => self.apply(tree, patch),
+            merged => merged,
+        }
     }
 
     fn apply_with(&self, tree: &TreeId, patch: &[u8], options: &[&str]) -> Result<TreeId> {
