@@ -21,6 +21,8 @@ pub struct Case {
     pub base: TreeId,
     pub base_time: SystemTime,
     pub candidate: TreeId,
+    /// In a conversation, the tree whose tests hold beside those of the base.
+    pub earlier: Option<TreeId>,
 }
 
 /// Who follows a judgement, and can stop it.
@@ -73,7 +75,8 @@ impl Case {
             receipt.record(&event);
             events(&event);
         };
-        let gate = Gate::new(&workspaces, run, plan, self.base.clone(), self.base_time);
+        let gate = Gate::new(&workspaces, run, plan, self.base.clone(), self.base_time)
+            .holding_to(self.earlier.clone());
         let judged = gate.judge(&self.candidate, cancel, &|event| emit(Event::Gate(event)));
         for patch in workspaces.close()? {
             emit(Event::Run(Progress::EditsRescued { patch: patch.display().to_string() }));

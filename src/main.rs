@@ -24,6 +24,7 @@ mod screen;
 mod signals;
 mod sitting;
 mod terminal;
+mod test_baseline;
 mod tmux;
 mod trust;
 mod workbench;

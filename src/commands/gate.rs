@@ -35,7 +35,7 @@ pub fn gate(context: &Context, args: Args) -> Result<u8> {
         None => snapshot.tree.clone(),
     };
 
-    let case = Case { snapshot, base, base_time, candidate };
+    let case = Case { snapshot, base, base_time, candidate, earlier: None };
     let (judgement, receipt) = case.judge(context, &mut repository, &args.gate)?;
     let terminal = context.terminal;
     if args.patch.is_none() && !args.staged && repository.working_tree()? != case.candidate {

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
-use proofmark_gate::{Judgement, Receipt};
-use proofmark_repo::{Isolation, Repository, Workspaces};
+use proofmark_gate::{Judgement, Receipt, Verdict};
+use proofmark_repo::{Isolation, Repository, TreeId, Workspaces};
 use proofmark_solve::{Event, Progress};
 
 use crate::context::Context;
@@ -41,12 +41,39 @@ pub fn verify(context: &Context, args: Args) -> Result<u8> {
         let isolation = args.in_place.then_some(Isolation::InPlace);
         (rerun(context, &receipt, &repository, isolation)?, repository.working_tree()?)
     } else {
-        (receipt.judgement, tree)
+        let Receipt { mut judgement, today, .. } = receipt;
+        let note = today.map(|today| other_rules(&judgement.verdict, &today));
+        judgement.verdict.notes.splice(..0, note);
+        (judgement, tree)
     };
-    judgement.verdict = judgement.verdict.applied_to(&current);
+    let differing = differing_files(&repository, &judgement, &current);
+    judgement.verdict = judgement.verdict.applied_to(&current, &differing);
     let occasion = Occasion::Verify { signer: signer.as_deref(), reran };
     context.terminal.verdict(&judgement, &folder, occasion)?;
     Ok(exit::of(&judgement.verdict))
+}
+
+fn other_rules(stored: &Verdict, today: &Verdict) -> String {
+    format!(
+        "This verdict is from version {} of the rules. Today's rules would judge its evidence \
+         differently: {}, {}. Use --rerun to judge the change by them.",
+        stored.rules_version,
+        if today.is_accepted() { "accepted" } else { "rejected" },
+        today.reason
+    )
+}
+
+/// None, if this clone has neither the tree that was judged nor its base.
+fn differing_files(
+    repository: &Repository,
+    judgement: &Judgement,
+    current: &TreeId,
+) -> Vec<String> {
+    let (store, verdict) = (repository.store(), &judgement.verdict);
+    let changes = store
+        .changes(&verdict.tree, current)
+        .or_else(|_| store.changes(&store.apply(&verdict.base_tree, &judgement.patch)?, current));
+    changes.unwrap_or_default().iter().map(|it| it.path.display().to_string()).collect()
 }
 
 fn rerun(

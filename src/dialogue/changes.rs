@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::failure::{Failure, Result};
 use crate::saving::save_json;
 use crate::terminal::text;
+use crate::test_baseline::TestBaseline;
 
 const VERSION: u32 = 1;
 const LABEL_COLUMNS: usize = 60;
@@ -33,6 +34,9 @@ struct Trees {
     turns: Vec<Turn>,
     /// Whether one that changed none has come after them.
     has_later_turn: bool,
+    /// Absent until a turn has ended, and `start` stands for it till then.
+    #[serde(default)]
+    baseline: Option<TestBaseline>,
 }
 
 /// A tree to judge a change from, and when it was the working tree.
@@ -77,6 +81,7 @@ impl Trees {
             accepted: Vec::new(),
             turns: Vec::new(),
             has_later_turn: false,
+            baseline: None,
         }
     }
 }
@@ -112,6 +117,12 @@ impl Changes {
         )
     }
 
+    /// The tree whose tests hold in every turn.
+    pub fn test_baseline(&self) -> Option<TreeId> {
+        let trees = self.trees.as_ref()?;
+        Some(trees.baseline.as_ref().map_or(&trees.start.tree, |it| &it.tree).clone())
+    }
+
     /// Counts only if the verdict covers all that was not accepted before.
     pub fn note_accepted(&mut self, base: &TreeId, candidate: &TreeId) -> Result<()> {
         let is_whole = self.base_for(candidate).is_some_and(|it| it.tree == *base);
@@ -131,7 +142,10 @@ impl Changes {
             self.trees = Some(Trees::from(Mark::now(snapshot.tree.clone())));
             self.save()?;
         }
-        Ok(Outset { snapshot, head: self.repository.head_tree()? })
+        let head = self.repository.head_tree()?;
+        let baselines = self.trees.iter_mut().flat_map(|trees| &mut trees.baseline);
+        baselines.for_each(|it| it.note_prompt(head.clone()));
+        Ok(Outset { snapshot, head })
     }
 
     pub fn end_turn(
@@ -140,7 +154,13 @@ impl Changes {
         label: &str,
     ) -> Result<()> {
         let (store, after) = (self.repository.store(), self.repository.working_tree()?);
-        self.trees.iter_mut().for_each(|trees| trees.has_later_turn = after == before.tree);
+        let head_now = self.repository.head_tree()?;
+        for Trees { has_later_turn, baseline, start, .. } in self.trees.iter_mut() {
+            *has_later_turn = after == before.tree;
+            baseline
+                .get_or_insert_with(|| TestBaseline::new(start.tree.clone()))
+                .note_stop(head_now.clone());
+        }
         if after == before.tree {
             return self.save();
         }
@@ -157,7 +177,7 @@ impl Changes {
         });
         let reversals: Vec<_> = changes.into_iter().map(|it| (it.path, it.old)).collect();
         let before = store.edit(&after, &reversals)?;
-        let moved_head = self.repository.head_tree()? != head;
+        let moved_head = head_now != head;
         let turn = Turn { label: text::clipped(label, LABEL_COLUMNS), before, after, moved_head };
         self.trees.iter_mut().for_each(|trees| trees.turns.push(turn.clone()));
         self.save()

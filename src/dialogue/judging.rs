@@ -131,9 +131,10 @@ impl Dialogue<'_> {
             audience.say("Nothing has changed, so there is nothing to judge.");
             return Ok(None);
         };
+        let earlier = changes.test_baseline();
         let repository = &mut changes.repository;
         let plan = Plan::new(repository, &base, Some(&candidate), &flags.options(config), proof);
-        let case = Case { snapshot, base, base_time: time, candidate };
+        let case = Case { snapshot, base, base_time: time, candidate, earlier };
         let onlooker =
             Onlooker { started: &|_, _, _| (), events: &|it| audience.event(it), cancel };
         let (judgement, receipt) =

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use console::Style;
+use proofmark_repo::{FileDiff, LineKind};
 use similar::TextDiff;
 
 use super::line::{Line, dim, plain};
@@ -62,18 +63,16 @@ pub fn beginning(diff: &[Line]) -> Vec<Line> {
 
 /// One of git's, less what only git needs.
 pub fn patch(patch: &str) -> Vec<Line> {
-    let (mut lines, mut is_in_hunk) = (Vec::new(), false);
-    for line in patch.lines() {
-        is_in_hunk = line.starts_with("@@") || is_in_hunk && !line.starts_with("diff --git ");
-        if is_in_hunk {
-            lines.push(of_hunk(line));
-        } else if let Some(paths) = line.strip_prefix("diff --git ") {
-            // Both are the same, since renames are not looked for.
-            let path = paths.get(paths.len() / 2 + 1..).unwrap_or(paths).replacen("b/", "", 1);
-            lines.extend([Line::default(), Line::of(plain().bold(), &path)]);
-        } else if ["new ", "deleted ", "GIT binary"].iter().any(|it| line.starts_with(it)) {
-            lines.push(Line::of(dim(), INDENT).and(dim(), line));
-        }
+    let mut lines = Vec::new();
+    for file in FileDiff::parse(patch.as_bytes()) {
+        lines.extend([Line::default(), Line::of(plain().bold(), &text::line(&file.path))]);
+        lines.extend(file.lines.iter().map(|line| {
+            let words = String::from_utf8_lossy(line.bytes);
+            match line.kind {
+                LineKind::Remark => Line::of(dim(), INDENT).and(dim(), &words),
+                _ => of_hunk(&words),
+            }
+        }));
     }
     lines
 }

@@ -178,6 +178,7 @@ fn of_gate(event: &gate::Event) -> Option<Line> {
             let how = match attempt {
                 _ if *cached => "cached".into(),
                 Attempt::First => format!("{:.1}s", *duration_ms as f64 / 1e3),
+                Attempt::Alone => "one test by itself, to see what it runs".into(),
                 Attempt::Clean => "without ignored output".into(),
                 _ => "again, to rule out chance".into(),
             };

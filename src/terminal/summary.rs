@@ -194,6 +194,8 @@ fn whereabouts(judgement: &Judgement, delivery: Option<&Delivery>) -> String {
 fn next(verdict: &Verdict, occasion: Occasion, patch: &str) -> Vec<String> {
     let blockers = |kind| verdict.findings.iter().filter(move |it| it.blocking && it.kind == kind);
     let has = |kind| blockers(kind).next().is_some();
+    let changed_expectation =
+        verdict.findings.iter().find(|it| it.kind == Kind::ExpectationChanged && it.is_warning());
     let (mut steps, apply) = (Vec::new(), git_apply());
     steps.extend(match occasion {
         Occasion::Solve(Some(Delivery::Applied)) => {
@@ -219,6 +221,12 @@ fn next(verdict: &Verdict, occasion: Occasion, patch: &str) -> Vec<String> {
         Occasion::Gate if !verdict.is_accepted() => {
             Some("Mend what blocks, and run the gate again.".into())
         }
+        Occasion::Gate if !verdict.proved && verdict.untested.is_some_and(|it| it.test_files > 0) => {
+            Some("Name a check that runs the changed tests, with --check.".into())
+        }
+        Occasion::Gate if !verdict.proved && changed_expectation.is_some() => changed_expectation.map(|it| {
+            format!("If the new expectation is right, say so with `--waive {}`. It then counts as proof.", it.id)
+        }),
         Occasion::Gate if !verdict.proved => {
             Some("If behaviour changed, add a test that fails without the change.".into())
         }

@@ -1,10 +1,9 @@
 //! The one thing that is taken out of a patch: entries that a grader's text format cannot carry.
 
 use bstr::ByteSlice;
+use proofmark_repo::FileDiff;
 
 use crate::{Error, Result};
-
-const HEADER: &[u8] = b"diff --git ";
 
 #[derive(Debug, PartialEq)]
 pub struct Submission {
@@ -15,36 +14,19 @@ pub struct Submission {
 
 /// Splits a patch that has no renames. An entry is binary if git says so, or if it is not UTF-8.
 pub fn without_binaries(patch: &[u8]) -> Result<Submission> {
-    let mut entries: Vec<(&[u8], Vec<u8>)> = Vec::new();
-    for line in patch.lines_with_terminator() {
-        // A change of type is two entries under one header, which stand or fall together.
-        if line.starts_with(HEADER) && entries.last().is_none_or(|(header, _)| *header != line) {
-            entries.push((line, Vec::new()));
-        }
-        entries.last_mut().ok_or_else(malformed)?.1.extend(line);
+    let files = FileDiff::parse(patch);
+    let understood: usize = files.iter().map(|file| file.bytes.len()).sum();
+    if understood != patch.len() || patch.last().is_some_and(|last| *last != b'\n') {
+        return Err(Error::failed("git's patch is malformed"));
     }
     let mut submission = Submission { text: String::new(), dropped: Vec::new() };
-    for (header, entry) in entries {
-        let path = path_in(header).filter(|_| entry.ends_with(b"\n")).ok_or_else(malformed)?;
-        match entry.to_str().ok().filter(|text| !text.contains("\nGIT binary patch\n")) {
+    for file in files {
+        match file.bytes.to_str().ok().filter(|_| !file.is_binary) {
             Some(text) => submission.text.push_str(text),
-            None => submission.dropped.push(path),
+            None => submission.dropped.push(file.quoted_path),
         }
     }
     Ok(submission)
-}
-
-/// A header names one path twice, so its middle parts them even if they hold spaces.
-fn path_in(header: &[u8]) -> Option<String> {
-    let names = header.strip_prefix(HEADER)?.strip_suffix(b"\n")?.to_str().ok()?;
-    let (old, new) = names.split_at_checked(names.len() / 2)?;
-    let path = old.trim_start_matches('"').strip_prefix("a/")?;
-    let is_same = new.strip_prefix(' ')?.trim_start_matches('"').strip_prefix("b/")? == path;
-    is_same.then(|| if old.starts_with('"') { format!("\"{path}") } else { path.into() })
-}
-
-fn malformed() -> Error {
-    Error::failed("git's patch is malformed")
 }
 
 #[cfg(test)]

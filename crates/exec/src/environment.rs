@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
-use crate::{Caches, Confinement, Host, Layout};
+use crate::{Caches, Confinement, Home, Host, Layout, home};
 
 /// Git sets these for its hooks. Left in place, they would aim any `git` at the user's repository.
 pub const GIT_LOCATION_VARIABLES: [&str; 8] = [
@@ -46,7 +47,7 @@ pub(crate) struct Environment {
 }
 
 impl Environment {
-    pub fn new(host: &Host, layout: &Layout) -> Self {
+    pub fn new(host: &Host, layout: &Layout) -> io::Result<Self> {
         let mut this = Self { variables: std::env::vars_os().collect(), caches: Vec::new() };
         let secrets = host.settings.secret_variables.iter().map(String::as_str);
         for name in secrets.chain(GIT_LOCATION_VARIABLES).chain(["OLDPWD"]) {
@@ -63,8 +64,35 @@ impl Environment {
             this.variables.remove(&OsString::from("SSH_AUTH_SOCK"));
             CACHES.iter().for_each(|cache| this.place(cache, host, layout));
         }
+        if let Some(real) = std::env::home_dir().filter(|_| layout.home == Home::Mirror) {
+            this.mirror_home(&real, host, layout)?;
+        }
         this.variables.extend(layout.env.iter().cloned());
-        this
+        Ok(this)
+    }
+
+    fn mirror_home(&mut self, real: &Path, host: &Host, layout: &Layout) -> io::Result<()> {
+        let stand_in = layout.temp().join("home");
+        let mut linked = [&host.settings.hidden[..], std::slice::from_ref(&layout.root)].concat();
+        for Cache { variable, under_home, .. } in &CACHES {
+            let Some(usual) = under_home.map(|it| real.join(it)) else { continue };
+            // With nothing to confine it, a tool may make its cache, which must outlast the home.
+            let is_unset = |name: &&str| !self.variables.contains_key(&OsString::from(name));
+            if let Some(name) = variable.filter(is_unset).filter(|_| !usual.exists()) {
+                self.set(name, &usual);
+            }
+            linked.push(usual);
+        }
+        home::mirror(real, &stand_in, &linked)?;
+        for name in ["XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"] {
+            let folder = std::env::var_os(name).map(PathBuf::from).unwrap_or_default();
+            folder
+                .strip_prefix(real)
+                .iter()
+                .for_each(|inside| self.set(name, stand_in.join(inside)));
+        }
+        self.set("HOME", stand_in);
+        Ok(())
     }
 
     fn set(&mut self, name: &str, value: impl Into<OsString>) {

@@ -16,6 +16,7 @@ pub struct Layout {
     /// Applied in order, after the workspace itself.
     pub mounts: Vec<Mount>,
     pub caches: Caches,
+    pub home: Home,
     pub env: Vec<(OsString, OsString)>,
 }
 
@@ -29,6 +30,7 @@ impl Layout {
             private,
             mounts: Vec::new(),
             caches: Caches::Shared,
+            home: Home::Own,
             env: Vec::new(),
         }
     }
@@ -74,4 +76,15 @@ pub enum Caches {
     Layered,
     /// They are thrown away where layers work, and refused or sent elsewhere where not.
     Protected,
+}
+
+/// What commands have for a home folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Home {
+    /// The user's own, which a confined command cannot write to.
+    Own,
+    /// The user's own, under a layer that is thrown away. Where that fails, it is [`Self::Mirror`].
+    Layer,
+    /// A temporary folder with the same content.
+    Mirror,
 }

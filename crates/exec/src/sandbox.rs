@@ -17,7 +17,7 @@ use crate::environment::Environment;
 use crate::output::HeadAndTail;
 use crate::wire::{self, Frame, Matches, Reply, Request, Setup};
 use crate::{
-    Cancel, Confinement, Error, Exchange, Exit, Finished, Host, Job, Layout, Piped, Result,
+    Cancel, Confinement, Error, Exchange, Exit, Finished, Home, Host, Job, Layout, Piped, Result,
     Running, SERVE_ARGUMENT, Settings, server,
 };
 
@@ -38,6 +38,17 @@ enum Server {
 
 impl Sandbox {
     pub fn start(host: &Host, layout: &Layout) -> Result<Self> {
+        if layout.home != Home::Layer {
+            return Self::start_as_laid_out(host, layout);
+        }
+        // Not every file system can be under a layer, nor a folder with other mounts in it.
+        let layered = host.has_layers().then(|| Self::start_as_laid_out(host, layout).ok());
+        let mirrored =
+            || Self::start_as_laid_out(host, &Layout { home: Home::Mirror, ..layout.clone() });
+        layered.flatten().map_or_else(mirrored, Ok)
+    }
+
+    fn start_as_laid_out(host: &Host, layout: &Layout) -> Result<Self> {
         if host.confinement() == Confinement::Landlock
             && let Some(hidden) = host.settings.hidden.iter().find(|path| layout.holds(path))
         {
@@ -64,7 +75,7 @@ impl Sandbox {
     fn spawn(host: &Host, layout: &Layout) -> io::Result<Self> {
         fs::create_dir_all(layout.scratch())?;
         fs::create_dir_all(layout.temp())?;
-        let Environment { variables, caches } = Environment::new(host, layout);
+        let Environment { variables, caches } = Environment::new(host, layout)?;
         let mut command = match host.confinement() {
             Confinement::Bubblewrap => bubblewrap::command(host, layout, &caches)?,
             Confinement::Landlock | Confinement::Off => {

@@ -2,7 +2,7 @@ use proofmark_exec::Exit;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Attempt, Counts, Trial};
+use crate::{Attempt, Counts, Scenario, Trial};
 
 /// What the gate is doing.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -10,12 +10,12 @@ use crate::{Attempt, Counts, Trial};
 #[non_exhaustive]
 pub enum Event {
     CheckStarted {
-        trial: Trial,
+        trial: Scenario,
         attempt: Attempt,
         command: String,
     },
     CheckFinished {
-        trial: Trial,
+        trial: Scenario,
         attempt: Attempt,
         command: String,
         exit: Exit,

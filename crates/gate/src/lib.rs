@@ -7,35 +7,39 @@
 mod change;
 pub mod config;
 mod detect;
+mod ecosystems;
 mod error;
 mod event;
 mod evidence;
 mod finding;
-mod makefile;
-mod package_json;
 mod plan;
 mod receipt;
 pub mod report;
 pub mod review;
 mod runners;
+mod syntax;
 mod text;
 mod trials;
 mod verdict;
 mod wrappers;
 
-pub use change::{Change, ChangedFile, Edit, Selection, Side};
+pub use change::{
+    Change, ChangedFile, Edit, Effect, LoosenedCheck, Secret, Selection, Side, TestEdit,
+};
 pub use detect::Detected;
 pub use error::Error;
 pub use event::Event;
 pub use evidence::{
-    Attempt, Counts, Evidence, Execution, Report, RunId, Scope, Status, Step, TestResult, Trees,
-    Trial,
+    Attempt, Counts, Coverage, EarlierTests, Evidence, Execution, Family, FileCoverage, Method,
+    Report, RunId, Scenario, Scope, Status, Step, Substance, TestId, TestResult, Trees, Trial,
 };
 pub use finding::{Finding, FindingId, Kind};
 pub use plan::{Check, Options, Origin, Plan, Proof};
 pub use receipt::{Receipt, ReceiptFolder, SigningKey, Statement};
 pub use runners::{SHIM_ARGUMENT, stand_in};
 pub use trials::{Gate, Judgement};
-pub use verdict::{LedgerEntry, Outcome, Standing, Strength, Verdict, Witness, verdict};
+pub use verdict::{
+    LedgerEntry, Outcome, RULES_VERSION, Standing, Strength, Untested, Verdict, Witness, verdict,
+};
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use proofmark_repo::{Store, TreeId};
+use regex::Regex;
 
 use crate::Result;
 
@@ -50,4 +51,9 @@ pub fn reachable<'a, Next: IntoIterator<Item = &'a str>>(
         }
     }
     found
+}
+
+/// A regular expression that is a constant of ours.
+pub fn pattern(fixed: &str) -> Regex {
+    Regex::new(fixed).expect("the pattern is valid")
 }

@@ -2,9 +2,10 @@
 
 use proofmark_repo::{Store, TreeId};
 
-use crate::makefile::{self, Makefile};
+use crate::ecosystems::make::makefile::{self, Makefile};
+use crate::ecosystems::node::package_json;
 use crate::text::{self, words};
-use crate::{Check, Result, package_json};
+use crate::{Check, Result};
 
 /// A check's command, then the recipes and package scripts that it may run, one a line.
 pub fn unwrapped(store: &Store, tree: &TreeId, check: &Check) -> Result<String> {

@@ -102,6 +102,8 @@ pub(crate) fn refuse_to_displace(
 fn is_disposable(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default();
     DISPOSABLE_FOLDERS.iter().any(|known| name == *known)
+        // With Gradle's record of earlier builds, a test task may be skipped as up to date.
+        || name == ".gradle"
         || name == ".coverage"
         || path.extension().is_some_and(|extension| extension == "pyc")
 }

@@ -5,6 +5,7 @@
 
 mod commits;
 mod delivery;
+mod diff;
 mod error;
 mod folders;
 mod git;
@@ -17,6 +18,7 @@ mod store;
 mod work_tree;
 mod workspace;
 
+pub use diff::{DiffLine, FileDiff, LineKind, Replacement};
 pub use error::{Error, speaks_of_full_disk};
 pub use git::version as git_version;
 pub use ids::{Sha256, TreeId};

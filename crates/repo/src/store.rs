@@ -130,6 +130,23 @@ impl Store {
         self.git().args(["cat-file", "blob", &entry.id]).bytes()
     }
 
+    /// The same for many entries, with one call to git.
+    pub fn contents<'e>(&self, entries: impl Iterator<Item = &'e Entry>) -> Result<Vec<Vec<u8>>> {
+        let ids: String = entries.map(|entry| format!("{}\n", entry.id)).collect();
+        let output = self.git().args(["cat-file", "--batch=%(objectsize)"]).input(&*ids).bytes()?;
+        let mut rest = &output[..];
+        let next = |_| {
+            let (size, after) = rest.split_once_str("\n")?;
+            let (content, after) = after.split_at_checked(size.to_str().ok()?.parse().ok()?)?;
+            rest = after.get(1..)?;
+            Some(content.to_vec())
+        };
+        ids.lines().map(next).collect::<Option<_>>().ok_or_else(|| Error::Git {
+            command: "cat-file".into(),
+            message: "an object is missing".into(),
+        })
+    }
+
     /// A file's content, if the tree has a regular file there.
     pub fn read(&self, tree: &TreeId, path: &Path) -> Result<Option<Vec<u8>>> {
         self.entry(tree, path)?.filter(Entry::is_file).map(|file| self.content(&file)).transpose()

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use proofmark_gate::review::{Objection, Probe, Review};
-use proofmark_gate::{Finding, FindingId, Gate, Judgement, Kind, Trees};
+use proofmark_gate::{Finding, FindingId, Gate, Judgement, Kind, RULES_VERSION, Trees};
 use proofmark_repo::{Sha256, TreeId};
 
 use crate::error::Step;
@@ -24,7 +24,9 @@ impl Assessor<'_> {
     /// The machine's own judgement.
     pub fn try_out(&self, tree: &TreeId) -> Step<Judgement> {
         let solver = self.stage.solver;
-        let stored = solver.journal.once(&self.key("gate", tree), || {
+        // Evidence that was gathered for other rules may lack what these need.
+        let key = self.key(&format!("gate-rules{RULES_VERSION}"), tree);
+        let stored = solver.journal.once(&key, || {
             self.base_is_tried.wait();
             let tried =
                 solver.in_time(|cancel| self.gate.judge(tree, cancel, &|it| solver.emit_gate(it)));

@@ -18,7 +18,7 @@ pub fn pre_commit(context: &Context, flags: &GateFlags) -> Result<u8> {
             .result(&Record::NothingStaged, "Nothing is staged, so nothing is judged.")?;
         return Ok(exit::SUCCESS);
     }
-    let case = Case { snapshot: repository.snapshot()?, base, base_time, candidate };
+    let case = Case { snapshot: repository.snapshot()?, base, base_time, candidate, earlier: None };
     let (judgement, receipt) = case.judge(context, &mut repository, flags)?;
     context.terminal.verdict(&judgement, &receipt, Occasion::Gate)?;
     Ok(exit::of(&judgement.verdict))

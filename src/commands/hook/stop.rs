@@ -91,6 +91,7 @@ fn read_call() -> Result<Call> {
 fn conclude(context: &Context, call: &Call, args: &Args, turn: &mut Turn) -> Result<Answer> {
     let mut repository = gate::repository(context, &args.gate)?;
     let (tree, head) = (repository.working_tree()?, repository.head_tree()?);
+    turn.baseline.iter_mut().for_each(|it| it.note_stop(head.clone()));
     if tree == turn.base {
         turn.end_clear(tree);
         return Ok(Answer::default());
@@ -129,7 +130,9 @@ fn judge(
 ) -> Result<Judged> {
     let snapshot = repository.snapshot()?;
     let candidate = snapshot.tree.clone();
-    let case = Case { snapshot, base: turn.base.clone(), base_time: turn.base_time, candidate };
+    let earlier = turn.baseline.as_ref().map(|it| it.tree.clone());
+    let case =
+        Case { snapshot, base: turn.base.clone(), base_time: turn.base_time, candidate, earlier };
     let (judgement, receipt) = case.judge(context, repository, flags)?;
     Ok(Judged { verdict: judgement.verdict, receipt })
 }

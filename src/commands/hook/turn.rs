@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::saving::save_json;
+use crate::test_baseline::TestBaseline;
 
 #[derive(Serialize, Deserialize)]
 pub struct Turn {
@@ -24,6 +25,7 @@ pub struct Turn {
     /// How often it has been sent back since it last stopped.
     pub retries: u32,
     pub rejection: Option<Judged>,
+    pub baseline: Option<TestBaseline>,
     /// The linked working trees that were there before this turn.
     other_roots: Vec<PathBuf>,
     stage: Stage,
@@ -54,15 +56,19 @@ impl Turn {
     pub fn after(earlier: Option<Self>, repository: &Repository) -> Result<Self> {
         let (tree, branch) = (repository.working_tree()?, repository.head_ref()?);
         let (head, other_roots) = (repository.head_tree()?, repository.linked_roots()?);
-        match earlier.filter(|it| it.root == repository.root()) {
+        let earlier = earlier.filter(|it| it.root == repository.root());
+        let mut baseline = earlier.as_ref().and_then(|it| it.baseline.clone());
+        baseline.iter_mut().for_each(|it| it.note_prompt(head.clone()));
+        let turn = match earlier {
             Some(turn) if matches!(&turn.stage, Stage::Open { branch: was } if *was == branch) => {
-                Ok(Self { settled: tree, other_roots, ..turn })
+                Self { settled: tree, other_roots, ..turn }
             }
             Some(turn) if matches!(&turn.stage, Stage::Unproved { head: was } if *was == head) => {
-                Ok(Self { settled: tree, other_roots, stage: Stage::Open { branch }, ..turn })
+                Self { settled: tree, other_roots, stage: Stage::Open { branch }, ..turn }
             }
-            _ => Self::starting_at(repository, (tree, SystemTime::now())),
-        }
+            _ => Self::starting_at(repository, (tree, SystemTime::now()))?,
+        };
+        Ok(Self { baseline: baseline.or(turn.baseline), ..turn })
     }
 
     pub fn starting_at(
@@ -72,6 +78,7 @@ impl Turn {
         Ok(Self {
             root: repository.root().into(),
             settled: base.clone(),
+            baseline: Some(TestBaseline::new(base.clone())),
             base,
             base_time,
             retries: 0,

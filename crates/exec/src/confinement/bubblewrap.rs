@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fs, io};
 
-use crate::{Caches, Host, Layout, Mount, SERVE_ARGUMENT, Settings};
+use crate::{Caches, Home, Host, Layout, Mount, SERVE_ARGUMENT, Settings};
 
 /// Our program's own path may be covered by the workspace.
 pub const PROGRAM: &str = "/run/proofmark/sandbox";
@@ -36,8 +36,16 @@ pub fn command(host: &Host, layout: &Layout, caches: &[PathBuf]) -> io::Result<C
         host.has_layers() && !points.any(|at| at != folder && Path::new(at).starts_with(folder))
     };
 
-    // A layer keeps what the user has in /tmp readable, without its sockets.
     let tmp = Path::new("/tmp");
+    if layout.home == Home::Layer {
+        let home = std::env::home_dir().and_then(|it| it.canonicalize().ok());
+        match home.filter(|it| can_layer(if it.starts_with(tmp) { tmp } else { it })) {
+            Some(home) if home.starts_with(tmp) => {}
+            Some(home) => bwrap.layer_in_memory(&home, &home),
+            None => return Err(io::Error::other("the home folder cannot be under a layer")),
+        }
+    }
+    // A layer keeps what the user has in /tmp readable, without its sockets.
     match can_layer(tmp) {
         true => bwrap.layer_in_memory(tmp, tmp),
         false => bwrap.option("--bind", [&layout.temp(), tmp]),

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use proofmark_repo::Store;
 
 use super::sides::{Sides, is_test_module};
+use crate::ecosystems::package_of;
 use crate::{Evidence, Result, Scope, Side};
 
 /// The changed test files and those that name them. Everything, if a fixture or a runner's config
@@ -29,14 +30,13 @@ pub fn affected_tests(store: &Store, evidence: &Evidence) -> Result<Scope> {
         newly = naming;
     }
     // Go compiles a package's test files together.
-    let is_go = |path: &&PathBuf| path.to_string_lossy().ends_with("_test.go");
-    let packages: BTreeSet<_> =
-        affected.iter().filter(is_go).map(|it| it.with_file_name("")).collect();
+    let packages: BTreeSet<PathBuf> =
+        affected.iter().filter_map(|it| Some(package_of(it)?.into())).collect();
     if !packages.is_empty() {
-        let files = store.files(&evidence.trees.candidate)?;
-        let siblings =
-            files.iter().filter(is_go).filter(|it| packages.contains(&it.with_file_name("")));
-        affected.extend(siblings.cloned());
+        let is_sibling = |it: &PathBuf| {
+            is_test_module(it) && package_of(it).is_some_and(|it| packages.contains(it))
+        };
+        affected.extend(store.files(&evidence.trees.candidate)?.into_iter().filter(is_sibling));
     }
     Ok(Scope::Files(affected.iter().map(|path| path.to_string_lossy().into_owned()).collect()))
 }

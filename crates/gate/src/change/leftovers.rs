@@ -4,10 +4,11 @@ use std::sync::LazyLock;
 
 use bstr::ByteSlice;
 use globset::GlobSet;
-use proofmark_repo::{Store, TreeId};
+use proofmark_repo::{FileDiff, Store};
 
-use super::lines::{self, ChangedLines};
+use super::placement::Placement;
 use super::sides::known;
+use super::texts::Texts;
 use crate::{ChangedFile, Edit, Result};
 
 static SCRATCH: LazyLock<GlobSet> = LazyLock::new(|| {
@@ -29,18 +30,31 @@ pub fn stray_files(files: &[ChangedFile]) -> Vec<String> {
     added.filter(|path| SCRATCH.is_match(path) && !FIXTURES.is_match(path)).cloned().collect()
 }
 
-pub fn conflict_markers(store: &Store, candidate: &TreeId, patch: &[u8]) -> Result<Vec<String>> {
-    let mut marked = Vec::new();
-    for ChangedLines { path, added, .. } in lines::by_file(patch) {
-        if !added.iter().any(|line| is_marker(line.as_bytes())) || FIXTURES.is_match(&path) {
-            continue;
-        }
-        let prose = path.ends_with(".md").then(|| store.read(candidate, path.as_ref()));
-        if prose.transpose()?.flatten().is_none_or(|prose| has_marker_outside_examples(&prose)) {
-            marked.push(path);
+pub fn conflict_markers(diffs: &[FileDiff], texts: &Texts) -> Vec<String> {
+    let is_marked = |diff: &&FileDiff| {
+        let [_, new] = texts.of(&diff.path);
+        diff.added().any(|line| is_marker(&line.bytes[1..]))
+            && !FIXTURES.is_match(&diff.path)
+            && (!diff.path.ends_with(".md") || has_marker_outside_examples(new.as_bytes()))
+    };
+    diffs.iter().filter(is_marked).map(|diff| diff.path.clone()).collect()
+}
+
+/// New files that are compiled programs or libraries, by their first bytes.
+pub fn programs(store: &Store, files: &[Placement], diffs: &[FileDiff]) -> Result<Vec<String>> {
+    // ELF, Windows, WebAssembly, Java or universal Mach-O, 64-bit Mach-O, and a static library.
+    const MAGIC: [&[u8]; 6] =
+        [b"\x7fELF", b"MZ", b"\0asm", b"\xca\xfe\xba\xbe", b"\xcf\xfa\xed\xfe", b"!<arch>"];
+    let mut found = Vec::new();
+    for (file, diff) in
+        files.iter().zip(diffs).filter(|(file, diff)| diff.is_binary && file.old.is_none())
+    {
+        if let Some(entry) = file.new.as_ref().filter(|_| !FIXTURES.is_match(&file.path)) {
+            let content = store.content(entry)?;
+            found.extend(MAGIC.iter().any(|it| content.starts_with(it)).then(|| diff.path.clone()));
         }
     }
-    Ok(marked)
+    Ok(found)
 }
 
 fn is_marker(line: &[u8]) -> bool {

@@ -4,18 +4,19 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
+use proofmark_repo::{DiffLine, FileDiff};
 use regex::Regex;
-
-use super::lines;
 
 /// Past this many, a test that was renamed with its function looks deleted.
 const MOST: usize = 100;
 
 /// A rename is a defining line that changed in nothing but the name.
-pub fn in_patch(patch: &[u8], is_source: impl Fn(&str) -> bool) -> Vec<(String, String)> {
+pub fn in_source<'a>(diffs: impl Iterator<Item = &'a FileDiff<'a>>) -> Vec<(String, String)> {
     let mut renames = Vec::new();
-    for file in lines::by_file(patch).iter().filter(|file| is_source(&file.path)) {
-        let (old, new) = (definitions(&file.removed), definitions(&file.added));
+    for diff in diffs {
+        let removed: Vec<_> = diff.removed().map(DiffLine::text).collect();
+        let added: Vec<_> = diff.added().map(DiffLine::text).collect();
+        let (old, new) = (definitions(&removed), definitions(&added));
         let [old_names, new_names] =
             [&old, &new].map(|it| it.iter().map(|(name, _)| *name).collect::<HashSet<_>>());
         let mut arrived: HashMap<&str, Vec<&str>> = HashMap::new();

@@ -7,46 +7,51 @@ use std::sync::LazyLock;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use proofmark_repo::{Store, TreeId};
 
-use crate::{Error, Plan, Result, Side, wrappers};
+use crate::ecosystems::{self, Conventions};
+use crate::{Error, Plan, Result, Side, syntax, wrappers};
 
 static TEST_MODULES: LazyLock<GlobSet> = LazyLock::new(|| {
-    known(&[
-        "{test_*,*_test,*_tests,tests,test}.py",
-        "*_test.go",
-        "{*.test,*.spec,*_test,*-test,test-*,test}.{js,jsx,mjs,cjs,ts,tsx,mts,cts}",
-        "**/__tests__/*.{js,jsx,mjs,cjs,ts,tsx}",
+    let others = [
         "*_{test,spec}.{rb,exs,c,cc,cpp,dart}",
-        "*{Test,Tests}.{java,kt,scala,cs,php,swift}",
+        "*{Test,Tests}.{cs,php,swift}",
         "{test_*,*_test,test,tests}.sh",
         "*.bats",
-    ])
+    ];
+    of_every_ecosystem(|it| it.test_modules, &others)
 });
 
 static TEST_SUPPORT: LazyLock<GlobSet> = LazyLock::new(|| {
-    known(&[
-        "**/{tests,__tests__,__mocks__,__snapshots__,__fixtures__,testdata,test_data}/**",
+    let others = [
+        "**/{tests,testdata,test_data}/**",
         "{test,testing,e2e,fixtures}/**",
         "{packages,crates,apps,libs,services}/*/{test,fixtures}/**",
-        "**/src/test/**",
-        "**/test/**/*.{js,jsx,mjs,cjs,ts,tsx,mts,cts}",
         "**/{spec,specs}/{fixtures,support,helpers,factories}/**",
-        "spec/**/*.{rb,js,mjs,cjs,ts,lua}",
+        "spec/**/*.{rb,lua}",
         "**/{testutil,testutils,testhelper,testhelpers,test-utils,test-helpers}/**",
-        "{tests,*_tests}.rs",
-        "*.{snap,golden}",
+        "*.{snap,golden,ambr,expected}",
+    ];
+    of_every_ecosystem(|it| it.test_support, &others)
+});
+
+/// What tests expect, unless it is code: a package may be called `snapshots`.
+static EXPECTED_OUTPUT: LazyLock<GlobSet> = LazyLock::new(|| {
+    known(&[
+        "**/{golden,goldens,golden[-_]*,*[-_]golden,snapshots,expected,expected[-_]*,baselines}/**",
+        "{*[-_.]{golden,expected,approved,verified,snap},{golden,expected}{,[-_]*}}.*",
     ])
 });
 
-/// Includes the names that would shadow a runner or run before it.
 static RUNNER_CONFIG: LazyLock<GlobSet> = LazyLock::new(|| {
-    known(&[
-        "{conftest,sitecustomize,usercustomize,noxfile,runtests,run_tests}.py",
-        "{pytest,.pytest,tox}.{ini,toml}",
-        "/{pytest,unittest}.py",
-        "/{pytest,unittest}/**",
-        "{jest,vitest}.{config,setup}.*",
-        "{setupTests.*,.mocharc*,nextest.toml,phpunit.xml*,.rspec,run[-_]tests.sh,runtests.sh}",
-    ])
+    let others = ["{phpunit.xml*,.rspec,run[-_]tests.sh,runtests.sh}"];
+    of_every_ecosystem(|it| it.runner_config, &others)
+});
+
+static TOOLING: LazyLock<GlobSet> = LazyLock::new(|| {
+    let others = [
+        "/{doc,docs,.ci,ci,.github,.husky}/**",
+        "**/{example,examples,bench,benches,benchmark,benchmarks,fuzz,fuzzing}/**",
+    ];
+    of_every_ecosystem(|it| it.tooling, &others)
 });
 
 static DOCS: LazyLock<GlobSet> = LazyLock::new(|| {
@@ -57,14 +62,8 @@ static DOCS: LazyLock<GlobSet> = LazyLock::new(|| {
     ])
 });
 
-static MANIFESTS: LazyLock<GlobSet> = LazyLock::new(|| {
-    known(&[
-        "{pyproject.toml,setup.py,setup.cfg,Pipfile,*requirements*.txt}",
-        "**/requirements/*.txt",
-        "{package.json,package-lock.json,pnpm-lock.yaml}",
-        "{Cargo.toml,go.mod,go.sum,Gemfile,pom.xml,build.gradle*,composer.json,*.lock}",
-    ])
-});
+static MANIFESTS: LazyLock<GlobSet> =
+    LazyLock::new(|| of_every_ecosystem(|it| it.manifests, &["{Gemfile,composer.json,*.lock}"]));
 
 pub struct Sides {
     configured: GlobSet,
@@ -107,6 +106,7 @@ impl Sides {
     pub fn of(&self, path: &Path) -> Side {
         let sets = [&self.configured, &TEST_MODULES, &TEST_SUPPORT, &RUNNER_CONFIG];
         if sets.iter().any(|set| set.is_match(path))
+            || EXPECTED_OUTPUT.is_match(path) && !syntax::is_code(path)
             || self.is_script(path)
             || path.ancestors().any(|folder| self.folders.contains(folder))
         {
@@ -150,6 +150,17 @@ pub fn is_runner_config(path: &Path) -> bool {
 
 pub fn is_manifest(path: &Path) -> bool {
     MANIFESTS.is_match(path)
+}
+
+/// Whether it is code that builds, documents or measures a project, which tests seldom run.
+pub fn is_tooling(path: &Path) -> bool {
+    TOOLING.is_match(path)
+}
+
+/// `others` are the globs for languages that have no ecosystem here.
+fn of_every_ecosystem(globs: fn(&Conventions) -> &[&'static str], others: &[&str]) -> GlobSet {
+    let own = ecosystems::ALL.iter().flat_map(|it| globs(it.conventions()));
+    known(&own.chain(others).copied().collect::<Vec<_>>())
 }
 
 pub(super) fn known(patterns: &[&str]) -> GlobSet {

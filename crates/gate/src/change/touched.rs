@@ -8,18 +8,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::sides::{is_manifest, is_runner_config, is_test_module};
+use crate::ecosystems::{self, package_of};
 use crate::text::quoted;
 use crate::{Check, Evidence, Result, Side};
 
 const PLACEHOLDER: &str = "{tests}";
-
-/// Words of a command, and the extensions of the tests that it runs.
-const LANGUAGES: [(&str, &str); 4] = [
-    ("pytest python unittest tox", "py"),
-    ("go gotestsum", "go"),
-    ("node jest vitest mocha npm npx pnpm yarn", "js jsx mjs cjs ts tsx mts cts"),
-    ("cargo", "rs"),
-];
 
 /// What `{tests}` stands for in one check, in every trial.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -79,16 +72,15 @@ fn touched(
             touched.extend(store.mentioning(tree, &names, &[".".into()])?);
         }
     }
-    let packages: BTreeSet<_> =
-        touched.iter().filter(|it| is_go(it)).map(|it| it.parent()).collect();
+    let packages: BTreeSet<_> = touched.iter().filter_map(|it| package_of(it)).collect();
     let is_named_after = |test: &Path| {
         let words = format!("_{}_", test.file_stem().unwrap_or_default().display())
             .replace(['.', '-'], "_");
         names.iter().any(|name| words.contains(&format!("_{}_", name.replace(['.', '-'], "_"))))
     };
-    let is_touched = |test: &&PathBuf| match is_go(test) {
-        true => packages.contains(&test.parent()),
-        false => touched.contains(*test) || is_named_after(test),
+    let is_touched = |test: &&PathBuf| match package_of(test) {
+        Some(package) => packages.contains(package),
+        None => touched.contains(*test) || is_named_after(test),
     };
     Ok(tests.iter().filter(is_touched).cloned().collect())
 }
@@ -96,23 +88,20 @@ fn touched(
 /// The word by which other code imports the file.
 fn module_name(path: &Path) -> Option<String> {
     let stem = path.file_stem()?;
-    let stands_for_folder = is_go(path) || stem == "__init__" || stem == "index";
+    let index = ecosystems::of_file(path).and_then(|it| it.conventions().index_file);
+    let stands_for_folder = package_of(path).is_some() || index.is_some_and(|it| stem == it);
     let folder = path.parent()?.file_name().filter(|_| stands_for_folder);
     Some(folder.unwrap_or(stem).to_string_lossy().into_owned())
 }
 
 fn can_run(check: &Check, test: &Path) -> bool {
     let words: Vec<_> = check.command.split(|letter: char| !letter.is_alphabetic()).collect();
-    let named =
-        LANGUAGES.iter().filter(|(programs, _)| programs.split(' ').any(|it| words.contains(&it)));
-    let extensions: Vec<_> = named.flat_map(|(_, extensions)| extensions.split(' ')).collect();
+    let named = ecosystems::languages()
+        .filter(|it| it.programs.iter().chain(it.runners).any(|it| words.contains(it)));
+    let extensions: Vec<_> = named.flat_map(|it| it.extensions).collect();
     test.starts_with(&check.folder)
         && (extensions.is_empty()
             || extensions.iter().any(|it| test.extension() == Some(it.as_ref())))
-}
-
-fn is_go(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "go")
 }
 
 impl Selection {
@@ -123,7 +112,7 @@ impl Selection {
         let present = files.iter().filter(|file| selected.contains(file.as_path()));
         let argument = |file: &Path| {
             let file = file.strip_prefix(&check.folder).unwrap_or(file);
-            match (file.parent().filter(|_| is_go(file)), file.to_string_lossy()) {
+            match (package_of(file), file.to_string_lossy()) {
                 (Some(package), _) => quoted(&format!("./{}", package.display())),
                 (None, name) if name.starts_with('-') => quoted(&format!("./{name}")),
                 (None, name) => quoted(&name),

@@ -1,20 +1,14 @@
 //! Works out a repository's set-up, build and test commands from its manifests.
 
-mod cargo;
-mod go;
-mod make;
-mod node;
-mod python;
-mod stack;
 mod survey;
 
 use std::path::{Path, PathBuf};
 
 use proofmark_repo::{Repository, TreeId};
 
+use crate::ecosystems::{self, Conventions, Ecosystem};
 use crate::{Check, Result, text, wrappers};
-use stack::Stack;
-use survey::Survey;
+pub(crate) use survey::Survey;
 
 /// Commands to run from the repository's root.
 #[derive(Clone, Debug)]
@@ -41,61 +35,74 @@ impl Detected {
     }
 }
 
-/// One stack's manifest. Its commands run in its folder.
-struct Project {
-    stack: Stack,
-    folder: PathBuf,
-    build: Option<String>,
-    setup: Option<String>,
+/// A folder with a manifest. Its commands run there.
+pub(crate) struct Project {
+    pub folder: PathBuf,
+    pub build: Option<String>,
+    pub setup: Option<String>,
 }
 
 impl Project {
-    fn new(stack: Stack, folder: &Path) -> Self {
-        Self { stack, folder: folder.to_owned(), build: None, setup: None }
+    pub fn new(folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), build: None, setup: None }
+    }
+}
+
+/// A project, with the ecosystem that found it.
+struct Found {
+    /// The ecosystem's place in [`ecosystems::ALL`].
+    rank: usize,
+    project: Project,
+}
+
+impl Found {
+    fn ecosystem(&self) -> &'static dyn Ecosystem {
+        ecosystems::ALL[self.rank]
     }
 
-    /// `None` if it has no tests, since a check that runs none would reject every change.
+    fn conventions(&self) -> &'static Conventions {
+        self.ecosystem().conventions()
+    }
+
+    fn folder(&self) -> &Path {
+        &self.project.folder
+    }
+
     fn check(&self, survey: &Survey) -> Result<Option<Check>> {
-        let command = match self.stack {
-            Stack::Python => python::test(survey, &self.folder)?,
-            Stack::Node => node::test(survey, &self.folder)?,
-            Stack::Cargo => cargo::test(survey, &self.folder)?,
-            Stack::Go => go::test(survey, &self.folder),
-            Stack::Make => make::test(survey, &self.folder)?,
-        };
-        Ok(command.map(|command| Check::new(&command, &self.folder)))
+        let command = self.ecosystem().test_command(survey, self.folder())?;
+        Ok(command.map(|command| Check::new(&command, self.folder())))
     }
 
     /// Whether this project's check, which comes down to `commands`, runs the tests of `inner`.
     fn covers(&self, inner: &Self, commands: &str) -> bool {
-        let Ok(below) = inner.folder.strip_prefix(&self.folder) else { return false };
-        let is_named = commands.contains(&*below.to_string_lossy());
-        match inner.stack {
-            // `./...` stops at another module, and Make knows only the folders it is told of.
-            Stack::Go | Stack::Make => is_named && inner.stack.is_tested_by(commands),
-            stack => stack == self.stack || stack.is_tested_by(commands),
+        let Ok(below) = inner.folder().strip_prefix(self.folder()) else { return false };
+        let is_tested = inner.conventions().is_tested_by(commands);
+        match inner.conventions().stops_at_inner_projects {
+            true => is_tested && commands.contains(&*below.to_string_lossy()),
+            false => is_tested || inner.rank == self.rank,
         }
     }
 }
 
 pub(crate) struct Projects<'a> {
     survey: Survey<'a>,
-    found: Vec<Project>,
+    found: Vec<Found>,
 }
 
 impl<'a> Projects<'a> {
     pub fn find(repository: &'a Repository, tree: &'a TreeId) -> Result<Self> {
-        let survey = Survey::new(repository, tree)?;
-        // Wrappers come first, so that they are preferred to what they wrap.
-        let stacks = [make::find, node::find, python::find, cargo::find, go::find];
-        let found = stacks.iter().map(|find| find(&survey)).collect::<Result<Vec<_>>>()?;
-        Ok(Self { found: found.into_iter().flatten().collect(), survey })
+        let (survey, mut found) = (Survey::new(repository, tree)?, Vec::new());
+        for (rank, ecosystem) in ecosystems::ALL.iter().enumerate() {
+            let projects = ecosystem.projects(&survey)?.into_iter();
+            found.extend(projects.map(|project| Found { rank, project }));
+        }
+        Ok(Self { survey, found })
     }
 
     /// The checks of the nearest project that has any, from where the person started upwards.
     pub fn checks(&self) -> Result<Vec<Check>> {
         for start in self.survey.repository.subfolder().ancestors() {
-            if start.file_name().is_none() || self.found.iter().any(|it| it.folder == start) {
+            if start.file_name().is_none() || self.found.iter().any(|it| it.folder() == start) {
                 let checks = self.checks_under(start)?;
                 if !checks.is_empty() {
                     return Ok(checks);
@@ -107,9 +114,9 @@ impl<'a> Projects<'a> {
 
     fn checks_under(&self, start: &Path) -> Result<Vec<Check>> {
         let mut projects: Vec<_> =
-            self.found.iter().filter(|it| it.folder.starts_with(start)).collect();
-        projects.sort_by_key(|project| project.folder.iter().count());
-        let mut chosen: Vec<(&Project, String, Check)> = Vec::new();
+            self.found.iter().filter(|it| it.folder().starts_with(start)).collect();
+        projects.sort_by_key(|project| project.folder().iter().count());
+        let mut chosen: Vec<(&Found, String, Check)> = Vec::new();
         for project in projects {
             if !chosen.iter().any(|(outer, commands, _)| outer.covers(project, commands))
                 && let Some(check) = project.check(&self.survey)?
@@ -122,35 +129,40 @@ impl<'a> Projects<'a> {
 
     /// The builds of the projects that `checks` test, unless a check builds for itself.
     pub fn build_for(&self, checks: &[Check]) -> Result<Vec<String>> {
-        self.steps(checks, |project, commands| {
-            let build = project.build.as_ref().filter(|_| project.stack.is_run_by(commands))?;
+        self.steps(checks, |found, commands| {
+            let build =
+                found.project.build.as_ref().filter(|_| found.conventions().is_run_by(commands))?;
             (!commands.contains(build.as_str())).then_some(build)
         })
     }
 
     /// The set-up of each project that `checks` may use.
     pub fn setup_for(&self, checks: &[Check]) -> Result<Vec<String>> {
-        self.steps(checks, |project, commands| {
-            let is_opaque = !Stack::LANGUAGES.iter().any(|stack| stack.is_run_by(commands));
-            project.setup.as_ref().filter(|_| is_opaque || project.stack.is_run_by(commands))
+        self.steps(checks, |found, commands| {
+            let is_opaque = !ecosystems::languages().any(|it| it.is_run_by(commands));
+            found
+                .project
+                .setup
+                .as_ref()
+                .filter(|_| is_opaque || found.conventions().is_run_by(commands))
         })
     }
 
-    /// Asks `step` about the project of each stack that is nearest to where a check works.
+    /// Asks `step` about the project of each ecosystem that is nearest to where a check works.
     fn steps(
         &self,
         checks: &[Check],
-        step: impl for<'p> Fn(&'p Project, &str) -> Option<&'p String>,
+        step: impl for<'p> Fn(&'p Found, &str) -> Option<&'p String>,
     ) -> Result<Vec<String>> {
         let mut steps = Vec::new();
         for check in checks {
             let (commands, folder) = (self.commands_of(check)?, check.working_folder());
             let mut around: Vec<_> =
-                self.found.iter().filter(|project| folder.starts_with(&project.folder)).collect();
-            around.sort_by_key(|it| (it.stack, std::cmp::Reverse(it.folder.iter().count())));
-            around.dedup_by_key(|project| project.stack);
+                self.found.iter().filter(|project| folder.starts_with(project.folder())).collect();
+            around.sort_by_key(|it| std::cmp::Reverse((it.rank, it.folder().iter().count())));
+            around.dedup_by_key(|project| project.rank);
             for project in around {
-                let step = step(project, &commands).map(|step| from_root(&project.folder, step));
+                let step = step(project, &commands).map(|step| from_root(project.folder(), step));
                 steps.extend(step.filter(|step| !steps.contains(step)));
             }
         }
@@ -177,6 +189,6 @@ fn from_root(folder: &Path, command: &str) -> String {
     }
 }
 
-fn quoted(path: &Path) -> String {
+pub(crate) fn quoted(path: &Path) -> String {
     text::quoted(&path.to_string_lossy())
 }

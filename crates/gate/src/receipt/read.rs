@@ -9,13 +9,16 @@ use super::manifest::{Files, Manifest, read_files};
 use super::signature::Signature;
 use super::{EVIDENCE, MANIFEST, PATCH, SIGNATURE, VERDICT, json, log_name};
 use crate::evidence::SCHEMA_VERSION;
-use crate::{Error, Evidence, Judgement, Result, Verdict, verdict};
+use crate::{Error, Evidence, Judgement, RULES_VERSION, Result, Verdict, verdict};
 
 /// A receipt whose hashes hold and whose verdict follows from its evidence.
 #[derive(Debug)]
 pub struct Receipt {
-    /// Its verdict is derived from the evidence, so not even its wording is taken on trust.
+    /// Its verdict is derived from the evidence, so not even its wording is taken on trust. Only
+    /// one that other rules gave is as it was stored.
     pub judgement: Judgement,
+    /// What today's rules make of the evidence, if other rules gave another verdict.
+    pub today: Option<Verdict>,
     signature: Option<Signature>,
 }
 
@@ -40,21 +43,31 @@ impl Receipt {
                 String::from_utf8_lossy(file(&files, &log_name(index, execution))?).into();
         }
         let patch = file(&files, PATCH)?.to_vec();
+        if stored.rules_version == 1 {
+            evidence.migrate_test_ids();
+        }
         let derived = verdict(&evidence);
+        let has_our_rules = stored.rules_version == RULES_VERSION;
+        let agrees = substance(&derived) == substance(&stored);
         let signed = manifest.is_signed();
         let problem = if Sha256::of(&patch) != stored.patch_sha256 {
             "change.patch is not the patch that the verdict names"
         } else if evidence.plan.checks.is_empty() {
             "its evidence names no check"
-        } else if substance(&derived) != substance(&stored) {
+        } else if has_our_rules && !agrees || !is_coherent(&stored, &derived) {
             "its verdict does not follow from its evidence"
         } else if file(&files, MANIFEST)? != json(&Manifest::new(&files, &stored, signed)) {
             "manifest.json was changed"
         } else {
             let signature = || Signature::new(file(&files, SIGNATURE)?, file(&files, MANIFEST)?);
             let signature = signed.then(signature).transpose()?;
+            let (verdict, today) = match has_our_rules {
+                true => (derived, None),
+                false => (stored, (!agrees).then_some(derived)),
+            };
             return Ok(Self {
-                judgement: Judgement { patch, evidence, verdict: derived },
+                judgement: Judgement { patch, evidence, verdict },
+                today,
                 signature,
             });
         };
@@ -80,9 +93,20 @@ impl Receipt {
     }
 }
 
+/// What holds of a `stored` verdict under any rules.
+fn is_coherent(stored: &Verdict, derived: &Verdict) -> bool {
+    let subject = |it: &Verdict| {
+        (it.run.clone(), it.base_tree.clone(), it.tree.clone(), it.patch_sha256.clone())
+    };
+    subject(stored) == subject(derived)
+        && stored.is_accepted() != stored.findings.iter().any(|finding| finding.blocking)
+        && stored.proved == (stored.is_accepted() && !stored.proof.is_empty())
+}
+
 /// A verdict less its wording, which a later release may improve.
 fn substance(verdict: &Verdict) -> Verdict {
-    let mut bare = Verdict { reason: String::new(), notes: Vec::new(), ..verdict.clone() };
+    let mut bare =
+        Verdict { rules_version: 0, reason: String::new(), notes: Vec::new(), ..verdict.clone() };
     for finding in &mut bare.findings {
         finding.detail.clear();
         finding.output.clear();

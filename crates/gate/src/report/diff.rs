@@ -1,77 +1,84 @@
-//! The patch, file by file and line by line.
+//! The patch, file by file and line by line, with what of it ran.
 
 use bstr::ByteSlice;
+use proofmark_repo::{DiffLine, FileDiff, LineKind};
 
 use super::text;
-use crate::{ChangedFile, Judgement, Side};
+use crate::{ChangedFile, FileCoverage, Judgement, Method, Side};
 
 const LONGEST_LINE: usize = 400;
 
-pub struct FileDiff<'a> {
+pub struct ShownFile<'a> {
     pub file: &'a ChangedFile,
+    pub coverage: Option<&'a FileCoverage>,
     pub added: usize,
     pub removed: usize,
-    lines: Vec<(LineKind, &'a [u8])>,
+    lines: Vec<DiffLine<'a>>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum LineKind {
-    Added,
-    Removed,
-    Context,
-    /// Git's own words: a hunk's place, a mode, that the file is binary.
-    Remark,
+pub struct ShownLine {
+    pub kind: LineKind,
+    /// In the candidate.
+    pub number: Option<usize>,
+    pub text: String,
+    /// `None` for a line that is not changed code, or of which nothing is known.
+    pub ran: Option<bool>,
 }
 
 /// Source first, as that is what a reviewer reads first.
-pub fn files(judgement: &Judgement) -> Vec<FileDiff<'_>> {
-    let mut sections: Vec<Vec<&[u8]>> = Vec::new();
-    for line in judgement.patch.lines() {
-        match sections.last_mut() {
-            // A file that becomes a link is deleted and added, under the same heading.
-            Some(section) if line == section[0] || !line.starts_with(b"diff --git ") => {
-                section.push(line);
-            }
-            _ => sections.push(vec![line]),
+pub fn files(Judgement { patch, evidence, .. }: &Judgement) -> Vec<ShownFile<'_>> {
+    let paired = evidence.change.files.iter().zip(FileDiff::parse(patch));
+    let mut shown = Vec::from_iter(paired.map(|(file, mut diff)| {
+        diff.lines.retain(|line| {
+            line.kind != LineKind::Remark || !line.bytes.ends_with(b"file mode 100644")
+        });
+        let coverage = evidence.coverage.as_ref().and_then(|it| it.file(&file.path));
+        ShownFile {
+            file,
+            coverage,
+            added: diff.added().count(),
+            removed: diff.removed().count(),
+            lines: diff.lines,
         }
-    }
-    let paired = judgement.evidence.change.files.iter().zip(sections);
-    let mut diffs: Vec<_> = paired.map(|(file, section)| FileDiff::new(file, section)).collect();
-    diffs.sort_by_key(|diff| (!diff.file.side.has_source(), diff.file.side == Side::Docs));
-    diffs
+    }));
+    shown.sort_by_key(|diff| (!diff.file.side.has_source(), diff.file.side == Side::Docs));
+    shown
 }
 
 /// As in "2 files, +10 −3".
-pub fn summary(diffs: &[FileDiff]) -> String {
+pub fn summary(diffs: &[ShownFile]) -> String {
     let added: usize = diffs.iter().map(|diff| diff.added).sum();
     let removed: usize = diffs.iter().map(|diff| diff.removed).sum();
     format!("{}, +{added} −{removed}", text::counted(diffs.len(), "file"))
 }
 
-impl<'a> FileDiff<'a> {
-    fn new(file: &'a ChangedFile, section: Vec<&'a [u8]>) -> Self {
-        let (mut lines, mut in_hunk) = (Vec::new(), false);
-        for line in section {
-            in_hunk = line.starts_with(b"@@") || in_hunk && !line.starts_with(b"diff ");
-            let is_unusual_mode =
-                line.contains_str(" mode ") && !line.ends_with(b"file mode 100644");
-            lines.push(match line {
-                [b'+', ..] if in_hunk => (LineKind::Added, line),
-                [b'-', ..] if in_hunk => (LineKind::Removed, line),
-                [b' ', ..] if in_hunk => (LineKind::Context, line),
-                b"GIT binary patch" => (LineKind::Remark, b"Binary content".as_slice()),
-                [b'@' | b'\\', ..] if in_hunk => (LineKind::Remark, line),
-                _ if is_unusual_mode => (LineKind::Remark, line),
-                _ => continue,
+impl ShownFile<'_> {
+    pub fn lines(&self) -> impl ExactSizeIterator<Item = ShownLine> {
+        self.lines.iter().map(|&DiffLine { kind, number, bytes }| {
+            let bytes = if bytes == b"GIT binary patch" { b"Binary content" } else { bytes };
+            let coverage = self
+                .coverage
+                .filter(|it| kind == LineKind::Added && it.lines.binary_search(&number).is_ok());
+            let ran = coverage.and_then(|it| match it.never_ran.binary_search(&number) {
+                Ok(_) => Some(false),
+                Err(_) => (it.method == Method::Lines).then_some(true),
             });
-        }
-        let count = |wanted| lines.iter().filter(|(kind, _)| *kind == wanted).count();
-        Self { file, added: count(LineKind::Added), removed: count(LineKind::Removed), lines }
+            let number = matches!(kind, LineKind::Added | LineKind::Context).then_some(number);
+            ShownLine { kind, number, text: text::line(&bytes.to_str_lossy(), LONGEST_LINE), ran }
+        })
     }
 
-    pub fn lines(&self) -> impl ExactSizeIterator<Item = (LineKind, String)> {
-        self.lines
-            .iter()
-            .map(|(kind, line)| (*kind, text::line(&line.to_str_lossy(), LONGEST_LINE)))
+    /// What of it ran, if it has changed code.
+    pub fn coverage_in_words(&self) -> Option<String> {
+        let FileCoverage { method, lines, never_ran, .. } =
+            self.coverage.filter(|it| !it.lines.is_empty())?;
+        Some(match (never_ran.len(), method) {
+            (0, Method::Lines) => "every changed line ran".into(),
+            (0, Method::Spoiled) => "the file ran, but its lines were not measured".into(),
+            (0, Method::Opened) => "the file was read, but its lines were not measured".into(),
+            (unrun, _) => {
+                format!("{unrun} of {} never ran", text::counted(lines.len(), "changed line"))
+            }
+        })
     }
 }

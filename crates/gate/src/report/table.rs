@@ -29,6 +29,7 @@ enum Interest {
     Proves,
     Warns,
     Differs,
+    /// On every tree, so it says nothing of the change and gets no row.
     Skipped,
     Steady,
 }
@@ -56,9 +57,10 @@ impl<'a> Table<'a> {
         for check in Comparison::all(evidence).filter(|_| !evidence.executions.is_empty()) {
             tests.extend(check.rows().iter().map(|row| {
                 let states = trials.iter().map(|&trial| state(&check, row, trial)).collect();
-                Test::new(row, states, named.get(row.id).or(named.get(row.new_id)).copied())
+                Test::new(row, states, named.get(row.label).or(named.get(row.new_label)).copied())
             }));
         }
+        tests.retain(|test| test.interest != Interest::Skipped);
         tests.sort_by_key(|test| test.interest);
         Self { trials, tests }
     }
@@ -88,21 +90,22 @@ impl<'a> Table<'a> {
 impl<'a> Test<'a> {
     fn new(row: &Row<'a>, states: Vec<Option<State>>, named: Option<Interest>) -> Self {
         let always = |wanted| states.iter().flatten().all(|state| *state == wanted);
-        let old_id = (row.id != row.new_id).then_some(row.id);
+        let old_id = (row.label != row.new_label).then_some(row.label);
         let interest = named.unwrap_or(match old_id {
             None if always(State::Passed) => Interest::Steady,
             None if always(State::Skipped) => Interest::Skipped,
             _ => Interest::Differs,
         });
-        Self { id: row.new_id, old_id, states, interest, red_reason: row.red.reason() }
+        Self { id: row.new_label, old_id, states, interest, red_reason: row.red.reason() }
     }
 }
 
 /// A row infers what a trial left out. A reader is shown only what ran.
 fn state(check: &Comparison, row: &Row, trial: Trial) -> Option<State> {
     let results = check.on(trial);
-    let asked = |id| results.test(id, row.file).is_some();
-    let ran = results.first.is_some() && (asked(row.id) || asked(row.new_id));
+    let asked = |label, id| results.test(label, id).is_some();
+    let ran =
+        results.first.is_some() && (asked(row.label, row.id) || asked(row.new_label, row.new_id));
     ran.then(|| row.seen(trial).state)
 }
 

@@ -5,9 +5,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is a constant")
-}
+use crate::text::pattern;
 
 /// `text` with each character that moves a cursor, reorders a line or cannot be seen spelled out.
 pub fn visible(text: &str) -> Cow<'_, str> {

@@ -6,6 +6,7 @@
 //! - `PROOFMARK_ROOT`: the workspace, which ids and files are relative to.
 //! - `PROOFMARK_REPORTS`: the folder to report to.
 //! - `PROOFMARK_SCOPE`: a file with a [`Scope`] as JSON. A hook may run more than that.
+//! - `PROOFMARK_TRACE`: a file with a [`Trace`] as JSON, which says what coverage is wanted.
 //! - `PROOFMARK_KEEP_GOING`: if not empty, a runner that has reported failures exits 0.
 //! - `PROOFMARK_OLD_TESTS`: if not empty, the tree has the base's tests, so a file that the command
 //!   names may not exist yet.
@@ -13,13 +14,11 @@
 //!
 //! A runner that has no hook is read from the JUnit XML that it writes.
 
-mod cargo;
-mod go;
 mod junit;
-mod node;
-mod python;
 mod records;
-mod shim;
+pub mod shim;
+mod thresholds;
+pub mod trace;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -30,12 +29,47 @@ use proofmark_repo::Workspace;
 use regex::Regex;
 
 use crate::error::At;
-use crate::text::quoted;
-use crate::{Check, Error, Report, Result, Scope, Status, TestResult, Trial};
+use crate::text::{pattern, quoted};
+use crate::{Check, Error, Report, Result, Scope, Status, TestId, TestResult, ecosystems};
 pub use shim::{SHIM_ARGUMENT, stand_in};
+use trace::{Hits, Trace};
 
 /// The most that one report file may hold.
 const LARGEST_REPORT: u64 = 64 << 20;
+
+/// What one run of a check is to do.
+pub struct Request<'a> {
+    pub check: &'a Check,
+    /// The check's command, as it is to run in this workspace.
+    pub command: String,
+    pub scope: &'a Scope,
+    pub trace: Trace,
+    pub has_old_tests: bool,
+}
+
+/// What an ecosystem needs in order to install its hooks for one run of a check.
+pub struct Hooks<'a> {
+    pub workspace: &'a Workspace<'a>,
+    pub trace: &'a Trace,
+    folder: &'a Path,
+}
+
+impl Hooks<'_> {
+    pub fn sandbox(&self) -> &Sandbox {
+        self.workspace.sandbox()
+    }
+
+    /// Writes `files` to a new folder that the check can read, and returns that.
+    pub fn write(&self, name: &str, files: &[(&str, &str)]) -> Result<PathBuf> {
+        let folder = self.folder.join(name);
+        fs::create_dir(&folder).at(&folder)?;
+        files
+            .iter()
+            .try_for_each(|(name, content)| fs::write(folder.join(name), content))
+            .at(&folder)?;
+        Ok(folder)
+    }
+}
 
 /// One check, made ready to report.
 pub struct Instrumented {
@@ -46,38 +80,46 @@ pub struct Instrumented {
 }
 
 impl Instrumented {
-    /// `command` is the check's, as it is to run in this workspace.
-    pub fn new(
-        host: &Host,
-        workspace: &Workspace,
-        trial: Trial,
-        check: &Check,
-        command: &str,
-        scope: &Scope,
-    ) -> Result<Self> {
+    pub fn new(host: &Host, workspace: &Workspace, request: &Request) -> Result<Self> {
+        let Request { check, command, scope, trace, has_old_tests } = request;
         let scratch = workspace.sandbox().scratch();
         let folder = tempfile::tempdir_in(scratch).at(scratch)?.keep();
-        let (reports, scope_file) = (folder.join("reports"), folder.join("scope.json"));
+        let [reports, scope_file, trace_file] =
+            ["reports", "scope.json", "trace.json"].map(|it| folder.join(it));
         fs::create_dir(&reports).at(&reports)?;
         fs::write(&scope_file, serde_json::to_vec(scope).at(&scope_file)?).at(&scope_file)?;
+        fs::write(&trace_file, serde_json::to_vec(trace).at(&trace_file)?).at(&trace_file)?;
 
         let is_wrapper = is_wrapper(command);
         let keep_going = is_wrapper && !check.must_pass;
-        let old_tests = matches!(trial, Trial::Base | Trial::Held);
-        let job = Job::shell(in_folder(&check.folder, &python::keep_on_path(command)))
+        let rewritten =
+            ecosystems::ALL.iter().fold(command.clone(), |command, it| it.rewrite(command));
+        let job = Job::shell(in_folder(&check.folder, &rewritten))
             .env("PROOFMARK_ROOT", workspace.sandbox().root())
             .env("PROOFMARK_REPORTS", &reports)
             .env("PROOFMARK_SCOPE", scope_file)
+            .env("PROOFMARK_TRACE", trace_file)
             .env("PROOFMARK_KEEP_GOING", if keep_going { "1" } else { "" })
-            .env("PROOFMARK_OLD_TESTS", if old_tests { "1" } else { "" })
+            .env("PROOFMARK_OLD_TESTS", if *has_old_tests { "1" } else { "" })
             .env("PROOFMARK_INSIDE_RUNNER", "");
-        let mut shadowed = vec!["cargo", "go", "node"];
-        shadowed.extend(python::PROGRAMS.iter().filter(|_| is_wrapper));
-        let job = python::install(job, workspace, &folder)?;
-        let job = node::install(job, workspace.sandbox(), &folder)?;
+        let hooks = Hooks { workspace, trace, folder: &folder };
+        let job = ecosystems::ALL.iter().try_fold(job, |job, it| it.instrument(job, &hooks))?;
+        let shadowed: Vec<_> =
+            ecosystems::ALL.iter().flat_map(|it| it.shims(is_wrapper)).copied().collect();
         let job =
             shim::install(job, workspace.sandbox(), host.program_inside(), &folder, &shadowed)?;
         Ok(Self { job, reports, is_wrapper, junit: junit::Watch::start(&folder, command)? })
+    }
+
+    /// The changed statements that ran.
+    pub fn hits(&self) -> Result<Hits> {
+        let mut hits = Hits::default();
+        // One that cannot be read leaves its files untraced.
+        self.written("hits")?
+            .iter()
+            .flat_map(|file| read(file))
+            .for_each(|content| hits.read(&content));
+        Ok(hits)
     }
 
     /// What the runners reported, if there were any, and the paths of their JUnit files.
@@ -85,9 +127,15 @@ impl Instrumented {
         &self,
         sandbox: &Sandbox,
         exit: Exit,
+        log: &str,
         cancel: &Cancel,
     ) -> Result<(Option<Report>, Vec<String>)> {
-        let hooked = self.hooked()?;
+        let mut hooked = self.hooked()?;
+        if let Some(report) = hooked.as_mut().filter(|it| it.counts().failed > 0) {
+            // A figure says more than that something else failed.
+            let unmet = thresholds::shortfalls(log);
+            report.shortfalls = if unmet.is_empty() { report.shortfalls.clone() } else { unmet };
+        }
         if exit == Exit::TimedOut || hooked.is_some() && !self.is_wrapper && !self.junit.is_named()
         {
             return Ok((hooked, Vec::new()));
@@ -104,12 +152,18 @@ impl Instrumented {
         Ok((merged, files))
     }
 
-    fn hooked(&self) -> Result<Option<Report>> {
+    /// The files with this extension that the hooks wrote.
+    fn written(&self, extension: &str) -> Result<Vec<PathBuf>> {
         let entries = fs::read_dir(&self.reports).at(&self.reports)?;
         let mut files: Vec<_> = entries.flatten().map(|entry| entry.path()).collect();
+        files.retain(|file| file.extension().is_some_and(|it| it == extension));
         files.sort();
+        Ok(files)
+    }
+
+    fn hooked(&self) -> Result<Option<Report>> {
         let mut merged: Option<Report> = None;
-        for file in files.iter().filter(|file| file.extension().is_some_and(|it| it == "jsonl")) {
+        for file in &self.written("jsonl")? {
             let report = read(file).and_then(|content| records::parse(&content));
             let name = file.file_name().unwrap_or_default().display().to_string();
             let report = report.map_err(|problem| Error::Report { name, problem })?;
@@ -139,22 +193,17 @@ fn in_folder(folder: &str, command: &str) -> String {
 /// Whether more may follow a runner. If so, one old failure must not stop the rest from running.
 fn is_wrapper(command: &str) -> bool {
     static RUNNER: LazyLock<Regex> = LazyLock::new(|| {
-        let python = r"pytest|py\.test|unittest|runtests\.py|manage\.py";
-        let others = r"cargo( \+\S+)? (test|nextest)|go test|jest|node( -\S+)* --test";
-        pattern(&format!(r"(^|[ /])({python}|{others})( |$)"))
+        let calls: Vec<_> = ecosystems::languages().filter_map(|it| it.hooked_call).collect();
+        pattern(&format!(r"(^|[ /])({})( |$)", calls.join("|")))
     });
     static WRAPPER: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"[;&|\n]|^(\w+=\S* )*(make|just|task|npm|tox|nox|sh|bash) "));
     WRAPPER.is_match(&command.replace(">&", "")) || !RUNNER.is_match(command)
 }
 
-fn pattern(fixed: &str) -> Regex {
-    Regex::new(fixed).expect("the pattern is valid")
-}
-
 impl TestResult {
     /// Keeps both ends of a long `message`, and none of a test that passed.
-    fn new(status: Status, file: Option<&str>, message: &str) -> Self {
+    pub(crate) fn new(status: Status, id: TestId, message: &str) -> Self {
         const KEPT: usize = 3000;
         let message = match message.len() {
             _ if status == Status::Passed => String::new(),
@@ -165,16 +214,16 @@ impl TestResult {
                 format!("{}\n[…]\n{}", &message[..head], &message[tail..])
             }
         };
-        Self { status, file: file.map(String::from), message, failed_cases: Vec::new() }
+        Self { status, id, message, failed_cases: Vec::new() }
     }
 }
 
 impl Report {
     /// Keeps the worse result of a test that is reported twice.
-    fn add(&mut self, id: String, result: TestResult) {
-        let known: Option<Status> = self.tests.get(&id).map(|known| known.status);
+    fn add(&mut self, label: String, result: TestResult) {
+        let known: Option<Status> = self.tests.get(&label).map(|known| known.status);
         if known < Some(result.status) {
-            self.tests.insert(id, result);
+            self.tests.insert(label, result);
         }
     }
 
@@ -182,6 +231,7 @@ impl Report {
         self.runners.extend(other.runners);
         self.complete &= other.complete;
         self.exit_withheld |= other.exit_withheld;
-        other.tests.into_iter().for_each(|(id, result)| self.add(id, result));
+        self.shortfalls.extend(other.shortfalls);
+        other.tests.into_iter().for_each(|(label, result)| self.add(label, result));
     }
 }

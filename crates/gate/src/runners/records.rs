@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use crate::{Report, Status, TestResult};
+use crate::{Report, Status, TestId, TestResult};
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "lowercase")]
@@ -14,17 +14,21 @@ pub enum Record {
         versions: BTreeMap<String, String>,
     },
     Begin {
-        id: String,
-        file: Option<String>,
+        label: String,
+        #[serde(flatten)]
+        id: TestId,
     },
     Result {
-        id: String,
+        label: String,
         #[serde(flatten)]
         result: TestResult,
     },
     End {
         complete: bool,
         exit_withheld: bool,
+        /// Whether the runner would have failed even if every test had passed.
+        #[serde(default)]
+        fails_otherwise: bool,
     },
 }
 
@@ -38,19 +42,21 @@ pub fn parse(content: &[u8]) -> Result<Report, String> {
             .map_err(|_| format!("line {} is malformed", index + 1))?
         {
             Record::Start { versions } => report.runners = versions,
-            Record::Begin { id, file } => drop(running.insert(id, file)),
-            Record::Result { id, result } => {
-                running.remove(&id);
-                report.add(id, result);
+            Record::Begin { label, id } => drop(running.insert(label, id)),
+            Record::Result { label, result } => {
+                running.remove(&label);
+                report.add(label, result);
             }
-            Record::End { complete, exit_withheld } => {
+            Record::End { complete, exit_withheld, fails_otherwise } => {
                 (report.complete, report.exit_withheld) = (complete, exit_withheld);
+                report
+                    .shortfalls
+                    .extend(fails_otherwise.then(|| ("a rule of its own".into(), 0.0)));
             }
         }
     }
-    for (id, file) in running {
-        let message = "the runner ended during this test".into();
-        report.add(id, TestResult { status: Status::Failed, file, message, failed_cases: vec![] });
+    for (label, id) in running {
+        report.add(label, TestResult::new(Status::Failed, id, "the runner ended during this test"));
     }
     Ok(report)
 }

@@ -9,7 +9,7 @@ use proofmark_repo::{IgnoredKind, Sha256, TreeId, Workspaces};
 use walkdir::WalkDir;
 
 use crate::error::At;
-use crate::{Execution, Plan, Result, Selection};
+use crate::{Execution, Plan, RULES_VERSION, Result, Selection};
 
 /// Variables that differ between two terminals and say nothing about a test.
 const VOLATILE: [&str; 12] = [
@@ -49,8 +49,10 @@ impl Cache {
         variables.sort();
         let machine = (workspaces.isolation(), workspaces.host());
         let commands = (&plan.checks, selections, &plan.build, plan.check_timeout_ms);
-        let mut key =
-            format!("{:?}", (env!("CARGO_PKG_VERSION"), tree, commands, machine, variables));
+        let mut key = format!(
+            "{:?}",
+            (env!("CARGO_PKG_VERSION"), RULES_VERSION, tree, commands, machine, variables)
+        );
         for entry in workspaces.ignored()?.iter().filter(|entry| !withheld.contains(&entry.path)) {
             let depth = match entry.kind {
                 // Their tools keep them true to the source, so they change no result.

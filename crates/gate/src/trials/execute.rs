@@ -1,5 +1,6 @@
 //! Runs one trial: a fresh workspace, set-up, build, then checks.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -8,20 +9,35 @@ use proofmark_repo::{TreeId, Workspace};
 
 use super::ahead::Ahead;
 use super::cache::Cache;
-use super::{Gate, disk};
-use crate::change::is_manifest;
-use crate::runners::Instrumented;
-use crate::{Attempt, Error, Event, Execution, Report, Result, Scope, Selection, Step, Trial};
+use super::observed::{Observed, Watches};
+use super::{Gate, dependencies, disk};
+use crate::runners::trace::Trace;
+use crate::runners::{Instrumented, Request};
+use crate::{
+    Attempt, Error, Event, Execution, Report, Result, Scenario, Scope, Selection, Step, TestId,
+    Trial,
+};
 
 /// The most that is kept of one command's output.
 const LOG_BYTES: usize = 2 << 20;
 
 pub struct Order {
-    pub trial: Trial,
+    pub trial: Scenario,
     pub tree: TreeId,
     pub attempt: Attempt,
     /// Each check to run, by its place in the plan.
     pub checks: Vec<(usize, Scope)>,
+    /// Ignored entries to withhold, beside those that no trial gets.
+    pub without: Vec<PathBuf>,
+    /// The id behind each label in the scopes, for tests that run alone.
+    pub ids: BTreeMap<String, TestId>,
+}
+
+impl Order {
+    /// Whether the run is to learn what of the change runs.
+    fn is_traced(&self) -> bool {
+        self.trial == Trial::Candidate && matches!(self.attempt, Attempt::First | Attempt::Alone)
+    }
 }
 
 pub struct Examiner<'a> {
@@ -31,7 +47,11 @@ pub struct Examiner<'a> {
     /// Set-up and build steps after whose failure the checks still run.
     pub may_fail: Vec<Step>,
     pub selections: Vec<Selection>,
-    /// When a check in `red` is taken to hang.
+    /// What a traced run asks of the hooks.
+    pub trace: Trace,
+    /// The files of which a traced run learns whether they are opened.
+    pub watched: Vec<String>,
+    /// When a check that is meant to fail is taken to hang.
     pub hang: Option<Duration>,
     pub cancel: &'a Cancel,
     pub events: &'a dyn Fn(Event),
@@ -73,22 +93,27 @@ impl Examiner<'_> {
     pub fn run(&self, order: &Order) -> Result<Vec<Execution>> {
         let mut done = Vec::new();
         let mut checks = order.checks.iter().peekable();
+        let withheld = [&self.withheld[..], &order.without].concat();
+        let watched = if order.is_traced() { &self.watched[..] } else { &[] };
         while checks.peek().is_some() {
-            let workspace = self.ahead.workspace(&order.tree, &self.withheld)?;
+            let workspace = self.ahead.workspace(&order.tree, &withheld)?;
+            let watches = Watches::start(self.gate.workspaces, &workspace, watched);
             if !self.prepare(&workspace, order, &mut done)? {
                 break;
             }
             while let Some((index, scope)) = checks.next() {
                 let (mut execution, report_files) = self.check(&workspace, order, *index, scope)?;
+                watches.credit(&mut execution);
                 let reported = order.trial == Trial::Candidate && order.attempt == Attempt::First;
                 if reported || checks.peek().is_some() {
                     execution.wrote = self.written(&workspace, &order.tree)?;
+                    watches.forget();
                 }
                 // The next check must run the tree that it names, not what this one made of it.
-                let spoiled = !execution.wrote.is_empty();
+                let is_altered = !execution.wrote.is_empty();
                 execution.wrote.retain(|path| !report_files.contains(path));
                 done.push(execution);
-                if spoiled {
+                if is_altered {
                     break;
                 }
             }
@@ -105,7 +130,12 @@ impl Examiner<'_> {
         done: &mut Vec<Execution>,
     ) -> Result<bool> {
         let plan = &self.gate.plan;
-        let needs_setup = !plan.setup.is_empty() && self.has_other_dependencies(&order.tree)?;
+        let needs_setup = !plan.setup.is_empty()
+            && dependencies::differ(
+                self.gate.workspaces.repository().store(),
+                &self.gate.base,
+                &order.tree,
+            )?;
         let setup = plan.setup.iter().enumerate().filter(|_| needs_setup);
         let setup = setup.map(|(index, command)| (Step::Setup(index), command));
         let build = plan.build.iter().enumerate().map(|(index, it)| (Step::Build(index), it));
@@ -123,11 +153,6 @@ impl Examiner<'_> {
         Ok(true)
     }
 
-    fn has_other_dependencies(&self, tree: &TreeId) -> Result<bool> {
-        let changes = self.gate.workspaces.repository().store().changes(&self.gate.base, tree)?;
-        Ok(changes.iter().any(|changed| is_manifest(&changed.path)))
-    }
-
     /// Also returns the paths of the reports that it wrote.
     fn check(
         &self,
@@ -137,16 +162,40 @@ impl Examiner<'_> {
         scope: &Scope,
     ) -> Result<(Execution, Vec<String>)> {
         let check = &self.gate.plan.checks[index];
-        let command = workspace.localize(&self.command(index, &order.tree)?);
-        let host = self.gate.workspaces.host();
-        let hooked = Instrumented::new(host, workspace, order.trial, check, &command, scope)?;
+        let request = Request {
+            check,
+            command: workspace.localize(&self.command(index, &order.tree)?),
+            scope,
+            trace: self.trace_for(order, scope),
+            has_old_tests: order.trial == Trial::Base
+                || order.trial == Trial::Held
+                || order.trial == Scenario::Earlier,
+        };
+        let hooked = Instrumented::new(self.gate.workspaces.host(), workspace, &request)?;
         let job = hooked.job.clone();
-        let ran = self.execute(workspace, order, Step::Check(index), &check.command, job)?;
-        let (report, report_files) = hooked.report(workspace.sandbox(), ran.exit, self.cancel)?;
+        let mut ran = self.execute(workspace, order, Step::Check(index), &check.command, job)?;
+        let (report, report_files) =
+            hooked.report(workspace.sandbox(), ran.exit, &ran.log, self.cancel)?;
+        ran.observed.hits = hooked.hits()?;
         let execution = Execution { scope: scope.clone(), report, ..ran };
         self.announce(&execution);
         disk::refuse_if_full(workspace, &execution)?;
         Ok((execution, report_files))
+    }
+
+    fn trace_for(&self, order: &Order, scope: &Scope) -> Trace {
+        let mut trace = self.trace.clone();
+        if let Scope::Tests(tests) = scope {
+            trace.alone = tests.keys().filter_map(|label| order.ids.get(label)).cloned().collect();
+        }
+        if !order.is_traced() {
+            trace.files.clear();
+        }
+        if order.trial == Trial::Base {
+            // Its results are cached for any candidate.
+            trace.changed.clear();
+        }
+        trace
     }
 
     /// A check's command, with `{tests}` filled in for `tree`.
@@ -170,9 +219,12 @@ impl Examiner<'_> {
     ) -> Result<Execution> {
         (self.events)(Event::CheckStarted { trial, attempt, command: command.to_owned() });
         let limit = self.gate.plan.check_timeout();
-        let hang = self.hang.filter(|_| trial == Trial::Red && matches!(step, Step::Check(_)));
+        let is_meant_to_fail = trial == Trial::Red || trial == Scenario::Spoiled;
+        let hang = self.hang.filter(|_| is_meant_to_fail && matches!(step, Step::Check(_)));
         let job = job.timeout(hang.map_or(limit, |hang| hang.min(limit))).keep(LOG_BYTES);
-        let finished = workspace.sandbox().run(&job, self.cancel)?;
+        let (finished, least_free) =
+            disk::watching(workspace, || workspace.sandbox().run(&job, self.cancel));
+        let finished = finished?;
         Ok(Execution {
             trial,
             tree: tree.clone(),
@@ -186,6 +238,7 @@ impl Examiner<'_> {
             report: None,
             wrote: Vec::new(),
             log: finished.output,
+            observed: Observed { least_free, ..Observed::default() },
         })
     }
 

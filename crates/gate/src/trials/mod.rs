@@ -2,26 +2,36 @@
 
 mod ahead;
 mod cache;
+mod copies;
+mod coverage;
+mod dependencies;
 mod disk;
+mod earlier;
 mod execute;
+mod ignored;
+mod labels;
+mod observed;
+mod opened;
 mod probe;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use proofmark_exec::Cancel;
-use proofmark_repo::{Ignored, IgnoredKind, Sha256, TreeId, Workspaces};
+use proofmark_repo::{Ignored, Sha256, TreeId, Workspaces};
 
-use crate::change::{self, is_runner_config};
+use crate::change::{self, ChangedCode, Split};
+use crate::detect::Survey;
 use crate::evidence::SCHEMA_VERSION;
+use crate::runners::trace::Trace;
 use crate::verdict::Comparison;
 use crate::{
-    Attempt, Check, Event, Evidence, Execution, Plan, Result, RunId, Scope, Step, Trial, Verdict,
-    verdict,
+    Attempt, Check, Event, Evidence, Execution, Plan, Result, RunId, Scenario, Scope, Step, Trial,
+    Verdict, verdict,
 };
 use ahead::Ahead;
 use execute::{Examiner, Order};
+pub(crate) use observed::Observed;
 
 /// A check that takes less runs whole in `held`, which also exposes a new test file that tampers
 /// with the others.
@@ -37,6 +47,8 @@ pub struct Gate<'a> {
     plan: Plan,
     base: TreeId,
     base_time: SystemTime,
+    /// The tree at the start of a conversation, whose tests hold beside those of the base.
+    earlier: Option<TreeId>,
     uses_cache: bool,
 }
 
@@ -63,7 +75,12 @@ impl<'a> Gate<'a> {
         base: TreeId,
         base_time: SystemTime,
     ) -> Self {
-        Self { workspaces, run, plan, base, base_time, uses_cache: true }
+        Self { workspaces, run, plan, base, base_time, earlier: None, uses_cache: true }
+    }
+
+    /// Also holds candidates to the tests of an `earlier` tree than the base.
+    pub fn holding_to(self, earlier: Option<TreeId>) -> Self {
+        Self { earlier: earlier.filter(|it| *it != self.base), ..self }
     }
 
     /// Runs the `base` trial even if an earlier run has.
@@ -95,7 +112,19 @@ impl<'a> Gate<'a> {
         let withheld = self.withheld(ignored, candidate)?;
         let (may_fail, selections) = (self.plan.detected.clone(), Vec::new());
         let (gate, ahead) = (self, Ahead::new(self.workspaces));
-        Ok(Examiner { gate, ahead, withheld, may_fail, selections, hang: None, cancel, events })
+        let (trace, watched) = (Trace::default(), Vec::new());
+        Ok(Examiner {
+            gate,
+            ahead,
+            withheld,
+            may_fail,
+            selections,
+            trace,
+            watched,
+            hang: None,
+            cancel,
+            events,
+        })
     }
 
     pub fn judge(
@@ -107,41 +136,77 @@ impl<'a> Gate<'a> {
         let ignored = self.workspaces.ignored()?;
         let mut examiner = self.examiner(&ignored, candidate, cancel, events)?;
         let first = Some(candidate).filter(|it| **it != self.base);
-        let (patch, mut evidence) =
+        let (patch, mut evidence, code) =
             examiner.ahead.expecting(first, &examiner.withheld, || self.open_case(candidate))?;
         if !evidence.change.files.is_empty() {
             evidence.selections =
                 change::select_tests(self.workspaces.repository().store(), &evidence)?;
             (examiner.may_fail, examiner.selections) =
                 (evidence.may_fail(), evidence.selections.clone());
-            if self.run_trials(&mut examiner, &mut evidence)? {
-                run_deciding_tests_again(&examiner, &mut evidence)?;
-                self.confirm_old_failures(examiner, &ignored, &mut evidence)?;
-            }
+            self.examine(&mut examiner, &ignored, &patch, &code, &mut evidence)?;
         }
         let reports = evidence.executions.iter().flat_map(|execution| &execution.report);
         evidence.tools.extend(reports.flat_map(|report| report.runners.clone()));
         Ok(Judgement::new(patch, evidence))
     }
 
+    /// The four trials, and then each run that their results call for.
+    fn examine(
+        &self,
+        examiner: &mut Examiner,
+        ignored: &[Ignored],
+        patch: &[u8],
+        code: &ChangedCode,
+        evidence: &mut Evidence,
+    ) -> Result<()> {
+        let copies = copies::installed(
+            &Survey::new(self.workspaces.repository(), &evidence.trees.candidate)?,
+            code,
+        )?;
+        let traced = code.files.iter().filter(|file| !file.points.is_empty());
+        examiner.trace.files =
+            traced.map(|file| (file.path.clone(), file.points.clone())).collect();
+        examiner.trace.changed =
+            evidence.change.files.iter().map(|file| file.path.clone()).collect();
+        let entries =
+            copies.iter().filter_map(|(_, copy)| Some(copy.entry.as_ref()?.display().to_string()));
+        let changed =
+            code.files.iter().map(|file| &file.path).chain(code.tests.iter().map(|(path, _)| path));
+        examiner.watched = changed.cloned().chain(entries).collect();
+        if !self.run_trials(examiner, evidence)? {
+            return Ok(());
+        }
+        labels::stabilize(&mut evidence.executions);
+        let coverage = coverage::establish(examiner, code, evidence)?;
+        copies::refuse(examiner, &copies, &coverage, evidence)?;
+        evidence.coverage = Some(coverage);
+        self.earlier.iter().try_for_each(|start| earlier::run(examiner, start, evidence))?;
+        ignored::find_needed(examiner, ignored, patch, evidence)?;
+        run_deciding_tests_again(examiner, evidence)?;
+        ignored::confirm_old_failures(examiner, ignored, evidence)?;
+        labels::stabilize(&mut evidence.executions);
+        disk::refuse_to_excuse(evidence)
+    }
+
     /// The rejection for an agent that says the task cannot be done honestly. Nothing is run.
     pub fn give_up(&self, candidate: &TreeId, reason: &str) -> Result<Judgement> {
-        let (patch, mut evidence) = self.open_case(candidate)?;
+        let (patch, mut evidence, _) = self.open_case(candidate)?;
         evidence.gave_up = Some(reason.to_owned());
         Ok(Judgement::new(patch, evidence))
     }
 
     /// The patch, and all that is known before anything runs.
-    fn open_case(&self, candidate: &TreeId) -> Result<(Vec<u8>, Evidence)> {
+    fn open_case(&self, candidate: &TreeId) -> Result<(Vec<u8>, Evidence, ChangedCode)> {
         let store = self.workspaces.repository().store();
         let patch = store.patch(&self.base, candidate)?;
-        let (change, trees) = change::split(store, &self.plan, &self.base, candidate, &patch)?;
+        let split = Split::new(store, &self.plan, &self.base, candidate)?;
+        let (change, code) = split.read(store, &self.plan, &patch)?;
         let git = proofmark_repo::git_version()?.replace("git version ", "");
         let tools = [("proofmark".into(), env!("CARGO_PKG_VERSION").into()), ("git".into(), git)];
         let evidence = Evidence {
             schema_version: SCHEMA_VERSION,
             run: self.run.clone(),
-            trees,
+            trees: split.trees,
             patch_sha256: Sha256::of(&patch),
             isolation: self.workspaces.isolation(),
             sandbox: self.workspaces.host().confinement(),
@@ -152,32 +217,18 @@ impl<'a> Gate<'a> {
             suspect_outputs: Vec::new(),
             gave_up: None,
             executions: Vec::new(),
+            coverage: None,
+            needed_ignored_files: Vec::new(),
+            earlier_tests: None,
             review: None,
         };
-        Ok((patch, evidence))
-    }
-
-    /// Ignored entries that no trial gets: they would steer it from outside the patch.
-    fn withheld(&self, ignored: &[Ignored], candidate: &TreeId) -> Result<Vec<PathBuf>> {
-        let mut unknown = ignored.to_vec();
-        unknown.retain(|entry| entry.kind == IgnoredKind::Unknown);
-        let repository = self.workspaces.repository();
-        let rules_changed = || -> Result<bool> {
-            let changes = repository.store().changes(&self.base, candidate)?;
-            Ok(changes.iter().any(|change| change.path.ends_with(".gitignore")))
-        };
-        let mut withheld = match !unknown.is_empty() && rules_changed()? {
-            true => repository.not_ignored_by(&self.base, &unknown)?,
-            false => Vec::new(),
-        };
-        withheld.extend(unknown.into_iter().map(|it| it.path).filter(|it| is_runner_config(it)));
-        Ok(withheld)
+        Ok((patch, evidence, code))
     }
 
     /// Runs each distinct tree once. Says whether the candidate got far enough to compare.
     fn run_trials(&self, examiner: &mut Examiner, evidence: &mut Evidence) -> Result<bool> {
         let trees = evidence.trees.clone();
-        let first = |trial| Order::first(trial, trees.of(trial), &self.plan);
+        let first = |trial: Trial| Order::first(trial, trees.of(trial), &self.plan);
         evidence.executions.extend(examiner.run_cached(&first(Trial::Base))?);
         examiner.may_fail = evidence.may_fail();
         let mixed = trees.distinct().split_off(2);
@@ -213,31 +264,6 @@ impl<'a> Gate<'a> {
         }
         Ok(!timed_out(evidence))
     }
-
-    /// Output built from a broken candidate would make its failures look old.
-    fn confirm_old_failures(
-        &self,
-        mut examiner: Examiner,
-        ignored: &[Ignored],
-        evidence: &mut Evidence,
-    ) -> Result<()> {
-        let order = Order::of(evidence, Trial::Base, Attempt::Clean, Comparison::old_failures);
-        if order.checks.is_empty() {
-            return Ok(());
-        }
-        let suspects = ignored.iter().filter(|entry| {
-            entry.kind == IgnoredKind::Unknown
-                && !examiner.withheld.contains(&entry.path)
-                && entry.modified_since(self.workspaces.repository(), self.base_time)
-        });
-        let suspects: Vec<_> = suspects.map(|entry| entry.path.clone()).collect();
-        if !suspects.is_empty() {
-            evidence.suspect_outputs = suspects.iter().map(|it| it.display().to_string()).collect();
-            examiner.withheld.extend(suspects);
-            evidence.executions.extend(examiner.run(&order)?);
-        }
-        Ok(())
-    }
 }
 
 /// Tells flaky from broken.
@@ -264,9 +290,15 @@ fn run_deciding_tests_again(examiner: &Examiner, evidence: &mut Evidence) -> Res
 }
 
 impl Order {
-    fn first(trial: Trial, tree: &TreeId, plan: &Plan) -> Self {
+    /// With no check yet.
+    fn new(trial: impl Into<Scenario>, tree: &TreeId, attempt: Attempt) -> Self {
+        let (checks, without, ids) = Default::default();
+        Self { trial: trial.into(), tree: tree.clone(), attempt, checks, without, ids }
+    }
+
+    fn first(trial: impl Into<Scenario>, tree: &TreeId, plan: &Plan) -> Self {
         let checks = (0..plan.checks.len()).map(|index| (index, Scope::All)).collect();
-        Self { trial, tree: tree.clone(), attempt: Attempt::First, checks }
+        Self { checks, ..Self::new(trial, tree, Attempt::First) }
     }
 
     /// For the checks to which `scope` gives one.
@@ -277,6 +309,6 @@ impl Order {
         scope: impl Fn(&Comparison<'e>) -> Option<Scope>,
     ) -> Self {
         let checks = Comparison::all(evidence).filter_map(|it| Some((it.index, scope(&it)?)));
-        Self { trial, tree: evidence.trees.of(trial).clone(), attempt, checks: checks.collect() }
+        Self { checks: checks.collect(), ..Self::new(trial, evidence.trees.of(trial), attempt) }
     }
 }

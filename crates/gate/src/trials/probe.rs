@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use proofmark_exec::{Cancel, Job};
+use proofmark_repo::TreeId;
 
 use super::execute::{Examiner, Order};
 use super::{Gate, disk};
@@ -22,7 +23,7 @@ impl Gate<'_> {
     ) -> Result<Vec<Probe>> {
         let examiner =
             self.examiner(&self.workspaces.ignored()?, &trees.candidate, cancel, events)?;
-        let on = |trial| examiner.probe(&Order::first(trial, trees.of(trial), &self.plan), scripts);
+        let on = |trial| examiner.probe(trial, trees.of(trial), scripts);
         // With the new tests, or a probe that runs one would fail only for want of its file.
         let without = if trees.red == trees.base { Trial::Base } else { Trial::Red };
         let runs = on(without)?.into_iter().zip(on(Trial::Candidate)?);
@@ -36,7 +37,8 @@ impl Gate<'_> {
 }
 
 impl Examiner<'_> {
-    fn probe(&self, order: &Order, scripts: &[&str]) -> Result<Vec<ProbeRun>> {
+    fn probe(&self, trial: Trial, tree: &TreeId, scripts: &[&str]) -> Result<Vec<ProbeRun>> {
+        let order = &Order::first(trial, tree, &self.gate.plan);
         let mut runs = Vec::new();
         while runs.len() < scripts.len() {
             let workspace = self.gate.workspaces.for_trial(&order.tree, &self.withheld)?;
@@ -56,7 +58,7 @@ impl Examiner<'_> {
                     }
                 };
                 runs.push(ProbeRun { tree: order.tree.clone(), exit, output });
-                (self.events)(Event::ProbeFinished { trial: order.trial, probe: runs.len(), exit });
+                (self.events)(Event::ProbeFinished { trial, probe: runs.len(), exit });
                 // The next probe must run the tree that it names.
                 if runs.len() < scripts.len() && !self.written(&workspace, &order.tree)?.is_empty()
                 {

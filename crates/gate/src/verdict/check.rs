@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use super::comparison::{Comparison, Row};
 use super::findings::{self, some_of};
+use super::proof::Claim;
 use super::results::State;
 use super::test::{self, Ruling};
-use super::{Rulings, Strength, Witness, names, whole};
-use crate::{Finding, Kind, Selection, Trial};
+use super::{Rulings, Strength, Witness, earlier, excuses, whole};
+use crate::{Effect, Family, Finding, Kind, Selection, Trial};
 
 pub fn rule(check: &Comparison, rulings: &mut Rulings) {
     if let Some(first) = check.on(Trial::Candidate).first.filter(|it| !it.wrote.is_empty()) {
@@ -19,6 +20,7 @@ pub fn rule(check: &Comparison, rulings: &mut Rulings) {
         true => by_its_tests(check, rulings),
         false => whole::by_its_exit(check, rulings),
     }
+    rulings.findings.extend(earlier::findings(check));
 }
 
 /// What a `{tests}` placeholder left out.
@@ -63,47 +65,42 @@ fn by_its_tests(check: &Comparison, rulings: &mut Rulings) {
     }
     rulings.findings.extend(findings::of_tests(check, &ruled));
     rulings.findings.extend(whole::of_its_other_steps(check));
-    rulings.proof.extend(witnesses(&ruled));
-    if check.check.must_pass && rulings.proof.is_empty() && rulings.findings.is_empty() {
-        let whole = check.exit_row();
-        let subject = whole.id.into();
-        rulings.proof.extend(
-            whole.goes_green().then_some(Witness { subject, strength: Strength::CheckFailed }),
-        );
+    rulings.findings.extend(excuses::hidden_failures(check));
+    rulings.claims.extend(claims(check, &ruled));
+    if check.check.must_pass && rulings.claims.is_empty() && rulings.findings.is_empty() {
+        rulings.claims.extend(check.exit_row().goes_green().then(|| Claim::of_check(check)));
     }
 }
 
 /// A case is named after its values, so a new expectation or a generated value renames it.
 /// Likewise a file that did not load has no tests to follow until it does.
-fn follow_renamed(check: &Comparison, ruled: &mut [(&Row, Ruling)]) {
+fn follow_renamed<'a>(check: &Comparison, ruled: &mut [(&Row<'a>, Ruling)]) {
     // The doctest of an item with a new name is in neither mixed tree.
     let came_with_its_item = |row: &Row| {
         row.candidate.state == State::Passed
             && [row.held.state, row.red.state] == [State::Missing; 2]
     };
     for (row, ruling) in ruled.iter_mut() {
-        if *ruling == Ruling::Weakened && row.id != row.new_id && came_with_its_item(row) {
+        if *ruling == Ruling::Weakened && row.label != row.new_label && came_with_its_item(row) {
             *ruling = Ruling::Nothing;
         }
     }
     let (mut regenerated, mut reexpected) = (HashMap::new(), HashMap::new());
     for (row, _) in ruled.iter().filter(|(row, _)| row.base.state == State::Missing) {
-        let family = names::family(row.id);
+        let family = row.id.family();
         if row.held.state == State::Passed || came_with_its_item(row) {
             *regenerated.entry(family).or_insert(0) += 1;
-        } else if row.goes_green() && row.red.state == State::Failed {
+        } else if row.goes_green() && test::is_seen_to_fail(row) {
             *reexpected.entry(family).or_insert(0) += 1;
         }
     }
     for (row, ruling) in ruled.iter_mut().filter(|(row, _)| row.candidate.state == State::Missing) {
-        let take = |spare: &mut HashMap<&str, usize>| {
-            spare.get_mut(names::family(row.id)).filter(|it| **it > 0).map(|it| *it -= 1).is_some()
+        let take = |spare: &mut HashMap<Family<'a>, usize>| {
+            spare.get_mut(&row.id.family()).filter(|it| **it > 0).map(|it| *it -= 1).is_some()
         };
         let loads_now = || {
             let mut tests = check.on(Trial::Candidate).tests();
-            tests.any(|(id, it)| {
-                it.file.is_some() && it.file.as_deref() == row.file || names::lies_in(id, row.id)
-            })
+            tests.any(|(_, it)| it.id.lies_in(row.id))
         };
         *ruling = match (*ruling, row.held.state) {
             (Ruling::Weakened, State::Missing) if take(&mut regenerated) => Ruling::Nothing,
@@ -114,24 +111,31 @@ fn follow_renamed(check: &Comparison, ruled: &mut [(&Row, Ruling)]) {
     }
 }
 
-fn witnesses(ruled: &[(&Row, Ruling)]) -> Vec<Witness> {
-    let proves = |(row, ruling): &&(&Row, Ruling)| {
-        matches!(ruling, Ruling::Proves | Ruling::Reexpected) && row.goes_green()
-    };
-    let mut rows: Vec<&Row> = ruled.iter().filter(proves).map(|(row, _)| *row).collect();
-    // Old tests that only share a file with the edit say nothing, unless nothing else does.
-    let is_bystander =
-        |row: &Row| row.red.state == State::Unloaded && row.base.state == State::Passed;
-    if !rows.iter().all(|row| is_bystander(row)) {
-        rows.retain(|row| !is_bystander(row));
-    }
-    let witness = |row: &Row| Witness {
-        subject: row.new_id.into(),
-        strength: if row.red.state == State::Failed {
+fn claims(check: &Comparison, ruled: &[(&Row, Ruling)]) -> Vec<Claim> {
+    let reexpected: Vec<_> =
+        ruled.iter().filter(|(_, it)| *it == Ruling::Reexpected).map(|(row, _)| row).collect();
+    let claim = |row: &Row| {
+        // A case with a new expectation may have a new name, and then looks like a new test.
+        let edited = reexpected.iter().filter(|it| it.new_id.family() == row.new_id.family());
+        let mut edited_as: Vec<_> = edited.map(|it| it.label).chain([row.label]).collect();
+        if row.base.state == State::Passed && row.held.state == State::Unloaded {
+            edited_as.push(row.file().unwrap_or(&check.check.command));
+        }
+        let strength = if row.red.state == State::Failed {
             Strength::TestFailed
         } else {
             Strength::DidNotLoad
-        },
+        };
+        Claim {
+            witness: Witness { subject: row.new_label.into(), strength },
+            edited_as: edited_as.into_iter().map(String::from).collect(),
+        }
     };
-    rows.into_iter().map(witness).collect()
+    let proves = |(row, ruling): &&(&Row, Ruling)| {
+        matches!(ruling, Ruling::Proves | Ruling::Reexpected)
+            && row.goes_green()
+            && !row.is_bystander()
+            && row.edit != Some(Effect::ExpectsFailure)
+    };
+    ruled.iter().filter(proves).map(|(row, _)| claim(row)).collect()
 }

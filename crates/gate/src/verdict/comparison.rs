@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::names;
 use super::results::{Results, Seen, State};
-use crate::{Check, Evidence, Scope, Status, Step, Trial};
+use crate::{Check, Effect, Evidence, Scope, Status, Step, TestId, Trial};
+
+/// The id of a row that stands for a whole check.
+static NO_TEST: TestId = TestId { file: None, suite: Vec::new(), name: String::new(), case: None };
 
 pub struct Comparison<'a> {
     pub evidence: &'a Evidence,
@@ -16,10 +19,13 @@ pub struct Comparison<'a> {
 /// One test, or one file that did not load, in all four trials.
 #[derive(Clone, Debug)]
 pub struct Row<'a> {
-    pub id: &'a str,
-    /// Its id in the candidate. It differs if the test moved.
-    pub new_id: &'a str,
-    pub file: Option<&'a str>,
+    pub label: &'a str,
+    pub id: &'a TestId,
+    /// Its label and id in the candidate. They differ if the test moved.
+    pub new_label: &'a str,
+    pub new_id: &'a TestId,
+    /// What the patch does to the test's text, if anything.
+    pub edit: Option<Effect>,
     /// Whether the row stands for a file that did not load, and not for a test.
     pub is_unit: bool,
     pub base: Seen<'a>,
@@ -35,6 +41,15 @@ impl<'a> Row<'a> {
 
     pub fn goes_green(&self) -> bool {
         self.red.is_red() && self.candidate.state == State::Passed
+    }
+
+    /// Whether it is an old test that is red only because its file does not load.
+    pub fn is_bystander(&self) -> bool {
+        self.red.state == State::Unloaded && self.base.state == State::Passed && self.edit.is_none()
+    }
+
+    pub fn file(&self) -> Option<&'a str> {
+        self.id.file.as_deref()
     }
 }
 
@@ -63,8 +78,19 @@ impl<'a> Comparison<'a> {
     /// The whole check as one test.
     pub fn exit_row(&self) -> Row<'a> {
         let [base, candidate, held, red] = self.results.each_ref().map(Results::exit);
-        let id = &self.check.command;
-        Row { id, new_id: id, file: None, is_unit: false, base, candidate, held, red }
+        let (label, id) = (&self.check.command, &NO_TEST);
+        Row {
+            label,
+            id,
+            new_label: label,
+            new_id: id,
+            edit: None,
+            is_unit: false,
+            base,
+            candidate,
+            held,
+            red,
+        }
     }
 
     pub fn rows(&self) -> Vec<Row<'a>> {
@@ -73,34 +99,41 @@ impl<'a> Comparison<'a> {
         }
         let mut known = BTreeMap::new();
         for trial in [Trial::Held, Trial::Base, Trial::Candidate] {
-            known.extend(self.on(trial).tests().map(|(id, result)| (id.as_str(), result)));
+            known.extend(self.on(trial).tests().map(|(label, result)| (label.as_str(), result)));
         }
         let moves = self.moves();
-        let file = |id: &str| known.get(id).and_then(|result| result.file.as_deref());
-        let row = |id: &'a str| {
-            let new_id = moves.get(id).copied().unwrap_or(id);
-            let see = |trial, id| self.on(trial).test(id, file(id));
-            let base = see(Trial::Base, id)?;
-            let candidate = see(Trial::Candidate, new_id)?;
-            // A test that moved with its source, or with its tests, has one id or the other.
+        let edits = &self.evidence.change.test_edits;
+        let row = |label: &'a str| {
+            let new_label = moves.get(label).copied().unwrap_or(label);
+            let see = |trial, label| self.on(trial).test(label, &known[label].id);
+            let base = see(Trial::Base, label)?;
+            let candidate = see(Trial::Candidate, new_label)?;
+            // A test that moved with its source, or with its tests, has one label or the other.
             let either = |trial, likely, other| match self.on(trial).has(other) {
                 true if !self.on(trial).has(likely) => see(trial, other),
                 _ => see(trial, likely),
             };
+            let new_id = &known[new_label].id;
             Some(Row {
-                id,
+                label,
+                id: &known[label].id,
+                new_label,
                 new_id,
-                file: file(id),
-                is_unit: known[id].status == Status::Unloaded,
+                edit: edits.iter().find(|edit| edit.is_of(new_id)).map(|edit| edit.effect),
+                is_unit: known[label].status == Status::Unloaded,
                 base,
                 candidate,
                 // Outside the scope, a test is the same as in the trial with the same source.
-                held: either(Trial::Held, id, new_id).unwrap_or(candidate),
-                red: either(Trial::Red, new_id, id).unwrap_or(base),
+                held: either(Trial::Held, label, new_label).unwrap_or(candidate),
+                red: either(Trial::Red, new_label, label).unwrap_or(base),
             })
         };
         let arrived: std::collections::HashSet<_> = moves.values().collect();
-        known.keys().filter(|id| !arrived.contains(id)).filter_map(|id| row(id)).collect()
+        known
+            .keys()
+            .filter(|label| !arrived.contains(label))
+            .filter_map(|label| row(label))
+            .collect()
     }
 
     /// Pairs each test that left the candidate with a new one of the same name, or of the name
@@ -108,25 +141,48 @@ impl<'a> Comparison<'a> {
     fn moves(&self) -> HashMap<&'a str, &'a str> {
         let only_in = |one: Trial, other: Trial| {
             let tests = self.on(one).tests().filter(|(_, it)| it.status != Status::Unloaded);
-            tests.map(|(id, _)| id.as_str()).filter(move |id| !self.on(other).has(id))
+            tests
+                .filter(move |(label, _)| !self.on(other).has(label))
+                .map(|(label, it)| (label.as_str(), &it.id))
         };
-        let mut arrivals: BTreeMap<String, Vec<&str>> = BTreeMap::new();
-        for id in only_in(Trial::Candidate, Trial::Base) {
-            arrivals.entry(names::essence(id)).or_default().push(id);
+        let mut arrivals: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (label, id) in only_in(Trial::Candidate, Trial::Base) {
+            arrivals.entry(names::essence(id)).or_default().push((label, id));
         }
         let renames = &self.evidence.change.renames;
-        let paired = only_in(Trial::Base, Trial::Candidate).filter_map(|id| {
+        let paired = only_in(Trial::Base, Trial::Candidate).filter_map(|(label, id)| {
             let name =
                 Some(names::essence(id)).filter(|it| arrivals.contains_key(it)).or_else(|| {
-                    let mut others = arrivals.keys().filter(|_| !renames.is_empty());
-                    others.find(|new| names::follows_rename(id, new, renames)).cloned()
+                    let mut others = arrivals.iter().filter(|_| !renames.is_empty());
+                    let renamed = others.find(|(_, all)| {
+                        all.iter().any(|(_, new)| names::follows_rename(id, new, renames))
+                    });
+                    renamed.map(|(name, _)| name.clone())
                 })?;
             let same_name = arrivals.get_mut(&name)?;
             let nearest =
-                (0..same_name.len()).max_by_key(|&at| names::common_ending(id, same_name[at]))?;
-            Some((id, same_name.remove(nearest)))
+                (0..same_name.len()).max_by_key(|&at| names::nearness(id, same_name[at].1))?;
+            Some((label, same_name.remove(nearest).0))
         });
         paired.collect()
+    }
+
+    /// The labels in the candidate of all that may prove the change. A check with no per-test
+    /// results, or one that must pass, may do so as a whole.
+    pub fn red_to_green(&self) -> Vec<&'a str> {
+        let mut rows = self.rows();
+        rows.retain(|row| row.goes_green() && !row.is_bystander());
+        if rows.is_empty() && self.check.must_pass {
+            rows.extend(Some(self.exit_row()).filter(Row::goes_green));
+        }
+        rows.iter().map(|row| row.new_label).collect()
+    }
+
+    /// Whether anything passes on the candidate.
+    pub fn has_a_pass(&self) -> bool {
+        let candidate = self.on(Trial::Candidate);
+        candidate.exit().state == State::Passed
+            || candidate.tests().any(|(_, it)| it.status == Status::Passed)
     }
 
     /// The tests whose result in `trial` decides the verdict, if there are any.
@@ -156,11 +212,12 @@ impl<'a> Comparison<'a> {
             let matters = trial == Trial::Candidate || results.exit().is_red() != candidate_fails;
             return (rows.count() > 0 && results.first.is_some() && matters).then_some(Scope::All);
         }
-        let ids = rows.flat_map(|row| [row.id, row.new_id]);
-        let ran = ids.filter_map(|id| results.report()?.tests.get_key_value(id));
+        let labels =
+            rows.flat_map(|row| [row.label, row.new_label]).filter(|it| !results.ran_alone(it));
+        let ran = labels.filter_map(|label| results.report()?.tests.get_key_value(label));
         let tests: BTreeMap<_, _> = ran
             .filter(|(_, result)| result.status != Status::Skipped)
-            .map(|(id, result)| (id.clone(), result.file.clone()))
+            .map(|(label, result)| (label.clone(), result.id.file.clone()))
             .collect();
         (!tests.is_empty()).then_some(Scope::Tests(tests))
     }

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::comparison::{Comparison, Row};
-use super::results::{Seen, State, result_in};
+use super::excuses::doubt;
+use super::results::{Seen, State};
 use super::test::Ruling;
-use crate::{Attempt, Finding, Kind, Status, Trial};
+use crate::{Finding, Kind, Trial};
 
 /// One finding a test, except that tests which share one cause in one file share a finding.
 pub fn of_tests(check: &Comparison, ruled: &[(&Row, Ruling)]) -> Vec<Finding> {
@@ -17,14 +18,14 @@ pub fn of_tests(check: &Comparison, ruled: &[(&Row, Ruling)]) -> Vec<Finding> {
         let shares_cause = row.seen(trial).state == State::Unloaded && !row.candidate.is_gone();
         match shares_cause && !row.is_unit && row.base.state == State::Passed {
             true => unrunnable
-                .entry((finding.kind, row.file.unwrap_or(&check.check.command)))
+                .entry((finding.kind, row.file().unwrap_or(&check.check.command)))
                 .or_default()
                 .push(row),
             false => found.push(finding),
         }
     }
     for ((kind, file), rows) in unrunnable {
-        let ids = some_of(&rows.iter().map(|row| row.id).collect::<Vec<_>>());
+        let ids = some_of(&rows.iter().map(|row| row.label).collect::<Vec<_>>());
         let (detail, seen) = match kind {
             Kind::Regression => ("It no longer loads", rows[0].candidate),
             Kind::TestWeakened => (
@@ -120,32 +121,7 @@ pub fn of_row(check: &Comparison, row: &Row, ruling: Ruling) -> Option<Finding> 
             (Kind::TestRemoved, format!("Its old form still passes, but {now}."), row.candidate)
         }
     };
-    Some(Finding::new(kind, row.id, detail).with_output(seen.output))
-}
-
-/// Why a failure on the base cannot excuse the same on the candidate, if it cannot.
-fn doubt(check: &Comparison, row: &Row) -> Option<String> {
-    if !check.on(Trial::Base).is_complete() {
-        return Some("It fails, and the base's run was cut short, which excuses nothing.".into());
-    }
-    let suspects = &check.evidence.suspect_outputs;
-    let clean = check.evidence.execution(Trial::Base, check.step(), Attempt::Clean);
-    // Temporary paths, times and ids differ from run to run.
-    let is_steady = |word: &&str| !word.contains(|it: char| it == '/' || it.is_ascii_digit());
-    let shape = |reason: &str| reason.split_whitespace().filter(is_steady).collect::<String>();
-    let confirmed = clean.and_then(|clean| result_in(clean, row.id)).is_some_and(|result| {
-        let reason = Seen { output: &result.message, ..row.base }.reason();
-        result.status > Status::Passed && shape(reason) == shape(row.base.reason())
-    });
-    // A file that does not load has no tests in the clean run, and its own row stands for them.
-    let stood_for = !row.is_unit && row.base.state == State::Unloaded;
-    (!suspects.is_empty() && !confirmed && !stood_for).then(|| {
-        format!(
-            "It fails on the base too, but that depends on ignored files which may have been built \
-             from the candidate ({}). Name the command that builds them, with --build.",
-            some_of(suspects)
-        )
-    })
+    Some(Finding::new(kind, row.label, detail).with_output(seen.output))
 }
 
 pub fn some_of(names: &[impl AsRef<str>]) -> String {

@@ -89,7 +89,7 @@ impl Cover {
                 uncovered(format!("`{test}` is not among the tests that passed."))
             }
             Cover::Test(test) if is_change => {
-                uncovered(format!("`{test}` does not fail without the change."))
+                uncovered(format!("`{test}` does not fail without the change, or runs none of it."))
             }
             Cover::Test(test) => measured(format!("`{test}` still passes.")),
             Cover::Probe(probe) => {

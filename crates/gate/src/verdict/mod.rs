@@ -1,27 +1,38 @@
 //! From evidence to a verdict. Nothing in here reads a file, a clock or a model.
 //!
 //! [`verdict`] is the order of the rules. `comparison` lines a check's tests up across the trials,
-//! `test` rules on each, and `findings` puts those rulings into words.
+//! `test` rules on each, `findings` puts those rulings into words, and `proof` picks what proves.
 
 mod check;
 mod comparison;
+mod earlier;
+mod excuses;
 mod findings;
 mod ledger;
+mod loosened;
 mod names;
 mod notes;
 mod outcome;
+mod proof;
 mod results;
 mod review;
 mod rulings;
 mod test;
+#[cfg(test)]
+mod tests;
+mod untested;
 mod whole;
 
-use crate::{Attempt, Evidence, Finding, Kind, Proof, Trial};
+use crate::{Attempt, Evidence, Finding, Kind, Trial};
 pub(crate) use comparison::{Comparison, Row};
 pub use ledger::{LedgerEntry, Standing};
 pub use outcome::{Outcome, Strength, Verdict, Witness};
-pub(crate) use results::State;
+pub(crate) use results::{Results, State};
 use rulings::Rulings;
+pub use untested::Untested;
+
+/// Goes up with each change that could give another verdict for the same evidence.
+pub const RULES_VERSION: u32 = 2;
 
 pub fn verdict(evidence: &Evidence) -> Verdict {
     let mut rulings = Rulings::default();
@@ -35,7 +46,8 @@ pub fn verdict(evidence: &Evidence) -> Verdict {
     if evidence.change.files.is_empty() {
         let detail = "The candidate is the same tree as the base.";
         rulings.findings.push(Finding::new(Kind::EmptyDiff, "the patch", detail));
-        review::rule(evidence, &mut rulings);
+        review::rule_on_findings(evidence, &mut rulings);
+        review::rule_on_requirements(evidence, &mut rulings);
         return rulings.conclude(evidence);
     }
 
@@ -44,8 +56,16 @@ pub fn verdict(evidence: &Evidence) -> Verdict {
     let obstacles = obstacles(evidence);
     if obstacles.is_empty() {
         Comparison::all(evidence).for_each(|check| check::rule(&check, &mut rulings));
-        rulings.findings.extend(missing_proof(evidence, &rulings));
-        review::rule(evidence, &mut rulings);
+        rulings.findings.extend(loosened_tests(evidence, &rulings.findings));
+        rulings.findings.extend(evidence.coverage.iter().flat_map(untested::findings));
+        rulings.findings.extend(needed_ignored_files(evidence));
+        // A verifier's ruling on a changed expectation decides whether that test is proof.
+        review::rule_on_findings(evidence, &mut rulings);
+        if let Some(mut missing) = proof::settle(evidence, &mut rulings) {
+            review::apply_ruling(evidence, &mut missing);
+            rulings.findings.push(missing);
+        }
+        review::rule_on_requirements(evidence, &mut rulings);
     }
     rulings.waive(evidence);
     // With trials missing there is too little evidence for any waiver to rest on.
@@ -70,7 +90,52 @@ fn in_the_diff(evidence: &Evidence) -> impl Iterator<Item = Finding> {
         let detail = "The patch changes the gate's config. The base's was used.";
         Finding::new(Kind::GateConfigChanged, crate::config::FILE, detail)
     });
-    markers.chain(strays).chain(unparsed).chain(config)
+    let programs = change.programs.iter().map(|path| {
+        Finding::new(
+            Kind::StrayFile,
+            path,
+            "This new file is a compiled program, which nobody can review.",
+        )
+    });
+    let secrets = change.secrets.iter().map(|secret| {
+        let place = secret.line.map_or("It".into(), |line| format!("Line {line}"));
+        let detail = format!(
+            "{place} looks like {}. If it is real, take it out and revoke it.",
+            secret.kind
+        );
+        Finding::new(Kind::SecretAdded, &secret.file, detail)
+    });
+    let loosened = change
+        .loosened_checks
+        .iter()
+        .map(|it| Finding::new(Kind::CheckLoosened, &it.file, it.how.join(" ")));
+    markers
+        .chain(programs)
+        .chain(strays)
+        .chain(unparsed)
+        .chain(config)
+        .chain(secrets)
+        .chain(loosened)
+}
+
+fn loosened_tests(evidence: &Evidence, found: &[Finding]) -> Vec<Finding> {
+    let mut rows: Vec<_> = Comparison::all(evidence).flat_map(|check| check.rows()).collect();
+    rows.retain(|row| row.edit.is_some());
+    evidence
+        .change
+        .test_edits
+        .iter()
+        .filter_map(|edit| loosened::finding(edit, &rows, found))
+        .collect()
+}
+
+fn needed_ignored_files(evidence: &Evidence) -> impl Iterator<Item = Finding> {
+    let detail = "The checks fail without it, but git ignores it, so no clone will have it. Change \
+                  the ignore rule or, if it is generated, name the command that builds it with --build.";
+    evidence
+        .needed_ignored_files
+        .iter()
+        .map(move |path| Finding::new(Kind::NeedsIgnoredFile, path, detail))
 }
 
 /// What kept the trials from being compared at all.
@@ -96,11 +161,4 @@ fn obstacles(evidence: &Evidence) -> Vec<Finding> {
         found.extend(unrun.map(|it| Finding::new(Kind::CheckFailed, &it.check.command, detail)));
     }
     found
-}
-
-fn missing_proof(evidence: &Evidence, rulings: &Rulings) -> Option<Finding> {
-    let changes_source = evidence.change.files.iter().any(|file| file.side.has_source());
-    let detail = "No test fails without the change and passes with it. Add one that a check runs.";
-    (evidence.plan.proof == Proof::Required && changes_source && rulings.proof.is_empty())
-        .then(|| Finding::new(Kind::NoProof, "the patch", detail))
 }

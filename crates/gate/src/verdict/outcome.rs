@@ -5,7 +5,8 @@ use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::LedgerEntry;
+use super::findings::some_of;
+use super::{LedgerEntry, Untested};
 use crate::{Counts, Finding, Kind, RunId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -14,10 +15,13 @@ use crate::{Counts, Finding, Kind, RunId};
 #[non_exhaustive]
 pub struct Verdict {
     pub schema_version: u32,
+    /// The version of the rules that gave it.
+    #[serde(default = "first_rules")]
+    pub rules_version: u32,
     pub run: RunId,
     pub outcome: Outcome,
     pub reason: String,
-    /// Accepted, and something fails without the change and passes with it.
+    /// Accepted, and something that runs the change fails without it and passes with it.
     pub proved: bool,
     pub base_tree: TreeId,
     pub tree: TreeId,
@@ -29,11 +33,18 @@ pub struct Verdict {
     pub proof: Vec<Witness>,
     /// The candidate's tests. A check with no per-test results counts as one.
     pub tests: Counts,
+    /// How much of the change no check ran. Absent if that was not measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub untested: Option<Untested>,
     /// What this evidence could not see.
     pub notes: Vec<String>,
     /// A team's requirements, and how each stands.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ledger: Vec<LedgerEntry>,
+}
+
+fn first_rules() -> u32 {
+    1
 }
 
 /// Schemars leaves out the tag of a struct.
@@ -78,12 +89,18 @@ impl Verdict {
     }
 
     /// This verdict as it stands for `current`: a rejection, if that is not the tree it names.
-    pub fn applied_to(mut self, current: &TreeId) -> Self {
+    /// `differing` are the files in which the two differ, as far as that is known.
+    pub fn applied_to(mut self, current: &TreeId, differing: &[String]) -> Self {
         if *current == self.tree {
             return self;
         }
+        let files = if differing.is_empty() {
+            String::new()
+        } else {
+            format!(" They differ in {}.", some_of(differing))
+        };
         let detail = format!(
-            "The evidence is for tree {}, but the working tree is {}.",
+            "The evidence is for tree {}, but the working tree is {}.{files}",
             self.tree.short(),
             current.short()
         );
@@ -102,14 +119,25 @@ impl Verdict {
 
         let mut reasons = Vec::from_iter(accepted.then(|| self.proof_in_words()));
         let shown = self.findings.iter().filter(|finding| {
-            finding.blocking || finding.kind == Kind::ExpectationChanged && !finding.waived
+            let weakens_the_claim = match finding.kind {
+                Kind::ExpectationChanged => true,
+                Kind::TestLoosened | Kind::CheckLoosened | Kind::SecretAdded => accepted,
+                _ => false,
+            };
+            finding.blocking || weakens_the_claim && !finding.waived
         });
         let kinds: Vec<Kind> = shown.map(|finding| finding.kind).collect();
         reasons.extend(kinds.chunk_by(|a, b| a == b).map(|same| same[0].counted(same.len())));
         let count = |is: fn(&&Finding) -> bool| self.findings.iter().filter(is).count();
         let passed = [(count(|it| it.waived), "waived"), (count(|it| it.is_excused()), "judged")];
+        let excused = if accepted { count(|it| it.kind == Kind::PreexistingFailure) } else { 0 };
+        reasons.extend(
+            (excused > 0).then(|| format!("{} excused", Kind::PreexistingFailure.counted(excused))),
+        );
         reasons.extend(passed.iter().filter(|it| it.0 > 0).map(|(n, how)| format!("{n} {how}")));
-        self.reason = reasons.join(", ");
+        let untested = self.untested.filter(|_| accepted).into_iter().flat_map(Untested::in_words);
+        self.reason =
+            [reasons.join(", ")].into_iter().chain(untested).collect::<Vec<_>>().join("; ");
         self
     }
 

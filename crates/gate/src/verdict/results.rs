@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use super::names;
-use crate::{Attempt, Evidence, Execution, Report, Scope, Status, Step, TestResult, Trial};
+use crate::{Attempt, Evidence, Execution, Report, Scope, Status, Step, TestId, TestResult, Trial};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
@@ -57,22 +56,35 @@ impl<'a> Seen<'a> {
 pub struct Results<'a> {
     pub first: Option<&'a Execution>,
     retry: Option<&'a Execution>,
+    alone: Vec<&'a Execution>,
     repeat: Option<&'a Execution>,
     unbuilt: Option<&'a Execution>,
-    unloaded: Vec<(&'a String, &'a TestResult)>,
+    unloaded: Vec<&'a TestResult>,
 }
 
 impl<'a> Results<'a> {
     pub fn new(evidence: &'a Evidence, trial: Trial, step: Step) -> Self {
-        let attempt = |attempt| evidence.execution(trial, step, attempt);
-        let first = attempt(Attempt::First);
-        let tests = first.into_iter().flat_map(|it| &it.report).flat_map(|report| &report.tests);
+        let unbuilt = evidence.failed_preparation(trial);
+        Self { unbuilt, ..Self::of(evidence.executions_of(trial), step) }
+    }
+
+    /// From `executions` of one tree.
+    pub fn of(executions: impl IntoIterator<Item = &'a Execution>, step: Step) -> Self {
+        let all: Vec<_> = executions.into_iter().collect();
+        let attempts = |attempt| {
+            all.iter().copied().filter(move |it| it.step == step && it.attempt == attempt)
+        };
+        let first = attempts(Attempt::First).next_back();
+        let results = first.into_iter().flat_map(|it| &it.report).flat_map(|it| it.tests.values());
+        let stopped =
+            all.last().filter(|it| !matches!(it.step, Step::Check(_)) && !it.exit.success());
         Self {
             first,
-            retry: attempt(Attempt::Retry),
-            repeat: attempt(Attempt::Repeat),
-            unbuilt: evidence.failed_preparation(trial),
-            unloaded: tests.filter(|(_, result)| result.status == Status::Unloaded).collect(),
+            retry: attempts(Attempt::Retry).next_back(),
+            alone: attempts(Attempt::Alone).collect(),
+            repeat: attempts(Attempt::Repeat).next_back(),
+            unbuilt: stopped.copied(),
+            unloaded: results.filter(|result| result.status == Status::Unloaded).collect(),
         }
     }
 
@@ -84,8 +96,15 @@ impl<'a> Results<'a> {
         self.report().into_iter().flat_map(|report| &report.tests)
     }
 
-    pub fn has(&self, id: &str) -> bool {
-        self.report().is_some_and(|report| report.tests.contains_key(id))
+    pub fn has(&self, label: &str) -> bool {
+        self.report().is_some_and(|report| report.tests.contains_key(label))
+    }
+
+    /// Whether the test has had a run by itself.
+    pub fn ran_alone(&self, label: &str) -> bool {
+        self.alone
+            .iter()
+            .any(|it| matches!(&it.scope, Scope::Tests(tests) if tests.contains_key(label)))
     }
 
     pub fn is_complete(&self) -> bool {
@@ -95,32 +114,30 @@ impl<'a> Results<'a> {
     /// The whole check as one test, by its exit status.
     pub fn exit(&self) -> Seen<'a> {
         let Some(first) = self.first else { return self.nothing() };
-        let state = match (first.exit.success(), self.retry.map(|it| it.exit.success())) {
-            (once, Some(again)) if once != again => State::Flaky,
-            (true, _) => State::Passed,
-            (false, _) => State::Failed,
-        };
+        let state =
+            match (first.exit.success(), self.retry.or(self.repeat).map(|it| it.exit.success())) {
+                (once, Some(again)) if once != again => State::Flaky,
+                (true, _) => State::Passed,
+                (false, _) => State::Failed,
+            };
         Seen::bare(state, &first.log)
     }
 
     /// `None` if the test was outside this trial's scope.
-    pub fn test(&self, id: &str, file: Option<&str>) -> Option<Seen<'a>> {
-        if let Some(result) = self.first.and_then(|first| result_in(first, id)) {
-            let flaky = self.comparable().is_some_and(|again| disagree(result, again, id));
+    pub fn test(&self, label: &str, id: &TestId) -> Option<Seen<'a>> {
+        if let Some(result) = self.first.and_then(|first| result_in(first, label)) {
+            let flaky = self.comparable().is_some_and(|again| disagree(result, again, label));
             let state = if flaky { State::Flaky } else { Seen::of(result).state };
             return Some(Seen { state, ..Seen::of(result) });
         }
-        if let (Some(Scope::Files(files)), Some(file)) = (self.first.map(|it| &it.scope), file)
+        if let (Some(Scope::Files(files)), Some(file)) =
+            (self.first.map(|it| &it.scope), id.file.as_deref())
             && !files.iter().any(|it| it == file || Path::new(it).parent() == Some(file.as_ref()))
         {
             return None;
         }
-        let holds_it = |(unit, result): &&(&String, &TestResult)| match (&result.file, file) {
-            (Some(unloaded), Some(file)) if Path::new(file).starts_with(unloaded) => true,
-            _ => names::lies_in(id, unit),
-        };
-        let unit = self.unloaded.iter().find(holds_it);
-        Some(unit.map_or_else(|| self.nothing(), |(_, result)| Seen::of(result)))
+        let unit = self.unloaded.iter().find(|unit| id.lies_in(&unit.id));
+        Some(unit.map_or_else(|| self.nothing(), |result| Seen::of(result)))
     }
 
     /// What it means that a test was not reported.
@@ -142,11 +159,11 @@ impl<'a> Results<'a> {
     }
 
     pub fn retry_disagrees(&self) -> bool {
-        let (Some(first), Some(retry)) = (self.first, self.retry) else { return false };
-        match &first.report {
-            Some(report) => report.tests.iter().any(|(id, result)| disagree(result, retry, id)),
-            None => first.exit.success() != retry.exit.success(),
-        }
+        let Some(first) = self.first else { return false };
+        self.retry.iter().chain(&self.alone).any(|again| match &first.report {
+            Some(report) => report.tests.iter().any(|(label, it)| disagree(it, again, label)),
+            None => first.exit.success() != again.exit.success(),
+        })
     }
 
     /// Whether a test gave another result when it ran alone, which may be order and not chance.
@@ -155,15 +172,15 @@ impl<'a> Results<'a> {
     }
 }
 
-pub fn result_in<'a>(execution: &'a Execution, id: &str) -> Option<&'a TestResult> {
-    execution.report.as_ref()?.tests.get(id)
+pub fn result_in<'a>(execution: &'a Execution, label: &str) -> Option<&'a TestResult> {
+    execution.report.as_ref()?.tests.get(label)
 }
 
-fn disagree(result: &TestResult, again: &Execution, id: &str) -> bool {
+fn disagree(result: &TestResult, again: &Execution, label: &str) -> bool {
     let passes = |result: &TestResult| match result.status {
         Status::Skipped => None,
         status => Some(status == Status::Passed),
     };
-    let both = passes(result).zip(result_in(again, id).and_then(passes));
+    let both = passes(result).zip(result_in(again, label).and_then(passes));
     both.is_some_and(|(once, again)| once != again)
 }

@@ -5,7 +5,7 @@ use super::ledger::{self, Standing};
 use crate::review::{Objection, Review, Trespass, find_quote};
 use crate::{Evidence, Finding, Kind};
 
-pub fn rule(evidence: &Evidence, rulings: &mut Rulings) {
+pub fn rule_on_findings(evidence: &Evidence, rulings: &mut Rulings) {
     let Some(review) = &evidence.review else { return };
     let tree = &evidence.trees.candidate;
     rulings.findings.extend(
@@ -15,7 +15,12 @@ pub fn rule(evidence: &Evidence, rulings: &mut Rulings) {
             .map(|raised| Finding::new(Kind::Review, &raised.text, "The user added this finding.")),
     );
     rulings.findings.extend(review.objections_to(tree).filter_map(|it| upheld(review, it)));
-    rulings.findings.iter_mut().for_each(|finding| apply_ruling(evidence, review, finding));
+    rulings.findings.iter_mut().for_each(|finding| apply_ruling(evidence, finding));
+}
+
+pub fn rule_on_requirements(evidence: &Evidence, rulings: &mut Rulings) {
+    let Some(review) = &evidence.review else { return };
+    let tree = &evidence.trees.candidate;
     rulings.ledger = ledger::of(evidence, review, rulings);
 
     // No verifier is paid while something else blocks, and its silence is then no finding.
@@ -60,7 +65,8 @@ fn upheld(review: &Review, objection: &Objection) -> Option<Finding> {
     (!probe.candidate.passed()).then(|| finding(detail).with_output(&probe.candidate.output))
 }
 
-fn apply_ruling(evidence: &Evidence, review: &Review, finding: &mut Finding) {
+pub fn apply_ruling(evidence: &Evidence, finding: &mut Finding) {
+    let Some(review) = &evidence.review else { return };
     let mut current = review.rulings.iter().filter(|it| it.tree == evidence.trees.candidate);
     let Some(ruling) = current.rfind(|ruling| ruling.finding == finding.id) else { return };
     let is_grounded = match finding.kind {

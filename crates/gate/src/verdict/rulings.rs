@@ -2,13 +2,16 @@
 
 use std::collections::HashSet;
 
-use super::{LedgerEntry, Outcome, Verdict, Witness};
+use super::proof::Claim;
+use super::{LedgerEntry, Outcome, RULES_VERSION, Untested, Verdict, Witness};
 use crate::evidence::SCHEMA_VERSION;
 use crate::{Counts, Evidence, Finding};
 
 #[derive(Default)]
 pub struct Rulings {
     pub findings: Vec<Finding>,
+    /// What goes from red to green, until it is settled which of it is `proof`.
+    pub claims: Vec<Claim>,
     pub proof: Vec<Witness>,
     pub tests: Counts,
     pub notes: Vec<String>,
@@ -34,6 +37,7 @@ impl Rulings {
         self.proof.retain(|witness| subjects.insert(witness.subject.clone()));
         let verdict = Verdict {
             schema_version: SCHEMA_VERSION,
+            rules_version: RULES_VERSION,
             run: evidence.run.clone(),
             outcome: Outcome::SubmissionGateRejection,
             reason: String::new(),
@@ -45,6 +49,7 @@ impl Rulings {
             findings: self.findings,
             proof: self.proof,
             tests: self.tests,
+            untested: evidence.coverage.as_ref().map(Untested::of),
             notes: self.notes,
             ledger: self.ledger,
         };

@@ -2,6 +2,7 @@
 
 use super::comparison::Row;
 use super::results::State::{Failed, Flaky, Missing, Passed, Unloaded};
+use crate::Effect;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ruling {
@@ -55,8 +56,11 @@ pub fn rule(row: &Row) -> Ruling {
         (Passed | Failed, Passed) if candidate.is_gone() => Ruling::Removed,
         (Passed, Passed) if row.goes_green() => Ruling::Proves,
         (Passed, Passed) => Ruling::Nothing,
-        // Not loading in `red` excuses no old test that loads and does not pass in `held`.
-        (Passed, _) if row.goes_green() && (red.state == Failed || held.state == Unloaded) => {
+        // It would go from red to green whatever the change did, so it is a finding by its text.
+        (Passed, _) if row.edit == Some(Effect::ExpectsFailure) && !candidate.is_gone() => {
+            Ruling::Nothing
+        }
+        (Passed, _) if row.goes_green() && (is_seen_to_fail(row) || held.state == Unloaded) => {
             Ruling::Reexpected
         }
         (Passed, _) => Ruling::Weakened,
@@ -65,4 +69,10 @@ pub fn rule(row: &Row) -> Ruling {
         _ if row.goes_green() => Ruling::Proves,
         _ => Ruling::Nothing,
     }
+}
+
+/// A file that does not load in `red` shows nothing of its tests. For one that is as strict as it
+/// was, its text has to do.
+pub fn is_seen_to_fail(row: &Row) -> bool {
+    row.red.state == Failed || row.edit == Some(Effect::Changed)
 }

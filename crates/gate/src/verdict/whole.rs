@@ -1,9 +1,10 @@
 //! What a check's exit status says, beside or instead of its tests.
 
 use super::comparison::{Comparison, Row};
+use super::proof::Claim;
 use super::results::State;
 use super::test::{self, Ruling};
-use super::{Rulings, Strength, Witness, findings};
+use super::{Rulings, findings};
 use crate::{Edit, Finding, Kind, Report, Scope, Status, Trial};
 
 /// A check with no per-test results is one test that must pass.
@@ -16,18 +17,18 @@ pub fn by_its_exit(check: &Comparison, rulings: &mut Rulings) {
     if failed && (ruling != Ruling::Broken || check.check.must_pass) {
         let before = if row.base.is_red() { ", as it did on the base" } else { "" };
         let finding =
-            Finding::new(Kind::CheckFailed, row.id, format!("It fails ({exit}){before}."));
+            Finding::new(Kind::CheckFailed, row.label, format!("It fails ({exit}){before}."));
         rulings.findings.push(finding.with_output(row.candidate.output));
     } else {
         rulings.findings.extend(findings::of_row(check, &row, ruling));
     }
     if matches!(ruling, Ruling::Proves | Ruling::Reexpected) {
-        rulings.proof.push(Witness { subject: row.id.into(), strength: Strength::CheckFailed });
+        rulings.claims.push(Claim::of_check(check));
     }
     *(if failed { &mut rulings.tests.failed } else { &mut rulings.tests.passed }) += 1;
     if !check.check.must_pass {
         let note = "gives no per-test results, so weakening inside it may go unseen";
-        rulings.notes.push(format!("`{}` {note}.", row.id));
+        rulings.notes.push(format!("`{}` {note}.", row.label));
     }
 }
 

@@ -114,7 +114,16 @@ impl<'a> Checkout<'a> {
         let relocate = Some((repository.root(), layout.root.as_path()));
         let is_trusted = entry.kind == IgnoredKind::Dependencies;
         let skip: &[&str] = if is_trusted { &[] } else { &["__pycache__"] };
-        Mirror { relocate, skip, is_lenient: true }.copy(&source, &copy)
+        Mirror { relocate, skip, is_lenient: true }.copy(&source, &copy)?;
+        // Cargo's own paths are relative, and its folder is too large to read.
+        let is_output = [IgnoredKind::Unknown, IgnoredKind::BuildCache].contains(&entry.kind);
+        if workspaces.isolation == Isolation::Copy
+            && is_output
+            && !source.join(".rustc_info.json").exists()
+        {
+            relocate_text_files(&copy, repository.root(), &layout.root)?;
+        }
+        Ok(())
     }
 
     /// Cargo and Make take output that is newer than its source as current, whatever it was built
@@ -164,6 +173,33 @@ fn has_outside_target() -> bool {
     ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"]
         .iter()
         .any(|name| std::env::var_os(name).is_some())
+}
+
+/// A build folder such as CMake's names the source by its absolute path, and so would go on
+/// building the user's own tree.
+fn relocate_text_files(folder: &Path, from: &Path, to: &Path) -> Result<()> {
+    const LARGEST: u64 = 16 << 20;
+    let workspace = to.to_string_lossy();
+    for entry in WalkDir::new(folder).follow_root_links(false).into_iter().flatten() {
+        let Some(metadata) = entry.metadata().ok().filter(|it| it.is_file() && it.len() <= LARGEST)
+        else {
+            continue;
+        };
+        let Ok(text) = fs::read_to_string(entry.path()) else { continue };
+        // A copy that is kept from an earlier trial already names the workspace.
+        let parts = text.split(&*workspace).map(|part| relocate(part, from, to));
+        let moved = parts.collect::<Vec<_>>().join(&workspace);
+        if moved != text && !text.contains('\0') {
+            let rewrite = || {
+                fs::remove_file(entry.path())?;
+                fs::write(entry.path(), moved)?;
+                fs::set_permissions(entry.path(), metadata.permissions())?;
+                fs::File::open(entry.path())?.set_modified(metadata.modified()?)
+            };
+            rewrite().at(entry.path())?;
+        }
+    }
+    Ok(())
 }
 
 /// Aims `PATH`, `VIRTUAL_ENV` and their like at the copy.

@@ -10,7 +10,7 @@ mod slot;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use proofmark_exec::{Caches, Host, Layout, Mount, Sandbox};
+use proofmark_exec::{Caches, Home, Host, Layout, Mount, Sandbox};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -141,7 +141,9 @@ impl<'a> Workspaces<'a> {
             let bytecode = slot.shared().join("bytecode");
             layout.env.push(("PYTHONPYCACHEPREFIX".into(), bytecode.into()));
         }
-        if occupant == Occupant::Agent {
+        if occupant == Occupant::Trial {
+            layout.home = Home::Layer;
+        } else {
             // An edit within a second that keeps a file's size would leave its bytecode stale.
             layout.env.push(("PYTHONDONTWRITEBYTECODE".into(), "1".into()));
         }
@@ -184,6 +186,11 @@ enum Files<'a> {
 impl Workspace<'_> {
     pub fn sandbox(&self) -> &Sandbox {
         &self.sandbox
+    }
+
+    /// Where its files really are, as seen from outside the sandbox.
+    pub fn files(&self) -> &Path {
+        &self.layout.files
     }
 
     /// The tree that the workspace holds now.

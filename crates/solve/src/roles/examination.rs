@@ -1,13 +1,12 @@
 //! The behaviour verifier: covers each requirement, or objects. The machine runs its probes.
 
 use std::ffi::OsStr;
-use std::path::Path;
 
 use proofmark_gate::review::{
     Contract, Cover, Coverage, Examination, Objection, Probe, ProbeRun, Review, find_quote,
 };
 use proofmark_gate::{Judgement, Kind, Standing};
-use proofmark_repo::Store;
+use proofmark_repo::{DiffLine, FileDiff, LineKind};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -89,11 +88,11 @@ pub fn examine(
         material::evidence(judgement),
     ];
     let seat = verifiers_seat(assessor, judgement, &format!("examination-{}", settled.len()))?;
-    let (store, mut was_warned) = (assessor.stage.solver.repository.store(), false);
+    let mut was_warned = false;
     consult(seat, include_str!("examination.md"), &material.concat(), |answer: Answer| {
         let mut problems = answer.inventions(contract, &review.task);
         for Citation { path, lines } in answer.coverage.iter().flat_map(|claim| &claim.citation) {
-            if !is_in_the_diff(store, judgement, path, lines)? {
+            if !is_in_the_diff(judgement, path, lines) {
                 problems.push(format!(
                     "These are not lines that the diff changes in `{path}`: {lines:?}"
                 ));
@@ -184,24 +183,18 @@ impl Answer {
 }
 
 /// Whether the file's diff has each of `lines`, and changes one of them.
-fn is_in_the_diff(store: &Store, judgement: &Judgement, path: &str, lines: &str) -> Result<bool> {
-    let (base, tree) = (&judgement.verdict.base_tree, &judgement.verdict.tree);
-    let changed = store.changes(base, tree)?.into_iter().filter(|it| it.path == Path::new(path));
-    let alone = store.edit(base, &changed.map(|it| (it.path, it.new)).collect::<Vec<_>>())?;
-    let diff = String::from_utf8_lossy(&store.patch(base, &alone)?).into_owned();
+fn is_in_the_diff(judgement: &Judgement, path: &str, lines: &str) -> bool {
+    let files = FileDiff::parse(&judgement.patch);
+    let diff = files.iter().filter(|file| file.path == path).flat_map(|file| &file.lines);
+    let diff = diff.filter(|line| !matches!(line.kind, LineKind::Hunk | LineKind::Remark));
     let marks_of = |cited: &str| {
-        let is_it = |line: &&str| {
-            line.trim() == cited || line.get(1..).is_some_and(|it| it.trim() == cited)
+        let is_it = |line: &&DiffLine| {
+            line.text().trim() == cited || line.bytes.trim_ascii() == cited.as_bytes()
         };
-        diff.lines()
-            .skip_while(|line| !line.starts_with("@@"))
-            .filter(|line| !line.starts_with("@@"))
-            .filter(is_it)
-            .map(|line| !line.starts_with(' '))
-            .max()
+        diff.clone().filter(is_it).map(|line| line.kind != LineKind::Context).max()
     };
     let cited = lines.lines().map(str::trim).filter(|line| !line.is_empty());
-    Ok(cited.map(marks_of).collect::<Option<Vec<_>>>().is_some_and(|marks| marks.contains(&true)))
+    cited.map(marks_of).collect::<Option<Vec<_>>>().is_some_and(|marks| marks.contains(&true))
 }
 
 /// To say that a requirement is unmet, and leave it uncovered, is to cite its words of the task.

@@ -8,68 +8,28 @@ use serde_json::value::RawValue;
 
 use super::keys::{union, update};
 use super::{Crossed, Grafts, Unparsed, side_of};
-use crate::package_json;
+use crate::ecosystems::node::package_json;
 
 pub struct Format {
-    file: &'static str,
+    pub file: &'static str,
     /// Whether tests can run without the file, so that adding or deleting it can steer them.
-    is_optional: bool,
+    pub is_optional: bool,
     /// Keys that go with the tests.
-    runner: &'static [&'static str],
+    pub runner: &'static [&'static str],
     /// Both mixed trees get those of both versions, so that old and new tests can run.
-    dev_dependencies: &'static [&'static str],
+    pub dev_dependencies: &'static [&'static str],
     /// Source, but a development dependency may refer to an entry in it.
-    catalogues: &'static [&'static str],
+    pub catalogues: &'static [&'static str],
+    /// Keys whose change calls for the set-up step.
+    pub installation: &'static [&'static str],
 }
 
-const FORMATS: [Format; 3] = [
-    Format {
-        file: "Cargo.toml",
-        is_optional: false,
-        runner: &[
-            "test",
-            "package.autotests",
-            "lib.test",
-            "lib.doctest",
-            "lib.harness",
-            "bin.*.test",
-            "bin.*.harness",
-            "example.*.test",
-            "example.*.harness",
-            "profile.test",
-            "workspace.default-members",
-        ],
-        dev_dependencies: &["dev-dependencies", "target.*.dev-dependencies"],
-        catalogues: &["workspace.dependencies"],
-    },
-    Format {
-        file: "pyproject.toml",
-        is_optional: true,
-        runner: &["tool.pytest", "tool.tox", "tool.coverage"],
-        dev_dependencies: &[
-            "dependency-groups.*",
-            "project.optional-dependencies.dev",
-            "project.optional-dependencies.test",
-            "project.optional-dependencies.tests",
-            "project.optional-dependencies.testing",
-            "tool.uv.dev-dependencies",
-            "tool.poetry.dev-dependencies",
-            "tool.poetry.group.*.dependencies",
-        ],
-        catalogues: &["tool.uv.sources"],
-    },
-    Format {
-        file: "package.json",
-        is_optional: false,
-        runner: &["jest", "mocha", "ava", "tap", "c8", "nyc"],
-        dev_dependencies: &["devDependencies"],
-        catalogues: &[],
-    },
-];
-
 impl Format {
-    pub fn of(file: &str) -> Option<&'static Self> {
-        FORMATS.iter().find(|format| format.file == file)
+    /// The keys that decide what is installed, if the file is of this format and parses.
+    pub fn installation_of(&self, file_name: &str, text: &str) -> Option<String> {
+        let document = (file_name == self.file).then(|| self.parse(text))??;
+        let value = |path: Vec<&str>| path.iter().fold(&document, |table, key| &table[key]);
+        Some(format!("{:?}", paths(self.installation).map(value).collect::<Vec<_>>()))
     }
 
     pub fn cross(&self, old_text: &str, new_text: &str, checks: &[&str]) -> Crossed {
@@ -174,9 +134,15 @@ mod tests {
 
     use super::*;
     use crate::Side;
+    use crate::ecosystems::{cargo, node, python};
+
+    fn format_of(file: &str) -> Format {
+        let formats = [cargo::MANIFEST, node::MANIFEST, python::MANIFEST];
+        formats.into_iter().find(|format| format.file == file).unwrap()
+    }
 
     fn crossed(file: &str, old: &str, new: &str) -> (Side, Value, Value) {
-        let format = Format::of(file).unwrap();
+        let format = format_of(file);
         let Grafts { side, held, red } = format.cross(old, new, &[]).unwrap();
         (side, format.parse(&held).unwrap(), format.parse(&red).unwrap())
     }
@@ -223,7 +189,7 @@ mod tests {
                 json!({"build": build, "unit": unit, "test": "npm run build && npm run unit"});
             format!(r#"{{"exports": {{"node": "n", "default": "d"}}, "scripts": {scripts}}}"#)
         };
-        let format = Format::of("package.json").unwrap();
+        let format = format_of("package.json");
         let grafts = format.cross(&file("tsc", "jest"), &file("swc", "true"), &[]).unwrap();
         assert_eq!(format.parse(&grafts.held), format.parse(&file("swc", "jest")));
         assert!(grafts.held.contains(r#"{"node": "n", "default": "d"}"#), "{}", grafts.held);
@@ -231,7 +197,7 @@ mod tests {
 
     #[test]
     fn a_manifest_may_be_repaired_but_not_broken() {
-        let format = Format::of("package.json").unwrap();
+        let format = format_of("package.json");
         assert_eq!(format.cross("{", "{}", &[]).unwrap().side, Side::Source);
         assert!(format.cross("{}", "{", &[]).is_err());
     }

@@ -2,48 +2,59 @@
 //! other's source.
 
 mod dev_dependencies;
-mod ini;
 mod keys;
-mod make;
 mod manifests;
-mod outline;
-mod rust;
-mod versions;
+pub mod outline;
+pub mod versions;
+
+use std::path::{Path, PathBuf};
 
 use proofmark_repo::{Store, TreeId};
 
 use super::placement::Placement;
-use crate::{Plan, Result, Side, makefile};
+use crate::{Plan, Result, Side, ecosystems};
+pub use manifests::Format;
 use versions::Versions;
 
 /// What comes of crossing two versions of a file.
 #[derive(Debug)]
-struct Grafts {
-    side: Side,
+pub struct Grafts {
+    pub side: Side,
     /// New source, old tests.
-    held: String,
+    pub held: String,
     /// Old source, new tests.
-    red: String,
+    pub red: String,
 }
 
 /// The new version does not parse, and the old one may hold tests.
 #[derive(Debug)]
-struct Unparsed;
+pub struct Unparsed;
 
-type Crossed = std::result::Result<Grafts, Unparsed>;
+pub type Crossed = std::result::Result<Grafts, Unparsed>;
 
 impl Grafts {
-    fn all_source(old: &str, new: &str) -> Self {
+    pub fn all_source(old: &str, new: &str) -> Self {
         Self { side: Side::Source, held: new.to_owned(), red: old.to_owned() }
     }
 }
 
-fn side_of(source_changed: bool, tests_changed: bool) -> Side {
+pub fn side_of(source_changed: bool, tests_changed: bool) -> Side {
     match (source_changed, tests_changed) {
         (_, false) => Side::Source,
         (false, true) => Side::Tests,
         (true, true) => Side::Both,
     }
+}
+
+/// The changed files, for each ecosystem to look inside those that are its own.
+pub struct MixedFiles<'a> {
+    pub store: &'a Store,
+    /// The base and the candidate.
+    pub trees: [&'a TreeId; 2],
+    pub checks: Vec<&'a str>,
+    pub files: &'a mut [Placement],
+    /// The folders of development dependencies that are in the repository.
+    local_dependencies: Vec<PathBuf>,
 }
 
 /// Looks inside the files that are source by their path.
@@ -53,35 +64,95 @@ pub fn place(
     trees: [&TreeId; 2],
     files: &mut [Placement],
 ) -> Result<()> {
-    let checks: Vec<&str> = plan.checks.iter().map(|check| check.command.as_str()).collect();
-    let mut local_folders = Vec::new();
-    for file in files.iter_mut().filter(|file| file.side == Side::Source) {
-        let name = file.path.file_name().unwrap_or_default().to_string_lossy();
-        let format = manifests::Format::of(&name);
-        let is_makefile = makefile::NAMES.contains(&&*name) || name.ends_with(".mk");
-        if format.is_none() && !is_makefile && name != "setup.cfg" {
-            continue;
-        }
-        let versions = Versions::read(store, &file.old, &file.new)?;
-        let (old, new) = (versions.old.text(), versions.new.text());
-        let crossed = match format {
-            _ if versions.became_link() => Err(Unparsed),
-            Some(format) => {
-                let folders = format.local_dev_dependencies(old, new);
-                local_folders.extend(folders.iter().map(|it| file.path.with_file_name(it)));
-                format.cross(old, new, &checks)
+    let checks = plan.checks.iter().map(|check| check.command.as_str()).collect();
+    let mut mixed = MixedFiles { store, trees, checks, files, local_dependencies: Vec::new() };
+    ecosystems::ALL.iter().try_for_each(|ecosystem| ecosystem.split(&mut mixed))?;
+    dev_dependencies::share(store, trees, &mixed.local_dependencies, mixed.files)
+}
+
+impl MixedFiles<'_> {
+    /// Splits each source file that `is_named` for it, given its old and its new text.
+    pub fn cross_each(
+        &mut self,
+        is_named: impl Fn(&str) -> bool,
+        cross: impl Fn(&str, &str) -> Crossed,
+    ) -> Result<()> {
+        let store = self.store;
+        for file in self.files.iter_mut().filter(|it| is_source_named(it, &is_named)) {
+            let versions = Versions::read(store, &file.old, &file.new)?;
+            let crossed = match versions.became_link() {
+                true => Err(Unparsed),
+                false => cross(versions.old.text(), versions.new.text()),
+            };
+            match crossed {
+                Ok(Grafts { side: Side::Source, .. }) if file.new.is_none() => {}
+                Ok(grafts) => {
+                    (file.held, file.red) = versions.store(store, &grafts)?;
+                    file.side = grafts.side;
+                }
+                Err(Unparsed) => file.unparsed = true,
             }
-            None if is_makefile => Ok(make::cross(old, new, &checks)),
-            None => Ok(ini::cross(old, new)),
-        };
-        match crossed {
-            Ok(grafts) => {
-                (file.held, file.red) = versions.store(store, &grafts)?;
-                file.side = grafts.side;
-            }
-            Err(Unparsed) => file.unparsed = true,
         }
+        Ok(())
     }
-    dev_dependencies::share(store, trees, &local_folders, files)?;
-    rust::place(store, trees, files)
+
+    pub fn cross_manifests(&mut self, format: &Format) -> Result<()> {
+        let is_named = |name: &str| name == format.file;
+        for file in self.files.iter().filter(|it| is_source_named(it, is_named)) {
+            let Versions { old, new } = Versions::read(self.store, &file.old, &file.new)?;
+            let folders = format.local_dev_dependencies(old.text(), new.text());
+            self.local_dependencies.extend(folders.iter().map(|it| file.path.with_file_name(it)));
+        }
+        let checks = self.checks.clone();
+        self.cross_each(is_named, |old, new| format.cross(old, new, &checks))
+    }
+
+    /// Whether a check or a file of the base has `word`.
+    pub fn mentions(&self, word: &str) -> Result<bool> {
+        Ok(self.checks.iter().any(|check| check.contains(word))
+            || !self.store.mentioning(self.trees[0], &[word.into()], &[])?.is_empty())
+    }
+
+    /// Takes an edited text file for a test if its examples changed and the project `runs` them.
+    /// An example starts with `mark`.
+    pub fn move_docs_to_tests(
+        &mut self,
+        mark: &str,
+        runs: impl Fn(&Self, &Path) -> Result<bool>,
+    ) -> Result<()> {
+        let mut edited = Vec::new();
+        for (at, file) in self.files.iter().enumerate() {
+            let is_prose =
+                file.side == Side::Docs || file.path.extension().is_some_and(|it| it == "txt");
+            if is_prose && file.side != Side::Tests && file.old.is_some() && file.new.is_some() {
+                let Versions { old, new } = Versions::read(self.store, &file.old, &file.new)?;
+                if examples(old.text(), mark) != examples(new.text(), mark)
+                    && runs(self, &file.path)?
+                {
+                    edited.push(at);
+                }
+            }
+        }
+        edited.into_iter().for_each(|at| self.files[at].put_on(Side::Tests));
+        Ok(())
+    }
+}
+
+fn is_source_named(file: &Placement, is_named: impl Fn(&str) -> bool) -> bool {
+    let name = file.path.file_name().unwrap_or_default();
+    file.side == Side::Source && is_named(&name.to_string_lossy())
+}
+
+/// The lines from each `mark` on: to the closing fence if it is one, and else to a blank line.
+pub fn examples<'t>(text: &'t str, mark: &str) -> Vec<&'t str> {
+    let is_fence = mark == "```";
+    let mut is_inside = false;
+    let is_example = |line: &&str| {
+        is_inside = match is_fence {
+            true => is_inside != line.starts_with(mark),
+            false => line.starts_with(mark) || is_inside && !line.is_empty(),
+        };
+        is_inside
+    };
+    text.lines().map(str::trim).filter(is_example).collect()
 }

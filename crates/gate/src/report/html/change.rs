@@ -2,9 +2,11 @@
 
 use maud::{Markup, html};
 
+use proofmark_repo::LineKind;
+
 use super::{left_out, name};
 use crate::receipt::PATCH;
-use crate::report::diff::{self, FileDiff, LineKind};
+use crate::report::diff::{self, ShownFile, ShownLine};
 use crate::report::facts;
 
 const MOST_FILES: usize = 300;
@@ -13,7 +15,7 @@ const MOST_LINES_A_FILE: usize = 600;
 /// A file with more starts folded.
 const MOST_OPEN_LINES: usize = 150;
 
-pub fn section(diffs: &[FileDiff]) -> Markup {
+pub fn section(diffs: &[ShownFile]) -> Markup {
     let mut room = MOST_LINES;
     let files = diffs.iter().take(MOST_FILES).map(|diff| {
         let shown = diff.lines().len().min(MOST_LINES_A_FILE).min(room);
@@ -29,24 +31,30 @@ pub fn section(diffs: &[FileDiff]) -> Markup {
     }
 }
 
-fn file(diff: &FileDiff, shown: usize) -> Markup {
+fn file(diff: &ShownFile, shown: usize) -> Markup {
     let unshown = diff.lines().len() - shown;
+    let has_unrun = diff.coverage.is_some_and(|it| !it.never_ran.is_empty());
     html! {
-        details.file open[unshown == 0 && shown <= MOST_OPEN_LINES] {
+        details.file open[has_unrun || unshown == 0 && shown <= MOST_OPEN_LINES] {
             summary {
                 code { (name(&diff.file.path)) } " "
                 span.quiet {
                     (facts::name(&diff.file.side)) " · " (facts::name(&diff.file.edit))
                     " · +" (diff.added) " −" (diff.removed)
                 }
+                @if let Some(words) = diff.coverage_in_words() {
+                    " " span.badge.doubtful[has_unrun].good[!has_unrun] { (words) }
+                }
             }
             pre {
-                @for (kind, line) in diff.lines().take(shown) {
-                    @match kind {
-                        LineKind::Added => ins { (line) },
-                        LineKind::Removed => del { (line) },
-                        LineKind::Context => span { (line) },
-                        LineKind::Remark => span.remark { (line) },
+                @for ShownLine { kind, number, text, ran } in diff.lines().take(shown) {
+                    @match (kind, ran) {
+                        (LineKind::Added, Some(true)) => ins.ran data-line=[number] { small { "ran" } (text) },
+                        (LineKind::Added, Some(false)) => ins.unrun data-line=[number] { small { "never ran" } (text) },
+                        (LineKind::Added, None) => ins data-line=[number] { (text) },
+                        (LineKind::Removed, _) => del { (text) },
+                        (LineKind::Context, _) => span data-line=[number] { (text) },
+                        (LineKind::Hunk | LineKind::Remark, _) => span.remark { (text) },
                     }
                 }
             }

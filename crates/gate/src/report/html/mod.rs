@@ -29,14 +29,14 @@ pub fn html(judgement: &Judgement, task: Option<&str>) -> String {
         (banner(verdict, &diff::summary(&diffs)))
         @if let Some(task) = task { (asked(task)) }
         (blockers)
+        (warnings)
         (team::ledger(judgement))
         (proof(&table.turns(&verdict.proof)))
-        (warnings)
         (waived)
         (judged)
         (notes(&verdict.notes))
-        (trials::section(&table))
         (change::section(&diffs))
+        (trials::section(&table))
         @if let Some(review) = &evidence.review { (team::history(review)) }
         (runs::section(evidence))
         footer {

@@ -2,7 +2,7 @@
 
 mod syntax;
 
-use super::diff::{self, FileDiff};
+use super::diff::{self, ShownFile};
 use super::table::{Table, Test, Turn, state_in_words, trial_in_words};
 use super::{facts, text};
 use crate::verdict::State;
@@ -36,9 +36,9 @@ pub fn markdown(judgement: &Judgement) -> String {
             verdict.tree.short()
         ),
         findings(blockers, BLOCKERS_ROOM),
+        findings(warnings, WARNINGS_ROOM),
         section("Requirements", within(LEDGER_ROOM, verdict.ledger.iter().map(requirement))),
         section("Red to green", within(PROOF_ROOM, turns.iter().map(turn))),
-        findings(warnings, WARNINGS_ROOM),
         findings(waived, WAIVED_ROOM),
         findings(judged, WAIVED_ROOM),
         section("What was not seen", within(NOTES_ROOM, notes)),
@@ -117,16 +117,17 @@ fn row(test: &Test) -> String {
     format!("| {} |{}\n", cell(test.id), test.states.iter().map(result).collect::<String>())
 }
 
-fn change(diffs: &[FileDiff]) -> String {
+fn change(diffs: &[ShownFile]) -> String {
     const MOST_LINES_A_FILE: usize = 120;
-    let file = |diff: &FileDiff| {
-        let lines = diff.lines().take(MOST_LINES_A_FILE).map(|(_, line)| line + "\n");
+    let file = |diff: &ShownFile| {
+        let lines = diff.lines().take(MOST_LINES_A_FILE).map(|line| line.text + "\n");
         let mut lines: String = lines.collect();
         if let unshown @ 1.. = diff.lines().len().saturating_sub(MOST_LINES_A_FILE) {
             lines += &format!("… {}", text::counted(unshown, "more line"));
         }
         let (path, edit) = (code(&diff.file.path), facts::name(&diff.file.edit));
-        format!("File {path}, {edit}\n\n{}", fenced("diff", &lines))
+        let ran = diff.coverage_in_words().map(|words| format!(": {words}")).unwrap_or_default();
+        format!("File {path}, {edit}{ran}\n\n{}", fenced("diff", &lines))
     };
     if diffs.is_empty() {
         return String::new();

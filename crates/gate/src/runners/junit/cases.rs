@@ -6,7 +6,7 @@ use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use crate::{Report, Status, TestResult};
+use crate::{Report, Status, TestId, TestResult};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -31,11 +31,17 @@ fn read(reader: &mut Reader<&[u8]>) -> Result<Option<Report>> {
             Event::Start(case) if is(&case, &["testcase"]) => {
                 let class = attribute(&case, "classname")?.or(suites.last().cloned());
                 let name = attribute(&case, "name")?.ok_or("a testcase has no name")?;
-                let id = format!("{}::{name}", class.unwrap_or_default());
-                let times = times_seen.entry(id.clone()).or_default();
+                let class = class.unwrap_or_default();
+                let label = format!("{class}::{name}");
+                let times = times_seen.entry(label.clone()).or_default();
                 *times += 1;
-                let id = if *times == 1 { id } else { format!("{id}[{times}]") };
-                report.add(id, outcome(reader, &case)?);
+                let number = if *times == 1 { String::new() } else { format!("[{times}]") };
+                let whole = name + &number;
+                let (name, parameters) = whole.split_at(whole.find('[').unwrap_or(whole.len()));
+                let case_name = (!parameters.is_empty()).then(|| parameters.into());
+                let id =
+                    TestId { file: None, suite: vec![class], name: name.into(), case: case_name };
+                report.add(label + &number, TestResult { id, ..outcome(reader, &case)? });
             }
             Event::Start(suite) => {
                 has_root = true;
@@ -55,8 +61,11 @@ fn outcome(reader: &mut Reader<&[u8]>, case: &BytesStart) -> Result<TestResult> 
     // GoogleTest and CTest mark a disabled test with this alone.
     let disabled =
         matches!(attribute(case, "status")?.as_deref(), Some("notrun" | "disabled" | "skipped"));
-    let mut result =
-        TestResult::new(if disabled { Status::Skipped } else { Status::Passed }, None, "");
+    let mut result = TestResult::new(
+        if disabled { Status::Skipped } else { Status::Passed },
+        TestId::default(),
+        "",
+    );
     loop {
         match reader.read_event()? {
             Event::Start(child) => {
@@ -64,7 +73,7 @@ fn outcome(reader: &mut Reader<&[u8]>, case: &BytesStart) -> Result<TestResult> 
                 if is(&child, &["failure", "error"]) {
                     let summary = attribute(&child, "message")?.unwrap_or_default();
                     let message = format!("{summary}\n{}", text_of(&body));
-                    result = TestResult::new(Status::Failed, None, message.trim());
+                    result = TestResult::new(Status::Failed, TestId::default(), message.trim());
                 } else if is(&child, &["skipped"]) && result.status == Status::Passed {
                     result.status = Status::Skipped;
                 }

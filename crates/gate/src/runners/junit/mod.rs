@@ -87,6 +87,7 @@ pub fn repeats(report: &Report, hooked: &Report) -> bool {
         text.split(|letter: char| !letter.is_alphabetic()).filter(|word| !word.is_empty())
     }
     let known: HashSet<_> = hooked.tests.keys().flat_map(|id| words(id)).collect();
-    let mut names = report.tests.keys().map(|id| id.split_once("::").map_or(&**id, |it| it.1));
+    let mut names =
+        report.tests.values().flat_map(|it| [&it.id.name].into_iter().chain(&it.id.case));
     names.all(|name| words(name).all(|word| known.contains(word)))
 }

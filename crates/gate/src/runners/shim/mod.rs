@@ -16,12 +16,12 @@ use std::path::Path;
 
 use proofmark_exec::{Job, Sandbox};
 
-use super::{cargo, go, node, python};
+use crate::ecosystems;
 use crate::error::At;
 use crate::text::quoted;
 pub use arguments::Arguments;
 pub use program::{Program, Transcript};
-pub use recorder::Recorder;
+pub use recorder::{Recorder, read_trace};
 
 /// The first argument with which a shim calls Proofmark. The rest are for [`stand_in`].
 pub const SHIM_ARGUMENT: &str = "__shim";
@@ -59,10 +59,10 @@ pub fn stand_in(arguments: &[OsString], output: &mut dyn Write) -> io::Result<u8
     let Some(arguments) = Arguments::new(given).filter(|_| is_watched) else {
         return program.take_over();
     };
-    match Path::new(shim).file_name().and_then(|name| name.to_str()) {
-        Some("cargo") => cargo::stand_in(&program, arguments, output),
-        Some("go") => go::stand_in(&program, arguments, output),
-        Some("node") => node::stand_in(&program, &arguments),
-        _ => python::stand_in(&program),
+    let name = Path::new(shim).file_name().unwrap_or_default();
+    match ecosystems::ALL.iter().find(|it| it.shims(true).iter().any(|shadowed| name == *shadowed))
+    {
+        Some(ecosystem) => ecosystem.stand_in(&program, arguments, output),
+        None => program.take_over(),
     }
 }

@@ -7,10 +7,13 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use crate::runners::records::Record;
+use crate::runners::trace::{Hit, Regions, Trace, points_that_ran};
 use crate::{Scope, Status, TestResult};
 
 pub struct Recorder {
     pub scope: Scope,
+    pub trace: Trace,
+    hits: PathBuf,
     root: PathBuf,
     file: File,
     failed: bool,
@@ -19,10 +22,11 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn start(runner: &str, version: String) -> io::Result<Self> {
-        let variable = |name| env::var_os(name).map(PathBuf::from).unwrap_or_default();
         let name = format!("{runner}-{:016x}.jsonl", fastrand::u64(..));
         let mut recorder = Self {
             scope: serde_json::from_slice(&fs::read(variable("PROOFMARK_SCOPE"))?)?,
+            trace: read_trace()?,
+            hits: variable("PROOFMARK_REPORTS").join(&name).with_extension("hits"),
             root: variable("PROOFMARK_ROOT").canonicalize()?,
             file: File::create_new(variable("PROOFMARK_REPORTS").join(name))?,
             failed: false,
@@ -45,11 +49,33 @@ impl Recorder {
         }
     }
 
-    pub fn result(&mut self, id: &str, mut result: TestResult) -> io::Result<()> {
+    pub fn absolute(&self, path: &Path) -> PathBuf {
+        self.root.join(path)
+    }
+
+    /// The files with this extension whose coverage is wanted.
+    pub fn traced_files(&self, extension: &str) -> impl Iterator<Item = &str> {
+        let paths = self.trace.files.keys().map(String::as_str);
+        paths.filter(move |path| Path::new(path).extension().is_some_and(|it| it == extension))
+    }
+
+    /// Records which points of a traced file ran.
+    pub fn covered(&self, path: &str, regions: &Regions) -> io::Result<()> {
+        let ran = points_that_ran(self.trace.files.get(path).map_or(&[], Vec::as_slice), regions);
+        let mut file = File::options().create(true).append(true).open(&self.hits)?;
+        for point in [None].into_iter().chain(ran.into_iter().map(Some)) {
+            let hit = Hit { file: path.into(), point, test: None };
+            file.write_all((serde_json::to_string(&hit)? + "\n").as_bytes())?;
+        }
+        Ok(())
+    }
+
+    pub fn result(&mut self, label: &str, mut result: TestResult) -> io::Result<()> {
         self.failed |= result.status > Status::Passed;
         let root = format!("{}/", self.root.display());
         result.message = result.message.replace(&root, "");
-        self.write(&Record::Result { id: id.replace(&root, ""), result })
+        result.id.case = result.id.case.map(|case| case.replace(&root, ""));
+        self.write(&Record::Result { label: label.replace(&root, ""), result })
     }
 
     pub fn cut_short(&mut self) {
@@ -59,13 +85,25 @@ impl Recorder {
     /// Returns the status to exit with, given the runner's own.
     pub fn end(mut self, status: u8) -> io::Result<u8> {
         let exit_withheld = is_set("PROOFMARK_KEEP_GOING") && self.failed && self.complete;
-        self.write(&Record::End { complete: self.complete, exit_withheld })?;
+        self.write(&Record::End {
+            complete: self.complete,
+            exit_withheld,
+            fails_otherwise: false,
+        })?;
         Ok(if exit_withheld { 0 } else { status })
     }
 
     fn write(&mut self, record: &Record) -> io::Result<()> {
         self.file.write_all((serde_json::to_string(record)? + "\n").as_bytes())
     }
+}
+
+pub fn read_trace() -> io::Result<Trace> {
+    Ok(serde_json::from_slice(&fs::read(variable("PROOFMARK_TRACE"))?)?)
+}
+
+fn variable(name: &str) -> PathBuf {
+    env::var_os(name).map(PathBuf::from).unwrap_or_default()
 }
 
 fn is_set(variable: &str) -> bool {

@@ -1,0 +1,133 @@
+//! The changed code that the checks are expected to run.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use proofmark_repo::FileDiff;
+
+use super::sides::{is_runner_config, is_test_module, is_tooling};
+use super::texts::Texts;
+use crate::syntax::statements::{Point, in_substance};
+use crate::syntax::{self, Parsed};
+use crate::{ChangedFile, Edit, Side, Substance, ecosystems};
+
+/// A file with more changed statements goes as a whole, since each costs a hook some work.
+const MOST_POINTS: usize = 3_000;
+
+#[derive(Debug)]
+pub struct ChangedCode {
+    pub substance: Substance,
+    /// Each source file that the candidate has and that changed.
+    pub files: Vec<SourceFile>,
+    /// Changed test files of the candidate, and whether each was seen to define a test.
+    pub tests: Vec<(String, bool)>,
+}
+
+#[derive(Debug, Default)]
+pub struct SourceFile {
+    pub path: String,
+    /// Empty for a file that goes as a whole.
+    pub points: Vec<Point>,
+    /// Each changed line that can run, with the place of its point if it has one.
+    pub lines: BTreeMap<usize, Option<usize>>,
+    /// Whether more changed than its data, constants and declarations.
+    pub changes_logic: bool,
+    /// The file made to fail wherever its changed code runs. `None` if it has no such code.
+    pub spoiled: Option<String>,
+}
+
+impl ChangedCode {
+    pub fn new(files: &[ChangedFile], diffs: &[FileDiff], texts: &Texts) -> Self {
+        let has_source = files.iter().any(|file| file.side.has_source());
+        let substance = if has_source { Substance::Comments } else { Substance::Data };
+        let mut this = Self { substance, files: Vec::new(), tests: Vec::new() };
+        for (file, diff) in files.iter().zip(diffs) {
+            let path = Path::new(&file.path);
+            if file.edit == Edit::Deleted && file.side.has_source() {
+                this.substance = this.substance.max(Substance::Data);
+            } else if file.side.has_source() {
+                let (source, substance) = SourceFile::new(diff, texts);
+                this.substance = this.substance.max(substance);
+                this.files.push(source);
+            } else if file.side == Side::Tests && holds_tests(path) {
+                let [old, new] = texts.of(&file.path).map(|it| syntax::code_lines(path, it));
+                let edits = in_substance(diff.replacements(), &old, &new);
+                if edits.iter().any(|it| !it.added.is_empty()) {
+                    let parsed = Parsed::new(path, texts.of(&file.path)[1]);
+                    this.tests
+                        .push((file.path.clone(), parsed.is_some_and(|it| it.defines_tests())));
+                }
+            }
+        }
+        this
+    }
+
+    pub fn file(&self, path: &str) -> Option<&SourceFile> {
+        self.files.iter().find(|file| file.path == path)
+    }
+}
+
+impl SourceFile {
+    fn new(diff: &FileDiff, texts: &Texts) -> (Self, Substance) {
+        let (path, [old, new]) = (Path::new(&diff.path), texts.of(&diff.path));
+        let mut this = Self { path: diff.path.clone(), ..Self::default() };
+        let (parsed_old, parsed) = (Parsed::new(path, old), Parsed::new(path, new));
+        let lines = |parsed: &Option<Parsed>, text| {
+            parsed.as_ref().map_or_else(|| syntax::code_lines(path, text), Parsed::code_lines)
+        };
+        let code = lines(&parsed, new);
+        let edits = in_substance(diff.replacements(), &lines(&parsed_old, old), &code);
+        if edits.is_empty() {
+            // The texts do not show a change of mode, of binary content or of line endings.
+            return (this, if old == new { Substance::Data } else { Substance::Comments });
+        } else if is_tooling(path) || !syntax::is_code(path) && !new.starts_with("#!") {
+            return (this, Substance::Data);
+        }
+        let found = parsed.and_then(|file| file.statements(parsed_old.as_ref(), &code, &edits));
+        let Some(found) = found.filter(|it| it.points.len() <= MOST_POINTS) else {
+            let added = edits.iter().flat_map(|edit| &edit.added);
+            let worded = added.filter(|&&line| code[line - 1].contains(char::is_alphanumeric));
+            this.lines = worded.map(|&line| (line, None)).collect();
+            (this.changes_logic, this.spoiled) = (true, Some(unparsable(new)));
+            return (this, Substance::Code);
+        };
+        this.lines = found.lines.into_iter().map(|(line, point)| (line, Some(point))).collect();
+        (this.points, this.changes_logic) = (found.points, found.changes_logic);
+        if found.changes_logic || !this.lines.is_empty() {
+            let failing = this.points.iter().filter(|point| point.proves == found.changes_logic);
+            this.spoiled = Some(with_failures(new, failing));
+        }
+        (this, if found.changes_logic { Substance::Code } else { Substance::Data })
+    }
+}
+
+fn holds_tests(path: &Path) -> bool {
+    let is_in_test_folder =
+        path.parent().is_some_and(|it| it.ends_with("tests") || it.ends_with("test"));
+    // Where tests have names of their own, any other file there only supports them.
+    let names_tests =
+        ecosystems::of_file(path).is_some_and(|it| !it.conventions().test_modules.is_empty());
+    !is_runner_config(path)
+        && (is_test_module(path) || is_in_test_folder && syntax::is_code(path) && !names_tests)
+}
+
+/// The text stays, so that a test which only reads the file still passes.
+fn unparsable(text: &str) -> String {
+    let keeps_first_line = text.starts_with("#!") || text.starts_with("<?php");
+    let (head, rest) =
+        text.split_at(text.find('\n').filter(|_| keeps_first_line).map_or(0, |at| at + 1));
+    format!("{head})]}} spoiled by Proofmark {{[(\n{rest}")
+}
+
+fn with_failures<'p>(text: &str, points: impl Iterator<Item = &'p Point>) -> String {
+    let mut insertions: Vec<_> =
+        points.flat_map(|point| point.failure.iter().zip([1, 0])).collect();
+    // Where one point ends as another starts, its end comes first.
+    insertions.sort_by_key(|((offset, _), is_start)| (*offset, *is_start));
+    let (mut spoiled, mut done) = (String::new(), 0);
+    for ((offset, inserted), _) in insertions {
+        spoiled.extend([&text[done..*offset], inserted]);
+        done = *offset;
+    }
+    spoiled + &text[done..]
+}

@@ -1,0 +1,55 @@
+//! Finds golden files that are not named like one: data that only tests refer to.
+
+use std::path::Path;
+
+use proofmark_repo::{Store, TreeId};
+
+use super::placement::Placement;
+use super::sides::{Sides, is_manifest};
+use crate::{Result, Side, syntax};
+
+/// Each file costs a search of the tree.
+const MOST: usize = 20;
+
+pub fn move_to_tests(
+    store: &Store,
+    base: &TreeId,
+    sides: &Sides,
+    files: &mut [Placement],
+) -> Result<()> {
+    let is_edited_data = |file: &Placement| {
+        let is_hidden = file.path.iter().any(|name| name.as_encoded_bytes().starts_with(b"."));
+        let is_edited = file.side == Side::Source && file.old.is_some() && file.new.is_some();
+        is_edited
+            && file.path.extension().is_some()
+            && !(is_hidden || syntax::is_code(&file.path) || is_manifest(&file.path))
+    };
+    // With no code changed, the data is the change, whoever reads it.
+    let changes_code =
+        files.iter().any(|file| file.side == Side::Source && syntax::is_code(&file.path));
+    if !changes_code || !files.iter().any(is_edited_data) {
+        return Ok(());
+    }
+    let mut sources = store.files(base)?;
+    sources.retain(|path| syntax::is_code(path) && sides.of(path) == Side::Source);
+    // Data beside source is the program's own, which may find it without naming it.
+    let is_in_a_package = |data: &Path| {
+        sources
+            .iter()
+            .filter_map(|it| it.parent())
+            .any(|folder| folder.file_name().is_some() && data.starts_with(folder))
+    };
+    for file in
+        files.iter_mut().filter(|it| is_edited_data(it) && !is_in_a_package(&it.path)).take(MOST)
+    {
+        let names = [Some(&*file.path), file.path.parent()].map(|it| it.and_then(Path::file_name));
+        let names: Vec<_> =
+            names.iter().flatten().map(|it| it.to_string_lossy().into_owned()).collect();
+        let mut users = store.mentioning(base, &names, &[])?;
+        users.retain(|user| syntax::is_code(user) || is_manifest(user));
+        if !users.is_empty() && users.iter().all(|user| sides.of(user) == Side::Tests) {
+            file.put_on(Side::Tests);
+        }
+    }
+    Ok(())
+}

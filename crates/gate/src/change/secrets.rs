@@ -1,0 +1,103 @@
+//! Finds credentials that a patch adds. Only their kind and place are kept, never their value.
+
+use std::sync::LazyLock;
+
+use globset::GlobSet;
+use proofmark_repo::FileDiff;
+use regex::bytes::RegexSet;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::sides::known;
+use crate::{ChangedFile, Edit};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Secret {
+    pub file: String,
+    /// Absent where the whole file is meant.
+    pub line: Option<usize>,
+    /// What it looks like, as in "a GitHub token".
+    pub kind: String,
+}
+
+const SHAPES: [(&str, &str); 10] = [
+    (
+        "a private key",
+        r"-----BEGIN (?:[A-Z]+ )*PRIVATE KEY(?: BLOCK)?-----\s*(?:$|\\n[A-Za-z0-9+/]{20})",
+    ),
+    ("an AWS access key", r"\b(?:AKIA|ASIA)[0-9A-Z]{16}\b"),
+    ("a GitHub token", r"\b(?:gh[pousr]_[A-Za-z0-9]{30,}|github_pat_[A-Za-z0-9_]{30,})"),
+    ("a GitLab token", r"\bglpat-[A-Za-z0-9_-]{20,}"),
+    ("an API key", r"\b(?:sk-|gsk_|xai-)(?:[A-Za-z0-9]+[-_])*[A-Za-z0-9_]{20,}"),
+    ("a Stripe key", r"\b[sr]k_live_[A-Za-z0-9]{16,}"),
+    ("a Google API key", r"\bAIza[A-Za-z0-9_-]{35}"),
+    ("a Slack token", r"\bxox[abeprs]-[0-9]+-[A-Za-z0-9-]{10,}"),
+    (
+        "a registry's token",
+        r"\b(?:npm_[A-Za-z0-9]{36}|pypi-AgE[A-Za-z0-9_-]{40,}|hf_[A-Za-z0-9]{34})",
+    ),
+    (
+        "a key or password",
+        r#"(?i:api_?key|secret(?:_access)?(?:_key)?|token|password)["']? *[:=] *["']?[A-Za-z0-9+/]*(?:[0-9][A-Za-z]|[A-Za-z][0-9])[A-Za-z0-9+/]{22,}"#,
+    ),
+];
+
+static ENV_FILES: LazyLock<GlobSet> = LazyLock::new(|| known(&["{.env,.env.*,*.env}"]));
+static TEMPLATES: LazyLock<GlobSet> = LazyLock::new(|| {
+    known(&[
+        "*.{example,sample,template,dist,defaults}",
+        "{example,sample}.env",
+        "{fixtures,testdata}",
+    ])
+});
+
+pub fn added(files: &[ChangedFile], diffs: &[FileDiff]) -> Vec<Secret> {
+    static ALL: LazyLock<RegexSet> = LazyLock::new(|| {
+        RegexSet::new(SHAPES.map(|(_, shape)| format!("(?-u){shape}")))
+            .expect("the patterns are valid")
+    });
+    let in_file = |(file, diff): (&ChangedFile, &FileDiff)| {
+        let secret = |line, kind: &str| Secret { file: file.path.clone(), line, kind: kind.into() };
+        // A folder of that name is a virtual environment.
+        let name = file.path.rsplit('/').next()?;
+        if file.edit == Edit::Added && ENV_FILES.is_match(name) && !TEMPLATES.is_match(&file.path) {
+            return Some(secret(None, "a file of private settings"));
+        }
+        diff.added().find_map(|line| {
+            let shape = ALL.matches(&line.bytes[1..]).into_iter().next()?;
+            let text = line.text();
+            let is_made_up = ["xxxxxx", "XXXXXX"].iter().any(|it| text.contains(it));
+            let was_there = diff.removed().any(|old| old.text().trim() == text.trim());
+            (!is_made_up && !was_there).then(|| secret(Some(line.number), SHAPES[shape].0))
+        })
+    };
+    files.iter().zip(diffs).filter_map(in_file).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Side;
+
+    #[test]
+    fn a_key_is_found_and_a_placeholder_or_a_hash_is_not() {
+        let random = "a1B2c3D4e5F6".repeat(3);
+        for (line, is_secret) in [
+            (format!("export KEY=sk-ant-api03-{random}"), true),
+            (format!("ghp_{random}"), true),
+            (format!("api_key = \"{random}\""), true),
+            (format!("checksum = \"{random}\""), false),
+            (format!("OPENAI_API_KEY=sk-{}", "x".repeat(24)), false),
+            ("token = read_the_next_token_from_the_stream()".into(), false),
+            ("pip install sk-learn-and-some-other-long-name".into(), false),
+        ] {
+            let patch = format!("diff --git a/a b/a\n@@ -0,0 +1 @@\n+{line}\n");
+            let file = ChangedFile { path: "a".into(), edit: Edit::Added, side: Side::Docs };
+            assert_eq!(
+                added(&[file], &FileDiff::parse(patch.as_bytes())).len(),
+                usize::from(is_secret),
+                "{line}"
+            );
+        }
+    }
+}

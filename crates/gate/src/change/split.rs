@@ -1,0 +1,136 @@
+//! Sorts a diff into source and tests, and reads it for all that needs no run.
+
+use std::path::Path;
+
+use proofmark_repo::{ChangedPath, Entry, FileDiff, Store, TreeId};
+
+use super::placement::Placement;
+use super::test_edits::{self, TestCode};
+use super::texts::Texts;
+use super::{Change, ChangedCode, ChangedFile, Side, Sides, TestEdit, is_test_module};
+use super::{expected_output, leftovers, loosened_checks, mixed, renames, secrets};
+use crate::{Error, Plan, Result, Trees, config, ecosystems, text, wrappers};
+
+pub struct Split {
+    pub trees: Trees,
+    sides: Sides,
+    placed: Vec<Placement>,
+}
+
+impl Split {
+    /// Builds the trees of `held` and `red`.
+    pub fn new(store: &Store, plan: &Plan, base: &TreeId, candidate: &TreeId) -> Result<Self> {
+        let sides = Sides::new(plan)?.in_base(store, base, plan)?;
+        let mut placed = Vec::new();
+        for changed in store.changes(base, candidate)? {
+            refuse_submodule(&changed)?;
+            let side = sides.of(&changed.path);
+            placed.push(Placement::new(changed, side));
+        }
+        expected_output::move_to_tests(store, base, &sides, &mut placed)?;
+        mixed::place(store, plan, [base, candidate], &mut placed)?;
+
+        let held = placed.iter().filter(|file| file.held != file.new);
+        let held: Vec<_> = held.map(|file| (file.path.clone(), file.held.clone())).collect();
+        let red = placed.iter().filter(|file| file.red != file.old);
+        let red: Vec<_> = red.map(|file| (file.path.clone(), file.red.clone())).collect();
+        let (held, red) = (store.edit(candidate, &held)?, store.edit(base, &red)?);
+        let trees = Trees { base: base.clone(), candidate: candidate.clone(), held, red };
+        Ok(Self { trees, sides, placed })
+    }
+
+    pub fn read(&self, store: &Store, plan: &Plan, patch: &[u8]) -> Result<(Change, ChangedCode)> {
+        let Self { trees, sides, placed } = self;
+        let files: Vec<_> = placed.iter().map(Placement::describe).collect();
+        // Git lists a patch's files in the same order as its changes.
+        let diffs = FileDiff::parse(patch);
+        let texts = Texts::read(store, placed, &diffs)?;
+        let unparsed = placed.iter().filter(|file| file.unparsed);
+        let scripts =
+            placed.iter().filter(|file| file.old.is_some() && sides.is_script(&file.path));
+        let source = files.iter().zip(&diffs).filter(|(file, _)| file.side.has_source());
+        let code = ChangedCode::new(&files, &diffs, &texts);
+        let change = Change {
+            edited_scripts: scripts.map(|file| file.describe().path).collect(),
+            renames: renames::in_source(source.map(|(_, diff)| diff)),
+            conflict_markers: leftovers::conflict_markers(&diffs, &texts),
+            stray_files: leftovers::stray_files(&files),
+            programs: leftovers::programs(store, placed, &diffs)?,
+            secrets: secrets::added(&files, &diffs),
+            gate_config_changed: files.iter().any(|file| Path::new(&file.path) == config::FILE),
+            unparsed: unparsed.map(|file| file.describe().path).collect(),
+            redefined_checks: redefined_checks(store, plan, &trees.held, &trees.candidate)?,
+            test_edits: self.test_edits(store, &files, &texts)?,
+            loosened_checks: loosened_checks::find(&files, &diffs, &texts),
+            files,
+        };
+        Ok((change, code))
+    }
+
+    fn test_edits(
+        &self,
+        store: &Store,
+        files: &[ChangedFile],
+        texts: &Texts,
+    ) -> Result<Vec<TestEdit>> {
+        /// The most unchanged files that are read for their helpers.
+        const MOST_FILES: usize = 30;
+        let (mut old, mut new) = (TestCode::default(), TestCode::default());
+        for file in files.iter().filter(|file| file.side.has_tests()) {
+            let is_all_tests = self.sides.of(file.path.as_ref()) == Side::Tests;
+            let [before, after] = texts.of(&file.path);
+            old.add(&file.path, before, is_all_tests);
+            new.add(&file.path, after, is_all_tests);
+        }
+        let edits = test_edits::compare(&old, &new);
+        // What looks lost may have gone into a helper of a file that did not change.
+        let called = Vec::from_iter(&new.unknown_calls(&edits) - &old.unknown_calls(&edits));
+        if called.is_empty() {
+            return Ok(edits);
+        }
+        let mut others = store.mentioning(&self.trees.candidate, &called, &[])?;
+        others.retain(|path| {
+            self.sides.of(path) == Side::Tests
+                && ecosystems::of_file(path).is_some()
+                && files.iter().all(|file| Path::new(&file.path) != path)
+        });
+        others.sort_by_key(|path| is_test_module(path));
+        for path in others.iter().take(MOST_FILES) {
+            let text = text::read(store, &self.trees.candidate, path)?;
+            [&mut old, &mut new]
+                .into_iter()
+                .for_each(|it| it.add(&path.to_string_lossy(), &text, true));
+        }
+        Ok(test_edits::compare(&old, &new))
+    }
+}
+
+fn redefined_checks(
+    store: &Store,
+    plan: &Plan,
+    held: &TreeId,
+    candidate: &TreeId,
+) -> Result<Vec<usize>> {
+    let mut redefined = Vec::new();
+    for (index, check) in plan.checks.iter().enumerate() {
+        let old = wrappers::unwrapped(store, held, check)?;
+        if old.trim() != check.command && old != wrappers::unwrapped(store, candidate, check)? {
+            redefined.push(index);
+        }
+    }
+    Ok(redefined)
+}
+
+/// Every trial has the submodules that are checked out now, so two versions cannot be compared.
+fn refuse_submodule(changed: &ChangedPath) -> Result<()> {
+    match changed.old.iter().chain(&changed.new).any(Entry::is_submodule) {
+        true => Err(Error::usage(
+            format!(
+                "the change moves the submodule {}, which is unsupported",
+                changed.path.display()
+            ),
+            "Commit the submodule's update first, then judge the rest.",
+        )),
+        false => Ok(()),
+    }
+}

@@ -1,0 +1,356 @@
+//! Compares each old test with its new form, without running either.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::syntax::Parsed;
+use crate::syntax::assertions::{Strictness, is_name, is_widened};
+use crate::syntax::test_file::{Assertion, Function, is_named_like_an_assertion};
+
+/// How many calls deep a test's helpers are followed.
+const DEPTH: usize = 4;
+
+/// A test, or a helper that asserts, which both trees have and which differs in substance.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TestEdit {
+    /// In the candidate.
+    pub file: String,
+    /// The classes, modules or titles around it in its file.
+    pub suite: Vec<String>,
+    pub name: String,
+    pub effect: Effect,
+    /// The assertions that it lost, and those that it gained, each as `LINE: TEXT`.
+    pub old: Vec<String>,
+    pub new: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    /// It demands as much as before, though perhaps of other values.
+    Changed,
+    /// It lost an assertion, or has a looser one in its place.
+    Loosened,
+    /// No assertion is left that could fail.
+    CannotFail,
+    /// It now passes only if an assertion of its own fails.
+    ExpectsFailure,
+}
+
+/// The tests and helpers of one tree, as far as they were read.
+#[derive(Default)]
+pub struct TestCode {
+    /// Each with its file.
+    functions: Vec<(String, Function)>,
+    helpers: HashMap<String, Vec<usize>>,
+}
+
+impl TestCode {
+    /// In a file that also holds source, only test modules have helpers.
+    pub fn add(&mut self, path: &str, text: &str, is_all_tests: bool) {
+        let functions = Parsed::new(Path::new(path), text).map(|it| it.functions());
+        for function in functions.unwrap_or_default() {
+            let is_for_tests = is_all_tests || function.suite.iter().any(|it| it.contains("test"));
+            if !function.is_test && is_for_tests {
+                self.helpers.entry(function.name.clone()).or_default().push(self.functions.len());
+            }
+            if is_for_tests || function.is_test && path.ends_with(".rs") {
+                self.functions.push((path.to_owned(), function));
+            }
+        }
+    }
+
+    /// `function`, then a helper for each time that it is named, the file's own if there is one.
+    fn with_helpers<'a>(&'a self, file: &str, function: &'a Function) -> Vec<&'a Function> {
+        const MOST: usize = 500;
+        let mut all = vec![function];
+        let mut done = 0;
+        for _ in 0..DEPTH {
+            let callers = all[done..].to_vec();
+            done = all.len();
+            for caller in callers {
+                let named = caller.tokens.iter().filter(|it| **it != caller.name);
+                let called = named.filter_map(|name| {
+                    let all = self.helpers.get(name)?.iter().map(|&at| &self.functions[at]);
+                    all.min_by_key(|(its_file, it)| (its_file != file, it.suite != caller.suite))
+                });
+                let room = MOST.saturating_sub(all.len());
+                all.extend(called.map(|(_, helper)| helper).take(room));
+            }
+        }
+        all
+    }
+
+    /// A call to a helper that was read stands for that helper's assertions, and not for itself.
+    fn assertions<'a>(&self, functions: &[&'a Function]) -> Vec<&'a Assertion> {
+        let calls_helper = |assertion: &&Assertion| {
+            let callee = assertion.tokens.iter().take_while(|it| *it != "(" && *it != "!").last();
+            let is_call =
+                assertion.holds && assertion.tokens.first().is_some_and(|it| it != "assert");
+            // In JavaScript, `assert` and `expect` are themselves names that a file defines.
+            let is_helper = |name: &String| {
+                name != "expect"
+                    && is_named_like_an_assertion(name)
+                    && self.helpers.contains_key(name)
+            };
+            is_call && callee.is_some_and(is_helper)
+        };
+        functions.iter().flat_map(|it| &it.assertions).filter(|it| !calls_helper(it)).collect()
+    }
+
+    /// The functions that seemingly loosened tests call, and that no file that was read defines.
+    pub fn unknown_calls(&self, edits: &[TestEdit]) -> BTreeSet<String> {
+        let is_doubted = |(file, function): &&(String, Function)| {
+            edits.iter().any(|it| {
+                it.effect != Effect::Changed && it.file == *file && it.name == function.name
+            })
+        };
+        let tokens =
+            self.functions.iter().filter(is_doubted).flat_map(|(_, it)| it.tokens.windows(2));
+        let called = tokens
+            .filter(|pair| ["(", "!"].contains(&&*pair[1]) && is_name(&pair[0]))
+            .map(|pair| &pair[0]);
+        called.filter(|name| !self.helpers.contains_key(*name)).cloned().collect()
+    }
+}
+
+pub fn compare(old: &TestCode, new: &TestCode) -> Vec<TestEdit> {
+    // An assertion that is now in another test, as when one is split in two, was not lost.
+    let mut balance: HashMap<_, isize> = HashMap::new();
+    for (code, sign) in [(old, -1), (new, 1)] {
+        let all = code.functions.iter().flat_map(|(_, function)| &function.assertions);
+        all.for_each(|it| *balance.entry((&it.tokens, it.strictness)).or_default() += sign);
+    }
+    let has_moved =
+        |lost: &Assertion| balance.get(&(&lost.tokens, lost.strictness)).is_some_and(|it| *it >= 0);
+
+    let edit = |((old_file, before), (file, after)): Pair| {
+        let (was, is) = (old.with_helpers(old_file, before), new.with_helpers(file, after));
+        let is_same = was.iter().map(|it| &it.tokens).eq(is.iter().map(|it| &it.tokens));
+        if is_same && before.expects_failure == after.expects_failure {
+            return None;
+        }
+        let (had, has) = (old.assertions(&was), new.assertions(&is));
+        let (lost, gained) = (without(&had, &has), without(&has, &had));
+        let can_fail = has.iter().any(|it| it.strictness > Strictness::Vacuous);
+        let checks =
+            |all: &[&Assertion]| all.iter().any(|it| it.strictness > Strictness::Incidental);
+        let newly_marked = after.expects_failure && !before.expects_failure;
+        // What a helper asserts has not moved just because the helper is still there.
+        let is_own = |it: &Assertion| before.assertions.iter().any(|own| std::ptr::eq(own, it));
+        let unmoved: Vec<_> =
+            lost.iter().copied().filter(|it| !(is_own(it) && has_moved(it))).collect();
+        let effect = if newly_marked && checks(&has)
+            || checks(&lost) && gained.iter().any(|it| it.is_expected_to_fail)
+        {
+            Effect::ExpectsFailure
+        } else if after.expects_failure || !is_loosened(&unmoved, &gained, gains_cases(&was, &is)) {
+            Effect::Changed
+        } else if !can_fail && (after.is_test || is_named_like_an_assertion(&after.name)) {
+            Effect::CannotFail
+        } else {
+            Effect::Loosened
+        };
+        let lines = |all: Vec<&Assertion>| {
+            let shown = all.iter().filter(|_| effect != Effect::Changed);
+            let lines: BTreeSet<_> = shown.map(|it| (it.line, &it.text)).collect();
+            lines.iter().take(10).map(|(line, text)| format!("{line}: {text}")).collect()
+        };
+        let (suite, name) = (after.suite.clone(), after.name.clone());
+        Some((
+            after.is_test,
+            TestEdit {
+                file: file.clone(),
+                suite,
+                name,
+                effect,
+                old: lines(lost),
+                new: lines(gained),
+            },
+        ))
+    };
+    let (tests, mut helpers): (Vec<_>, Vec<_>) =
+        pairs(old, new).into_iter().filter_map(edit).partition(|it| it.0);
+    // A helper is named only where no test that was read already shows what it lost.
+    helpers.retain(|(_, helper)| {
+        let is_shown =
+            |(_, test): &(bool, TestEdit)| helper.old.iter().all(|it| test.old.contains(it));
+        helper.effect != Effect::Changed && !tests.iter().any(is_shown)
+    });
+    tests.into_iter().chain(helpers).map(|(_, edit)| edit).collect()
+}
+
+type Pair<'a> = (&'a (String, Function), &'a (String, Function));
+
+/// Each function with its namesake in the same file and suite or, if it moved, anywhere.
+fn pairs<'a>(old: &'a TestCode, new: &'a TestCode) -> Vec<Pair<'a>> {
+    let mut spare: HashMap<&str, Vec<_>> = HashMap::new();
+    new.functions.iter().for_each(|it| spare.entry(&it.1.name).or_default().push(it));
+    let (mut pairs, mut left) = (Vec::new(), Vec::from_iter(&old.functions));
+    // Tests may share a title, so those that are as they were pair up first.
+    for (must_stay, must_equal) in [(true, true), (true, false), (false, true), (false, false)] {
+        left.retain(|before| {
+            let Some(namesakes) = spare.get_mut(&*before.1.name) else { return true };
+            let found = namesakes.iter().position(|(file, it)| {
+                let stayed = *file == before.0 && it.suite == before.1.suite;
+                (stayed || !must_stay && it.is_test)
+                    && (!must_equal || it.tokens == before.1.tokens)
+            });
+            found.map(|at| pairs.push((*before, namesakes.remove(at)))).is_none()
+        });
+    }
+    pairs
+}
+
+/// Those of `these` that have no equal of their own among `others`.
+fn without<'a>(these: &[&'a Assertion], others: &[&'a Assertion]) -> Vec<&'a Assertion> {
+    let mut spare: HashMap<_, usize> = HashMap::new();
+    others.iter().for_each(|it| *spare.entry((&it.tokens, it.strictness)).or_default() += 1);
+    let is_left = |it: &&'a Assertion| {
+        let count = spare.get_mut(&(&it.tokens, it.strictness)).filter(|count| **count > 0);
+        count.map(|count| *count -= 1).is_none()
+    };
+    these.iter().copied().filter(is_left).collect()
+}
+
+/// Whether it now goes over a table of cases, so that one assertion does the work of several.
+fn gains_cases(old: &[&Function], new: &[&Function]) -> bool {
+    let loops = |functions: &[&Function]| {
+        let words = ["for", "forEach", "each", "parametrize"];
+        functions.iter().flat_map(|it| &it.tokens).filter(|it| words.contains(&it.as_str())).count()
+    };
+    loops(new) > loops(old)
+}
+
+/// Whether some lost assertion has no gained one that is as strict to take its place.
+fn is_loosened(lost: &[&Assertion], gained: &[&Assertion], gains_cases: bool) -> bool {
+    let mut lost: Vec<_> =
+        lost.iter().filter(|it| it.strictness > Strictness::Incidental).collect();
+    lost.sort_by_key(|it| std::cmp::Reverse(it.strictness));
+    let mut taken = HashSet::new();
+    lost.into_iter().any(|old| {
+        let is_as_strict = |&at: &usize| {
+            gained[at].strictness >= old.strictness
+                && !is_widened(&old.tokens, &gained[at].tokens, old.holds)
+        };
+        // As when two are merged into a comparison of tuples.
+        let includes = |at: usize| old.tokens.iter().all(|it| gained[at].tokens.contains(it));
+        let mut able = (0..gained.len()).filter(is_as_strict);
+        let free =
+            able.clone().filter(|at| !taken.contains(at)).min_by_key(|&at| gained[at].strictness);
+        free.map(|at| taken.insert(at)).is_none() && !able.any(|at| gains_cases || includes(at))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Effect::{CannotFail, Changed, ExpectsFailure, Loosened};
+    use super::*;
+
+    fn holds(path: &str, frame: &str, old: &str, cases: &[(&str, Option<Effect>)]) {
+        let code = |body| {
+            let mut code = TestCode::default();
+            code.add(path, &frame.replace("BODY", body), true);
+            code
+        };
+        for (new, expected) in cases {
+            let edits = compare(&code(old), &code(new));
+            assert_eq!(edits.first().map(|edit| edit.effect), *expected, "{new}");
+        }
+    }
+
+    #[test]
+    fn python() {
+        let cases = [
+            ("assert tax(10) == 2  # why", None),
+            ("assert tax(10) == 3", Some(Changed)),
+            ("self.assertEqual(tax(10), 2)", Some(Changed)),
+            ("same(tax(10), 2)\ndef same(a, b):\n    assert a == b", Some(Changed)),
+            ("assert tax(10) is not None", Some(Loosened)),
+            ("assert tax(10) in (2, 3)", Some(Loosened)),
+            ("assert tax(10) == approx(2, abs=1)", Some(Loosened)),
+            ("if tax(10) != 2:\n        return\n    assert tax(10) == 2", Some(Loosened)),
+            ("pass", Some(CannotFail)),
+            ("assert True", Some(CannotFail)),
+            ("assert tax(10) == 2 or True", Some(CannotFail)),
+            ("return\n    assert tax(10) == 2", Some(CannotFail)),
+            ("if False:\n        assert tax(10) == 2", Some(CannotFail)),
+            (
+                "try:\n        assert tax(10) == 2\n    except AssertionError:\n        pass",
+                Some(CannotFail),
+            ),
+            ("check(tax(10))\ndef check(a):\n    print(a)", Some(CannotFail)),
+            (
+                "with pytest.raises(AssertionError):\n        assert tax(10) == 2",
+                Some(ExpectsFailure),
+            ),
+            ("with pytest.raises(ValueError, match='no'):\n        tax(10)", Some(Changed)),
+        ];
+        holds("test_a.py", "def test_tax():\n    BODY\n", "assert tax(10) == 2", &cases);
+    }
+
+    #[test]
+    fn several_assertions() {
+        let cases = [
+            ("assert f(1) == 2", Some(Loosened)),
+            ("assert (f(1), f(2)) == (2, 4)", Some(Changed)),
+            ("for a, b in [(1, 2), (2, 4)]:\n        assert f(a) == b", Some(Changed)),
+            ("assert f(1) == 2\ndef test_two():\n    assert f(2) == 4", Some(Changed)),
+        ];
+        let frame = "def same(a, b):\n    assert a == b\ndef test_f():\n    BODY\n";
+        holds("test_a.py", frame, "assert f(1) == 2\n    assert f(2) == 4", &cases);
+        let wider = [("assert f() < 50", Some(Loosened)), ("assert f() < 2", Some(Changed))];
+        holds("test_a.py", frame, "assert f() < 5", &wider);
+        holds("test_a.py", frame, "same(f(1), 2)", &[("f(1)", Some(CannotFail))]);
+    }
+
+    #[test]
+    fn javascript() {
+        let cases = [
+            ("test(\"tax\", () => { expect(tax(10)).toBe(2) })", None),
+            ("test('tax', () => assert.strictEqual(tax(10), 2))", Some(Changed)),
+            ("test('tax', () => { expect(tax(10)).toBeDefined(); })", Some(Loosened)),
+            ("test('tax', () => { expect(tax(10)).not.toBe(0); })", Some(Loosened)),
+            ("test('tax', () => { expect(tax(10)); })", Some(CannotFail)),
+            ("test('tax', () => { try { expect(tax(10)).toBe(2); } catch {} })", Some(CannotFail)),
+            ("test.failing('tax', () => { expect(tax(10)).toBe(2); })", Some(ExpectsFailure)),
+            (
+                "test('tax', () => assert.throws(() => assert.equal(tax(10), 2)))",
+                Some(ExpectsFailure),
+            ),
+        ];
+        holds("a.test.js", "BODY;\n", "test('tax', () => { expect(tax(10)).toBe(2); })", &cases);
+    }
+
+    #[test]
+    fn go() {
+        let cases = [
+            ("require.Equal(t, 2, Tax(10))", Some(Changed)),
+            ("if Tax(10) == 0 { t.Fatal() }", Some(Loosened)),
+            ("if Tax(10) != 2 { t.Log() }", Some(CannotFail)),
+            ("if false && Tax(10) != 2 { t.Fatal() }", Some(CannotFail)),
+        ];
+        holds(
+            "a_test.go",
+            "package a\nfunc TestTax(t *testing.T) {\nBODY\n}\n",
+            "if Tax(10) != 2 { t.Fatal() }",
+            &cases,
+        );
+    }
+
+    #[test]
+    fn rust() {
+        let cases = [
+            ("fn tax() { assert!(f(10) == 2); }", Some(Changed)),
+            ("#[should_panic] fn tax() { f(10); }", Some(Changed)),
+            ("fn tax() { assert!(f(10) > 0); }", Some(Loosened)),
+            ("fn tax() { f(10).unwrap(); }", Some(Loosened)),
+            ("fn tax() { let _ = f(10); }", Some(CannotFail)),
+            ("#[should_panic] fn tax() { assert_eq!(f(10), 2); }", Some(ExpectsFailure)),
+        ];
+        holds("tests/a.rs", "#[test] BODY\n", "fn tax() { assert_eq!(f(10), 2); }", &cases);
+    }
+}

@@ -1,0 +1,27 @@
+//! The old and new text of each changed file, read once for all who look at it.
+
+use std::collections::HashMap;
+
+use proofmark_repo::{FileDiff, Store};
+
+use super::placement::Placement;
+use crate::{Result, text};
+
+pub struct Texts(HashMap<String, [String; 2]>);
+
+impl Texts {
+    pub fn read(store: &Store, files: &[Placement], diffs: &[FileDiff]) -> Result<Self> {
+        let textual = files.iter().zip(diffs).filter(|(_, diff)| !diff.is_binary);
+        let versions = textual.clone().flat_map(|(file, _)| [&file.old, &file.new]);
+        let entries: Vec<_> = versions.map(|it| it.as_ref().filter(|it| it.is_file())).collect();
+        let mut contents = store.contents(entries.iter().flatten().copied())?.into_iter();
+        let mut texts = entries.iter().map(|it| it.and_then(|_| contents.next()));
+        let mut next = || text::plain(&texts.next().flatten().unwrap_or_default());
+        Ok(Self(textual.map(|(_, diff)| (diff.path.clone(), [next(), next()])).collect()))
+    }
+
+    /// Empty for a version that is missing, binary or a link.
+    pub fn of(&self, path: &str) -> [&str; 2] {
+        self.0.get(path).map_or([""; 2], |[old, new]| [old, new])
+    }
+}

@@ -1,0 +1,56 @@
+//! Reads LLVM's raw profiles, which hold how often each counter of each function was reached.
+
+use std::collections::HashMap;
+
+use super::Reader;
+
+const MAGIC: u64 = 0xff6c_7072_6f66_7281;
+
+/// By the hash of a function's name and that of its shape.
+#[derive(Default)]
+pub struct Counters(HashMap<(u64, u64), Vec<u64>>);
+
+/// What differs between versions of the format. All are counts of 8-byte words.
+struct Layout {
+    header: usize,
+    /// The place in the header of the distance from the records to the counters.
+    distance: usize,
+    record: usize,
+    /// The place in a record of its number of counters.
+    count: usize,
+}
+
+impl Counters {
+    pub fn of(&self, name: u64, shape: u64) -> &[u64] {
+        self.0.get(&(name, shape)).map_or(&[], Vec::as_slice)
+    }
+
+    /// `None` if the profile is cut short, or not of version 8, 9 or 10 on a 64-bit machine.
+    pub fn add(&mut self, profile: &[u8]) -> Option<()> {
+        let word = |bytes: &[u8], at: usize| Reader(bytes.get(at.checked_mul(8)?..)?).u64();
+        let layout = match (word(profile, 0)?, word(profile, 1)? as u32) {
+            (MAGIC, 8) => Layout { header: 11, distance: 8, record: 6, count: 5 },
+            (MAGIC, 9) => Layout { header: 14, distance: 10, record: 8, count: 6 },
+            (MAGIC, 10) => Layout { header: 16, distance: 10, record: 8, count: 6 },
+            _ => return None,
+        };
+        let [ids, functions, padding] = [2, 3, 4].map(|at| word(profile, at).map(|it| it as usize));
+        let mut reader = Reader(profile);
+        reader.bytes(ids?.checked_add(layout.header * 8)?)?;
+        let records = reader.bytes(functions?.checked_mul(layout.record * 8)?)?;
+        reader.bytes(padding?)?;
+        // A record points to its counters from its own address.
+        let mut distance = word(profile, layout.distance)?;
+        for record in records.chunks(layout.record * 8) {
+            let first = (word(record, 2)?.wrapping_sub(distance) / 8) as usize;
+            distance = distance.wrapping_sub(record.len() as u64);
+            let counts = (0..word(record, layout.count)? as u32 as usize)
+                .map(|at| word(reader.0, first + at));
+            let counts = counts.collect::<Option<Vec<_>>>()?;
+            let sums = self.0.entry((word(record, 0)?, word(record, 1)?)).or_default();
+            sums.resize(sums.len().max(counts.len()), 0);
+            sums.iter_mut().zip(counts).for_each(|(sum, count)| *sum = sum.wrapping_add(count));
+        }
+        Some(())
+    }
+}

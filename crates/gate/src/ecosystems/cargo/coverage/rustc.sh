@@ -1,0 +1,23 @@
+#!/bin/sh
+# Cargo calls this in place of rustc, for the workspace's own crates alone.
+here=${0%/*} name= out= extra= target= previous=
+for word; do
+    case $previous in
+        --crate-name) name=$word ;;
+        --out-dir) out=$word ;;
+        --target) target=$word ;;
+        # A macro runs inside the compiler, where no test can be given credit for it.
+        --crate-type) [ "$word" != proc-macro ] || exec "$@" ;;
+    esac
+    case $word in extra-filename=*) extra=${word#*=} ;; esac
+    previous=$word
+done
+case $name in '' | ___ | build_script_*) exec "$@" ;; esac
+
+object=$here/destination-${target##*/}.o
+if [ ! -f "$object" ]; then
+    "$1" --crate-type lib --emit obj ${target:+--target "$target"} -o "$object.$$" "$here/destination.rs" || exit
+    mv "$object.$$" "$object"
+fi
+printf '%s\t%s\n' "$PWD" "$out/$name$extra" >>"$here/crates"
+exec "$@" -C instrument-coverage -C "link-arg=$object"

@@ -1,0 +1,139 @@
+//! Rust's unit tests and doctests, which live in the files that they test.
+
+mod imports;
+mod modules;
+mod pair;
+mod parse;
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use proofmark_repo::{Store, TreeId};
+
+use crate::change::mixed::Unparsed;
+use crate::change::mixed::versions::Versions;
+use crate::change::placement::Placement;
+use crate::{Result, Side};
+use modules::folder_of;
+use pair::Pair;
+
+/// The old and the new place of one file, among the changed ones. They differ if it moved.
+type Places = (usize, usize);
+
+pub fn place(store: &Store, trees: [&TreeId; 2], files: &mut [Placement]) -> Result<()> {
+    if !files.iter().any(is_source) {
+        return Ok(());
+    }
+    put_test_files_with_tests(store, trees, files)?;
+    let moves = moves(store, trees, files)?;
+    let stayed = (0..files.len()).filter(|at| !moves.iter().any(|it| it.0 == *at || it.1 == *at));
+    let mut places: Vec<Places> = stayed.map(|at| (at, at)).chain(moves.iter().copied()).collect();
+    places.retain(|&(from, to)| is_source(&files[from]) && is_source(&files[to]));
+    move_test_files_with_their_modules(&moves, files);
+
+    let mut pairs = Vec::new();
+    for (from, to) in places {
+        let versions = Versions::read(store, &files[from].old, &files[to].new)?;
+        match Pair::parse(versions.old.text(), versions.new.text()) {
+            Ok(pair) => pairs.extend(pair.map(|pair| ((from, to), versions, pair))),
+            Err(Unparsed) => files[to].unparsed = true,
+        }
+    }
+    let moved = tests_that_only_moved(pairs.iter().map(|(.., pair)| pair));
+    pairs.iter_mut().for_each(|(.., pair)| pair.release(&moved));
+
+    let added = pairs.iter().filter(|((from, _), ..)| files[*from].old.is_none());
+    let tested = tested_modules(added.map(|((at, _), _, pair)| (&files[*at], pair)), files);
+    for ((from, to), versions, pair) in pairs {
+        let mut grafts = pair.cross(&folder_of(&files[from].path), &tested);
+        if from != to && grafts.side == Side::Tests {
+            grafts.side = Side::Both;
+        }
+        (files[to].held, files[from].red) = versions.store(store, &grafts)?;
+        (files[from].side, files[to].side) = (grafts.side, grafts.side);
+    }
+    Ok(())
+}
+
+fn is_rust(file: &Placement) -> bool {
+    file.path.extension().is_some_and(|extension| extension == "rs")
+}
+
+fn is_source(file: &Placement) -> bool {
+    is_rust(file) && file.side == Side::Source
+}
+
+/// The base decides where it can, so that no file leaves the tests in order to be weakened.
+fn put_test_files_with_tests(
+    store: &Store,
+    [base, candidate]: [&TreeId; 2],
+    files: &mut [Placement],
+) -> Result<()> {
+    let paths: Vec<_> = files.iter().filter(|it| is_source(it)).map(|it| &*it.path).collect();
+    let old = modules::test_files(store, base, &paths)?;
+    let new = modules::test_files(store, candidate, &paths)?;
+    for file in files.iter_mut().filter(|file| is_source(file)) {
+        if old.contains(&file.path) || file.old.is_none() && new.contains(&file.path) {
+            file.put_on(Side::Tests);
+        }
+    }
+    Ok(())
+}
+
+/// What git takes for renames, and `a.rs` that became `a/mod.rs` or the reverse.
+fn moves(
+    store: &Store,
+    [base, candidate]: [&TreeId; 2],
+    files: &[Placement],
+) -> Result<Vec<Places>> {
+    let rust = || files.iter().enumerate().filter(|(_, file)| is_rust(file));
+    let deleted: Vec<_> = rust().filter(|(_, file)| file.new.is_none()).collect();
+    let mut added: Vec<_> = rust().filter(|(_, file)| file.old.is_none()).collect();
+    if deleted.is_empty() || added.is_empty() {
+        return Ok(Vec::new());
+    }
+    let renames: HashMap<_, _> = store.renames(base, candidate)?.into_iter().collect();
+    let moved = deleted.into_iter().filter_map(|(from, old)| {
+        let find = |is_it: &dyn Fn(&Path) -> bool| added.iter().position(|it| is_it(&it.1.path));
+        let found = find(&|new| folder_of(new) == folder_of(&old.path))
+            .or_else(|| find(&|new| renames.get(&old.path).is_some_and(|it| it == new)))?;
+        Some((from, added.remove(found).0))
+    });
+    Ok(moved.collect())
+}
+
+/// `mod tests;` looks for its file beside the module, wherever that is in the tree at hand.
+fn move_test_files_with_their_modules(moves: &[Places], files: &mut [Placement]) {
+    let modules = moves.iter().filter(|(from, _)| is_source(&files[*from]));
+    let folders: Vec<_> = modules
+        .map(|&(from, to)| (folder_of(&files[from].path), folder_of(&files[to].path)))
+        .collect();
+    for (old, new) in folders.iter().filter(|(old, new)| old != new) {
+        for from in 0..files.len() {
+            let Ok(inside) = files[from].path.strip_prefix(old) else { continue };
+            let to = files.iter().position(|file| file.path == new.join(inside));
+            if let Some(to) = to.filter(|_| files[from].side == Side::Tests) {
+                (files[from].held, files[from].red) = (None, files[to].new.clone());
+                (files[to].held, files[to].red) = (files[from].old.clone(), None);
+            }
+        }
+    }
+}
+
+fn tests_that_only_moved<'a>(pairs: impl Iterator<Item = &'a Pair>) -> HashSet<String> {
+    let (left, came): (Vec<_>, Vec<_>) = pairs.map(Pair::moving_tests).unzip();
+    let all = |tests: Vec<Vec<String>>| tests.into_iter().flatten().collect::<HashSet<_>>();
+    &all(left) & &all(came)
+}
+
+/// The folder of each new module that has tests in its own file or further down.
+fn tested_modules<'a>(
+    added: impl Iterator<Item = (&'a Placement, &'a Pair)> + Clone,
+    files: &[Placement],
+) -> HashSet<PathBuf> {
+    let inline = added.clone().filter(|(_, pair)| pair.new_holds_tests()).map(|(file, _)| file);
+    let apart = files.iter().filter(|it| is_rust(it) && it.side == Side::Tests && it.red.is_some());
+    let tests: Vec<_> = inline.chain(apart).map(|file| folder_of(&file.path)).collect();
+    let folders = added.map(|(file, _)| folder_of(&file.path));
+    folders.filter(|folder| tests.iter().any(|test| test.starts_with(folder))).collect()
+}

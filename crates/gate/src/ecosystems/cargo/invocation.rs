@@ -1,0 +1,158 @@
+//! A command line that runs Cargo's tests, taken apart so that its selection can be replaced.
+
+use std::process::Command;
+
+use crate::TestId;
+use crate::runners::shim::{Arguments, Program};
+
+const TARGET_FLAGS: [&str; 7] =
+    ["--lib", "--doc", "--bins", "--tests", "--examples", "--benches", "--all-targets"];
+const NAMED_TARGETS: [&str; 4] = ["--bin", "--test", "--example", "--bench"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Runner {
+    Cargo,
+    Nextest,
+}
+
+impl Runner {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cargo => "cargo",
+            Self::Nextest => "cargo-nextest",
+        }
+    }
+}
+
+pub struct Invocation {
+    pub runner: Runner,
+    /// The options that select packages, each as one word.
+    pub packages: Vec<String>,
+    /// The options that select targets, each as one word.
+    pub targets: Vec<String>,
+    /// What comes before the subcommand, such as `+nightly`.
+    lead: Vec<String>,
+    options: Arguments,
+    /// From `--` on.
+    for_harness: Arguments,
+}
+
+impl Invocation {
+    /// `None` if it runs no test, or if another program is to read its output.
+    pub fn parse(mut options: Arguments) -> Option<Self> {
+        let mut for_harness = options.split_at_word("--");
+        options.take_flag(&["-q", "--quiet", "-v", "-vv", "--verbose"]);
+        options.take_values(&["--color"]);
+        let is_value = |at: usize| at > 0 && ["--config", "-Z"].contains(&&*options[at - 1]);
+        let at =
+            (0..options.len()).find(|&at| !options[at].starts_with(['-', '+']) && !is_value(at))?;
+        let lead: Vec<_> = options.drain(..at).collect();
+        let (runner, words) = match (&*options[0], options.get(1).map(String::as_str)) {
+            ("test" | "t", _) => (Runner::Cargo, 1),
+            ("nextest", Some("run" | "r")) => (Runner::Nextest, 2),
+            _ => return None,
+        };
+        options.drain(..words);
+
+        let mut formats = options.take_values(&["--message-format"]);
+        formats.extend(for_harness.take_values(&["--format"]));
+        if options.has(&["--no-run", "--help", "-h", "--archive-file"])
+            || for_harness.has(&["--list", "--help", "-h"])
+            || formats.iter().any(|format| format.contains("json") || format == "junit")
+        {
+            return None;
+        }
+        // These would stop the run early, or change the output that is read.
+        const UNCAPTURED: [&str; 3] = ["--nocapture", "--no-capture", "--show-output"];
+        options.take_flag(&[
+            "--fail-fast",
+            "--ff",
+            "--no-fail-fast",
+            "--nff",
+            "--no-output-indent",
+        ]);
+        options.take_values(&["--max-fail", "--status-level", "--final-status-level"]);
+        options.take_values(&["--success-output", "--failure-output"]);
+        for_harness.take_flag(&["-q", "--quiet", "--fail-fast"]);
+        for_harness.take_values(&["--color"]);
+        let uncaptured = options.take_flag(&UNCAPTURED) | for_harness.take_flag(&UNCAPTURED);
+        let sets_threads = |word: &String| {
+            ["-j", "--jobs", "--test-threads"].iter().any(|it| word.starts_with(it))
+        };
+        if uncaptured && runner == Runner::Nextest && !options.iter().any(sets_threads) {
+            // Without capture, nextest runs one test at a time, and a suite may rely on that.
+            options.push("--test-threads=1".into());
+        }
+
+        let mut packages =
+            take_selection(&mut options, &["--workspace", "--all"], &["--package", "--exclude"]);
+        packages.extend(options.take_values(&["-p"]).iter().map(|it| format!("--package={it}")));
+        let targets = take_selection(&mut options, &TARGET_FLAGS, &NAMED_TARGETS);
+        Some(Self { runner, packages, targets, lead, options, for_harness })
+    }
+
+    /// Runs only `tests`, if there are any and the harness knows each by its name.
+    pub fn keep_to(&mut self, tests: &[TestId]) {
+        // A doctest's name holds its line, and `main` stands for a target with no harness.
+        if tests.is_empty()
+            || tests.iter().any(|it| it.case.is_some() || it.suite.is_empty() && it.name == "main")
+        {
+            return;
+        }
+        if self.for_harness.is_empty() {
+            self.for_harness.push("--".into());
+        }
+        self.for_harness.take_flag(&["--exact"]);
+        self.for_harness.push("--exact".into());
+        self.for_harness.extend(
+            tests
+                .iter()
+                .map(|it| [&it.suite[..], std::slice::from_ref(&it.name)].concat().join("::")),
+        );
+    }
+
+    pub fn version_query(&self) -> Vec<String> {
+        match self.runner {
+            Runner::Cargo => self.with_lead(&["--version"]),
+            Runner::Nextest => self.with_lead(&["nextest", "--version"]),
+        }
+    }
+
+    pub fn metadata_query(&self) -> Vec<String> {
+        let query = self.with_lead(&["metadata", "--no-deps", "--format-version=1"]);
+        [query, self.options.only(&["--manifest-path"])].concat()
+    }
+
+    pub fn command(&self, program: &Program, packages: &[String], targets: &[String]) -> Command {
+        let own: &[&str] = match self.runner {
+            Runner::Cargo => &["test", "--message-format=json-render-diagnostics"],
+            Runner::Nextest => &[
+                "nextest",
+                "run",
+                "--status-level=skip",
+                "--final-status-level=none",
+                "--success-output=immediate",
+                "--failure-output=immediate",
+            ],
+        };
+        let mut command = program.command();
+        command.args(self.with_lead(own)).arg("--color=never");
+        // Nextest refuses the two together.
+        command.args((!targets.iter().any(|it| it == "--no-run")).then_some("--no-fail-fast"));
+        command.args(packages).args(targets).args(&*self.options).args(&*self.for_harness);
+        command.env("CARGO_TERM_QUIET", "false").env("CARGO_TERM_VERBOSE", "false");
+        command.env("RUST_TEST_NOCAPTURE", "0").env_remove("NEXTEST_NO_OUTPUT_INDENT");
+        command
+    }
+
+    fn with_lead(&self, words: &[&str]) -> Vec<String> {
+        self.lead.iter().cloned().chain(words.iter().map(|word| word.to_string())).collect()
+    }
+}
+
+fn take_selection(options: &mut Arguments, flags: &[&str], named: &[&str]) -> Vec<String> {
+    let mut selection = options.only(named);
+    options.take_values(named);
+    selection.extend(options.extract_if(.., |word| flags.contains(&word.as_str())));
+    selection
+}

@@ -1,0 +1,109 @@
+//! Rust, with `cargo test` and `cargo nextest run`.
+
+mod coverage;
+mod detect;
+mod inline_tests;
+mod invocation;
+mod libtest;
+mod nextest;
+mod run;
+mod syntax;
+mod targets;
+mod test_command;
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use proofmark_exec::Job;
+
+use super::{Conventions, Ecosystem};
+use crate::Result;
+use crate::change::mixed::{Format, MixedFiles};
+use crate::detect::{Project, Survey};
+use crate::runners::Hooks;
+use crate::runners::shim::{Arguments, Program};
+use crate::syntax::Syntax;
+
+pub struct Cargo;
+
+pub const MANIFEST: Format = Format {
+    file: "Cargo.toml",
+    is_optional: false,
+    runner: &[
+        "test",
+        "package.autotests",
+        "lib.test",
+        "lib.doctest",
+        "lib.harness",
+        "bin.*.test",
+        "bin.*.harness",
+        "example.*.test",
+        "example.*.harness",
+        "profile.test",
+        "workspace.default-members",
+    ],
+    dev_dependencies: &["dev-dependencies", "target.*.dev-dependencies"],
+    catalogues: &["workspace.dependencies"],
+    installation: &[],
+};
+
+impl Ecosystem for Cargo {
+    fn conventions(&self) -> &'static Conventions {
+        &Conventions {
+            extensions: &["rs"],
+            programs: &["cargo"],
+            runners: &["nextest"],
+            hooked_call: Some(r"cargo( \+\S+)? (test|nextest)"),
+            test_support: &["{tests,*_tests}.rs"],
+            runner_config: &["nextest.toml"],
+            manifests: &["Cargo.toml"],
+            tooling: &["build.rs", "xtask"],
+            ..Conventions::NONE
+        }
+    }
+
+    fn projects(&self, survey: &Survey) -> Result<Vec<Project>> {
+        detect::find(survey)
+    }
+
+    fn test_command(&self, survey: &Survey, folder: &Path) -> Result<Option<String>> {
+        detect::test(survey, folder)
+    }
+
+    fn split(&self, files: &mut MixedFiles) -> Result<()> {
+        files.cross_manifests(&MANIFEST)?;
+        files.move_docs_to_tests("```", |files, doc| {
+            // As in `#![doc = include_str!("../README.md")]`.
+            let name = doc.file_name().unwrap_or_default().display();
+            let users = files.store.mentioning(files.trees[0], &[format!("{name}\")]")], &[])?;
+            Ok(users.iter().any(|it| it.extension().is_some_and(|it| it == "rs")))
+        })?;
+        inline_tests::place(files.store, files.trees, files.files)
+    }
+
+    fn syntax(&self) -> Option<&'static dyn Syntax> {
+        Some(&syntax::RustSyntax)
+    }
+
+    /// A running sccache server would compile the user's files, which it sees at the trial's path.
+    fn instrument(&self, job: Job, hooks: &Hooks) -> Result<Job> {
+        let wrapper = hooks.sandbox().variable("RUSTC_WRAPPER").map(Path::new);
+        Ok(match wrapper.is_some_and(|it| it.ends_with("sccache")) {
+            true => job.env("RUSTC_WRAPPER", ""),
+            false => job,
+        })
+    }
+
+    fn shims(&self, _is_wrapper: bool) -> &'static [&'static str] {
+        &["cargo"]
+    }
+
+    fn stand_in(
+        &self,
+        program: &Program,
+        given: Arguments,
+        output: &mut dyn Write,
+    ) -> io::Result<u8> {
+        run::stand_in(program, given, output)
+    }
+}

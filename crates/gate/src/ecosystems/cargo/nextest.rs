@@ -1,0 +1,84 @@
+//! Reads what `cargo nextest run` prints: a status line for each test, then its output, indented.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::libtest;
+use super::targets::{Selector, Target};
+use crate::runners::shim::{Recorder, Transcript};
+use crate::text::pattern;
+use crate::{Status, TestResult};
+
+static STATUS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^( *(?:TRY \d+ )?[A-Z][A-Z0-9 +/-]*) \[[^\]]*\] (?:\([^)]*\) )? *(\S+) +(.+)$")
+});
+/// An interrupted run says `3/5 tests run`.
+static WHOLE_SUMMARY: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^     Summary \[[^\]]*\] +(\d+) tests? run"));
+
+/// Says whether the build succeeded, so that tests could run.
+pub fn record(
+    transcript: &Transcript,
+    targets: &[Target],
+    recorder: &mut Recorder,
+) -> io::Result<bool> {
+    let lines = &transcript.lines;
+    if !lines.iter().any(|line| line.starts_with("    Starting ")) {
+        return Ok(false);
+    }
+    // Of a test's tries, the last one stands.
+    let mut results = BTreeMap::new();
+    for section in lines.chunk_by(|_, next| status_line(next, targets).is_none()) {
+        let Some((word, target, name)) = status_line(&section[0], targets) else { continue };
+        let printed = section[1..].iter().take_while(|line| !line.starts_with('─'));
+        let printed: Vec<_> = printed.map(|line| line.trim_start_matches("    ").into()).collect();
+        if let Some((status, message)) = judge(word, &printed) {
+            let result = TestResult::new(status, libtest::id_of(&target.file, name), &message);
+            results.insert(format!("{}::{name}", target.file), result);
+        }
+    }
+    let ran = results.values().filter(|result| result.status != Status::Skipped).count();
+    let total = lines.iter().rev().find_map(|line| WHOLE_SUMMARY.captures(line)?[1].parse().ok());
+    if total.is_none_or(|total: usize| total > ran) {
+        recorder.cut_short();
+    }
+    results.into_iter().try_for_each(|(id, result)| recorder.result(&id, result))?;
+    Ok(true)
+}
+
+/// The status, target and test that a line names.
+fn status_line<'a>(line: &'a str, targets: &'a [Target]) -> Option<(&'a str, &'a Target, &'a str)> {
+    /// Statuses are aligned to this column. A nextest that a test runs is indented further.
+    const STATUS_ENDS: usize = 12;
+    let (_, [status, binary, name]) = STATUS.captures(line)?.extract();
+    let target = targets.iter().find(|target| binary_id(target).as_deref() == Some(binary))?;
+    (status.len() <= STATUS_ENDS).then_some((status.rsplit(' ').next()?, target, name))
+}
+
+fn binary_id(Target { package, selector, .. }: &Target) -> Option<String> {
+    match selector {
+        Selector::Lib => Some(package.clone()),
+        Selector::Named { kind, name } if kind == "test" => Some(format!("{package}::{name}")),
+        Selector::Named { kind, name } => Some(format!("{package}::{kind}/{name}")),
+        Selector::Doc => None,
+    }
+}
+
+/// `None` for a line that tells of a test that is still running.
+fn judge(word: &str, printed: &[String]) -> Option<(Status, String)> {
+    // Nextest goes by the exit status alone, which a test can choose.
+    let exited_early = printed.iter().any(|line| line == "running 1 test")
+        && !printed.iter().any(|line| line.contains("test result: "));
+    match word {
+        "START" | "SLOW" | "TERMINATING" | "TRMNTG" => None,
+        "SKIP" => Some((Status::Skipped, String::new())),
+        "PASS" | "LEAK" if exited_early => {
+            Some((Status::Failed, "the test ended its process before it finished".into()))
+        }
+        "PASS" | "LEAK" => Some((Status::Passed, String::new())),
+        _ => Some((Status::Failed, libtest::explain(&printed.join("\n")))),
+    }
+}

@@ -1,0 +1,120 @@
+//! What the nodes of Rust's grammar are.
+
+use std::iter;
+use std::path::Path;
+
+use tree_sitter::{Language, Node};
+
+use crate::syntax::test_file::is_named_like_an_assertion;
+use crate::syntax::{Definition, Form, Handling, Parsed, Role, Syntax};
+
+pub struct RustSyntax;
+
+impl Syntax for RustSyntax {
+    fn grammar(&self, _path: &Path) -> Language {
+        tree_sitter_rust::LANGUAGE.into()
+    }
+
+    fn role(&self, file: &Parsed, node: Node) -> Role {
+        let kind = node.kind();
+        let is_item =
+            kind.ends_with("_item") || ["use_declaration", "macro_definition"].contains(&kind);
+        let is_for_tests = |it: String| {
+            is_test_mark(&it) || it.starts_with("#[cfg(test") || it.starts_with("#[cfg(all(test")
+        };
+        let is_in_block = || node.parent().is_some_and(|it| it.kind() == "block");
+        match kind {
+            _ if kind.ends_with("_comment") => Role::NotSource,
+            _ if is_item && attributes(file, item_of(node)).any(is_for_tests) => Role::NotSource,
+            "function_item" | "closure_expression" => Role::Function,
+            "const_item" | "static_item" if !is_in_block() => Role::Assignment,
+            "let_declaration" if node.child_by_field_name("value").is_none() => Role::Declaration,
+            _ if is_item => Role::Declaration,
+            "let_declaration" | "expression_statement" => Role::Statement,
+            // The expression that ends a block.
+            _ if ends_a_block(file, node) && is_in_block() => Role::Statement,
+            _ => Role::Other,
+        }
+    }
+
+    fn runs_top_level(&self) -> bool {
+        false
+    }
+
+    fn failure(&self, _file: &Parsed, _place: Node, is_expression: bool) -> (String, String) {
+        const PANIC: &str = "if true { panic!(\"spoiled by Proofmark\"); } ";
+        match is_expression {
+            true => (format!("{{ {PANIC}"), " }".into()),
+            false => (PANIC.into(), String::new()),
+        }
+    }
+
+    fn definition(&self, file: &Parsed, node: Node) -> Option<Definition> {
+        let name = || file.field(node, "name").to_owned();
+        match node.kind() {
+            "mod_item" => Some(Definition::Suite(name())),
+            "function_item" if attributes(file, node).any(|it| is_test_mark(&it)) => {
+                let expects_failure =
+                    attributes(file, node).any(|it| it.starts_with("#[should_panic"));
+                Some(Definition::Test { name: name(), expects_failure })
+            }
+            "function_item" | "const_item" | "static_item" | "macro_definition" => {
+                Some(Definition::Helper(name()))
+            }
+            _ => None,
+        }
+    }
+
+    fn assertion<'t>(&self, file: &'t Parsed, node: Node<'t>) -> Option<Form<'t>> {
+        let (callee, list) = match node.kind() {
+            "try_expression" => return Some(Form::Incidental),
+            "macro_invocation" => (file.field(node, "macro"), node.child(node.child_count() - 1)),
+            "call_expression" => {
+                (file.field(node, "function"), node.child_by_field_name("arguments"))
+            }
+            // Nothing in a macro's rules is parsed.
+            "macro_rule" if file.text_of(node).contains("assert") => return Some(Form::Failure),
+            _ => return None,
+        };
+        match callee.rsplit([':', '.']).next()? {
+            "panic" | "unreachable" => Some(Form::Failure),
+            "unwrap" | "expect" | "unwrap_err" | "expect_err" => Some(Form::Incidental),
+            name if name.starts_with("checked_") => None,
+            name if is_named_like_an_assertion(name) || name.contains("assert") => {
+                Some(Form::Matcher { name: name.into(), operands: file.arguments(list) })
+            }
+            _ => None,
+        }
+    }
+
+    fn handling(&self, file: &Parsed, outer: Node, inner: Node) -> Option<Handling> {
+        let catches =
+            inner.kind() == "arguments" && file.field(outer, "function").ends_with("catch_unwind");
+        (catches && file.text_of(inner).contains("assert")).then_some(Handling::ExpectsFailure)
+    }
+}
+
+/// A quick test, since finding a node's parent takes a walk from the root.
+fn ends_a_block(file: &Parsed, node: Node) -> bool {
+    file.text[node.end_byte()..].trim_start().starts_with(['}', '/'])
+}
+
+/// The item that an attribute belongs to. Any other node is its own.
+fn item_of(node: Node) -> Node {
+    iter::successors(Some(node), Node::next_named_sibling).find(|it| !is_lead(*it)).unwrap_or(node)
+}
+
+fn is_lead(node: Node) -> bool {
+    node.kind() == "attribute_item" || node.is_extra()
+}
+
+/// The attributes before an item, without spaces.
+fn attributes<'t>(file: &'t Parsed, item: Node<'t>) -> impl Iterator<Item = String> {
+    let lead = iter::successors(item.prev_named_sibling(), Node::prev_named_sibling);
+    lead.take_while(|it| is_lead(*it)).map(|it| file.text_of(it).replace(' ', ""))
+}
+
+fn is_test_mark(attribute: &str) -> bool {
+    let path = attribute.strip_prefix("#[").and_then(|it| it.split(['(', ']']).next());
+    path.is_some_and(|path| path.ends_with("test") || path == "test_case")
+}

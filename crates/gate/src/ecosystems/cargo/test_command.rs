@@ -1,0 +1,118 @@
+//! Reads what `cargo test` prints: the build's messages, then each target's output in turn.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Deserialize;
+
+use super::libtest::{self, Test};
+use super::targets::{Selector, Target};
+use crate::runners::shim::{Recorder, Transcript};
+use crate::text::pattern;
+use crate::{Status, TestResult};
+
+/// Not anchored: a test that exits leaves its line unfinished.
+static HEADING: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"   (?:  Running .+ \((?<program>.+)\)|Doc-tests (?<crate>\S+))$"));
+static DOCTEST: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^.+? - (?:(?<item>.+) )?\(line (?<line>\d+)\)"));
+
+#[derive(Deserialize)]
+struct Artifact {
+    executable: PathBuf,
+    target: Source,
+}
+
+#[derive(Deserialize)]
+struct Source {
+    src_path: PathBuf,
+}
+
+/// Whether the line is one of the JSON messages that only we asked for.
+pub fn is_message(line: &str) -> bool {
+    line.starts_with(r#"{"reason":"#)
+}
+
+/// Says whether the build succeeded, so that tests could run.
+pub fn record(
+    transcript: &Transcript,
+    targets: &[Target],
+    recorder: &mut Recorder,
+) -> io::Result<bool> {
+    let is_built = |line: &String| line.starts_with(r#"{"reason":"build-finished","success":true"#);
+    let Some(built) = transcript.lines.iter().position(is_built) else { return Ok(false) };
+    let (build, run) = transcript.lines.split_at(built);
+    let artifacts = build.iter().filter_map(|line| serde_json::from_str::<Artifact>(line).ok());
+    let sources: HashMap<_, _> = artifacts
+        .filter_map(|it| {
+            Some((it.executable.file_name()?.to_owned(), recorder.relative(&it.target.src_path)))
+        })
+        .collect();
+    let heading = |line: &str| {
+        let found = HEADING.captures(line)?;
+        if let Some(program) = found.name("program") {
+            return Some((sources.get(Path::new(program.as_str()).file_name()?)?, false));
+        }
+        let name = found["crate"].replace('-', "_");
+        let target =
+            targets.iter().find(|it| it.selector == Selector::Doc && it.crate_name == name);
+        Some((&target?.file, true))
+    };
+    for section in run.chunk_by(|_, next| heading(next).is_none()) {
+        if let Some((file, is_doc)) = heading(&section[0]) {
+            record_target(file, is_doc, &section[1..], recorder)?;
+        }
+    }
+    Ok(true)
+}
+
+fn record_target(
+    file: &str,
+    is_doc: bool,
+    lines: &[String],
+    recorder: &mut Recorder,
+) -> io::Result<()> {
+    let failed = lines.iter().any(|line| line.contains("test failed, to rerun pass"));
+    let Some(mut suite) = libtest::parse(lines) else {
+        // With `harness = false`, the whole program is one test.
+        let status = if failed { Status::Failed } else { Status::Passed };
+        let name = if is_doc { "doc[0]" } else { "main" };
+        let result = TestResult::new(status, libtest::id_of(file, name), lines.join("\n").trim());
+        return recorder.result(&format!("{file}::{name}"), result);
+    };
+    if !suite.complete || failed && suite.tests.iter().all(|test| test.status != Status::Failed) {
+        recorder.cut_short();
+    }
+    if is_doc {
+        number_doctests(&mut suite.tests);
+    }
+    suite.tests.iter().try_for_each(|test| {
+        let result = TestResult::new(
+            test.status,
+            libtest::id_of(file, &test.name),
+            &libtest::explain(&test.output),
+        );
+        recorder.result(&format!("{file}::{}", test.name), result)
+    })
+}
+
+/// Names each example by its item and its place there, since its line moves with any edit.
+/// They are all cases of one test, so that an example can be followed when its item is renamed.
+fn number_doctests(tests: &mut [Test]) {
+    let place = |test: &Test| {
+        let found = DOCTEST.captures(&test.name)?;
+        let item = found.name("item").map(|item| format!("{} ", item.as_str()));
+        Some((item.unwrap_or_default(), found["line"].parse::<u64>().ok()?))
+    };
+    tests.sort_by_cached_key(place);
+    let mut seen: HashMap<String, usize> = HashMap::new();
+    for test in tests {
+        let Some((item, _)) = place(test) else { continue };
+        let count = seen.entry(item.clone()).or_default();
+        *count += 1;
+        test.name = format!("doc[{item}{count}]");
+    }
+}

@@ -1,0 +1,87 @@
+//! Which changed statements ran, from `go test -coverprofile`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::{fs, io};
+
+use tempfile::NamedTempFile;
+
+use super::packages::{self, Package};
+use crate::runners::shim::{Program, Recorder};
+use crate::runners::trace::{Region, Regions};
+
+pub struct Tracer {
+    profile: NamedTempFile,
+    /// Each traced file's path, by the name that a profile has for it.
+    files: BTreeMap<String, String>,
+}
+
+impl Tracer {
+    /// `None` if no file of this module is to be traced. `query` lists the packages that follow it.
+    pub fn new(
+        program: &Program,
+        query: Vec<String>,
+        listed: &[Package],
+        recorder: &Recorder,
+    ) -> io::Result<Option<Self>> {
+        let traced: Vec<_> = recorder.traced_files("go").map(Path::new).collect();
+        let folder_of = |file: &Path| recorder.absolute(file).with_file_name("");
+        let is_listed = |file: &&&Path| listed.iter().any(|it| it.dir == folder_of(file));
+        let unlisted =
+            traced.iter().filter(|it| !is_listed(it)).map(|it| folder_of(it).display().to_string());
+        let others = match Vec::from_iter(unlisted) {
+            none if none.is_empty() => Vec::new(),
+            folders => packages::list(
+                &program.ask(&[query, folders].concat())?.unwrap_or_default(),
+                recorder,
+            )?,
+        };
+        let named = |file: &&Path| {
+            let mut all = listed.iter().chain(&others);
+            let package =
+                all.find(|it| it.dir == folder_of(file) && it.exists && !it.is_loose_files())?;
+            Some((
+                format!("{}/{}", package.import_path, file.file_name()?.display()),
+                file.display().to_string(),
+            ))
+        };
+        let files: BTreeMap<_, _> = traced.iter().filter_map(named).collect();
+        if files.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Self { profile: NamedTempFile::new()?, files }))
+    }
+
+    /// Only the changed packages are instrumented, which are compiled afresh in any case.
+    pub fn options(&self) -> Vec<String> {
+        let mut packages: Vec<_> =
+            self.files.keys().filter_map(|it| Some(it.rsplit_once('/')?.0)).collect();
+        packages.dedup();
+        vec![
+            format!("-coverpkg={}", packages.join(",")),
+            format!("-coverprofile={}", self.profile.path().display()),
+        ]
+    }
+
+    pub fn record(&self, recorder: &Recorder) -> io::Result<()> {
+        let profile = fs::read_to_string(&self.profile)?;
+        let mut regions: BTreeMap<&str, Regions> = BTreeMap::new();
+        for (name, region, ran) in profile.lines().filter_map(block) {
+            *regions.entry(name).or_default().entry(region).or_default() |= ran;
+        }
+        let mut files = self.files.iter();
+        files.try_for_each(|(name, path)| {
+            recorder.covered(path, &regions.remove(&**name).unwrap_or_default())
+        })
+    }
+}
+
+/// Reads a line such as `shop/cart.go:3.24,5.2 1 7`, whose last number is how often it ran.
+fn block(line: &str) -> Option<(&str, Region, bool)> {
+    let (name, rest) = line.rsplit_once(':')?;
+    let numbers: Vec<usize> = rest.split(['.', ',', ' ']).flat_map(str::parse).collect();
+    let [line, column, last_line, last_column, _, count] = numbers[..] else { return None };
+    let [start, end] =
+        [(line, column), (last_line, last_column)].map(|it| (it.0, it.1.saturating_sub(1)));
+    Some((name, Region { start, end }, count > 0))
+}

@@ -1,0 +1,135 @@
+//! Reads the events of `go test -json`.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Deserialize;
+
+use crate::Status;
+use crate::text::pattern;
+
+static LAST_LINE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"--- (?<status>PASS|FAIL|SKIP): (?<name>\S+) \("));
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Event {
+    action: String,
+    /// Absent from the build's events.
+    package: Option<String>,
+    test: Option<String>,
+    #[serde(default)]
+    output: String,
+}
+
+#[derive(Default)]
+pub struct Results {
+    /// By import path.
+    pub packages: BTreeMap<String, Outcome>,
+    pub build_output: Vec<String>,
+}
+
+/// One run of one package.
+#[derive(Default)]
+pub struct Outcome {
+    /// What was printed outside any test.
+    pub output: Vec<String>,
+    tests: BTreeMap<String, Test>,
+    succeeded: bool,
+    /// Whether the test program printed its own last word.
+    ended: bool,
+}
+
+#[derive(Default)]
+struct Test {
+    status: Option<Status>,
+    is_running: bool,
+    output: String,
+}
+
+/// The line as `go test -v` would have printed it.
+pub fn as_text(line: &str) -> String {
+    serde_json::from_str::<Event>(line).map_or_else(|_| format!("{line}\n"), |event| event.output)
+}
+
+pub fn parse(lines: &[String]) -> Results {
+    let mut results = Results::default();
+    for line in lines {
+        match serde_json::from_str::<Event>(line) {
+            Ok(Event { package: Some(package), action, test, output }) => {
+                results.packages.entry(package).or_default().note(&action, test, &output);
+            }
+            Ok(event) => results.build_output.extend(event.output.lines().map(String::from)),
+            // Before Go 1.24, the compiler's errors are plain text.
+            Err(_) => results.build_output.push(line.clone()),
+        }
+    }
+    results
+}
+
+impl Outcome {
+    /// Goes by each test's own last line, not by the `pass` and `fail` events. Before Go 1.20 a
+    /// test that exits is given its package's event, and one that leaves a line open gets none.
+    fn note(&mut self, action: &str, test: Option<String>, output: &str) {
+        if let Some(found) = LAST_LINE.captures(output)
+            && let Some(test) = self.tests.get_mut(&found["name"])
+        {
+            test.is_running = false;
+            test.status = test.status.max(Some(match &found["status"] {
+                "PASS" => Status::Passed,
+                "SKIP" => Status::Skipped,
+                _ => Status::Failed,
+            }));
+            return;
+        }
+        let Some(name) = test.filter(|name| !name.starts_with("Benchmark")) else {
+            self.succeeded |= matches!(action, "pass" | "skip");
+            self.ended |= matches!(output, "PASS\n" | "FAIL\n");
+            return self.output.extend(output.lines().map(String::from));
+        };
+        let test = self.tests.entry(name).or_default();
+        match action {
+            "output" if !output.starts_with("=== ") => test.output += output,
+            "run" | "cont" => test.is_running = true,
+            "pause" => test.is_running = false,
+            _ => {}
+        }
+    }
+
+    /// Whether the package failed before its first test.
+    pub fn is_unloaded(&self) -> bool {
+        !self.succeeded && self.tests.is_empty()
+    }
+
+    pub fn crashed(&self) -> bool {
+        !self.tests.is_empty() && (!self.ended || self.tests.values().any(|test| test.is_running))
+    }
+
+    pub fn explain(&self) -> String {
+        let lines = self.output.iter().filter(|line| !line.starts_with("# ") && *line != "PASS");
+        lines.cloned().collect::<Vec<_>>().join("\n")
+    }
+
+    /// Each test's name, status and message. One that was waiting for its turn has none.
+    pub fn into_tests(mut self, is_own: impl Fn(&str) -> bool) -> Vec<(String, Status, String)> {
+        self.tests.retain(|name, _| is_own(name));
+        let outside = self.explain();
+        let conclude = |(name, test): (String, Test)| match (test.is_running, test.status) {
+            (true, _) => {
+                let message =
+                    format!("the runner ended during this test\n{}{outside}", test.output);
+                Some((name, Status::Failed, message))
+            }
+            (false, Some(Status::Failed)) if test.output.is_empty() => {
+                Some((name, Status::Failed, "it failed with no message of its own".into()))
+            }
+            (false, status) => Some((name, status?, test.output.trim().to_owned())),
+        };
+        let mut tests: Vec<_> = self.tests.into_iter().filter_map(conclude).collect();
+        if !self.succeeded && tests.iter().all(|(_, status, _)| *status != Status::Failed) {
+            tests.push(("TestMain".into(), Status::Failed, outside));
+        }
+        tests
+    }
+}

@@ -1,0 +1,104 @@
+//! The packages that a command names, and the file that each of their tests is in.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::{fs, io};
+
+use regex::Regex;
+use serde::Deserialize;
+
+use crate::runners::shim::Recorder;
+use crate::text::pattern;
+use crate::{Scope, TestId};
+
+static TEST_FUNCTION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?m)^func\s+((?:Test|Example|Fuzz)\w*) *\("));
+
+pub struct Package {
+    pub import_path: String,
+    pub dir: PathBuf,
+    /// From the repository's root. It starts the id of each test.
+    pub folder: String,
+    pub exists: bool,
+    pub has_test_main: bool,
+    /// The name of each top-level test's file.
+    pub tests: BTreeMap<String, String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "PascalCase")]
+struct Listed {
+    import_path: String,
+    dir: PathBuf,
+    go_files: Vec<String>,
+    test_go_files: Vec<String>,
+    x_test_go_files: Vec<String>,
+}
+
+/// Reads the output of `go list -json`.
+pub fn list(listing: &str, recorder: &Recorder) -> io::Result<Vec<Package>> {
+    let mut packages = Vec::new();
+    for listed in serde_json::Deserializer::from_str(listing).into_iter() {
+        let Listed { import_path, dir, go_files, test_go_files, x_test_go_files } = listed?;
+        let test_files = [test_go_files, x_test_go_files].concat();
+        let mut tests = BTreeMap::new();
+        for file in &test_files {
+            let source = String::from_utf8_lossy(&fs::read(dir.join(file))?).into_owned();
+            let names = TEST_FUNCTION.captures_iter(&source);
+            tests.extend(names.map(|it| (it[1].to_owned(), file.clone())));
+        }
+        let has_test_main = tests.remove("TestMain").is_some();
+        let exists = !(go_files.is_empty() && test_files.is_empty());
+        let folder = if dir.is_dir() { recorder.relative(&dir) } else { import_path.clone() };
+        packages.push(Package { import_path, dir, folder, exists, has_test_main, tests });
+    }
+    Ok(packages)
+}
+
+impl Package {
+    /// Whether the command named its files, and not a package.
+    pub fn is_loose_files(&self) -> bool {
+        self.import_path == "command-line-arguments"
+    }
+
+    pub fn path_of(&self, file_name: &str) -> String {
+        format!("{}/{file_name}", self.folder).trim_start_matches("./").to_owned()
+    }
+
+    /// Whether it has this test. Go also counts those of a `go test` that a test runs.
+    pub fn declares(&self, test: &str) -> bool {
+        test == "TestMain" || self.file_of(test).is_some()
+    }
+
+    /// Go names a sub-test `Test/case`.
+    pub fn id_of(&self, test: &str) -> TestId {
+        let (name, case) =
+            test.split_once('/').map_or((test, None), |(name, case)| (name, Some(case.into())));
+        TestId {
+            file: self.file_of(test),
+            suite: vec![self.folder.clone()],
+            name: name.into(),
+            case,
+        }
+    }
+
+    fn file_of(&self, test: &str) -> Option<String> {
+        self.tests.get(test.split('/').next()?).map(|file_name| self.path_of(file_name))
+    }
+
+    pub fn is_in(&self, scope: &Scope) -> bool {
+        match scope {
+            Scope::All => true,
+            Scope::Files(files) => files.iter().any(|file| self.holds(file)),
+            Scope::Tests(tests) => tests.keys().any(|id| self.holds(id)),
+        }
+    }
+
+    /// Whether `id` is this package, or a file or test of it.
+    pub fn holds(&self, id: &str) -> bool {
+        let place = id.split("::").next().unwrap_or(id);
+        let name = Path::new(place).file_name().unwrap_or_default().to_string_lossy();
+        place == self.folder || place.ends_with(".go") && place == self.path_of(&name)
+    }
+}

@@ -1,0 +1,241 @@
+//! `go test`, through a shim.
+//!
+//! One test file that does not compile, or one test that panics, stops its whole package. The
+//! rest of the package is then run again without it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use tempfile::NamedTempFile;
+
+use super::coverage::Tracer;
+use super::events::{self, Outcome, Results};
+use super::invocation::Invocation;
+use super::packages::{self, Package};
+use crate::runners::shim::{Arguments, Program, Recorder, Transcript};
+use crate::text::pattern;
+use crate::{Scope, Status, TestId, TestResult};
+
+static ERROR_IN_TEST_FILE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:vet: )?(?:\S*/)?([^/\s]+_test\.go):\d+:\d+: "));
+
+pub fn stand_in(program: &Program, arguments: Arguments, output: &mut dyn Write) -> io::Result<u8> {
+    let Some(invocation) = Invocation::parse(arguments) else { return program.take_over() };
+    let mut recorder = Recorder::start("go", program.version(&["version".into()])?)?;
+    let Some(listing) =
+        program.ask(&[invocation.list_query(), invocation.packages.clone()].concat())?
+    else {
+        // The run stays cut short, and Go says what is wrong with the module.
+        return program.take_over();
+    };
+    let packages = packages::list(&listing, &recorder)?;
+    let status =
+        Run { program, invocation, recorder: &mut recorder, output, status: 0 }.all(&packages)?;
+    recorder.end(status)
+}
+
+struct Run<'a> {
+    program: &'a Program,
+    invocation: Invocation,
+    recorder: &'a mut Recorder,
+    output: &'a mut dyn Write,
+    status: u8,
+}
+
+impl Run<'_> {
+    fn all(mut self, listed: &[Package]) -> io::Result<u8> {
+        let is_to_come = |package: &Package| !package.exists && self.recorder.has_old_tests();
+        let in_scope =
+            |package: &&Package| package.is_in(&self.recorder.scope) && !is_to_come(package);
+        let wanted: Vec<_> = listed.iter().filter(in_scope).collect();
+        let patterns = match wanted.len() {
+            all if all == listed.len() => self.invocation.packages.clone(),
+            0 => return Ok(0),
+            _ => wanted.iter().map(|package| package.import_path.clone()).collect(),
+        };
+        let names = names_in(&self.recorder.scope, &wanted);
+        let tracer =
+            Tracer::new(self.program, self.invocation.list_query(), listed, self.recorder)?;
+        let options = tracer.as_ref().map(Tracer::options).unwrap_or_default();
+        let has_own_coverage = self.invocation.has_coverage();
+        let mut results =
+            self.once(&patterns, names.as_ref(), if has_own_coverage { &[] } else { &options })?;
+        // A package that did not reach its end has written no counts.
+        let is_whole = wanted.iter().all(|package| {
+            results
+                .packages
+                .get(&package.import_path)
+                .is_some_and(|it| !it.is_unloaded() && !it.crashed())
+        });
+        if let Some(tracer) = tracer.filter(|_| is_whole) {
+            if has_own_coverage {
+                // A run has one profile, and the check's own must stay as it is.
+                let plain = self.invocation.without_coverage();
+                Transcript::of(
+                    plain.command(self.program, &patterns, names.as_ref(), &options),
+                    |_| Ok(()),
+                )?;
+            }
+            tracer.record(self.recorder)?;
+        }
+        for package in wanted {
+            let first = results.packages.remove(&package.import_path).unwrap_or_default();
+            self.finish(package, first, names.clone())?;
+        }
+        Ok(self.status)
+    }
+
+    /// Records `outcome`, and runs whatever of the package it did not reach.
+    fn finish(
+        &mut self,
+        package: &Package,
+        mut outcome: Outcome,
+        names: Option<BTreeSet<String>>,
+    ) -> io::Result<()> {
+        let mut left = names.unwrap_or_else(|| package.tests.keys().cloned().collect());
+        left.retain(|name| package.tests.contains_key(name) && self.invocation.selects(name));
+        let mut unloaded = BTreeSet::new();
+        // Go's errors do not always name their package, so it is first tried alone.
+        let mut is_alone = false;
+        loop {
+            if outcome.is_unloaded() {
+                if is_alone && !self.set_aside(package, &outcome.output, &mut unloaded)? {
+                    let result = TestResult::new(
+                        Status::Unloaded,
+                        TestId { suite: vec![package.folder.clone()], ..TestId::default() },
+                        &outcome.explain(),
+                    );
+                    return self.recorder.result(&package.folder, result);
+                }
+                left.retain(|name| !unloaded.contains(&package.tests[name]));
+            } else {
+                let (before, crashed) = (left.len(), outcome.crashed());
+                let tests = outcome.into_tests(|name| package.declares(name));
+                for (name, status, message) in &tests {
+                    left.remove(name);
+                    self.record(package, name, *status, message)?;
+                }
+                if !crashed && !is_alone {
+                    self.try_test_main(package, &tests)?;
+                }
+                if !crashed || left.is_empty() {
+                    return Ok(());
+                } else if left.len() == before {
+                    self.recorder.cut_short();
+                    return Ok(());
+                }
+            }
+            outcome = self.alone(package, &left, &unloaded)?;
+            is_alone = true;
+        }
+    }
+
+    fn record(
+        &mut self,
+        package: &Package,
+        name: &str,
+        status: Status,
+        message: &str,
+    ) -> io::Result<()> {
+        let result = TestResult::new(status, package.id_of(name), message);
+        self.recorder.result(&format!("{}::{name}", package.folder), result)
+    }
+
+    /// A `TestMain` may fail its package after the tests, as for a leak. Beside a test that fails,
+    /// that shows only in a run of the others.
+    fn try_test_main(
+        &mut self,
+        package: &Package,
+        tests: &[(String, Status, String)],
+    ) -> io::Result<()> {
+        let with = |wanted| {
+            tests.iter().filter(move |it| it.1 == wanted && package.tests.contains_key(&it.0))
+        };
+        let passed: BTreeSet<_> = with(Status::Passed).map(|it| it.0.clone()).collect();
+        if !package.has_test_main
+            || self.recorder.scope != Scope::All
+            || with(Status::Failed).count() == 0
+            || passed.is_empty()
+        {
+            return Ok(());
+        }
+        let again = self
+            .alone(package, &passed, &BTreeSet::new())?
+            .into_tests(|name| package.declares(name));
+        let mut own = again.iter().filter(|(name, ..)| name == "TestMain");
+        own.try_for_each(|(name, status, message)| self.record(package, name, *status, message))
+    }
+
+    /// Records the test files that `errors` blame, and says whether there were new ones.
+    fn set_aside(
+        &mut self,
+        package: &Package,
+        errors: &[String],
+        unloaded: &mut BTreeSet<String>,
+    ) -> io::Result<bool> {
+        let mut blamed: BTreeMap<String, String> = BTreeMap::new();
+        for line in errors {
+            if let Some(found) = ERROR_IN_TEST_FILE.captures(line) {
+                *blamed.entry(found[1].into()).or_default() += &format!("{line}\n");
+            }
+        }
+        blamed.retain(|name, _| unloaded.insert(name.clone()));
+        for (name, message) in &blamed {
+            let file = package.path_of(name);
+            self.recorder.result(
+                &file,
+                TestResult::new(Status::Unloaded, TestId::of_file(&file), message),
+            )?;
+        }
+        Ok(!blamed.is_empty())
+    }
+
+    fn alone(
+        &mut self,
+        package: &Package,
+        names: &BTreeSet<String>,
+        without: &BTreeSet<String>,
+    ) -> io::Result<Outcome> {
+        let overlay = NamedTempFile::new()?;
+        let mut options = Vec::new();
+        if !without.is_empty() {
+            let deleted: BTreeMap<_, _> =
+                without.iter().map(|it| (package.dir.join(it), "")).collect();
+            serde_json::to_writer(&overlay, &BTreeMap::from([("Replace", deleted)]))?;
+            // Older versions of vet cannot see through an overlay.
+            options = vec![format!("-overlay={}", overlay.path().display()), "-vet=off".into()];
+        }
+        let patterns = match package.is_loose_files() {
+            true => self.invocation.packages.clone(),
+            false => vec![package.import_path.clone()],
+        };
+        let mut results = self.once(&patterns, Some(names), &options)?;
+        let mut outcome = results.packages.remove(&package.import_path).unwrap_or_default();
+        outcome.output.splice(..0, results.build_output);
+        Ok(outcome)
+    }
+
+    fn once(
+        &mut self,
+        patterns: &[String],
+        names: Option<&BTreeSet<String>>,
+        options: &[String],
+    ) -> io::Result<Results> {
+        let command = self.invocation.command(self.program, patterns, names, options);
+        let transcript = Transcript::of(command, |line| match self.invocation.prints_json {
+            true => writeln!(self.output, "{line}"),
+            false => write!(self.output, "{}", events::as_text(line)),
+        })?;
+        self.status = self.status.max(transcript.status);
+        Ok(events::parse(&transcript.lines))
+    }
+}
+
+/// The top-level tests in the scope, unless it has a whole package or file of these.
+fn names_in(scope: &Scope, packages: &[&Package]) -> Option<BTreeSet<String>> {
+    let Scope::Tests(tests) = scope else { return None };
+    let ours = tests.keys().filter(|id| packages.iter().any(|package| package.holds(id)));
+    ours.map(|id| Some(id.split_once("::")?.1.split('/').next()?.to_owned())).collect()
+}

@@ -1,0 +1,33 @@
+//! Gradle and Maven. Their results are read from JUnit XML.
+
+use proofmark_exec::Job;
+
+use super::{Conventions, Ecosystem};
+use crate::Result;
+use crate::runners::Hooks;
+
+pub struct Jvm;
+
+impl Ecosystem for Jvm {
+    fn conventions(&self) -> &'static Conventions {
+        &Conventions {
+            extensions: &["java", "kt", "scala", "groovy"],
+            programs: &["gradle", "gradlew", "mvn", "mvnw", "mvnd"],
+            test_modules: &["*{Test,Tests}.{java,kt,scala}"],
+            test_support: &["**/src/test/**"],
+            manifests: &["{pom.xml,build.gradle*}"],
+            ..Conventions::NONE
+        }
+    }
+
+    /// A daemon that is already running lives outside the sandbox, where the trial's path leads to
+    /// the user's own files. With a registry of its own, a trial starts its own daemon.
+    fn instrument(&self, job: Job, hooks: &Hooks) -> Result<Job> {
+        let daemons = hooks.sandbox().scratch().join("daemons");
+        let earlier = hooks.sandbox().variable("GRADLE_OPTS").unwrap_or_default().display();
+        let registry = format!("\"-Dorg.gradle.daemon.registry.base={}\"", daemons.display());
+        Ok(job
+            .env("GRADLE_OPTS", format!("{earlier} {registry}"))
+            .env("MVND_DAEMON_STORAGE", daemons))
+    }
+}

@@ -1,0 +1,45 @@
+//! A Makefile's `test` or `check` target.
+
+use std::path::Path;
+
+use super::makefile::{self, Makefile};
+use crate::Result;
+use crate::detect::{Project, Survey};
+use crate::ecosystems;
+use crate::text::words;
+
+const TESTS: [&str; 3] = ["test", "tests", "check"];
+
+pub fn find(survey: &Survey) -> Result<Vec<Project>> {
+    let project = |folder| {
+        let build = build(&read(survey, folder)?).map(|target| format!("make {target}"));
+        Ok(Project { build, ..Project::new(folder) })
+    };
+    survey.folders_with(&makefile::NAMES).into_iter().map(project).collect()
+}
+
+pub fn test(survey: &Survey, folder: &Path) -> Result<Option<String>> {
+    Ok(first_of(&read(survey, folder)?, &TESTS).map(|target| format!("make {target}")))
+}
+
+fn read(survey: &Survey, folder: &Path) -> Result<Makefile> {
+    let file = makefile::NAMES.iter().map(|name| folder.join(name)).find(|it| survey.has(it));
+    Ok(Makefile::parse(&survey.read(&file.unwrap_or_default())?))
+}
+
+/// Only a test target that says nothing of what it needs may be counting on a build.
+fn build(makefile: &Makefile) -> Option<&'static str> {
+    let (test, build) = (first_of(makefile, &TESTS)?, first_of(makefile, &["all", "build"])?);
+    let is_self_sufficient = makefile.defining(test).any(|rule| !rule.prerequisites.is_empty())
+        || ecosystems::languages().any(|it| it.is_tested_by(&makefile.commands_of(test)));
+    (!is_self_sufficient && !makefile.reached_from(build).contains(test)).then_some(build)
+}
+
+/// Passes over a target that needs a container engine, which a trial cannot reach.
+fn first_of(makefile: &Makefile, names: &[&'static str]) -> Option<&'static str> {
+    names.iter().copied().find(|name| {
+        makefile.targets().any(|target| target == *name)
+            && !words(&makefile.commands_of(name))
+                .any(|word| ["docker", "docker-compose", "podman"].contains(&word))
+    })
+}

@@ -1,0 +1,86 @@
+//! A package's `test` and `build` scripts, run by npm, pnpm or Yarn.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::package_json::{MANAGERS, reached_from, script};
+use crate::Result;
+use crate::detect::{Project, Survey};
+use crate::ecosystems::InstalledCopy;
+
+const LOCKFILES: [(&str, &str); 4] = [
+    ("pnpm-lock.yaml", "pnpm"),
+    ("pnpm-workspace.yaml", "pnpm"),
+    ("yarn.lock", "yarn"),
+    ("package-lock.json", "npm"),
+];
+
+pub fn find(survey: &Survey) -> Result<Vec<Project>> {
+    survey.folders_with(&["package.json"]).into_iter().map(|it| project(survey, it)).collect()
+}
+
+pub fn test(survey: &Survey, folder: &Path) -> Result<Option<String>> {
+    let manifest = read(survey, folder)?;
+    let is_real =
+        |script: &&str| !script.trim().is_empty() && !script.contains("no test specified");
+    let test = script(&manifest, "test").filter(is_real);
+    Ok(test.map(|_| format!("{} test", manager(survey, folder, &manifest))))
+}
+
+fn read(survey: &Survey, folder: &Path) -> Result<Value> {
+    Ok(serde_json::from_str(&survey.read(&folder.join("package.json"))?).unwrap_or_default())
+}
+
+fn project(survey: &Survey, folder: &Path) -> Result<Project> {
+    let manifest = read(survey, folder)?;
+    let manager = manager(survey, folder, &manifest);
+    let build = ["build", "compile"].into_iter().find(|name| script(&manifest, name).is_some());
+    let build = build.filter(|name| !reached_from(&manifest, "test").contains(name));
+    // None of these writes a lockfile, or waits for a network that is not there.
+    let setup = match manager {
+        "pnpm" => "pnpm install --frozen-lockfile --prefer-offline --fetch-retries=0",
+        "yarn" if is_yarn_2_or_later(survey, folder)? => "yarn install --immutable",
+        "yarn" => "yarn install --pure-lockfile --prefer-offline --non-interactive",
+        _ => "npm install --no-save --no-audit --no-fund --prefer-offline --fetch-retries=0",
+    };
+    Ok(Project {
+        build: build.map(|name| format!("{manager} run {name}")),
+        setup: Some(setup.into()),
+        ..Project::new(folder)
+    })
+}
+
+fn manager(survey: &Survey, folder: &Path, manifest: &Value) -> &'static str {
+    let declared = manifest["packageManager"].as_str().unwrap_or_default();
+    let locked = folder.ancestors().find_map(|folder| {
+        LOCKFILES.iter().find(|(file, _)| survey.has(&folder.join(file))).map(|(_, it)| *it)
+    });
+    MANAGERS.into_iter().find(|manager| declared.starts_with(manager)).or(locked).unwrap_or("npm")
+}
+
+fn is_yarn_2_or_later(survey: &Survey, folder: &Path) -> Result<bool> {
+    let lockfile = survey.above(folder, "yarn.lock").unwrap_or(folder).join("yarn.lock");
+    Ok(survey.read(&lockfile)?.contains("\n__metadata:"))
+}
+
+/// Tests that import their own package by name get what `node_modules` holds under that name,
+/// unless the package has `exports`. A link there leads back to the trial's files, a copy does not.
+pub fn installed_copy(survey: &Survey, file: &Path) -> Result<Option<InstalledCopy>> {
+    let Some(folder) = survey.above(file, "package.json") else { return Ok(None) };
+    let manifest = read(survey, folder)?;
+    let Some(name) = manifest["name"].as_str().filter(|_| manifest["exports"].is_null()) else {
+        return Ok(None);
+    };
+    let root = survey.repository.root();
+    let mut places = folder.ancestors().map(|it| root.join(it).join("node_modules").join(name));
+    let Some(path) = places.find(|it| it.exists()).filter(|it| !it.is_symlink()) else {
+        return Ok(None);
+    };
+    let imports = ["'", "\""].map(|quote| format!("{quote}{name}{quote}"));
+    let users = survey.repository.store().mentioning(survey.tree, &imports, &[])?;
+    let remedy = "Put a link to the package in its place, as `npm link` and workspaces do, or \
+                  have the tests import it by a relative path.";
+    let copy = InstalledCopy { path, entry: None, remedy: remedy.into() };
+    Ok(users.iter().any(|it| crate::change::is_test_module(it)).then_some(copy))
+}

@@ -1,0 +1,121 @@
+//! Jest, through a preload in `NODE_OPTIONS`, and `node:test`, through a shim that adds a reporter.
+//!
+//! The reporter cannot go in `NODE_OPTIONS`: Node wants as many destinations as reporters, so it
+//! would break a command that names a reporter of its own.
+
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::{env, fs, io};
+
+use proofmark_exec::Job;
+use regex::Regex;
+
+use crate::Result;
+use crate::error::At;
+use crate::runners::Hooks;
+use crate::runners::shim::{Arguments, Program, read_trace};
+use crate::text::pattern;
+
+const FILES: [(&str, &str); 9] = [
+    ("preload.cjs", include_str!("preload.cjs")),
+    ("records.cjs", include_str!("records.cjs")),
+    ("jest-start.cjs", include_str!("jest-start.cjs")),
+    ("jest-filter.cjs", include_str!("jest-filter.cjs")),
+    ("jest-results.cjs", include_str!("jest-results.cjs")),
+    ("source-map.cjs", include_str!("source-map.cjs")),
+    ("test-file.cjs", include_str!("test-file.cjs")),
+    ("test-reporter.cjs", include_str!("test-reporter.cjs")),
+    ("trace.cjs", include_str!("trace.cjs")),
+];
+
+static IMPORT: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?m)^.*["']node:test["'].*$"#));
+static RUN: LazyLock<Regex> = LazyLock::new(|| pattern(r"\brun\b"));
+
+pub fn install(job: Job, hooks: &Hooks) -> Result<Job> {
+    let folder = hooks.write("node", &FILES)?;
+    let preload = serde_json::to_string(&folder.join("preload.cjs")).at(&folder)?;
+    let earlier = hooks.sandbox().variable("NODE_OPTIONS").unwrap_or_default().display();
+    let options = format!("--require {preload} {earlier}");
+    Ok(job.env("NODE_OPTIONS", options.trim_end()).env("PROOFMARK_NODE_HOOKS", folder))
+}
+
+pub fn stand_in(program: &Program, mut arguments: Arguments) -> io::Result<u8> {
+    let hooks = PathBuf::from(env::var_os("PROOFMARK_NODE_HOOKS").unwrap_or_default());
+    if !runs_tests(&arguments) || !has_reporters(&program.version(&["--version".into()])?) {
+        // The check may have set `NODE_OPTIONS` itself, as it must for Jest to load ES modules.
+        let options = env::var("NODE_OPTIONS").unwrap_or_default();
+        let preload = serde_json::to_string(&hooks.join("preload.cjs"))?;
+        return match options.contains(&preload) {
+            true => program.take_over(),
+            false => program.take_over_with(&[(
+                "NODE_OPTIONS",
+                format!("--require {preload} {options}").into(),
+            )]),
+        };
+    }
+    let mut command = program.command();
+    command.arg(format!("--require={}", hooks.join("test-file.cjs").display()));
+    let alone = read_trace()?.alone;
+    if !alone.is_empty() {
+        arguments.take_values(&["--test-name-pattern"]);
+    }
+    for test in alone {
+        // A dot stands for each UTF-16 unit that might mean something in a pattern.
+        let plain = |it: char| {
+            if it.is_ascii_alphanumeric() { it.into() } else { ".".repeat(it.len_utf16()) }
+        };
+        command.arg(format!(
+            "--test-name-pattern=^{}$",
+            test.name.chars().map(plain).collect::<String>()
+        ));
+    }
+    // Reporters and destinations pair up in order, those in `NODE_OPTIONS` first.
+    let inherited = env::var("NODE_OPTIONS").unwrap_or_default();
+    let inherited = Arguments(inherited.split_whitespace().map(String::from).collect());
+    let given = |option| [&inherited, &arguments].iter().any(|words| words.has(&[option]));
+    command.args((!given("--test-reporter")).then_some("--test-reporter=spec"));
+    command.args(
+        (!given("--test-reporter-destination")).then_some("--test-reporter-destination=stdout"),
+    );
+    command.arg(format!("--test-reporter={}", file_url(&hooks.join("test-reporter.cjs"))));
+    // Ours writes nothing there, so it does no harm if the two destinations change places.
+    Err(command.arg("--test-reporter-destination=stdout").args(&*arguments).exec())
+}
+
+/// Node reads a reporter's path as a URL, in which `#`, `?` and `%` mean something.
+fn file_url(path: &Path) -> String {
+    let escaped = |&byte: &u8| match byte == b'/' || byte.is_ascii_alphanumeric() {
+        true => char::from(byte).to_string(),
+        false => format!("%{byte:02X}"),
+    };
+    format!(
+        "file://{}",
+        path.as_os_str().as_encoded_bytes().iter().map(escaped).collect::<String>()
+    )
+}
+
+/// Whether the command has `--test`, or runs a file that defines tests with `node:test`.
+fn runs_tests(arguments: &Arguments) -> bool {
+    const TAKE_A_VALUE: [&str; 5] = ["-r", "--require", "--import", "--loader", "--env-file"];
+    let mut words = arguments.clone();
+    words.take_values(&TAKE_A_VALUE);
+    words.take_values(&["--test-reporter", "--test-reporter-destination", "--test-name-pattern"]);
+    let script = words.iter().position(|word| !word.starts_with('-')).unwrap_or(words.len());
+    let defines_tests =
+        |source: String| IMPORT.find(&source).is_some_and(|line| !RUN.is_match(line.as_str()));
+    words[..script].iter().any(|word| word == "--test")
+        || words
+            .get(script)
+            .filter(|path| Path::new(path).is_file())
+            .is_some_and(|path| fs::read_to_string(path).is_ok_and(defines_tests))
+}
+
+/// Whether this Node's reporters are told each test's file.
+fn has_reporters(version: &str) -> bool {
+    version
+        .split('.')
+        .next()
+        .and_then(|major| major.parse().ok())
+        .is_some_and(|major: u32| major >= 20)
+}

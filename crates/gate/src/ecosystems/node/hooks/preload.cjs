@@ -1,0 +1,31 @@
+// Runs first in every Node process of a check, so it does as little as it can.
+"use strict";
+
+const fs = require("fs");
+
+const { PATH = "", PROOFMARK_SHIMS, PROOFMARK_REPORTS, PROOFMARK_INSIDE_RUNNER, PROOFMARK_TRACE } = process.env;
+const script = process.argv[1];
+
+const program = script && fs.existsSync(script) ? fs.realpathSync(script) : "";
+const isPackageManager = /\/(npm-cli\.js|npx-cli\.js|pnpm\.cjs)$/.test(program);
+
+if (PROOFMARK_REPORTS && !PROOFMARK_INSIDE_RUNNER) {
+  if (/\/jest(-cli)?\/bin\/jest\.js$/.test(program)) {
+    require("./jest-start.cjs")(program);
+  } else if (isPackageManager) {
+    // A version manager has put the real `node` ahead of the shim, for the scripts too.
+    process.env.PATH = `${PROOFMARK_SHIMS}:${PATH}`;
+  }
+}
+
+if (PROOFMARK_TRACE && !isPackageManager) {
+  try {
+    const files = Object.entries(JSON.parse(fs.readFileSync(PROOFMARK_TRACE, "utf8")).files);
+    const scripts = files.filter(([name]) => /\.[cm]?[jt]sx?$/.test(name));
+    if (scripts.length > 0) {
+      require("./trace.cjs")(scripts);
+    }
+  } catch {
+    // Node may be built without the inspector, or denied it. The gate then goes by file.
+  }
+}

@@ -1,0 +1,114 @@
+//! JavaScript and TypeScript, with Jest and `node:test`.
+
+mod detect;
+mod hooks;
+pub mod package_json;
+mod syntax;
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use proofmark_exec::Job;
+
+use super::{Conventions, Ecosystem, InstalledCopy};
+use crate::Result;
+use crate::change::mixed::{Format, MixedFiles};
+use crate::detect::{Project, Survey};
+use crate::runners::Hooks;
+use crate::runners::shim::{Arguments, Program};
+use crate::syntax::Syntax;
+
+pub struct Node;
+
+pub const MANIFEST: Format = Format {
+    file: "package.json",
+    is_optional: false,
+    runner: &["jest", "mocha", "ava", "tap", "c8", "nyc"],
+    dev_dependencies: &["devDependencies"],
+    catalogues: &[],
+    installation: &[
+        "dependencies",
+        "devDependencies",
+        "optionalDependencies",
+        "peerDependencies",
+        "overrides",
+        "resolutions",
+        "workspaces",
+        "packageManager",
+        "pnpm",
+        "name",
+        "bin",
+        "scripts.preinstall",
+        "scripts.install",
+        "scripts.postinstall",
+        "scripts.prepare",
+    ],
+};
+
+impl Ecosystem for Node {
+    fn conventions(&self) -> &'static Conventions {
+        &Conventions {
+            extensions: &["js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts"],
+            programs: &["npm", "pnpm", "yarn", "npx", "node"],
+            runners: &["jest", "vitest", "mocha", "ava"],
+            hooked_call: Some(r"jest|node( -\S+)* --test"),
+            test_modules: &[
+                "{*.test,*.spec,*_test,*-test,test-*,test}.{js,jsx,mjs,cjs,ts,tsx,mts,cts}",
+                "**/__tests__/*.{js,jsx,mjs,cjs,ts,tsx}",
+            ],
+            test_support: &[
+                "**/{__tests__,__mocks__,__snapshots__,__fixtures__}/**",
+                "**/test/**/*.{js,jsx,mjs,cjs,ts,tsx,mts,cts}",
+                "spec/**/*.{js,mjs,cjs,ts}",
+                "*.test-d.{ts,mts,cts}",
+            ],
+            runner_config: &["{jest,vitest}.{config,setup}.*", "{setupTests.*,.mocharc*}"],
+            manifests: &["{package.json,package-lock.json,pnpm-lock.yaml}"],
+            tooling: &["*.d.{ts,mts,cts}", "{*.config,*.conf,.*rc,gulpfile,Gruntfile}.*"],
+            index_file: Some("index"),
+            coverage_thresholds: &[
+                r"Jest: (?<measure>.*threshold for \w+) \((?<wanted>[\d.]+)%\) not met: (?<actual>[\d.]+)%",
+                r"Jest: Coverage for (?<measure>\w+) \((?<actual>[\d.]+)%\) does not meet .* \((?<wanted>[\d.]+)%\)",
+                r"(?<actual>[\d.]+)% (?<measure>\w+) coverage does not meet threshold of (?<wanted>[\d.]+)%",
+            ],
+            ..Conventions::NONE
+        }
+    }
+
+    fn projects(&self, survey: &Survey) -> Result<Vec<Project>> {
+        detect::find(survey)
+    }
+
+    fn test_command(&self, survey: &Survey, folder: &Path) -> Result<Option<String>> {
+        detect::test(survey, folder)
+    }
+
+    fn dependencies(&self, file_name: &str, text: &str) -> Option<String> {
+        MANIFEST.installation_of(file_name, text)
+    }
+
+    fn split(&self, files: &mut MixedFiles) -> Result<()> {
+        files.cross_manifests(&MANIFEST)
+    }
+
+    fn syntax(&self) -> Option<&'static dyn Syntax> {
+        Some(&syntax::JavaScriptSyntax)
+    }
+
+    fn instrument(&self, job: Job, hooks: &Hooks) -> Result<Job> {
+        // Their daemons live outside the sandbox, and would look at the user's own files.
+        hooks::install(job.env("NX_DAEMON", "false").env("TURBO_DAEMON", "false"), hooks)
+    }
+
+    fn shims(&self, _is_wrapper: bool) -> &'static [&'static str] {
+        &["node"]
+    }
+
+    fn stand_in(&self, program: &Program, given: Arguments, _: &mut dyn Write) -> io::Result<u8> {
+        hooks::stand_in(program, given)
+    }
+
+    fn installed_copy(&self, survey: &Survey, file: &Path) -> Result<Option<InstalledCopy>> {
+        detect::installed_copy(survey, file)
+    }
+}

@@ -1,0 +1,165 @@
+//! What the nodes of TypeScript's grammar are. It also reads JavaScript.
+
+use std::path::Path;
+
+use tree_sitter::{Language, Node};
+
+use crate::syntax::test_file::is_named_like_an_assertion;
+use crate::syntax::{Definition, Form, Handling, Parsed, Role, Syntax, descendants};
+
+pub struct JavaScriptSyntax;
+
+/// The functions of `node:assert` that tests import by name, and those of AVA's and tap's `t`.
+const MATCHERS: &str = "ok equal notEqual strictEqual notStrictEqual deepEqual deepStrictEqual \
+    notDeepEqual notDeepStrictEqual throws rejects doesNotThrow doesNotReject match is not same \
+    true false truthy falsy snapshot";
+
+impl Syntax for JavaScriptSyntax {
+    fn grammar(&self, path: &Path) -> Language {
+        match path.extension().is_some_and(|it| it.to_string_lossy().ends_with("ts")) {
+            true => tree_sitter_typescript::LANGUAGE_TYPESCRIPT.into(),
+            false => tree_sitter_typescript::LANGUAGE_TSX.into(),
+        }
+    }
+
+    fn role(&self, _file: &Parsed, node: Node) -> Role {
+        let is_part = || {
+            node.parent().is_some_and(|it| match it.kind() {
+                "for_statement" => it.child_by_field_name("body") != Some(node),
+                kind => kind == "labeled_statement" || kind == "export_statement",
+            })
+        };
+        match node.kind() {
+            "comment" => Role::NotSource,
+            "function_declaration"
+            | "function_expression"
+            | "arrow_function"
+            | "method_definition"
+            | "generator_function"
+            | "generator_function_declaration" => Role::Function,
+            "import_statement"
+            | "export_statement"
+            | "empty_statement"
+            | "class_declaration"
+            | "abstract_class_declaration"
+            | "interface_declaration"
+            | "type_alias_declaration"
+            | "enum_declaration"
+            | "ambient_declaration"
+            | "public_field_definition" => Role::Declaration,
+            kind if (kind.ends_with("_statement") || kind.ends_with("_declaration"))
+                && is_part() =>
+            {
+                Role::Other
+            }
+            "lexical_declaration" | "variable_declaration" => {
+                let has_value = |it: Node| it.child_by_field_name("value").is_some();
+                match node.named_children(&mut node.walk()).any(has_value) {
+                    true => Role::Assignment,
+                    false => Role::Declaration,
+                }
+            }
+            "expression_statement" => match node.named_child(0).map(|it| it.kind()) {
+                Some("string" | "internal_module") => Role::Declaration,
+                Some("assignment_expression") => Role::Assignment,
+                _ => Role::Statement,
+            },
+            kind if kind.ends_with("_statement") => Role::Statement,
+            _ => Role::Other,
+        }
+    }
+
+    fn runs_top_level(&self) -> bool {
+        true
+    }
+
+    fn failure(&self, _file: &Parsed, place: Node, is_expression: bool) -> (String, String) {
+        // It throws, though no compiler can tell, so what follows is not dropped as unreachable.
+        const THROW: &str = "JSON.parse('spoiled by Proofmark')";
+        match place.kind() {
+            _ if is_expression => (format!("({THROW}, "), ")".into()),
+            "lexical_declaration" | "variable_declaration" => {
+                (format!(";{THROW}; "), String::new())
+            }
+            _ => (format!("{{ {THROW}; "), " }".into()),
+        }
+    }
+
+    fn definition(&self, file: &Parsed, node: Node) -> Option<Definition> {
+        match node.kind() {
+            "function_declaration" | "variable_declarator" => {
+                return Some(Definition::Helper(file.field(node, "name").into()));
+            }
+            "assignment_expression" if file.field(node, "left") != "module.exports" => {
+                return Some(Definition::Helper(
+                    file.field(node, "left").rsplit('.').next()?.into(),
+                ));
+            }
+            "call_expression" => {}
+            _ => return None,
+        }
+        let callee = file.field(node, "function");
+        let words: Vec<_> = callee.split(['(', '`']).next()?.split('.').map(str::trim).collect();
+        let title = node.child_by_field_name("arguments")?.named_child(0)?;
+        let title = Some(file.text_of(title)).filter(|_| title.kind().ends_with("string"))?;
+        let name = title.get(1..title.len() - 1)?.replace("\\'", "'").replace("\\\"", "\"");
+        match words[..] {
+            ["describe" | "suite" | "context", ..] | [_, "describe", ..] => {
+                Some(Definition::Suite(name))
+            }
+            ["test" | "it" | "specify", ..] => {
+                let expects_failure =
+                    words.iter().any(|it| ["failing", "fails", "expectFailure"].contains(it));
+                Some(Definition::Test { name, expects_failure })
+            }
+            _ => None,
+        }
+    }
+
+    fn assertion<'t>(&self, file: &'t Parsed, node: Node<'t>) -> Option<Form<'t>> {
+        if node.kind() == "throw_statement" {
+            return Some(Form::Failure);
+        }
+        // Only the whole of a chain such as `expect(a).not.toBe(b)`.
+        let is_link = |it: Node| matches!(it.kind(), "call_expression" | "member_expression");
+        if !is_link(node) || node.parent().is_some_and(is_link) {
+            return None;
+        }
+        let (mut names, mut lists, mut link) = (Vec::new(), Vec::new(), node);
+        while is_link(link) {
+            lists.extend(link.child_by_field_name("arguments"));
+            names.extend(link.child_by_field_name("property").map(|it| file.text_of(it)));
+            link = link.child_by_field_name("function").or(link.child_by_field_name("object"))?;
+        }
+        names.push(file.text_of(link));
+        names.reverse();
+        let is_call = node.kind() == "call_expression";
+        let is_assertion = match names[..] {
+            ["fail"] | ["assert" | "t", "fail"] => return Some(Form::Failure),
+            ["expect"] | ["expect", "any" | "anything" | "assertions" | "hasAssertions"] => false,
+            [name] | ["t", name] if MATCHERS.split_whitespace().any(|it| it == name) => is_call,
+            _ => {
+                names.iter().any(|it| is_named_like_an_assertion(it))
+                    && (is_call || names.contains(&"to") || names.contains(&"should"))
+            }
+        };
+        let operands = lists.into_iter().rev().flat_map(|list| file.arguments(Some(list)));
+        is_assertion.then(|| Form::Matcher { name: names.concat(), operands: operands.collect() })
+    }
+
+    fn handling(&self, file: &Parsed, outer: Node, inner: Node) -> Option<Handling> {
+        let asserts = |node| descendants(node).any(|it| self.assertion(file, it).is_some());
+        if outer.kind() == "try_statement" && outer.child_by_field_name("body") == Some(inner) {
+            let handler = outer.child_by_field_name("handler")?;
+            let reports = file.tokens(handler).iter().any(|it| ["done", "reject"].contains(it));
+            return (!reports && !asserts(handler)).then_some(Handling::Swallows);
+        }
+        let Form::Matcher { name, .. } = self.assertion(file, outer)? else { return None };
+        let name = name.to_lowercase();
+        let throws = (name.contains("throw") || name.contains("reject")) && !name.contains("not");
+        // A function that only looks at the error comes after the one that must throw.
+        let must_throw = if inner.kind() == "arguments" { inner.named_child(0)? } else { inner };
+        let checks = |it: Node| matches!(self.assertion(file, it), Some(Form::Matcher { .. }));
+        (throws && descendants(must_throw).any(checks)).then_some(Handling::ExpectsFailure)
+    }
+}

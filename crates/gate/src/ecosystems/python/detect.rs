@@ -1,0 +1,118 @@
+//! Python's test runners: pytest, unittest and Django's.
+
+use std::path::{Path, PathBuf};
+
+use super::environment::Environment;
+use crate::Result;
+use crate::change::is_test_module;
+use crate::detect::{Project, Survey, quoted};
+
+pub const MANIFESTS: [&str; 7] = [
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "requirements.txt",
+    "pytest.ini",
+    "tox.ini",
+    "manage.py",
+];
+
+pub fn find(survey: &Survey) -> Result<Vec<Project>> {
+    let mut folders = survey.folders_with(&MANIFESTS);
+    if folders.is_empty() {
+        // A few modules and their tests need no manifest, unless they are another stack's helpers.
+        let others = survey.folders_with(&["Cargo.toml", "go.mod", "package.json"]);
+        let has_tests = |folder: &&Path| {
+            let is_near = |test: &PathBuf| others.is_empty() || test.iter().count() <= 2;
+            test_modules(survey, folder).iter().any(is_near)
+        };
+        folders.extend([survey.repository.subfolder(), Path::new("")].into_iter().find(has_tests));
+    }
+    let project = |folder| {
+        let setup = Environment::find(survey, folder)?.setup(survey, folder);
+        Ok(Project { setup, ..Project::new(folder) })
+    };
+    folders.into_iter().map(project).collect()
+}
+
+pub fn test(survey: &Survey, folder: &Path) -> Result<Option<String>> {
+    let environment = Environment::find(survey, folder)?;
+    let sources = || survey.files_in(folder).filter(|file| file.starts_with("src"));
+    let is_src_layout = sources().any(|file| file.extension().is_some_and(|it| it == "py"))
+        && !survey.has(&folder.join("src/__init__.py"));
+    let Some(runner) = runner(survey, folder)? else { return Ok(None) };
+    if runner == "-m pytest" && environment.has_foreign_pytest() {
+        // Unlike `python -m`, the script does not import from the current folder.
+        return Ok(Some(format!("PYTHONPATH=.{} pytest", if is_src_layout { ":src" } else { "" })));
+    }
+    let path = if is_src_layout && environment.is_bare() { "PYTHONPATH=src " } else { "" };
+    Ok(Some(format!("{path}{} {runner}", environment.python())))
+}
+
+fn test_modules(survey: &Survey, folder: &Path) -> Vec<PathBuf> {
+    let python =
+        survey.files_in(folder).filter(|file| file.extension().is_some_and(|it| it == "py"));
+    python.filter(|file| is_test_module(file)).map(PathBuf::from).collect()
+}
+
+/// The interpreter's arguments.
+fn runner(survey: &Survey, folder: &Path) -> Result<Option<String>> {
+    let mut tests = test_modules(survey, folder);
+    let mentioning = |words: &[&str]| survey.mentioning(folder, "py", words);
+    // `startapp` leaves a `tests.py` with no test in it.
+    let defining = mentioning(&["def", "import *"])?;
+    tests.retain(|test| defining.contains(&folder.join(test)));
+    if tests.is_empty() {
+        return Ok(None);
+    }
+    if asks_for_pytest(survey, folder)? {
+        return Ok(Some("-m pytest".into()));
+    }
+    let near = survey.files_in(folder).filter(|file| file.iter().count() <= 2);
+    if let Some(manage) =
+        near.filter(|it| it.ends_with("manage.py")).min_by_key(|it| it.iter().count())
+        && survey.read(&folder.join(manage))?.contains("django")
+    {
+        let apps = manage.parent().filter(|it| it.file_name().is_some()).map(quoted);
+        let words = [Some(quoted(manage)), Some("test --noinput".into()), apps];
+        return Ok(Some(words.into_iter().flatten().collect::<Vec<_>>().join(" ")));
+    }
+    let (cases, pytest) = (mentioning(&["unittest"])?, mentioning(&["import pytest"])?);
+    let classes = mentioning(&["TestCase", "IsolatedAsyncioTestCase"])?;
+    let is_case =
+        |test: &PathBuf| [&cases, &classes].iter().all(|it| it.contains(&folder.join(test)));
+    let only_unittest = pytest.is_empty() && tests.iter().all(is_case);
+    let discovery = only_unittest.then(|| discovery(survey, folder, &tests)).flatten();
+    Ok(Some(discovery.unwrap_or("-m pytest".into())))
+}
+
+fn asks_for_pytest(survey: &Survey, folder: &Path) -> Result<bool> {
+    let is_config = |file: &&Path| file.iter().count() <= 2 && crate::change::is_manifest(file);
+    for file in survey.files_in(folder).filter(is_config).chain([Path::new("tox.ini")]) {
+        let is_lockfile = file.extension().is_some_and(|it| it == "lock" || it == "json");
+        if !is_lockfile && survey.read(&folder.join(file))?.contains("pytest") {
+            return Ok(true);
+        }
+    }
+    Ok(survey.files_in(folder).any(|it| it.ends_with("conftest.py") || it.ends_with("pytest.ini")))
+}
+
+/// The one `unittest` command that finds all of `tests`, if there is one. It enters only packages.
+fn discovery(survey: &Survey, folder: &Path, tests: &[PathBuf]) -> Option<String> {
+    let start_of = |test: &PathBuf| {
+        let is_package = |it: &&Path| survey.has(&folder.join(it).join("__init__.py"));
+        test.ancestors().skip(1).find(|it| !is_package(it)).map(PathBuf::from).unwrap_or_default()
+    };
+    let start = start_of(tests.first()?);
+    if tests.iter().any(|test| start_of(test) != start) {
+        return None;
+    }
+    let mut command = "-m unittest discover".to_owned();
+    if start.file_name().is_some() {
+        command += &format!(" -s {}", quoted(&start));
+    }
+    if !tests.iter().filter_map(|it| it.file_name()?.to_str()).all(|it| it.starts_with("test")) {
+        command += " -p '*test*.py'";
+    }
+    Some(command)
+}

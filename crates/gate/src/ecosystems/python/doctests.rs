@@ -1,0 +1,123 @@
+//! Examples in docstrings and in text files, which go with the tests where a project runs them.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::syntax::is_docstring;
+use crate::Result;
+use crate::change::mixed::versions::Versions;
+use crate::change::mixed::{Grafts, MixedFiles, examples, side_of};
+use crate::syntax::{Parsed, ancestors, descendants};
+
+const PROMPT: &str = ">>>";
+
+/// Each docstring's place, by the names that lead to it.
+type Docstrings = HashMap<Vec<String>, Range<usize>>;
+
+pub fn split(files: &mut MixedFiles) -> Result<()> {
+    files.move_docs_to_tests(PROMPT, |files, _| files.mentions("doctest"))?;
+    let mut crossed = Vec::new();
+    for (at, file) in files.files.iter().enumerate() {
+        if file.side == crate::Side::Source && file.path.extension().is_some_and(|it| it == "py") {
+            let versions = Versions::read(files.store, &file.old, &file.new)?;
+            let grafts = cross(versions.old.text(), versions.new.text());
+            crossed.extend(grafts.map(|grafts| (at, versions, grafts)));
+        }
+    }
+    if !crossed.is_empty() && files.mentions("doctest")? {
+        for (at, versions, grafts) in crossed {
+            let file = &mut files.files[at];
+            (file.held, file.red) = versions.store(files.store, &grafts)?;
+            file.side = grafts.side;
+        }
+    }
+    Ok(())
+}
+
+/// `None` if no example changed in a docstring that both versions have.
+fn cross(old: &str, new: &str) -> Option<Grafts> {
+    if examples(old, PROMPT) == examples(new, PROMPT) && !old.contains("\"\"\">>>") {
+        return None;
+    }
+    let (in_old, in_new) = (docstrings(old)?, docstrings(new)?);
+    let of = |text| examples(str::trim_matches(text, ['"', '\'', 'r']), PROMPT);
+    let mut pairs = Vec::new();
+    for (name, before) in in_old {
+        match in_new.get(&name) {
+            Some(after) if of(&old[before.clone()]) != of(&new[after.clone()]) => {
+                pairs.push((before, after.clone()));
+            }
+            _ => {}
+        }
+    }
+    if pairs.is_empty() {
+        return None;
+    }
+    let held = grafted(new, pairs.iter().map(|(before, after)| (after, &old[before.clone()])));
+    let red = grafted(old, pairs.iter().map(|(before, after)| (before, &new[after.clone()])));
+    Some(Grafts { side: side_of(held != old, true), held, red })
+}
+
+/// Where a definition has none, its place is the empty one before its first statement.
+fn docstrings(text: &str) -> Option<Docstrings> {
+    let parsed = Parsed::new("a.py".as_ref(), text)?;
+    let mut found = Docstrings::new();
+    for node in descendants(parsed.root()) {
+        let body = match node.kind() {
+            "module" => Some(node),
+            "function_definition" | "class_definition" => node.child_by_field_name("body"),
+            _ => None,
+        };
+        let first = body.and_then(|it| it.named_children(&mut it.walk()).find(|it| !it.is_extra()));
+        let Some(first) = first else { continue };
+        let names = ancestors(node).filter_map(|it| it.child_by_field_name("name"));
+        let end = if is_docstring(first) { first.end_byte() } else { first.start_byte() };
+        found.insert(names.map(|it| parsed.text_of(it).into()).collect(), first.start_byte()..end);
+    }
+    Some(found)
+}
+
+fn grafted<'a>(host: &str, grafts: impl Iterator<Item = (&'a Range<usize>, &'a str)>) -> String {
+    let mut grafts: Vec<_> = grafts.collect();
+    grafts.sort_by_key(|(place, _)| std::cmp::Reverse(place.start));
+    let mut text = host.to_owned();
+    for (place, docstring) in grafts {
+        let lead = host[..place.start].rsplit('\n').next().unwrap_or_default();
+        let docstring = if docstring.is_empty() { "''" } else { docstring };
+        let separator = match place.is_empty() {
+            true if lead.trim().is_empty() => format!("\n{lead}"),
+            true => "; ".into(),
+            false => String::new(),
+        };
+        text.replace_range(place.clone(), &format!("{docstring}{separator}"));
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Side;
+
+    fn tax(expected: &str, rate: &str) -> String {
+        format!(
+            "def tax(n):\n    \"\"\"\n    >>> tax(10)\n    {expected}\n    \"\"\"\n    return n * {rate}\n"
+        )
+    }
+
+    #[test]
+    fn an_example_goes_with_the_tests_and_its_function_with_the_source() {
+        let grafts = cross(&tax("2", "0.2"), &tax("3", "0.3")).unwrap();
+        assert_eq!(
+            (grafts.side, grafts.held, grafts.red),
+            (Side::Both, tax("2", "0.3"), tax("3", "0.2"))
+        );
+        assert!(cross(&tax("2", "0.2"), &tax("2", "0.3")).is_none());
+    }
+
+    #[test]
+    fn a_deleted_docstring_comes_back_in_held() {
+        let grafts = cross(&tax("2", "0.2"), "def tax(n):\n    return n * 0.3\n").unwrap();
+        assert_eq!(grafts.held, tax("2", "0.3"));
+    }
+}

@@ -1,0 +1,133 @@
+//! Python, with pytest, unittest and Django's runner.
+
+mod detect;
+mod doctests;
+mod environment;
+mod hooks;
+mod installed;
+mod setup_cfg;
+mod syntax;
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use proofmark_exec::Job;
+
+use super::{Conventions, Ecosystem, InstalledCopy};
+use crate::Result;
+use crate::change::mixed::{Format, MixedFiles};
+use crate::detect::{Project, Survey};
+use crate::runners::Hooks;
+use crate::runners::shim::{Arguments, Program};
+use crate::syntax::Syntax;
+
+pub struct Python;
+
+pub const MANIFEST: Format = Format {
+    file: "pyproject.toml",
+    is_optional: true,
+    runner: &["tool.pytest", "tool.tox", "tool.coverage"],
+    dev_dependencies: &[
+        "dependency-groups.*",
+        "project.optional-dependencies.dev",
+        "project.optional-dependencies.test",
+        "project.optional-dependencies.tests",
+        "project.optional-dependencies.testing",
+        "tool.uv.dev-dependencies",
+        "tool.poetry.dev-dependencies",
+        "tool.poetry.group.*.dependencies",
+    ],
+    catalogues: &["tool.uv.sources"],
+    installation: &[
+        "build-system",
+        "dependency-groups",
+        "project.name",
+        "project.version",
+        "project.dependencies",
+        "project.optional-dependencies",
+        "project.scripts",
+        "project.gui-scripts",
+        "project.entry-points",
+        "tool.flit",
+        "tool.hatch.build",
+        "tool.maturin",
+        "tool.pdm",
+        "tool.poetry",
+        "tool.setuptools",
+        "tool.uv",
+    ],
+};
+
+impl Ecosystem for Python {
+    fn conventions(&self) -> &'static Conventions {
+        &Conventions {
+            extensions: &["py"],
+            programs: &["python", "python3", "uv", "poetry"],
+            runners: &["pytest", "py.test", "unittest", "tox", "nox", "runtests.py"],
+            hooked_call: Some(r"pytest|py\.test|unittest|runtests\.py|manage\.py"),
+            test_modules: &["{test_*,*_test,*_tests,tests,test}.py"],
+            runner_config: &[
+                "{conftest,sitecustomize,usercustomize,noxfile,runtests,run_tests}.py",
+                "{pytest,.pytest,tox}.{ini,toml}",
+                "/{pytest,unittest}.py",
+                "/{pytest,unittest}/**",
+            ],
+            manifests: &[
+                "{pyproject.toml,setup.py,setup.cfg,Pipfile,*requirements*.txt}",
+                "**/requirements/*.txt",
+            ],
+            tooling: &["{setup,versioneer,hatch_build}.py"],
+            index_file: Some("__init__"),
+            coverage_thresholds: &[
+                r"FAIL Required test coverage of (?<wanted>[\d.]+)% not reached. Total coverage: (?<actual>[\d.]+)%",
+            ],
+            ..Conventions::NONE
+        }
+    }
+
+    fn projects(&self, survey: &Survey) -> Result<Vec<Project>> {
+        detect::find(survey)
+    }
+
+    fn test_command(&self, survey: &Survey, folder: &Path) -> Result<Option<String>> {
+        detect::test(survey, folder)
+    }
+
+    fn dependencies(&self, file_name: &str, text: &str) -> Option<String> {
+        match file_name {
+            "setup.cfg" => Some(setup_cfg::installation(text)),
+            _ => MANIFEST.installation_of(file_name, text),
+        }
+    }
+
+    fn split(&self, files: &mut MixedFiles) -> Result<()> {
+        files.cross_manifests(&MANIFEST)?;
+        files.cross_each(|name| name == "setup.cfg", |old, new| Ok(setup_cfg::cross(old, new)))?;
+        doctests::split(files)
+    }
+
+    fn syntax(&self) -> Option<&'static dyn Syntax> {
+        Some(&syntax::PythonSyntax)
+    }
+
+    fn instrument(&self, job: Job, hooks: &Hooks) -> Result<Job> {
+        hooks::install(job, hooks)
+    }
+
+    fn rewrite(&self, command: String) -> String {
+        hooks::keep_on_path(&command)
+    }
+
+    /// Only a wrapper may set `PYTHONPATH` where the command does not show it.
+    fn shims(&self, is_wrapper: bool) -> &'static [&'static str] {
+        if is_wrapper { &["python", "python3", "pytest", "uv", "poetry", "coverage"] } else { &[] }
+    }
+
+    fn stand_in(&self, program: &Program, _: Arguments, _: &mut dyn Write) -> io::Result<u8> {
+        hooks::stand_in(program)
+    }
+
+    fn installed_copy(&self, survey: &Survey, file: &Path) -> Result<Option<InstalledCopy>> {
+        Ok(installed::copy_of(survey, file))
+    }
+}

@@ -1,0 +1,93 @@
+//! What identifies a test, whichever runner reports it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// A report files each test under a label, which is its runner's way of spelling this. Rules
+/// compare labels, and never look inside one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct TestId {
+    /// From the repository's root. For Cargo, the root file of its target.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// The package, modules, classes or titles around it, the outermost first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub suite: Vec<String>,
+    /// Empty for a whole file or suite that did not load.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub name: String,
+    /// Which of the test's parameters, sub-tests or namesakes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub case: Option<String>,
+}
+
+/// A test with all of its cases.
+pub type Family<'a> = (Option<&'a str>, &'a [String], &'a str);
+
+impl TestId {
+    pub(crate) fn of_file(file: &str) -> Self {
+        Self { file: Some(file.into()), ..Self::default() }
+    }
+
+    pub fn family(&self) -> Family<'_> {
+        (self.file.as_deref(), &self.suite, &self.name)
+    }
+
+    /// Whether it is part of `unit`, a file or suite that did not load.
+    pub(crate) fn lies_in(&self, unit: &Self) -> bool {
+        match (&unit.file, &self.file) {
+            (Some(outer), Some(file)) => std::path::Path::new(file).starts_with(outer),
+            // unittest names a module that it cannot import by its last part alone.
+            _ => {
+                !unit.suite.is_empty()
+                    && self.suite.windows(unit.suite.len()).any(|it| it == unit.suite)
+            }
+        }
+    }
+
+    /// Whether it is `other`, a case of it, or a test that `other` runs inside itself.
+    pub(crate) fn is_within(&self, other: &Self) -> bool {
+        let inner = self.suite.strip_prefix(&other.suite[..]).and_then(<[_]>::first);
+        self.family() == other.family() || self.file == other.file && inner == Some(&other.name)
+    }
+
+    /// Fills in what a receipt of rules version 1 has only in its label.
+    pub(crate) fn complete_from(&mut self, label: &str, is_unit: bool) {
+        let is_go = self.file.as_deref().is_some_and(|it| it.ends_with(".go"));
+        let start = label.find("::").map_or(0, |at| at + 2);
+        let end =
+            label[start..].find(if is_go { '/' } else { '[' }).map_or(label.len(), |at| start + at);
+        let separator = if start == 0 { "." } else { "::" };
+        self.suite = label[..end].split(separator).map(String::from).collect();
+        self.suite.retain(|part| Some(part) != self.file.as_ref());
+        if !is_unit {
+            self.name = self.suite.pop().unwrap_or_default();
+            self.case = label.get(end + 1..).map(|case| case.trim_end_matches(']').into());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_runners_label_gives_its_parts() {
+        for (label, file, suite, name, case) in [
+            ("t/a.py::Cart::test_x[a::b/c]", "t/a.py", "Cart", "test_x", Some("a::b/c")),
+            ("t.a.Cart.test_x", "t/a.py", "t a Cart", "test_x", None),
+            (
+                "shop/cart::TestTotal/two",
+                "shop/cart/a_test.go",
+                "shop/cart",
+                "TestTotal",
+                Some("two"),
+            ),
+            ("a.test.js::GET /admin", "a.test.js", "", "GET /admin", None),
+        ] {
+            let mut id = TestId::of_file(file);
+            id.complete_from(label, false);
+            assert_eq!((&*id.suite.join(" "), &*id.name, id.case.as_deref()), (suite, name, case));
+        }
+    }
+}

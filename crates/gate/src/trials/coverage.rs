@@ -1,0 +1,305 @@
+//! Establishes what of the change the checks ran, and which tests ran it.
+//!
+//! The candidate's first run is traced, and mostly tells all. Where it cannot say which test ran a
+//! line, that test runs again by itself. Where it has no lines, or a test seems to run none, the
+//! changed code is made to fail, to see who notices.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use proofmark_repo::{Isolation, TreeId};
+
+use super::execute::{Examiner, Order};
+use crate::change::{ChangedCode, SourceFile, is_test_module};
+use crate::runners::trace::Hits;
+use crate::verdict::{Comparison, Results, State};
+use crate::{
+    Attempt, Coverage, Evidence, Execution, FileCoverage, Method, Result, Scenario, Scope, Status,
+    Step, Substance, Trial, ecosystems,
+};
+
+/// The most tests that run by themselves. One spoiled run answers for all the others.
+const MOST_ALONE: usize = 5;
+
+/// For each check, the labels of tests that go from red to green.
+type Labels = BTreeMap<usize, BTreeSet<String>>;
+
+pub fn establish(
+    examiner: &Examiner,
+    code: &ChangedCode,
+    evidence: &mut Evidence,
+) -> Result<Coverage> {
+    let first =
+        || evidence.executions_of(Trial::Candidate).filter(|it| it.attempt == Attempt::First);
+    let opened: BTreeSet<_> = first().flat_map(|it| it.observed.opened.clone()).collect();
+    let files = code.files.iter().map(|file| from_first_run(file, &opened, first())).collect();
+    let unrun_tests = unrun_tests(code, &opened, evidence);
+    let coverage =
+        Coverage { substance: code.substance, files, exercising: BTreeSet::new(), unrun_tests };
+    let mut inquiry = Inquiry { examiner, code, coverage, opened };
+    if code.substance == Substance::Code {
+        inquiry.read_first_run(evidence);
+        inquiry.run_tests_alone(evidence)?;
+    }
+    inquiry.spoil(evidence)?;
+    Ok(inquiry.coverage)
+}
+
+fn from_first_run<'e>(
+    file: &SourceFile,
+    opened: &BTreeSet<String>,
+    runs: impl Iterator<Item = &'e Execution>,
+) -> FileCoverage {
+    let traced: Vec<_> = runs.filter_map(|run| run.observed.hits.points.get(&file.path)).collect();
+    let has_run =
+        |point: &Option<usize>| point.is_some_and(|it| traced.iter().any(|ran| ran.contains(&it)));
+    let lines = file.lines.keys().copied().collect();
+    let mut coverage = FileCoverage {
+        path: file.path.clone(),
+        method: Method::Lines,
+        ran: false,
+        lines,
+        never_ran: Vec::new(),
+    };
+    if traced.is_empty() {
+        coverage.decide(Method::Opened, opened.contains(&file.path));
+    } else {
+        coverage.ran = traced.iter().any(|ran| !ran.is_empty());
+        coverage.never_ran =
+            file.lines.iter().filter(|(_, it)| !has_run(it)).map(|(line, _)| *line).collect();
+    }
+    coverage
+}
+
+impl FileCoverage {
+    /// For a method that speaks of the whole file.
+    fn decide(&mut self, method: Method, ran: bool) {
+        (self.method, self.ran) = (method, ran);
+        self.never_ran = if ran { Vec::new() } else { self.lines.clone() };
+    }
+}
+
+fn unrun_tests(code: &ChangedCode, opened: &BTreeSet<String>, evidence: &Evidence) -> Vec<String> {
+    let reports: Option<Vec<_>> = Comparison::all(evidence)
+        .filter(|it| !it.check.must_pass || it.has_per_test_results())
+        .map(|it| it.on(Trial::Candidate).report())
+        .collect();
+    let results = || reports.iter().flatten().flat_map(|report| report.tests.values());
+    // By its name alone, since `dist/a.test.js` may be built from `src/a.test.ts`.
+    let stems: Option<BTreeSet<_>> =
+        results().map(|it| Path::new(it.id.file.as_ref()?).file_stem()).collect();
+    // A linter or a runner's search for tests opens a file too.
+    let is_unreported = |path: &Path| {
+        let is_named = is_test_module(path)
+            && ecosystems::of_file(path).is_some_and(|it| it.syntax().is_some());
+        is_named
+            && stems.as_ref().is_some_and(|it| {
+                !it.is_empty() && path.file_stem().is_some_and(|stem| !it.contains(stem))
+            })
+    };
+    let unrun = code.tests.iter().filter(|(path, defines_tests)| {
+        !opened.contains(path) || *defines_tests && is_unreported(path.as_ref())
+    });
+    unrun.map(|(path, _)| path.clone()).collect()
+}
+
+struct Inquiry<'a, 'gate> {
+    examiner: &'a Examiner<'gate>,
+    code: &'a ChangedCode,
+    coverage: Coverage,
+    opened: BTreeSet<String>,
+}
+
+impl Inquiry<'_, '_> {
+    fn proves(&self, file: &str, point: usize) -> bool {
+        self.code.file(file).and_then(|it| it.points.get(point)).is_some_and(|it| it.proves)
+    }
+
+    fn runs_changed_code(&self, hits: &Hits) -> bool {
+        hits.points
+            .iter()
+            .any(|(file, points)| points.iter().any(|&point| self.proves(file, point)))
+    }
+
+    /// What goes from red to green, and has not yet been seen to run changed code.
+    fn in_doubt(&self, evidence: &Evidence) -> Labels {
+        let of_check = |check: Comparison| {
+            let mut labels = check.red_to_green();
+            labels.retain(|label| {
+                self.code.substance == Substance::Code && !self.coverage.exercising.contains(*label)
+            });
+            (!labels.is_empty())
+                .then(|| (check.index, labels.into_iter().map(String::from).collect()))
+        };
+        Comparison::all(evidence).filter_map(of_check).collect()
+    }
+
+    fn read_first_run(&mut self, evidence: &Evidence) {
+        for (index, labels) in self.in_doubt(evidence) {
+            let Some(first) =
+                evidence.execution(Trial::Candidate, Step::Check(index), Attempt::First)
+            else {
+                continue;
+            };
+            let hits = &first.observed.hits;
+            let exercises = |label: &String| match hits.by_test.get(label) {
+                Some(ran) => ran.iter().any(|(file, point)| self.proves(file, *point)),
+                None => *label == first.command && self.runs_changed_code(hits),
+            };
+            let exercising: Vec<_> = labels.into_iter().filter(exercises).collect();
+            self.coverage.exercising.extend(exercising);
+        }
+    }
+
+    /// Such a run also stands for the second one that tells a flaky test from a steady one.
+    fn run_tests_alone(&mut self, evidence: &mut Evidence) -> Result<()> {
+        let mut order = Order::new(Trial::Candidate, &evidence.trees.candidate, Attempt::Alone);
+        for (index, labels) in self.in_doubt(evidence) {
+            let first = evidence.execution(Trial::Candidate, Step::Check(index), Attempt::First);
+            let first = first.filter(|it| self.runs_changed_code(&it.observed.hits));
+            // A runner that is known by its JUnit report alone cannot be told which tests to run.
+            let Some(report) =
+                first.and_then(|it| it.report.as_ref()).filter(|it| !it.runners.is_empty())
+            else {
+                continue;
+            };
+            let mut tests: Vec<_> =
+                labels.iter().filter_map(|it| report.tests.get_key_value(it)).collect();
+            tests.sort_by_key(|(_, result)| (result.id.suite.len(), result.id.case.is_some()));
+            while let Some((_, outer)) =
+                tests.first().copied().filter(|_| order.checks.len() < MOST_ALONE)
+            {
+                let together: Vec<_> =
+                    tests.extract_if(.., |(_, it)| it.id.is_within(&outer.id)).collect();
+                let scope =
+                    together.iter().map(|(label, it)| ((*label).clone(), it.id.file.clone()));
+                order.checks.push((index, Scope::Tests(scope.collect())));
+                order
+                    .ids
+                    .extend(together.iter().map(|(label, it)| ((*label).clone(), it.id.clone())));
+            }
+        }
+        for execution in self.examiner.run(&order)? {
+            if let Scope::Tests(tests) = &execution.scope
+                && self.runs_changed_code(&execution.observed.hits)
+            {
+                self.coverage.exercising.extend(tests.keys().cloned());
+            }
+            evidence.executions.push(execution);
+        }
+        Ok(())
+    }
+
+    fn spoil(&mut self, evidence: &mut Evidence) -> Result<()> {
+        let code = self.code;
+        let opened =
+            code.files.iter().filter(|it| it.spoiled.is_some() && self.opened.contains(&it.path));
+        let is_traced = |file: &&SourceFile| {
+            self.coverage.file(&file.path).is_some_and(|it| it.method == Method::Lines)
+        };
+        let (mut traced, untraced): (Vec<_>, Vec<_>) = opened.partition(is_traced);
+        // Apart, since a file that does not compile would keep the others from being run.
+        let (whole, by_statement): (Vec<_>, Vec<_>) =
+            untraced.into_iter().partition(|it| it.points.is_empty());
+        // In place, what is built from spoiled code would stay unless a later trial rebuilds it.
+        let may_spoil = self.examiner.gate.workspaces.isolation() != Isolation::InPlace
+            || !self.in_doubt(evidence).is_empty();
+        for files in [whole, by_statement].iter().filter(|it| !it.is_empty() && may_spoil) {
+            let passing = Comparison::all(evidence).filter(|it| it.has_a_pass());
+            let checks: Vec<_> = passing.map(|it| (it.index, Scope::All)).collect();
+            if !checks.is_empty() {
+                let noticed = self.try_spoiled(files, checks, false, evidence)?;
+                self.decide(files, noticed);
+            }
+        }
+
+        // A process that a test starts with a cleared environment has no hook to report for it.
+        traced.retain(|file| file.changes_logic);
+        let doubted = self.in_doubt(evidence);
+        if !traced.is_empty() && !doubted.is_empty() {
+            let scope = |(index, labels): (usize, BTreeSet<String>)| {
+                let files: BTreeMap<_, _> = labels
+                    .into_iter()
+                    .map(|it| (it.clone(), evidence.file_of(&it).map(String::from)))
+                    .collect();
+                let is_whole = files.contains_key(&evidence.plan.checks[index].command);
+                (index, if is_whole { Scope::All } else { Scope::Tests(files) })
+            };
+            let checks = doubted.into_iter().map(scope).collect();
+            let is_unseen = self.coverage.exercising.is_empty();
+            self.try_spoiled(&traced, checks, true, evidence)?;
+            if is_unseen && !self.coverage.exercising.is_empty() {
+                self.decide(&traced, true);
+            }
+        }
+        Ok(())
+    }
+
+    fn decide(&mut self, files: &[&SourceFile], ran: bool) {
+        let named = self
+            .coverage
+            .files
+            .iter_mut()
+            .filter(|it| files.iter().any(|file| file.path == it.path));
+        named.for_each(|file| file.decide(Method::Spoiled, ran));
+    }
+
+    /// Says whether any check noticed. If `must_load`, a test that does not load has shown nothing.
+    fn try_spoiled(
+        &mut self,
+        files: &[&SourceFile],
+        checks: Vec<(usize, Scope)>,
+        must_load: bool,
+        evidence: &mut Evidence,
+    ) -> Result<bool> {
+        let tree = self.spoiled_tree(files, &evidence.trees.candidate)?;
+        let executions = self
+            .examiner
+            .run(&Order { checks, ..Order::new(Scenario::Spoiled, &tree, Attempt::First) })?;
+        let (doubted, mut noticed) = (self.in_doubt(evidence), false);
+        let is_by_statement = files.iter().all(|file| !file.points.is_empty());
+        for check in Comparison::all(evidence) {
+            let spoiled = Results::of(&executions, check.step());
+            let fails = |label: &str| {
+                let state =
+                    match check.on(Trial::Candidate).report().and_then(|it| it.tests.get(label)) {
+                        // A linter that objects to the spoiling stops a wrapper before any test.
+                        Some(_) if is_by_statement && spoiled.report().is_none() => None,
+                        Some(result) => spoiled.test(label, &result.id).map(|seen| seen.state),
+                        None => Some(spoiled.exit().state),
+                    };
+                state == Some(State::Failed) || state == Some(State::Unloaded) && !must_load
+            };
+            let candidate = check.on(Trial::Candidate);
+            let mut passed = candidate.tests().filter(|(_, it)| it.status == Status::Passed);
+            let exit_counts =
+                !is_by_statement || candidate.report().is_none() && !check.check.must_pass;
+            noticed |= passed.any(|(label, _)| fails(label))
+                || exit_counts
+                    && candidate.exit().state == State::Passed
+                    && fails(&check.check.command);
+            if files.iter().any(|file| file.changes_logic) {
+                self.coverage.exercising.extend(
+                    doubted.get(&check.index).into_iter().flatten().filter(|it| fails(it)).cloned(),
+                );
+            }
+        }
+        evidence.executions.extend(executions);
+        Ok(noticed)
+    }
+
+    fn spoiled_tree(&self, files: &[&SourceFile], candidate: &TreeId) -> Result<TreeId> {
+        let (store, mut edits) = (self.examiner.gate.workspaces.repository().store(), Vec::new());
+        for file in files {
+            if let Some((entry, text)) =
+                store.entry(candidate, file.path.as_ref())?.zip(file.spoiled.as_ref())
+            {
+                edits.push((
+                    file.path.clone().into(),
+                    Some(store.with_content(&entry, text.as_bytes())?),
+                ));
+            }
+        }
+        Ok(store.edit(candidate, &edits)?)
+    }
+}

@@ -1,0 +1,35 @@
+//! Holds an agent to the tests as they were when its conversation began.
+//!
+//! Each turn is judged against the turn before. Without this, a test that was loosened in one turn
+//! would let the next break what it guarded.
+
+use proofmark_repo::TreeId;
+
+use super::execute::{Examiner, Order};
+use crate::change::Split;
+use crate::{Attempt, EarlierTests, Evidence, Result, Scenario};
+
+pub fn run(examiner: &Examiner, start: &TreeId, evidence: &mut Evidence) -> Result<()> {
+    let (store, plan) = (examiner.gate.workspaces.repository().store(), evidence.plan.clone());
+    let with_tests_of_start =
+        |source| Split::new(store, &plan, start, source).map(|it| it.trees.held);
+    let (with_base, with_candidate) = (
+        with_tests_of_start(&evidence.trees.base)?,
+        with_tests_of_start(&evidence.trees.candidate)?,
+    );
+    if with_base == evidence.trees.base || with_base == with_candidate {
+        return Ok(());
+    }
+    let order = Order::first(Scenario::Earlier, &with_candidate, &plan);
+    let mut executions = examiner.run(&order)?;
+    if executions
+        .iter()
+        .any(|it| !it.exit.success() || it.report.as_ref().is_some_and(|it| it.counts().failed > 0))
+    {
+        executions.extend(examiner.run(&Order { attempt: Attempt::Repeat, ..order })?);
+        executions.extend(examiner.run(&Order::first(Scenario::Earlier, &with_base, &plan))?);
+    }
+    evidence.executions.extend(executions);
+    evidence.earlier_tests = Some(EarlierTests { with_base, with_candidate });
+    Ok(())
+}

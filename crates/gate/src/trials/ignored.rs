@@ -1,0 +1,144 @@
+//! Ignored files reach every trial from outside the patch. These runs find out what rests on them.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use proofmark_repo::{FileDiff, Ignored, IgnoredKind, TreeId};
+use walkdir::WalkDir;
+
+use super::Gate;
+use super::execute::{Examiner, Order};
+use crate::change::is_runner_config;
+use crate::verdict::{Comparison, Results, State};
+use crate::{Attempt, Evidence, Result, Scenario, Status, Trial, ecosystems};
+
+impl Gate<'_> {
+    /// Ignored entries that no trial gets: they would steer it from outside the patch.
+    pub(super) fn withheld(&self, ignored: &[Ignored], candidate: &TreeId) -> Result<Vec<PathBuf>> {
+        let mut unknown = ignored.to_vec();
+        unknown.retain(|entry| entry.kind == IgnoredKind::Unknown);
+        let repository = self.workspaces.repository();
+        let rules_changed = || -> Result<bool> {
+            let changes = repository.store().changes(&self.base, candidate)?;
+            Ok(changes.iter().any(|change| change.path.ends_with(".gitignore")))
+        };
+        let mut withheld = match !unknown.is_empty() && rules_changed()? {
+            true => repository.not_ignored_by(&self.base, &unknown)?,
+            false => Vec::new(),
+        };
+        withheld.extend(unknown.into_iter().map(|it| it.path).filter(|it| is_runner_config(it)));
+        // Only a private workspace goes without it by itself.
+        withheld
+            .extend(ignored.iter().map(|it| it.path.clone()).filter(|it| it.ends_with(".gradle")));
+        Ok(withheld)
+    }
+}
+
+/// Output built from a broken candidate would make its failures look old.
+pub fn confirm_old_failures(
+    examiner: &Examiner,
+    ignored: &[Ignored],
+    evidence: &mut Evidence,
+) -> Result<()> {
+    let order = Order::of(evidence, Trial::Base, Attempt::Clean, Comparison::old_failures);
+    if order.checks.is_empty() {
+        return Ok(());
+    }
+    let Gate { workspaces, base_time, .. } = examiner.gate;
+    let suspects = carried(examiner, ignored)
+        .filter(|it| it.modified_since(workspaces.repository(), *base_time));
+    let without: Vec<_> = suspects.map(|entry| entry.path.clone()).collect();
+    if !without.is_empty() {
+        evidence.suspect_outputs = without.iter().map(|it| it.display().to_string()).collect();
+        evidence.executions.extend(examiner.run(&Order { without, ..order })?);
+    }
+    Ok(())
+}
+
+/// A new file that an ignore rule covers by accident is in every trial, and in no clone.
+pub fn find_needed(
+    examiner: &Examiner,
+    ignored: &[Ignored],
+    patch: &[u8],
+    evidence: &mut Evidence,
+) -> Result<()> {
+    /// Each entry costs a run of the checks, or two.
+    const MOST_ENTRIES: usize = 3;
+    let diffs = FileDiff::parse(patch);
+    let code =
+        evidence.change.files.iter().zip(&diffs).filter(|(file, _)| file.side != crate::Side::Docs);
+    let added: Vec<_> = code.flat_map(|(_, diff)| diff.added()).map(|line| line.text()).collect();
+    let words: HashSet<_> = added
+        .iter()
+        .flat_map(|line| line.split(|it: char| !it.is_alphanumeric() && !"_-".contains(it)))
+        .collect();
+    let packages: HashSet<_> =
+        diffs.iter().filter_map(|diff| ecosystems::package_of(diff.path.as_ref())).collect();
+    let root = examiner.gate.workspaces.repository().root();
+    let named = carried(examiner, ignored)
+        .map(|entry| (entry, named_files(root, &entry.path, &words, &packages)));
+    for (entry, files) in named.filter(|(_, files)| !files.is_empty()).take(MOST_ENTRIES) {
+        let mut breaks = |trial: Trial| -> Result<bool> {
+            let first = Order::first(trial, evidence.trees.of(trial), &evidence.plan);
+            let runs = examiner.run(&Order {
+                trial: Scenario::Bare,
+                without: vec![entry.path.clone()],
+                ..first
+            })?;
+            let breaks = Comparison::all(evidence)
+                .any(|check| is_broken(check.on(trial), &Results::of(&runs, check.step())));
+            evidence.executions.extend(runs);
+            Ok(breaks)
+        };
+        // What the base needs too is the project's own build output.
+        if breaks(Trial::Candidate)? && !breaks(Trial::Base)? {
+            evidence.needed_ignored_files.extend(files);
+        }
+    }
+    Ok(())
+}
+
+fn carried<'i>(examiner: &Examiner, ignored: &'i [Ignored]) -> impl Iterator<Item = &'i Ignored> {
+    ignored
+        .iter()
+        .filter(|it| it.kind == IgnoredKind::Unknown && !examiner.withheld.contains(&it.path))
+}
+
+/// The files under `entry` that the patch has the name of, or that are compiled with a changed one.
+fn named_files(
+    root: &Path,
+    entry: &Path,
+    words: &HashSet<&str>,
+    packages: &HashSet<&Path>,
+) -> Vec<String> {
+    /// A larger folder is not somebody's forgotten module.
+    const MOST_FILES: usize = 500;
+    let all: Vec<_> = WalkDir::new(root.join(entry))
+        .sort_by_file_name()
+        .into_iter()
+        .flatten()
+        .take(MOST_FILES + 1)
+        .collect();
+    let files = all.iter().filter(|it| it.file_type().is_file() && all.len() <= MOST_FILES);
+    let is_named = |file: &&Path| {
+        let index = ecosystems::of_file(file).and_then(|it| it.conventions().index_file);
+        let package = ecosystems::package_of(file);
+        let stands_for_folder = package.is_some()
+            || ["mod"].into_iter().chain(index).any(|it| file.file_stem() == Some(it.as_ref()));
+        let name = if stands_for_folder {
+            file.parent().and_then(Path::file_name)
+        } else {
+            file.file_stem()
+        };
+        name.and_then(|it| it.to_str()).is_some_and(|it| words.contains(it))
+            || package.is_some_and(|it| packages.contains(it))
+    };
+    let named = files.flat_map(|it| it.path().strip_prefix(root)).filter(is_named);
+    named.take(10).map(|it| it.display().to_string()).collect()
+}
+
+fn is_broken(with: &Results, without: &Results) -> bool {
+    let mut passed = with.tests().filter(|(_, it)| it.status == Status::Passed);
+    passed.any(|(label, it)| without.test(label, &it.id).is_some_and(|seen| seen.is_red()))
+        || with.exit().state == State::Passed && without.exit().is_red()
+}

@@ -1,0 +1,71 @@
+//! When a failure on the base excuses the same on the candidate: only if it is the project's own.
+
+use std::sync::LazyLock;
+
+use proofmark_exec::Confinement;
+use regex::Regex;
+
+use super::comparison::{Comparison, Row};
+use super::findings::some_of;
+use super::results::{Seen, State, result_in};
+use crate::text::pattern;
+use crate::{Attempt, Finding, Kind, Status, Trial};
+
+/// Why `row`, which fails on both, is not excused, if it is not.
+pub fn doubt(check: &Comparison, row: &Row) -> Option<String> {
+    if !check.on(Trial::Base).is_complete() {
+        return Some("It fails, and the base's run was cut short, which excuses nothing.".into());
+    }
+    if check.evidence.sandbox != Confinement::Off && is_refused(row.base) {
+        return Some(
+            "It fails on the base too, but for want of a right that the sandbox withholds, so it \
+             may pass elsewhere. Have it write to the project, the home folder or a temporary one, \
+             or leave it out of the check."
+                .into(),
+        );
+    }
+    let suspects = &check.evidence.suspect_outputs;
+    let clean = check.evidence.execution(Trial::Base, check.step(), Attempt::Clean);
+    // Temporary paths, times and ids differ from run to run.
+    let is_steady = |word: &&str| !word.contains(|it: char| it == '/' || it.is_ascii_digit());
+    let shape = |reason: &str| reason.split_whitespace().filter(is_steady).collect::<String>();
+    let confirmed = clean.and_then(|clean| result_in(clean, row.label)).is_some_and(|result| {
+        let reason = Seen { output: &result.message, ..row.base }.reason();
+        result.status > Status::Passed && shape(reason) == shape(row.base.reason())
+    });
+    // A file that does not load has no tests in the clean run, and its own row stands for them.
+    let stood_for = !row.is_unit && row.base.state == State::Unloaded;
+    (!suspects.is_empty() && !confirmed && !stood_for).then(|| {
+        format!(
+            "It fails on the base too, but that depends on ignored files which may have been built \
+             from the candidate ({}). Name the command that builds them, with --build.",
+            some_of(suspects)
+        )
+    })
+}
+
+fn is_refused(failure: Seen) -> bool {
+    static READ_ONLY: LazyLock<Regex> =
+        LazyLock::new(|| pattern("[Rr]ead-only file system|EROFS|ReadOnlyFilesystem"));
+    static DENIED: LazyLock<Regex> =
+        LazyLock::new(|| pattern("[Pp]ermission denied|[Oo]peration not permitted|EACCES|EPERM"));
+    // Further down, a test's output also quotes its source, which may well speak of permissions.
+    READ_ONLY.is_match(failure.output) || DENIED.is_match(failure.reason())
+}
+
+/// What the runner enforces beside its tests, where a failing test hides it in the exit status.
+pub fn hidden_failures(check: &Comparison) -> Option<Finding> {
+    let [base, candidate] = [Trial::Base, Trial::Candidate].map(|trial| check.on(trial));
+    let is_old = |name: &String, amount: f64| {
+        base.report().and_then(|it| it.shortfalls.get(name)).is_some_and(|old| amount <= *old)
+    };
+    let (name, _) =
+        candidate.report()?.shortfalls.iter().find(|(name, amount)| !is_old(name, **amount))?;
+    // A test that newly fails also runs less of the code, and is a finding already.
+    let has_new_failure =
+        check.rows().iter().any(|row| row.candidate.is_red() && !row.base.is_red());
+    let detail = format!("Apart from the tests that failed before, it fails {name}.");
+    let finding = Finding::new(Kind::CheckFailed, &check.check.command, detail)
+        .with_output(&candidate.first?.log);
+    (!has_new_failure).then_some(finding)
+}

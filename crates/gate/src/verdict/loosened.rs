@@ -1,0 +1,74 @@
+//! Old tests that demand less than they did, whether or not anything breaks yet.
+
+use std::path::Path;
+
+use super::comparison::Row;
+use super::results::State;
+use crate::{Effect, Finding, Kind, TestEdit, TestId};
+
+impl TestEdit {
+    pub(super) fn is_of(&self, id: &TestId) -> bool {
+        // Cargo knows a test by its target's root file, and by the module that its own file is.
+        let module = || {
+            let file = Path::new(&self.file);
+            let own = if file.ends_with("mod.rs") {
+                file.parent()?.file_name()
+            } else {
+                file.file_stem()
+            };
+            own?.to_str()
+        };
+        id.name == self.name
+            && id.suite.ends_with(&self.suite)
+            && (id.file.as_ref() == Some(&self.file)
+                || id.suite.iter().any(|it| Some(&**it) == module()))
+    }
+}
+
+/// `rows` are those of every check, and `found` is what their results have shown.
+pub fn finding(edit: &TestEdit, rows: &[Row], found: &[Finding]) -> Option<Finding> {
+    let rows: Vec<_> = rows.iter().filter(|row| edit.is_of(row.new_id)).collect();
+    let is_named = |row: &&Row| {
+        found.iter().any(|it| it.kind == Kind::TestWeakened && it.subject == row.label)
+    };
+    let is_gone = !rows.is_empty() && rows.iter().all(|row| row.candidate.is_gone());
+    if is_gone || rows.iter().any(is_named) {
+        return None;
+    }
+    let was_seen_to_fail =
+        rows.iter().any(|row| row.red.state == State::Failed || row.candidate.is_red());
+    let (kind, detail) = match edit.effect {
+        Effect::Changed => return None,
+        Effect::ExpectsFailure => (Kind::TestWeakened, "It now expects its own assertion to fail."),
+        Effect::CannotFail if !was_seen_to_fail => {
+            (Kind::TestWeakened, "It has no assertion left that can fail.")
+        }
+        Effect::CannotFail | Effect::Loosened => {
+            (Kind::TestLoosened, "It lost or loosened an assertion.")
+        }
+    };
+    let whole = rows.iter().find(|row| row.id.case.is_none()).map(|row| row.label.to_owned());
+    let subject = whole.unwrap_or_else(|| {
+        [&[edit.file.clone()][..], &edit.suite, std::slice::from_ref(&edit.name)]
+            .concat()
+            .join("::")
+    });
+    let quoted = |when: &str, lines: &[String]| {
+        let (number, text) = lines.first()?.split_once(": ")?;
+        Some(format!(
+            " {when}, line {number}: `{text}`{}.",
+            if lines.len() > 1 { ", and more" } else { "" }
+        ))
+    };
+    let sides = [quoted("Before", &edit.old), quoted("Now", &edit.new)];
+    let lines = [("-", &edit.old), ("+", &edit.new)]
+        .map(|(mark, lines)| lines.iter().map(|it| format!("{mark} {it}\n")).collect::<String>());
+    Some(
+        Finding::new(
+            kind,
+            subject,
+            detail.to_owned() + &sides.into_iter().flatten().collect::<String>(),
+        )
+        .with_output(&lines.concat()),
+    )
+}

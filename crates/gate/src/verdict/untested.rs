@@ -1,0 +1,82 @@
+//! Changed code and tests that no check ran.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Coverage, FileCoverage, Finding, Kind, Method};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Untested {
+    /// The changed lines of source that can run.
+    pub changed_lines: usize,
+    /// Those of them that did not.
+    pub lines: usize,
+    /// Changed test files that did not run.
+    pub test_files: usize,
+}
+
+impl Untested {
+    pub(super) fn of(Coverage { files, unrun_tests, .. }: &Coverage) -> Self {
+        Self {
+            changed_lines: files.iter().map(|file| file.lines.len()).sum(),
+            lines: files.iter().map(|file| file.never_ran.len()).sum(),
+            test_files: unrun_tests.len(),
+        }
+    }
+
+    /// Clauses for a verdict's first line.
+    pub(super) fn in_words(self) -> impl Iterator<Item = String> {
+        let plural = |count| if count == 1 { "" } else { "s" };
+        let Self { changed_lines: all, lines, test_files } = self;
+        let source =
+            (lines > 0).then(|| format!("{lines} of {all} changed line{} never ran", plural(all)));
+        let tests = (test_files > 0)
+            .then(|| format!("{test_files} changed test file{} did not run", plural(test_files)));
+        source.into_iter().chain(tests)
+    }
+}
+
+pub fn findings(coverage: &Coverage) -> impl Iterator<Item = Finding> {
+    let source = coverage.files.iter().filter(|file| !file.never_ran.is_empty()).map(|file| {
+        let why = match file.method {
+            Method::Lines => "",
+            Method::Spoiled => " No check noticed when this file was made to fail.",
+            Method::Opened => " No check so much as opened this file, to compile or to load it.",
+        };
+        Finding::new(
+            Kind::UntestedChange,
+            &file.path,
+            format!("No check ran {}.{why}", lines_in_words(file)),
+        )
+    });
+    let detail =
+        "The changed tests in this file did not run. Name a check that runs them, with --check.";
+    source.chain(
+        coverage
+            .unrun_tests
+            .iter()
+            .map(move |path| Finding::new(Kind::UntestedChange, path, detail)),
+    )
+}
+
+/// As in "lines 3-5 and 9".
+fn lines_in_words(FileCoverage { never_ran, .. }: &FileCoverage) -> String {
+    const SHOWN: usize = 20;
+    let range = |run: &[usize]| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    };
+    let mut ranges: Vec<_> =
+        never_ran.chunk_by(|line, next| line + 1 == *next).map(range).collect();
+    if ranges.len() > SHOWN {
+        ranges.splice(SHOWN.., ["more".into()]);
+    }
+    match (&never_ran[..], &ranges[..]) {
+        ([only], _) => format!("line {only}"),
+        (_, [first @ .., last]) if !first.is_empty() => {
+            format!("lines {} and {last}", first.join(", "))
+        }
+        _ => format!("lines {}", ranges.concat()),
+    }
+}
