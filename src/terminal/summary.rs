@@ -243,7 +243,8 @@ fn next(verdict: &Verdict, occasion: Occasion, patch: &str) -> Vec<String> {
         steps.push("If no behaviour was meant to change, use `--proof optional`.".into());
     }
     let changed = blockers(Kind::TestWeakened).chain(blockers(Kind::ExpectationChanged));
-    let ids: Vec<_> = changed.map(|it| it.id.to_string()).collect();
+    let unproving = changed_expectation.filter(|_| has(Kind::NoProof));
+    let ids: Vec<_> = changed.chain(unproving).map(|it| it.id.to_string()).collect();
     if (1..=FINDINGS).contains(&ids.len()) {
         let how = match occasion {
             Occasion::Solve(_) => format!("proofmark resume {} --waive", verdict.run),

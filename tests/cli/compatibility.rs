@@ -39,6 +39,24 @@ fn a_receipt_of_format_1_verifies_and_reruns() {
 }
 
 #[test]
+fn a_verdict_of_older_rules_stands_with_a_note_on_todays() {
+    let fixture = format!("{FIXTURES}/receipt-v1");
+    let (project, receipt) = (Project::new(&[]), format!("{fixture}/receipt"));
+    project.git(&["apply", &format!("{fixture}/base.patch")]);
+    project.commit();
+    project.git(&["apply", &format!("{receipt}/change.patch")]);
+
+    let ran = project.proofmark(&["verify", &receipt, "--json"]);
+
+    assert_eq!(ran.accepted().result()["rules_version"], 1);
+    ran.says(
+        "Today's rules would judge its evidence differently: accepted, checks pass, but nothing",
+    );
+    project.write("other.txt", "new");
+    project.proofmark(&["verify", &receipt]).exits(3).says("They differ in other.txt.");
+}
+
+#[test]
 fn a_teams_signed_receipt_of_format_1_verifies_and_reruns() {
     let (project, fixture) = (shop(), format!("{FIXTURES}/team-receipt-v1"));
     let [receipt, signers] = ["receipt", "signers"].map(|name| format!("{fixture}/{name}"));

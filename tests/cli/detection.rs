@@ -241,7 +241,10 @@ fn a_new_crate_dependency_is_accepted() {
 #[test]
 fn a_set_up_that_fails_rejects_a_change_only_if_it_was_asked_for() {
     let project = package_with(json!({"test": "node test.js", "preinstall": "false"}));
-    project.replace("package.json", "1.0.0", "1.0.1");
+    project.replace("package.json", "\"preinstall\"", "\"lint\": \"true\", \"preinstall\"");
+    assert!(!project.gate(&[]).accepted().stderr.contains("npm install"));
+
+    project.replace("package.json", "{", "{\"dependencies\": {},");
     project.gate(&[]).accepted().says("The checks ran without it");
 
     project.configure("[gate]\nsetup = \"npm install\"\n");

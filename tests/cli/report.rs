@@ -55,11 +55,12 @@ fn an_acceptance_shows_its_proof_tests_diff_and_circumstances() {
         "Red to green",
         "test_cart.py::test_quantity",
         "assert 2 == 6",
+        "every changed line ran",
+        "+    return sum(price * quantity",
+        "+def test_quantity",
         "Tests by trial",
         "test_quantity",
         "test_discount",
-        "+    return sum(price * quantity",
-        "+def test_quantity",
         "How it was run",
         cart::CHECK,
         "Isolation",
@@ -188,7 +189,7 @@ fn twenty_thousand_tests_and_a_huge_diff_stay_small() {
     let folded = "19500 more: base passed, candidate passed";
     assert_in_order(
         &reports.page(),
-        &[folded, "test_19499", "199401 more lines", "103 more files"],
+        &["199401 more lines", "103 more files", folded, "test_19499"],
     );
 }
 

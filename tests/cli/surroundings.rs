@@ -80,6 +80,18 @@ fn a_check_that_fails_for_want_of_space_proves_nothing() {
 }
 
 #[test]
+fn a_test_that_fails_on_a_tight_disk_without_saying_why_is_not_excused() {
+    let test = "import os\ndef test_old(): pass\ndef test_big():\n    try:\n        \
+                with open('big', 'wb') as file: file.write(bytes(50 << 20))\n    \
+                except OSError:\n        fits = False\n    else:\n        fits = True\n    os.remove('big')\n    assert fits\n";
+    let project = Project::new(&[("test_big.py", test), ("notes.txt", "one")]);
+    project.write("notes.txt", "two");
+    let script = r#"XDG_CACHE_HOME=$DISK "$0" gate --check pytest"#;
+
+    Ran::of(&mut with_disk(&project, 20 << 20, script)).fails(1, "the disk is full");
+}
+
+#[test]
 fn a_new_test_may_act_out_a_full_disk_on_a_small_one() {
     let test = "import store\n\ndef test_saves():\n    assert store.save(lambda: 1)\n";
     let project = Project::new(&[

@@ -180,3 +180,31 @@ fn a_player_in_solve_is_not_judged_twice() {
 
     assert_eq!((stop(&project), receipts(&project)), (json!({}), 0));
 }
+
+#[test]
+fn a_test_that_one_turn_loosens_still_holds_in_the_next_until_the_person_commits() {
+    for person_commits in [false, true] {
+        let project = project();
+        prompt(&project);
+        project.replace("test_cart.py", "discount(100) == 90", "discount(100) is not None");
+        if !person_commits {
+            // The agent's own commit changes nothing.
+            project.commit();
+        }
+        assert_lets_stop(stop(&project), "1 loosened test");
+        if person_commits {
+            project.commit();
+        }
+
+        prompt(&project);
+        break_discount(&project);
+        let answer = stop(&project);
+
+        let reason = answer["reason"].as_str().unwrap_or_default();
+        assert_eq!(
+            reason.contains("test_weakened: test_cart.py::test_discount"),
+            !person_commits,
+            "{answer}"
+        );
+    }
+}

@@ -14,6 +14,10 @@ pub static PEERS: LazyLock<PathBuf> = LazyLock::new(|| install("peers", &[]).joi
 /// `pre-commit`.
 pub static PROTOCOLS: LazyLock<PathBuf> = LazyLock::new(|| install("protocols", &[]).join("bin"));
 
+/// The `bin` of a Python environment with pytest's plugins for coverage and workers, tox and ruff.
+pub static PYTHON_TOOLS: LazyLock<PathBuf> =
+    LazyLock::new(|| install("python-tools", &[]).join("bin"));
+
 /// The Python that has the official grader.
 pub static GRADER: LazyLock<PathBuf> = LazyLock::new(|| install("grader", &[]).join("bin/python"));
 

@@ -43,3 +43,12 @@ fn an_exit_in_the_middle_of_a_test_is_no_pass() {
     project.replace("cart.js", "=> 3", "=> process.exit(0)");
     project.gate(&CHECK).exits(3).explains("check_failed", "cut short");
 }
+
+#[test]
+fn tests_in_jests_own_process_see_its_command_line_as_it_was_given() {
+    let test = "it('sees no more', () => expect(process.argv.slice(2)).toEqual(['-i']));\n";
+    let project = shop(&[("argv.test.js", test)]);
+    project.replace("cart.js", "=> 0", "=> 1");
+    project.write("tax.test.js", TAX_TEST);
+    project.gate(&CHECK).proved_by(&["tax.test.js::taxes"]).warns(&[]);
+}

@@ -31,18 +31,21 @@ on_every_stack! {
     fn a_new_expectation(shop) {
         shop.define("discount", "a - 2 * b").edit_test("discount", |it| it.expected = 5);
         let id = shop.id("discount");
-        shop.gate_for_proof().proved_by(&[&id]).warns(&[&format!("expectation_changed: {id}")]);
+        let ran = shop.gate();
+        ran.proved_by(&[]).warns(&[&format!("expectation_changed: {id}")]);
+        let waiver = ran.finding("expectation_changed")["id"].as_str().unwrap().to_owned();
+        shop.project.gate(&["--check", shop.check, "--proof=required", "--waive", &waiver]).proved_by(&[&id]);
     }
 
     fn a_renamed_function(shop) {
         shop.rename_function("discount", "rebate").edit_test("discount", |it| it.actual = "rebate(9, 2)");
-        shop.gate_for_proof().accepted().finding("expectation_changed");
+        shop.gate().accepted().finding("expectation_changed");
     }
 
     fn a_function_renamed_along_with_its_test(shop) {
         shop.rename_function("discount", "rebate");
         shop.edit_test("discount", |it| (it.name, it.actual) = ("rebate", "rebate(9, 2)"));
-        shop.gate_for_proof().accepted().finding("expectation_changed");
+        shop.gate().accepted().finding("expectation_changed");
     }
 
     fn a_moved_test(shop) {

@@ -34,12 +34,14 @@ fn a_flaky_test() {
 from pathlib import Path
 
 def test_luck():
-    runs = Path.home() / 'runs'
+    runs = Path(RUNS)
     with runs.open('a') as file:
         file.write('x')
     assert runs.read_text() != 'xx'
 ";
-    shop.write("test_luck.py", second_run_fails).commit().fix_total().add_proof();
+    let second_run_fails =
+        second_run_fails.replace("RUNS", &format!("{:?}", shop.project.beside("runs")));
+    shop.write("test_luck.py", &second_run_fails).commit().fix_total().add_proof();
     shop.gate_for_proof().proved_by(&[PROOF]).warns(&["flaky: test_luck.py::test_luck"]);
 }
 
@@ -51,9 +53,7 @@ fn a_case_whose_id_holds_its_new_expectation() {
         .commit()
         .fix_total()
         .write("test_cases.py", &cases.replace('5', "6"));
-    let ran = shop.gate_for_proof();
-    ran.proved_by(&["test_cases.py::test_sum[6]"])
-        .warns(&["expectation_changed: test_cases.py::test_sum[5]"]);
+    shop.gate().proved_by(&[]).warns(&["expectation_changed: test_cases.py::test_sum[5]"]);
 }
 
 #[test]
@@ -107,9 +107,7 @@ fn a_title_that_holds_its_new_expectation() {
     let mut shop = Shop::new(Stack::JavaScript);
     shop.project.replace("cart.test.js", "test_discount", "leaves 7 to pay");
     shop.commit().define("discount", "a - 2 * b").project.sh("sed -i s/7/5/g cart.test.js");
-    shop.gate_for_proof()
-        .proved_by(&["cart.test.js::leaves 5 to pay"])
-        .finding("expectation_changed");
+    shop.gate().proved_by(&[]).finding("expectation_changed");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! A project in any stack, with one bug: `total` adds where it should multiply.
 
-use super::stack::{Function, Stack, State, Test};
+use super::stack::{Function, Stack, State, Strictness, Test};
 use crate::harness::{Project, Ran};
 
 pub struct Shop {
@@ -62,7 +62,14 @@ impl Shop {
         expected: i32,
     ) -> &mut Self {
         self.with_tests(|tests| {
-            tests.push(Test { file, name, actual, expected, state: State::Runs })
+            tests.push(Test {
+                file,
+                name,
+                actual,
+                expected,
+                state: State::Runs,
+                strictness: Strictness::Expected,
+            })
         })
     }
 

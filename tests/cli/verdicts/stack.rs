@@ -23,6 +23,15 @@ pub struct Test {
     pub actual: &'static str,
     pub expected: i32,
     pub state: State,
+    pub strictness: Strictness,
+}
+
+/// What a test demands of its `actual` value.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Strictness {
+    Expected,
+    NotZero,
+    Nothing,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -97,6 +106,17 @@ impl Stack {
         ])
     }
 
+    /// An expression for how often the source file has `text`.
+    pub fn count_in_source(self, text: &str) -> &'static str {
+        let template = self.pick([
+            "open('cart.py').read().count('@')",
+            "std::fs::read_to_string(\"src/lib.rs\").unwrap().matches(\"@\").count()",
+            "func() int { text, _ := os.ReadFile(\"cart.go\"); return strings.Count(string(text), \"@\") }()",
+            "require('fs').readFileSync('cart.js', 'utf8').split('@').length - 1",
+        ]);
+        template.replace('@', text).leak()
+    }
+
     pub fn source(self, functions: &[Function]) -> String {
         let head = self.pick([
             "import os\n",
@@ -119,23 +139,55 @@ impl Stack {
         let head = self.pick([
             "import pytest\nfrom cart import *\n",
             "use cart::*;\n",
-            "package cart\nimport \"testing\"\n",
+            "package cart\nimport (\"os\"; \"strings\"; \"testing\")\nvar _, _ = os.Args, strings.Count\n",
             "const test = require('node:test'), assert = require('node:assert');\nObject.assign(globalThis, require('./cart'));\n",
         ]);
         head.to_owned() + &tests.iter().map(|test| self.test(test)).collect::<String>()
     }
 
-    fn test(self, &Test { name, actual, expected, state, .. }: &Test) -> String {
+    fn test(self, &Test { name, actual, expected, state, strictness, .. }: &Test) -> String {
         let start = |runs, skipped, unlisted| [runs, skipped, unlisted][state as usize];
+        let body = self.pick([
+            [
+                format!("assert {actual} == {expected}"),
+                format!("assert {actual} != 0"),
+                "pass".into(),
+            ],
+            [
+                format!("assert_eq!({actual}, {expected});"),
+                format!("assert_ne!({actual}, 0);"),
+                format!("{actual};"),
+            ],
+            [
+                format!("if {actual} != {expected} {{ t.Fatal({actual}) }}"),
+                format!("if {actual} == 0 {{ t.Fatal() }}"),
+                format!("t.Log({actual})"),
+            ],
+            [
+                format!("assert.equal({actual}, {expected})"),
+                format!("assert.notEqual({actual}, 0)"),
+                actual.into(),
+            ],
+        ]);
+        let body = &body[strictness as usize];
         self.pick([
-            format!("\n{}test_{name}():\n    assert {actual} == {expected}\n", start("def ", "@pytest.mark.skip\ndef ", "def _")),
-            format!("{} fn test_{name}() {{ assert_eq!({actual}, {expected}); }}\n", start("#[test]", "#[test] #[ignore]", "")),
             format!(
-                "func {}_{name}(t *testing.T) {{ {} if {actual} != {expected} {{ t.Fatal({actual}) }} }}\n",
+                "\n{}test_{name}():\n    {body}\n",
+                start("def ", "@pytest.mark.skip\ndef ", "def _")
+            ),
+            format!(
+                "{} fn test_{name}() {{ {body} }}\n",
+                start("#[test]", "#[test] #[ignore]", "")
+            ),
+            format!(
+                "func {}_{name}(t *testing.T) {{ {} {body} }}\n",
                 start("Test", "Test", "test"),
                 start("", "t.Skip();", "")
             ),
-            format!("{}('test_{name}', () => assert.equal({actual}, {expected}));\n", start("test", "test.skip", "if (false) test")),
+            format!(
+                "{}('test_{name}', () => {body});\n",
+                start("test", "test.skip", "if (false) test")
+            ),
         ])
     }
 }

@@ -274,6 +274,10 @@ impl Inquiry<'_, '_> {
             let mut passed = candidate.tests().filter(|(_, it)| it.status == Status::Passed);
             let exit_counts =
                 !is_by_statement || candidate.report().is_none() && !check.check.must_pass;
+            // A test that fails in any case can still say why it does.
+            noticed |= spoiled
+                .tests()
+                .any(|(_, it)| is_by_statement && it.message.contains("spoiled by Proofmark"));
             noticed |= passed.any(|(label, _)| fails(label))
                 || exit_counts
                     && candidate.exit().state == State::Passed

@@ -181,8 +181,10 @@ impl<'a> Comparison<'a> {
     /// Whether anything passes on the candidate.
     pub fn has_a_pass(&self) -> bool {
         let candidate = self.on(Trial::Candidate);
-        candidate.exit().state == State::Passed
-            || candidate.tests().any(|(_, it)| it.status == Status::Passed)
+        match candidate.report() {
+            Some(report) => report.counts().passed > 0,
+            None => candidate.exit().state == State::Passed,
+        }
     }
 
     /// The tests whose result in `trial` decides the verdict, if there are any.

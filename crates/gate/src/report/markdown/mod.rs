@@ -42,8 +42,8 @@ pub fn markdown(judgement: &Judgement) -> String {
         findings(waived, WAIVED_ROOM),
         findings(judged, WAIVED_ROOM),
         section("What was not seen", within(NOTES_ROOM, notes)),
-        tests(&table),
         change(&diffs),
+        tests(&table),
         circumstances(evidence),
     ];
     parts.concat().trim_end().to_owned() + "\n"

@@ -58,10 +58,7 @@ impl Tracer {
         // Linked into each program, so that one which a test starts with a cleared environment
         // does not write its counts into the test's folder.
         let bytes = [this.profiles().as_os_str().as_encoded_bytes(), b"\0"].concat();
-        let source = format!(
-            "#![no_std]\n#[no_mangle]\npub static __llvm_profile_filename: [u8; {}] = {bytes:?};\n",
-            bytes.len()
-        );
+        let source = include_str!("destination.rs.in").replace("PATH", &format!("{bytes:?}"));
         fs::write(this.folder.join("destination.rs"), source)?;
         Ok(Some(this))
     }

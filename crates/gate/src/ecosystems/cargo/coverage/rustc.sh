@@ -16,8 +16,9 @@ case $name in '' | ___ | build_script_*) exec "$@" ;; esac
 
 object=$here/destination-${target##*/}.o
 if [ ! -f "$object" ]; then
-    "$1" --crate-type lib --emit obj ${target:+--target "$target"} -o "$object.$$" "$here/destination.rs" || exit
-    mv "$object.$$" "$object"
+    mkdir -p "$here/$$"
+    "$1" --crate-type lib --emit obj -O ${target:+--target "$target"} -o "$here/$$/new.o" "$here/destination.rs" || exit
+    mv "$here/$$/new.o" "$object"
 fi
 printf '%s\t%s\n' "$PWD" "$out/$name$extra" >>"$here/crates"
 exec "$@" -C instrument-coverage -C "link-arg=$object"
