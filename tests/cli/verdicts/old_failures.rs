@@ -31,6 +31,17 @@ fn tests_have_a_home_that_is_thrown_away() {
                 .rejected(&[&format!("regression: {TAX}")]);
         }
     }
+    // Bubblewrap before 0.11 has no layers.
+    let real = project.sh("command -v bwrap");
+    project.write(
+        "../bin/bwrap",
+        format!("#!/bin/sh\ncase $* in *--overlay*) exit 1;; esac\nexec {} \"$@\"\n", real.trim()),
+    );
+    project.sh("chmod +x ../bin/bwrap");
+    project.configure("");
+    project.set_env("PATH", format!("{}:/usr/local/bin:/usr/bin:/bin", project.beside("bin")));
+    tax::gate(&project).rejected(&[&format!("regression: {TAX}")]);
+
     assert!(!home.path().join(".shop").exists());
     assert_eq!(project.read(home.path().join(".known/settings")), "mine");
 }

@@ -147,12 +147,14 @@ fn a_running_gradle_daemon_and_its_up_to_date_tasks_play_no_part() {
     let build = "apply plugin: 'java'\ndependencies { testImplementation files('/usr/share/java/junit4.jar', '/usr/share/java/hamcrest.jar') }\n";
     let test = "public class TaxTest { @org.junit.Test public void tax() { org.junit.Assert.assertEquals(2, Tax.of(10)); } }\n";
     let (source_path, test_path) = ("src/main/java/Tax.java", "src/test/java/TaxTest.java");
-    let project = Project::new(&[
+    let mut project = Project::new(&[
         (".gitignore", "build\n.gradle\n"),
         ("build.gradle", build),
         (source_path, "public class Tax { static int of(int n) { return n / 5; } }\n"),
         (test_path, test),
     ]);
+    // Each trial starts a JVM, which does so much sooner without its optimizing compiler.
+    project.set_env("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC");
     project.replace(source_path, "n / 5", "n / 3");
     project.replace(test_path, "assertEquals(2, Tax.of(10))", "assertTrue(Tax.of(10) > 0)");
     let gradle = format!("gradle --offline -g '{}'", project.home.join(".gradle").display());

@@ -119,16 +119,18 @@ fn refuse_newer(files: &Files) -> Result<()> {
     #[derive(Deserialize)]
     struct Versioned {
         schema_version: u32,
+        #[serde(default)]
+        rules_version: u32,
     }
-    match parse::<Versioned>(files, VERDICT)?.schema_version {
-        ..=SCHEMA_VERSION => Ok(()),
-        newer => Err(Error::Untrustworthy {
-            problem: format!(
-                "the receipt has format version {newer}, which this release cannot read"
-            ),
-            hint: "Upgrade Proofmark.".into(),
-        }),
-    }
+    let newer = match parse::<Versioned>(files, VERDICT)? {
+        it if it.schema_version > SCHEMA_VERSION => format!("format version {}", it.schema_version),
+        it if it.rules_version > RULES_VERSION => format!("rules version {}", it.rules_version),
+        _ => return Ok(()),
+    };
+    Err(Error::Untrustworthy {
+        problem: format!("the receipt has {newer}, which this release cannot read"),
+        hint: "Upgrade Proofmark.".into(),
+    })
 }
 
 fn file<'a>(files: &'a Files, name: &str) -> Result<&'a [u8]> {

@@ -78,6 +78,7 @@ impl Parsed {
             found: Statements::default(),
             known: HashMap::new(),
             constants: HashSet::new(),
+            top_level: Vec::new(),
         };
         for edit in edits {
             let has_words = |line: &usize| code[line - 1].contains(char::is_alphanumeric);
@@ -91,6 +92,10 @@ impl Parsed {
             {
                 finder.deleted_after(edit.after);
             }
+        }
+        // Any import reaches them, so beside a changed function they show nothing.
+        if finder.found.points.iter().all(|point| !point.proves) {
+            finder.top_level.iter().for_each(|&at| finder.found.points[at].proves = true);
         }
         finder.found.changes_logic = finder.found.points.iter().any(|point| point.proves);
         finder.uses_of_constants();
@@ -112,6 +117,8 @@ struct Finder<'t> {
     known: HashMap<usize, usize>,
     /// The names of the constants that changed.
     constants: HashSet<&'t str>,
+    /// The points of changed statements that are in no function.
+    top_level: Vec<usize>,
 }
 
 /// A point's node, and whether that is an expression.
@@ -144,7 +151,9 @@ impl<'t> Finder<'t> {
             let name = name.filter(|_| role == Role::Assignment).map(|it| self.file.text_of(it));
             self.constants.extend(name);
             let runs = is_statement && self.file.syntax.runs_top_level();
-            runs.then(|| self.add(place, role == Role::Statement))
+            let point = runs.then(|| self.add(place, false));
+            self.top_level.extend(point.filter(|_| role == Role::Statement));
+            point
         };
         self.found.lines.extend(point.filter(|_| is_counted).map(|point| (line, point)));
         if let Some(arm) = node.parent().filter(|it| it.kind() == "match_arm" && function.is_some())
@@ -272,7 +281,9 @@ mod tests {
     #[test]
     fn each_changed_line_is_tied_to_what_must_run() {
         type Case = (&'static str, &'static str, &'static [(usize, usize)], &'static [usize]);
-        let cases: [Case; 12] = [
+        let cases: [Case; 14] = [
+            ("a.py", "main() #+\n", &[(1, 1)], &[1]),
+            ("a.py", "def f():\n    g() #+\nmain() #+\n", &[(2, 2), (3, 3)], &[2]),
             ("a.py", "import os #+\n# why +\ndef f():\n    'Doc.' #+\n    return 1\n", &[], &[]),
             ("a.py", "def f(a=2): #+\n    'Doc.'\n    return g(\n        a) #+\n", &[(4, 3)], &[3]),
             ("a.py", "@cache #+\ndef f():\n    return 1\n", &[], &[3]),

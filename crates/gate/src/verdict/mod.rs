@@ -57,7 +57,9 @@ pub fn verdict(evidence: &Evidence) -> Verdict {
     if obstacles.is_empty() {
         Comparison::all(evidence).for_each(|check| check::rule(&check, &mut rulings));
         rulings.findings.extend(loosened_tests(evidence, &rulings.findings));
-        rulings.findings.extend(evidence.coverage.iter().flat_map(untested::findings));
+        // Where nothing passes, that it ran nothing goes without saying.
+        let coverage = evidence.coverage.iter().filter(|_| rulings.tests.passed > 0);
+        rulings.findings.extend(Vec::from_iter(coverage.flat_map(untested::findings)));
         rulings.findings.extend(needed_ignored_files(evidence));
         // A verifier's ruling on a changed expectation decides whether that test is proof.
         review::rule_on_findings(evidence, &mut rulings);

@@ -68,12 +68,12 @@ fn suppressions(diff: &FileDiff, side: Side, removed: &mut HashMap<String, usize
         let found = SUPPRESSION.find(&text)?;
         let is_in_string =
             ['"', '`'].iter().any(|it| text[..found.start()].matches(*it).count() % 2 == 1);
-        // A test of bad input has to get past the type checker.
-        let is_bad_input =
-            side == Side::Tests && ["@ts-", "type:"].iter().any(|it| found.as_str().contains(it));
+        // A test of bad input has to get past the type checker, and no test needs coverage.
+        let suits_a_test = side == Side::Tests
+            && ["@ts-", "type:", "pragma"].iter().any(|it| found.as_str().contains(it));
         let moved =
             removed.get_mut(text.trim()).filter(|count| **count > 0).map(|count| *count -= 1);
-        (!is_in_string && !is_bad_input && moved.is_none())
+        (!is_in_string && !suits_a_test && moved.is_none())
             .then(|| format!("Line {} adds `{}`.", line.number, text[found.start()..].trim()))
     });
     added.collect()

@@ -45,6 +45,9 @@ static MINIMUM: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"fail.under|^(?:lines|branches|functions|statements|target)$"));
 static MAXIMUM: LazyLock<Regex> = LazyLock::new(|| pattern(r"^max|complexity|threshold$"));
 
+/// These shorten a report, and change nothing that is enforced.
+const ONLY_SHOWS: [&str; 4] = ["skip_covered", "skip_empty", "skipFull", "skip-full"];
+
 pub fn relaxed(path: &Path, old: &str, new: &str) -> Vec<String> {
     let is_own = OWN_FILES.is_match(path);
     if !is_own && !SHARED_FILES.is_match(path) {
@@ -94,7 +97,7 @@ fn compare(keys: &[String], old: &BTreeSet<String>, new: &BTreeSet<String>) -> O
         number(old).zip(number(new)).is_some_and(|(old, new)| new > old)
     } else if STRICT_FLAG.is_match(name) {
         is(old, "true") && !is(new, "true") || is(new, "false") && !is(old, "false")
-    } else if EXCUSES.is_match(&whole) {
+    } else if EXCUSES.is_match(&whole) && !ONLY_SHOWS.contains(&name) {
         return (!gained.is_empty() && !is(new, "false"))
             .then(|| format!("gains {}", listed(gained)));
     } else if DEMANDS.is_match(name) {

@@ -14,6 +14,8 @@ from typing import Any, Dict, List, Optional, Set, Tuple
 ROOT = os.path.realpath(os.environ["PROOFMARK_ROOT"])
 HITS = os.path.join(os.environ["PROOFMARK_REPORTS"], "python.hits")
 PROBE = "__proofmark_ran__"
+# Tells a Python that a test starts which test that is.
+RUNNING = "PROOFMARK_TEST"
 
 # Bound now, because tests replace these while they run.
 encode, open_file, write, close = json.JSONEncoder().encode, os.open, os.write, os.close
@@ -22,12 +24,14 @@ Point = Dict[str, Any]
 
 points: Dict[str, List[Point]] = {}
 recorded: Set[Tuple[str, Optional[int]]] = set()
-running: List[Optional[str]] = [None]
+running: List[Optional[str]] = [os.environ.get(RUNNING) or None]
 
 
 def begin_test(label: Optional[str]) -> None:
     running[0] = label
     recorded.clear()
+    # Not every label fits in a variable, and the file system's encoding may be ASCII.
+    os.environ[RUNNING] = label if label and len(label) < 1000 and all(" " <= it <= "~" for it in label) else ""
 
 
 def ran(file: str, point: Optional[int]) -> None:
