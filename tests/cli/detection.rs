@@ -244,7 +244,7 @@ fn a_set_up_that_fails_rejects_a_change_only_if_it_was_asked_for() {
     project.replace("package.json", "\"preinstall\"", "\"lint\": \"true\", \"preinstall\"");
     assert!(!project.gate(&[]).accepted().stderr.contains("npm install"));
 
-    project.replace("package.json", "{", "{\"dependencies\": {},");
+    project.replace("package.json", r#""dependencies":{}"#, r#""dependencies":{"a":"file:."}"#);
     project.gate(&[]).accepted().says("The checks ran without it");
 
     project.configure("[gate]\nsetup = \"npm install\"\n");

@@ -37,8 +37,9 @@ fn the_published_schemas_are_up_to_date() {
 #[test]
 fn real_output_is_valid() {
     let project = cart::project();
+    let check = "python3 -c 'from cart import total; assert total([(2, 3)]) == 6'";
     let solve = |server, flags: &[&str]| {
-        let solve = ["solve", cart::TASK, "--json", "--must-pass", "grep -qF '* quantity' cart.py"];
+        let solve = ["solve", cart::TASK, "--json", "--must-pass", check];
         Ran::of(project.with_model(&server, &solve).args(flags))
     };
     let solved = solve(serve([bash("echo >> cart.py"), done(), fix(), done()]), &[]);

@@ -80,8 +80,12 @@ fn paths(finding: &Finding, review: &Review, judgement: &Judgement) -> Vec<Strin
     let objections = review.objections_to(&verdict.tree).filter(|it| it.id() == finding.id);
     let raised = review.raised.iter().filter(|it| it.id() == finding.id);
     let named = objections.flat_map(|it| &it.paths).chain(raised.flat_map(|it| &it.paths));
+    // Code that never ran needs a test, which its own owner may not be allowed to write.
+    let needs_a_test = finding.kind == Kind::UntestedChange;
+    let files = evidence.change.files.iter();
     let changed =
-        evidence.change.files.iter().map(|it| &it.path).filter(|it| **it == finding.subject);
+        files.filter(|it| it.path == finding.subject || needs_a_test && it.side.has_tests());
+    let changed = changed.map(|it| &it.path);
     let paths = named.chain(changed).map(String::as_str).chain(evidence.file_of(&finding.subject));
     paths.filter_map(ownership::tidy).collect()
 }

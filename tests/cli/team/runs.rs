@@ -23,8 +23,10 @@ fn phases(project: &Project) -> Vec<String> {
 #[test]
 fn a_stopped_run_resumes_from_anywhere_with_another_verifier_and_pays_only_for_that() {
     let project = cart::project();
-    let broken =
-        Script::team().on(VERIFIER, [Act::Reply(Reply::error(400, "no such model"))]).serve();
+    let broken = Script::team()
+        .on(WORKER, [run(HALF), done()])
+        .on(VERIFIER, [Act::Reply(Reply::error(400, "no such model"))])
+        .serve();
     let run = project.team(&broken, &[]).exits(1).run();
     project.proofmark(&["show"]).exits(0).says("stopped").says(&format!("proofmark resume {run}"));
     let sound = Script::team().serve();
@@ -35,7 +37,7 @@ fn a_stopped_run_resumes_from_anywhere_with_another_verifier_and_pays_only_for_t
 
     assert_eq!(resumed.accepted().run(), run);
     assert_eq!((sound.requests().len(), resumed.events("check_started").len()), (1, 0));
-    assert!(project.read("cart.py").contains("ValueError"));
+    assert!(project.read("cart.py").contains("price * quantity"));
     let events = project.read(resumed.receipt().join("events.jsonl"));
     assert_eq!(
         (events.matches("taken_up").count(), events.matches(r#""scouted""#).count()),

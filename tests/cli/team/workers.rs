@@ -113,7 +113,11 @@ fn a_todo_goes_only_to_the_owner_of_its_paths() {
 
     cart::project().team(&server, &[]).accepted();
 
-    assert_eq!([worker("code"), worker("tests")].map(|it| asked(&server, &it).len()), [4, 2]);
+    let [code, tests] = [worker("code"), worker("tests")].map(|it| asked(&server, &it));
+    let heard = |requests: &[_], words| format!("{requests:?}").contains(words);
+    assert!(heard(&code, OBJECTION) && !heard(&tests, OBJECTION));
+    // No test reaches the new `raise`, and only the other worker may write one.
+    assert!(heard(&code, "untested_change") && heard(&tests, "untested_change"));
 }
 
 #[test]

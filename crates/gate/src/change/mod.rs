@@ -91,7 +91,7 @@ impl Side {
         matches!(self, Self::Source | Self::Both)
     }
 
-    pub(crate) fn has_tests(self) -> bool {
+    pub fn has_tests(self) -> bool {
         matches!(self, Self::Tests | Self::Both)
     }
 }

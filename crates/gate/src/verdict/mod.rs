@@ -59,7 +59,10 @@ pub fn verdict(evidence: &Evidence) -> Verdict {
         rulings.findings.extend(loosened_tests(evidence, &rulings.findings));
         // Where nothing passes, that it ran nothing goes without saying.
         let coverage = evidence.coverage.iter().filter(|_| rulings.tests.passed > 0);
-        rulings.findings.extend(Vec::from_iter(coverage.flat_map(untested::findings)));
+        // Scratch work should be deleted, and not tested.
+        let is_wanted = |it: &Finding| !evidence.change.stray_files.contains(&it.subject);
+        let untested = coverage.flat_map(untested::findings).filter(is_wanted);
+        rulings.findings.extend(Vec::from_iter(untested));
         rulings.findings.extend(needed_ignored_files(evidence));
         // A verifier's ruling on a changed expectation decides whether that test is proof.
         review::rule_on_findings(evidence, &mut rulings);

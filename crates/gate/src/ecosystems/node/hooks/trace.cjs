@@ -55,6 +55,11 @@ class TracedFile {
     return isCurrent ? positionsIn(map, index, this.points) : null;
   }
 
+  /** Whether it was loaded, which is recorded as the point `null`, and every point was reached. */
+  get isDone() {
+    return this.recorded.size > this.points.length;
+  }
+
   record(point) {
     if (!this.recorded.has(point)) {
       this.recorded.add(point);
@@ -129,6 +134,10 @@ module.exports = function trace(points) {
       ask("Debugger.removeBreakpoint", { breakpointId });
     }
     ask("Debugger.resume");
+    // A debugger turns V8's compilation cache off, which Jest relies on from one test file to the next.
+    if (files.every((file) => file.isDone)) {
+      ask("Debugger.disable");
+    }
   });
   ask("Debugger.enable", { maxScriptsCacheSize: 0 });
 };
