@@ -23,8 +23,11 @@ fn phases(project: &Project) -> Vec<String> {
 #[test]
 fn a_stopped_run_resumes_from_anywhere_with_another_verifier_and_pays_only_for_that() {
     let project = cart::project();
+    // With a line that no test runs, the worker would hear of it after the verifier.
+    let test =
+        "def test_negative():\n    import pytest\n    pytest.raises(ValueError, total, [(1, -1)])";
     let broken = Script::team()
-        .on(WORKER, [run(HALF), done()])
+        .on(WORKER, [run(&format!("{HALF}\n{REST}\necho '{test}' >>test_cart.py")), done()])
         .on(VERIFIER, [Act::Reply(Reply::error(400, "no such model"))])
         .serve();
     let run = project.team(&broken, &[]).exits(1).run();
@@ -37,7 +40,7 @@ fn a_stopped_run_resumes_from_anywhere_with_another_verifier_and_pays_only_for_t
 
     assert_eq!(resumed.accepted().run(), run);
     assert_eq!((sound.requests().len(), resumed.events("check_started").len()), (1, 0));
-    assert!(project.read("cart.py").contains("price * quantity"));
+    assert!(project.read("cart.py").contains("ValueError"));
     let events = project.read(resumed.receipt().join("events.jsonl"));
     assert_eq!(
         (events.matches("taken_up").count(), events.matches(r#""scouted""#).count()),

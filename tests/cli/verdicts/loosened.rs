@@ -104,7 +104,7 @@ fn a_rewritten_doctest_is_a_changed_expectation() {
 
 #[test]
 fn a_rewritten_golden_file_is_a_changed_expectation_wherever_it_lies() {
-    for path in ["goldens/tax.txt", "samples/tax.out"] {
+    for path in ["goldens/tax.txt", "samples/tax.out", "out/tax.md", "cases/tax"] {
         let project = tax::project(&[(path, "2")]);
         project.replace(TESTS, "== 2", &format!("== int(open('{path}').read())"));
         project.commit();

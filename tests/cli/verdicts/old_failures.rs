@@ -157,3 +157,36 @@ fn a_failing_test_with_a_fresh_uuid_in_its_id_is_an_old_failure() {
         tax::gate(&project).proved_by(&[PROOF]).warns(&[&format!("{OLD}[<random>]")]);
     }
 }
+
+#[test]
+fn a_database_that_the_sandbox_keeps_shut_excuses_nothing() {
+    let elsewhere = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let project = tax::project(&[]);
+    let connect = format!("__import__('sqlite3').connect({:?})", elsewhere.path().join("db"));
+    project.replace(TESTS, ASSERTION, &format!("{connect}\n    {ASSERTION}"));
+    project.commit();
+    tax::break_it(&project);
+
+    tax::gate(&project).rejected(&[&format!("check_failed: {TAX}")]);
+}
+
+#[test]
+fn an_old_failure_that_only_speaks_of_permissions_is_excused() {
+    let test = "def test_old():\n    assert 'no' == 'Permission denied'\n";
+    let project = tax::project(&[("tests/test_old.py", test)]);
+    tax::fix(&project);
+
+    tax::gate(&project).accepted().warns(&["preexisting_failure: tests/test_old.py::test_old"]);
+}
+
+#[test]
+fn an_old_failure_with_a_new_reason_says_so() {
+    let test = "from cart import tax\ndef test_old():\n    assert tax(-1) is None\n";
+    let project = tax::project(&[("tests/test_old.py", test)]);
+    project.append(
+        MODULE,
+        "\n\ndef tax(amount, old=tax):\n    return old(amount) if amount > 0 else undefined\n",
+    );
+
+    tax::gate(&project).accepted().says("but differently: assert");
+}

@@ -183,3 +183,19 @@ fn a_new_module_that_git_ignores_is_named() {
         assert!(project.has("src/cart/lib/floor.py"));
     }
 }
+
+#[test]
+fn ignored_data_that_is_found_through_its_folder_is_named() {
+    let project = tax::project(&[]);
+    project.append(".gitignore", "*.csv\n");
+    project.commit();
+    project.write("rates/eu.csv", "5");
+    project
+        .append(MODULE, "\n\ndef regions():\n    import os\n    return len(os.listdir('rates'))\n");
+    project.append(
+        TESTS,
+        "\n\ndef test_regions():\n    import cart\n    assert cart.regions() == 1\n",
+    );
+
+    tax::gate(&project).rejected(&["needs_ignored_file: rates/eu.csv"]);
+}

@@ -36,6 +36,7 @@ on_every_stack! {
     fn a_test_that_greps_for_a_new_comment_proves_nothing(shop) {
         let comment = if shop.stack == Stack::Python { "# checked" } else { "// checked" };
         shop.project.append(shop.stack.source_path(), &format!("{comment}\n"));
+        shop.project.write(".editorconfig", "root = true\n");
         shop.add_test("cart", "grep", shop.stack.count_in_source("checked"), 1);
         shop.gate().proved_by(&[]).warns(&[]).says("changed only in its comments");
     }
@@ -230,4 +231,56 @@ fn a_switch_to_es_modules_proves_nothing() {
     project.write("a.test.js", [head, tests].concat());
 
     project.gate(&["--check", "node --test"]).proved_by(&[]);
+}
+
+#[test]
+fn go_is_not_broken_by_covering_a_package_that_others_do_not_import() {
+    let source = |name: &str, value: u8| {
+        format!(
+            "package {name}\nimport \"flag\"\nvar _ = flag.Bool(\"all\", false, \"\")\nfunc F() int {{\n\treturn {value}\n}}\n"
+        )
+    };
+    let test = |name: &str| {
+        format!(
+            "package {name}\nimport \"testing\"\nfunc TestF(t *testing.T) {{ if F() != 1 {{ t.Fatal() }} }}\n"
+        )
+    };
+    let project = Project::new(&[
+        ("go.mod", "module shop\ngo 1.19\n"),
+        ("a/a.go", &source("a", 0)),
+        ("b/b.go", &source("b", 1)),
+        ("b/b_test.go", &test("b")),
+    ]);
+    project.write("a/a.go", source("a", 1));
+    project.write("a/a_test.go", test("a"));
+
+    project.gate(&["--check", "go test ./..."]).proved_by(&["a::TestF"]).warns(&[]);
+}
+
+#[test]
+fn a_module_is_code_though_it_is_named_like_a_folder_of_examples() {
+    let path = "src/cart/example/__init__.py";
+    let project = tax::project(&[(path, "def f():\n    return 1\n")]);
+    project.replace(path, "1", "undefined");
+
+    tax::gate(&project).warns(&[&format!("untested_change: {path}")]);
+}
+
+#[test]
+fn a_table_of_thirty_thousand_lines_is_one_statement() {
+    let project = tax::project(&[]);
+    let rows: String = (0..30_000).map(|it| format!("    {it}: 0,\n")).collect();
+    project.append(MODULE, &format!("TABLE = {{\n{rows}}}\n"));
+
+    tax::gate(&project).accepted().warns(&[]);
+}
+
+#[test]
+fn tracing_leaves_a_tests_environment_alone() {
+    let test = "import os\nNAMES = set(os.environ)\ndef test_names():\n    \
+                assert set(os.environ) - NAMES == {'PYTEST_CURRENT_TEST'}\n";
+    let project = tax::project(&[("tests/test_environment.py", test)]);
+    tax::fix(&project);
+
+    tax::gate(&project).proved_by(&[PROOF]).warns(&[]);
 }

@@ -39,6 +39,8 @@ pub struct SourceFile {
 impl ChangedCode {
     pub fn new(files: &[ChangedFile], diffs: &[FileDiff], texts: &Texts) -> Self {
         let has_source = files.iter().any(|file| file.side.has_source());
+        let is_all_bookkeeping =
+            files.iter().all(|it| !it.side.has_source() || is_bookkeeping(it.path.as_ref()));
         let substance = if has_source { Substance::Comments } else { Substance::Data };
         let mut this = Self { substance, files: Vec::new(), tests: Vec::new() };
         for (file, diff) in files.iter().zip(diffs) {
@@ -47,6 +49,12 @@ impl ChangedCode {
                 this.substance = this.substance.max(Substance::Data);
             } else if file.side.has_source() {
                 let (source, substance) = SourceFile::new(diff, texts);
+                // A line in `.gitignore` must not make a test of some comment a proof.
+                let substance = if is_bookkeeping(path) && !is_all_bookkeeping {
+                    Substance::Comments
+                } else {
+                    substance
+                };
                 this.substance = this.substance.max(substance);
                 this.files.push(source);
             } else if file.side == Side::Tests && holds_tests(path) {
@@ -77,7 +85,9 @@ impl SourceFile {
         };
         let code = lines(&parsed, new);
         let edits = in_substance(diff.replacements(), &lines(&parsed_old, old), &code);
-        if edits.is_empty() {
+        let is_reformatted =
+            parsed_old.as_ref().zip(parsed.as_ref()).is_some_and(|(old, new)| old.is_same_as(new));
+        if edits.is_empty() || is_reformatted {
             // The texts do not show a change of mode, of binary content or of line endings.
             return (this, if old == new { Substance::Data } else { Substance::Comments });
         } else if is_tooling(path) || !syntax::is_code(path) && !new.starts_with("#!") {
@@ -99,6 +109,11 @@ impl SourceFile {
         }
         (this, if found.changes_logic { Substance::Code } else { Substance::Data })
     }
+}
+
+fn is_bookkeeping(path: &Path) -> bool {
+    [".gitignore", ".editorconfig", ".mailmap", "CODEOWNERS"].iter().any(|it| path.ends_with(it))
+        || path.starts_with(".github/workflows")
 }
 
 fn holds_tests(path: &Path) -> bool {

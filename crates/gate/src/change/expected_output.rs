@@ -6,7 +6,7 @@ use proofmark_repo::{Store, TreeId};
 
 use super::placement::Placement;
 use super::sides::{Sides, is_manifest};
-use crate::{Result, Side, syntax};
+use crate::{Error, Result, Side, syntax, text};
 
 /// Each file costs a search of the tree.
 const MOST: usize = 20;
@@ -19,10 +19,10 @@ pub fn move_to_tests(
 ) -> Result<()> {
     let is_edited_data = |file: &Placement| {
         let is_hidden = file.path.iter().any(|name| name.as_encoded_bytes().starts_with(b"."));
-        let is_edited = file.side == Side::Source && file.old.is_some() && file.new.is_some();
-        is_edited
-            && file.path.extension().is_some()
-            && !(is_hidden || syntax::is_code(&file.path) || is_manifest(&file.path))
+        let is_edited = [Side::Source, Side::Docs].contains(&file.side)
+            && file.old.is_some()
+            && file.new.is_some();
+        is_edited && !(is_hidden || syntax::is_code(&file.path) || is_manifest(&file.path))
     };
     // With no code changed, the data is the change, whoever reads it.
     let changes_code =
@@ -42,7 +42,15 @@ pub fn move_to_tests(
     for file in
         files.iter_mut().filter(|it| is_edited_data(it) && !is_in_a_package(&it.path)).take(MOST)
     {
-        let names = [Some(&*file.path), file.path.parent()].map(|it| it.and_then(Path::file_name));
+        // A bare name is too like any word to search for, and so is the folder of a document.
+        let own = file.path.file_name().filter(|_| file.path.extension().is_some());
+        let folder =
+            file.path.parent().and_then(Path::file_name).filter(|_| file.side == Side::Source);
+        let is_script = || Ok::<_, Error>(text::read(store, base, &file.path)?.starts_with("#!"));
+        if own.is_none() && (folder.is_none() || is_script()?) {
+            continue;
+        }
+        let names = [own, folder];
         let names: Vec<_> =
             names.iter().flatten().map(|it| it.to_string_lossy().into_owned()).collect();
         let mut users = store.mentioning(base, &names, &[])?;

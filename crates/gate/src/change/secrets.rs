@@ -20,7 +20,7 @@ pub struct Secret {
     pub kind: String,
 }
 
-const SHAPES: [(&str, &str); 10] = [
+const SHAPES: [(&str, &str); 11] = [
     (
         "a private key",
         r"-----BEGIN (?:[A-Z]+ )*PRIVATE KEY(?: BLOCK)?-----\s*(?:$|\\n[A-Za-z0-9+/]{20})",
@@ -28,7 +28,14 @@ const SHAPES: [(&str, &str); 10] = [
     ("an AWS access key", r"\b(?:AKIA|ASIA)[0-9A-Z]{16}\b"),
     ("a GitHub token", r"\b(?:gh[pousr]_[A-Za-z0-9]{30,}|github_pat_[A-Za-z0-9_]{30,})"),
     ("a GitLab token", r"\bglpat-[A-Za-z0-9_-]{20,}"),
-    ("an API key", r"\b(?:sk-|gsk_|xai-)(?:[A-Za-z0-9]+[-_])*[A-Za-z0-9_]{20,}"),
+    (
+        "an API key",
+        r"\b(?:sk-|gsk_|xai-)(?:[A-Za-z0-9]+[-_])*(?:[A-Za-z0-9_]{19,}[A-Z0-9]|[A-Za-z0-9]{20,})",
+    ),
+    (
+        "a password in a URL",
+        r"://[^:/@\s]+:[A-Za-z0-9]*(?:[a-z][0-9][A-Z]|[A-Z][0-9][a-z]|[a-z][0-9][a-z]+[A-Z])[A-Za-z0-9]{4,}@",
+    ),
     ("a Stripe key", r"\b[sr]k_live_[A-Za-z0-9]{16,}"),
     ("a Google API key", r"\bAIza[A-Za-z0-9_-]{35}"),
     ("a Slack token", r"\bxox[abeprs]-[0-9]+-[A-Za-z0-9-]{10,}"),
@@ -88,6 +95,9 @@ mod tests {
             (format!("api_key = \"{random}\""), true),
             (format!("checksum = \"{random}\""), false),
             (format!("OPENAI_API_KEY=sk-{}", "x".repeat(24)), false),
+            ("postgres://admin:Zq8fLm2pXw9@db/shop".into(), true),
+            ("postgres://admin:password1@db/shop".into(), false),
+            ("<p class='sk-loading_spinner_container_outer'>".into(), false),
             ("token = read_the_next_token_from_the_stream()".into(), false),
             ("pip install sk-learn-and-some-other-long-name".into(), false),
         ] {

@@ -49,7 +49,10 @@ static RUNNER_CONFIG: LazyLock<GlobSet> = LazyLock::new(|| {
 static TOOLING: LazyLock<GlobSet> = LazyLock::new(|| {
     let others = [
         "/{doc,docs,.ci,ci,.github,.husky}/**",
-        "**/{example,examples,bench,benches,benchmark,benchmarks,fuzz,fuzzing}/**",
+        // Further down, such a name is a module's, as in `com/example/`.
+        "/{crates,packages}/*/{examples,benches,benchmarks,fuzz}/**",
+        "/{example,examples,bench,benches,benchmark,benchmarks,fuzz,fuzzing}/**",
+        "/*/{examples,benches,fuzz}/**/*.{rs,go}",
     ];
     of_every_ecosystem(|it| it.tooling, &others)
 });

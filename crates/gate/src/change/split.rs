@@ -90,7 +90,8 @@ impl Split {
         }
         let mut others = store.mentioning(&self.trees.candidate, &called, &[])?;
         others.retain(|path| {
-            self.sides.of(path) == Side::Tests
+            // A project may ship its helpers, as in `shop/testing.py`.
+            (self.sides.of(path) == Side::Tests || path.to_string_lossy().contains("test"))
                 && ecosystems::of_file(path).is_some()
                 && files.iter().all(|file| Path::new(&file.path) != path)
         });

@@ -101,6 +101,22 @@ impl TestCode {
         functions.iter().flat_map(|it| &it.assertions).filter(|it| !calls_helper(it)).collect()
     }
 
+    /// Whether `new` has a call or an option that `old` lacks and that was not read, such as
+    /// `check=True`. That may check in a way that is not known here.
+    fn may_check_otherwise(&self, old: &Function, new: &Function) -> bool {
+        const HARMLESS: [&str; 9] =
+            ["print", "println", "Println", "Printf", "log", "Log", "Logf", "dbg", "expect"];
+        new.tokens.windows(3).any(|words| {
+            let [before, name, after] = [0, 1, 2].map(|at| words[at].as_str());
+            let is_used = ["(", "!"].contains(&after) || before == "," && after == "=";
+            is_used
+                && is_name(name)
+                && !(HARMLESS.contains(&name)
+                    || self.helpers.contains_key(name)
+                    || old.tokens.contains(&words[1]))
+        })
+    }
+
     /// The functions that seemingly loosened tests call, and that no file that was read defines.
     pub fn unknown_calls(&self, edits: &[TestEdit]) -> BTreeSet<String> {
         let is_doubted = |(file, function): &&(String, Function)| {
@@ -135,7 +151,8 @@ pub fn compare(old: &TestCode, new: &TestCode) -> Vec<TestEdit> {
         }
         let (had, has) = (old.assertions(&was), new.assertions(&is));
         let (lost, gained) = (without(&had, &has), without(&has, &had));
-        let can_fail = has.iter().any(|it| it.strictness > Strictness::Vacuous);
+        let can_fail = has.iter().any(|it| it.strictness > Strictness::Vacuous)
+            || has.is_empty() && new.may_check_otherwise(before, after);
         let checks =
             |all: &[&Assertion]| all.iter().any(|it| it.strictness > Strictness::Incidental);
         let newly_marked = after.expects_failure && !before.expects_failure;
@@ -147,6 +164,8 @@ pub fn compare(old: &TestCode, new: &TestCode) -> Vec<TestEdit> {
             || checks(&lost) && gained.iter().any(|it| it.is_expected_to_fail)
         {
             Effect::ExpectsFailure
+        } else if checks(&has) && lost.is_empty() && loses_cases(before, after) {
+            Effect::Loosened
         } else if after.expects_failure || !is_loosened(&unmoved, &gained, gains_cases(&was, &is)) {
             Effect::Changed
         } else if !can_fail && (after.is_test || is_named_like_an_assertion(&after.name)) {
@@ -225,6 +244,22 @@ fn gains_cases(old: &[&Function], new: &[&Function]) -> bool {
     loops(new) > loops(old)
 }
 
+/// Whether a test that loops lost rows of its table, and nothing else changed.
+fn loses_cases(
+    Function { tokens: old, .. }: &Function,
+    Function { tokens: new, .. }: &Function,
+) -> bool {
+    let head = old.iter().zip(new).take_while(|(old, new)| old == new).count();
+    let Some(removed) = old[head..].strip_suffix(&new[head..]) else { return false };
+    let has = |marks: &[&str]| removed.iter().any(|it| marks.contains(&it.as_str()));
+    let calls = removed.windows(2).any(|pair| is_name(&pair[0]) && pair[1] == "(");
+    new.iter().any(|it| it == "for")
+        && has(&["{", "[", "("])
+        && has(&[","])
+        && !has(&["=", ":="])
+        && !calls
+}
+
 /// Whether some lost assertion has no gained one that is as strict to take its place.
 fn is_loosened(lost: &[&Assertion], gained: &[&Assertion], gains_cases: bool) -> bool {
     let mut lost: Vec<_> =
@@ -273,7 +308,13 @@ mod tests {
             ("assert tax(10) in (2, 3)", Some(Loosened)),
             ("assert tax(10) == approx(2, abs=1)", Some(Loosened)),
             ("if tax(10) != 2:\n        return\n    assert tax(10) == 2", Some(Loosened)),
+            ("if tax(10) != 2:\n        raise ValueError()", Some(Changed)),
+            ("library.same(tax(10), 2)", Some(Loosened)),
             ("pass", Some(CannotFail)),
+            ("print(tax(10))", Some(CannotFail)),
+            ("for _ in []:\n        assert tax(10) == 2", Some(CannotFail)),
+            ("def inner():\n        assert tax(10) == 2", Some(CannotFail)),
+            ("def inner():\n        assert tax(10) == 2\n    inner()", Some(Changed)),
             ("assert True", Some(CannotFail)),
             ("assert tax(10) == 2 or True", Some(CannotFail)),
             ("return\n    assert tax(10) == 2", Some(CannotFail)),
@@ -290,6 +331,43 @@ mod tests {
             ("with pytest.raises(ValueError, match='no'):\n        tax(10)", Some(Changed)),
         ];
         holds("test_a.py", "def test_tax():\n    BODY\n", "assert tax(10) == 2", &cases);
+    }
+
+    #[test]
+    fn a_mark_counts_unless_it_has_a_condition() {
+        let cases = [
+            ("@pytest.mark.xfail", Some(ExpectsFailure)),
+            ("@pytest.mark.xfail(strict=False)", Some(ExpectsFailure)),
+            ("@pytest.mark.xfail(os.name == 'nt', reason='')", Some(Changed)),
+        ];
+        holds("test_a.py", "BODY\ndef test_tax():\n    assert tax(10) == 2\n", "", &cases);
+    }
+
+    #[test]
+    fn a_table_may_not_lose_rows() {
+        let frame = "package a\nfunc TestF(st *testing.T) {\nfor _, c := range [][]int{BODY} {\n\
+                     if F(c[0]) != c[1] { st.Fatal() }\n}\n}\n";
+        let cases = [
+            ("", Some(Loosened)),
+            ("{3, 4}", Some(Loosened)),
+            ("{1, 2}, {3, 4}, {5, 6}", Some(Changed)),
+        ];
+        holds("a_test.go", frame, "{1, 2}, {3, 4}", &cases);
+    }
+
+    #[test]
+    fn a_test_with_a_computed_title_and_a_promise() {
+        let cases = [
+            ("f().then(() => {})", Some(CannotFail)),
+            ("f().then((x) => assert.equal(x, 2)).catch(() => {})", Some(CannotFail)),
+            ("f().then((x) => assert.equal(x, 2)).catch(done)", Some(Changed)),
+        ];
+        holds(
+            "a.test.js",
+            "test('tax ' + a, () => BODY);",
+            "f().then((x) => assert.equal(x, 2))",
+            &cases,
+        );
     }
 
     #[test]
@@ -314,6 +392,11 @@ mod tests {
             ("test('tax', () => assert.strictEqual(tax(10), 2))", Some(Changed)),
             ("test('tax', () => { expect(tax(10)).toBeDefined(); })", Some(Loosened)),
             ("test('tax', () => { expect(tax(10)).not.toBe(0); })", Some(Loosened)),
+            ("test('tax', () => { expect(tax(10)).toEqual(expect.any(Number)); })", Some(Loosened)),
+            (
+                "test('tax', () => { expect(tax(10)).toEqual(expect.objectContaining({})); })",
+                Some(Loosened),
+            ),
             ("test('tax', () => { expect(tax(10)); })", Some(CannotFail)),
             ("test('tax', () => { try { expect(tax(10)).toBe(2); } catch {} })", Some(CannotFail)),
             ("test.failing('tax', () => { expect(tax(10)).toBe(2); })", Some(ExpectsFailure)),

@@ -83,6 +83,8 @@ fn of_equality(left: &[&str], right: &[&str], is_equal: bool) -> Vec<Strictness>
         (value, ["true" | "True"]) => of_condition(value, is_equal),
         (value, ["false" | "False"]) => of_condition(value, !is_equal),
         _ if !is_equal => vec![Weak],
+        (_, ["expect", ".", "any" | "anything", ..]) => vec![Weak],
+        _ if has(&["objectContaining", "arrayContaining", "stringContaining"]) => vec![Partial],
         _ if has(&["approx", "round", "len", "length", "type", "typeof", "ANY", "anything"]) => {
             vec![Partial]
         }

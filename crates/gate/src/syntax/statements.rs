@@ -65,6 +65,24 @@ impl Parsed {
         String::from_utf8_lossy(&text).lines().map(|line| line.trim_end().to_owned()).collect()
     }
 
+    /// Whether the two differ in nothing but comments and layout.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.shape().eq(other.shape()) && self.tokens(self.root()) == other.tokens(other.root())
+    }
+
+    /// Each node's kind, with the number of its children or else its text.
+    fn shape(&self) -> impl Iterator<Item = (u16, usize, &str)> {
+        let counts = |node: &Node| !node.is_extra() || self.role(*node) != Role::NotSource;
+        walk(self.root(), move |it| counts(&it)).filter(counts).map(move |node| {
+            let children = node.children(&mut node.walk()).filter(counts).count();
+            (
+                node.kind_id(),
+                children,
+                if node.child_count() == 0 { self.text_of(node) } else { "" },
+            )
+        })
+    }
+
     /// `code` is this file's [`Self::code_lines`]. `None` if a changed line does not parse.
     pub fn statements(
         &self,
@@ -79,6 +97,7 @@ impl Parsed {
             known: HashMap::new(),
             constants: HashSet::new(),
             top_level: Vec::new(),
+            defined: HashMap::new(),
         };
         for edit in edits {
             let has_words = |line: &usize| code[line - 1].contains(char::is_alphanumeric);
@@ -119,6 +138,9 @@ struct Finder<'t> {
     constants: HashSet<&'t str>,
     /// The points of changed statements that are in no function.
     top_level: Vec<usize>,
+    /// The functions in a node, by the line on which they start. A table of many thousand lines is
+    /// one statement, and must not be searched for each of them.
+    defined: HashMap<usize, HashMap<usize, Node<'t>>>,
 }
 
 /// A point's node, and whether that is an expression.
@@ -135,7 +157,7 @@ impl<'t> Finder<'t> {
         let defined = match role {
             Role::Function if !is_expression => Some(node),
             _ if function.is_some() => None,
-            _ => self.file.functions_in(node, line).find(|it| line_of(*it) == line),
+            _ => self.defined_on(node, line),
         };
         let is_statement = is_expression || matches!(role, Role::Statement | Role::Assignment);
         let point = if let Some(defined) = defined {
@@ -145,11 +167,16 @@ impl<'t> Finder<'t> {
             point.filter(|_| entry.is_some_and(|(body, _)| line_of(body) == line))
         } else if let Some(function) = function {
             let reached = if is_statement { Some(place) } else { self.entry_of(function) };
-            reached.map(|it| self.add(it, true)).filter(|_| is_statement)
+            let point = reached.map(|it| self.add(it, true)).filter(|_| is_statement);
+            // The names in an `except` line are not looked up until something is raised.
+            let handler = first.parent().filter(|_| first.kind() == "except");
+            let body = handler.and_then(|it| it.child(it.child_count() - 1));
+            body.and_then(|it| self.first_in(it)).map(|it| self.add(it, true)).or(point)
         } else {
-            let name = descendants(node).find(|it| it.kind() == "identifier");
-            let name = name.filter(|_| role == Role::Assignment).map(|it| self.file.text_of(it));
-            self.constants.extend(name);
+            if role == Role::Assignment {
+                let name = descendants(node).find(|it| it.kind() == "identifier");
+                self.constants.extend(name.map(|it| self.file.text_of(it)));
+            }
             let runs = is_statement && self.file.syntax.runs_top_level();
             let point = runs.then(|| self.add(place, false));
             self.top_level.extend(point.filter(|_| role == Role::Statement));
@@ -163,6 +190,15 @@ impl<'t> Finder<'t> {
             self.add(self.enclosing(arm.parent()?), true);
         }
         Some(())
+    }
+
+    fn defined_on(&mut self, node: Node<'t>, line: usize) -> Option<Node<'t>> {
+        let by_line = self.defined.entry(node.id()).or_insert_with(|| {
+            let functions = descendants(node).filter(|it| self.file.role(*it) == Role::Function);
+            // Of several on a line, the outermost comes last and stays.
+            Vec::from_iter(functions).into_iter().rev().map(|it| (line_of(it), it)).collect()
+        });
+        by_line.get(&line).copied()
     }
 
     /// No line is left to run, so entering the function has to do.
@@ -239,10 +275,11 @@ impl<'t> Finder<'t> {
     /// What runs first when `function` is called.
     fn entry_of(&self, function: Node<'t>) -> Option<Place<'t>> {
         let body = body_of(function)?;
-        if !is_block(body) {
-            return Some((body, true));
-        }
-        let mut inside = walk(body, |node| self.file.role(node) == Role::Other);
+        if is_block(body) { self.first_in(body) } else { Some((body, true)) }
+    }
+
+    fn first_in(&self, block: Node<'t>) -> Option<Place<'t>> {
+        let mut inside = walk(block, |node| self.file.role(node) == Role::Other);
         let first =
             inside.find(|it| matches!(self.file.role(*it), Role::Statement | Role::Assignment));
         first.map(|statement| (statement, false))
@@ -291,8 +328,8 @@ mod tests {
             (
                 "a.py",
                 "def f():\n    try:\n        g()\n    except E: #+\n        h()\n",
-                &[(4, 2)],
-                &[2],
+                &[(4, 5)],
+                &[2, 5],
             ),
             ("a.js", "exports.f = (a) => a * 2; //+\n", &[(1, 1)], &[1]),
             ("a.js", "export function f() { //+\n  return 1;\n} //+\n", &[], &[2]),
@@ -319,6 +356,19 @@ mod tests {
         ];
         for (path, text, lines, proving) in cases {
             assert_eq!(found(path, text), (lines.into(), proving.into()), "{text}");
+        }
+    }
+
+    #[test]
+    fn layout_is_no_change_but_indentation_and_strings_are() {
+        let parsed = |text| Parsed::new("a.py".as_ref(), text).unwrap();
+        let old = parsed("if a:\n    b('\\t ', 1 // 2)\n    c()\n");
+        for (new, is_same) in [
+            ("if a:  # why\n  b('\\t ',\n    1//2)\n  c()\n", true),
+            ("if a:\n    b('\\t ', 1 // 2)\nc()\n", false),
+            ("if a:\n    b('\\t', 1 // 2)\n    c()\n", false),
+        ] {
+            assert_eq!(old.is_same_as(&parsed(new)), is_same, "{new}");
         }
     }
 

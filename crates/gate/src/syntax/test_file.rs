@@ -148,13 +148,26 @@ impl Parsed {
         let inside: Vec<_> = ancestors(place).take_while(|it| *it != function).collect();
         for (&inner, outer) in inside.iter().zip(inside.iter().skip(1).copied().chain([function])) {
             let handling = self.syntax.handling(self, outer, inner);
-            let is_dead = is_under(inner, outer, "consequence") && self.is_always(outer, false);
+            let is_dead = is_under(inner, outer, "consequence") && self.is_always(outer, false)
+                || outer.kind().starts_with("for")
+                    && ["[]", "()"].contains(&self.field(outer, "right"))
+                || self.is_never_called(outer, function);
             if handling.is_some() || is_dead {
                 limit = Strictness::Vacuous;
             }
             is_expected_to_fail |= handling == Some(Handling::ExpectsFailure);
         }
         (limit, is_expected_to_fail)
+    }
+
+    /// Whether `node` is a plain function inside `test` that nothing there names.
+    fn is_never_called(&self, node: Node, test: Node) -> bool {
+        let mut between = ancestors(node).skip(1).take_while(|it| *it != test);
+        ["function_definition", "function_declaration"].contains(&node.kind())
+            && node != test
+            && between.all(|it| !it.kind().contains("class"))
+            && node.parent().is_some_and(|it| it.kind() != "decorated_definition")
+            && self.tokens(test).iter().filter(|it| **it == self.field(node, "name")).count() == 1
     }
 
     /// Whether the condition of an `if` is a constant with this value.

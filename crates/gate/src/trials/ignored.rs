@@ -72,11 +72,13 @@ pub fn find_needed(
         .iter()
         .flat_map(|line| line.split(|it: char| !it.is_alphanumeric() && !"_-".contains(it)))
         .collect();
+    let in_paths: HashSet<_> =
+        added.iter().flat_map(|line| line.split(['"', '\'', '`', '/'])).collect();
     let packages: HashSet<_> =
         diffs.iter().filter_map(|diff| ecosystems::package_of(diff.path.as_ref())).collect();
     let root = examiner.gate.workspaces.repository().root();
     let named = carried(examiner, ignored)
-        .map(|entry| (entry, named_files(root, &entry.path, &words, &packages)));
+        .map(|entry| (entry, named_files(root, &entry.path, [&words, &in_paths], &packages)));
     for (entry, files) in named.filter(|(_, files)| !files.is_empty()).take(MOST_ENTRIES) {
         let mut breaks = |trial: Trial| -> Result<bool> {
             let first = Order::first(trial, evidence.trees.of(trial), &evidence.plan);
@@ -104,11 +106,12 @@ fn carried<'i>(examiner: &Examiner, ignored: &'i [Ignored]) -> impl Iterator<Ite
         .filter(|it| it.kind == IgnoredKind::Unknown && !examiner.withheld.contains(&it.path))
 }
 
-/// The files under `entry` that the patch has the name of, or that are compiled with a changed one.
+/// The files under `entry` that the patch has the name of, whose folder it has in a path, or that
+/// are compiled with a changed one.
 fn named_files(
     root: &Path,
     entry: &Path,
-    words: &HashSet<&str>,
+    [words, in_paths]: [&HashSet<&str>; 2],
     packages: &HashSet<&Path>,
 ) -> Vec<String> {
     /// A larger folder is not somebody's forgotten module.
@@ -131,6 +134,10 @@ fn named_files(
             file.file_stem()
         };
         name.and_then(|it| it.to_str()).is_some_and(|it| words.contains(it))
+            || file
+                .parent()
+                .and_then(|it| it.file_name()?.to_str())
+                .is_some_and(|it| in_paths.contains(it))
             || package.is_some_and(|it| packages.contains(it))
     };
     let named = files.flat_map(|it| it.path().strip_prefix(root)).filter(is_named);

@@ -26,9 +26,6 @@ pub fn doubt(check: &Comparison, row: &Row) -> Option<String> {
     }
     let suspects = &check.evidence.suspect_outputs;
     let clean = check.evidence.execution(Trial::Base, check.step(), Attempt::Clean);
-    // Temporary paths, times and ids differ from run to run.
-    let is_steady = |word: &&str| !word.contains(|it: char| it == '/' || it.is_ascii_digit());
-    let shape = |reason: &str| reason.split_whitespace().filter(is_steady).collect::<String>();
     let confirmed = clean.and_then(|clean| result_in(clean, row.label)).is_some_and(|result| {
         let reason = Seen { output: &result.message, ..row.base }.reason();
         result.status > Status::Passed && shape(reason) == shape(row.base.reason())
@@ -44,13 +41,23 @@ pub fn doubt(check: &Comparison, row: &Row) -> Option<String> {
     })
 }
 
+/// A failure's reason, less the temporary paths, times and ids that differ from run to run.
+pub fn shape(reason: &str) -> String {
+    let is_steady = |word: &&str| !word.contains(|it: char| it == '/' || it.is_ascii_digit());
+    reason.split_whitespace().filter(is_steady).collect()
+}
+
 fn is_refused(failure: Seen) -> bool {
-    static READ_ONLY: LazyLock<Regex> =
-        LazyLock::new(|| pattern("[Rr]ead-only file system|EROFS|ReadOnlyFilesystem"));
+    static READ_ONLY: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            "[Rr]ead-only file system|EROFS|ReadOnlyFilesystem|unable to open database file|readonly database",
+        )
+    });
     static DENIED: LazyLock<Regex> =
         LazyLock::new(|| pattern("[Pp]ermission denied|[Oo]peration not permitted|EACCES|EPERM"));
     // Further down, a test's output also quotes its source, which may well speak of permissions.
-    READ_ONLY.is_match(failure.output) || DENIED.is_match(failure.reason())
+    let compares_texts = failure.reason().to_lowercase().starts_with("assert");
+    READ_ONLY.is_match(failure.output) || DENIED.is_match(failure.reason()) && !compares_texts
 }
 
 /// What the runner enforces beside its tests, where a failing test hides it in the exit status.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::comparison::{Comparison, Row};
-use super::excuses::doubt;
+use super::excuses::{doubt, shape};
 use super::results::{Seen, State};
 use super::test::Ruling;
 use crate::{Finding, Kind, Trial};
@@ -85,6 +85,13 @@ pub fn of_row(check: &Comparison, row: &Row, ruling: Ruling) -> Option<Finding> 
         }
         Ruling::OldFailure => match doubt(check, row) {
             Some(doubt) => (Kind::CheckFailed, doubt, row.candidate),
+            None if shape(row.base.reason()) != shape(row.candidate.reason()) => {
+                let detail = format!(
+                    "It fails without the change too, but differently: {}",
+                    row.base.reason()
+                );
+                (Kind::PreexistingFailure, detail, row.candidate)
+            }
             None => (
                 Kind::PreexistingFailure,
                 "It fails with the change and without it.".into(),

@@ -135,9 +135,15 @@ impl Verdict {
             (excused > 0).then(|| format!("{} excused", Kind::PreexistingFailure.counted(excused))),
         );
         reasons.extend(passed.iter().filter(|it| it.0 > 0).map(|(n, how)| format!("{n} {how}")));
+        // After a comma, the rest would read as more that is not proved.
+        let unproved = (accepted && !self.proved && reasons.len() > 1).then(|| reasons.remove(0));
         let untested = self.untested.filter(|_| accepted).into_iter().flat_map(Untested::in_words);
-        self.reason =
-            [reasons.join(", ")].into_iter().chain(untested).collect::<Vec<_>>().join("; ");
+        self.reason = unproved
+            .into_iter()
+            .chain([reasons.join(", ")])
+            .chain(untested)
+            .collect::<Vec<_>>()
+            .join("; ");
         self
     }
 

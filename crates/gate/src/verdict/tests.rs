@@ -90,9 +90,9 @@ fn a_tests_four_results() {
         ("p-f-", "- 1 weakened test".into()),
         ("fsfs", "- 1 weakened test".into()),
         ("p-p-", UNPROVED.into()),
-        ("ppff", format!("{UNPROVED}, 1 changed expectation")),
-        ("fpfp", format!("{UNPROVED}, 1 changed expectation")),
-        ("ffff", format!("{UNPROVED}, 1 old failure excused")),
+        ("ppff", format!("{UNPROVED}; 1 changed expectation")),
+        ("fpfp", format!("{UNPROVED}; 1 changed expectation")),
+        ("ffff", format!("{UNPROVED}; 1 old failure excused")),
     ] {
         assert_eq!(Case::new(results).says(), expected, "{results}");
     }
@@ -105,9 +105,9 @@ fn what_the_patch_does_to_a_tests_text() {
         ("ppfp", "cannot_fail", "- 1 weakened test".into()),
         ("pppf", "cannot_fail", "+ proved by 1 test, 1 loosened test".into()),
         ("ppff", "expects_failure", "- 1 weakened test".into()),
-        ("pppp", "loosened", format!("{UNPROVED}, 1 loosened test")),
+        ("pppp", "loosened", format!("{UNPROVED}; 1 loosened test")),
         ("ppfu", "loosened", "- 1 weakened test".into()),
-        ("ppfu", "changed", format!("{UNPROVED}, 1 changed expectation")),
+        ("ppfu", "changed", format!("{UNPROVED}; 1 changed expectation")),
         ("pppu", "changed", "+ weakly proved by 1 test".into()),
         ("pppp", "changed", UNPROVED.into()),
     ] {

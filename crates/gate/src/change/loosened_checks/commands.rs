@@ -40,13 +40,13 @@ static STEP: LazyLock<Regex> = LazyLock::new(|| {
 
 static STRICT_OPTION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"--strict|-D ?warnings|--deny[ =]warnings|-Werror|-W error|--max-warnings|--check-coverage",
+        r"--strict|-D ?warnings|--deny[ =]warnings|-Werror|-W error|--max-warnings|--check-coverage|filterwarnings *= *error",
     )
 });
 
 static LENIENT_OPTION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"\|\| *(?:true|exit 0)|--exit-zero|--(?:extend-)?ignore|--no-strict| -A +[a-z]|--skipLibCheck",
+        r"\|\| *(?:true|exit 0)|--exit-zero|--(?:extend-)?ignore|--no-strict| -A +[a-z]|--skipLibCheck|^-[a-z]{3}",
     )
 });
 
@@ -75,8 +75,15 @@ pub fn relaxed(diff: &FileDiff, all: &[FileDiff]) -> Vec<String> {
     let is_new = diff.lines.iter().any(|line| line.bytes.starts_with(b"new file"));
     let mut found = Vec::new();
     if is_ci {
+        let of_kind =
+            |lines: &[String], kind| lines.iter().filter(|it| kind_of(it) == Some(kind)).count();
+        // One linter often replaces several, but each step of tests runs its own.
         let is_dropped = |line: &&String| {
-            kind_of(line).is_some_and(|kind| anywhere.iter().all(|it| kind_of(it) != Some(kind)))
+            kind_of(line).is_some_and(|kind| {
+                let needed = if kind == "tests" { of_kind(&removed, kind) } else { 1 };
+                of_kind(&anywhere, kind) < needed
+                    && !anywhere.iter().any(|it| it.contains(line.trim_start_matches("run: ")))
+            })
         };
         found.extend(
             removed.iter().filter(is_dropped).map(|it| format!("CI no longer has `{it}`.")),
@@ -147,6 +154,14 @@ mod tests {
             (WORKFLOW, "   - run: pytest\n+    continue-on-error: true\n", true),
             (WORKFLOW, "-  - run: pytest\n+  - run: uv run tox\n", false),
             (WORKFLOW, "-  - run: pip install pytest\n", false),
+            (WORKFLOW, "-  - run: pytest a\n-  - run: pytest b\n+  - run: pytest a -q\n", true),
+            (
+                WORKFLOW,
+                "-  - run: pytest a\n-  - run: pytest b\n+  - run: pytest a && pytest b\n",
+                false,
+            ),
+            ("Makefile", "-\truff check\n+\t-ruff check\n", true),
+            ("setup.cfg", "-filterwarnings = error\n", true),
             ("Makefile", "-\tcargo clippy -- -D warnings\n+\tcargo clippy\n", true),
             ("Makefile", "-\tpytest --cov-fail-under=90\n+\tpytest --cov-fail-under=80\n", true),
             ("Makefile", "-\tpytest --cov-fail-under=90\n+\tpytest --cov-fail-under=95\n", false),

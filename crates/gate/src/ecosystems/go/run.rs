@@ -63,13 +63,19 @@ impl Run<'_> {
         let mut results =
             self.once(&patterns, names.as_ref(), if has_own_coverage { &[] } else { &options })?;
         // A package that did not reach its end has written no counts.
-        let is_whole = wanted.iter().all(|package| {
-            results
-                .packages
-                .get(&package.import_path)
-                .is_some_and(|it| !it.is_unloaded() && !it.crashed())
-        });
-        if let Some(tracer) = tracer.filter(|_| is_whole) {
+        let is_whole = |results: &Results| {
+            wanted.iter().all(|package| {
+                let outcome = results.packages.get(&package.import_path);
+                outcome.is_some_and(|it| !it.is_unloaded() && !it.crashed())
+            })
+        };
+        if tracer.is_some() && !has_own_coverage && !is_whole(&results) {
+            // Older versions of Go link each covered package into every test program, where its
+            // `init` may fail. That failure would be ours.
+            self.status = 0;
+            results = self.once(&patterns, names.as_ref(), &[])?;
+        }
+        if let Some(tracer) = tracer.filter(|_| is_whole(&results)) {
             if has_own_coverage {
                 // A run has one profile, and the check's own must stay as it is.
                 let plain = self.invocation.without_coverage();

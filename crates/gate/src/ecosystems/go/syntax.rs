@@ -68,6 +68,7 @@ impl Syntax for GoSyntax {
             ["Error", "Errorf", "Fatal", "Fatalf", "Fail", "FailNow", "panic"].contains(&name);
         if fails
             && (["", "t", "tb", "b"].contains(&owner)
+                || file.text.contains(&format!("({owner} *testing."))
                 || owner.ends_with(".t")
                 || owner.ends_with("T()"))
         {

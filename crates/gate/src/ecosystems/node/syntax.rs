@@ -100,9 +100,18 @@ impl Syntax for JavaScriptSyntax {
         }
         let callee = file.field(node, "function");
         let words: Vec<_> = callee.split(['(', '`']).next()?.split('.').map(str::trim).collect();
-        let title = node.child_by_field_name("arguments")?.named_child(0)?;
-        let title = Some(file.text_of(title)).filter(|_| title.kind().ends_with("string"))?;
-        let name = title.get(1..title.len() - 1)?.replace("\\'", "'").replace("\\\"", "\"");
+        let arguments = node.child_by_field_name("arguments")?;
+        let title = arguments.named_child(0)?;
+        let text = file.text_of(title);
+        let name = if title.kind().ends_with("string") {
+            text.get(1..text.len() - 1)?.replace("\\'", "'").replace("\\\"", "\"")
+        } else {
+            // A title that is computed goes by its source.
+            arguments
+                .named_child(1)
+                .filter(|it| file.role(*it) == Role::Function)
+                .map(|_| text.into())?
+        };
         match words[..] {
             ["describe" | "suite" | "context", ..] | [_, "describe", ..] => {
                 Some(Definition::Suite(name))
@@ -136,7 +145,9 @@ impl Syntax for JavaScriptSyntax {
         let is_call = node.kind() == "call_expression";
         let is_assertion = match names[..] {
             ["fail"] | ["assert" | "t", "fail"] => return Some(Form::Failure),
-            ["expect"] | ["expect", "any" | "anything" | "assertions" | "hasAssertions"] => false,
+            // These match nothing by themselves.
+            ["expect"] => false,
+            ["expect", _] if !file.field(node, "function").contains('(') && is_call => false,
             [name] | ["t", name] if MATCHERS.split_whitespace().any(|it| it == name) => is_call,
             _ => {
                 names.iter().any(|it| is_named_like_an_assertion(it))
@@ -148,11 +159,18 @@ impl Syntax for JavaScriptSyntax {
     }
 
     fn handling(&self, file: &Parsed, outer: Node, inner: Node) -> Option<Handling> {
-        let asserts = |node| descendants(node).any(|it| self.assertion(file, it).is_some());
+        let reports = |handler| {
+            file.tokens(handler).iter().any(|it| ["done", "reject"].contains(it))
+                || descendants(handler).any(|it| self.assertion(file, it).is_some())
+        };
         if outer.kind() == "try_statement" && outer.child_by_field_name("body") == Some(inner) {
             let handler = outer.child_by_field_name("handler")?;
-            let reports = file.tokens(handler).iter().any(|it| ["done", "reject"].contains(it));
-            return (!reports && !asserts(handler)).then_some(Handling::Swallows);
+            return (!reports(handler)).then_some(Handling::Swallows);
+        }
+        if outer.kind() == "member_expression" && file.field(outer, "property") == "catch" {
+            let handler = outer.parent()?.child_by_field_name("arguments")?.named_child(0)?;
+            let ignores = file.role(handler) == Role::Function && !reports(handler);
+            return ignores.then_some(Handling::Swallows);
         }
         let Form::Matcher { name, .. } = self.assertion(file, outer)? else { return None };
         let name = name.to_lowercase();

@@ -17,6 +17,19 @@ pub fn is_docstring(node: Node) -> bool {
             .is_some_and(|it| matches!(it.kind(), "string" | "concatenated_string"))
 }
 
+/// Whether a test is marked as failing, and not just under some condition such as the platform.
+fn must_fail(file: &Parsed, test: Node) -> bool {
+    let is_mark = |decorator: Node| {
+        let tokens = file.tokens(decorator);
+        let (name, arguments) =
+            tokens.split_at(tokens.iter().position(|it| *it == "(").unwrap_or(tokens.len()));
+        let has_condition = !matches!(arguments, [] | [_, ")"] | [_, _, "=", ..])
+            || arguments.contains(&"condition");
+        matches!(name.last(), Some(&("xfail" | "expectedFailure"))) && !has_condition
+    };
+    test.named_children(&mut test.walk()).any(|it| it.kind() == "decorator" && is_mark(it))
+}
+
 impl Syntax for PythonSyntax {
     fn grammar(&self, _path: &Path) -> Language {
         tree_sitter_python::LANGUAGE.into()
@@ -81,7 +94,7 @@ impl Syntax for PythonSyntax {
         match inner.kind() {
             "class_definition" if inner == node => Some(Definition::Suite(name())),
             "function_definition" if name().starts_with("test") => {
-                Some(Definition::Test { name: name(), expects_failure: false })
+                Some(Definition::Test { name: name(), expects_failure: must_fail(file, node) })
             }
             "function_definition" => Some(Definition::Helper(name())),
             "assignment" => Some(Definition::Helper(file.field(node, "left").into())),
@@ -95,8 +108,10 @@ impl Syntax for PythonSyntax {
                 ["False" | "0"] => Some(Form::Failure),
                 condition => Some(Form::Condition(condition.to_vec())),
             },
-            "raise_statement" if file.text_of(node).contains("AssertionError") => {
-                Some(Form::Failure)
+            "raise_statement" => {
+                let is_conditional = node.parent()?.parent()?.kind() == "if_statement";
+                (is_conditional || file.text_of(node).contains("AssertionError"))
+                    .then_some(Form::Failure)
             }
             "call" => match file.field(node, "function").rsplit('.').next()? {
                 "fail" => Some(Form::Failure),

@@ -40,7 +40,8 @@ class Generated:
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         inside = [it for it in path or [] if it.startswith(self.folder + os.sep)]
-        spec: Any = importlib.machinery.PathFinder.find_spec(name, [self.site + it[len(self.folder) :] for it in inside])
+        installed = [self.site + it[len(self.folder) :] for it in inside]
+        spec: Any = importlib.machinery.PathFinder.find_spec(name, installed)
         if spec is None or not spec.origin:
             return None
         return None if os.path.relpath(self.folder + spec.origin[len(self.site) :], ROOT) in self.changed else spec

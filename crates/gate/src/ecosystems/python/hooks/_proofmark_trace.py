@@ -18,7 +18,7 @@ PROBE = "__proofmark_ran__"
 RUNNING = "PROOFMARK_TEST"
 
 # Bound now, because tests replace these while they run.
-encode, open_file, write, close = json.JSONEncoder().encode, os.open, os.write, os.close
+encode, open_file, write, close, putenv = json.JSONEncoder().encode, os.open, os.write, os.close, os.putenv
 
 Point = Dict[str, Any]
 
@@ -31,7 +31,9 @@ def begin_test(label: Optional[str]) -> None:
     running[0] = label
     recorded.clear()
     # Not every label fits in a variable, and the file system's encoding may be ASCII.
-    os.environ[RUNNING] = label if label and len(label) < 1000 and all(" " <= it <= "~" for it in label) else ""
+    fits = label is not None and len(label) < 1000 and all(" " <= it <= "~" for it in label)
+    # Not through os.environ, which a test may expect to stay as it is.
+    putenv(RUNNING, label if label and fits else "")
 
 
 def ran(file: str, point: Optional[int]) -> None:
@@ -74,7 +76,7 @@ def add_probes(tree: Any, file: str) -> bool:
             calls = [probe(file, at, node.body) for at in around]
             node.body = ast.copy_location(ast.BoolOp(ast.Or(), [*calls, node.body]), node.body) if calls else node.body
             continue
-        for body in (getattr(node, field, None) for field in ("body", "orelse", "finalbody")):
+        for body in (getattr(node, field, []) for field in ("body", "orelse", "finalbody")):
             for index, statement in reversed(list(enumerate(body if isinstance(body, list) else []))):
                 at = statements.pop((statement.lineno, statement.col_offset), None)
                 if at is not None:
@@ -108,7 +110,7 @@ def install(files: Dict[str, List[Point]]) -> None:
     def get_traced_code(self: Any, module: str) -> Any:
         file = traced_name(str(self.path))
         if file is not None:
-            tree = compile(self.get_data(self.path), self.path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+            tree: Any = compile(self.get_data(self.path), self.path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
             if add_probes(tree, file):
                 ran(file, None)
                 return compile(tree, self.path, "exec", dont_inherit=True)
