@@ -39,6 +39,24 @@ fn a_receipt_of_format_1_verifies_and_reruns() {
 }
 
 #[test]
+fn a_receipt_of_rules_2_verifies_and_reruns() {
+    let fixture = format!("{FIXTURES}/receipt-rules-v2");
+    let (project, receipt) = (Project::new(&[]), format!("{fixture}/receipt"));
+    project.git(&["apply", &format!("{fixture}/base.patch")]);
+    project.git(&["apply", &format!("{receipt}/change.patch")]);
+
+    for flags in [&["--json"][..], &["--json", "--rerun"]] {
+        let ran = project.proofmark(&[&["verify", &receipt], flags].concat());
+
+        ran.proved_by(&["test_cart.py::test_quantity"]).warns(&[
+            "test_loosened: test_cart.py::test_empty",
+            "check_loosened: cart.py",
+            "untested_change: cart.py",
+        ]);
+    }
+}
+
+#[test]
 fn a_verdict_of_older_rules_stands_with_a_note_on_todays() {
     let fixture = format!("{FIXTURES}/receipt-v1");
     let (project, receipt) = (Project::new(&[]), format!("{fixture}/receipt"));
