@@ -81,7 +81,7 @@ fn an_old_target_that_no_longer_compiles_hides_no_other() {
     project
         .gate(&CHECK)
         .rejected(&["test_weakened: tests/total.rs::total"])
-        .warns(&["expectation_changed: tests/tax.rs"])
+        .warns(&["expectation_changed: tests/tax.rs", "untested_change: src/lib.rs"])
         .explains("expectation_changed", "cannot find function `tax`");
 }
 
