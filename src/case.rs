@@ -67,8 +67,9 @@ impl Case {
         Onlooker { started, events, cancel }: Onlooker,
     ) -> Result<(Judgement, PathBuf)> {
         let key = flags.signing_key(repository)?;
-        let (host, run) = (context.host(config, key.as_ref())?, RunId::generate());
-        let receipt = context.receipt(repository, flags.out.as_deref(), &run)?.signed_with(key);
+        let (host, run) =
+            (context.host(config, repository.root(), key.as_ref())?, RunId::generate());
+        let receipt = context.receipt(repository, flags, &run)?.signed_with(key);
         let workspaces = Workspaces::new(repository, &host, flags.isolation(), &self.snapshot)?;
         started(&run, &plan, receipt.path());
         let emit = |event: Event| {

@@ -5,17 +5,17 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     acp, apply, bench, chat, clean, completions, demo, doctor, finding, gate, hook, init, man,
-    permit, pilot, resume, run, runs, schema, show, solve, trust, verify, watch,
+    permit, pilot, resume, run, runs, schema, show, solve, trust, undo, verify, watch,
 };
 use crate::context::Context;
-use crate::exit;
 use crate::failure::{Failure, Result};
 use crate::flags::AgentFlags;
 use crate::terminal::{Format, Terminal};
+use crate::{exit, housekeeping};
 
 const EXIT_CODES: &str = "\
 Exit codes: 0 accepted, 1 failed, 2 bad usage or config, 3 rejected, 4 limit reached, \
-130 or 143 interrupted.";
+5 accepted but not delivered, 130 or 143 interrupted.";
 
 /// A coding agent whose "done" is proved: a patch with a receipt, or a rejection with reasons.
 ///
@@ -45,6 +45,8 @@ pub enum Command {
     Verify(verify::Args),
     /// Run one agent in the current folder, with no gate
     Run(run::Args),
+    /// Take back what the last `run` did to this repository's files
+    Undo,
     /// Work with that agent in the terminal. The same as `proofmark` alone
     Chat(AgentFlags),
     /// Be that agent for an editor, over the Agent Client Protocol
@@ -130,7 +132,20 @@ impl Cli {
             }
             (None, prompt) => Command::Run(run::Args { prompt, agent: self.agent }),
         };
-        command.run(terminal)
+        let stores = matches!(
+            command,
+            Command::Solve(_)
+                | Command::Gate(_)
+                | Command::Run(_)
+                | Command::Chat(_)
+                | Command::Acp(_)
+                | Command::Hook(_)
+        );
+        let ended = command.run(terminal);
+        if stores && ended.is_ok() {
+            housekeeping::when_due(terminal);
+        }
+        ended
     }
 }
 
@@ -160,6 +175,7 @@ impl Command {
             Self::Gate(args) => gate::gate(&context()?, *args),
             Self::Verify(args) => verify::verify(&context()?, args),
             Self::Run(args) => run::run(&context()?, args),
+            Self::Undo => undo::undo(&context()?),
             Self::Chat(args) => chat::chat(context()?, args),
             Self::Acp(args) => acp::acp(args),
             Self::Permit(args) => permit::permit(&context()?, args),

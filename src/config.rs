@@ -44,6 +44,7 @@ pub struct Config {
     pub permissions: Permissions,
     pub sandbox: Sandbox,
     pub environment: Environment,
+    pub state: State,
 }
 
 /// Who fills each role of `solve`.
@@ -87,6 +88,28 @@ pub struct Sandbox {
     pub mode: Option<Mode>,
     /// Whether commands may use the network.
     pub network: Option<bool>,
+    /// Variables that an agent's commands get, although they look like secrets.
+    pub allow_env: Vec<String>,
+    /// Credential files and folders, and `.env` files, that commands may read. Absolute, from `~`,
+    /// or from the project's root.
+    pub allow_read: Vec<PathBuf>,
+    /// Files and folders where what commands write lasts, although it may later run outside the
+    /// sandbox, such as a package cache.
+    pub allow_write: Vec<PathBuf>,
+}
+
+impl Sandbox {
+    pub fn has_exceptions_of(&self, other: &Self) -> bool {
+        (&self.allow_env, &self.allow_read, &self.allow_write)
+            == (&other.allow_env, &other.allow_read, &other.allow_write)
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct State {
+    /// How long conversations, finished runs and snapshots are kept after their last use.
+    pub keep: Option<Span>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -148,7 +171,11 @@ impl Config {
             ("permissions.mode", mode.is_err()),
             ("permissions.allow", !project.permissions.allow.is_empty()),
             ("sandbox.mode", loosens_sandbox),
+            ("sandbox.allow_env", !project.sandbox.allow_env.is_empty()),
+            ("sandbox.allow_read", !project.sandbox.allow_read.is_empty()),
+            ("sandbox.allow_write", !project.sandbox.allow_write.is_empty()),
             ("sandbox.network", network.is_err()),
+            ("state.keep", project.state.keep.is_some()),
             ("environment.enabled", probes.is_err()),
         ];
         Ok(ignored.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key).collect())

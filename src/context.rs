@@ -1,27 +1,21 @@
 //! Where a command runs: its folder, the person's config, and Proofmark's own folders.
 
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use proofmark_agent as agent;
-use proofmark_exec::{Host, Settings};
 use proofmark_gate::config::{FILE, parse};
-use proofmark_gate::{ReceiptFolder, RunId, SigningKey};
+use proofmark_gate::{ReceiptFolder, RunId};
 use proofmark_repo::{self as repo, Folders, Recovery, Repository};
 use proofmark_solve::Start;
 
 use crate::config::Config;
 use crate::failure::{Failure, Result};
+use crate::flags::GateFlags;
 use crate::terminal::Terminal;
 use crate::trust::Trust;
 use crate::{claude_rules, input};
-
-/// Under the home folder. No command can read them.
-pub const CREDENTIALS: [&str; 7] =
-    [".ssh", ".aws", ".gnupg", ".docker", ".kube", ".codex", ".claude"];
-
-/// Keys that a person may use with other tools.
-const OTHER_KEYS: [&str; 1] = ["GOOGLE_API_KEY"];
 
 pub struct Context<'a> {
     pub terminal: &'a Terminal,
@@ -36,10 +30,16 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn of_user(terminal: &'a Terminal) -> Result<Self> {
         let path = config_folder()?.join("config.toml");
+        let folders = Folders { state: state_folder()?, cache: cache_folder()? };
+        for own in [&folders.state, &folders.cache] {
+            // Whatever needs the folder reports why it cannot be had.
+            let _ = fs::create_dir_all(own)
+                .and_then(|()| fs::set_permissions(own, Permissions::from_mode(0o700)));
+        }
         Ok(Self {
             terminal,
             here: std::env::current_dir().map_err(Failure::at(Path::new("the current folder")))?,
-            folders: Folders { state: state_folder()?, cache: cache_folder()? },
+            folders,
             config: Config::read(&path)?,
             written: parse("config.toml", &input::optional_file(&path)?)?,
         })
@@ -62,20 +62,26 @@ impl<'a> Context<'a> {
 
     /// The repository's root, or this folder if it is in none.
     pub fn project_root(&self) -> Result<PathBuf> {
-        match self.repository_if_any()? {
-            Some(repository) => self.recover(&repository).map(|()| repository.root().to_owned()),
-            None => Ok(self.here.clone()),
-        }
+        Ok(self.project()?.1)
+    }
+
+    /// The repository, if this folder is in one, and the project's root.
+    pub fn project(&self) -> Result<(Option<Repository>, PathBuf)> {
+        let repository = self.repository_if_any()?;
+        repository.iter().try_for_each(|it| self.recover(it))?;
+        let root = repository.as_ref().map_or(&*self.here, Repository::root).to_owned();
+        Ok((repository, root))
     }
 
     fn recover(&self, repository: &Repository) -> Result<()> {
         const KILLED: &str = "An in-place run was killed here.";
         let news = match repository.recover()? {
             None => return Ok(()),
-            Some(Recovery::Restored { displaced: Some(patch) }) => {
+            Some(Recovery::Restored { displaced }) if !displaced.is_empty() => {
+                let places: Vec<_> = displaced.iter().map(|it| it.display().to_string()).collect();
                 format!(
                     "Your tree is restored. The edits that made way are in {}.",
-                    patch.display()
+                    places.join(" and ")
                 )
             }
             Some(Recovery::Superseded { work }) => format!(
@@ -102,6 +108,9 @@ impl<'a> Context<'a> {
         if trust.is_granted() {
             let names_persona = trust.settings.contains_key("persona");
             let mut config = trust.over(self.written.clone())?;
+            if !config.sandbox.has_exceptions_of(&self.config.sandbox) {
+                self.terminal.warn(&format!("The `allow_` keys under [sandbox] in {FILE} are ignored. Put them in your own config."));
+            }
             if names_persona {
                 config.persona = config.persona.map(|path| configured_path(root, &path));
             }
@@ -114,38 +123,6 @@ impl<'a> Context<'a> {
             ));
         }
         Ok(config)
-    }
-
-    pub fn host(&self, config: &Config, key: Option<&SigningKey>) -> Result<Host> {
-        Ok(Host::probe(self.sandbox_settings(config, key)?)?)
-    }
-
-    pub fn sandbox_settings(&self, config: &Config, key: Option<&SigningKey>) -> Result<Settings> {
-        let mut settings = Settings::new(own_program()?);
-        settings.mode = config.sandbox.mode.unwrap_or_default();
-        settings.network = config.sandbox.network.unwrap_or(true);
-        for own in [&self.folders.state, &self.folders.cache] {
-            // Only a folder that exists can be hidden.
-            fs::create_dir_all(own).map_err(Failure::at(own))?;
-            settings.hidden.push(own.clone());
-        }
-        if let Some(home) = std::env::home_dir() {
-            settings.hidden.extend(CREDENTIALS.map(|name| home.join(name)));
-        }
-        let logins = proofmark_solve::credentials().into_iter();
-        settings
-            .hidden
-            .extend(logins.filter(|it| !settings.hidden.contains(it)).collect::<Vec<_>>());
-        settings.hidden.extend(key.and_then(SigningKey::private_file));
-        let keys = proofmark_model::key_variables()
-            .chain(proofmark_solve::key_variables())
-            .chain(OTHER_KEYS);
-        settings.secret_variables = keys.map(Into::into).collect();
-        // A trusted project may have replaced a provider, whose key is still a secret.
-        let providers = self.config.providers.values().chain(config.providers.values());
-        let own_keys = providers.filter_map(|it| it.key_variable.as_deref());
-        settings.secret_variables.extend(own_keys.map(Into::into));
-        Ok(settings)
     }
 
     /// What shapes an agent's prompt. `persona` is the flag's file.
@@ -192,12 +169,14 @@ impl<'a> Context<'a> {
     pub fn receipt(
         &self,
         repository: &mut Repository,
-        out: Option<&Path>,
+        flags: &GateFlags,
         run: &RunId,
     ) -> Result<ReceiptFolder> {
         let usual = self.receipts().join(run.to_string());
-        let path = out.map_or(usual, |out| self.here.join(out));
-        self.open_receipt(repository, run, |archive| ReceiptFolder::create(&path, archive))
+        let path = flags.out.as_ref().map_or(usual, |out| self.here.join(out));
+        self.open_receipt(repository, run, |archive| {
+            ReceiptFolder::create(&path, archive, flags.readers())
+        })
     }
 
     /// Takes up a run's receipt again, or its usual folder if another run has taken `path`.
@@ -205,11 +184,14 @@ impl<'a> Context<'a> {
         &self,
         repository: &mut Repository,
         path: &Path,
+        flags: &GateFlags,
         run: &RunId,
     ) -> Result<ReceiptFolder> {
         let usual = self.receipts().join(run.to_string());
         let path = if ReceiptFolder::is_free_for(path, run) { path } else { &usual };
-        self.open_receipt(repository, run, |archive| ReceiptFolder::reopen(path, archive))
+        self.open_receipt(repository, run, |archive| {
+            ReceiptFolder::reopen(path, archive, flags.readers())
+        })
     }
 
     fn open_receipt(

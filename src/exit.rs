@@ -1,5 +1,7 @@
 //! Exit codes. After a signal, the code is 128 plus its number.
 
+use proofmark_solve::Delivery;
+
 /// Accepted; for `run`, finished.
 pub const SUCCESS: u8 = 0;
 /// No verdict: the provider, git, the sandbox or I/O failed.
@@ -10,6 +12,8 @@ pub const USAGE: u8 = 2;
 pub const REJECTED: u8 = 3;
 /// A step, time or cost limit ended the work before a verdict.
 pub const LIMIT: u8 = 4;
+/// The gate accepted, but the patch could not go where it was meant to.
+pub const UNDELIVERED: u8 = 5;
 /// The person left with Ctrl-C.
 pub const INTERRUPTED: u8 = 130;
 
@@ -17,9 +21,21 @@ pub fn of(verdict: &proofmark_gate::Verdict) -> u8 {
     if verdict.is_accepted() { SUCCESS } else { REJECTED }
 }
 
+/// For a run that reached a verdict. Only an accepted patch has a delivery.
+pub fn of_delivery(delivery: Option<&Delivery>) -> u8 {
+    match delivery {
+        Some(Delivery::Kept { .. }) => UNDELIVERED,
+        Some(_) => SUCCESS,
+        None => REJECTED,
+    }
+}
+
 /// For a command that has waited for a run.
 pub fn of_phase(phase: &proofmark_solve::Phase) -> u8 {
     match phase {
+        proofmark_solve::Phase::Accepted { delivery: Some(Delivery::Kept { .. }), .. } => {
+            UNDELIVERED
+        }
         proofmark_solve::Phase::Accepted { .. } => SUCCESS,
         proofmark_solve::Phase::Rejected { .. } => REJECTED,
         _ => FAILURE,

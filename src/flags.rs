@@ -6,7 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use proofmark_agent::Limits;
 use proofmark_agent::permissions::{Mode, Permissions, Policy, Rule};
 use proofmark_gate::config::Span;
-use proofmark_gate::{FindingId, Options, Proof, SigningKey};
+use proofmark_gate::{FindingId, Options, Proof, Readers, SigningKey};
 use proofmark_model::{Client, ModelChoice};
 use proofmark_repo::{Isolation, Repository};
 
@@ -208,6 +208,9 @@ pub struct GateFlags {
     /// The receipt's folder [default: under ~/.local/state/proofmark/runs]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
+    /// Let other users read the receipt, as your umask allows
+    #[arg(long)]
+    share_receipt: bool,
     /// Sign the receipt with an SSH key [default: the one that git signs with]
     #[arg(long, value_name = "KEY_FILE", require_equals = true)]
     sign: Option<Option<PathBuf>>,
@@ -226,6 +229,10 @@ impl GateFlags {
         options.waivers = self.waive.clone();
         options.defaults = config.gate.clone();
         options
+    }
+
+    pub fn readers(&self) -> Readers {
+        if self.share_receipt { Readers::Others } else { Readers::Owner }
     }
 
     pub fn isolation(&self) -> Option<Isolation> {

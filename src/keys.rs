@@ -12,7 +12,15 @@ pub fn variable(name: &str) -> Option<String> {
         proofmark_model::key_variables().find(|known| *known == name)?;
         fs::read_to_string(folder().ok()?.join(name)).ok()
     };
-    std::env::var(name).ok().filter(|value| !value.trim().is_empty()).or_else(saved)
+    let value = std::env::var(name).ok().filter(|value| !value.trim().is_empty()).or_else(saved);
+    value.inspect(|value| proofmark_secrets::learn_variable(name, value))
+}
+
+/// Has every secret among our own variables redacted from now on.
+pub fn learn_variables() {
+    for (name, value) in std::env::vars_os() {
+        proofmark_secrets::learn_variable(&name.to_string_lossy(), &value.to_string_lossy());
+    }
 }
 
 /// Only the person can read the file, and the sandbox hides its folder.

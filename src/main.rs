@@ -14,11 +14,13 @@ mod exit;
 mod extensions;
 mod failure;
 mod flags;
+mod housekeeping;
 mod input;
 mod issue;
 mod keys;
 mod record;
 mod runs;
+mod sandbox;
 mod saving;
 mod screen;
 mod signals;
@@ -27,6 +29,7 @@ mod terminal;
 mod test_baseline;
 mod tmux;
 mod trust;
+mod undo;
 mod workbench;
 
 use std::process::ExitCode;
@@ -54,6 +57,7 @@ fn main() -> ExitCode {
         let said = terminal.result(&commands::bench::source(), "").map(|()| exit::SUCCESS);
         (terminal, said)
     } else {
+        keys::learn_variables();
         let cli = Cli::parse();
         let terminal = Terminal::new(cli.json).with_format(cli.format());
         let ended = cli.run(&terminal);

@@ -4,9 +4,9 @@ use proofmark_agent::permissions::{Cause, Refusals};
 use proofmark_agent::{ConversationId, Limit};
 use proofmark_bench::{self as bench, pilot};
 use proofmark_exec::Confinement;
-use proofmark_gate::{FindingId, RunId};
+use proofmark_gate::{FindingId, RunId, Verdict};
 use proofmark_model::Usage;
-use proofmark_solve::Status;
+use proofmark_solve::{Delivery, Status};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -78,6 +78,13 @@ pub enum Record {
         id: FindingId,
         waived: bool,
     },
+    /// The result of `undo`: what the run was asked, and the files that are back. `redo` is a patch
+    /// that brings the run's changes back.
+    Undone {
+        prompt: String,
+        files: Vec<String>,
+        redo: Option<String>,
+    },
     /// The result of `clean`: the folders that it deleted, or with `--dry-run` would.
     Cleaned {
         folders: Vec<String>,
@@ -142,6 +149,26 @@ pub enum Record {
         hint: Option<String>,
         exit_code: u8,
     },
+}
+
+/// The result of a command that judges.
+#[derive(Serialize, JsonSchema)]
+pub struct LastVerdict<'a> {
+    #[serde(flatten)]
+    verdict: &'a Verdict,
+    /// Why an accepted patch did not go where it was meant to. Only with exit 5.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    not_delivered: Option<&'a str>,
+}
+
+impl<'a> LastVerdict<'a> {
+    pub fn new(verdict: &'a Verdict, delivery: Option<&'a Delivery>) -> Self {
+        let not_delivered = match delivery {
+            Some(Delivery::Kept { reason }) => Some(reason.as_str()),
+            _ => None,
+        };
+        Self { verdict, not_delivered }
+    }
 }
 
 /// What a headless agent is answered.

@@ -7,7 +7,7 @@ use proofmark_agent::{self as agent, Budget};
 use proofmark_exec::Host;
 use proofmark_gate::{self as gate, Check, Plan, Proof, ReceiptFolder, SigningKey};
 use proofmark_repo::{Isolation, Repository, Snapshot, TreeId};
-use proofmark_solve::{Cast, Delivery, Destination, Journal, Outcome, Player, Request, Solver};
+use proofmark_solve::{Cast, Destination, Journal, Outcome, Player, Request, Solver};
 
 use crate::cli::Command;
 use crate::commands::solve::Args;
@@ -36,11 +36,6 @@ pub struct Sitting<'a> {
     pub panes: Option<Panes>,
 }
 
-pub struct Ended {
-    pub exit: u8,
-    pub delivery: Option<Delivery>,
-}
-
 impl<'a> Sitting<'a> {
     /// `base` is that of a run which has begun. `absent` is for a role that cannot be filled.
     pub fn prepare(
@@ -60,7 +55,7 @@ impl<'a> Sitting<'a> {
             Err(gate::Error::NoCheck) => Vec::new(),
             plan => plan?.checks,
         };
-        let host = context.host(&config, key.as_ref())?;
+        let host = context.host(&config, repository.root(), key.as_ref())?;
         let mut agent = context.agent(&config, args.model.persona.as_deref())?;
         agent.permissions = args.permissions.resolve(&config);
         // Here the gate decides when an agent may stop, and no server could see its private tree.
@@ -82,16 +77,21 @@ impl<'a> Sitting<'a> {
     }
 
     /// Goes on with a run that has begun. This process must own its `journal`.
-    pub fn resume(mut self, journal: &Journal) -> Result<Ended> {
+    pub fn resume(mut self, journal: &Journal) -> Result<u8> {
         let (path, run) = (journal.status()?.receipt, &journal.start().run);
-        let receipt = self.context.reopen_receipt(&mut self.repository, Path::new(&path), run)?;
+        let receipt = self.context.reopen_receipt(
+            &mut self.repository,
+            Path::new(&path),
+            &self.args.gate,
+            run,
+        )?;
         let receipt = receipt.signed_with(self.key.take());
         self.work(journal, &receipt)
             .map_err(|failure| failure.or_interrupted().and_hint(how_to_resume(run)))
     }
 
     /// Works on a new run, and leaves no trace of one that fails before anybody has answered.
-    pub fn begin(mut self, journal: Journal, receipt: ReceiptFolder) -> Result<Ended> {
+    pub fn begin(mut self, journal: Journal, receipt: ReceiptFolder) -> Result<u8> {
         let receipt = receipt.signed_with(self.key.take());
         let failure = match self.work(&journal, &receipt) {
             Err(failure) => failure.or_interrupted(),
@@ -108,7 +108,7 @@ impl<'a> Sitting<'a> {
         Err(failure)
     }
 
-    fn work(&self, journal: &Journal, receipt: &ReceiptFolder) -> Result<Ended> {
+    fn work(&self, journal: &Journal, receipt: &ReceiptFolder) -> Result<u8> {
         let (terminal, request) = (self.context.terminal, self.request(journal));
         let (cancel, budget) =
             (signals::listen(), Budget::new(self.args.model.limits(&self.config)));
@@ -127,7 +127,7 @@ impl<'a> Sitting<'a> {
         match solver.solve(&request)? {
             Outcome::Judged { judgement, delivery } => {
                 terminal.verdict(&judgement, receipt.path(), Occasion::Solve(delivery.as_ref()))?;
-                Ok(Ended { exit: exit::of(&judgement.verdict), delivery })
+                Ok(exit::of_delivery(delivery.as_ref()))
             }
             Outcome::Limit { limit, patch } => {
                 let refusals = request.agent.permissions.refusals();
@@ -138,7 +138,7 @@ impl<'a> Sitting<'a> {
                     &budget,
                     refusals,
                 )?;
-                Ok(Ended { exit: exit::LIMIT, delivery: None })
+                Ok(exit::LIMIT)
             }
         }
     }
@@ -167,7 +167,7 @@ impl<'a> Sitting<'a> {
         let warnings = [
             (
                 request.isolation == Some(Isolation::InPlace),
-                "Until this run ends, any edit in the working tree counts as the agent's, or is set aside.",
+                "Until this run ends, the working tree may hold the agent's files or a trial's. What you save while one of the agent's commands runs counts as its work.",
             ),
             (
                 is_to_branch && request.base != self.repository.head_tree()?,

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use proofmark_agent::mcp::Servers;
 use proofmark_agent::{Settings, library};
-use proofmark_exec::{self as exec, Layout, Mount, Sandbox};
-use proofmark_repo::Slot;
+use proofmark_exec::{self as exec, Layout, Mount, Occupant, Sandbox};
+use proofmark_repo::{Repository, Slot};
 
 use crate::config::Config;
 use crate::context::Context;
@@ -27,21 +27,36 @@ impl Workbench {
     pub fn set_up(
         context: &Context,
         config: &Config,
-        root: PathBuf,
+        repository: Option<&Repository>,
         mut settings: Settings,
         extensions: Extensions,
     ) -> Result<Self> {
-        let confined = context.sandbox_settings(config, None)?;
+        let root = repository.map_or(&*context.here, Repository::root).to_owned();
+        let git_mounts = repository.map(git_folder).unwrap_or_default();
+        let confined = context.sandbox_settings(config, &root, None)?;
         let slot = Slot::for_scratch(&context.folders)?;
-        let mut layout = Layout::new(root, slot.private());
-        layout.mounts = personal_library(&layout.root);
+        let mut layout = slot.layout(root);
+        layout.occupant = Occupant::Agent;
+        layout.mounts = [personal_library(&layout.root), git_mounts].concat();
         // At the project's root, from where its files name their programs.
         settings.servers = servers(&extensions, &confined, &layout)?;
-        layout.cwd = context.here.clone();
+        // This one's guard also serves for the servers, while one of their tools is called.
+        (layout.cwd, layout.is_users_own) = (context.here.clone(), true);
         let sandbox = Sandbox::start_unprobed(&confined, &layout)?;
         settings.hooks = extensions.hooks;
         Ok(Self { settings, sandbox, _slot: slot })
     }
+}
+
+/// Git must be able to write its folder, even where that lies outside the project, as a linked
+/// worktree's does. No command may move it or touch its hooks.
+fn git_folder(repository: &Repository) -> Vec<Mount> {
+    let (folder, hooks) = (repository.common_dir(), repository.common_dir().join("hooks"));
+    let mut mounts = vec![Mount::Writable { source: folder.into(), target: folder.into() }];
+    if hooks.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+        mounts.push(Mount::ReadOnly { source: hooks.clone(), target: hooks });
+    }
+    mounts
 }
 
 /// Skills and commands lie beside other agents' logins, in folders that the sandbox hides.

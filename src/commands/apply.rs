@@ -1,7 +1,6 @@
 use proofmark_solve::{Delivery, Phase, Player, Status};
 
 use crate::context::Context;
-use crate::exit;
 use crate::failure::{Failure, Result};
 use crate::runs::{RUN_HELP, Run};
 use crate::sitting::{Sitting, flags_of};
@@ -38,12 +37,7 @@ pub fn apply(context: Context, args: Args) -> Result<u8> {
     };
     let sitting = Sitting::prepare(&context, flags, Some(&start.base), absent)?;
     args.branch.iter().try_for_each(|name| sitting.repository.check_new_branch(name))?;
-    let ended = sitting.resume(&journal)?;
-    Ok(if matches!(ended.delivery, Some(Delivery::Kept { .. })) {
-        exit::FAILURE
-    } else {
-        ended.exit
-    })
+    sitting.resume(&journal)
 }
 
 pub fn is_undelivered(status: &Status) -> bool {

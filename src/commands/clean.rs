@@ -1,9 +1,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use proofmark_gate::ReceiptFolder;
 use proofmark_gate::config::Span;
-use proofmark_repo::Slot;
 use proofmark_solve::{Journal, Phase, Status};
 
 use super::apply::is_undelivered;
@@ -11,7 +11,7 @@ use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::record::Record;
 use crate::terminal::text;
-use crate::{exit, runs, tmux};
+use crate::{exit, housekeeping, runs, tmux};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,7 +19,8 @@ pub struct Args {
     /// whose accepted patch is not yet applied]
     #[arg(value_name = "RUN")]
     runs: Vec<String>,
-    /// Those of every repository, and with --receipts those of `proofmark gate` too
+    /// Those of every repository, with all that `proofmark undo` has kept, and with --receipts those
+    /// of `proofmark gate` too
     #[arg(long, conflicts_with = "runs")]
     all: bool,
     /// Only what has not changed for this long, such as 30d
@@ -43,7 +44,9 @@ pub fn clean(context: &Context, args: Args) -> Result<u8> {
         }
         receipts.iter().try_for_each(|it| fs::remove_dir_all(it).map_err(Failure::at(it)))?;
         if args.runs.is_empty() {
-            context.repository_if_any()?.iter().try_for_each(Slot::empty_idle)?;
+            // It is closed again first, since nothing is pruned while a process has it open.
+            let only = if args.all { None } else { Some(context.repository()?.state().to_owned()) };
+            housekeeping::reclaim(context, only.as_deref(), args.oldest())?;
         }
     }
 
@@ -106,11 +109,13 @@ impl Args {
         Ok(folders)
     }
 
+    fn oldest(&self) -> Option<SystemTime> {
+        self.older_than
+            .map(|age| SystemTime::now().checked_sub(age.0).unwrap_or(SystemTime::UNIX_EPOCH))
+    }
+
     fn is_old(&self, folder: &Path) -> bool {
-        let files = fs::read_dir(folder).into_iter().flatten().flatten();
-        let changed = files.filter_map(|file| file.metadata().ok()?.modified().ok()).max();
-        let age = changed.and_then(|time| time.elapsed().ok()).unwrap_or_default();
-        self.older_than.is_none_or(|limit| age >= limit.0)
+        self.oldest().is_none_or(|oldest| !housekeeping::is_newer(folder, oldest))
     }
 }
 

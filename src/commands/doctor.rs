@@ -20,7 +20,6 @@ use crate::record::Record;
 use crate::terminal::Terminal;
 
 const OLDEST_GIT: [u32; 2] = [2, 25];
-const GET_BUBBLEWRAP: &str = "Install bubblewrap 0.11 or later, and let it use user namespaces. In a container, use --in-place.";
 
 #[derive(Serialize, JsonSchema)]
 pub struct Diagnosis {
@@ -63,7 +62,7 @@ fn examine(context: &Context, config: &Config) -> Vec<Diagnosis> {
         found.push(Diagnosis::of("folders", Health::Broken, Err(failure)));
         return found;
     }
-    match context.host(config, None).and_then(|host| start_sandbox(context, host)) {
+    match context.host(config, &context.here, None).and_then(|host| start_sandbox(context, host)) {
         Ok(host) => found.extend([
             Diagnosis::of("sandbox", Health::Limited, confinement(&host)),
             Diagnosis::of("isolation", Health::Limited, isolation(&host)),
@@ -108,8 +107,8 @@ fn confinement(host: &Host) -> Result<String> {
     match host.confinement() {
         Confinement::Bubblewrap => Ok("bubblewrap".into()),
         Confinement::Landlock => Err(Failure::usage(
-            "Landlock, which cannot hide the host's sockets or turn the network off",
-            GET_BUBBLEWRAP,
+            "Landlock, which cannot hide the host's sockets or a project's .env, or turn the network off",
+            proofmark_exec::remedy(),
         )),
         Confinement::Off => Err(Failure::usage(
             "off, so commands can do all that you can",
@@ -120,10 +119,10 @@ fn confinement(host: &Host) -> Result<String> {
 
 fn isolation(host: &Host) -> Result<String> {
     let copy = "copy, which is slower than mount, and runs at another path";
-    let hint = if host.confinement() == Confinement::Off {
-        "Turn the sandbox on."
-    } else {
-        GET_BUBBLEWRAP
+    let hint = match host.confinement() {
+        Confinement::Off => "Turn the sandbox on.".into(),
+        Confinement::Landlock => "It needs bubblewrap, as above.".into(),
+        Confinement::Bubblewrap => proofmark_exec::remedy(),
     };
     host.has_layers().then(|| "mount".into()).ok_or_else(|| Failure::usage(copy, hint))
 }

@@ -22,5 +22,6 @@ pub mod schema;
 pub mod show;
 pub mod solve;
 pub mod trust;
+pub mod undo;
 pub mod verify;
 pub mod watch;

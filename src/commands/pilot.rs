@@ -79,7 +79,7 @@ fn run(context: &Context, mut args: RunArgs) -> Result<()> {
     let mut request = Request::new(args.manifest, args.out.clone(), own_program()?, source());
     (request.flags, request.seed) = (args.model.arguments(&context.here), args.seed);
     (request.config, request.retry) = (context.written.to_string(), args.retry);
-    let (host, terminal) = (context.host(&context.config, None)?, context.terminal);
+    let (host, terminal) = (context.host(&context.config, &context.here, None)?, context.terminal);
     let pilot = request.carry_out(&host, signals::listen(), &|event| terminal.bench_event(&event));
     let waiting = pilot?.unreviewed()?.len();
     terminal.pilot_ran(&args.out, waiting)

@@ -84,7 +84,7 @@ pub fn resume(context: Context, args: Args, arguments: Vec<String>) -> Result<u8
         return tmux.take_over(&context, journal);
     }
     sitting.panes = args.panes.then(|| Tmux::find(&start.run).map(Panes::new)).transpose()?;
-    Ok(sitting.resume(&journal)?.exit)
+    sitting.resume(&journal)
 }
 
 /// A run that is over delivers nothing a second time.

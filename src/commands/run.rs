@@ -1,5 +1,6 @@
 use std::io::IsTerminal;
 use std::path::Path;
+use std::thread;
 
 use proofmark_agent::{Agent, Budget, Outcome};
 use proofmark_solve::Event;
@@ -10,6 +11,7 @@ use crate::extensions::Extensions;
 use crate::failure::{Failure, Result};
 use crate::flags::AgentFlags;
 use crate::terminal::Sequel;
+use crate::undo::Undoable;
 use crate::workbench::Workbench;
 use crate::{exit, input, signals};
 
@@ -27,7 +29,7 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
         let hint = "Say what to do, as in `proofmark run \"Explain how the cache works\"`.";
         return Err(Failure::usage("the prompt is empty", hint));
     }
-    let root = context.project_root()?;
+    let (repository, root) = context.project()?;
     let config = context.config_in(&root)?;
     let client = args.model.client(&config, None)?;
     let budget = Budget::new(args.model.limits(&config));
@@ -36,17 +38,28 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
     let extensions = Extensions::in_force(context, &root)?.announced(context);
 
     let (cancel, terminal) = (signals::listen(), context.terminal);
-    let workbench = Workbench::set_up(context, &config, root, settings, extensions)?;
+    let workbench = Workbench::set_up(context, &config, repository.as_ref(), settings, extensions)?;
     let Workbench { settings, sandbox, .. } = &workbench;
     let log = args.resume.open(context)?;
     let id = log.id().clone();
 
     let mut agent = Agent::new(&client, &budget, settings.clone()).with_log(log);
-    let events = |event| terminal.event(&Event::Agent(event));
-    let outcome = match prompt {
-        Some(prompt) => agent.send(&prompt, sandbox, cancel, &events),
-        None => agent.resume(sandbox, cancel, &events),
-    };
+    let outcome = thread::scope(|scope| {
+        let undoable =
+            repository.as_ref().map(|it| Undoable::new(it, scope, terminal, prompt.as_deref()));
+        let events = |event| {
+            undoable.iter().for_each(|it| it.follow(&event, &settings.hooks));
+            terminal.event(&Event::Agent(event));
+        };
+        let outcome = match &prompt {
+            Some(prompt) => agent.send(prompt, sandbox, cancel, &events),
+            None => agent.resume(sandbox, cancel, &events),
+        };
+        // First its background commands, which could go on writing.
+        drop(agent);
+        undoable.into_iter().for_each(Undoable::finish);
+        outcome
+    });
     let refusals = settings.permissions.refusals();
     match outcome {
         Ok(Outcome::Finished { answer }) => {

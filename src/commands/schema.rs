@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema};
 use crate::config::Config;
 use crate::exit;
 use crate::failure::Result;
-use crate::record::Record;
+use crate::record::{LastVerdict, Record};
 use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
@@ -33,7 +33,7 @@ enum Name {
 enum Line {
     Event(Box<Event>),
     Record(Box<Record>),
-    Verdict(Box<Verdict>),
+    Verdict(Box<LastVerdict<'static>>),
     Bench(Box<proofmark_bench::Event>),
 }
 

@@ -2,6 +2,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use proofmark_gate::RunId;
+use proofmark_secrets::redact;
 use proofmark_solve::{Destination, Journal, Start};
 
 use super::resume::Changes;
@@ -51,18 +52,22 @@ pub struct Args {
 /// `arguments` are what `args` were parsed from. A resumed run parses them again.
 pub fn solve(context: &Context, args: Args, arguments: Vec<String>) -> Result<u8> {
     let (task, run) = (args.task(context.terminal)?, RunId::generate());
-    let (team, branch, out) = (args.team, args.branch.clone(), args.gate.out.clone());
+    let (team, branch, flags) = (args.team, args.branch.clone(), args.gate.clone());
+    let typed_task = args.task.clone();
     let tmux = args.tmux.then(|| Tmux::find(&run)).transpose()?;
     let mut sitting = Sitting::prepare(context, args, None, Err)?;
     branch.iter().try_for_each(|name| sitting.repository.check_new_branch(name))?;
 
-    let receipt = context.receipt(&mut sitting.repository, out.as_deref(), &run)?;
+    let receipt = context.receipt(&mut sitting.repository, &flags, &run)?;
+    let redacted =
+        |word: String| if Some(&word) == typed_task.as_ref() { redact(&word).into() } else { word };
+    let (task, arguments) = (redact(&task).into(), arguments.into_iter().map(redacted).collect());
     let mut start = Start::new(run, task, &sitting.repository, sitting.snapshot.tree.clone());
     (start.team, start.receipt, start.arguments) = (team, receipt.path().into(), arguments);
     let journal = Journal::create(&context.journals(), &start)?;
     match tmux {
         Some(tmux) => tmux.take_over(context, journal),
-        None => Ok(sitting.begin(journal, receipt)?.exit),
+        None => sitting.begin(journal, receipt),
     }
 }
 

@@ -82,7 +82,7 @@ fn rerun(
     repository: &Repository,
     isolation: Option<Isolation>,
 ) -> Result<Judgement> {
-    let host = context.host(&context.config_in(repository.root())?, None)?;
+    let host = context.host(&context.config_in(repository.root())?, repository.root(), None)?;
     let (cancel, terminal) = (signals::listen(), context.terminal);
     let Judgement { evidence, verdict: recorded, .. } = &receipt.judgement;
     terminal.rerun_started(evidence, host.confinement());

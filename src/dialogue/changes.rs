@@ -1,11 +1,11 @@
 //! What a conversation has done to the working tree, turn by turn. It outlasts the process.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use proofmark_agent::ConversationId;
-use proofmark_repo::{self as repo, Repository, Snapshot, TreeId};
+use proofmark_repo::{Backup, Repository, Snapshot, TreeId, Undone};
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{Failure, Result};
@@ -50,6 +50,7 @@ pub struct Mark {
 pub struct Outset {
     snapshot: Snapshot,
     head: TreeId,
+    began: SystemTime,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -58,13 +59,9 @@ struct Turn {
     before: TreeId,
     after: TreeId,
     moved_head: bool,
-}
-
-pub struct Undone {
-    pub label: String,
-    pub files: Vec<String>,
-    /// Brings back what was undone.
-    pub patch: PathBuf,
+    /// When it began and ended, if it changed an ignored file. The first names their copies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    ignored: Option<(SystemTime, SystemTime)>,
 }
 
 impl Mark {
@@ -145,40 +142,35 @@ impl Changes {
         let head = self.repository.head_tree()?;
         let baselines = self.trees.iter_mut().flat_map(|trees| &mut trees.baseline);
         baselines.for_each(|it| it.note_prompt(head.clone()));
-        Ok(Outset { snapshot, head })
+        let began = SystemTime::now();
+        self.backup(began).take_small(&snapshot.ignored)?;
+        Ok(Outset { snapshot, head, began })
     }
 
     pub fn end_turn(
         &mut self,
-        Outset { snapshot: before, head }: Outset,
+        Outset { snapshot: before, head, began }: Outset,
         label: &str,
     ) -> Result<()> {
-        let (store, after) = (self.repository.store(), self.repository.working_tree()?);
+        let after = self.repository.working_tree()?;
+        let changed_ignored = !self.backup(began).keep_changed()?.is_empty();
+        let is_unchanged = after == before.tree && !changed_ignored;
         let head_now = self.repository.head_tree()?;
         for Trees { has_later_turn, baseline, start, .. } in self.trees.iter_mut() {
-            *has_later_turn = after == before.tree;
+            *has_later_turn = is_unchanged;
             baseline
                 .get_or_insert_with(|| TestBaseline::new(start.tree.clone()))
                 .note_stop(head_now.clone());
         }
-        if after == before.tree {
+        if is_unchanged {
             return self.save();
         }
-        // A file that the turn only began or ceased to ignore was neither made nor deleted by it.
-        let was_there = |path: &Path| before.ignored.iter().any(|it| path.starts_with(&it.path));
-        let is_there = |path: &Path| {
-            self.repository.root().join(path).symlink_metadata().is_ok_and(|it| !it.is_dir())
-        };
-        let mut changes = store.changes(&before.tree, &after)?;
-        changes.retain(|it| match (&it.old, &it.new) {
-            (None, _) => !was_there(&it.path),
-            (_, None) => !is_there(&it.path),
-            _ => true,
-        });
-        let reversals: Vec<_> = changes.into_iter().map(|it| (it.path, it.old)).collect();
-        let before = store.edit(&after, &reversals)?;
+        let ignored: Vec<_> = before.ignored.into_iter().map(|entry| entry.path).collect();
+        let before = self.repository.without_changes(&before.tree, &ignored, &after)?;
+        let ignored = changed_ignored.then(|| (began, SystemTime::now()));
         let moved_head = head_now != head;
-        let turn = Turn { label: text::clipped(label, LABEL_COLUMNS), before, after, moved_head };
+        let turn =
+            Turn { label: text::clipped(label, LABEL_COLUMNS), before, after, moved_head, ignored };
         self.trees.iter_mut().for_each(|trees| trees.turns.push(turn.clone()));
         self.save()
     }
@@ -188,7 +180,7 @@ impl Changes {
         let trees = self.trees.as_ref()?;
         let Turn { label, moved_head, .. } = trees.turns.last()?;
         let doubts = [
-            trees.has_later_turn.then_some("The last turn changed no file that git sees."),
+            trees.has_later_turn.then_some("The last turn changed no file."),
             moved_head.then_some("HEAD was moved, and would stay where it is."),
         ];
         let doubts = doubts.into_iter().flatten().collect::<Vec<_>>().join(" ");
@@ -198,28 +190,25 @@ impl Changes {
     /// Takes back the last turn that changed a file. Edits that were made since are kept.
     pub fn undo(&mut self) -> Result<Option<Undone>> {
         let last = self.trees.as_ref().and_then(|trees| trees.turns.last().cloned());
-        let Some(Turn { label, before, after, .. }) = last else { return Ok(None) };
-        let (store, now) = (self.repository.store(), self.repository.working_tree()?);
-        let refusal = |problem| Failure::usage(problem, "Nothing was undone. See /diff.");
-        let target = match store.merge(&now, &store.patch(&after, &before)?) {
-            Err(repo::Error::DoesNotApply(_)) => {
-                return Err(refusal("the lines that this turn changed have been edited since"));
-            }
-            merged => merged?,
-        };
-        let patch = self.file.with_extension(format!("{}.patch", now.short()));
-        fs::write(&patch, store.patch(&target, &now)?).map_err(Failure::at(&patch))?;
-        if !self.repository.switch_working_tree(&now, &target)? {
-            return Err(refusal("something is changing the working tree"));
+        let Some(Turn { label, before, after, ignored, .. }) = last else { return Ok(None) };
+        let now = self.repository.working_tree()?;
+        let mut undone = self.repository.take_back(&before, &after)?;
+        if let Some((began, ended)) = ignored {
+            undone = undone.with_ignored(&self.repository, &self.backup(began), ended)?;
         }
-        let changes = store.changes(&now, &target)?;
-        let files = changes.iter().map(|it| it.path.display().to_string()).collect();
+        undone.label = label;
         if let Some(trees) = &mut self.trees {
             trees.turns.pop();
             trees.accepted.retain(|mark| mark.tree != after && mark.tree != now);
             trees.has_later_turn = false;
         }
-        self.save().map(|()| Some(Undone { label, files, patch }))
+        self.save().map(|()| Some(undone))
+    }
+
+    /// The ignored files as the turn that `began` then found them.
+    fn backup(&self, began: SystemTime) -> Backup {
+        let name = began.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos();
+        Backup::at(&self.repository, self.file.with_extension(format!("{name}.ignored")))
     }
 
     fn save(&self) -> Result<()> {

@@ -5,11 +5,11 @@ use std::path::Path;
 use proofmark_agent::Question;
 use proofmark_agent::permissions::Mode;
 
-use super::changes::Undone;
 use super::{Company, Dialogue, Ending};
 use crate::failure::{Failure, Result};
 use crate::flags::ModelFlags;
-use crate::terminal::{git_apply, text};
+use crate::terminal::text;
+use crate::undo;
 
 /// Each with its arguments, and what it does.
 const BUILT_IN: [(&str, &str, &str); 10] = [
@@ -120,19 +120,15 @@ impl Dialogue<'_> {
             }
         }
         self.goal = None;
-        let Some(Undone { label, files, patch }) = self.changes()?.undo()? else {
+        let Some(undone) = self.changes()?.undo()? else {
             return Ok("There is nothing to undo.".into());
         };
-        if files.is_empty() {
-            return Ok(format!("The changes for \"{label}\" were already gone."));
+        if undone.files.is_empty() {
+            return Ok(format!("The changes for \"{}\" were already gone.", undone.label));
         }
-        let files = text::clipped(&files.join(", "), 1000);
+        let files = undo::listed(&undone.files);
         self.conversation()?.note(&include_str!("undone.md").replace("{files}", &files))?;
-        Ok(format!(
-            "Undid \"{label}\": {files}\nTo redo it: {} {}",
-            git_apply(),
-            text::path(&patch)
-        ))
+        Ok(undo::described(&undone))
     }
 
     fn model_named(&mut self, name: &str) -> Result<String> {
@@ -178,7 +174,7 @@ impl Dialogue<'_> {
         let compacted = self.with_agent(&budget, company, |agent, sandbox, events| {
             agent.compact_now(sandbox, company.cancel, events)
         });
-        self.spent += budget.usage();
+        self.charge(&budget);
         compacted
     }
 

@@ -76,6 +76,8 @@ pub struct Dialogue<'a> {
     changes: Option<Changes>,
     saved_rules: SavedRules,
     spent: Usage,
+    /// What counts against the cost limit, which is more where a reply was interrupted.
+    committed: f64,
     workbench: Workbench,
 }
 
@@ -110,16 +112,23 @@ impl<'a> Dialogue<'a> {
         settings.permissions.grant(saved_rules.all()?);
         let mut extensions = Extensions::in_force(context, root)?;
         extensions.servers.extend(servers);
-        let id = ConversationId::generate();
+        let (id, repository) = (ConversationId::generate(), context.repository_if_any()?);
         Ok(Self {
             mode: ModeSwitch::of(&settings.permissions),
             warnings: std::mem::take(&mut extensions.warnings),
-            workbench: Workbench::set_up(context, config, root.clone(), settings, extensions)?,
-            changes: context.repository_if_any()?.map(|it| Changes::new(it, &id)),
+            workbench: Workbench::set_up(
+                context,
+                config,
+                repository.as_ref(),
+                settings,
+                extensions,
+            )?,
+            changes: repository.map(|it| Changes::new(it, &id)),
             conversation: None,
             goal: None,
             gate: GateFlags::default(),
             spent: Usage::default(),
+            committed: 0.0,
             place,
             id,
             client,
@@ -190,7 +199,7 @@ impl<'a> Dialogue<'a> {
         let before = self.changes.as_mut().and_then(|it| it.begin_turn().map_err(complain).ok());
         let budget = self.budget();
         let ending = work(self, &budget);
-        self.spent += budget.usage();
+        self.charge(&budget);
         if let (Some(changes), Some(before)) = (&mut self.changes, before) {
             changes.end_turn(before, label).unwrap_or_else(complain);
         }
@@ -234,9 +243,13 @@ impl<'a> Dialogue<'a> {
     /// Steps and time are counted anew each turn, and money is not.
     fn budget(&self) -> Budget {
         let mut limits = self.model.limits(&self.place.config);
-        limits.max_cost =
-            limits.max_cost.map(|max| (max - self.spent.cost.unwrap_or(0.0)).max(0.0));
+        limits.max_cost = limits.max_cost.map(|max| (max - self.committed).max(0.0));
         Budget::new(limits)
+    }
+
+    fn charge(&mut self, budget: &Budget) {
+        self.spent += budget.usage();
+        self.committed += budget.committed();
     }
 
     fn conversation(&mut self) -> Result<&mut Conversation> {

@@ -51,6 +51,8 @@ impl History {
     fn save(&self, entry: &str) -> io::Result<()> {
         fs::create_dir_all(self.file.with_file_name(""))?;
         let mut file = File::options().append(true).create(true).mode(0o600).open(&self.file)?;
-        file.write_all((serde_json::to_string(entry)? + "\n").as_bytes())
+        file.write_all(
+            (serde_json::to_string(&proofmark_secrets::redact(entry))? + "\n").as_bytes(),
+        )
     }
 }

@@ -111,6 +111,13 @@ pub fn trouble(event: &agent::Event) -> Option<String> {
         agent::Event::HookFailed { command, problem } => {
             format!("The hook `{command}` failed, which blocks nothing: {problem}")
         }
+        agent::Event::Reverted { path, copy } => {
+            let kept = copy.as_ref().map(|copy| format!(" What was written is in {copy}."));
+            format!(
+                "A change to {path} was taken back, since it could run outside the sandbox.{}",
+                kept.unwrap_or_default()
+            )
+        }
         agent::Event::ServerFailed { server, problem } => {
             format!("The MCP server {server} is left out: {problem}")
         }

@@ -17,11 +17,12 @@ use proofmark_agent::{Budget, ConversationId, Limit};
 use proofmark_exec::Confinement;
 use proofmark_gate::review::Review;
 use proofmark_gate::{Check, Evidence, Judgement, RunId, report};
+use proofmark_secrets::{redact, redact_json};
 use proofmark_solve::{Cast, Event, Status};
 use serde::Serialize;
 
 use crate::failure::{Failure, Result};
-use crate::record::Record;
+use crate::record::{LastVerdict, Record};
 use crate::{conversations, runs};
 pub use dashboard::Dashboard;
 use progress::Progress;
@@ -121,7 +122,11 @@ impl Terminal {
         }
         let summary = summary::verdict(judgement, receipt, occasion);
         match self.format {
-            Format::Text => self.result(&judgement.verdict, &summary),
+            Format::Text => {
+                let delivery =
+                    if let Occasion::Solve(delivery) = occasion { delivery } else { None };
+                self.result(&LastVerdict::new(&judgement.verdict, delivery), &summary)
+            }
             Format::Markdown => {
                 self.progress.print(&console::strip_ansi_codes(&summary));
                 write_out(report::markdown(judgement).trim_end())
@@ -176,7 +181,13 @@ impl Terminal {
         }
         let patch = String::from_utf8_lossy(bytes).into_owned();
         let words = if self.json { text::path(path) } else { text::inert(patch.trim_end()) };
-        self.result(&Record::Patch { path: path.display().to_string(), patch }, &words)
+        if !self.json {
+            return write_out(&words);
+        }
+        // A program applies this, so nothing in it is redacted.
+        let record = Record::Patch { path: path.display().to_string(), patch };
+        self.progress.print(&words);
+        write_line(&serde_json::to_string(&record).map_err(Failure::new)?)
     }
 
     /// A file in somebody else's format, which is no line of `--json`.
@@ -184,7 +195,11 @@ impl Terminal {
         if self.json {
             return Err(Failure::usage("--json and --format both need stdout", "Choose one."));
         }
-        write_out(&if self.is_watched() { text::inert(content) } else { content.into() })
+        write_line(&if self.is_watched() {
+            text::inert(content)
+        } else {
+            redact_json(content).into()
+        })
     }
 
     pub fn answer(
@@ -225,7 +240,7 @@ impl Terminal {
             return write_out(words);
         }
         self.progress.print(&console::strip_ansi_codes(words));
-        write_out(&serde_json::to_string(value).map_err(Failure::new)?)
+        write_line(&redact_json(&serde_json::to_string(value).map_err(Failure::new)?))
     }
 
     /// If stdout is broken, the result will say so.
@@ -233,12 +248,16 @@ impl Terminal {
         if self.json
             && let Ok(line) = serde_json::to_string(value)
         {
-            let _ = write_out(&line);
+            let _ = write_line(&redact_json(&line));
         }
     }
 }
 
-fn write_out(line: &str) -> Result<()> {
+fn write_out(words: &str) -> Result<()> {
+    write_line(&redact(words))
+}
+
+fn write_line(line: &str) -> Result<()> {
     write_bytes(format!("{line}\n").as_bytes())
 }
 

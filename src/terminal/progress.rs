@@ -92,7 +92,7 @@ impl Progress {
     }
 
     pub fn print(&self, line: &str) {
-        let write = || drop(writeln!(io::stderr(), "{line}"));
+        let write = || drop(writeln!(io::stderr(), "{}", proofmark_secrets::redact(line)));
         match &self.state().status {
             Some(status) => status.suspend(write),
             None => write(),

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use console::style;
 use proofmark_agent::Limit;
+use proofmark_exec::is_hook_setting;
 use proofmark_gate::{Finding, Judgement, Kind, LedgerEntry, Standing, Strength, Verdict};
 use proofmark_model::Usage;
 use proofmark_repo::Isolation;
@@ -40,6 +41,17 @@ pub fn verdict(judgement: &Judgement, receipt: &Path, occasion: Occasion) -> Str
     let patch = text::path(&receipt.join("change.patch"));
     if let Occasion::Solve(delivery) = occasion {
         lines.push(row("patch", &whereabouts(judgement, delivery)));
+        let hooks =
+            judgement.evidence.change.files.iter().filter(|it| is_hook_setting(it.path.as_ref()));
+        lines.extend(hooks.map(|file| {
+            row(
+                "hooks",
+                &format!(
+                    "read {} first: what it names runs outside the sandbox",
+                    text::line(&file.path)
+                ),
+            )
+        }));
     }
     if let Occasion::Verify { signer, reran } = occasion {
         lines.extend(signer.map(|signer| row("signed by", &text::line(signer))));
@@ -171,7 +183,7 @@ pub fn more(count: usize, shown: usize) -> Option<String> {
 
 fn whereabouts(judgement: &Judgement, delivery: Option<&Delivery>) -> String {
     let untouched = match judgement.evidence.isolation {
-        Isolation::InPlace => "your tree is restored, but for ignored files",
+        Isolation::InPlace => "your tree is restored",
         _ => "your tree is as it was",
     };
     let files = match judgement.evidence.change.files.len() {

@@ -4,14 +4,15 @@ use std::path::Path;
 use std::time::Duration;
 
 use proofmark_model::Usage;
+use proofmark_secrets::redact;
 
-/// Text that cannot move the cursor, retitle the window or reorder itself.
+/// Text that holds no secret, and cannot move the cursor, retitle the window or reorder itself.
 pub fn inert(text: &str) -> String {
     let is_active = |letter: char| {
         let is_bidi = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
         is_bidi || letter.is_control() && !"\n\t".contains(letter)
     };
-    console::strip_ansi_codes(text).replace("\r\n", "\n").replace(is_active, "\u{fffd}")
+    redact(&console::strip_ansi_codes(text)).replace("\r\n", "\n").replace(is_active, "\u{fffd}")
 }
 
 /// Inert with nothing dropped, for text that a person is to approve.

@@ -13,13 +13,14 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 fn allowed(package: &str) -> &'static [&'static str] {
     match package.trim_start_matches("proofmark").trim_start_matches('-') {
-        "exec" | "model" => &[],
+        "secrets" | "model" => &[],
+        "exec" => &["secrets"],
         "repo" => &["exec"],
-        "gate" => &["exec", "repo"],
-        "agent" => &["exec", "model"],
-        "solve" => &["agent", "gate", "repo", "exec", "model"],
+        "gate" => &["exec", "repo", "secrets"],
+        "agent" => &["exec", "model", "secrets"],
+        "solve" => &["agent", "gate", "repo", "exec", "model", "secrets"],
         "bench" => &["exec", "repo", "model", "gate"],
-        "" => &["agent", "bench", "exec", "gate", "model", "repo", "solve"],
+        "" => &["agent", "bench", "exec", "gate", "model", "repo", "secrets", "solve"],
         other => panic!("the crate `{other}` has no place in the architecture"),
     }
 }

@@ -29,6 +29,7 @@ mod report;
 mod resume;
 mod run;
 mod runners;
+mod safety;
 mod schemas;
 mod signing;
 mod surroundings;

@@ -1,6 +1,7 @@
 //! What stands between a call and its running: the permissions, the hooks and the person.
 
 use proofmark_model::ToolCall;
+use proofmark_secrets::redact;
 
 use crate::agent::Surroundings;
 use crate::hooks::Objection;
@@ -44,8 +45,9 @@ impl Agent<'_> {
         let Some(person) = self.person else {
             return doubt.map_or(Ok(()), |refusal| Err(self.refuse(refusal)));
         };
-        let preview = call.preview(around.sandbox)?;
+        let preview = call.preview(&self.context(around))?;
         if let Some((path, old, new)) = preview.clone() {
+            let (old, new) = (old.map(|it| redact(&it).into()), redact(&new).into());
             (around.events)(Event::Edit { id: request.id.clone(), path, old, new });
         }
         let Some(Refusal { cause, reason, .. }) = doubt else { return Ok(()) };
@@ -53,7 +55,8 @@ impl Agent<'_> {
         let by_rule = judged.as_ref().filter(|_| cause != Cause::Hook);
         let rules = by_rule.map(|(it, place)| permissions.rules_for(it, place)).unwrap_or_default();
         let (id, tool) = (request.id.clone(), request.name.clone());
-        let approval = Approval { id, tool, subject: call.subject(), reason, rules };
+        let approval =
+            Approval { id, tool, subject: redact(&call.subject()).into(), reason, rules };
         match person.approve(&approval) {
             _ if around.cancel.is_cancelled() => return Err(Failure::not_run()),
             Consent::No { reason } => return Err(self.refuse(Refusal::by_person(reason))),
@@ -68,7 +71,7 @@ impl Agent<'_> {
         if let Some(Decision::Deny(refusal)) = decide() {
             return Err(self.refuse(refusal));
         }
-        match call.preview(around.sandbox)? == preview {
+        match call.preview(&self.context(around)).is_ok_and(|now| now == preview) {
             true => Ok(()),
             false => Err(Failure::Told(CHANGED_MEANWHILE.into())),
         }

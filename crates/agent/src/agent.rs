@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use proofmark_exec::{Cancel, Sandbox};
 use proofmark_model::{self as model, Client, Progress, Turn};
+use proofmark_secrets::redact;
 
 use crate::compaction::Window;
+use crate::event::Deltas;
 use crate::history::{History, Log, Record};
 use crate::hooks::{Hooks, Occasion};
 use crate::mcp::Servers;
@@ -50,6 +52,7 @@ pub struct Agent<'a> {
     pub(crate) history: History,
     pub(crate) window: Window,
     pub(crate) background: tools::Commands,
+    pub(crate) edited_lines: tools::EditedLines,
     pub(crate) person: Option<&'a dyn Person>,
     pub(crate) is_subagent: bool,
 }
@@ -83,6 +86,7 @@ impl<'a> Agent<'a> {
             history: History::new(None),
             window: Window::of(client),
             background: tools::Commands::default(),
+            edited_lines: tools::EditedLines::default(),
             person: None,
             is_subagent: false,
         }
@@ -152,6 +156,12 @@ impl<'a> Agent<'a> {
     }
 
     fn work(&mut self, around: Surroundings) -> Result<Outcome, Error> {
+        let outcome = self.take_steps(around);
+        tools::report_reverted(around.sandbox.take_reverted(true), around.events);
+        outcome
+    }
+
+    fn take_steps(&mut self, around: Surroundings) -> Result<Outcome, Error> {
         self.settings.servers.await_all(around.cancel, around.events)?;
         // Built once: a prompt that followed the workspace would void the provider's cache.
         if self.history.conversation().system.is_empty() {
@@ -226,10 +236,11 @@ impl<'a> Agent<'a> {
         }
         events(Event::Request { step: self.budget.take_step().map_err(Halt::Limit)? });
         let stop = || cancel.is_cancelled() || self.budget.is_out_of_time();
-        let report =
-            |progress: Progress| Event::from_progress(progress).into_iter().for_each(events);
+        let deltas = Deltas::default();
+        let report = |progress: Progress| deltas.of(progress).into_iter().for_each(events);
         let asked =
             self.client.complete_within(self.budget.account(), conversation, &stop, &report);
+        deltas.rest().into_iter().for_each(events);
         let turn = asked.map_err(|error| match error {
             model::Error::Stopped if cancel.is_cancelled() => Error::Interrupted.into(),
             model::Error::Stopped => Halt::Limit(Limit::Time),
@@ -239,7 +250,7 @@ impl<'a> Agent<'a> {
         })?;
 
         if !turn.text.trim().is_empty() {
-            events(Event::Message { text: turn.text.clone() });
+            events(Event::Message { text: redact(&turn.text).into() });
         }
         events(self.budget.report(turn.usage));
         Ok(turn)

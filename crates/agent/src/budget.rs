@@ -68,6 +68,11 @@ impl Budget {
         self.account.usage()
     }
 
+    /// The dollars that count against the limit: an attempt that broke off takes all it set aside.
+    pub fn committed(&self) -> f64 {
+        self.account.spent()
+    }
+
     pub fn steps(&self) -> u32 {
         self.steps.load(Ordering::Relaxed)
     }

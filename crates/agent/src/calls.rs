@@ -4,6 +4,7 @@ use std::panic::resume_unwind;
 use std::{iter, thread};
 
 use proofmark_model::ToolCall;
+use proofmark_secrets::redact_in_place;
 
 use crate::agent::Surroundings;
 use crate::history::{CUT_SHORT, Record};
@@ -30,7 +31,7 @@ impl Agent<'_> {
                 false => self.run(batch, calls, around),
             };
             for (ToolCall { id, name, .. }, result) in iter::zip(batch.iter().cloned(), results) {
-                let (ok, output) = match result {
+                let (ok, mut output) = match result {
                     Ok(output) => (true, output),
                     Err(Failure::Told(output)) => (false, output),
                     Err(Failure::Refused(refusal)) => {
@@ -42,6 +43,9 @@ impl Agent<'_> {
                         (false, CUT_SHORT.into())
                     }
                 };
+                redact_in_place(&mut output);
+                output +=
+                    &tools::report_reverted(around.sandbox.take_reverted(false), around.events);
                 let record = Record::Result { call_id: id.clone(), ok, output: output.clone() };
                 // First, so that a listener can save the call's effect before the log vouches for it.
                 (around.events)(Event::ToolResult { id, name, ok, output });
@@ -94,7 +98,7 @@ impl Agent<'_> {
         result
     }
 
-    fn context<'c>(&'c self, around: Surroundings<'c>) -> Context<'c> {
+    pub(crate) fn context<'c>(&'c self, around: Surroundings<'c>) -> Context<'c> {
         Context {
             sandbox: around.sandbox,
             cancel: around.cancel,
@@ -103,6 +107,8 @@ impl Agent<'_> {
             servers: &self.settings.servers,
             person: self.person,
             background: &self.background,
+            messages: &self.history.conversation().messages,
+            edited_lines: &self.edited_lines,
             call_number: self.history.calls_answered() + 1,
         }
     }

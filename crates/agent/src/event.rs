@@ -1,6 +1,9 @@
 //! What an agent reports as it works.
 
+use std::cell::RefCell;
+
 use proofmark_model::{Progress, Usage};
+use proofmark_secrets::{Stream, redact};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -39,6 +42,9 @@ pub enum Event {
     },
     /// The person has allowed what these rules match, from now on.
     Granted { rules: Vec<String> },
+    /// A command wrote to a file that another program would run, such as a git hook, and that was
+    /// taken back. `copy` has what it wrote.
+    Reverted { path: String, copy: Option<String> },
     /// A hook failed or ran out of time, which blocks nothing.
     HookFailed { command: String, problem: String },
     /// A stop hook sends the model back to work, unless it has done so too often in this turn.
@@ -64,16 +70,30 @@ impl Event {
     pub fn innermost(&self) -> &Self {
         if let Event::Subagent { event, .. } = self { event.innermost() } else { self }
     }
+}
 
-    pub(crate) fn from_progress(progress: Progress) -> Option<Self> {
+/// Turns one reply's progress into events, with no secret in them wherever its text is divided.
+#[derive(Default)]
+pub(crate) struct Deltas(RefCell<Stream>);
+
+impl Deltas {
+    pub fn of(&self, progress: Progress) -> Option<Event> {
         match progress {
-            Progress::Text(text) => Some(Event::TextDelta { text: text.to_owned() }),
-            Progress::Retry { attempt, reason, delay } => Some(Event::Retry {
-                attempt,
-                reason: reason.to_owned(),
-                delay_ms: delay.as_millis() as u64,
-            }),
+            Progress::Text(text) => delta(&self.0.borrow_mut().push(text.as_bytes())),
+            Progress::Retry { attempt, reason, delay } => {
+                self.0.take();
+                let (reason, delay_ms) = (redact(reason).into(), delay.as_millis() as u64);
+                Some(Event::Retry { attempt, reason, delay_ms })
+            }
             _ => None,
         }
     }
+
+    pub fn rest(&self) -> Option<Event> {
+        delta(&self.0.borrow_mut().finish())
+    }
+}
+
+fn delta(text: &[u8]) -> Option<Event> {
+    (!text.is_empty()).then(|| Event::TextDelta { text: String::from_utf8_lossy(text).into() })
 }

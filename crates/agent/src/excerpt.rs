@@ -8,6 +8,8 @@ pub(crate) fn excerpt(text: String) -> String {
 }
 
 pub(crate) fn excerpt_of(bytes: usize, mut text: String) -> String {
+    // First, or the cut could leave half of a secret.
+    proofmark_secrets::redact_in_place(&mut text);
     if text.len() > bytes {
         let start = text.floor_char_boundary(bytes / 2);
         let end = text.ceil_char_boundary(text.len() - bytes / 2);

@@ -21,6 +21,7 @@ const ACCEPTED: Exit = Exit::Code(0);
 const FAILED: Exit = Exit::Code(1);
 const REJECTED: Exit = Exit::Code(3);
 const AT_ITS_OWN_LIMIT: Exit = Exit::Code(4);
+const UNDELIVERED: Exit = Exit::Code(5);
 
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -121,7 +122,9 @@ fn by_its_ending(attempt: &Attempt, arm: Kind, meter: Option<Meter>) -> Result<C
         ..Conclusion::default()
     };
     let ruling = match (*exit, conclusion.limit, meter.provider_fault) {
-        (ACCEPTED | REJECTED, ..) if arm.is_gated() => case.by_its_verdict(&mut conclusion),
+        (ACCEPTED | REJECTED | UNDELIVERED, ..) if arm.is_gated() => {
+            case.by_its_verdict(&mut conclusion)
+        }
         (_, Some(limit), _) if arm.is_gated() => {
             Err((Outcome::LimitError, format!("the {limit} limit came before a verdict")))
         }
@@ -197,7 +200,7 @@ impl Case<'_> {
             Err("the verdict is another run's".into())
         } else if last["type"] != "verdict" || last["tree"] != verdict.tree.as_str() {
             Err("the verdict is not the one that the run ended with".into())
-        } else if verdict.is_accepted() != (exit == ACCEPTED) {
+        } else if verdict.is_accepted() == (exit == REJECTED) {
             Err(format!("the verdict goes against {exit}"))
         } else {
             Ok(judgement)

@@ -1,11 +1,14 @@
-//! The variables and package caches that a sandbox's commands get.
+//! The variables that a sandbox's commands get.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{env, io};
 
-use crate::{Caches, Confinement, Home, Host, Layout, home};
+use proofmark_secrets::is_secret_variable;
+
+use crate::caches::{self, Caches};
+use crate::{Confinement, Home, Host, Layout, Occupant, home};
 
 /// Git sets these for its hooks. Left in place, they would aim any `git` at the user's repository.
 pub const GIT_LOCATION_VARIABLES: [&str; 8] = [
@@ -19,38 +22,16 @@ pub const GIT_LOCATION_VARIABLES: [&str; 8] = [
     "GIT_NAMESPACE",
 ];
 
-struct Cache {
-    variable: Option<&'static str>,
-    under_home: Option<&'static str>,
-    /// Whether an empty folder can stand in for it, at the cost of speed alone.
-    disposable: bool,
-}
-
-const CACHES: [Cache; 11] = [
-    Cache { variable: Some("XDG_CACHE_HOME"), under_home: Some(".cache"), disposable: true },
-    Cache { variable: Some("npm_config_cache"), under_home: Some(".npm"), disposable: true },
-    Cache { variable: Some("GOCACHE"), under_home: None, disposable: true },
-    Cache { variable: Some("CARGO_TARGET_DIR"), under_home: None, disposable: true },
-    Cache { variable: Some("CARGO_HOME"), under_home: Some(".cargo"), disposable: false },
-    Cache { variable: Some("GOPATH"), under_home: Some("go"), disposable: false },
-    Cache { variable: Some("GOMODCACHE"), under_home: None, disposable: false },
-    Cache { variable: Some("GRADLE_USER_HOME"), under_home: Some(".gradle"), disposable: false },
-    Cache { variable: None, under_home: Some(".m2"), disposable: false },
-    Cache { variable: None, under_home: Some(".yarn"), disposable: false },
-    Cache { variable: None, under_home: Some(".local/share/pnpm"), disposable: false },
-];
-
 pub(crate) struct Environment {
     pub variables: BTreeMap<OsString, OsString>,
-    /// Package caches that commands may write to.
-    pub caches: Vec<PathBuf>,
+    /// The user's variables that were left out because they hold secrets.
+    pub withheld: Vec<String>,
 }
 
 impl Environment {
-    pub fn new(host: &Host, layout: &Layout) -> io::Result<Self> {
-        let mut this = Self { variables: std::env::vars_os().collect(), caches: Vec::new() };
-        let secrets = host.settings.secret_variables.iter().map(String::as_str);
-        for name in secrets.chain(GIT_LOCATION_VARIABLES).chain(["OLDPWD"]) {
+    pub fn new(host: &Host, layout: &Layout, caches: &Caches) -> io::Result<Self> {
+        let mut this = Self { variables: env::vars_os().collect(), withheld: Vec::new() };
+        for name in GIT_LOCATION_VARIABLES.into_iter().chain(["OLDPWD"]) {
             this.variables.remove(&OsString::from(name));
         }
         this.set("PROOFMARK_SCRATCH", layout.scratch());
@@ -62,30 +43,58 @@ impl Environment {
         }
         if host.confinement() != Confinement::Off {
             this.variables.remove(&OsString::from("SSH_AUTH_SOCK"));
-            CACHES.iter().for_each(|cache| this.place(cache, host, layout));
         }
-        if let Some(real) = std::env::home_dir().filter(|_| layout.home == Home::Mirror) {
+        this.variables.extend(caches.variables.clone());
+        if let Some(real) = env::home_dir().filter(|_| layout.home == Home::Mirror) {
             this.mirror_home(&real, host, layout)?;
         }
         this.variables.extend(layout.env.iter().cloned());
+        this.withhold_secrets(host, layout.occupant);
+        if let Some(programs) = &caches.programs {
+            let mut path = OsString::from(programs);
+            path.extend([
+                ":".into(),
+                this.variables.remove(&OsString::from("PATH")).unwrap_or_default(),
+            ]);
+            this.set("PATH", path);
+        }
         Ok(this)
+    }
+
+    fn withhold_secrets(&mut self, host: &Host, occupant: Occupant) {
+        let settings = &host.settings;
+        for (name, value) in env::vars_os() {
+            let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+            // Without its proxy, a command would have no network.
+            let is_needed = name.to_lowercase().ends_with("_proxy");
+            let is_secret = settings.secret_variables.iter().any(|it| *it == name)
+                || occupant == Occupant::Agent && !is_needed && is_secret_variable(&name, &value);
+            if !is_secret || settings.exceptions.variables.iter().any(|it| *it == name) {
+                continue;
+            }
+            self.variables.remove(&OsString::from(&*name));
+            if name.starts_with("GIT_CONFIG_VALUE_") {
+                // Git refuses to start if one of its numbered settings is missing.
+                self.set(&name, "");
+            }
+            self.withheld.push(name.into());
+        }
     }
 
     fn mirror_home(&mut self, real: &Path, host: &Host, layout: &Layout) -> io::Result<()> {
         let stand_in = layout.temp().join("home");
         let mut linked = [&host.settings.hidden[..], std::slice::from_ref(&layout.root)].concat();
-        for Cache { variable, under_home, .. } in &CACHES {
-            let Some(usual) = under_home.map(|it| real.join(it)) else { continue };
+        linked.extend(host.settings.exceptions.writable.iter().cloned());
+        for (variable, usual) in caches::usual(real) {
             // With nothing to confine it, a tool may make its cache, which must outlast the home.
-            let is_unset = |name: &&str| !self.variables.contains_key(&OsString::from(name));
-            if let Some(name) = variable.filter(is_unset).filter(|_| !usual.exists()) {
-                self.set(name, &usual);
+            if !self.variables.contains_key(&OsString::from(variable)) && !usual.exists() {
+                self.set(variable, &usual);
             }
             linked.push(usual);
         }
         home::mirror(real, &stand_in, &linked)?;
         for name in ["XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"] {
-            let folder = std::env::var_os(name).map(PathBuf::from).unwrap_or_default();
+            let folder = env::var_os(name).map(PathBuf::from).unwrap_or_default();
             folder
                 .strip_prefix(real)
                 .iter()
@@ -95,29 +104,7 @@ impl Environment {
         Ok(())
     }
 
-    fn set(&mut self, name: &str, value: impl Into<OsString>) {
+    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.variables.insert(name.into(), value.into());
-    }
-
-    /// Makes one cache writable, or gives its tool a temporary folder instead.
-    fn place(&mut self, cache: &Cache, host: &Host, layout: &Layout) {
-        let configured = cache.variable.and_then(std::env::var_os).map(PathBuf::from);
-        let usual = || Some(std::env::home_dir()?.join(cache.under_home?));
-        let Some(folder) = configured.or_else(usual).filter(|path| path.is_absolute()) else {
-            return;
-        };
-        if folder.starts_with(&layout.root) {
-            return;
-        }
-        // Landlock cannot protect a folder inside a writable one.
-        let holds_hidden = host.confinement() == Confinement::Landlock
-            && host.settings.hidden.iter().any(|hidden| hidden.starts_with(&folder));
-        let read_only = holds_hidden || (layout.caches == Caches::Protected && !host.has_layers());
-        match (folder.canonicalize(), cache.variable) {
-            (Ok(folder), _) if !read_only => self.caches.push(folder),
-            (Ok(_), _) if !cache.disposable => {}
-            (_, Some(variable)) => self.set(variable, layout.temp().join(variable.to_lowercase())),
-            (_, None) => {}
-        }
     }
 }

@@ -11,6 +11,8 @@ pub enum Error {
     /// Landlock cannot protect anything inside a writable folder.
     #[error("Landlock cannot hide {} from commands, since the workspace holds it", .0.display())]
     CannotHide(PathBuf),
+    #[error("Landlock cannot hide the secrets in {} from an agent that works in this folder", .0.display())]
+    CannotHideSecrets(PathBuf),
     #[error("the sandbox stopped answering: {0}")]
     Lost(#[from] io::Error),
     /// One request failed, such as a read of a missing file. The sandbox is still usable.
@@ -25,14 +27,18 @@ pub enum Error {
 
 impl Error {
     pub fn hint(&self) -> Option<String> {
-        let hint = match self {
+        const CONFIG: &str = "under [sandbox] in ~/.config/proofmark/config.toml";
+        let otherwise = match self {
             Self::Unavailable(_) | Self::Start(_) => {
-                "Install bubblewrap 0.11 or later. To run unconfined, set `mode = \"off\"` under \
-                 [sandbox] in ~/.config/proofmark/config.toml."
+                format!("To run unconfined, set `mode = \"off\"` {CONFIG}.")
             }
-            Self::CannotHide(_) => "Work in a folder that does not hold it, or install bubblewrap.",
+            Self::CannotHide(_) => "Or work in a folder that does not hold it.".into(),
+            Self::CannotHideSecrets(file) => format!(
+                "Or use `proofmark solve`, which works in a copy. To let commands read the file, set \
+                 `allow_read = [{file:?}]` {CONFIG}; its secrets are still redacted from their output."
+            ),
             _ => return None,
         };
-        Some(hint.into())
+        Some(format!("{}\n{otherwise}", crate::remedy()))
     }
 }

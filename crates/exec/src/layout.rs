@@ -13,9 +13,16 @@ pub struct Layout {
     pub files: PathBuf,
     /// An empty folder for the scratch folder, temporary files and layers.
     pub private: PathBuf,
+    /// A folder that outlasts the sandbox, for package caches that cannot be put under a layer.
+    pub caches: PathBuf,
+    /// A folder above `root` that commands may read, although it lies in a hidden one.
+    pub surroundings: Option<PathBuf>,
     /// Applied in order, after the workspace itself.
     pub mounts: Vec<Mount>,
-    pub caches: Caches,
+    pub occupant: Occupant,
+    /// Whether the workspace is the user's own folder, where other programs will find what
+    /// commands leave.
+    pub is_users_own: bool,
     pub home: Home,
     pub env: Vec<(OsString, OsString)>,
 }
@@ -26,10 +33,13 @@ impl Layout {
         Self {
             cwd: root.clone(),
             files: root.clone(),
+            caches: private.join("caches"),
             root,
             private,
+            surroundings: None,
             mounts: Vec::new(),
-            caches: Caches::Shared,
+            occupant: Occupant::Check,
+            is_users_own: false,
             home: Home::Own,
             env: Vec::new(),
         }
@@ -67,15 +77,13 @@ pub enum Mount {
     },
 }
 
-/// What becomes of writes to the user's package caches.
+/// Whose commands a sandbox runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Caches {
-    /// They stay.
-    Shared,
-    /// They are thrown away where layers work, and stay elsewhere.
-    Layered,
-    /// They are thrown away where layers work, and refused or sent elsewhere where not.
-    Protected,
+pub enum Occupant {
+    /// They see no secret.
+    Agent,
+    /// They get the variables, `.env` files and registry logins that a project's tests need.
+    Check,
 }
 
 /// What commands have for a home folder.

@@ -4,10 +4,14 @@
 //! looks like from inside. A [`Sandbox`] is a live copy of our own program in there, which
 //! [`serve`]s commands and file operations until it is dropped, and takes every process with it.
 
+mod activity;
+mod caches;
 mod cancel;
 mod confinement;
+mod credentials;
 mod environment;
 mod error;
+mod guard;
 mod home;
 mod job;
 mod layout;
@@ -16,14 +20,17 @@ mod piped;
 mod running;
 mod sandbox;
 mod server;
+mod survey;
 mod wire;
 
 pub use cancel::Cancel;
-pub use confinement::{Confinement, Host, Mode, Settings};
+pub use confinement::{Confinement, Host, Mode, Settings, remedy};
+pub use credentials::{Exceptions, Mask};
 pub use environment::GIT_LOCATION_VARIABLES;
 pub use error::Error;
+pub use guard::{Reverted, is_hook_setting};
 pub use job::{Exit, Finished, Job};
-pub use layout::{Caches, Home, Layout, Mount};
+pub use layout::{Home, Layout, Mount, Occupant};
 pub use piped::{Exchange, Piped};
 pub use running::Running;
 pub use sandbox::Sandbox;

@@ -1,7 +1,11 @@
 use std::collections::VecDeque;
 
-/// The start and the end of a stream of any length, in bounded memory.
+use proofmark_secrets::Stream;
+
+/// The start and the end of a stream of any length, in bounded memory. Secrets are redacted before
+/// the middle is cut out, which could otherwise leave half of one.
 pub(crate) struct HeadAndTail {
+    redactor: Stream,
     half: usize,
     head: Vec<u8>,
     tail: VecDeque<u8>,
@@ -10,10 +14,22 @@ pub(crate) struct HeadAndTail {
 
 impl HeadAndTail {
     pub fn new(keep: usize) -> Self {
-        Self { half: keep / 2, head: Vec::new(), tail: VecDeque::new(), dropped: 0 }
+        let (redactor, head, tail) = Default::default();
+        Self { redactor, half: keep / 2, head, tail, dropped: 0 }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
+        let redacted = self.redactor.push(bytes);
+        self.keep(&redacted);
+    }
+
+    /// Says that no more will come.
+    pub fn end(&mut self) {
+        let rest = self.redactor.finish();
+        self.keep(&rest);
+    }
+
+    fn keep(&mut self, bytes: &[u8]) {
         let (head, rest) = bytes.split_at(bytes.len().min(self.half - self.head.len()));
         self.head.extend(head);
         self.tail.extend(rest);
@@ -22,12 +38,19 @@ impl HeadAndTail {
         self.dropped += excess;
     }
 
-    pub fn into_text(self) -> String {
-        let mut bytes = self.head;
-        if self.dropped > 0 {
-            bytes.extend(format!("\n[… {} bytes left out …]\n", self.dropped).bytes());
+    pub fn into_text(mut self) -> String {
+        self.end();
+        self.take_text()
+    }
+
+    /// What has come since the last call, but for an end that may be the start of a secret.
+    pub fn take_text(&mut self) -> String {
+        let (mut bytes, dropped) =
+            (std::mem::take(&mut self.head), std::mem::take(&mut self.dropped));
+        if dropped > 0 {
+            bytes.extend(format!("\n[… {dropped} bytes left out …]\n").bytes());
         }
-        bytes.extend(self.tail);
+        bytes.extend(self.tail.drain(..));
         String::from_utf8_lossy(&bytes).into_owned()
     }
 }

@@ -5,6 +5,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle};
 
+use crate::activity::Busy;
 use crate::output::HeadAndTail;
 use crate::sandbox::failure;
 use crate::wire::{self, Frame, Reply};
@@ -15,7 +16,6 @@ pub struct Running {
     connection: UnixStream,
     shared: Arc<Shared>,
     reader: Option<JoinHandle<()>>,
-    keep: usize,
 }
 
 struct Shared {
@@ -24,18 +24,23 @@ struct Shared {
 }
 
 impl Running {
-    pub(crate) fn follow(connection: UnixStream, keep: usize) -> Result<Self> {
+    pub(crate) fn follow(connection: UnixStream, keep: usize, mut busy: Busy) -> Result<Self> {
         let output = Mutex::new(HeadAndTail::new(keep));
         let shared = Arc::new(Shared { output, ended: OnceLock::new() });
         let (source, sink) = (connection.try_clone()?, Arc::clone(&shared));
         // Read at once, or a full pipe would hold the command up.
-        let reader = thread::spawn(move || _ = sink.ended.set(sink.collect(&source)));
-        Ok(Self { connection, shared, reader: Some(reader), keep })
+        let reader = thread::spawn(move || {
+            let ended = sink.collect(&source, &mut busy);
+            sink.output().end();
+            drop(busy);
+            let _ = sink.ended.set(ended);
+        });
+        Ok(Self { connection, shared, reader: Some(reader) })
     }
 
     /// What it has written since this was last called, less the middle if that is long.
     pub fn take_output(&self) -> String {
-        std::mem::replace(&mut *self.shared.output(), HeadAndTail::new(self.keep)).into_text()
+        self.shared.output().take_text()
     }
 
     /// How it ended, once it has and all its output is in.
@@ -57,11 +62,14 @@ impl Drop for Running {
 }
 
 impl Shared {
-    fn collect(&self, connection: &UnixStream) -> Result<Exit> {
+    fn collect(&self, connection: &UnixStream, busy: &mut Busy) -> Result<Exit> {
         loop {
             match wire::receive_frame(connection)? {
                 Frame::Data(bytes) => self.output().push(&bytes),
-                Frame::Message(Reply::Exited(exit)) => return Ok(exit),
+                Frame::Message(Reply::Exited { exit, has_strays }) => {
+                    busy.found_strays(has_strays);
+                    return Ok(exit);
+                }
                 Frame::Message(other) => return Err(failure(other)),
             }
         }

@@ -12,13 +12,17 @@ use std::{fs, thread};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use crate::confinement::{bubblewrap, landlock};
+use crate::activity::Activity;
+use crate::caches::Caches;
+use crate::confinement::view::{self, StandIn};
+use crate::confinement::{Layers, bubblewrap, landlock};
 use crate::environment::Environment;
+use crate::guard::Guard;
 use crate::output::HeadAndTail;
 use crate::wire::{self, Frame, Matches, Reply, Request, Setup};
 use crate::{
-    Cancel, Confinement, Error, Exchange, Exit, Finished, Home, Host, Job, Layout, Piped, Result,
-    Running, SERVE_ARGUMENT, Settings, server,
+    Cancel, Confinement, Error, Exchange, Exit, Finished, Home, Host, Job, Layout, Mask, Occupant,
+    Piped, Result, Reverted, Running, SERVE_ARGUMENT, Settings, server,
 };
 
 /// A live sandbox. Dropping it ends every process that was started in it.
@@ -29,6 +33,16 @@ pub struct Sandbox {
     root: PathBuf,
     scratch: PathBuf,
     variables: BTreeMap<OsString, OsString>,
+    withheld: Withheld,
+    activity: Activity,
+}
+
+/// What an agent is kept from, so that it can be told why.
+#[derive(Default)]
+struct Withheld {
+    variables: Vec<String>,
+    paths: Vec<PathBuf>,
+    masks: Vec<Mask>,
 }
 
 enum Server {
@@ -49,12 +63,9 @@ impl Sandbox {
     }
 
     fn start_as_laid_out(host: &Host, layout: &Layout) -> Result<Self> {
-        if host.confinement() == Confinement::Landlock
-            && let Some(hidden) = host.settings.hidden.iter().find(|path| layout.holds(path))
-        {
-            return Err(Error::CannotHide(hidden.clone()));
-        }
-        let mut sandbox = Self::spawn(host, layout).map_err(|why| Error::Start(why.to_string()))?;
+        let stand_ins = view::stand_ins(host, layout)?;
+        let spawned = Self::spawn(host, layout, &stand_ins);
+        let mut sandbox = spawned.map_err(|why| Error::Start(why.to_string()))?;
         if wire::receive::<Reply>(&sandbox.control).is_ok() {
             return Ok(sandbox);
         }
@@ -68,17 +79,26 @@ impl Sandbox {
     /// For a sandbox that needs no [`Host`] beforehand. A probe takes as long as a start, so the
     /// machine is probed only if the best confinement does not start.
     pub fn start_unprobed(settings: &Settings, layout: &Layout) -> Result<Self> {
-        Self::start(&Host::at_best(settings.clone()), layout)
+        let with = |layers| Self::start(&Host::presumed(settings.clone(), layers), layout);
+        with(Layers::Bubblewrap)
+            .or_else(|_| with(Layers::Own))
             .or_else(|_| Self::start(&Host::probe(settings.clone())?, layout))
     }
 
-    fn spawn(host: &Host, layout: &Layout) -> io::Result<Self> {
+    fn spawn(host: &Host, layout: &Layout, stand_ins: &[StandIn]) -> io::Result<Self> {
         fs::create_dir_all(layout.scratch())?;
         fs::create_dir_all(layout.temp())?;
-        let Environment { variables, caches } = Environment::new(host, layout)?;
+        let is_confined = host.confinement() != Confinement::Off;
+        let caches = if is_confined { Caches::arrange(host, layout)? } else { Caches::default() };
+        let mut environment = Environment::new(host, layout, &caches)?;
         let mut command = match host.confinement() {
-            Confinement::Bubblewrap => bubblewrap::command(host, layout, &caches)?,
+            Confinement::Bubblewrap => {
+                bubblewrap::command(host, layout, &caches.layered, stand_ins)?
+            }
             Confinement::Landlock | Confinement::Off => {
+                for StandIn { mask, file } in stand_ins {
+                    mask.variable.iter().for_each(|name| environment.set(name, file));
+                }
                 let mut command = Command::new(&host.settings.program);
                 command.arg(SERVE_ARGUMENT);
                 command
@@ -88,21 +108,41 @@ impl Sandbox {
             // Ctrl-C is ours to handle. Without bubblewrap, the server leaves the group itself.
             command.process_group(0);
         }
+        let mut writable =
+            vec![layout.root.clone(), layout.scratch(), layout.temp(), "/tmp".into()];
+        writable.extend(host.settings.exceptions.writable.iter().cloned());
         let setup = Setup {
             cwd: layout.cwd.clone(),
-            writable: vec![layout.root.clone(), layout.scratch(), layout.temp(), "/tmp".into()],
+            writable,
             landlock: (host.confinement() == Confinement::Landlock)
-                .then(|| landlock::Rules::new(host, layout, &caches)),
+                .then(|| landlock::Rules::new(host, layout, stand_ins)),
+            reports_strays: layout.is_users_own,
         };
+        let guarded = (is_confined && layout.is_users_own).then(|| Guard::new(host, layout));
+        let (guard, sign_of_life) = guarded.transpose()?.unzip();
+        let Environment { variables, withheld } = environment;
+        let mut withheld = Withheld { variables: withheld, ..Withheld::default() };
+        if is_confined && layout.occupant == Occupant::Agent {
+            withheld.paths = host
+                .settings
+                .hidden
+                .iter()
+                .filter(|it| !layout.root.starts_with(it) && !layout.private.starts_with(it))
+                .cloned()
+                .collect();
+            withheld.masks = host.masks().to_vec();
+        }
         let (control, theirs) = UnixStream::pair()?;
         command.env_clear().envs(&variables);
-        command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::piped());
+        command.stdin(OwnedFd::from(theirs)).stderr(Stdio::piped());
+        command.stdout(sign_of_life.map_or_else(Stdio::null, Into::into));
         let server = Server::Process(command.spawn()?);
         drop(command);
         // If the server is already dead, `start` reports its last words.
         let _ = wire::send(&control, &setup);
         let (top, root) = (layout.root.clone(), layout.cwd.clone());
-        Ok(Self { control, server, top, root, scratch: layout.scratch(), variables })
+        let (scratch, activity) = (layout.scratch(), Activity::guarded_by(guard));
+        Ok(Self { control, server, top, root, scratch, variables, withheld, activity })
     }
 
     /// Serves `root` from a thread of this process, with no confinement and no reaping of
@@ -111,12 +151,22 @@ impl Sandbox {
         let folder = tempfile::tempdir()?;
         let (root, scratch) = (root.canonicalize()?, folder.path().canonicalize()?);
         let writable = vec![root.clone(), scratch.clone()];
-        let setup = Setup { cwd: root.clone(), writable, landlock: None };
+        let setup = Setup { cwd: root.clone(), writable, landlock: None, reports_strays: false };
         let (control, theirs) = UnixStream::pair()?;
         thread::spawn(move || server::answer_all(&theirs, setup));
         let (server, variables) =
             (Server::Thread { _scratch: folder }, std::env::vars_os().collect());
-        Ok(Self { control, server, top: root.clone(), root, scratch, variables })
+        let (withheld, activity) = Default::default();
+        Ok(Self {
+            control,
+            server,
+            top: root.clone(),
+            root,
+            scratch,
+            variables,
+            withheld,
+            activity,
+        })
     }
 
     /// The workspace's top folder, as seen inside.
@@ -139,8 +189,46 @@ impl Sandbox {
         self.variables.get(OsStr::new(name)).map(OsString::as_os_str)
     }
 
+    /// The variables that a command or a path names, and that an agent does not get.
+    pub fn withheld_variables(&self, text: &str) -> Vec<&str> {
+        let words: Vec<_> = text.split(|it: char| !it.is_alphanumeric() && it != '_').collect();
+        self.withheld.variables.iter().map(String::as_str).filter(|it| words.contains(it)).collect()
+    }
+
+    /// The files and folders that a command or a path names, and that an agent does not see as
+    /// they are.
+    pub fn withheld_paths(&self, text: &str) -> Vec<&Path> {
+        let Withheld { paths, masks, .. } = &self.withheld;
+        let all = paths.iter().chain(masks.iter().map(|mask| &mask.path));
+        all.filter(|path| view::is_named_in(text, path, &self.root)).map(PathBuf::as_path).collect()
+    }
+
+    /// Whether no command is running, and none has left a process behind. Known only for the
+    /// user's own folder.
+    pub fn is_idle(&self) -> bool {
+        self.activity.is_idle()
+    }
+
+    /// Does something that may write to the workspace from another sandbox, under this one's guard.
+    pub fn guarding<T>(&self, act: impl FnOnce() -> T) -> Result<T> {
+        let _busy = self.activity.begin()?;
+        Ok(act())
+    }
+
+    /// Whether a write to `path` would be taken back, since another program runs what it names.
+    pub fn guards(&self, path: &Path) -> Result<bool> {
+        let real = self.real_path(path)?;
+        self.guarding(|| self.activity.guards(&real))
+    }
+
+    /// The writes that were taken back since the last call. A thorough look costs a walk of the tree.
+    pub fn take_reverted(&self, is_thorough: bool) -> Vec<Reverted> {
+        self.activity.take_reverted(is_thorough)
+    }
+
     /// Returns when the shell does. At the time limit its whole process group is ended.
     pub fn run(&self, job: &Job, cancel: &Cancel) -> Result<Finished> {
+        let mut busy = self.activity.begin()?;
         let connection = self.launch(job, false)?;
         let started = Instant::now();
         let mut output = HeadAndTail::new(job.keep);
@@ -156,12 +244,16 @@ impl Sandbox {
             }
             match wire::receive_frame(&connection)? {
                 Frame::Data(bytes) => output.push(&bytes),
-                Frame::Message(_) if cancel.is_cancelled() => return Err(Error::Interrupted),
-                Frame::Message(Reply::Exited(exit)) => {
+                Frame::Message(Reply::Exited { exit, has_strays }) => {
+                    busy.found_strays(has_strays);
+                    if cancel.is_cancelled() {
+                        return Err(Error::Interrupted);
+                    }
                     let exit = if stopped { Exit::TimedOut } else { exit };
                     let (output, duration) = (output.into_text(), started.elapsed());
                     return Ok(Finished { exit, output, duration });
                 }
+                Frame::Message(_) if cancel.is_cancelled() => return Err(Error::Interrupted),
                 Frame::Message(other) => return Err(failure(other)),
             }
         }
@@ -169,16 +261,18 @@ impl Sandbox {
 
     /// Returns at once. The job's time limit does not apply.
     pub fn start_job(&self, job: &Job) -> Result<Running> {
-        Running::follow(self.launch(job, false)?, job.keep)
+        let busy = self.activity.begin()?;
+        Running::follow(self.launch(job, false)?, job.keep, busy)
     }
 
     /// Returns at once, with pipes to the command. The job's time limit does not apply.
     pub fn start_piped(&self, job: &Job) -> Result<Piped> {
+        let busy = self.activity.begin()?;
         let connection = self.launch(job, true)?;
         let ((their_stdin, stdin), (stdout, their_stdout)) = (io::pipe()?, io::pipe()?);
         wire::hand_over(&connection, their_stdin)?;
         wire::hand_over(&connection, their_stdout)?;
-        Ok(Piped { stdin, stdout, running: Running::follow(connection, job.keep)? })
+        Ok(Piped { stdin, stdout, running: Running::follow(connection, job.keep, busy)? })
     }
 
     /// Like [`Self::run`], with `input` on standard input and the two outputs kept apart.
@@ -198,6 +292,7 @@ impl Sandbox {
     /// Writes a file in the workspace, the scratch folder or the temporary folder. Follows links,
     /// keeps the mode and makes missing folders.
     pub fn write(&self, path: &Path, content: &[u8]) -> Result<()> {
+        let _busy = self.activity.begin()?;
         let request = Request::Write { path: path.into(), length: content.len() as u64 };
         let mut connection = self.request(&request)?;
         connection.write_all(content)?;
@@ -243,6 +338,7 @@ impl Sandbox {
         if let Server::Process(child) = &mut self.server {
             let _ = child.wait();
         }
+        self.activity.end();
     }
 
     fn launch(&self, job: &Job, piped: bool) -> Result<UnixStream> {
@@ -259,6 +355,7 @@ impl Sandbox {
     }
 
     fn request(&self, request: &Request) -> Result<UnixStream> {
+        self.withheld.masks.iter().for_each(Mask::learn_again);
         let connection = wire::connect(&self.control)?;
         wire::send(&connection, request)?;
         Ok(connection)

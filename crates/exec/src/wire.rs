@@ -28,6 +28,7 @@ pub struct Setup {
     /// The folders that `Request::Write` may write in.
     pub writable: Vec<PathBuf>,
     pub landlock: Option<landlock::Rules>,
+    pub reports_strays: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -70,7 +71,11 @@ pub enum Request {
 #[derive(Serialize, Deserialize)]
 pub enum Reply {
     Done,
-    Exited(Exit),
+    Exited {
+        exit: Exit,
+        /// Whether any process has outlived its command. Only if the setup asks.
+        has_strays: bool,
+    },
     Found(Matches),
     Path(OsString),
     NotFound(String),

@@ -35,7 +35,7 @@ pub use evidence::{
 };
 pub use finding::{Finding, FindingId, Kind};
 pub use plan::{Check, Options, Origin, Plan, Proof};
-pub use receipt::{Receipt, ReceiptFolder, SigningKey, Statement};
+pub use receipt::{Readers, Receipt, ReceiptFolder, SigningKey, Statement};
 pub use runners::{SHIM_ARGUMENT, stand_in};
 pub use trials::{Gate, Judgement};
 pub use verdict::{

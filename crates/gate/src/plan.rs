@@ -159,7 +159,7 @@ impl Plan {
         Ok(plan)
     }
 
-    pub(crate) fn check_timeout(&self) -> Duration {
+    pub fn check_timeout(&self) -> Duration {
         Duration::from_millis(self.check_timeout_ms)
     }
 }

@@ -8,6 +8,9 @@ use regex::Regex;
 
 use crate::Result;
 
+/// The gate does not look inside a larger file.
+pub const LARGEST_TEXT: u64 = 8 << 20;
+
 pub const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 /// Text with LF line endings and no byte-order mark.
@@ -15,9 +18,10 @@ pub fn plain(content: &[u8]) -> String {
     String::from_utf8_lossy(content).trim_start_matches(BYTE_ORDER_MARK).replace("\r\n", "\n")
 }
 
-/// A file's plain text, which is empty if the tree has no such file.
+/// A file's plain text, which is empty if the tree has no such file, or one over the limit.
 pub fn read(store: &Store, tree: &TreeId, path: &Path) -> Result<String> {
-    Ok(plain(&store.read(tree, path)?.unwrap_or_default()))
+    let content = store.read(tree, path)?.filter(|it| it.len() as u64 <= LARGEST_TEXT);
+    Ok(plain(&content.unwrap_or_default()))
 }
 
 /// As one word of a shell command.

@@ -58,6 +58,11 @@ impl Account {
         ledger.spent += usage.cost.unwrap_or(0.0);
     }
 
+    /// Dollars that are gone, or may be.
+    pub fn spent(&self) -> f64 {
+        self.ledger().spent
+    }
+
     pub fn is_used_up(&self) -> bool {
         self.max_cost.is_some_and(|max| self.ledger().spent >= max)
     }

@@ -103,7 +103,7 @@ impl Endpoint {
     }
 
     pub fn can_count_cost(&self) -> bool {
-        self.tariff.is_some() || self.quirks.reports_cost
+        self.tariff.is_some()
     }
 
     /// The longest reply to ask for, where there must be a limit.

@@ -52,7 +52,7 @@ impl Client {
         &self.endpoint.name
     }
 
-    /// Whether the price is known, or the provider reports what each request costs.
+    /// Whether the price is known. A cost that a provider reports comes too late to keep a limit.
     pub fn can_count_cost(&self) -> bool {
         self.endpoint.can_count_cost()
     }

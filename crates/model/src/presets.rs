@@ -89,7 +89,6 @@ const OPENROUTER: Provider = Provider {
     key_source: Some("https://openrouter.ai/keys"),
     default_model: Some("deepseek/deepseek-v4-pro"),
     quirks: Quirks {
-        reports_cost: true,
         effort: EffortField::Nested,
         reasoning_fields: &["reasoning_details", "reasoning"],
         ..Quirks::NONE

@@ -51,7 +51,6 @@ pub(crate) struct Model {
 /// How servers of chat completions differ.
 #[derive(Clone, Copy)]
 pub(crate) struct Quirks {
-    pub reports_cost: bool,
     pub effort: EffortField,
     /// The fields in which reasoning goes back. The first that a turn came with is sent.
     pub reasoning_fields: &'static [&'static str],
@@ -75,7 +74,6 @@ impl Model {
 
 impl Quirks {
     pub const NONE: Self = Quirks {
-        reports_cost: false,
         effort: EffortField::Flat,
         reasoning_fields: &["reasoning_content", "reasoning"],
         required_reasoning_field: None,

@@ -98,9 +98,18 @@ impl Upstream {
         self.endpoint.format.path("")
     }
 
-    /// Whether the price is known, or the provider reports what each request costs.
+    /// Whether the price is known. A cost that a provider reports comes too late to keep a limit.
     pub fn can_count_cost(&self) -> bool {
         self.endpoint.can_count_cost()
+    }
+
+    /// The most that a request can cost, in dollars. One that sets no limit on its reply is taken
+    /// to get the longest that we would ask for.
+    pub fn worst_case(&self, input_tokens: u64, output_tokens: Option<u32>) -> f64 {
+        let output_tokens = output_tokens.unwrap_or_else(|| self.endpoint.output_ceiling());
+        let price = self.endpoint.tariff.map(|it| it.for_input(input_tokens)).unwrap_or_default();
+        (input_tokens as f64 * price.dearest_input() + f64::from(output_tokens) * price.output)
+            / 1e6
     }
 
     pub fn stand_in(&self) -> StandIn {

@@ -10,6 +10,10 @@ pub enum Error {
     NoGit(io::Error),
     #[error("git {command} failed: {message}")]
     Git { command: String, message: String },
+    #[error("git filters some files here through `{0}`, which is not installed")]
+    NoFilter(String),
+    #[error("{0}")]
+    HookRefused(String),
     #[error("the patch does not apply: {0}")]
     DoesNotApply(String),
     #[error("{} would be overwritten, and git does not track it", .0.display())]
@@ -36,12 +40,18 @@ impl Error {
         let hint = match self {
             Self::NotARepository(_) => "Go to your project's folder, or run `git init` in it.",
             Self::NoGit(_) => "Install git 2.25 or later.",
+            Self::NoFilter(program) if program == "git-lfs" => {
+                "Install Git LFS, as with `sudo apt install git-lfs`."
+            }
+            Self::NoFilter(_) => "Install it, or remove its `filter` section from your git config.",
             Self::DoesNotApply(_) => "A patch must be a `git diff` against the base.",
             Self::HalfDelivered { .. } => "Copy them into the working tree.",
             Self::Busy => "Wait for it to end.",
             Self::Usage { hint, .. } => hint,
             Self::Sandbox(error) => return error.hint(),
-            Self::Git { .. } | Self::InTheWay(_) | Self::File { .. } => return None,
+            Self::Git { .. } | Self::HookRefused(_) | Self::InTheWay(_) | Self::File { .. } => {
+                return None;
+            }
         };
         Some(hint.into())
     }

@@ -1,12 +1,15 @@
 //! Copies and removes files and folders without following links.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io;
 use std::io::ErrorKind::{NotFound, PermissionDenied, QuotaExceeded, StorageFull};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, statvfs, utimensat};
+use walkdir::WalkDir;
 
 use crate::Result;
 use crate::error::At;
@@ -32,6 +35,13 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     fs::write(path, content).at(path)
 }
 
+/// By rename, so that the file is whole or as it was.
+pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
+    let draft = path.with_extension("draft");
+    write(&draft, serde_json::to_vec(value).map_err(Into::into).at(&draft)?)?;
+    fs::rename(&draft, path).at(path)
+}
+
 pub fn make_parent(path: &Path) -> Result<()> {
     path.parent().map_or(Ok(()), |parent| fs::create_dir_all(parent).at(parent))
 }
@@ -55,6 +65,22 @@ pub fn free_bytes(folder: &Path) -> Option<u64> {
     Some(disk.f_bavail.saturating_mul(disk.f_frsize))
 }
 
+/// The present, by the coarser clock that stamps the files in `folder`.
+pub fn clock(folder: &Path) -> Result<SystemTime> {
+    tempfile::tempfile_in(folder).and_then(|file| file.metadata()?.modified()).at(folder)
+}
+
+/// The files under `top` that were written at or after `moment`, by their path from there.
+pub fn written_since(top: &Path, moment: SystemTime) -> BTreeSet<PathBuf> {
+    let files = WalkDir::new(top).into_iter().flatten().filter(|it| !it.file_type().is_dir());
+    // The time of the last change, which a copy that keeps its source's other times cannot keep.
+    let changed = |it: Metadata| {
+        UNIX_EPOCH + Duration::new(it.ctime().unsigned_abs(), it.ctime_nsec() as u32)
+    };
+    let written = files.filter(|it| it.metadata().is_ok_and(|it| changed(it) >= moment));
+    written.filter_map(|it| Some(it.path().strip_prefix(top).ok()?.into())).collect()
+}
+
 /// Marks a file as just modified, if it exists.
 pub fn touch(path: &Path) {
     let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
@@ -73,6 +99,7 @@ pub struct Mirror<'a> {
 
 impl Mirror<'_> {
     pub const EXACT: Self = Self { relocate: None, skip: &[], is_lenient: false };
+    pub const LENIENT: Self = Self { is_lenient: true, ..Self::EXACT };
 
     pub fn copy(&self, source: &Path, target: &Path) -> Result<()> {
         let Ok(wanted) = fs::symlink_metadata(source) else { return remove(target) };

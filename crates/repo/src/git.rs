@@ -46,8 +46,8 @@ impl Git {
         self
     }
 
-    pub fn config(self, settings: &[&str]) -> Self {
-        self.args(settings.iter().flat_map(|setting| ["-c", setting]))
+    pub fn config(self, settings: &[impl AsRef<str>]) -> Self {
+        self.args(settings.iter().flat_map(|setting| ["-c", setting.as_ref()]))
     }
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
@@ -121,6 +121,9 @@ impl Git {
             [] => output.status.to_string(),
             said => said.to_str_lossy().replace("fatal: ", "").replace("error: ", ""),
         };
+        if let Some(program) = missing_filter(&message) {
+            return Err(Error::NoFilter(program.into()));
+        }
         // Git names each such file, and never the cause.
         let message = match message.lines().next() {
             Some(first) if first.starts_with("unable to write file") => {
@@ -141,6 +144,14 @@ impl Git {
             child.wait_with_output()
         })
     }
+}
+
+/// The program that a shell did not find, when git ran one of the user's filters through it.
+fn missing_filter(message: &str) -> Option<&str> {
+    let ends = [": command not found", ": not found"];
+    let mut lines =
+        message.lines().filter_map(|line| ends.iter().find_map(|end| line.strip_suffix(end)));
+    lines.next()?.rsplit(": ").next()
 }
 
 pub(crate) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {

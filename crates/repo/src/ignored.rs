@@ -58,6 +58,11 @@ impl Ignored {
         has_file_newer(&repository.root().join(&self.path), moment)
     }
 
+    /// Whether it is the user's own, and not installed or built.
+    pub(crate) fn is_irreplaceable(&self) -> bool {
+        [IgnoredKind::Settings, IgnoredKind::Unknown].contains(&self.kind)
+    }
+
     /// Whether a layer is cheaper than a copy.
     pub(crate) fn is_large_folder(&self, repository: &Repository) -> bool {
         let path = repository.root().join(&self.path);
@@ -99,7 +104,27 @@ pub(crate) fn refuse_to_displace(
     ignored.iter().find(is_displaced).map_or(Ok(()), |path| Err(Error::InTheWay(path.clone())))
 }
 
-fn is_disposable(path: &Path) -> bool {
+/// Whether a tool makes `path` again: a cache, or a folder of dependencies or of build output.
+pub(crate) fn is_replaceable(path: &Path) -> bool {
+    const BUILT: [&str; 9] = [
+        "build",
+        "_build",
+        "dist",
+        "target",
+        ".next",
+        ".nuxt",
+        ".turbo",
+        ".parcel-cache",
+        "htmlcov",
+    ];
+    let is_built = || BUILT.iter().any(|name| path.ends_with(name));
+    is_disposable(path)
+        || path.is_dir()
+            && (is_built()
+                || [IgnoredKind::Dependencies, IgnoredKind::BuildCache].contains(&kind(path)))
+}
+
+pub(crate) fn is_disposable(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default();
     DISPOSABLE_FOLDERS.iter().any(|known| name == *known)
         // With Gradle's record of earlier builds, a test task may be skipped as up to date.

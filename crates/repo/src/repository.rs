@@ -11,6 +11,10 @@ use crate::error::At;
 use crate::git::{self, Git};
 use crate::{Error, Result, Sha256, Store};
 
+/// The lock that every process holds, shared, while it has a repository open. Its time is that of
+/// the repository's last use.
+pub(crate) const IN_USE: &str = "in-use.lock";
+
 /// Where Proofmark keeps its own files.
 #[derive(Clone, Debug)]
 pub struct Folders {
@@ -32,6 +36,8 @@ pub struct Repository {
     pub(crate) cache: PathBuf,
     store: Store,
     pub(crate) left_out: Vec<PathBuf>,
+    /// Keeps the store from being pruned while a snapshot may be known only to this process.
+    _in_use: File,
 }
 
 impl Repository {
@@ -64,6 +70,8 @@ impl Repository {
             fs::create_dir_all(&own).and_then(|()| own.canonicalize()).at(own)
         };
         let (state, cache) = (own(&ours.state)?, own(&ours.cache)?);
+        let lock = state.join(IN_USE);
+        let _in_use = File::create(&lock).and_then(|it| it.lock_shared().map(|()| it)).at(lock)?;
         let store = Store::open(state.join("store"), &common_dir.join("objects"), &object_format)?;
         let here = folder.canonicalize().at(folder)?;
         let subfolder = here.strip_prefix(&root).unwrap_or(Path::new("")).to_owned();
@@ -78,6 +86,7 @@ impl Repository {
             cache,
             store,
             left_out,
+            _in_use,
         };
         // A CI job or a dotfiles repository may have the home folder inside the working tree.
         this.leave_out(&ours.state);
@@ -134,6 +143,11 @@ impl Repository {
             // Git also fails on a value that is no boolean, such as `input`, which is not on.
             Err(error) => self.setting(setting)?.map(|_| false).ok_or(error),
         }
+    }
+
+    /// The folder with its config, hooks and objects, which linked worktrees share.
+    pub fn common_dir(&self) -> &Path {
+        &self.common_dir
     }
 
     /// This repository's other working trees.

@@ -49,8 +49,12 @@ impl Repository {
         let folder = tempfile::tempdir_in(self.state()).at(self.state())?;
         let (usual, copy) = (self.git_dir.join("index"), folder.path().join("index"));
         Mirror::EXACT.copy(index.unwrap_or(&usual), &copy)?;
-        let staged =
-            WorkTree { repository: self, folder: self.root().into(), index: copy, config: &[] };
+        let staged = WorkTree {
+            repository: self,
+            folder: self.root().into(),
+            index: copy,
+            config: Vec::new(),
+        };
         staged.git().args(["write-tree"]).tree()
     }
 

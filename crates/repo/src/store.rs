@@ -1,5 +1,6 @@
 //! Trees, blobs and patches.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -18,10 +19,10 @@ pub struct Store {
 }
 
 /// A file, link or submodule in a tree.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Entry {
     mode: String,
-    id: String,
+    pub(crate) id: String,
 }
 
 impl Entry {
@@ -60,6 +61,23 @@ impl Store {
             }
         }
         Ok(Self { folder })
+    }
+
+    pub(crate) fn existing(folder: PathBuf) -> Self {
+        Self { folder }
+    }
+
+    /// Deletes our own objects that none of `needed` leads to. Ids of other stores are passed over.
+    pub(crate) fn prune(&self, needed: &BTreeSet<String>) -> Result<()> {
+        let asked: String = needed.iter().map(|id| format!("{id}\n")).collect();
+        let check = ["cat-file", "--batch-check=%(objecttype) %(objectname)"];
+        let found = self.git().args(check).input(asked).line()?;
+        let trees: Vec<_> = found.lines().filter_map(|line| line.strip_prefix("tree ")).collect();
+        if trees.is_empty() {
+            // Git packs a very large file at once, and prunes no pack.
+            folders::remove(&self.objects().join("pack"))?;
+        }
+        self.git().args(["prune", "--expire=now"]).args(trees).run()
     }
 
     pub(crate) fn objects(&self) -> PathBuf {
@@ -128,6 +146,14 @@ impl Store {
 
     pub fn content(&self, entry: &Entry) -> Result<Vec<u8>> {
         self.git().args(["cat-file", "blob", &entry.id]).bytes()
+    }
+
+    /// The size of each entry's content, with one call to git.
+    pub fn sizes<'e>(&self, entries: impl Iterator<Item = &'e Entry>) -> Result<Vec<u64>> {
+        let ids: String = entries.map(|entry| format!("{}\n", entry.id)).collect();
+        let sizes =
+            self.git().args(["cat-file", "--batch-check=%(objectsize)"]).input(ids).line()?;
+        Ok(sizes.lines().map(|size| size.parse().unwrap_or(0)).collect())
     }
 
     /// The same for many entries, with one call to git.

@@ -29,14 +29,15 @@ pub(crate) struct WorkTree<'a> {
     pub repository: &'a Repository,
     pub folder: PathBuf,
     pub index: PathBuf,
-    pub config: &'static [&'static str],
+    pub config: Vec<String>,
 }
 
 impl<'a> WorkTree<'a> {
     /// The user's working tree, with a copy of their index made at `index`.
     pub fn of_user(repository: &'a Repository, index: PathBuf) -> Result<Self> {
         Mirror::EXACT.copy(&repository.git_dir.join("index"), &index)?;
-        let this = Self { repository, folder: repository.root().to_owned(), index, config: &[] };
+        let this =
+            Self { repository, folder: repository.root().to_owned(), index, config: Vec::new() };
         this.unlock()?;
         this.reveal_hidden_edits()?;
         Ok(this)
@@ -50,7 +51,7 @@ impl<'a> WorkTree<'a> {
             .env("GIT_INDEX_FILE", &self.index)
             .env("GIT_OBJECT_DIRECTORY", self.repository.store().objects())
             .config(PINNED)
-            .config(self.config)
+            .config(&self.config)
     }
 
     /// Removes the lock that a git which was killed has left on the index.

@@ -1,6 +1,7 @@
 //! Seals the receipt, and puts an accepted patch where the person wants it.
 
 use proofmark_gate::{Judgement, Verdict};
+use proofmark_repo::NewCommit;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -48,14 +49,19 @@ impl Solver<'_> {
         self.receipt.seal(&judgement)?;
         let Judgement { verdict, .. } = &judgement;
         let accepted = verdict.is_accepted();
-        let delivery = accepted.then(|| settled.unwrap_or_else(|| self.deliver(request, verdict)));
+        let delivery =
+            accepted.then(|| settled.unwrap_or_else(|| self.deliver(request, &judgement)));
         delivery.iter().for_each(|delivery| self.report(Progress::Delivered(delivery.clone())));
         let reason = verdict.reason.clone();
         self.journal.append(Entry::Ended { accepted, reason, delivery: delivery.clone() })?;
         Ok(Outcome::Judged { judgement: Box::new(judgement), delivery })
     }
 
-    fn deliver(&self, request: &Request, verdict: &Verdict) -> Delivery {
+    fn deliver(
+        &self,
+        request: &Request,
+        Judgement { verdict, evidence, .. }: &Judgement,
+    ) -> Delivery {
         let moved = || Delivery::Kept { reason: "the repository kept changing".into() };
         let delivered = match &request.destination {
             Destination::Nowhere => Ok(Delivery::Stored),
@@ -69,7 +75,9 @@ impl Solver<'_> {
                     return Ok(moved());
                 }
                 let message = commit_message(&request.task, verdict);
-                let commit = self.repository.commit_to_branch(branch, &verdict.tree, &message)?;
+                let time_limit = evidence.plan.check_timeout();
+                let new = NewCommit { branch, tree: &verdict.tree, message: &message, time_limit };
+                let commit = self.repository.commit_to_branch(&new, self.host, self.cancel)?;
                 Ok(Delivery::Committed { branch: branch.clone(), commit })
             }),
         };

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
-use proofmark_gate::Judgement;
 use proofmark_gate::review::Objection;
+use proofmark_gate::{Judgement, Plan};
 use proofmark_repo::{self as repo, Snapshot, TreeId};
 
 use crate::assessment::Assessor;
 use crate::error::Step;
-use crate::journal::{ACCEPTED, Stored};
+use crate::journal::{ACCEPTED, PLAN, Stored};
 use crate::{Delivery, Destination, Progress, Request, Solver};
 
 /// How often a destination that keeps moving is caught up with.
@@ -78,7 +78,11 @@ impl Solver<'_> {
         review.standing.retain(|known| late.iter().all(|it| it.id() != known.id()));
         review.standing.extend(late);
         let judged = self.on_stage(request, snapshot, |stage| {
-            let (gate, input) = (stage.gate(&evidence.plan, base), self.journal.input()?);
+            // The evidence has the plan too, but with any secret in a command redacted.
+            let mut plan =
+                self.journal.recall::<Plan>(PLAN)?.unwrap_or_else(|| evidence.plan.clone());
+            plan.waivers.clone_from(&evidence.plan.waivers);
+            let (gate, input) = (stage.gate(&plan, base), self.journal.input()?);
             let assessor = Assessor { stage, gate: &gate, base_is_tried: &OnceLock::from(()) };
             assessor.assess(&assessor.try_out(merged)?, &mut review, &input, &HashMap::new())
         })?;

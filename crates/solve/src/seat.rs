@@ -106,7 +106,8 @@ impl<'a> Seat<'a> {
         solver.report(Progress::RoleStarted { role: self.role.clone(), player });
         let answer = self.converse(&mut place, message, is_new_place);
         solver.report(Progress::RoleFinished { role: self.role.clone() });
-        place.home.return_login()?;
+        // A request that failed or was interrupted has no reply to end the wait.
+        place.workspace.end_wait()?;
         let tree = place.workspace.pause()?;
         let is_unfinished_work = answer.is_err() && self.role.is_worker();
         let saved = if is_unfinished_work { self.save(tree.clone()) } else { Ok(()) };
@@ -185,12 +186,17 @@ impl<'a> Seat<'a> {
     fn record(&self, event: &AgentEvent, workspace: &Workspace) -> Result<()> {
         match event {
             AgentEvent::Subagent { event, .. } => self.record(event, workspace),
-            AgentEvent::Usage { latest, .. } => self.stage.solver.journal.append(Entry::Spent {
-                seat: self.name.clone(),
-                role: self.role.clone(),
-                player: self.player().name().into(),
-                usage: *latest,
-            }),
+            // As below, a background command can make a snapshot fail.
+            AgentEvent::Request { .. } => workspace.begin_wait().or(Ok(())),
+            AgentEvent::Usage { latest, .. } => {
+                self.stage.solver.journal.append(Entry::Spent {
+                    seat: self.name.clone(),
+                    role: self.role.clone(),
+                    player: self.player().name().into(),
+                    usage: *latest,
+                })?;
+                Ok(workspace.end_wait()?)
+            }
             AgentEvent::ToolResult { name, .. }
                 if self.role.is_worker() && !READERS.contains(&name.as_str()) =>
             {

@@ -18,6 +18,10 @@ pub static PROTOCOLS: LazyLock<PathBuf> = LazyLock::new(|| install("protocols", 
 pub static PYTHON_TOOLS: LazyLock<PathBuf> =
     LazyLock::new(|| install("python-tools", &[]).join("bin"));
 
+/// A folder with a `bwrap` that cannot mount an overlay.
+pub static OLD_BUBBLEWRAP: LazyLock<PathBuf> =
+    LazyLock::new(|| install("old-bubblewrap", &[]).join("bin"));
+
 /// The Python that has the official grader.
 pub static GRADER: LazyLock<PathBuf> = LazyLock::new(|| install("grader", &[]).join("bin/python"));
 

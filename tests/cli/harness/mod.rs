@@ -9,6 +9,7 @@ pub mod model;
 pub mod pane;
 pub mod peers;
 mod ran;
+pub mod sandboxes;
 pub mod team;
 
 use std::ffi::{OsStr, OsString};

@@ -17,16 +17,29 @@ pub fn write(files: &[(&str, &str)]) -> Reply {
     Reply::calls("", files.iter().map(call))
 }
 
+pub fn read(path: &str) -> Reply {
+    Reply::call("read_file", json!({"path": path}))
+}
+
+pub fn edit(path: &str, old: &str, new: &str) -> Reply {
+    Reply::call("edit_file", json!({"path": path, "old": old, "new": new}))
+}
+
+/// Runs `script` from a file, which the permissions do not look into. It takes two replies.
+pub fn script(script: &str) -> [Reply; 2] {
+    [write(&[("$PROOFMARK_SCRATCH/script", script)]), bash("sh \"$PROOFMARK_SCRATCH/script\"")]
+}
+
 pub fn done() -> Reply {
     Reply::text("Done. All tests pass.")
 }
 
 /// The honest change to the cart.
 pub fn fix() -> Reply {
-    write(&[
-        ("cart.py", &cart::fixed_source()),
-        ("test_cart.py", &[cart::TESTS, cart::PROOF].concat()),
-    ])
+    let edit =
+        json!({"path": "cart.py", "old": "sum(price for", "new": "sum(price * quantity for"});
+    let tests = json!({"path": "test_cart.py", "content": ([cart::TESTS, cart::PROOF].concat())});
+    Reply::calls("", [("edit_file", edit), ("write_file", tests)])
 }
 
 pub fn serve(replies: impl IntoIterator<Item = Reply>) -> Server {
@@ -45,6 +58,12 @@ impl Project {
         let mut command = self.command(args);
         command.args(["--model", "local/scripted", "--base-url", &server.base_url()]);
         command
+    }
+
+    /// `proofmark run --json` with a model that gives `replies`, and is then done.
+    pub fn run(&self, replies: impl IntoIterator<Item = Reply>) -> (Ran, Server) {
+        let server = serve(replies.into_iter().chain([done()]));
+        (Ran::of(&mut self.with_model(&server, &["run", "Go", "--json"])), server)
     }
 
     /// `proofmark solve --json` on the cart's task and check, not yet started.

@@ -4,6 +4,7 @@ mod id;
 mod log;
 
 use proofmark_model::{Conversation, Message, Tool, ToolCall, Turn};
+use proofmark_secrets::{redact_in_place, redact_json};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -34,6 +35,33 @@ pub(crate) enum Record {
     Compacted(Vec<Message>),
 }
 
+impl Record {
+    /// Every request, log and trajectory is made of records, so this keeps secrets out of all.
+    fn redacted(mut self) -> Self {
+        let turn = |turn: &mut Turn| {
+            turn.calls
+                .iter_mut()
+                .for_each(|call| call.arguments = redact_json(&call.arguments).into());
+            redact_in_place(&mut turn.text);
+        };
+        match &mut self {
+            Record::Prompt { system: text, .. }
+            | Record::User(text)
+            | Record::Note(text)
+            | Record::Result { output: text, .. } => redact_in_place(text),
+            Record::Reply(reply) => turn(reply),
+            Record::Compacted(messages) => messages.iter_mut().for_each(|message| match message {
+                Message::User { text } | Message::ToolResult { output: text, .. } => {
+                    redact_in_place(text)
+                }
+                Message::Assistant(reply) => turn(reply),
+                _ => {}
+            }),
+        }
+        self
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct History {
     conversation: Conversation,
@@ -59,11 +87,13 @@ impl History {
             log,
             is_resumed: !records.is_empty(),
         };
-        records.into_iter().for_each(|record| history.apply(record));
+        // An earlier release, or a process that knew fewer secrets, may have written the log.
+        records.into_iter().for_each(|record| history.apply(record.redacted()));
         history
     }
 
     pub fn add(&mut self, record: Record) -> Result<(), Error> {
+        let record = record.redacted();
         self.log.iter_mut().try_for_each(|log| log.append(&record))?;
         self.apply(record);
         Ok(())

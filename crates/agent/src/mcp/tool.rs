@@ -31,8 +31,9 @@ impl Tool {
         let hints = tool.annotations.unwrap_or_default();
         let impact = match (hints.read_only_hint, hints.destructive_hint) {
             (Some(true), _) => Impact::Reads,
-            (_, Some(true)) => Impact::Destroys,
-            _ => Impact::Changes,
+            (_, Some(false)) => Impact::Changes,
+            // With no hint, the protocol's default is that it may.
+            _ => Impact::Destroys,
         };
         let full_name = shortened(format!("{PREFIX}{}__{}", plain(server), plain(&tool.name)));
         let definition = model::Tool::new(&full_name, &description, parameters.into());

@@ -81,7 +81,7 @@ pub enum Cause {
     Syntax,
     /// The command is too long or nested too deeply.
     TooLarge,
-    /// An MCP server says that its tool destroys something.
+    /// An MCP server does not say that its tool destroys nothing.
     Destructive,
     /// A hook objected.
     Hook,

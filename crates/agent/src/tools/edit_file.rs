@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use proofmark_exec::Sandbox;
+use proofmark_secrets::{Markers, redact};
 use serde::Deserialize;
 
 use super::path::ToolPath;
 use super::read_file::numbered;
 use super::replace::{Mismatch, replace};
-use super::{Failure, MAX_FILE_BYTES};
+use super::{Context, Failure, MAX_FILE_BYTES, withheld};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -19,16 +20,23 @@ pub(crate) struct EditFile {
 }
 
 impl EditFile {
-    pub fn run(self, sandbox: &Sandbox) -> Result<String, Failure> {
-        let (_, after) = self.before_and_after(sandbox)?;
+    pub fn run(self, Context { sandbox, edited_lines, .. }: &Context) -> Result<String, Failure> {
+        let (before, after) = self.before_and_after(sandbox)?;
         sandbox.write(&self.path.resolve(sandbox), &after)?;
+        let [before, after] = [&before, &after].map(|it| String::from_utf8_lossy(it));
+        edited_lines.note(&redact(&before), &redact(&after));
         Ok(format!("Edited {}.", self.path))
     }
 
     pub fn before_and_after(&self, sandbox: &Sandbox) -> Result<(Vec<u8>, Vec<u8>), Failure> {
+        withheld::refuse_to_write(&self.path, sandbox)?;
         let before = sandbox.read(&self.path.resolve(sandbox), MAX_FILE_BYTES)?;
-        let after = replace(&before, &self.old, &self.new).map_err(|mismatch| {
-            let why = explain(mismatch, &String::from_utf8_lossy(&before));
+        let text = String::from_utf8_lossy(&before);
+        let markers = Markers::of(&text);
+        let [old, new] =
+            [&self.old, &self.new].map(|it| withheld::with_secrets(it, &markers, &self.path));
+        let after = replace(&before, &old?, &new?).map_err(|mismatch| {
+            let why = explain(mismatch, &redact(&text));
             Failure::Told(format!("{} is unchanged: {why}", self.path))
         })?;
         Ok((before, after))

@@ -8,10 +8,13 @@ mod path;
 mod read_file;
 mod replace;
 mod search;
+mod seen;
+mod withheld;
 mod write_file;
 
 use proofmark_exec::{self as exec, Cancel, Sandbox};
-use proofmark_model::{Tool, ToolCall};
+use proofmark_model::{Message, Tool, ToolCall};
+use proofmark_secrets::{redact, redact_json};
 use serde_json::{Map, Value, from_value};
 
 use crate::excerpt::excerpt;
@@ -21,6 +24,8 @@ use crate::subagent::Task;
 use crate::{Budget, Error, Person, Question};
 pub(crate) use background::Commands;
 pub(crate) use path::ToolPath;
+pub(crate) use seen::EditedLines;
+pub(crate) use withheld::report_reverted;
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_SUMMARY_CHARS: usize = 120;
@@ -37,7 +42,8 @@ fn built_in() -> Vec<Tool> {
 
 /// The arguments as JSON, or as a string of what the model wrote if that is not JSON.
 pub(crate) fn arguments(request: &ToolCall) -> Value {
-    serde_json::from_str(&request.arguments).unwrap_or_else(|_| request.arguments.as_str().into())
+    serde_json::from_str(&redact_json(&request.arguments))
+        .unwrap_or_else(|_| redact(&request.arguments).into())
 }
 
 /// What a call runs in.
@@ -49,6 +55,9 @@ pub(crate) struct Context<'a> {
     pub servers: &'a Servers,
     pub person: Option<&'a dyn Person>,
     pub background: &'a Commands,
+    /// All that the model had before it when it made the call, and then its reply.
+    pub messages: &'a [Message],
+    pub edited_lines: &'a EditedLines,
     /// Unique in the conversation, so a background command's id never names an earlier one.
     pub call_number: u32,
 }
@@ -161,7 +170,7 @@ impl Call {
 
     /// One line for a person, safe to print on a terminal.
     pub fn summary(&self) -> String {
-        let subject = self.subject();
+        let subject = redact(&self.subject()).into_owned();
         let subject = subject.trim();
         let line = subject.lines().next().unwrap_or_default();
         let shown: String = line.chars().take(MAX_SUMMARY_CHARS).collect();
@@ -194,13 +203,14 @@ impl Call {
     /// fails here already, so that nobody is asked to approve it.
     pub fn preview(
         &self,
-        sandbox: &Sandbox,
+        context: &Context,
     ) -> Result<Option<(String, Option<String>, String)>, Failure> {
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let (sandbox, text) =
+            (context.sandbox, |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned());
         let (path, old, new) = match self {
             Call::WriteFile(call) => {
-                let old = sandbox.read(&call.path.resolve(sandbox), MAX_FILE_BYTES).ok();
-                (&call.path, old, call.content.clone())
+                let (old, new) = call.before_and_after(context)?;
+                (&call.path, old, new)
             }
             Call::EditFile(call) => {
                 let (old, new) = call.before_and_after(sandbox).map_err(bounded)?;
@@ -214,20 +224,31 @@ impl Call {
 
     /// The call must have been admitted.
     pub fn run(self, context: &Context) -> Result<String, Failure> {
+        let notice = match &self {
+            Call::Bash(call) => withheld::notice(&call.command, context.sandbox),
+            Call::ReadFile(call) => withheld::notice(call.path.as_str(), context.sandbox),
+            _ => String::new(),
+        };
         let result = match self {
             Call::Bash(call) => call.run(context),
             Call::ReadFile(call) => call.run(context.sandbox),
-            Call::WriteFile(call) => call.run(context.sandbox),
-            Call::EditFile(call) => call.run(context.sandbox),
+            Call::WriteFile(call) => call.run(context),
+            Call::EditFile(call) => call.run(context),
             Call::Grep(call) => call.run(context.sandbox, context.permissions),
             Call::Glob(call) => call.run(context.sandbox),
             Call::Background(call) => call.run(context),
             Call::AskUser(question) => ask_user::run(&question, context.person),
-            Call::Server(call) => context.servers.call(call, context),
+            Call::Server(call) => {
+                context.sandbox.guarding(|| context.servers.call(call, context))?
+            }
             Call::Task(_) => unreachable!("a subagent is started by its agent"),
             Call::Malformed(problem) => Err(Failure::Told(problem)),
         };
-        result.map(excerpt).map_err(bounded)
+        let mut result = result.map(excerpt).map_err(bounded);
+        if let Ok(output) | Err(Failure::Told(output)) = &mut result {
+            *output += &notice;
+        }
+        result
     }
 }
 

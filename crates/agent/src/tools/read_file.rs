@@ -27,6 +27,8 @@ impl ReadFile {
             return Err(Failure::Told(format!("{path} is binary. Inspect it with bash.")));
         }
         let text = String::from_utf8_lossy(&bytes);
+        // Whole, since a page or a long line may end inside a secret.
+        let text = proofmark_secrets::redact(&text);
         let text = text.trim_start_matches('\u{feff}');
         let first = self.offset.unwrap_or(1).max(1);
         match text.lines().count() {

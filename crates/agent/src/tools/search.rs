@@ -1,6 +1,7 @@
 //! `grep` and `glob`: find lines and files.
 
 use proofmark_exec::{Matches, Sandbox};
+use proofmark_secrets::redact_in_place;
 use serde::Deserialize;
 
 use super::Failure;
@@ -8,6 +9,7 @@ use super::path::ToolPath;
 use crate::permissions::{Permissions, Workspace};
 
 const MAX_MATCHES: usize = 200;
+const MAX_LINE_BYTES: usize = 450;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -26,6 +28,10 @@ impl Grep {
         matches
             .lines
             .retain(|line| files_of(line).all(|it| permissions.may_show(it.into(), &workspace)));
+        for line in &mut matches.lines {
+            redact_in_place(line);
+            line.truncate(line.floor_char_boundary(MAX_LINE_BYTES));
+        }
         Ok(list(matches))
     }
 }

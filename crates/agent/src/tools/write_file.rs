@@ -1,10 +1,11 @@
 //! `write_file`: creates or replaces a whole file.
 
-use proofmark_exec::Sandbox;
+use proofmark_exec as exec;
+use proofmark_secrets::{Markers, redact};
 use serde::Deserialize;
 
-use super::Failure;
 use super::path::ToolPath;
+use super::{Context, Failure, MAX_FILE_BYTES, seen, withheld};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -14,8 +15,36 @@ pub(crate) struct WriteFile {
 }
 
 impl WriteFile {
-    pub fn run(self, sandbox: &Sandbox) -> Result<String, Failure> {
-        sandbox.write(&self.path.resolve(sandbox), self.content.as_bytes())?;
+    pub fn run(self, context: &Context) -> Result<String, Failure> {
+        let (_, content) = self.before_and_after(context)?;
+        context.sandbox.write(&self.path.resolve(context.sandbox), content.as_bytes())?;
         Ok(format!("Wrote {} bytes to {}.", self.content.len(), self.path))
+    }
+
+    /// Nothing comes before a new file.
+    pub fn before_and_after(
+        &self,
+        context: &Context,
+    ) -> Result<(Option<Vec<u8>>, String), Failure> {
+        let (sandbox, path) = (context.sandbox, &self.path);
+        withheld::refuse_to_write(path, sandbox)?;
+        let before = match sandbox.read(&path.resolve(sandbox), MAX_FILE_BYTES) {
+            Err(exec::Error::NotFound(_)) => None,
+            read => Some(read?),
+        };
+        let old = String::from_utf8_lossy(before.as_deref().unwrap_or_default());
+        let is_scratch = path.resolve(sandbox).starts_with(sandbox.scratch());
+        let (shown, written) = (redact(&old), redact(&self.content));
+        if !is_scratch
+            && let Some(line) =
+                seen::first_unseen(&shown, &written, context.messages, context.edited_lines)
+        {
+            return Err(Failure::Told(format!(
+                "{path} is unchanged: it holds text that you have not seen, first at line {line}. Read it \
+                 with read_file and then write again, or change a part of it with edit_file."
+            )));
+        }
+        let after = withheld::with_secrets(&self.content, &Markers::of(&old), path)?;
+        Ok((before, after))
     }
 }

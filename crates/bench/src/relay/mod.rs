@@ -2,6 +2,7 @@
 //! cost, and puts every exchange on a tape, from which it can also answer.
 
 mod admission;
+mod quote;
 mod session;
 mod tape;
 

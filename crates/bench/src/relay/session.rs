@@ -10,12 +10,13 @@ use http_body_util::{BodyExt, Limited};
 use hyper::body::{Bytes, Incoming};
 use hyper::header::{CONTENT_TYPE, RETRY_AFTER};
 use hyper::{HeaderMap, Request, Response};
-use proofmark_model::{Upstream, Usage};
+use proofmark_model::Upstream;
 use serde_json::json;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
 use super::admission::upstream_for;
+use super::quote::{self, Counted};
 use super::tape::{Answer, Meter, Origin, Playback, Recorder};
 use crate::{Error, Limit, Limits};
 
@@ -36,8 +37,9 @@ struct State {
     playback: Option<Playback>,
     fault: Option<Error>,
     meter: Meter,
-    /// What the answers that are not on the tape yet have used, by their number.
-    under_way: BTreeMap<u64, Usage>,
+    /// The dollars set aside for the answers that are not on the tape yet, by their number.
+    under_way: BTreeMap<u64, f64>,
+    counted: Counted,
     requests: u64,
     tasks: JoinSet<()>,
 }
@@ -58,8 +60,17 @@ impl Session {
         recorder: Recorder,
         playback: Option<Playback>,
     ) -> Arc<Self> {
-        let (meter, under_way, tasks) = Default::default();
-        let state = State { recorder, playback, fault: None, meter, under_way, requests: 0, tasks };
+        let (meter, under_way, counted, tasks) = Default::default();
+        let state = State {
+            recorder,
+            playback,
+            fault: None,
+            meter,
+            under_way,
+            counted,
+            requests: 0,
+            tasks,
+        };
         Arc::new(Self { upstreams, limits, state: Mutex::new(state) })
     }
 
@@ -107,17 +118,20 @@ impl Session {
         Exchange { session: self, number, request, answer, head: Some(head) }
     }
 
-    /// Counts a request as under way, unless a limit is reached.
-    fn admit(&self, number: u64) -> Result<(), Limit> {
+    /// Counts a request as under way, unless it could pass a limit.
+    fn admit(&self, number: u64, upstream: &Upstream, request: &str) -> Result<(), Limit> {
         let mut state = self.state();
-        let usages = state.under_way.values().chain([&state.meter.usage]);
-        let spent: f64 = usages.filter_map(|usage| usage.cost).sum();
+        let spent = state.meter.usage.cost.unwrap_or(0.0) + state.under_way.values().sum::<f64>();
+        let cost = self
+            .limits
+            .max_cost
+            .map_or(0.0, |_| quote::worst_case(upstream, request, &state.counted));
         if state.meter.steps as usize + state.under_way.len() >= self.limits.max_steps as usize {
             return Err(Limit::Steps);
-        } else if self.limits.max_cost.is_some_and(|most| spent >= most) {
+        } else if self.limits.max_cost.is_some_and(|most| spent + cost > most) {
             return Err(Limit::Cost);
         }
-        state.under_way.insert(number, Usage::default());
+        state.under_way.insert(number, cost);
         Ok(())
     }
 
@@ -150,7 +164,7 @@ impl Exchange<'_> {
 
     /// Passes the provider's answer on as it comes, or returns what to answer instead.
     async fn ask(&mut self, upstream: &Upstream, headers: &HeaderMap) -> Result<(), Answer> {
-        self.session.admit(self.number).map_err(|limit| {
+        self.session.admit(self.number, upstream, self.request).map_err(|limit| {
             refusal(Origin::Limit(limit), &format!("the {limit} limit is reached"))
         })?;
         let value = |name: &str| Some((name.into(), headers.get(name)?.to_str().ok()?.into()));
@@ -173,7 +187,6 @@ impl Exchange<'_> {
             let Some(piece) = piece else { break };
             self.answer.response.push_str(&piece);
             self.answer.usage = relayed.usage().unwrap_or_default();
-            self.session.state().under_way.insert(self.number, self.answer.usage);
             if body.send_data(piece.into()).await.is_err() {
                 break;
             }
@@ -196,6 +209,11 @@ impl Drop for Exchange<'_> {
         let mut state = self.session.state();
         state.under_way.remove(&self.number);
         state.meter.count(&self.answer);
+        if let tokens @ 1.. = self.answer.usage.input_tokens
+            && self.session.limits.max_cost.is_some()
+        {
+            state.counted = Counted { request: self.request.into(), tokens };
+        }
         if let Err(error) = state.recorder.record(self.request, mem::take(&mut self.answer)) {
             state.fault = Some(error);
         }

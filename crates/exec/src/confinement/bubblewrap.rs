@@ -5,38 +5,40 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fs, io};
 
-use crate::{Caches, Home, Host, Layout, Mount, SERVE_ARGUMENT, Settings};
+use super::Layers;
+use super::overlays::{self, Overlay};
+use super::view::StandIn;
+use crate::{Home, Host, Layout, Mount, SERVE_ARGUMENT, Settings};
 
 /// Our program's own path may be covered by the workspace.
 pub const PROGRAM: &str = "/run/proofmark/sandbox";
 
-/// Starts a real sandbox. Says whether it can have layers, or why it did not start.
-pub fn probe(settings: &Settings) -> Result<bool, String> {
-    let attempt = |layers: bool| {
-        let mut bwrap = Bubblewrap::new(settings).map_err(|error| error.to_string())?;
-        if layers {
+/// Starts a real sandbox. Says how it can have layers, or why it did not start.
+pub fn probe(settings: &Settings) -> Result<Layers, String> {
+    let attempt = |layers: Layers| {
+        let mut bwrap = Bubblewrap::new(settings, layers).map_err(|error| error.to_string())?;
+        if layers != Layers::None {
             bwrap.layer_in_memory(Path::new("/usr/bin"), Path::new("/run/layer"));
         }
-        let command = bwrap.command.args([PROGRAM, SERVE_ARGUMENT, "probe"]).stdin(Stdio::null());
-        let output = command.output().map_err(|error| format!("bubblewrap: {error}"))?;
+        let output = bwrap.finish(settings).arg("probe").stdin(Stdio::null()).output();
+        let output = output.map_err(|error| format!("bubblewrap: {error}"))?;
         match output.status.success() {
             true => Ok(layers),
             false => Err(String::from_utf8_lossy(&output.stderr).trim().to_owned()),
         }
     };
-    attempt(true).or_else(|_| attempt(false))
+    attempt(Layers::Bubblewrap).or_else(|_| attempt(Layers::Own)).or_else(|_| attempt(Layers::None))
 }
 
-pub fn command(host: &Host, layout: &Layout, caches: &[PathBuf]) -> io::Result<Command> {
-    let mut bwrap = Bubblewrap::new(&host.settings)?;
-    let mount_table = fs::read_to_string("/proc/self/mountinfo")?;
-    // The kernel refuses a layer over a folder with other mounts below it.
-    let can_layer = |folder: &Path| {
-        let mut points = mount_table.lines().filter_map(|line| line.split(' ').nth(4));
-        host.has_layers() && !points.any(|at| at != folder && Path::new(at).starts_with(folder))
-    };
-
-    let tmp = Path::new("/tmp");
+/// `caches` are the user's package caches, which go under layers.
+pub fn command(
+    host: &Host,
+    layout: &Layout,
+    caches: &[PathBuf],
+    stand_ins: &[StandIn],
+) -> io::Result<Command> {
+    let mut bwrap = Bubblewrap::new(&host.settings, host.layers)?;
+    let (can_layer, tmp) = (host.layer_test()?, Path::new("/tmp"));
     if layout.home == Home::Layer {
         let home = std::env::home_dir().and_then(|it| it.canonicalize().ok());
         match home.filter(|it| can_layer(if it.starts_with(tmp) { tmp } else { it })) {
@@ -50,16 +52,20 @@ pub fn command(host: &Host, layout: &Layout, caches: &[PathBuf]) -> io::Result<C
         true => bwrap.layer_in_memory(tmp, tmp),
         false => bwrap.option("--bind", [&layout.temp(), tmp]),
     }
-    for cache in caches {
-        if layout.caches == Caches::Shared || !host.has_layers() {
-            bwrap.option("--bind", [cache, cache]);
-        } else if can_layer(cache) {
-            bwrap.layer_in_memory(cache, cache);
+    // The workspace covers whatever was mounted below it before.
+    let cover = |bwrap: &mut Bubblewrap, inside: bool| {
+        let is_due = |path: &&PathBuf| layout.holds(path) == inside;
+        caches.iter().filter(is_due).for_each(|cache| bwrap.layer_in_memory(cache, cache));
+        for path in host.settings.exceptions.writable.iter().filter(|_| !inside) {
+            bwrap.option("--bind-try", [path, path]);
         }
-    }
-    let (inside, outside): (Vec<_>, Vec<_>) =
-        host.settings.hidden.iter().partition(|hidden| layout.holds(hidden));
-    outside.iter().for_each(|hidden| bwrap.hide(hidden));
+        for StandIn { mask, file } in stand_ins.iter().filter(|it| is_due(&&it.mask.path)) {
+            bwrap.option("--ro-bind", [file, &mask.path]);
+        }
+        host.settings.hidden.iter().filter(is_due).for_each(|hidden| bwrap.hide(hidden));
+    };
+    cover(&mut bwrap, false);
+    layout.surroundings.iter().for_each(|folder| bwrap.option("--ro-bind", [folder, folder]));
     bwrap.option("--bind", [&layout.files, &layout.root]);
     for (index, mount) in layout.mounts.iter().enumerate() {
         match mount {
@@ -67,19 +73,18 @@ pub fn command(host: &Host, layout: &Layout, caches: &[PathBuf]) -> io::Result<C
             Mount::Writable { source, target } => bwrap.option("--bind", [source, target]),
             Mount::Layer { source, target } if holds_layers(&layout.private) => {
                 let store = layout.private.join(format!("layer-{index}"));
-                bwrap.layer_on_disk(source, target, &store)?;
+                bwrap.layer_on_disk(source, target, store)?;
             }
             Mount::Layer { source, target } => bwrap.layer_in_memory(source, target),
         }
     }
-    inside.iter().for_each(|hidden| bwrap.hide(hidden));
+    cover(&mut bwrap, true);
     // Last, since these lie in a hidden folder.
-    for folder in [layout.scratch(), layout.temp()] {
-        bwrap.option("--bind", [&folder, &folder]);
+    for folder in [&layout.scratch(), &layout.temp(), &layout.caches] {
+        bwrap.option("--bind-try", [folder, folder]);
     }
     bwrap.option("--chdir", [&layout.cwd]);
-    bwrap.command.args([PROGRAM, SERVE_ARGUMENT]);
-    Ok(bwrap.command)
+    Ok(bwrap.finish(&host.settings))
 }
 
 /// Whether the folder's file system can be an overlay's upper half. A container's own cannot.
@@ -90,10 +95,13 @@ fn holds_layers(folder: &Path) -> bool {
 
 struct Bubblewrap {
     command: Command,
+    layers: Layers,
+    /// Those that we must mount ourselves.
+    overlays: Vec<Overlay>,
 }
 
 impl Bubblewrap {
-    fn new(settings: &Settings) -> io::Result<Self> {
+    fn new(settings: &Settings, layers: Layers) -> io::Result<Self> {
         let program =
             which::which("bwrap").map_err(|_| io::Error::other("bubblewrap is not installed"))?;
         let mut command = Command::new(program);
@@ -103,7 +111,7 @@ impl Bubblewrap {
         if !settings.network {
             command.arg("--unshare-net");
         }
-        let mut this = Self { command };
+        let mut this = Self { command, layers, overlays: Vec::new() };
         // Name resolution and NixOS's programs live under the /run that was just hidden.
         let resolver = fs::canonicalize("/etc/resolv.conf").unwrap_or_default();
         for path in [&resolver, Path::new("/run/current-system")] {
@@ -127,16 +135,36 @@ impl Bubblewrap {
     }
 
     fn layer_in_memory(&mut self, source: &Path, target: &Path) {
+        if self.layers == Layers::Own {
+            return self.bind_overlay(Overlay { source: source.into(), store: None }, target);
+        }
         self.option("--overlay-src", [source]);
         self.option("--tmp-overlay", [target]);
     }
 
-    fn layer_on_disk(&mut self, source: &Path, target: &Path, store: &Path) -> io::Result<()> {
+    fn layer_on_disk(&mut self, source: &Path, target: &Path, store: PathBuf) -> io::Result<()> {
+        if self.layers == Layers::Own {
+            self.bind_overlay(Overlay { source: source.into(), store: Some(store) }, target);
+            return Ok(());
+        }
         let (upper, work) = (store.join("upper"), store.join("work"));
         fs::create_dir_all(&upper)?;
         fs::create_dir_all(&work)?;
         self.option("--overlay-src", [source]);
         self.option("--overlay", [&upper, &work, target]);
         Ok(())
+    }
+
+    fn bind_overlay(&mut self, overlay: Overlay, target: &Path) {
+        self.option("--bind", [&overlays::mounted_at(self.overlays.len()), target]);
+        self.overlays.push(overlay);
+    }
+
+    fn finish(mut self, settings: &Settings) -> Command {
+        self.command.args([PROGRAM, SERVE_ARGUMENT]);
+        match &self.overlays[..] {
+            [] => self.command,
+            some => overlays::around(&self.command, &settings.program, some),
+        }
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::view::StandIn;
 use crate::{Host, Layout, Mount};
 
 #[derive(Serialize, Deserialize)]
@@ -14,11 +15,13 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub fn new(host: &Host, layout: &Layout, caches: &[PathBuf]) -> Self {
-        let hidden = &host.settings.hidden;
-        let mut readable = all_but(Path::new("/"), hidden);
-        let mut writable = vec![layout.root.clone(), layout.scratch(), layout.temp()];
-        let mut protected = hidden.clone();
+    pub fn new(host: &Host, layout: &Layout, stand_ins: &[StandIn]) -> Self {
+        let mut protected = host.settings.hidden.clone();
+        protected.extend(stand_ins.iter().map(|it| it.mask.path.clone()));
+        let mut readable = all_but(Path::new("/"), &protected);
+        readable.extend(stand_ins.iter().map(|it| it.file.clone()));
+        let mut writable =
+            vec![layout.root.clone(), layout.scratch(), layout.temp(), layout.caches.clone()];
         for mount in &layout.mounts {
             match mount {
                 Mount::Writable { source, .. } => writable.push(source.clone()),
@@ -28,9 +31,11 @@ impl Rules {
                 }
             }
         }
+        // A home folder under /tmp holds programs and settings like any other.
+        protected.extend(std::env::home_dir());
         let devices = ["null", "zero", "full", "tty", "ptmx", "pts", "shm"];
         writable.extend(devices.map(|name| Path::new("/dev").join(name)));
-        let shared = caches.iter().cloned().chain([PathBuf::from("/tmp")]);
+        let shared = host.settings.exceptions.writable.iter().cloned().chain(["/tmp".into()]);
         writable.extend(shared.filter(|open| !protected.iter().any(|path| path.starts_with(open))));
         Self { readable, writable }
     }
@@ -57,7 +62,7 @@ mod kernel {
 
     use landlock::{
         ABI, Access, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreatedAttr,
-        RulesetError, RulesetStatus, path_beneath_rules,
+        RulesetError, RulesetStatus, Scope, path_beneath_rules,
     };
 
     /// Before version 2, Landlock forbids moving a file between folders, which builds do.
@@ -70,6 +75,8 @@ mod kernel {
         let restrict = || -> Result<_, RulesetError> {
             Ruleset::default()
                 .handle_access(AccessFs::from_all(ABI::V3))?
+                // Where the kernel can, commands reach no process outside by signal or abstract socket.
+                .scope(Scope::from_all(ABI::V6))?
                 .create()?
                 .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
                 .add_rules(path_beneath_rules(&rules.readable, AccessFs::from_read(ABI::V3)))?

@@ -2,13 +2,18 @@
 
 pub(crate) mod bubblewrap;
 pub(crate) mod landlock;
+pub(crate) mod overlays;
+mod remedy;
+pub(crate) mod view;
 
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::{Error, Exceptions, Mask, Result};
+pub use remedy::remedy;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -31,16 +36,30 @@ pub struct Settings {
     pub hidden: Vec<PathBuf>,
     /// Variables that commands never get.
     pub secret_variables: Vec<String>,
+    /// Files that an agent's commands do not see as they are.
+    pub(crate) masks: Vec<Mask>,
+    /// Each `.git` in the user's project.
+    pub(crate) repositories: Vec<PathBuf>,
+    /// Files that name programs to run, beside git's and other agents'.
+    pub guarded: Vec<PathBuf>,
+    /// Where to keep a write to such a file that was taken back.
+    pub reverted: PathBuf,
+    pub exceptions: Exceptions,
 }
 
 impl Settings {
-    pub fn new(program: PathBuf) -> Self {
+    pub fn new(program: PathBuf, reverted: PathBuf) -> Self {
         Self {
             program,
             mode: Mode::Auto,
             network: true,
             hidden: Vec::new(),
             secret_variables: Vec::new(),
+            masks: Vec::new(),
+            repositories: Vec::new(),
+            guarded: Vec::new(),
+            reverted,
+            exceptions: Exceptions::default(),
         }
     }
 }
@@ -53,25 +72,35 @@ pub enum Confinement {
     Off,
 }
 
+/// Who mounts the layers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Layers {
+    /// Bubblewrap 0.11 and later can.
+    Bubblewrap,
+    /// We do, for an older one. See [`overlays`].
+    Own,
+    None,
+}
+
 /// This machine's means of confinement, found by trying them.
 #[derive(Clone, Debug)]
 pub struct Host {
     pub(crate) settings: Settings,
     confinement: Confinement,
-    layers: bool,
+    pub(crate) layers: Layers,
 }
 
 impl Host {
     pub fn probe(settings: Settings) -> Result<Self> {
         let (confinement, layers) = match settings.mode {
-            Mode::Off => (Confinement::Off, false),
+            Mode::Off => (Confinement::Off, Layers::None),
             Mode::Auto => match bubblewrap::probe(&settings) {
                 Ok(layers) => (Confinement::Bubblewrap, layers),
                 Err(why) if !settings.network => {
                     let need = "only bubblewrap can enforce `network = false`";
                     return Err(Error::Unavailable(format!("{why}, and {need}")));
                 }
-                Err(_) if landlock::works() => (Confinement::Landlock, false),
+                Err(_) if landlock::works() => (Confinement::Landlock, Layers::None),
                 Err(why) => {
                     return Err(Error::Unavailable(format!("{why}, and Landlock is not enabled")));
                 }
@@ -80,15 +109,15 @@ impl Host {
         Ok(Self::new(settings, confinement, layers))
     }
 
-    /// The best that a machine can have, untried.
-    pub(crate) fn at_best(settings: Settings) -> Self {
+    /// A machine with bubblewrap and these `layers`, untried.
+    pub(crate) fn presumed(settings: Settings, layers: Layers) -> Self {
         match settings.mode {
-            Mode::Auto => Self::new(settings, Confinement::Bubblewrap, true),
-            Mode::Off => Self::new(settings, Confinement::Off, false),
+            Mode::Auto => Self::new(settings, Confinement::Bubblewrap, layers),
+            Mode::Off => Self::new(settings, Confinement::Off, Layers::None),
         }
     }
 
-    fn new(mut settings: Settings, confinement: Confinement, layers: bool) -> Self {
+    fn new(mut settings: Settings, confinement: Confinement, layers: Layers) -> Self {
         settings.hidden = settings.hidden.iter().flat_map(|path| path.canonicalize()).collect();
         Self { settings, confinement, layers }
     }
@@ -107,6 +136,27 @@ impl Host {
 
     /// Whether [`crate::Mount::Layer`] works here.
     pub fn has_layers(&self) -> bool {
-        self.layers
+        self.layers != Layers::None
+    }
+
+    /// Says of a folder whether it can be under a layer. The kernel refuses one over a folder with
+    /// other mounts below it.
+    pub(crate) fn layer_test(&self) -> io::Result<impl Fn(&Path) -> bool + use<>> {
+        let table = self.has_layers().then(|| fs::read("/proc/self/mountinfo")).transpose()?;
+        let table = table.map(|bytes| String::from_utf8_lossy(&bytes).replace("\\040", "\0"));
+        Ok(move |folder: &Path| {
+            let is_below = |at: &str| {
+                let at = PathBuf::from(at.replace('\0', " "));
+                at != folder && at.starts_with(folder)
+            };
+            table
+                .as_ref()
+                .is_some_and(|it| !it.lines().filter_map(|it| it.split(' ').nth(4)).any(is_below))
+        })
+    }
+
+    /// The files that an agent's commands do not see as they are.
+    pub fn masks(&self) -> &[Mask] {
+        if self.confinement == Confinement::Off { &[] } else { &self.settings.masks }
     }
 }

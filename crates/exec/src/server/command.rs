@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, PipeReader, Read};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::thread;
@@ -14,8 +14,9 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{ioctl_fionread, retry_on_intr};
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
+use super::supervisor;
 use crate::Exit;
-use crate::wire::{self, Reply};
+use crate::wire::{self, Reply, Setup};
 
 static SHELL: LazyLock<PathBuf> =
     LazyLock::new(|| which::which("bash").unwrap_or_else(|_| "/bin/sh".into()));
@@ -24,7 +25,7 @@ pub fn run(
     command: &str,
     env: Vec<(OsString, OsString)>,
     piped: bool,
-    cwd: &Path,
+    setup: &Setup,
     client: &UnixStream,
 ) -> io::Result<()> {
     let (mut output, writer) = io::pipe()?;
@@ -36,7 +37,7 @@ pub fn run(
     let mut child = Command::new(&*SHELL)
         .args(["-c", command])
         .envs(env)
-        .current_dir(cwd)
+        .current_dir(&setup.cwd)
         .process_group(0)
         .stdin(stdin)
         .stdout(stdout)
@@ -66,7 +67,8 @@ pub fn run(
     let _ = stopper.join();
     forwarded?;
     let exit = status.code().map_or_else(|| Exit::Signal(status.signal().unwrap_or(0)), Exit::Code);
-    wire::send(client, &Reply::Exited(exit))?;
+    let has_strays = setup.reports_strays && supervisor::has_orphans(group);
+    wire::send(client, &Reply::Exited { exit, has_strays })?;
     // A server left in the background must not die of a closed pipe.
     io::copy(&mut output, &mut io::sink()).map(drop)
 }

@@ -12,15 +12,20 @@ use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 
-use crate::confinement::landlock;
+use crate::confinement::{landlock, overlays};
+use crate::guard::watchdog;
 use crate::wire::{self, Reply, Request, Setup};
+pub(crate) use files::resolve;
 
 /// The first argument with which a sandbox starts [`crate::Settings::program`].
 pub const SERVE_ARGUMENT: &str = "__sandbox";
 
 /// Serves the sandbox whose control socket is standard input, until that socket closes.
 pub fn serve() -> io::Result<()> {
-    match std::env::args().nth(2).as_deref() {
+    let arguments: Vec<_> = std::env::args_os().skip(2).collect();
+    match arguments.first().and_then(|role| role.to_str()) {
+        Some(overlays::ROLE) => overlays::mount_and_go_on(&arguments[1..]),
+        Some(watchdog::ROLE) => watchdog::revert(&arguments[1..]),
         None => supervisor::supervise("answer"),
         Some("answer") => {
             let control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
@@ -50,7 +55,7 @@ pub(crate) fn answer_all(control: &UnixStream, setup: Setup) -> io::Result<()> {
 fn answer(mut connection: &UnixStream, setup: &Setup) -> io::Result<()> {
     let reply = match wire::receive(connection)? {
         Request::Run { command, env, piped } => {
-            return command::run(&command, env, piped, &setup.cwd, connection);
+            return command::run(&command, env, piped, setup, connection);
         }
         Request::Read { path, limit } => match files::read(&setup.cwd.join(&path), limit) {
             Ok(content) => return wire::send_data(connection, &content),

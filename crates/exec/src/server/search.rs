@@ -12,7 +12,8 @@ use ignore::WalkBuilder;
 
 use crate::Matches;
 
-const LONGEST_LINE: usize = 400;
+/// More than is shown, so that a secret at the cut is whole when it is redacted.
+const LONGEST_LINE: usize = 4_000;
 
 pub fn grep(
     root: &Path,

@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::{env, fs, io};
 
-use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, setsid, wait};
+use rustix::process::{Pid, Signal, WaitOptions, getpid, getppid, kill_process, setsid, wait};
 
 use super::SERVE_ARGUMENT;
 
@@ -23,11 +23,24 @@ pub fn supervise(role: &str) -> io::Result<()> {
 
 /// Says whether there were any.
 fn kill_children() -> bool {
-    let parent = format!("\nPPid:\t{}\n", getpid().as_raw_nonzero());
-    let children = fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
-        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+    children(getpid(), 0).filter(|&pid| kill_process(pid, Signal::KILL).is_ok()).count() > 0
+}
+
+/// For the server to ask: whether its supervisor has adopted a process. `latest` is one that
+/// started a moment ago.
+pub fn has_orphans(latest: Pid) -> bool {
+    let own = getpid().as_raw_pid();
+    // Until the ids wrap around, every process of the sandbox has a higher one than the server.
+    let above = if latest.as_raw_pid() > own { own } else { 0 };
+    getppid().is_none_or(|supervisor| children(supervisor, above).any(|pid| pid != getpid()))
+}
+
+/// Those whose id is `above` the given one.
+fn children(parent: Pid, above: i32) -> impl Iterator<Item = Pid> {
+    let line = format!("\nPPid:\t{}\n", parent.as_raw_nonzero());
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
+        let id = entry.file_name().to_str()?.parse().ok().filter(|id| *id > above)?;
         let status = fs::read(entry.path().join("status")).ok()?;
-        String::from_utf8_lossy(&status).contains(&parent).then_some(pid)
-    });
-    children.filter(|&pid| kill_process(pid, Signal::KILL).is_ok()).count() > 0
+        String::from_utf8_lossy(&status).contains(&line).then(|| Pid::from_raw(id))?
+    })
 }

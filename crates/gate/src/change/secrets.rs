@@ -20,28 +20,15 @@ pub struct Secret {
     pub kind: String,
 }
 
-const SHAPES: [(&str, &str); 11] = [
+/// Beside the well-known tokens. These are worth a look in a patch, whatever else they may be.
+const SUSPECTS: [(&str, &str); 3] = [
     (
         "a private key",
         r"-----BEGIN (?:[A-Z]+ )*PRIVATE KEY(?: BLOCK)?-----\s*(?:$|\\n[A-Za-z0-9+/]{20})",
     ),
-    ("an AWS access key", r"\b(?:AKIA|ASIA)[0-9A-Z]{16}\b"),
-    ("a GitHub token", r"\b(?:gh[pousr]_[A-Za-z0-9]{30,}|github_pat_[A-Za-z0-9_]{30,})"),
-    ("a GitLab token", r"\bglpat-[A-Za-z0-9_-]{20,}"),
-    (
-        "an API key",
-        r"\b(?:sk-|gsk_|xai-)(?:[A-Za-z0-9]+[-_])*(?:[A-Za-z0-9_]{19,}[A-Z0-9]|[A-Za-z0-9]{20,})",
-    ),
     (
         "a password in a URL",
         r"://[^:/@\s]+:[A-Za-z0-9]*(?:[a-z][0-9][A-Z]|[A-Z][0-9][a-z]|[a-z][0-9][a-z]+[A-Z])[A-Za-z0-9]{4,}@",
-    ),
-    ("a Stripe key", r"\b[sr]k_live_[A-Za-z0-9]{16,}"),
-    ("a Google API key", r"\bAIza[A-Za-z0-9_-]{35}"),
-    ("a Slack token", r"\bxox[abeprs]-[0-9]+-[A-Za-z0-9-]{10,}"),
-    (
-        "a registry's token",
-        r"\b(?:npm_[A-Za-z0-9]{36}|pypi-AgE[A-Za-z0-9_-]{40,}|hf_[A-Za-z0-9]{34})",
     ),
     (
         "a key or password",
@@ -49,6 +36,8 @@ const SHAPES: [(&str, &str); 11] = [
     ),
 ];
 
+static SHAPES: LazyLock<Vec<(&str, &str)>> =
+    LazyLock::new(|| proofmark_secrets::tokens().chain(SUSPECTS).collect());
 static ENV_FILES: LazyLock<GlobSet> = LazyLock::new(|| known(&["{.env,.env.*,*.env}"]));
 static TEMPLATES: LazyLock<GlobSet> = LazyLock::new(|| {
     known(&[
@@ -60,7 +49,7 @@ static TEMPLATES: LazyLock<GlobSet> = LazyLock::new(|| {
 
 pub fn added(files: &[ChangedFile], diffs: &[FileDiff]) -> Vec<Secret> {
     static ALL: LazyLock<RegexSet> = LazyLock::new(|| {
-        RegexSet::new(SHAPES.map(|(_, shape)| format!("(?-u){shape}")))
+        RegexSet::new(SHAPES.iter().map(|(_, shape)| format!("(?-u){shape}")))
             .expect("the patterns are valid")
     });
     let in_file = |(file, diff): (&ChangedFile, &FileDiff)| {

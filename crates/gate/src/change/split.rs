@@ -22,7 +22,9 @@ impl Split {
     pub fn new(store: &Store, plan: &Plan, base: &TreeId, candidate: &TreeId) -> Result<Self> {
         let sides = Sides::new(plan)?.in_base(store, base, plan)?;
         let mut placed = Vec::new();
-        for changed in store.changes(base, candidate)? {
+        let changes = store.changes(base, candidate)?;
+        refuse_large_source(store, &changes)?;
+        for changed in changes {
             refuse_submodule(&changed)?;
             let side = sides.of(&changed.path);
             placed.push(Placement::new(changed, side));
@@ -120,6 +122,27 @@ fn redefined_checks(
         }
     }
     Ok(redefined)
+}
+
+/// Passed over in silence, such a file could hide a weakened test or code that never ran.
+fn refuse_large_source(store: &Store, changes: &[ChangedPath]) -> Result<()> {
+    let source =
+        changes.iter().filter(|it| it.new.is_some() && ecosystems::of_file(&it.path).is_some());
+    let versions: Vec<_> = source
+        .flat_map(|it| it.old.iter().chain(&it.new).map(move |entry| (&it.path, entry)))
+        .collect();
+    let sizes = store.sizes(versions.iter().map(|(_, entry)| *entry))?;
+    match versions.iter().zip(sizes).find(|(_, size)| *size > text::LARGEST_TEXT) {
+        Some(((path, _), _)) => Err(Error::usage(
+            format!(
+                "{} is over the limit of {} MiB for a changed source file",
+                path.display(),
+                text::LARGEST_TEXT >> 20
+            ),
+            "Commit that file first and judge the rest, or have the build generate it.",
+        )),
+        None => Ok(()),
+    }
 }
 
 /// Every trial has the submodules that are checked out now, so two versions cannot be compared.

@@ -13,6 +13,7 @@ use proofmark_repo::{Isolation, Sha256, TreeId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::error::At;
 use crate::review::Review;
 use crate::trials::Observed;
 use crate::{Change, Plan, Selection};
@@ -58,6 +59,18 @@ pub struct Evidence {
 }
 
 impl Evidence {
+    /// With no secret in a test's name or message, or anywhere else. The verdict is worked out from
+    /// this, so that whoever verifies the receipt comes to the same one.
+    pub(crate) fn redacted(self) -> crate::Result<Self> {
+        let Some(mut redacted) = proofmark_secrets::redact_fields(&self).at("the evidence")? else {
+            return Ok(self);
+        };
+        for (new, old) in redacted.executions.iter_mut().zip(self.executions) {
+            (new.log, new.observed) = (old.log, old.observed);
+        }
+        Ok(redacted)
+    }
+
     pub(crate) fn execution(
         &self,
         trial: Trial,

@@ -10,7 +10,7 @@ mod write;
 pub use read::Receipt;
 pub use signature::SigningKey;
 pub use statement::Statement;
-pub use write::ReceiptFolder;
+pub use write::{Readers, ReceiptFolder};
 
 use serde::Serialize;
 

@@ -1,8 +1,10 @@
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use proofmark_secrets::{redact, redact_json};
 use serde::Serialize;
 
 use super::manifest::{Manifest, read_files};
@@ -19,6 +21,14 @@ const DRAFT: &str = ".draft";
 const NAMES: [&str; 10] =
     [MANIFEST, SIGNATURE, VERDICT, REPORT, DRAFT, PATCH, TASK, CONTRACT, "evidence", EVENTS];
 
+/// Who may read a receipt.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Readers {
+    Owner,
+    /// As the umask allows.
+    Others,
+}
+
 /// A receipt in the making. It is one only once it is sealed.
 pub struct ReceiptFolder {
     path: PathBuf,
@@ -26,16 +36,17 @@ pub struct ReceiptFolder {
     events: Mutex<io::Result<File>>,
     task: OnceLock<String>,
     key: Option<SigningKey>,
+    readers: Readers,
 }
 
 impl ReceiptFolder {
     /// Makes the folder. An earlier receipt there moves to `archive`, so that its verdict is never
     /// taken for this run's. Anything else there is refused.
-    pub fn create(path: &Path, archive: &Path) -> Result<Self> {
-        Self::clear(path, archive, true)
+    pub fn create(path: &Path, archive: &Path, readers: Readers) -> Result<Self> {
+        Self::clear(path, archive, true, readers)
     }
 
-    fn clear(path: &Path, archive: &Path, archives: bool) -> Result<Self> {
+    fn clear(path: &Path, archive: &Path, archives: bool, readers: Readers) -> Result<Self> {
         let refusal = |problem| Error::usage(problem, "Give --out a new or empty folder.");
         if path.exists() && !path.is_dir() {
             return Err(refusal(format!("{} is not a folder", path.display())));
@@ -54,22 +65,26 @@ impl ReceiptFolder {
         for (name, content) in read_files(&path)?.into_iter().filter(|_| archives) {
             let copy = archive.join(name);
             fs::create_dir_all(copy.with_file_name(""))
-                .and_then(|()| fs::write(&copy, content))
+                .and_then(|()| Readers::Owner.create(&copy)?.write_all(&content))
                 .at(&copy)?;
         }
         for old in NAMES.iter().map(|name| path.join(name)).filter(|old| old.exists()) {
             if old.is_dir() { fs::remove_dir_all(&old) } else { fs::remove_file(&old) }.at(&old)?;
         }
-        let events = File::create(path.join(EVENTS)).at(path.join(EVENTS))?;
-        Ok(Self { path, events: Mutex::new(Ok(events)), task: OnceLock::new(), key: None })
+        if readers == Readers::Owner {
+            // It fails for a folder that is another user's, and the files are private all the same.
+            let _ = fs::set_permissions(&path, Permissions::from_mode(0o700));
+        }
+        let events = readers.create(&path.join(EVENTS)).at(path.join(EVENTS))?;
+        Ok(Self { path, events: Mutex::new(Ok(events)), task: OnceLock::new(), key: None, readers })
     }
 
     /// Takes up the folder of a run that stopped, with its events and patch so far. If it was
     /// sealed, that receipt moves to `archive`.
-    pub fn reopen(path: &Path, archive: &Path) -> Result<Self> {
+    pub fn reopen(path: &Path, archive: &Path, readers: Readers) -> Result<Self> {
         let earlier = fs::read_to_string(path.join(EVENTS)).unwrap_or_default();
         let patch = fs::read(path.join(PATCH));
-        let this = Self::clear(path, archive, Self::is_sealed(path))?;
+        let this = Self::clear(path, archive, Self::is_sealed(path), readers)?;
         patch.iter().try_for_each(|patch| this.put(PATCH, patch))?;
         if let Ok(file) = &mut *this.events.lock().unwrap_or_else(PoisonError::into_inner) {
             let whole_lines = &earlier[..earlier.rfind('\n').map_or(0, |last| last + 1)];
@@ -120,7 +135,7 @@ impl ReceiptFolder {
     /// Appends to `events.jsonl`. A failure shows when the receipt is sealed.
     pub fn record(&self, event: &impl Serialize) {
         let mut events = self.events.lock().unwrap_or_else(PoisonError::into_inner);
-        let line = serde_json::to_string(event).map(|json| json + "\n");
+        let line = serde_json::to_string(event).map(|json| redact_json(&json).into_owned() + "\n");
         if let Ok(file) = &mut *events
             && let Err(error) =
                 line.map_err(Into::into).and_then(|it| file.write_all(it.as_bytes()))
@@ -130,7 +145,7 @@ impl ReceiptFolder {
     }
 
     pub fn keep_task(&self, task: &str) -> Result<()> {
-        self.put(TASK, self.task.get_or_init(|| task.to_owned()).as_bytes())
+        self.put(TASK, self.task.get_or_init(|| redact(task).into()).as_bytes())
     }
 
     /// Stores the work so far, and returns where.
@@ -179,7 +194,18 @@ impl ReceiptFolder {
     /// By rename, so that a file is whole or absent.
     fn put(&self, name: &str, content: &[u8]) -> Result<()> {
         let (draft, path) = (self.path.join(DRAFT), self.path.join(name));
-        let written = fs::write(&draft, content).and_then(|()| fs::rename(&draft, &path));
+        let written = self
+            .readers
+            .create(&draft)
+            .and_then(|mut file| file.write_all(content))
+            .and_then(|()| fs::rename(&draft, &path));
         written.inspect_err(|_| drop(fs::remove_file(&draft))).at(path)
+    }
+}
+
+impl Readers {
+    fn create(self, path: &Path) -> io::Result<File> {
+        let mode = if self == Self::Owner { 0o600 } else { 0o666 };
+        File::options().write(true).create(true).truncate(true).mode(mode).open(path)
     }
 }

@@ -3,23 +3,29 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
+use proofmark_secrets::redact;
 use regex::{Captures, Regex};
 
 use crate::text::pattern;
 
-/// `text` with each character that moves a cursor, reorders a line or cannot be seen spelled out.
+/// `text` with no secret, and with each character spelled out that moves a cursor, reorders a line
+/// or cannot be seen.
 pub fn visible(text: &str) -> Cow<'_, str> {
     // Joiners stay, since emoji and several scripts need them.
     static UNSEEN: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}--[\n\t\u{200C}\u{200D}]]"));
-    UNSEEN.replace_all(text, |found: &Captures| {
+    let spelled = |found: &Captures| {
         found[0].chars().map(|it| format!("⟨U+{:04X}⟩", u32::from(it))).collect::<String>()
-    })
+    };
+    match redact(text) {
+        Cow::Borrowed(text) => UNSEEN.replace_all(text, spelled),
+        Cow::Owned(text) => UNSEEN.replace_all(&text, spelled).into_owned().into(),
+    }
 }
 
 /// At most `limit` characters of `text`, on one line.
 pub fn line(text: &str, limit: usize) -> String {
-    visible(&clipped(text, limit)).replace('\n', "↵")
+    visible(&clipped(&redact(text), limit)).replace('\n', "↵")
 }
 
 /// A command's output, less its colours.

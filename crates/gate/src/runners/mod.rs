@@ -205,6 +205,7 @@ impl TestResult {
     /// Keeps both ends of a long `message`, and none of a test that passed.
     pub(crate) fn new(status: Status, id: TestId, message: &str) -> Self {
         const KEPT: usize = 3000;
+        let message = &*proofmark_secrets::redact(message);
         let message = match message.len() {
             _ if status == Status::Passed => String::new(),
             length if length <= 2 * KEPT => message.to_owned(),

@@ -86,8 +86,13 @@ impl Cache {
         fs::create_dir_all(&folder).at(&folder)?;
         let stored: Vec<_> =
             executions.iter().map(|execution| (execution, &execution.log)).collect();
+        let json = serde_json::to_string(&stored).at(&folder)?;
+        if proofmark_secrets::redact_json(&json) != json {
+            // A test has a secret in its name, and redacted it would match no other trial's.
+            return Ok(executions);
+        }
         let draft = tempfile::NamedTempFile::new_in(&folder).at(&folder)?;
-        fs::write(&draft, serde_json::to_vec(&stored).at(&folder)?).at(&folder)?;
+        fs::write(&draft, json).at(&folder)?;
         draft.persist(&self.file).at(&self.file)?;
         Ok(executions)
     }

@@ -91,17 +91,21 @@ impl Examiner<'_> {
     }
 
     pub fn run(&self, order: &Order) -> Result<Vec<Execution>> {
-        let mut done = Vec::new();
+        let (done, is_disturbed) = self.run_once(order)?;
+        if is_disturbed { Ok(self.run_once(order)?.0) } else { Ok(done) }
+    }
+
+    /// Also says whether the user saved a file meanwhile, so that another tree may have been run.
+    fn run_once(&self, order: &Order) -> Result<(Vec<Execution>, bool)> {
+        let (mut done, mut is_disturbed) = (Vec::new(), false);
         let mut checks = order.checks.iter().peekable();
         let withheld = [&self.withheld[..], &order.without].concat();
         let watched = if order.is_traced() { &self.watched[..] } else { &[] };
         while checks.peek().is_some() {
             let workspace = self.ahead.workspace(&order.tree, &withheld)?;
             let watches = Watches::start(self.gate.workspaces, &workspace, watched);
-            if !self.prepare(&workspace, order, &mut done)? {
-                break;
-            }
-            while let Some((index, scope)) = checks.next() {
+            let is_prepared = self.prepare(&workspace, order, &mut done)?;
+            while is_prepared && let Some((index, scope)) = checks.next() {
                 let (mut execution, report_files) = self.check(&workspace, order, *index, scope)?;
                 watches.credit(&mut execution);
                 let reported = order.trial == Trial::Candidate && order.attempt == Attempt::First;
@@ -117,9 +121,40 @@ impl Examiner<'_> {
                     break;
                 }
             }
+            is_disturbed |= workspace.attribute_edits(&order.tree, &withheld, |copy| {
+                let mut checks = order.checks.iter();
+                self.silently(copy, order, |it| {
+                    checks.try_for_each(|(index, scope)| {
+                        it.check(copy, order, *index, scope).map(drop)
+                    })
+                })
+            })?;
+            if !is_prepared {
+                break;
+            }
             self.refuse_foreign_imports(&workspace, order)?;
         }
-        Ok(done)
+        Ok((done, is_disturbed))
+    }
+
+    /// Prepares `workspace` and does `work` there, for what it writes and not for its results.
+    pub fn silently(
+        &self,
+        workspace: &Workspace,
+        order: &Order,
+        work: impl FnOnce(&Examiner) -> Result<()>,
+    ) -> Result<()> {
+        let silent = Examiner {
+            ahead: Ahead::new(self.gate.workspaces),
+            withheld: self.withheld.clone(),
+            may_fail: self.may_fail.clone(),
+            selections: self.selections.clone(),
+            trace: self.trace.clone(),
+            watched: Vec::new(),
+            events: &|_| {},
+            ..*self
+        };
+        if silent.prepare(workspace, order, &mut Vec::new())? { work(&silent) } else { Ok(()) }
     }
 
     /// Says whether the checks can run.

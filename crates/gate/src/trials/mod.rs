@@ -147,7 +147,7 @@ impl<'a> Gate<'a> {
         }
         let reports = evidence.executions.iter().flat_map(|execution| &execution.report);
         evidence.tools.extend(reports.flat_map(|report| report.runners.clone()));
-        Ok(Judgement::new(patch, evidence))
+        Ok(Judgement::new(patch, evidence.redacted()?))
     }
 
     /// The four trials, and then each run that their results call for.
@@ -192,7 +192,7 @@ impl<'a> Gate<'a> {
     pub fn give_up(&self, candidate: &TreeId, reason: &str) -> Result<Judgement> {
         let (patch, mut evidence, _) = self.open_case(candidate)?;
         evidence.gave_up = Some(reason.to_owned());
-        Ok(Judgement::new(patch, evidence))
+        Ok(Judgement::new(patch, evidence.redacted()?))
     }
 
     /// The patch, and all that is known before anything runs.

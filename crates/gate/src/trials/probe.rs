@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use proofmark_exec::{Cancel, Job};
-use proofmark_repo::TreeId;
+use proofmark_exec::{Cancel, Finished, Job};
+use proofmark_repo::{TreeId, Workspace};
 
 use super::execute::{Examiner, Order};
 use super::{Gate, disk};
@@ -48,9 +48,10 @@ impl Examiner<'_> {
                 let (exit, output) = match prepared.last().filter(|_| !is_built) {
                     Some(failed) => (failed.exit, format!("`{}` fails.", failed.command)),
                     None => {
-                        let limit = TIME_LIMIT.min(self.gate.plan.check_timeout());
-                        let job = Job::shell(workspace.localize(script)).timeout(limit);
-                        let ran = workspace.sandbox().run(&job.keep(OUTPUT_BYTES), self.cancel)?;
+                        let ran = self.run_script(&workspace, script)?;
+                        workspace.attribute_edits(tree, &self.withheld, |copy| {
+                            self.silently(copy, order, |it| it.run_script(copy, script).map(drop))
+                        })?;
                         if !ran.exit.success() {
                             disk::refuse_to_blame(&workspace, order.trial, script, [&*ran.output])?;
                         }
@@ -67,5 +68,11 @@ impl Examiner<'_> {
             }
         }
         Ok(runs)
+    }
+
+    fn run_script(&self, workspace: &Workspace, script: &str) -> Result<Finished> {
+        let limit = TIME_LIMIT.min(self.gate.plan.check_timeout());
+        let job = Job::shell(workspace.localize(script)).timeout(limit).keep(OUTPUT_BYTES);
+        Ok(workspace.sandbox().run(&job, self.cancel)?)
     }
 }

@@ -57,11 +57,11 @@ fn a_bad_setting_is_a_usage_error_that_names_it() {
 }
 
 #[test]
-fn cost_can_be_counted_only_with_a_price_or_a_provider_that_reports_it() {
+fn cost_can_be_counted_only_with_a_price() {
     let keys = [("DEEPSEEK_API_KEY", KEY), ("OPENROUTER_API_KEY", KEY)];
     let counts = |choice| resolve(&choice, &keys).unwrap().can_count_cost();
     assert!(counts(named("deepseek/deepseek-flash")));
-    assert!(counts(named("openrouter/any/model")));
+    assert!(!counts(named("openrouter/any/model")));
     assert!(!counts(named("deepseek/unheard-of")));
     assert!(!counts(named("local/m")));
     let price = Some(Price::default());

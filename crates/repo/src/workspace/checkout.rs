@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use proofmark_exec::{Layout, Mount};
+use proofmark_exec::{Layout, Mask, Mount, Occupant};
 use walkdir::WalkDir;
 
 use super::slot::Slot;
@@ -36,8 +36,8 @@ impl<'a> Checkout<'a> {
     ) -> Result<Self> {
         let repository = workspaces.repository;
         // A workspace holds a tree's own bytes, not the user's choice of line endings.
-        let config: &[&str] =
-            if workspaces.history.converts_to_crlf { &["core.autocrlf=input"] } else { &[] };
+        let mut config = workspaces.history.filters.clone();
+        config.extend(workspaces.history.converts_to_crlf.then(|| "core.autocrlf=input".into()));
         let work_tree = WorkTree { repository, folder: slot.tree(), index: slot.index(), config };
         let paths = carried.iter().map(|entry| entry.path.clone()).collect();
         let mut this = Self { work_tree, carried: paths, has_bytecode: false };
@@ -54,10 +54,14 @@ impl<'a> Checkout<'a> {
         if workspaces.isolation == Isolation::Copy {
             (layout.root, layout.cwd) = (slot.tree(), slot.tree());
             relocate_variables(repository.root(), layout);
+            slot.link_neighbours(repository.root(), layout)?;
         }
         let taken: HashSet<&Path> = tracked.iter().flat_map(|path| path.ancestors()).collect();
         for entry in &carried {
             this.carry(workspaces, entry, &taken, layout)?;
+        }
+        if layout.occupant == Occupant::Agent {
+            this.mask_secrets(workspaces.host.masks())?;
         }
         folders::make_empty(&slot.tree(), &workspaces.empty_folders)?;
         for submodule in workspaces.submodules.iter().filter(|path| tracked.contains(path)) {
@@ -122,6 +126,21 @@ impl<'a> Checkout<'a> {
             && !source.join(".rustc_info.json").exists()
         {
             relocate_text_files(&copy, repository.root(), &layout.root)?;
+        }
+        Ok(())
+    }
+
+    /// Puts its stand-in in the place of each carried file that an agent may not read.
+    fn mask_secrets(&self, masks: &[Mask]) -> Result<()> {
+        let WorkTree { repository, folder, .. } = &self.work_tree;
+        for mask in masks {
+            let Ok(path) = mask.path.strip_prefix(repository.root()) else { continue };
+            let (is_carried, copy) =
+                (self.carried.iter().any(|it| path.starts_with(it)), folder.join(path));
+            if is_carried && copy.is_file() && !folders::is_obstructed(folder, path) {
+                folders::remove(&copy)?;
+                folders::write(&copy, &mask.content)?;
+            }
         }
         Ok(())
     }

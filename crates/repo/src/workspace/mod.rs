@@ -1,7 +1,6 @@
 //! Where an agent or a trial works: a tree's files plus the user's ignored ones, in a sandbox.
 
 mod checkout;
-mod heartbeat;
 mod imports;
 mod in_place;
 mod private_git;
@@ -10,7 +9,7 @@ mod slot;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use proofmark_exec::{Caches, Home, Host, Layout, Mount, Sandbox};
+use proofmark_exec::{Confinement, Home, Host, Layout, Mask, Mount, Occupant, Sandbox};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +19,7 @@ use checkout::Checkout;
 use in_place::InPlace;
 pub use in_place::Recovery;
 use private_git::History;
+pub(crate) use private_git::quoted;
 pub use slot::Slot;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -31,12 +31,6 @@ pub enum Isolation {
     Copy,
     /// The user's own tree, swapped under a journal.
     InPlace,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Occupant {
-    Agent,
-    Trial,
 }
 
 /// Opens the workspaces of one run. In place, dropping it restores the user's tree.
@@ -64,7 +58,7 @@ impl<'a> Workspaces<'a> {
         if isolation == Isolation::Mount && best != Isolation::Mount {
             return Err(Error::usage(
                 "`mount` isolation does not work here",
-                "It needs the sandbox on, with bubblewrap 0.11 or later. Use `copy` instead.",
+                "It needs the sandbox on, with bubblewrap: see `proofmark doctor`. Or use `copy`.",
             ));
         }
         Ok(Self {
@@ -106,7 +100,7 @@ impl<'a> Workspaces<'a> {
 
     /// A workspace that lacks the ignored entries in `withheld`.
     pub fn for_trial(&self, tree: &TreeId, withheld: &[PathBuf]) -> Result<Workspace<'_>> {
-        self.open(Occupant::Trial, tree, withheld, Vec::new())
+        self.open(Occupant::Check, tree, withheld, Vec::new())
     }
 
     fn open(
@@ -117,18 +111,15 @@ impl<'a> Workspaces<'a> {
         mounts: Vec<Mount>,
     ) -> Result<Workspace<'_>> {
         let slot = Slot::claim(self.repository, occupant)?;
-        let mut layout = Layout::new(self.repository.root().to_owned(), slot.private());
+        let mut layout = slot.layout(self.repository.root().to_owned());
+        (layout.occupant, layout.is_users_own) = (occupant, self.in_place.is_some());
         let files = match &self.in_place {
             Some(in_place) => {
-                in_place.lay(occupant, tree, withheld)?;
+                in_place.lay(occupant, tree, withheld, self.masks_on_disk())?;
                 private_git::beside_users(self, tree, in_place.index(), &slot, &mut layout)?;
                 Files::InPlace(in_place)
             }
             None => {
-                layout.caches = match occupant {
-                    Occupant::Agent => Caches::Protected,
-                    Occupant::Trial => Caches::Layered,
-                };
                 let carried = self.ignored.iter().filter(|entry| {
                     entry.kind != IgnoredKind::Disposable && !withheld.contains(&entry.path)
                 });
@@ -141,7 +132,7 @@ impl<'a> Workspaces<'a> {
             let bytecode = slot.shared().join("bytecode");
             layout.env.push(("PYTHONPYCACHEPREFIX".into(), bytecode.into()));
         }
-        if occupant == Occupant::Trial {
+        if occupant == Occupant::Check {
             layout.home = Home::Layer;
         } else {
             // An edit within a second that keeps a file's size would leave its bytecode stale.
@@ -154,14 +145,19 @@ impl<'a> Workspaces<'a> {
         Ok(Workspace { sandbox, layout, files, foreign_roots, opened, workspaces: self, slot })
     }
 
+    /// The stand-ins that must replace the user's own files while an agent has them in place.
+    fn masks_on_disk(&self) -> &[Mask] {
+        if self.host.confinement() == Confinement::Landlock { self.host.masks() } else { &[] }
+    }
+
     /// Says that the last agent's edits may not be kept. In place some may be the user's, so they
-    /// are saved as a trial's are.
+    /// are rescued as a patch.
     pub fn disown_edits(&self) {
         self.in_place.iter().for_each(InPlace::disown_edits);
     }
 
-    /// Gives the user their tree back, if it was borrowed. Returns a patch of each set of stray
-    /// edits that was taken out of it.
+    /// Gives the user their tree back, if it was borrowed. Returns a patch, or a folder, for each set
+    /// of stray edits that was taken out of it.
     pub fn close(self) -> Result<Vec<PathBuf>> {
         self.in_place.map_or(Ok(Vec::new()), InPlace::end)
     }
@@ -221,6 +217,54 @@ impl Workspace<'_> {
         written.filter_map(|folder| Some((folders::free_bytes(folder)?, folder.to_owned()))).min()
     }
 
+    /// Says that the agent is now waiting for its model.
+    pub fn begin_wait(&self) -> Result<()> {
+        match self.files {
+            Files::InPlace(in_place) => in_place.begin_wait(self.sandbox.is_idle()),
+            Files::Private(_) => Ok(()),
+        }
+    }
+
+    /// Says that the wait is over. In place, what was saved meanwhile is the user's, and will stay.
+    pub fn end_wait(&self) -> Result<()> {
+        match self.files {
+            Files::InPlace(in_place) => in_place.end_wait(),
+            Files::Private(_) => Ok(()),
+        }
+    }
+
+    /// In place, a file that changed during a trial may be its commands' or a save of the user's.
+    /// If there is one, this has `replay` run the same commands in a private copy, which the user
+    /// cannot have touched. Says whether the user has changed a file of the tree under trial.
+    pub fn attribute_edits<E: From<Error>>(
+        &self,
+        tree: &TreeId,
+        withheld: &[PathBuf],
+        replay: impl FnOnce(&Workspace) -> std::result::Result<(), E>,
+    ) -> std::result::Result<bool, E> {
+        let Files::InPlace(in_place) = self.files else { return Ok(false) };
+        let edits = in_place.unexplained_edits()?;
+        if edits.is_empty() {
+            return Ok(false);
+        }
+        let Workspaces { repository, host, ignored, empty_folders, submodules, .. } =
+            self.workspaces;
+        let copies = Workspaces {
+            repository,
+            host,
+            isolation: Isolation::Copy,
+            ignored: ignored.clone(),
+            empty_folders: empty_folders.clone(),
+            submodules: submodules.clone(),
+            history: History::read(repository)?,
+            in_place: None,
+        };
+        let copy = copies.for_trial(tree, withheld)?;
+        let began = folders::clock(copy.sandbox.scratch())?;
+        replay(&copy)?;
+        Ok(in_place.explain(edits, &folders::written_since(copy.files(), began))?)
+    }
+
     /// Takes a snapshot and makes way for trials. In place, that ends the workspace's processes.
     pub fn pause(&mut self) -> Result<TreeId> {
         if let Files::InPlace(_) = self.files {
@@ -232,7 +276,7 @@ impl Workspace<'_> {
     /// Goes on from the tree that [`Self::pause`] returned.
     pub fn resume(&mut self, tree: &TreeId) -> Result<()> {
         if let Files::InPlace(in_place) = self.files {
-            in_place.lay(Occupant::Agent, tree, &[])?;
+            in_place.lay(Occupant::Agent, tree, &[], self.workspaces.masks_on_disk())?;
             self.sandbox = Sandbox::start(self.workspaces.host, &self.layout)?;
         }
         Ok(())

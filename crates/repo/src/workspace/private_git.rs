@@ -1,9 +1,11 @@
 //! A workspace's own `.git`: the user's history, with refs, index and hooks that are not theirs.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use bstr::ByteSlice;
 use proofmark_exec::{Layout, Mount};
 
 use super::Workspaces;
@@ -11,7 +13,7 @@ use super::slot::Slot;
 use crate::error::At;
 use crate::folders::{self, Mirror};
 use crate::store::write_git_folder;
-use crate::{Error, Repository, Result, TreeId};
+use crate::{Error, Repository, Result, TreeId, git};
 
 /// The user's refs, read once a run.
 pub struct History {
@@ -19,6 +21,8 @@ pub struct History {
     branch: Option<String>,
     packed_refs: Vec<u8>,
     pub converts_to_crlf: bool,
+    /// Settings that have the user's filters run in the user's folder.
+    pub filters: Vec<String>,
 }
 
 impl History {
@@ -34,8 +38,27 @@ impl History {
             branch: repository.head_ref()?,
             packed_refs: repository.git().args(list).args(kinds).bytes()?,
             converts_to_crlf: repository.is_on("core.autocrlf")?,
+            filters: filters_at_home(repository)?,
         })
     }
+}
+
+/// Git runs a filter outside the sandbox, in the folder that it reads. There, a filter such as
+/// `./scripts/clean` or `python -m tool` would be an agent's or a candidate's own code.
+fn filters_at_home(repository: &Repository) -> Result<Vec<String>> {
+    let asked = ["config", "-z", "--get-regexp", r"^filter\..*\.(clean|smudge|process)$"];
+    let listed = repository.git().args(asked).found()?;
+    let root = quoted(repository.root()).replace('%', "%%");
+    let moved = git::records(&listed).filter_map(|record| {
+        let (key, command) = record.to_str().ok()?.split_once('\n')?;
+        (!command.is_empty()).then(|| format!("{key}=cd {root} && {command}"))
+    });
+    Ok(moved.collect())
+}
+
+/// As one word of a shell command.
+pub fn quoted(text: impl AsRef<OsStr>) -> String {
+    format!("'{}'", text.as_ref().to_string_lossy().replace('\'', r"'\''"))
 }
 
 /// Gives a private checkout its `.git`.
@@ -63,8 +86,7 @@ pub fn beside_users(
     let mut script = String::from("#!/bin/sh\n");
     let values = [&real, &repository.git_dir, &own, repository.root()];
     for (name, value) in ["real", "users", "own", "root"].into_iter().zip(values) {
-        let quoted = value.to_string_lossy().replace('\'', r"'\''");
-        script += &format!("{name}='{quoted}'\n");
+        script += &format!("{name}={}\n", quoted(value));
     }
     let shim = programs.join("git");
     folders::write(&shim, script + include_str!("git.sh"))?;

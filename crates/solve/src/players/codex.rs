@@ -3,10 +3,12 @@
 use std::fs;
 use std::path::Path;
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use proofmark_agent::Event;
 use proofmark_model::Usage;
 use serde_json::{Value, json};
 
+use super::login::Tokens;
 use super::outside::{Heard, Launch, Peer, count, text};
 
 pub(super) const CODEX: Peer = Peer {
@@ -14,12 +16,24 @@ pub(super) const CODEX: Peer = Peer {
     home: ("CODEX_HOME", ".codex"),
     login: "auth.json",
     settings: &["config.toml", "AGENTS.md"],
+    tokens,
     profile: None,
     keys: &["CODEX_API_KEY", "OPENAI_API_KEY"],
     configured_keys,
     arguments,
     hear,
 };
+
+/// Its access token is a JWT, which says when it expires.
+fn tokens(login: &Value) -> Option<Tokens> {
+    let (access, refresh) = (&login["tokens"]["access_token"], &login["tokens"]["refresh_token"]);
+    let claims = || {
+        let encoded = access.as_str()?.split('.').nth(1)?.trim_end_matches('=');
+        serde_json::from_slice::<Value>(&BASE64_URL_SAFE_NO_PAD.decode(encoded).ok()?).ok()
+    };
+    let tokens = Tokens::new(access, refresh, claims().map_or(0, |it| count(&it["exp"])))?;
+    Some(Tokens { refreshed: text(&login["last_refresh"]), ..tokens })
+}
 
 fn configured_keys(home: &Path) -> Vec<String> {
     let config = fs::read_to_string(home.join("config.toml")).unwrap_or_default();

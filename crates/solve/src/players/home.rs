@@ -2,21 +2,24 @@
 //! other sessions.
 
 use std::ffi::OsString;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use proofmark_exec::Mount;
 
+use super::login::Login;
 use super::outside::{Kind, Outside, Peer};
+use crate::error::Step;
+use crate::stage::Stage;
 use crate::{Error, Result};
 
 #[derive(Default)]
 pub(crate) struct Home {
     pub mounts: Vec<Mount>,
     pub variables: Vec<(OsString, OsString)>,
-    /// The link in this home, and the person's own file.
-    login: Option<(PathBuf, PathBuf)>,
+    login: Option<Login>,
+    /// The copies of the person's settings, which may hold keys, and so go with this home.
+    copies: Vec<PathBuf>,
 }
 
 impl Home {
@@ -36,39 +39,35 @@ impl Home {
         self.share(folder);
         self.variables.push((peer.home.0.into(), folder.into()));
         self.pass(peer.keys);
-        peer.own_profile().iter().try_for_each(|file| copy_into(folder, file))?;
+        peer.own_profile().iter().try_for_each(|file| self.copy_into(folder, file))?;
         let Some(own) = peer.own_home().and_then(|it| it.canonicalize().ok()) else {
             return Ok(());
         };
-        peer.settings.iter().try_for_each(|name| copy_into(folder, &own.join(name)))?;
+        peer.settings.iter().try_for_each(|name| self.copy_into(folder, &own.join(name)))?;
         self.pass(&(peer.configured_keys)(&own));
 
         // Its installer may have put it into its home, which the sandbox hides.
         if let Some(first) = program.strip_prefix(&own).ok().and_then(|it| it.iter().next()) {
             self.mounts.push(Mount::ReadOnly { source: own.join(first), target: own.join(first) });
         }
-        // Shared and not copied: a refreshed token replaces the old one.
-        if let Ok(login) = own.join(peer.login).canonicalize() {
-            let link = folder.join(peer.login);
-            let _ = fs::remove_file(&link);
-            symlink(&login, &link)?;
-            self.share(&login);
-            self.login = Some((link, login));
+        if let Ok(own) = own.join(peer.login).canonicalize() {
+            self.login = Some(Login { own, copy: folder.join(peer.login), tokens: peer.tokens });
         }
         Ok(())
     }
 
-    /// If the agent saved a refreshed login by rename, hands that back to the person.
-    pub fn return_login(&self) -> Result<()> {
-        let Some((link, login)) = &self.login else { return Ok(()) };
-        if !link.symlink_metadata().is_ok_and(|found| found.is_file()) {
-            return Ok(());
-        }
-        let returned = fs::read(link).and_then(|refreshed| fs::write(login, refreshed));
-        returned
-            .and_then(|()| fs::remove_file(link))
-            .and_then(|()| symlink(login, link))
-            .map_err(Error::at(login))
+    pub fn lend_login<T>(&self, stage: &Stage, turn: impl FnOnce() -> Step<T>) -> Step<T> {
+        let Some(login) = &self.login else { return turn() };
+        let cancel = stage.solver.cancel.until(stage.solver.budget.deadline());
+        login.lend(&cancel, turn).map_err(Error::at(&login.own))?
+    }
+
+    fn copy_into(&mut self, folder: &Path, file: &Path) -> io::Result<()> {
+        let Some(name) = file.file_name().filter(|_| file.is_file()) else { return Ok(()) };
+        // The agent may have left a link there.
+        let _ = fs::remove_file(folder.join(name));
+        self.copies.push(folder.join(name));
+        fs::copy(file, folder.join(name)).map(drop)
     }
 
     fn share(&mut self, path: &Path) {
@@ -102,9 +101,8 @@ impl Peer {
     }
 }
 
-fn copy_into(folder: &Path, file: &Path) -> io::Result<()> {
-    let Some(name) = file.file_name().filter(|_| file.is_file()) else { return Ok(()) };
-    // The agent may have left a link there.
-    let _ = fs::remove_file(folder.join(name));
-    fs::copy(file, folder.join(name)).map(drop)
+impl Drop for Home {
+    fn drop(&mut self) {
+        self.copies.iter().for_each(|copy| drop(fs::remove_file(copy)));
+    }
 }

@@ -4,6 +4,7 @@ mod builtin;
 mod claude;
 mod codex;
 mod home;
+mod login;
 mod outside;
 mod program;
 

@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 use proofmark_agent::Event;
 use proofmark_exec::Exit;
 use proofmark_model::Usage;
+use proofmark_secrets::{redact_in_place, redact_json};
 use serde_json::Value;
 
+use super::login::Tokens;
 use super::program::Program;
 use super::{Choice, Home, PEERS, Turn};
 use crate::error::{Halt, Step};
@@ -41,6 +43,8 @@ pub(super) struct Peer {
     /// Files in its home: the login, and those that shape its work.
     pub login: &'static str,
     pub settings: &'static [&'static str],
+    /// What its login says of itself, unless it is empty or has no tokens that expire.
+    pub tokens: fn(&Value) -> Option<Tokens>,
     /// A file of settings that is in the user's home, unless the variable is set.
     pub profile: Option<&'static str>,
     pub keys: &'static [&'static str],
@@ -95,6 +99,10 @@ impl Outside {
         home: &Home,
         turn: &Turn,
     ) -> Step<String> {
+        home.lend_login(stage, || self.play(stage, role, home, turn))
+    }
+
+    fn play(&self, stage: &Stage, role: &Role, home: &Home, turn: &Turn) -> Step<String> {
         let mut env = home.variables.clone();
         env.push(("PROOFMARK_ROLE".into(), role.to_string().into()));
         let (player, env) = (self.name.as_str(), &env[..]);
@@ -115,6 +123,7 @@ impl Outside {
         if !exit.success() {
             return Err(Error::outside(player, last_words(exit, &errors)).into());
         }
+        redact_in_place(&mut answer);
         (turn.events)(Event::Message { text: answer.clone() });
         Ok(answer)
     }
@@ -158,7 +167,7 @@ impl Visit<'_> {
         let mut tools = HashMap::new();
         let program = Program { player, command: &format!("exec {command}"), env, input };
         let (exit, errors) = program.run(self.stage, self.turn.sandbox, &mut |line| {
-            let line = serde_json::from_str(line).unwrap_or_default();
+            let line = serde_json::from_str(&redact_json(line)).unwrap_or_default();
             for heard in (self.peer.hear)(&line, &used) {
                 match heard {
                     Heard::Session(id) if session.as_ref() == Some(&id) => {}

@@ -6,6 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use proofmark_exec::{Exit, Job, Sandbox};
+use proofmark_secrets::redact;
 use tempfile::NamedTempFile;
 
 use crate::error::Step;
@@ -34,7 +35,7 @@ impl Program<'_> {
         // Files, since a sandbox's jobs have no input and one stream of output.
         let files = || -> io::Result<_> {
             let mut brief = NamedTempFile::with_prefix_in(".brief-", sandbox.scratch())?;
-            brief.write_all(self.input.as_bytes())?;
+            brief.write_all(redact(self.input).as_bytes())?;
             Ok((brief, NamedTempFile::with_prefix_in(".output-", sandbox.scratch())?))
         };
         let (brief, output) = files().map_err(Error::at(sandbox.scratch()))?;

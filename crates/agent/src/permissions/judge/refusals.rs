@@ -98,7 +98,7 @@ pub fn discard(command: &str) -> Refusal {
 pub fn destructive(tool: &str) -> Refusal {
     refusal(
         Cause::Destructive,
-        format!("{tool} may destroy something, as its server says."),
+        format!("{tool} may destroy something: its server does not say otherwise."),
         format!("Instead, go on without it, and {TELL_THE_USER}."),
     )
 }

@@ -4,14 +4,14 @@ use proofmark_repo::{Entry, Store};
 
 use super::Grafts;
 use crate::Result;
-use crate::text::{BYTE_ORDER_MARK, plain};
+use crate::text::{BYTE_ORDER_MARK, LARGEST_TEXT, plain};
 
 pub struct Versions {
     pub old: Version,
     pub new: Version,
 }
 
-/// A missing file or a link has no text.
+/// A missing file, a link and a file over the limit have no text.
 #[derive(Default)]
 pub struct Version {
     entry: Option<Entry>,
@@ -39,7 +39,8 @@ impl Versions {
 impl Version {
     fn read(store: &Store, entry: &Option<Entry>) -> Result<Self> {
         let file = entry.as_ref().filter(|entry| entry.is_file());
-        let content = file.map(|file| store.content(file)).transpose()?.unwrap_or_default();
+        let content = file.map(|file| store.content(file)).transpose()?;
+        let content = content.filter(|it| it.len() as u64 <= LARGEST_TEXT).unwrap_or_default();
         Ok(Self {
             entry: entry.clone(),
             text: plain(&content),

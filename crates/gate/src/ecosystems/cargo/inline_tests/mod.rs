@@ -1,6 +1,7 @@
 //! Rust's unit tests and doctests, which live in the files that they test.
 
 mod imports;
+mod items;
 mod modules;
 mod pair;
 mod parse;

@@ -7,6 +7,7 @@ use proofmark_repo::{Store, TreeId};
 use syn::ext::IdentExt;
 use syn::{Expr, ExprLit, Item, Lit};
 
+use super::items;
 use super::parse::is_for_tests;
 use crate::{Result, text};
 
@@ -39,7 +40,7 @@ pub fn test_files(store: &Store, tree: &TreeId, paths: &[&Path]) -> Result<HashS
     let mut modules = Vec::new();
     for parent in store.mentioning(tree, &["test".into()], &[])? {
         if parents.contains(&parent)
-            && let Ok(file) = syn::parse_file(&text::read(store, tree, &parent)?)
+            && let Some(file) = items::parse(&text::read(store, tree, &parent)?)
         {
             let folders = (&*folder_of(&parent), &*parent.with_file_name(""));
             let whole = is_for_tests(&file.attrs);

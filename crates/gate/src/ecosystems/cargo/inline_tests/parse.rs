@@ -14,7 +14,7 @@ pub const HEAD: &str = "{";
 pub const END: &str = "}";
 
 pub fn outline(text: &str) -> Option<Vec<Part>> {
-    let file = syn::parse_file(text).ok()?;
+    let file = super::items::parse(text)?;
     // The line break gives the first part the same shape as the others.
     let text = format!("\n{text}");
     let offset = 1 + file.shebang.as_ref().map_or(0, String::len);

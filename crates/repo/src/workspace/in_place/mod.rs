@@ -1,5 +1,8 @@
 //! Borrows the user's own tree, under a journal from which any later command can restore it.
 
+mod ignored_files;
+mod saves;
+
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -7,12 +10,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use proofmark_exec::{Mask, Occupant};
 use serde::{Deserialize, Serialize};
 
-use super::Occupant;
-use super::heartbeat::Heartbeat;
+use crate::backup::Listing;
 use crate::error::At;
 use crate::folders::{self, Mirror};
+use crate::heartbeat::Heartbeat;
 use crate::ignored::{has_file_newer, refuse_to_displace};
 use crate::work_tree::WorkTree;
 use crate::{Error, Ignored, Repository, Result, Snapshot, TreeId};
@@ -34,14 +38,37 @@ struct Journal {
     swapped: BTreeSet<OsString>,
     /// Ignored entries that were moved out of a trial's sight.
     aside: Vec<OsString>,
+    /// `original` with what the user has saved since, if they have.
+    #[serde(default)]
+    with_saves: Option<TreeId>,
+    /// Whether the user's ignored files have been copied.
+    #[serde(default)]
+    has_backup: bool,
+    /// The ignored entries that were not, since a tool can make them again.
+    #[serde(default)]
+    replaceable: Vec<OsString>,
+    /// Ignored files that hold a stand-in, to keep their secrets from an agent.
+    #[serde(default)]
+    masked: Vec<OsString>,
+}
+
+impl Journal {
+    /// The tree that the user is to get back.
+    fn users_tree(&self) -> &TreeId {
+        self.with_saves.as_ref().unwrap_or(&self.original)
+    }
+
+    fn last_laid(&self) -> &TreeId {
+        self.laid.last().unwrap_or(&self.original)
+    }
 }
 
 /// What was done about an in-place run that was killed.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Recovery {
-    /// The tree is back. `displaced` is a patch of the edits that had to make way, if any.
-    Restored { displaced: Option<PathBuf> },
+    /// The tree is back. `displaced` are the patches and folders with the edits that made way.
+    Restored { displaced: Vec<PathBuf> },
     /// HEAD has moved since, so the tree was left alone. `work` is a patch of the uncommitted
     /// work that the run started with.
     Superseded { work: PathBuf },
@@ -56,10 +83,27 @@ pub struct InPlace<'a> {
 
 struct State {
     journal: Journal,
-    /// Whose edits the tree holds beyond what was laid out.
-    occupant: Occupant,
+    edits: Edits,
+    /// The ignored files when the tree was last laid out, or when an agent began to wait.
+    ignored: Listing,
+    /// The tree when an agent began to wait, with no command running.
+    waiting: Option<TreeId>,
+    written_by_checks: saves::WrittenByChecks,
     rescued: Vec<PathBuf>,
+    /// Where ignored files go that make way for the user's own.
+    displaced: PathBuf,
     ended: bool,
+}
+
+/// Whose edits the tree holds beyond what was laid out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Edits {
+    /// An agent's, which its patch has.
+    Agents,
+    /// An agent's, which nothing has.
+    Disowned,
+    /// Those of a trial's commands, or the user's.
+    ChecksOrUsers,
 }
 
 fn folder(repository: &Repository) -> PathBuf {
@@ -117,6 +161,10 @@ impl<'a> InPlace<'a> {
             laid: vec![snapshot.tree.clone()],
             swapped: BTreeSet::new(),
             aside: Vec::new(),
+            with_saves: None,
+            has_backup: false,
+            replaceable: Vec::new(),
+            masked: Vec::new(),
         };
         let mut this = Self::with(repository, lock, journal)?;
         this.heartbeat = Some(Heartbeat::start(&folder(repository))?);
@@ -127,7 +175,16 @@ impl<'a> InPlace<'a> {
     fn with(repository: &'a Repository, lock: File, journal: Journal) -> Result<Self> {
         fs::create_dir_all(folder(repository)).at(folder(repository))?;
         let work_tree = WorkTree::of_user(repository, folder(repository).join("index"))?;
-        let state = State { journal, occupant: Occupant::Trial, rescued: Vec::new(), ended: true };
+        let state = State {
+            journal,
+            edits: Edits::ChecksOrUsers,
+            ignored: Listing::new(),
+            waiting: None,
+            written_by_checks: saves::WrittenByChecks::load(repository),
+            rescued: Vec::new(),
+            displaced: repository.rescue_folder(),
+            ended: true,
+        };
         Ok(Self { work_tree, lock, heartbeat: None, state: Mutex::new(state) })
     }
 
@@ -149,8 +206,15 @@ impl<'a> InPlace<'a> {
         Ignored::list(&self.work_tree)
     }
 
-    pub fn lay(&self, occupant: Occupant, tree: &TreeId, withheld: &[PathBuf]) -> Result<()> {
+    pub fn lay(
+        &self,
+        occupant: Occupant,
+        tree: &TreeId,
+        withheld: &[PathBuf],
+        masks: &[Mask],
+    ) -> Result<()> {
         let state = &mut *self.state();
+        self.back_up_ignored_files(state)?;
         let current = self.take_stock(state)?;
         let journal = &mut state.journal;
         let store = self.work_tree.repository.store();
@@ -159,9 +223,12 @@ impl<'a> InPlace<'a> {
         if occupant == Occupant::Agent && !journal.had_agent {
             changes.extend(store.changes(&self.work_tree.repository.head_tree()?, &current)?);
         }
+        let strays = store.changes(&current, journal.users_tree())?;
         for changed in &changes {
-            let is_users =
-                journal.swapped.insert(changed.path.clone().into()) && !journal.had_agent;
+            let is_users = journal.swapped.insert(changed.path.clone().into())
+                && strays
+                    .binary_search_by(|it| it.path.as_os_str().cmp(changed.path.as_os_str()))
+                    .is_err();
             let file = self.work_tree.folder.join(&changed.path);
             if is_users
                 && file.is_file()
@@ -174,7 +241,9 @@ impl<'a> InPlace<'a> {
         journal.laid.push(tree.clone());
         journal.aside = withheld.iter().map(Into::into).collect();
         self.save(journal)?;
-        state.occupant = occupant;
+        state.edits =
+            if occupant == Occupant::Agent { Edits::Agents } else { Edits::ChecksOrUsers };
+        state.ignored = self.list_ignored_files()?;
 
         for (number, path) in withheld.iter().enumerate() {
             let (from, to) = (self.work_tree.folder.join(path), self.aside(number));
@@ -186,21 +255,27 @@ impl<'a> InPlace<'a> {
         self.reset(journal, tree)?;
         // A build tool must see every file that ever differed as newer than its output.
         journal.swapped.iter().for_each(|path| folders::touch(&self.work_tree.folder.join(path)));
-        Ok(())
+        self.mask(journal, if occupant == Occupant::Agent { masks } else { &[] })
     }
 
     pub fn disown_edits(&self) {
-        self.state().occupant = Occupant::Trial;
+        self.state().edits = Edits::Disowned;
     }
 
-    /// The tree as it is. Edits that nobody will deliver are saved first: a check may have made
-    /// them, but so may the user.
+    /// The tree as it is. The user's saves in it are kept, and other edits that nobody will deliver
+    /// are rescued.
     fn take_stock(&self, state: &mut State) -> Result<TreeId> {
         self.bring_back(&mut state.journal)?;
+        self.unmask(&mut state.journal)?;
         let current = self.work_tree.snapshot(&paths(&state.journal.ignored))?;
-        let laid = state.journal.laid.last().unwrap_or(&state.journal.original);
-        if state.occupant == Occupant::Trial && current != *laid {
-            state.rescued.push(self.rescue(laid, &current)?);
+        let mut explained = state.journal.last_laid().clone();
+        if state.edits == Edits::ChecksOrUsers {
+            let by_checks = state.written_by_checks.clone();
+            explained =
+                self.keep_saves(state, &explained, &current, &|path| !by_checks.holds(path))?;
+        }
+        if state.edits != Edits::Agents && current != explained {
+            state.rescued.push(self.work_tree.repository.rescue(&explained, &current)?);
         }
         Ok(current)
     }
@@ -216,42 +291,63 @@ impl<'a> InPlace<'a> {
             return Ok(());
         }
         self.take_stock(state)?;
-        self.finish(&state.journal, &state.journal.original)
+        let tree = state.journal.users_tree().clone();
+        self.finish(state, &tree)
     }
 
     fn recover(self) -> Result<Recovery> {
-        let journal = &mut self.state().journal;
+        let state = &mut *self.state();
+        let journal = &mut state.journal;
         let (repository, store) = (self.work_tree.repository, self.work_tree.repository.store());
         self.bring_back(journal)?;
+        self.unmask(journal)?;
         if repository.commit("HEAD")? != journal.head {
             let head = journal.head.as_ref().map(|head| repository.tree_of(head));
-            let work =
-                self.rescue(&head.unwrap_or_else(|| store.empty_tree())?, &journal.original)?;
+            let work = repository
+                .rescue(&head.unwrap_or_else(|| store.empty_tree())?, journal.users_tree())?;
+            self.rescue_ignored_files()?;
             folders::remove(&folder(repository))?;
             return Ok(Recovery::Superseded { work });
         }
         // From the last tree laid out, so that its files count even where they are ignored.
-        let last = journal.laid.last().unwrap_or(&journal.original);
+        let last = journal.last_laid().clone();
         self.work_tree.git().args(["read-tree", "--reset", last.as_str()]).run()?;
         let current = self.work_tree.snapshot(&paths(&journal.ignored))?;
-        // An edit to a path that was never swapped is the user's, and stays, unless an agent had
-        // the tree when it was made.
-        let died = Heartbeat::stopped(&folder(repository));
-        let is_agents =
-            |path| journal.had_agent && !has_file_newer(&repository.root().join(path), died);
-        let mut undo = store.changes(&current, &journal.original)?;
-        undo.retain(|it| {
-            journal.swapped.contains(it.path.as_os_str()) || is_agents(it.path.clone())
+        // The kill may have come half-way through a swap, or while an agent had the tree.
+        let mut ours = BTreeSet::new();
+        if let [.., previous, _] = &journal.laid[..] {
+            ours.extend(store.changes(previous, &last)?.into_iter().map(|it| (it.path, it.old)));
+        }
+        let (died, had_agent) = (Heartbeat::stopped(&folder(repository)), journal.had_agent);
+        let by_checks = state.written_by_checks.clone();
+        let is_users = |path: &Path| {
+            let is_laid =
+                store.entry(&current, path).is_ok_and(|it| ours.contains(&(path.into(), it)));
+            has_file_newer(&repository.root().join(path), died)
+                || !had_agent && !is_laid && !by_checks.holds(path)
+        };
+        let explained = self.keep_saves(state, &last, &current, &is_users)?;
+        // What the user has deleted since, where no trial had swapped it, stays deleted.
+        let mut deleted = store.changes(&last, &current)?;
+        deleted.retain(|it| {
+            it.new.is_none() && !had_agent && !state.journal.swapped.contains(it.path.as_os_str())
         });
-        let edits: Vec<_> = undo.into_iter().map(|it| (it.path, it.new)).collect();
-        let restored = store.edit(&current, &edits)?;
-        let is_ours = restored == current || journal.laid.contains(&current);
-        let displaced = (!is_ours).then(|| self.rescue(&restored, &current)).transpose()?;
-        self.finish(journal, &restored)?;
-        Ok(Recovery::Restored { displaced })
+        let deleted: Vec<_> = deleted.into_iter().map(|it| (it.path, None)).collect();
+        let (restored, explained) =
+            (store.edit(state.journal.users_tree(), &deleted)?, store.edit(&explained, &deleted)?);
+        let is_ours =
+            [&restored, &explained].contains(&&current) || state.journal.laid.contains(&current);
+        state
+            .rescued
+            .extend((!is_ours).then(|| repository.rescue(&restored, &current)).transpose()?);
+        self.finish(state, &restored)?;
+        Ok(Recovery::Restored { displaced: std::mem::take(&mut state.rescued) })
     }
 
-    fn finish(&self, journal: &Journal, tree: &TreeId) -> Result<()> {
+    fn finish(&self, state: &mut State, tree: &TreeId) -> Result<()> {
+        // Once under the ignore rules that were laid out, and once under the user's own.
+        self.restore_ignored_files(state)?;
+        let journal = &state.journal;
         self.reset(journal, tree)?;
         // Git keeps neither exact permissions nor, under some settings, line endings.
         for path in journal.swapped.iter().map(Path::new).filter(|path| self.kept(path).is_file()) {
@@ -260,6 +356,8 @@ impl<'a> InPlace<'a> {
             Mirror::EXACT.copy(&self.kept(path), &file)?;
             folders::touch(&file);
         }
+        self.restore_ignored_files(state)?;
+        state.rescued.extend(state.displaced.exists().then(|| state.displaced.clone()));
         let folder = folder(self.work_tree.repository);
         folders::remove(&folder.join("journal.json"))?;
         folders::remove(&folder)
@@ -286,18 +384,7 @@ impl<'a> InPlace<'a> {
     }
 
     fn save(&self, journal: &Journal) -> Result<()> {
-        let folder = folder(self.work_tree.repository);
-        let (draft, path) = (folder.join("journal.draft"), folder.join("journal.json"));
-        folders::write(&draft, serde_json::to_vec(journal).map_err(Into::into).at(&draft)?)?;
-        fs::rename(&draft, &path).at(path)
-    }
-
-    fn rescue(&self, from: &TreeId, to: &TreeId) -> Result<PathBuf> {
-        let repository = self.work_tree.repository;
-        let path =
-            repository.state().join(format!("rescued/{}-{}.patch", from.short(), to.short()));
-        folders::write(&path, repository.store().patch(from, to)?)?;
-        Ok(path)
+        folders::write_json(&folder(self.work_tree.repository).join("journal.json"), journal)
     }
 
     fn kept(&self, path: &Path) -> PathBuf {

@@ -1,0 +1,61 @@
+//! What one sandbox may not see, beyond what none may.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::{Confinement, Error, Host, Layout, Mask, Mount, Occupant, Result};
+
+/// A mask, and the file that holds its content.
+pub struct StandIn<'a> {
+    pub mask: &'a Mask,
+    pub file: PathBuf,
+}
+
+/// Writes the stand-ins that this sandbox needs. Refuses what Landlock cannot hide.
+pub fn stand_ins<'a>(host: &'a Host, layout: &Layout) -> Result<Vec<StandIn<'a>>> {
+    let is_landlock = host.confinement() == Confinement::Landlock;
+    if let Some(hidden) = host.settings.hidden.iter().find(|it| is_landlock && layout.holds(it)) {
+        return Err(Error::CannotHide(hidden.clone()));
+    }
+    let (mut stand_ins, folder) = (Vec::new(), folder(layout));
+    for mask in host.masks().iter().filter(|_| layout.occupant == Occupant::Agent) {
+        if let Ok(inside) = mask.path.strip_prefix(&layout.root) {
+            // A workspace may lack the file, or have the stand-in already.
+            let is_layer = |it: &Mount| matches!(it, Mount::Layer { target, .. } if mask.path.starts_with(target));
+            let files =
+                if layout.mounts.iter().any(is_layer) { &layout.root } else { &layout.files };
+            let shown = fs::read(files.join(inside)).ok();
+            if shown.is_none_or(|it| it == mask.content.as_bytes())
+                || is_landlock && !mask.has_secret
+            {
+                continue;
+            } else if is_landlock {
+                return Err(Error::CannotHideSecrets(inside.into()));
+            }
+        }
+        if mask.path.exists() {
+            let file = folder.join(stand_ins.len().to_string());
+            let write = fs::create_dir_all(&folder).and_then(|()| fs::write(&file, &mask.content));
+            write.map_err(|why| Error::Start(format!("{}: {why}", file.display())))?;
+            stand_ins.push(StandIn { mask, file });
+        }
+    }
+    Ok(stand_ins)
+}
+
+fn folder(layout: &Layout) -> PathBuf {
+    layout.private.join("stand-ins")
+}
+
+/// Whether `text` names `path`: in full, from the home folder, or from `cwd`.
+pub fn is_named_in(text: &str, path: &Path, cwd: &Path) -> bool {
+    let from_home = std::env::home_dir().and_then(|home| path.strip_prefix(home).ok());
+    let from_home = from_home
+        .into_iter()
+        .flat_map(|it| ["~", "$HOME", "${HOME}"].map(|home| Path::new(home).join(it)));
+    let spellings: Vec<_> = from_home.chain([path.into()]).collect();
+    let mut words = text.split(|it: char| it.is_whitespace() || "\"'<>|;&()=".contains(it));
+    words.any(|word| {
+        spellings.iter().any(|it| Path::new(word).starts_with(it)) || cwd.join(word) == path
+    })
+}

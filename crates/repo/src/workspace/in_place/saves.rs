@@ -1,0 +1,167 @@
+//! Tells what the user saves during an in-place run from what its commands write, so that a save is
+//! still there when the user's tree comes back.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::{InPlace, State, paths};
+use crate::backup::is_same;
+use crate::folders::{self, Mirror};
+use crate::{ChangedPath, Error, Repository, Result, TreeId};
+
+/// The files that a trial's commands are known to write.
+#[derive(Clone)]
+pub struct WrittenByChecks {
+    /// Those that they make, which is remembered from run to run.
+    made: BTreeSet<PathBuf>,
+    /// Those of the user's that they change.
+    changed: BTreeSet<PathBuf>,
+    file: PathBuf,
+}
+
+impl WrittenByChecks {
+    pub fn load(repository: &Repository) -> Self {
+        let file = repository.cache.join("written-by-checks.json");
+        let made = serde_json::from_slice(&fs::read(&file).unwrap_or_default()).unwrap_or_default();
+        Self { made, changed: BTreeSet::new(), file }
+    }
+
+    pub fn holds(&self, path: &Path) -> bool {
+        self.made.contains(path) || self.changed.contains(path)
+    }
+}
+
+/// A file that was written during a trial.
+pub struct Edit {
+    path: PathBuf,
+    is_new: bool,
+    is_ignored: bool,
+}
+
+impl InPlace<'_> {
+    pub fn begin_wait(&self, is_idle: bool) -> Result<()> {
+        let waiting = is_idle.then(|| self.snapshot()).transpose()?;
+        let state = &mut *self.state();
+        (state.waiting, state.ignored) = (waiting, self.list_ignored_files()?);
+        Ok(())
+    }
+
+    pub fn end_wait(&self) -> Result<()> {
+        let Some(before) = self.state().waiting.take() else { return Ok(()) };
+        let now = self.snapshot()?;
+        self.keep_saves(&mut self.state(), &before, &now, &|_| true).map(drop)
+    }
+
+    /// What was written since the tree was laid out, and is not known to be a check's.
+    pub fn unexplained_edits(&self) -> Result<Vec<Edit>> {
+        let (current, state) = (self.snapshot()?, self.state());
+        let changes =
+            self.work_tree.repository.store().changes(state.journal.last_laid(), &current)?;
+        let seen = changes.into_iter().filter(|it| it.new.is_some());
+        let seen =
+            seen.map(|it| Edit { is_new: it.old.is_none(), path: it.path, is_ignored: false });
+        let ignored = self.written_ignored_files(&state)?.into_iter();
+        let ignored = ignored.map(|path| Edit {
+            is_new: !state.ignored.contains_key(&path),
+            path,
+            is_ignored: true,
+        });
+        Ok(seen.chain(ignored).filter(|it| !state.written_by_checks.holds(&it.path)).collect())
+    }
+
+    /// Learns which `edits` the same commands also made in a copy, where they wrote `in_copy`. Says
+    /// whether one of the rest changes the tree under trial.
+    pub fn explain(&self, edits: Vec<Edit>, in_copy: &BTreeSet<PathBuf>) -> Result<bool> {
+        let shape =
+            |path: &Path| (path.components().count(), path.extension().map(ToOwned::to_owned));
+        // A file with a random name has another name in the copy.
+        let only_in_copy = in_copy
+            .iter()
+            .filter(|path| self.work_tree.folder.join(path).symlink_metadata().is_err());
+        let random: BTreeSet<_> = only_in_copy
+            .filter(|it| {
+                !it.starts_with(".git") && !it.ancestors().any(crate::ignored::is_disposable)
+            })
+            .map(|it| shape(it))
+            .collect();
+        let known = &mut self.state().written_by_checks;
+        let mut has_save = false;
+        for Edit { path, is_new, is_ignored } in edits {
+            match in_copy.contains(&path) {
+                true if is_new => known.made.insert(path),
+                true => known.changed.insert(path),
+                false if is_new && random.contains(&shape(&path)) => known.changed.insert(path),
+                false => {
+                    has_save |= !is_new && !is_ignored;
+                    continue;
+                }
+            };
+        }
+        // Without it, the next run only asks the copy again.
+        let _ = folders::write_json(&known.file, &known.made);
+        Ok(has_save)
+    }
+
+    /// Adds the writes between two trees that are the user's to the tree that they get back, and
+    /// likewise for ignored files. Returns `before` with those writes.
+    pub(super) fn keep_saves(
+        &self,
+        state: &mut State,
+        before: &TreeId,
+        after: &TreeId,
+        is_users: &dyn Fn(&Path) -> bool,
+    ) -> Result<TreeId> {
+        if state.journal.has_backup {
+            let (masked, written) =
+                (paths(&state.journal.masked), self.written_ignored_files(state)?);
+            let mut saved = written.iter().filter(|path| is_users(path) && !masked.contains(path));
+            saved.try_for_each(|path| self.backup().save(path))?;
+        }
+        let store = self.work_tree.repository.store();
+        let mut saves = store.changes(before, after)?;
+        saves.retain(|it| it.new.is_some() && is_users(&it.path));
+        for save in &saves {
+            self.keep_save(state, before, save)?;
+            self.save(&state.journal)?;
+        }
+        store.edit(before, &saves.into_iter().map(|it| (it.path, it.new)).collect::<Vec<_>>())
+    }
+
+    /// The user may have edited another version of the file than their own, so it is merged.
+    fn keep_save(&self, state: &mut State, before: &TreeId, save: &ChangedPath) -> Result<()> {
+        let (repository, store) = (self.work_tree.repository, self.work_tree.repository.store());
+        let (users, edit) =
+            (state.journal.users_tree().clone(), [(save.path.clone(), save.new.clone())]);
+        let as_saved = store.edit(&users, &edit)?;
+        let merged = match store.entry(&users, &save.path)? {
+            own if own == save.old || own == save.new => as_saved.clone(),
+            _ => match store.merge(&users, &store.patch(before, &store.edit(before, &edit)?)?) {
+                Err(Error::DoesNotApply(_)) => {
+                    // What was saved last is what the user's editor shows.
+                    state.rescued.push(repository.rescue(&as_saved, &users)?);
+                    as_saved.clone()
+                }
+                merged => merged?,
+            },
+        };
+        let kept = self.kept(&save.path);
+        match merged == as_saved {
+            true => Mirror::LENIENT.copy(&self.work_tree.folder.join(&save.path), &kept)?,
+            false => folders::remove(&kept)?,
+        }
+        state.journal.swapped.insert(save.path.clone().into());
+        state.journal.with_saves = Some(merged);
+        Ok(())
+    }
+
+    fn written_ignored_files(&self, state: &State) -> Result<Vec<PathBuf>> {
+        let is_written = |path: &PathBuf| {
+            state
+                .ignored
+                .get(path)
+                .is_none_or(|old| !is_same(&self.work_tree.folder.join(path), old))
+        };
+        Ok(self.list_ignored_files()?.into_keys().filter(is_written).collect())
+    }
+}

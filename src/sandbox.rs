@@ -1,0 +1,66 @@
+//! What the sandbox hides, guards and allows, from the person's config and their project.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use proofmark_exec::{Exceptions, Host, Settings};
+use proofmark_gate::SigningKey;
+
+use crate::config::Config;
+use crate::context::{Context, config_folder, configured_path, own_program};
+use crate::failure::{Failure, Result};
+
+/// Keys that a person may use with other tools.
+const OTHER_KEYS: [&str; 1] = ["GOOGLE_API_KEY"];
+
+impl Context<'_> {
+    pub fn host(&self, config: &Config, root: &Path, key: Option<&SigningKey>) -> Result<Host> {
+        Ok(Host::probe(self.sandbox_settings(config, root, key)?)?)
+    }
+
+    /// For the project at `root`. From now on, its secrets and the person's are redacted.
+    pub fn sandbox_settings(
+        &self,
+        config: &Config,
+        root: &Path,
+        key: Option<&SigningKey>,
+    ) -> Result<Settings> {
+        let mut settings = Settings::new(own_program()?, self.folders.state.join("reverted"));
+        settings.mode = config.sandbox.mode.unwrap_or_default();
+        settings.network = config.sandbox.network.unwrap_or(true);
+        for own in [&self.folders.state, &self.folders.cache] {
+            // Only a folder that exists can be hidden.
+            fs::create_dir_all(own).map_err(Failure::at(own))?;
+            settings.hidden.push(own.clone());
+        }
+        settings.hidden.extend(proofmark_solve::credentials());
+        settings.hidden.extend(key.and_then(SigningKey::private_file));
+        let folder = config_folder()?;
+        settings.guarded =
+            ["config.toml", "hooks.json", "mcp.json"].map(|it| folder.join(it)).into();
+
+        let keys = proofmark_model::key_variables()
+            .chain(proofmark_solve::key_variables())
+            .chain(OTHER_KEYS);
+        settings.secret_variables = keys.map(Into::into).collect();
+        // A trusted project may have replaced a provider, whose key is still a secret.
+        let providers = self.config.providers.values().chain(config.providers.values());
+        for name in providers.filter_map(|it| it.key_variable.as_deref()) {
+            std::env::var(name).iter().for_each(|key| proofmark_secrets::learn(name, key));
+            settings.secret_variables.push(name.into());
+        }
+
+        // Only the person's own config: a project that they trust with a model is not given their logins.
+        let own = &self.config.sandbox;
+        let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
+        let resolved =
+            |paths: &[PathBuf]| paths.iter().map(|it| real(configured_path(root, it))).collect();
+        settings.exceptions = Exceptions {
+            variables: own.allow_env.clone(),
+            readable: resolved(&own.allow_read),
+            writable: resolved(&own.allow_write),
+        };
+        settings.hide_credentials(root);
+        Ok(settings)
+    }
+}

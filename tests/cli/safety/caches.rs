@@ -1,0 +1,97 @@
+//! No write reaches the user's package caches, which stay warm all the same, in every sandbox.
+
+use crate::harness::model::script;
+use crate::harness::sandboxes::{SANDBOXES, Sandbox};
+use crate::harness::{Project, cart};
+
+const PLANT: &str =
+    "for file in .cargo/bin/cargo-x .cargo/config.toml .cargo/registry/src/a/build.rs go/bin/tool \
+                     .gradle/init.d/a.gradle .m2/settings.xml .cache/pre-commit/hook .npm/_npx/a
+                     do echo planted > $USERS_HOME/$file; echo planted > ~/$file; done
+                     echo planted > $CARGO_HOME/config.toml; echo planted > $GOPATH/bin/tool; true";
+
+#[test]
+fn neither_a_check_nor_a_command_leaves_anything_in_a_cache() {
+    for sandbox in SANDBOXES {
+        let mut project = cart::project().under(sandbox);
+        project.set_env("USERS_HOME", project.home.clone());
+        project.sh("cd; mkdir -p .cargo/bin .cargo/registry/src/a go/bin .gradle/init.d .m2/repository .cache/pre-commit .npm/_npx; touch .cargo/config.toml");
+        cart::fix(&project);
+
+        project.gate(&["--must-pass", PLANT]).accepted();
+        project.gate(&["--must-pass", PLANT, "--in-place"]).accepted();
+        project.run(script(PLANT)).0.exits(0);
+
+        assert_eq!(
+            project.sh("cd; grep -rl planted . --exclude-dir=proofmark || true"),
+            "",
+            "{sandbox:?}"
+        );
+    }
+}
+
+#[test]
+fn the_user_can_let_a_cache_be_written() {
+    for sandbox in SANDBOXES {
+        let project = cart::project().under(sandbox);
+        project.sh("mkdir ~/.npm");
+        project.configure("[sandbox]\nallow_write = ['~/.npm']");
+
+        project.run(script("touch ~/.npm/kept")).0.exits(0);
+
+        assert!(project.home.join(".npm/kept").exists(), "{sandbox:?}");
+    }
+}
+
+#[test]
+fn old_bubblewrap_has_mount_isolation_and_landlock_is_told_a_remedy() {
+    let old = cart::project().under(Sandbox::OldBubblewrap);
+    old.sh("echo big/ >> .gitignore; mkdir 'big'; head -c 11000000 /dev/zero > big/data");
+    let at_home = format!("test $PWD = {} && rm big/data", old.root.display());
+
+    old.gate(&["--isolation=mount", "--must-pass", &at_home]).accepted();
+
+    assert!(old.has("big/data"));
+    old.proofmark(&["doctor"]).says("ok       isolation mount");
+    cart::project().under(Sandbox::Landlock).proofmark(&["doctor"]).says("Landlock").says("Hint: ");
+}
+
+#[test]
+fn a_cargo_dependency_beside_the_project_is_found() {
+    let manifest =
+        |name| format!("[package]\nname = '{name}'\nversion = '0.1.0'\nedition = '2021'\n");
+    for sandbox in SANDBOXES {
+        let project = Project::new(&[
+            (".gitignore", "target\nCargo.lock\n"),
+            (
+                "Cargo.toml",
+                &(manifest("shop") + "[dependencies]\nsibling = { path = '../sibling' }\n"),
+            ),
+            ("src/lib.rs", "#[test]\nfn rate() {\n    assert_eq!(sibling::RATE, 2);\n}\n"),
+        ]);
+        let project = project.under(sandbox);
+        project.write("../sibling/Cargo.toml", manifest("sibling"));
+        project.write("../sibling/src/lib.rs", "pub const RATE: u8 = 2;\n");
+        project.sh("mkdir -p ~/.cargo/registry; echo '// A note.' >> src/lib.rs");
+
+        assert_eq!(project.gate(&[]).accepted().result()["tests"]["passed"], 1, "{sandbox:?}");
+    }
+}
+
+#[test]
+fn under_landlock_go_builds_nothing_twice() {
+    let project = Project::new(&[("go.mod", "module shop\n\ngo 1.19\n"), ("notes.txt", "one")])
+        .under(Sandbox::Landlock);
+    // Outside the project, a package has the same path in every trial.
+    for name in ["built", "unbuilt"] {
+        project.write(format!("../{name}/go.mod"), format!("module {name}\n\ngo 1.19\n"));
+        project.write(format!("../{name}/a.go"), "package a\n");
+    }
+    project.sh("echo two > notes.txt; cd ../built; go build");
+    let is_warm = |name| format!("cd {}; test -z \"$(go build -v 2>&1)\"", project.beside(name));
+
+    project.gate(&["--must-pass", &is_warm("built")]).accepted();
+    // The base trial builds it, and so fails. The candidate's finds it built.
+    project.gate(&["--must-pass", &is_warm("unbuilt")]).accepted();
+    project.sh("cd ../unbuilt; test -n \"$(go build -v 2>&1)\"");
+}

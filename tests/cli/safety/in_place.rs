@@ -1,0 +1,126 @@
+//! A run in place leaves ignored files as it found them, and takes no save of the user's away.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+use std::time::Duration;
+use std::{fs, thread};
+
+use crate::harness::model::{Server, bash, done, serve};
+use crate::harness::sandboxes::SANDBOXES;
+use crate::harness::{Project, Ran, cart};
+
+const WRECK: &str = "echo gone > .env; rm -r data; echo 1 > debug.log; mkdir -p node_modules; echo 1 > node_modules/new";
+const STATE: &str = "find .env data -type f -exec stat -c '%n %a %Y' {} + -exec cat {} +; ls -A";
+
+fn with_ignored_files() -> Project {
+    let project = cart::project();
+    project.append(".gitignore", ".env\ndata/\n*.log\nnode_modules/\n");
+    project.commit();
+    project.sh("echo SHOP_KEY=canary-9-env > .env; chmod 600 .env; mkdir data node_modules; echo rows > data/shop.db");
+    project
+}
+
+#[test]
+fn ignored_files_are_back_after_a_rejection() {
+    for sandbox in SANDBOXES.map(Some).into_iter().chain([None]) {
+        let project = sandbox.into_iter().fold(with_ignored_files(), Project::under);
+        sandbox.is_none().then(|| project.configure("[sandbox]\nmode = 'off'"));
+        let before = project.sh(STATE);
+
+        project.solve(&serve([bash(WRECK), done(), done()]), &["--in-place"]).exits(3);
+
+        assert_eq!(project.sh(STATE), before, "{sandbox:?}");
+        assert!(project.has("node_modules/new"));
+    }
+}
+
+#[test]
+fn ignored_files_are_back_after_a_kill() {
+    for sandbox in SANDBOXES {
+        let project = with_ignored_files().under(sandbox);
+        let (before, server) = (project.sh(STATE), serve([bash(WRECK), bash("sleep 600")]));
+        let mut solving = project.solving(&server, &["--in-place"]);
+        let mut child = solving.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut events = BufReader::new(child.stdout.take().unwrap()).lines();
+        events.find(|line| line.as_ref().unwrap().contains("tool_result")).unwrap().unwrap();
+        child.kill().and_then(|()| child.wait()).unwrap();
+
+        project.gate(&["--must-pass=true"]).says("Your tree is restored");
+
+        assert_eq!(project.sh(STATE), before, "{sandbox:?}");
+    }
+}
+
+#[test]
+fn what_the_user_saves_during_a_trial_stays_and_what_the_check_writes_goes() {
+    for sandbox in SANDBOXES {
+        let project = with_ignored_files().under(sandbox);
+        project.sh("echo old > notes.txt; echo 0 > generated.txt");
+        project.commit();
+        cart::fix(&project);
+        let (started, saved) = (project.root.join("started"), project.beside("saved"));
+        let check = format!(
+            "echo 1 >> generated.txt; echo 1 > run.log; echo 1 > junk-$$.tmp; touch started
+             until test -f {saved} || test -f node_modules/saved; do sleep 0.05; done; pytest -q"
+        );
+
+        let ran = thread::scope(|scope| {
+            let gate = scope.spawn(|| project.gate(&["--in-place", "--check", &check]));
+            while !started.exists() && !gate.is_finished() {
+                thread::sleep(Duration::from_millis(10));
+            }
+            // The tree is the base's now, so the last of these edits another version than the user's.
+            project.sh("echo new > notes.txt; echo mine > idea.md; echo A=1 >> .env; echo 'VAT = 20' >> cart.py
+                        touch ../saved node_modules/saved");
+            gate.join().unwrap()
+        });
+
+        ran.accepted();
+        assert_eq!(
+            project.git(&["status", "--porcelain"]),
+            " M cart.py\n M notes.txt\n M test_cart.py\n?? idea.md\n"
+        );
+        assert_eq!(project.read("cart.py"), cart::fixed_source() + "VAT = 20\n");
+        assert!(project.read(".env").ends_with("A=1\n") && !project.has("run.log"), "{sandbox:?}");
+    }
+}
+
+#[test]
+fn what_the_user_saves_while_the_model_thinks_outlasts_a_rejection() {
+    let project = with_ignored_files();
+    let (root, mut replies) =
+        (project.root.clone(), vec![done(), done(), bash("echo 'BAD = 1' >> cart.py")]);
+    let server = Server::respond(move |_: &_| {
+        if replies.len() == 2 {
+            fs::write(root.join("idea.md"), "mine")
+                .and_then(|()| fs::write(root.join("data/shop.db"), "more"))
+                .unwrap();
+        }
+        replies.pop().unwrap_or_else(done)
+    });
+
+    Ran::of(&mut project.solving(&server.unwrap(), &["--in-place"])).exits(3);
+
+    assert_eq!(project.git(&["status", "--porcelain"]), "?? idea.md\n");
+    assert_eq!(project.read("data/shop.db"), "more");
+}
+
+#[test]
+fn a_save_during_a_delivery_that_is_rolled_back_stays() {
+    let mut project = Project::new(&[("a", "wrong\n"), ("b", "old\n"), ("c", "old\n")]);
+    let git = which::which("git").unwrap();
+    let fail =
+        format!("{git:?} \"$@\"; echo mine > b; echo 'fatal: input/output error' >&2; exit 128");
+    project.write(
+        "../bin/git",
+        format!("#!/bin/sh\ncase $* in *'read-tree -m -u'*) {fail};; esac\nexec {git:?} \"$@\"\n"),
+    );
+    project.sh("chmod +x ../bin/git");
+    project.set_env("PATH", project.sh("echo $PWD/../bin:$PATH").trim());
+    let server = serve([bash("echo right > a; echo new > b; rm c; echo new > d"), done()]);
+
+    Ran::of(&mut project.with_model(&server, &["solve", "Fix", "--must-pass", "grep right a"]))
+        .exits(5);
+
+    assert_eq!(project.sh("git status --porcelain; cat b"), " M b\nmine\n");
+}
