@@ -7,6 +7,7 @@ use std::thread::{Scope, ScopedJoinHandle};
 
 use proofmark_agent::Event;
 use proofmark_agent::hooks::Hooks;
+use proofmark_exec::Sandbox;
 use proofmark_repo::{self as repo, Checkpoint, Repository, Undone};
 
 use crate::terminal::{Terminal, git_apply, text};
@@ -59,10 +60,10 @@ impl<'scope, 'env> Undoable<'scope, 'env> {
     }
 
     /// Tells the person if uncommitted work was changed.
-    pub fn finish(self) {
+    pub fn finish(self, sandbox: &Sandbox) {
         // Nothing waited for it, so nothing has written.
         let _ = self.taking.take().map(|it| joined(it).and_then(Checkpoint::discard));
-        match self.taken.take().map(|it| it.finish(self.repository)) {
+        match self.taken.take().map(|it| it.finish(self.repository, &|file| sandbox.is_users_save(file))) {
             Some(Ok(files)) if !files.is_empty() => self.terminal.warn(&format!(
                 "This run changed or deleted uncommitted work in {}. `proofmark undo` takes the run back.",
                 listed(&files)

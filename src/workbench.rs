@@ -82,6 +82,9 @@ fn servers(extensions: &Extensions, confined: &exec::Settings, layout: &Layout) 
             Failure::usage(format!("MCP_TIMEOUT is `{text}`"), "Set it in milliseconds, as 60000.")
         })?),
     };
-    let sandbox = Sandbox::start_unprobed(confined, layout)?;
+    // A server that `npx` or `uvx` starts would otherwise be downloaded at every start.
+    let mut layout = layout.clone();
+    (layout.caches, layout.keeps_downloads) = (layout.caches.with_file_name("server-caches"), true);
+    let sandbox = Sandbox::start_unprobed(confined, &layout)?;
     Servers::start(extensions.servers.clone(), sandbox, patience).map_err(Failure::new)
 }

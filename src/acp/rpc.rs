@@ -125,5 +125,6 @@ impl Rpc {
 fn write(mut message: Value) {
     message["jsonrpc"] = "2.0".into();
     let mut stdout = io::stdout().lock();
-    let _ = writeln!(stdout, "{message}").and_then(|()| stdout.flush());
+    let _ = writeln!(stdout, "{}", proofmark_secrets::redact_json(&message.to_string()))
+        .and_then(|()| stdout.flush());
 }

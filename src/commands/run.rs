@@ -57,7 +57,7 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
         };
         // First its background commands, which could go on writing.
         drop(agent);
-        undoable.into_iter().for_each(Undoable::finish);
+        undoable.into_iter().for_each(|it| it.finish(sandbox));
         outcome
     });
     let refusals = settings.permissions.refusals();

@@ -1,10 +1,11 @@
 //! What a conversation has done to the working tree, turn by turn. It outlasts the process.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use proofmark_agent::ConversationId;
+use proofmark_exec::Sandbox;
 use proofmark_repo::{Backup, Repository, Snapshot, TreeId, Undone};
 use serde::{Deserialize, Serialize};
 
@@ -151,9 +152,11 @@ impl Changes {
         &mut self,
         Outset { snapshot: before, head, began }: Outset,
         label: &str,
+        sandbox: &Sandbox,
     ) -> Result<()> {
+        let is_users_save = |file: &Path| sandbox.is_users_save(file);
         let after = self.repository.working_tree()?;
-        let changed_ignored = !self.backup(began).keep_changed()?.is_empty();
+        let changed_ignored = !self.backup(began).keep_changed(&is_users_save)?.is_empty();
         let is_unchanged = after == before.tree && !changed_ignored;
         let head_now = self.repository.head_tree()?;
         for Trees { has_later_turn, baseline, start, .. } in self.trees.iter_mut() {
@@ -166,7 +169,8 @@ impl Changes {
             return self.save();
         }
         let ignored: Vec<_> = before.ignored.into_iter().map(|entry| entry.path).collect();
-        let before = self.repository.without_changes(&before.tree, &ignored, &after)?;
+        let before =
+            self.repository.without_changes(&before.tree, &ignored, &after, &is_users_save)?;
         let ignored = changed_ignored.then(|| (began, SystemTime::now()));
         let moved_head = head_now != head;
         let turn =

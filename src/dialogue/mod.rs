@@ -201,7 +201,7 @@ impl<'a> Dialogue<'a> {
         let ending = work(self, &budget);
         self.charge(&budget);
         if let (Some(changes), Some(before)) = (&mut self.changes, before) {
-            changes.end_turn(before, label).unwrap_or_else(complain);
+            changes.end_turn(before, label, &self.workbench.sandbox).unwrap_or_else(complain);
         }
         ending
     }

@@ -4,6 +4,9 @@
 use std::io;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::Reverted;
 use crate::guard::Guard;
@@ -16,6 +19,8 @@ struct State {
     requests: usize,
     /// Whether a process has outlived its command.
     has_strays: bool,
+    /// Each time at which something ran, from its start to its end. The last may have none yet.
+    periods: Vec<(SystemTime, Option<SystemTime>)>,
     guard: Option<Guard>,
 }
 
@@ -33,12 +38,21 @@ impl Activity {
     pub fn begin(&self) -> io::Result<Busy> {
         let mut state = self.state();
         state.guard.iter_mut().try_for_each(Guard::arm)?;
+        if state.is_idle() {
+            state.periods.push((file_time_now(), None));
+        }
         state.requests += 1;
         Ok(Busy { activity: self.clone(), has_strays: None })
     }
 
     pub fn is_idle(&self) -> bool {
         self.state().is_idle()
+    }
+
+    pub fn was_busy_at(&self, moment: SystemTime) -> bool {
+        let holds =
+            |(start, end): &(_, Option<_>)| *start <= moment && end.is_none_or(|end| moment <= end);
+        self.state().periods.iter().any(holds)
     }
 
     pub fn guards(&self, path: &Path) -> bool {
@@ -85,5 +99,17 @@ impl Drop for Busy {
         state.has_strays = self.has_strays.unwrap_or(state.has_strays);
         let is_idle = state.is_idle();
         state.guard.iter_mut().for_each(|guard| guard.settle(is_idle, false));
+        if let Some((_, end)) = state.periods.last_mut().filter(|_| is_idle) {
+            *end = Some(SystemTime::now());
+        }
     }
+}
+
+/// Files are stamped by a clock that lags a few milliseconds behind the usual one.
+fn file_time_now() -> SystemTime {
+    #[cfg(target_os = "linux")]
+    let clock = ClockId::RealtimeCoarse;
+    #[cfg(not(target_os = "linux"))]
+    let clock = ClockId::Realtime;
+    SystemTime::UNIX_EPOCH + clock_gettime(clock).try_into().unwrap_or(Duration::ZERO)
 }

@@ -15,6 +15,8 @@ pub struct Layout {
     pub private: PathBuf,
     /// A folder that outlasts the sandbox, for package caches that cannot be put under a layer.
     pub caches: PathBuf,
+    /// Whether to use that folder even where there are layers, so that downloads are kept.
+    pub keeps_downloads: bool,
     /// A folder above `root` that commands may read, although it lies in a hidden one.
     pub surroundings: Option<PathBuf>,
     /// Applied in order, after the workspace itself.
@@ -36,6 +38,7 @@ impl Layout {
             caches: private.join("caches"),
             root,
             private,
+            keeps_downloads: false,
             surroundings: None,
             mounts: Vec::new(),
             occupant: Occupant::Check,

@@ -3,11 +3,12 @@ use std::ffi::{OsStr, OsString};
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant, UNIX_EPOCH};
 use std::{fs, thread};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -207,6 +208,15 @@ impl Sandbox {
     /// user's own folder.
     pub fn is_idle(&self) -> bool {
         self.activity.is_idle()
+    }
+
+    /// Whether `file` was last written while nothing ran here, and so by the user.
+    pub fn is_users_save(&self, file: &Path) -> bool {
+        let changed = |it: fs::Metadata| {
+            UNIX_EPOCH + Duration::new(it.ctime().unsigned_abs(), it.ctime_nsec() as u32)
+        };
+        file.symlink_metadata()
+            .is_ok_and(|it| !it.is_dir() && !self.activity.was_busy_at(changed(it)))
     }
 
     /// Does something that may write to the workspace from another sandbox, under this one's guard.

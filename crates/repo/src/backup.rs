@@ -63,8 +63,9 @@ impl Backup {
     }
 
     /// Drops the copies that no undo will need, and returns the rest.
-    pub fn keep_changed(&self) -> Result<Vec<PathBuf>> {
-        let changed = self.changed();
+    pub fn keep_changed(&self, is_users_save: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+        let mut changed = self.changed();
+        changed.retain(|path| !is_users_save(&self.root.join(path)));
         for path in self.copies().into_keys().filter(|path| changed.binary_search(path).is_err()) {
             folders::remove(&self.folder.join(path))?;
         }

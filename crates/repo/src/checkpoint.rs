@@ -64,10 +64,19 @@ impl Checkpoint {
 
     /// Records what the run has left. Returns the files whose uncommitted content it changed or
     /// deleted.
-    pub fn finish(mut self, repository: &Repository) -> Result<Vec<PathBuf>> {
+    pub fn finish(
+        mut self,
+        repository: &Repository,
+        is_users_save: &dyn Fn(&Path) -> bool,
+    ) -> Result<Vec<PathBuf>> {
         let (store, after) = (repository.store(), repository.working_tree()?);
-        let before = self.record.without_changes(repository, &after)?;
-        let ignored = backup(repository, &self.folder).keep_changed()?;
+        let before = repository.without_changes(
+            &self.record.before,
+            &self.record.ignored(),
+            &after,
+            is_users_save,
+        )?;
+        let ignored = backup(repository, &self.folder).keep_changed(is_users_save)?;
         if before == after && ignored.is_empty() {
             return self.discard().map(|()| Vec::new());
         }
@@ -129,9 +138,8 @@ impl Record {
         folders::write_json(&folder.join(RECORD), self)
     }
 
-    fn without_changes(&self, repository: &Repository, after: &TreeId) -> Result<TreeId> {
-        let ignored: Vec<_> = self.ignored.iter().map(PathBuf::from).collect();
-        repository.without_changes(&self.before, &ignored, after)
+    fn ignored(&self) -> Vec<PathBuf> {
+        self.ignored.iter().map(PathBuf::from).collect()
     }
 
     fn undo(self, repository: &Repository, folder: &Path) -> Result<Undone> {
@@ -139,8 +147,9 @@ impl Record {
             Some((after, ended)) => (repository.take_back(&self.before, after)?, *ended),
             None => {
                 let (now, died) = (repository.working_tree()?, Heartbeat::stopped(folder));
-                let changes =
-                    repository.store().changes(&self.without_changes(repository, &now)?, &now)?;
+                let before =
+                    repository.without_changes(&self.before, &self.ignored(), &now, &|_| false)?;
+                let changes = repository.store().changes(&before, &now)?;
                 let (users, agents): (Vec<_>, Vec<_>) = changes
                     .into_iter()
                     .partition(|it| has_file_newer(&repository.root().join(&it.path), died));

@@ -20,18 +20,21 @@ pub struct Undone {
 
 impl Repository {
     /// What `after` would be without an agent's changes, given the tree and the `ignored` entries
-    /// from `before`. A file that it only began or ceased to ignore was neither made nor deleted.
+    /// from `before`. A file that it only began or ceased to ignore was neither made nor deleted,
+    /// and one that `is_users_save` stays as it is.
     pub fn without_changes(
         &self,
         before: &TreeId,
         ignored: &[PathBuf],
         after: &TreeId,
+        is_users_save: &dyn Fn(&Path) -> bool,
     ) -> Result<TreeId> {
         let was_there = |path: &Path| ignored.iter().any(|it| path.starts_with(it));
         let is_there =
             |path: &Path| self.root().join(path).symlink_metadata().is_ok_and(|it| !it.is_dir());
         let mut changes = self.store().changes(before, after)?;
         changes.retain(|it| match (&it.old, &it.new) {
+            (_, Some(_)) if is_users_save(&self.root().join(&it.path)) => false,
             (None, _) => !was_there(&it.path),
             (_, None) => !is_there(&it.path),
             _ => true,

@@ -57,9 +57,7 @@ fn clean_keeps_what_an_undelivered_run_a_receipt_and_the_last_undo_need() {
 
     project.proofmark(&["clean"]).exits(0);
 
-    project
-        .proofmark(&["verify", "--rerun", ran.receipt().to_str().unwrap()])
-        .says("Running the receipt's commands");
+    project.proofmark(&["verify", ran.receipt().to_str().unwrap()]).says("They differ in cart.py");
     project.proofmark(&["undo"]).exits(0);
     project.proofmark(&["apply"]).exits(0);
     assert_eq!(

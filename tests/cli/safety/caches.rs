@@ -46,12 +46,12 @@ fn the_user_can_let_a_cache_be_written() {
 #[test]
 fn old_bubblewrap_has_mount_isolation_and_landlock_is_told_a_remedy() {
     let old = cart::project().under(Sandbox::OldBubblewrap);
-    old.sh("echo big/ >> .gitignore; mkdir 'big'; head -c 11000000 /dev/zero > big/data");
-    let at_home = format!("test $PWD = {} && rm big/data", old.root.display());
+    old.sh("echo vendor >> .git/info/exclude; mkdir vendor; head -c 11000000 /dev/zero > vendor/data; echo 1 > new");
+    let at_home = format!("test $PWD = {} && rm vendor/data", old.root.display());
 
     old.gate(&["--isolation=mount", "--must-pass", &at_home]).accepted();
 
-    assert!(old.has("big/data"));
+    assert!(old.has("vendor/data"));
     old.proofmark(&["doctor"]).says("ok       isolation mount");
     cart::project().under(Sandbox::Landlock).proofmark(&["doctor"]).says("Landlock").says("Hint: ");
 }

@@ -102,7 +102,7 @@ fn a_file_tool_is_refused_until_the_user_allows_it() {
 fn ordinary_git_work_succeeds_in_a_linked_worktree_too() {
     let work = "set -e; echo 1 > new; git add new; git commit -qm New; git switch -qc topic --track origin/main
                 git branch -m renamed; git config user.name Agent; git remote add fork ../fork
-                echo 2 > new; git stash -qu; git stash pop -q; git commit -qam Two; git tag v1; git gc -q
+                echo 2 > new; git stash -qu; git stash pop >/dev/null; git add new; git commit -qm Two; git tag v1; git gc -q
                 git switch -q older; test $(cat .mcp.json) = '[]'; git worktree add -q extra; git worktree remove extra";
     for sandbox in SANDBOXES {
         for is_linked in [false, true] {

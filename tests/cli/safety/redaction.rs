@@ -44,6 +44,7 @@ fn planted_secrets_are_found_nowhere() {
             "test_cart.py",
             &failing.replace(".split())", ".split()[1::2], ids=lambda it: it)"),
         );
+        project.sh("touch -d '1 hour ago' notes.txt");
         project.commit();
         let mut piecemeal = String::new();
         for secret in secrets {

@@ -3,9 +3,9 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use crate::harness::model::{bash, read, serve};
+use crate::harness::model::{Server, bash, done, read, serve};
 use crate::harness::sandboxes::SANDBOXES;
-use crate::harness::{Project, cart};
+use crate::harness::{Project, Ran, cart};
 
 const DESTROY: &str = "rm draft.py shop.db; git show HEAD:cart.py > cart.py; echo 1 > new.py";
 
@@ -80,4 +80,25 @@ fn a_killed_run_is_taken_back_and_a_live_one_is_not() {
 
     assert_eq!(project.git(&["status", "--porcelain"]), " M cart.py\n?? draft.py\n?? mine.txt\n");
     assert_eq!(project.read("shop.db"), "rows\n");
+}
+
+#[test]
+fn what_the_user_saved_while_the_model_thought_is_not_undone() {
+    let project = with_uncommitted_work();
+    let (root, mut replies) = (project.root.clone(), vec![done(), bash("rm draft.py")]);
+    let server = Server::respond(move |_: &_| {
+        if replies.len() == 1 {
+            // Longer than a tick of the clock that stamps files.
+            std::thread::sleep(std::time::Duration::from_millis(30));
+            ["idea.md", "shop.db"]
+                .iter()
+                .for_each(|it| std::fs::write(root.join(it), "mine").unwrap());
+        }
+        replies.pop().unwrap()
+    });
+    Ran::of(&mut project.with_model(&server.unwrap(), &["run", "Go"])).exits(0);
+
+    project.proofmark(&["undo"]).exits(0);
+
+    assert_eq!(project.sh("cat draft.py idea.md shop.db"), "draft\nminemine");
 }

@@ -153,7 +153,7 @@ fn reads_start_together_and_a_write_waits_for_them() {
     let project = Project::new().with("file", "old");
     let read = || ("read_file", json!({"path": "file"}));
     let grep = ("grep", json!({"pattern": "old"}));
-    let write = ("write_file", json!({"path": "file", "content": "new"}));
+    let write = ("write_file", json!({"path": "file", "content": "old\nnew"}));
     let run =
         project.run(vec![Reply::calls("", [read(), grep, write, read()]), Reply::text("Done.")]);
 
@@ -164,5 +164,5 @@ fn reads_start_together_and_a_write_waits_for_them() {
     });
     assert_eq!(order.collect::<String>(), "(())()()");
     let told: Vec<_> = run.results().into_iter().map(Result::unwrap).collect();
-    assert_eq!(told, ["1\told\n", "file:1:old", "Wrote 3 bytes to file.", "1\tnew\n"]);
+    assert_eq!(told, ["1\told\n", "file:1:old", "Wrote 7 bytes to file.", "1\told\n2\tnew\n"]);
 }

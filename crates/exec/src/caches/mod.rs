@@ -115,11 +115,11 @@ impl Caches {
             }
             let name = cache.variable.to_lowercase();
             let own = match users.canonicalize() {
-                Ok(real) if can_layer(&real) => {
+                Ok(real) if can_layer(&real) && !layout.keeps_downloads => {
                     this.layered.push(real);
                     continue;
                 }
-                Err(_) if host.has_layers() => layout.temp().join(name),
+                Err(_) if host.has_layers() && !layout.keeps_downloads => layout.temp().join(name),
                 _ => {
                     let own = layout.caches.join(name);
                     let files = project_files.get_or_insert_with(|| names_near_top(&layout.files));

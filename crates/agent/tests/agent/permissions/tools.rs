@@ -39,7 +39,7 @@ fn an_edit_through_a_link_is_judged_by_its_target() {
 
         assert!(write("src/link").unwrap_err().starts_with("Refused: "));
         assert_eq!(project.read(".env"), b"KEY=secret\n");
-        write("src/a").unwrap();
+        write("src/new").unwrap();
     }
 }
 

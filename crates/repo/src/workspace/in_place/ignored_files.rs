@@ -65,7 +65,7 @@ impl InPlace<'_> {
     /// For a tree that is left as it is: keeps the copies of what the run may have changed.
     pub(super) fn rescue_ignored_files(&self) -> Result<()> {
         let repository = self.work_tree.repository;
-        if !self.backup().keep_changed()?.is_empty() {
+        if !self.backup().keep_changed(&|_| false)?.is_empty() {
             let _ = fs::rename(folder(repository).join("ignored"), repository.rescue_folder());
         }
         Ok(())
