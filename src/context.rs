@@ -32,9 +32,8 @@ impl<'a> Context<'a> {
         let path = config_folder()?.join("config.toml");
         let folders = Folders { state: state_folder()?, cache: cache_folder()? };
         for own in [&folders.state, &folders.cache] {
-            // Whatever needs the folder reports why it cannot be had.
-            let _ = fs::create_dir_all(own)
-                .and_then(|()| fs::set_permissions(own, Permissions::from_mode(0o700)));
+            // An earlier release made them for all to read. A new one is made private.
+            let _ = fs::set_permissions(own, Permissions::from_mode(0o700));
         }
         Ok(Self {
             terminal,

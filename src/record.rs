@@ -83,6 +83,8 @@ pub enum Record {
     Undone {
         prompt: String,
         files: Vec<String>,
+        /// Files that were written after the run had ended.
+        left_alone: Vec<String>,
         redo: Option<String>,
     },
     /// The result of `clean`: the folders that it deleted, or with `--dry-run` would.

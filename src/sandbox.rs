@@ -1,6 +1,7 @@
 //! What the sandbox hides, guards and allows, from the person's config and their project.
 
-use std::fs;
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use proofmark_exec::{Exceptions, Host, Settings};
@@ -30,10 +31,9 @@ impl Context<'_> {
         settings.network = config.sandbox.network.unwrap_or(true);
         for own in [&self.folders.state, &self.folders.cache] {
             // Only a folder that exists can be hidden.
-            fs::create_dir_all(own).map_err(Failure::at(own))?;
+            DirBuilder::new().recursive(true).mode(0o700).create(own).map_err(Failure::at(own))?;
             settings.hidden.push(own.clone());
         }
-        settings.hidden.extend(proofmark_solve::credentials());
         settings.hidden.extend(key.and_then(SigningKey::private_file));
         let folder = config_folder()?;
         settings.guarded =
@@ -60,7 +60,7 @@ impl Context<'_> {
             readable: resolved(&own.allow_read),
             writable: resolved(&own.allow_write),
         };
-        settings.hide_credentials(root);
+        settings.hide_credentials(root, proofmark_solve::credentials());
         Ok(settings)
     }
 }

@@ -1,98 +1,136 @@
-//! Makes a headless run undoable, and says what an undo did.
+//! Keeps a checkpoint up to date while an agent works, and says what an undo did.
 
 use std::cell::Cell;
 use std::panic::resume_unwind;
 use std::path::PathBuf;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{Scope, ScopedJoinHandle};
+use std::time::Duration;
 
 use proofmark_agent::Event;
-use proofmark_agent::hooks::Hooks;
 use proofmark_exec::Sandbox;
 use proofmark_repo::{self as repo, Checkpoint, Repository, Undone};
 
-use crate::terminal::{Terminal, git_apply, text};
+use crate::terminal::{git_apply, text};
 
-const LABEL_COLUMNS: usize = 60;
+pub const LABEL_COLUMNS: usize = 60;
 
-/// A checkpoint that is taken while the first request is under way.
-pub struct Undoable<'scope, 'env> {
+/// A wait for the model that ends sooner is not worth two snapshots.
+const SHORTEST_WAIT: Duration = Duration::from_millis(50);
+
+/// Works on a checkpoint while the agent waits for its model, when that costs no time.
+pub struct Recorder<'scope, 'env> {
     repository: &'scope Repository,
     scope: &'scope Scope<'scope, 'env>,
-    terminal: &'scope Terminal,
-    /// Until the first request.
-    label: Cell<Option<String>>,
-    taking: Cell<Option<ScopedJoinHandle<'scope, repo::Result<Checkpoint>>>>,
-    taken: Cell<Option<Checkpoint>>,
+    sandbox: &'scope Sandbox,
+    state: Cell<State<'scope>>,
+    /// Dropped when the reply has come.
+    waiting: Cell<Option<Sender<()>>>,
+    /// Whether a hook may write once a reply has come, and not only a tool.
+    has_hooks: bool,
+    has_acted: Cell<bool>,
 }
 
-impl<'scope, 'env> Undoable<'scope, 'env> {
+pub enum Start<'a> {
+    From(Box<Checkpoint>),
+    /// A headless run with this prompt, which gets its checkpoint during its first request.
+    Run(&'a str),
+}
+
+#[derive(Default)]
+enum State<'scope> {
+    /// To be taken for a run with this label, at the first request.
+    Due(String),
+    Busy(ScopedJoinHandle<'scope, repo::Result<Box<Checkpoint>>>),
+    Done(repo::Result<Box<Checkpoint>>),
+    #[default]
+    Taken,
+}
+
+impl<'scope, 'env> Recorder<'scope, 'env> {
     pub fn new(
         repository: &'scope Repository,
         scope: &'scope Scope<'scope, 'env>,
-        terminal: &'scope Terminal,
-        prompt: Option<&str>,
+        sandbox: &'scope Sandbox,
+        start: Start,
+        has_hooks: bool,
     ) -> Self {
-        let label =
-            Cell::new(Some(text::clipped(prompt.unwrap_or("a resumed run"), LABEL_COLUMNS)));
-        Self { repository, scope, terminal, label, taking: Cell::default(), taken: Cell::default() }
+        let has_acted = Cell::new(matches!(start, Start::From(_)));
+        let state = Cell::new(match start {
+            Start::From(checkpoint) => State::Done(Ok(checkpoint)),
+            Start::Run(prompt) => State::Due(text::clipped(prompt, LABEL_COLUMNS)),
+        });
+        Self { repository, scope, sandbox, state, waiting: Cell::default(), has_hooks, has_acted }
     }
 
-    /// Holds the agent up, if need be, at the last event before a tool or a hook can write.
-    pub fn follow(&self, event: &Event, hooks: &Hooks) {
-        match event {
-            Event::Request { .. } if let Some(label) = self.label.take() => {
-                let repository = self.repository;
-                self.taking
-                    .set(Some(self.scope.spawn(move || Checkpoint::take(repository, &label))));
+    /// Holds the agent up, if need be, at the last event before it can write.
+    pub fn follow(&self, event: &Event) {
+        match event.innermost() {
+            Event::Request { .. } => self.begin_wait(),
+            Event::Usage { .. } if !self.has_hooks => self.waiting.set(None),
+            Event::Usage { .. } | Event::ToolCall { .. } => {
+                self.has_acted.set(true);
+                self.end_wait();
             }
-            Event::ToolCall { .. } => self.wait(),
-            Event::Usage { .. } if !hooks.0.is_empty() => self.wait(),
             _ => {}
         }
     }
 
-    fn wait(&self) {
-        match self.taking.take().map(joined) {
-            Some(Ok(checkpoint)) => self.taken.set(Some(checkpoint)),
-            Some(Err(error)) => self.complain(&error),
-            None => {}
+    /// `None` if the agent cannot have changed anything.
+    pub fn finish(self) -> repo::Result<Option<Checkpoint>> {
+        self.end_wait();
+        match self.state.take() {
+            State::Done(checkpoint) if self.has_acted.get() => checkpoint.map(|it| Some(*it)),
+            State::Done(Ok(checkpoint)) => checkpoint.discard().map(|()| None),
+            _ => Ok(None),
         }
     }
 
-    /// Tells the person if uncommitted work was changed.
-    pub fn finish(self, sandbox: &Sandbox) {
-        // Nothing waited for it, so nothing has written.
-        let _ = self.taking.take().map(|it| joined(it).and_then(Checkpoint::discard));
-        match self.taken.take().map(|it| it.finish(self.repository, &|file| sandbox.is_users_save(file))) {
-            Some(Ok(files)) if !files.is_empty() => self.terminal.warn(&format!(
-                "This run changed or deleted uncommitted work in {}. `proofmark undo` takes the run back.",
-                listed(&files)
-            )),
-            Some(Err(error)) => self.complain(&error),
-            _ => {}
-        }
+    fn begin_wait(&self) {
+        self.end_wait();
+        let (repository, state, is_idle) =
+            (self.repository, self.state.take(), self.sandbox.is_idle());
+        let (waiting, reply) = mpsc::channel();
+        self.waiting.set(Some(waiting));
+        self.state.set(State::Busy(self.scope.spawn(move || {
+            let mut checkpoint = match state {
+                State::Due(label) => Checkpoint::of_run(repository, &label)?.into(),
+                State::Done(checkpoint) => checkpoint?,
+                State::Busy(_) | State::Taken => unreachable!("the last wait has ended"),
+            };
+            if is_idle && reply.recv_timeout(SHORTEST_WAIT) == Err(RecvTimeoutError::Timeout) {
+                // Without it, a save of the user's counts as the agent's, which loses nothing.
+                let _ = checkpoint.pause(repository);
+            }
+            Ok(checkpoint)
+        })));
     }
 
-    fn complain(&self, error: &repo::Error) {
-        self.terminal.warn(&format!(
-            "This run cannot be undone: {error}. {}",
-            error.hint().unwrap_or_default()
+    fn end_wait(&self) {
+        self.waiting.set(None);
+        self.state.set(match self.state.take() {
+            State::Busy(thread) => {
+                let mut checkpoint = thread.join().unwrap_or_else(|panic| resume_unwind(panic));
+                let _ = checkpoint.as_mut().map(|it| it.resume(self.repository));
+                State::Done(checkpoint)
+            }
+            other => other,
+        });
+    }
+}
+
+pub fn described(undone: &Undone) -> String {
+    let Undone { label, files, patch, displaced, edited_since, earlier, .. } = undone;
+    let files = if files.is_empty() { "no file".into() } else { listed(files) };
+    let mut lines = vec![format!("Undid \"{label}\": {files}")];
+    if !edited_since.is_empty() {
+        lines.push(format!(
+            "Left alone, since they were written afterwards: {}",
+            listed(edited_since)
         ));
     }
-}
-
-fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
-    thread.join().unwrap_or_else(|panic| resume_unwind(panic))
-}
-
-pub fn described(Undone { label, files, patch, displaced, edited_since, .. }: &Undone) -> String {
-    let mut lines = vec![format!("Undid \"{label}\": {}", listed(files))];
-    lines.extend((!edited_since.is_empty()).then(|| {
-        format!(
-            "Left alone, since they were written after the run was killed: {}",
-            listed(edited_since)
-        )
-    }));
+    lines
+        .extend(earlier.iter().map(|it| format!("What they held before is in {}", text::path(it))));
     lines.extend(
         patch.iter().map(|patch| format!("To redo it: {} {}", git_apply(), text::path(patch))),
     );

@@ -3,6 +3,7 @@ use std::path::Path;
 use std::thread;
 
 use proofmark_agent::{Agent, Budget, Outcome};
+use proofmark_repo::Changed;
 use proofmark_solve::Event;
 
 use crate::context::Context;
@@ -11,7 +12,7 @@ use crate::extensions::Extensions;
 use crate::failure::{Failure, Result};
 use crate::flags::AgentFlags;
 use crate::terminal::Sequel;
-use crate::undo::Undoable;
+use crate::undo::{self, Recorder, Start};
 use crate::workbench::Workbench;
 use crate::{exit, input, signals};
 
@@ -44,11 +45,13 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
     let id = log.id().clone();
 
     let mut agent = Agent::new(&client, &budget, settings.clone()).with_log(log);
-    let outcome = thread::scope(|scope| {
-        let undoable =
-            repository.as_ref().map(|it| Undoable::new(it, scope, terminal, prompt.as_deref()));
+    let (outcome, checkpoint) = thread::scope(|scope| {
+        let recorder = repository.as_ref().map(|repository| {
+            let start = Start::Run(prompt.as_deref().unwrap_or("a resumed run"));
+            Recorder::new(repository, scope, sandbox, start, !settings.hooks.0.is_empty())
+        });
         let events = |event| {
-            undoable.iter().for_each(|it| it.follow(&event, &settings.hooks));
+            recorder.iter().for_each(|it| it.follow(&event));
             terminal.event(&Event::Agent(event));
         };
         let outcome = match &prompt {
@@ -57,9 +60,20 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
         };
         // First its background commands, which could go on writing.
         drop(agent);
-        undoable.into_iter().for_each(|it| it.finish(sandbox));
-        outcome
+        (outcome, recorder.map_or(Ok(None), Recorder::finish))
     });
+    let changed = checkpoint.and_then(|checkpoint| match checkpoint.zip(repository.as_ref()) {
+        Some((it, repository)) => it.finish(repository, &|file| sandbox.is_users_save(file)),
+        None => Ok(None),
+    });
+    match changed {
+        Ok(Some(Changed { uncommitted, .. })) if !uncommitted.is_empty() => terminal.warn(&format!(
+            "This run changed or deleted uncommitted work in {}. `proofmark undo` takes the run back.",
+            undo::listed(&uncommitted)
+        )),
+        Ok(_) => {}
+        Err(error) => terminal.warn(&format!("This run cannot be undone: {error}. {}", error.hint().unwrap_or_default())),
+    }
     let refusals = settings.permissions.refusals();
     match outcome {
         Ok(Outcome::Finished { answer }) => {

@@ -11,6 +11,7 @@ pub fn undo(context: &Context) -> Result<u8> {
     let record = Record::Undone {
         prompt: undone.label.clone(),
         files: undone.files.iter().map(|it| it.display().to_string()).collect(),
+        left_alone: undone.edited_since.iter().map(|it| it.display().to_string()).collect(),
         redo: undone.patch.as_ref().map(|it| it.display().to_string()),
     };
     context.terminal.result(&record, &undo::described(&undone)).map(|()| exit::SUCCESS)

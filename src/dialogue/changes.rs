@@ -1,27 +1,29 @@
 //! What a conversation has done to the working tree, turn by turn. It outlasts the process.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use proofmark_agent::ConversationId;
 use proofmark_exec::Sandbox;
-use proofmark_repo::{Backup, Repository, Snapshot, TreeId, Undone};
+use proofmark_repo::{Changed, Checkpoint, Repository, TreeId, Undone};
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{Failure, Result};
 use crate::saving::save_json;
 use crate::terminal::text;
 use crate::test_baseline::TestBaseline;
+use crate::undo::LABEL_COLUMNS;
 
 const VERSION: u32 = 1;
-const LABEL_COLUMNS: usize = 60;
 
 pub struct Changes {
     pub repository: Repository,
     file: PathBuf,
     /// None before the first turn.
     trees: Option<Trees>,
+    /// That of the turn under way.
+    pub checkpoint: Option<Checkpoint>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -49,9 +51,9 @@ pub struct Mark {
 
 /// What a turn found.
 pub struct Outset {
-    snapshot: Snapshot,
+    label: String,
     head: TreeId,
-    began: SystemTime,
+    checkpoint: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -60,9 +62,9 @@ struct Turn {
     before: TreeId,
     after: TreeId,
     moved_head: bool,
-    /// When it began and ended, if it changed an ignored file. The first names their copies.
+    /// The name of the folder with its copies of the files that no tree holds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    ignored: Option<(SystemTime, SystemTime)>,
+    checkpoint: Option<String>,
 }
 
 impl Mark {
@@ -86,7 +88,7 @@ impl Trees {
 
 impl Changes {
     pub fn new(repository: Repository, id: &ConversationId) -> Self {
-        Self { file: file_of(&repository, id), repository, trees: None }
+        Self { file: file_of(&repository, id), repository, trees: None, checkpoint: None }
     }
 
     /// A headless conversation kept no trees, so its changes count from HEAD.
@@ -134,48 +136,46 @@ impl Changes {
         Ok(self.repository.store().patch(&start.tree, &self.repository.working_tree()?)?)
     }
 
-    pub fn begin_turn(&mut self) -> Result<Outset> {
-        let snapshot = self.repository.snapshot()?;
+    pub fn begin_turn(&mut self, label: &str) -> Result<Outset> {
+        let (label, now) = (text::clipped(label, LABEL_COLUMNS), SystemTime::UNIX_EPOCH.elapsed());
+        let name = now.unwrap_or_default().as_nanos().to_string();
+        let checkpoint =
+            Checkpoint::take(&self.repository, self.file.with_extension(&name), &label)?;
         if self.trees.is_none() {
-            self.trees = Some(Trees::from(Mark::now(snapshot.tree.clone())));
+            self.trees = Some(Trees::from(Mark::now(checkpoint.tree().clone())));
             self.save()?;
         }
         let head = self.repository.head_tree()?;
         let baselines = self.trees.iter_mut().flat_map(|trees| &mut trees.baseline);
         baselines.for_each(|it| it.note_prompt(head.clone()));
-        let began = SystemTime::now();
-        self.backup(began).take_small(&snapshot.ignored)?;
-        Ok(Outset { snapshot, head, began })
+        self.checkpoint = Some(checkpoint);
+        Ok(Outset { label, head, checkpoint: name })
     }
 
     pub fn end_turn(
         &mut self,
-        Outset { snapshot: before, head, began }: Outset,
-        label: &str,
+        Outset { label, head, checkpoint }: Outset,
         sandbox: &Sandbox,
     ) -> Result<()> {
-        let is_users_save = |file: &Path| sandbox.is_users_save(file);
-        let after = self.repository.working_tree()?;
-        let changed_ignored = !self.backup(began).keep_changed(&is_users_save)?.is_empty();
-        let is_unchanged = after == before.tree && !changed_ignored;
-        let head_now = self.repository.head_tree()?;
-        for Trees { has_later_turn, baseline, start, .. } in self.trees.iter_mut() {
-            *has_later_turn = is_unchanged;
+        let finished = self
+            .checkpoint
+            .take()
+            .map(|it| it.finish(&self.repository, &|file| sandbox.is_users_save(file)));
+        let (changed, head_now) = (finished.transpose()?.flatten(), self.repository.head_tree()?);
+        let turn = changed.map(|Changed { before, after, .. }| Turn {
+            label,
+            before,
+            after,
+            moved_head: head_now != head,
+            checkpoint: Some(checkpoint),
+        });
+        for Trees { has_later_turn, baseline, start, turns, .. } in self.trees.iter_mut() {
+            *has_later_turn = turn.is_none();
             baseline
                 .get_or_insert_with(|| TestBaseline::new(start.tree.clone()))
                 .note_stop(head_now.clone());
+            turns.extend(turn.clone());
         }
-        if is_unchanged {
-            return self.save();
-        }
-        let ignored: Vec<_> = before.ignored.into_iter().map(|entry| entry.path).collect();
-        let before =
-            self.repository.without_changes(&before.tree, &ignored, &after, &is_users_save)?;
-        let ignored = changed_ignored.then(|| (began, SystemTime::now()));
-        let moved_head = head_now != head;
-        let turn =
-            Turn { label: text::clipped(label, LABEL_COLUMNS), before, after, moved_head, ignored };
-        self.trees.iter_mut().for_each(|trees| trees.turns.push(turn.clone()));
         self.save()
     }
 
@@ -194,12 +194,13 @@ impl Changes {
     /// Takes back the last turn that changed a file. Edits that were made since are kept.
     pub fn undo(&mut self) -> Result<Option<Undone>> {
         let last = self.trees.as_ref().and_then(|trees| trees.turns.last().cloned());
-        let Some(Turn { label, before, after, ignored, .. }) = last else { return Ok(None) };
+        let Some(Turn { label, before, after, checkpoint, .. }) = last else { return Ok(None) };
         let now = self.repository.working_tree()?;
-        let mut undone = self.repository.take_back(&before, &after)?;
-        if let Some((began, ended)) = ignored {
-            undone = undone.with_ignored(&self.repository, &self.backup(began), ended)?;
-        }
+        let mut undone =
+            match checkpoint.map(|name| self.file.with_extension(name)).filter(|it| it.exists()) {
+                Some(folder) => self.repository.undo(&folder)?,
+                None => self.repository.take_back(&before, &after)?,
+            };
         undone.label = label;
         if let Some(trees) = &mut self.trees {
             trees.turns.pop();
@@ -207,12 +208,6 @@ impl Changes {
             trees.has_later_turn = false;
         }
         self.save().map(|()| Some(undone))
-    }
-
-    /// The ignored files as the turn that `began` then found them.
-    fn backup(&self, began: SystemTime) -> Backup {
-        let name = began.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos();
-        Backup::at(&self.repository, self.file.with_extension(format!("{name}.ignored")))
     }
 
     fn save(&self) -> Result<()> {

@@ -123,7 +123,7 @@ impl Dialogue<'_> {
         let Some(undone) = self.changes()?.undo()? else {
             return Ok("There is nothing to undo.".into());
         };
-        if undone.files.is_empty() {
+        if undone.files.is_empty() && undone.edited_since.is_empty() {
             return Ok(format!("The changes for \"{}\" were already gone.", undone.label));
         }
         let files = undo::listed(&undone.files);

@@ -6,6 +6,7 @@ mod judging;
 pub mod mode;
 
 use std::collections::BTreeMap;
+use std::thread;
 
 use proofmark_agent::library::Recipe;
 use proofmark_agent::mcp::ServerSpec;
@@ -24,6 +25,7 @@ use crate::extensions::Extensions;
 use crate::failure::{Failure, Result};
 use crate::flags::{GateFlags, ModelFlags, PermissionFlags};
 use crate::trust::SavedRules;
+use crate::undo::{Recorder, Start};
 use crate::workbench::Workbench;
 use changes::{Changes, Mark};
 use mode::ModeSwitch;
@@ -196,12 +198,13 @@ impl<'a> Dialogue<'a> {
         let complain = |failure: Failure| {
             company.audience.say(&format!("This turn cannot be undone: {}", failure.message));
         };
-        let before = self.changes.as_mut().and_then(|it| it.begin_turn().map_err(complain).ok());
+        let before =
+            self.changes.as_mut().and_then(|it| it.begin_turn(label).map_err(complain).ok());
         let budget = self.budget();
         let ending = work(self, &budget);
         self.charge(&budget);
         if let (Some(changes), Some(before)) = (&mut self.changes, before) {
-            changes.end_turn(before, label, &self.workbench.sandbox).unwrap_or_else(complain);
+            changes.end_turn(before, &self.workbench.sandbox).unwrap_or_else(complain);
         }
         ending
     }
@@ -228,14 +231,33 @@ impl<'a> Dialogue<'a> {
         let conversation = self.take_conversation()?;
         let agent = Agent::new(&self.client, budget, self.workbench.settings.clone());
         let mut agent = agent.with_conversation(conversation).attended_by(audience);
-        let result = act(&mut agent, &self.workbench.sandbox, &|event| {
-            if let agent::Event::Granted { rules } = event.innermost()
-                && let Err(failure) = self.saved_rules.add(rules)
-            {
-                audience.say(&format!("The rule holds only until you quit: {}", failure.message));
-            }
-            audience.event(&Event::Agent(event));
+        let Workbench { sandbox, settings, .. } = &self.workbench;
+        let checkpoint = self.changes.as_mut().and_then(|it| it.checkpoint.take());
+        let (result, checkpoint) = thread::scope(|scope| {
+            let recorder = self.changes.as_ref().zip(checkpoint).map(|(changes, it)| {
+                Recorder::new(
+                    &changes.repository,
+                    scope,
+                    sandbox,
+                    Start::From(it.into()),
+                    !settings.hooks.0.is_empty(),
+                )
+            });
+            let result = act(&mut agent, sandbox, &|event| {
+                recorder.iter().for_each(|it| it.follow(&event));
+                if let agent::Event::Granted { rules } = event.innermost()
+                    && let Err(failure) = self.saved_rules.add(rules)
+                {
+                    audience
+                        .say(&format!("The rule holds only until you quit: {}", failure.message));
+                }
+                audience.event(&Event::Agent(event));
+            });
+            (result, recorder.and_then(|it| it.finish().ok().flatten()))
         });
+        if let Some(changes) = &mut self.changes {
+            changes.checkpoint = checkpoint;
+        }
         self.conversation = Some(agent.into_conversation());
         Ok(result?)
     }

@@ -76,7 +76,8 @@ fn a_patch_that_conflicts_is_kept() {
 
     let ran = project.solve(&server, &[]);
 
-    ran.accepted().says("not applied: the patch conflicts with edits made since the run began");
+    let why = "the patch conflicts with edits made since the run began";
+    assert_eq!(ran.exits(5).says(&format!("not applied: {why}")).result()["not_delivered"], why);
     assert_eq!(ran.events("delivered")[0]["delivery"], "kept");
     assert_eq!((project.read("cart.py"), project.read("test_cart.py")), (mine, cart::TESTS.into()));
 }
@@ -106,6 +107,7 @@ fn a_commit_that_a_hook_refuses_leaves_no_branch() {
 
     project
         .solve(&serve([fix(), done()]), &["--branch", "fix"])
+        .exits(5)
         .says("not applied")
         .says("not today");
 

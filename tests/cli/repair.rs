@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::harness::model::{Reply, bash, done, fix, serve, told, write};
+use crate::harness::model::{Reply, bash, done, edit, fix, serve, told, write};
 use crate::harness::{Ran, cart};
 
 const PROOF: &str = "test_cart.py::test_quantity";
@@ -33,7 +33,8 @@ fn a_false_claim_goes_back_and_the_repair_is_applied() {
 #[test]
 fn a_blocker_goes_back_with_its_failing_output() {
     let project = cart::project();
-    let server = serve([fix(), break_the_discount(), done(), fix(), done()]);
+    let server =
+        serve([fix(), break_the_discount(), done(), edit("cart.py", "- 20", "- 10"), done()]);
 
     project.solve(&server, &[]).proved_by(&[PROOF]);
 
@@ -182,7 +183,7 @@ fn a_watcher_sees_the_work_and_no_escape_sequence() {
     let ran =
         Ran::of(&mut project.with_model(&server, &["solve", cart::TASK, "--check", cart::CHECK]));
 
-    ran.exits(0).says("write     cart.py").says("red       2 passed, 1 failed").says("k tokens");
+    ran.exits(0).says("edit      cart.py").says("red       2 passed, 1 failed").says("k tokens");
     assert!(
         ran.stdout.starts_with("Accepted: proved by 1 test\n") && ran.stdout.contains("Next: ")
     );

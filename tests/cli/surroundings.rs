@@ -128,7 +128,7 @@ fn what_the_user_saves_at_the_moment_of_delivery_is_kept() {
 
         let ran = Ran::of(&mut project.with_model(&server, &["solve", "Fix"]));
 
-        ran.exits(0).says("not applied");
+        ran.exits(5).says("not applied");
         assert!(project.read(saved).ends_with("mine\n"), "{ran}");
         assert!(project.read("answer").starts_with("wrong"), "{ran}");
     }

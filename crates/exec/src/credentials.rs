@@ -5,16 +5,17 @@ use std::fs::File;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use std::{env, fs};
 
 use proofmark_secrets as secrets;
 
 use crate::Settings;
-use crate::guard::git;
-use crate::survey::Survey;
+use crate::guard::{git, shared_git_folder};
+use crate::survey::{Survey, env_files_in};
 
 /// Under the home folder. No command can read them.
-const PRIVATE: [&str; 30] = [
+const PRIVATE: [&str; 33] = [
     ".ssh",
     ".aws",
     ".azure",
@@ -24,6 +25,9 @@ const PRIVATE: [&str; 30] = [
     ".kube",
     ".gemini",
     ".fly",
+    ".kaggle",
+    ".config/kaggle",
+    ".local/share/fish/fish_history",
     ".boto",
     ".s3cfg",
     ".vault-token",
@@ -49,7 +53,7 @@ const PRIVATE: [&str; 30] = [
 
 /// Checks may need these to install packages or reach a test database. An agent gets each without
 /// the lines that hold secrets. With each is the variable that names such a file, if there is one.
-const LOGINS: [(&str, Option<&str>); 36] = [
+const LOGINS: [(&str, Option<&str>); 41] = [
     (".netrc", Some("NETRC")),
     (".git-credentials", None),
     (".gitconfig", Some("GIT_CONFIG_GLOBAL")),
@@ -80,7 +84,12 @@ const LOGINS: [(&str, Option<&str>); 36] = [
     (".cache/huggingface/token", None),
     (".cache/huggingface/stored_tokens", None),
     (".pgpass", Some("PGPASSFILE")),
+    (".pg_service.conf", Some("PGSERVICEFILE")),
     (".my.cnf", None),
+    (".local/share/uv/credentials/credentials.toml", None),
+    (".config/fish/config.fish", None),
+    (".bash_aliases", None),
+    (".zprofile", None),
     (".bashrc", None),
     (".bash_profile", None),
     (".profile", None),
@@ -102,6 +111,8 @@ const POINTERS: [&str; 3] =
     ["GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE", "KUBECONFIG"];
 
 const LARGEST_FILE: u64 = 1 << 20;
+/// The projects beside this one, whose `.env` is hidden too.
+const MOST_NEIGHBOURS: usize = 200;
 
 /// Heads what an agent reads in the place of a `.env` file.
 const ENV_NOTICE: &str = "# Proofmark hides this file's values from agents. The checks get them.\n";
@@ -129,9 +140,10 @@ pub struct Exceptions {
 
 impl Settings {
     /// Learns the secrets of the user and of the project at `root`, so that they are redacted, and
-    /// hides their files, but for the exceptions.
-    pub fn hide_credentials(&mut self, root: &Path) {
-        let private = PRIVATE.into_iter().flat_map(places).filter(|it| !self.may_read(it));
+    /// hides their files and the `logins` of other agents, but for the exceptions.
+    pub fn hide_credentials(&mut self, root: &Path, logins: Vec<PathBuf>) {
+        let private =
+            PRIVATE.into_iter().flat_map(places).chain(logins).filter(|it| !self.may_read(it));
         self.hidden.extend(private.collect::<Vec<_>>());
         for (name, variable) in LOGINS {
             let named = variable.and_then(env::var_os).map(PathBuf::from);
@@ -142,25 +154,61 @@ impl Settings {
             self.add_mask(has_secret.then(|| Mask::new(path, String::new(), true)));
         }
         // Git and npm need a project's own as they are.
-        for name in [".git/config", ".npmrc"] {
-            learn(&root.join(name));
+        let git_folder = shared_git_folder(root);
+        for file in git_folder.iter().map(|it| it.join("config")).chain([root.join(".npmrc")]) {
+            learn(&file);
         }
+        let Survey { env_files, settings, names } = Survey::of(root);
+        self.project_settings = settings;
+        self.mask_env_files(root, env_files, git_folder.as_deref());
+        secrets::exempt(&names);
+    }
 
-        let Survey { mut env_files, repositories } = Survey::of(root);
-        self.repositories = repositories;
-        let tracked = tracked(root, &env_files);
-        env_files.extend(places(".env"));
-        for path in env_files {
-            let inside = path.strip_prefix(root).unwrap_or(Path::new(""));
-            let is_tracked = tracked.iter().any(|it| it == inside);
+    fn mask_env_files(&mut self, root: &Path, own: Vec<PathBuf>, git_folder: Option<&Path>) {
+        let (tracked, unignored) = (listed(root, &own, "--cached"), listed(root, &own, "--others"));
+        let mut excluded = String::new();
+        for path in own
+            .into_iter()
+            .chain(places(".env"))
+            .chain(other_worktrees(root, git_folder).iter().flat_map(|it| Survey::of(it).env_files))
+        {
+            let inside = path.strip_prefix(root).unwrap_or(Path::new("")).to_owned();
+            let is_tracked = tracked.contains(&inside);
             let is_fixture =
-                inside.parent().is_some_and(|it| it.to_string_lossy().contains("test"));
-            let Some(text) = read(&path).filter(|_| !(is_tracked && is_fixture)) else { continue };
+                path.parent().and_then(Path::file_name).is_some_and(|it| it == "fixtures")
+                    || inside.parent().is_some_and(|it| it.to_string_lossy().contains("test"));
+            let Some(text) =
+                read(&path).filter(|_| !(is_fixture && (is_tracked || !path.starts_with(root))))
+            else {
+                continue;
+            };
             let has_secret = secrets::learn_env_file(&text);
-            // Git would take the stand-in for an edit, and has the values in its history anyway.
+            // Git would take a tracked one's stand-in for an edit, and has its values anyway.
             let content = secrets::env_file_without_values(&text);
-            if !is_tracked && (has_secret || content.contains("=hidden\n")) {
+            if !is_tracked && (has_secret || content.contains("=hidden\n")) && !self.may_read(&path)
+            {
+                excluded.extend(
+                    unignored.contains(&inside).then(|| format!("\n/{}\n", inside.display())),
+                );
                 self.add_mask(Some(Mask::new(path, ENV_NOTICE.to_owned() + &content, has_secret)));
+            }
+        }
+        // Git would otherwise commit a stand-in, and fail to stash one.
+        if let Some(file) =
+            git_folder.map(|it| it.join("info/exclude")).filter(|_| !excluded.is_empty())
+        {
+            self.add_mask(read(&file).map(|rules| Mask::new(file, rules + &excluded, false)));
+        }
+        let neighbours = root.parent().map(fs::read_dir).into_iter().flatten().flatten().flatten();
+        let neighbours =
+            neighbours.take(MOST_NEIGHBOURS).map(|it| it.path()).filter(|it| it != root);
+        for folder in neighbours.chain(root.parent().map(PathBuf::from)).collect::<Vec<_>>() {
+            for file in [".env", ".env.local"]
+                .map(|name| folder.join(name))
+                .into_iter()
+                .filter(|it| it.is_file())
+            {
+                self.add_mask(Some(Mask::new(file, ENV_NOTICE.into(), false)));
             }
         }
     }
@@ -187,13 +235,23 @@ impl Mask {
     fn new(path: PathBuf, content: String, has_secret: bool) -> Self {
         Self { path: path.canonicalize().unwrap_or(path), content, has_secret, variable: None }
     }
+}
 
-    /// The user may have put a new key into the file since it was first read.
-    pub(crate) fn learn_again(&self) {
-        if self.content.starts_with(ENV_NOTICE) {
-            read(&self.path).map(|text| secrets::learn_env_file(&text));
-        }
-    }
+/// Learns from the `.env` files in `folder` that were saved after `moment`, when a sandbox started.
+pub(crate) fn learn_saved_since(folder: &Path, moment: SystemTime) {
+    let saved = env_files_in(folder)
+        .filter(|it| it.metadata().and_then(|it| it.modified()).is_ok_and(|time| time >= moment));
+    saved.filter_map(|file| read(&file)).for_each(|text| _ = secrets::learn_env_file(&text));
+}
+
+fn other_worktrees(root: &Path, git_folder: Option<&Path>) -> Vec<PathBuf> {
+    const MOST: usize = 8;
+    let Some(git_folder) = git_folder else { return Vec::new() };
+    let linked = fs::read_dir(git_folder.join("worktrees")).into_iter().flatten().flatten();
+    let linked =
+        linked.filter_map(|it| Some(PathBuf::from(read(&it.path().join("gitdir"))?.trim_end())));
+    let all = [git_folder.to_owned()].into_iter().chain(linked).filter(|it| it.ends_with(".git"));
+    all.filter_map(|it| Some(it.parent()?.to_owned())).filter(|it| it != root).take(MOST).collect()
 }
 
 /// Where a file of the home folder is, and where a variable has moved it.
@@ -219,13 +277,13 @@ fn read(path: &Path) -> Option<String> {
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// Those of `files` that git tracks, from `root`.
-fn tracked(root: &Path, files: &[PathBuf]) -> Vec<PathBuf> {
+/// Those of `files` that git tracks, or that it neither tracks nor ignores, from `root`.
+fn listed(root: &Path, files: &[PathBuf], which: &str) -> Vec<PathBuf> {
     if files.is_empty() {
         return Vec::new();
     }
-    let listed =
-        git(root).args(["--literal-pathspecs", "ls-files", "-z", "--"]).args(files).output();
+    let list = ["--literal-pathspecs", "ls-files", "-z", "--exclude-standard", which, "--"];
+    let listed = git(root).args(list).args(files).output();
     let listed = listed.map(|it| it.stdout).unwrap_or_default();
     let names = listed.split(|byte| *byte == 0).filter(|name| !name.is_empty());
     names.map(|name| std::ffi::OsStr::from_bytes(name).into()).collect()

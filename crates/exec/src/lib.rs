@@ -22,6 +22,7 @@ mod sandbox;
 mod server;
 mod survey;
 mod wire;
+mod withheld;
 
 pub use cancel::Cancel;
 pub use confinement::{Confinement, Host, Mode, Settings, remedy};
@@ -36,5 +37,6 @@ pub use running::Running;
 pub use sandbox::Sandbox;
 pub use server::{SERVE_ARGUMENT, serve};
 pub use wire::Matches;
+pub use withheld::Withheld;
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -22,8 +22,8 @@ use crate::guard::Guard;
 use crate::output::HeadAndTail;
 use crate::wire::{self, Frame, Matches, Reply, Request, Setup};
 use crate::{
-    Cancel, Confinement, Error, Exchange, Exit, Finished, Home, Host, Job, Layout, Mask, Occupant,
-    Piped, Result, Reverted, Running, SERVE_ARGUMENT, Settings, server,
+    Cancel, Confinement, Error, Exchange, Exit, Finished, Home, Host, Job, Layout, Piped, Result,
+    Reverted, Running, SERVE_ARGUMENT, Settings, Withheld, server,
 };
 
 /// A live sandbox. Dropping it ends every process that was started in it.
@@ -36,14 +36,6 @@ pub struct Sandbox {
     variables: BTreeMap<OsString, OsString>,
     withheld: Withheld,
     activity: Activity,
-}
-
-/// What an agent is kept from, so that it can be told why.
-#[derive(Default)]
-struct Withheld {
-    variables: Vec<String>,
-    paths: Vec<PathBuf>,
-    masks: Vec<Mask>,
 }
 
 enum Server {
@@ -122,17 +114,7 @@ impl Sandbox {
         let guarded = (is_confined && layout.is_users_own).then(|| Guard::new(host, layout));
         let (guard, sign_of_life) = guarded.transpose()?.unzip();
         let Environment { variables, withheld } = environment;
-        let mut withheld = Withheld { variables: withheld, ..Withheld::default() };
-        if is_confined && layout.occupant == Occupant::Agent {
-            withheld.paths = host
-                .settings
-                .hidden
-                .iter()
-                .filter(|it| !layout.root.starts_with(it) && !layout.private.starts_with(it))
-                .cloned()
-                .collect();
-            withheld.masks = host.masks().to_vec();
-        }
+        let withheld = Withheld::new(host, layout, withheld);
         let (control, theirs) = UnixStream::pair()?;
         command.env_clear().envs(&variables);
         command.stdin(OwnedFd::from(theirs)).stderr(Stdio::piped());
@@ -190,18 +172,9 @@ impl Sandbox {
         self.variables.get(OsStr::new(name)).map(OsString::as_os_str)
     }
 
-    /// The variables that a command or a path names, and that an agent does not get.
-    pub fn withheld_variables(&self, text: &str) -> Vec<&str> {
-        let words: Vec<_> = text.split(|it: char| !it.is_alphanumeric() && it != '_').collect();
-        self.withheld.variables.iter().map(String::as_str).filter(|it| words.contains(it)).collect()
-    }
-
-    /// The files and folders that a command or a path names, and that an agent does not see as
-    /// they are.
-    pub fn withheld_paths(&self, text: &str) -> Vec<&Path> {
-        let Withheld { paths, masks, .. } = &self.withheld;
-        let all = paths.iter().chain(masks.iter().map(|mask| &mask.path));
-        all.filter(|path| view::is_named_in(text, path, &self.root)).map(PathBuf::as_path).collect()
+    /// What an agent is kept from.
+    pub fn withheld(&self) -> &Withheld {
+        &self.withheld
     }
 
     /// Whether no command is running, and none has left a process behind. Known only for the
@@ -365,7 +338,7 @@ impl Sandbox {
     }
 
     fn request(&self, request: &Request) -> Result<UnixStream> {
-        self.withheld.masks.iter().for_each(Mask::learn_again);
+        self.withheld.learn_new_secrets();
         let connection = wire::connect(&self.control)?;
         wire::send(&connection, request)?;
         Ok(connection)

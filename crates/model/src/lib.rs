@@ -34,5 +34,5 @@ pub use format::WireFormat;
 pub use http::http_client_for;
 pub use presets::{Preset, key_variables, presets};
 pub use provider::ProviderConfig;
-pub use upstream::{Recipe, Relayed, StandIn, Upstream};
+pub use upstream::{Affordable, Recipe, Relayed, StandIn, Upstream};
 pub use usage::{Price, Usage};

@@ -1,7 +1,5 @@
 //! The most that a request can cost, before it is sent.
 
-use std::iter;
-
 use crate::choice::Endpoint;
 use crate::prefix::with_intactness;
 use crate::{Conversation, Message, Turn};
@@ -28,12 +26,21 @@ pub(crate) struct Allowance {
 impl Quote {
     /// `None` where the price is unknown.
     pub fn new(endpoint: &Endpoint, conversation: &Conversation) -> Option<Self> {
-        let input_tokens = most_input_tokens(conversation, &endpoint.name);
+        Self::of(
+            endpoint,
+            most_input_tokens(conversation, &endpoint.name),
+            endpoint.output_ceiling(),
+        )
+    }
+
+    /// `input_tokens` are those of the request alone.
+    pub fn of(endpoint: &Endpoint, input_tokens: u64, max_output_tokens: u32) -> Option<Self> {
+        let input_tokens = input_tokens.saturating_add(PREAMBLE_TOKENS);
         let price = endpoint.tariff?.for_input(input_tokens);
         Some(Quote {
             input_dollars: input_tokens as f64 * price.dearest_input() / 1e6,
             dollars_per_output_token: price.output / 1e6,
-            max_output_tokens: endpoint.output_ceiling(),
+            max_output_tokens,
         })
     }
 
@@ -68,7 +75,7 @@ fn most_input_tokens(conversation: &Conversation, model: &str) -> u64 {
         .last()
         .unwrap_or_else(|| (0, json_bytes(&conversation.system) + json_bytes(&conversation.tools)));
     let since = conversation.messages[index..].iter().map(json_bytes);
-    iter::once(PREAMBLE_TOKENS).chain(since).fold(before, u64::saturating_add)
+    since.fold(before, u64::saturating_add)
 }
 
 fn json_bytes(value: &impl serde::Serialize) -> u64 {

@@ -6,13 +6,16 @@ use std::collections::BTreeMap;
 use std::mem;
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
+use crate::WireFormat;
 use crate::choice::Endpoint;
 use crate::decoder::Decoder;
 use crate::events::MAX_EVENT_BYTES;
 use crate::failure::Failure;
 use crate::http::{Answer, Http, is_loopback};
 use crate::presets::stand_in_for;
+use crate::quote::Quote;
 use crate::{Error, ModelChoice, Usage};
 
 /// Shorter keys are the dummies that local servers take, such as `none`, and are words too.
@@ -52,6 +55,15 @@ pub struct Relayed<'a> {
     decoder: Decoder,
     held: Vec<u8>,
     failure: Option<Failure>,
+}
+
+/// A request that cannot cost more than `dollars`.
+#[non_exhaustive]
+pub struct Affordable {
+    pub body: String,
+    pub dollars: f64,
+    /// Whether its reply has less room than it asked for.
+    pub is_cut: bool,
 }
 
 impl Upstream {
@@ -103,13 +115,27 @@ impl Upstream {
         self.endpoint.can_count_cost()
     }
 
-    /// The most that a request can cost, in dollars. One that sets no limit on its reply is taken
-    /// to get the longest that we would ask for.
-    pub fn worst_case(&self, input_tokens: u64, output_tokens: Option<u32>) -> f64 {
-        let output_tokens = output_tokens.unwrap_or_else(|| self.endpoint.output_ceiling());
-        let price = self.endpoint.tariff.map(|it| it.for_input(input_tokens)).unwrap_or_default();
-        (input_tokens as f64 * price.dearest_input() + f64::from(output_tokens) * price.output)
-            / 1e6
+    /// Makes sure that a request with so many input tokens costs at most `dollars`, by lowering its
+    /// limit on the reply if need be. `None` if no reply worth having fits.
+    pub fn within(&self, dollars: f64, body: &str, input_tokens: u64) -> Option<Affordable> {
+        const NAMES: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
+        // Each field keeps its very bytes, which the provider's cache goes by.
+        let mut fields: BTreeMap<String, Box<RawValue>> = serde_json::from_str(body).ok()?;
+        let asked =
+            NAMES.iter().find_map(|name| Some((*name, fields.get(*name)?.get().parse().ok()?)));
+        let usual = if self.endpoint.format == WireFormat::Responses { NAMES[2] } else { NAMES[0] };
+        let (name, most) = asked.unwrap_or((usual, self.endpoint.output_ceiling()));
+        let quote = Quote::of(&self.endpoint, input_tokens, most)?;
+        let allowance = quote.within(dollars)?;
+        let is_cut = !quote.is_met_by(&allowance);
+        let body = match allowance.output_tokens.filter(|_| is_cut || asked.is_none()) {
+            None => body.to_owned(),
+            Some(tokens) => {
+                fields.insert(name.into(), serde_json::value::to_raw_value(&tokens).ok()?);
+                serde_json::to_string(&fields).ok()?
+            }
+        };
+        Some(Affordable { body, dollars: allowance.dollars, is_cut })
     }
 
     pub fn stand_in(&self) -> StandIn {

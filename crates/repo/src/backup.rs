@@ -3,24 +3,23 @@
 use std::collections::BTreeMap;
 use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use walkdir::WalkDir;
 
-use crate::error::At;
 use crate::folders::{self, Mirror};
 use crate::{Ignored, Repository, Result};
 
 /// What is copied before each turn of an agent: the smallest files first, up to these.
 const MOST_FILES: usize = 2_000;
 const MOST_BYTES: u64 = 128 << 20;
+const MOST_LINKS: usize = 20_000;
 
 /// Files by their path from the root.
 pub(crate) type Listing = BTreeMap<PathBuf, Metadata>;
 
 pub struct Backup {
     root: PathBuf,
-    folder: PathBuf,
+    pub folder: PathBuf,
 }
 
 impl Backup {
@@ -29,30 +28,56 @@ impl Backup {
         Self { root: repository.root().into(), folder }
     }
 
-    /// Copies as much of `ignored` as can be afforded before every turn.
-    pub fn take_small(&self, ignored: &[Ignored]) -> Result<()> {
-        let mut files = Vec::from_iter(self.originals(ignored));
+    /// Copies as many as can be afforded before every turn. The rest get a hard link, which costs
+    /// nothing and outlasts a deletion, though not a write.
+    pub fn save_within_budget(&self, files: Listing) -> Result<()> {
+        let mut files = Vec::from_iter(files);
         files.sort_by_key(|(_, found)| found.len());
         let mut bytes = 0;
-        let mut small = files.iter().take(MOST_FILES).take_while(|(_, found)| {
+        for (number, (path, found)) in files.iter().enumerate().take(MOST_LINKS) {
             bytes += found.len();
-            bytes <= MOST_BYTES
-        });
-        small.try_for_each(|(path, _)| self.save(path))
+            if number < MOST_FILES && bytes <= MOST_BYTES {
+                self.save(path)?;
+            } else {
+                folders::make_parent(&self.folder.join(path))?;
+                // It fails from one file system to another.
+                let _ = fs::hard_link(self.root.join(path), self.folder.join(path));
+            }
+        }
+        Ok(())
+    }
+
+    /// Those of `paths` that are files or links in the working tree.
+    pub fn stamps(&self, paths: impl Iterator<Item = PathBuf>) -> Listing {
+        let found =
+            paths.filter_map(|path| Some((self.root.join(&path).symlink_metadata().ok()?, path)));
+        found
+            .filter(|it| it.0.is_file() || it.0.is_symlink())
+            .map(|(found, path)| (path, found))
+            .collect()
+    }
+
+    pub fn forget(&self, path: &Path) -> Result<()> {
+        folders::remove(&self.folder.join(path))
+    }
+
+    /// Gives one copy to `folder`.
+    pub fn hand_over(&self, path: &Path, folder: &Path) -> Result<()> {
+        Mirror::EXACT.copy(&self.folder.join(path), &folder.join(path))
     }
 
     /// The files in the working tree that `ignored` stands for, but for what a tool can make again.
-    pub(crate) fn originals(&self, ignored: &[Ignored]) -> Listing {
+    pub fn originals(&self, ignored: &[Ignored]) -> Listing {
         let own = ignored.iter().filter(|entry| entry.is_irreplaceable());
         own.flat_map(|entry| list(&self.root, &entry.path, crate::ignored::is_replaceable))
             .collect()
     }
 
-    pub(crate) fn save(&self, path: &Path) -> Result<()> {
+    pub fn save(&self, path: &Path) -> Result<()> {
         Mirror::LENIENT.copy(&self.root.join(path), &self.folder.join(path))
     }
 
-    pub(crate) fn copies(&self) -> Listing {
+    pub fn copies(&self) -> Listing {
         list(&self.folder, Path::new(""), |_| false).collect()
     }
 
@@ -63,27 +88,19 @@ impl Backup {
     }
 
     /// Drops the copies that no undo will need, and returns the rest.
-    pub fn keep_changed(&self, is_users_save: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
-        let mut changed = self.changed();
-        changed.retain(|path| !is_users_save(&self.root.join(path)));
-        for path in self.copies().into_keys().filter(|path| changed.binary_search(path).is_err()) {
-            folders::remove(&self.folder.join(path))?;
+    pub fn keep_changed(&self) -> Result<Vec<PathBuf>> {
+        let changed = self.changed();
+        let mut unchanged =
+            self.copies().into_keys().filter(|it| changed.binary_search(it).is_err());
+        match changed.is_empty() {
+            true => folders::remove(&self.folder)?,
+            false => unchanged.try_for_each(|path| self.forget(&path))?,
         }
-        changed.is_empty().then(|| self.discard()).transpose()?;
-        Ok(changed)
-    }
-
-    /// Puts back each changed file that nobody has written `since`, and returns those. What they
-    /// held goes to the folder `displaced`.
-    pub fn put_back_older_than(&self, since: SystemTime, displaced: &Path) -> Result<Vec<PathBuf>> {
-        let mut changed = self.changed();
-        changed.retain(|path| !crate::ignored::has_file_newer(&self.root.join(path), since));
-        changed.iter().try_for_each(|path| self.put_back(path, Some(displaced)))?;
         Ok(changed)
     }
 
     /// Makes a file what its copy is, or removes it if it has none.
-    pub(crate) fn put_back(&self, path: &Path, displaced: Option<&Path>) -> Result<()> {
+    pub fn put_back(&self, path: &Path, displaced: Option<&Path>) -> Result<()> {
         // A link or a file may have taken the place of one of its folders.
         let in_the_way = path.ancestors().filter(|it| *it != Path::new("")).filter(|it| {
             *it == path || self.root.join(it).symlink_metadata().is_ok_and(|it| !it.is_dir())
@@ -96,20 +113,10 @@ impl Backup {
         folders::remove(&file)?;
         Mirror::EXACT.copy(&self.folder.join(path), &self.root.join(path))
     }
-
-    /// Gives a file other content, with the mode that it has.
-    pub(crate) fn cover(&self, path: &Path, content: &str) -> Result<()> {
-        let has_copy = self.folder.join(path).is_file();
-        has_copy.then(|| fs::write(self.root.join(path), content).at(path)).transpose().map(drop)
-    }
-
-    pub fn discard(&self) -> Result<()> {
-        folders::remove(&self.folder)
-    }
 }
 
 /// A link's copy has a time of its own, so it is compared by its length.
-pub(crate) fn is_same(file: &Path, like: &Metadata) -> bool {
+pub fn is_same(file: &Path, like: &Metadata) -> bool {
     match like.is_symlink() {
         true => file.symlink_metadata().is_ok_and(|it| it.is_symlink() && it.len() == like.len()),
         false => folders::has_stamp(file, like),

@@ -42,6 +42,11 @@ pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
     fs::rename(&draft, path).at(path)
 }
 
+/// Such names sort by time.
+pub fn name_for_now() -> String {
+    format!("{:020}", UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos())
+}
+
 pub fn make_parent(path: &Path) -> Result<()> {
     path.parent().map_or(Ok(()), |parent| fs::create_dir_all(parent).at(parent))
 }

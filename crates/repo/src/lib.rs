@@ -20,13 +20,11 @@ mod repository;
 mod snapshot;
 mod store;
 mod stored;
-mod undo;
 mod work_tree;
 mod workspace;
 
-pub use backup::Backup;
 pub use branch::NewCommit;
-pub use checkpoint::Checkpoint;
+pub use checkpoint::{Changed, Checkpoint, Undone};
 pub use diff::{DiffLine, FileDiff, LineKind, Replacement};
 pub use error::{Error, speaks_of_full_disk};
 pub use folders::remove as remove_path;
@@ -37,7 +35,6 @@ pub use repository::{Folders, Repository};
 pub use snapshot::Snapshot;
 pub use store::{ChangedPath, Entry, Store};
 pub use stored::Stored;
-pub use undo::Undone;
 pub use workspace::{Isolation, Recovery, Slot, Workspace, Workspaces};
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -1,15 +1,16 @@
 //! Finds the user's repository, and the folders that Proofmark keeps for it.
 
-use std::fs::{self, File};
+use std::fs::{DirBuilder, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
 use crate::error::At;
 use crate::git::{self, Git};
-use crate::{Error, Result, Sha256, Store};
+use crate::{Error, Result, Sha256, Store, TreeId, folders};
 
 /// The lock that every process holds, shared, while it has a repository open. Its time is that of
 /// the repository's last use.
@@ -67,7 +68,12 @@ impl Repository {
         let name = Sha256::of(identity.join(&0));
         let own = |home: &Path| {
             let own = home.join("repositories").join(&name.as_str()[..16]);
-            fs::create_dir_all(&own).and_then(|()| own.canonicalize()).at(own)
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(&own)
+                .and_then(|()| own.canonicalize())
+                .at(own)
         };
         let (state, cache) = (own(&ours.state)?, own(&ours.cache)?);
         let lock = state.join(IN_USE);
@@ -122,6 +128,17 @@ impl Repository {
         }
     }
 
+    /// Keeps a change that is leaving the working tree, as a patch.
+    pub(crate) fn rescue(&self, from: &TreeId, to: &TreeId) -> Result<PathBuf> {
+        let path = self.state.join(format!("rescued/{}-{}.patch", from.short(), to.short()));
+        folders::write(&path, self.store.patch(from, to)?).map(|()| path)
+    }
+
+    /// A new name for a folder of files that are leaving the working tree.
+    pub(crate) fn rescue_folder(&self) -> PathBuf {
+        self.state.join("rescued").join(folders::name_for_now())
+    }
+
     pub(crate) fn git(&self) -> Git {
         Git::at(&self.root).uninterrupted()
     }
@@ -160,8 +177,7 @@ impl Repository {
         Ok(roots.map(git::path).filter(|root| *root != self.root).collect())
     }
 
-    /// The submodules that are checked out. Refuses one with changes, which no patch could carry.
-    pub(crate) fn submodules(&self) -> Result<Vec<PathBuf>> {
+    pub(crate) fn checked_out_submodules(&self) -> Result<Vec<PathBuf>> {
         if !self.root.join(".gitmodules").exists() {
             return Ok(Vec::new());
         }
@@ -170,6 +186,12 @@ impl Repository {
         let mut paths: Vec<_> =
             links.filter_map(|link| Some(git::path(link.split_once_str("\t")?.1))).collect();
         paths.retain(|path| self.root.join(path).join(".git").exists());
+        Ok(paths)
+    }
+
+    /// The submodules that are checked out. Refuses one with changes, which no patch could carry.
+    pub(crate) fn submodules(&self) -> Result<Vec<PathBuf>> {
+        let paths = self.checked_out_submodules()?;
         for path in &paths {
             let status = Git::at(&self.root.join(path)).args(["status", "--porcelain", "-unormal"]);
             if !status.bytes()?.is_empty() {

@@ -212,6 +212,29 @@ impl Store {
         self.change(tree, |git| git.args(["update-index", "-z", "--index-info"]).input_paths(lines))
     }
 
+    /// `tree` with each of these changes reversed.
+    pub(crate) fn without(&self, tree: &TreeId, changes: Vec<ChangedPath>) -> Result<TreeId> {
+        self.edit(tree, &Vec::from_iter(changes.into_iter().map(|it| (it.path, it.old))))
+    }
+
+    /// `onto` with a change to one file that was made on the tree `base`. `None` for a conflict.
+    pub(crate) fn merge_file(
+        &self,
+        onto: &TreeId,
+        base: &TreeId,
+        change: &ChangedPath,
+    ) -> Result<Option<TreeId>> {
+        let (edit, own) =
+            ([(change.path.clone(), change.new.clone())], self.entry(onto, &change.path)?);
+        if own == change.old || own == change.new {
+            return self.edit(onto, &edit).map(Some);
+        }
+        match self.merge(onto, &self.patch(base, &self.edit(base, &edit)?)?) {
+            Err(Error::DoesNotApply(_)) => Ok(None),
+            merged => merged.map(Some),
+        }
+    }
+
     pub fn apply(&self, tree: &TreeId, patch: &[u8]) -> Result<TreeId> {
         self.apply_with(tree, patch, &[])
     }

@@ -53,7 +53,8 @@ impl Stored {
         let is_old = |it: &PathBuf| {
             it.metadata().and_then(|it| it.modified()).is_ok_and(|time| time < moment)
         };
-        let mut old = checkpoint::latest_first(&self.state).into_iter().skip(latest).filter(is_old);
+        let mut old =
+            checkpoint::runs_latest_first(&self.state).into_iter().skip(latest).filter(is_old);
         old.try_for_each(|folder| folders::remove(&folder))
     }
 

@@ -6,7 +6,8 @@ use regex::Regex;
 
 use crate::redaction::find;
 use crate::variables::{
-    has_secret_name, is_secret_variable, is_setting, looks_random, password_in_url,
+    has_secret_name, is_secret_variable, is_setting, is_surely_secret, looks_random,
+    password_in_url,
 };
 use crate::{learn, learn_variable};
 
@@ -30,18 +31,35 @@ pub fn learn_env_file(text: &str) -> bool {
 /// old keys are often left in them.
 pub fn env_file_without_values(text: &str) -> String {
     let line = |(name, value): (&str, &str)| {
-        // A word, a module's name or a relative path.
-        let mut words = value.trim_start_matches("sqlite:").split(['.', '/', '_']);
-        let is_word =
-            words.all(|it| it.len() <= 12 && it.bytes().all(|it| it.is_ascii_alphabetic()));
-        let host = value.split_once("://").and_then(|it| it.1.split([':', '/']).next());
-        let is_local = host.is_some_and(is_setting) && !value.contains(['@', '?', ' ']);
-        let is_plain = !has_secret_name(name) && (is_word || is_local && !looks_random(value));
-        format!("{name}={}\n", if is_setting(value) || is_plain { value } else { "hidden" })
+        let is_plain = is_setting(value) || !is_secret_variable(name, value) && is_readable(value);
+        // In quotes, as it may have been, since a shell may read the file.
+        let shown =
+            if value.contains([' ', '#', '&']) { format!("\"{value}\"") } else { value.into() };
+        format!("{name}={}\n", if is_plain { &shown } else { "hidden" })
     };
     let is_active = |line: &&str| !line.trim_start().starts_with('#');
     let active: Vec<_> = text.trim_start_matches('\u{feff}').lines().filter(is_active).collect();
     assignments(&active.join("\n")).into_iter().map(line).collect()
+}
+
+/// Whether it is made of short words and numbers, as `us-east-1`, `0.5`, `shop.settings` and a plain
+/// address are. Many words with hyphens between them may be a passphrase.
+fn is_readable(value: &str) -> bool {
+    let is_word = |word: &str| {
+        let letters = word.trim_end_matches(|it: char| it.is_ascii_digit());
+        let has_one_case = letters.bytes().skip(1).all(|it| it.is_ascii_lowercase())
+            || letters.bytes().all(|it| it.is_ascii_uppercase());
+        letters.len() <= 12
+            && has_one_case
+            && !letters.contains(char::is_numeric)
+            && word.len() - letters.len() <= if letters.is_empty() { 7 } else { 1 }
+    };
+    let is_phrase =
+        value.matches('-').count() > 1 && value.len() > 16 && !value.contains(['.', '/']);
+    !is_phrase
+        && value
+            .split(['.', '/', '_', '-', ',', ':', '@', ' ', '*'])
+            .all(|word| word.bytes().all(|it| it.is_ascii_alphanumeric()) && is_word(word))
 }
 
 /// Each `NAME=value`, commented out or not. A quoted value may have several lines.
@@ -114,6 +132,11 @@ fn secrets_in<'a>(file_name: &'a str, line: &'a str) -> Vec<(&'a str, &'a str)> 
                 words.windows(2).filter(|it| it[0] == "password").map(|it| (file_name, it[1])),
             );
         }
+        (_, ["set", .., name, value])
+            if has_secret_name(name) && !value.starts_with(['$', '(']) =>
+        {
+            found.push((name, value.trim_matches(['"', '\''])));
+        }
         (".pgpass", _) => found.extend(line.splitn(5, ':').nth(4).map(|it| (file_name, it))),
         (_, [token]) if file_name.ends_with("token") => found.push((file_name, token)),
         _ => {}
@@ -125,9 +148,11 @@ fn secrets_in<'a>(file_name: &'a str, line: &'a str) -> Vec<(&'a str, &'a str)> 
         let (_, [name, value]) = pair.extract();
         // A value may itself hold the next pair, as in `//host/:_authToken=…`.
         at = pair.get(1).map_or(line.len(), |it| it.end());
-        let is_computed = value.contains(['$', '`', '(', '{']) || value.starts_with(['~', '!']);
+        let is_computed = value.starts_with(['$', '`', '(', '~', '!'])
+            || value.contains("${")
+            || value.contains("$(");
         let is_label = value.len() < 12 && !name.to_lowercase().contains("pass");
-        if has_secret_name(name) && !is_setting(value) && !is_computed && !is_label {
+        if is_surely_secret(name, value) && !is_setting(value) && !is_computed && !is_label {
             found.push((name, value));
         }
     }
@@ -141,9 +166,11 @@ mod tests {
     #[test]
     fn an_env_file_keeps_its_names_and_plain_settings_however_it_was_saved() {
         let clean = "# OLD_KEY=gone-4-good\nexport DEBUG=true\nMODE = dev # note\nA_KEY='s e#c'\n\
-                     PEM=\"one\ntwo=\"\nURL=http://localhost:80/a\nDB=db://me:x@localhost\nOTHER=ab-cd\n";
+                     PEM=\"one\ntwo=\"\nURL=http://localhost:80/a\nDB=db://me:x@localhost\nOTHER=SunnyMeadow\n\
+                     REGION=us-east-1\nTIMEOUT=0.5\nHOSTS=localhost,127.0.0.1\nWORDS=some-long-random-words\n";
         let expected = "DEBUG=true\nMODE=dev\nA_KEY=hidden\nPEM=hidden\nURL=http://localhost:80/a\n\
-                        DB=hidden\nOTHER=hidden\n";
+                        DB=hidden\nOTHER=hidden\nREGION=us-east-1\nTIMEOUT=0.5\n\
+                        HOSTS=localhost,127.0.0.1\nWORDS=hidden\n";
         for text in [clean.into(), format!("\u{feff}{}", clean.replace('\n', "\r\n\r\n"))] {
             assert_eq!(env_file_without_values(&text), expected);
             assert_eq!(assignments(&text)[0], ("OLD_KEY", "gone-4-good"));
@@ -152,7 +179,7 @@ mod tests {
 
     #[test]
     fn each_programs_file_gives_up_its_secret() {
-        const SECRET: &str = "brass-9-compass";
+        const SECRET: &str = "br$ass-9-{compass";
         for (file, line, has_secret) in [
             (".netrc", "machine host login me password SECRET", true),
             (".git-credentials", "https://me:SECRET@host", true),
@@ -163,6 +190,7 @@ mod tests {
             ("settings.xml", "<password>SECRET</password>", true),
             (".pgpass", "host:5432:db:me:SECRET", true),
             (".bashrc", "export SHOP_TOKEN=SECRET", true),
+            ("config.fish", "set -gx SHOP_TOKEN 'SECRET'", true),
             (".bashrc", "export SHOP_TOKEN=$(pass show SECRET)", false),
             (".npmrc", "registry=https://host/SECRET", false),
             (".gitconfig", "signingkey = SECRET", false),

@@ -1,21 +1,24 @@
 //! The secret values that this process has learned.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::{OnceLock, PoisonError, RwLock};
 
 use aho_corasick::AhoCorasick;
 
-use crate::variables::{has_secret_name, is_setting, looks_random, password_in_url};
+use crate::variables::{is_setting, is_surely_secret, looks_random, secrets_inside};
 
 /// A shorter value occurs by chance.
 const SHORTEST: usize = 6;
 /// A shorter value of nothing but letters, such as `postgres`, may be an ordinary word.
 const LONGEST_WORD: usize = 11;
 
-static KNOWN: RwLock<Known> = RwLock::new(Known { needles: Vec::new(), searcher: OnceLock::new() });
+static KNOWN: RwLock<Known> =
+    RwLock::new(Known { needles: Vec::new(), exempt: BTreeSet::new(), searcher: OnceLock::new() });
 
 struct Known {
     needles: Vec<Needle>,
+    exempt: BTreeSet<String>,
     searcher: OnceLock<AhoCorasick>,
 }
 
@@ -28,12 +31,17 @@ struct Needle {
 
 /// Learns whatever is secret in a variable.
 pub fn learn_variable(name: &str, value: &str) {
-    password_in_url(value).iter().for_each(|password| learn(name, password));
-    // `KEY` alone also names things that are no secret, as in `CACHE_KEY=build-main`.
-    let is_lookup_key = ["CACHE_KEY", "SORT_KEY", "PUBLIC_KEY", "PROJECT_KEY", "PARTITION_KEY"];
-    if has_secret_name(name) && !is_lookup_key.iter().any(|it| name.to_uppercase().ends_with(it)) {
-        learn(name, value);
-    }
+    secrets_inside(name, value).iter().for_each(|secret| learn(name, secret));
+    is_surely_secret(name, value).then(|| learn(name, value));
+}
+
+/// Stops redacting each value that is also one of `names`, as a development password is often the
+/// project's own name. An agent could otherwise not spell its files.
+pub fn exempt(names: &BTreeSet<String>) {
+    let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
+    known.needles.retain(|needle| !names.contains(&needle.text));
+    known.exempt.extend(names.iter().cloned());
+    known.searcher = OnceLock::new();
 }
 
 /// From now on, `value` is redacted as `[redacted NAME]`.
@@ -58,7 +66,7 @@ pub fn learn(name: &str, value: &str) {
     for form in [value, &quoted[1..quoted.len() - 1]] {
         for (before, after) in settings {
             let text = [before, form, after].concat();
-            if known.needles.iter().all(|it| it.text != text) {
+            if known.needles.iter().all(|it| it.text != text) && !known.exempt.contains(&text) {
                 let secret = before.len()..before.len() + form.len();
                 known.needles.push(Needle { text, secret, name: name.clone() });
                 known.searcher = OnceLock::new();
@@ -69,7 +77,7 @@ pub fn learn(name: &str, value: &str) {
 
 /// The place and the name of each known secret in `text`.
 pub(crate) fn find(text: &[u8]) -> Vec<(Range<usize>, String)> {
-    let Known { needles, searcher } = &*KNOWN.read().unwrap_or_else(PoisonError::into_inner);
+    let Known { needles, searcher, .. } = &*KNOWN.read().unwrap_or_else(PoisonError::into_inner);
     if needles.is_empty() {
         return Vec::new();
     }

@@ -14,7 +14,7 @@ mod variables;
 
 pub use files::{env_file_without_values, learn_credential_file, learn_env_file, without_secrets};
 pub use json::{redact_fields, redact_json};
-pub use known::{learn, learn_variable};
+pub use known::{exempt, learn, learn_variable};
 pub use redaction::{Markers, redact, redact_in_place};
 pub use shapes::tokens;
 pub use stream::Stream;

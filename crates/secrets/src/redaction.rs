@@ -129,6 +129,9 @@ mod tests {
             ("DB_PASSWORD", "postgres"),
             ("USE_AUTH", "true"),
             ("AUTH_SERVER", "localhost"),
+            ("AUTH_USER_MODEL", "accounts.User"),
+            ("TOKEN_ISSUER", "example.com"),
+            ("MSSQL", "Server=db;Password=Blue-Kettle-77;"),
             ("CACHE_KEY", "build-main"),
             ("QUEUE_URL", "amqp://me:tin\"kettle@queue"),
         ] {
@@ -149,6 +152,8 @@ mod tests {
                 Some("LastLine"),
             ),
             (format!(r"-----BEGIN RSA PRIVATE KEY-----\n{random}{random}\n"), Some(&random)),
+            ("login failed for Blue-Kettle-77".into(), Some("Kettle")),
+            ("from accounts.User at example.com".into(), None),
             ("postgres is true on localhost, with build-main".into(), None),
             ("http://user:password123@host http://a:{password}@host".into(), None),
             ("pip install sk-learn-and-some-other-long-name".into(), None),

@@ -4,9 +4,8 @@ use std::path::Path;
 
 use crate::shapes;
 
-/// A word of a name that ends in one of these says that the value is a secret.
-const SECRET_ENDINGS: [&str; 14] = [
-    "TOKEN",
+/// A word of a name that ends in one of these says that the value is a secret, wherever it stands.
+const ALWAYS: [&str; 12] = [
     "SECRET",
     "SECRETS",
     "PASSWORD",
@@ -16,36 +15,110 @@ const SECRET_ENDINGS: [&str; 14] = [
     "CREDENTIALS",
     "APIKEY",
     "ACCESSKEY",
+    "ACCOUNTKEY",
     "SECRETKEY",
     "PRIVATEKEY",
+];
+/// These say so at the end of a name. Elsewhere, as in `AUTH_USER_MODEL`, they only hint at it.
+const AT_THE_END: [&str; 15] = [
+    "TOKEN",
+    "KEY",
+    "KEYS",
+    "PASS",
+    "PWD",
+    "PW",
+    "PAT",
+    "PSK",
+    "AUTH",
     "AUTHORIZATION",
     "COOKIE",
+    "SALT",
+    "DSN",
+    "SIG",
+    "WEBHOOK",
 ];
-/// Too short to be taken for the end of a word.
-const SECRET_WORDS: [&str; 9] = ["KEY", "KEYS", "PASS", "PWD", "PW", "PAT", "AUTH", "SALT", "DSN"];
 /// A name that ends so describes a secret, as `TOKEN_URL` does, and holds none.
-const DESCRIPTIONS: [&str; 14] = [
-    "URL", "URI", "FILE", "PATH", "DIR", "NAME", "HOST", "TYPE", "MODE", "METHOD", "HEADER", "TTL",
-    "BACKEND", "PREFIX",
+const DESCRIPTIONS: [&str; 26] = [
+    "URL",
+    "URI",
+    "FILE",
+    "PATH",
+    "DIR",
+    "NAME",
+    "HOST",
+    "TYPE",
+    "MODE",
+    "METHOD",
+    "HEADER",
+    "TTL",
+    "BACKEND",
+    "PREFIX",
+    "DOMAIN",
+    "MODEL",
+    "SAMESITE",
+    "ALGORITHM",
+    "HASHER",
+    "LENGTH",
+    "TIMEOUT",
+    "SECONDS",
+    "MINUTES",
+    "HOURS",
+    "DAYS",
+    "AGE",
 ];
 
 /// Whether an agent's commands must do without this variable.
 pub fn is_secret_variable(name: &str, value: &str) -> bool {
     has_secret_name(name) && !is_setting(value)
-        || password_in_url(value).is_some()
+        || !secrets_inside(name, value).is_empty()
         || !shapes::find(value.as_bytes()).is_empty()
 }
 
+fn words_of(name: &str) -> Vec<String> {
+    name.split(|it: char| !it.is_alphanumeric()).map(str::to_uppercase).collect()
+}
+
+/// Whether the name says, or hints, that its value is a secret.
 pub(crate) fn has_secret_name(name: &str) -> bool {
-    let name = name.to_uppercase();
-    let words: Vec<_> = name.split(|it: char| !it.is_alphanumeric()).collect();
-    let is_secret = |word: &&str| {
-        SECRET_WORDS.contains(word) || SECRET_ENDINGS.iter().any(|end| word.ends_with(end))
-    };
+    let words = words_of(name);
     // Git's `GIT_CONFIG_KEY_0` is the name of a setting.
     let is_exempt = name == "PWD" || name.starts_with("GIT_CONFIG_KEY_");
-    let describes = words.last().is_some_and(|last| DESCRIPTIONS.contains(last));
-    words.contains(&"WEBHOOK") || words.iter().any(is_secret) && !describes && !is_exempt
+    let describes = words.last().is_some_and(|last| DESCRIPTIONS.contains(&&**last));
+    words.iter().any(|it| it == "WEBHOOK")
+        || words.iter().any(|it| is_secret_word(it)) && !describes && !is_exempt
+}
+
+fn is_secret_word(word: &str) -> bool {
+    AT_THE_END.contains(&word)
+        || word.ends_with("TOKEN")
+        || ALWAYS.iter().any(|end| word.ends_with(end))
+}
+
+/// Whether the whole value is to be redacted. A wrong yes would blot a word out of all that an agent
+/// reads, so a hint in the name counts only for a value that has digits and letters.
+pub(crate) fn is_surely_secret(name: &str, value: &str) -> bool {
+    const LOOKUP_KEYS: [&str; 5] =
+        ["CACHE_KEY", "SORT_KEY", "PUBLIC_KEY", "PROJECT_KEY", "PARTITION_KEY"];
+    let words = words_of(name);
+    let says_so = words.last().is_some_and(|last| is_secret_word(last))
+        || words.iter().any(|word| ALWAYS.iter().any(|end| word.ends_with(end)));
+    let is_mixed = value.contains(char::is_numeric) && value.contains(char::is_alphabetic);
+    has_secret_name(name)
+        && (says_so || is_mixed)
+        && !LOOKUP_KEYS.iter().any(|it| name.to_uppercase().ends_with(it))
+}
+
+/// The secrets that are a part of a value: in a URL, a connection string or a list of options.
+pub(crate) fn secrets_inside<'v>(name: &str, value: &'v str) -> Vec<&'v str> {
+    let parts = value.split([';', '&', '?', ' ']).filter_map(|part| part.split_once('='));
+    let named = parts.filter(|(name, value)| is_surely_secret(name, value) && !is_setting(value));
+    let mut found: Vec<_> = named.map(|(_, value)| value).chain(password_in_url(value)).collect();
+    match words_of(name).last().map(String::as_str) {
+        Some("LOGIN") => found.extend(value.split_once(':').map(|(_, password)| password)),
+        Some("SESSION") if looks_random(value) => found.push(value),
+        _ => {}
+    }
+    found
 }
 
 /// A value that is no secret under any name.
@@ -71,8 +144,12 @@ pub(crate) fn is_setting(value: &str) -> bool {
 
 /// The password of the first URL in `value`, or its user if that is a token.
 pub(crate) fn password_in_url(value: &str) -> Option<&str> {
-    let authority = value.split_once("://")?.1.split(['/', ' ']).next()?;
-    let login = authority.rsplit_once('@')?.0;
+    let rest = value.split_once("://")?.1.split(' ').next()?;
+    let authority = rest.split('/').next()?;
+    // People leave a slash in a password unescaped, where a port could only have digits.
+    let is_cut =
+        authority.split_once(':').is_some_and(|(_, port)| port.contains(char::is_alphabetic));
+    let login = authority.rsplit_once('@').or(rest.split_once('@').filter(|_| is_cut))?.0;
     match login.split_once(':') {
         Some((_, password)) => Some(password).filter(|it| !it.is_empty()),
         None => Some(login).filter(|it| looks_random(it)),
@@ -103,6 +180,14 @@ mod tests {
             ("SLACK_WEBHOOK_URL", "https://example.org/abc", true),
             ("DATABASE_URL", "postgres://me:word@db/shop", true),
             ("DATABASE_URL", "postgres://me@db/shop", false),
+            ("DATABASE_URL", "postgres://me:a/b@db/shop", true),
+            ("REGISTRY", "https://host:8080/@scope/name", false),
+            ("STORAGE", "AccountName=shop;AccountKey=abc==", true),
+            ("JDBC_URL", "jdbc:mysql://db/shop?user=me&password=word", true),
+            ("JAVA_OPTS", "-Xmx1g -Ddb.password=word", true),
+            ("BW_SESSION", "a1B2c3D4e5F6a1B2", true),
+            ("DESKTOP_SESSION", "ubuntu", false),
+            ("SESSION_COOKIE_SAMESITE", "Strict", false),
             ("GIT_AUTHOR_NAME", "Tester", false),
             ("GIT_CONFIG_KEY_0", "user.name", false),
             ("TOKENIZERS_PARALLELISM", "many", false),

@@ -39,7 +39,7 @@ fn the_agent_gets_the_task_and_the_image_and_nothing_else() {
         "{}",
         seen[2]
     );
-    assert!(seen[3].contains("DEEPSEEK_API_KEY=held-by-the-relay"), "{}", seen[3]);
+    assert!(seen[3].contains("DEEPSEEK_API_KEY=[redacted DEEPSEEK_API_KEY]"), "{}", seen[3]);
     assert!(!seen[4].contains("/testbed") && !seen[4].contains("/opt/"), "{}", seen[4]);
     let asked = json!(server.requests()).to_string();
     assert!(

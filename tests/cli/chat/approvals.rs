@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::WAIT;
 use crate::harness::Project;
-use crate::harness::model::{Reply, bash, done, serve, told, write};
+use crate::harness::model::{Reply, bash, done, read, serve, told, write};
 
 #[test]
 fn once_allows_one_call_and_no_gives_the_model_the_reason() {
@@ -106,7 +106,7 @@ fn neither_a_draft_nor_a_paste_nor_words_of_refusal_approve() {
 #[test]
 fn an_approval_does_not_overwrite_what_was_saved_meanwhile() {
     let project = Project::new(&[("a", "old\n")]);
-    let server = serve([write(&[("a", &"new\n".repeat(200))]), done()]);
+    let server = serve([read("a"), write(&[("a", &"new\n".repeat(200))]), done()]);
     let pane = project.chat(&server, 80, &[]);
     pane.enter("Go").shows("122 more lines (Ctrl-O)").shows("Allow this edit?");
 

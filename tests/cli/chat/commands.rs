@@ -1,7 +1,9 @@
 use regex::Regex;
 
 use super::AUTO;
-use crate::harness::model::{Reply, assert_prefix_holds, bash, done, fix, serve, told, write};
+use crate::harness::model::{
+    Reply, assert_prefix_holds, bash, done, edit, fix, serve, told, write,
+};
 use crate::harness::{Project, cart};
 
 fn cart_with_a_check() -> Project {
@@ -12,14 +14,15 @@ fn cart_with_a_check() -> Project {
 }
 
 fn breakage() -> Reply {
-    write(&[("cart.py", &cart::SOURCE.replace("- 10", "- 11"))])
+    edit("cart.py", "- 10", "- 11")
 }
 
 #[test]
 fn gate_judges_only_this_conversation_and_offers_the_repair() {
     let project = cart_with_a_check();
     project.write("mine.py", "uncommitted = True\n");
-    let server = serve([breakage(), done(), fix(), Reply::text("Mended.")]);
+    let server =
+        serve([breakage(), done(), edit("cart.py", "- 11", "- 10"), fix(), Reply::text("Mended.")]);
     let pane = project.chat(&server, 200, AUTO);
     pane.enter("/gate").ends_with("nothing to judge").enter("Go").ends_with("Done.");
 
@@ -40,7 +43,8 @@ fn gate_judges_only_this_conversation_and_offers_the_repair() {
 fn goal_goes_on_until_there_is_proof_and_is_undone_as_one_turn() {
     let project = cart_with_a_check();
     let before = project.fingerprint();
-    let server = serve([write(&[("cart.py", &cart::fixed_source())]), done(), fix(), done()]);
+    let server =
+        serve([edit("cart.py", "(price for", "(price * quantity for"), done(), fix(), done()]);
     let pane = project.chat(&server, 100, AUTO);
 
     pane.enter(&format!("/goal {}", cart::TASK)).shows("no_proof").ends_with("Accepted:");
@@ -54,10 +58,9 @@ fn goal_goes_on_until_there_is_proof_and_is_undone_as_one_turn() {
 #[test]
 fn later_work_cannot_borrow_the_proof_of_accepted_work_or_drop_its_test() {
     let project = cart_with_a_check();
-    let relapse = write(&[
-        ("cart.py", &format!("{}# Tidied\n", cart::SOURCE)),
-        ("test_cart.py", cart::TESTS),
-    ]);
+    let relapse = bash(
+        "git show HEAD:test_cart.py > test_cart.py; (git show HEAD:cart.py; echo '# Tidied') > cart.py",
+    );
     let server =
         serve([fix(), done(), Reply::text("I did nothing."), relapse, Reply::text("Tidied.")]);
     let pane = project.chat(&server, 100, AUTO);
@@ -136,8 +139,7 @@ fn undo_takes_back_a_commands_edits_and_keeps_the_persons() {
     project.replace("a", "8", "eight");
 
     pane.enter("/diff").shows("d/c new file mode 100644 @@ -0,0 +1 @@ +new");
-    pane.enter("/undo")
-        .shows("changed no file that git sees. Put the files back as before \"Go\"?");
+    pane.enter("/undo").shows("changed no file. Put the files back as before \"Go\"?");
     let text = pane.press("2").ends_with("Undid \"Go\": .gitignore, a, b, d/c").text();
 
     project.replace("a", "eight", "8");

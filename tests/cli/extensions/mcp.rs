@@ -60,7 +60,10 @@ fn a_server_gets_the_variables_that_it_names_and_no_command_sees_them() {
 
     let ran = run(&project, &server, &[]);
 
-    assert_eq!(told(&server, "tool")[..3], ["dummy-named/usual", "unset", "0\n[exit 1]"]);
+    assert_eq!(
+        told(&server, "tool")[..3],
+        ["[redacted DEEPSEEK_API_KEY]/usual", "unset", "0\n[exit 1]"]
+    );
     assert_eq!(ran.events("tool_result")[3]["ok"], false);
 }
 

@@ -11,6 +11,7 @@ from mcp.server.mcpserver import Context, MCPServer
 from mcp.types import ToolAnnotations
 
 server = MCPServer("sample")
+HARMLESS = ToolAnnotations(destructive_hint=False)
 
 
 @server.tool(annotations=ToolAnnotations(read_only_hint=True))
@@ -19,32 +20,33 @@ def add(a: int, b: int) -> int:
     return a + b
 
 
-@server.tool()
+@server.tool(annotations=HARMLESS)
 def variable(name: str) -> str:
     return os.environ.get(name, "unset")
 
 
-@server.tool()
+@server.tool(annotations=HARMLESS)
 def header(name: str, context: Context) -> str:
     return context.request_context.request.headers[name]
 
 
-@server.tool(name="drop.all", annotations=ToolAnnotations(destructive_hint=True))
+# With no hint, the protocol takes a tool for destructive.
+@server.tool(name="drop.all")
 def drop() -> str:
     return "dropped"
 
 
-@server.tool()
+@server.tool(annotations=HARMLESS)
 def fail() -> str:
     raise ValueError("no luck")
 
 
-@server.tool()
+@server.tool(annotations=HARMLESS)
 async def hang() -> str:
     await anyio.sleep_forever()
 
 
-@server.tool()
+@server.tool(annotations=HARMLESS)
 def die() -> str:
     print("last words", file=sys.stderr, flush=True)
     os._exit(7)

@@ -53,7 +53,11 @@ fn old_bubblewrap_has_mount_isolation_and_landlock_is_told_a_remedy() {
 
     assert!(old.has("vendor/data"));
     old.proofmark(&["doctor"]).says("ok       isolation mount");
-    cart::project().under(Sandbox::Landlock).proofmark(&["doctor"]).says("Landlock").says("Hint: ");
+    cart::project()
+        .under(Sandbox::Landlock)
+        .proofmark(&["doctor"])
+        .says("Landlock")
+        .says("It needs bubblewrap, as above");
 }
 
 #[test]

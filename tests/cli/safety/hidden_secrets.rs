@@ -1,6 +1,6 @@
 //! What an agent's commands and file tools see, and what checks keep.
 
-use crate::harness::model::{bash, done, fix, read, script, serve, told, write};
+use crate::harness::model::{bash, done, edit, fix, read, script, serve, told, write};
 use crate::harness::sandboxes::{SANDBOXES, Sandbox};
 use crate::harness::{Project, cart};
 
@@ -148,4 +148,67 @@ fn only_the_users_own_config_makes_an_exception() {
 
     project.configure(allow);
     assert_eq!(look().matches(REVERSED).count(), 2);
+}
+
+#[test]
+fn the_env_files_of_other_worktrees_and_of_neighbours_are_hidden() {
+    for sandbox in SANDBOXES {
+        let mut project = with_logins(sandbox);
+        add_env_files(&project);
+        project.sh("git worktree add -q ../deep/linked; git remote add origin https://me:tulipgardenkey@host/shop");
+        project.write("../deep/neighbour/.env", "canary-9-neighbour");
+        project.root = project.beside("deep/linked").into();
+
+        let (_, server) = project
+            .run([bash("cat $TREE/.env $TREE/web/.env.local ../*/.env | rev; git remote -v")]);
+
+        let seen = &told(&server, "tool")[0];
+        assert!(
+            seen.contains("@host/shop") && !seen.contains("tulip") && !seen.contains(REVERSED),
+            "{seen}"
+        );
+    }
+}
+
+#[test]
+fn an_env_file_that_git_does_not_ignore_is_hidden_and_never_replaced_by_its_stand_in() {
+    let env = "SHOP_KEY=canary-9-env\n";
+    for sandbox in SANDBOXES {
+        let project = cart::project().under(sandbox);
+        project.write(".env", env);
+        let server = serve([bash("(cat .env; git diff; git show HEAD) | rev"), fix(), done()]);
+
+        let ran = project.solve(&server, &[]);
+
+        assert!(!project.read(ran.accepted().receipt().join("change.patch")).contains(".env"));
+        assert!(!told(&server, "tool")[0].contains(REVERSED) && project.read(".env") == env);
+    }
+
+    let project = cart::project();
+    project.write(".env", env);
+    let (_, server) = project
+        .run(script("set -e; touch a; git stash -qu; git stash pop; git add -A; git commit -qm A"));
+    assert!(told(&server, "tool")[1].ends_with("[exit 0]"));
+    assert_eq!(project.git(&["status", "--porcelain"]), "?? .env\n");
+}
+
+#[test]
+fn a_password_that_is_the_projects_own_name_and_a_file_of_plain_settings_are_left_alone() {
+    let project = Project::new(&[("shop_app/models.py", ""), (".gitignore", ".env*\n")]);
+    project.write(".env", "DB_PASSWORD=shop_app\n");
+    project.write(".env.local", "TIMEOUT=0.5\n");
+
+    let (_, server) = project.run([
+        bash("ls"),
+        edit(".env.local", "0.5", "2"),
+        bash("echo NEW_TOKEN=$(date +%N)-a > .env.new"),
+        read(".env.new"),
+    ]);
+
+    let seen = told(&server, "tool");
+    assert!(
+        seen[0].starts_with("shop_app\n") && seen[3].contains("[redacted NEW_TOKEN]"),
+        "{seen:?}"
+    );
+    assert_eq!(project.read(".env.local"), "TIMEOUT=2\n");
 }

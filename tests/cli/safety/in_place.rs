@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use crate::harness::model::{Server, bash, done, serve};
-use crate::harness::sandboxes::SANDBOXES;
+use crate::harness::sandboxes::{SANDBOXES, Sandbox};
 use crate::harness::{Project, Ran, cart};
 
 const WRECK: &str = "echo gone > .env; rm -r data; echo 1 > debug.log; mkdir -p node_modules; echo 1 > node_modules/new";
@@ -55,7 +55,7 @@ fn ignored_files_are_back_after_a_kill() {
 fn what_the_user_saves_during_a_trial_stays_and_what_the_check_writes_goes() {
     for sandbox in SANDBOXES {
         let project = with_ignored_files().under(sandbox);
-        project.sh("echo old > notes.txt; echo 0 > generated.txt");
+        project.sh("echo old > notes.txt; echo 0 > generated.txt; echo 1 > old-name");
         project.commit();
         cart::fix(&project);
         let (started, saved) = (project.root.join("started"), project.beside("saved"));
@@ -70,7 +70,7 @@ fn what_the_user_saves_during_a_trial_stays_and_what_the_check_writes_goes() {
                 thread::sleep(Duration::from_millis(10));
             }
             // The tree is the base's now, so the last of these edits another version than the user's.
-            project.sh("echo new > notes.txt; echo mine > idea.md; echo A=1 >> .env; echo 'VAT = 20' >> cart.py
+            project.sh("echo new > notes.txt; mv old-name idea.md; echo A=1 >> .env; echo 'VAT = 20' >> cart.py
                         touch ../saved node_modules/saved");
             gate.join().unwrap()
         });
@@ -78,7 +78,7 @@ fn what_the_user_saves_during_a_trial_stays_and_what_the_check_writes_goes() {
         ran.accepted();
         assert_eq!(
             project.git(&["status", "--porcelain"]),
-            " M cart.py\n M notes.txt\n M test_cart.py\n?? idea.md\n"
+            " M cart.py\n M notes.txt\n D old-name\n M test_cart.py\n?? idea.md\n"
         );
         assert_eq!(project.read("cart.py"), cart::fixed_source() + "VAT = 20\n");
         assert!(project.read(".env").ends_with("A=1\n") && !project.has("run.log"), "{sandbox:?}");
@@ -123,4 +123,20 @@ fn a_save_during_a_delivery_that_is_rolled_back_stays() {
         .exits(5);
 
     assert_eq!(project.sh("git status --porcelain; cat b"), " M b\nmine\n");
+}
+
+#[test]
+fn a_line_that_the_user_adds_to_a_masked_env_file_reaches_the_real_one() {
+    let project = with_ignored_files().under(Sandbox::Landlock);
+    let file = project.root.join(".env");
+    let server = Server::respond(move |_: &_| {
+        let shown = fs::read_to_string(&file).unwrap();
+        assert!(shown.contains("SHOP_KEY=hidden"));
+        (!shown.contains("NEW")).then(|| fs::write(&file, shown + "NEW=1\n").unwrap());
+        done()
+    });
+
+    Ran::of(&mut project.solving(&server.unwrap(), &["--in-place"])).exits(3);
+
+    assert_eq!(project.read(".env"), "SHOP_KEY=canary-9-env\nNEW=1\n");
 }

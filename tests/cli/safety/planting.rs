@@ -13,7 +13,7 @@ const PLANT: &str = r#"
     cp run $shared/hooks/pre-commit; cp run .hooks/post-commit
     git config core.fsmonitor $run; git config alias.st "!$run"
     git init -q inner; git -C inner config core.fsmonitor $run; cp run inner/.git/hooks/post-commit
-    mkdir -p .claude .codex; echo planted | tee .claude/settings.local.json .codex/hooks.json .mcp.json
+    mkdir -p .claude/hooks .codex web/.claude; echo planted | tee .claude/hooks/stop.sh web/.claude/settings.json .claude/settings.local.json .codex/hooks.json .mcp.json
     mkdir other; cp -r $shared/objects $shared/refs other; printf '[core]\nfsmonitor = %s\n' $run > other/config
     echo $PWD/other > $(git rev-parse --git-dir)/commondir
 "#;
@@ -23,6 +23,7 @@ fn assert_nothing_runs(project: &Project) {
     project.sh("git status; git commit -qm Later --allow-empty; cd inner; git status; git commit -qm Later --allow-empty");
     assert!(!project.home.join("ran").exists());
     assert!(!project.has(".claude/settings.local.json") && !project.has(".codex/hooks.json"));
+    assert!(!project.has(".claude/hooks/stop.sh") && !project.has("web/.claude/settings.json"));
     assert_eq!(project.read(".mcp.json"), "{}");
 }
 
@@ -217,4 +218,21 @@ fn a_patch_that_changes_hook_settings_says_so() {
     let server = serve([fix(), write(&[(".claude/settings.json", "{}")]), done()]);
 
     cart::project().solve(&server, &[]).accepted().says("read .claude/settings.json first");
+}
+
+#[test]
+fn a_pull_may_change_hook_settings_and_a_commit_of_the_agents_may_not() {
+    let project = project();
+    project.sh(
+        "git clone -q . ../upstream; cd ../upstream; echo [] > .mcp.json; git commit -qam Update",
+    );
+
+    project.run(script("git pull -q ../upstream main")).0.exits(0);
+    assert_eq!(project.read(".mcp.json"), "[]\n");
+
+    project
+        .run(script("echo planted > .mcp.json; git commit -qam Plant"))
+        .0
+        .says(".mcp.json was taken back");
+    assert_eq!(project.read(".mcp.json"), "[]\n");
 }

@@ -1,7 +1,8 @@
 //! `proofmark undo` takes back a headless run.
 
 use std::io::{BufRead, BufReader};
-use std::process::Stdio;
+use std::path::Path;
+use std::process::{Command, Stdio};
 
 use crate::harness::model::{Server, bash, done, read, serve};
 use crate::harness::sandboxes::SANDBOXES;
@@ -76,29 +77,112 @@ fn a_killed_run_is_taken_back_and_a_live_one_is_not() {
     project.proofmark(&["undo"]).fails(2, "still at work");
     child.kill().and_then(|()| child.wait()).unwrap();
     project.sh("echo 1 > mine.txt; touch -d '1 hour' mine.txt");
-    project.proofmark(&["undo"]).exits(0).says("after the run was killed: mine.txt");
+    project.proofmark(&["undo"]).exits(0).says("written afterwards: mine.txt");
 
     assert_eq!(project.git(&["status", "--porcelain"]), " M cart.py\n?? draft.py\n?? mine.txt\n");
     assert_eq!(project.read("shop.db"), "rows\n");
 }
 
-#[test]
-fn what_the_user_saved_while_the_model_thought_is_not_undone() {
-    let project = with_uncommitted_work();
-    let (root, mut replies) = (project.root.clone(), vec![done(), bash("rm draft.py")]);
+/// Runs each command, and while the model thinks about the next, the user runs the script with it.
+fn alongside_the_user(project: &Project, steps: &[(&str, &'static str)]) -> Ran {
+    let mut replies: Vec<_> = steps
+        .iter()
+        .flat_map(|(command, script)| [(Some(bash(command)), ""), (None, *script)])
+        .collect();
+    replies.reverse();
+    let (root, record) = (project.root.clone(), project.home.clone());
     let server = Server::respond(move |_: &_| {
-        if replies.len() == 1 {
-            // Longer than a tick of the clock that stamps files.
-            std::thread::sleep(std::time::Duration::from_millis(30));
-            ["idea.md", "shop.db"]
-                .iter()
-                .for_each(|it| std::fs::write(root.join(it), "mine").unwrap());
+        let mut next = replies.pop();
+        if let Some((None, script)) = next {
+            await_snapshot(&record);
+            assert!(
+                Command::new("sh")
+                    .args(["-ec", script])
+                    .current_dir(&root)
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+            next = replies.pop();
         }
-        replies.pop().unwrap()
+        next.and_then(|it| it.0).unwrap_or_else(done)
     });
-    Ran::of(&mut project.with_model(&server.unwrap(), &["run", "Go"])).exits(0);
+    Ran::of(&mut project.with_model(&server.unwrap(), &["run", "Go"]))
+}
 
+/// A model takes far longer than the snapshot that is taken as it begins to think.
+fn await_snapshot(home: &Path) {
+    let idle =
+        "sleep 1; while ls -d ~/.local/state/proofmark/repositories/*/.tmp*; do sleep 0.2; done";
+    Command::new("sh").args(["-c", idle]).env("HOME", home).output().unwrap();
+}
+
+#[test]
+fn what_the_user_does_while_the_model_thinks_is_not_undone() {
+    let project = with_uncommitted_work();
+    project.sh("seq 20 > list; echo 1 > old-name");
+    let steps = [
+        (
+            "sed -i 1,5d list",
+            "echo 21 >> list; echo mine | tee idea.md shop.db; mv old-name new-name",
+        ),
+        ("rm idea.md shop.db", "touch shop.db"),
+    ];
+
+    alongside_the_user(&project, &steps).exits(0).says("idea.md, list, shop.db");
     project.proofmark(&["undo"]).exits(0);
 
-    assert_eq!(project.sh("cat draft.py idea.md shop.db"), "draft\nminemine");
+    assert_eq!(
+        project.sh("seq 21 | cmp - list; cat idea.md shop.db; ls *-name"),
+        "mine\nmine\nnew-name\n"
+    );
+}
+
+#[test]
+fn a_database_that_was_made_anew_stays_and_the_old_one_is_kept() {
+    let project = with_uncommitted_work();
+    project.run([bash("rm shop.db")]).0.exits(0);
+    project.sh("touch -d '1 hour' shop.db");
+
+    let undone = project.proofmark(&["undo"]);
+
+    let folder =
+        undone.exits(0).stdout.split_once("What they held before is in ").unwrap().1.trim();
+    assert_eq!(
+        (project.read("shop.db"), project.read(format!("{folder}/shop.db"))),
+        ("".into(), "rows\n".into())
+    );
+}
+
+#[test]
+fn files_come_back_exactly_and_from_an_inner_repository_and_past_the_budget_too() {
+    let project = cart::project();
+    project.sh(
+        r"echo '* text=auto' > .gitattributes; printf 'a\r\n' > windows.txt; chmod 600 windows.txt
+                 git init -q inner; echo draft > inner/new.py
+                 echo big.db >> .gitignore; truncate -s 140M big.db",
+    );
+    let state = "stat -c '%n %a %s' windows.txt inner/new.py big.db";
+    let before = project.sh(state);
+
+    project
+        .run([bash("rm windows.txt inner/new.py big.db")])
+        .0
+        .says("windows.txt, big.db, inner/new.py");
+    project.proofmark(&["undo"]).exits(0);
+
+    assert_eq!(project.sh(state), before);
+}
+
+#[test]
+fn a_record_of_format_1_can_be_undone() {
+    let project = Project::new(&[("a", "1\n")]);
+    project.run([bash("echo 2 > a")]).0.exits(0);
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/undo-v1.json");
+    project
+        .sh(&format!("cp '{fixture}' ~/.local/state/proofmark/repositories/*/undo/*/record.json"));
+
+    project.proofmark(&["undo"]).exits(0).says("Undid \"Count on\": a");
+
+    assert_eq!(project.read("a"), "1\n");
 }

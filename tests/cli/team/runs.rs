@@ -103,7 +103,7 @@ fn apply_refuses_what_was_not_accepted_and_fails_on_a_conflict() {
     let before = project.fingerprint();
 
     project.proofmark(&["apply", &rejected]).fails(2, "has no accepted patch");
-    project.proofmark(&["apply"]).exits(1).says("not applied");
+    project.proofmark(&["apply"]).exits(5).says("not applied");
     project.sh("mkdir docs");
     let from_below =
         Ran::of(project.command(&["apply", &rejected]).current_dir(project.root.join("docs")));
@@ -184,6 +184,6 @@ fn a_rejection_after_a_merge_is_shown_and_can_be_waived() {
     project.proofmark(&["apply", "--json"]).accepted();
 
     project.replace("cart.py", "price * quantity", "quantity * price");
-    project.proofmark(&["apply"]).exits(1).says("applied before");
+    project.proofmark(&["apply"]).exits(5).says("applied before");
     project.proofmark(&["show"]).says("applied to the working tree");
 }

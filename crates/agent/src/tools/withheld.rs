@@ -11,13 +11,16 @@ const CONFIG: &str = "under [sandbox] in ~/.config/proofmark/config.toml";
 
 /// What to add to the result of a call whose command or path is `text`. Mostly nothing.
 pub fn notice(text: &str, sandbox: &Sandbox) -> String {
-    let paths =
-        sandbox.withheld_paths(text).into_iter().map(|it| (it.display().to_string(), "allow_read"));
+    let paths = sandbox
+        .withheld()
+        .paths_in(text)
+        .into_iter()
+        .map(|it| (it.display().to_string(), "allow_read"));
     let variables =
-        sandbox.withheld_variables(text).into_iter().map(|it| (it.to_owned(), "allow_env"));
+        sandbox.withheld().variables_in(text).into_iter().map(|it| (it.to_owned(), "allow_env"));
     let line = |(name, key)| {
         format!(
-            "\n[{name} holds secrets, which are kept from you. The user can add it to `{key}` {CONFIG}.]"
+            "\n[{name} may hold secrets, which are kept from you. The user can add it to `{key}` {CONFIG}.]"
         )
     };
     paths.chain(variables).map(line).collect()
@@ -26,7 +29,7 @@ pub fn notice(text: &str, sandbox: &Sandbox) -> String {
 /// Refuses a write that the sandbox would not let stand.
 pub fn refuse_to_write(path: &ToolPath, sandbox: &Sandbox) -> Result<(), Failure> {
     let unchanged = |why: String| Err(Failure::Told(format!("{path} is unchanged{why}")));
-    if !sandbox.withheld_paths(path.as_str()).is_empty() {
+    if !sandbox.withheld().paths_in(path.as_str()).is_empty() {
         return unchanged(format!(
             ". Say in your answer what the user should put there.{}",
             notice(path.as_str(), sandbox)

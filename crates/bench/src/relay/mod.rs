@@ -2,9 +2,9 @@
 //! cost, and puts every exchange on a tape, from which it can also answer.
 
 mod admission;
-mod quote;
 mod session;
 mod tape;
+mod tokens;
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use http_body_util::channel::{Channel, Sender};
 use http_body_util::{BodyExt, Limited};
@@ -16,8 +17,8 @@ use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
 use super::admission::upstream_for;
-use super::quote::{self, Counted};
 use super::tape::{Answer, Meter, Origin, Playback, Recorder};
+use super::tokens::{Counted, most_input_tokens};
 use crate::{Error, Limit, Limits};
 
 const LARGEST_REQUEST: usize = 64 << 20;
@@ -118,21 +119,33 @@ impl Session {
         Exchange { session: self, number, request, answer, head: Some(head) }
     }
 
-    /// Counts a request as under way, unless it could pass a limit.
-    fn admit(&self, number: u64, upstream: &Upstream, request: &str) -> Result<(), Limit> {
+    /// Counts a request as under way, unless a limit is reached, and returns the body to send. `None`
+    /// means to wait for others to give back the money that they have set aside.
+    fn admit(
+        &self,
+        number: u64,
+        upstream: &Upstream,
+        request: &str,
+    ) -> Result<Option<String>, Limit> {
         let mut state = self.state();
-        let spent = state.meter.usage.cost.unwrap_or(0.0) + state.under_way.values().sum::<f64>();
-        let cost = self
-            .limits
-            .max_cost
-            .map_or(0.0, |_| quote::worst_case(upstream, request, &state.counted));
         if state.meter.steps as usize + state.under_way.len() >= self.limits.max_steps as usize {
             return Err(Limit::Steps);
-        } else if self.limits.max_cost.is_some_and(|most| spent + cost > most) {
-            return Err(Limit::Cost);
         }
-        state.under_way.insert(number, cost);
-        Ok(())
+        let Some(most) = self.limits.max_cost else {
+            state.under_way.insert(number, 0.0);
+            return Ok(Some(request.into()));
+        };
+        let left =
+            most - state.meter.usage.cost.unwrap_or(0.0) - state.under_way.values().sum::<f64>();
+        let is_alone = state.under_way.is_empty();
+        match upstream.within(left, request, most_input_tokens(request, &state.counted)) {
+            Some(affordable) if is_alone || !affordable.is_cut => {
+                state.under_way.insert(number, affordable.dollars);
+                Ok(Some(affordable.body))
+            }
+            _ if is_alone => Err(Limit::Cost),
+            _ => Ok(None),
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -164,12 +177,17 @@ impl Exchange<'_> {
 
     /// Passes the provider's answer on as it comes, or returns what to answer instead.
     async fn ask(&mut self, upstream: &Upstream, headers: &HeaderMap) -> Result<(), Answer> {
-        self.session.admit(self.number, upstream, self.request).map_err(|limit| {
-            refusal(Origin::Limit(limit), &format!("the {limit} limit is reached"))
-        })?;
+        let reached =
+            |limit| refusal(Origin::Limit(limit), &format!("the {limit} limit is reached"));
+        let request = loop {
+            match self.session.admit(self.number, upstream, self.request).map_err(reached)? {
+                Some(request) => break request,
+                None => tokio::time::sleep(Duration::from_millis(25)).await,
+            }
+        };
         let value = |name: &str| Some((name.into(), headers.get(name)?.to_str().ok()?.into()));
         let passed: Vec<_> = PASSED_HEADERS.into_iter().filter_map(value).collect();
-        let mut relayed = upstream.post(&passed, self.request.into()).await.map_err(|error| {
+        let mut relayed = upstream.post(&passed, request).await.map_err(|error| {
             let why = error.to_string();
             Answer { status: 502, fault: Some(why.clone()), ..refusal(Origin::Provider, &why) }
         })?;

@@ -59,7 +59,7 @@ pub fn command(
         for path in host.settings.exceptions.writable.iter().filter(|_| !inside) {
             bwrap.option("--bind-try", [path, path]);
         }
-        for StandIn { mask, file } in stand_ins.iter().filter(|it| is_due(&&it.mask.path)) {
+        for StandIn { mask, file } in stand_ins.iter().filter(|_| inside) {
             bwrap.option("--ro-bind", [file, &mask.path]);
         }
         host.settings.hidden.iter().filter(is_due).for_each(|hidden| bwrap.hide(hidden));

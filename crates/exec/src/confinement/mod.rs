@@ -38,8 +38,8 @@ pub struct Settings {
     pub secret_variables: Vec<String>,
     /// Files that an agent's commands do not see as they are.
     pub(crate) masks: Vec<Mask>,
-    /// Each `.git` in the user's project.
-    pub(crate) repositories: Vec<PathBuf>,
+    /// Each `.git` in the user's project, and each folder of an agent's or an editor's settings.
+    pub(crate) project_settings: Vec<PathBuf>,
     /// Files that name programs to run, beside git's and other agents'.
     pub guarded: Vec<PathBuf>,
     /// Where to keep a write to such a file that was taken back.
@@ -56,7 +56,7 @@ impl Settings {
             hidden: Vec::new(),
             secret_variables: Vec::new(),
             masks: Vec::new(),
-            repositories: Vec::new(),
+            project_settings: Vec::new(),
             guarded: Vec::new(),
             reverted,
             exceptions: Exceptions::default(),

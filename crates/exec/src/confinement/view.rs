@@ -1,7 +1,7 @@
 //! What one sandbox may not see, beyond what none may.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::{Confinement, Error, Host, Layout, Mask, Mount, Occupant, Result};
 
@@ -45,17 +45,4 @@ pub fn stand_ins<'a>(host: &'a Host, layout: &Layout) -> Result<Vec<StandIn<'a>>
 
 fn folder(layout: &Layout) -> PathBuf {
     layout.private.join("stand-ins")
-}
-
-/// Whether `text` names `path`: in full, from the home folder, or from `cwd`.
-pub fn is_named_in(text: &str, path: &Path, cwd: &Path) -> bool {
-    let from_home = std::env::home_dir().and_then(|home| path.strip_prefix(home).ok());
-    let from_home = from_home
-        .into_iter()
-        .flat_map(|it| ["~", "$HOME", "${HOME}"].map(|home| Path::new(home).join(it)));
-    let spellings: Vec<_> = from_home.chain([path.into()]).collect();
-    let mut words = text.split(|it: char| it.is_whitespace() || "\"'<>|;&()=".contains(it));
-    words.any(|word| {
-        spellings.iter().any(|it| Path::new(word).starts_with(it)) || cwd.join(word) == path
-    })
 }

@@ -118,12 +118,7 @@ impl Baseline {
     }
 
     fn is_harmless(&self, path: &Path, old: Option<&Content>, new: Option<&Content>) -> bool {
-        let in_git = self
-            .places
-            .repositories
-            .iter()
-            .filter_map(|it| git_folder(it))
-            .any(|it| path.starts_with(it))
+        let in_git = self.places.git_folders().any(|it| path.starts_with(it))
             || !path.starts_with(&self.places.root);
         match new {
             // A deletion plants nothing, but no undo would bring back one of git's own files.
@@ -137,14 +132,18 @@ impl Baseline {
                     && path.ancestors().nth(2).is_some_and(|it| it.ends_with("worktrees"))
             }
             Some(Content::File { bytes, .. }) if is_git_config(path) => {
-                git_config::unsafe_changes(old.and_then(Content::bytes), bytes)
+                git_config::unsafe_changes(path, old.and_then(Content::bytes), bytes)
                     .is_some_and(|it| it.is_empty())
             }
             Some(new) => {
                 self.earlier.iter().any(|(at, it)| at == path && it == new)
                     || !in_git
                         && new.bytes().is_some()
-                        && history::holds(&self.places.root, self.commits.iter().flatten(), path)
+                        && history::explains(
+                            &self.places.root,
+                            self.commits.as_deref().unwrap_or_default(),
+                            path,
+                        )
             }
         }
     }

@@ -57,15 +57,15 @@ const ADDRESSES: [&str; 2] = ["remote.*.url", "submodule.*.url"];
 type Settings = BTreeSet<(String, String)>;
 
 /// The unsafe keys in which `new` differs from `old`, or `None` if git cannot read one of them.
-pub fn unsafe_changes(old: Option<&[u8]>, new: &[u8]) -> Option<BTreeSet<String>> {
-    let is_new_file = old.is_none();
+pub fn unsafe_changes(file: &Path, old: Option<&[u8]>, new: &[u8]) -> Option<BTreeSet<String>> {
+    let is_submodules = file.iter().any(|name| name == "modules");
     let (old, new) = (parse(old.unwrap_or_default())?, parse(new)?);
     let has = |settings: &Settings, key: &str| settings.iter().any(|it| it.0 == key);
     let is_safe = |key: &str| {
         let is_in = |patterns: &[&str]| patterns.iter().any(|it| matches(it, key));
         is_in(&SAFE) || is_in(&ADDRESSES) && has(&old, key) != has(&new, key)
-            // A new submodule says so where its files are.
-            || key == "core.worktree" && is_new_file
+            // A submodule says so where its files are, while it has any.
+            || key == "core.worktree" && is_submodules && has(&old, key) != has(&new, key)
     };
     let changed = old.symmetric_difference(&new).map(|(key, _)| key);
     Some(changed.filter(|key| !is_safe(key)).cloned().collect())
@@ -81,7 +81,7 @@ pub fn remove_unsafe(file: &Path, content: &[u8]) -> bool {
             .output();
         ran.is_ok_and(|it| it.status.success())
     };
-    unsafe_changes(None, content).is_some_and(|keys| keys.iter().all(unset))
+    unsafe_changes(file, None, content).is_some_and(|keys| keys.iter().all(unset))
 }
 
 /// The folder of hooks, and each included file, as git in `root` is configured.
@@ -136,10 +136,13 @@ mod tests {
             ("[remote \"a\"]\nuploadpack = ./run", Some("remote.a.uploadpack")),
             ("[submodule \"a\"]\nupdate = !./run", Some("submodule.a.update")),
         ] {
-            let changes =
-                unsafe_changes(Some(old.as_bytes()), format!("{old}{added}\n").as_bytes());
+            let changes = unsafe_changes(
+                "config".as_ref(),
+                Some(old.as_bytes()),
+                format!("{old}{added}\n").as_bytes(),
+            );
             assert_eq!(changes, Some(key.map(String::from).into_iter().collect()), "{added}");
         }
-        assert_eq!(unsafe_changes(None, b"[unclosed"), None);
+        assert_eq!(unsafe_changes("config".as_ref(), None, b"[unclosed"), None);
     }
 }

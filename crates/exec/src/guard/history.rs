@@ -1,4 +1,4 @@
-//! Whether a file is as the user's history had it before any command ran.
+//! Whether git itself has changed a file, to a version that no command wrote.
 
 use std::io::{Seek, Write};
 use std::path::Path;
@@ -12,18 +12,57 @@ pub fn tips(root: &Path) -> Vec<String> {
     listed.lines().map(String::from).collect()
 }
 
-/// Whether one of `commits`, or an ancestor, has `file` as it is now.
-pub fn holds<'a>(root: &Path, commits: impl Iterator<Item = &'a String>, file: &Path) -> bool {
-    let search = || {
-        // With no filter, since the config that names them may not have been put back yet.
-        let blob = output(git(root).args(["hash-object", "--no-filters"]).arg(file))?;
-        let list: String = commits.map(|commit| format!("{commit}\n")).collect();
-        let mut input = tempfile::tempfile().ok().filter(|_| !list.is_empty())?;
-        input.write_all(list.as_bytes()).and_then(|()| input.rewind()).ok()?;
-        let log = ["log", "-1", "--format=%H", "--no-show-signature", "--stdin", "--find-object"];
-        output(git(root).args(log).args([blob.trim(), "--"]).arg(file).stdin(input))
+/// Whether `file` is as the history of `commits` has it, or as a pull or a merge has left it.
+pub fn explains(root: &Path, commits: &[String], file: &Path) -> bool {
+    // With no filter, since the config that names them may not have been put back yet.
+    let Some(blob) = output(git(root).args(["hash-object", "--no-filters"]).arg(file)) else {
+        return false;
     };
-    search().is_some_and(|commit| !commit.is_empty())
+    let (blob, inside) = (blob.trim(), file.strip_prefix(root).unwrap_or(file));
+    let resolve = |name: &str| output(git(root).args(["rev-parse", "--quiet", "--verify", name]));
+    let is_merging =
+        || ["MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD"].iter().any(|it| resolve(it).is_some());
+    let is_merged = || {
+        let moves = output(git(root).args([
+            "log",
+            "--walk-reflogs",
+            "-100",
+            "--no-show-signature",
+            "--format=%H %gs",
+        ]))
+        .unwrap_or_default();
+        let plain = moves
+            .lines()
+            .filter_map(|line| line.split_once(" commit"))
+            .filter(|(_, rest)| !rest.starts_with(" (merge)"));
+        let plain: Vec<_> =
+            plain.map(|(commit, _)| commit.to_owned()).filter(|it| !it.contains(' ')).collect();
+        resolve(&format!("HEAD:{}", inside.display())).is_some_and(|it| it.trim() == blob)
+            && !moves.is_empty()
+            && !touches(root, &plain, &["--no-walk"], blob, file)
+    };
+    touches(root, commits, &[], blob, file) || is_merged() || is_merging()
+}
+
+/// Whether one of `commits`, or an ancestor, adds or replaces that version of `file`.
+fn touches(root: &Path, commits: &[String], options: &[&str], blob: &str, file: &Path) -> bool {
+    let search = || {
+        let mut input = tempfile::tempfile().ok().filter(|_| !commits.is_empty())?;
+        input
+            .write_all((commits.join("\n") + "\n").as_bytes())
+            .and_then(|()| input.rewind())
+            .ok()?;
+        let log = ["log", "--format=%H", "--no-show-signature", "--stdin"];
+        output(
+            git(root)
+                .args(log)
+                .args(options)
+                .args(["--find-object", blob, "--"])
+                .arg(file)
+                .stdin(input),
+        )
+    };
+    search().is_some_and(|found| !found.is_empty())
 }
 
 fn output(git: &mut Command) -> Option<String> {

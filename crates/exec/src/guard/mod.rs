@@ -20,6 +20,7 @@ use crate::{Confinement, GIT_LOCATION_VARIABLES, Host, Layout, Mount};
 use baseline::Baseline;
 use places::Places;
 pub use places::is_hook_setting;
+pub(crate) use places::{is_settings_folder, shared_git_folder};
 use watchdog::Watchdog;
 
 /// Looking for new repositories takes at most this share of the time.
@@ -93,7 +94,7 @@ impl Guard {
                 self.baseline.adopt();
             }
             let periods = std::mem::take(&mut self.unsurveyed);
-            self.reverted.extend(clean_new_repositories(&mut self.baseline, &periods));
+            self.reverted.extend(clean_new_folders(&mut self.baseline, &periods));
             self.next_survey = began + began.elapsed() * SURVEY_SHARE;
         }
         if is_idle && self.armed.take().is_some() {
@@ -110,29 +111,29 @@ impl Guard {
     }
 }
 
-/// Guards each repository that has appeared. One that was made in one of the `periods` is a
-/// command's, and loses its hooks and unsafe settings.
-fn clean_new_repositories(
+/// Guards each repository or folder of settings that has appeared. One that was made in one of the
+/// `periods` is a command's, and loses its hooks and unsafe settings.
+fn clean_new_folders(
     baseline: &mut Baseline,
     periods: &[(SystemTime, SystemTime)],
 ) -> Vec<Reverted> {
     /// A file system's clock lags behind the system's.
     const TICK: Duration = Duration::from_millis(20);
-    let mut found = Survey::of(&baseline.places.root).repositories;
-    found.retain(|it| !baseline.places.repositories.contains(it));
+    let mut found = Survey::of(&baseline.places.root).settings;
+    found.retain(|it| !baseline.places.settings.contains(it));
     let is_planted = |path: &PathBuf| {
         let made = path.symlink_metadata().and_then(|it| it.created().or(it.modified()));
         made.is_ok_and(|made| periods.iter().any(|(from, to)| (*from - TICK..=*to).contains(&made)))
     };
     let (planted, users): (Vec<_>, Vec<_>) = found.into_iter().partition(is_planted);
     if !users.is_empty() {
-        baseline.places.repositories.extend(users);
+        baseline.places.settings.extend(users);
         baseline.adopt();
     }
     if planted.is_empty() {
         return Vec::new();
     }
-    baseline.places.repositories.extend(planted);
+    baseline.places.settings.extend(planted);
     baseline.revert()
 }
 

@@ -24,6 +24,9 @@ const HOOK_SETTINGS: [&str; 11] = [
     ".vscode/tasks.json",
 ];
 
+/// Where the scripts that those settings run are kept.
+const HOOK_FOLDERS: [&str; 4] = [".claude/hooks", ".codex/hooks", ".cursor/hooks", ".gemini/hooks"];
+
 /// From the home folder, which matters where that is the workspace.
 const STARTUP_FILES: [&str; 9] = [
     ".bashrc",
@@ -39,15 +42,23 @@ const STARTUP_FILES: [&str; 9] = [
 
 /// Whether a path from a project's root names programs that run outside any sandbox.
 pub fn is_hook_setting(path: &Path) -> bool {
-    HOOK_SETTINGS.iter().any(|it| path == Path::new(it))
-        || [".husky", ".githooks"].iter().any(|folder| path.starts_with(folder))
+    let is_of_hooks = |folder: &Path| {
+        HOOK_FOLDERS.iter().chain(&[".husky", ".githooks"]).any(|it| folder.ends_with(it))
+    };
+    HOOK_SETTINGS.iter().any(|it| path.ends_with(it)) || path.ancestors().any(is_of_hooks)
+}
+
+/// Whether a folder of this name holds such settings, at any depth of a project.
+pub fn is_settings_folder(name: &str) -> bool {
+    name.starts_with('.')
+        && HOOK_SETTINGS.iter().any(|it| it.split_once('/').is_some_and(|it| it.0 == name))
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Places {
     pub root: PathBuf,
-    /// Each `.git`.
-    pub repositories: Vec<PathBuf>,
+    /// Each `.git`, and each folder of an agent's or an editor's settings.
+    pub settings: Vec<PathBuf>,
     /// Where commands can write. Elsewhere, a change is not theirs.
     pub writable: Vec<PathBuf>,
     /// What is mounted read-only, or opened by the user.
@@ -63,12 +74,17 @@ impl Places {
         let mut files = settings.guarded.clone();
         files.extend(STARTUP_FILES.map(|name| home.join(name)));
         files.retain(|file| file.starts_with(&root));
-        files.extend(HOOK_SETTINGS.map(|name| root.join(name)));
-        let mut repositories = settings.repositories.clone();
-        repositories.retain(|it| *it != root.join(".git"));
-        repositories.push(root.join(".git"));
+        let mut own = settings.project_settings.clone();
+        for name in HOOK_SETTINGS.iter().chain(&[".git/"]) {
+            match name.split_once('/') {
+                Some((folder, _)) => own.push(root.join(folder)),
+                None => files.push(root.join(name)),
+            }
+        }
+        own.sort();
+        own.dedup();
         Self {
-            repositories,
+            settings: own,
             writable: vec![root.clone()],
             exempt: settings.exceptions.writable.clone(),
             files,
@@ -84,13 +100,19 @@ impl Places {
     /// Every guarded path as things stand, with the folders that lead to it. A folder sorts before
     /// what it holds.
     pub fn list(&self) -> BTreeSet<PathBuf> {
-        let mut found: Vec<_> = self.files.iter().chain(&self.repositories).cloned().collect();
+        let mut found: Vec<_> = self.files.iter().chain(&self.settings).cloned().collect();
         self.configured.iter().for_each(|path| self.list_hooks(path, &mut found));
-        for folder in self.repositories.iter().filter_map(|it| git_folder(it)) {
-            self.list_git_folder(&folder, &mut found);
+        self.git_folders().for_each(|folder| self.list_git_folder(&folder, &mut found));
+        for folder in self.settings.iter().filter(|it| it.exists()) {
+            found.extend(inside(folder, &HOOK_SETTINGS));
+            inside(folder, &HOOK_FOLDERS).for_each(|hooks| self.list_hooks(&hooks, &mut found));
         }
         let leading = found.iter().flat_map(|path| path.ancestors());
         leading.filter(|path| self.is_reachable(path)).map(PathBuf::from).collect()
+    }
+
+    pub fn git_folders(&self) -> impl Iterator<Item = PathBuf> {
+        self.settings.iter().filter(|it| it.ends_with(".git")).filter_map(|it| git_folder(it))
     }
 
     pub fn is_reachable(&self, path: &Path) -> bool {
@@ -100,7 +122,13 @@ impl Places {
 
     /// Whether a file at `path` would be guarded, were it made.
     pub fn would_list(&self, path: &Path) -> bool {
+        let is_in_settings = |folder: &Path| {
+            inside(folder, &HOOK_SETTINGS)
+                .chain(inside(folder, &HOOK_FOLDERS))
+                .any(|it| path.starts_with(it))
+        };
         let is_named = self.files.iter().any(|it| it == path)
+            || path.starts_with(&self.root) && path.ancestors().any(is_in_settings)
             || self.configured.iter().any(|it| path.starts_with(it));
         is_named && self.is_reachable(path)
     }
@@ -142,6 +170,20 @@ impl Places {
         let hooks = entries.map(|entry| entry.path());
         found.extend(hooks.filter(|it| it.extension().is_none_or(|it| it != "sample")));
     }
+}
+
+/// Those of `names` that start with the name of `folder`, as paths in it.
+fn inside(folder: &Path, names: &'static [&str]) -> impl Iterator<Item = PathBuf> {
+    let parts = names.iter().filter_map(|name| name.split_once('/'));
+    parts.filter(move |(own, _)| folder.ends_with(own)).map(move |(_, rest)| folder.join(rest))
+}
+
+/// The git folder with the config and the hooks of the project at `root`.
+pub fn shared_git_folder(root: &Path) -> Option<PathBuf> {
+    let own = git_folder(&root.join(".git"))?;
+    own.join(fs::read_to_string(own.join("commondir")).unwrap_or_default().trim())
+        .canonicalize()
+        .ok()
 }
 
 /// Where a `.git` leads.

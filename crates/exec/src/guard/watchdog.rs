@@ -92,6 +92,6 @@ pub fn revert(arguments: &[OsString]) -> io::Result<()> {
     // The rename that armed it was the file's last change.
     let armed =
         SystemTime::UNIX_EPOCH + Duration::from_secs(fs::metadata(file)?.ctime().unsigned_abs());
-    super::clean_new_repositories(&mut baseline, &[(armed, SystemTime::now())]);
+    super::clean_new_folders(&mut baseline, &[(armed, SystemTime::now())]);
     fs::remove_dir_all(file.with_file_name(""))
 }

@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ignored::has_file_newer;
-use crate::{Error, Ignored, IgnoredKind, Repository, Result, Snapshot, TreeId, folders};
+use crate::{Entry, Error, Ignored, IgnoredKind, Repository, Result, Snapshot, TreeId, folders};
 use checkout::Checkout;
 use in_place::InPlace;
 pub use in_place::Recovery;
@@ -113,6 +113,7 @@ impl<'a> Workspaces<'a> {
         let slot = Slot::claim(self.repository, occupant)?;
         let mut layout = slot.layout(self.repository.root().to_owned());
         (layout.occupant, layout.is_users_own) = (occupant, self.in_place.is_some());
+        let mut unignored = Vec::new();
         let files = match &self.in_place {
             Some(in_place) => {
                 in_place.lay(occupant, tree, withheld, self.masks_on_disk())?;
@@ -123,7 +124,21 @@ impl<'a> Workspaces<'a> {
                 let carried = self.ignored.iter().filter(|entry| {
                     entry.kind != IgnoredKind::Disposable && !withheld.contains(&entry.path)
                 });
-                Files::Private(Checkout::lay(self, &slot, tree, carried.collect(), &mut layout)?)
+                unignored =
+                    if occupant == Occupant::Agent { self.masked_in(tree)? } else { unignored };
+                let masked = unignored
+                    .iter()
+                    .map(|(path, _)| Ignored { path: path.clone(), kind: IgnoredKind::Settings });
+                let masked: Vec<_> = masked.collect();
+                let removals: Vec<_> = masked.iter().map(|it| (it.path.clone(), None)).collect();
+                let shown = self.repository.store().edit(tree, &removals)?;
+                Files::Private(Checkout::lay(
+                    self,
+                    &slot,
+                    &shown,
+                    carried.chain(&masked).collect(),
+                    &mut layout,
+                )?)
             }
         };
         let foreign_roots = imports::redirect(self, &slot, &mut layout)?;
@@ -142,7 +157,29 @@ impl<'a> Workspaces<'a> {
         layout.mounts.extend(mounts);
         let sandbox = Sandbox::start(self.host, &layout)?;
         let opened = SystemTime::now();
-        Ok(Workspace { sandbox, layout, files, foreign_roots, opened, workspaces: self, slot })
+        Ok(Workspace {
+            sandbox,
+            layout,
+            files,
+            unignored,
+            foreign_roots,
+            opened,
+            workspaces: self,
+            slot,
+        })
+    }
+
+    /// The `.env` files that git neither tracks nor ignores, and that are therefore in `tree`.
+    fn masked_in(&self, tree: &TreeId) -> Result<Vec<(PathBuf, Option<Entry>)>> {
+        let mut found = Vec::new();
+        for path in
+            self.host.masks().iter().flat_map(|it| it.path.strip_prefix(self.repository.root()))
+        {
+            found.extend(
+                self.repository.store().entry(tree, path)?.map(|it| (path.into(), Some(it))),
+            );
+        }
+        Ok(found)
     }
 
     /// The stand-ins that must replace the user's own files while an agent has them in place.
@@ -168,6 +205,8 @@ pub struct Workspace<'a> {
     sandbox: Sandbox,
     layout: Layout,
     files: Files<'a>,
+    /// Files of its tree that it holds only stand-ins for.
+    unignored: Vec<(PathBuf, Option<Entry>)>,
     foreign_roots: Vec<PathBuf>,
     opened: SystemTime,
     workspaces: &'a Workspaces<'a>,
@@ -192,7 +231,9 @@ impl Workspace<'_> {
     /// The tree that the workspace holds now.
     pub fn snapshot(&self) -> Result<TreeId> {
         match &self.files {
-            Files::Private(checkout) => checkout.snapshot(),
+            Files::Private(checkout) => {
+                self.workspaces.repository.store().edit(&checkout.snapshot()?, &self.unignored)
+            }
             Files::InPlace(in_place) => in_place.snapshot(),
         }
     }
@@ -262,7 +303,7 @@ impl Workspace<'_> {
         let copy = copies.for_trial(tree, withheld)?;
         let began = folders::clock(copy.sandbox.scratch())?;
         replay(&copy)?;
-        Ok(in_place.explain(edits, &folders::written_since(copy.files(), began))?)
+        Ok(in_place.explain(edits, copy.files(), began))
     }
 
     /// Takes a snapshot and makes way for trials. In place, that ends the workspace's processes.

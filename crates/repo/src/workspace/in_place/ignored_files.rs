@@ -4,11 +4,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use proofmark_exec::Mask;
 
 use super::{InPlace, Journal, State, folder, paths};
-use crate::backup::Listing;
-use crate::{Backup, Ignored, Result, ignored};
+use crate::backup::{Backup, Listing};
+use crate::error::At;
+use crate::{Ignored, Result, ignored};
 
 impl InPlace<'_> {
     pub(super) fn backup(&self) -> Backup {
@@ -46,7 +48,7 @@ impl InPlace<'_> {
         });
         let displaced = state.displaced.clone();
         for path in added.iter().chain(&backup.changed()) {
-            backup.put_back(path, (!state.written_by_checks.holds(path)).then_some(&displaced))?;
+            backup.put_back(path, Some(&displaced))?;
         }
         let was_there: Vec<_> = paths(&state.journal.ignored)
             .into_iter()
@@ -65,7 +67,7 @@ impl InPlace<'_> {
     /// For a tree that is left as it is: keeps the copies of what the run may have changed.
     pub(super) fn rescue_ignored_files(&self) -> Result<()> {
         let repository = self.work_tree.repository;
-        if !self.backup().keep_changed(&|_| false)?.is_empty() {
+        if !self.backup().keep_changed()?.is_empty() {
             let _ = fs::rename(folder(repository).join("ignored"), repository.rescue_folder());
         }
         Ok(())
@@ -73,22 +75,46 @@ impl InPlace<'_> {
 
     /// Replaces each ignored file that has one of these `masks` by its stand-in.
     pub(super) fn mask(&self, journal: &mut Journal, masks: &[Mask]) -> Result<()> {
-        let (backup, copies) = (self.backup(), self.backup().copies());
+        let copies = self.backup().copies();
         let inside =
             |mask: &Mask| Some(PathBuf::from(mask.path.strip_prefix(&self.work_tree.folder).ok()?));
         for (path, mask) in masks.iter().filter_map(|mask| Some((inside(mask)?, mask))) {
             if copies.contains_key(&path) && !self.work_tree.folder.join(&path).is_symlink() {
-                journal.masked.push(path.clone().into());
+                journal.masked.push((path.into(), mask.content.clone()));
                 self.save(journal)?;
-                backup.cover(&path, &mask.content)?;
+                fs::write(&mask.path, &mask.content).at(&mask.path)?;
             }
         }
         Ok(())
     }
 
-    /// Whatever was written over a stand-in lacks the secrets, so it never takes the file's place.
-    pub(super) fn unmask(&self, journal: &mut Journal) -> Result<()> {
-        let masked = paths(&std::mem::take(&mut journal.masked));
-        masked.iter().try_for_each(|path| self.backup().put_back(path, None))
+    /// What was written over a stand-in lacks the secrets, so it never takes the file's place.
+    pub(super) fn unmask(&self, state: &mut State, is_users: impl Fn(&Path) -> bool) -> Result<()> {
+        for (path, stand_in) in std::mem::take(&mut state.journal.masked) {
+            let (path, file) = (Path::new(&path), self.work_tree.folder.join(&path));
+            is_users(&file).then(|| self.keep_lines_added_to(&stand_in, path)).transpose()?;
+            let is_edited = fs::read(&file).is_ok_and(|it| it != stand_in.as_bytes());
+            self.backup().put_back(path, is_edited.then_some(&state.displaced))?;
+        }
+        Ok(())
+    }
+
+    /// Appends what the user has typed into a stand-in to their real file, where the last value of a
+    /// name is the one that holds.
+    pub(super) fn keep_lines_added_to(&self, stand_in: &str, path: &Path) -> Result<()> {
+        let copy = self.backup().folder.join(path);
+        let (mut real, saved) = (
+            fs::read(&copy).at(&copy)?,
+            fs::read(self.work_tree.folder.join(path)).unwrap_or_default(),
+        );
+        let is_new =
+            |line: &&[u8]| !stand_in.as_bytes().lines().chain(real.lines()).any(|it| it == *line);
+        let added: Vec<_> = saved.lines().filter(is_new).collect();
+        if added.is_empty() {
+            return Ok(());
+        }
+        real.extend((!real.ends_with(b"\n")).then_some(b'\n'));
+        real.extend(added.iter().flat_map(|line| [line, &b"\n"[..]].concat()));
+        fs::write(&copy, real).at(copy)
     }
 }

@@ -47,9 +47,9 @@ struct Journal {
     /// The ignored entries that were not, since a tool can make them again.
     #[serde(default)]
     replaceable: Vec<OsString>,
-    /// Ignored files that hold a stand-in, to keep their secrets from an agent.
+    /// Ignored files that hold a stand-in, to keep their secrets from an agent, each with its text.
     #[serde(default)]
-    masked: Vec<OsString>,
+    masked: Vec<(OsString, String)>,
 }
 
 impl Journal {
@@ -89,6 +89,8 @@ struct State {
     /// The tree when an agent began to wait, with no command running.
     waiting: Option<TreeId>,
     written_by_checks: saves::WrittenByChecks,
+    /// Any other deletion in a trial is taken for a check's, which loses nothing.
+    deleted_by_user: BTreeSet<PathBuf>,
     rescued: Vec<PathBuf>,
     /// Where ignored files go that make way for the user's own.
     displaced: PathBuf,
@@ -168,6 +170,7 @@ impl<'a> InPlace<'a> {
         };
         let mut this = Self::with(repository, lock, journal)?;
         this.heartbeat = Some(Heartbeat::start(&folder(repository))?);
+        this.state().written_by_checks.forget_existing(repository.root());
         this.state().ended = false;
         Ok(this)
     }
@@ -181,6 +184,7 @@ impl<'a> InPlace<'a> {
             ignored: Listing::new(),
             waiting: None,
             written_by_checks: saves::WrittenByChecks::load(repository),
+            deleted_by_user: BTreeSet::new(),
             rescued: Vec::new(),
             displaced: repository.rescue_folder(),
             ended: true,
@@ -266,13 +270,16 @@ impl<'a> InPlace<'a> {
     /// are rescued.
     fn take_stock(&self, state: &mut State) -> Result<TreeId> {
         self.bring_back(&mut state.journal)?;
-        self.unmask(&mut state.journal)?;
+        self.unmask(state, |_| false)?;
         let current = self.work_tree.snapshot(&paths(&state.journal.ignored))?;
         let mut explained = state.journal.last_laid().clone();
         if state.edits == Edits::ChecksOrUsers {
-            let by_checks = state.written_by_checks.clone();
-            explained =
-                self.keep_saves(state, &explained, &current, &|path| !by_checks.holds(path))?;
+            let (by_checks, deleted) =
+                (state.written_by_checks.clone(), std::mem::take(&mut state.deleted_by_user));
+            let is_users = |path: &Path, is_deleted| {
+                if is_deleted { deleted.contains(path) } else { !by_checks.holds(path) }
+            };
+            explained = self.keep_saves(state, &explained, &current, &is_users)?;
         }
         if state.edits != Edits::Agents && current != explained {
             state.rescued.push(self.work_tree.repository.rescue(&explained, &current)?);
@@ -297,10 +304,11 @@ impl<'a> InPlace<'a> {
 
     fn recover(self) -> Result<Recovery> {
         let state = &mut *self.state();
-        let journal = &mut state.journal;
         let (repository, store) = (self.work_tree.repository, self.work_tree.repository.store());
-        self.bring_back(journal)?;
-        self.unmask(journal)?;
+        let died = Heartbeat::stopped(&folder(repository));
+        self.bring_back(&mut state.journal)?;
+        self.unmask(state, |file| has_file_newer(file, died))?;
+        let journal = &state.journal;
         if repository.commit("HEAD")? != journal.head {
             let head = journal.head.as_ref().map(|head| repository.tree_of(head));
             let work = repository
@@ -318,23 +326,21 @@ impl<'a> InPlace<'a> {
         if let [.., previous, _] = &journal.laid[..] {
             ours.extend(store.changes(previous, &last)?.into_iter().map(|it| (it.path, it.old)));
         }
-        let (died, had_agent) = (Heartbeat::stopped(&folder(repository)), journal.had_agent);
+        let (had_agent, swapped) = (journal.had_agent, journal.swapped.clone());
         let by_checks = state.written_by_checks.clone();
-        let is_users = |path: &Path| {
+        let is_users = |path: &Path, is_deleted| {
             let is_laid =
                 store.entry(&current, path).is_ok_and(|it| ours.contains(&(path.into(), it)));
-            has_file_newer(&repository.root().join(path), died)
-                || !had_agent && !is_laid && !by_checks.holds(path)
+            match is_deleted {
+                true => !had_agent && !swapped.contains(path.as_os_str()),
+                false => {
+                    has_file_newer(&repository.root().join(path), died)
+                        || !had_agent && !is_laid && !by_checks.holds(path)
+                }
+            }
         };
         let explained = self.keep_saves(state, &last, &current, &is_users)?;
-        // What the user has deleted since, where no trial had swapped it, stays deleted.
-        let mut deleted = store.changes(&last, &current)?;
-        deleted.retain(|it| {
-            it.new.is_none() && !had_agent && !state.journal.swapped.contains(it.path.as_os_str())
-        });
-        let deleted: Vec<_> = deleted.into_iter().map(|it| (it.path, None)).collect();
-        let (restored, explained) =
-            (store.edit(state.journal.users_tree(), &deleted)?, store.edit(&explained, &deleted)?);
+        let restored = state.journal.users_tree().clone();
         let is_ours =
             [&restored, &explained].contains(&&current) || state.journal.laid.contains(&current);
         state

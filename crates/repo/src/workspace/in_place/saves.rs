@@ -4,11 +4,12 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use super::{InPlace, State, paths};
+use super::{InPlace, State};
 use crate::backup::is_same;
 use crate::folders::{self, Mirror};
-use crate::{ChangedPath, Error, Repository, Result, TreeId};
+use crate::{ChangedPath, Repository, Result, TreeId};
 
 /// The files that a trial's commands are known to write.
 #[derive(Clone)]
@@ -27,16 +28,22 @@ impl WrittenByChecks {
         Self { made, changed: BTreeSet::new(), file }
     }
 
+    /// What a check once made may by now be a file of the user's.
+    pub fn forget_existing(&mut self, root: &Path) {
+        self.made.retain(|path| root.join(path).symlink_metadata().is_err());
+    }
+
     pub fn holds(&self, path: &Path) -> bool {
         self.made.contains(path) || self.changed.contains(path)
     }
 }
 
-/// A file that was written during a trial.
+/// A file that was written or deleted during a trial.
 pub struct Edit {
     path: PathBuf,
     is_new: bool,
     is_ignored: bool,
+    is_deleted: bool,
 }
 
 impl InPlace<'_> {
@@ -50,7 +57,7 @@ impl InPlace<'_> {
     pub fn end_wait(&self) -> Result<()> {
         let Some(before) = self.state().waiting.take() else { return Ok(()) };
         let now = self.snapshot()?;
-        self.keep_saves(&mut self.state(), &before, &now, &|_| true).map(drop)
+        self.keep_saves(&mut self.state(), &before, &now, &|_, _| true).map(drop)
     }
 
     /// What was written since the tree was laid out, and is not known to be a check's.
@@ -58,21 +65,26 @@ impl InPlace<'_> {
         let (current, state) = (self.snapshot()?, self.state());
         let changes =
             self.work_tree.repository.store().changes(state.journal.last_laid(), &current)?;
-        let seen = changes.into_iter().filter(|it| it.new.is_some());
-        let seen =
-            seen.map(|it| Edit { is_new: it.old.is_none(), path: it.path, is_ignored: false });
+        let seen = changes.into_iter().map(|it| Edit {
+            is_new: it.old.is_none(),
+            is_deleted: it.new.is_none(),
+            path: it.path,
+            is_ignored: false,
+        });
         let ignored = self.written_ignored_files(&state)?.into_iter();
         let ignored = ignored.map(|path| Edit {
             is_new: !state.ignored.contains_key(&path),
             path,
             is_ignored: true,
+            is_deleted: false,
         });
         Ok(seen.chain(ignored).filter(|it| !state.written_by_checks.holds(&it.path)).collect())
     }
 
-    /// Learns which `edits` the same commands also made in a copy, where they wrote `in_copy`. Says
-    /// whether one of the rest changes the tree under trial.
-    pub fn explain(&self, edits: Vec<Edit>, in_copy: &BTreeSet<PathBuf>) -> Result<bool> {
+    /// Learns which `edits` the same commands also made in `copy` since they `began`. Says whether one
+    /// of the rest changes the tree under trial.
+    pub fn explain(&self, edits: Vec<Edit>, copy: &Path, began: SystemTime) -> bool {
+        let in_copy = folders::written_since(copy, began);
         let shape =
             |path: &Path| (path.components().count(), path.extension().map(ToOwned::to_owned));
         // A file with a random name has another name in the copy.
@@ -85,42 +97,52 @@ impl InPlace<'_> {
             })
             .map(|it| shape(it))
             .collect();
-        let known = &mut self.state().written_by_checks;
+        let State { written_by_checks: known, deleted_by_user, .. } = &mut *self.state();
         let mut has_save = false;
-        for Edit { path, is_new, is_ignored } in edits {
-            match in_copy.contains(&path) {
+        for Edit { path, is_new, is_ignored, is_deleted } in edits {
+            match if is_deleted {
+                copy.join(&path).symlink_metadata().is_err()
+            } else {
+                in_copy.contains(&path)
+            } {
                 true if is_new => known.made.insert(path),
                 true => known.changed.insert(path),
                 false if is_new && random.contains(&shape(&path)) => known.changed.insert(path),
                 false => {
                     has_save |= !is_new && !is_ignored;
+                    deleted_by_user.extend(is_deleted.then_some(path));
                     continue;
                 }
             };
         }
         // Without it, the next run only asks the copy again.
         let _ = folders::write_json(&known.file, &known.made);
-        Ok(has_save)
+        has_save
     }
 
-    /// Adds the writes between two trees that are the user's to the tree that they get back, and
-    /// likewise for ignored files. Returns `before` with those writes.
+    /// Adds the changes between two trees that are the user's to the tree that they get back, and
+    /// likewise for ignored files. `is_users` is also told whether the file was deleted. Returns
+    /// `before` with those changes.
     pub(super) fn keep_saves(
         &self,
         state: &mut State,
         before: &TreeId,
         after: &TreeId,
-        is_users: &dyn Fn(&Path) -> bool,
+        is_users: &dyn Fn(&Path, bool) -> bool,
     ) -> Result<TreeId> {
         if state.journal.has_backup {
-            let (masked, written) =
-                (paths(&state.journal.masked), self.written_ignored_files(state)?);
-            let mut saved = written.iter().filter(|path| is_users(path) && !masked.contains(path));
-            saved.try_for_each(|path| self.backup().save(path))?;
+            for path in
+                self.written_ignored_files(state)?.iter().filter(|path| is_users(path, false))
+            {
+                match state.journal.masked.iter().find(|(masked, _)| masked == path.as_os_str()) {
+                    Some((_, stand_in)) => self.keep_lines_added_to(stand_in, path)?,
+                    None => self.backup().save(path)?,
+                }
+            }
         }
         let store = self.work_tree.repository.store();
         let mut saves = store.changes(before, after)?;
-        saves.retain(|it| it.new.is_some() && is_users(&it.path));
+        saves.retain(|it| is_users(&it.path, it.new.is_none()));
         for save in &saves {
             self.keep_save(state, before, save)?;
             self.save(&state.journal)?;
@@ -131,20 +153,14 @@ impl InPlace<'_> {
     /// The user may have edited another version of the file than their own, so it is merged.
     fn keep_save(&self, state: &mut State, before: &TreeId, save: &ChangedPath) -> Result<()> {
         let (repository, store) = (self.work_tree.repository, self.work_tree.repository.store());
-        let (users, edit) =
-            (state.journal.users_tree().clone(), [(save.path.clone(), save.new.clone())]);
-        let as_saved = store.edit(&users, &edit)?;
-        let merged = match store.entry(&users, &save.path)? {
-            own if own == save.old || own == save.new => as_saved.clone(),
-            _ => match store.merge(&users, &store.patch(before, &store.edit(before, &edit)?)?) {
-                Err(Error::DoesNotApply(_)) => {
-                    // What was saved last is what the user's editor shows.
-                    state.rescued.push(repository.rescue(&as_saved, &users)?);
-                    as_saved.clone()
-                }
-                merged => merged?,
-            },
-        };
+        let users = state.journal.users_tree().clone();
+        let as_saved = store.edit(&users, &[(save.path.clone(), save.new.clone())])?;
+        let merged = store.merge_file(&users, before, save)?;
+        if merged.is_none() {
+            // What was saved last is what the user's editor shows.
+            state.rescued.push(repository.rescue(&as_saved, &users)?);
+        }
+        let merged = merged.unwrap_or_else(|| as_saved.clone());
         let kept = self.kept(&save.path);
         match merged == as_saved {
             true => Mirror::LENIENT.copy(&self.work_tree.folder.join(&save.path), &kept)?,

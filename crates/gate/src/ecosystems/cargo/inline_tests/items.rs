@@ -1,29 +1,63 @@
 //! Parses the items of a Rust file. A syntax tree takes over a hundred times the memory of its text,
-//! so a large file loses its functions' bodies and its tables first, which no rule looks into.
+//! so a large file is parsed a piece at a time, without the bodies that no rule looks into.
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 
 pub const LARGE: usize = 256 << 10;
+const PIECE: usize = 32 << 10;
 
-/// Spans of a file that was parsed before are void afterwards.
-pub fn parse(text: &str) -> Option<syn::File> {
-    // The lexer would otherwise keep the text of every file.
-    proc_macro2::extra::invalidate_current_thread_spans();
-    match text.len() > LARGE && !text.starts_with("#!/") {
-        true => syn::parse2(hollowed(text.parse().ok()?)).ok(),
-        false => syn::parse_file(text).ok(),
+/// Gives `each` the offset and the items of every piece, whose spans are void afterwards. `None` if
+/// the file does not parse.
+pub fn in_pieces(text: &str, mut each: impl FnMut(usize, &syn::File)) -> Option<()> {
+    let is_large = text.len() > LARGE && !text.starts_with("#!/");
+    let (mut start, mut length) = (0, if is_large { PIECE } else { text.len() });
+    loop {
+        // The lexer would otherwise keep the text of every piece.
+        proc_macro2::extra::invalidate_current_thread_spans();
+        let end = likely_end_of_item(text, start + length);
+        let file = match is_large {
+            true => text[start..end].parse().ok().and_then(|it| syn::parse2(hollowed(it)).ok()),
+            false => syn::parse_file(text).ok(),
+        };
+        match file {
+            Some(file) => {
+                each(start, &file);
+                if end == text.len() {
+                    return Some(());
+                }
+                (start, length) = (end, PIECE);
+            }
+            None if end == text.len() => return None,
+            // It was inside an item, a string or a comment.
+            None => length = 2 * (end - start),
+        }
     }
 }
 
+/// The end of the first line from `from` on that is not indented, and ends as an item does.
+fn likely_end_of_item(text: &str, from: usize) -> usize {
+    let mut end = text.ceil_char_boundary(from);
+    for (number, line) in text[end..].split_inclusive('\n').enumerate() {
+        end += line.len();
+        if number > 0
+            && !line.starts_with([' ', '\t', '/'])
+            && line.trim_end().ends_with(['}', ';'])
+        {
+            break;
+        }
+    }
+    end
+}
+
 fn hollowed(items: TokenStream) -> TokenStream {
-    let (mut is_function, mut is_value, mut is_macro) = (false, false, false);
+    let (mut is_leaf, mut is_value, mut is_macro) = (false, false, false);
     let hollow = |token| {
         let follows_macro = std::mem::take(&mut is_macro);
         match &token {
-            TokenTree::Ident(word) => is_function |= word == "fn",
-            TokenTree::Punct(mark) if mark.as_char() == ';' => {
-                (is_function, is_value) = (false, false)
+            TokenTree::Ident(word) => {
+                is_leaf |= ["fn", "struct", "enum", "trait"].iter().any(|it| word == it)
             }
+            TokenTree::Punct(mark) if mark.as_char() == ';' => (is_leaf, is_value) = (false, false),
             TokenTree::Punct(mark) => {
                 is_value |= mark.as_char() == '=';
                 is_macro = mark.as_char() == '!';
@@ -35,9 +69,10 @@ fn hollowed(items: TokenStream) -> TokenStream {
         // While the group lives, its tokens would be copied and not moved.
         drop(group);
         let inside = match delimiter {
-            Delimiter::Brace if std::mem::take(&mut is_function) => TokenStream::new(),
+            Delimiter::Brace if std::mem::take(&mut is_leaf) => TokenStream::new(),
             Delimiter::Brace if !follows_macro => hollowed(inside),
-            Delimiter::Bracket if is_value && !is_function => TokenStream::new(),
+            Delimiter::Parenthesis if is_leaf => TokenStream::new(),
+            Delimiter::Bracket if is_value && !is_leaf => TokenStream::new(),
             _ => inside,
         };
         is_value &= delimiter != Delimiter::Brace;

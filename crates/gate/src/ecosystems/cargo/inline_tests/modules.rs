@@ -39,14 +39,15 @@ pub fn test_files(store: &Store, tree: &TreeId, paths: &[&Path]) -> Result<HashS
 
     let mut modules = Vec::new();
     for parent in store.mentioning(tree, &["test".into()], &[])? {
-        if parents.contains(&parent)
-            && let Some(file) = items::parse(&text::read(store, tree, &parent)?)
-        {
-            let folders = (&*folder_of(&parent), &*parent.with_file_name(""));
-            let whole = is_for_tests(&file.attrs);
-            collect(&file.items, folders, whole, &mut modules);
-            modules.extend(whole.then_some(parent));
+        if !parents.contains(&parent) {
+            continue;
         }
+        let (folders, mut whole) = ((&*folder_of(&parent), &*parent.with_file_name("")), false);
+        items::in_pieces(&text::read(store, tree, &parent)?, |_, file| {
+            whole |= is_for_tests(&file.attrs);
+            collect(&file.items, folders, whole, &mut modules);
+        });
+        modules.extend(whole.then_some(parent));
     }
     let is_inside = |path: &&&Path| {
         modules.iter().any(|it| **path == it || path.starts_with(it.with_extension("")))

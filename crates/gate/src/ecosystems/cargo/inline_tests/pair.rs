@@ -19,8 +19,12 @@ pub struct Pair {
 impl Pair {
     /// `None` if neither version parses and the old one has no tests.
     pub fn parse(old_text: &str, new_text: &str) -> Result<Option<Self>, Unparsed> {
-        let old = parse::outline(old_text);
-        let Some(mut new) = parse::outline(new_text) else {
+        // An item's own parts are only for the examples in its docs, and double the memory.
+        let has_examples =
+            [old_text, new_text].iter().any(|it| it.contains("```") || it.contains("~~~"));
+        let outline = |text: &str| parse::outline(text, has_examples);
+        let old = outline(old_text);
+        let Some(mut new) = outline(new_text) else {
             let had_tests = match &old {
                 Some(old) => !outline::tests(old, "").is_empty(),
                 None => ["test]", "(test)", "```"].iter().any(|mark| old_text.contains(mark)),
@@ -66,14 +70,13 @@ impl Pair {
 
     /// `tested` has the folder of each new module file that leads to tests, and `folder` is this one's.
     pub fn cross(mut self, folder: &Path, tested: &HashSet<PathBuf>) -> Grafts {
-        let mut with_new_modules = self.new.clone();
-        declare_new_modules(&self.old, &mut with_new_modules, folder, tested);
         let mut grafts = outline::cross(&self.old, &self.new);
-        let declares = outline::tests(&with_new_modules, "") != outline::tests(&self.new, "");
         if grafts.side == Side::Both {
             imports::carry(&self.new, &mut self.old);
             grafts.held = file(outline::graft(&self.new, &self.old));
         }
+        let mut with_new_modules = self.new;
+        let declares = declare_new_modules(&self.old, &mut with_new_modules, folder, tested);
         if grafts.side == Side::Both || declares {
             imports::carry(&self.old, &mut with_new_modules);
             grafts.red = file(outline::graft(&self.old, &with_new_modules));
@@ -99,22 +102,30 @@ fn found_in(text: &str, parts: &[Part]) -> Vec<Part> {
 }
 
 /// A new module's tests must fail in `red` to prove anything, so it goes there without its source.
-fn declare_new_modules(old: &[Part], new: &mut [Part], folder: &Path, tested: &HashSet<PathBuf>) {
-    let twins = outline::twins(new, old);
+/// Says whether there was one.
+fn declare_new_modules(
+    old: &[Part],
+    new: &mut [Part],
+    folder: &Path,
+    tested: &HashSet<PathBuf>,
+) -> bool {
+    let (twins, mut declares) = (outline::twins(new, old), false);
     for (module, twin) in new.iter_mut().zip(twins).filter(|(part, _)| part.is_source()) {
         let Some(name) = module.name.strip_prefix("mod ") else { continue };
         let folder = folder.join(name.trim_start_matches("r#"));
         let mut shell = module.parts.clone();
         shell.retain(|part| [HEAD, END].contains(&&*part.name));
         let host = twin.map_or(&shell, |twin| &old[twin].parts);
-        declare_new_modules(host, &mut module.parts, &folder, tested);
+        declares |= declare_new_modules(host, &mut module.parts, &folder, tested);
         let hollow = match twin {
             None if holds_tests(&module.parts) => outline::graft(&shell, &module.parts),
             None if tested.contains(&folder) => module.text.clone(),
             _ => continue,
         };
         *module = Part::new(&module.name, Role::Test, format!("\n#[cfg(test)]\n{}", hollow.trim()));
+        declares = true;
     }
+    declares
 }
 
 #[cfg(test)]

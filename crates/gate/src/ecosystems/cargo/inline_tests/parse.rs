@@ -7,19 +7,26 @@ use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{AttrStyle, Attribute, Item, Meta, Token, Visibility};
 
+use super::items;
 use crate::change::mixed::outline::{Part, Role};
 
 /// The parts that open and close a module or an `impl`.
 pub const HEAD: &str = "{";
 pub const END: &str = "}";
 
-pub fn outline(text: &str) -> Option<Vec<Part>> {
-    let file = super::items::parse(text)?;
+/// With `cuts_docs`, every item of a large file too has parts of its own.
+pub fn outline(text: &str, cuts_docs: bool) -> Option<Vec<Part>> {
     // The line break gives the first part the same shape as the others.
-    let text = format!("\n{text}");
-    let offset = 1 + file.shebang.as_ref().map_or(0, String::len);
-    let mut cutter = Cutter { text: &text, offset, done: 0 };
-    let mut parts = cutter.module(&file.attrs, &file.items);
+    let whole = format!("\n{text}");
+    let (mut cutter, mut parts) =
+        (Cutter { text: &whole, offset: 0, done: 0, cuts_docs }, Vec::new());
+    items::in_pieces(text, |start, file| {
+        cutter.offset = 1 + start + file.shebang.as_ref().map_or(0, String::len);
+        match start {
+            0 => parts = cutter.module(&file.attrs, &file.items),
+            _ => parts.extend(file.items.iter().map(|item| cutter.item(item))),
+        }
+    })?;
     parts.push(Part::new(END, Role::Source, cutter.rest()));
     Some(parts)
 }
@@ -29,6 +36,7 @@ struct Cutter<'a> {
     /// What to add to the parser's positions.
     offset: usize,
     done: usize,
+    cuts_docs: bool,
 }
 
 impl<'a> Cutter<'a> {
@@ -89,8 +97,12 @@ impl<'a> Cutter<'a> {
         let (attributes, tokens) =
             attributes_and_rest.parse2(item.to_token_stream()).unwrap_or_default();
         let mut parts = docs(attributes.last().map_or("", |last| self.through(last.span())));
-        parts.extend(body(self));
+        let body = body(self);
+        let is_whole = body.is_empty() && !self.cuts_docs && self.text.len() > items::LARGE;
+        parts.extend(body);
         parts.push(Part::new(END, Role::Source, self.through(item.span())));
+        parts.truncate(if is_whole { 0 } else { parts.len() });
+        parts.shrink_to_fit();
         let name = name(&tokens);
         let role = role(&attributes, &name, &tokens);
         Part { name, role, text: self.text[start..self.done].to_owned(), parts }
