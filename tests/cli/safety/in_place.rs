@@ -140,3 +140,13 @@ fn a_line_that_the_user_adds_to_a_masked_env_file_reaches_the_real_one() {
 
     assert_eq!(project.read(".env"), "SHOP_KEY=canary-9-env\nNEW=1\n");
 }
+
+#[test]
+fn what_only_a_rejected_patch_ignored_is_not_taken_for_a_save() {
+    let project = with_ignored_files();
+    let work = "echo out >> .gitignore; mkdir out; touch out/a; sed -i 's/- 10/- 11/' cart.py";
+
+    project.solve(&serve([bash(work), done(), done()]), &["--in-place"]).exits(3);
+
+    assert!(project.git(&["status", "--porcelain"]).is_empty() && !project.has("out/a"));
+}

@@ -198,8 +198,8 @@ impl<'a> Gate<'a> {
     /// The patch, and all that is known before anything runs.
     fn open_case(&self, candidate: &TreeId) -> Result<(Vec<u8>, Evidence, ChangedCode)> {
         let store = self.workspaces.repository().store();
-        let patch = store.patch(&self.base, candidate)?;
         let split = Split::new(store, &self.plan, &self.base, candidate)?;
+        let patch = store.patch(&self.base, candidate)?;
         let (change, code) = split.read(store, &self.plan, &patch)?;
         let git = proofmark_repo::git_version()?.replace("git version ", "");
         let tools = [("proofmark".into(), env!("CARGO_PKG_VERSION").into()), ("git".into(), git)];

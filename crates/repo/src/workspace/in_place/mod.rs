@@ -89,6 +89,8 @@ struct State {
     /// The tree when an agent began to wait, with no command running.
     waiting: Option<TreeId>,
     written_by_checks: saves::WrittenByChecks,
+    /// All that was ever set aside. Under another tree's ignore rules, it comes back looking new.
+    withheld: BTreeSet<PathBuf>,
     /// Any other deletion in a trial is taken for a check's, which loses nothing.
     deleted_by_user: BTreeSet<PathBuf>,
     rescued: Vec<PathBuf>,
@@ -184,6 +186,7 @@ impl<'a> InPlace<'a> {
             ignored: Listing::new(),
             waiting: None,
             written_by_checks: saves::WrittenByChecks::load(repository),
+            withheld: BTreeSet::new(),
             deleted_by_user: BTreeSet::new(),
             rescued: Vec::new(),
             displaced: repository.rescue_folder(),
@@ -247,7 +250,8 @@ impl<'a> InPlace<'a> {
         self.save(journal)?;
         state.edits =
             if occupant == Occupant::Agent { Edits::Agents } else { Edits::ChecksOrUsers };
-        state.ignored = self.list_ignored_files()?;
+        state.ignored.extend(self.list_ignored_files()?);
+        state.withheld.extend(withheld.iter().cloned());
 
         for (number, path) in withheld.iter().enumerate() {
             let (from, to) = (self.work_tree.folder.join(path), self.aside(number));

@@ -65,12 +65,13 @@ impl InPlace<'_> {
         let (current, state) = (self.snapshot()?, self.state());
         let changes =
             self.work_tree.repository.store().changes(state.journal.last_laid(), &current)?;
-        let seen = changes.into_iter().map(|it| Edit {
-            is_new: it.old.is_none(),
-            is_deleted: it.new.is_none(),
-            path: it.path,
-            is_ignored: false,
-        });
+        let seen =
+            changes.into_iter().filter(|it| !self.was_only_uncovered(&state, it)).map(|it| Edit {
+                is_new: it.old.is_none(),
+                is_deleted: it.new.is_none(),
+                path: it.path,
+                is_ignored: false,
+            });
         let ignored = self.written_ignored_files(&state)?.into_iter();
         let ignored = ignored.map(|path| Edit {
             is_new: !state.ignored.contains_key(&path),
@@ -142,7 +143,9 @@ impl InPlace<'_> {
         }
         let store = self.work_tree.repository.store();
         let mut saves = store.changes(before, after)?;
-        saves.retain(|it| is_users(&it.path, it.new.is_none()));
+        saves.retain(|it| {
+            !self.was_only_uncovered(state, it) && is_users(&it.path, it.new.is_none())
+        });
         for save in &saves {
             self.keep_save(state, before, save)?;
             self.save(&state.journal)?;
@@ -169,6 +172,19 @@ impl InPlace<'_> {
         state.journal.swapped.insert(save.path.clone().into());
         state.journal.with_saves = Some(merged);
         Ok(())
+    }
+
+    /// Whether a file that looks new was there all along, and is only no longer ignored.
+    fn was_only_uncovered(
+        &self,
+        state: &State,
+        ChangedPath { path, old, .. }: &ChangedPath,
+    ) -> bool {
+        let is_unchanged = state
+            .ignored
+            .get(path)
+            .is_some_and(|it| is_same(&self.work_tree.folder.join(path), it));
+        old.is_none() && (is_unchanged || path.ancestors().any(|it| state.withheld.contains(it)))
     }
 
     fn written_ignored_files(&self, state: &State) -> Result<Vec<PathBuf>> {

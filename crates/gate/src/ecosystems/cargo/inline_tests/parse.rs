@@ -1,10 +1,11 @@
 //! Cuts a Rust file into items, and tells which of them are for tests.
 
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
-use quote::ToTokens;
+use quote::{ToTokens, quote};
 use syn::parse::{ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
+use syn::token::Brace;
 use syn::{AttrStyle, Attribute, Item, Meta, Token, Visibility};
 
 use super::items;
@@ -65,32 +66,43 @@ impl<'a> Cutter<'a> {
     fn item(&mut self, item: &Item) -> Part {
         match item {
             Item::Mod(module @ syn::ItemMod { content: Some((braces, items)), .. }) => {
-                let mut part = self.cut_item(item, |this| {
-                    let head = Part::new(HEAD, Role::Source, this.through(braces.span.open()));
-                    [vec![head], this.module(&module.attrs, items)].concat()
-                });
+                let (attributes, name) = (outer(&module.attrs), &module.ident);
+                let mut part =
+                    self.cut_item(&quote!(#(#attributes)* mod #name), Some(braces), |this| {
+                        let head = Part::new(HEAD, Role::Source, this.through(braces.span.open()));
+                        [vec![head], this.module(&module.attrs, items)].concat()
+                    });
                 if is_for_tests(&module.attrs) {
                     part.role = if holds_tests(&part.parts) { Role::Test } else { Role::Support };
                 }
                 part
             }
             Item::Impl(block) => {
-                let part = self.cut_item(item, |this| {
-                    let head = this.through(block.brace_token.span.open());
-                    let mut parts = vec![Part::new(HEAD, Role::Source, head)];
-                    parts.extend(block.items.iter().map(|it| this.cut_item(it, |_| Vec::new())));
-                    parts
-                });
+                let attributes = outer(&block.attrs);
+                let part = self.cut_item(
+                    &quote!(#(#attributes)* impl),
+                    Some(&block.brace_token),
+                    |this| {
+                        let head = this.through(block.brace_token.span.open());
+                        let mut parts = vec![Part::new(HEAD, Role::Source, head)];
+                        parts.extend(
+                            block.items.iter().map(|it| this.cut_item(it, None, |_| Vec::new())),
+                        );
+                        parts
+                    },
+                );
                 let of = block.trait_.as_ref().map(|(_, path, _)| path).to_token_stream();
                 Part { name: format!("impl {of} for {}", block.self_ty.to_token_stream()), ..part }
             }
-            _ => self.cut_item(item, |_| Vec::new()),
+            _ => self.cut_item(item, None, |_| Vec::new()),
         }
     }
 
+    /// With `braces`, `item` is only what comes before them, since the rest may be a whole file.
     fn cut_item(
         &mut self,
         item: &impl ToTokens,
+        braces: Option<&Brace>,
         body: impl FnOnce(&mut Self) -> Vec<Part>,
     ) -> Part {
         let start = self.done;
@@ -100,13 +112,21 @@ impl<'a> Cutter<'a> {
         let body = body(self);
         let is_whole = body.is_empty() && !self.cuts_docs && self.text.len() > items::LARGE;
         parts.extend(body);
-        parts.push(Part::new(END, Role::Source, self.through(item.span())));
+        parts.push(Part::new(
+            END,
+            Role::Source,
+            self.through(braces.map_or_else(|| item.span(), |it| it.span.close())),
+        ));
         parts.truncate(if is_whole { 0 } else { parts.len() });
         parts.shrink_to_fit();
         let name = name(&tokens);
         let role = role(&attributes, &name, &tokens);
         Part { name, role, text: self.text[start..self.done].to_owned(), parts }
     }
+}
+
+fn outer(attributes: &[Attribute]) -> impl Iterator<Item = &Attribute> {
+    attributes.iter().filter(|it| matches!(it.style, AttrStyle::Outer))
 }
 
 fn attributes_and_rest(input: ParseStream) -> syn::Result<(Vec<Attribute>, Vec<TokenTree>)> {
