@@ -300,7 +300,8 @@ impl Workspace<'_> {
             history: History::read(repository)?,
             in_place: None,
         };
-        let copy = copies.for_trial(tree, withheld)?;
+        // Where there is no room for a copy, every edit stays, which loses nothing.
+        let Ok(copy) = copies.for_trial(tree, withheld) else { return Ok(false) };
         let began = folders::clock(copy.sandbox.scratch())?;
         replay(&copy)?;
         Ok(in_place.explain(edits, copy.files(), began))

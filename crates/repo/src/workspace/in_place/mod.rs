@@ -1,6 +1,7 @@
 //! Borrows the user's own tree, under a journal from which any later command can restore it.
 
 mod ignored_files;
+mod recovery;
 mod saves;
 
 use std::collections::BTreeSet;
@@ -17,9 +18,10 @@ use crate::backup::Listing;
 use crate::error::At;
 use crate::folders::{self, Mirror};
 use crate::heartbeat::Heartbeat;
-use crate::ignored::{has_file_newer, refuse_to_displace};
+use crate::ignored::refuse_to_displace;
 use crate::work_tree::WorkTree;
 use crate::{Error, Ignored, Repository, Result, Snapshot, TreeId};
+pub use recovery::Recovery;
 
 /// Written before each step that it describes.
 #[derive(Serialize, Deserialize)]
@@ -61,17 +63,6 @@ impl Journal {
     fn last_laid(&self) -> &TreeId {
         self.laid.last().unwrap_or(&self.original)
     }
-}
-
-/// What was done about an in-place run that was killed.
-#[derive(Debug)]
-#[non_exhaustive]
-pub enum Recovery {
-    /// The tree is back. `displaced` are the patches and folders with the edits that made way.
-    Restored { displaced: Vec<PathBuf> },
-    /// HEAD has moved since, so the tree was left alone. `work` is a patch of the uncommitted
-    /// work that the run started with.
-    Superseded { work: PathBuf },
 }
 
 pub struct InPlace<'a> {
@@ -129,20 +120,6 @@ fn lock(repository: &Repository) -> Result<File> {
         std::thread::sleep(Duration::from_millis(50));
     }
     Err(Error::Busy)
-}
-
-impl Repository {
-    /// Restores the working tree if an in-place run was killed. Call it before anything else.
-    pub fn recover(&self) -> Result<Option<Recovery>> {
-        let path = folder(self).join("journal.json");
-        if !path.exists() {
-            return Ok(None);
-        }
-        let lock = lock(self)?;
-        let Ok(stored) = fs::read(&path) else { return Ok(None) };
-        let journal = serde_json::from_slice(&stored).map_err(Into::into).at(&path)?;
-        InPlace::with(self, lock, journal)?.recover().map(Some)
-    }
 }
 
 impl<'a> InPlace<'a> {
@@ -304,54 +281,6 @@ impl<'a> InPlace<'a> {
         self.take_stock(state)?;
         let tree = state.journal.users_tree().clone();
         self.finish(state, &tree)
-    }
-
-    fn recover(self) -> Result<Recovery> {
-        let state = &mut *self.state();
-        let (repository, store) = (self.work_tree.repository, self.work_tree.repository.store());
-        let died = Heartbeat::stopped(&folder(repository));
-        self.bring_back(&mut state.journal)?;
-        self.unmask(state, |file| has_file_newer(file, died))?;
-        let journal = &state.journal;
-        if repository.commit("HEAD")? != journal.head {
-            let head = journal.head.as_ref().map(|head| repository.tree_of(head));
-            let work = repository
-                .rescue(&head.unwrap_or_else(|| store.empty_tree())?, journal.users_tree())?;
-            self.rescue_ignored_files()?;
-            folders::remove(&folder(repository))?;
-            return Ok(Recovery::Superseded { work });
-        }
-        // From the last tree laid out, so that its files count even where they are ignored.
-        let last = journal.last_laid().clone();
-        self.work_tree.git().args(["read-tree", "--reset", last.as_str()]).run()?;
-        let current = self.work_tree.snapshot(&paths(&journal.ignored))?;
-        // The kill may have come half-way through a swap, or while an agent had the tree.
-        let mut ours = BTreeSet::new();
-        if let [.., previous, _] = &journal.laid[..] {
-            ours.extend(store.changes(previous, &last)?.into_iter().map(|it| (it.path, it.old)));
-        }
-        let (had_agent, swapped) = (journal.had_agent, journal.swapped.clone());
-        let by_checks = state.written_by_checks.clone();
-        let is_users = |path: &Path, is_deleted| {
-            let is_laid =
-                store.entry(&current, path).is_ok_and(|it| ours.contains(&(path.into(), it)));
-            match is_deleted {
-                true => !had_agent && !swapped.contains(path.as_os_str()),
-                false => {
-                    has_file_newer(&repository.root().join(path), died)
-                        || !had_agent && !is_laid && !by_checks.holds(path)
-                }
-            }
-        };
-        let explained = self.keep_saves(state, &last, &current, &is_users)?;
-        let restored = state.journal.users_tree().clone();
-        let is_ours =
-            [&restored, &explained].contains(&&current) || state.journal.laid.contains(&current);
-        state
-            .rescued
-            .extend((!is_ours).then(|| repository.rescue(&restored, &current)).transpose()?);
-        self.finish(state, &restored)?;
-        Ok(Recovery::Restored { displaced: std::mem::take(&mut state.rescued) })
     }
 
     fn finish(&self, state: &mut State, tree: &TreeId) -> Result<()> {

@@ -1,29 +1,25 @@
+//! A live sandbox, and the requests that it serves.
+
+mod start;
+
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Read, Write};
+use std::fs;
+use std::io::{self, Write};
 use std::net::Shutdown;
-use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::Child;
 use std::time::{Duration, Instant, UNIX_EPOCH};
-use std::{fs, thread};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::activity::Activity;
-use crate::caches::Caches;
-use crate::confinement::view::{self, StandIn};
-use crate::confinement::{Layers, bubblewrap, landlock};
-use crate::environment::Environment;
-use crate::guard::Guard;
 use crate::output::HeadAndTail;
-use crate::wire::{self, Frame, Matches, Reply, Request, Setup};
+use crate::wire::{self, Frame, Matches, Reply, Request};
 use crate::{
-    Cancel, Confinement, Error, Exchange, Exit, Finished, Home, Host, Job, Layout, Piped, Result,
-    Reverted, Running, SERVE_ARGUMENT, Settings, Withheld, server,
+    Cancel, Error, Exchange, Exit, Finished, Job, Piped, Result, Reverted, Running, Withheld,
 };
 
 /// A live sandbox. Dropping it ends every process that was started in it.
@@ -44,114 +40,6 @@ enum Server {
 }
 
 impl Sandbox {
-    pub fn start(host: &Host, layout: &Layout) -> Result<Self> {
-        if layout.home != Home::Layer {
-            return Self::start_as_laid_out(host, layout);
-        }
-        // Not every file system can be under a layer, nor a folder with other mounts in it.
-        let layered = host.has_layers().then(|| Self::start_as_laid_out(host, layout).ok());
-        let mirrored =
-            || Self::start_as_laid_out(host, &Layout { home: Home::Mirror, ..layout.clone() });
-        layered.flatten().map_or_else(mirrored, Ok)
-    }
-
-    fn start_as_laid_out(host: &Host, layout: &Layout) -> Result<Self> {
-        let stand_ins = view::stand_ins(host, layout)?;
-        let spawned = Self::spawn(host, layout, &stand_ins);
-        let mut sandbox = spawned.map_err(|why| Error::Start(why.to_string()))?;
-        if wire::receive::<Reply>(&sandbox.control).is_ok() {
-            return Ok(sandbox);
-        }
-        let mut why = String::new();
-        if let Server::Process(Child { stderr: Some(stderr), .. }) = &mut sandbox.server {
-            stderr.read_to_string(&mut why)?;
-        }
-        Err(Error::Start(why.trim().to_owned()))
-    }
-
-    /// For a sandbox that needs no [`Host`] beforehand. A probe takes as long as a start, so the
-    /// machine is probed only if the best confinement does not start.
-    pub fn start_unprobed(settings: &Settings, layout: &Layout) -> Result<Self> {
-        let with = |layers| Self::start(&Host::presumed(settings.clone(), layers), layout);
-        with(Layers::Bubblewrap)
-            .or_else(|_| with(Layers::Own))
-            .or_else(|_| Self::start(&Host::probe(settings.clone())?, layout))
-    }
-
-    fn spawn(host: &Host, layout: &Layout, stand_ins: &[StandIn]) -> io::Result<Self> {
-        fs::create_dir_all(layout.scratch())?;
-        fs::create_dir_all(layout.temp())?;
-        let is_confined = host.confinement() != Confinement::Off;
-        let caches = if is_confined { Caches::arrange(host, layout)? } else { Caches::default() };
-        let mut environment = Environment::new(host, layout, &caches)?;
-        let mut command = match host.confinement() {
-            Confinement::Bubblewrap => {
-                bubblewrap::command(host, layout, &caches.layered, stand_ins)?
-            }
-            Confinement::Landlock | Confinement::Off => {
-                for StandIn { mask, file } in stand_ins {
-                    mask.variable.iter().for_each(|name| environment.set(name, file));
-                }
-                let mut command = Command::new(&host.settings.program);
-                command.arg(SERVE_ARGUMENT);
-                command
-            }
-        };
-        if host.confinement() == Confinement::Bubblewrap {
-            // Ctrl-C is ours to handle. Without bubblewrap, the server leaves the group itself.
-            command.process_group(0);
-        }
-        let mut writable =
-            vec![layout.root.clone(), layout.scratch(), layout.temp(), "/tmp".into()];
-        writable.extend(host.settings.exceptions.writable.iter().cloned());
-        let setup = Setup {
-            cwd: layout.cwd.clone(),
-            writable,
-            landlock: (host.confinement() == Confinement::Landlock)
-                .then(|| landlock::Rules::new(host, layout, stand_ins)),
-            reports_strays: layout.is_users_own,
-        };
-        let guarded = (is_confined && layout.is_users_own).then(|| Guard::new(host, layout));
-        let (guard, sign_of_life) = guarded.transpose()?.unzip();
-        let Environment { variables, withheld } = environment;
-        let withheld = Withheld::new(host, layout, withheld);
-        let (control, theirs) = UnixStream::pair()?;
-        command.env_clear().envs(&variables);
-        command.stdin(OwnedFd::from(theirs)).stderr(Stdio::piped());
-        command.stdout(sign_of_life.map_or_else(Stdio::null, Into::into));
-        let server = Server::Process(command.spawn()?);
-        drop(command);
-        // If the server is already dead, `start` reports its last words.
-        let _ = wire::send(&control, &setup);
-        let (top, root) = (layout.root.clone(), layout.cwd.clone());
-        let (scratch, activity) = (layout.scratch(), Activity::guarded_by(guard));
-        Ok(Self { control, server, top, root, scratch, variables, withheld, activity })
-    }
-
-    /// Serves `root` from a thread of this process, with no confinement and no reaping of
-    /// stray processes. For looking up paths, and for tests of code that has no binary.
-    pub fn in_process(root: &Path) -> Result<Self> {
-        let folder = tempfile::tempdir()?;
-        let (root, scratch) = (root.canonicalize()?, folder.path().canonicalize()?);
-        let writable = vec![root.clone(), scratch.clone()];
-        let setup = Setup { cwd: root.clone(), writable, landlock: None, reports_strays: false };
-        let (control, theirs) = UnixStream::pair()?;
-        thread::spawn(move || server::answer_all(&theirs, setup));
-        let (server, variables) =
-            (Server::Thread { _scratch: folder }, std::env::vars_os().collect());
-        let (withheld, activity) = Default::default();
-        Ok(Self {
-            control,
-            server,
-            top: root.clone(),
-            root,
-            scratch,
-            variables,
-            withheld,
-            activity,
-        })
-    }
-
     /// The workspace's top folder, as seen inside.
     pub fn top(&self) -> &Path {
         &self.top
