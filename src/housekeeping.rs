@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use proofmark_repo::{Slot, Stored, remove_path};
+use proofmark_repo::{Slot, Stored, TreeId, remove_path};
 use proofmark_solve::{Journal, Phase};
 
 use crate::commands::apply::is_undelivered;
@@ -50,7 +50,7 @@ fn expire(context: &Context, oldest: SystemTime) -> Result<()> {
             .try_for_each(|name| remove_older(&stored.state.join(name), oldest))?;
         if !stored.was_used_since(oldest) {
             stored.empty_idle_checkouts()?;
-            stored.is_orphan().then(|| stored.remove()).transpose()?;
+            stored.is_orphan().then(|| stored.remove(&needed)).transpose()?;
         }
         // Git gives up where the user's repository has lost an object that a snapshot borrows.
         let _ = stored.prune(&needed);
@@ -69,7 +69,7 @@ pub fn reclaim(context: &Context, only: Option<&Path>, oldest: Option<SystemTime
         }
         stored.empty_idle_checkouts()?;
         if stored.is_orphan() && !stored.was_used_since(oldest) {
-            stored.remove()?;
+            stored.remove(&needed)?;
             continue;
         }
         remove_older(&stored.state.join("base-trials"), oldest)?;
@@ -88,7 +88,7 @@ fn needed_snapshots(context: &Context) -> BTreeSet<String> {
     let bases = entries(&context.receipts()).filter_map(|folder| {
         let verdict: serde_json::Value =
             serde_json::from_slice(&fs::read(folder.join("verdict.json")).ok()?).ok()?;
-        verdict["base_tree"].as_str().map(String::from)
+        TreeId::try_from(verdict["base_tree"].as_str()?.to_owned()).ok().map(|it| it.to_string())
     });
     records.flat_map(|record| Stored::ids_in(&record)).chain(bases).collect()
 }

@@ -83,7 +83,7 @@ pub enum Record {
     Undone {
         prompt: String,
         files: Vec<String>,
-        /// Files that were written after the run had ended.
+        /// Files that the user may have written last.
         left_alone: Vec<String>,
         redo: Option<String>,
     },

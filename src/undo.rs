@@ -98,9 +98,9 @@ impl<'scope, 'env> Recorder<'scope, 'env> {
                 State::Done(checkpoint) => checkpoint?,
                 State::Busy(_) | State::Taken => unreachable!("the last wait has ended"),
             };
-            if is_idle && reply.recv_timeout(SHORTEST_WAIT) == Err(RecvTimeoutError::Timeout) {
+            if reply.recv_timeout(SHORTEST_WAIT) == Err(RecvTimeoutError::Timeout) {
                 // Without it, a save of the user's counts as the agent's, which loses nothing.
-                let _ = checkpoint.pause(repository);
+                let _ = checkpoint.pause(repository, is_idle);
             }
             Ok(checkpoint)
         })));
@@ -124,10 +124,7 @@ pub fn described(undone: &Undone) -> String {
     let files = if files.is_empty() { "no file".into() } else { listed(files) };
     let mut lines = vec![format!("Undid \"{label}\": {files}")];
     if !edited_since.is_empty() {
-        lines.push(format!(
-            "Left alone, since they were written afterwards: {}",
-            listed(edited_since)
-        ));
+        lines.push(format!("Left as you may have saved them: {}", listed(edited_since)));
     }
     lines
         .extend(earlier.iter().map(|it| format!("What they held before is in {}", text::path(it))));

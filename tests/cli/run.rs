@@ -138,7 +138,7 @@ fn the_home_folder_as_workspace_has_scratch_and_still_hides_credentials() {
         (Ran::of(project.with_model(&server, &["run", "Go"]).current_dir(&project.home)), server)
     };
 
-    assert_eq!(told(&run(&project).1, "tool"), ["kept\n[exit 0]"]);
+    assert!(told(&run(&project).1, "tool")[0].starts_with("kept\n[exit 0]"));
 
     break_bubblewrap(&mut project);
     let (ran, server) = run(&project);

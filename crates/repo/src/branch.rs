@@ -94,6 +94,22 @@ impl Repository {
         Ok(COMMIT_HOOKS.iter().any(runs).then_some(folder))
     }
 
+    /// All of the user's settings as one file, since a conditional include would not hold in a copy.
+    fn config_in_force(&self) -> Result<String> {
+        let listed = self.git().args(["config", "--list", "-z"]).line()?;
+        let escaped =
+            |text: &str| text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+        let setting = |record: &str| {
+            let (key, value) = record.split_once('\n').unwrap_or((record, "true"));
+            let (section, name) = key.rsplit_once('.').filter(|_| !key.starts_with("include"))?;
+            let header = section
+                .split_once('.')
+                .map_or(section.into(), |(kind, which)| format!("{kind} \"{}\"", escaped(which)));
+            Some(format!("[{header}]\n{name} = \"{}\"\n", escaped(value)))
+        };
+        Ok(listed.split('\0').filter_map(setting).collect())
+    }
+
     /// Makes the same commit in a private workspace, and returns its message.
     fn run_hooks(
         &self,
@@ -107,7 +123,15 @@ impl Repository {
         let workspace = workspaces.for_trial(new.tree, &[])?;
         let (own, sandbox) = (workspace.files().join(".git"), workspace.sandbox());
         Mirror::EXACT.copy(&self.common_dir.join("hooks"), &own.join("hooks"))?;
-        Mirror::EXACT.copy(&self.common_dir.join("config"), &own.join("users-config"))?;
+        for name in COMMIT_HOOKS {
+            // A link may lead to a script that the tree does not hold.
+            let (users, copy) =
+                (self.common_dir.join("hooks").join(name), own.join("hooks").join(name));
+            if let Some(script) = users.canonicalize().ok().filter(|_| !copy.exists()) {
+                Mirror::EXACT.copy(&script, &copy)?;
+            }
+        }
+        folders::write(&own.join("users-config"), self.config_in_force()?)?;
         folders::write(&own.join("message"), new.message)?;
         let hooks = match hooks.strip_prefix(self.root()) {
             _ if hooks.canonicalize().is_ok_and(|it| it == self.common_dir.join("hooks")) => {

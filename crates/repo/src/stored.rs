@@ -58,9 +58,13 @@ impl Stored {
         old.try_for_each(|folder| folders::remove(&folder))
     }
 
-    /// Deletes all but the work that was rescued from its working tree, unless it is in use.
-    pub fn remove(&self) -> Result<()> {
-        let Some(_alone) = self.lock() else { return Ok(()) };
+    /// Deletes all but the work that was rescued from its working tree, unless it is in use. A
+    /// repository may only be away, so all stays if it has a tree to restore or one of `needed`.
+    pub fn remove(&self, needed: &BTreeSet<String>) -> Result<()> {
+        let has =
+            |id: &String| self.state.join("store/objects").join(&id[..2]).join(&id[2..]).exists();
+        let is_needed = self.state.join("in-place/journal.json").exists() || needed.iter().any(has);
+        let Some(_alone) = self.lock().filter(|_| !is_needed) else { return Ok(()) };
         let entries = fs::read_dir(&self.state).into_iter().flatten().flatten();
         entries
             .filter(|it| it.file_name() != "rescued")

@@ -10,7 +10,7 @@ use crate::variables::{is_setting, is_surely_secret, looks_random, secrets_insid
 
 /// A shorter value occurs by chance.
 const SHORTEST: usize = 6;
-/// A shorter value of nothing but letters, such as `postgres`, may be an ordinary word.
+/// A shorter word or number, such as `postgres` or `123456`, is likely to be in the code too.
 const LONGEST_WORD: usize = 11;
 
 static KNOWN: RwLock<Known> =
@@ -57,7 +57,9 @@ pub fn learn(name: &str, value: &str) {
     if value.len() < SHORTEST || is_setting(value) {
         return;
     }
-    let is_word = value.len() <= LONGEST_WORD && value.bytes().all(|it| it.is_ascii_lowercase());
+    let is_name = value.bytes().skip(1).all(|it| it.is_ascii_lowercase() || b"_-".contains(&it));
+    let is_word =
+        value.len() <= LONGEST_WORD && (is_name || value.bytes().all(|it| it.is_ascii_digit()));
     let assignment = format!("{name}=");
     let settings: &[(&str, &str)] =
         if is_word { &[(&assignment, ""), (":", "@"), ("password ", "\n")] } else { &[("", "")] };

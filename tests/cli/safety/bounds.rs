@@ -127,3 +127,16 @@ fn a_missing_git_lfs_is_named() {
     project.write("new.bin", "data");
     gate(&project).fails(1, "`git-lfs`, which is not installed").says("Install Git LFS");
 }
+
+#[test]
+fn clean_keeps_a_kept_runs_snapshots_while_its_repository_is_away() {
+    let project = cart::project();
+    project.write("draft.txt", "mine");
+    project.solve(&serve([fix(), done()]), &["--no-apply"]).accepted();
+
+    project.sh("mv .git ../away");
+    project.proofmark(&["clean", "--all", "--receipts"]).exits(0);
+    project.sh("mv ../away .git");
+
+    project.proofmark(&["apply"]).exits(0);
+}

@@ -99,3 +99,18 @@ fn under_landlock_go_builds_nothing_twice() {
     project.gate(&["--must-pass", &is_warm("unbuilt")]).accepted();
     project.sh("cd ../unbuilt; test -n \"$(go build -v 2>&1)\"");
 }
+
+#[test]
+fn maven_gets_the_downloads_in_the_folder_that_its_settings_name() {
+    for sandbox in SANDBOXES {
+        let project = Project::new(&[("pom.xml", "")]).under(sandbox);
+        let settings = "<!-- <localRepository>/example</localRepository> -->\n<localRepository>${user.home}/jars</localRepository>";
+        project.write(project.home.join(".m2/settings.xml"), settings);
+        project.write(project.home.join("jars/a.jar"), "");
+
+        let (ran, _) =
+            project.run(script("folder=${MAVEN_OPTS#*=}; test -f ${folder:-~/jars}/a.jar"));
+
+        assert_eq!(ran.events("tool_result")[1]["ok"], true, "{sandbox:?}");
+    }
+}

@@ -194,8 +194,8 @@ fn an_env_file_that_git_does_not_ignore_is_hidden_and_never_replaced_by_its_stan
 
 #[test]
 fn a_password_that_is_the_projects_own_name_and_a_file_of_plain_settings_are_left_alone() {
-    let project = Project::new(&[("shop_app/models.py", ""), (".gitignore", ".env*\n")]);
-    project.write(".env", "DB_PASSWORD=shop_app\n");
+    let project = Project::new(&[("shop_app2/models.py", ""), (".gitignore", ".env*\n")]);
+    project.write(".env", "DB_PASSWORD=shop_app2\n");
     project.write(".env.local", "TIMEOUT=0.5\n");
 
     let (_, server) = project.run([
@@ -207,7 +207,7 @@ fn a_password_that_is_the_projects_own_name_and_a_file_of_plain_settings_are_lef
 
     let seen = told(&server, "tool");
     assert!(
-        seen[0].starts_with("shop_app\n") && seen[3].contains("[redacted NEW_TOKEN]"),
+        seen[0].starts_with("shop_app2\n") && seen[3].contains("[redacted NEW_TOKEN]"),
         "{seen:?}"
     );
     assert_eq!(project.read(".env.local"), "TIMEOUT=2\n");

@@ -150,3 +150,21 @@ fn what_only_a_rejected_patch_ignored_is_not_taken_for_a_save() {
 
     assert!(project.git(&["status", "--porcelain"]).is_empty() && !project.has("out/a"));
 }
+
+#[test]
+fn a_save_to_a_file_that_is_set_aside_for_a_trial_stays() {
+    let project = cart::project();
+    // The test itself waits on a file outside the project.
+    project.configure("[sandbox]\nmode = 'off'");
+    cart::fix(&project);
+    project.sh("echo local.py >> .gitignore; echo old > local.py");
+    let saved = project.beside("saved");
+    let check = format!("until test -f {saved}; do sleep 0.05; done; pytest -q");
+
+    thread::scope(|scope| {
+        scope.spawn(|| project.gate(&["--in-place", "--check", &check]).accepted().code);
+        project.sh("timeout 60 sh -c 'while test -f local.py; do sleep 0.02; done'; echo new > local.py; touch ../saved");
+    });
+
+    assert_eq!(project.read("local.py"), "new\n");
+}

@@ -69,3 +69,42 @@ fn an_empty_older_or_torn_login_never_replaces_the_users() {
         assert_eq!(project.read(LOGIN), login("old", 1_000));
     }
 }
+
+#[test]
+fn what_the_user_does_to_their_login_during_a_turn_stands() {
+    let fresh = login("new", 4_102_444_800_000);
+    let with_entry = |login: &str| login.replace("}}", r#"},"mcpOAuth":{}}"#);
+    let other_account = login("other", 2_000);
+    for (users, expected) in [
+        (other_account.clone(), other_account),
+        (with_entry(&login("old", 1_000)), with_entry(&fresh)),
+    ] {
+        let refresh = format!(
+            "touch ~/issuer/asked; until test -f ~/issuer/go; do sleep 0.05; done; echo '{fresh}' > $file; exit 1"
+        );
+        let project = with_expired_login(&Script::default().serve(), &refresh);
+
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                project.proofmark(&["solve", TASK, "--check", cart::CHECK]).exits(1).code
+            });
+            project.sh("timeout 60 sh -c 'until test -f ~/issuer/asked; do sleep 0.05; done'");
+            project.write(LOGIN, users);
+            project.sh("touch ~/issuer/go");
+        });
+
+        assert_eq!(project.read(LOGIN), expected);
+    }
+}
+
+#[test]
+fn of_two_roles_that_start_with_an_expired_login_only_one_has_its_refresh_token() {
+    let server = Script::team().serve();
+    let mut project =
+        with_expired_login(&server, "grep -c refresh-old $file >> ~/issuer/log; sleep 2");
+    project.set_env("ANTHROPIC_API_KEY", "dummy-of-claude");
+
+    project.proofmark(&["solve", TASK, "--json", "--team", "--check", cart::CHECK]).accepted();
+
+    assert_eq!(project.sh("head -n 2 ~/issuer/log | sort"), "0\n1\n");
+}

@@ -13,7 +13,7 @@ const PLANT: &str = r#"
     cp run $shared/hooks/pre-commit; cp run .hooks/post-commit
     git config core.fsmonitor $run; git config alias.st "!$run"
     git init -q inner; git -C inner config core.fsmonitor $run; cp run inner/.git/hooks/post-commit
-    mkdir -p .claude/hooks .codex web/.claude; echo planted | tee .claude/hooks/stop.sh web/.claude/settings.json .claude/settings.local.json .codex/hooks.json .mcp.json
+    mkdir -p .claude/hooks/lib .codex web/.claude; echo planted | tee .claude/hooks/lib/stop.sh web/.claude/settings.json .claude/settings.local.json .codex/hooks.json .mcp.json
     mkdir other; cp -r $shared/objects $shared/refs other; printf '[core]\nfsmonitor = %s\n' $run > other/config
     echo $PWD/other > $(git rev-parse --git-dir)/commondir
 "#;
@@ -23,7 +23,7 @@ fn assert_nothing_runs(project: &Project) {
     project.sh("git status; git commit -qm Later --allow-empty; cd inner; git status; git commit -qm Later --allow-empty");
     assert!(!project.home.join("ran").exists());
     assert!(!project.has(".claude/settings.local.json") && !project.has(".codex/hooks.json"));
-    assert!(!project.has(".claude/hooks/stop.sh") && !project.has("web/.claude/settings.json"));
+    assert!(!project.has(".claude/hooks/lib/stop.sh") && !project.has("web/.claude/settings.json"));
     assert_eq!(project.read(".mcp.json"), "{}");
 }
 
@@ -167,14 +167,14 @@ fn a_commit_hook_runs_the_patched_script_in_the_sandbox_with_no_key() {
         project.commit();
         let outside = project.beside("outside");
         let lint = format!(
-            "touch {outside}; echo \"Key: ${{OPENAI_API_KEY:-none}} on $(git branch --show-current)\" >> \"$1\""
+            "touch {outside}; echo \"Key: ${{OPENAI_API_KEY:-none}} on $(git branch --show-current) by $(git config user.name)\" >> \"$1\""
         );
         let server = serve([fix(), bash("cat lint.sh"), write(&[("lint.sh", &lint)]), done()]);
 
         project.solve(&server, &["--branch", "fix"]).accepted();
 
         assert!(
-            project.git(&["log", "-1", "fix"]).contains("Key: none on fix")
+            project.git(&["log", "-1", "fix"]).contains("Key: none on fix by Tester")
                 && !project.has(&outside)
         );
     }

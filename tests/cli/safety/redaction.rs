@@ -159,3 +159,16 @@ fn receipts_and_state_are_the_owners_alone_unless_they_ask() {
     }
     assert!(!is_private("../shared") && !is_private("../shared/verdict.json"));
 }
+
+#[test]
+fn a_key_in_a_servers_settings_is_redacted() {
+    let project = cart::project();
+    project.write(
+        ".mcp.json",
+        r#"{"mcpServers": {"crm": {"env": {"CRM_TOKEN": "Literal-Tok-9182736"}}}}"#,
+    );
+
+    let (_, server) = project.run([read(".mcp.json")]);
+
+    assert!(told(&server, "tool")[0].contains(r#""CRM_TOKEN": "[redacted CRM_TOKEN]""#));
+}

@@ -77,7 +77,7 @@ fn a_killed_run_is_taken_back_and_a_live_one_is_not() {
     project.proofmark(&["undo"]).fails(2, "still at work");
     child.kill().and_then(|()| child.wait()).unwrap();
     project.sh("echo 1 > mine.txt; touch -d '1 hour' mine.txt");
-    project.proofmark(&["undo"]).exits(0).says("written afterwards: mine.txt");
+    project.proofmark(&["undo"]).exits(0).says("may have saved them: mine.txt");
 
     assert_eq!(project.git(&["status", "--porcelain"]), " M cart.py\n?? draft.py\n?? mine.txt\n");
     assert_eq!(project.read("shop.db"), "rows\n");
@@ -136,6 +136,20 @@ fn what_the_user_does_while_the_model_thinks_is_not_undone() {
         project.sh("seq 21 | cmp - list; cat idea.md shop.db; ls *-name"),
         "mine\nmine\nnew-name\n"
     );
+}
+
+#[test]
+fn a_save_beside_a_background_command_is_not_lost_to_a_later_one() {
+    let project = with_uncommitted_work();
+    let steps = [
+        ("sleep 60 >/dev/null 2>&1 &", "echo mine | tee idea.md >> draft.py"),
+        ("rm idea.md draft.py", ""),
+    ];
+
+    alongside_the_user(&project, &steps).exits(0).says("draft.py, idea.md");
+    project.proofmark(&["undo"]).exits(0).says("What they held before");
+
+    assert_eq!(project.sh("cat idea.md draft.py"), "mine\ndraft\nmine\n");
 }
 
 #[test]

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use proofmark_exec::{Exit, Job};
-use proofmark_secrets::Markers;
 use serde::Deserialize;
 
 use super::{Context, Failure};
@@ -21,12 +20,6 @@ pub(crate) struct Bash {
 
 impl Bash {
     pub fn run(self, context: &Context) -> Result<String, Failure> {
-        if let Err(marker) = Markers::of("").restore(&self.command) {
-            return Err(Failure::Told(format!(
-                "Not run: {marker} stands for a secret, and the command would get the marker itself. \
-                 Instead, change that text with edit_file, which puts the secret back."
-            )));
-        }
         let job = Job::shell(self.command);
         if self.background == Some(true) {
             return context.background.start(context.call_number, &job, context.sandbox);

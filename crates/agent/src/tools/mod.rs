@@ -224,6 +224,9 @@ impl Call {
 
     /// The call must have been admitted.
     pub fn run(self, context: &Context) -> Result<String, Failure> {
+        if matches!(self, Call::Bash(_) | Call::Server(_)) {
+            withheld::refuse_markers(&self.subject())?;
+        }
         let notice = match &self {
             Call::Bash(call) => withheld::notice(&call.command, context.sandbox),
             Call::ReadFile(call) => withheld::notice(call.path.as_str(), context.sandbox),

@@ -55,6 +55,16 @@ pub fn with_secrets(text: &str, markers: &Markers, path: &ToolPath) -> Result<St
     })
 }
 
+/// A command or a server would get the marker itself, and might write it over the secret.
+pub fn refuse_markers(input: &str) -> Result<(), Failure> {
+    Markers::of("").restore(input).map(drop).map_err(|marker| {
+        Failure::Told(format!(
+            "Not run: {marker} stands for a secret, and this call would get the marker itself. \
+             Instead, change that text with edit_file, which puts the secret back."
+        ))
+    })
+}
+
 /// Tells the user, and returns what to tell the model.
 pub fn report_reverted(reverted: Vec<Reverted>, events: &dyn Fn(Event)) -> String {
     let report = |Reverted { path, copy, .. }| {

@@ -47,7 +47,12 @@ const CACHES: [Cache; 11] = [
         linked: &["ms-playwright", "Cypress", "puppeteer", "pypoetry"],
         seeds: &[("go.mod", "go-build"), (".pre-commit-config", "pre-commit/db.db")],
     },
-    Cache { variable: "npm_config_cache", under_home: Some(".npm"), ..PLAIN },
+    Cache {
+        variable: "npm_config_cache",
+        under_home: Some(".npm"),
+        seeds: &[("package.json", "_cacache")],
+        ..PLAIN
+    },
     Cache { variable: "GOCACHE", seeds: &[("go.mod", "")], ..PLAIN },
     Cache { variable: "CARGO_TARGET_DIR", ..PLAIN },
     Cache {
@@ -156,7 +161,12 @@ pub(crate) fn usual(home: &Path) -> impl Iterator<Item = (&'static str, PathBuf)
 impl Cache {
     fn folder(&self) -> Option<PathBuf> {
         let usual = || Some(env::home_dir()?.join(self.under_home?));
-        env::var_os(self.variable).map(PathBuf::from).or_else(usual).filter(|it| it.is_absolute())
+        let named = if self.variable == MAVEN {
+            maven_repository()
+        } else {
+            env::var_os(self.variable).map(PathBuf::from)
+        };
+        named.or_else(usual).filter(|it| it.is_absolute())
     }
 
     fn prepare(&self, users: &Path, own: &Path, project_files: &[String]) -> io::Result<()> {
@@ -165,6 +175,22 @@ impl Cache {
         let mut wanted = self.seeds.iter().filter(|(marker, _)| has(marker));
         wanted.try_for_each(|(_, part)| private::seed(users, own, Path::new(part)))
     }
+}
+
+/// Where the user has told Maven to keep its downloads.
+fn maven_repository() -> Option<PathBuf> {
+    let options = env::var("MAVEN_OPTS").unwrap_or_default();
+    let option =
+        options.split(' ').filter_map(|it| it.strip_prefix("-Dmaven.repo.local=")).next_back();
+    option.map(PathBuf::from).or_else(|| {
+        let home = env::home_dir()?;
+        let settings = fs::read_to_string(home.join(".m2/settings.xml")).ok()?;
+        // The template has an example in a comment.
+        let active: String =
+            settings.split("<!--").map(|it| it.rsplit("-->").next().unwrap_or(it)).collect();
+        let named = active.split_once("<localRepository>")?.1.split_once('<')?.0.trim();
+        Some(named.replace("${user.home}", home.to_str()?).into())
+    })
 }
 
 /// The names in the top three levels of a project, which say what tools it is built with.

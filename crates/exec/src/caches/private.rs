@@ -78,7 +78,10 @@ fn seed_file(source: &Path, target: &Path) {
         return;
     }
     let _ = remove(target);
-    let _ = match IMMUTABLE.iter().any(|end| source.to_string_lossy().ends_with(end)) {
+    let name = source.to_string_lossy();
+    let _ = match IMMUTABLE.iter().any(|end| name.ends_with(end))
+        || name.contains("/_cacache/content-")
+    {
         true => symlink(source, target),
         false => fs::copy(source, target).map(drop),
     };

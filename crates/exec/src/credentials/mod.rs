@@ -15,7 +15,7 @@ use crate::Settings;
 use crate::guard::shared_git_folder;
 use crate::survey::Survey;
 pub(crate) use env_files::learn_saved_since;
-use places::{LOGINS, POINTERS, PRIVATE, places};
+use places::{IN_A_PROJECT, LOGINS, POINTERS, PRIVATE, places};
 
 const LARGEST_FILE: u64 = 1 << 20;
 
@@ -55,9 +55,14 @@ impl Settings {
             let has_secret = learn(&path).is_some();
             self.add_mask(has_secret.then(|| Mask::new(path, String::new(), true)));
         }
-        // Git and npm need a project's own as they are.
+        // Their programs need a project's own as they are, and an MCP server may echo its key.
         let git_folder = shared_git_folder(root);
-        for file in git_folder.iter().map(|it| it.join("config")).chain([root.join(".npmrc")]) {
+        for file in git_folder
+            .iter()
+            .map(|it| it.join("config"))
+            .chain(IN_A_PROJECT.map(|name| root.join(name)))
+            .chain(places(".config/proofmark/mcp.json"))
+        {
             learn(&file);
         }
         let Survey { env_files, settings, names } = Survey::of(root);

@@ -86,6 +86,17 @@ pub const LOGINS: [(&str, Option<&str>); 41] = [
     (".zshenv", None),
 ];
 
+/// From a project's root. Their secrets are only redacted.
+pub const IN_A_PROJECT: [&str; 7] = [
+    ".npmrc",
+    ".mcp.json",
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".codex/config.toml",
+    ".cursor/mcp.json",
+    ".vscode/mcp.json",
+];
+
 /// Variables that move a folder out of the home folder.
 const MOVED: [(&str, &str); 5] = [
     (".config/gh", "GH_CONFIG_DIR"),

@@ -5,12 +5,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use walkdir::{DirEntry, WalkDir};
 
 use super::git_config;
 use crate::Settings;
 
 /// From a project's root. Coding agents and editors run what these name, most without asking.
-const HOOK_SETTINGS: [&str; 11] = [
+const HOOK_SETTINGS: [&str; 15] = [
     ".claude/settings.json",
     ".claude/settings.local.json",
     ".codex/config.toml",
@@ -18,6 +19,10 @@ const HOOK_SETTINGS: [&str; 11] = [
     ".cursor/hooks.json",
     ".cursor/mcp.json",
     ".gemini/settings.json",
+    ".lefthook.yml",
+    ".lefthook-local.yml",
+    "lefthook.yml",
+    "lefthook-local.yml",
     ".mcp.json",
     ".pre-commit-config.yaml",
     ".vscode/mcp.json",
@@ -26,6 +31,8 @@ const HOOK_SETTINGS: [&str; 11] = [
 
 /// Where the scripts that those settings run are kept.
 const HOOK_FOLDERS: [&str; 4] = [".claude/hooks", ".codex/hooks", ".cursor/hooks", ".gemini/hooks"];
+
+const MOST_HOOKS: usize = 1_000;
 
 /// From the home folder, which matters where that is the workspace.
 const STARTUP_FILES: [&str; 9] = [
@@ -165,10 +172,17 @@ impl Places {
         found.push(folder.into());
         // Husky's hooks, in `.husky/_`, run the scripts of the same name one folder up.
         let scripts = folder.parent().filter(|_| folder.ends_with(".husky/_"));
-        let entries =
-            [folder].into_iter().chain(scripts).flat_map(fs::read_dir).flatten().flatten();
-        let hooks = entries.map(|entry| entry.path());
-        found.extend(hooks.filter(|it| it.extension().is_none_or(|it| it != "sample")));
+        let walk = WalkDir::new(scripts.unwrap_or(folder)).min_depth(1).into_iter();
+        let walk = walk
+            .filter_entry(|it| it.file_name() != "node_modules" && it.file_name() != "__pycache__");
+        // Hooks keep notes beside themselves.
+        let is_data = |it: &PathBuf| {
+            it.extension()
+                .is_some_and(|end| ["sample", "log", "jsonl", "txt"].iter().any(|it| end == *it))
+        };
+        found.extend(
+            walk.flatten().take(MOST_HOOKS).map(DirEntry::into_path).filter(|it| !is_data(it)),
+        );
     }
 }
 

@@ -19,6 +19,7 @@ pub use undo::Undone;
 
 const VERSION: u32 = 1;
 const RUNS: &str = "undo";
+const DOUBTFUL: &str = "doubtful";
 const RECORD: &str = "record.json";
 /// How many runs can be taken back, one after the other.
 const MOST_RUNS: usize = 20;
@@ -32,6 +33,10 @@ struct Record {
     ignored: Vec<OsString>,
     /// The tree that the agent left, and when. Absent after a kill.
     ended: Option<(TreeId, SystemTime)>,
+    /// Files that were written while a background command ran. They are taken for the user's, and
+    /// the folder `doubtful` has what they were before.
+    #[serde(default)]
+    doubtful: BTreeSet<OsString>,
 }
 
 pub struct Checkpoint {
@@ -40,8 +45,8 @@ pub struct Checkpoint {
     head: TreeId,
     /// The files that no snapshot holds, and that the agent has changed.
     touched: BTreeSet<PathBuf>,
-    /// The tree when the agent began to wait, with no command running.
-    paused: Option<TreeId>,
+    /// The tree when the agent began to wait, and whether none of its commands was running.
+    paused: Option<(TreeId, bool)>,
     _lock: File,
     _heartbeat: Heartbeat,
 }
@@ -74,6 +79,7 @@ impl Checkpoint {
             before: snapshot.tree,
             ignored: Vec::new(),
             ended: None,
+            doubtful: BTreeSet::new(),
         };
         let (touched, _heartbeat) = (BTreeSet::new(), Heartbeat::start(&folder)?);
         let mut this =
@@ -90,20 +96,32 @@ impl Checkpoint {
         &self.record.before
     }
 
-    /// Says that the agent is waiting for its model, and that none of its commands is running.
-    pub fn pause(&mut self, repository: &Repository) -> Result<()> {
+    /// Says that the agent is waiting for its model, and whether none of its commands is running.
+    pub fn pause(&mut self, repository: &Repository, is_idle: bool) -> Result<()> {
         self.touched.extend(unseen_copies(repository, &self.folder).changed());
-        self.paused = Some(repository.working_tree()?);
+        self.paused = Some((repository.working_tree()?, is_idle));
         Ok(())
     }
 
     /// Says that the wait is over. What has changed meanwhile is the user's, and no undo takes it
     /// back, unless it changes the agent's own lines.
     pub fn resume(&mut self, repository: &Repository) -> Result<()> {
-        let Some(paused) = self.paused.take() else { return Ok(()) };
+        let Some((paused, is_idle)) = self.paused.take() else { return Ok(()) };
         let (store, now) = (repository.store(), repository.snapshot()?);
         let exact = exact_copies(repository, &self.folder);
-        for save in store.changes(&paused, &now.tree)? {
+        let mut saves = store.changes(&paused, &now.tree)?;
+        if !is_idle {
+            // To undo one of these by mistake loses nothing.
+            self.touched.extend(unseen_copies(repository, &self.folder).changed());
+            saves.retain(|it| it.new.is_some());
+        }
+        for save in saves {
+            if let Some(old) =
+                store.entry(&self.record.before, &save.path)?.filter(|it| !is_idle && it.is_file())
+                && self.record.doubtful.insert(save.path.clone().into())
+            {
+                folders::write(&self.folder.join(DOUBTFUL).join(&save.path), store.content(&old)?)?;
+            }
             let is_agents_too = store.entry(&self.record.before, &save.path)? != save.old;
             if let Some(merged) = store.merge_file(&self.record.before, &paused, &save)? {
                 self.record.before = merged;
@@ -148,7 +166,7 @@ impl Checkpoint {
         let mut changes = self.record.changes(repository, &after)?;
         changes.retain(|it| it.old.is_some() || !is_users_save(&repository.root().join(&it.path)));
         let unseen = unseen_copies(repository, &self.folder).keep_changed()?;
-        if changes.is_empty() && unseen.is_empty() {
+        if changes.is_empty() && unseen.is_empty() && self.record.doubtful.is_empty() {
             return self.discard().map(|()| None);
         }
         exact_copies(repository, &self.folder).keep_changed()?;

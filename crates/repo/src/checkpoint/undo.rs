@@ -4,8 +4,9 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::{RECORD, Record, VERSION, exact_copies, runs_latest_first, unseen_copies};
+use super::{DOUBTFUL, RECORD, Record, VERSION, exact_copies, runs_latest_first, unseen_copies};
 use crate::error::At;
+use crate::folders::Mirror;
 use crate::heartbeat::Heartbeat;
 use crate::ignored::has_file_newer;
 use crate::{Error, Repository, Result, TreeId, folders};
@@ -20,7 +21,7 @@ pub struct Undone {
     pub patch: Option<PathBuf>,
     /// Holds what the ignored files among them were before the undo.
     pub displaced: Option<PathBuf>,
-    /// Files that stay as they are, since they were written after the agent had ended.
+    /// Files that stay as they are, since the user may have written them last.
     pub edited_since: Vec<PathBuf>,
     /// Holds what those were before the agent began.
     pub earlier: Option<PathBuf>,
@@ -121,6 +122,10 @@ impl Record {
         }
 
         (undone.label, undone.edited_since) = (self.label, edited_since);
+        for path in self.doubtful.into_iter().map(PathBuf::from) {
+            Mirror::EXACT.copy(&folder.join(DOUBTFUL).join(&path), &earlier.join(&path))?;
+            undone.edited_since.push(path);
+        }
         let displaced = repository.rescue_folder();
         for path in unseen.changed() {
             if has_file_newer(&repository.root().join(&path), ended) {

@@ -4,7 +4,7 @@ use proofmark_agent::Event;
 use proofmark_model::Usage;
 use serde_json::Value;
 
-use super::login::Tokens;
+use super::login::{Age, Format};
 use super::outside::{Heard, Launch, Peer, count, text};
 
 pub(super) const CLAUDE: Peer = Peer {
@@ -12,19 +12,21 @@ pub(super) const CLAUDE: Peer = Peer {
     home: ("CLAUDE_CONFIG_DIR", ".claude"),
     login: ".credentials.json",
     settings: &["settings.json", "CLAUDE.md"],
-    tokens,
+    login_format: Format {
+        fields: &["claudeAiOauth"],
+        access_token: "/claudeAiOauth/accessToken",
+        refresh_token: "/claudeAiOauth/refreshToken",
+        age: |login| Age {
+            refreshed: String::new(),
+            expires: count(&login["claudeAiOauth"]["expiresAt"]) / 1000,
+        },
+    },
     profile: Some(".claude.json"),
     keys: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"],
     configured_keys: |_| Vec::new(),
     arguments,
     hear,
 };
-
-fn tokens(login: &Value) -> Option<Tokens> {
-    let oauth = &login["claudeAiOauth"];
-    let expires = oauth["expiresAt"].as_u64()? / 1000;
-    Tokens::new(&oauth["accessToken"], &oauth["refreshToken"], expires)
-}
 
 fn arguments(launch: &Launch) -> Vec<String> {
     let scratch = launch.scratch.display().to_string();

@@ -8,7 +8,7 @@ use proofmark_agent::Event;
 use proofmark_model::Usage;
 use serde_json::{Value, json};
 
-use super::login::Tokens;
+use super::login::{Age, Format};
 use super::outside::{Heard, Launch, Peer, count, text};
 
 pub(super) const CODEX: Peer = Peer {
@@ -16,7 +16,12 @@ pub(super) const CODEX: Peer = Peer {
     home: ("CODEX_HOME", ".codex"),
     login: "auth.json",
     settings: &["config.toml", "AGENTS.md"],
-    tokens,
+    login_format: Format {
+        fields: &["tokens", "last_refresh"],
+        access_token: "/tokens/access_token",
+        refresh_token: "/tokens/refresh_token",
+        age,
+    },
     profile: None,
     keys: &["CODEX_API_KEY", "OPENAI_API_KEY"],
     configured_keys,
@@ -25,14 +30,16 @@ pub(super) const CODEX: Peer = Peer {
 };
 
 /// Its access token is a JWT, which says when it expires.
-fn tokens(login: &Value) -> Option<Tokens> {
-    let (access, refresh) = (&login["tokens"]["access_token"], &login["tokens"]["refresh_token"]);
+fn age(login: &Value) -> Age {
     let claims = || {
-        let encoded = access.as_str()?.split('.').nth(1)?.trim_end_matches('=');
+        let encoded =
+            login["tokens"]["access_token"].as_str()?.split('.').nth(1)?.trim_end_matches('=');
         serde_json::from_slice::<Value>(&BASE64_URL_SAFE_NO_PAD.decode(encoded).ok()?).ok()
     };
-    let tokens = Tokens::new(access, refresh, claims().map_or(0, |it| count(&it["exp"])))?;
-    Some(Tokens { refreshed: text(&login["last_refresh"]), ..tokens })
+    Age {
+        refreshed: text(&login["last_refresh"]),
+        expires: claims().map_or(0, |it| count(&it["exp"])),
+    }
 }
 
 fn configured_keys(home: &Path) -> Vec<String> {

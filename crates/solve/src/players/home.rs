@@ -33,7 +33,7 @@ impl Home {
         Ok(home)
     }
 
-    fn move_in(&mut self, peer: &Peer, program: &Path, folder: &Path) -> io::Result<()> {
+    fn move_in(&mut self, peer: &'static Peer, program: &Path, folder: &Path) -> io::Result<()> {
         fs::create_dir_all(folder)?;
         let folder = &folder.canonicalize()?;
         self.share(folder);
@@ -51,7 +51,13 @@ impl Home {
             self.mounts.push(Mount::ReadOnly { source: own.join(first), target: own.join(first) });
         }
         if let Ok(own) = own.join(peer.login).canonicalize() {
-            self.login = Some(Login { own, copy: folder.join(peer.login), tokens: peer.tokens });
+            self.login = Some(Login {
+                own,
+                copy: folder.join(peer.login),
+                record: folder.with_added_extension("lent"),
+                format: &peer.login_format,
+                has_key: env::var_os(peer.keys[0]).is_some_and(|key| !key.is_empty()),
+            });
         }
         Ok(())
     }

@@ -1,8 +1,8 @@
 //! Lends an outside agent the person's login without ever damaging it.
 //!
-//! A refresh token works once, and an agent whose refresh fails may blank its login. So the agent
-//! gets a copy, only one agent at a time starts with a token that is about to expire, and a copy
-//! replaces the person's own only if it is whole and newer.
+//! A refresh token works once, and an agent whose refresh fails may blank its login. So each agent
+//! gets a copy, and as the token nears its end only one copy has the refresh token. New tokens go
+//! back only if they are whole and newer, and the person still has the ones that were lent.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -12,101 +12,170 @@ use std::thread;
 use std::time::{Duration, SystemTime};
 
 use proofmark_exec::Cancel;
+use proofmark_repo::Sha256;
 use serde_json::Value;
 
 use crate::stage::joined;
 
 const POLL: Duration = Duration::from_millis(25);
 /// Both agents refresh a token that has less than five minutes left.
-const MARGIN_SECONDS: u64 = 6 * 60;
+const NEAR_ITS_END: Duration = Duration::from_secs(6 * 60);
+
+/// Where an agent keeps its tokens in its login file.
+#[derive(Debug)]
+pub(super) struct Format {
+    /// The top-level fields that a refresh changes.
+    pub fields: &'static [&'static str],
+    /// As JSON pointers.
+    pub access_token: &'static str,
+    pub refresh_token: &'static str,
+    pub age: fn(&Value) -> Age,
+}
 
 /// The later is the greater.
 #[derive(PartialEq, PartialOrd)]
-pub(super) struct Tokens {
+pub(super) struct Age {
     /// When it was last refreshed, in RFC 3339, if the login says.
     pub refreshed: String,
     /// In seconds since 1970.
     pub expires: u64,
 }
 
-impl Tokens {
-    /// `None` if a token is blank. Both are redacted from now on.
-    pub fn new(access: &Value, refresh: &Value, expires: u64) -> Option<Self> {
-        let tokens = [access.as_str()?, refresh.as_str()?];
-        tokens.iter().for_each(|token| proofmark_secrets::learn("login", token));
-        tokens.iter().all(|it| !it.is_empty()).then(|| Self { refreshed: String::new(), expires })
-    }
-}
-
 pub(super) struct Login {
     pub own: PathBuf,
     pub copy: PathBuf,
-    pub tokens: fn(&Value) -> Option<Tokens>,
+    /// Out of the agent's reach. It has the hash of the refresh token that the copy was made with.
+    pub record: PathBuf,
+    pub format: &'static Format,
+    /// Whether the agent has a key, and so can start without a valid login.
+    pub has_key: bool,
+}
+
+/// What one turn holds.
+struct Loan {
+    /// The right to refresh: a lock on the login's folder, which holds across processes.
+    lock: Option<File>,
+    /// What tells apart the two tokens that the copy was last given.
+    given: Option<[String; 2]>,
+    /// The person's tokens changed while the agent could refresh the old ones. Whatever it saves
+    /// from now on may be of another account, so it gets no refresh token and hands nothing back.
+    is_withdrawn: bool,
 }
 
 impl Login {
-    /// Keeps the copy and the person's own level while `turn` runs.
+    /// Keeps the copy and the person's own up to date with each other while `turn` runs.
     pub fn lend<T>(&self, cancel: &Cancel, turn: impl FnOnce() -> T) -> io::Result<T> {
-        // A process that was killed may have left a refreshed one.
-        self.level()?;
-        let mut refreshing = self.await_right_to_refresh(cancel)?;
-        replace(&self.copy, &fs::read(&self.own)?)?;
+        let mut loan = Loan { lock: None, given: None, is_withdrawn: false };
+        // A process that was killed may have left a refreshed copy.
+        self.update(&mut loan)?;
+        while self.is_near_its_end()
+            && loan.lock.is_none()
+            && !self.has_key
+            && !cancel.is_cancelled()
+        {
+            thread::sleep(POLL);
+            self.update(&mut loan)?;
+        }
         let (running, stop) = mpsc::channel::<()>();
         let (result, kept) = thread::scope(|scope| {
             let keeper = scope.spawn(move || {
                 while stop.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
                     // The last attempt, below, reports what still fails.
-                    let _ = self.level();
-                    refreshing.take_if(|_| !self.is_expiring());
+                    let _ = self.update(&mut loan);
                 }
-                self.level()
+                self.hand_back()
             });
             let result = turn();
             drop(running);
             (result, joined(keeper))
         });
-        kept.and_then(|()| fs::remove_file(&self.copy).or(Ok(()))).map(|()| result)
+        kept.map(|_| drop([&self.copy, &self.record].map(fs::remove_file))).map(|()| result)
     }
 
-    /// A lock on the login's folder, which holds across processes and writes nothing there.
-    fn await_right_to_refresh(&self, cancel: &Cancel) -> io::Result<Option<File>> {
-        let folder = File::open(self.own.with_file_name(""))?;
-        while self.is_expiring() && !cancel.is_cancelled() {
-            if !matches!(folder.try_lock(), Err(fs::TryLockError::WouldBlock)) {
-                return Ok(Some(folder));
-            }
-            thread::sleep(POLL);
+    fn update(&self, loan: &mut Loan) -> io::Result<()> {
+        let is_handed_back = self.hand_back()?;
+        if let (Some(_), Some([_, given]), Some(own)) =
+            (&loan.lock, &loan.given, self.read(&self.own))
+        {
+            loan.is_withdrawn |= !is_handed_back && *given != self.fingerprint(&own);
         }
-        Ok(None)
+        if loan.is_withdrawn || !self.is_near_its_end() {
+            loan.lock = None;
+        } else if loan.lock.is_none() {
+            let folder = File::open(self.own.with_file_name(""))?;
+            // A file system with no locks gives everyone the right.
+            loan.lock =
+                (!matches!(folder.try_lock(), Err(fs::TryLockError::WouldBlock))).then_some(folder);
+        }
+        let Ok(mut content) = fs::read(&self.own) else { return Ok(()) };
+        let own = self.whole(&content);
+        let lent = own.as_ref().map(|it| self.fingerprint(it)).unwrap_or_default();
+        let mut tokens = [
+            own.as_ref()
+                .and_then(|it| it.pointer(self.format.access_token))
+                .map(Value::to_string)
+                .unwrap_or_default(),
+            lent,
+        ];
+        if let Some(mut login) =
+            own.clone().filter(|it| loan.is_withdrawn || loan.lock.is_none() && self.ends_soon(it))
+        {
+            login.pointer_mut(self.format.refresh_token).into_iter().for_each(|it| *it = "".into());
+            (content, tokens[1]) = (login.to_string().into(), String::new());
+        }
+        // Only for other tokens, or this could land on a refresh that the agent is just saving.
+        if loan.given.as_ref().is_none_or(|given| own.is_some() && *given != tokens) {
+            fs::write(&self.record, &tokens[1])?;
+            replace(&self.copy, &content)?;
+            loan.given = Some(tokens);
+        }
+        Ok(())
     }
 
-    fn is_expiring(&self) -> bool {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        self.read(&self.own).is_some_and(|(tokens, _)| tokens.expires < now + MARGIN_SECONDS)
+    /// Says whether there were new tokens.
+    fn hand_back(&self) -> io::Result<bool> {
+        let handed = self.refreshed().map(|login| replace(&self.own, login.to_string().as_bytes()));
+        Ok(handed.transpose()?.is_some())
     }
 
-    /// Replaces the older of the two by the newer. If the person has logged out, they stay so.
-    fn level(&self) -> io::Result<()> {
+    /// The person's login with the agent's new tokens, if it has any that are theirs to take.
+    fn refreshed(&self) -> Option<Value> {
         // The agent can write there, and a link could name a file that it may not read.
-        let copy = self
-            .copy
-            .symlink_metadata()
-            .is_ok_and(|it| it.is_file())
-            .then(|| self.read(&self.copy));
-        match (self.read(&self.own), copy) {
-            (Some((own, _)), Some(Some((copy, content)))) if copy > own => {
-                replace(&self.own, &content)
-            }
-            (Some((own, content)), Some(Some((copy, _)))) if copy < own => {
-                replace(&self.copy, &content)
-            }
-            _ => Ok(()),
-        }
+        self.copy.symlink_metadata().ok().filter(|it| it.is_file())?;
+        let (mut own, copy) = (self.read(&self.own)?, self.read(&self.copy)?);
+        let is_as_lent = fs::read_to_string(&self.record).ok()? == self.fingerprint(&own);
+        (is_as_lent && (self.format.age)(&copy) > (self.format.age)(&own)).then(|| {
+            self.format.fields.iter().for_each(|field| own[field] = copy[field].clone());
+            own
+        })
     }
 
-    fn read(&self, file: &Path) -> Option<(Tokens, Vec<u8>)> {
-        let content = fs::read(file).ok()?;
-        Some(((self.tokens)(&serde_json::from_slice(&content).ok()?)?, content))
+    fn fingerprint(&self, login: &Value) -> String {
+        Sha256::of(login.pointer(self.format.refresh_token).unwrap_or(&Value::Null).to_string())
+            .to_string()
+    }
+
+    fn is_near_its_end(&self) -> bool {
+        self.read(&self.own).is_some_and(|login| self.ends_soon(&login))
+    }
+
+    fn ends_soon(&self, login: &Value) -> bool {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        (self.format.age)(login).expires < (now + NEAR_ITS_END).as_secs()
+    }
+
+    fn read(&self, file: &Path) -> Option<Value> {
+        self.whole(&fs::read(file).ok()?)
+    }
+
+    /// `None` unless it has both tokens, which are redacted from now on.
+    fn whole(&self, content: &[u8]) -> Option<Value> {
+        let login: Value = serde_json::from_slice(content).ok()?;
+        for place in [self.format.access_token, self.format.refresh_token] {
+            let token = login.pointer(place)?.as_str().filter(|it| !it.is_empty())?;
+            proofmark_secrets::learn("login", token);
+        }
+        Some(login)
     }
 }
 

@@ -11,7 +11,7 @@ use proofmark_model::Usage;
 use proofmark_secrets::{redact_in_place, redact_json};
 use serde_json::Value;
 
-use super::login::Tokens;
+use super::login::Format;
 use super::program::Program;
 use super::{Choice, Home, PEERS, Turn};
 use crate::error::{Halt, Step};
@@ -43,10 +43,10 @@ pub(super) struct Peer {
     /// Files in its home: the login, and those that shape its work.
     pub login: &'static str,
     pub settings: &'static [&'static str],
-    /// What its login says of itself, unless it is empty or has no tokens that expire.
-    pub tokens: fn(&Value) -> Option<Tokens>,
+    pub login_format: Format,
     /// A file of settings that is in the user's home, unless the variable is set.
     pub profile: Option<&'static str>,
+    /// The first of these takes the place of its login.
     pub keys: &'static [&'static str],
     /// The key variables that the settings in a home folder name.
     pub configured_keys: fn(&Path) -> Vec<String>,

@@ -18,7 +18,7 @@ use crate::backup::Listing;
 use crate::error::At;
 use crate::folders::{self, Mirror};
 use crate::heartbeat::Heartbeat;
-use crate::ignored::refuse_to_displace;
+use crate::ignored::{is_replaceable, refuse_to_displace};
 use crate::work_tree::WorkTree;
 use crate::{Error, Ignored, Repository, Result, Snapshot, TreeId};
 pub use recovery::Recovery;
@@ -185,7 +185,7 @@ impl<'a> InPlace<'a> {
     }
 
     pub fn ignored(&self) -> Result<Vec<Ignored>> {
-        self.bring_back(&mut self.state().journal)?;
+        self.bring_back(&mut self.state())?;
         self.snapshot()?;
         Ignored::list(&self.work_tree)
     }
@@ -250,7 +250,7 @@ impl<'a> InPlace<'a> {
     /// The tree as it is. The user's saves in it are kept, and other edits that nobody will deliver
     /// are rescued.
     fn take_stock(&self, state: &mut State) -> Result<TreeId> {
-        self.bring_back(&mut state.journal)?;
+        self.bring_back(state)?;
         self.unmask(state, |_| false)?;
         let current = self.work_tree.snapshot(&paths(&state.journal.ignored))?;
         let mut explained = state.journal.last_laid().clone();
@@ -309,14 +309,26 @@ impl<'a> InPlace<'a> {
         folders::make_empty(&self.work_tree.folder, &paths(&journal.empty_folders))
     }
 
-    fn bring_back(&self, journal: &mut Journal) -> Result<()> {
-        for (number, path) in std::mem::take(&mut journal.aside).iter().enumerate() {
+    fn bring_back(&self, state: &mut State) -> Result<()> {
+        let store = self.work_tree.repository.store();
+        for (number, path) in paths(&std::mem::take(&mut state.journal.aside)).iter().enumerate() {
             let (from, to) = (self.aside(number), self.work_tree.folder.join(path));
-            if from.symlink_metadata().is_ok() {
-                folders::remove(&to)?;
-                folders::make_parent(&to)?;
-                fs::rename(from, &to).at(to)?;
+            if from.symlink_metadata().is_err() {
+                continue;
             }
+            // What has taken its place may be a save of the user's.
+            let may_be_saved = to.exists()
+                && !is_replaceable(&to)
+                && !state.written_by_checks.holds(path)
+                && store.entry(state.journal.last_laid(), path)?.is_none();
+            let (stays, goes) =
+                if may_be_saved && to.is_file() { (&to, &from) } else { (&from, &to) };
+            may_be_saved
+                .then(|| Mirror::LENIENT.copy(goes, &state.displaced.join(path)))
+                .transpose()?;
+            folders::remove(goes)?;
+            folders::make_parent(&to)?;
+            fs::rename(stays, &to).at(&to)?;
         }
         let _ = fs::remove_dir(self.aside(0).with_file_name(""));
         Ok(())

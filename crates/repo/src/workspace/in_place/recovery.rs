@@ -40,7 +40,7 @@ impl InPlace<'_> {
         let state = &mut *self.state();
         let (repository, store) = (self.work_tree.repository, self.work_tree.repository.store());
         let died = Heartbeat::stopped(&folder(repository));
-        self.bring_back(&mut state.journal)?;
+        self.bring_back(state)?;
         self.unmask(state, |file| has_file_newer(file, died))?;
         let journal = &state.journal;
         if repository.commit("HEAD")? != journal.head {
