@@ -114,6 +114,7 @@ impl<'a> Sitting<'a> {
             (signals::listen(), Budget::new(self.args.model.limits(&self.config)));
         // A cost limit is for the whole run, however many processes that takes.
         budget.charge(journal.status()?.usage());
+        budget.keep_in(journal.folder().join("spent"));
         terminal.started(&request.run, &self.checks, receipt.path(), Some(&self.cast));
         if !journal.has_accepted()? {
             self.warnings(&request)?.iter().for_each(|warning| terminal.warn(warning));

@@ -1,6 +1,7 @@
 //! The steps, time and money that a run may spend, and what it has spent.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
@@ -71,6 +72,11 @@ impl Budget {
     /// The dollars that count against the limit: an attempt that broke off takes all it set aside.
     pub fn committed(&self) -> f64 {
         self.account.spent()
+    }
+
+    /// Shares the cost limit with other processes of the same run, by way of `file`.
+    pub fn keep_in(&self, file: PathBuf) {
+        self.account.keep_in(file);
     }
 
     pub fn steps(&self) -> u32 {

@@ -1,6 +1,8 @@
 //! What requests have used, and a limit on their cost that none of them can break.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::fs;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crate::quote::{Allowance, Quote};
 use crate::{Error, Usage};
@@ -10,6 +12,8 @@ use crate::{Error, Usage};
 pub struct Account {
     max_cost: Option<f64>,
     ledger: Mutex<Ledger>,
+    /// Has the dollars that would be gone if the process were killed now.
+    record: OnceLock<PathBuf>,
 }
 
 #[derive(Debug, Default)]
@@ -43,7 +47,25 @@ pub(crate) enum Bill {
 impl Account {
     /// `max_cost` is in dollars.
     pub fn new(max_cost: Option<f64>) -> Self {
-        Account { max_cost, ledger: Mutex::default() }
+        Account { max_cost, ..Account::default() }
+    }
+
+    /// Shares the limit with the processes that kept it in `file` before, and with later ones. A
+    /// request that one of them had under way when it ended counts in full.
+    pub fn keep_in(&self, file: PathBuf) {
+        let stored = fs::read_to_string(&file).ok().and_then(|text| text.parse().ok());
+        let mut ledger = self.ledger();
+        ledger.spent = ledger.spent.max(stored.filter(|it: &f64| it.is_finite()).unwrap_or(0.0));
+        let _ = self.record.set(file);
+    }
+
+    fn save(&self, ledger: &Ledger) {
+        if let Some(file) = self.record.get().filter(|_| self.has_limit()) {
+            let (draft, gone) =
+                (file.with_extension("draft"), ledger.spent + ledger.held.iter().sum::<f64>());
+            // A disk that fails here also fails the run's journal, which says so.
+            let _ = fs::write(&draft, gone.to_string()).and_then(|()| fs::rename(draft, file));
+        }
     }
 
     /// All that providers have counted, for dropped attempts too.
@@ -83,6 +105,7 @@ impl Account {
             return if is_alone { Err(Error::CostLimit) } else { Ok(None) };
         };
         ledger.held.push(allowance.dollars);
+        self.save(&ledger);
         let worst_case = quote.map_or(f64::INFINITY, |_| allowance.dollars);
         Ok(Some(Hold { account: self, allowance, worst_case, bill: Bill::Nothing }))
     }
@@ -109,5 +132,6 @@ impl Drop for Hold<'_> {
         }
         ledger.usage += usage;
         ledger.spent += dollars;
+        self.account.save(&ledger);
     }
 }

@@ -111,10 +111,10 @@ impl Endpoint {
         self.max_output_tokens.unwrap_or(fit(DEFAULT_OUTPUT_TOKENS, self.context_window))
     }
 
-    /// A price that is known overrides the cost that a server reports.
+    /// By the known price, unless the server reports a higher cost.
     pub fn priced(&self, usage: Usage) -> Usage {
         let cost = self.tariff.map(|tariff| tariff.for_input(usage.input_tokens).of(&usage));
-        Usage { cost: cost.or(usage.cost), ..usage }
+        Usage { cost: cost.into_iter().chain(usage.cost).reduce(f64::max), ..usage }
     }
 }
 

@@ -1,14 +1,16 @@
 //! Puts an accepted tree into the working tree.
 
 use std::fs::{File, TryLockError};
+use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
 use proofmark_exec::Cancel;
 
+use crate::backup::Backup;
 use crate::ignored::refuse_to_displace;
 use crate::originals::Originals;
-use crate::{Error, Ignored, Repository, Result, TreeId, folders};
+use crate::{Error, Ignored, Repository, Result, TreeId, folders, git};
 
 impl Repository {
     /// Waits until no other run is delivering, and keeps the others waiting until it is dropped.
@@ -23,6 +25,20 @@ impl Repository {
                 }
             }
         })
+    }
+
+    /// Gives back the ignored files that an in-place run made and that `displaced` holds, since its
+    /// patch may need them. None of the user's is replaced.
+    pub fn add_ignored_files(&self, displaced: &Path) -> Result<()> {
+        let made = Backup::at(self, displaced.into());
+        let mut new: Vec<_> = made.copies().into_keys().collect();
+        new.retain(|path| {
+            self.root().join(path).symlink_metadata().is_err()
+                && !folders::is_obstructed(self.root(), path)
+        });
+        let ignored =
+            self.git().args(["check-ignore", "-z", "--stdin"]).input_paths(&new).found()?;
+        git::records(&ignored).try_for_each(|path| made.put_back(&git::path(path), None))
     }
 
     /// Turns the working tree from `base` into `candidate`, leaving the index alone. Returns

@@ -51,6 +51,10 @@ impl Solver<'_> {
         let accepted = verdict.is_accepted();
         let delivery =
             accepted.then(|| settled.unwrap_or_else(|| self.deliver(request, &judgement)));
+        if let (Some(Delivery::Applied), Some(displaced)) = (&delivery, self.displaced.get()) {
+            // The patch is in either way, and the person has been told where these are.
+            let _ = self.repository.add_ignored_files(displaced);
+        }
         delivery.iter().for_each(|delivery| self.report(Progress::Delivered(delivery.clone())));
         let reason = verdict.reason.clone();
         self.journal.append(Entry::Ended { accepted, reason, delivery: delivery.clone() })?;

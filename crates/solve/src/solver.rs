@@ -1,6 +1,7 @@
 //! A run from where its journal ends to its outcome.
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use proofmark_agent::{self as agent, Budget, Limit};
 use proofmark_exec::{Cancel, Host};
@@ -27,6 +28,8 @@ pub struct Solver<'a> {
     pub(crate) journal: &'a Journal,
     pub(crate) receipt: &'a ReceiptFolder,
     pub(crate) cancel: &'a Cancel,
+    /// The folder of the ignored files that work in place had left.
+    pub(crate) displaced: OnceLock<PathBuf>,
     events: &'a (dyn Fn(Event) + Sync),
 }
 
@@ -41,7 +44,16 @@ impl<'a> Solver<'a> {
         cancel: &'a Cancel,
         events: &'a (dyn Fn(Event) + Sync),
     ) -> Self {
-        Self { repository, host, budget, journal, receipt, cancel, events }
+        Self {
+            repository,
+            host,
+            budget,
+            journal,
+            receipt,
+            cancel,
+            displaced: OnceLock::new(),
+            events,
+        }
     }
 
     /// Goes on from wherever the journal ends. However this ends, the work that exists is in the

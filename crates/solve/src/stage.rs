@@ -28,6 +28,7 @@ impl Solver<'_> {
         let result = act(&Stage { solver: self, request, workspaces: &workspaces });
         for patch in workspaces.close()? {
             self.report(Progress::EditsRescued { patch: patch.display().to_string() });
+            patch.is_dir().then(|| self.displaced.set(patch));
         }
         result
     }

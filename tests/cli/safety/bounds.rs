@@ -1,6 +1,8 @@
 //! Money, disk and the size of a file each have a bound.
 
-use crate::harness::model::{bash, done, fix, serve};
+use std::process::Stdio;
+
+use crate::harness::model::{Server, bash, done, fix, serve};
 use crate::harness::{Project, Ran, cart};
 
 fn kib(project: &Project) -> u32 {
@@ -139,4 +141,26 @@ fn clean_keeps_a_kept_runs_snapshots_while_its_repository_is_away() {
     project.sh("mv ../away .git");
 
     project.proofmark(&["apply"]).exits(0);
+}
+
+#[test]
+fn a_request_that_was_under_way_at_a_kill_counts_against_the_cost_limit() {
+    let project = cart::project();
+    project.configure("price = { input = 0, output = 1000 }");
+    let (asked, has_asked) = std::sync::mpsc::channel();
+    let silent = Server::respond(move |_: &_| {
+        asked.send(()).unwrap();
+        std::thread::sleep(std::time::Duration::from_secs(5));
+        done()
+    });
+    let silent = silent.unwrap();
+    let mut solving = project.solving(&silent, &["--max-cost=1"]);
+    let mut child = solving.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    has_asked.recv().unwrap();
+    child.kill().and_then(|()| child.wait()).unwrap();
+    let server = serve([]);
+
+    Ran::of(&mut project.with_model(&server, &["resume"])).exits(4).says("cost limit");
+
+    assert!(server.requests().is_empty());
 }

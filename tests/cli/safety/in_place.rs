@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 use std::{fs, thread};
 
-use crate::harness::model::{Server, bash, done, serve};
+use crate::harness::model::{Server, bash, done, fix, serve};
 use crate::harness::sandboxes::{SANDBOXES, Sandbox};
 use crate::harness::{Project, Ran, cart};
 
@@ -167,4 +167,15 @@ fn a_save_to_a_file_that_is_set_aside_for_a_trial_stays() {
     });
 
     assert_eq!(project.read("local.py"), "new\n");
+}
+
+#[test]
+fn a_delivered_run_adds_the_ignored_files_that_it_made_and_replaces_none() {
+    let project = with_ignored_files();
+
+    project
+        .solve(&serve([bash("echo 1 | tee data/new data/shop.db"), fix(), done()]), &["--in-place"])
+        .accepted();
+
+    assert_eq!(project.sh("cat data/new data/shop.db"), "1\nrows\n");
 }
