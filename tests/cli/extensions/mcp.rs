@@ -43,7 +43,7 @@ fn mcp_server_git_works_on_the_project() {
 fn a_server_gets_the_variables_that_it_names_and_no_command_sees_them() {
     let mut project = Project::new(&[]);
     project.set_env("OPENAI_API_KEY", "dummy-provider");
-    project.set_env("DEEPSEEK_API_KEY", "dummy-named");
+    project.set_env("DEEPSEEK_API_KEY", "dummy-named-7");
     let mut spec = sample();
     spec["env"] = json!({"TOKEN": "${DEEPSEEK_API_KEY}/${ABSENT:-usual}"});
     project.write(
