@@ -30,13 +30,20 @@ pub(crate) struct Http {
 /// A response whose body is still to be read.
 pub(crate) struct Answer(Response);
 
-/// A client that follows no redirect, and takes no proxy to this machine itself.
-pub fn http_client_for(url: &Url) -> reqwest::ClientBuilder {
+/// The start of every HTTP client in Proofmark, with TLS set up.
+pub fn http_client() -> reqwest::ClientBuilder {
+    // ring compiles far faster than rustls's default, aws-lc. An error means that it is set already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
     // Without bundled roots, a machine with no CA store cannot even speak plain HTTP.
     let roots = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter();
-    let builder = reqwest::Client::builder()
+    reqwest::Client::builder()
         .tls_certs_merge(roots.filter_map(|root| Certificate::from_der(root).ok()))
         .user_agent(concat!("proofmark/", env!("CARGO_PKG_VERSION")))
+}
+
+/// A client that follows no redirect, and takes no proxy to this machine itself.
+pub fn http_client_for(url: &Url) -> reqwest::ClientBuilder {
+    let builder = http_client()
         .redirect(redirect::Policy::none())
         .connect_timeout(CONNECT_TIMEOUT)
         .pool_idle_timeout(POOL_IDLE_TIMEOUT);

@@ -31,7 +31,7 @@ pub use client::{Client, Progress};
 pub use conversation::{Conversation, Message, Tool, ToolCall, Turn};
 pub use error::Error;
 pub use format::WireFormat;
-pub use http::http_client_for;
+pub use http::{http_client, http_client_for};
 pub use presets::{Preset, key_variables, presets};
 pub use provider::ProviderConfig;
 pub use upstream::{Affordable, Recipe, Relayed, StandIn, Upstream};

@@ -48,7 +48,7 @@ pub fn download(source: &str, folder: &Path) -> Result<(Vec<PathBuf>, String)> {
     let broke = |error: reqwest::Error| failed(error.without_url().to_string());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime.at("the HTTP client")?.block_on(async {
-        let client = Client::builder().read_timeout(SILENCE).build().map_err(broke)?;
+        let client = proofmark_model::http_client().read_timeout(SILENCE).build().map_err(broke)?;
         let listing = get(&client, format!("{hub}/api/datasets/{name}/revision/{revision}")).await;
         let listing = listing.map_err(broke)?.bytes().await.map_err(broke)?;
         let Listing { sha, siblings } =
