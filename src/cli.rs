@@ -2,16 +2,16 @@ use std::io::Write;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
+use proofmark_app::flags::{AgentFlags, Format};
+use proofmark_app::{Context, Failure, Result, exit};
+use proofmark_interactive::chat::has_terminal;
 
 use crate::commands::{
     acp, apply, bench, chat, clean, completions, demo, doctor, finding, gate, hook, init, man,
     permit, pilot, resume, run, runs, schema, show, solve, trust, undo, verify, watch,
 };
-use crate::context::Context;
-use crate::failure::{Failure, Result};
-use crate::flags::AgentFlags;
-use crate::terminal::{Format, Terminal};
-use crate::{exit, housekeeping};
+use crate::runs::housekeeping;
+use crate::terminal::Terminal;
 
 const EXIT_CODES: &str = "\
 Exit codes: 0 accepted, 1 failed, 2 bad usage or config, 3 rejected, 4 limit reached, \
@@ -120,9 +120,7 @@ impl Cli {
                 let hint = "Put a prompt after -p, or use `proofmark run --continue`.";
                 return Err(Failure::usage("-p has no prompt", hint));
             }
-            (None, None) if !resumes && !self.json && chat::has_terminal() => {
-                Command::Chat(self.agent)
-            }
+            (None, None) if !self.json && has_terminal() => Command::Chat(self.agent),
             (None, None) if !has_flags && !self.json => {
                 let _ = write!(std::io::stderr(), "{}", Self::command().render_help());
                 return Ok(exit::USAGE);
@@ -162,28 +160,27 @@ impl Command {
 
     fn run(self, terminal: &Terminal) -> Result<u8> {
         let context = || Context::of_user(terminal);
-        let typed = || std::env::args_os().skip(1).map(|it| it.to_string_lossy().into()).collect();
         match self {
-            Self::Solve(args) => solve::solve(&context()?, *args, typed()),
-            Self::Runs(args) => runs::runs(&context()?, args),
-            Self::Show(args) => show::show(&context()?, args),
-            Self::Watch(args) => watch::watch(&context()?, args),
-            Self::Resume(args) => resume::resume(context()?, *args, typed()),
-            Self::Apply(args) => apply::apply(context()?, args),
-            Self::Finding(args) => finding::finding(&context()?, args),
-            Self::Clean(args) => clean::clean(&context()?, args),
-            Self::Gate(args) => gate::gate(&context()?, *args),
-            Self::Verify(args) => verify::verify(&context()?, args),
-            Self::Run(args) => run::run(&context()?, args),
-            Self::Undo => undo::undo(&context()?),
-            Self::Chat(args) => chat::chat(context()?, args),
+            Self::Solve(args) => solve::solve(&context()?, terminal, *args),
+            Self::Runs(args) => runs::runs(&context()?, terminal, args),
+            Self::Show(args) => show::show(&context()?, terminal, args),
+            Self::Watch(args) => watch::watch(&context()?, terminal, args),
+            Self::Resume(args) => resume::resume(context()?, terminal, *args),
+            Self::Apply(args) => apply::apply(context()?, terminal, args),
+            Self::Finding(args) => finding::finding(&context()?, terminal, args),
+            Self::Clean(args) => clean::clean(&context()?, terminal, args),
+            Self::Gate(args) => gate::gate(&context()?, terminal, *args),
+            Self::Verify(args) => verify::verify(&context()?, terminal, args),
+            Self::Run(args) => run::run(&context()?, terminal, args),
+            Self::Undo => undo::undo(&context()?, terminal),
+            Self::Chat(args) => chat::chat(context()?, terminal, args),
             Self::Acp(args) => acp::acp(args),
-            Self::Permit(args) => permit::permit(&context()?, args),
-            Self::Bench(command) => bench::bench(&context()?, command),
-            Self::Pilot(command) => pilot::pilot(&context()?, command),
-            Self::Init(args) => init::init(&context()?, args),
+            Self::Permit(args) => permit::permit(&context()?, terminal, args),
+            Self::Bench(command) => Ok(bench::bench(&context()?, terminal, command)?),
+            Self::Pilot(command) => Ok(pilot::pilot(&context()?, terminal, command)?),
+            Self::Init(args) => init::init(&context()?, terminal, args),
             Self::Hook(command) => hook::hook(terminal, command),
-            Self::Trust(args) => trust::trust(&context()?, args),
+            Self::Trust(args) => trust::trust(&context()?, terminal, args),
             Self::Doctor => doctor::doctor(terminal),
             Self::Demo(args) => demo::demo(terminal, args),
             Self::Schema(args) => schema::schema(terminal, args),

@@ -1,43 +1,24 @@
-//! The command line: flags and config in, events and a result out.
+//! The `proofmark` binary. It parses flags, calls a library and shows the result.
+//!
+//! - `cli` lists the commands, and `commands/` has a file for each.
+//! - `runs/` finds, prepares and resumes `solve` runs, which several commands do.
+//! - `terminal/` writes all output, as text or as JSON.
+//!
+//! Config, trust and the flags that commands share are in the `proofmark-app` crate.
 
-mod acp;
-mod case;
-mod casting;
-mod claude_rules;
 mod cli;
 mod commands;
-mod config;
-mod context;
-mod conversations;
-mod dialogue;
-mod exit;
-mod extensions;
-mod failure;
-mod flags;
-mod housekeeping;
-mod input;
-mod issue;
-mod keys;
-mod record;
 mod runs;
-mod sandbox;
-mod saving;
-mod screen;
-mod signals;
-mod sitting;
 mod terminal;
-mod test_baseline;
-mod tmux;
-mod trust;
-mod undo;
-mod workbench;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use proofmark_app::settings::keys;
+use proofmark_app::{Failure, debug_log, exit};
 
 use crate::cli::Cli;
-use crate::failure::Failure;
+use crate::commands::bench::BenchFailure;
 use crate::terminal::Terminal;
 
 fn main() -> ExitCode {
@@ -51,7 +32,7 @@ fn main() -> ExitCode {
         (Terminal::new(false), status.map_err(Failure::new))
     } else if is_called_as(proofmark_bench::ATTEND_ARGUMENT) {
         let attended = proofmark_bench::attend().map(|()| exit::SUCCESS);
-        (Terminal::new(false), attended.map_err(Failure::from))
+        (Terminal::new(false), attended.map_err(|error| BenchFailure::from(error).into()))
     } else if is_called_as(proofmark_bench::IDENTIFY_ARGUMENT) {
         let terminal = Terminal::new(true);
         let said = terminal.result(&commands::bench::source(), "").map(|()| exit::SUCCESS);
@@ -60,7 +41,7 @@ fn main() -> ExitCode {
         keys::learn_variables();
         let cli = Cli::parse();
         let terminal = Terminal::new(cli.json).with_format(cli.format());
-        let ended = cli.run(&terminal);
+        let ended = debug_log::start().and_then(|()| cli.run(&terminal));
         (terminal, ended)
     };
     ExitCode::from(ended.unwrap_or_else(|failure| {

@@ -1,8 +1,8 @@
-use crate::acp::Service;
-use crate::failure::{Failure, Result};
-use crate::flags::{ModelFlags, PermissionFlags};
+use proofmark_app::flags::{ModelFlags, PermissionFlags};
+use proofmark_app::{Failure, Result, exit, signals};
+use proofmark_interactive::acp::Service;
+
 use crate::terminal::Terminal;
-use crate::{exit, signals};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,10 +1,12 @@
-use proofmark_solve::{Delivery, Phase, Player, Status};
+use proofmark_app::display::summary::git_apply;
+use proofmark_app::settings::config::Config;
+use proofmark_app::{Context, Failure, Result};
+use proofmark_solve::{Delivery, Destination, Phase, Player, Status};
 
-use crate::context::Context;
-use crate::failure::{Failure, Result};
-use crate::runs::{RUN_HELP, Run};
-use crate::sitting::{Sitting, flags_of};
-use crate::terminal::git_apply;
+use crate::runs::prepared::Sitting;
+use crate::runs::settings::RunSettings;
+use crate::runs::{self, RUN_HELP, Run};
+use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -15,8 +17,8 @@ pub struct Args {
     branch: Option<String>,
 }
 
-pub fn apply(context: Context, args: Args) -> Result<u8> {
-    let Run { journal, status } = Run::find(&context, args.run.as_deref(), is_undelivered)?;
+pub fn apply(context: Context, terminal: &Terminal, args: Args) -> Result<u8> {
+    let Run { journal, status } = Run::find(&context, args.run.as_deref(), Status::is_undelivered)?;
     journal.own()?;
     let start = journal.start();
     if !journal.has_accepted()? {
@@ -27,20 +29,17 @@ pub fn apply(context: Context, args: Args) -> Result<u8> {
     if matches!(status.phase, Phase::Accepted { delivery: Some(Delivery::Applied), .. })
         && args.branch.is_none()
     {
-        context.terminal.warn("This patch was applied before, so your tree may already have it.");
+        terminal.warn("This patch was applied before, so your tree may already have it.");
     }
-    let (context, mut flags) = (context.move_to(start)?, flags_of(&journal)?);
-    (flags.branch, flags.no_apply) = (args.branch.clone(), false);
+    let context = runs::enter_start_folder(context, start)?;
+    let destination = args.branch.clone().map_or(Destination::WorkingTree, Destination::Branch);
+    let settings =
+        |config: &Config| Ok(RunSettings { destination, ..RunSettings::load(&journal, config)? });
     // No role is needed unless the patch must be merged and examined again.
     let absent = |Failure { message, hint, .. }| {
         Ok(Player::Absent { problem: message, hint: hint.unwrap_or_default() })
     };
-    let sitting = Sitting::prepare(&context, flags, Some(&start.base), absent)?;
+    let sitting = Sitting::prepare(&context, terminal, settings, Some(&start.base), absent)?;
     args.branch.iter().try_for_each(|name| sitting.repository.check_new_branch(name))?;
     sitting.resume(&journal)
-}
-
-pub fn is_undelivered(status: &Status) -> bool {
-    let Phase::Accepted { delivery, .. } = &status.phase else { return false };
-    !matches!(delivery, Some(Delivery::Applied | Delivery::Committed { .. }))
 }

@@ -2,16 +2,15 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use proofmark_app::display::text;
+use proofmark_app::{Context, Failure, Result, exit, paths};
 use proofmark_gate::ReceiptFolder;
 use proofmark_gate::config::Span;
 use proofmark_solve::{Journal, Phase, Status};
 
-use super::apply::is_undelivered;
-use crate::context::Context;
-use crate::failure::{Failure, Result};
-use crate::record::Record;
-use crate::terminal::text;
-use crate::{exit, housekeeping, runs, tmux};
+use crate::runs::{self, housekeeping, tmux};
+use crate::terminal::Terminal;
+use crate::terminal::json::Record;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,7 +33,7 @@ pub struct Args {
     dry_run: bool,
 }
 
-pub fn clean(context: &Context, args: Args) -> Result<u8> {
+pub fn clean(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let (journals, passed_over) = args.journals(context)?;
     let receipts = if args.receipts { args.receipts(context, &journals)? } else { Vec::new() };
     if !args.dry_run {
@@ -62,9 +61,7 @@ pub fn clean(context: &Context, args: Args) -> Result<u8> {
         lines.push("Their receipts stay, unless you pass --receipts.".into());
     }
     let folders = folders.iter().map(|it| it.display().to_string()).collect();
-    context
-        .terminal
-        .result(&Record::Cleaned { folders, dry_run: args.dry_run }, &lines.join("\n"))?;
+    terminal.result(&Record::Cleaned { folders, dry_run: args.dry_run }, &lines.join("\n"))?;
     Ok(exit::SUCCESS)
 }
 
@@ -85,7 +82,7 @@ impl Args {
                     _ if !self.is_old(&folder) => {}
                     Phase::Running => {}
                     Phase::Stopped { .. } => passed_over.push(status),
-                    _ if is_undelivered(&status) => passed_over.push(status),
+                    _ if status.is_undelivered() => passed_over.push(status),
                     _ => folders.push(folder),
                 }
             }
@@ -96,12 +93,12 @@ impl Args {
     }
 
     fn receipts(&self, context: &Context, journals: &[PathBuf]) -> Result<Vec<PathBuf>> {
-        let parent = context.receipts();
+        let parent = paths::receipts(&context.folders);
         let listed = parent.exists().then(|| fs::read_dir(&parent)).transpose();
         let listed = listed.map_err(Failure::at(&parent))?.into_iter().flatten().flatten();
         let mut folders: Vec<_> = listed.map(|entry| entry.path()).collect();
         folders.retain(|folder| {
-            let journal = context.journals().join(name(folder));
+            let journal = paths::journals(&context.folders).join(name(folder));
             let is_finished_alone = !journal.exists() && ReceiptFolder::is_sealed(folder);
             journals.contains(&journal) || self.all && is_finished_alone && self.is_old(folder)
         });

@@ -1,11 +1,10 @@
 use clap::CommandFactory;
 use clap_complete::Shell;
+use proofmark_app::{Result, exit};
 
 use crate::cli::Cli;
-use crate::exit;
-use crate::failure::Result;
-use crate::record::Record;
 use crate::terminal::Terminal;
+use crate::terminal::json::Record;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,20 +4,18 @@ use std::fs;
 use std::io::Write;
 
 use console::style;
+use proofmark_app::flags::{GateFlags, ModelFlags, RoleFlags};
+use proofmark_app::settings::config::Config;
+use proofmark_app::settings::{agent as agent_settings, project_config, sandbox};
+use proofmark_app::{Context, Failure, Result, exit};
 use proofmark_exec::{Cancel, Confinement, Host, Job, Layout, Sandbox};
 use proofmark_gate::report::visible;
 use proofmark_gate::{Plan, Proof};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::casting::RoleFlags;
-use crate::config::Config;
-use crate::context::Context;
-use crate::exit;
-use crate::failure::{Failure, Result};
-use crate::flags::{GateFlags, ModelFlags};
-use crate::record::Record;
 use crate::terminal::Terminal;
+use crate::terminal::json::Record;
 
 const OLDEST_GIT: [u32; 2] = [2, 25];
 
@@ -42,7 +40,7 @@ pub fn doctor(terminal: &Terminal) -> Result<u8> {
     let mut diagnoses = vec![Diagnosis::of("git", Health::Broken, git())];
     let configured = Context::of_user(terminal).and_then(|context| {
         let root = context.project_root().unwrap_or_else(|_| context.here.clone());
-        Ok((context.config_in(&root)?, context))
+        Ok((project_config::load(&context, &root)?, context))
     });
     match configured {
         Ok((config, context)) => diagnoses.extend(examine(&context, &config)),
@@ -55,14 +53,16 @@ pub fn doctor(terminal: &Terminal) -> Result<u8> {
 }
 
 fn examine(context: &Context, config: &Config) -> Vec<Diagnosis> {
-    let usable = context.agent(config, None).map(|_| "valid".into());
+    let usable = agent_settings::resolve(&context, config, None).map(|_| "valid".into());
     let mut found = vec![Diagnosis::of("config", Health::Broken, usable)];
     if let Err(failure) = write_to_own_folders(context) {
         // All that follows would fail for the same reason.
         found.push(Diagnosis::of("folders", Health::Broken, Err(failure)));
         return found;
     }
-    match context.host(config, &context.here, None).and_then(|host| start_sandbox(context, host)) {
+    match sandbox::probe(&context, config, &context.here, None)
+        .and_then(|host| start_sandbox(context, host))
+    {
         Ok(host) => found.extend([
             Diagnosis::of("sandbox", Health::Limited, confinement(&host)),
             Diagnosis::of("isolation", Health::Limited, isolation(&host)),

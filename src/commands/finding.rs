@@ -1,14 +1,13 @@
 use std::path::PathBuf;
 
+use proofmark_app::{Context, Failure, Result, exit, input};
 use proofmark_gate::FindingId;
 use proofmark_gate::review::Raised;
 use proofmark_solve::{Phase, Start};
 
-use crate::context::Context;
-use crate::failure::{Failure, Result};
-use crate::record::Record;
 use crate::runs::{self, RUN_HELP, Run, how_to_resume};
-use crate::{exit, input};
+use crate::terminal::Terminal;
+use crate::terminal::json::Record;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,10 +33,10 @@ enum Action {
     Waive { id: FindingId },
 }
 
-pub fn finding(context: &Context, args: Args) -> Result<u8> {
+pub fn finding(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let Run { journal, status } = the_run(context, args.run.as_deref())?;
     let (id, waived) = match args.action {
-        Action::List => return context.terminal.findings(status).map(|()| exit::SUCCESS),
+        Action::List => return terminal.findings(status).map(|()| exit::SUCCESS),
         Action::Waive { id } => journal.waive(id.clone()).map(|()| (id, true))?,
         Action::Add { text, paths } => {
             let empty =
@@ -54,7 +53,7 @@ pub fn finding(context: &Context, args: Args) -> Result<u8> {
         _ => how_to_resume(&run),
     };
     let words = format!("{} {id} in run {run}. {next}", if waived { "Waived" } else { "Added" });
-    context.terminal.result(&Record::Finding { run, id, waived }, &words)?;
+    terminal.result(&Record::Finding { run, id, waived }, &words)?;
     Ok(exit::SUCCESS)
 }
 

@@ -1,13 +1,13 @@
 use std::path::PathBuf;
 
+use proofmark_app::display::summary::Occasion;
+use proofmark_app::flags::GateFlags;
+use proofmark_app::gate_run::{Case, Onlooker};
+use proofmark_app::{Context, Result, exit, input, signals};
+use proofmark_gate::Judgement;
 use proofmark_repo::{Repository, TreeId};
 
-use crate::case::Case;
-use crate::context::Context;
-use crate::failure::Result;
-use crate::flags::GateFlags;
-use crate::terminal::Occasion;
-use crate::{exit, input};
+use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,7 +24,7 @@ pub struct Args {
     pub gate: GateFlags,
 }
 
-pub fn gate(context: &Context, args: Args) -> Result<u8> {
+pub fn gate(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let patch = args.patch.as_deref().map(input::patch).transpose()?;
     let mut repository = repository(context, &args.gate)?;
     let snapshot = repository.snapshot()?;
@@ -36,14 +36,29 @@ pub fn gate(context: &Context, args: Args) -> Result<u8> {
     };
 
     let case = Case { snapshot, base, base_time, candidate, earlier: None };
-    let (judgement, receipt) = case.judge(context, &mut repository, &args.gate)?;
-    let terminal = context.terminal;
+    let (judgement, receipt) = judge(context, terminal, &case, &mut repository, &args.gate)?;
     if args.patch.is_none() && !args.staged && repository.working_tree()? != case.candidate {
         terminal
             .warn("The working tree changed meanwhile. This verdict is for the tree as it was.");
     }
     terminal.verdict(&judgement, &receipt, Occasion::Gate)?;
     Ok(exit::of(&judgement.verdict))
+}
+
+/// Runs the gate with its progress on the terminal. Returns the result and the receipt's folder.
+pub fn judge(
+    context: &Context,
+    terminal: &Terminal,
+    case: &Case,
+    repository: &mut Repository,
+    flags: &GateFlags,
+) -> Result<(Judgement, PathBuf)> {
+    let onlooker = Onlooker {
+        started: &|run, plan, receipt| terminal.started(run, &plan.checks, receipt, None),
+        events: &|event| terminal.event(event),
+        cancel: signals::listen(),
+    };
+    case.judge(context, repository, flags, onlooker)
 }
 
 /// The repository, with an earlier receipt at `--out` kept out of its snapshots.

@@ -1,14 +1,13 @@
 use std::fs::OpenOptions;
 use std::io::Write;
 
+use proofmark_app::{Context, Failure, Result, exit, input};
 use proofmark_gate::Detected;
 use proofmark_gate::config::{self, FILE};
 
 use super::hook::{self, Peer};
-use crate::context::Context;
-use crate::failure::{Failure, Result};
-use crate::record::Record;
-use crate::{exit, input};
+use crate::terminal::Terminal;
+use crate::terminal::json::Record;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,14 +16,14 @@ pub struct Args {
     hook: Option<Peer>,
 }
 
-pub fn init(context: &Context, args: Args) -> Result<u8> {
+pub fn init(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     match args.hook {
-        Some(peer) => hook::install(context, peer),
-        None => write_checks(context),
+        Some(peer) => hook::install(context, terminal, peer),
+        None => write_checks(context, terminal),
     }
 }
 
-fn write_checks(context: &Context) -> Result<u8> {
+fn write_checks(context: &Context, terminal: &Terminal) -> Result<u8> {
     let repository = context.repository()?;
     let path = repository.root().join(FILE);
     let existing = input::optional_file(&path)?;
@@ -45,7 +44,7 @@ fn write_checks(context: &Context) -> Result<u8> {
     );
     let Detected { checks, build, setup, .. } = detected;
     let path = path.display().to_string();
-    context.terminal.result(&Record::Initialized { path, checks, build, setup }, &words)?;
+    terminal.result(&Record::Initialized { path, checks, build, setup }, &words)?;
     Ok(exit::SUCCESS)
 }
 

@@ -3,12 +3,12 @@ use std::path::{Path, PathBuf};
 
 use clap::{Command, CommandFactory};
 use clap_mangen::Man;
+use proofmark_app::display::text;
+use proofmark_app::{Failure, Result, exit};
 
 use crate::cli::Cli;
-use crate::exit;
-use crate::failure::{Failure, Result};
-use crate::record::Record;
-use crate::terminal::{Terminal, text};
+use crate::terminal::Terminal;
+use crate::terminal::json::Record;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,12 +1,12 @@
 use proofmark_agent::permissions::{Action, Workspace};
+use proofmark_app::flags::PermissionFlags;
+use proofmark_app::settings::project_config;
+use proofmark_app::{Context, Result, exit};
 use proofmark_exec::Sandbox;
 use proofmark_gate::report;
 
-use crate::context::Context;
-use crate::exit;
-use crate::failure::Result;
-use crate::flags::PermissionFlags;
-use crate::record::{Answer, Record};
+use crate::terminal::Terminal;
+use crate::terminal::json::{Answer, Record};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,9 +16,9 @@ pub struct Args {
     permissions: PermissionFlags,
 }
 
-pub fn permit(context: &Context, args: Args) -> Result<u8> {
+pub fn permit(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let root = context.repository_if_any()?.map_or(context.here.clone(), |it| it.root().into());
-    let policy = args.permissions.resolve(&context.config_in(&root)?).policy;
+    let policy = args.permissions.resolve(&project_config::load(&context, &root)?).policy;
     // It only looks up paths, so it needs no confinement.
     let files = Sandbox::in_process(&context.here)?;
     let mut workspace = Workspace::of(&files);
@@ -34,6 +34,6 @@ pub fn permit(context: &Context, args: Args) -> Result<u8> {
         };
     let label = if cause.is_some() { "deny" } else { "allow" };
     let words = format!("{label}: {}", report::visible(&reason));
-    context.terminal.result(&Record::Permit { decision, cause, reason }, &words)?;
+    terminal.result(&Record::Permit { decision, cause, reason }, &words)?;
     Ok(exit::SUCCESS)
 }

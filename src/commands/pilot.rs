@@ -1,12 +1,13 @@
 use std::path::PathBuf;
 
+use proofmark_app::flags::ModelFlags;
+use proofmark_app::paths::own_program;
+use proofmark_app::settings::{agent as agent_settings, sandbox};
+use proofmark_app::{Context, exit, signals};
 use proofmark_bench::pilot::{Pilot, Request, Review};
 
-use super::bench::source;
-use crate::context::{Context, own_program};
-use crate::failure::Result;
-use crate::flags::ModelFlags;
-use crate::{exit, signals};
+use super::bench::{Result, source};
+use crate::terminal::Terminal;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -63,29 +64,29 @@ pub struct ReviewArgs {
     minutes: Option<u16>,
 }
 
-pub fn pilot(context: &Context, command: Command) -> Result<u8> {
+pub fn pilot(context: &Context, terminal: &Terminal, command: Command) -> Result<u8> {
     match command {
-        Command::Run(args) => run(context, *args),
-        Command::Review(args) => review(context, args),
-        Command::Report { pilot } => context.terminal.pilot_report(Pilot::open(&pilot)?.report()?),
+        Command::Run(args) => run(context, terminal, *args),
+        Command::Review(args) => review(terminal, args),
+        Command::Report { pilot } => Ok(terminal.pilot_report(Pilot::open(&pilot)?.report()?)?),
     }
     .map(|()| exit::SUCCESS)
 }
 
-fn run(context: &Context, mut args: RunArgs) -> Result<()> {
+fn run(context: &Context, terminal: &Terminal, mut args: RunArgs) -> Result<()> {
     // What would fail in every cell fails here, before a pilot is stored with these flags.
-    args.model.model = Some(args.model.client(&context.config, None)?.name().into());
-    context.agent(&context.config, args.model.persona.as_deref())?;
+    args.model.model = Some(args.model.client(&context.user_config, None)?.name().into());
+    agent_settings::resolve(&context, &context.user_config, args.model.persona.as_deref())?;
     let mut request = Request::new(args.manifest, args.out.clone(), own_program()?, source());
     (request.flags, request.seed) = (args.model.arguments(&context.here), args.seed);
-    (request.config, request.retry) = (context.written.to_string(), args.retry);
-    let (host, terminal) = (context.host(&context.config, &context.here, None)?, context.terminal);
+    (request.config, request.retry) = (context.user_config_table.to_string(), args.retry);
+    let host = sandbox::probe(&context, &context.user_config, &context.here, None)?;
     let pilot = request.carry_out(&host, signals::listen(), &|event| terminal.bench_event(&event));
     let waiting = pilot?.unreviewed()?.len();
-    terminal.pilot_ran(&args.out, waiting)
+    Ok(terminal.pilot_ran(&args.out, waiting)?)
 }
 
-fn review(context: &Context, args: ReviewArgs) -> Result<()> {
+fn review(terminal: &Terminal, args: ReviewArgs) -> Result<()> {
     let pilot = Pilot::open(&args.pilot)?;
     let mut shown = args.label.map(|label| pilot.case(&label)).transpose()?;
     if let Some(reviewer) = args.reviewer
@@ -97,5 +98,5 @@ fn review(context: &Context, args: ReviewArgs) -> Result<()> {
         pilot.review(&case, review)?;
     }
     let waiting = pilot.unreviewed()?;
-    context.terminal.pilot_case(&args.pilot, waiting.len(), shown.or(waiting.into_iter().next()))
+    Ok(terminal.pilot_case(&args.pilot, waiting.len(), shown.or(waiting.into_iter().next()))?)
 }

@@ -1,17 +1,17 @@
 use std::path::Path;
 
+use proofmark_app::display::summary::Occasion;
+use proofmark_app::flags::{FormatFlag, ModelFlags, RoleFlags};
+use proofmark_app::settings::config::Config;
+use proofmark_app::{Context, Failure, Result, exit};
 use proofmark_gate::{FindingId, Receipt};
-use proofmark_solve::{Phase, Status};
+use proofmark_solve::{Destination, Phase, Status};
 
-use crate::casting::RoleFlags;
-use crate::context::Context;
-use crate::exit;
-use crate::failure::{Failure, Result};
-use crate::flags::{FormatFlag, ModelFlags};
-use crate::runs::{RUN_HELP, Run};
-use crate::sitting::{Sitting, flags_of};
-use crate::terminal::Occasion;
-use crate::tmux::{Panes, Tmux};
+use crate::runs::prepared::Sitting;
+use crate::runs::settings::RunSettings;
+use crate::runs::tmux::{Panes, Tmux};
+use crate::runs::{self, RUN_HELP, Run};
+use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,7 +44,7 @@ pub struct Changes {
     pub model: ModelFlags,
 }
 
-pub fn resume(context: Context, args: Args, arguments: Vec<String>) -> Result<u8> {
+pub fn resume(context: Context, terminal: &Terminal, args: Args) -> Result<u8> {
     if args.changes.model.persona.is_some() {
         let hint = "Start a new run for another persona.";
         return Err(Failure::usage("a run keeps the persona that it began with", hint));
@@ -55,40 +55,43 @@ pub fn resume(context: Context, args: Args, arguments: Vec<String>) -> Result<u8
     args.waive.into_iter().try_for_each(|id| journal.waive(id))?;
     let (status, has_changes) = (journal.status()?, args.changes != Changes::default());
     match status.phase {
-        Phase::Accepted { .. } => return repeat_verdict(&context, &status),
+        Phase::Accepted { .. } => return repeat_verdict(terminal, &status),
         Phase::Rejected { .. } if !status.has_news() && !has_changes => {
-            return repeat_verdict(&context, &status);
+            return repeat_verdict(terminal, &status);
         }
         _ => {}
     }
 
-    let (context, start) = (context.move_to(journal.start())?, journal.start());
+    let (context, start) = (runs::enter_start_folder(context, journal.start())?, journal.start());
     let tmux = args.tmux.then(|| Tmux::find(&start.run)).transpose()?;
-    let flags = flags_of(&journal)?.amended(args.changes);
+    let settings = |config: &Config| Ok(RunSettings::load(&journal, config)?.with(args.changes));
+    let mut sitting = Sitting::prepare(&context, terminal, settings, Some(&start.base), Err)?;
     let is_rejected = matches!(status.phase, Phase::Rejected { .. });
-    if is_rejected && flags.no_apply && journal.has_accepted()? {
+    if is_rejected
+        && sitting.settings.destination == Destination::Nowhere
+        && journal.has_accepted()?
+    {
         let problem = "the run's patch was accepted, and rejected only once it was merged";
         return Err(Failure::usage(
             problem,
             format!("To try that again: proofmark apply {}", start.run),
         ));
     }
-    let mut sitting = Sitting::prepare(&context, flags, Some(&start.base), Err)?;
     if has_changes {
-        journal.amend(arguments)?;
+        journal.store_settings(&sitting.settings)?;
     }
     if is_rejected {
         journal.reopen()?;
     }
     if let Some(tmux) = tmux {
-        return tmux.take_over(&context, journal);
+        return tmux.take_over(&context, terminal, journal);
     }
     sitting.panes = args.panes.then(|| Tmux::find(&start.run).map(Panes::new)).transpose()?;
     sitting.resume(&journal)
 }
 
 /// A run that is over delivers nothing a second time.
-fn repeat_verdict(context: &Context, status: &Status) -> Result<u8> {
+fn repeat_verdict(terminal: &Terminal, status: &Status) -> Result<u8> {
     let folder = Path::new(&status.receipt);
     let receipt = Receipt::open(folder).ok().filter(|it| it.judgement.verdict.run == status.run);
     let Receipt { judgement, .. } = receipt.ok_or_else(|| {
@@ -102,7 +105,7 @@ fn repeat_verdict(context: &Context, status: &Status) -> Result<u8> {
         Phase::Accepted { delivery, .. } => delivery.as_ref(),
         _ => None,
     };
-    context.terminal.note("run", &format!("{} is over, and this was its verdict", status.run));
-    context.terminal.verdict(&judgement, folder, Occasion::Solve(delivery))?;
+    terminal.note("run", &format!("{} is over, and this was its verdict", status.run));
+    terminal.verdict(&judgement, folder, Occasion::Solve(delivery))?;
     Ok(exit::of(&judgement.verdict))
 }

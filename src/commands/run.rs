@@ -3,18 +3,18 @@ use std::path::Path;
 use std::thread;
 
 use proofmark_agent::{Agent, Budget, Outcome};
+use proofmark_app::agent_environment::Workbench;
+use proofmark_app::checkpoint_recorder::{Recorder, Start};
+use proofmark_app::conversations::how_to_resume;
+use proofmark_app::display::undo;
+use proofmark_app::flags::AgentFlags;
+use proofmark_app::settings::extensions::Extensions;
+use proofmark_app::settings::{agent as agent_settings, project_config};
+use proofmark_app::{Context, Failure, Result, exit, input, signals};
 use proofmark_repo::Changed;
 use proofmark_solve::Event;
 
-use crate::context::Context;
-use crate::conversations::how_to_resume;
-use crate::extensions::Extensions;
-use crate::failure::{Failure, Result};
-use crate::flags::AgentFlags;
-use crate::terminal::Sequel;
-use crate::undo::{self, Recorder, Start};
-use crate::workbench::Workbench;
-use crate::{exit, input, signals};
+use crate::terminal::{Sequel, Terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,21 +24,21 @@ pub struct Args {
     pub agent: AgentFlags,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<u8> {
+pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let (prompt, args) = (prompt(args.prompt)?, args.agent);
     if prompt.is_none() && !args.resume.is_set() {
         let hint = "Say what to do, as in `proofmark run \"Explain how the cache works\"`.";
         return Err(Failure::usage("the prompt is empty", hint));
     }
     let (repository, root) = context.project()?;
-    let config = context.config_in(&root)?;
+    let config = project_config::load(&context, &root)?;
     let client = args.model.client(&config, None)?;
     let budget = Budget::new(args.model.limits(&config));
-    let mut settings = context.agent(&config, args.model.persona.as_deref())?;
+    let mut settings = agent_settings::resolve(&context, &config, args.model.persona.as_deref())?;
     settings.permissions = args.permissions.resolve(&config);
     let extensions = Extensions::in_force(context, &root)?.announced(context);
 
-    let (cancel, terminal) = (signals::listen(), context.terminal);
+    let cancel = signals::listen();
     let workbench = Workbench::set_up(context, &config, repository.as_ref(), settings, extensions)?;
     let Workbench { settings, sandbox, .. } = &workbench;
     let log = args.resume.open(context)?;

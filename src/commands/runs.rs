@@ -1,6 +1,7 @@
-use crate::context::Context;
-use crate::failure::Result;
-use crate::{exit, runs};
+use proofmark_app::{Context, Result, exit};
+
+use crate::runs;
+use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -9,9 +10,9 @@ pub struct Args {
     all: bool,
 }
 
-pub fn runs(context: &Context, args: Args) -> Result<u8> {
+pub fn runs(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let everywhere = args.all || context.repository_if_any()?.is_none();
     let runs = runs::list(context, everywhere)?.into_iter().map(|(_, status)| status);
-    context.terminal.runs(runs.collect(), everywhere)?;
+    terminal.runs(runs.collect(), everywhere)?;
     Ok(exit::SUCCESS)
 }

@@ -1,13 +1,12 @@
+use proofmark_app::settings::config::Config;
+use proofmark_app::{Result, exit};
 use proofmark_gate::{Evidence, Verdict};
 use proofmark_solve::Event;
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
 
-use crate::config::Config;
-use crate::exit;
-use crate::failure::Result;
-use crate::record::{LastVerdict, Record};
 use crate::terminal::Terminal;
+use crate::terminal::json::{LastVerdict, Record};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,12 +1,11 @@
 use std::fs;
 use std::path::Path;
 
+use proofmark_app::{Context, Failure, Result, exit};
 use proofmark_gate::ReceiptFolder;
 
-use crate::context::Context;
-use crate::exit;
-use crate::failure::{Failure, Result};
 use crate::runs::{RUN_HELP, Run};
+use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,14 +26,14 @@ enum Format {
     Atif,
 }
 
-pub fn show(context: &Context, args: Args) -> Result<u8> {
+pub fn show(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let Run { status, journal } = Run::find(context, args.run.as_deref(), |_| true)?;
     if args.format == Format::Atif {
         let json = serde_json::to_string_pretty(&journal.trajectory()?).map_err(Failure::new)?;
-        return context.terminal.document(&json).map(|()| exit::SUCCESS);
+        return terminal.document(&json).map(|()| exit::SUCCESS);
     }
     if !args.patch {
-        return context.terminal.status(status).map(|()| exit::SUCCESS);
+        return terminal.status(status).map(|()| exit::SUCCESS);
     }
     let (receipt, run) = (Path::new(&status.receipt), &status.run);
     let path = ReceiptFolder::patch_in(receipt);
@@ -46,6 +45,6 @@ pub fn show(context: &Context, args: Args) -> Result<u8> {
             hint,
         ));
     }
-    context.terminal.patch(&path, &fs::read(&path).map_err(Failure::at(&path))?)?;
+    terminal.patch(&path, &fs::read(&path).map_err(Failure::at(&path))?)?;
     Ok(exit::SUCCESS)
 }

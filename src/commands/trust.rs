@@ -1,14 +1,13 @@
 use std::path::Path;
 
+use proofmark_app::settings::extensions::Extensions;
+use proofmark_app::settings::trust::{self, ExtensionTrust, Trust};
+use proofmark_app::{Context, Failure, Result, exit, input};
 use proofmark_gate::config::FILE;
 use proofmark_gate::report::visible;
 
-use crate::context::Context;
-use crate::extensions::Extensions;
-use crate::failure::{Failure, Result};
-use crate::record::Record;
-use crate::trust::{self, ExtensionTrust, Trust};
-use crate::{exit, input};
+use crate::terminal::Terminal;
+use crate::terminal::json::Record;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,7 +16,7 @@ pub struct Args {
     revoke: bool,
 }
 
-pub fn trust(context: &Context, args: Args) -> Result<u8> {
+pub fn trust(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let root = context.project_root()?;
     let words = if args.revoke {
         trust::revoke(&context.folders.state, &root)?;
@@ -26,7 +25,7 @@ pub fn trust(context: &Context, args: Args) -> Result<u8> {
         grant(context, &root)?
     };
     let path = root.join(FILE).display().to_string();
-    context.terminal.result(&Record::Trust { path, trusted: !args.revoke }, &words)?;
+    terminal.result(&Record::Trust { path, trusted: !args.revoke }, &words)?;
     Ok(exit::SUCCESS)
 }
 

@@ -1,14 +1,14 @@
 use std::path::PathBuf;
 
+use proofmark_app::display::summary::Occasion;
+use proofmark_app::flags::FormatFlag;
+use proofmark_app::settings::{project_config, sandbox};
+use proofmark_app::{Context, Result, exit, signals};
 use proofmark_gate::{Judgement, Receipt, Verdict};
 use proofmark_repo::{Isolation, Repository, TreeId, Workspaces};
 use proofmark_solve::{Event, Progress};
 
-use crate::context::Context;
-use crate::failure::Result;
-use crate::flags::FormatFlag;
-use crate::terminal::Occasion;
-use crate::{exit, signals};
+use crate::terminal::Terminal;
 
 #[derive(clap::Args, Default)]
 pub struct Args {
@@ -28,7 +28,7 @@ pub struct Args {
     pub output: FormatFlag,
 }
 
-pub fn verify(context: &Context, args: Args) -> Result<u8> {
+pub fn verify(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let folder = context.here.join(&args.receipt);
     let receipt = Receipt::open(&folder)?;
     let signer = args.allowed_signers.as_deref().map(|list| receipt.signer(list)).transpose()?;
@@ -39,7 +39,7 @@ pub fn verify(context: &Context, args: Args) -> Result<u8> {
     let reran = args.rerun && tree == receipt.judgement.verdict.tree;
     let (mut judgement, current) = if reran {
         let isolation = args.in_place.then_some(Isolation::InPlace);
-        (rerun(context, &receipt, &repository, isolation)?, repository.working_tree()?)
+        (rerun(context, terminal, &receipt, &repository, isolation)?, repository.working_tree()?)
     } else {
         let Receipt { mut judgement, today, .. } = receipt;
         let note = today.map(|today| other_rules(&judgement.verdict, &today));
@@ -49,7 +49,7 @@ pub fn verify(context: &Context, args: Args) -> Result<u8> {
     let differing = differing_files(&repository, &judgement, &current);
     judgement.verdict = judgement.verdict.applied_to(&current, &differing);
     let occasion = Occasion::Verify { signer: signer.as_deref(), reran };
-    context.terminal.verdict(&judgement, &folder, occasion)?;
+    terminal.verdict(&judgement, &folder, occasion)?;
     Ok(exit::of(&judgement.verdict))
 }
 
@@ -78,12 +78,18 @@ fn differing_files(
 
 fn rerun(
     context: &Context,
+    terminal: &Terminal,
     receipt: &Receipt,
     repository: &Repository,
     isolation: Option<Isolation>,
 ) -> Result<Judgement> {
-    let host = context.host(&context.config_in(repository.root())?, repository.root(), None)?;
-    let (cancel, terminal) = (signals::listen(), context.terminal);
+    let host = sandbox::probe(
+        &context,
+        &project_config::load(&context, repository.root())?,
+        repository.root(),
+        None,
+    )?;
+    let cancel = signals::listen();
     let Judgement { evidence, verdict: recorded, .. } = &receipt.judgement;
     terminal.rerun_started(evidence, host.confinement());
 

@@ -4,14 +4,12 @@ use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
+use proofmark_app::{Context, Failure, Result, exit, signals};
 use proofmark_gate::ReceiptFolder;
 use proofmark_solve::{Event, Journal, Phase, Progress, Role, Status};
 
-use crate::context::Context;
-use crate::failure::{Failure, Result};
 use crate::runs::{RUN_HELP, Run};
-use crate::terminal::Dashboard;
-use crate::{exit, signals};
+use crate::terminal::{Dashboard, Terminal};
 
 const PAUSE: Duration = Duration::from_millis(100);
 
@@ -24,10 +22,10 @@ pub struct Args {
     role: Option<String>,
 }
 
-pub fn watch(context: &Context, args: Args) -> Result<u8> {
+pub fn watch(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let Run { journal, .. } =
         Run::find(context, args.run.as_deref(), |it| it.phase == Phase::Running)?;
-    let (terminal, role) = (context.terminal, args.role.as_deref().map(known_role).transpose()?);
+    let role = args.role.as_deref().map(known_role).transpose()?;
     let mut dashboard = (terminal.is_watched() && role.is_none()).then(Dashboard::open);
     let status = follow(&journal, |events, status| match &mut dashboard {
         Some(dashboard) => {

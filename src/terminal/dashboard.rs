@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 
 use console::{Term, style};
+use proofmark_app::display::events::{self, Line};
+use proofmark_app::display::{summary, text};
 use proofmark_solve::{Event, Progress, Role, Status};
 
-use super::lines::{self, Line};
-use super::{status, summary, text};
+use super::status;
 
 const LINES_KEPT: usize = 100;
 
@@ -49,16 +50,16 @@ impl Dashboard {
             Event::Agent(event) => self.follow(&Role::worker(), event),
             _ => {
                 if let Event::Gate(_) = event {
-                    self.trial = lines::activity(event);
+                    self.trial = events::activity(event);
                 }
-                self.log.extend(lines::of(event));
+                self.log.extend(events::of(event));
                 self.log.drain(..self.log.len().saturating_sub(LINES_KEPT));
             }
         }
     }
 
     fn follow(&mut self, role: &Role, event: &proofmark_agent::Event) {
-        if let Some(doing) = lines::agent_activity(event) {
+        if let Some(doing) = events::agent_activity(event) {
             self.seat(role).doing = Some(doing);
         }
     }

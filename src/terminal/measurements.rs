@@ -4,13 +4,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use console::style;
+use proofmark_app::Result;
+use proofmark_app::display::summary::row;
+use proofmark_app::display::text;
 use proofmark_bench::pilot::{self, Arm, Case, CellRow, Tally};
 use proofmark_bench::{Comparison, Event, Outcome, Plan, Report, Validation};
 
-use super::summary::row;
-use super::{Terminal, text};
-use crate::failure::Result;
-use crate::record::Record;
+use super::Terminal;
+use crate::terminal::json::Record;
 
 /// Of a list that may be as long as a benchmark.
 const MOST_SHOWN: usize = 10;

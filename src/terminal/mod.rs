@@ -1,12 +1,10 @@
 //! All output. Progress goes to stderr; the result, or with `--json` every event, to stdout.
 
 mod dashboard;
-pub mod lines;
+pub mod json;
 mod measurements;
 mod progress;
 mod status;
-pub mod summary;
-pub mod text;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::Path;
@@ -14,6 +12,10 @@ use std::path::Path;
 use console::style;
 use proofmark_agent::permissions::Refusals;
 use proofmark_agent::{Budget, ConversationId, Limit};
+use proofmark_app::display::summary::{self, Occasion};
+use proofmark_app::display::text;
+use proofmark_app::flags::Format;
+use proofmark_app::{Failure, Notices, Result, conversations};
 use proofmark_exec::Confinement;
 use proofmark_gate::review::Review;
 use proofmark_gate::{Check, Evidence, Judgement, RunId, report};
@@ -21,19 +23,10 @@ use proofmark_secrets::{redact, redact_json};
 use proofmark_solve::{Cast, Event, Status};
 use serde::Serialize;
 
-use crate::failure::{Failure, Result};
-use crate::record::{LastVerdict, Record};
-use crate::{conversations, runs};
+use crate::runs;
+use crate::terminal::json::{LastVerdict, Record};
 pub use dashboard::Dashboard;
 use progress::Progress;
-pub use summary::{Occasion, git_apply};
-
-#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-pub enum Format {
-    #[default]
-    Text,
-    Markdown,
-}
 
 /// What can be taken up again after a limit.
 pub enum Sequel {
@@ -250,6 +243,16 @@ impl Terminal {
         {
             let _ = write_line(&redact_json(&line));
         }
+    }
+}
+
+impl Notices for Terminal {
+    fn warn(&self, message: &str) {
+        Terminal::warn(self, message);
+    }
+
+    fn note(&self, label: &str, text: &str) {
+        Terminal::note(self, label, text);
     }
 }
 

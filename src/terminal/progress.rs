@@ -8,11 +8,10 @@ use console::{Color, Term, style};
 use indicatif::{ProgressBar, ProgressStyle};
 use proofmark_agent as agent;
 use proofmark_agent::permissions::Refusals;
+use proofmark_app::display::events::{self, Line};
+use proofmark_app::display::text;
 use proofmark_model::Usage;
 use proofmark_solve::{self as solve, Event};
-
-use super::lines::{self, Line};
-use super::text;
 
 const CLOCK_COLUMNS: usize = 7;
 
@@ -40,7 +39,7 @@ impl Progress {
             Event::Agent(agent::Event::Usage { .. } | agent::Event::HookFailed { .. }) => {}
             _ => self.show_held_message(),
         }
-        if let Some(usage) = lines::usage(event) {
+        if let Some(usage) = events::usage(event) {
             self.state().usage = Some(usage);
         }
         match event {
@@ -56,16 +55,16 @@ impl Progress {
                 self.print(&format!("The work so far is kept in {}", text::inert(patch)));
             }
             Event::Run(solve::Progress::EditsRescued { patch }) => {
-                self.print(&text::inert(&lines::edits_rescued(patch)));
+                self.print(&text::inert(&events::edits_rescued(patch)));
             }
             Event::Agent(event) | Event::Run(solve::Progress::Role { event, .. })
-                if let Some(words) = lines::trouble(event.innermost()) =>
+                if let Some(words) = events::trouble(event.innermost()) =>
             {
                 self.print(&text::inert(&words));
             }
-            _ => lines::of(event).iter().for_each(|line| self.show_line(line)),
+            _ => events::of(event).iter().for_each(|line| self.show_line(line)),
         }
-        lines::activity(event).inspect(|doing| self.status(doing));
+        events::activity(event).inspect(|doing| self.status(doing));
     }
 
     pub fn note(&self, label: &str, words: &str) {

@@ -20,7 +20,20 @@ fn allowed(package: &str) -> &'static [&'static str] {
         "agent" => &["exec", "model", "secrets"],
         "solve" => &["agent", "gate", "repo", "exec", "model", "secrets"],
         "bench" => &["exec", "repo", "model", "gate"],
-        "" => &["agent", "bench", "exec", "gate", "model", "repo", "secrets", "solve"],
+        "app" => &["agent", "exec", "gate", "model", "repo", "secrets", "solve"],
+        "interactive" => &["agent", "app", "exec", "gate", "model", "repo", "secrets", "solve"],
+        "" => &[
+            "agent",
+            "app",
+            "bench",
+            "exec",
+            "gate",
+            "interactive",
+            "model",
+            "repo",
+            "secrets",
+            "solve",
+        ],
         other => panic!("the crate `{other}` has no place in the architecture"),
     }
 }

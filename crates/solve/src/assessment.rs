@@ -9,7 +9,7 @@ use proofmark_gate::{Finding, FindingId, Gate, Judgement, Kind, RULES_VERSION, T
 use proofmark_repo::{Sha256, TreeId};
 
 use crate::error::Step;
-use crate::journal::{Input, Stored};
+use crate::journal::{ChangeId, Input, StepKey, Stored};
 use crate::roles::{examination, hearing};
 use crate::stage::Stage;
 
@@ -24,8 +24,7 @@ impl Assessor<'_> {
     /// The machine's own judgement.
     pub fn try_out(&self, tree: &TreeId) -> Step<Judgement> {
         let solver = self.stage.solver;
-        // Evidence that was gathered for other rules may lack what these need.
-        let key = self.key(&format!("gate-rules{RULES_VERSION}"), tree);
+        let key = StepKey::GateRun { rules: RULES_VERSION, change: self.change_id(tree) };
         let stored = solver.journal.once(&key, || {
             self.base_is_tried.wait();
             let tried =
@@ -41,8 +40,10 @@ impl Assessor<'_> {
             return Ok(Vec::new());
         }
         let solver = self.stage.solver;
-        let key =
-            format!("{}-{}", self.key("probes", &trees.candidate), Sha256::of(scripts.join("\0")));
+        let key = StepKey::Probes {
+            change: self.change_id(&trees.candidate),
+            scripts: Sha256::of(scripts.join("\0")).to_string(),
+        };
         solver.journal.once(&key, || {
             solver.in_time(|cancel| {
                 self.gate.probe(trees, scripts, cancel, &|it| solver.emit_gate(it))
@@ -50,9 +51,9 @@ impl Assessor<'_> {
         })
     }
 
-    /// Names a step that is about one change.
-    pub fn key(&self, what: &str, tree: &TreeId) -> String {
-        format!("{what}-{:.16}-{:.16}", self.gate.base().as_str(), tree.as_str())
+    /// Identifies the change from the gate's base to `tree` in the journal.
+    pub fn change_id(&self, tree: &TreeId) -> ChangeId {
+        ChangeId::new(self.gate.base(), tree)
     }
 
     /// Brings `review` up to date for the tree that was `tried`, and judges that tree with it.

@@ -8,7 +8,7 @@ use proofmark_exec::{Job, Sandbox};
 use proofmark_gate::{self as gate, Check, Execution, Origin, Plan, Proof};
 
 use crate::error::Step;
-use crate::journal::PLAN;
+use crate::journal::StepKey;
 use crate::roles::check_scout;
 use crate::stage::Stage;
 use crate::{Error, Progress, Result};
@@ -18,7 +18,7 @@ const GLANCE: Duration = Duration::from_secs(3);
 
 pub(crate) fn settle(stage: &Stage) -> Step<Plan> {
     let Stage { solver, request, .. } = *stage;
-    solver.journal.once(PLAN, || {
+    solver.journal.once(&StepKey::Plan, || {
         let planned =
             Plan::new(solver.repository, &request.base, None, &request.options, Proof::Required);
         let (detected, failures) = match planned {

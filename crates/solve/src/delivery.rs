@@ -9,8 +9,8 @@ use crate::error::Step;
 use crate::journal::{Entry, JudgedRound};
 use crate::{Outcome, Progress, Request, Solver};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Destination {
     WorkingTree,
     /// A commit on a new branch from HEAD.

@@ -4,7 +4,7 @@ use proofmark_gate::review::{Assignment, Contract, Ruling};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Delivery, Next, Role};
+use crate::{Delivery, NextStep, Role};
 
 /// All that happens in a run, as one stream. Each has a `type`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -67,7 +67,7 @@ pub enum Progress {
         accepted: bool,
         reason: String,
         blockers: Vec<String>,
-        next: Next,
+        next: NextStep,
     },
     /// The round changed neither the tree nor what blocks it, so the last verdict stands.
     RoundUnchanged {

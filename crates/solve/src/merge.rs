@@ -9,14 +9,11 @@ use proofmark_repo::{self as repo, Snapshot, TreeId};
 
 use crate::assessment::Assessor;
 use crate::error::Step;
-use crate::journal::{ACCEPTED, PLAN, Stored};
+use crate::journal::{StepKey, Stored};
 use crate::{Delivery, Destination, Progress, Request, Solver};
 
 /// How often a destination that keeps moving is caught up with.
 const MERGES: usize = 3;
-
-/// The step that holds what was objected to a merged tree. It may be true of the accepted one too.
-const LATE_OBJECTIONS: &str = "late-objections";
 
 impl Solver<'_> {
     /// Makes an accepted `judgement` one of the destination as it is now. Returns a delivery only
@@ -79,8 +76,10 @@ impl Solver<'_> {
         review.standing.extend(late);
         let judged = self.on_stage(request, snapshot, |stage| {
             // The evidence has the plan too, but with any secret in a command redacted.
-            let mut plan =
-                self.journal.recall::<Plan>(PLAN)?.unwrap_or_else(|| evidence.plan.clone());
+            let mut plan = self
+                .journal
+                .recall::<Plan>(&StepKey::Plan)?
+                .unwrap_or_else(|| evidence.plan.clone());
             plan.waivers.clone_from(&evidence.plan.waivers);
             let (gate, input) = (stage.gate(&plan, base), self.journal.input()?);
             let assessor = Assessor { stage, gate: &gate, base_is_tried: &OnceLock::from(()) };
@@ -88,16 +87,16 @@ impl Solver<'_> {
         })?;
         let mut objections: Vec<&Objection> = Vec::new();
         if judged.verdict.is_accepted() {
-            self.journal.remember(ACCEPTED, &Stored::of(&judged))?;
+            self.journal.remember(&StepKey::Accepted, &Stored::of(&judged))?;
         } else if let Some(review) = &judged.evidence.review {
             objections.extend(review.examination.iter().flat_map(|it| &it.objections));
             objections.extend(&review.standing);
         }
-        self.journal.remember(LATE_OBJECTIONS, &objections)?;
+        self.journal.remember(&StepKey::MergeObjections, &objections)?;
         Ok(judged)
     }
 
     fn late_objections(&self) -> Step<Vec<Objection>> {
-        Ok(self.journal.recall(LATE_OBJECTIONS)?.unwrap_or_default())
+        Ok(self.journal.recall(&StepKey::MergeObjections)?.unwrap_or_default())
     }
 }

@@ -1,13 +1,10 @@
-use std::num::NonZeroU32;
 use std::time::SystemTime;
 
 use proofmark_agent as agent;
 use proofmark_gate::{Options, RunId};
 use proofmark_repo::{Isolation, Snapshot, TreeId};
 
-use crate::{Cast, Destination, Start};
-
-pub const DEFAULT_MAX_ROUNDS: NonZeroU32 = NonZeroU32::new(5).unwrap();
+use crate::{Cast, DEFAULT_MAX_ROUNDS, Destination, Start};
 
 /// One task, and how it is to be worked on, judged and delivered.
 #[derive(Clone, Debug)]

@@ -1,22 +1,22 @@
 //! The orchestrator: scouts, then rounds of work and judgement until a verdict stands.
 //!
-//! In a round the [`Crew`] works, the [`Assessor`] judges the tree, and [`next_step`] decides.
+//! In a round the [`Crew`] works, the [`Assessor`] judges the tree, and [`Round::decide`] says what follows.
 
 use std::sync::OnceLock;
 use std::thread;
 
 use proofmark_gate::review::Review;
-use proofmark_gate::{Judgement, Plan, Verdict};
+use proofmark_gate::{Judgement, Kind, Plan, Verdict};
 use proofmark_repo::TreeId;
 
 use crate::assessment::Assessor;
 use crate::crew::Crew;
 use crate::error::Step;
-use crate::journal::{Entry, Input, JudgedRound};
-use crate::next_step::{Prospects, next_step};
+use crate::journal::{Entry, Input, JudgedRound, StepKey};
+use crate::repair_policy::{RepairDecision, Round, StopCause};
 use crate::roles::{contract_scout, scope_scout};
 use crate::stage::Stage;
-use crate::{Next, Progress, checks, todos};
+use crate::{NextStep, Progress, checks, todos};
 
 struct Rounds<'a> {
     stage: &'a Stage<'a>,
@@ -63,7 +63,10 @@ impl<'a> Rounds<'a> {
             let (contract, assignments) =
                 stage.both(|| contract_scout::draw_up(stage), || scope_scout::divide(stage))?;
             (review.contract, review.assignments) = (Some(contract.clone()), assignments.clone());
-            stage.solver.report_once("scouted", Progress::Scouted { contract, assignments })?;
+            stage.solver.report_once(
+                &StepKey::ScoutsReported,
+                Progress::Scouted { contract, assignments },
+            )?;
         }
         let crew = Crew::new(stage, plan, &review);
         Ok(Self {
@@ -90,14 +93,15 @@ impl<'a> Rounds<'a> {
         loop {
             self.round += 1;
             let (solver, round) = (self.stage.solver, self.round);
-            solver.report_once(&format!("round-{round}"), Progress::RoundStarted { round })?;
+            solver
+                .report_once(&StepKey::RoundStarted { round }, Progress::RoundStarted { round })?;
             let gave_up = self.crew.work(latest, &mut self.review)?;
             let tried = match gave_up {
                 Some(reason) => self.assessor.gate.give_up(latest, &reason)?,
                 None => self.assessor.try_out(latest)?,
             };
             let (judgement, next) = self.judge(&tried)?;
-            if !matches!(next, Next::Repair | Next::Review) {
+            if !matches!(next, NextStep::Repair | NextStep::Review) {
                 return Ok(judgement);
             }
             self.crew.send_back(&judgement, &self.review);
@@ -109,18 +113,19 @@ impl<'a> Rounds<'a> {
     }
 
     /// Judges a round's tree, and again if the run is told something before that is final.
-    fn judge(&mut self, tried: &Judgement) -> Step<(Judgement, Next)> {
+    fn judge(&mut self, tried: &Judgement) -> Step<(Judgement, NextStep)> {
         let journal = self.stage.solver.journal;
-        let mut reading = 0;
+        let (round, mut reading) = (self.round, 0);
         loop {
             reading += 1;
-            let key = format!("round-{}/{reading}", self.round);
-            let input = journal.once(&format!("{key}/input"), || Ok(journal.input()?))?;
+            let input =
+                journal.once(&StepKey::UserInput { round, reading }, || Ok(journal.input()?))?;
             let judgement = self.assess(tried, &input)?;
-            let next = journal.once(&key, || self.decide(&judgement, &input))?;
+            let next = journal
+                .once(&StepKey::Decision { round, reading }, || self.decide(&judgement, &input))?;
             self.reopenings = input.reopenings;
             let is_settled = match next {
-                Next::Repair | Next::Review => true,
+                NextStep::Repair | NextStep::Review => true,
                 _ if judgement.verdict.is_accepted() => journal.close(&input.raised)?,
                 _ => journal.input()? == input,
             };
@@ -138,21 +143,25 @@ impl<'a> Rounds<'a> {
         Ok(judgement)
     }
 
-    /// Takes [`next_step`], and makes the round known.
-    fn decide(&self, judgement: &Judgement, input: &Input) -> Step<Next> {
+    /// Applies the repair policy, and reports the round.
+    fn decide(&self, judgement: &Judgement, input: &Input) -> Step<NextStep> {
         let (Stage { solver, request, .. }, round) = (self.stage, self.round);
         let (verdict, before) = (&judgement.verdict, self.previous.as_ref());
-        let prospects = Prospects {
+        let accepted = verdict.is_accepted();
+        let decision = Round {
+            is_accepted: accepted,
+            gave_up: verdict.findings.iter().any(|finding| finding.kind == Kind::GaveUp),
             is_unchanged: before
                 .is_some_and(|it| it.tree == verdict.tree && it.blockers == verdict.blockers),
-            has_news: self.crew.has_news(judgement, &self.review),
-            is_reopened: input.reopenings > self.reopenings,
+            has_new_feedback: self.crew.has_news(judgement, &self.review),
+            user_asked_to_retry: input.reopenings > self.reopenings,
             rounds_left: request.max_rounds.saturating_sub(round),
-        };
-        let (next, accepted) = (next_step(verdict, prospects), verdict.is_accepted());
+        }
+        .decide();
+        let next = NextStep::from(decision);
         let Verdict { reason, blockers, .. } = verdict.clone();
         solver.journal.append(Entry::Judged(JudgedRound::of(round, judgement)))?;
-        solver.report(match prospects.is_in_vain() {
+        solver.report(match decision == RepairDecision::Stop(StopCause::NoProgress) {
             true => Progress::RoundUnchanged { round },
             false => Progress::RoundJudged { round, accepted, reason, blockers, next },
         });

@@ -8,7 +8,7 @@ use proofmark_repo::{Isolation, TreeId, Workspace};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Step;
-use crate::journal::{Entry, Session};
+use crate::journal::{Entry, Session, StepKey};
 use crate::players::{Builtin, Home, Turn};
 use crate::stage::Stage;
 use crate::{Error, Event, Player, Progress, Result, Role};
@@ -84,8 +84,8 @@ impl<'a> Seat<'a> {
         Ok(answer)
     }
 
-    fn key(&self) -> String {
-        format!("{}/{}", self.name, self.exchanges.len() + 1)
+    fn key(&self) -> StepKey {
+        StepKey::Turn { session: self.name.clone(), number: self.exchanges.len() + 1 }
     }
 
     fn player(&self) -> &'a Player {

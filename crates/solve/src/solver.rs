@@ -9,7 +9,7 @@ use proofmark_gate::{Judgement, ReceiptFolder};
 use proofmark_repo::Repository;
 
 use crate::error::{Halt, Step};
-use crate::journal::{ACCEPTED, Entry, Stored};
+use crate::journal::{Entry, StepKey, Stored};
 use crate::{Delivery, Error, Event, Journal, Progress, Request, Result, rounds};
 
 #[derive(Debug)]
@@ -85,7 +85,7 @@ impl<'a> Solver<'a> {
     /// `work` becomes the latest patch, with or without a verdict.
     fn reach_verdict(&self, request: &Request, work: &mut Vec<u8>) -> Step<Judgement> {
         let store = self.repository.store();
-        if let Some(accepted) = self.journal.recall::<Stored>(ACCEPTED)? {
+        if let Some(accepted) = self.journal.recall::<Stored>(&StepKey::Accepted)? {
             let judgement = accepted.judgement(store)?;
             work.clone_from(&judgement.patch);
             return Ok(judgement);
@@ -98,7 +98,7 @@ impl<'a> Solver<'a> {
         };
         let judgement = judged?;
         if judgement.verdict.is_accepted() {
-            self.journal.remember(ACCEPTED, &Stored::of(&judgement))?;
+            self.journal.remember(&StepKey::Accepted, &Stored::of(&judgement))?;
         }
         Ok(judgement)
     }
@@ -132,7 +132,7 @@ impl<'a> Solver<'a> {
     }
 
     /// Reports a turning point, unless an earlier process has.
-    pub(crate) fn report_once(&self, key: &str, progress: Progress) -> Step<()> {
+    pub(crate) fn report_once(&self, key: &StepKey, progress: Progress) -> Step<()> {
         self.journal.once(key, || {
             self.report(progress);
             Ok(())

@@ -1,12 +1,11 @@
 //! From flags to an arm. Of the person's config, only the models' own settings are used.
 
+use proofmark_app::flags::{ModelFlags, one_of};
+use proofmark_app::settings::config::Config;
+use proofmark_app::{Failure, Result};
 use proofmark_bench::{Arm, Kind, Peer, Player};
 use proofmark_model::Upstream;
 use proofmark_solve::Choice;
-
-use crate::config::Config;
-use crate::failure::{Failure, Result};
-use crate::flags::{ModelFlags, one_of};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Arm")]
@@ -49,7 +48,7 @@ impl ArmFlags {
         let has_model = worker.is_none();
         let flags = ModelFlags::naming(self.model.or(worker), self.base_url, self.effort);
         let upstream = |other: Option<&str>| {
-            Upstream::new(&flags.choice(config, other), &crate::keys::variable)
+            Upstream::new(&flags.choice(config, other), &proofmark_app::settings::keys::variable)
         };
         let mut arm = Arm::new(self.arm);
         arm.model = has_model.then(|| upstream(None)).transpose()?;

@@ -3,17 +3,18 @@
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
+use proofmark_app::display::text;
+use proofmark_app::flags::{ModelFlags, one_of};
+use proofmark_app::paths::config_folder;
+use proofmark_app::settings::config::{Config, DEFAULT_MAX_STEPS, Dollars};
+use proofmark_app::{Context, Failure, exit};
 use proofmark_bench::{Arm, Guest, Kind, Limits, Manners};
 use proofmark_gate::config::Span;
 use proofmark_model::Upstream;
 use serde_json::json;
 
-use crate::config::{Config, DEFAULT_MAX_STEPS, Dollars};
-use crate::context::{Context, config_folder};
-use crate::exit;
-use crate::failure::Result;
-use crate::flags::{ModelFlags, one_of};
-use crate::terminal::text;
+use super::Result;
+use crate::terminal::Terminal;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -57,13 +58,13 @@ pub struct Args {
     forget_future: bool,
 }
 
-pub fn guest(context: &Context, command: Command) -> Result<u8> {
+pub fn guest(context: &Context, terminal: &Terminal, command: Command) -> Result<u8> {
     match command {
         Command::Attempt(args) => attempt(context, args)?,
         Command::Settle { folder } => {
             let (outcome, detail) = Guest::at(&folder, context.folders.clone())?.settle()?;
             let words = format!("{outcome}: {}", text::line(&detail));
-            context.terminal.result(&json!({"outcome": outcome, "detail": detail}), &words)?;
+            terminal.result(&json!({"outcome": outcome, "detail": detail}), &words)?;
         }
     }
     Ok(exit::SUCCESS)
@@ -74,8 +75,13 @@ fn attempt(context: &Context, args: Args) -> Result<()> {
     let flags = ModelFlags::naming(Some(args.model), None, args.effort);
     let choice = flags.choice(&Config::default(), None);
     let mut arm = Arm::new(args.arm);
-    (arm.model, arm.effort) =
-        (Some(Upstream::new(&choice, &crate::keys::variable)?), choice.effort);
+    (arm.model, arm.effort) = (
+        Some(
+            Upstream::new(&choice, &proofmark_app::settings::keys::variable)
+                .map_err(Failure::from)?,
+        ),
+        choice.effort,
+    );
     let limits = Limits::new(args.timeout.0, args.max_steps.get(), args.max_cost.map(Into::into));
     let mut manners = Manners::default();
     (manners.staged, manners.forgets_the_future) = (args.staged, args.forget_future);

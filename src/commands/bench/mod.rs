@@ -6,11 +6,11 @@ mod run;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use proofmark_app::{Context, Failure};
 use proofmark_bench::{Grader, Source};
 use proofmark_gate::config::Span;
 
-use crate::context::Context;
-use crate::failure::Result;
+use crate::terminal::Terminal;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -81,10 +81,9 @@ impl From<GraderFlags> for Grader {
     }
 }
 
-pub fn bench(context: &Context, command: Command) -> Result<u8> {
-    let terminal = context.terminal;
+pub fn bench(context: &Context, terminal: &Terminal, command: Command) -> Result<u8> {
     match command {
-        Command::Run(args) => run::run(context, *args),
+        Command::Run(args) => run::run(context, terminal, *args),
         Command::Grade { run, grader, jobs, timeout } => {
             let mut grader = Grader::from(grader);
             grader.timeout = timeout.map(|span| span.0);
@@ -94,7 +93,7 @@ pub fn bench(context: &Context, command: Command) -> Result<u8> {
         Command::Compare { first, second } => results::compare(terminal, &first, &second),
         Command::Capture { run, out } => results::capture(terminal, &run, &out),
         Command::Validate { bundle } => results::validate(terminal, &bundle),
-        Command::Guest(command) => guest::guest(context, command),
+        Command::Guest(command) => guest::guest(context, terminal, command),
     }
 }
 
@@ -105,5 +104,28 @@ pub fn source() -> Source {
         source_sha256: env!("PROOFMARK_SOURCE_SHA256").into(),
         commit: option_env!("PROOFMARK_COMMIT").map(Into::into),
         modified: option_env!("PROOFMARK_MODIFIED") == Some("true"),
+    }
+}
+
+/// Lets `?` take the errors of `bench`, a crate that [`Failure`]'s own crate must not depend on.
+pub struct BenchFailure(Failure);
+
+pub type Result<T> = std::result::Result<T, BenchFailure>;
+
+impl From<proofmark_bench::Error> for BenchFailure {
+    fn from(error: proofmark_bench::Error) -> Self {
+        Self(Failure::of_library(&error, error.hint(), error.is_usage()))
+    }
+}
+
+impl From<Failure> for BenchFailure {
+    fn from(failure: Failure) -> Self {
+        Self(failure)
+    }
+}
+
+impl From<BenchFailure> for Failure {
+    fn from(failure: BenchFailure) -> Self {
+        failure.0
     }
 }

@@ -4,11 +4,12 @@ use std::fs;
 use std::num::NonZeroUsize;
 use std::path::Path;
 
+use proofmark_app::display::text;
+use proofmark_app::{Failure, exit, signals};
 use proofmark_bench::{Grader, Outcome, Run};
 
-use crate::failure::{Failure, Result};
-use crate::terminal::{Terminal, text};
-use crate::{exit, signals};
+use super::Result;
+use crate::terminal::Terminal;
 
 pub fn grade(terminal: &Terminal, folder: &Path, grader: Grader, jobs: NonZeroUsize) -> Result<u8> {
     let run = Run::open(folder)?;
@@ -27,7 +28,8 @@ pub fn grade(terminal: &Terminal, folder: &Path, grader: Grader, jobs: NonZeroUs
         (false, true) => format!("proofmark bench capture {folder} --out BUNDLE"),
         (false, false) => "repeat its `bench run` command".into(),
     };
-    terminal.bench_report(report, Some(&next)).map(|()| exit)
+    terminal.bench_report(report, Some(&next))?;
+    Ok(exit)
 }
 
 pub fn report(terminal: &Terminal, folder: &Path, page: Option<&Path>) -> Result<u8> {
@@ -35,12 +37,14 @@ pub fn report(terminal: &Terminal, folder: &Path, page: Option<&Path>) -> Result
     if let Some(page) = page {
         fs::write(page, report.html()).map_err(Failure::at(page))?;
     }
-    terminal.bench_report(report, None).map(|()| exit::SUCCESS)
+    terminal.bench_report(report, None)?;
+    Ok(exit::SUCCESS)
 }
 
 pub fn compare(terminal: &Terminal, first: &Path, second: &Path) -> Result<u8> {
     let comparison = Run::open(first)?.compare(&Run::open(second)?)?;
-    terminal.comparison(comparison, [first, second]).map(|()| exit::SUCCESS)
+    terminal.comparison(comparison, [first, second])?;
+    Ok(exit::SUCCESS)
 }
 
 pub fn capture(terminal: &Terminal, folder: &Path, bundle: &Path) -> Result<u8> {
@@ -55,5 +59,6 @@ pub fn validate(terminal: &Terminal, bundle: &Path) -> Result<u8> {
         (false, true) => exit::REJECTED,
         (false, false) => exit::FAILURE,
     };
-    terminal.validation(validation, bundle).map(|()| exit)
+    terminal.validation(validation, bundle)?;
+    Ok(exit)
 }

@@ -1,17 +1,17 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use proofmark_app::display::text;
+use proofmark_app::flags::one_of;
+use proofmark_app::paths::own_program;
+use proofmark_app::settings::config::{DEFAULT_MAX_STEPS, Dollars};
+use proofmark_app::{Context, Failure, exit, signals};
 use proofmark_bench::{Engine, Kubernetes, Limits, Outcome, Peer, Request, Selection, Suite, Work};
 use proofmark_gate::config::Span;
 
-use super::GraderFlags;
 use super::arm::ArmFlags;
-use crate::config::{DEFAULT_MAX_STEPS, Dollars};
-use crate::context::{Context, own_program};
-use crate::failure::{Failure, Result};
-use crate::flags::one_of;
-use crate::terminal::text;
-use crate::{exit, signals};
+use super::{BenchFailure, GraderFlags, Result};
+use crate::terminal::Terminal;
 
 /// A replay takes these from the run that it replays.
 const OF_THE_EXAM: [&str; 3] = ["ExamFlags", "ArmFlags", "LimitFlags"];
@@ -77,7 +77,7 @@ impl EngineFlags {
         let Self { engine, context, namespace, helper_image } = self;
         if engine == Engine::Docker {
             let stray = Failure::usage("those flags are for a cluster", "Add --engine kubernetes.");
-            return context.or(namespace).or(helper_image).map_or(Ok(None), |_| Err(stray));
+            return context.or(namespace).or(helper_image).map_or(Ok(None), |_| Err(stray.into()));
         }
         let mut cluster = Kubernetes::new(helper_image.unwrap_or("busybox:1.37".into()));
         (cluster.context, cluster.namespace) = (context, namespace);
@@ -140,7 +140,7 @@ fn amount(text: &str, units: &[&str]) -> std::result::Result<String, &'static st
     if is_valid { Ok(text) } else { Err(expected) }
 }
 
-pub fn run(context: &Context, args: Args) -> Result<u8> {
+pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let Args { exam: ExamFlags { suite, dataset, subset, instances }, limits, .. } = args;
     let work = match (args.replay, suite) {
         (Some(run), _) => Work::Replay(run),
@@ -151,7 +151,7 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
                 None => Selection::Named(instances),
             };
             let suite = suite.expect("clap requires it without --replay");
-            let arm = args.arm.resolve(&context.config)?.into();
+            let arm = args.arm.resolve(&context.user_config)?.into();
             Work::Fresh { suite, dataset, selection, arm, limits: limits.into() }
         }
     };
@@ -162,17 +162,17 @@ pub fn run(context: &Context, args: Args) -> Result<u8> {
     (request.jobs, request.retry) = (args.jobs.get(), args.retry);
     request.cluster = args.engine.cluster()?;
 
-    let terminal = context.terminal;
     let events = |event| terminal.bench_event(&event);
     if args.dry_run {
-        return terminal.bench_plan(request.plan(&events)?).map(|()| exit::SUCCESS);
+        terminal.bench_plan(request.plan(&events)?)?;
+        return Ok(exit::SUCCESS);
     }
     let run = request.carry_out(signals::listen(), &events);
     let report = run.and_then(|run| run.report()).map_err(|error| match error {
-        proofmark_bench::Error::Interrupted => Failure::from(error)
+        proofmark_bench::Error::Interrupted => Failure::from(BenchFailure::from(error))
             .or_interrupted()
             .and_hint("The same command goes on from here.".into()),
-        other => other.into(),
+        other => BenchFailure::from(other).into(),
     })?;
     let has_faults = report.outcomes.contains_key(&Outcome::InfrastructureError);
     let next = match has_faults {

@@ -7,16 +7,15 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use proofmark_app::settings::config::Config;
+use proofmark_app::{Context, Failure, Result, exit};
 use proofmark_exec::{GIT_LOCATION_VARIABLES, Mode};
 use proofmark_model::scripted::Server;
 use proofmark_repo::Folders;
 use serde_json::{Value, json};
 
 use super::{solve, verify};
-use crate::config::Config;
-use crate::context::Context;
-use crate::exit;
-use crate::failure::{Failure, Result};
+use crate::cli;
 use crate::terminal::Terminal;
 
 const CHECK: &str = "sh test.sh";
@@ -38,8 +37,13 @@ pub fn demo(terminal: &Terminal, args: Args) -> Result<u8> {
     config.sandbox.mode = Some(Mode::Off);
     config.environment.enabled = Some(false);
     let folders = Folders { state: top.join("state"), cache: top.join("cache") };
-    let context =
-        Context { terminal, here: top.join("shop"), folders, config, written: toml::Table::new() };
+    let context = Context {
+        notices: terminal,
+        here: top.join("shop"),
+        folders,
+        user_config: config,
+        user_config_table: toml::Table::new(),
+    };
     let receipt = top.join("receipt");
     make_project(&context.here)?;
 
@@ -67,14 +71,17 @@ pub fn demo(terminal: &Terminal, args: Args) -> Result<u8> {
     ];
     let arguments: Vec<_> =
         words.into_iter().chain(args.team.then_some("--team")).map(String::from).collect();
-    expect(exit::SUCCESS, solve::solve(&context, solve::Args::of(&arguments)?, arguments)?)?;
+    let Some(cli::Command::Solve(solve_args)) = cli::Command::of(&arguments)? else {
+        unreachable!("the first word is `solve`")
+    };
+    expect(exit::SUCCESS, solve::solve(&context, terminal, *solve_args)?)?;
 
     terminal.narrate("Now one line of shipping.sh is edited, and the receipt is verified.");
     let source = context.here.join("shipping.sh");
     fs::write(&source, SOURCE.replace("-gt 50", "-ge 5")).map_err(Failure::at(&source))?;
     expect(
         exit::REJECTED,
-        verify::verify(&context, verify::Args { receipt, ..Default::default() })?,
+        verify::verify(&context, terminal, verify::Args { receipt, ..Default::default() })?,
     )?;
 
     terminal.narrate(

@@ -1,12 +1,12 @@
 //! What a hook says, in the JSON that Claude Code and Codex both read.
 
+use proofmark_app::Failure;
+use proofmark_app::display::text;
 use proofmark_gate::{Finding, Verdict};
 use proofmark_solve::repair_brief;
 use serde::Serialize;
 
 use super::turn::Judged;
-use crate::failure::Failure;
-use crate::terminal::text;
 
 /// Without a terminal, an agent may show its own last words and none of a hook's.
 const LAST_CALL: &str = "\nYou will not be sent back again. Unless you have seen these checks \

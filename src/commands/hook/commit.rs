@@ -1,25 +1,23 @@
-use crate::case::Case;
-use crate::commands::gate;
-use crate::context::Context;
-use crate::exit;
-use crate::failure::Result;
-use crate::flags::GateFlags;
-use crate::record::Record;
-use crate::terminal::Occasion;
+use proofmark_app::display::summary::Occasion;
+use proofmark_app::flags::GateFlags;
+use proofmark_app::gate_run::Case;
+use proofmark_app::{Context, Result, exit};
 
-pub fn pre_commit(context: &Context, flags: &GateFlags) -> Result<u8> {
+use crate::commands::gate;
+use crate::terminal::Terminal;
+use crate::terminal::json::Record;
+
+pub fn pre_commit(context: &Context, terminal: &Terminal, flags: &GateFlags) -> Result<u8> {
     let mut repository = gate::repository(context, flags)?;
     let (base, base_time) = repository.base(None)?;
     let candidate = gate::staged_tree(context, &repository)?;
     // Rewording a commit is no empty patch passed off as work.
     if candidate == base {
-        context
-            .terminal
-            .result(&Record::NothingStaged, "Nothing is staged, so nothing is judged.")?;
+        terminal.result(&Record::NothingStaged, "Nothing is staged, so nothing is judged.")?;
         return Ok(exit::SUCCESS);
     }
     let case = Case { snapshot: repository.snapshot()?, base, base_time, candidate, earlier: None };
-    let (judgement, receipt) = case.judge(context, &mut repository, flags)?;
-    context.terminal.verdict(&judgement, &receipt, Occasion::Gate)?;
+    let (judgement, receipt) = gate::judge(context, terminal, &case, &mut repository, flags)?;
+    terminal.verdict(&judgement, &receipt, Occasion::Gate)?;
     Ok(exit::of(&judgement.verdict))
 }

@@ -1,5 +1,10 @@
 //! `init --hook`.
 
+use proofmark_app::atomic_write::save;
+use proofmark_app::flags::GateFlags;
+use proofmark_app::settings::claude_rules;
+use proofmark_app::settings::extensions::CODEX_HOOKS;
+use proofmark_app::{Context, Failure, Result, exit, input};
 use proofmark_gate::config::FILE;
 use proofmark_gate::{Error, Plan, Proof};
 use proofmark_repo::Repository;
@@ -7,13 +12,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::settings::{Hook, Settings};
-use crate::context::Context;
-use crate::extensions::CODEX_HOOKS;
-use crate::failure::{Failure, Result};
-use crate::flags::GateFlags;
-use crate::record::Record;
-use crate::saving::save;
-use crate::{claude_rules, exit, input};
+use crate::terminal::Terminal;
+use crate::terminal::json::Record;
 
 /// By name and not by path, since a team shares these files.
 const HOOKS: [Hook; 2] = [
@@ -30,7 +30,7 @@ pub enum Peer {
     Codex,
 }
 
-pub fn install(context: &Context, peer: Peer) -> Result<u8> {
+pub fn install(context: &Context, terminal: &Terminal, peer: Peer) -> Result<u8> {
     let (file, next) = match peer {
         Peer::Claude => {
             (claude_rules::SETTINGS, "Start Claude Code again, at this repository's root.")
@@ -52,7 +52,6 @@ pub fn install(context: &Context, peer: Peer) -> Result<u8> {
         save(&path, settings.text())?;
     }
 
-    let terminal = context.terminal;
     if settings.is_on("disableAllHooks") {
         terminal.warn(&format!("No hook runs while {file} has `disableAllHooks`."));
     }
@@ -77,7 +76,7 @@ pub fn install(context: &Context, peer: Peer) -> Result<u8> {
 }
 
 fn has_a_check(context: &Context, repository: &Repository) -> Result<bool> {
-    let options = GateFlags::default().options(&context.config);
+    let options = GateFlags::default().options(&context.user_config);
     match Plan::new(repository, &repository.working_tree()?, None, &options, Proof::Optional) {
         Err(Error::NoCheck) => Ok(false),
         planned => Ok(planned.map(|_| true)?),

@@ -7,9 +7,9 @@ mod settings;
 mod stop;
 mod turn;
 
-use crate::context::Context;
-use crate::failure::Result;
-use crate::flags::GateFlags;
+use proofmark_app::flags::GateFlags;
+use proofmark_app::{Context, Result};
+
 use crate::terminal::Terminal;
 pub use install::{Peer, install};
 
@@ -27,6 +27,8 @@ pub fn hook(terminal: &Terminal, command: Command) -> Result<u8> {
     match command {
         Command::Prompt => stop::prompt(terminal),
         Command::Stop(args) => stop::stop(terminal, &args),
-        Command::PreCommit(flags) => commit::pre_commit(&Context::of_user(terminal)?, &flags),
+        Command::PreCommit(flags) => {
+            commit::pre_commit(&Context::of_user(terminal)?, terminal, &flags)
+        }
     }
 }

@@ -3,18 +3,16 @@
 use std::io;
 use std::path::PathBuf;
 
+use proofmark_app::flags::GateFlags;
+use proofmark_app::gate_run::Case;
+use proofmark_app::{Context, Failure, Result, exit};
 use proofmark_repo::Repository;
-use proofmark_solve::reason_to_give_up;
+use proofmark_solve::{RepairDecision, Round, StopCause, reason_to_give_up};
 use serde::Deserialize;
 
 use super::answer::Answer;
 use super::turn::{Judged, Turn, TurnFile};
-use crate::case::Case;
 use crate::commands::gate;
-use crate::context::Context;
-use crate::exit;
-use crate::failure::{Failure, Result};
-use crate::flags::GateFlags;
 use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
@@ -55,7 +53,7 @@ pub fn stop(terminal: &Terminal, args: &Args) -> Result<u8> {
             turn = moved;
         }
         let context = Context { here: turn.root.clone(), ..context };
-        let answer = conclude(&context, call, args, &mut turn);
+        let answer = conclude(&context, terminal, call, args, &mut turn);
         // A retry that is not counted must not be asked for.
         file.write(&turn)?;
         answer
@@ -88,7 +86,13 @@ fn read_call() -> Result<Call> {
     })
 }
 
-fn conclude(context: &Context, call: &Call, args: &Args, turn: &mut Turn) -> Result<Answer> {
+fn conclude(
+    context: &Context,
+    terminal: &Terminal,
+    call: &Call,
+    args: &Args,
+    turn: &mut Turn,
+) -> Result<Answer> {
     let mut repository = gate::repository(context, &args.gate)?;
     let (tree, head) = (repository.working_tree()?, repository.head_tree()?);
     turn.baseline.iter_mut().for_each(|it| it.note_stop(head.clone()));
@@ -96,27 +100,38 @@ fn conclude(context: &Context, call: &Call, args: &Args, turn: &mut Turn) -> Res
         turn.end_clear(tree);
         return Ok(Answer::default());
     }
-    let judged = match turn.rejection.clone().filter(|it| it.verdict.tree == tree) {
+    let known_rejection = turn.rejection.clone().filter(|it| it.verdict.tree == tree);
+    let is_unchanged = known_rejection.is_some() && turn.retries > 0;
+    let judged = match known_rejection {
         Some(known) => known,
-        None => judge(context, &mut repository, turn, &args.gate)
+        None => judge(context, terminal, &mut repository, turn, &args.gate)
             .inspect_err(|_| turn.end_unproved(tree, head.clone()))?,
     };
     let tree = judged.verdict.tree.clone();
-    if judged.verdict.is_accepted() {
-        turn.end_clear(tree);
-        return Ok(Answer::accepted(&judged));
-    }
-
+    let round = Round {
+        is_accepted: judged.verdict.is_accepted(),
+        gave_up: call.last_assistant_message.as_deref().and_then(reason_to_give_up).is_some(),
+        is_unchanged,
+        rounds_left: args.retries.saturating_sub(turn.retries),
+        ..Round::default()
+    };
     turn.rejection = Some(judged.clone());
-    let why_it_stands = if tree == turn.settled {
-        "It is from before your last prompt."
-    } else if call.last_assistant_message.as_deref().and_then(reason_to_give_up).is_some() {
-        "The agent says that it cannot mend this."
-    } else if turn.retries >= args.retries {
-        "No retry is left."
-    } else {
-        turn.retries += 1;
-        return Ok(Answer::sent_back(&judged, turn.retries, args.retries));
+    let why_it_stands = match round.decide() {
+        RepairDecision::Accept | RepairDecision::ShowWarnings => {
+            turn.end_clear(tree);
+            return Ok(Answer::accepted(&judged));
+        }
+        // The agent changed nothing in this turn, so it may only have been asked a question.
+        _ if tree == turn.settled => "It is from before your last prompt.",
+        RepairDecision::Repair => {
+            turn.retries += 1;
+            return Ok(Answer::sent_back(&judged, turn.retries, args.retries));
+        }
+        RepairDecision::Stop(StopCause::GaveUp) => "The agent says that it cannot mend this.",
+        RepairDecision::Stop(StopCause::NoProgress) => {
+            "The agent was sent back, and changed nothing."
+        }
+        RepairDecision::Stop(StopCause::OutOfRounds) => "No retry is left.",
     };
     turn.end_unproved(tree, head);
     Ok(Answer::rejected(&judged, why_it_stands))
@@ -124,6 +139,7 @@ fn conclude(context: &Context, call: &Call, args: &Args, turn: &mut Turn) -> Res
 
 fn judge(
     context: &Context,
+    terminal: &Terminal,
     repository: &mut Repository,
     turn: &Turn,
     flags: &GateFlags,
@@ -133,6 +149,6 @@ fn judge(
     let earlier = turn.baseline.as_ref().map(|it| it.tree.clone());
     let case =
         Case { snapshot, base: turn.base.clone(), base_time: turn.base_time, candidate, earlier };
-    let (judgement, receipt) = case.judge(context, repository, flags)?;
+    let (judgement, receipt) = gate::judge(context, terminal, &case, repository, flags)?;
     Ok(Judged { verdict: judgement.verdict, receipt })
 }

@@ -5,14 +5,12 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
+use proofmark_app::atomic_write::save_json;
+use proofmark_app::test_baseline::TestBaseline;
+use proofmark_app::{Context, Failure, Result};
 use proofmark_gate::Verdict;
 use proofmark_repo::{Repository, Sha256, TreeId};
 use serde::{Deserialize, Serialize};
-
-use crate::context::Context;
-use crate::failure::{Failure, Result};
-use crate::saving::save_json;
-use crate::test_baseline::TestBaseline;
 
 #[derive(Serialize, Deserialize)]
 pub struct Turn {

@@ -9,7 +9,19 @@ use super::judge::Judge;
 use super::{Action, Decision, Rule, Workspace};
 
 /// What runs where no rule speaks, from the strictest to the loosest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    Deserialize,
+    JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 #[schemars(rename = "PermissionMode")]
 pub enum Mode {

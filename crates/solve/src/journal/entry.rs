@@ -10,9 +10,10 @@ use proofmark_repo::{Repository, Store, TreeId};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::key::StepKey;
 use crate::{Delivery, Result, Role};
 
-pub(super) const VERSION: u32 = 1;
+pub(super) const VERSION: u32 = 2;
 
 /// The first line.
 #[derive(Serialize, Deserialize)]
@@ -34,8 +35,6 @@ pub struct Start {
     pub subfolder: PathBuf,
     pub base: TreeId,
     pub receipt: PathBuf,
-    /// What followed `proofmark` on the command line.
-    pub arguments: Vec<String>,
 }
 
 impl Start {
@@ -49,7 +48,6 @@ impl Start {
             subfolder: repository.subfolder().into(),
             base,
             receipt: PathBuf::new(),
-            arguments: Vec::new(),
         }
     }
 }
@@ -61,16 +59,19 @@ pub(crate) enum Entry {
     TakenUp {
         receipt: PathBuf,
     },
-    /// The arguments of a `resume` that changed the run's settings.
-    Amended(Vec<String>),
+    /// The run's settings from here on, in a form that the command line defines.
+    Settings(Box<RawValue>),
+    /// A command line from a journal of version 1. It is only read, and never written.
+    #[serde(skip)]
+    CommandLineV1(Vec<String>),
     /// A finished step, which is not taken again.
     Step {
-        key: String,
+        key: StepKey,
         result: Box<RawValue>,
     },
     /// A worker's tree in the middle of a step.
     Saved {
-        key: String,
+        key: StepKey,
         tree: TreeId,
     },
     Session {

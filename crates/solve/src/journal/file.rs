@@ -9,6 +9,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::entry::{Entry, Header, Start, VERSION};
 use super::state::State;
+use super::v1::{self, StartV1};
 use crate::{Error, Result};
 
 pub(super) struct JournalFile {
@@ -17,15 +18,16 @@ pub(super) struct JournalFile {
     /// The whole lines that `state` holds, and their bytes.
     lines: usize,
     length: u64,
+    version: u32,
     pub state: State,
 }
 
 impl JournalFile {
-    /// By rename, so that a journal is never seen without its header.
-    pub fn create(path: &Path, start: &Start) -> Result<()> {
+    /// By rename, so that a journal is never seen without its header and settings.
+    pub fn create(path: &Path, start: &Start, settings: &Entry) -> Result<()> {
         let draft = path.with_extension("draft");
         line(&Header { version: VERSION, start })
-            .and_then(|header| fs::write(&draft, header))
+            .and_then(|header| fs::write(&draft, [header, line(settings)?].concat()))
             .and_then(|()| fs::rename(&draft, path))
             .map_err(Error::at(path))
     }
@@ -36,12 +38,17 @@ impl JournalFile {
         io::BufRead::read_until(&mut io::BufReader::new(&file), b'\n', &mut header)
             .map_err(Error::at(&path))?;
         let Header::<IgnoredAny> { version, .. } = parse(&path, 1, &header)?;
-        if version != VERSION {
+        if !(1..=VERSION).contains(&version) {
             return Err(Error::JournalVersion { path, version });
         }
         let Header { start, .. } = parse(&path, 1, &header)?;
         let length = header.len() as u64;
-        Ok((Self { path, file, lines: 1, length, state: State::default() }, start))
+        let mut state = State::default();
+        if version == 1 {
+            let Header { start: StartV1 { arguments }, .. } = parse(&path, 1, &header)?;
+            state.apply(Entry::CommandLineV1(arguments));
+        }
+        Ok((Self { path, file, lines: 1, length, version, state }, start))
     }
 
     /// Reads what was appended since the last call, up to a half-written line.
@@ -50,7 +57,9 @@ impl JournalFile {
         let read = self.file.seek(SeekFrom::Start(self.length));
         read.and_then(|_| self.file.read_to_end(&mut news)).map_err(Error::at(&self.path))?;
         for line in news.split_inclusive(|&byte| byte == b'\n').filter(|it| it.ends_with(b"\n")) {
-            self.state.apply(parse(&self.path, self.lines + 1, line)?);
+            let converted = (self.version == 1).then(|| v1::convert(line)).flatten();
+            self.state
+                .apply(converted.map_or_else(|| parse(&self.path, self.lines + 1, line), Ok)?);
             self.lines += 1;
             self.length += line.len() as u64;
         }

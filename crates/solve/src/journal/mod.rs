@@ -2,8 +2,10 @@
 
 mod entry;
 mod file;
+mod key;
 mod state;
 mod tenure;
+mod v1;
 
 use std::fs::{self, DirBuilder, File};
 use std::io;
@@ -17,23 +19,27 @@ use proofmark_gate::FindingId;
 use proofmark_gate::review::Raised;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 
 use crate::error::Step;
 use crate::{Error, Result, ownership};
 pub use entry::Start;
 pub(crate) use entry::{Entry, Input, JudgedRound, Session, Stored};
 use file::JournalFile;
+pub(crate) use key::{ChangeId, StepKey};
 use state::State;
 pub use state::{Phase, Status};
 pub(crate) use tenure::Tenure;
 
-/// The step that holds the checks.
-pub(crate) const PLAN: &str = "plan";
-/// The step that holds the accepted judgement. From there on, only delivery is left.
-pub(crate) const ACCEPTED: &str = "accepted";
-
 const FILE: &str = "journal.jsonl";
 const OWNER: &str = "owner.lock";
+
+/// A run's settings as its journal holds them. The command line defines their type, `S`.
+pub enum StoredSettings<S> {
+    Resolved(S),
+    /// From a journal of version 1: the arguments of `solve`, then of each `resume` that changed them.
+    CommandLinesV1(Vec<Vec<String>>),
+}
 
 pub struct Journal {
     folder: PathBuf,
@@ -44,12 +50,16 @@ pub struct Journal {
 
 impl Journal {
     /// Starts a journal under `journals`, owned by this process. Only the user can read it.
-    pub fn create(journals: &Path, start: &Start) -> Result<Self> {
+    pub fn create(journals: &Path, start: &Start, settings: &impl Serialize) -> Result<Self> {
         let folder = journals.join(start.run.to_string());
         let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
         let owner = made.and_then(|()| File::create(folder.join(OWNER)));
         let owner = owner.and_then(|it| it.lock().map(|()| it)).map_err(Error::at(&folder))?;
-        JournalFile::create(&folder.join(FILE), start)?;
+        JournalFile::create(
+            &folder.join(FILE),
+            start,
+            &Entry::Settings(to_json(settings, &folder)?),
+        )?;
         Ok(Self { owner: owner.into(), ..Self::open(&folder)? })
     }
 
@@ -128,13 +138,18 @@ impl Journal {
         self.append(Entry::Reopened)
     }
 
-    /// Records the arguments of a `resume`, which hold for the rest of the run.
-    pub fn amend(&self, arguments: Vec<String>) -> Result<()> {
-        self.append(Entry::Amended(arguments))
+    /// The settings that the run last had.
+    pub fn settings<S: DeserializeOwned>(&self) -> Result<StoredSettings<S>> {
+        let stored = self.read(|state| match &state.settings {
+            Some(json) => serde_json::from_str(json.get()).map(StoredSettings::Resolved),
+            None => Ok(StoredSettings::CommandLinesV1(state.command_lines_v1.clone())),
+        });
+        stored?.map_err(Into::into).map_err(Error::at(&self.folder))
     }
 
-    pub fn amendments(&self) -> Result<Vec<Vec<String>>> {
-        self.read(|state| state.amendments.clone())
+    /// Replaces the settings for the rest of the run.
+    pub fn store_settings(&self, settings: &impl Serialize) -> Result<()> {
+        self.append(Entry::Settings(to_json(settings, &self.folder)?))
     }
 
     /// Deletes a journal, even a damaged one, and its conversations. Refuses that of a live run.
@@ -146,15 +161,15 @@ impl Journal {
     /// Whether the checks are settled, and a player has answered.
     pub fn has_progress(&self) -> Result<bool> {
         self.read(|state| {
-            let has_a_turn = state.steps.keys().any(|key| key.ends_with("/1"));
+            let has_a_turn = state.steps.keys().any(|key| matches!(key, StepKey::Turn { .. }));
             let has_begun = has_a_turn || !state.saved.is_empty() || !state.costs().is_empty();
-            has_begun && state.steps.contains_key(PLAN)
+            has_begun && state.steps.contains_key(&StepKey::Plan)
         })
     }
 
     /// Whether a patch was accepted, whatever became of it.
     pub fn has_accepted(&self) -> Result<bool> {
-        self.read(|state| state.steps.contains_key(ACCEPTED))
+        self.read(|state| state.steps.contains_key(&StepKey::Accepted))
     }
 
     fn closed(&self) -> Error {
@@ -165,6 +180,10 @@ impl Journal {
     fn file(&self) -> MutexGuard<'_, JournalFile> {
         self.file.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn to_json(value: &impl Serialize, folder: &Path) -> Result<Box<RawValue>> {
+    serde_json::value::to_raw_value(value).map_err(Into::into).map_err(Error::at(folder))
 }
 
 fn claim(folder: &Path) -> Result<File> {
@@ -198,11 +217,12 @@ impl Journal {
     }
 
     /// Takes a step, unless the journal has its result.
-    pub(crate) fn once<T>(&self, key: &str, step: impl FnOnce() -> Step<T>) -> Step<T>
+    pub(crate) fn once<T>(&self, key: &StepKey, step: impl FnOnce() -> Step<T>) -> Step<T>
     where
         T: Serialize + DeserializeOwned,
     {
         if let Some(result) = self.recall(key)? {
+            tracing::debug!(?key, "the journal already has this step's result");
             return Ok(result);
         }
         let result = step()?;
@@ -210,18 +230,14 @@ impl Journal {
         Ok(result)
     }
 
-    pub(crate) fn recall<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+    pub(crate) fn recall<T: DeserializeOwned>(&self, key: &StepKey) -> Result<Option<T>> {
         let found =
             self.read(|state| state.steps.get(key).map(|it| serde_json::from_str(it.get())));
         found?.transpose().map_err(Into::into).map_err(Error::at(&self.folder))
     }
 
-    pub(crate) fn remember(&self, key: &str, result: &impl Serialize) -> Result<()> {
-        let result = serde_json::value::to_raw_value(result).map_err(Into::into);
-        self.append(Entry::Step {
-            key: key.into(),
-            result: result.map_err(Error::at(&self.folder))?,
-        })
+    pub(crate) fn remember(&self, key: &StepKey, result: &impl Serialize) -> Result<()> {
+        self.append(Entry::Step { key: key.clone(), result: to_json(result, &self.folder)? })
     }
 
     /// Makes an acceptance final, unless a finding was added that it has not `seen`.

@@ -12,20 +12,22 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::entry::{Entry, Input, JudgedRound, Session, Start};
+use super::key::StepKey;
 use super::tenure::{self, Tenure};
 use crate::{Delivery, Role};
 
 #[derive(Default)]
 pub(crate) struct State {
-    pub steps: HashMap<String, Box<RawValue>>,
-    pub saved: HashMap<String, TreeId>,
+    pub steps: HashMap<StepKey, Box<RawValue>>,
+    pub saved: HashMap<StepKey, TreeId>,
     /// By seat, with what each has used.
     pub sessions: HashMap<String, (Session, Usage)>,
     pub tenures: Vec<Tenure>,
     pub input: Input,
     pub is_closed: bool,
     pub judged: JudgedRound,
-    pub(super) amendments: Vec<Vec<String>>,
+    pub(super) settings: Option<Box<RawValue>>,
+    pub(super) command_lines_v1: Vec<Vec<String>>,
     spent: Vec<((Role, String), Usage)>,
     receipt: Option<PathBuf>,
     end: Option<Phase>,
@@ -82,6 +84,12 @@ impl Status {
         total(self.costs.iter().filter(|cost| cost.role == role.to_string()))
     }
 
+    /// Whether the run's patch was accepted, but has not reached the working tree or a branch.
+    pub fn is_undelivered(&self) -> bool {
+        let Phase::Accepted { delivery, .. } = &self.phase else { return false };
+        !matches!(delivery, Some(Delivery::Applied | Delivery::Committed { .. }))
+    }
+
     /// Whether a finding was added or waived after the latest round was judged.
     pub fn has_news(&self) -> bool {
         let is_waived = |finding: &Finding| finding.blocking && self.waived.contains(&finding.id);
@@ -102,7 +110,8 @@ impl State {
         tenure::follow(&mut self.tenures, &entry);
         match entry {
             Entry::TakenUp { receipt } => (self.receipt, self.end) = (Some(receipt), None),
-            Entry::Amended(arguments) => self.amendments.push(arguments),
+            Entry::Settings(settings) => self.settings = Some(settings),
+            Entry::CommandLineV1(arguments) => self.command_lines_v1.push(arguments),
             Entry::Step { key, result } => _ = self.steps.insert(key, result),
             Entry::Saved { key, tree } => _ = self.saved.insert(key, tree),
             Entry::Session { seat, session } => {

@@ -3,7 +3,7 @@
 use proofmark_model::Usage;
 use serde::Deserialize;
 
-use super::Entry;
+use super::{Entry, StepKey};
 use crate::Role;
 
 /// One player's time in one seat.
@@ -38,12 +38,9 @@ pub(super) fn follow(tenures: &mut Vec<Tenure>, entry: &Entry) {
             (tenure.role, tenure.player) = (Some(role.clone()), Some(player.clone()));
             tenure.usage += *usage;
         }
-        Entry::Step { key, result } => {
-            if let Some((seat, number)) = key.rsplit_once('/')
-                && number.parse::<usize>().is_ok()
-                && let Ok(Turn { answer }) = serde_json::from_str(result.get())
-            {
-                latest(tenures, seat).answers.push(answer);
+        Entry::Step { key: StepKey::Turn { session, .. }, result } => {
+            if let Ok(Turn { answer }) = serde_json::from_str(result.get()) {
+                latest(tenures, session).answers.push(answer);
             }
         }
         _ => {}

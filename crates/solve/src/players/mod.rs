@@ -17,7 +17,7 @@ use proofmark_agent as agent;
 use proofmark_exec::Sandbox;
 use proofmark_model::{Client, Usage};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::journal::Session;
 use crate::{Result, Role};
@@ -29,8 +29,8 @@ use outside::Peer;
 const PEERS: [&Peer; 2] = [&codex::CODEX, &claude::CLAUDE];
 
 /// `builtin`, `PROVIDER/NAME`, `codex[:MODEL]`, `claude[:MODEL]` or `command:CMD`.
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
 #[schemars(rename = "Player")]
 #[non_exhaustive]
 pub enum Choice {
@@ -62,6 +62,17 @@ impl FromStr for Choice {
             _ => {
                 Err("expected builtin, PROVIDER/NAME, codex[:MODEL], claude[:MODEL] or command:CMD")
             }
+        }
+    }
+}
+
+impl From<Choice> for String {
+    fn from(choice: Choice) -> Self {
+        match choice {
+            Choice::Builtin(model) => model.unwrap_or("builtin".into()),
+            Choice::Peer { program, model: None } => program,
+            Choice::Peer { program, model: Some(model) } => format!("{program}:{model}"),
+            Choice::Command(command) => format!("command:{command}"),
         }
     }
 }
@@ -158,6 +169,7 @@ mod tests {
             ("gemini", None),
         ] {
             assert_eq!(text.parse().ok(), choice, "{text}");
+            assert_eq!(choice.clone().and_then(|it| String::from(it).parse().ok()), choice);
         }
     }
 }

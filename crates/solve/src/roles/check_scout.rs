@@ -10,6 +10,7 @@ use super::Role;
 use super::answer::{consult, unless};
 use super::material::{self, indented, section};
 use crate::error::Step;
+use crate::journal::StepKey;
 use crate::seat::Seat;
 use crate::stage::Stage;
 
@@ -38,7 +39,7 @@ pub fn propose(stage: &Stage, failures: &[Execution]) -> Step<Option<Plan>> {
         if checks.is_empty() {
             return Ok(Ok(None));
         }
-        let key = format!("proposed-{}", Sha256::of(checks.join("\0")));
+        let key = StepKey::ProposedChecks { checks: Sha256::of(checks.join("\0")).to_string() };
         let mut options = request.options.clone();
         options.scouted = checks;
         let plan =

@@ -122,7 +122,10 @@ pub(super) fn verifiers_seat<'a>(
     let changes = store.changes(&verdict.base_tree, &verdict.tree)?.into_iter();
     let undone: Vec<_> =
         changes.filter(|it| it.path.iter().any(steers)).map(|it| (it.path, it.old)).collect();
-    let (name, tree) = (assessor.key(what, &verdict.tree), store.edit(&verdict.tree, &undone)?);
+    let (name, tree) = (
+        format!("{what}-{}", assessor.change_id(&verdict.tree)),
+        store.edit(&verdict.tree, &undone)?,
+    );
     Ok(Seat::new(assessor.stage, Role::verifier(), name, tree)
         .with_handout(PATCH_FILE, &judgement.patch))
 }

@@ -12,6 +12,7 @@ use super::material::{self, indented, section};
 use crate::Progress;
 use crate::assessment::Assessor;
 use crate::error::Step;
+use crate::journal::StepKey;
 
 const CASES_AT_ONCE: usize = 20;
 
@@ -56,7 +57,11 @@ pub fn hear(
             Ok(rulings_in(answer, cases, judgement, &review.task))
         })?;
         for ruling in heard {
-            let key = assessor.key(&format!("{name}-{}", ruling.finding), &ruling.tree);
+            let key = StepKey::RulingReported {
+                hearing: name.clone(),
+                finding: ruling.finding.clone(),
+                change: assessor.change_id(&ruling.tree),
+            };
             assessor.stage.solver.report_once(&key, Progress::Ruled { ruling: ruling.clone() })?;
             rulings.push(ruling);
         }

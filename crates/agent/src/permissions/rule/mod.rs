@@ -95,3 +95,9 @@ impl fmt::Display for Rule {
         f.write_str(&self.text)
     }
 }
+
+impl serde::Serialize for Rule {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(self)
+    }
+}

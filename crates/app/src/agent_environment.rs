@@ -1,0 +1,90 @@
+//! All that an agent needs to work on the person's own files: a sandbox, settings and servers.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use proofmark_agent::mcp::Servers;
+use proofmark_agent::{Settings, library};
+use proofmark_exec::{self as exec, Layout, Mount, Occupant, Sandbox};
+use proofmark_repo::{Repository, Slot};
+
+use crate::settings::config::Config;
+use crate::settings::extensions::Extensions;
+use crate::settings::sandbox;
+use crate::{Context, Failure, Result};
+
+/// How long a server may take to list its tools, unless `MCP_TIMEOUT` says, in milliseconds.
+const SERVER_PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Workbench {
+    pub settings: Settings,
+    pub sandbox: Sandbox,
+    /// Last, since it holds the scratch folder of both sandboxes.
+    _slot: Slot,
+}
+
+impl Workbench {
+    pub fn set_up(
+        context: &Context,
+        config: &Config,
+        repository: Option<&Repository>,
+        mut settings: Settings,
+        extensions: Extensions,
+    ) -> Result<Self> {
+        let root = repository.map_or(&*context.here, Repository::root).to_owned();
+        let git_mounts = repository.map(git_folder).unwrap_or_default();
+        let confined = sandbox::policy(&context, config, &root, None)?;
+        let slot = Slot::for_scratch(&context.folders)?;
+        let mut layout = slot.layout(root);
+        layout.occupant = Occupant::Agent;
+        layout.mounts = [personal_library(&layout.root), git_mounts].concat();
+        // At the project's root, from where its files name their programs.
+        settings.servers = servers(&extensions, &confined, &layout)?;
+        // This one's guard also serves for the servers, while one of their tools is called.
+        (layout.cwd, layout.is_users_own) = (context.here.clone(), true);
+        let sandbox = Sandbox::start_unprobed(&confined, &layout)?;
+        settings.hooks = extensions.hooks;
+        Ok(Self { settings, sandbox, _slot: slot })
+    }
+}
+
+/// Git must be able to write its folder, even where that lies outside the project, as a linked
+/// worktree's does. No command may move it or touch its hooks.
+fn git_folder(repository: &Repository) -> Vec<Mount> {
+    let (folder, hooks) = (repository.common_dir(), repository.common_dir().join("hooks"));
+    let mut mounts = vec![Mount::Writable { source: folder.into(), target: folder.into() }];
+    if hooks.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+        mounts.push(Mount::ReadOnly { source: hooks.clone(), target: hooks });
+    }
+    mounts
+}
+
+/// Skills and commands lie beside other agents' logins, in folders that the sandbox hides.
+fn personal_library(root: &Path) -> Vec<Mount> {
+    let (home, hidden) = (std::env::home_dir(), proofmark_solve::credentials());
+    let folders = home.iter().flat_map(|home| library::personal_folders(home));
+    let shown = |target: PathBuf| {
+        let source =
+            target.canonicalize().ok().filter(|it| it.is_dir() && !it.starts_with(root))?;
+        let is_hidden = hidden.iter().any(|it| target.starts_with(it));
+        is_hidden.then_some(Mount::ReadOnly { source, target })
+    };
+    folders.filter_map(shown).collect()
+}
+
+fn servers(extensions: &Extensions, confined: &exec::Settings, layout: &Layout) -> Result<Servers> {
+    if extensions.servers.is_empty() {
+        return Ok(Servers::default());
+    }
+    let patience = match std::env::var("MCP_TIMEOUT") {
+        Err(_) => SERVER_PATIENCE,
+        Ok(text) => Duration::from_millis(text.trim().parse().map_err(|_| {
+            Failure::usage(format!("MCP_TIMEOUT is `{text}`"), "Set it in milliseconds, as 60000.")
+        })?),
+    };
+    // A server that `npx` or `uvx` starts would otherwise be downloaded at every start.
+    let mut layout = layout.clone();
+    (layout.caches, layout.keeps_downloads) = (layout.caches.with_file_name("server-caches"), true);
+    let sandbox = Sandbox::start_unprobed(confined, &layout)?;
+    Servers::start(extensions.servers.clone(), sandbox, patience).map_err(Failure::new)
+}

@@ -1,0 +1,118 @@
+//! Keeps a checkpoint up to date while an agent works.
+
+use std::cell::Cell;
+use std::panic::resume_unwind;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::{Scope, ScopedJoinHandle};
+use std::time::Duration;
+
+use proofmark_agent::Event;
+use proofmark_exec::Sandbox;
+use proofmark_repo::{self as repo, Checkpoint, Repository};
+
+use crate::display::text;
+use crate::display::undo::LABEL_COLUMNS;
+
+/// A wait for the model that ends sooner is not worth two snapshots.
+const SHORTEST_WAIT: Duration = Duration::from_millis(50);
+
+/// Works on a checkpoint while the agent waits for its model, when that costs no time.
+pub struct Recorder<'scope, 'env> {
+    repository: &'scope Repository,
+    scope: &'scope Scope<'scope, 'env>,
+    sandbox: &'scope Sandbox,
+    state: Cell<State<'scope>>,
+    /// Dropped when the reply has come.
+    waiting: Cell<Option<Sender<()>>>,
+    /// Whether a hook may write once a reply has come, and not only a tool.
+    has_hooks: bool,
+    has_acted: Cell<bool>,
+}
+
+pub enum Start<'a> {
+    From(Box<Checkpoint>),
+    /// A headless run with this prompt, which gets its checkpoint during its first request.
+    Run(&'a str),
+}
+
+#[derive(Default)]
+enum State<'scope> {
+    /// To be taken for a run with this label, at the first request.
+    Due(String),
+    Busy(ScopedJoinHandle<'scope, repo::Result<Box<Checkpoint>>>),
+    Done(repo::Result<Box<Checkpoint>>),
+    #[default]
+    Taken,
+}
+
+impl<'scope, 'env> Recorder<'scope, 'env> {
+    pub fn new(
+        repository: &'scope Repository,
+        scope: &'scope Scope<'scope, 'env>,
+        sandbox: &'scope Sandbox,
+        start: Start,
+        has_hooks: bool,
+    ) -> Self {
+        let has_acted = Cell::new(matches!(start, Start::From(_)));
+        let state = Cell::new(match start {
+            Start::From(checkpoint) => State::Done(Ok(checkpoint)),
+            Start::Run(prompt) => State::Due(text::clipped(prompt, LABEL_COLUMNS)),
+        });
+        Self { repository, scope, sandbox, state, waiting: Cell::default(), has_hooks, has_acted }
+    }
+
+    /// Holds the agent up, if need be, at the last event before it can write.
+    pub fn follow(&self, event: &Event) {
+        match event.innermost() {
+            Event::Request { .. } => self.begin_wait(),
+            Event::Usage { .. } if !self.has_hooks => self.waiting.set(None),
+            Event::Usage { .. } | Event::ToolCall { .. } => {
+                self.has_acted.set(true);
+                self.end_wait();
+            }
+            _ => {}
+        }
+    }
+
+    /// `None` if the agent cannot have changed anything.
+    pub fn finish(self) -> repo::Result<Option<Checkpoint>> {
+        self.end_wait();
+        match self.state.take() {
+            State::Done(checkpoint) if self.has_acted.get() => checkpoint.map(|it| Some(*it)),
+            State::Done(Ok(checkpoint)) => checkpoint.discard().map(|()| None),
+            _ => Ok(None),
+        }
+    }
+
+    fn begin_wait(&self) {
+        self.end_wait();
+        let (repository, state, is_idle) =
+            (self.repository, self.state.take(), self.sandbox.is_idle());
+        let (waiting, reply) = mpsc::channel();
+        self.waiting.set(Some(waiting));
+        self.state.set(State::Busy(self.scope.spawn(move || {
+            let mut checkpoint = match state {
+                State::Due(label) => Checkpoint::of_run(repository, &label)?.into(),
+                State::Done(checkpoint) => checkpoint?,
+                State::Busy(_) | State::Taken => unreachable!("the last wait has ended"),
+            };
+            if reply.recv_timeout(SHORTEST_WAIT) == Err(RecvTimeoutError::Timeout) {
+                // Without it, a save of the user's counts as the agent's, which loses nothing.
+                let _ = checkpoint.pause(repository, is_idle);
+            }
+            Ok(checkpoint)
+        })));
+    }
+
+    fn end_wait(&self) {
+        self.waiting.set(None);
+        self.state.set(match self.state.take() {
+            State::Busy(thread) => {
+                let mut checkpoint = thread.join().unwrap_or_else(|panic| resume_unwind(panic));
+                let _ = checkpoint.as_mut().map(|it| it.resume(self.repository));
+                State::Done(checkpoint)
+            }
+            other => other,
+        });
+    }
+}

@@ -1,0 +1,29 @@
+//! Which conversation is taken up, and how a person gets back to one.
+
+use proofmark_agent::{ConversationId, Log, Owner};
+
+use crate::{Context, Failure, Result, paths};
+
+pub fn owner(context: &Context) -> Owner {
+    Owner::Folder(context.here.display().to_string())
+}
+
+/// Only one that a person started in this folder.
+pub fn open(context: &Context, id: &ConversationId) -> Result<Log> {
+    let log = Log::open(&paths::conversations(&context.folders), id)?;
+    match log.owner() {
+        here if *here == owner(context) => Ok(log),
+        Owner::Folder(there) => Err(Failure::usage(
+            format!("conversation {id} belongs to another folder"),
+            format!("Resume it in {there}."),
+        )),
+        _ => Err(Failure::usage(
+            format!("conversation {id} is a subagent's, or part of a `solve` run"),
+            "Only one that you started can be resumed.",
+        )),
+    }
+}
+
+pub fn how_to_resume(id: &ConversationId) -> String {
+    format!("To go on, run this with the same flags: proofmark run --resume {id}")
+}

@@ -1,0 +1,271 @@
+//! Puts a run's events into words.
+
+use console::{Color, style};
+use proofmark_agent as agent;
+use proofmark_gate::{self as gate, Attempt};
+use proofmark_model::Usage;
+use proofmark_solve::{Event, NextStep, Progress, Role};
+
+use super::text;
+
+const LABEL_COLUMNS: usize = 9;
+/// The most reasons that follow one line.
+const REASONS: usize = 5;
+
+pub struct Line {
+    label: String,
+    color: Color,
+    role: Option<Role>,
+    words: String,
+}
+
+impl Line {
+    pub fn new(label: impl ToString, color: Color, words: impl ToString) -> Self {
+        Self { label: label.to_string(), color, role: None, words: words.to_string() }
+    }
+
+    /// Inert, and at most `columns` wide.
+    pub fn render(&self, columns: usize) -> String {
+        let label = style(text::clipped(&self.label, LABEL_COLUMNS)).for_stderr().fg(self.color);
+        let role = self.role.as_ref().map(|role| format!("[{}] ", text::line(&role.to_string())));
+        let (role, words) =
+            (style(role.unwrap_or_default()).for_stderr().dim(), text::line(&self.words));
+        let whole = format!("{:<LABEL_COLUMNS$} {role}{words}", label.bold());
+        console::truncate_str(&whole, columns, "…").into_owned()
+    }
+}
+
+/// What has been done.
+pub fn of(event: &Event) -> Vec<Line> {
+    match event {
+        Event::Agent(event) => of_agent(event).into_iter().collect(),
+        Event::Gate(event) => of_gate(event).into_iter().collect(),
+        Event::Run(progress) => of_run(progress),
+        _ => Vec::new(),
+    }
+}
+
+/// What is under way from now on, if that has changed.
+pub fn activity(event: &Event) -> Option<String> {
+    match event {
+        Event::Agent(event) => agent_activity(event),
+        Event::Run(Progress::Role { role, event }) => {
+            Some(format!("{role}: {}", agent_activity(event)?))
+        }
+        Event::Run(Progress::RoleStarted { role, player }) => {
+            Some(format!("{role}: {player} is working"))
+        }
+        Event::Run(Progress::RoleFinished { role }) => Some(format!("{role}: has answered")),
+        Event::Gate(gate::Event::CheckStarted { trial, command, .. }) => {
+            Some(format!("{trial} trial: {command}"))
+        }
+        _ => None,
+    }
+}
+
+pub fn agent_activity(event: &agent::Event) -> Option<String> {
+    match event {
+        agent::Event::Request { step } => Some(format!("step {step}: the model is thinking")),
+        agent::Event::ToolCall { name, summary, .. } => Some(format!("{} {summary}", verb(name))),
+        agent::Event::ServerAwaited { server } => {
+            Some(format!("waiting for the MCP server {server}"))
+        }
+        agent::Event::Subagent { event, .. } => agent_activity(event),
+        _ => None,
+    }
+}
+
+/// The running total, if the event has it.
+pub fn usage(event: &Event) -> Option<Usage> {
+    let (Event::Agent(event) | Event::Run(Progress::Role { event, .. })) = event else {
+        return None;
+    };
+    if let agent::Event::Usage { usage, .. } = event.innermost() { Some(*usage) } else { None }
+}
+
+pub fn verb(tool: &str) -> &str {
+    match tool {
+        "background" => "job",
+        "ask_user" => "ask",
+        "read_file" | "write_file" | "edit_file" => tool.trim_end_matches("_file"),
+        _ => tool,
+    }
+}
+
+pub fn noun(tool: &str) -> &str {
+    match tool {
+        "bash" => "command",
+        "write_file" | "edit_file" => "edit",
+        _ => "call",
+    }
+}
+
+/// Whether its success needs no words.
+pub fn is_quiet(tool: &str) -> bool {
+    ["read_file", "write_file", "edit_file", "ask_user"].contains(&tool)
+}
+
+/// What a person must hear of, in full, about their hooks and servers.
+pub fn trouble(event: &agent::Event) -> Option<String> {
+    Some(match event {
+        agent::Event::HookFailed { command, problem } => {
+            format!("The hook `{command}` failed, which blocks nothing: {problem}")
+        }
+        agent::Event::Reverted { path, copy } => {
+            let kept = copy.as_ref().map(|copy| format!(" What was written is in {copy}."));
+            format!(
+                "A change to {path} was taken back, since it could run outside the sandbox.{}",
+                kept.unwrap_or_default()
+            )
+        }
+        agent::Event::ServerFailed { server, problem } => {
+            format!("The MCP server {server} is left out: {problem}")
+        }
+        agent::Event::StopBlocked { reason, overruled: false } => {
+            format!("A stop hook sends the agent back: {reason}")
+        }
+        agent::Event::StopBlocked { reason, overruled: true } => {
+            format!("A stop hook still objects, but the turn is over: {reason}")
+        }
+        _ => return None,
+    })
+}
+
+pub fn edits_rescued(patch: &str) -> String {
+    format!(
+        "Files changed that are no part of the patch. They were put back, and the edits are kept \
+         in {patch}"
+    )
+}
+
+fn of_agent(event: &agent::Event) -> Option<Line> {
+    Some(match event {
+        agent::Event::Message { text } => Line::new("agent", Color::Green, text),
+        agent::Event::ToolCall { name, summary, .. } if name.starts_with("mcp__") => {
+            Line::new("mcp", Color::Blue, format!("{name} {summary}"))
+        }
+        agent::Event::ToolCall { name, summary, .. } => Line::new(verb(name), Color::Blue, summary),
+        agent::Event::ToolResult { ok: false, output, .. } => {
+            let lines: Vec<_> = output.lines().filter(|it| !it.trim().is_empty()).collect();
+            reason(&lines[lines.len().saturating_sub(2)..].join(" "))
+        }
+        agent::Event::Retry { reason, delay_ms, .. } => Line::new(
+            "retry",
+            Color::Yellow,
+            format!("in {:.1}s: {reason}", *delay_ms as f64 / 1e3),
+        ),
+        agent::Event::Compacted { method, bytes_before, bytes_after } => {
+            let how = match method {
+                agent::Compaction::Pruned => "old output removed",
+                agent::Compaction::Summarized => "earlier work summarized",
+            };
+            let [before, after] = [bytes_before, bytes_after].map(|bytes| bytes / 1000);
+            Line::new("compact", Color::Yellow, format!("{how}: {before} KB to {after} KB"))
+        }
+        agent::Event::Subagent { event, .. } => {
+            let line = of_agent(event)?;
+            Line { label: format!("│ {}", line.label), ..line }
+        }
+        _ => return None,
+    })
+}
+
+fn of_gate(event: &gate::Event) -> Option<Line> {
+    match event {
+        gate::Event::CheckFinished {
+            trial,
+            attempt,
+            command,
+            exit,
+            tests,
+            duration_ms,
+            cached,
+        } => {
+            let result = tests.map_or_else(|| exit.to_string(), |counts| counts.to_string());
+            let how = match attempt {
+                _ if *cached => "cached".into(),
+                Attempt::First => format!("{:.1}s", *duration_ms as f64 / 1e3),
+                Attempt::Alone => "one test by itself, to see what it runs".into(),
+                Attempt::Clean => "without ignored output".into(),
+                _ => "again, to rule out chance".into(),
+            };
+            Some(Line::new(trial, Color::Magenta, format!("{result} ({how}): {command}")))
+        }
+        gate::Event::ProbeFinished { trial, probe, exit } => {
+            Some(Line::new(trial, Color::Magenta, format!("{exit}: probe {probe}")))
+        }
+        _ => None,
+    }
+}
+
+fn of_run(progress: &Progress) -> Vec<Line> {
+    let gate = |color, words: &str| vec![Line::new("gate", color, words)];
+    let with_reasons = |first: Line, reasons: &[String]| {
+        [first].into_iter().chain(reasons.iter().take(REASONS).map(|it| reason(it))).collect()
+    };
+    match progress {
+        Progress::Role { role, event: agent::Event::Message { text } } => {
+            // What the machine makes of a role's JSON gets lines of its own.
+            let words = text.lines().take_while(|line| !line.starts_with(['{', '`']));
+            let words = words.collect::<Vec<_>>().join(" ");
+            let words = if words.trim().is_empty() { "answers" } else { &words };
+            vec![Line { role: Some(role.clone()), ..Line::new("agent", Color::Green, words) }]
+        }
+        Progress::Role { role, event } => {
+            let line = of_agent(event).map(|line| Line { role: Some(role.clone()), ..line });
+            line.into_iter().collect()
+        }
+        Progress::AnswerRefused { role, problems } => {
+            let line = Line::new("refused", Color::Yellow, "its answer goes back");
+            with_reasons(Line { role: Some(role.clone()), ..line }, problems)
+        }
+        Progress::ChecksProposed { checks } => {
+            let line = |check| Line::new("check", Color::Cyan, format!("{check} (the scout's)"));
+            checks.iter().map(line).collect()
+        }
+        Progress::Scouted { contract, assignments } => {
+            let asked = contract.requirements.iter().map(|it| it.subject());
+            let shares =
+                assignments.iter().map(|it| format!("{}: {}", it.name, it.paths.join(" ")));
+            let asked = asked.map(|words| Line::new("contract", Color::Cyan, words));
+            asked.chain(shares.map(|words| Line::new("assigned", Color::Cyan, words))).collect()
+        }
+        Progress::Ruled { ruling } => {
+            let how = if ruling.stands { "stands" } else { "may pass" };
+            vec![Line::new(
+                "ruling",
+                Color::Cyan,
+                format!("{} {how}: {}", ruling.finding, ruling.reason),
+            )]
+        }
+        Progress::RoundJudged { reason, blockers, next: NextStep::Repair, .. } => {
+            let words = format!("rejected: {reason}. Back to the agent");
+            with_reasons(Line::new("gate", Color::Red, words), blockers)
+        }
+        Progress::RoundJudged { next: NextStep::Review, .. } => {
+            gate(Color::Yellow, "accepted, with warnings for the agent to look at")
+        }
+        Progress::RoundJudged { next: NextStep::OutOfRounds, .. } => {
+            gate(Color::Red, "rejected, and no round is left")
+        }
+        Progress::RoundUnchanged { .. } => {
+            gate(Color::Yellow, "this round changed nothing, so the verdict stands")
+        }
+        Progress::FellBack => {
+            gate(Color::Yellow, "the later work came to nothing, so the accepted patch stands")
+        }
+        Progress::EditsLeftOut { folder } => gate(
+            Color::Yellow,
+            &format!("edits in {folder} are left out: it is a repository of its own"),
+        ),
+        Progress::Merged => {
+            let words = "the patch goes onto another tree, so it is judged again";
+            vec![Line::new("merge", Color::Yellow, words)]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn reason(words: &str) -> Line {
+    Line::new("", Color::Red, format!("↳ {words}"))
+}

@@ -1,0 +1,38 @@
+//! Flags that several commands share, and how each combines with config.
+//!
+//! The doc comment of a flag is its `--help` text. The flags that derive `Serialize` are stored in a
+//! run's journal under their fields' names, so renaming such a field needs a `#[serde(rename)]`.
+
+mod gate;
+mod model;
+mod permissions;
+mod resume;
+mod roles;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+pub use gate::{Format, FormatFlag, GateFlags};
+pub use model::ModelFlags;
+pub use permissions::PermissionFlags;
+pub use resume::ResumeFlags;
+pub use roles::RoleFlags;
+
+// For the one agent of `run` and `chat`.
+#[derive(clap::Args, Default, PartialEq)]
+pub struct AgentFlags {
+    #[command(flatten)]
+    pub resume: ResumeFlags,
+    #[command(flatten)]
+    pub model: ModelFlags,
+    #[command(flatten)]
+    pub permissions: PermissionFlags,
+}
+
+/// Parses a library's enum by its names in JSON, so that libraries need not know of clap.
+pub fn one_of<T>(names: &[&'static str]) -> impl TypedValueParser<Value = T>
+where
+    T: serde::de::DeserializeOwned + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(names)
+        .try_map(|name| serde_json::from_value(name.to_lowercase().into()))
+}

@@ -1,0 +1,36 @@
+//! The flags that say what the built-in agent may do.
+
+use proofmark_agent::permissions::{Mode, Permissions, Policy, Rule};
+use serde::{Deserialize, Serialize};
+
+use super::one_of;
+use crate::settings::config::Config;
+
+#[derive(clap::Args, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[command(next_help_heading = "Permissions")]
+pub struct PermissionFlags {
+    /// What the agent may do where no rule speaks [default: auto; ask where you attend]
+    #[arg(long = "permissions", value_name = "MODE", ignore_case = true)]
+    #[arg(value_parser = one_of::<Mode>(&["read-only", "ask", "auto", "yolo"]))]
+    mode: Option<Mode>,
+    /// Allow what a rule matches, such as 'Bash(git push:*)' or 'Edit(src/**)'. Repeats
+    #[arg(long, value_name = "RULE")]
+    allow: Vec<Rule>,
+    /// Refuse what a rule matches in any mode, such as 'Read(.env)'. Repeats
+    #[arg(long, value_name = "RULE")]
+    deny: Vec<Rule>,
+}
+
+impl PermissionFlags {
+    /// The rules of flags and config add up.
+    pub fn resolve(&self, config: &Config) -> Permissions {
+        let configured = &config.permissions;
+        let mut policy = Policy::default();
+        policy.mode = self.mode.or(configured.mode).unwrap_or_default();
+        policy.allow = [&self.allow[..], &configured.allow].concat();
+        policy.ask = configured.ask.clone();
+        policy.deny = [&self.deny[..], &configured.deny].concat();
+        Permissions::new(policy)
+    }
+}

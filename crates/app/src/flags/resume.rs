@@ -1,0 +1,43 @@
+//! `--continue` and `--resume`, which choose an earlier conversation.
+
+use proofmark_agent::{ConversationId, Log};
+
+use crate::conversations::{open, owner};
+use crate::{Context, Failure, Result, paths};
+
+#[derive(clap::Args, Clone, Default, PartialEq)]
+#[command(next_help_heading = "Conversation")]
+pub struct ResumeFlags {
+    /// Go on with the latest conversation in this folder, with or without a new prompt
+    #[arg(long = "continue", conflicts_with_all = ["resume", "persona"])]
+    latest: bool,
+    /// Go on with this conversation
+    #[arg(long, value_name = "ID", conflicts_with = "persona")]
+    resume: Option<ConversationId>,
+}
+
+impl ResumeFlags {
+    pub fn is_set(&self) -> bool {
+        self.latest || self.resume.is_some()
+    }
+
+    /// The conversation that the flags name, if they do.
+    pub fn id(&self, context: &Context) -> Result<Option<ConversationId>> {
+        if !self.latest {
+            return Ok(self.resume.clone());
+        }
+        let latest = Log::latest(&paths::conversations(&context.folders), &owner(context))?;
+        latest.map(Some).ok_or_else(|| {
+            let hint = "Start one with `proofmark run PROMPT`, or go to the folder it ran in.";
+            Failure::usage("there is no conversation to continue in this folder", hint)
+        })
+    }
+
+    /// The log that the flags name, or else a new one.
+    pub fn open(&self, context: &Context) -> Result<Log> {
+        match self.id(context)? {
+            Some(id) => open(context, &id),
+            None => Ok(Log::create(&paths::conversations(&context.folders), owner(context))?),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! A change before the gate, from its two trees to a sealed receipt.
+
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use proofmark_exec::Cancel;
+use proofmark_gate::config::FILE;
+use proofmark_gate::{Gate, Judgement, Plan, Proof, RunId};
+use proofmark_repo::{Repository, Snapshot, TreeId, Workspaces};
+use proofmark_solve::{Event, Progress};
+
+use crate::flags::GateFlags;
+use crate::settings::config::Config;
+use crate::settings::{project_config, sandbox};
+use crate::{Context, Result, receipts};
+
+/// Two trees to compare, and the snapshot that lends them its ignored files.
+pub struct Case {
+    pub snapshot: Snapshot,
+    pub base: TreeId,
+    pub base_time: SystemTime,
+    pub candidate: TreeId,
+    /// In a conversation, the tree whose tests hold beside those of the base.
+    pub earlier: Option<TreeId>,
+}
+
+/// Who follows a judgement, and can stop it.
+pub struct Onlooker<'a> {
+    pub started: &'a dyn Fn(&RunId, &Plan, &Path),
+    pub events: &'a (dyn Fn(&Event) + Sync),
+    pub cancel: &'a Cancel,
+}
+
+impl Case {
+    /// Runs the trials, and seals a receipt in the folder that it returns.
+    pub fn judge(
+        &self,
+        context: &Context,
+        repository: &mut Repository,
+        flags: &GateFlags,
+        onlooker: Onlooker,
+    ) -> Result<(Judgement, PathBuf)> {
+        // A change cannot set the terms of its own exam, but a typo in it is still worth an error.
+        Config::read(&repository.root().join(FILE))?;
+        let project = repository.store().read(&self.base, Path::new(FILE))?;
+        let config =
+            project_config::from_bytes(&context, repository.root(), &project.unwrap_or_default())?;
+        let options = flags.options(&config);
+        let plan =
+            Plan::new(repository, &self.base, Some(&self.candidate), &options, Proof::Optional)?;
+        self.judge_by(plan, context, &config, repository, flags, onlooker)
+    }
+
+    /// The same, by a plan that is already made.
+    pub fn judge_by(
+        &self,
+        plan: Plan,
+        context: &Context,
+        config: &Config,
+        repository: &mut Repository,
+        flags: &GateFlags,
+        Onlooker { started, events, cancel }: Onlooker,
+    ) -> Result<(Judgement, PathBuf)> {
+        let key = flags.signing_key(repository)?;
+        let (host, run) =
+            (sandbox::probe(&context, config, repository.root(), key.as_ref())?, RunId::generate());
+        let receipt = receipts::create(&context, repository, flags, &run)?.signed_with(key);
+        let workspaces = Workspaces::new(repository, &host, flags.isolation(), &self.snapshot)?;
+        started(&run, &plan, receipt.path());
+        let emit = |event: Event| {
+            receipt.record(&event);
+            events(&event);
+        };
+        let gate = Gate::new(&workspaces, run, plan, self.base.clone(), self.base_time)
+            .holding_to(self.earlier.clone());
+        let judged = gate.judge(&self.candidate, cancel, &|event| emit(Event::Gate(event)));
+        for patch in workspaces.close()? {
+            emit(Event::Run(Progress::EditsRescued { patch: patch.display().to_string() }));
+        }
+
+        let judgement = judged?;
+        receipt.seal(&judgement)?;
+        Ok((judgement, receipt.path().into()))
+    }
+}

@@ -1,0 +1,84 @@
+//! Reads the files and words that a person hands over.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use bstr::ByteSlice;
+
+use crate::{Failure, Result};
+
+const LARGEST_TEXT_MIB: u64 = 1;
+const LARGEST_PATCH_MIB: u64 = 256;
+
+/// A task or prompt from a file, or from stdin if the path is `-`.
+pub fn text_file(path: &Path) -> Result<String> {
+    String::from_utf8(read(path, LARGEST_TEXT_MIB)?)
+        .map_err(|_| Failure::usage(format!("{} is not UTF-8", name(path)), "Save it as UTF-8."))
+}
+
+/// The words as a clean file would hold them. `None` if there are none.
+pub fn words(text: &str) -> Option<String> {
+    let text = text.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n");
+    (!text.is_empty()).then_some(text)
+}
+
+pub fn persona(path: &Path) -> Result<String> {
+    words(&text_file(path)?).ok_or_else(|| {
+        let hint = "Say there who the agent is, or leave the persona out.";
+        Failure::usage(format!("the persona in {} is empty", path.display()), hint)
+    })
+}
+
+/// A patch as git wrote it, before an editor or a mail program saved it.
+pub fn patch(path: &Path) -> Result<Vec<u8>> {
+    let saved = read(path, LARGEST_PATCH_MIB)?;
+    let saved = saved.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&saved);
+    // A hunk's own lines may end in CRLF. Git never ends a header so.
+    let mut lines = saved.lines_with_terminator();
+    let header = lines.find(|line| line.starts_with(b"diff --git ") || line.starts_with(b"--- "));
+    let mut patch = match header.is_some_and(|line| line.ends_with(b"\r\n")) {
+        true => saved.replace("\r\n", "\n"),
+        false => saved.to_vec(),
+    };
+    if !patch.ends_with(b"\n") {
+        patch.push(b'\n');
+    }
+    Ok(patch)
+}
+
+/// Empty if there is no such file.
+pub fn optional_file(path: &Path) -> Result<Vec<u8>> {
+    if path.exists() { read(path, LARGEST_TEXT_MIB) } else { Ok(Vec::new()) }
+}
+
+/// A settings file that is absent or blank sets nothing.
+pub fn parsed<T: Default>(
+    path: &Path,
+    parse: impl Fn(&str) -> std::result::Result<T, String>,
+) -> Result<T> {
+    let text = if path.is_file() { words(&text_file(path)?) } else { None };
+    text.map_or(Ok(T::default()), |text| parse(&text)).map_err(|problem| {
+        Failure::usage(format!("{}: {problem}", path.display()), "Correct that file.")
+    })
+}
+
+fn read(path: &Path, limit_mib: u64) -> Result<Vec<u8>> {
+    let mut content = Vec::new();
+    let mut fill =
+        |source: &mut dyn Read| source.take((limit_mib << 20) + 1).read_to_end(&mut content);
+    let filled = match path == Path::new("-") {
+        true => fill(&mut io::stdin()),
+        false => File::open(path).and_then(|mut file| fill(&mut file)),
+    };
+    match filled {
+        Ok(length) if length as u64 <= limit_mib << 20 => Ok(content),
+        Ok(_) => Err(format!("{} is over the limit of {limit_mib} MiB", name(path))),
+        Err(error) => Err(format!("{} cannot be read: {error}", name(path))),
+    }
+    .map_err(|problem| Failure::usage(problem, "Check that it is the file you meant."))
+}
+
+fn name(path: &Path) -> String {
+    if path == Path::new("-") { "stdin".into() } else { path.display().to_string() }
+}

@@ -1,0 +1,35 @@
+//! Resolves the settings that shape the built-in agent's system prompt.
+
+use std::path::Path;
+
+use proofmark_agent::Settings;
+
+use super::config::Config;
+use crate::paths::{config_folder, configured_path};
+use crate::{Context, Result, input};
+
+/// `persona_flag` is the file that `--persona` names.
+pub fn resolve(
+    context: &Context,
+    config: &Config,
+    persona_flag: Option<&Path>,
+) -> Result<Settings> {
+    Ok(with_persona(context, config, read_persona(config, persona_flag)?))
+}
+
+/// The same, for a persona whose text is already known.
+pub fn with_persona(context: &Context, config: &Config, persona: Option<String>) -> Settings {
+    let probes_versions = config.environment.enabled.unwrap_or(true);
+    let mut settings = Settings::default();
+    settings.persona = persona;
+    settings.offline = config.environment.offline.unwrap_or(false);
+    settings.version_cache = probes_versions.then(|| context.folders.cache.join("versions.json"));
+    settings
+}
+
+/// The text of the persona that the flag or else the config names. `None` is the built-in one.
+pub fn read_persona(config: &Config, flag: Option<&Path>) -> Result<Option<String>> {
+    let folder = config_folder()?;
+    let configured = config.persona.as_deref().map(|path| configured_path(&folder, path));
+    flag.or(configured.as_deref()).map(input::persona).transpose()
+}

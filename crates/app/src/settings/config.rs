@@ -1,0 +1,219 @@
+//! The person's `config.toml`, and what a project's `proofmark.toml` may change in it.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use proofmark_agent::permissions::{self, Rule};
+use proofmark_exec::Mode;
+use proofmark_gate::config::{FILE, GateConfig, Span, parse};
+use proofmark_model::{Price, ProviderConfig};
+use proofmark_solve::{Choice, DEFAULT_MAX_ROUNDS};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Result, input};
+
+/// The most requests to the model when the user sets no limit.
+pub const DEFAULT_MAX_STEPS: NonZeroU32 = NonZeroU32::new(500).unwrap();
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// `PROVIDER/NAME`.
+    pub model: Option<String>,
+    /// The provider's address.
+    pub base_url: Option<String>,
+    /// How hard the model should reason, in the provider's words.
+    pub effort: Option<String>,
+    pub price: Option<Price>,
+    /// A file whose text replaces the built-in persona. A relative path leads from the folder
+    /// of the file that names it.
+    pub persona: Option<PathBuf>,
+    /// The most tokens of input and output together that the model takes.
+    pub context_window: Option<NonZeroU32>,
+    /// The most tokens in one reply.
+    pub max_output_tokens: Option<NonZeroU32>,
+    /// Providers beside the built-in ones, by name.
+    pub providers: BTreeMap<String, ProviderConfig>,
+    pub roles: Roles,
+    pub limits: Limits,
+    pub gate: GateConfig,
+    pub permissions: Permissions,
+    pub sandbox: Sandbox,
+    pub environment: Environment,
+    pub state: State,
+}
+
+/// Who fills each role of `solve`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Roles {
+    pub worker: Option<Choice>,
+    pub verifier: Option<Choice>,
+    pub scout: Option<Choice>,
+    /// Variables that an outside agent gets, although they hold a provider's key.
+    pub keys: Vec<String>,
+    /// Folders that an outside agent may write to, such as its own home. Absolute, or from `~`.
+    pub folders: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// The most requests to the model.
+    pub max_steps: Option<NonZeroU32>,
+    /// The most time for a whole run.
+    pub timeout: Option<Span>,
+    pub max_cost: Option<Dollars>,
+    /// How often the gate may judge the agent's work.
+    pub max_rounds: Option<NonZeroU32>,
+}
+
+/// Deny beats ask beats allow. With nobody to ask, ask means deny.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Permissions {
+    pub mode: Option<permissions::Mode>,
+    pub allow: Vec<Rule>,
+    pub ask: Vec<Rule>,
+    pub deny: Vec<Rule>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sandbox {
+    pub mode: Option<Mode>,
+    /// Whether commands may use the network.
+    pub network: Option<bool>,
+    /// Variables that an agent's commands get, although they look like secrets.
+    pub allow_env: Vec<String>,
+    /// Credential files and folders, and `.env` files, that commands may read. Absolute, from `~`,
+    /// or from the project's root.
+    pub allow_read: Vec<PathBuf>,
+    /// Files and folders where what commands write lasts, although it may later run outside the
+    /// sandbox, such as a package cache.
+    pub allow_write: Vec<PathBuf>,
+}
+
+impl Sandbox {
+    pub fn has_exceptions_of(&self, other: &Self) -> bool {
+        (&self.allow_env, &self.allow_read, &self.allow_write)
+            == (&other.allow_env, &other.allow_read, &other.allow_write)
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct State {
+    /// How long conversations, finished runs and snapshots are kept after their last use.
+    pub keep: Option<Span>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Environment {
+    /// Whether the versions of common programs are probed, and told to the agent.
+    pub enabled: Option<bool>,
+    /// Tells the agent that this machine has no network.
+    pub offline: Option<bool>,
+}
+
+/// An amount above zero.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "f64")]
+pub struct Dollars(f64);
+
+impl Config {
+    /// A file that does not exist sets nothing.
+    pub fn read(path: &Path) -> Result<Self> {
+        Ok(parse(&path.display().to_string(), &input::optional_file(path)?)?)
+    }
+
+    /// Takes on what a project's file may set. Its `[gate]` is the gate's to read, from the base.
+    /// Anyone may have written that file, so it can only tighten; the other keys are returned.
+    pub fn adopt(&mut self, project: &[u8]) -> Result<Vec<&'static str>> {
+        let project: Self = parse(FILE, project)?;
+        let loosens_sandbox =
+            project.sandbox.mode == Some(Mode::Off) && self.sandbox.mode != Some(Mode::Off);
+        if project.sandbox.mode == Some(Mode::Auto) {
+            self.sandbox.mode = Some(Mode::Auto);
+        }
+        self.permissions.ask.extend(project.permissions.ask);
+        self.permissions.deny.extend(project.permissions.deny);
+        self.effort = project.effort.or(self.effort.take());
+        self.environment.offline = project.environment.offline.or(self.environment.offline);
+
+        let (own, theirs) = (&mut self.limits, project.limits);
+        let steps = tighten(&mut own.max_steps, Some(DEFAULT_MAX_STEPS), theirs.max_steps);
+        let rounds = tighten(&mut own.max_rounds, Some(DEFAULT_MAX_ROUNDS), theirs.max_rounds);
+        let timeout = tighten(&mut own.timeout, None, theirs.timeout);
+        let cost = tighten(&mut own.max_cost, None, theirs.max_cost);
+        let usual_mode = Some(permissions::Mode::default());
+        let mode = tighten(&mut self.permissions.mode, usual_mode, project.permissions.mode);
+        let network = tighten(&mut self.sandbox.network, None, project.sandbox.network);
+        let probes = tighten(&mut self.environment.enabled, None, project.environment.enabled);
+        let ignored = [
+            ("model", project.model.is_some()),
+            ("base_url", project.base_url.is_some()),
+            ("price", project.price.is_some()),
+            ("persona", project.persona.is_some()),
+            ("context_window", project.context_window.is_some()),
+            ("max_output_tokens", project.max_output_tokens.is_some()),
+            ("providers", !project.providers.is_empty()),
+            ("roles", project.roles != Roles::default()),
+            ("limits.max_steps", steps.is_err()),
+            ("limits.max_rounds", rounds.is_err()),
+            ("limits.timeout", timeout.is_err()),
+            ("limits.max_cost", cost.is_err()),
+            ("permissions.mode", mode.is_err()),
+            ("permissions.allow", !project.permissions.allow.is_empty()),
+            ("sandbox.mode", loosens_sandbox),
+            ("sandbox.allow_env", !project.sandbox.allow_env.is_empty()),
+            ("sandbox.allow_read", !project.sandbox.allow_read.is_empty()),
+            ("sandbox.allow_write", !project.sandbox.allow_write.is_empty()),
+            ("sandbox.network", network.is_err()),
+            ("state.keep", project.state.keep.is_some()),
+            ("environment.enabled", probes.is_err()),
+        ];
+        Ok(ignored.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key).collect())
+    }
+}
+
+struct Looser;
+
+/// Takes `other` unless it is above `own`, or with none of that, above `default`.
+fn tighten<T: PartialOrd + Copy>(
+    own: &mut Option<T>,
+    default: Option<T>,
+    other: Option<T>,
+) -> std::result::Result<(), Looser> {
+    if own.or(default).is_some_and(|ceiling| other > Some(ceiling)) {
+        return Err(Looser);
+    }
+    *own = other.or(*own);
+    Ok(())
+}
+
+impl TryFrom<f64> for Dollars {
+    type Error = &'static str;
+
+    fn try_from(amount: f64) -> std::result::Result<Self, Self::Error> {
+        let is_valid = amount.is_finite() && amount > 0.0;
+        is_valid.then_some(Self(amount)).ok_or("expected dollars above zero, such as 2.50")
+    }
+}
+
+impl std::str::FromStr for Dollars {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
+        text.trim().trim_start_matches('$').parse().unwrap_or(f64::NAN).try_into()
+    }
+}
+
+impl From<Dollars> for f64 {
+    fn from(dollars: Dollars) -> Self {
+        dollars.0
+    }
+}

@@ -1,0 +1,94 @@
+//! The hooks and MCP servers that a person or a project declares, in files that other agents use.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use proofmark_agent::hooks::{Hook, Hooks};
+use proofmark_agent::mcp::ServerSpec;
+use serde::{Deserialize, Serialize};
+
+use crate::paths::config_folder;
+use crate::settings::claude_rules;
+use crate::settings::trust::ExtensionTrust;
+use crate::{Context, Result, input};
+
+pub const CODEX_HOOKS: &str = ".codex/hooks.json";
+
+const UNTRUSTED: &str = "Some of this project's hooks and MCP servers are ignored. Read them, then \
+                         allow them with `proofmark trust`.";
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Extensions {
+    pub servers: BTreeMap<String, ServerSpec>,
+    pub hooks: Hooks,
+    /// What was left out, and why.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+impl Extensions {
+    /// The person's own, and those of the project's that they have approved.
+    pub fn in_force(context: &Context, root: &Path) -> Result<Self> {
+        let mut project = Self::of_project(root);
+        let approved = ExtensionTrust::new(&context.folders.state, root).approved();
+        let mut warnings = std::mem::take(&mut project.warnings);
+        warnings.extend((!approved.holds(&project)).then(|| UNTRUSTED.into()));
+        project.servers.retain(|name, spec| approved.servers.get(name) == Some(spec));
+        project.hooks.0.retain(|hook| approved.hooks.0.contains(hook));
+
+        let folder = config_folder()?;
+        let mut servers = input::parsed(&folder.join("mcp.json"), ServerSpec::parse)?;
+        servers.extend(project.servers);
+        let mut all = Self { servers, hooks: Hooks::default(), warnings };
+        all.add_hooks(input::parsed(&folder.join("hooks.json"), Hooks::parse)?);
+        all.add_hooks(project.hooks);
+        Ok(all)
+    }
+
+    /// A broken file may be another agent's business, and costs only what it declares.
+    pub fn of_project(root: &Path) -> Self {
+        let (mut this, mut failures) = (Self::default(), Vec::new());
+        let servers = input::parsed(&root.join(".mcp.json"), ServerSpec::parse);
+        this.servers = servers.map_err(|failure| failures.push(failure)).unwrap_or_default();
+        for file in claude_rules::FILES.into_iter().chain([CODEX_HOOKS]) {
+            let hooks = input::parsed(&root.join(file), Hooks::parse);
+            this.add_hooks(hooks.map_err(|failure| failures.push(failure)).unwrap_or_default());
+        }
+        let warnings = failures.iter().map(|it| format!("A file is ignored: {}", it.message));
+        Self { warnings: warnings.collect(), ..this }
+    }
+
+    pub fn holds(&self, other: &Self) -> bool {
+        other.servers.iter().all(|(name, spec)| self.servers.get(name) == Some(spec))
+            && other.hooks.0.iter().all(|hook| self.hooks.0.contains(hook))
+    }
+
+    /// A line for each, with all that it would run.
+    pub fn described(&self) -> Vec<String> {
+        let servers = self.servers.iter().map(|(name, spec)| format!("MCP server {name}: {spec}"));
+        let hooks = self.hooks.0.iter().map(|it| format!("{} hook: {}", it.moment, it.command));
+        servers.chain(hooks).collect()
+    }
+
+    /// Prints the warnings, for a command that nobody attends.
+    pub fn announced(self, context: &Context) -> Self {
+        self.warnings.iter().for_each(|warning| context.notices.warn(warning));
+        self
+    }
+
+    /// A hook that two files declare runs once.
+    fn add_hooks(&mut self, more: Hooks) {
+        for hook in more.0 {
+            if !self.hooks.0.contains(&hook) && !is_the_gate(&hook) {
+                self.hooks.0.push(hook);
+            }
+        }
+    }
+}
+
+/// `init --hook` installs it for other agents. It cannot run in our sandbox, and `/goal` is ours.
+fn is_the_gate(hook: &Hook) -> bool {
+    let words = shlex::split(&hook.command).unwrap_or_default();
+    let is_ours = |program: &String| Path::new(program).ends_with("proofmark");
+    matches!(&words[..], [program, command, ..] if is_ours(program) && command == "hook")
+}

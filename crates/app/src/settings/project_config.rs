@@ -1,0 +1,49 @@
+//! Combines the user's config with a project's `proofmark.toml`.
+//!
+//! Anyone may have written the project's file. Until the user trusts it, it can only tighten the
+//! user's settings.
+
+use std::path::Path;
+
+use proofmark_gate::config::FILE;
+
+use super::claude_rules;
+use super::config::Config;
+use super::trust::Trust;
+use crate::paths::configured_path;
+use crate::{Context, Result, input};
+
+/// The config for the project at `root`, from the files in its working tree.
+pub fn load(context: &Context, root: &Path) -> Result<Config> {
+    let mut config = from_bytes(context, root, &input::optional_file(&root.join(FILE))?)?;
+    let warnings = claude_rules::adopt(root, &mut config.permissions);
+    warnings.iter().for_each(|warning| context.notices.warn(warning));
+    Ok(config)
+}
+
+/// The config for the project at `root`, given the content of its `proofmark.toml`.
+pub fn from_bytes(context: &Context, root: &Path, project_file: &[u8]) -> Result<Config> {
+    let trust = Trust::new(&context.folders.state, root, project_file)?;
+    let is_trusted = trust.is_granted();
+    tracing::debug!(?root, bytes = project_file.len(), is_trusted, "read the project's {FILE}");
+    if is_trusted {
+        let names_persona = trust.settings.contains_key("persona");
+        let mut config = trust.over(context.user_config_table.clone())?;
+        if !config.sandbox.has_exceptions_of(&context.user_config.sandbox) {
+            context.notices.warn(&format!(
+                "The `allow_` keys under [sandbox] in {FILE} are ignored. Put them in your own config."
+            ));
+        }
+        if names_persona {
+            config.persona = config.persona.map(|path| configured_path(root, &path));
+        }
+        return Ok(config);
+    }
+    let mut config = context.user_config.clone();
+    for key in config.adopt(project_file)? {
+        context.notices.warn(&format!(
+            "`{key}` in {FILE} is ignored. Read the file, then allow it with `proofmark trust`."
+        ));
+    }
+    Ok(config)
+}

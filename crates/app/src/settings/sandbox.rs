@@ -1,0 +1,68 @@
+//! What the sandbox hides, guards and allows, from the person's config and their project.
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use proofmark_exec::{Exceptions, Host, Settings};
+use proofmark_gate::SigningKey;
+
+use crate::paths::{config_folder, configured_path, own_program};
+use crate::settings::config::Config;
+use crate::{Context, Failure, Result};
+
+/// Keys that a person may use with other tools.
+const OTHER_KEYS: [&str; 1] = ["GOOGLE_API_KEY"];
+
+/// Finds out which sandbox works on this machine, and applies [`policy`] to it.
+pub fn probe(
+    context: &Context,
+    config: &Config,
+    root: &Path,
+    key: Option<&SigningKey>,
+) -> Result<Host> {
+    Ok(Host::probe(policy(context, config, root, key)?)?)
+}
+
+/// For the project at `root`. From now on, its secrets and the person's are redacted.
+pub fn policy(
+    context: &Context,
+    config: &Config,
+    root: &Path,
+    key: Option<&SigningKey>,
+) -> Result<Settings> {
+    let mut settings = Settings::new(own_program()?, context.folders.state.join("reverted"));
+    settings.mode = config.sandbox.mode.unwrap_or_default();
+    settings.network = config.sandbox.network.unwrap_or(true);
+    for own in [&context.folders.state, &context.folders.cache] {
+        // Only a folder that exists can be hidden.
+        DirBuilder::new().recursive(true).mode(0o700).create(own).map_err(Failure::at(own))?;
+        settings.hidden.push(own.clone());
+    }
+    settings.hidden.extend(key.and_then(SigningKey::private_file));
+    let folder = config_folder()?;
+    settings.guarded = ["config.toml", "hooks.json", "mcp.json"].map(|it| folder.join(it)).into();
+
+    let keys =
+        proofmark_model::key_variables().chain(proofmark_solve::key_variables()).chain(OTHER_KEYS);
+    settings.secret_variables = keys.map(Into::into).collect();
+    // A trusted project may have replaced a provider, whose key is still a secret.
+    let providers = context.user_config.providers.values().chain(config.providers.values());
+    for name in providers.filter_map(|it| it.key_variable.as_deref()) {
+        std::env::var(name).iter().for_each(|key| proofmark_secrets::learn(name, key));
+        settings.secret_variables.push(name.into());
+    }
+
+    // Only the person's own config: a project that they trust with a model is not given their logins.
+    let own = &context.user_config.sandbox;
+    let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
+    let resolved =
+        |paths: &[PathBuf]| paths.iter().map(|it| real(configured_path(root, it))).collect();
+    settings.exceptions = Exceptions {
+        variables: own.allow_env.clone(),
+        readable: resolved(&own.allow_read),
+        writable: resolved(&own.allow_write),
+    };
+    settings.hide_credentials(root, proofmark_solve::credentials());
+    Ok(settings)
+}

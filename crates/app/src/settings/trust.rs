@@ -1,0 +1,124 @@
+//! What the person has approved in a project: its config, its hooks and servers, and rules.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use proofmark_agent::permissions::Rule;
+use proofmark_gate::config::{FILE, parse};
+use proofmark_repo::Sha256;
+use toml::{Table, Value};
+
+use crate::atomic_write::{save, save_json};
+use crate::settings::config::Config;
+use crate::settings::extensions::Extensions;
+use crate::{Failure, Result, input};
+
+/// These describe one model, and must not carry over to another.
+const OF_THE_MODEL: [&str; 4] = ["base_url", "price", "context_window", "max_output_tokens"];
+
+/// One project's settings as they are now. A later edit to them is not covered.
+pub struct Trust {
+    record: PathBuf,
+    /// The file less `[gate]`, which needs no trust.
+    pub settings: Table,
+}
+
+impl Trust {
+    pub fn new(state: &Path, root: &Path, project: &[u8]) -> Result<Self> {
+        parse::<Config>(FILE, project)?;
+        let mut settings: Table = parse(FILE, project)?;
+        settings.remove("gate");
+        Ok(Self { record: record(state, root), settings })
+    }
+
+    pub fn is_granted(&self) -> bool {
+        fs::read_to_string(&self.record).is_ok_and(|it| it.parse().as_ref() == Ok(&self.settings))
+    }
+
+    pub fn grant(&self) -> Result<()> {
+        save(&self.record, self.settings.to_string())
+    }
+
+    /// The person's `own` config, overridden by these settings.
+    pub fn over(self, mut own: Table) -> Result<Config> {
+        if self.settings.get("model").is_some_and(|model| Some(model) != own.get("model")) {
+            own.retain(|key, _| !OF_THE_MODEL.contains(&key));
+        }
+        merge(&mut own, self.settings);
+        own.try_into().map_err(|error| Failure::usage(error, format!("Correct {FILE}.")))
+    }
+}
+
+/// Lists are joined, so that the person's own rules still hold.
+fn merge(own: &mut Table, project: Table) {
+    for (key, value) in project {
+        match (own.get_mut(&key), value) {
+            (Some(Value::Table(own)), Value::Table(project)) => merge(own, project),
+            (Some(Value::Array(own)), Value::Array(project)) => own.extend(project),
+            (_, value) => drop(own.insert(key, value)),
+        }
+    }
+}
+
+/// A project's hooks and MCP servers, as the person approved them. A later edit is not covered.
+pub struct ExtensionTrust {
+    record: PathBuf,
+}
+
+impl ExtensionTrust {
+    pub fn new(state: &Path, root: &Path) -> Self {
+        Self { record: record(state, root).with_extension("json") }
+    }
+
+    pub fn approved(&self) -> Extensions {
+        let record = fs::read(&self.record).unwrap_or_default();
+        serde_json::from_slice(&record).unwrap_or_default()
+    }
+
+    pub fn grant(&self, extensions: &Extensions) -> Result<()> {
+        save_json(&self.record, extensions)
+    }
+}
+
+/// The rules that the person saved with "always", one a line. They count only while a person
+/// attends.
+pub struct SavedRules {
+    pub file: PathBuf,
+}
+
+impl SavedRules {
+    pub fn new(state: &Path, root: &Path) -> Self {
+        Self { file: record(state, root).with_extension("rules") }
+    }
+
+    pub fn all(&self) -> Result<Vec<Rule>> {
+        let rule = |line: &str| {
+            let hint = format!("Correct or delete that line of {}.", self.file.display());
+            line.parse().map_err(|error| Failure::usage(error, hint))
+        };
+        self.text()?.lines().filter(|line| !line.trim().is_empty()).map(rule).collect()
+    }
+
+    pub fn add(&self, rules: &[String]) -> Result<()> {
+        let lines = format!("{}\n{}\n", self.text()?, rules.join("\n"));
+        save(&self.file, lines.trim_start())
+    }
+
+    fn text(&self) -> Result<String> {
+        let text = if self.file.exists() { input::text_file(&self.file)? } else { String::new() };
+        Ok(input::words(&text).unwrap_or_default())
+    }
+}
+
+/// Forgets all that was approved in the project at `root`.
+pub fn revoke(state: &Path, root: &Path) -> Result<()> {
+    let (extensions, rules) = (ExtensionTrust::new(state, root), SavedRules::new(state, root));
+    let files = [record(state, root), extensions.record, rules.file];
+    let mut present = files.iter().filter(|file| file.exists());
+    present.try_for_each(|file| fs::remove_file(file).map_err(Failure::at(file)))
+}
+
+/// In the state folder, which no agent or check can write.
+fn record(state: &Path, root: &Path) -> PathBuf {
+    state.join("trusted").join(Sha256::of(root.as_os_str().as_encoded_bytes()).as_str())
+}

@@ -1,0 +1,212 @@
+//! The person in their editor, as a dialogue knows them.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use proofmark_agent::{self as agent, Approval, Consent, ConversationId, Person, Question};
+use proofmark_app::display::{events, text};
+use proofmark_exec::Cancel;
+use proofmark_solve::{Event, Progress};
+use serde_json::{Value, json};
+
+use super::requests::fenced;
+use super::rpc::Rpc;
+use crate::session::{Audience, Dialogue};
+
+/// For the length of one prompt.
+#[derive(Debug)]
+pub struct Editor<'a> {
+    rpc: &'a Rpc,
+    session: ConversationId,
+    window: Option<u32>,
+    cancel: Cancel,
+    calls: Mutex<Calls>,
+}
+
+/// A model may use an id again, and an editor needs each to be new.
+#[derive(Debug, Default)]
+struct Calls(Vec<Call>);
+
+#[derive(Debug)]
+struct Call {
+    models_id: String,
+    id: String,
+    shows_diff: bool,
+}
+
+impl<'a> Editor<'a> {
+    pub fn new(rpc: &'a Rpc, dialogue: &Dialogue, cancel: Cancel) -> Self {
+        let (session, window) = (dialogue.id.clone(), dialogue.client.context_window());
+        Self { rpc, session, window, cancel, calls: Mutex::default() }
+    }
+
+    pub fn update(&self, kind: &str, mut update: Value) {
+        update["sessionUpdate"] = kind.into();
+        self.rpc.notify("session/update", json!({"sessionId": self.session, "update": update}));
+    }
+
+    pub fn chunk(&self, kind: &str, text: &str) {
+        self.update(kind, json!({"content": {"type": "text", "text": text}}));
+    }
+
+    /// As a block of code, since our words quote paths and output, which are no Markdown.
+    fn block(&self, language: &str, text: &str) {
+        self.chunk(
+            "agent_message_chunk",
+            &format!("\n\n{}\n\n", fenced(language, &text::inert(text))),
+        );
+    }
+
+    /// The index of the option that was chosen. Each has a kind and a name.
+    fn choose(&self, call: Value, options: &[(&str, String)]) -> Option<usize> {
+        let option = |(index, (kind, name)): (usize, &(_, _))| json!({"optionId": index.to_string(), "kind": kind, "name": name});
+        let options: Vec<_> = options.iter().enumerate().map(option).collect();
+        let params = json!({"sessionId": self.session, "toolCall": call, "options": options});
+        let outcome =
+            &self.rpc.request("session/request_permission", params, &self.cancel)["outcome"];
+        outcome["optionId"].as_str().filter(|_| outcome["outcome"] == "selected")?.parse().ok()
+    }
+
+    fn show_call(&self, event: &agent::Event) {
+        let mut calls = self.calls();
+        match event {
+            agent::Event::ToolCall { id, name, summary, arguments } => {
+                let title = format!("{} {summary}", events::verb(name));
+                let call =
+                    Call { models_id: id.clone(), id: self.rpc.unique_name(), shows_diff: false };
+                let shown = json!({
+                    "toolCallId": call.id, "title": title, "kind": kind(name), "status": "pending",
+                    "rawInput": arguments,
+                });
+                calls.0.push(call);
+                self.update("tool_call", shown);
+            }
+            agent::Event::Edit { id, path, old, new } => {
+                let Some(call) = calls.find(id) else { return };
+                call.shows_diff = true;
+                let diff = json!({"type": "diff", "path": path, "oldText": old, "newText": new});
+                let update = json!({"toolCallId": call.id, "content": [diff], "locations": [{"path": path}]});
+                self.update("tool_call_update", update);
+            }
+            agent::Event::ToolResult { id, ok, output, .. } => {
+                let Some(call) = calls.find(id) else { return };
+                let status = if *ok { "completed" } else { "failed" };
+                let mut update = json!({"toolCallId": call.id, "status": status});
+                if !(*ok && call.shows_diff) {
+                    update["content"] = content(output);
+                }
+                self.update("tool_call_update", update);
+                calls.forget(id);
+            }
+            _ => events::trouble(event).into_iter().for_each(|words| self.say(&words)),
+        }
+    }
+
+    fn calls(&self) -> MutexGuard<'_, Calls> {
+        self.calls.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Calls {
+    fn find(&mut self, models_id: &str) -> Option<&mut Call> {
+        self.0.iter_mut().rfind(|call| call.models_id == models_id)
+    }
+
+    fn forget(&mut self, models_id: &str) {
+        let place = self.0.iter().rposition(|call| call.models_id == models_id);
+        place.map(|place| self.0.remove(place));
+    }
+}
+
+impl Person for Editor<'_> {
+    fn approve(&self, Approval { id, subject, reason, rules, .. }: &Approval) -> Consent {
+        let known = self.calls().find(id).map(|call| (call.id.clone(), call.shows_diff));
+        let (id, shows_diff) = known.unwrap_or_default();
+        let mut call = json!({"toolCallId": id});
+        if !shows_diff {
+            call["content"] = content(&format!("{}\n\n{reason}", text::spelled_out(subject)));
+        }
+        let rules: Vec<_> = rules.iter().map(ToString::to_string).collect();
+        let mut options = vec![("allow_once", "Yes, once".into()), ("reject_once", "No".into())];
+        if !rules.is_empty() {
+            options.insert(1, ("allow_always", format!("Always: save {}", rules.join(" and "))));
+        }
+        match self.choose(call, &options).and_then(|index| options.get(index)) {
+            Some(("allow_once", _)) => Consent::Once,
+            Some(("allow_always", _)) => Consent::Always,
+            _ => Consent::No { reason: None },
+        }
+    }
+
+    /// The protocol's one way to offer choices is as a request for permission.
+    fn answer(&self, Question { question, choices }: &Question) -> Option<String> {
+        let id = self.rpc.unique_name();
+        let call = json!({"toolCallId": id, "title": question, "kind": "other"});
+        self.update("tool_call", call.clone());
+        let options = choices.iter().map(|choice| ("allow_once", choice.clone()));
+        let options: Vec<_> = options.chain([("reject_once", "None of these".into())]).collect();
+        let answer = self.choose(call, &options).and_then(|index| choices.get(index).cloned());
+        self.update("tool_call_update", json!({"toolCallId": id, "status": "completed"}));
+        answer
+    }
+
+    fn interjections(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+impl Audience for Editor<'_> {
+    fn event(&self, event: &Event) {
+        match event {
+            Event::Agent(agent::Event::TextDelta { text }) => {
+                self.chunk("agent_message_chunk", text)
+            }
+            Event::Agent(agent::Event::Retry { reason, .. }) => {
+                self.say(&format!("Trying again: {reason}"))
+            }
+            Event::Agent(agent::Event::Compacted { .. }) => {
+                self.say("The conversation was compacted.")
+            }
+            Event::Agent(agent::Event::Usage { latest, .. }) => {
+                let used = latest.input_tokens.saturating_add(latest.output_tokens);
+                self.window.inspect(|size| {
+                    self.update("usage_update", json!({"used": used, "size": size}))
+                });
+            }
+            Event::Agent(event) => self.show_call(event.innermost()),
+            Event::Run(Progress::EditsRescued { patch }) => self.say(&events::edits_rescued(patch)),
+            _ => events::of(event).iter().for_each(|line| {
+                self.chunk(
+                    "agent_thought_chunk",
+                    &format!("{}\n\n", text::inert(&line.render(200))),
+                );
+            }),
+        }
+    }
+
+    fn say(&self, words: &str) {
+        self.block("", words);
+    }
+
+    fn patch(&self, patch: &str) {
+        self.block("diff", patch);
+    }
+
+    fn verdict(&self, summary: &str) {
+        self.block("", summary);
+    }
+}
+
+fn content(output: &str) -> Value {
+    json!([{"type": "content", "content": {"type": "text", "text": fenced("", &text::inert(output))}}])
+}
+
+fn kind(tool: &str) -> &'static str {
+    match tool {
+        "bash" | "background" => "execute",
+        "read_file" => "read",
+        "write_file" | "edit_file" => "edit",
+        "grep" | "glob" => "search",
+        "task" => "think",
+        _ => "other",
+    }
+}

@@ -1,0 +1,143 @@
+//! The Agent Client Protocol, version 1. Each of its sessions is a dialogue on a thread of its own.
+
+mod editor;
+mod requests;
+mod rpc;
+mod session;
+
+use std::collections::BTreeMap;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, Scope};
+
+use proofmark_agent::ConversationId;
+use proofmark_app::flags::{ModelFlags, PermissionFlags};
+use proofmark_app::{Notices, signals};
+use proofmark_exec::Cancel;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::session::mode::ModeSwitch;
+use requests::Opening;
+use rpc::{Fault, Message, Rpc};
+use session::Order;
+
+/// What all sessions share.
+pub struct Service<'a> {
+    notices: &'a dyn Notices,
+    model: ModelFlags,
+    permissions: PermissionFlags,
+    rpc: Rpc,
+}
+
+struct Session {
+    orders: Sender<Order>,
+    /// Stops every prompt that has been sent so far.
+    cancel: Cancel,
+    /// Set from here, since the session's thread may be in a turn.
+    mode: Arc<OnceLock<ModeSwitch>>,
+}
+
+impl<'a> Service<'a> {
+    pub fn new(notices: &'a dyn Notices, model: ModelFlags, permissions: PermissionFlags) -> Self {
+        Self { notices, model, permissions, rpc: Rpc::default() }
+    }
+
+    /// Until the editor closes our input, or a signal comes.
+    pub fn serve(&self) {
+        let (stop, (sender, messages)) = (signals::listen().until(None), mpsc::channel());
+        thread::spawn(move || rpc::read(&sender));
+        thread::scope(|scope| {
+            let mut sessions = BTreeMap::new();
+            while !stop.is_cancelled() {
+                match messages.recv_timeout(rpc::MOMENT) {
+                    Ok(Ok(message)) => {
+                        let id = message.id.clone();
+                        if let (Err(fault), Some(id)) =
+                            (self.take(message, &mut sessions, scope, &stop), id)
+                        {
+                            self.rpc.respond(&id, Err(fault));
+                        }
+                    }
+                    Ok(Err(fault)) => self.rpc.respond(&Value::Null, Err(fault)),
+                    Err(RecvTimeoutError::Timeout) => {}
+                    Err(RecvTimeoutError::Disconnected) => stop.cancel(),
+                }
+            }
+        });
+    }
+
+    /// A request that is passed to a session is answered there.
+    fn take<'s>(
+        &'s self,
+        message: Message,
+        sessions: &mut BTreeMap<ConversationId, Session>,
+        scope: &'s Scope<'s, '_>,
+        stop: &Cancel,
+    ) -> Result<(), Fault> {
+        let Some(method) = message.method.as_deref() else {
+            self.rpc.take_response(message);
+            return Ok(());
+        };
+        let (request, params) = (message.id.clone().unwrap_or_default(), &message.params);
+        let named = || {
+            let id = params["sessionId"].as_str().and_then(|id| id.parse::<ConversationId>().ok());
+            id.ok_or(Fault::invalid("there is no such session"))
+        };
+        let gone = || Fault::invalid("that session is not open");
+        match method {
+            "initialize" => self.rpc.respond(&request, Ok(capabilities())),
+            "session/new" | "session/load" => {
+                let is_new = method == "session/new";
+                let id = if is_new { ConversationId::generate() } else { named()? };
+                let opening: Opening = parsed(params)?;
+                let open = sessions.get(&id).filter(|_| !is_new);
+                if open.is_some_and(|it| it.orders.send(Order::Replay(request.clone())).is_ok()) {
+                    return Ok(());
+                }
+                let (orders, ordered) = mpsc::channel();
+                let mode = Arc::default();
+                let session = Session { orders, cancel: stop.until(None), mode: Arc::clone(&mode) };
+                sessions.insert(id.clone(), session);
+                scope.spawn(move || {
+                    session::run(self, &request, &id, is_new, opening, ordered, &mode)
+                });
+            }
+            "session/cancel" => {
+                let session = sessions.get_mut(&named()?).ok_or_else(gone)?;
+                std::mem::replace(&mut session.cancel, stop.until(None)).cancel();
+            }
+            "session/prompt" => {
+                let Session { orders, cancel, .. } = sessions.get(&named()?).ok_or_else(gone)?;
+                let line = requests::line_of(parsed(&params["prompt"])?)?;
+                let order = Order::Prompt { request, line, cancel: cancel.clone() };
+                orders.send(order).map_err(|_| gone())?;
+            }
+            "session/set_mode" => {
+                let switch =
+                    sessions.get(&named()?).and_then(|it| it.mode.get()).ok_or_else(gone)?;
+                switch.set(requests::mode_of(&params["modeId"])?);
+                self.rpc.respond(&request, Ok(json!({})));
+            }
+            _ => return Err(Fault::unknown_method(method)),
+        }
+        Ok(())
+    }
+}
+
+fn capabilities() -> Value {
+    json!({
+        "protocolVersion": 1,
+        "agentInfo": {"name": "proofmark", "title": "Proofmark", "version": env!("CARGO_PKG_VERSION")},
+        "agentCapabilities": {
+            "loadSession": true,
+            "promptCapabilities": {"embeddedContext": true},
+            "mcpCapabilities": {"http": true},
+        },
+        "authMethods": [],
+    })
+}
+
+fn parsed<T: DeserializeOwned>(params: &Value) -> Result<T, Fault> {
+    T::deserialize(params).map_err(Fault::invalid)
+}

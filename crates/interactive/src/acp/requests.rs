@@ -1,0 +1,96 @@
+//! What an editor's requests hold, in our terms.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use proofmark_agent::mcp::ServerSpec;
+use proofmark_agent::permissions::Mode;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::rpc::Fault;
+use crate::session::mode::PLAN;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Opening {
+    pub cwd: PathBuf,
+    #[serde(default)]
+    mcp_servers: Vec<Server>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Server {
+    name: String,
+    r#type: Option<String>,
+    command: Option<String>,
+    args: Vec<String>,
+    env: Vec<Pair>,
+    url: Option<String>,
+    headers: Vec<Pair>,
+}
+
+#[derive(Deserialize)]
+struct Pair {
+    name: String,
+    value: String,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Block {
+    Text { text: String },
+    ResourceLink { uri: String },
+    Resource { resource: Resource },
+}
+
+#[derive(Deserialize)]
+pub struct Resource {
+    uri: String,
+    text: Option<String>,
+}
+
+impl Opening {
+    /// The person set these up in their editor, so they need no trust.
+    pub fn servers(self) -> BTreeMap<String, ServerSpec> {
+        let map = |pairs: Vec<Pair>| pairs.into_iter().map(|it| (it.name, it.value)).collect();
+        let named = |server: Server| {
+            let mut spec = ServerSpec::default();
+            (spec.transport, spec.command, spec.url) = (server.r#type, server.command, server.url);
+            (spec.args, spec.env, spec.headers) =
+                (server.args, map(server.env), map(server.headers));
+            (server.name, spec)
+        };
+        self.mcp_servers.into_iter().map(named).collect()
+    }
+}
+
+/// A file that is attached is mentioned in its place, and quoted at the end.
+pub fn line_of(prompt: Vec<Block>) -> Result<String, Fault> {
+    let (mut line, mut attached) = (String::new(), String::new());
+    for block in prompt {
+        match block {
+            Block::Text { text } => line += &text,
+            Block::ResourceLink { uri } => line += &format!(" {uri} "),
+            Block::Resource { resource: Resource { uri, text } } => {
+                line += &format!(" {uri} ");
+                attached
+                    .extend(text.map(|text| format!("\n\n{uri} holds:\n{}", fenced("", &text))));
+            }
+        }
+    }
+    proofmark_app::input::words(&(line + &attached)).ok_or(Fault::invalid("the prompt is empty"))
+}
+
+/// None is planning.
+pub fn mode_of(id: &Value) -> Result<Option<Mode>, Fault> {
+    if id == PLAN { Ok(None) } else { Mode::deserialize(id).map(Some).map_err(Fault::invalid) }
+}
+
+/// A Markdown code block that nothing in `text` can end.
+pub fn fenced(language: &str, text: &str) -> String {
+    let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end())
+}

@@ -1,0 +1,128 @@
+//! JSON-RPC over standard input and output, one message a line.
+
+use std::collections::HashMap;
+use std::io::{self, BufRead, Read, Write};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use proofmark_app::{Failure, exit};
+use proofmark_exec::Cancel;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+const MAX_MESSAGE_BYTES: u64 = 16 << 20;
+pub const MOMENT: Duration = Duration::from_millis(25);
+
+pub struct Fault {
+    code: i32,
+    message: String,
+}
+
+/// A request, a notification, or the response to one of ours.
+#[derive(Deserialize)]
+pub struct Message {
+    pub id: Option<Value>,
+    pub method: Option<String>,
+    #[serde(default)]
+    pub params: Value,
+    #[serde(default)]
+    result: Value,
+}
+
+#[derive(Debug, Default)]
+pub struct Rpc {
+    next_id: AtomicU64,
+    waiting: Mutex<HashMap<u64, Sender<Value>>>,
+}
+
+impl Fault {
+    pub fn unknown_method(method: &str) -> Self {
+        Self { code: -32601, message: format!("there is no method {method}") }
+    }
+
+    pub fn invalid(problem: impl ToString) -> Self {
+        Self { code: -32602, message: problem.to_string() }
+    }
+}
+
+impl From<Failure> for Fault {
+    fn from(Failure { message, hint, exit }: Failure) -> Self {
+        let message = [message].into_iter().chain(hint).collect::<Vec<_>>().join("\n");
+        Self { code: if exit == exit::USAGE { -32602 } else { -32603 }, message }
+    }
+}
+
+/// Sends each line of standard input, until it ends.
+pub fn read(to: &Sender<Result<Message, Fault>>) -> io::Result<()> {
+    let unreadable = |message| Fault { code: -32700, message };
+    let mut stdin = io::stdin().lock();
+    loop {
+        let mut line = Vec::new();
+        let message = match (&mut stdin).take(MAX_MESSAGE_BYTES).read_until(b'\n', &mut line)? {
+            0 => return Ok(()),
+            length if length as u64 == MAX_MESSAGE_BYTES && !line.ends_with(b"\n") => {
+                stdin.skip_until(b'\n')?;
+                Err(unreadable("a message is over the limit of 16 MiB".into()))
+            }
+            _ if line.trim_ascii().is_empty() => continue,
+            _ => serde_json::from_slice(&line).map_err(|error| unreadable(error.to_string())),
+        };
+        to.send(message).map_err(|_| io::ErrorKind::BrokenPipe)?;
+    }
+}
+
+impl Rpc {
+    pub fn respond(&self, id: &Value, result: Result<Value, Fault>) {
+        write(match result {
+            Ok(result) => json!({"id": id, "result": result}),
+            Err(Fault { code, message }) => {
+                json!({"id": id, "error": {"code": code, "message": message}})
+            }
+        });
+    }
+
+    pub fn notify(&self, method: &str, params: Value) {
+        write(json!({"method": method, "params": params}));
+    }
+
+    /// Null if the editor answers with an error, or the work is cancelled first.
+    pub fn request(&self, method: &str, params: Value, cancel: &Cancel) -> Value {
+        let (id, (sender, response)) =
+            (self.next_id.fetch_add(1, Ordering::Relaxed), mpsc::channel());
+        self.waiting().insert(id, sender);
+        write(json!({"id": id, "method": method, "params": params}));
+        loop {
+            match response.recv_timeout(MOMENT) {
+                Err(RecvTimeoutError::Timeout) if !cancel.is_cancelled() => {}
+                response => {
+                    self.waiting().remove(&id);
+                    return response.unwrap_or_default();
+                }
+            }
+        }
+    }
+
+    /// One that no other call of this process has.
+    pub fn unique_name(&self) -> String {
+        format!("call-{}", self.next_id.fetch_add(1, Ordering::Relaxed))
+    }
+
+    pub fn take_response(&self, Message { id, result, .. }: Message) {
+        let waiting = id.and_then(|id| self.waiting().remove(&id.as_u64()?));
+        waiting.inspect(|waiting| drop(waiting.send(result)));
+    }
+
+    fn waiting(&self) -> MutexGuard<'_, HashMap<u64, Sender<Value>>> {
+        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// An editor that is gone is noticed where its messages are read.
+fn write(mut message: Value) {
+    message["jsonrpc"] = "2.0".into();
+    let mut stdout = io::stdout().lock();
+    let _ = writeln!(stdout, "{}", proofmark_secrets::redact_json(&message.to_string()))
+        .and_then(|()| stdout.flush());
+}

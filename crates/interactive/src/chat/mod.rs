@@ -1,0 +1,158 @@
+//! The interactive agent.
+
+mod choose_model;
+
+use std::collections::BTreeMap;
+use std::io::{self, IsTerminal};
+use std::time::SystemTime;
+
+use proofmark_agent::{ConversationId, Log};
+use proofmark_app::display::text;
+use proofmark_app::flags::AgentFlags;
+use proofmark_app::settings::extensions::Extensions;
+use proofmark_app::settings::trust::ExtensionTrust;
+use proofmark_app::{Context, Failure, Result, conversations, exit, paths};
+use proofmark_repo::Sha256;
+
+use crate::session::{Audience, Company, Dialogue, Ending, Place, commands};
+use crate::tui::{KEYS, Screen};
+
+/// Those that only a terminal has.
+const COMMANDS: [(&str, &str, &str); 3] = [
+    ("resume", "[ID]", "Go on with an earlier conversation of this folder"),
+    ("new", "", "Start a new conversation"),
+    ("quit", "", "Leave. The conversation is kept"),
+];
+const MAX_FILES: usize = 100_000;
+const LISTED_CONVERSATIONS: usize = 9;
+
+pub fn has_terminal() -> bool {
+    let is_dumb = std::env::var_os("TERM").is_some_and(|name| name == "dumb");
+    io::stdin().is_terminal() && io::stdout().is_terminal() && !is_dumb
+}
+
+pub fn run(context: Context, mut args: AgentFlags) -> Result<u8> {
+    let earlier = args.resume.id(&context)?;
+    let place = Place::of(context)?;
+    let project = Sha256::of(place.root().as_os_str().as_encoded_bytes());
+    let screen = Screen::open(place.context.folders.state.join("history").join(project.as_str()))?;
+    if choose_model::is_needed(&args.model, &place.config) {
+        let Some(chosen) = choose_model::first_start(&screen, &place.config)? else {
+            return Ok(screen.exit().unwrap_or(exit::INTERRUPTED));
+        };
+        args.model = args.model.amended(chosen);
+    }
+    offer_trust(&place, &screen)?;
+    let mut dialogue = Dialogue::open(place, args.model, &args.permissions, BTreeMap::new())?;
+    dialogue.warnings.iter().for_each(|warning| screen.say(warning));
+    screen.say(concat!(
+        "Proofmark ",
+        env!("CARGO_PKG_VERSION"),
+        ". /help lists the commands and keys."
+    ));
+    if let Some(id) = earlier {
+        screen.set_status(&dialogue.client, &dialogue.mode);
+        resume(&mut dialogue, &id, &screen)?;
+    }
+
+    let exit = loop {
+        refresh(&dialogue, &screen);
+        match screen.next_line().map(|line| take(&mut dialogue, &line, &screen)) {
+            Ok(Ok(())) => {}
+            Ok(Err(failure)) => screen.failure(&failure),
+            Err(exit) => break exit,
+        }
+    };
+    if dialogue.conversation.is_some() {
+        screen.say(&format!("\nTo go on: proofmark chat --resume {}", dialogue.id));
+    }
+    Ok(exit)
+}
+
+fn take(dialogue: &mut Dialogue, line: &str, screen: &Screen) -> Result<()> {
+    match commands::split(line).as_ref().map(|(name, words)| (name.as_str(), *words)) {
+        Some(("quit" | "exit", _)) => screen.quit(),
+        Some(("help", _)) => {
+            screen.say(&format!("{}\n\n{KEYS}", commands::help(&dialogue.offers(&COMMANDS))))
+        }
+        Some(("new" | "clear", _)) => {
+            dialogue.start_afresh(ConversationId::generate());
+            screen.recall(None);
+            screen.say("This is a new conversation.");
+        }
+        Some(("resume", "")) => choose_conversation(dialogue, screen)?,
+        Some(("resume", id)) => {
+            let id =
+                id.parse().map_err(|why| Failure::usage(why, "Type /resume alone to choose."))?;
+            resume(dialogue, &id, screen)?;
+        }
+        Some(("model", "")) => {
+            if let Some(chosen) = choose_model::walk_through(screen, &dialogue.place.config)? {
+                dialogue.change_model(chosen)?;
+            }
+            screen.say(&format!("The model is {}.", dialogue.client.name()));
+        }
+        _ => {
+            match screen
+                .during(|cancel| dialogue.take(line, Company { audience: screen, cancel }))?
+            {
+                Ending::Done => {}
+                Ending::Interrupted => screen.say("Interrupted."),
+                Ending::Limit(limit) => screen.say(&format!("The {limit} ended this turn.")),
+            }
+        }
+    }
+    Ok(())
+}
+
+fn refresh(dialogue: &Dialogue, screen: &Screen) {
+    screen.set_status(&dialogue.client, &dialogue.mode);
+    let files = dialogue.sandbox().glob("*", MAX_FILES).unwrap_or_default().lines;
+    screen.set_completions(dialogue.offers(&COMMANDS), files);
+}
+
+fn choose_conversation(dialogue: &mut Dialogue, screen: &Screen) -> Result<()> {
+    let context = &dialogue.place.context;
+    let mut earlier = Log::list(
+        &paths::conversations(&context.folders),
+        &conversations::owner(context),
+        LISTED_CONVERSATIONS,
+    )?;
+    earlier.retain(|it| it.id != dialogue.id);
+    if earlier.is_empty() {
+        screen.say("This folder has no other conversation.");
+        return Ok(());
+    }
+    let choices = earlier.iter().map(|it| {
+        let age = SystemTime::now().duration_since(it.written).unwrap_or_default();
+        format!("{} ({} ago)", text::clipped(&it.opening, 50), text::age(age))
+    });
+    match screen.choose("Which conversation?", choices.collect()) {
+        Some(index) => resume(dialogue, &earlier[index].id, screen),
+        None => Ok(()),
+    }
+}
+
+fn resume(dialogue: &mut Dialogue, id: &ConversationId, screen: &Screen) -> Result<()> {
+    dialogue.resume(id)?;
+    screen.recall(dialogue.conversation.as_ref());
+    screen.say(&format!("\nThis is conversation {id}."));
+    Ok(())
+}
+
+/// Not trusting comes first, so that Enter alone starts nothing.
+fn offer_trust(place: &Place, screen: &Screen) -> Result<()> {
+    let trust = ExtensionTrust::new(&place.context.folders.state, place.root());
+    let declared = Extensions::of_project(place.root());
+    if trust.approved().holds(&declared) {
+        return Ok(());
+    }
+    screen.say(&format!(
+        "This project would start:\n\n  {}",
+        text::spelled_out(&declared.described().join("\n  "))
+    ));
+    match screen.choose("Trust these?", vec!["Not now".into(), "Yes, until they change".into()]) {
+        Some(1) => trust.grant(&declared),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,10 @@
+//! The interactive agent: a conversation that a user attends.
+//!
+//! A `session` holds the conversation and the slash commands, and talks to the user through a
+//! front end. There are two front ends: the terminal (`tui`, whose main loop is [`chat`]), and an
+//! editor over the Agent Client Protocol ([`acp`]).
+
+pub mod acp;
+pub mod chat;
+mod session;
+mod tui;

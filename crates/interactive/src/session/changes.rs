@@ -1,0 +1,219 @@
+//! What a conversation has done to the working tree, turn by turn. It outlasts the process.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use proofmark_agent::ConversationId;
+use proofmark_app::atomic_write::save_json;
+use proofmark_app::display::text;
+use proofmark_app::display::undo::LABEL_COLUMNS;
+use proofmark_app::test_baseline::TestBaseline;
+use proofmark_app::{Failure, Result};
+use proofmark_exec::Sandbox;
+use proofmark_repo::{Changed, Checkpoint, Repository, TreeId, Undone};
+use serde::{Deserialize, Serialize};
+
+const VERSION: u32 = 1;
+
+pub struct Changes {
+    pub repository: Repository,
+    file: PathBuf,
+    /// None before the first turn.
+    trees: Option<Trees>,
+    /// That of the turn under way.
+    pub checkpoint: Option<Checkpoint>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Trees {
+    version: u32,
+    /// The working tree before the first turn, with the person's uncommitted work.
+    start: Mark,
+    /// The trees that the gate has accepted since, oldest first.
+    accepted: Vec<Mark>,
+    /// Those that changed a file.
+    turns: Vec<Turn>,
+    /// Whether one that changed none has come after them.
+    has_later_turn: bool,
+    /// Absent until a turn has ended, and `start` stands for it till then.
+    #[serde(default)]
+    baseline: Option<TestBaseline>,
+}
+
+/// A tree to judge a change from, and when it was the working tree.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Mark {
+    pub tree: TreeId,
+    pub time: SystemTime,
+}
+
+/// What a turn found.
+pub struct Outset {
+    label: String,
+    head: TreeId,
+    checkpoint: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Turn {
+    label: String,
+    before: TreeId,
+    after: TreeId,
+    moved_head: bool,
+    /// The name of the folder with its copies of the files that no tree holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    checkpoint: Option<String>,
+}
+
+impl Mark {
+    pub fn now(tree: TreeId) -> Self {
+        Self { tree, time: SystemTime::now() }
+    }
+}
+
+impl Trees {
+    fn from(start: Mark) -> Self {
+        Self {
+            version: VERSION,
+            start,
+            accepted: Vec::new(),
+            turns: Vec::new(),
+            has_later_turn: false,
+            baseline: None,
+        }
+    }
+}
+
+impl Changes {
+    pub fn new(repository: Repository, id: &ConversationId) -> Self {
+        Self { file: file_of(&repository, id), repository, trees: None, checkpoint: None }
+    }
+
+    /// A headless conversation kept no trees, so its changes count from HEAD.
+    pub fn take_up(&mut self, id: &ConversationId) -> Result<()> {
+        let file = file_of(&self.repository, id);
+        let trees = if file.exists() {
+            let kept = serde_json::from_slice(&fs::read(&file).map_err(Failure::at(&file))?);
+            kept.ok().filter(|it: &Trees| it.version == VERSION).ok_or_else(|| {
+                let hint = "Delete it, and this conversation's changes will count from HEAD.";
+                Failure::usage(format!("{} cannot be read", file.display()), hint)
+            })?
+        } else {
+            let (tree, time) = self.repository.base(None)?;
+            Trees::from(Mark { tree, time })
+        };
+        (self.file, self.trees) = (file, Some(trees));
+        Ok(())
+    }
+
+    /// What to judge `candidate` against: the last other tree that was accepted, so that earlier
+    /// work neither lends its proof nor loses its tests. Or else the conversation's start.
+    pub fn base_for(&self, candidate: &TreeId) -> Option<Mark> {
+        let trees = self.trees.as_ref()?;
+        Some(
+            trees.accepted.iter().rfind(|it| it.tree != *candidate).unwrap_or(&trees.start).clone(),
+        )
+    }
+
+    /// The tree whose tests hold in every turn.
+    pub fn test_baseline(&self) -> Option<TreeId> {
+        let trees = self.trees.as_ref()?;
+        Some(trees.baseline.as_ref().map_or(&trees.start.tree, |it| &it.tree).clone())
+    }
+
+    /// Counts only if the verdict covers all that was not accepted before.
+    pub fn note_accepted(&mut self, base: &TreeId, candidate: &TreeId) -> Result<()> {
+        let is_whole = self.base_for(candidate).is_some_and(|it| it.tree == *base);
+        let trees = self.trees.iter_mut().filter(|_| is_whole);
+        trees.for_each(|trees| trees.accepted.push(Mark::now(candidate.clone())));
+        self.save()
+    }
+
+    pub fn patch(&self) -> Result<Vec<u8>> {
+        let Some(Trees { start, .. }) = &self.trees else { return Ok(Vec::new()) };
+        Ok(self.repository.store().patch(&start.tree, &self.repository.working_tree()?)?)
+    }
+
+    pub fn begin_turn(&mut self, label: &str) -> Result<Outset> {
+        let (label, now) = (text::clipped(label, LABEL_COLUMNS), SystemTime::UNIX_EPOCH.elapsed());
+        let name = now.unwrap_or_default().as_nanos().to_string();
+        let checkpoint =
+            Checkpoint::take(&self.repository, self.file.with_extension(&name), &label)?;
+        if self.trees.is_none() {
+            self.trees = Some(Trees::from(Mark::now(checkpoint.tree().clone())));
+            self.save()?;
+        }
+        let head = self.repository.head_tree()?;
+        let baselines = self.trees.iter_mut().flat_map(|trees| &mut trees.baseline);
+        baselines.for_each(|it| it.note_prompt(head.clone()));
+        self.checkpoint = Some(checkpoint);
+        Ok(Outset { label, head, checkpoint: name })
+    }
+
+    pub fn end_turn(
+        &mut self,
+        Outset { label, head, checkpoint }: Outset,
+        sandbox: &Sandbox,
+    ) -> Result<()> {
+        let finished = self
+            .checkpoint
+            .take()
+            .map(|it| it.finish(&self.repository, &|file| sandbox.is_users_save(file)));
+        let (changed, head_now) = (finished.transpose()?.flatten(), self.repository.head_tree()?);
+        let turn = changed.map(|Changed { before, after, .. }| Turn {
+            label,
+            before,
+            after,
+            moved_head: head_now != head,
+            checkpoint: Some(checkpoint),
+        });
+        for Trees { has_later_turn, baseline, start, turns, .. } in self.trees.iter_mut() {
+            *has_later_turn = turn.is_none();
+            baseline
+                .get_or_insert_with(|| TestBaseline::new(start.tree.clone()))
+                .note_stop(head_now.clone());
+            turns.extend(turn.clone());
+        }
+        self.save()
+    }
+
+    /// What to ask first, if an undo may not do what the person expects.
+    pub fn doubt_about_undoing(&self) -> Option<String> {
+        let trees = self.trees.as_ref()?;
+        let Turn { label, moved_head, .. } = trees.turns.last()?;
+        let doubts = [
+            trees.has_later_turn.then_some("The last turn changed no file."),
+            moved_head.then_some("HEAD was moved, and would stay where it is."),
+        ];
+        let doubts = doubts.into_iter().flatten().collect::<Vec<_>>().join(" ");
+        (!doubts.is_empty()).then(|| format!("{doubts} Put the files back as before \"{label}\"?"))
+    }
+
+    /// Takes back the last turn that changed a file. Edits that were made since are kept.
+    pub fn undo(&mut self) -> Result<Option<Undone>> {
+        let last = self.trees.as_ref().and_then(|trees| trees.turns.last().cloned());
+        let Some(Turn { label, before, after, checkpoint, .. }) = last else { return Ok(None) };
+        let now = self.repository.working_tree()?;
+        let mut undone =
+            match checkpoint.map(|name| self.file.with_extension(name)).filter(|it| it.exists()) {
+                Some(folder) => self.repository.undo(&folder)?,
+                None => self.repository.take_back(&before, &after)?,
+            };
+        undone.label = label;
+        if let Some(trees) = &mut self.trees {
+            trees.turns.pop();
+            trees.accepted.retain(|mark| mark.tree != after && mark.tree != now);
+            trees.has_later_turn = false;
+        }
+        self.save().map(|()| Some(undone))
+    }
+
+    fn save(&self) -> Result<()> {
+        save_json(&self.file, &self.trees)
+    }
+}
+
+fn file_of(repository: &Repository, id: &ConversationId) -> PathBuf {
+    repository.state().join("conversations").join(format!("{id}.json"))
+}

@@ -1,0 +1,189 @@
+//! The slash commands.
+
+use std::path::Path;
+
+use proofmark_agent::Question;
+use proofmark_agent::permissions::Mode;
+use proofmark_app::display::{text, undo};
+use proofmark_app::flags::ModelFlags;
+use proofmark_app::{Failure, Result};
+
+use super::{Company, Dialogue, Ending};
+
+/// Each with its arguments, and what it does.
+const BUILT_IN: [(&str, &str, &str); 10] = [
+    ("gate", "[FLAGS]", "Judge the changes that are not accepted yet, and offer the repair"),
+    ("goal", "[TASK]", "Work until the gate accepts"),
+    ("plan", "[TASK]", "Turn planning on or off. Nothing can be changed in it"),
+    ("undo", "", "Take back the last turn that changed files"),
+    ("diff", "", "Show this conversation's changes"),
+    ("model", "[PROVIDER/NAME]", "Change the model"),
+    ("permissions", "[MODE]", "Show the rules, or set read-only, ask, auto or yolo"),
+    ("compact", "", "Make the conversation smaller"),
+    ("cost", "", "Show tokens, cache rate and cost"),
+    ("help", "", "List the commands"),
+];
+
+/// A command as a menu shows it.
+#[derive(Clone)]
+pub struct Offer {
+    pub name: String,
+    pub arguments: &'static str,
+    pub description: String,
+}
+
+impl From<(&str, &'static str, &str)> for Offer {
+    fn from((name, arguments, description): (&str, &'static str, &str)) -> Self {
+        Self { name: name.into(), arguments, description: description.into() }
+    }
+}
+
+/// A command's name and arguments. A line that starts with a path is a message.
+pub fn split(line: &str) -> Option<(String, &str)> {
+    let rest = line.strip_prefix('/')?;
+    let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+    let is_path = name.contains('/') || !name.is_empty() && Path::new("/").join(name).is_dir();
+    (!is_path || BUILT_IN.iter().any(|it| it.0 == name))
+        .then(|| (name.to_lowercase(), arguments.trim()))
+}
+
+pub fn help(offers: &[Offer]) -> String {
+    let line = |Offer { name, arguments, description }: &Offer| {
+        format!("{:<23} {}", format!("/{name} {arguments}"), text::clipped(description, 100))
+    };
+    offers.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+impl Dialogue<'_> {
+    /// Ours, then `more` of the caller's, then the person's skills and commands.
+    pub fn offers(&self, more: &[(&str, &'static str, &str)]) -> Vec<Offer> {
+        let mut offers: Vec<Offer> = BUILT_IN.iter().chain(more).map(|it| (*it).into()).collect();
+        for recipe in self.recipes() {
+            if offers.iter().all(|offer| offer.name != recipe.name) {
+                offers.push((recipe.name.as_str(), "", recipe.description.as_str()).into());
+            }
+        }
+        offers
+    }
+
+    pub(super) fn command(&mut self, name: &str, words: &str, company: Company) -> Result<Ending> {
+        let takes_none = BUILT_IN.iter().any(|it| it.0 == name && it.1.is_empty());
+        if takes_none && !words.is_empty() {
+            return Err(Failure::usage(format!("/{name} takes no argument"), "Type it alone."));
+        }
+        let news = match name {
+            "gate" => return self.gate(words, company),
+            "goal" => return self.goal(words, company),
+            "plan" if !words.is_empty() => {
+                self.mode.set(None);
+                return self.converse(words, company);
+            }
+            "plan" => self.toggle_planning(),
+            "undo" => self.undo(company)?,
+            "diff" => match self.changes()?.patch()? {
+                patch if patch.is_empty() => "This conversation has changed nothing.".into(),
+                patch => {
+                    company.audience.patch(&String::from_utf8_lossy(&patch));
+                    return Ok(Ending::Done);
+                }
+            },
+            "model" => self.model_named(words)?,
+            "permissions" => self.permissions(words)?,
+            "compact" if self.compact(company)? => return Ok(Ending::Done),
+            "compact" => "There is too little to compact.".into(),
+            "cost" => self.cost(),
+            "help" => help(&self.offers(&[])),
+            _ => {
+                let recipe = self.recipes().into_iter().find(|recipe| recipe.name == name);
+                let unknown = || Failure::usage(format!("there is no /{name}"), "See /help.");
+                return self.converse(&recipe.ok_or_else(unknown)?.message(words), company);
+            }
+        };
+        company.audience.say(&news);
+        Ok(Ending::Done)
+    }
+
+    fn toggle_planning(&mut self) -> String {
+        self.mode.toggle_planning();
+        match self.mode.is_planning() {
+            true => "Planning: nothing can be changed until you type /plan again.".into(),
+            false => format!("Planning is over, and the mode is {}.", self.mode),
+        }
+    }
+
+    fn undo(&mut self, company: Company) -> Result<String> {
+        if let Some(question) = self.changes()?.doubt_about_undoing() {
+            let question = Question { question, choices: vec!["No".into(), "Yes".into()] };
+            if company.audience.answer(&question).as_deref() != Some("Yes") {
+                return Ok("Nothing was undone.".into());
+            }
+        }
+        self.goal = None;
+        let Some(undone) = self.changes()?.undo()? else {
+            return Ok("There is nothing to undo.".into());
+        };
+        if undone.files.is_empty() && undone.edited_since.is_empty() {
+            return Ok(format!("The changes for \"{}\" were already gone.", undone.label));
+        }
+        let files = undo::listed(&undone.files);
+        self.conversation()?.note(&include_str!("undone.md").replace("{files}", &files))?;
+        Ok(undo::described(&undone))
+    }
+
+    fn model_named(&mut self, name: &str) -> Result<String> {
+        if !name.is_empty() {
+            self.change_model(ModelFlags::naming(Some(name.into()), None, None))?;
+        }
+        Ok(format!("The model is {}.", self.client.name()))
+    }
+
+    fn permissions(&mut self, mode: &str) -> Result<String> {
+        if !mode.is_empty() {
+            let hint = "The modes are read-only, ask, auto and yolo.";
+            let named: Mode = serde_json::from_value(mode.to_lowercase().into())
+                .map_err(|_| Failure::usage(format!("there is no mode `{mode}`"), hint))?;
+            self.mode.set(Some(named));
+        }
+        let (policy, saved) =
+            (&self.workbench.settings.permissions.policy, self.saved_rules.all()?);
+        let lists = [
+            ("deny", &policy.deny),
+            ("ask", &policy.ask),
+            ("allow", &policy.allow),
+            ("saved", &saved),
+        ];
+        let mut lines = vec![format!("The mode is {}.", self.mode)];
+        for (kind, rules) in lists {
+            lines.extend(rules.iter().map(|rule| format!("{kind:<6} {rule}")));
+        }
+        if !saved.is_empty() {
+            lines.push(format!(
+                "Saved rules are read at the start, from {}",
+                text::path(&self.saved_rules.file)
+            ));
+        }
+        Ok(lines.join("\n"))
+    }
+
+    fn compact(&mut self, company: Company) -> Result<bool> {
+        if self.conversation.is_none() {
+            return Ok(false);
+        }
+        let budget = self.budget();
+        let compacted = self.with_agent(&budget, company, |agent, sandbox, events| {
+            agent.compact_now(sandbox, company.cancel, events)
+        });
+        self.charge(&budget);
+        compacted
+    }
+
+    fn cost(&self) -> String {
+        let usage = &self.spent;
+        let cost = usage.cost.map_or("unknown for this model".into(), text::dollars);
+        let (input, output) = (usage.input_tokens, usage.output_tokens);
+        let cached = text::percent(usage.cached_tokens, input);
+        format!(
+            "input   {input} tokens, {cached} from the cache\noutput  {output} tokens\ncost    {cost}"
+        )
+    }
+}

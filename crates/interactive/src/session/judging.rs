@@ -1,0 +1,189 @@
+//! `/gate` and `/goal`: the conversation's changes before the gate.
+
+use clap::Parser;
+use proofmark_agent::{Budget, Outcome, Question};
+use proofmark_app::display::summary::{self, Occasion};
+use proofmark_app::flags::GateFlags;
+use proofmark_app::gate_run::{Case, Onlooker};
+use proofmark_app::{Failure, Result};
+use proofmark_gate::{Plan, Proof, Verdict};
+use proofmark_solve::{
+    DEFAULT_MAX_ROUNDS, RepairDecision, Round, StopCause, reason_to_give_up, repair_orders,
+    worker_rules,
+};
+
+use super::changes::Mark;
+use super::{Company, Dialogue, Ending, Place};
+
+const REPAIR: &str = "Yes";
+
+#[derive(Parser)]
+#[command(name = "/gate", no_binary_name = true, disable_help_flag = true)]
+struct Arguments {
+    #[command(flatten)]
+    flags: GateFlags,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Terms {
+    /// All that is not accepted yet.
+    Gate,
+    /// What was done for the goal, which needs proof.
+    Goal,
+}
+
+impl Dialogue<'_> {
+    /// Flags are those of `proofmark gate`. They hold until others are given, for `/goal` too.
+    pub(super) fn gate(&mut self, flags: &str, company: Company) -> Result<Ending> {
+        if !flags.is_empty() {
+            self.gate = parsed(flags)?;
+        }
+        let Some(verdict) = self.judge(Terms::Gate, company)? else { return Ok(Ending::Done) };
+        let offer = Question {
+            question: "Have the agent repair it, until the gate accepts?".into(),
+            choices: vec![REPAIR.into(), "No".into()],
+        };
+        if verdict.is_accepted() || self.mode.is_planning() {
+            return Ok(Ending::Done);
+        }
+        let advice = match company.audience.answer(&offer) {
+            Some(answer) if answer == REPAIR => String::new(),
+            Some(words) if !offer.choices.contains(&words) => format!("\n\n{words}"),
+            _ => return Ok(Ending::Done),
+        };
+        let orders = repair_orders(&verdict) + &advice;
+        self.as_one_turn("the repair", company, |this, budget| {
+            this.until_accepted(orders, Some(verdict), Terms::Gate, budget, company)
+        })
+    }
+
+    /// With no task, it is the goal that was not reached, or what the conversation has been about.
+    pub(super) fn goal(&mut self, task: &str, company: Company) -> Result<Ending> {
+        if self.mode.is_planning() {
+            return Err(Failure::usage(
+                "nothing can be changed while planning",
+                "Type /plan first.",
+            ));
+        }
+        if task.is_empty() && self.conversation.is_none() {
+            return Err(Failure::usage("there is no goal yet", "Type the task after /goal."));
+        }
+        let (earlier, options) = (self.goal.take(), self.gate.options(&self.place.config));
+        let changes = self.changes()?;
+        let now = changes.repository.working_tree()?;
+        let (task, base) = match task {
+            "" => ("Finish the work of this conversation.", earlier.or(changes.base_for(&now))),
+            task => (task, None),
+        };
+        let base = base.unwrap_or(Mark::now(now));
+        let plan = Plan::new(&changes.repository, &base.tree, None, &options, Proof::Required);
+        let orders = format!("{}\n# Task\n\n{task}", worker_rules(&plan.map_err(explained)?));
+        self.goal = Some(base);
+        self.as_one_turn(task, company, |this, budget| {
+            this.until_accepted(orders, None, Terms::Goal, budget, company)
+        })
+    }
+
+    /// Sends the agent back with the gate's findings, for as long as the repair policy says.
+    fn until_accepted(
+        &mut self,
+        mut message: String,
+        mut last: Option<Verdict>,
+        terms: Terms,
+        budget: &Budget,
+        company: Company,
+    ) -> Result<Ending> {
+        let max_rounds = self.place.config.limits.max_rounds.unwrap_or(DEFAULT_MAX_ROUNDS);
+        let mut rounds_left = max_rounds.get();
+        let cause = loop {
+            rounds_left -= 1;
+            let gave_up = match self.send(&message, budget, company)? {
+                Outcome::Limit(limit) => return Ok(Ending::Limit(limit)),
+                Outcome::Finished { answer } => reason_to_give_up(&answer).is_some(),
+            };
+            let tree = self.changes()?.repository.working_tree()?;
+            let is_unchanged = last.as_ref().is_some_and(|verdict| verdict.tree == tree);
+            let mut round = Round { gave_up, is_unchanged, rounds_left, ..Round::default() };
+            if !gave_up && !is_unchanged {
+                let Some(verdict) = self.judge(terms, company)? else { return Ok(Ending::Done) };
+                (round.is_accepted, message) = (verdict.is_accepted(), repair_orders(&verdict));
+                last = Some(verdict);
+            }
+            match round.decide() {
+                RepairDecision::Repair => {}
+                RepairDecision::Stop(cause) => break cause,
+                RepairDecision::Accept | RepairDecision::ShowWarnings => return Ok(Ending::Done),
+            }
+        };
+        let why = match cause {
+            StopCause::GaveUp => "the agent says that it cannot be done honestly".into(),
+            StopCause::NoProgress => "this round changed nothing, so the verdict stands".into(),
+            StopCause::OutOfRounds => {
+                format!("no round is left of {max_rounds}. Type /goal for more")
+            }
+        };
+        company.audience.say(&format!("Not accepted: {why}."));
+        Ok(Ending::Done)
+    }
+
+    /// Shows the verdict. None if there is no change to judge.
+    fn judge(&mut self, terms: Terms, company: Company) -> Result<Option<Verdict>> {
+        let Company { audience, cancel } = company;
+        let snapshot = self.changes()?.repository.snapshot()?;
+        let Self { place: Place { context, config, .. }, gate: flags, changes, goal, .. } = self;
+        let (changes, candidate) =
+            (changes.as_mut().expect("it has a snapshot"), snapshot.tree.clone());
+        let (base, proof) = match terms {
+            Terms::Gate => (changes.base_for(&candidate), Proof::Optional),
+            Terms::Goal => (goal.clone(), Proof::Required),
+        };
+        let Some(Mark { tree: base, time }) = base.filter(|base| base.tree != candidate) else {
+            audience.say("Nothing has changed, so there is nothing to judge.");
+            return Ok(None);
+        };
+        let earlier = changes.test_baseline();
+        let repository = &mut changes.repository;
+        let plan = Plan::new(repository, &base, Some(&candidate), &flags.options(config), proof);
+        let case = Case { snapshot, base, base_time: time, candidate, earlier };
+        let onlooker =
+            Onlooker { started: &|_, _, _| (), events: &|it| audience.event(it), cancel };
+        let (judgement, receipt) =
+            case.judge_by(plan.map_err(explained)?, context, config, repository, flags, onlooker)?;
+        audience.verdict(&summary::verdict(&judgement, &receipt, Occasion::Gate));
+        if repository.working_tree()? != case.candidate {
+            audience
+                .say("The working tree changed meanwhile. This verdict is for the tree as it was.");
+        }
+        if judgement.verdict.is_accepted() {
+            changes.note_accepted(&case.base, &case.candidate)?;
+            *goal = None;
+        }
+        Ok(Some(judgement.verdict))
+    }
+}
+
+fn parsed(flags: &str) -> Result<GateFlags> {
+    let hint = "It takes the gate's flags, as in /gate --check \"pytest -q\".";
+    let words = shlex::split(flags).ok_or_else(|| Failure::usage("a quote is not closed", hint))?;
+    let Arguments { flags } = Arguments::try_parse_from(words).map_err(|error| {
+        let message = error.to_string();
+        Failure::usage(
+            message.lines().next().unwrap_or_default().trim_start_matches("error: "),
+            hint,
+        )
+    })?;
+    match flags.out {
+        Some(_) => Err(Failure::usage("/gate takes no --out", "Each verdict names its receipt.")),
+        None => Ok(flags),
+    }
+}
+
+fn explained(error: proofmark_gate::Error) -> Failure {
+    match error {
+        proofmark_gate::Error::NoCheck => Failure::usage(
+            error,
+            "Name one with /gate --check COMMAND. It then holds for /goal too.",
+        ),
+        error => error.into(),
+    }
+}

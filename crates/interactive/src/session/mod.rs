@@ -1,0 +1,297 @@
+//! A conversation that a person attends, the same in a terminal and in an editor.
+
+mod changes;
+pub mod commands;
+mod judging;
+pub mod mode;
+
+use std::collections::BTreeMap;
+use std::thread;
+
+use proofmark_agent::library::Recipe;
+use proofmark_agent::mcp::ServerSpec;
+use proofmark_agent::permissions::Mode;
+use proofmark_agent::{
+    self as agent, Agent, Budget, Conversation, ConversationId, Limit, Log, Outcome, Person,
+};
+use proofmark_app::agent_environment::Workbench;
+use proofmark_app::checkpoint_recorder::{Recorder, Start};
+use proofmark_app::flags::{GateFlags, ModelFlags, PermissionFlags};
+use proofmark_app::settings::config::Config;
+use proofmark_app::settings::extensions::Extensions;
+use proofmark_app::settings::trust::SavedRules;
+use proofmark_app::settings::{agent as agent_settings, project_config};
+use proofmark_app::{Context, Failure, Result, conversations, paths};
+use proofmark_exec::{Cancel, Sandbox};
+use proofmark_model::{Client, Usage};
+use proofmark_solve::Event;
+
+use changes::{Changes, Mark};
+use mode::ModeSwitch;
+
+/// Whoever attends. Apart from `verdict`, what they are given may hold anything.
+pub trait Audience: Person {
+    fn event(&self, event: &Event);
+    /// Proofmark's own words.
+    fn say(&self, words: &str);
+    fn patch(&self, patch: &str);
+    /// Inert, and styled for a terminal.
+    fn verdict(&self, summary: &str);
+}
+
+/// What the caller lends for one line of the person's.
+#[derive(Clone, Copy)]
+pub struct Company<'a> {
+    pub audience: &'a dyn Audience,
+    pub cancel: &'a Cancel,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Done,
+    Interrupted,
+    Limit(Limit),
+}
+
+/// The project as it is before a model is chosen.
+pub struct Place<'a> {
+    pub context: Context<'a>,
+    pub config: Config,
+    root: std::path::PathBuf,
+}
+
+pub struct Dialogue<'a> {
+    pub place: Place<'a>,
+    pub id: ConversationId,
+    /// None until something is said, so that no empty log is left.
+    pub conversation: Option<Conversation>,
+    pub client: Client,
+    pub model: ModelFlags,
+    pub mode: ModeSwitch,
+    /// About the hooks and servers, for the caller to pass on.
+    pub warnings: Vec<String>,
+    /// Where the goal began that is yet to be reached.
+    goal: Option<Mark>,
+    gate: GateFlags,
+    /// None outside a repository.
+    changes: Option<Changes>,
+    saved_rules: SavedRules,
+    spent: Usage,
+    /// What counts against the cost limit, which is more where a reply was interrupted.
+    committed: f64,
+    workbench: Workbench,
+}
+
+impl<'a> Place<'a> {
+    pub fn of(mut context: Context<'a>) -> Result<Self> {
+        // Before the project's file is read, which may only tighten it.
+        context.user_config.permissions.mode.get_or_insert(Mode::Ask);
+        let root = context.project_root()?;
+        let mut config = project_config::load(&context, &root)?;
+        config.permissions.mode.get_or_insert(Mode::Ask);
+        Ok(Self { context, config, root })
+    }
+
+    pub fn root(&self) -> &std::path::Path {
+        &self.root
+    }
+}
+
+impl<'a> Dialogue<'a> {
+    /// `servers` are started beside the configured ones.
+    pub fn open(
+        place: Place<'a>,
+        model: ModelFlags,
+        permissions: &PermissionFlags,
+        servers: BTreeMap<String, ServerSpec>,
+    ) -> Result<Self> {
+        let Place { context, config, root } = &place;
+        let client = model.client(config, None)?;
+        let saved_rules = SavedRules::new(&context.folders.state, root);
+        let mut settings = agent_settings::resolve(&context, config, model.persona.as_deref())?;
+        settings.permissions = permissions.resolve(config);
+        settings.permissions.grant(saved_rules.all()?);
+        let mut extensions = Extensions::in_force(context, root)?;
+        extensions.servers.extend(servers);
+        let (id, repository) = (ConversationId::generate(), context.repository_if_any()?);
+        Ok(Self {
+            mode: ModeSwitch::of(&settings.permissions),
+            warnings: std::mem::take(&mut extensions.warnings),
+            workbench: Workbench::set_up(
+                context,
+                config,
+                repository.as_ref(),
+                settings,
+                extensions,
+            )?,
+            changes: repository.map(|it| Changes::new(it, &id)),
+            conversation: None,
+            goal: None,
+            gate: GateFlags::default(),
+            spent: Usage::default(),
+            committed: 0.0,
+            place,
+            id,
+            client,
+            model,
+            saved_rules,
+        })
+    }
+
+    /// Leaves this conversation for an earlier one of this folder.
+    pub fn resume(&mut self, id: &ConversationId) -> Result<()> {
+        if *id != self.id {
+            let log = conversations::open(&self.place.context, id)?;
+            self.changes.iter_mut().try_for_each(|changes| changes.take_up(id))?;
+            (self.id, self.conversation) = (id.clone(), Some(Conversation::new(log)));
+            self.goal = None;
+        }
+        Ok(())
+    }
+
+    pub fn start_afresh(&mut self, id: ConversationId) {
+        (self.id, self.conversation, self.goal) = (id, None, None);
+        self.changes = self.changes.take().map(|it| Changes::new(it.repository, &self.id));
+    }
+
+    pub fn change_model(&mut self, chosen: ModelFlags) -> Result<()> {
+        let model = self.model.clone().amended(chosen);
+        self.client = model.client(&self.place.config, None)?;
+        self.model = model;
+        Ok(())
+    }
+
+    pub fn sandbox(&self) -> &Sandbox {
+        &self.workbench.sandbox
+    }
+
+    pub fn recipes(&self) -> Vec<Recipe> {
+        Recipe::all(self.sandbox(), &self.workbench.settings.permissions)
+    }
+
+    /// Carries out a message or a slash command. After a failure the dialogue can go on.
+    pub fn take(&mut self, line: &str, company: Company) -> Result<Ending> {
+        let ending = match commands::split(line) {
+            Some((name, arguments)) => self.command(&name, arguments, company),
+            None => self.converse(line, company),
+        };
+        if company.cancel.is_cancelled() { Ok(Ending::Interrupted) } else { ending }
+    }
+
+    fn converse(&mut self, message: &str, company: Company) -> Result<Ending> {
+        self.as_one_turn(message, company, |this, budget| {
+            Ok(match this.send(message, budget, company)? {
+                Outcome::Finished { .. } => Ending::Done,
+                Outcome::Limit(limit) => Ending::Limit(limit),
+            })
+        })
+    }
+
+    /// `/undo` takes back all that `work` does, and one budget bounds it.
+    fn as_one_turn(
+        &mut self,
+        label: &str,
+        company: Company,
+        work: impl FnOnce(&mut Self, &Budget) -> Result<Ending>,
+    ) -> Result<Ending> {
+        let complain = |failure: Failure| {
+            company.audience.say(&format!("This turn cannot be undone: {}", failure.message));
+        };
+        let before =
+            self.changes.as_mut().and_then(|it| it.begin_turn(label).map_err(complain).ok());
+        let budget = self.budget();
+        let ending = work(self, &budget);
+        self.charge(&budget);
+        if let (Some(changes), Some(before)) = (&mut self.changes, before) {
+            changes.end_turn(before, &self.workbench.sandbox).unwrap_or_else(complain);
+        }
+        ending
+    }
+
+    fn send(&mut self, message: &str, budget: &Budget, company: Company) -> Result<Outcome> {
+        if self.mode.is_planning() {
+            self.conversation()?.note(include_str!("plan.md"))?;
+        }
+        let outcome = self.with_agent(budget, company, |agent, sandbox, events| {
+            agent.send(message, sandbox, company.cancel, events)
+        });
+        if company.cancel.is_cancelled() {
+            self.conversation()?.note(include_str!("interrupted.md"))?;
+        }
+        outcome
+    }
+
+    fn with_agent<T>(
+        &mut self,
+        budget: &Budget,
+        Company { audience, .. }: Company,
+        act: impl FnOnce(&mut Agent, &Sandbox, &dyn Fn(agent::Event)) -> AgentResult<T>,
+    ) -> Result<T> {
+        let conversation = self.take_conversation()?;
+        let agent = Agent::new(&self.client, budget, self.workbench.settings.clone());
+        let mut agent = agent.with_conversation(conversation).attended_by(audience);
+        let Workbench { sandbox, settings, .. } = &self.workbench;
+        let checkpoint = self.changes.as_mut().and_then(|it| it.checkpoint.take());
+        let (result, checkpoint) = thread::scope(|scope| {
+            let recorder = self.changes.as_ref().zip(checkpoint).map(|(changes, it)| {
+                Recorder::new(
+                    &changes.repository,
+                    scope,
+                    sandbox,
+                    Start::From(it.into()),
+                    !settings.hooks.0.is_empty(),
+                )
+            });
+            let result = act(&mut agent, sandbox, &|event| {
+                recorder.iter().for_each(|it| it.follow(&event));
+                if let agent::Event::Granted { rules } = event.innermost()
+                    && let Err(failure) = self.saved_rules.add(rules)
+                {
+                    audience
+                        .say(&format!("The rule holds only until you quit: {}", failure.message));
+                }
+                audience.event(&Event::Agent(event));
+            });
+            (result, recorder.and_then(|it| it.finish().ok().flatten()))
+        });
+        if let Some(changes) = &mut self.changes {
+            changes.checkpoint = checkpoint;
+        }
+        self.conversation = Some(agent.into_conversation());
+        Ok(result?)
+    }
+
+    /// Steps and time are counted anew each turn, and money is not.
+    fn budget(&self) -> Budget {
+        let mut limits = self.model.limits(&self.place.config);
+        limits.max_cost = limits.max_cost.map(|max| (max - self.committed).max(0.0));
+        Budget::new(limits)
+    }
+
+    fn charge(&mut self, budget: &Budget) {
+        self.spent += budget.usage();
+        self.committed += budget.committed();
+    }
+
+    fn conversation(&mut self) -> Result<&mut Conversation> {
+        let conversation = self.take_conversation()?;
+        Ok(self.conversation.insert(conversation))
+    }
+
+    fn take_conversation(&mut self) -> Result<Conversation> {
+        let context = &self.place.context;
+        let (folder, owner) =
+            (paths::conversations(&context.folders), conversations::owner(context));
+        match self.conversation.take() {
+            Some(conversation) => Ok(conversation),
+            None => Ok(Conversation::new(Log::create_as(&folder, self.id.clone(), owner)?)),
+        }
+    }
+
+    fn changes(&mut self) -> Result<&mut Changes> {
+        let hint = "Run `git init` here, and start Proofmark again.";
+        self.changes.as_mut().ok_or_else(|| Failure::usage("that needs a git repository", hint))
+    }
+}
+
+type AgentResult<T> = std::result::Result<T, agent::Error>;

@@ -1,0 +1,172 @@
+//! The person at the terminal, as a dialogue knows them.
+
+use proofmark_agent::{self as agent, Approval, Consent, Person, Question};
+use proofmark_app::display::{events, text};
+use proofmark_solve::{Event, Progress};
+
+use super::dialog::{Answer, Dialog};
+use super::line::{Line, Row, dim, plain};
+use super::state::State;
+use super::{Screen, region, transcript};
+use crate::session::{Audience, commands};
+
+impl Person for Screen {
+    fn approve(&self, Approval { subject, reason, rules, tool, .. }: &Approval) -> Consent {
+        // The line of the call may have been cut short, and nobody should approve half a command.
+        if subject.len() > 100 || subject.contains(char::is_control) {
+            let whole =
+                Line::marked(Line::of(plain(), "  "), &plain(), &text::spelled_out(subject));
+            self.state().print(whole);
+        }
+        let rules: Vec<_> = rules.iter().map(ToString::to_string).collect();
+        let always = (!rules.is_empty()).then(|| format!("Always: save {}", rules.join(" and ")));
+        let choices = [Some("Yes, once".into()), always, Some("No, and say why".into())];
+        let choices: Vec<_> = choices.into_iter().flatten().collect();
+        let no = choices.len() - 1;
+        let question = format!("Allow this {}? {reason}", events::noun(tool));
+        let words = match self.ask(Dialog::choice(&question, choices, true)) {
+            Answer::Choice(0) => return Consent::Once,
+            Answer::Choice(choice) if choice < no => return Consent::Always,
+            Answer::Choice(_) => {
+                self.words("What should it do instead? Enter alone just says no.", "")
+            }
+            Answer::Words(words) if means("yes", &words) => return Consent::Once,
+            Answer::Words(words) => Some(words),
+            Answer::Dismissed => None,
+        };
+        Consent::No { reason: words.filter(|words| !words.is_empty() && !means("no", words)) }
+    }
+
+    fn answer(&self, Question { question, choices }: &Question) -> Option<String> {
+        let offered = choices.iter().cloned().chain(["Something else".into()]).collect();
+        let words = match self.ask(Dialog::choice(question, offered, true)) {
+            Answer::Choice(index) => {
+                choices.get(index).cloned().or_else(|| self.words(question, ""))?
+            }
+            Answer::Words(words) => words,
+            Answer::Dismissed => return None,
+        };
+        let answer = choices.iter().find(|choice| means(choice, &words)).cloned().unwrap_or(words);
+        self.state().print(transcript::said_by_user(&answer));
+        Some(answer).filter(|words| !words.is_empty())
+    }
+
+    /// A command waits for the end of the turn, and so does all that was typed after it.
+    fn interjections(&self) -> Vec<String> {
+        let mut state = self.state();
+        let messages = state.queue.iter().take_while(|it| commands::split(it).is_none()).count();
+        let said: Vec<_> = state.queue.drain(..messages).collect();
+        state.print(said.iter().flat_map(|words| transcript::said_by_user(words)));
+        said
+    }
+}
+
+fn means(choice: &str, typed: &str) -> bool {
+    let [choice, typed] = [choice, typed].map(str::to_lowercase);
+    choice == typed || matches!((choice.as_str(), typed.as_str()), ("yes", "y") | ("no", "n"))
+}
+
+impl Audience for Screen {
+    fn event(&self, event: &Event) {
+        let mut state = self.state();
+        if let (Some(work), Some(doing)) = (&mut state.work, events::activity(event)) {
+            work.doing = doing;
+        }
+        match event {
+            Event::Agent(event) => {
+                state.meter.iter_mut().for_each(|meter| meter.count(event));
+                state.show(event);
+            }
+            Event::Run(Progress::EditsRescued { patch }) => {
+                state.print(transcript::notice(plain().yellow(), &events::edits_rescued(patch)));
+            }
+            _ => state.show_as_progress(event),
+        }
+    }
+
+    fn say(&self, words: &str) {
+        self.state().print(transcript::notice(plain(), words));
+    }
+
+    fn patch(&self, patch: &str) {
+        self.state().print(transcript::patch(patch));
+    }
+
+    fn verdict(&self, summary: &str) {
+        let rows = [""].into_iter().chain(summary.lines());
+        self.state().print_rows(rows.map(|text| Row { text: text.into(), columns: 0 }).collect());
+    }
+}
+
+impl State {
+    fn show(&mut self, event: &agent::Event) {
+        match event {
+            agent::Event::TextDelta { text } => self.stream.push(text),
+            agent::Event::Message { text } => {
+                if self.stream.is_empty() {
+                    self.stream.push(text);
+                }
+                self.end_stream();
+            }
+            agent::Event::ToolCall { name, summary, .. } if name != "ask_user" => {
+                self.end_stream();
+                self.print([Line::default(), transcript::call(events::verb(name), summary)]);
+            }
+            agent::Event::ToolCall { arguments, .. } => {
+                let question = arguments["question"].as_str().unwrap_or_default();
+                let mark = Line::of(plain().yellow().bold(), "? ");
+                self.print([Line::default()].into_iter().chain(Line::marked(
+                    mark,
+                    &plain(),
+                    question,
+                )));
+            }
+            agent::Event::ToolResult { ok: true, name, .. } if events::is_quiet(name) => {}
+            agent::Event::ToolResult { output, ok, .. } => self.show_output(output, *ok),
+            agent::Event::Retry { .. } => {
+                self.end_stream();
+                self.show_as_progress(&Event::Agent(event.clone()));
+            }
+            _ => match event.innermost() {
+                agent::Event::Edit { old, new, .. } => {
+                    let diff = transcript::edit(old.as_deref().unwrap_or_default(), new);
+                    let shown = transcript::beginning(&diff);
+                    if shown.len() != diff.len() {
+                        self.folded = diff;
+                    }
+                    self.print(shown);
+                }
+                agent::Event::Granted { rules } => {
+                    self.print([Line::of(dim(), &format!("  Saved {}", rules.join(" and ")))]);
+                }
+                _ => match events::trouble(event.innermost()) {
+                    Some(words) => self.print(transcript::notice(plain().yellow(), &words)),
+                    None => self.show_as_progress(&Event::Agent(event.clone())),
+                },
+            },
+        }
+    }
+
+    /// A failure's words are read in full. A command's lines are cut to the terminal.
+    fn show_output(&mut self, output: &str, ok: bool) {
+        let (width, _) = region::size();
+        let (lines, mut is_folded) = transcript::folded(output, ok);
+        if !ok && lines.len() <= 2 && output.len() < 1000 {
+            return self.print(lines);
+        }
+        is_folded |= lines.iter().any(|line| line.columns() > width);
+        if is_folded {
+            self.folded = transcript::notice(plain(), output);
+        }
+        self.print_rows(lines.iter().map(|line| line.clipped(width)).collect());
+    }
+
+    fn show_as_progress(&mut self, event: &Event) {
+        let (width, _) = region::size();
+        let row = |line: &events::Line| Row {
+            text: format!("  {}", line.render(width.saturating_sub(2))),
+            columns: 0,
+        };
+        self.print_rows(events::of(event).iter().map(row).collect());
+    }
+}

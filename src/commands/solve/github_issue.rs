@@ -1,0 +1,72 @@
+//! Reads a GitHub issue through `gh`, which has the person's login.
+
+use std::io::ErrorKind;
+use std::process::{Command, Stdio};
+
+use proofmark_app::{Failure, Result};
+use serde::Deserialize;
+
+/// How `gh` exits when nobody is logged in.
+const NEEDS_LOGIN: i32 = 4;
+
+#[derive(Deserialize)]
+pub struct Issue {
+    pub title: String,
+    body: String,
+}
+
+impl Issue {
+    /// `None` unless `words` are an issue's address and nothing else.
+    pub fn at(words: &str) -> Result<Option<Self>> {
+        address(words).map(|address| Self::fetch(&address)).transpose()
+    }
+
+    pub fn task(&self) -> String {
+        format!("{}\n\n{}", self.title, self.body).replace("\r\n", "\n").trim().into()
+    }
+
+    fn fetch(address: &str) -> Result<Self> {
+        let mut gh = Command::new("gh");
+        gh.args(["issue", "view", address, "--json", "title,body"]).stdin(Stdio::null());
+        // With either of these, it would colour its JSON.
+        gh.env_remove("GH_FORCE_TTY").env_remove("CLICOLOR_FORCE");
+        let output = gh.output().map_err(|error| match error.kind() {
+            ErrorKind::NotFound => Failure::usage(
+                "an issue is read with `gh`, which is not on PATH",
+                "Install the GitHub CLI, or give the issue's text as the task.",
+            ),
+            _ => Failure::new(format!("`gh` could not be started: {error}")),
+        })?;
+        if output.status.success() {
+            return serde_json::from_slice(&output.stdout)
+                .map_err(|error| Failure::new(format!("`gh` gave no issue: {error}")));
+        }
+        let said = String::from_utf8_lossy(&output.stderr);
+        Err(if output.status.code() == Some(NEEDS_LOGIN) || said.contains("HTTP 401") {
+            Failure::usage("`gh` is not logged in", "Run `gh auth login`, or set GH_TOKEN.")
+        } else if said.contains("Could not resolve to") {
+            let hint = "Check the address, and that `gh auth status` names an account that may \
+                        read the repository.";
+            Failure::usage(format!("there is no issue at {address}"), hint)
+        } else {
+            Failure::new(format!("`gh` could not read {address}: {}", said.trim()))
+        })
+    }
+}
+
+/// Only a host that is known to be GitHub, since other forges have addresses of the same shape
+/// and `gh` would send them its token.
+fn address(words: &str) -> Option<String> {
+    let rest =
+        ["https://", "http://"].iter().find_map(|it| words.strip_prefix(it)).unwrap_or(words);
+    let path = rest.split(['?', '#']).next()?.trim_end_matches('/');
+    let [host, owner, name, "issues", number] = path.split('/').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let host = host.strip_prefix("www.").unwrap_or(host).to_lowercase();
+    let is_github = host == "github.com"
+        || std::env::var("GH_HOST").is_ok_and(|own| own.eq_ignore_ascii_case(&host));
+    let number: u64 = number.parse().ok()?;
+    (is_github && !words.contains(char::is_whitespace))
+        .then(|| format!("https://{host}/{owner}/{name}/issues/{number}"))
+}

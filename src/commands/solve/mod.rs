@@ -1,0 +1,97 @@
+mod github_issue;
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use proofmark_app::flags::{GateFlags, ModelFlags, PermissionFlags, RoleFlags};
+use proofmark_app::settings::config::Config;
+use proofmark_app::{Context, Failure, Result, input, paths, receipts};
+use proofmark_gate::RunId;
+use proofmark_secrets::redact;
+use proofmark_solve::{Destination, Journal, Start};
+
+use crate::runs::prepared::Sitting;
+use crate::runs::settings::RunSettings;
+use crate::runs::tmux::Tmux;
+use crate::terminal::Terminal;
+use github_issue::Issue;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to do, in your own words, or a GitHub issue's address [default: what is piped in]
+    task: Option<String>,
+    /// Read the task from a file, or from stdin if it is -
+    #[arg(long, value_name = "FILE", conflicts_with = "task")]
+    task_file: Option<PathBuf>,
+    /// Have scouts list the task's requirements, and a verifier hold the patch to each
+    #[arg(long)]
+    team: bool,
+    /// Leave the run going in tmux, with a pane for each role
+    #[arg(long)]
+    tmux: bool,
+    /// Commit an accepted patch on this new branch, and leave the working tree alone
+    #[arg(long, value_name = "NAME")]
+    pub branch: Option<String>,
+    /// Only store an accepted patch in its receipt
+    #[arg(long, conflicts_with = "branch")]
+    pub no_apply: bool,
+    /// How often the gate may judge the work [default: 5]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_rounds: Option<u32>,
+    #[command(flatten)]
+    pub gate: GateFlags,
+    #[command(flatten)]
+    pub roles: RoleFlags,
+    #[command(flatten)]
+    pub model: ModelFlags,
+    #[command(flatten)]
+    pub permissions: PermissionFlags,
+}
+
+pub fn solve(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
+    let (task, run) = (args.task(terminal)?, RunId::generate());
+    let (team, branch) = (args.team, args.branch.clone());
+    let tmux = args.tmux.then(|| Tmux::find(&run)).transpose()?;
+    let settings = |config: &Config| RunSettings::resolve(args, config);
+    let mut sitting = Sitting::prepare(context, terminal, settings, None, Err)?;
+    branch.iter().try_for_each(|name| sitting.repository.check_new_branch(name))?;
+
+    let receipt =
+        receipts::create(&context, &mut sitting.repository, &sitting.settings.gate, &run)?;
+    let base = sitting.snapshot.tree.clone();
+    let mut start = Start::new(run, redact(&task).into(), &sitting.repository, base);
+    (start.team, start.receipt) = (team, receipt.path().into());
+    let journal = Journal::create(&paths::journals(&context.folders), &start, &sitting.settings)?;
+    match tmux {
+        Some(tmux) => tmux.take_over(context, terminal, journal),
+        None => sitting.begin(journal, receipt),
+    }
+}
+
+impl Args {
+    pub fn destination(&self) -> Destination {
+        match &self.branch {
+            Some(name) => Destination::Branch(name.clone()),
+            None if self.no_apply => Destination::Nowhere,
+            None => Destination::WorkingTree,
+        }
+    }
+
+    fn task(&self, terminal: &Terminal) -> Result<String> {
+        let stdin = Path::new("-");
+        let given = match (&self.task_file, self.task.as_deref()) {
+            (Some(path), _) => input::text_file(path)?,
+            (None, None) if io::stdin().is_terminal() => String::new(),
+            (None, None | Some("-")) => input::text_file(stdin)?,
+            (None, Some(task)) => task.into(),
+        };
+        let task = input::words(&given).ok_or_else(|| {
+            let hint = "Say what to do, as in `proofmark solve \"Fix the rounding in total()\"`, \
+                        pipe it in, or use --task-file.";
+            Failure::usage("the task is empty", hint)
+        })?;
+        let Some(issue) = Issue::at(&task)? else { return Ok(task) };
+        terminal.note("issue", &issue.title);
+        Ok(issue.task())
+    }
+}

@@ -1,0 +1,112 @@
+//! Gives back the space of old state: once a day on its own, and at once for `clean`.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use proofmark_app::{Context, Result, paths};
+use proofmark_repo::{Slot, Stored, TreeId, remove_path};
+use proofmark_solve::{Journal, Phase};
+
+use crate::terminal::Terminal;
+
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+const DEFAULT_KEEP: Duration = Duration::from_secs(90 * DAY.as_secs());
+
+/// In the state folder, and in a repository's own. Each entry of these expires by itself.
+const EXPIRING: [&str; 3] = ["conversations", "hooks", "reverted"];
+const EXPIRING_IN_REPOSITORY: [&str; 4] = ["conversations", "undo", "rescued", "base-trials"];
+
+/// A failure is not the command's, whose result is already out. The next day tries again.
+pub fn when_due(terminal: &Terminal) {
+    let Ok(context) = Context::of_user(terminal) else { return };
+    let stamp = context.folders.state.join("last-housekeeping");
+    if is_newer(&stamp, SystemTime::now() - DAY)
+        || File::create(&stamp).and_then(|it| it.set_modified(SystemTime::now())).is_err()
+    {
+        return;
+    }
+    let keep = context.user_config.state.keep.map_or(DEFAULT_KEEP, |span| span.0);
+    let _ = expire(&context, SystemTime::now().checked_sub(keep).unwrap_or(SystemTime::UNIX_EPOCH));
+}
+
+fn expire(context: &Context, oldest: SystemTime) -> Result<()> {
+    for folder in Journal::folders(&paths::journals(&context.folders))?
+        .iter()
+        .filter(|it| !is_newer(it, oldest))
+    {
+        let Ok(status) = Journal::open(folder).and_then(|it| it.status()) else { continue };
+        if matches!(status.phase, Phase::Accepted { .. } | Phase::Rejected { .. })
+            && !status.is_undelivered()
+        {
+            Journal::remove(folder)?;
+        }
+    }
+    EXPIRING.iter().try_for_each(|name| remove_older(&context.folders.state.join(name), oldest))?;
+    let needed = needed_snapshots(context);
+    for stored in Stored::all(&context.folders) {
+        EXPIRING_IN_REPOSITORY
+            .iter()
+            .try_for_each(|name| remove_older(&stored.state.join(name), oldest))?;
+        if !stored.was_used_since(oldest) {
+            stored.empty_idle_checkouts()?;
+            stored.is_orphan().then(|| stored.remove(&needed)).transpose()?;
+        }
+        // Git gives up where the user's repository has lost an object that a snapshot borrows.
+        let _ = stored.prune(&needed);
+    }
+    Ok(())
+}
+
+/// For `clean`: the caches and snapshots of the repository whose state is in `only`, or of all, in
+/// which case its undo records go too. With `oldest`, what was used since then stays.
+pub fn reclaim(context: &Context, only: Option<&Path>, oldest: Option<SystemTime>) -> Result<()> {
+    let (needed, oldest) = (needed_snapshots(context), oldest.unwrap_or_else(SystemTime::now));
+    Slot::empty_idle(&context.folders.cache)?;
+    for stored in Stored::all(&context.folders) {
+        if only.is_some_and(|state| state.file_name() != stored.state.file_name()) {
+            continue;
+        }
+        stored.empty_idle_checkouts()?;
+        if stored.is_orphan() && !stored.was_used_since(oldest) {
+            stored.remove(&needed)?;
+            continue;
+        }
+        remove_older(&stored.state.join("base-trials"), oldest)?;
+        stored.forget_runs_before(oldest, if only.is_some() { 1 } else { 0 })?;
+        let _ = stored.prune(&needed);
+    }
+    Ok(())
+}
+
+/// The trees that a run, a stop hook or a receipt may yet need.
+fn needed_snapshots(context: &Context) -> BTreeSet<String> {
+    let journals = entries(&paths::journals(&context.folders))
+        .flat_map(|folder| entries(&folder))
+        .filter(|it| it.is_file());
+    let records = journals.chain(entries(&context.folders.state.join("hooks")));
+    // A receipt's other trees follow from its base and its patch.
+    let bases = entries(&paths::receipts(&context.folders)).filter_map(|folder| {
+        let verdict: serde_json::Value =
+            serde_json::from_slice(&fs::read(folder.join("verdict.json")).ok()?).ok()?;
+        TreeId::try_from(verdict["base_tree"].as_str()?.to_owned()).ok().map(|it| it.to_string())
+    });
+    records.flat_map(|record| Stored::ids_in(&record)).chain(bases).collect()
+}
+
+fn remove_older(folder: &Path, oldest: SystemTime) -> Result<()> {
+    Ok(entries(folder).filter(|it| !is_newer(it, oldest)).try_for_each(|it| remove_path(&it))?)
+}
+
+/// Whether `path`, or an entry of it, was changed since `moment`.
+pub fn is_newer(path: &Path, moment: SystemTime) -> bool {
+    let mut all = [path.to_owned()].into_iter().chain(entries(path));
+    all.any(|it| {
+        it.symlink_metadata().and_then(|it| it.modified()).is_ok_and(|time| time >= moment)
+    })
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}

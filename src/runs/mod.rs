@@ -1,0 +1,86 @@
+//! What the commands that work on `solve` runs share. This file finds the run that the user means.
+
+pub mod housekeeping;
+pub mod prepared;
+pub mod settings;
+pub mod tmux;
+
+use std::path::{Path, PathBuf};
+
+use proofmark_app::{Context, Failure, Result, paths};
+use proofmark_gate::RunId;
+use proofmark_solve::{Journal, Start, Status};
+
+pub const RUN_HELP: &str = "A run's id, or enough of its start or end to tell it apart \
+                            [default: this repository's latest]";
+const SEE_RUNS: &str = "`proofmark runs --all` lists them.";
+
+pub struct Run {
+    pub journal: Journal,
+    pub status: Status,
+}
+
+impl Run {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let journal = Journal::open(folder)?;
+        Ok(Self { status: journal.status()?, journal })
+    }
+
+    /// The named run, or else this repository's latest that `suits`, or else its latest.
+    pub fn find(context: &Context, name: Option<&str>, suits: fn(&Status) -> bool) -> Result<Self> {
+        if let Some(name) = name {
+            return Self::open(&folder_of(context, name)?);
+        }
+        let listed = list(context, false)?;
+        let found = listed.iter().find(|(_, status)| suits(status)).or(listed.first());
+        let none = || Failure::usage("no run was started in this repository", SEE_RUNS);
+        Self::open(&found.ok_or_else(none)?.0)
+    }
+}
+
+/// Each run's folder and status, the latest first. Outside a repository, those of all.
+pub fn list(context: &Context, everywhere: bool) -> Result<Vec<(PathBuf, Status)>> {
+    let repository = if everywhere { None } else { context.repository_if_any()? };
+    let mut runs = Vec::new();
+    for folder in Journal::folders(&paths::journals(&context.folders))? {
+        let read = Journal::open(&folder).and_then(|journal| {
+            let is_wanted = repository.iter().all(|it| it.root() == journal.start().repository);
+            is_wanted.then(|| Ok((journal.start().began, journal.status()?))).transpose()
+        });
+        match read {
+            Ok(run) => runs.extend(run.map(|(began, status)| (began, folder, status))),
+            Err(error) => context.notices.warn(&format!("A run is left out: {error}.")),
+        }
+    }
+    runs.sort_by_key(|(began, ..)| std::cmp::Reverse(*began));
+    Ok(runs.into_iter().map(|(_, folder, status)| (folder, status)).collect())
+}
+
+pub fn folder_of(context: &Context, name: &str) -> Result<PathBuf> {
+    let (part, mut folders) =
+        (name.trim().to_lowercase(), Journal::folders(&paths::journals(&context.folders))?);
+    folders.retain(|folder| {
+        let id = folder.file_name().unwrap_or_default().to_string_lossy();
+        !part.is_empty() && (id.starts_with(&part) || id.ends_with(&part))
+    });
+    match folders.len() {
+        1 => Ok(folders.remove(0)),
+        0 => Err(Failure::usage(format!("there is no run {name:?}"), SEE_RUNS)),
+        count => Err(Failure::usage(format!("{name:?} fits {count} runs"), SEE_RUNS)),
+    }
+}
+
+/// Moves to the folder in which a run began, since its settings may name files relative to that.
+pub fn enter_start_folder<'a>(context: Context<'a>, start: &Start) -> Result<Context<'a>> {
+    let here = start.repository.join(&start.subfolder);
+    std::env::set_current_dir(&here).map_err(|error| {
+        let problem = format!("the run began in {}: {error}", here.display());
+        let hint = "Put that folder back, or take the patch from `proofmark show --patch`.";
+        Failure::usage(problem, hint)
+    })?;
+    Ok(Context { here, ..context })
+}
+
+pub fn how_to_resume(run: &RunId) -> String {
+    format!("To go on: proofmark resume {run}")
+}

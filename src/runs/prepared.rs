@@ -1,0 +1,188 @@
+//! One process's work on a run, which `solve`, `resume` and `apply` share.
+
+use std::path::Path;
+
+use proofmark_agent::hooks::Moment;
+use proofmark_agent::{self as agent, Budget};
+use proofmark_app::display::summary::Occasion;
+use proofmark_app::settings::config::Config;
+use proofmark_app::settings::extensions::Extensions;
+use proofmark_app::settings::{agent as agent_settings, project_config, sandbox};
+use proofmark_app::{Context, Failure, Result, exit, receipts, signals};
+use proofmark_exec::Host;
+use proofmark_gate::{self as gate, Check, Plan, Proof, ReceiptFolder, SigningKey};
+use proofmark_repo::{Isolation, Repository, Snapshot, TreeId};
+use proofmark_solve::{Cast, Destination, Journal, Outcome, Player, Request, Solver};
+
+use super::settings::RunSettings;
+use crate::runs::how_to_resume;
+use crate::runs::tmux::Panes;
+use crate::terminal::{Sequel, Terminal};
+
+/// Flags and config, resolved and checked. Making one starts nothing and stores nothing.
+pub struct Sitting<'a> {
+    context: &'a Context<'a>,
+    terminal: &'a Terminal,
+    pub settings: RunSettings,
+    pub repository: Repository,
+    pub snapshot: Snapshot,
+    config: Config,
+    cast: Cast,
+    /// Empty if a scout is to propose them.
+    checks: Vec<Check>,
+    agent: agent::Settings,
+    key: Option<SigningKey>,
+    host: Host,
+    pub panes: Option<Panes>,
+}
+
+impl<'a> Sitting<'a> {
+    /// `settings` is given the project's config. `base` is that of a run which has begun. `absent` is for a role that cannot be filled.
+    pub fn prepare(
+        context: &'a Context<'a>,
+        terminal: &'a Terminal,
+        settings: impl FnOnce(&Config) -> Result<RunSettings>,
+        base: Option<&TreeId>,
+        absent: fn(Failure) -> Result<Player>,
+    ) -> Result<Self> {
+        let mut repository = context.repository()?;
+        let config = project_config::load(&context, repository.root())?;
+        let settings = settings(&config)?;
+        let cast = settings.roles.cast(&settings.model, &config, absent)?;
+        let key = settings.gate.signing_key(&repository)?;
+        settings.gate.out.iter().for_each(|out| repository.leave_out(&context.here.join(out)));
+        let snapshot = repository.snapshot()?;
+        let (base, options) = (base.unwrap_or(&snapshot.tree), settings.gate.options(&config));
+        let checks = match Plan::new(&repository, base, None, &options, Proof::Required) {
+            Err(gate::Error::NoCheck) => Vec::new(),
+            plan => plan?.checks,
+        };
+        let host = sandbox::probe(&context, &config, repository.root(), key.as_ref())?;
+        let mut agent = agent_settings::with_persona(context, &config, settings.persona.clone());
+        agent.permissions = settings.permissions.resolve(&config);
+        // Here the gate decides when an agent may stop, and no server could see its private tree.
+        agent.hooks = Extensions::in_force(context, repository.root())?.announced(context).hooks;
+        agent.hooks.0.retain(|hook| hook.moment != Moment::Stop);
+        Ok(Self {
+            context,
+            terminal,
+            settings,
+            repository,
+            snapshot,
+            config,
+            cast,
+            checks,
+            agent,
+            key,
+            host,
+            panes: None,
+        })
+    }
+
+    /// Goes on with a run that has begun. This process must own its `journal`.
+    pub fn resume(mut self, journal: &Journal) -> Result<u8> {
+        let (path, run) = (journal.status()?.receipt, &journal.start().run);
+        let receipt = receipts::reopen(
+            self.context,
+            &mut self.repository,
+            Path::new(&path),
+            &self.settings.gate,
+            run,
+        )?;
+        let receipt = receipt.signed_with(self.key.take());
+        self.work(journal, &receipt)
+            .map_err(|failure| failure.or_interrupted().and_hint(how_to_resume(run)))
+    }
+
+    /// Works on a new run, and leaves no trace of one that fails before anybody has answered.
+    pub fn begin(mut self, journal: Journal, receipt: ReceiptFolder) -> Result<u8> {
+        let receipt = receipt.signed_with(self.key.take());
+        let failure = match self.work(&journal, &receipt) {
+            Err(failure) => failure.or_interrupted(),
+            ended => return ended,
+        };
+        if signals::received().is_some() || journal.has_progress().unwrap_or(true) {
+            return Err(failure.and_hint(how_to_resume(&journal.start().run)));
+        }
+        let folder = journal.folder().to_owned();
+        drop(journal);
+        receipt.discard_if_empty();
+        // The first failure is the one to tell.
+        let _ = Journal::remove(&folder);
+        Err(failure)
+    }
+
+    fn work(&self, journal: &Journal, receipt: &ReceiptFolder) -> Result<u8> {
+        let (terminal, request) = (self.terminal, self.request(journal));
+        let (cancel, budget) =
+            (signals::listen(), Budget::new(self.settings.model.limits(&self.config)));
+        // A cost limit is for the whole run, however many processes that takes.
+        budget.charge(journal.status()?.usage());
+        budget.keep_in(journal.folder().join("spent"));
+        terminal.started(&request.run, &self.checks, receipt.path(), Some(&self.cast));
+        if !journal.has_accepted()? {
+            self.warnings(&request)?.iter().for_each(|warning| terminal.warn(warning));
+        }
+        let events = |event| {
+            terminal.event(&event);
+            self.panes.iter().for_each(|panes| panes.follow(&event));
+        };
+        let solver =
+            Solver::new(&self.repository, &self.host, &budget, journal, receipt, cancel, &events);
+        match solver.solve(&request)? {
+            Outcome::Judged { judgement, delivery } => {
+                terminal.verdict(&judgement, receipt.path(), Occasion::Solve(delivery.as_ref()))?;
+                Ok(exit::of_delivery(delivery.as_ref()))
+            }
+            Outcome::Limit { limit, patch } => {
+                let refusals = request.agent.permissions.refusals();
+                terminal.limit(
+                    limit,
+                    patch.as_deref(),
+                    Sequel::Run(request.run),
+                    &budget,
+                    refusals,
+                )?;
+                Ok(exit::LIMIT)
+            }
+        }
+    }
+
+    fn request(&self, journal: &Journal) -> Request {
+        let Self { settings, config, .. } = self;
+        let options = settings.gate.options(config);
+        let mut request =
+            Request::new(journal.start(), self.snapshot.clone(), options, self.cast.clone());
+        request.isolation = settings.gate.isolation();
+        request.agent = self.agent.clone();
+        request.destination = settings.destination.clone();
+        let max_rounds = settings.max_rounds.or(config.limits.max_rounds.map(Into::into));
+        request.max_rounds = max_rounds.unwrap_or(request.max_rounds);
+        request
+    }
+
+    fn warnings(&self, request: &Request) -> Result<Vec<&'static str>> {
+        let Cast { scout, worker, verifier } = &self.cast;
+        let has_outsider =
+            [scout, worker, verifier].iter().any(|it| matches!(it, Player::Outside(_)));
+        let policy = &request.agent.permissions.policy;
+        let has_rules =
+            !policy.deny.is_empty() || !policy.ask.is_empty() || policy.mode < Default::default();
+        let is_to_branch = matches!(request.destination, Destination::Branch(_));
+        let warnings = [
+            (
+                request.isolation == Some(Isolation::InPlace),
+                "Until this run ends, the working tree may hold the agent's files or a trial's. What you save while one of the agent's commands runs counts as its work.",
+            ),
+            (
+                is_to_branch && request.base != self.repository.head_tree()?,
+                "The branch starts from HEAD, so the patch must also pass without your uncommitted work.",
+            ),
+            (
+                has_outsider && has_rules,
+                "Your permissions bind only the built-in agent. An outside one is held by the sandbox alone.",
+            ),
+        ];
+        Ok(warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, words)| words).collect())
+    }
+}
