@@ -1,7 +1,9 @@
 //! Knows whether anything in a sandbox can be writing. While nothing is, a change to the user's
 //! folder is the user's own.
 
+use std::fs::Metadata;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
@@ -112,4 +114,9 @@ fn file_time_now() -> SystemTime {
     #[cfg(not(target_os = "linux"))]
     let clock = ClockId::Realtime;
     SystemTime::UNIX_EPOCH + clock_gettime(clock).try_into().unwrap_or(Duration::ZERO)
+}
+
+/// A file's ctime: when its content or metadata last changed. No program can set it to the past.
+pub fn status_change_time(file: &Metadata) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::new(file.ctime().unsigned_abs(), file.ctime_nsec() as u32)
 }

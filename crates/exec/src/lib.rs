@@ -24,6 +24,7 @@ mod survey;
 mod wire;
 mod withheld;
 
+pub use activity::status_change_time;
 pub use cancel::Cancel;
 pub use confinement::{Confinement, Host, Mode, Settings, remedy};
 pub use credentials::{Exceptions, Mask};

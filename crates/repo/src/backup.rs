@@ -89,14 +89,15 @@ impl Backup {
 
     /// Drops the copies that no undo will need, and returns the rest.
     pub fn keep_changed(&self) -> Result<Vec<PathBuf>> {
-        let changed = self.changed();
-        let mut unchanged =
-            self.copies().into_keys().filter(|it| changed.binary_search(it).is_err());
+        let (unchanged, changed): (Vec<_>, Vec<_>) = self
+            .copies()
+            .into_iter()
+            .partition(|(path, copy)| is_same(&self.root.join(path), copy));
         match changed.is_empty() {
             true => folders::remove(&self.folder)?,
-            false => unchanged.try_for_each(|path| self.forget(&path))?,
+            false => unchanged.iter().try_for_each(|(path, _)| self.forget(path))?,
         }
-        Ok(changed)
+        Ok(changed.into_iter().map(|(path, _)| path).collect())
     }
 
     /// Makes a file what its copy is, or removes it if it has none.

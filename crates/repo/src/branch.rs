@@ -9,7 +9,7 @@ use proofmark_exec::{Cancel, Exit, Host, Job};
 
 use crate::error::At;
 use crate::folders::{self, Mirror};
-use crate::workspace::quoted;
+use crate::git::quoted;
 use crate::{Error, Repository, Result, TreeId, Workspaces, git};
 
 const COMMIT_HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];

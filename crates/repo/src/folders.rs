@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io;
 use std::io::ErrorKind::{NotFound, PermissionDenied, QuotaExceeded, StorageFull};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{SystemTime, UNIX_EPOCH};
 
+use proofmark_exec::status_change_time;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, statvfs, utimensat};
 use walkdir::WalkDir;
 
@@ -78,11 +79,9 @@ pub fn clock(folder: &Path) -> Result<SystemTime> {
 /// The files under `top` that were written at or after `moment`, by their path from there.
 pub fn written_since(top: &Path, moment: SystemTime) -> BTreeSet<PathBuf> {
     let files = WalkDir::new(top).into_iter().flatten().filter(|it| !it.file_type().is_dir());
-    // The time of the last change, which a copy that keeps its source's other times cannot keep.
-    let changed = |it: Metadata| {
-        UNIX_EPOCH + Duration::new(it.ctime().unsigned_abs(), it.ctime_nsec() as u32)
-    };
-    let written = files.filter(|it| it.metadata().is_ok_and(|it| changed(it) >= moment));
+    // By ctime, because a copy can keep the modification time of its source.
+    let written =
+        files.filter(|it| it.metadata().is_ok_and(|it| status_change_time(&it) >= moment));
     written.filter_map(|it| Some(it.path().strip_prefix(top).ok()?.into())).collect()
 }
 

@@ -41,6 +41,12 @@ impl Git {
         self
     }
 
+    /// Forbids every transport. Git would otherwise fetch a missing object of a partial clone, with
+    /// whichever program the repository's config names.
+    pub fn without_network(self) -> Self {
+        self.env("GIT_ALLOW_PROTOCOL", "")
+    }
+
     pub fn args<T: AsRef<OsStr>>(mut self, args: impl IntoIterator<Item = T>) -> Self {
         self.command.args(args);
         self
@@ -160,4 +166,9 @@ pub(crate) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 pub(crate) fn path(bytes: &[u8]) -> PathBuf {
     OsStr::from_bytes(bytes).into()
+}
+
+/// Quotes `text` as one word of a shell command.
+pub(crate) fn quoted(text: impl AsRef<OsStr>) -> String {
+    format!("'{}'", text.as_ref().to_string_lossy().replace('\'', r"'\''"))
 }

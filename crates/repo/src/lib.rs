@@ -15,6 +15,7 @@ mod git;
 mod heartbeat;
 mod ids;
 mod ignored;
+mod nested;
 mod originals;
 mod repository;
 mod snapshot;

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use crate::error::At;
-use crate::git::{self, Git};
-use crate::{Error, Result, Sha256, Store, TreeId, folders};
+use crate::git::{self, Git, quoted};
+use crate::{Error, Result, Sha256, Store, TreeId, folders, nested};
 
 /// The lock that every process holds, shared, while it has a repository open. Its time is that of
 /// the repository's last use.
@@ -162,6 +162,21 @@ impl Repository {
         }
     }
 
+    /// Settings, as `key=value`, that make the user's git filters run in the user's own folder.
+    ///
+    /// Git runs a filter outside the sandbox, in the working tree that it reads. In a workspace, a
+    /// filter such as `./scripts/clean` or `python -m tool` would be code that an agent wrote.
+    pub(crate) fn filter_overrides(&self) -> Result<Vec<String>> {
+        let query = ["config", "-z", "--get-regexp", r"^filter\..*\.(clean|smudge|process)$"];
+        let listed = self.git().args(query).found()?;
+        let root = quoted(&self.root).replace('%', "%%");
+        let overrides = git::records(&listed).filter_map(|record| {
+            let (key, command) = record.to_str().ok()?.split_once('\n')?;
+            (!command.is_empty()).then(|| format!("{key}=cd {root} && {command}"))
+        });
+        Ok(overrides.collect())
+    }
+
     /// The folder with its config, hooks and objects, which linked worktrees share.
     pub fn common_dir(&self) -> &Path {
         &self.common_dir
@@ -181,20 +196,14 @@ impl Repository {
         if !self.root.join(".gitmodules").exists() {
             return Ok(Vec::new());
         }
-        let listed = self.git().args(["ls-files", "-z", "--stage"]).bytes()?;
-        let links = git::records(&listed).filter(|record| record.starts_with(b"160000"));
-        let mut paths: Vec<_> =
-            links.filter_map(|link| Some(git::path(link.split_once_str("\t")?.1))).collect();
-        paths.retain(|path| self.root.join(path).join(".git").exists());
-        Ok(paths)
+        nested::checked_out_submodules(self.git(), &self.root)
     }
 
     /// The submodules that are checked out. Refuses one with changes, which no patch could carry.
     pub(crate) fn submodules(&self) -> Result<Vec<PathBuf>> {
         let paths = self.checked_out_submodules()?;
         for path in &paths {
-            let status = Git::at(&self.root.join(path)).args(["status", "--porcelain", "-unormal"]);
-            if !status.bytes()?.is_empty() {
+            if !self.uncommitted_in_nested(path)?.is_empty() {
                 return Err(Error::usage(
                     format!("the submodule {} has changes, which are unsupported", path.display()),
                     "Run Proofmark inside the submodule, or commit or stash its changes.",

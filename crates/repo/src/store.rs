@@ -48,6 +48,25 @@ pub struct ChangedPath {
     pub new: Option<Entry>,
 }
 
+impl ChangedPath {
+    /// Runs a git diff command that was given `--raw -z`, and parses its output.
+    pub(crate) fn list(diff: Git) -> Result<Vec<Self>> {
+        let output = diff.bytes()?;
+        let records: Vec<_> = git::records(&output).collect();
+        let changed = records.chunks(2).map(|record| {
+            let [header, path] = record else { return None };
+            let fields: Vec<_> = header.strip_prefix(b":")?.fields().collect();
+            let [old_mode, new_mode, old, new, _] = fields[..] else { return None };
+            let (old, new) = (Entry::parse(old_mode, old), Entry::parse(new_mode, new));
+            Some(Self { path: git::path(path), old, new })
+        });
+        changed.collect::<Option<_>>().ok_or_else(|| Error::Git {
+            command: "diff-tree".into(),
+            message: "its output is malformed".into(),
+        })
+    }
+}
+
 impl Store {
     pub(crate) fn open(folder: PathBuf, borrowed: &Path, object_format: &str) -> Result<Self> {
         if !folder.exists() {
@@ -108,19 +127,7 @@ impl Store {
     }
 
     pub fn changes(&self, base: &TreeId, candidate: &TreeId) -> Result<Vec<ChangedPath>> {
-        let output = self.diff(base, candidate, &["--raw", "-z"]).bytes()?;
-        let records: Vec<_> = git::records(&output).collect();
-        let changed = records.chunks(2).map(|record| {
-            let [header, path] = record else { return None };
-            let fields: Vec<_> = header.strip_prefix(b":")?.fields().collect();
-            let [old_mode, new_mode, old, new, _] = fields[..] else { return None };
-            let (old, new) = (Entry::parse(old_mode, old), Entry::parse(new_mode, new));
-            Some(ChangedPath { path: git::path(path), old, new })
-        });
-        changed.collect::<Option<_>>().ok_or_else(|| Error::Git {
-            command: "diff-tree".into(),
-            message: "its output is malformed".into(),
-        })
+        ChangedPath::list(self.diff(base, candidate, &["--raw", "-z"]))
     }
 
     /// The old and new path of each file that moved, changed a little or not.

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 
 use crate::folders::{self, Mirror};
 use crate::git::{self, Git};
-use crate::{Repository, Result, TreeId};
+use crate::{ChangedPath, Repository, Result, TreeId};
 
 /// Settings that would let git skip a file, run a program or write beside the user's index.
 const PINNED: &[&str] = &[
@@ -23,6 +23,10 @@ const PINNED: &[&str] = &[
     "index.sparse=false",
     "submodule.recurse=false",
 ];
+
+/// Options of `git update-index` that stage a file. With `--remove`, it is no error if the file was
+/// deleted after it was listed.
+const ADD: &[&str] = &["--add", "--remove", "--replace"];
 
 /// A folder of files and an index of our own, under the user's filters and ignore rules.
 pub(crate) struct WorkTree<'a> {
@@ -89,19 +93,33 @@ impl<'a> WorkTree<'a> {
     }
 
     fn add_all(&self, except: &HashSet<&Path>) -> Result<()> {
-        self.git().args(["add", "--update"]).run()?;
+        self.update_tracked()?;
         let listed = self.untracked()?;
         let files: Vec<_> = git::records(&listed)
             .filter(|record| !record.ends_with_str("/"))
             .map(git::path)
             .filter(|path| !path.ancestors().any(|part| except.contains(part)))
             .collect();
-        if files.is_empty() {
+        self.update_index(ADD, files)
+    }
+
+    /// Does what `git add --update` does. That command is not safe here: it runs `git status` in each
+    /// submodule, and so any filter that an agent has written into the submodule's config.
+    fn update_tracked(&self) -> Result<()> {
+        let diff = self.git().args(["diff-files", "--raw", "-z", "--ignore-submodules=dirty"]);
+        let (present, deleted): (Vec<_>, Vec<_>) =
+            ChangedPath::list(diff)?.into_iter().partition(|it| it.new.is_some());
+        // A plain `--remove` refuses a path whose folder has been replaced by a link.
+        self.update_index(&["--force-remove"], deleted.into_iter().map(|it| it.path).collect())?;
+        self.update_index(ADD, present.into_iter().map(|it| it.path).collect())
+    }
+
+    fn update_index(&self, options: &[&str], paths: Vec<PathBuf>) -> Result<()> {
+        if paths.is_empty() {
             return Ok(());
         }
-        // With `--remove`, a file that has gone since it was listed is no error.
-        let add = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
-        self.git().args(add).input_paths(files).run()
+        let update = self.git().args(["update-index"]).args(options);
+        update.args(["-z", "--stdin"]).input_paths(paths).run()
     }
 
     /// Untracked folders that are repositories of their own.

@@ -69,3 +69,26 @@ fn output(git: &mut Command) -> Option<String> {
     let ran = git.output().ok().filter(|it| it.status.success())?;
     Some(String::from_utf8_lossy(&ran.stdout).into_owned())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_object_starts_no_program_from_the_config() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        output(git(root).arg("init")).unwrap();
+        for setting in [
+            ["remote.origin.url", "."],
+            ["remote.origin.promisor", "true"],
+            ["remote.origin.uploadpack", "touch ran; false"],
+        ] {
+            output(git(root).arg("config").args(setting)).unwrap();
+        }
+        std::fs::write(root.join(".mcp.json"), "{}").unwrap();
+
+        assert!(!explains(root, &["1".repeat(40)], &root.join(".mcp.json")));
+        assert!(!root.join("ran").exists());
+    }
+}

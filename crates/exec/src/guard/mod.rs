@@ -141,6 +141,8 @@ fn clean_new_folders(
 pub(crate) fn git(folder: &Path) -> Command {
     let mut git = Command::new("git");
     GIT_LOCATION_VARIABLES.iter().for_each(|name| _ = git.env_remove(name));
+    // To fetch a missing object, git would run a program from a config that is not yet reverted.
+    git.env("GIT_ALLOW_PROTOCOL", "");
     git.current_dir(folder).args(["-c", "core.fsmonitor=false"]).stdin(Stdio::null());
     git
 }

@@ -4,18 +4,16 @@ mod start;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::io::{self, Write};
 use std::net::Shutdown;
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Child;
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use crate::activity::Activity;
+use crate::activity::{Activity, status_change_time};
 use crate::output::HeadAndTail;
 use crate::wire::{self, Frame, Matches, Reply, Request};
 use crate::{
@@ -73,11 +71,8 @@ impl Sandbox {
 
     /// Whether `file` was last written while nothing ran here, and so by the user.
     pub fn is_users_save(&self, file: &Path) -> bool {
-        let changed = |it: fs::Metadata| {
-            UNIX_EPOCH + Duration::new(it.ctime().unsigned_abs(), it.ctime_nsec() as u32)
-        };
         file.symlink_metadata()
-            .is_ok_and(|it| !it.is_dir() && !self.activity.was_busy_at(changed(it)))
+            .is_ok_and(|it| !it.is_dir() && !self.activity.was_busy_at(status_change_time(&it)))
     }
 
     /// Does something that may write to the workspace from another sandbox, under this one's guard.
@@ -86,9 +81,15 @@ impl Sandbox {
         Ok(act())
     }
 
-    /// Whether a write to `path` would be taken back, since another program runs what it names.
-    pub fn guards(&self, path: &Path) -> Result<bool> {
-        let real = self.real_path(path)?;
+    /// Whether the guard would revert a write to `path`, because another program runs what the file
+    /// names. A path that cannot be resolved is not guarded, since a write to it fails anyway.
+    ///
+    /// An error means that the answer is unknown, so the caller must not write.
+    pub fn is_guarded(&self, path: &Path) -> Result<bool> {
+        let real = match self.real_path(path) {
+            Err(Error::Request(_)) => return Ok(false),
+            resolved => resolved?,
+        };
         self.guarding(|| self.activity.guards(&real))
     }
 
@@ -250,5 +251,23 @@ pub(crate) fn failure(reply: Reply) -> Error {
         Reply::Failed(why) => Error::Request(why),
         Reply::NotFound(path) => Error::NotFound(path),
         _ => Error::Lost(io::ErrorKind::InvalidData.into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unresolvable_path_is_unguarded_and_a_dead_sandbox_is_an_error() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut sandbox = Sandbox::in_process(folder.path()).unwrap();
+        sandbox.write("file".as_ref(), b"").unwrap();
+
+        assert!(!sandbox.is_guarded("file/below".as_ref()).unwrap());
+        assert!(sandbox.write("file/below".as_ref(), b"").is_err());
+
+        sandbox.stop();
+        assert!(matches!(sandbox.is_guarded("file".as_ref()), Err(Error::Lost(_))));
     }
 }

@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::backup::{Backup, Listing};
 use crate::error::At;
-use crate::git::{self, Git};
 use crate::heartbeat::Heartbeat;
 use crate::{Ignored, Repository, Result, TreeId, folders};
 pub use undo::Undone;
@@ -77,7 +76,7 @@ impl Checkpoint {
             version: VERSION,
             label: label.into(),
             before: snapshot.tree,
-            ignored: Vec::new(),
+            ignored: snapshot.ignored.iter().map(|entry| entry.path.clone().into()).collect(),
             ended: None,
             doubtful: BTreeSet::new(),
         };
@@ -116,13 +115,13 @@ impl Checkpoint {
             saves.retain(|it| it.new.is_some());
         }
         for save in saves {
-            if let Some(old) =
-                store.entry(&self.record.before, &save.path)?.filter(|it| !is_idle && it.is_file())
+            let original = store.entry(&self.record.before, &save.path)?;
+            if let Some(old) = original.as_ref().filter(|it| !is_idle && it.is_file())
                 && self.record.doubtful.insert(save.path.clone().into())
             {
-                folders::write(&self.folder.join(DOUBTFUL).join(&save.path), store.content(&old)?)?;
+                folders::write(&self.folder.join(DOUBTFUL).join(&save.path), store.content(old)?)?;
             }
-            let is_agents_too = store.entry(&self.record.before, &save.path)? != save.old;
+            let is_agents_too = original != save.old;
             if let Some(merged) = store.merge_file(&self.record.before, &paused, &save)? {
                 self.record.before = merged;
                 if is_agents_too { exact.forget(&save.path) } else { exact.save(&save.path) }?;
@@ -143,9 +142,6 @@ impl Checkpoint {
             !self.touched.contains(path) && path.extension().is_none_or(|it| it != "log")
         });
         copies.save_within_budget(files)?;
-        if self.record.ignored.is_empty() {
-            self.record.ignored = ignored.iter().map(|entry| entry.path.clone().into()).collect();
-        }
         folders::write_json(&self.folder.join(RECORD), &self.record)
     }
 
@@ -214,14 +210,8 @@ fn uncommitted_in_inner_repositories(repository: &Repository) -> Result<Vec<Path
     inner.extend(repository.checked_out_submodules()?);
     let mut files = Vec::new();
     for folder in inner {
-        let status = Git::at(&repository.root().join(&folder)).config(&["core.fsmonitor=false"]);
-        let listed = status
-            .args(["status", "--porcelain", "-z", "-uall", "--no-renames"])
-            .bytes()
-            .unwrap_or_default();
-        files.extend(
-            git::records(&listed).filter_map(|it| Some(folder.join(git::path(it.get(3..)?)))),
-        );
+        // A broken inner repository must not stop the run.
+        files.extend(repository.uncommitted_in_nested(&folder).unwrap_or_default());
     }
     Ok(files)
 }

@@ -19,7 +19,6 @@ use checkout::Checkout;
 use in_place::InPlace;
 pub use in_place::Recovery;
 use private_git::History;
-pub(crate) use private_git::quoted;
 pub use slot::Slot;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

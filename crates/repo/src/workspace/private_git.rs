@@ -1,19 +1,18 @@
 //! A workspace's own `.git`: the user's history, with refs, index and hooks that are not theirs.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use bstr::ByteSlice;
 use proofmark_exec::{Layout, Mount};
 
 use super::Workspaces;
 use super::slot::Slot;
 use crate::error::At;
 use crate::folders::{self, Mirror};
+use crate::git::quoted;
 use crate::store::write_git_folder;
-use crate::{Error, Repository, Result, TreeId, git};
+use crate::{Error, Repository, Result, TreeId};
 
 /// The user's refs, read once a run.
 pub struct History {
@@ -38,27 +37,9 @@ impl History {
             branch: repository.head_ref()?,
             packed_refs: repository.git().args(list).args(kinds).bytes()?,
             converts_to_crlf: repository.is_on("core.autocrlf")?,
-            filters: filters_at_home(repository)?,
+            filters: repository.filter_overrides()?,
         })
     }
-}
-
-/// Git runs a filter outside the sandbox, in the folder that it reads. There, a filter such as
-/// `./scripts/clean` or `python -m tool` would be an agent's or a candidate's own code.
-fn filters_at_home(repository: &Repository) -> Result<Vec<String>> {
-    let asked = ["config", "-z", "--get-regexp", r"^filter\..*\.(clean|smudge|process)$"];
-    let listed = repository.git().args(asked).found()?;
-    let root = quoted(repository.root()).replace('%', "%%");
-    let moved = git::records(&listed).filter_map(|record| {
-        let (key, command) = record.to_str().ok()?.split_once('\n')?;
-        (!command.is_empty()).then(|| format!("{key}=cd {root} && {command}"))
-    });
-    Ok(moved.collect())
-}
-
-/// As one word of a shell command.
-pub fn quoted(text: impl AsRef<OsStr>) -> String {
-    format!("'{}'", text.as_ref().to_string_lossy().replace('\'', r"'\''"))
 }
 
 /// Gives a private checkout its `.git`.
