@@ -8,7 +8,7 @@ use std::{env, io};
 use proofmark_secrets::is_secret_variable;
 
 use crate::caches::{self, Caches};
-use crate::{Confinement, Home, Host, Layout, Occupant, home};
+use crate::{Home, Host, Layout, Occupant, home};
 
 /// Git sets these for its hooks. Left in place, they would aim any `git` at the user's repository.
 pub const GIT_LOCATION_VARIABLES: [&str; 8] = [
@@ -36,12 +36,10 @@ impl Environment {
         }
         this.set("PROOFMARK_SCRATCH", layout.scratch());
         this.set("PWD", &layout.cwd);
-        match host.confinement() {
-            Confinement::Bubblewrap => this.set("TMPDIR", "/tmp"),
-            Confinement::Landlock => this.set("TMPDIR", layout.temp()),
-            Confinement::Off => {}
+        if let Some(folder) = host.backend.temp_folder(layout) {
+            this.set("TMPDIR", folder);
         }
-        if host.confinement() != Confinement::Off {
+        if host.backend.is_confined() {
             this.variables.remove(&OsString::from("SSH_AUTH_SOCK"));
         }
         this.variables.extend(caches.variables.clone());

@@ -7,7 +7,9 @@
 mod activity;
 mod caches;
 mod cancel;
-mod confinement;
+mod backend;
+mod host;
+mod masked_files;
 mod credentials;
 mod environment;
 mod error;
@@ -26,7 +28,9 @@ mod withheld;
 
 pub use activity::status_change_time;
 pub use cancel::Cancel;
-pub use confinement::{Confinement, Host, Mode, Settings, remedy};
+pub use backend::Confinement;
+pub use backend::bubblewrap::remedy;
+pub use host::{Host, Mode, Settings};
 pub use credentials::{Exceptions, Mask};
 pub use environment::GIT_LOCATION_VARIABLES;
 pub use error::Error;

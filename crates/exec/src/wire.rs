@@ -20,7 +20,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::Exit;
-use crate::confinement::landlock;
+use crate::backend::landlock;
 
 #[derive(Serialize, Deserialize)]
 pub struct Setup {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::{Confinement, Host, Layout, Mount, Occupant, credentials};
+use crate::{Host, Layout, Mount, Occupant, credentials};
 
 #[derive(Default)]
 pub struct Withheld {
@@ -34,7 +34,7 @@ impl Withheld {
             });
             shown.chain([&layout.root, &layout.private]).any(|it| it.starts_with(hidden))
         };
-        if host.confinement() != Confinement::Off {
+        if host.backend.is_confined() {
             this.paths = host
                 .settings
                 .hidden

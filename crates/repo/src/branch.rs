@@ -81,6 +81,7 @@ impl Repository {
         let commit = git().args(["commit-tree", "-p", &head]).args(signing).args([tree.as_str()]);
         let commit = commit.input(message).line()?;
         git().args(["branch", "--no-track", new.branch, &commit]).run()?;
+        tracing::debug!(branch = new.branch, %commit, %tree, "committed to a new branch");
         Ok(commit)
     }
 

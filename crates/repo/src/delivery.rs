@@ -47,6 +47,7 @@ impl Repository {
         let _no_snapshot = self.lock("tree.lock", File::lock)?;
         self.with_work_tree(|work_tree| {
             if work_tree.snapshot(&[])? != *base {
+                tracing::debug!(%base, "not switching: the working tree is no longer the base");
                 return Ok(false);
             }
             let changes = self.store().changes(base, candidate)?;
@@ -64,6 +65,7 @@ impl Repository {
             let switch = ["read-tree", "-m", "-u", base.as_str(), candidate.as_str()];
             let originals = Originals::keep(work_tree, &changes)?;
             work_tree.git().args(switch).run().map_err(|error| originals.put_back_after(error))?;
+            tracing::debug!(%base, %candidate, files = changes.len(), "switched the working tree");
             Ok(true)
         })
     }

@@ -89,7 +89,9 @@ impl<'a> WorkTree<'a> {
         // Git gives up on a file that shrinks or goes as it is read, as when an editor saves.
         let again = |_| self.unlock().and_then(|()| self.add_all(&except));
         self.add_all(&except).or_else(again).or_else(again).or_else(again)?;
-        self.git().args(["write-tree"]).tree()
+        let tree = self.git().args(["write-tree"]).tree()?;
+        tracing::debug!(folder = ?self.folder, %tree, "took a snapshot");
+        Ok(tree)
     }
 
     fn add_all(&self, except: &HashSet<&Path>) -> Result<()> {

@@ -107,7 +107,8 @@ impl Baseline {
             let is_kept = old == new.as_ref() || self.is_harmless(path, old, new.as_ref());
             if !is_kept {
                 let copy = new.as_ref().and_then(|it| self.keep_copy(path, it).ok().flatten());
-                let _ = put_back(path, old, new.as_ref());
+                let result = put_back(path, old, new.as_ref());
+                tracing::debug!(?path, ?copy, ?result, "reverted a write to a guarded file");
                 reverted.push(Reverted { path: path.clone(), copy });
             }
             if if is_kept { new.as_ref() } else { old } == Some(&Content::Folder) {

@@ -16,7 +16,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
 use crate::survey::Survey;
-use crate::{Confinement, GIT_LOCATION_VARIABLES, Host, Layout, Mount};
+use crate::{GIT_LOCATION_VARIABLES, Host, Layout, Mount};
 use baseline::Baseline;
 use places::Places;
 pub use places::is_hook_setting;
@@ -55,7 +55,7 @@ impl Guard {
         for mount in &layout.mounts {
             match mount {
                 Mount::Writable { source, .. } => places.writable.push(source.clone()),
-                Mount::ReadOnly { target, .. } if host.confinement() == Confinement::Bubblewrap => {
+                Mount::ReadOnly { target, .. } if host.can_mount_in_workspace() => {
                     places.exempt.push(target.clone());
                 }
                 _ => {}

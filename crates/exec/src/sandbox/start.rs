@@ -3,21 +3,22 @@
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::{fs, thread};
+
+use tracing::debug;
 
 use super::{Sandbox, Server};
 use crate::activity::Activity;
 use crate::caches::Caches;
-use crate::confinement::view::{self, StandIn};
-use crate::confinement::{Layers, bubblewrap, landlock};
+use crate::backend::{self, ServerCommand};
+use crate::masked_files::{self, StandIn};
 use crate::environment::Environment;
 use crate::guard::Guard;
 use crate::wire::{self, Reply, Setup};
 use crate::{
-    Confinement, Error, Home, Host, Layout, Result, SERVE_ARGUMENT, Settings, Withheld, server,
+    Error, Home, Host, Layout, Result, Settings, Withheld, server,
 };
 
 impl Sandbox {
@@ -26,14 +27,18 @@ impl Sandbox {
             return Self::start_as_laid_out(host, layout);
         }
         // Not every file system can be under a layer, nor a folder with other mounts in it.
-        let layered = host.has_layers().then(|| Self::start_as_laid_out(host, layout).ok());
-        let mirrored =
-            || Self::start_as_laid_out(host, &Layout { home: Home::Mirror, ..layout.clone() });
-        layered.flatten().map_or_else(mirrored, Ok)
+        if host.has_layers() {
+            match Self::start_as_laid_out(host, layout) {
+                Ok(sandbox) => return Ok(sandbox),
+                Err(error) => debug!(%error, "no overlay on the home folder; trying a mirror"),
+            }
+        }
+        Self::start_as_laid_out(host, &Layout { home: Home::Mirror, ..layout.clone() })
     }
 
     fn start_as_laid_out(host: &Host, layout: &Layout) -> Result<Self> {
-        let stand_ins = view::stand_ins(host, layout)?;
+        host.backend.check_layout(layout, &host.settings.hidden)?;
+        let stand_ins = masked_files::stand_ins(host, layout)?;
         let spawned = Self::spawn(host, layout, &stand_ins);
         let mut sandbox = spawned.map_err(|why| Error::Start(why.to_string()))?;
         if wire::receive::<Reply>(&sandbox.control).is_ok() {
@@ -49,43 +54,35 @@ impl Sandbox {
     /// For a sandbox that needs no [`Host`] beforehand. A probe takes as long as a start, so the
     /// machine is probed only if the best confinement does not start.
     pub fn start_unprobed(settings: &Settings, layout: &Layout) -> Result<Self> {
-        let with = |layers| Self::start(&Host::presumed(settings.clone(), layers), layout);
-        with(Layers::Bubblewrap)
-            .or_else(|_| with(Layers::Own))
-            .or_else(|_| Self::start(&Host::probe(settings.clone())?, layout))
+        for backend in backend::likely(settings) {
+            let host = Host::new(settings.clone(), backend);
+            match Self::start(&host, layout) {
+                Ok(sandbox) => {
+                    debug!(backend = ?host.backend, "chose the sandbox backend without a probe");
+                    return Ok(sandbox);
+                }
+                Err(error) => debug!(backend = ?host.backend, %error, "a backend did not start"),
+            }
+        }
+        Self::start(&Host::probe(settings.clone())?, layout)
     }
 
     fn spawn(host: &Host, layout: &Layout, stand_ins: &[StandIn]) -> io::Result<Self> {
         fs::create_dir_all(layout.scratch())?;
         fs::create_dir_all(layout.temp())?;
-        let is_confined = host.confinement() != Confinement::Off;
+        let is_confined = host.backend.is_confined();
         let caches = if is_confined { Caches::arrange(host, layout)? } else { Caches::default() };
         let mut environment = Environment::new(host, layout, &caches)?;
-        let mut command = match host.confinement() {
-            Confinement::Bubblewrap => {
-                bubblewrap::command(host, layout, &caches.layered, stand_ins)?
-            }
-            Confinement::Landlock | Confinement::Off => {
-                for StandIn { mask, file } in stand_ins {
-                    mask.variable.iter().for_each(|name| environment.set(name, file));
-                }
-                let mut command = Command::new(&host.settings.program);
-                command.arg(SERVE_ARGUMENT);
-                command
-            }
-        };
-        if host.confinement() == Confinement::Bubblewrap {
-            // Ctrl-C is ours to handle. Without bubblewrap, the server leaves the group itself.
-            command.process_group(0);
-        }
+        let ServerCommand { mut command, variables, landlock } =
+            host.backend.server_command(host, layout, &caches.layered, stand_ins)?;
+        variables.into_iter().for_each(|(name, value)| environment.set(name, value));
         let mut writable =
             vec![layout.root.clone(), layout.scratch(), layout.temp(), "/tmp".into()];
         writable.extend(host.settings.exceptions.writable.iter().cloned());
         let setup = Setup {
             cwd: layout.cwd.clone(),
             writable,
-            landlock: (host.confinement() == Confinement::Landlock)
-                .then(|| landlock::Rules::new(host, layout, stand_ins)),
+            landlock,
             reports_strays: layout.is_users_own,
         };
         let guarded = (is_confined && layout.is_users_own).then(|| Guard::new(host, layout));

@@ -12,7 +12,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 
-use crate::confinement::{landlock, overlays};
+use crate::backend::bubblewrap::overlays;
+use crate::backend::landlock;
 use crate::guard::watchdog;
 use crate::wire::{self, Reply, Request, Setup};
 pub(crate) use files::resolve;

@@ -210,8 +210,11 @@ fn uncommitted_in_inner_repositories(repository: &Repository) -> Result<Vec<Path
     inner.extend(repository.checked_out_submodules()?);
     let mut files = Vec::new();
     for folder in inner {
-        // A broken inner repository must not stop the run.
-        files.extend(repository.uncommitted_in_nested(&folder).unwrap_or_default());
+        match repository.uncommitted_in_nested(&folder) {
+            Ok(uncommitted) => files.extend(uncommitted),
+            // A broken inner repository must not stop the run.
+            Err(error) => tracing::debug!(?folder, %error, "no backup of an inner repository"),
+        }
     }
     Ok(files)
 }

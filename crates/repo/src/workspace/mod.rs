@@ -9,9 +9,10 @@ mod slot;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use proofmark_exec::{Confinement, Home, Host, Layout, Mask, Mount, Occupant, Sandbox};
+use proofmark_exec::{Home, Host, Layout, Mask, Mount, Occupant, Sandbox};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
 use crate::ignored::has_file_newer;
 use crate::{Entry, Error, Ignored, IgnoredKind, Repository, Result, Snapshot, TreeId, folders};
@@ -53,6 +54,7 @@ impl<'a> Workspaces<'a> {
         snapshot: &Snapshot,
     ) -> Result<Self> {
         let best = if host.has_layers() { Isolation::Mount } else { Isolation::Copy };
+        debug!(requested = ?isolation, default = ?best, has_overlays = host.has_layers(), "choosing the isolation mode");
         let isolation = isolation.unwrap_or(best);
         if isolation == Isolation::Mount && best != Isolation::Mount {
             return Err(Error::usage(
@@ -155,6 +157,7 @@ impl<'a> Workspaces<'a> {
         slot.share(&mut layout);
         layout.mounts.extend(mounts);
         let sandbox = Sandbox::start(self.host, &layout)?;
+        debug!(?occupant, isolation = ?self.isolation, %tree, files = ?layout.files, ?withheld, "opened a workspace");
         let opened = SystemTime::now();
         Ok(Workspace {
             sandbox,
@@ -183,7 +186,7 @@ impl<'a> Workspaces<'a> {
 
     /// The stand-ins that must replace the user's own files while an agent has them in place.
     fn masks_on_disk(&self) -> &[Mask] {
-        if self.host.confinement() == Confinement::Landlock { self.host.masks() } else { &[] }
+        if self.host.can_mount_in_workspace() { &[] } else { self.host.masks() }
     }
 
     /// Says that the last agent's edits may not be kept. In place some may be the user's, so they
@@ -287,6 +290,7 @@ impl Workspace<'_> {
         if edits.is_empty() {
             return Ok(false);
         }
+        debug!(count = edits.len(), "files changed during an in-place trial; replaying it in a copy");
         let Workspaces { repository, host, ignored, empty_folders, submodules, .. } =
             self.workspaces;
         let copies = Workspaces {

@@ -284,6 +284,7 @@ impl<'a> InPlace<'a> {
     }
 
     fn finish(&self, state: &mut State, tree: &TreeId) -> Result<()> {
+        tracing::debug!(%tree, "restoring the user's working tree");
         // Once under the ignore rules that were laid out, and once under the user's own.
         self.restore_ignored_files(state)?;
         let journal = &state.journal;

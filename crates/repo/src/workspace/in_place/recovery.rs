@@ -31,7 +31,9 @@ impl Repository {
         let lock = lock(self)?;
         let Ok(stored) = fs::read(&path) else { return Ok(None) };
         let journal = serde_json::from_slice(&stored).map_err(Into::into).at(&path)?;
-        InPlace::with(self, lock, journal)?.recover().map(Some)
+        let recovery = InPlace::with(self, lock, journal)?.recover()?;
+        tracing::debug!(?recovery, "finished the recovery");
+        Ok(Some(recovery))
     }
 }
 
@@ -40,6 +42,7 @@ impl InPlace<'_> {
         let state = &mut *self.state();
         let (repository, store) = (self.work_tree.repository, self.work_tree.repository.store());
         let died = Heartbeat::stopped(&folder(repository));
+        tracing::debug!(original = %state.journal.original, had_agent = state.journal.had_agent, "recovering from a killed in-place run");
         self.bring_back(state)?;
         self.unmask(state, |file| has_file_newer(file, died))?;
         let journal = &state.journal;

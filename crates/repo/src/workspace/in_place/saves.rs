@@ -159,6 +159,7 @@ impl InPlace<'_> {
         let users = state.journal.users_tree().clone();
         let as_saved = store.edit(&users, &[(save.path.clone(), save.new.clone())])?;
         let merged = store.merge_file(&users, before, save)?;
+        tracing::debug!(path = ?save.path, has_conflict = merged.is_none(), "keeping a user's save");
         if merged.is_none() {
             // What was saved last is what the user's editor shows.
             state.rescued.push(repository.rescue(&as_saved, &users)?);

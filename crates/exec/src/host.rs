@@ -1,22 +1,19 @@
-//! Chooses how this machine confines commands.
-
-pub(crate) mod bubblewrap;
-pub(crate) mod landlock;
-pub(crate) mod overlays;
-mod remedy;
-pub(crate) mod view;
+//! The sandbox settings, and the backend that carries them out on this machine.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use tracing::debug;
 
-use crate::{Error, Exceptions, Mask, Result};
-pub use remedy::remedy;
+use crate::backend::{self, SandboxBackend};
+use crate::{Confinement, Exceptions, Mask, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(rename = "Mode")]
 pub enum Mode {
     /// Bubblewrap where it works, else Landlock, else a refusal.
     #[default]
@@ -64,79 +61,45 @@ impl Settings {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Confinement {
-    Bubblewrap,
-    Landlock,
-    Off,
-}
-
-/// Who mounts the layers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Layers {
-    /// Bubblewrap 0.11 and later can.
-    Bubblewrap,
-    /// We do, for an older one. See [`overlays`].
-    Own,
-    None,
-}
-
-/// This machine's means of confinement, found by trying them.
+/// The sandbox settings and the backend that works on this machine. Sandboxes are started from it.
 #[derive(Clone, Debug)]
 pub struct Host {
     pub(crate) settings: Settings,
-    confinement: Confinement,
-    pub(crate) layers: Layers,
+    pub(crate) backend: Arc<dyn SandboxBackend>,
 }
 
 impl Host {
+    /// Tries the backends, and takes the strongest one that works.
     pub fn probe(settings: Settings) -> Result<Self> {
-        let (confinement, layers) = match settings.mode {
-            Mode::Off => (Confinement::Off, Layers::None),
-            Mode::Auto => match bubblewrap::probe(&settings) {
-                Ok(layers) => (Confinement::Bubblewrap, layers),
-                Err(why) if !settings.network => {
-                    let need = "only bubblewrap can enforce `network = false`";
-                    return Err(Error::Unavailable(format!("{why}, and {need}")));
-                }
-                Err(_) if landlock::works() => (Confinement::Landlock, Layers::None),
-                Err(why) => {
-                    return Err(Error::Unavailable(format!("{why}, and Landlock is not enabled")));
-                }
-            },
-        };
-        Ok(Self::new(settings, confinement, layers))
+        let backend = backend::choose(&settings)?;
+        debug!(?backend, network = settings.network, "chose the sandbox backend");
+        Ok(Self::new(settings, backend))
     }
 
-    /// A machine with bubblewrap and these `layers`, untried.
-    pub(crate) fn presumed(settings: Settings, layers: Layers) -> Self {
-        match settings.mode {
-            Mode::Auto => Self::new(settings, Confinement::Bubblewrap, layers),
-            Mode::Off => Self::new(settings, Confinement::Off, Layers::None),
-        }
-    }
-
-    fn new(mut settings: Settings, confinement: Confinement, layers: Layers) -> Self {
+    pub(crate) fn new(mut settings: Settings, backend: Arc<dyn SandboxBackend>) -> Self {
         settings.hidden = settings.hidden.iter().flat_map(|path| path.canonicalize()).collect();
-        Self { settings, confinement, layers }
+        Self { settings, backend }
     }
 
+    /// Which backend is in use.
     pub fn confinement(&self) -> Confinement {
-        self.confinement
+        self.backend.kind()
     }
 
     /// The path by which a sandbox's commands can run [`Settings::program`].
     pub fn program_inside(&self) -> &Path {
-        match self.confinement {
-            Confinement::Bubblewrap => Path::new(bubblewrap::PROGRAM),
-            Confinement::Landlock | Confinement::Off => &self.settings.program,
-        }
+        self.backend.program_inside(&self.settings.program)
     }
 
     /// Whether [`crate::Mount::Layer`] works here.
     pub fn has_layers(&self) -> bool {
-        self.layers != Layers::None
+        self.backend.has_overlays()
+    }
+
+    /// Whether a file inside the workspace can be masked by a mount. If not, the caller must replace
+    /// the file on disk before it starts an agent's sandbox.
+    pub fn can_mount_in_workspace(&self) -> bool {
+        self.backend.can_mount_in_workspace()
     }
 
     /// Says of a folder whether it can be under a layer. The kernel refuses one over a folder with
@@ -157,6 +120,6 @@ impl Host {
 
     /// The files that an agent's commands do not see as they are.
     pub fn masks(&self) -> &[Mask] {
-        if self.confinement == Confinement::Off { &[] } else { &self.settings.masks }
+        if self.backend.is_confined() { &self.settings.masks } else { &[] }
     }
 }

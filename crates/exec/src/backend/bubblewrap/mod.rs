@@ -1,43 +1,107 @@
-//! Turns a layout into a `bwrap` command.
+//! The bubblewrap backend, which turns a layout into a `bwrap` command line.
+
+pub(crate) mod overlays;
+mod setup_hint;
 
 use std::ffi::OsStr;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fs, io};
 
-use super::Layers;
-use super::overlays::{self, Overlay};
-use super::view::StandIn;
-use crate::{Home, Host, Layout, Mount, SERVE_ARGUMENT, Settings};
+use tracing::debug;
+
+use super::{SandboxBackend, ServerCommand};
+use crate::masked_files::StandIn;
+use crate::{Confinement, Home, Host, Layout, Mount, SERVE_ARGUMENT, Settings};
+use overlays::Overlay;
+pub use setup_hint::remedy;
 
 /// Our program's own path may be covered by the workspace.
-pub const PROGRAM: &str = "/run/proofmark/sandbox";
+const PROGRAM: &str = "/run/proofmark/sandbox";
 
-/// Starts a real sandbox. Says how it can have layers, or why it did not start.
-pub fn probe(settings: &Settings) -> Result<Layers, String> {
-    let attempt = |layers: Layers| {
-        let mut bwrap = Bubblewrap::new(settings, layers).map_err(|error| error.to_string())?;
-        if layers != Layers::None {
-            bwrap.layer_in_memory(Path::new("/usr/bin"), Path::new("/run/layer"));
-        }
-        let output = bwrap.finish(settings).arg("probe").stdin(Stdio::null()).output();
-        let output = output.map_err(|error| format!("bubblewrap: {error}"))?;
-        match output.status.success() {
-            true => Ok(layers),
-            false => Err(String::from_utf8_lossy(&output.stderr).trim().to_owned()),
-        }
-    };
-    attempt(Layers::Bubblewrap).or_else(|_| attempt(Layers::Own)).or_else(|_| attempt(Layers::None))
+/// The preferred backend. Commands get their own mount, process and IPC namespaces, and optionally
+/// their own network namespace.
+#[derive(Clone, Copy, Debug)]
+pub struct Bubblewrap {
+    support: OverlaySupport,
 }
 
-/// `caches` are the user's package caches, which go under layers.
-pub fn command(
+/// Which program mounts a sandbox's overlays.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum OverlaySupport {
+    /// Bubblewrap does, from version 0.11.
+    Native,
+    /// Proofmark does, for an older bubblewrap. See [`overlays`].
+    Helper,
+    /// Overlays do not work on this machine.
+    None,
+}
+
+pub fn is_installed() -> bool {
+    which::which("bwrap").is_ok()
+}
+
+impl Bubblewrap {
+    /// The configurations that have overlays, best first.
+    pub const WITH_OVERLAYS: [Self; 2] =
+        [Self { support: OverlaySupport::Native }, Self { support: OverlaySupport::Helper }];
+
+    /// Starts real sandboxes to find the best configuration. The error says why none started.
+    pub fn probe(settings: &Settings) -> Result<Self, String> {
+        let attempt = |support: OverlaySupport| {
+            let mut bwrap = CommandBuilder::new(settings, support).map_err(|error| error.to_string())?;
+            if support != OverlaySupport::None {
+                bwrap.layer_in_memory(Path::new("/usr/bin"), Path::new("/run/layer"));
+            }
+            let output = bwrap.finish(settings).arg("probe").stdin(Stdio::null()).output();
+            let output = output.map_err(|error| format!("bubblewrap: {error}"))?;
+            if output.status.success() {
+                return Ok(Self { support });
+            }
+            let why = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+            debug!(overlays = ?support, %why, "a bubblewrap probe failed");
+            Err(why)
+        };
+        attempt(OverlaySupport::Native)
+            .or_else(|_| attempt(OverlaySupport::Helper))
+            .or_else(|_| attempt(OverlaySupport::None))
+    }
+}
+
+impl SandboxBackend for Bubblewrap {
+    fn kind(&self) -> Confinement { Confinement::Bubblewrap }
+
+    fn is_confined(&self) -> bool { true }
+
+    fn has_overlays(&self) -> bool { self.support != OverlaySupport::None }
+
+    fn can_mount_in_workspace(&self) -> bool { true }
+
+    fn check_layout(&self, _: &Layout, _: &[PathBuf]) -> crate::Result<()> { Ok(()) }
+
+    fn temp_folder(&self, _: &Layout) -> Option<PathBuf> { Some("/tmp".into()) }
+
+    fn program_inside<'a>(&self, _: &'a Path) -> &'a Path { Path::new(PROGRAM) }
+
+    fn server_command(&self, host: &Host, layout: &Layout, overlaid_caches: &[PathBuf], stand_ins: &[StandIn]) -> io::Result<ServerCommand> {
+        let mut command = command(self.support, host, layout, overlaid_caches, stand_ins)?;
+        // Proofmark handles Ctrl-C, so the signal must not reach `bwrap`. Under the other backends
+        // the server leaves the terminal's process group by itself.
+        command.process_group(0);
+        Ok(ServerCommand { command, variables: Vec::new(), landlock: None })
+    }
+}
+
+/// Builds the mounts for `layout`. Their order matters, since a later mount covers an earlier one.
+fn command(
+    support: OverlaySupport,
     host: &Host,
     layout: &Layout,
     caches: &[PathBuf],
     stand_ins: &[StandIn],
 ) -> io::Result<Command> {
-    let mut bwrap = Bubblewrap::new(&host.settings, host.layers)?;
+    let mut bwrap = CommandBuilder::new(&host.settings, support)?;
     let (can_layer, tmp) = (host.layer_test()?, Path::new("/tmp"));
     if layout.home == Home::Layer {
         let home = std::env::home_dir().and_then(|it| it.canonicalize().ok());
@@ -53,7 +117,7 @@ pub fn command(
         false => bwrap.option("--bind", [&layout.temp(), tmp]),
     }
     // The workspace covers whatever was mounted below it before.
-    let cover = |bwrap: &mut Bubblewrap, inside: bool| {
+    let cover = |bwrap: &mut CommandBuilder, inside: bool| {
         let is_due = |path: &&PathBuf| layout.holds(path) == inside;
         caches.iter().filter(is_due).for_each(|cache| bwrap.layer_in_memory(cache, cache));
         for path in host.settings.exceptions.writable.iter().filter(|_| !inside) {
@@ -93,15 +157,15 @@ fn holds_layers(folder: &Path) -> bool {
     rustix::fs::statfs(folder).is_ok_and(|system| EXT4_XFS_BTRFS.contains(&(system.f_type as u32)))
 }
 
-struct Bubblewrap {
+struct CommandBuilder {
     command: Command,
-    layers: Layers,
+    support: OverlaySupport,
     /// Those that we must mount ourselves.
     overlays: Vec<Overlay>,
 }
 
-impl Bubblewrap {
-    fn new(settings: &Settings, layers: Layers) -> io::Result<Self> {
+impl CommandBuilder {
+    fn new(settings: &Settings, support: OverlaySupport) -> io::Result<Self> {
         let program =
             which::which("bwrap").map_err(|_| io::Error::other("bubblewrap is not installed"))?;
         let mut command = Command::new(program);
@@ -111,7 +175,7 @@ impl Bubblewrap {
         if !settings.network {
             command.arg("--unshare-net");
         }
-        let mut this = Self { command, layers, overlays: Vec::new() };
+        let mut this = Self { command, support, overlays: Vec::new() };
         // Name resolution and NixOS's programs live under the /run that was just hidden.
         let resolver = fs::canonicalize("/etc/resolv.conf").unwrap_or_default();
         for path in [&resolver, Path::new("/run/current-system")] {
@@ -135,7 +199,7 @@ impl Bubblewrap {
     }
 
     fn layer_in_memory(&mut self, source: &Path, target: &Path) {
-        if self.layers == Layers::Own {
+        if self.support == OverlaySupport::Helper {
             return self.bind_overlay(Overlay { source: source.into(), store: None }, target);
         }
         self.option("--overlay-src", [source]);
@@ -143,7 +207,7 @@ impl Bubblewrap {
     }
 
     fn layer_on_disk(&mut self, source: &Path, target: &Path, store: PathBuf) -> io::Result<()> {
-        if self.layers == Layers::Own {
+        if self.support == OverlaySupport::Helper {
             self.bind_overlay(Overlay { source: source.into(), store: Some(store) }, target);
             return Ok(());
         }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::{Confinement, Error, Host, Layout, Mask, Mount, Occupant, Result};
+use crate::{Error, Host, Layout, Mask, Mount, Occupant, Result};
 
 /// A mask, and the file that holds its content.
 pub struct StandIn<'a> {
@@ -13,11 +13,8 @@ pub struct StandIn<'a> {
 
 /// Writes the stand-ins that this sandbox needs. Refuses what Landlock cannot hide.
 pub fn stand_ins<'a>(host: &'a Host, layout: &Layout) -> Result<Vec<StandIn<'a>>> {
-    let is_landlock = host.confinement() == Confinement::Landlock;
-    if let Some(hidden) = host.settings.hidden.iter().find(|it| is_landlock && layout.holds(it)) {
-        return Err(Error::CannotHide(hidden.clone()));
-    }
-    let (mut stand_ins, folder) = (Vec::new(), folder(layout));
+    let can_mount = host.can_mount_in_workspace();
+    let (mut stand_ins, folder) = (Vec::new(), layout.private.join("stand-ins"));
     for mask in host.masks().iter().filter(|_| layout.occupant == Occupant::Agent) {
         if let Ok(inside) = mask.path.strip_prefix(&layout.root) {
             // A workspace may lack the file, or have the stand-in already.
@@ -26,10 +23,10 @@ pub fn stand_ins<'a>(host: &'a Host, layout: &Layout) -> Result<Vec<StandIn<'a>>
                 if layout.mounts.iter().any(is_layer) { &layout.root } else { &layout.files };
             let shown = fs::read(files.join(inside)).ok();
             if shown.is_none_or(|it| it == mask.content.as_bytes())
-                || is_landlock && !mask.has_secret
+                || !can_mount && !mask.has_secret
             {
                 continue;
-            } else if is_landlock {
+            } else if !can_mount {
                 return Err(Error::CannotHideSecrets(inside.into()));
             }
         }
@@ -41,8 +38,4 @@ pub fn stand_ins<'a>(host: &'a Host, layout: &Layout) -> Result<Vec<StandIn<'a>>
         }
     }
     Ok(stand_ins)
-}
-
-fn folder(layout: &Layout) -> PathBuf {
-    layout.private.join("stand-ins")
 }

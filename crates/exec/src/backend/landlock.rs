@@ -1,12 +1,41 @@
 //! Confinement by Landlock, which the server applies to itself.
 
-use std::fs;
+use std::{fs, io};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::view::StandIn;
-use crate::{Host, Layout, Mount};
+use super::{SandboxBackend, ServerCommand};
+use crate::masked_files::StandIn;
+use crate::{Confinement, Error, Host, Layout, Mount};
+
+/// The fallback where bubblewrap does not work. Landlock only grants access to whole folders. It
+/// cannot mount, cut off the network, or protect a path inside a writable folder.
+#[derive(Debug)]
+pub struct Landlock;
+
+impl SandboxBackend for Landlock {
+    fn kind(&self) -> Confinement { Confinement::Landlock }
+
+    fn is_confined(&self) -> bool { true }
+
+    fn has_overlays(&self) -> bool { false }
+
+    fn can_mount_in_workspace(&self) -> bool { false }
+
+    fn check_layout(&self, layout: &Layout, hidden: &[PathBuf]) -> crate::Result<()> { let exposed = hidden.iter().find(|path| layout.holds(path));
+exposed.map_or(Ok(()), |path| Err(Error::CannotHide(path.clone()))) }
+
+    fn temp_folder(&self, layout: &Layout) -> Option<PathBuf> { Some(layout.temp()) }
+
+    fn program_inside<'a>(&self, program: &'a Path) -> &'a Path { program }
+
+    fn server_command(&self, host: &Host, layout: &Layout, _: &[PathBuf], stand_ins: &[StandIn]) -> io::Result<ServerCommand> {
+        // A stand-in cannot be mounted over the real file, so a variable points its program to it.
+        let variables = stand_ins.iter().filter_map(|it| Some((it.mask.variable?, it.file.clone())));
+        Ok(ServerCommand { variables: variables.collect(), landlock: Some(Rules::new(host, layout, stand_ins)), ..ServerCommand::direct(&host.settings) })
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 pub struct Rules {
@@ -15,7 +44,7 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub fn new(host: &Host, layout: &Layout, stand_ins: &[StandIn]) -> Self {
+    fn new(host: &Host, layout: &Layout, stand_ins: &[StandIn]) -> Self {
         let mut protected = host.settings.hidden.clone();
         protected.extend(stand_ins.iter().map(|it| it.mask.path.clone()));
         let mut readable = all_but(Path::new("/"), &protected);
@@ -66,7 +95,7 @@ mod kernel {
     };
 
     /// Before version 2, Landlock forbids moving a file between folders, which builds do.
-    pub fn works() -> bool {
+    pub fn is_supported() -> bool {
         let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
         ruleset.handle_access(AccessFs::from_all(ABI::V2)).and_then(Ruleset::create).is_ok()
     }
@@ -92,7 +121,7 @@ mod kernel {
 
 #[cfg(not(target_os = "linux"))]
 mod kernel {
-    pub fn works() -> bool {
+    pub fn is_supported() -> bool {
         false
     }
 
@@ -101,4 +130,4 @@ mod kernel {
     }
 }
 
-pub use kernel::{enforce, works};
+pub use kernel::{enforce, is_supported};
