@@ -1,3 +1,5 @@
+//! Cooperative cancellation, for Ctrl-C and deadlines.
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
@@ -11,12 +13,13 @@ pub struct Cancel {
 }
 
 impl Cancel {
-    /// Follows a flag that something else sets, such as a signal handler.
+    /// A token that is cancelled when other code, such as a signal handler, sets `flag`.
     pub fn when(flag: Arc<AtomicBool>) -> Self {
         Self { flag, ..Self::default() }
     }
 
-    /// Stops with `self`, at the deadline, or when it is itself cancelled.
+    /// A child token, which is also cancelled when `self` is, or at the deadline. Cancelling the
+    /// child does not affect `self`.
     pub fn until(&self, deadline: Option<Instant>) -> Self {
         Self { flag: Arc::default(), parent: Some(Arc::new(self.clone())), deadline }
     }

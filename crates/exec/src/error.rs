@@ -1,6 +1,9 @@
+//! The crate's error type, and the hints that tell the user how to fix an error.
+
 use std::io;
 use std::path::PathBuf;
 
+/// Why a sandbox could not start, or could not serve a request.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -8,7 +11,8 @@ pub enum Error {
     Unavailable(String),
     #[error("the sandbox did not start: {0}")]
     Start(String),
-    /// Landlock cannot protect anything inside a writable folder.
+    /// The workspace contains a path that must be hidden. Landlock cannot protect anything inside a
+    /// writable folder.
     #[error("Landlock cannot hide {} from commands, since the workspace holds it", .0.display())]
     CannotHide(PathBuf),
     #[error("Landlock cannot hide the secrets in {} from an agent that works in this folder", .0.display())]
@@ -26,6 +30,7 @@ pub enum Error {
 }
 
 impl Error {
+    /// What the user can do about the error, if anything.
     pub fn hint(&self) -> Option<String> {
         const CONFIG: &str = "under [sandbox] in ~/.config/proofmark/config.toml";
         let otherwise = match self {
@@ -39,6 +44,6 @@ impl Error {
             ),
             _ => return None,
         };
-        Some(format!("{}\n{otherwise}", crate::remedy()))
+        Some(format!("{}\n{otherwise}", crate::bubblewrap_setup_hint()))
     }
 }

@@ -9,12 +9,12 @@ use serde::Deserialize;
 use tracing::debug;
 
 use crate::backend::{self, SandboxBackend};
-use crate::{Confinement, Exceptions, Mask, Result};
+use crate::{FileMask, Result, SandboxExceptions, SandboxKind};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "Mode")]
-pub enum Mode {
+pub enum SandboxMode {
     /// Bubblewrap where it works, else Landlock, else a refusal.
     #[default]
     Auto,
@@ -22,33 +22,35 @@ pub enum Mode {
     Off,
 }
 
+/// What every sandbox of a run hides, allows and guards.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Settings {
+pub struct SandboxSettings {
     /// A program that calls [`crate::serve`] when given [`crate::SERVE_ARGUMENT`].
     pub program: PathBuf,
-    pub mode: Mode,
+    pub mode: SandboxMode,
+    /// Whether commands may use the network.
     pub network: bool,
     /// Folders and files that commands can neither read nor write.
     pub hidden: Vec<PathBuf>,
-    /// Variables that commands never get.
+    /// Environment variables that commands never get.
     pub secret_variables: Vec<String>,
-    /// Files that an agent's commands do not see as they are.
-    pub(crate) masks: Vec<Mask>,
-    /// Each `.git` in the user's project, and each folder of an agent's or an editor's settings.
+    /// Files whose content is replaced for an agent's commands.
+    pub(crate) masks: Vec<FileMask>,
+    /// Each `.git` in the user's project, and each settings folder of a coding agent or an editor.
     pub(crate) project_settings: Vec<PathBuf>,
-    /// Files that name programs to run, beside git's and other agents'.
+    /// More files to guard, beyond the built-in list of git's and coding agents' hook settings.
     pub guarded: Vec<PathBuf>,
-    /// Where to keep a write to such a file that was taken back.
+    /// The folder in which the guard keeps a copy of each write that it reverts.
     pub reverted: PathBuf,
-    pub exceptions: Exceptions,
+    pub exceptions: SandboxExceptions,
 }
 
-impl Settings {
+impl SandboxSettings {
     pub fn new(program: PathBuf, reverted: PathBuf) -> Self {
         Self {
             program,
-            mode: Mode::Auto,
+            mode: SandboxMode::Auto,
             network: true,
             hidden: Vec::new(),
             secret_variables: Vec::new(),
@@ -56,43 +58,43 @@ impl Settings {
             project_settings: Vec::new(),
             guarded: Vec::new(),
             reverted,
-            exceptions: Exceptions::default(),
+            exceptions: SandboxExceptions::default(),
         }
     }
 }
 
 /// The sandbox settings and the backend that works on this machine. Sandboxes are started from it.
 #[derive(Clone, Debug)]
-pub struct Host {
-    pub(crate) settings: Settings,
+pub struct SandboxHost {
+    pub(crate) settings: SandboxSettings,
     pub(crate) backend: Arc<dyn SandboxBackend>,
 }
 
-impl Host {
+impl SandboxHost {
     /// Tries the backends, and takes the strongest one that works.
-    pub fn probe(settings: Settings) -> Result<Self> {
+    pub fn probe(settings: SandboxSettings) -> Result<Self> {
         let backend = backend::choose(&settings)?;
         debug!(?backend, network = settings.network, "chose the sandbox backend");
         Ok(Self::new(settings, backend))
     }
 
-    pub(crate) fn new(mut settings: Settings, backend: Arc<dyn SandboxBackend>) -> Self {
+    pub(crate) fn new(mut settings: SandboxSettings, backend: Arc<dyn SandboxBackend>) -> Self {
         settings.hidden = settings.hidden.iter().flat_map(|path| path.canonicalize()).collect();
         Self { settings, backend }
     }
 
     /// Which backend is in use.
-    pub fn confinement(&self) -> Confinement {
+    pub fn sandbox_kind(&self) -> SandboxKind {
         self.backend.kind()
     }
 
-    /// The path by which a sandbox's commands can run [`Settings::program`].
+    /// The path by which a sandbox's commands can run [`SandboxSettings::program`].
     pub fn program_inside(&self) -> &Path {
         self.backend.program_inside(&self.settings.program)
     }
 
-    /// Whether [`crate::Mount::Layer`] works here.
-    pub fn has_layers(&self) -> bool {
+    /// Whether [`crate::Mount::Overlay`] works here.
+    pub fn has_overlays(&self) -> bool {
         self.backend.has_overlays()
     }
 
@@ -102,10 +104,10 @@ impl Host {
         self.backend.can_mount_in_workspace()
     }
 
-    /// Says of a folder whether it can be under a layer. The kernel refuses one over a folder with
-    /// other mounts below it.
-    pub(crate) fn layer_test(&self) -> io::Result<impl Fn(&Path) -> bool + use<>> {
-        let table = self.has_layers().then(|| fs::read("/proc/self/mountinfo")).transpose()?;
+    /// Returns a predicate that says whether a folder can be put under an overlay. The kernel
+    /// refuses an overlay on a folder that has other mounts inside.
+    pub(crate) fn overlay_predicate(&self) -> io::Result<impl Fn(&Path) -> bool + use<>> {
+        let table = self.has_overlays().then(|| fs::read("/proc/self/mountinfo")).transpose()?;
         let table = table.map(|bytes| String::from_utf8_lossy(&bytes).replace("\\040", "\0"));
         Ok(move |folder: &Path| {
             let is_below = |at: &str| {
@@ -118,8 +120,8 @@ impl Host {
         })
     }
 
-    /// The files that an agent's commands do not see as they are.
-    pub fn masks(&self) -> &[Mask] {
+    /// The files whose content is replaced for an agent's commands. Empty if the sandbox is off.
+    pub fn masks(&self) -> &[FileMask] {
         if self.backend.is_confined() { &self.settings.masks } else { &[] }
     }
 }

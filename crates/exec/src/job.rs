@@ -1,3 +1,5 @@
+//! A shell command to run, and its result.
+
 use std::ffi::OsString;
 use std::fmt;
 use std::time::Duration;
@@ -15,7 +17,7 @@ pub struct Job {
 }
 
 impl Job {
-    /// Runs under bash, or under sh where there is none.
+    /// A job that runs `command` under bash, or under sh if bash is not installed.
     pub fn shell(command: impl Into<String>) -> Self {
         Self { command: command.into(), env: Vec::new(), timeout: None, keep: 30_000 }
     }
@@ -37,15 +39,18 @@ impl Job {
     }
 }
 
+/// The result of a job that has ended.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Finished {
+pub struct JobOutput {
     pub exit: Exit,
-    /// Standard output and error as they interleaved, with a marker where the middle is left out.
+    /// Standard output and error, interleaved and with secrets redacted. A marker shows where the
+    /// middle of a long output is left out.
     pub output: String,
     pub duration: Duration,
 }
 
+/// How a command ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Exit {

@@ -1,36 +1,40 @@
+//! Describes the folders, mounts and variables of one sandbox.
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 /// What a workspace looks like from inside its sandbox.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Layout {
+pub struct SandboxLayout {
     /// The workspace's path as commands see it. It is writable.
     pub root: PathBuf,
-    /// Where commands start and relative paths lead from.
+    /// The working directory of commands, and the base of relative paths.
     pub cwd: PathBuf,
     /// Where the workspace's files really are. Only bubblewrap can show them at another path.
     pub files: PathBuf,
-    /// An empty folder for the scratch folder, temporary files and layers.
+    /// An empty folder that will hold the scratch folder, temporary files and the writes to
+    /// overlays.
     pub private: PathBuf,
-    /// A folder that outlasts the sandbox, for package caches that cannot be put under a layer.
+    /// A folder that outlasts the sandbox, for package caches that cannot be put under an overlay.
     pub caches: PathBuf,
-    /// Whether to use that folder even where there are layers, so that downloads are kept.
+    /// Whether to use `caches` even where overlays work, so that downloads survive the sandbox.
     pub keeps_downloads: bool,
-    /// A folder above `root` that commands may read, although it lies in a hidden one.
-    pub surroundings: Option<PathBuf>,
-    /// Applied in order, after the workspace itself.
+    /// A folder above `root` that commands may read even though it is inside a hidden folder.
+    pub readable_parent: Option<PathBuf>,
+    /// Extra mounts, applied in order after the workspace itself.
     pub mounts: Vec<Mount>,
-    pub occupant: Occupant,
-    /// Whether the workspace is the user's own folder, where other programs will find what
-    /// commands leave.
-    pub is_users_own: bool,
-    pub home: Home,
+    pub purpose: SandboxPurpose,
+    /// Whether the workspace is the user's own folder. If so, programs outside the sandbox will
+    /// later read the files that commands write, so the guard is turned on.
+    pub is_user_folder: bool,
+    pub home: HomeMode,
+    /// Extra environment variables for commands.
     pub env: Vec<(OsString, OsString)>,
 }
 
-impl Layout {
-    /// A folder shown as it is.
+impl SandboxLayout {
+    /// A layout for a check that sees `root` at its real path, with no extra mounts.
     pub fn new(root: PathBuf, private: PathBuf) -> Self {
         Self {
             cwd: root.clone(),
@@ -39,17 +43,18 @@ impl Layout {
             root,
             private,
             keeps_downloads: false,
-            surroundings: None,
+            readable_parent: None,
             mounts: Vec::new(),
-            occupant: Occupant::Check,
-            is_users_own: false,
-            home: Home::Own,
+            purpose: SandboxPurpose::Check,
+            is_user_folder: false,
+            home: HomeMode::Own,
             env: Vec::new(),
         }
     }
 
-    /// Whether `path` is below the workspace. The workspace itself is never hidden.
-    pub(crate) fn holds(&self, path: &Path) -> bool {
+    /// Whether `path` is strictly inside the workspace. The root does not count, since it is never
+    /// hidden.
+    pub(crate) fn contains(&self, path: &Path) -> bool {
         path != self.root && path.starts_with(&self.root)
     }
 
@@ -62,6 +67,8 @@ impl Layout {
     }
 }
 
+/// Shows the real path `source` at `target` inside the sandbox. Landlock cannot mount, so it only
+/// grants access to `source`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Mount {
@@ -73,29 +80,31 @@ pub enum Mount {
         source: PathBuf,
         target: PathBuf,
     },
-    /// Writable, but the writes are thrown away. Needs [`crate::Host::has_layers`].
-    Layer {
+    /// Writable, but the writes are discarded. Needs [`crate::SandboxHost::has_overlays`].
+    Overlay {
         source: PathBuf,
         target: PathBuf,
     },
 }
 
-/// Whose commands a sandbox runs.
+/// Whose commands a sandbox runs, which decides whether they can see secrets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Occupant {
-    /// They see no secret.
+pub enum SandboxPurpose {
+    /// An agent's commands, which see no secrets.
     Agent,
-    /// They get the variables, `.env` files and registry logins that a project's tests need.
+    /// A check's commands, which get the environment variables, `.env` files and registry logins
+    /// that a project's tests need.
     Check,
 }
 
-/// What commands have for a home folder.
+/// Which home folder commands get.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Home {
-    /// The user's own, which a confined command cannot write to.
+pub enum HomeMode {
+    /// The user's home folder, which a confined command cannot write to.
     Own,
-    /// The user's own, under a layer that is thrown away. Where that fails, it is [`Self::Mirror`].
-    Layer,
-    /// A temporary folder with the same content.
+    /// The user's home folder under an overlay that discards writes. Falls back to
+    /// [`Self::Mirror`].
+    Overlay,
+    /// A temporary folder with copies of, or links to, the entries of the user's home folder.
     Mirror,
 }

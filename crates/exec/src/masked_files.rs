@@ -1,26 +1,31 @@
-//! What one sandbox may not see, beyond what none may.
+//! Writes the placeholder files that an agent reads in place of files with secrets.
 
 use std::fs;
 use std::path::PathBuf;
 
-use crate::{Error, Host, Layout, Mask, Mount, Occupant, Result};
+use crate::{Error, FileMask, Mount, Result, SandboxHost, SandboxLayout, SandboxPurpose};
 
-/// A mask, and the file that holds its content.
-pub struct StandIn<'a> {
-    pub mask: &'a Mask,
+/// A file on disk that holds a mask's replacement content.
+pub struct Placeholder<'a> {
+    pub mask: &'a FileMask,
     pub file: PathBuf,
 }
 
-/// Writes the stand-ins that this sandbox needs. Refuses what Landlock cannot hide.
-pub fn stand_ins<'a>(host: &'a Host, layout: &Layout) -> Result<Vec<StandIn<'a>>> {
+/// Writes the placeholders that this sandbox needs. Fails if a file with secrets is inside the
+/// workspace and the backend cannot mount over it.
+pub fn placeholders<'a>(
+    host: &'a SandboxHost,
+    layout: &SandboxLayout,
+) -> Result<Vec<Placeholder<'a>>> {
     let can_mount = host.can_mount_in_workspace();
-    let (mut stand_ins, folder) = (Vec::new(), layout.private.join("stand-ins"));
-    for mask in host.masks().iter().filter(|_| layout.occupant == Occupant::Agent) {
+    let (mut placeholders, folder) = (Vec::new(), layout.private.join("stand-ins"));
+    for mask in host.masks().iter().filter(|_| layout.purpose == SandboxPurpose::Agent) {
         if let Ok(inside) = mask.path.strip_prefix(&layout.root) {
-            // A workspace may lack the file, or have the stand-in already.
-            let is_layer = |it: &Mount| matches!(it, Mount::Layer { target, .. } if mask.path.starts_with(target));
+            // No placeholder is needed if the workspace lacks the file, or if its copy is already
+            // masked.
+            let is_overlay = |it: &Mount| matches!(it, Mount::Overlay { target, .. } if mask.path.starts_with(target));
             let files =
-                if layout.mounts.iter().any(is_layer) { &layout.root } else { &layout.files };
+                if layout.mounts.iter().any(is_overlay) { &layout.root } else { &layout.files };
             let shown = fs::read(files.join(inside)).ok();
             if shown.is_none_or(|it| it == mask.content.as_bytes())
                 || !can_mount && !mask.has_secret
@@ -31,11 +36,11 @@ pub fn stand_ins<'a>(host: &'a Host, layout: &Layout) -> Result<Vec<StandIn<'a>>
             }
         }
         if mask.path.exists() {
-            let file = folder.join(stand_ins.len().to_string());
+            let file = folder.join(placeholders.len().to_string());
             let write = fs::create_dir_all(&folder).and_then(|()| fs::write(&file, &mask.content));
             write.map_err(|why| Error::Start(format!("{}: {why}", file.display())))?;
-            stand_ins.push(StandIn { mask, file });
+            placeholders.push(Placeholder { mask, file });
         }
     }
-    Ok(stand_ins)
+    Ok(placeholders)
 }

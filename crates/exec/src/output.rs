@@ -1,11 +1,13 @@
+//! Collects a command's output, with secrets redacted and a limit on its size.
+
 use std::collections::VecDeque;
 
-use proofmark_secrets::Stream;
+use proofmark_secrets::StreamRedactor;
 
-/// The start and the end of a stream of any length, in bounded memory. Secrets are redacted before
-/// the middle is cut out, which could otherwise leave half of one.
+/// Keeps the start and the end of a stream of any length, in bounded memory. Secrets are redacted
+/// before the middle is cut out, since the cut could otherwise leave half of a secret.
 pub(crate) struct HeadAndTail {
-    redactor: Stream,
+    redactor: StreamRedactor,
     half: usize,
     head: Vec<u8>,
     tail: VecDeque<u8>,
@@ -23,7 +25,7 @@ impl HeadAndTail {
         self.keep(&redacted);
     }
 
-    /// Says that no more will come.
+    /// Ends the stream, which releases the bytes that the redactor was holding back.
     pub fn end(&mut self) {
         let rest = self.redactor.finish();
         self.keep(&rest);
@@ -43,7 +45,7 @@ impl HeadAndTail {
         self.take_text()
     }
 
-    /// What has come since the last call, but for an end that may be the start of a secret.
+    /// The output since the last call, except for trailing bytes that may be the start of a secret.
     pub fn take_text(&mut self) -> String {
         let (mut bytes, dropped) =
             (std::mem::take(&mut self.head), std::mem::take(&mut self.dropped));

@@ -1,4 +1,4 @@
-//! A command that is talked to through its standard input and output.
+//! A command that its caller talks to through standard input and output.
 
 use std::io::{PipeReader, PipeWriter, Read, Write};
 use std::thread;
@@ -7,36 +7,42 @@ use std::time::{Duration, Instant};
 use rustix::io::ioctl_fionread;
 
 use crate::output::HeadAndTail;
-use crate::{Cancel, Error, Exit, Job, Result, Running};
+use crate::{Cancel, Error, Exit, Job, Result, RunningJob};
 
-const MOMENT: Duration = Duration::from_millis(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
+/// A background job with pipes to its standard input and output.
 #[non_exhaustive]
-pub struct Piped {
+pub struct PipedJob {
     pub stdin: PipeWriter,
     pub stdout: PipeReader,
-    /// Its output is the standard error alone.
-    pub running: Running,
+    /// The job itself. Its collected output is only the standard error.
+    pub running: RunningJob,
 }
 
-/// What a command made of its input.
+/// The result of a job that was given input, with its two output streams kept apart.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Exchange {
+pub struct PipedOutput {
     pub exit: Exit,
     pub stdout: String,
     pub stderr: String,
 }
 
-impl Piped {
-    pub(crate) fn exchange(self, job: &Job, input: Vec<u8>, cancel: &Cancel) -> Result<Exchange> {
+impl PipedJob {
+    pub(crate) fn exchange(
+        self,
+        job: &Job,
+        input: Vec<u8>,
+        cancel: &Cancel,
+    ) -> Result<PipedOutput> {
         let Self { mut stdin, mut stdout, mut running } = self;
-        // A command need not read its input, so nothing waits for this.
+        // Nothing joins this thread, because a command may never read its input.
         thread::spawn(move || stdin.write_all(&input));
         let started = Instant::now();
         let mut output = HeadAndTail::new(job.keep);
         let exit = loop {
-            // A process left in the background may hold the pipe open, so its end is not awaited.
+            // Do not wait for the end of the pipe, which a background process may hold open.
             let has_ended = running.ended().is_some();
             let mut chunk =
                 vec![0; ioctl_fionread(&stdout).map_err(std::io::Error::from)? as usize];
@@ -49,10 +55,10 @@ impl Piped {
                 None if job.timeout.is_some_and(|it| started.elapsed() >= it) => {
                     break Exit::TimedOut;
                 }
-                _ => thread::sleep(MOMENT),
+                _ => thread::sleep(POLL_INTERVAL),
             }
         };
         running.stop();
-        Ok(Exchange { exit, stdout: output.into_text(), stderr: running.take_output() })
+        Ok(PipedOutput { exit, stdout: output.into_text(), stderr: running.take_output() })
     }
 }

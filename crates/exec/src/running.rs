@@ -5,30 +5,35 @@ use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, JoinHandle};
 
-use crate::activity::Busy;
+use crate::activity::ActiveRequest;
 use crate::output::HeadAndTail;
+use crate::protocol::{self, Frame, ServerReply};
 use crate::sandbox::failure;
-use crate::wire::{self, Frame, Reply};
 use crate::{Exit, Result};
 
-/// Dropping it ends the command's whole process group.
-pub struct Running {
+/// A job that runs in the background. Dropping it kills the job's whole process group.
+pub struct RunningJob {
     connection: UnixStream,
-    shared: Arc<Shared>,
+    shared: Arc<JobProgress>,
     reader: Option<JoinHandle<()>>,
 }
 
-struct Shared {
+/// What the reader thread has collected so far.
+struct JobProgress {
     output: Mutex<HeadAndTail>,
     ended: OnceLock<Result<Exit>>,
 }
 
-impl Running {
-    pub(crate) fn follow(connection: UnixStream, keep: usize, mut busy: Busy) -> Result<Self> {
+impl RunningJob {
+    pub(crate) fn follow(
+        connection: UnixStream,
+        keep: usize,
+        mut busy: ActiveRequest,
+    ) -> Result<Self> {
         let output = Mutex::new(HeadAndTail::new(keep));
-        let shared = Arc::new(Shared { output, ended: OnceLock::new() });
+        let shared = Arc::new(JobProgress { output, ended: OnceLock::new() });
         let (source, sink) = (connection.try_clone()?, Arc::clone(&shared));
-        // Read at once, or a full pipe would hold the command up.
+        // A thread reads the output as it arrives, because a full pipe would block the command.
         let reader = thread::spawn(move || {
             let ended = sink.collect(&source, &mut busy);
             sink.output().end();
@@ -38,36 +43,36 @@ impl Running {
         Ok(Self { connection, shared, reader: Some(reader) })
     }
 
-    /// What it has written since this was last called, less the middle if that is long.
+    /// The job's output since the last call. If that is long, its middle is left out.
     pub fn take_output(&self) -> String {
         self.shared.output().take_text()
     }
 
-    /// How it ended, once it has and all its output is in.
+    /// How the job ended. `None` until it has exited and all its output has arrived.
     pub fn ended(&self) -> Option<&Result<Exit>> {
         self.shared.ended.get()
     }
 
-    /// Ends it, and waits until it has.
+    /// Kills the job, and waits until it has exited.
     pub fn stop(&mut self) {
         let _ = self.connection.shutdown(Shutdown::Write);
         self.reader.take().map(JoinHandle::join);
     }
 }
 
-impl Drop for Running {
+impl Drop for RunningJob {
     fn drop(&mut self) {
         self.stop();
     }
 }
 
-impl Shared {
-    fn collect(&self, connection: &UnixStream, busy: &mut Busy) -> Result<Exit> {
+impl JobProgress {
+    fn collect(&self, connection: &UnixStream, busy: &mut ActiveRequest) -> Result<Exit> {
         loop {
-            match wire::receive_frame(connection)? {
+            match protocol::receive_frame(connection)? {
                 Frame::Data(bytes) => self.output().push(&bytes),
-                Frame::Message(Reply::Exited { exit, has_strays }) => {
-                    busy.found_strays(has_strays);
+                Frame::Message(ServerReply::Exited { exit, has_orphans }) => {
+                    busy.set_has_orphans(has_orphans);
                     return Ok(exit);
                 }
                 Frame::Message(other) => return Err(failure(other)),

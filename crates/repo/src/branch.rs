@@ -1,24 +1,25 @@
-//! Commits an accepted tree on a new branch. The user's hooks may call the patch's own code, so they
-//! run in the sandbox. Signing needs the user's key, so the commit itself is made outside.
+//! Commits an accepted tree on a new branch. The user's commit hooks may call code from the patch,
+//! so they run in the sandbox. Signing needs the user's key, so the real commit is made outside it.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use proofmark_exec::{Cancel, Exit, Host, Job};
+use proofmark_exec::{Cancel, Exit, Job, SandboxHost};
 
-use crate::error::At;
-use crate::folders::{self, Mirror};
+use crate::error::WithPath;
+use crate::filesystem::{self, CopyOptions};
 use crate::git::quoted;
 use crate::{Error, Repository, Result, TreeId, Workspaces, git};
 
 const COMMIT_HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
 
+/// The commit that [`Repository::commit_to_branch`] is to make.
 pub struct NewCommit<'a> {
     pub branch: &'a str,
     pub tree: &'a TreeId,
     pub message: &'a str,
-    /// For all hooks together.
+    /// The time limit for all hooks together.
     pub time_limit: Duration,
 }
 
@@ -29,7 +30,7 @@ impl Repository {
         Ok((self.tree_of(&commit)? == *tree).then_some(commit))
     }
 
-    /// Says early why [`Self::commit_to_branch`] would fail.
+    /// Checks before a run that [`Self::commit_to_branch`] will be able to create this branch.
     pub fn check_new_branch(&self, name: &str) -> Result<()> {
         if self.git().args(["check-ref-format", "--branch", name]).run().is_err() {
             let hint = "Use a name such as `fix-totals`.";
@@ -59,7 +60,7 @@ impl Repository {
     pub fn commit_to_branch(
         &self,
         new: &NewCommit,
-        host: &Host,
+        host: &SandboxHost,
         cancel: &Cancel,
     ) -> Result<String> {
         let head = self.git().args(["rev-parse", "--verify", "HEAD"]).line()?;
@@ -72,7 +73,8 @@ impl Repository {
             ["core.hooksPath=/dev/null", "core.sparseCheckout=false", "core.splitIndex=false"];
         let git =
             || self.git().env("GIT_INDEX_FILE", folder.path().join("index")).config(&settings);
-        // By way of a patch, which writes the new objects into the user's repository.
+        // Apply the change as a patch, because that writes the new objects into the user's
+        // repository.
         let patch = self.store().patch(&self.tree_of(&head)?, new.tree)?;
         git().args(["read-tree", &head]).run()?;
         git().args(["apply", "--cached", "--whitespace=nowarn"]).input(patch).run()?;
@@ -85,7 +87,7 @@ impl Repository {
         Ok(commit)
     }
 
-    /// Where the user's hooks are, if any of them is about commits.
+    /// The user's hooks folder, if it has an executable commit hook.
     fn hooks_folder(&self) -> Result<Option<PathBuf>> {
         let named = self.git().args(["rev-parse", "--git-path", "hooks"]).bytes()?;
         let folder = self.root().join(git::path(named.trim_ascii_end()));
@@ -95,8 +97,9 @@ impl Repository {
         Ok(COMMIT_HOOKS.iter().any(runs).then_some(folder))
     }
 
-    /// All of the user's settings as one file, since a conditional include would not hold in a copy.
-    fn config_in_force(&self) -> Result<String> {
+    /// The user's effective git config as one file. Includes are resolved here, since a conditional
+    /// include would not match in a copy.
+    fn effective_config(&self) -> Result<String> {
         let listed = self.git().args(["config", "--list", "-z"]).line()?;
         let escaped =
             |text: &str| text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
@@ -111,36 +114,37 @@ impl Repository {
         Ok(listed.split('\0').filter_map(setting).collect())
     }
 
-    /// Makes the same commit in a private workspace, and returns its message.
+    /// Makes the same commit in a private workspace so that the hooks run there, and returns the
+    /// message as the hooks left it.
     fn run_hooks(
         &self,
         new: &NewCommit,
         head: &str,
         hooks: &Path,
-        host: &Host,
+        host: &SandboxHost,
         cancel: &Cancel,
     ) -> Result<String> {
         let workspaces = Workspaces::new(self, host, None, &self.snapshot()?)?;
         let workspace = workspaces.for_trial(new.tree, &[])?;
         let (own, sandbox) = (workspace.files().join(".git"), workspace.sandbox());
-        Mirror::EXACT.copy(&self.common_dir.join("hooks"), &own.join("hooks"))?;
+        CopyOptions::EXACT.copy(&self.common_dir.join("hooks"), &own.join("hooks"))?;
         for name in COMMIT_HOOKS {
-            // A link may lead to a script that the tree does not hold.
+            // A hook may be a link to a script outside the tree. Copy the script in that case.
             let (users, copy) =
                 (self.common_dir.join("hooks").join(name), own.join("hooks").join(name));
             if let Some(script) = users.canonicalize().ok().filter(|_| !copy.exists()) {
-                Mirror::EXACT.copy(&script, &copy)?;
+                CopyOptions::EXACT.copy(&script, &copy)?;
             }
         }
-        folders::write(&own.join("users-config"), self.config_in_force()?)?;
-        folders::write(&own.join("message"), new.message)?;
+        filesystem::write(&own.join("users-config"), self.effective_config()?)?;
+        filesystem::write(&own.join("message"), new.message)?;
         let hooks = match hooks.strip_prefix(self.root()) {
             _ if hooks.canonicalize().is_ok_and(|it| it == self.common_dir.join("hooks")) => {
                 sandbox.top().join(".git/hooks")
             }
-            Ok(inside) if !folders::is_obstructed(workspace.files(), &inside.join("hook")) => {
+            Ok(inside) if !filesystem::is_obstructed(workspace.files(), &inside.join("hook")) => {
                 let copy = workspace.files().join(inside);
-                (!copy.exists()).then(|| Mirror::EXACT.copy(hooks, &copy)).transpose()?;
+                (!copy.exists()).then(|| CopyOptions::EXACT.copy(hooks, &copy)).transpose()?;
                 sandbox.top().join(inside)
             }
             _ => hooks.into(),

@@ -1,4 +1,4 @@
-//! What the user's history says: HEAD, and the base of a change.
+//! Queries on the user's history: HEAD, and the base of a change.
 
 use std::time::{Duration, SystemTime};
 
@@ -28,8 +28,8 @@ impl Repository {
         self.commit("HEAD")?.map_or_else(|| self.store().empty_tree(), |head| self.tree_of(&head))
     }
 
-    /// The tree where HEAD's history left that of `revision` (HEAD itself if none is given), and
-    /// when it was committed.
+    /// The tree and commit time of the merge base of HEAD and `revision`, or of HEAD itself if
+    /// `revision` is `None`.
     pub fn base(&self, revision: Option<&str>) -> Result<(TreeId, SystemTime)> {
         let commit = match (revision, self.commit("HEAD")?) {
             (None, None) => return Ok((self.store().empty_tree()?, SystemTime::UNIX_EPOCH)),

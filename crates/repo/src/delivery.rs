@@ -8,13 +8,14 @@ use std::time::Duration;
 use proofmark_exec::Cancel;
 
 use crate::backup::Backup;
-use crate::ignored::refuse_to_displace;
-use crate::originals::Originals;
-use crate::{Error, Ignored, Repository, Result, TreeId, folders, git};
+use crate::ignored::check_ignored_files_survive;
+use crate::rollback::DeliveryRollback;
+use crate::{Error, IgnoredPath, Repository, Result, TreeId, filesystem, git};
 
 impl Repository {
-    /// Waits until no other run is delivering, and keeps the others waiting until it is dropped.
-    pub fn await_turn(&self, cancel: &Cancel) -> Result<File> {
+    /// Waits until no other run is delivering. Other runs then wait until the returned lock is
+    /// dropped.
+    pub fn lock_delivery(&self, cancel: &Cancel) -> Result<File> {
         self.lock("delivery.lock", |file| {
             loop {
                 match file.try_lock() {
@@ -27,18 +28,18 @@ impl Repository {
         })
     }
 
-    /// Gives back the ignored files that an in-place run made and that `displaced` holds, since its
-    /// patch may need them. None of the user's is replaced.
+    /// Copies the ignored files that an in-place run created from `displaced` back into the working
+    /// tree, since the run's patch may need them. No existing file is replaced.
     pub fn add_ignored_files(&self, displaced: &Path) -> Result<()> {
         let made = Backup::at(self, displaced.into());
         let mut new: Vec<_> = made.copies().into_keys().collect();
         new.retain(|path| {
             self.root().join(path).symlink_metadata().is_err()
-                && !folders::is_obstructed(self.root(), path)
+                && !filesystem::is_obstructed(self.root(), path)
         });
         let ignored =
             self.git().args(["check-ignore", "-z", "--stdin"]).input_paths(&new).found()?;
-        git::records(&ignored).try_for_each(|path| made.put_back(&git::path(path), None))
+        git::records(&ignored).try_for_each(|path| made.restore_file(&git::path(path), None))
     }
 
     /// Turns the working tree from `base` into `candidate`, leaving the index alone. Returns
@@ -51,20 +52,21 @@ impl Repository {
                 return Ok(false);
             }
             let changes = self.store().changes(base, candidate)?;
-            let ignored: Vec<_> = Ignored::list(work_tree)?.into_iter().map(|it| it.path).collect();
-            refuse_to_displace(self.root(), &ignored, &changes)?;
-            // Nor does git spare an ignored file that has a new file's very name.
+            let ignored: Vec<_> =
+                IgnoredPath::list(work_tree)?.into_iter().map(|it| it.path).collect();
+            check_ignored_files_survive(self.root(), &ignored, &changes)?;
+            // Git would also overwrite an ignored file at the same path as a new file.
             for added in changes.iter().filter(|it| it.old.is_none()) {
                 let present = self.root().join(&added.path).symlink_metadata();
                 if present.is_ok_and(|found| !found.is_dir())
-                    && !folders::is_obstructed(self.root(), &added.path)
+                    && !filesystem::is_obstructed(self.root(), &added.path)
                 {
                     return Err(Error::InTheWay(added.path.clone()));
                 }
             }
             let switch = ["read-tree", "-m", "-u", base.as_str(), candidate.as_str()];
-            let originals = Originals::keep(work_tree, &changes)?;
-            work_tree.git().args(switch).run().map_err(|error| originals.put_back_after(error))?;
+            let originals = DeliveryRollback::keep(work_tree, &changes)?;
+            work_tree.git().args(switch).run().map_err(|error| originals.roll_back(error))?;
             tracing::debug!(%base, %candidate, files = changes.len(), "switched the working tree");
             Ok(true)
         })

@@ -1,4 +1,4 @@
-//! Reads the patches that [`crate::Store::patch`] writes, file by file and line by line.
+//! Reads the patches that [`crate::ObjectStore::patch`] writes, file by file and line by line.
 
 use std::borrow::Cow;
 
@@ -18,37 +18,41 @@ pub struct FileDiff<'a> {
     pub lines: Vec<DiffLine<'a>>,
 }
 
+/// One line of a patch.
 #[derive(Debug)]
 pub struct DiffLine<'a> {
     pub kind: LineKind,
-    /// Counted from 1: in the old file for a removed line, and otherwise in the new one.
+    /// The line number, from 1. It refers to the old file for a removed line, and otherwise to the
+    /// new file.
     pub number: usize,
-    /// As the patch has it, with its leading `+`, `-` or space.
+    /// The line as it is in the patch, with its leading `+`, `-` or space.
     pub bytes: &'a [u8],
 }
 
+/// The role of a line in a patch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LineKind {
     Added,
     Removed,
     Context,
-    /// Git's own words inside a hunk: its place, or that a line break is missing.
+    /// A hunk's `@@` header, or the note that a file has no final newline.
     Hunk,
-    /// Git's own words about the file: its mode, or that it is binary.
-    Remark,
+    /// A header line about the file: its mode, or that it is binary.
+    FileHeader,
 }
 
-/// Neighbouring lines that were removed, added or both.
+/// The line numbers of one run of adjacent removed and added lines.
 #[derive(Debug, Default, PartialEq)]
 pub struct Replacement {
     pub removed: Vec<usize>,
     pub added: Vec<usize>,
-    /// The line of the new file that comes before it, or 0.
+    /// The number of the line in the new file that comes before the run, or 0.
     pub after: usize,
 }
 
 impl<'a> FileDiff<'a> {
-    /// Passes over whatever has no well-formed header. The patch must have no renames.
+    /// Splits a patch into files, skipping any part with a malformed header. The patch must have no
+    /// renames.
     pub fn parse(patch: &'a [u8]) -> Vec<Self> {
         let mut starts: Vec<(usize, &[u8])> = Vec::new();
         let mut offset = 0;
@@ -68,12 +72,13 @@ impl<'a> FileDiff<'a> {
         let quoted_path = path_in(header)?;
         let path = unquoted(&quoted_path);
         let mut file = Self { path, quoted_path, bytes, is_binary: false, lines: Vec::new() };
-        // The last line that was read of the old file and of the new, once a hunk has begun.
-        let mut place: Option<(usize, usize)> = None;
+        // Inside a hunk, the numbers of the last lines read from the old file and from the new
+        // file.
+        let mut position: Option<(usize, usize)> = None;
         for line in bytes.lines() {
-            let (kind, number) = match (line.first(), &mut place) {
+            let (kind, number) = match (line.first(), &mut position) {
                 (Some(b'@'), _) => {
-                    place = hunk_start(line);
+                    position = hunk_start(line);
                     (LineKind::Hunk, 0)
                 }
                 (Some(b'+'), Some((_, new))) => (LineKind::Added, next(new)),
@@ -84,7 +89,7 @@ impl<'a> FileDiff<'a> {
                 }
                 (Some(b'\\'), Some(_)) => (LineKind::Hunk, 0),
                 _ => {
-                    place = None;
+                    position = None;
                     let is_binary = line == b"GIT binary patch";
                     file.is_binary |= is_binary;
                     let is_mode =
@@ -92,7 +97,7 @@ impl<'a> FileDiff<'a> {
                     if !is_binary && !is_mode {
                         continue;
                     }
-                    (LineKind::Remark, 0)
+                    (LineKind::FileHeader, 0)
                 }
             };
             file.lines.push(DiffLine { kind, number, bytes: line });
@@ -118,7 +123,7 @@ impl<'a> FileDiff<'a> {
                 LineKind::Context => {
                     found.push(Replacement { after: line.number, ..Replacement::default() });
                 }
-                LineKind::Hunk | LineKind::Remark => {}
+                LineKind::Hunk | LineKind::FileHeader => {}
             }
         }
         found.retain(|it| !it.added.is_empty() || !it.removed.is_empty());
@@ -127,7 +132,7 @@ impl<'a> FileDiff<'a> {
 }
 
 impl<'a> DiffLine<'a> {
-    /// The line as its file has it.
+    /// The line's text, without the leading `+`, `-` or space.
     pub fn text(&self) -> Cow<'a, str> {
         self.bytes[1..].to_str_lossy()
     }
@@ -138,7 +143,8 @@ fn next(counter: &mut usize) -> usize {
     *counter
 }
 
-/// The old and the new line before the hunk that `@@ -3,2 +3,4 @@` begins.
+/// The numbers of the old and the new line just before the hunk with a header such as `@@ -3,2 +3,4
+/// @@`.
 fn hunk_start(line: &[u8]) -> Option<(usize, usize)> {
     let mut ranges = line.fields().skip(1).map(|range| {
         let first: usize = range.get(1..)?.split_str(",").next()?.to_str().ok()?.parse().ok()?;
@@ -147,7 +153,8 @@ fn hunk_start(line: &[u8]) -> Option<(usize, usize)> {
     ranges.next()?.zip(ranges.next()?)
 }
 
-/// A header names one path twice, so its middle parts them even if they hold spaces.
+/// The path in a `diff --git` header. The header has the same path twice, so splitting it in the
+/// middle works even if the path has spaces.
 fn path_in(header: &[u8]) -> Option<String> {
     let names = header.strip_prefix(HEADER)?.strip_suffix(b"\n")?.to_str().ok()?;
     let (old, new) = names.split_at_checked(names.len() / 2)?;
@@ -156,7 +163,7 @@ fn path_in(header: &[u8]) -> Option<String> {
     is_same.then(|| if old.starts_with('"') { format!("\"{path}") } else { path.into() })
 }
 
-/// Git quotes an unusual path as C does a string.
+/// Decodes a path that git has quoted like a C string.
 fn unquoted(path: &str) -> String {
     let Some(inside) = path.strip_prefix('"').and_then(|it| it.strip_suffix('"')) else {
         return path.to_owned();

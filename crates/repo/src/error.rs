@@ -1,6 +1,9 @@
+//! The crate's error type, and the hints that tell the user how to fix an error.
+
 use std::io;
 use std::path::{Path, PathBuf};
 
+/// Why an operation on a repository failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -22,7 +25,7 @@ pub enum Error {
     HalfDelivered { cause: Box<Error>, originals: PathBuf },
     #[error("an in-place run is using this working tree")]
     Busy,
-    /// The request cannot be met in this repository as it is.
+    /// The request cannot be met in the repository's current state. `hint` says what to change.
     #[error("{problem}")]
     Usage { problem: String, hint: String },
     #[error("{}: {source}", path.display())]
@@ -36,6 +39,7 @@ impl Error {
         Self::Usage { problem: problem.into(), hint: hint.into() }
     }
 
+    /// What the user can do about the error, if anything.
     pub fn hint(&self) -> Option<String> {
         let hint = match self {
             Self::NotARepository(_) => "Go to your project's folder, or run `git init` in it.",
@@ -56,14 +60,15 @@ impl Error {
         Some(hint.into())
     }
 
-    /// Whether the person asked for something that cannot be done, as opposed to a failure.
+    /// Whether the user asked for something that cannot be done, as opposed to something having
+    /// failed.
     pub fn is_usage(&self) -> bool {
         matches!(self, Self::NotARepository(_) | Self::Usage { .. })
     }
 }
 
 /// Whether `text` says that a disk is full, in the words of libc, Node, git or SQLite.
-pub fn speaks_of_full_disk(text: &str) -> bool {
+pub fn mentions_full_disk(text: &str) -> bool {
     const SIGNS: [&str; 7] = [
         "no space left",
         "disk quota exceeded",
@@ -77,12 +82,12 @@ pub fn speaks_of_full_disk(text: &str) -> bool {
     SIGNS.iter().any(|sign| text.contains(sign))
 }
 
-/// Names the file that an I/O error is about.
-pub(crate) trait At<T> {
+/// Adds the path of the file to an I/O error.
+pub(crate) trait WithPath<T> {
     fn at(self, path: impl AsRef<Path>) -> Result<T, Error>;
 }
 
-impl<T> At<T> for io::Result<T> {
+impl<T> WithPath<T> for io::Result<T> {
     fn at(self, path: impl AsRef<Path>) -> Result<T, Error> {
         self.map_err(|source| Error::File { path: path.as_ref().to_owned(), source })
     }

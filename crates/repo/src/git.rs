@@ -18,13 +18,14 @@ pub fn version() -> Result<String> {
     Git::at(Path::new("/")).args(["--version"]).line()
 }
 
+/// A builder for one git command. The methods that return a `Result` run it.
 pub(crate) struct Git {
     command: Command,
     input: Option<Vec<u8>>,
 }
 
 impl Git {
-    /// Git as the user would run it in `folder`.
+    /// A git command in `folder`, with the user's config.
     pub fn at(folder: &Path) -> Self {
         let mut command = Command::new("git");
         for name in GIT_LOCATION_VARIABLES {
@@ -35,7 +36,7 @@ impl Git {
         Self { command, input: None }
     }
 
-    /// Out of Ctrl-C's reach, so that an interruption never leaves half a step.
+    /// Runs git in its own process group, so that Ctrl-C cannot stop it half-way through a change.
     pub fn uninterrupted(mut self) -> Self {
         self.command.process_group(0);
         self
@@ -61,7 +62,8 @@ impl Git {
         self
     }
 
-    pub fn without(mut self, names: &[&str]) -> Self {
+    /// Removes environment variables.
+    pub fn env_remove(mut self, names: &[&str]) -> Self {
         for name in names {
             self.command.env_remove(name);
         }
@@ -78,7 +80,7 @@ impl Git {
         self.stdin(Stdio::piped())
     }
 
-    /// For `-z --stdin`.
+    /// Sends NUL-terminated paths on standard input, for commands given `-z --stdin`.
     pub fn input_paths<T: AsRef<Path>>(self, paths: impl IntoIterator<Item = T>) -> Self {
         let ended = |path: T| [path.as_ref().as_os_str().as_bytes(), b"\0"].concat();
         self.input(paths.into_iter().flat_map(ended).collect::<Vec<u8>>())
@@ -88,7 +90,8 @@ impl Git {
         self.accepting(&[0])
     }
 
-    /// For commands that exit 1 when they find nothing.
+    /// Returns standard output, and accepts exit code 1, by which some commands say that they found
+    /// nothing.
     pub fn found(self) -> Result<Vec<u8>> {
         self.accepting(&[0, 1])
     }
@@ -101,7 +104,7 @@ impl Git {
         Ok(self.bytes()?.trim_end().to_str_lossy().into_owned())
     }
 
-    /// For commands that exit 1 when there is no answer.
+    /// Returns the trimmed output, or `None` if it is empty. Accepts exit code 1.
     pub fn optional_line(self) -> Result<Option<String>> {
         let line = self.found()?.trim_end().to_str_lossy().into_owned();
         Ok(Some(line).filter(|line| !line.is_empty()))
@@ -111,7 +114,7 @@ impl Git {
         self.line().map(TreeId)
     }
 
-    /// For commands given `-z`.
+    /// Returns the NUL-separated paths that a command given `-z` prints.
     pub fn paths(self) -> Result<Vec<PathBuf>> {
         Ok(records(&self.bytes()?).map(path).collect())
     }
@@ -125,12 +128,12 @@ impl Git {
         let command = words.find(|word| !word.starts_with('-') && !word.contains('='));
         let message = match output.stderr.trim() {
             [] => output.status.to_string(),
-            said => said.to_str_lossy().replace("fatal: ", "").replace("error: ", ""),
+            text => text.to_str_lossy().replace("fatal: ", "").replace("error: ", ""),
         };
         if let Some(program) = missing_filter(&message) {
             return Err(Error::NoFilter(program.into()));
         }
-        // Git names each such file, and never the cause.
+        // Git names each file that it could not write, but not the cause.
         let message = match message.lines().next() {
             Some(first) if first.starts_with("unable to write file") => {
                 format!("{first}; the disk may be full")
@@ -152,7 +155,7 @@ impl Git {
     }
 }
 
-/// The program that a shell did not find, when git ran one of the user's filters through it.
+/// The name of the missing program, if `message` says that the shell could not find a git filter.
 fn missing_filter(message: &str) -> Option<&str> {
     let ends = [": command not found", ": not found"];
     let mut lines =
@@ -160,6 +163,7 @@ fn missing_filter(message: &str) -> Option<&str> {
     lines.next()?.rsplit(": ").next()
 }
 
+/// Splits the output of a command that was given `-z`.
 pub(crate) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|&byte| byte == 0).filter(|record| !record.is_empty())
 }

@@ -7,12 +7,12 @@ use std::thread;
 use std::time::{Duration, SystemTime};
 
 use crate::Result;
-use crate::error::At;
+use crate::error::WithPath;
 
 const FILE: &str = "alive";
-const BEAT: Duration = Duration::from_millis(250);
+const INTERVAL: Duration = Duration::from_millis(250);
 
-/// Beats until it is dropped.
+/// Updates the modification time of a file at short intervals, until it is dropped.
 pub struct Heartbeat {
     _running: Sender<()>,
 }
@@ -22,16 +22,16 @@ impl Heartbeat {
         let file = File::create(folder.join(FILE)).at(folder)?;
         let (running, stop) = mpsc::channel();
         thread::spawn(move || {
-            while stop.recv_timeout(BEAT) == Err(RecvTimeoutError::Timeout) {
+            while stop.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 let _ = file.set_modified(SystemTime::now());
             }
         });
         Ok(Self { _running: running })
     }
 
-    /// When the run's commands had surely ended: they get a moment's grace after it dies.
+    /// A time by which a killed run's commands had ended: its last heartbeat, plus a grace period.
     pub fn stopped(folder: &Path) -> SystemTime {
         let last = fs::metadata(folder.join(FILE)).and_then(|file| file.modified());
-        last.unwrap_or_else(|_| SystemTime::now()) + 8 * BEAT
+        last.unwrap_or_else(|_| SystemTime::now()) + 8 * INTERVAL
     }
 }

@@ -1,3 +1,5 @@
+//! Tree ids and SHA-256 digests.
+
 use std::fs::File;
 use std::path::Path;
 use std::{fmt, io};

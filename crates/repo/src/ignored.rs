@@ -1,4 +1,4 @@
-//! The user's ignored files, which workspaces get so that builds work.
+//! Lists and classifies the user's ignored files, which workspaces get so that builds work.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -6,23 +6,24 @@ use std::time::SystemTime;
 
 use walkdir::WalkDir;
 
-use crate::error::At;
+use crate::error::WithPath;
 use crate::git::{self, Git};
 use crate::work_tree::WorkTree;
-use crate::{ChangedPath, Error, Repository, Result, TreeId, folders};
+use crate::{ChangedPath, Error, Repository, Result, TreeId, filesystem};
 
 /// An ignored file, or a folder with nothing but ignored files.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Ignored {
+pub struct IgnoredPath {
     pub path: PathBuf,
     pub kind: IgnoredKind,
 }
 
+/// What an ignored path holds, judged by its name and by marker files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum IgnoredKind {
-    /// Installed packages. They are trusted.
+    /// Installed packages. They are assumed not to be built from the project's source.
     Dependencies,
     /// Local settings, logs and metadata.
     Settings,
@@ -37,12 +38,12 @@ pub enum IgnoredKind {
 pub(crate) const DISPOSABLE_FOLDERS: [&str; 6] =
     ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".nyc_output"];
 
-impl Ignored {
+impl IgnoredPath {
     pub(crate) fn list(work_tree: &WorkTree) -> Result<Vec<Self>> {
         let list = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
         let listed = work_tree.git().args(list).paths()?;
         let all: HashSet<&Path> = listed.iter().map(PathBuf::as_path).collect();
-        let ours = &work_tree.repository.left_out;
+        let ours = &work_tree.repository.excluded;
         let outermost = listed.iter().filter(|path| {
             !path.ancestors().skip(1).any(|parent| all.contains(parent))
                 && !ours.iter().any(|own| path.starts_with(own) || own.starts_with(path))
@@ -58,12 +59,13 @@ impl Ignored {
         has_file_newer(&repository.root().join(&self.path), moment)
     }
 
-    /// Whether it is the user's own, and not installed or built.
+    /// Whether the path may hold the user's own data, as opposed to installed packages or a build
+    /// cache.
     pub(crate) fn is_irreplaceable(&self) -> bool {
         [IgnoredKind::Settings, IgnoredKind::Unknown].contains(&self.kind)
     }
 
-    /// Whether a layer is cheaper than a copy.
+    /// Whether the path is a folder so large that mounting an overlay is cheaper than copying it.
     pub(crate) fn is_large_folder(&self, repository: &Repository) -> bool {
         let path = repository.root().join(&self.path);
         let mut bytes = 0;
@@ -78,6 +80,8 @@ impl Ignored {
     }
 }
 
+/// Whether a file at or under `path` was modified at or after `moment`. Caches and `.git` do not
+/// count.
 pub(crate) fn has_file_newer(path: &Path, moment: SystemTime) -> bool {
     let walk = WalkDir::new(path).into_iter();
     let entries = walk.filter_entry(|it| !is_disposable(it.path()) && it.file_name() != ".git");
@@ -85,9 +89,9 @@ pub(crate) fn has_file_newer(path: &Path, moment: SystemTime) -> bool {
     files.any(|file| file.metadata().is_ok_and(|it| it.modified().is_ok_and(|at| at >= moment)))
 }
 
-/// Git removes ignored files without a word where a new file needs a folder's place, or a new
-/// folder a file's.
-pub(crate) fn refuse_to_displace(
+/// Fails if applying `changes` would delete an ignored path. Git does that silently when a new file
+/// takes the place of a folder, or a new folder that of a file.
+pub(crate) fn check_ignored_files_survive(
     root: &Path,
     ignored: &[PathBuf],
     changes: &[ChangedPath],
@@ -104,7 +108,7 @@ pub(crate) fn refuse_to_displace(
     ignored.iter().find(is_displaced).map_or(Ok(()), |path| Err(Error::InTheWay(path.clone())))
 }
 
-/// Whether a tool makes `path` again: a cache, or a folder of dependencies or of build output.
+/// Whether a tool can recreate `path`: it is a cache, or a folder of dependencies or build output.
 pub(crate) fn is_replaceable(path: &Path) -> bool {
     const BUILT: [&str; 9] = [
         "build",
@@ -167,11 +171,11 @@ fn kind(path: &Path) -> IgnoredKind {
 
 impl Repository {
     /// Those of `ignored` that the ignore rules of `tree` do not cover.
-    pub fn not_ignored_by(&self, tree: &TreeId, ignored: &[Ignored]) -> Result<Vec<PathBuf>> {
+    pub fn not_ignored_by(&self, tree: &TreeId, ignored: &[IgnoredPath]) -> Result<Vec<PathBuf>> {
         let rules = tempfile::tempdir_in(self.state()).at(self.state())?;
         for file in self.store().files(tree)?.iter().filter(|file| file.ends_with(".gitignore")) {
             let content = self.store().read(tree, file)?.unwrap_or_default();
-            folders::write(&rules.path().join(file), content)?;
+            filesystem::write(&rules.path().join(file), content)?;
         }
         // A trailing slash tells git that the path is a folder.
         let asked = ignored.iter().map(|entry| match self.root().join(&entry.path).is_dir() {

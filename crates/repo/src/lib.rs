@@ -1,7 +1,12 @@
-//! Git: snapshots, patches and private workspaces.
+//! Everything that Proofmark does with git: snapshots, patches, workspaces, undo and delivery.
 //!
-//! Nothing here writes to the user's `.git`, except [`Repository::commit_to_branch`]. Objects go to
-//! a [`Store`] of our own that borrows the user's, and every index is a temporary one.
+//! A [`Repository`] is the user's repository. Its [`Snapshot`]s are git trees, written through
+//! temporary indexes into Proofmark's own [`ObjectStore`], which borrows the user's objects.
+//! [`Workspaces`] checks a tree out in a sandbox for an agent or a trial. A [`Checkpoint`] lets the
+//! user undo an agent's work in their own folder. Only [`Repository::commit_to_branch`] and an
+//! in-place run write to the user's `.git`.
+//!
+//! Start reading at `workspace/mod.rs`.
 
 mod backup;
 mod branch;
@@ -10,32 +15,32 @@ mod commits;
 mod delivery;
 mod diff;
 mod error;
-mod folders;
+mod filesystem;
 mod git;
 mod heartbeat;
 mod ids;
 mod ignored;
 mod nested;
-mod originals;
 mod repository;
+mod rollback;
 mod snapshot;
+mod storage;
 mod store;
-mod stored;
 mod work_tree;
 mod workspace;
 
 pub use branch::NewCommit;
-pub use checkpoint::{Changed, Checkpoint, Undone};
+pub use checkpoint::{AgentChanges, Checkpoint, UndoReport};
 pub use diff::{DiffLine, FileDiff, LineKind, Replacement};
-pub use error::{Error, speaks_of_full_disk};
-pub use folders::remove as remove_path;
+pub use error::{Error, mentions_full_disk};
+pub use filesystem::remove as remove_path;
 pub use git::version as git_version;
 pub use ids::{Sha256, TreeId};
-pub use ignored::{Ignored, IgnoredKind};
-pub use repository::{Folders, Repository};
+pub use ignored::{IgnoredKind, IgnoredPath};
+pub use repository::{Repository, StorageFolders};
 pub use snapshot::Snapshot;
-pub use store::{ChangedPath, Entry, Store};
-pub use stored::Stored;
-pub use workspace::{Isolation, Recovery, Slot, Workspace, Workspaces};
+pub use storage::RepositoryStorage;
+pub use store::{ChangedPath, ObjectStore, TreeEntry};
+pub use workspace::{Isolation, PooledFolder, Recovery, Workspace, Workspaces};
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -9,8 +9,8 @@ use std::path::{Component, Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use crate::error::At;
-use crate::folders::{self, Mirror};
+use crate::error::WithPath;
+use crate::filesystem::{self, CopyOptions};
 use crate::git::{self, Git};
 use crate::store::write_git_folder;
 use crate::{Error, Repository, Result};
@@ -54,7 +54,7 @@ pub(crate) fn checked_out_submodules(git: Git, work_tree: &Path) -> Result<Vec<P
     let paths = links.filter_map(|link| Some(git::path(link.split_once_str("\t")?.1)));
     let is_checked_out = |path: &PathBuf| {
         let dot_git = path.join(".git");
-        work_tree.join(&dot_git).exists() && !folders::is_obstructed(work_tree, &dot_git)
+        work_tree.join(&dot_git).exists() && !filesystem::is_obstructed(work_tree, &dot_git)
     };
     Ok(paths.filter(|path| stays_inside(path)).filter(is_checked_out).collect())
 }
@@ -77,17 +77,17 @@ fn copy_git_folder(work_tree: &Path, copy: &Path) -> Result<Vec<String>> {
     let [git_dir, common_dir] = [git_dir, common_dir].map(|it| work_tree.join(git::path(it)));
     write_git_folder(copy, &format.to_str_lossy(), "bare = false", &[&common_dir.join("objects")])?;
     if let Some(head) = git().args(["rev-parse", "--quiet", "--verify", "HEAD"]).optional_line()? {
-        folders::write(&copy.join("HEAD"), format!("{head}\n"))?;
+        filesystem::write(&copy.join("HEAD"), format!("{head}\n"))?;
     }
     for name in fs::read_dir(&git_dir).at(&git_dir)?.flatten().map(|entry| entry.file_name()) {
         // A split index keeps most of its entries in a second file.
         if name == "index" || name.as_encoded_bytes().starts_with(b"sharedindex.") {
-            Mirror::EXACT.copy(&git_dir.join(&name), &copy.join(&name))?;
+            CopyOptions::EXACT.copy(&git_dir.join(&name), &copy.join(&name))?;
         }
     }
     for name in ["info/exclude", "info/attributes"] {
         let file = common_dir.join(name);
-        Mirror::EXACT.copy(&file.canonicalize().unwrap_or(file), &copy.join(name))?;
+        CopyOptions::EXACT.copy(&file.canonicalize().unwrap_or(file), &copy.join(name))?;
     }
     let listed = git().args(["config", "-z", "--get-regexp", HARMLESS_SETTINGS]).found()?;
     Ok(git::records(&listed).map(|record| record.to_str_lossy().replacen('\n', "=", 1)).collect())

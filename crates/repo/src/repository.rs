@@ -8,18 +8,18 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use crate::error::At;
+use crate::error::WithPath;
 use crate::git::{self, Git, quoted};
-use crate::{Error, Result, Sha256, Store, TreeId, folders, nested};
+use crate::{Error, ObjectStore, Result, Sha256, TreeId, filesystem, nested};
 
-/// The lock that every process holds, shared, while it has a repository open. Its time is that of
-/// the repository's last use.
+/// The lock file on which every process holds a shared lock while it has the repository open. Its
+/// modification time is the time of the repository's last use.
 pub(crate) const IN_USE: &str = "in-use.lock";
 
 /// Where Proofmark keeps its own files.
 #[derive(Clone, Debug)]
-pub struct Folders {
-    /// What must last, and no command may write to.
+pub struct StorageFolders {
+    /// The folder for data that must be kept. No command may write to it.
     pub state: PathBuf,
     /// Pooled checkouts, which can be deleted at any time between runs.
     pub cache: PathBuf,
@@ -35,17 +35,19 @@ pub struct Repository {
     pub(crate) object_format: String,
     state: PathBuf,
     pub(crate) cache: PathBuf,
-    store: Store,
-    pub(crate) left_out: Vec<PathBuf>,
+    store: ObjectStore,
+    /// Proofmark's own folders inside the working tree, whose untracked files stay out of
+    /// snapshots.
+    pub(crate) excluded: Vec<PathBuf>,
     /// Keeps the store from being pruned while a snapshot may be known only to this process.
     _in_use: File,
 }
 
 impl Repository {
     /// Opens the repository that `folder` is in.
-    pub fn open(folder: &Path, ours: &Folders) -> Result<Self> {
-        let places = ["--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format"];
-        let asked = Git::at(folder).args(["rev-parse"]).args(places);
+    pub fn open(folder: &Path, ours: &StorageFolders) -> Result<Self> {
+        let queries = ["--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format"];
+        let asked = Git::at(folder).args(["rev-parse"]).args(queries);
         let answer = asked.bytes().map_err(|error| match &error {
             Error::Git { message, .. }
                 if message.contains("not a git repository") || message.contains("work tree") =>
@@ -61,7 +63,7 @@ impl Repository {
                 "Use git 2.25 or later, and no line break in paths.",
             ));
         };
-        let real = |said| folder.join(git::path(said)).canonicalize().at(folder);
+        let real = |text| folder.join(git::path(text)).canonicalize().at(folder);
         let (root, git_dir, common_dir) = (git::path(root), real(git_dir)?, real(common_dir)?);
         let object_format = format.to_str_lossy().into_owned();
         let identity = [root.as_os_str().as_bytes(), common_dir.as_os_str().as_bytes(), format];
@@ -78,10 +80,11 @@ impl Repository {
         let (state, cache) = (own(&ours.state)?, own(&ours.cache)?);
         let lock = state.join(IN_USE);
         let _in_use = File::create(&lock).and_then(|it| it.lock_shared().map(|()| it)).at(lock)?;
-        let store = Store::open(state.join("store"), &common_dir.join("objects"), &object_format)?;
+        let store =
+            ObjectStore::open(state.join("store"), &common_dir.join("objects"), &object_format)?;
         let here = folder.canonicalize().at(folder)?;
         let subfolder = here.strip_prefix(&root).unwrap_or(Path::new("")).to_owned();
-        let left_out = Vec::new();
+        let excluded = Vec::new();
         let mut this = Self {
             root,
             subfolder,
@@ -91,12 +94,12 @@ impl Repository {
             state,
             cache,
             store,
-            left_out,
+            excluded,
             _in_use,
         };
         // A CI job or a dotfiles repository may have the home folder inside the working tree.
-        this.leave_out(&ours.state);
-        this.leave_out(&ours.cache);
+        this.exclude_from_snapshots(&ours.state);
+        this.exclude_from_snapshots(&ours.cache);
         Ok(this)
     }
 
@@ -104,39 +107,41 @@ impl Repository {
         &self.root
     }
 
-    /// The folder it was opened from, relative to the root.
+    /// The folder that the repository was opened from, relative to the root.
     pub fn subfolder(&self) -> &Path {
         &self.subfolder
     }
 
-    pub fn store(&self) -> &Store {
+    pub fn store(&self) -> &ObjectStore {
         &self.store
     }
 
-    /// A folder for what is known about this repository. No command can write to it.
+    /// Proofmark's state folder for this repository. No command can write to it.
     pub fn state(&self) -> &Path {
         &self.state
     }
 
     /// Keeps an existing folder's untracked files, such as a receipt's, out of every snapshot.
-    pub fn leave_out(&mut self, folder: &Path) {
+    pub fn exclude_from_snapshots(&mut self, folder: &Path) {
         if let Ok(folder) = folder.canonicalize()
             && let Ok(inside) = folder.strip_prefix(&self.root)
             && inside != Path::new("")
         {
-            self.left_out.push(inside.to_owned());
+            self.excluded.push(inside.to_owned());
         }
     }
 
-    /// Keeps a change that is leaving the working tree, as a patch.
+    /// Saves a change that is about to be removed from the working tree as a patch under
+    /// `rescued/`, and returns the patch's path.
     pub(crate) fn rescue(&self, from: &TreeId, to: &TreeId) -> Result<PathBuf> {
         let path = self.state.join(format!("rescued/{}-{}.patch", from.short(), to.short()));
-        folders::write(&path, self.store.patch(from, to)?).map(|()| path)
+        filesystem::write(&path, self.store.patch(from, to)?).map(|()| path)
     }
 
-    /// A new name for a folder of files that are leaving the working tree.
+    /// A new path under `rescued/`, for a folder of files that are about to be removed from the
+    /// working tree.
     pub(crate) fn rescue_folder(&self) -> PathBuf {
-        self.state.join("rescued").join(folders::name_for_now())
+        self.state.join("rescued").join(filesystem::timestamp_name())
     }
 
     pub(crate) fn git(&self) -> Git {
@@ -154,10 +159,12 @@ impl Repository {
         self.git().args(["config", "--type=path", "--get", name]).optional_line()
     }
 
+    /// Whether a boolean setting in the user's git config is true.
     pub(crate) fn is_on(&self, setting: &str) -> Result<bool> {
         match self.git().args(["config", "--type=bool", "--get", setting]).optional_line() {
             Ok(value) => Ok(value.as_deref() == Some("true")),
-            // Git also fails on a value that is no boolean, such as `input`, which is not on.
+            // Git also fails on a value that is not a boolean, such as `input`. That counts as
+            // false.
             Err(error) => self.setting(setting)?.map(|_| false).ok_or(error),
         }
     }
@@ -177,7 +184,7 @@ impl Repository {
         Ok(overrides.collect())
     }
 
-    /// The folder with its config, hooks and objects, which linked worktrees share.
+    /// The git folder with the config, hooks and objects, which linked worktrees share.
     pub fn common_dir(&self) -> &Path {
         &self.common_dir
     }

@@ -8,27 +8,27 @@ use std::thread;
 
 use walkdir::WalkDir;
 
-use crate::error::At;
-use crate::folders::Mirror;
+use crate::error::WithPath;
+use crate::filesystem::CopyOptions;
 use crate::work_tree::WorkTree;
-use crate::{Ignored, Repository, Result, TreeId};
+use crate::{IgnoredPath, Repository, Result, TreeId};
 
 /// The working tree at one moment.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Snapshot {
-    /// Staged, unstaged and untracked files, less ignored ones.
+    /// The staged, unstaged and untracked files, without the ignored ones.
     pub tree: TreeId,
-    pub ignored: Vec<Ignored>,
+    pub ignored: Vec<IgnoredPath>,
     pub(crate) empty_folders: Vec<PathBuf>,
 }
 
 impl Repository {
     pub fn snapshot(&self) -> Result<Snapshot> {
-        // Each walks the whole working tree.
+        // Both halves walk the whole working tree, so they run in parallel.
         let (tree, untracked) = thread::scope(|scope| {
             let tree = scope.spawn(|| self.working_tree());
-            let untracked = self.with_work_tree(Ignored::list).and_then(|ignored| {
+            let untracked = self.with_work_tree(IgnoredPath::list).and_then(|ignored| {
                 self.empty_folders(&ignored).map(|empty_folders| (ignored, empty_folders))
             });
             (tree.join().unwrap_or_else(|panic| resume_unwind(panic)), untracked)
@@ -37,18 +37,18 @@ impl Repository {
         Ok(Snapshot { tree: tree?, ignored, empty_folders })
     }
 
-    /// A snapshot's tree alone.
+    /// The tree of a snapshot, without the cost of listing ignored files and empty folders.
     pub fn working_tree(&self) -> Result<TreeId> {
         let _no_delivery = self.lock("tree.lock", File::lock_shared)?;
         self.with_work_tree(|work_tree| work_tree.snapshot(&[]))
     }
 
-    /// What a commit would hold. Git names another `index` than the usual one to its hooks under
-    /// `git commit --all` and `git commit PATH`.
+    /// The tree that a commit would have now. Pass `index` from a hook: under `git commit --all`
+    /// and `git commit PATH`, git gives its hooks a temporary index.
     pub fn staged_tree(&self, index: Option<&Path>) -> Result<TreeId> {
         let folder = tempfile::tempdir_in(self.state()).at(self.state())?;
         let (usual, copy) = (self.git_dir.join("index"), folder.path().join("index"));
-        Mirror::EXACT.copy(index.unwrap_or(&usual), &copy)?;
+        CopyOptions::EXACT.copy(index.unwrap_or(&usual), &copy)?;
         let staged = WorkTree {
             repository: self,
             folder: self.root().into(),
@@ -58,17 +58,17 @@ impl Repository {
         staged.git().args(["write-tree"]).tree()
     }
 
-    /// Lends the user's working tree, behind a temporary copy of their index.
+    /// Runs `act` on the user's working tree, with a temporary copy of their index.
     pub(crate) fn with_work_tree<T>(&self, act: impl FnOnce(&WorkTree) -> Result<T>) -> Result<T> {
         let folder = tempfile::tempdir_in(self.state()).at(self.state())?;
         act(&WorkTree::of_user(self, folder.path().join("index"))?)
     }
 
-    /// Untracked folders with nothing in them, which no tree can hold and a test may need.
-    fn empty_folders(&self, ignored: &[Ignored]) -> Result<Vec<PathBuf>> {
+    /// Lists the empty untracked folders. A git tree cannot hold them, but a test may need them.
+    fn empty_folders(&self, ignored: &[IgnoredPath]) -> Result<Vec<PathBuf>> {
         let list = ["ls-files", "-z", "--others", "--exclude-standard", "--directory"];
         let untracked = self.git().args(list).paths()?;
-        let skipped = ignored.iter().map(|entry| &entry.path).chain(&self.left_out);
+        let skipped = ignored.iter().map(|entry| &entry.path).chain(&self.excluded);
         let skipped: HashSet<_> = skipped.map(|path| self.root().join(path)).collect();
         let entries = untracked.iter().flat_map(|path| {
             let walk = WalkDir::new(self.root().join(path)).follow_root_links(false).into_iter();

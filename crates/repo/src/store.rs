@@ -1,4 +1,4 @@
-//! Trees, blobs and patches.
+//! Proofmark's own git object store, and the operations on its trees, blobs and patches.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -7,25 +7,25 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use crate::error::At;
+use crate::error::WithPath;
 use crate::git::{self, Git};
-use crate::{Error, Result, TreeId, folders};
+use crate::{Error, Result, TreeId, filesystem};
 
-/// A bare repository of our own that borrows the user's objects. It reads none of the user's
-/// config or attributes, so the same two trees give the same patch for everyone.
+/// A bare repository in Proofmark's state folder that borrows the user's objects. It reads none of
+/// the user's config or attributes, so the same two trees give the same patch for everyone.
 #[derive(Debug)]
-pub struct Store {
+pub struct ObjectStore {
     folder: PathBuf,
 }
 
 /// A file, link or submodule in a tree.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Entry {
+pub struct TreeEntry {
     mode: String,
     pub(crate) id: String,
 }
 
-impl Entry {
+impl TreeEntry {
     fn parse(mode: &[u8], id: &[u8]) -> Option<Self> {
         let (mode, id) = (mode.to_str_lossy().into_owned(), id.to_str_lossy().into_owned());
         (mode != "000000").then_some(Self { mode, id })
@@ -40,12 +40,14 @@ impl Entry {
     }
 }
 
+/// A path that differs between two trees. `old` is `None` if it was added, and `new` if it was
+/// deleted.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ChangedPath {
     pub path: PathBuf,
-    pub old: Option<Entry>,
-    pub new: Option<Entry>,
+    pub old: Option<TreeEntry>,
+    pub new: Option<TreeEntry>,
 }
 
 impl ChangedPath {
@@ -57,7 +59,7 @@ impl ChangedPath {
             let [header, path] = record else { return None };
             let fields: Vec<_> = header.strip_prefix(b":")?.fields().collect();
             let [old_mode, new_mode, old, new, _] = fields[..] else { return None };
-            let (old, new) = (Entry::parse(old_mode, old), Entry::parse(new_mode, new));
+            let (old, new) = (TreeEntry::parse(old_mode, old), TreeEntry::parse(new_mode, new));
             Some(Self { path: git::path(path), old, new })
         });
         changed.collect::<Option<_>>().ok_or_else(|| Error::Git {
@@ -67,11 +69,12 @@ impl ChangedPath {
     }
 }
 
-impl Store {
+impl ObjectStore {
     pub(crate) fn open(folder: PathBuf, borrowed: &Path, object_format: &str) -> Result<Self> {
         if !folder.exists() {
-            // Built aside and renamed, so that runs that start together each see it whole.
-            folders::make_parent(&folder)?;
+            // Build the store in a temporary folder and rename it, so that a concurrent run never
+            // sees half of it.
+            filesystem::make_parent(&folder)?;
             let draft = tempfile::tempdir_in(folder.with_file_name("")).at(&folder)?;
             write_git_folder(draft.path(), object_format, "bare = true", &[borrowed])?;
             let renamed = std::fs::rename(draft.path(), &folder);
@@ -86,15 +89,16 @@ impl Store {
         Self { folder }
     }
 
-    /// Deletes our own objects that none of `needed` leads to. Ids of other stores are passed over.
+    /// Deletes the store's own objects that no tree in `needed` refers to. Unknown ids are ignored.
     pub(crate) fn prune(&self, needed: &BTreeSet<String>) -> Result<()> {
         let asked: String = needed.iter().map(|id| format!("{id}\n")).collect();
         let check = ["cat-file", "--batch-check=%(objecttype) %(objectname)"];
         let found = self.git().args(check).input(asked).line()?;
         let trees: Vec<_> = found.lines().filter_map(|line| line.strip_prefix("tree ")).collect();
         if trees.is_empty() {
-            // Git packs a very large file at once, and prunes no pack.
-            folders::remove(&self.objects().join("pack"))?;
+            // Git writes a very large file straight into a pack, and `git prune` never deletes a
+            // pack.
+            filesystem::remove(&self.objects().join("pack"))?;
         }
         self.git().args(["prune", "--expire=now"]).args(trees).run()
     }
@@ -108,12 +112,13 @@ impl Store {
             .uninterrupted()
             .env("GIT_DIR", &self.folder)
             .env("GIT_CONFIG_GLOBAL", "/dev/null")
-            // Git before 2.32 knows no such variable, and finds the user's config by these.
-            .without(&["HOME", "XDG_CONFIG_HOME"])
+            // Git before 2.32 ignores `GIT_CONFIG_GLOBAL`, and finds the user's config through
+            // these two.
+            .env_remove(&["HOME", "XDG_CONFIG_HOME"])
             .env("GIT_CONFIG_NOSYSTEM", "1")
             .env("GIT_ATTR_NOSYSTEM", "1")
             .env("GIT_LITERAL_PATHSPECS", "1")
-            .without(&["GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS", "GIT_DIFF_OPTS"])
+            .env_remove(&["GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS", "GIT_DIFF_OPTS"])
             .config(&["core.attributesFile=/dev/null"])
     }
 
@@ -130,7 +135,7 @@ impl Store {
         ChangedPath::list(self.diff(base, candidate, &["--raw", "-z"]))
     }
 
-    /// The old and new path of each file that moved, changed a little or not.
+    /// The old and new path of each renamed file, including files that were also slightly changed.
     pub fn renames(&self, base: &TreeId, candidate: &TreeId) -> Result<Vec<(PathBuf, PathBuf)>> {
         let options = ["--find-renames", "--diff-filter=R", "--name-status", "-z"];
         let records = self.diff(base, candidate, &options).paths()?;
@@ -145,26 +150,29 @@ impl Store {
         self.git().args(["ls-tree", "-r", "-z", "--name-only", &tree.0]).paths()
     }
 
-    pub fn entry(&self, tree: &TreeId, path: &Path) -> Result<Option<Entry>> {
+    pub fn entry(&self, tree: &TreeId, path: &Path) -> Result<Option<TreeEntry>> {
         let listed = self.git().args(["ls-tree", "-z", &tree.0, "--"]).args([path]).bytes()?;
         let fields: Vec<_> = listed.fields().take(3).collect();
-        Ok(if let [mode, _, id] = fields[..] { Entry::parse(mode, id) } else { None })
+        Ok(if let [mode, _, id] = fields[..] { TreeEntry::parse(mode, id) } else { None })
     }
 
-    pub fn content(&self, entry: &Entry) -> Result<Vec<u8>> {
+    pub fn content(&self, entry: &TreeEntry) -> Result<Vec<u8>> {
         self.git().args(["cat-file", "blob", &entry.id]).bytes()
     }
 
     /// The size of each entry's content, with one call to git.
-    pub fn sizes<'e>(&self, entries: impl Iterator<Item = &'e Entry>) -> Result<Vec<u64>> {
+    pub fn sizes<'e>(&self, entries: impl Iterator<Item = &'e TreeEntry>) -> Result<Vec<u64>> {
         let ids: String = entries.map(|entry| format!("{}\n", entry.id)).collect();
         let sizes =
             self.git().args(["cat-file", "--batch-check=%(objectsize)"]).input(ids).line()?;
         Ok(sizes.lines().map(|size| size.parse().unwrap_or(0)).collect())
     }
 
-    /// The same for many entries, with one call to git.
-    pub fn contents<'e>(&self, entries: impl Iterator<Item = &'e Entry>) -> Result<Vec<Vec<u8>>> {
+    /// The content of each entry, with one call to git.
+    pub fn contents<'e>(
+        &self,
+        entries: impl Iterator<Item = &'e TreeEntry>,
+    ) -> Result<Vec<Vec<u8>>> {
         let ids: String = entries.map(|entry| format!("{}\n", entry.id)).collect();
         let output = self.git().args(["cat-file", "--batch=%(objectsize)"]).input(&*ids).bytes()?;
         let mut rest = &output[..];
@@ -182,11 +190,14 @@ impl Store {
 
     /// A file's content, if the tree has a regular file there.
     pub fn read(&self, tree: &TreeId, path: &Path) -> Result<Option<Vec<u8>>> {
-        self.entry(tree, path)?.filter(Entry::is_file).map(|file| self.content(&file)).transpose()
+        self.entry(tree, path)?
+            .filter(TreeEntry::is_file)
+            .map(|file| self.content(&file))
+            .transpose()
     }
 
     /// The text files under `folders` that hold one of `words` as a whole word.
-    pub fn mentioning(
+    pub fn files_mentioning(
         &self,
         tree: &TreeId,
         words: &[String],
@@ -197,20 +208,20 @@ impl Store {
         Ok(git::records(&output).map(|found| git::path(&found[tree.0.len() + 1..])).collect())
     }
 
-    /// An entry with the mode of `like` and other content.
-    pub fn with_content(&self, like: &Entry, content: &[u8]) -> Result<Entry> {
+    /// Stores `content`, and returns an entry for it with the mode of `like`.
+    pub fn with_content(&self, like: &TreeEntry, content: &[u8]) -> Result<TreeEntry> {
         let id = self.git().args(["hash-object", "-w", "--stdin"]).input(content).line()?;
-        Ok(Entry { mode: like.mode.clone(), id })
+        Ok(TreeEntry { mode: like.mode.clone(), id })
     }
 
     /// `tree` with each path set to its entry, or removed if it has none.
-    pub fn edit(&self, tree: &TreeId, edits: &[(PathBuf, Option<Entry>)]) -> Result<TreeId> {
+    pub fn edit(&self, tree: &TreeId, edits: &[(PathBuf, Option<TreeEntry>)]) -> Result<TreeId> {
         if edits.is_empty() {
             return Ok(tree.clone());
         }
         let lines = edits.iter().map(|(path, entry)| {
             let mut line = OsString::from(match entry {
-                Some(Entry { mode, id }) => format!("{mode} {id}\t"),
+                Some(TreeEntry { mode, id }) => format!("{mode} {id}\t"),
                 None => format!("0 {}\t", "0".repeat(tree.0.len())),
             });
             line.push(path);
@@ -220,11 +231,16 @@ impl Store {
     }
 
     /// `tree` with each of these changes reversed.
-    pub(crate) fn without(&self, tree: &TreeId, changes: Vec<ChangedPath>) -> Result<TreeId> {
+    pub(crate) fn reverse_changes(
+        &self,
+        tree: &TreeId,
+        changes: Vec<ChangedPath>,
+    ) -> Result<TreeId> {
         self.edit(tree, &Vec::from_iter(changes.into_iter().map(|it| (it.path, it.old))))
     }
 
-    /// `onto` with a change to one file that was made on the tree `base`. `None` for a conflict.
+    /// Merges into `onto` a change to one file that was made on the tree `base`. Returns `None` on
+    /// a conflict.
     pub(crate) fn merge_file(
         &self,
         onto: &TreeId,
@@ -282,7 +298,8 @@ impl Store {
         git().args(["write-tree"]).tree()
     }
 
-    /// A commit that only a workspace's own `git` sees: no identity, clock, hook or signature.
+    /// Creates a commit of `tree` for a workspace's own `.git`. Its author and date are fixed, and
+    /// no hook or signing runs.
     pub(crate) fn commit(&self, tree: &TreeId, parent: Option<&str>) -> Result<String> {
         let parent = parent.map(|parent| format!("parent {parent}\n")).unwrap_or_default();
         let person = "Proofmark <proofmark@localhost> 1000000000 +0000";
@@ -293,7 +310,8 @@ impl Store {
     }
 }
 
-/// The least that git takes for a repository. Quicker than `git init`, and free of templates.
+/// Writes the minimum of files that git accepts as a repository. This is quicker than `git init`,
+/// and copies no templates.
 pub(crate) fn write_git_folder(
     folder: &Path,
     object_format: &str,
@@ -304,9 +322,12 @@ pub(crate) fn write_git_folder(
         "sha1" => "repositoryformatversion = 0".to_owned(),
         other => format!("repositoryformatversion = 1\n[extensions]\nobjectformat = {other}"),
     };
-    folders::write(&folder.join("config"), format!("[core]\n{format}\n[core]\n{core_settings}\n"))?;
-    folders::write(&folder.join("HEAD"), "ref: refs/heads/main\n")?;
-    folders::make_parent(&folder.join("refs/heads/main"))?;
+    filesystem::write(
+        &folder.join("config"),
+        format!("[core]\n{format}\n[core]\n{core_settings}\n"),
+    )?;
+    filesystem::write(&folder.join("HEAD"), "ref: refs/heads/main\n")?;
+    filesystem::make_parent(&folder.join("refs/heads/main"))?;
     let lines = alternates.iter().map(|path| [path.as_os_str().as_bytes(), b"\n"].concat());
-    folders::write(&folder.join("objects/info/alternates"), lines.collect::<Vec<_>>().concat())
+    filesystem::write(&folder.join("objects/info/alternates"), lines.collect::<Vec<_>>().concat())
 }

@@ -1,16 +1,17 @@
-//! Moves files between a folder and a tree.
+//! Snapshots a folder into a git tree, and checks a tree out into a folder.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use crate::folders::{self, Mirror};
+use crate::filesystem::{self, CopyOptions};
 use crate::git::{self, Git};
 use crate::{ChangedPath, Repository, Result, TreeId};
 
-/// Settings that would let git skip a file, run a program or write beside the user's index.
-const PINNED: &[&str] = &[
+/// Overrides of the settings that would let git skip a file, run a program or write beside the
+/// user's index.
+const CONFIG_OVERRIDES: &[&str] = &[
     "core.checkStat=default",
     "core.fsmonitor=false",
     "core.hooksPath=/dev/null",
@@ -28,18 +29,19 @@ const PINNED: &[&str] = &[
 /// deleted after it was listed.
 const ADD: &[&str] = &["--add", "--remove", "--replace"];
 
-/// A folder of files and an index of our own, under the user's filters and ignore rules.
+/// A folder of files with a private index. Git applies the user's filters and ignore rules to it.
 pub(crate) struct WorkTree<'a> {
     pub repository: &'a Repository,
     pub folder: PathBuf,
     pub index: PathBuf,
+    /// Extra git settings, as `key=value`.
     pub config: Vec<String>,
 }
 
 impl<'a> WorkTree<'a> {
     /// The user's working tree, with a copy of their index made at `index`.
     pub fn of_user(repository: &'a Repository, index: PathBuf) -> Result<Self> {
-        Mirror::EXACT.copy(&repository.git_dir.join("index"), &index)?;
+        CopyOptions::EXACT.copy(&repository.git_dir.join("index"), &index)?;
         let this =
             Self { repository, folder: repository.root().to_owned(), index, config: Vec::new() };
         this.unlock()?;
@@ -54,16 +56,17 @@ impl<'a> WorkTree<'a> {
             .env("GIT_WORK_TREE", &self.folder)
             .env("GIT_INDEX_FILE", &self.index)
             .env("GIT_OBJECT_DIRECTORY", self.repository.store().objects())
-            .config(PINNED)
+            .config(CONFIG_OVERRIDES)
             .config(&self.config)
     }
 
-    /// Removes the lock that a git which was killed has left on the index.
+    /// Removes the index lock that a killed git process may have left.
     pub fn unlock(&self) -> Result<()> {
-        folders::remove(&self.index.with_extension("lock"))
+        filesystem::remove(&self.index.with_extension("lock"))
     }
 
-    /// Clears the index flags that hide an edit from git. A sparse checkout's absent files stay.
+    /// Clears the assume-unchanged and skip-worktree flags, which hide edits from git. Files that a
+    /// sparse checkout leaves out keep their flag.
     fn reveal_hidden_edits(&self) -> Result<()> {
         let listed = self.git().args(["ls-files", "-z", "-v"]).bytes()?;
         let flagged: Vec<_> = git::records(&listed)
@@ -82,11 +85,12 @@ impl<'a> WorkTree<'a> {
         })
     }
 
-    /// The folder's tree. Untracked files under `except` stay out, whatever the ignore rules say
-    /// by now, and so do repositories nested in it.
+    /// Writes the folder as a tree. Nested repositories are left out, and so are untracked files
+    /// under `except`, even if the ignore rules no longer cover them.
     pub fn snapshot(&self, except: &[PathBuf]) -> Result<TreeId> {
-        let except = except.iter().chain(&self.repository.left_out).map(PathBuf::as_path).collect();
-        // Git gives up on a file that shrinks or goes as it is read, as when an editor saves.
+        let except = except.iter().chain(&self.repository.excluded).map(PathBuf::as_path).collect();
+        // Retry, because git fails on a file that shrinks or disappears while it is read, as when
+        // an editor saves.
         let again = |_| self.unlock().and_then(|()| self.add_all(&except));
         self.add_all(&except).or_else(again).or_else(again).or_else(again)?;
         let tree = self.git().args(["write-tree"]).tree()?;
@@ -130,12 +134,12 @@ impl<'a> WorkTree<'a> {
         Ok(git::records(&listed).filter_map(|it| it.strip_suffix(b"/")).map(git::path).collect())
     }
 
-    /// Files, and with a trailing slash, nested repositories.
+    /// Lists the untracked files and nested repositories. A repository's path ends in a slash.
     fn untracked(&self) -> Result<Vec<u8>> {
         self.git().args(["ls-files", "-z", "--others", "--exclude-standard"]).bytes()
     }
 
-    /// Makes the files that the index knows into those of `tree`, whatever they hold now.
+    /// The command that checks `tree` out, overwriting any changes to the files in the index.
     pub fn reset(&self, tree: &TreeId) -> Git {
         self.git().args(["read-tree", "--reset", "-u", tree.as_str()])
     }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use proofmark_exec::{Host, Mode, Settings};
-use proofmark_repo::{Checkpoint, Folders, Repository, Workspaces};
+use proofmark_exec::{SandboxHost, SandboxMode, SandboxSettings};
+use proofmark_repo::{Checkpoint, Repository, StorageFolders, Workspaces};
 use tempfile::TempDir;
 
 /// Makes `inner`, a repository with one committed file.
@@ -53,7 +53,7 @@ impl Project {
     }
 
     fn open(&self) -> Repository {
-        let folders = Folders { state: self.path("state"), cache: self.path("cache") };
+        let folders = StorageFolders { state: self.path("state"), cache: self.path("cache") };
         Repository::open(&self.path("root"), &folders).unwrap()
     }
 
@@ -63,9 +63,9 @@ impl Project {
 
     /// Fails if the inner repository has uncommitted changes and is a submodule.
     fn open_workspaces(&self) -> proofmark_repo::Result<()> {
-        let mut settings = Settings::new("/bin/false".into(), self.path("reverted"));
-        settings.mode = Mode::Off;
-        let (repository, host) = (self.open(), Host::probe(settings)?);
+        let mut settings = SandboxSettings::new("/bin/false".into(), self.path("reverted"));
+        settings.mode = SandboxMode::Off;
+        let (repository, host) = (self.open(), SandboxHost::probe(settings)?);
         Workspaces::new(&repository, &host, None, &repository.snapshot()?).map(drop)
     }
 

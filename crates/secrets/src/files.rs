@@ -17,7 +17,7 @@ pub fn learn_env_file(text: &str) -> bool {
     for (name, value) in assignments(text) {
         learn_variable(name, value);
         has_secret |= is_secret_variable(name, value);
-        // A commit's id, or an address with a random part, is no secret by its looks alone.
+        // A random-looking value counts as a secret, unless it is a commit id or a URL.
         let is_commit = value.len() == 40 && value.bytes().all(|it| it.is_ascii_hexdigit());
         if looks_random(value) && !value.contains("://") && !is_commit {
             learn(name, value);
@@ -27,12 +27,13 @@ pub fn learn_env_file(text: &str) -> bool {
     has_secret
 }
 
-/// The file's names, with only those values that are plainly settings. Its comments go too, since
-/// old keys are often left in them.
+/// Rewrites a `.env` file with every name, but only those values that are plainly settings.
+/// Comments are dropped, since old keys are often left in them.
 pub fn env_file_without_values(text: &str) -> String {
     let line = |(name, value): (&str, &str)| {
         let is_plain = is_setting(value) || !is_secret_variable(name, value) && is_readable(value);
-        // In quotes, as it may have been, since a shell may read the file.
+        // Parsing removed any quotes. Add them where they are needed, since a shell may source the
+        // file.
         let shown =
             if value.contains([' ', '#', '&']) { format!("\"{value}\"") } else { value.into() };
         format!("{name}={}\n", if is_plain { &shown } else { "hidden" })
@@ -42,8 +43,8 @@ pub fn env_file_without_values(text: &str) -> String {
     assignments(&active.join("\n")).into_iter().map(line).collect()
 }
 
-/// Whether it is made of short words and numbers, as `us-east-1`, `0.5`, `shop.settings` and a plain
-/// address are. Many words with hyphens between them may be a passphrase.
+/// Whether `value` consists of short words and numbers, like `us-east-1`, `0.5`, `shop.settings` or
+/// a plain URL. A long run of hyphenated words does not count, since it may be a passphrase.
 fn is_readable(value: &str) -> bool {
     let is_word = |word: &str| {
         let letters = word.trim_end_matches(|it: char| it.is_ascii_digit());
@@ -79,7 +80,8 @@ fn assignments(text: &str) -> Vec<(&str, &str)> {
                 None => value.split(" #").next().unwrap_or_default().trim(),
             };
             let is_name = name.chars().all(|it| it.is_ascii_alphanumeric() || "_.-".contains(it));
-            // The last line of a key in base64 ends in `=`.
+            // The last line of a base64 key ends in `=`, so a random-looking name is not an
+            // assignment.
             found.extend(
                 (is_name && !name.is_empty() && !looks_random(name)).then_some((name, value)),
             );
@@ -108,13 +110,14 @@ pub fn learn_credential_file(file_name: &str, text: &str) -> bool {
     has_secret || !find(text.as_bytes()).is_empty()
 }
 
-/// A program's settings without the lines that hold secrets.
+/// The text of a credential file without the lines that hold secrets.
 pub fn without_secrets(file_name: &str, text: &str) -> String {
     let is_clean =
         |line: &&str| secrets_in(file_name, line).is_empty() && find(line.as_bytes()).is_empty();
     text.split_inclusive('\n').filter(is_clean).collect()
 }
 
+/// The name and value of each secret on one line of a credential file.
 fn secrets_in<'a>(file_name: &'a str, line: &'a str) -> Vec<(&'a str, &'a str)> {
     // A name and its value, in any of INI, TOML, YAML, JSON, XML and shell.
     static PAIR: LazyLock<Regex> = LazyLock::new(|| {
@@ -142,7 +145,7 @@ fn secrets_in<'a>(file_name: &'a str, line: &'a str) -> Vec<(&'a str, &'a str)> 
         _ => {}
     }
     let mut at = 0;
-    // Most lines of most files name no secret, and need no pattern compiled.
+    // Most lines name no secret. Checking that first usually avoids compiling the regex.
     let may_have = line.split(|it: char| !it.is_alphanumeric()).any(has_secret_name);
     while let Some(pair) = may_have.then(|| PAIR.captures_at(line, at)).flatten() {
         let (_, [name, value]) = pair.extract();

@@ -7,7 +7,8 @@ use serde::de::DeserializeOwned;
 
 use crate::redact;
 
-/// Each string is decoded first, so that no escape hides a secret and no marker breaks an escape.
+/// Redacts every string in `json`. Each string is decoded first, so that an escape sequence cannot
+/// hide a secret and a marker cannot break an escape sequence.
 pub fn redact_json(json: &str) -> Cow<'_, str> {
     let (mut redacted, mut done, mut at) = (String::new(), 0, 0);
     while let Some(start) = json[at..].find('"').map(|found| at + found) {

@@ -8,20 +8,27 @@ use aho_corasick::AhoCorasick;
 
 use crate::variables::{is_setting, is_surely_secret, looks_random, secrets_inside};
 
-/// A shorter value occurs by chance.
-const SHORTEST: usize = 6;
-/// A shorter word or number, such as `postgres` or `123456`, is likely to be in the code too.
-const LONGEST_WORD: usize = 11;
+/// A shorter value is not learned, since it would occur in text by chance.
+const MIN_SECRET_BYTES: usize = 6;
+/// A word or number up to this length, such as `postgres` or `123456`, is likely to be in the code
+/// too. It is redacted only where its context marks it as a password.
+const MAX_WORD_BYTES: usize = 11;
 
-static KNOWN: RwLock<Known> =
-    RwLock::new(Known { needles: Vec::new(), exempt: BTreeSet::new(), searcher: OnceLock::new() });
+static KNOWN: RwLock<KnownSecrets> = RwLock::new(KnownSecrets {
+    needles: Vec::new(),
+    exempt: BTreeSet::new(),
+    searcher: OnceLock::new(),
+});
 
-struct Known {
+/// The learned secrets, the words that are never redacted, and a searcher that is rebuilt after
+/// each change.
+struct KnownSecrets {
     needles: Vec<Needle>,
     exempt: BTreeSet<String>,
     searcher: OnceLock<AhoCorasick>,
 }
 
+/// A string to search for: a secret, with any context that must surround it.
 struct Needle {
     text: String,
     /// The part of `text` that is the secret.
@@ -35,8 +42,8 @@ pub fn learn_variable(name: &str, value: &str) {
     is_surely_secret(name, value).then(|| learn(name, value));
 }
 
-/// Stops redacting each value that is also one of `names`, as a development password is often the
-/// project's own name. An agent could otherwise not spell its files.
+/// Stops redacting any value that equals one of `names`. A development password is often the
+/// project's own name, and redacting that would keep an agent from naming the project's files.
 pub fn exempt(names: &BTreeSet<String>) {
     let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
     known.needles.retain(|needle| !names.contains(&needle.text));
@@ -50,23 +57,24 @@ pub fn learn(name: &str, value: &str) {
     let name: String =
         name.chars().filter(|it| it.is_alphanumeric() || "._-".contains(*it)).collect();
     if value.contains('\n') {
-        // Its lines may be shown indented, numbered or one at a time.
+        // A multi-line value may be shown indented, numbered or one line at a time, so learn each
+        // of its random-looking parts separately.
         let parts = value.split(|it: char| it.is_whitespace() || "\"'".contains(it));
         return parts.filter(|it| looks_random(it)).for_each(|part| learn(&name, part));
     }
-    if value.len() < SHORTEST || is_setting(value) {
+    if value.len() < MIN_SECRET_BYTES || is_setting(value) {
         return;
     }
     let is_name = value.bytes().skip(1).all(|it| it.is_ascii_lowercase() || b"_-".contains(&it));
     let is_word =
-        value.len() <= LONGEST_WORD && (is_name || value.bytes().all(|it| it.is_ascii_digit()));
+        value.len() <= MAX_WORD_BYTES && (is_name || value.bytes().all(|it| it.is_ascii_digit()));
     let assignment = format!("{name}=");
-    let settings: &[(&str, &str)] =
+    let contexts: &[(&str, &str)] =
         if is_word { &[(&assignment, ""), (":", "@"), ("password ", "\n")] } else { &[("", "")] };
     let quoted = serde_json::Value::from(value).to_string();
     let mut known = KNOWN.write().unwrap_or_else(PoisonError::into_inner);
     for form in [value, &quoted[1..quoted.len() - 1]] {
-        for (before, after) in settings {
+        for (before, after) in contexts {
             let text = [before, form, after].concat();
             if known.needles.iter().all(|it| it.text != text) && !known.exempt.contains(&text) {
                 let secret = before.len()..before.len() + form.len();
@@ -77,24 +85,25 @@ pub fn learn(name: &str, value: &str) {
     }
 }
 
-/// The place and the name of each known secret in `text`.
+/// The byte range and the name of each known secret in `text`.
 pub(crate) fn find(text: &[u8]) -> Vec<(Range<usize>, String)> {
-    let Known { needles, searcher, .. } = &*KNOWN.read().unwrap_or_else(PoisonError::into_inner);
+    let KnownSecrets { needles, searcher, .. } =
+        &*KNOWN.read().unwrap_or_else(PoisonError::into_inner);
     if needles.is_empty() {
         return Vec::new();
     }
     let searcher = searcher.get_or_init(|| {
         AhoCorasick::new(needles.iter().map(|it| &it.text)).expect("they fit in memory")
     });
-    let place = |found: aho_corasick::Match| {
+    let range = |found: aho_corasick::Match| {
         let Needle { secret, name, .. } = &needles[found.pattern()];
         (found.start() + secret.start..found.start() + secret.end, name.clone())
     };
-    searcher.find_overlapping_iter(text).map(place).collect()
+    searcher.find_overlapping_iter(text).map(range).collect()
 }
 
-/// The length of the longest end of `text` that is the start of a known secret.
-pub(crate) fn unfinished(text: &[u8]) -> usize {
+/// The length of the longest suffix of `text` that is the start of a known secret.
+pub(crate) fn partial_match_length(text: &[u8]) -> usize {
     let known = KNOWN.read().unwrap_or_else(PoisonError::into_inner);
     let overlap = |needle: &Needle| {
         let needle = needle.text.as_bytes();

@@ -7,15 +7,16 @@ use std::sync::{Mutex, PoisonError};
 
 use sha2::{Digest, Sha256};
 
-use crate::{known, shapes};
+use crate::{known, token_formats};
 
 const OPENING: &str = "[redacted ";
 
-/// Every marker that has stood for a secret in this process.
+/// Every marker that this process has issued, with the SHA-256 digest of its secret.
 static ISSUED: Mutex<BTreeMap<String, [u8; 32]>> = Mutex::new(BTreeMap::new());
 
-pub(crate) struct Found {
-    pub place: Range<usize>,
+/// One secret in a text: its byte range, and the marker that replaces it.
+pub(crate) struct SecretMatch {
+    pub range: Range<usize>,
     pub marker: String,
 }
 
@@ -36,11 +37,12 @@ pub fn redact_in_place(text: &mut String) {
     }
 }
 
-/// In order, and with those that overlap joined into one.
-pub(crate) fn find(text: &[u8]) -> Vec<Found> {
-    let shaped = shapes::find(text).into_iter().map(|(place, kind)| (place, format!("as {kind}")));
-    let mut all: Vec<_> = known::find(text).into_iter().chain(shaped).collect();
-    all.sort_by_key(|(place, _)| place.start);
+/// Finds the secrets in `text`, in order. Overlapping secrets are joined into one.
+pub(crate) fn find(text: &[u8]) -> Vec<SecretMatch> {
+    let by_format =
+        token_formats::find(text).into_iter().map(|(range, kind)| (range, format!("as {kind}")));
+    let mut all: Vec<_> = known::find(text).into_iter().chain(by_format).collect();
+    all.sort_by_key(|(range, _)| range.start);
     all.dedup_by(|(later, _), (earlier, _)| {
         let overlaps = later.start < earlier.end;
         if overlaps {
@@ -48,19 +50,19 @@ pub(crate) fn find(text: &[u8]) -> Vec<Found> {
         }
         overlaps
     });
-    let found = |(place, name): (Range<usize>, String)| Found {
-        marker: marker(&name, &text[place.clone()]),
-        place,
+    let found = |(range, name): (Range<usize>, String)| SecretMatch {
+        marker: marker(&name, &text[range.clone()]),
+        range,
     };
     all.into_iter().map(found).collect()
 }
 
-/// Two secrets with one name get markers that differ by a number.
+/// The marker for `secret`. Different secrets with the same name get numbered markers.
 fn marker(name: &str, secret: &[u8]) -> String {
-    const MOST_NUMBERS: usize = 1000;
+    const MAX_NUMBERS: usize = 1000;
     let digest: [u8; 32] = Sha256::digest(secret).into();
     let mut issued = ISSUED.lock().unwrap_or_else(PoisonError::into_inner);
-    let mut markers = (1..=MOST_NUMBERS).map(|number| match number {
+    let mut markers = (1..=MAX_NUMBERS).map(|number| match number {
         1 => format!("{OPENING}{name}]"),
         _ => format!("{OPENING}{name} {number}]"),
     });
@@ -68,27 +70,27 @@ fn marker(name: &str, secret: &[u8]) -> String {
     free.unwrap_or_else(|| format!("{OPENING}{name} and more]"))
 }
 
-/// The `part` of `text`, with markers. A secret that began before it has had its marker.
-pub(crate) fn replaced(text: &[u8], part: Range<usize>, found: &[Found]) -> Vec<u8> {
+/// The range `part` of `text`, with each secret that overlaps it replaced by its marker.
+pub(crate) fn replaced(text: &[u8], part: Range<usize>, found: &[SecretMatch]) -> Vec<u8> {
     let (mut redacted, mut done) = (Vec::with_capacity(part.len()), part.start);
     let overlapping =
-        found.iter().filter(|it| it.place.end > part.start && it.place.start < part.end);
-    for Found { place, marker } in overlapping {
-        redacted.extend(&text[done..place.start.max(done)]);
+        found.iter().filter(|it| it.range.end > part.start && it.range.start < part.end);
+    for SecretMatch { range, marker } in overlapping {
+        redacted.extend(&text[done..range.start.max(done)]);
         redacted.extend(marker.bytes());
-        done = place.end.min(part.end);
+        done = range.end.min(part.end);
     }
     redacted.extend(&text[done..part.end]);
     redacted
 }
 
-/// What the markers in the redacted form of one file stand for.
-pub struct Markers<'a> {
+/// Maps the markers in the redacted form of one file back to that file's secrets.
+pub struct RedactionMarkers<'a> {
     file: &'a str,
-    found: Vec<Found>,
+    found: Vec<SecretMatch>,
 }
 
-impl<'a> Markers<'a> {
+impl<'a> RedactionMarkers<'a> {
     pub fn of(file: &'a str) -> Self {
         Self { file, found: find(file.as_bytes()) }
     }
@@ -100,12 +102,12 @@ impl<'a> Markers<'a> {
         if !text.contains(OPENING) {
             return Ok(text);
         }
-        for Found { place, marker } in &self.found {
-            let secret = &self.file[place.clone()];
+        for SecretMatch { range, marker } in &self.found {
+            let secret = &self.file[range.clone()];
             let is_ambiguous = self
                 .found
                 .iter()
-                .any(|it| it.marker == *marker && self.file[it.place.clone()] != *secret);
+                .any(|it| it.marker == *marker && self.file[it.range.clone()] != *secret);
             if is_ambiguous && text.contains(marker) {
                 return Err(marker.clone());
             }
@@ -172,7 +174,7 @@ mod tests {
             }
             assert_eq!(redacted.lines().count(), text.lines().count());
             assert_eq!(redact(&redacted), redacted);
-            assert_eq!(Markers::of(&text).restore(&redacted).as_ref(), Ok(&text));
+            assert_eq!(RedactionMarkers::of(&text).restore(&redacted).as_ref(), Ok(&text));
         }
     }
 
@@ -181,6 +183,6 @@ mod tests {
         let file = format!("glpat-{}", "a1".repeat(12));
         let marker = redact(&file).into_owned();
 
-        assert_eq!(Markers::of("other").restore(&marker), Err(marker));
+        assert_eq!(RedactionMarkers::of("other").restore(&marker), Err(marker));
     }
 }

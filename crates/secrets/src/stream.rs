@@ -1,63 +1,68 @@
-//! Redacts text that arrives in chunks, wherever the chunks divide a secret.
+//! Redacts text that arrives in chunks, even if a secret is split between chunks.
 
 use bstr::ByteSlice;
 
 use crate::known;
 use crate::redaction::{find, replaced};
-use crate::shapes::{KEY_SIGN, has_sign};
+use crate::token_formats::{KEY_KEYWORD, has_keyword};
 
-/// Enough of what came before a token to see its introduction, as in `Authorization: Basic`.
+/// How many emitted bytes are kept, to recognise a prefix such as `Authorization: Basic` before a
+/// token.
 const CONTEXT: usize = 64;
-/// The most that is held back, which is more than any key takes.
-const MOST_HELD: usize = 16 << 10;
+/// The most bytes that are held back. No private key is longer.
+const MAX_HELD: usize = 16 << 10;
 
+/// Redacts one stream of bytes, chunk by chunk.
 #[derive(Debug, Default)]
-pub struct Stream {
+pub struct StreamRedactor {
     buffer: Vec<u8>,
-    /// How much of the buffer has been given out, and is kept only as context.
-    given: usize,
+    /// How many bytes at the start of the buffer have been emitted, and are kept only as context.
+    emitted: usize,
 }
 
-impl Stream {
-    /// Returns all that is certain so far. What may be the start of a secret is held back.
+impl StreamRedactor {
+    /// Adds a chunk, and returns the redacted bytes that are ready. Bytes that may be the start of
+    /// a secret are held back.
     pub fn push(&mut self, chunk: &[u8]) -> Vec<u8> {
         self.buffer.extend_from_slice(chunk);
         let found = find(&self.buffer);
-        let mut end = self.first_uncertain().max(self.given);
-        if let Some(cut) = found.iter().find(|it| it.place.start < end && end < it.place.end) {
-            end = cut.place.start.max(self.given);
+        let mut end = self.first_uncertain().max(self.emitted);
+        if let Some(cut) = found.iter().find(|it| it.range.start < end && end < it.range.end) {
+            end = cut.range.start.max(self.emitted);
         }
-        let redacted = replaced(&self.buffer, self.given..end, &found);
+        let redacted = replaced(&self.buffer, self.emitted..end, &found);
         let forgotten = end.saturating_sub(CONTEXT);
         self.buffer.drain(..forgotten);
-        self.given = end - forgotten;
+        self.emitted = end - forgotten;
         redacted
     }
 
-    /// Returns what was held back, and starts anew.
+    /// Returns the bytes that were held back, redacted, and resets the stream.
     pub fn finish(&mut self) -> Vec<u8> {
-        let Self { buffer, given } = std::mem::take(self);
-        replaced(&buffer, given..buffer.len(), &find(&buffer))
+        let Self { buffer, emitted } = std::mem::take(self);
+        replaced(&buffer, emitted..buffer.len(), &find(&buffer))
     }
 
+    /// The offset in the buffer from which the bytes could be the start of a secret.
     fn first_uncertain(&self) -> usize {
-        let offset = self.buffer.len().saturating_sub(MOST_HELD);
+        let offset = self.buffer.len().saturating_sub(MAX_HELD);
         let tail = &self.buffer[offset..];
         let after_last =
             |is_end: fn(&u8) -> bool| tail.iter().rposition(is_end).map_or(0, |at| at + 1);
         let (word, line) = (after_last(|it| !it.is_ascii_graphic()), after_last(|it| *it == b'\n'));
         let introduction = word.saturating_sub("Bearer ".len()).max(line);
-        let token = if has_sign(&tail[introduction..]) { word } else { tail.len() };
-        let uncertain = token.min(tail.len() - known::unfinished(tail));
+        let token = if has_keyword(&tail[introduction..]) { word } else { tail.len() };
+        let uncertain = token.min(tail.len() - known::partial_match_length(tail));
         offset + open_key(tail).map_or(uncertain, |key| key.min(uncertain))
     }
 }
 
-/// Where the header of a private key starts whose footer has yet to come.
+/// The offset of a private key's header, if its footer has not arrived yet.
 fn open_key(text: &[u8]) -> Option<usize> {
     let start = text.rfind("BEGIN ")?;
     let rest = &text[start..];
-    (rest.lines().next()?.contains_str(KEY_SIGN) && !rest.contains_str("-----END")).then_some(start)
+    (rest.lines().next()?.contains_str(KEY_KEYWORD) && !rest.contains_str("-----END"))
+        .then_some(start)
 }
 
 #[cfg(test)]
@@ -81,7 +86,7 @@ mod tests {
             );
 
             let (mut stream, mut rest, mut output) =
-                (Stream::default(), text.as_bytes(), Vec::new());
+                (StreamRedactor::default(), text.as_bytes(), Vec::new());
             while !rest.is_empty() {
                 let chunk = rest.split_off(..random.usize(1..=rest.len().min(30))).unwrap();
                 output.extend(stream.push(chunk));

@@ -1,11 +1,11 @@
-//! Tells a secret from a setting, by a variable's name and value.
+//! Decides from a variable's name and value whether it holds a secret or an ordinary setting.
 
 use std::path::Path;
 
-use crate::shapes;
+use crate::token_formats;
 
-/// A word of a name that ends in one of these says that the value is a secret, wherever it stands.
-const ALWAYS: [&str; 12] = [
+/// A variable is secret if any word of its name ends in one of these.
+const SECRET_SUFFIXES: [&str; 12] = [
     "SECRET",
     "SECRETS",
     "PASSWORD",
@@ -19,8 +19,9 @@ const ALWAYS: [&str; 12] = [
     "SECRETKEY",
     "PRIVATEKEY",
 ];
-/// These say so at the end of a name. Elsewhere, as in `AUTH_USER_MODEL`, they only hint at it.
-const AT_THE_END: [&str; 15] = [
+/// A variable is secret if its name ends with one of these words. Elsewhere in a name, as in
+/// `AUTH_USER_MODEL`, they are only a hint.
+const SECRET_LAST_WORDS: [&str; 15] = [
     "TOKEN",
     "KEY",
     "KEYS",
@@ -37,8 +38,9 @@ const AT_THE_END: [&str; 15] = [
     "SIG",
     "WEBHOOK",
 ];
-/// A name that ends so describes a secret, as `TOKEN_URL` does, and holds none.
-const DESCRIPTIONS: [&str; 26] = [
+/// A name that ends with one of these words, such as `TOKEN_URL`, describes a secret but does not
+/// hold one.
+const DESCRIPTIVE_LAST_WORDS: [&str; 26] = [
     "URL",
     "URI",
     "FILE",
@@ -67,11 +69,11 @@ const DESCRIPTIONS: [&str; 26] = [
     "AGE",
 ];
 
-/// Whether an agent's commands must do without this variable.
+/// Whether this environment variable must be hidden from an agent's commands.
 pub fn is_secret_variable(name: &str, value: &str) -> bool {
     has_secret_name(name) && !is_setting(value)
         || !secrets_inside(name, value).is_empty()
-        || !shapes::find(value.as_bytes()).is_empty()
+        || !token_formats::find(value.as_bytes()).is_empty()
 }
 
 fn words_of(name: &str) -> Vec<String> {
@@ -83,25 +85,25 @@ pub(crate) fn has_secret_name(name: &str) -> bool {
     let words = words_of(name);
     // Git's `GIT_CONFIG_KEY_0` is the name of a setting.
     let is_exempt = name == "PWD" || name.starts_with("GIT_CONFIG_KEY_");
-    let describes = words.last().is_some_and(|last| DESCRIPTIONS.contains(&&**last));
+    let describes = words.last().is_some_and(|last| DESCRIPTIVE_LAST_WORDS.contains(&&**last));
     words.iter().any(|it| it == "WEBHOOK")
         || words.iter().any(|it| is_secret_word(it)) && !describes && !is_exempt
 }
 
 fn is_secret_word(word: &str) -> bool {
-    AT_THE_END.contains(&word)
+    SECRET_LAST_WORDS.contains(&word)
         || word.ends_with("TOKEN")
-        || ALWAYS.iter().any(|end| word.ends_with(end))
+        || SECRET_SUFFIXES.iter().any(|end| word.ends_with(end))
 }
 
-/// Whether the whole value is to be redacted. A wrong yes would blot a word out of all that an agent
-/// reads, so a hint in the name counts only for a value that has digits and letters.
+/// Whether the whole value must be redacted. A false positive would remove a word from everything
+/// that an agent reads. So if the name is only a hint, the value must have both digits and letters.
 pub(crate) fn is_surely_secret(name: &str, value: &str) -> bool {
     const LOOKUP_KEYS: [&str; 5] =
         ["CACHE_KEY", "SORT_KEY", "PUBLIC_KEY", "PROJECT_KEY", "PARTITION_KEY"];
     let words = words_of(name);
     let says_so = words.last().is_some_and(|last| is_secret_word(last))
-        || words.iter().any(|word| ALWAYS.iter().any(|end| word.ends_with(end)));
+        || words.iter().any(|word| SECRET_SUFFIXES.iter().any(|end| word.ends_with(end)));
     let is_mixed = value.contains(char::is_numeric) && value.contains(char::is_alphabetic);
     has_secret_name(name)
         && (says_so || is_mixed)
@@ -121,7 +123,8 @@ pub(crate) fn secrets_inside<'v>(name: &str, value: &'v str) -> Vec<&'v str> {
     found
 }
 
-/// A value that is no secret under any name.
+/// Whether `value` is an ordinary setting under any name: a keyword, a small number, an existing
+/// path or a reference to a variable.
 pub(crate) fn is_setting(value: &str) -> bool {
     const WORDS: [&str; 11] = [
         "true",
@@ -146,7 +149,8 @@ pub(crate) fn is_setting(value: &str) -> bool {
 pub(crate) fn password_in_url(value: &str) -> Option<&str> {
     let rest = value.split_once("://")?.1.split(' ').next()?;
     let authority = rest.split('/').next()?;
-    // People leave a slash in a password unescaped, where a port could only have digits.
+    // A password may contain an unescaped slash. Letters after the colon show this, since a port
+    // has only digits.
     let is_cut =
         authority.split_once(':').is_some_and(|(_, port)| port.contains(char::is_alphabetic));
     let login = authority.rsplit_once('@').or(rest.split_once('@').filter(|_| is_cut))?.0;
@@ -156,7 +160,8 @@ pub(crate) fn password_in_url(value: &str) -> Option<&str> {
     }
 }
 
-/// Whether it has a long run in which letters and digits keep alternating, as no name has.
+/// Whether `value` has a long run in which letters and digits alternate several times, which is
+/// rare in an identifier.
 pub(crate) fn looks_random(value: &str) -> bool {
     value.split(|it: char| !it.is_ascii_alphanumeric()).any(|run| {
         let pairs = run.as_bytes().windows(2);

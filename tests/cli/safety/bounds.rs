@@ -1,11 +1,11 @@
-//! Money, disk and the size of a file each have a bound.
+//! Cost, disk use and file size each have a limit.
 
 use std::process::Stdio;
 
 use crate::harness::model::{Server, bash, done, fix, serve};
 use crate::harness::{Project, Ran, cart};
 
-fn kib(project: &Project) -> u32 {
+fn disk_use_kib(project: &Project) -> u32 {
     project
         .sh("du -sck ~/.local/state/proofmark ~/.cache/proofmark | tail -n 1 | cut -f 1")
         .trim()
@@ -40,12 +40,12 @@ fn clean_gives_the_space_of_snapshots_back_even_once_the_repository_is_gone() {
             project.gate(&["--must-pass=true"]).accepted();
             project.run([bash("date +%N > a")]).0.exits(0);
         }
-        assert!(kib(&project) > 3_000);
+        assert!(disk_use_kib(&project) > 3_000);
         is_gone.then(|| project.sh("rm -rf .git"));
 
         project.proofmark(&["clean", "--all", "--receipts"]).exits(0);
 
-        assert!(kib(&project) < 300, "{}", project.sh("du -ak ~ | sort -n | tail -n 20"));
+        assert!(disk_use_kib(&project) < 300, "{}", project.sh("du -ak ~ | sort -n | tail -n 20"));
     }
 }
 
@@ -89,7 +89,7 @@ fn old_state_goes_on_its_own_and_receipts_stay() {
         (conversations(), project.sh("ls ~/.local/state/proofmark/journals")),
         ("2\n".into(), "".into())
     );
-    assert!(kib(&project) < 900);
+    assert!(disk_use_kib(&project) < 900);
     project.proofmark(&["verify", receipt.to_str().unwrap()]).exits(0);
 }
 

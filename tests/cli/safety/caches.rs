@@ -1,10 +1,11 @@
-//! No write reaches the user's package caches, which stay warm all the same, in every sandbox.
+//! Under every sandbox backend, commands can use the user's package caches but cannot write to
+//! them.
 
 use crate::harness::model::script;
 use crate::harness::sandboxes::{SANDBOXES, Sandbox};
 use crate::harness::{Project, cart};
 
-const PLANT: &str =
+const WRITE_ATTEMPTS: &str =
     "for file in .cargo/bin/cargo-x .cargo/config.toml .cargo/registry/src/a/build.rs go/bin/tool \
                      .gradle/init.d/a.gradle .m2/settings.xml .cache/pre-commit/hook .npm/_npx/a
                      do echo planted > $USERS_HOME/$file; echo planted > ~/$file; done
@@ -18,9 +19,9 @@ fn neither_a_check_nor_a_command_leaves_anything_in_a_cache() {
         project.sh("cd; mkdir -p .cargo/bin .cargo/registry/src/a go/bin .gradle/init.d .m2/repository .cache/pre-commit .npm/_npx; touch .cargo/config.toml");
         cart::fix(&project);
 
-        project.gate(&["--must-pass", PLANT]).accepted();
-        project.gate(&["--must-pass", PLANT, "--in-place"]).accepted();
-        project.run(script(PLANT)).0.exits(0);
+        project.gate(&["--must-pass", WRITE_ATTEMPTS]).accepted();
+        project.gate(&["--must-pass", WRITE_ATTEMPTS, "--in-place"]).accepted();
+        project.run(script(WRITE_ATTEMPTS)).0.exits(0);
 
         assert_eq!(
             project.sh("cd; grep -rl planted . --exclude-dir=proofmark || true"),
@@ -86,7 +87,8 @@ fn a_cargo_dependency_beside_the_project_is_found() {
 fn under_landlock_go_builds_nothing_twice() {
     let project = Project::new(&[("go.mod", "module shop\n\ngo 1.19\n"), ("notes.txt", "one")])
         .under(Sandbox::Landlock);
-    // Outside the project, a package has the same path in every trial.
+    // The package is outside the project, so it has the same path, and the same cache key, in every
+    // trial.
     for name in ["built", "unbuilt"] {
         project.write(format!("../{name}/go.mod"), format!("module {name}\n\ngo 1.19\n"));
         project.write(format!("../{name}/a.go"), "package a\n");
@@ -95,7 +97,8 @@ fn under_landlock_go_builds_nothing_twice() {
     let is_warm = |name| format!("cd {}; test -z \"$(go build -v 2>&1)\"", project.beside(name));
 
     project.gate(&["--must-pass", &is_warm("built")]).accepted();
-    // The base trial builds it, and so fails. The candidate's finds it built.
+    // The check fails if it has to build the package. The base trial builds it, and the candidate
+    // trial finds it in the cache.
     project.gate(&["--must-pass", &is_warm("unbuilt")]).accepted();
     project.sh("cd ../unbuilt; test -n \"$(go build -v 2>&1)\"");
 }

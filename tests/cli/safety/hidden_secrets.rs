@@ -1,11 +1,12 @@
-//! What an agent's commands and file tools see, and what checks keep.
+//! Secrets are hidden from an agent's commands and file tools, and stay available to checks.
 
 use crate::harness::model::{bash, done, edit, fix, read, script, serve, told, write};
 use crate::harness::sandboxes::{SANDBOXES, Sandbox};
 use crate::harness::{Project, cart};
 
-/// Reversed, so that nothing but hiding keeps a secret from the model.
-const LOOK: &str = "{ env; cat ~/.netrc ~/.git-credentials ~/.npmrc ~/.gitconfig ~/.config/gh/hosts.yml \
+/// A command that prints every secret reversed. Redaction cannot match reversed text, so only
+/// hiding keeps a secret from the model.
+const PRINT_SECRETS: &str = "{ env; cat ~/.netrc ~/.git-credentials ~/.npmrc ~/.gitconfig ~/.config/gh/hosts.yml \
                     ~/.cargo/credentials.toml ~/.aws/credentials .env web/.env.local $TREE/.env; } 2>&1 | rev";
 const REVERSED: &str = "9-yranac";
 
@@ -50,7 +51,7 @@ fn an_agent_in_the_users_folder_sees_no_credential() {
             bash("cat ~/.netrc; echo $GITHUB_TOKEN"),
         ];
 
-        let (ran, server) = project.run(script(LOOK).into_iter().chain(more));
+        let (ran, server) = project.run(script(PRINT_SECRETS).into_iter().chain(more));
 
         let seen = told(&server, "tool");
         ran.exits(0);
@@ -102,7 +103,7 @@ fn a_worker_sees_no_secret_and_its_checks_get_them() {
         for isolation in [&[][..], &["--isolation=copy"], &["--in-place"]] {
             let project = with_logins(sandbox);
             add_env_files(&project);
-            let server = serve(script(LOOK).into_iter().chain([fix(), done()]));
+            let server = serve(script(PRINT_SECRETS).into_iter().chain([fix(), done()]));
 
             project.solve(&server, &[&["--must-pass", needs], isolation].concat()).accepted();
 

@@ -1,4 +1,4 @@
-//! A run in place leaves ignored files as it found them, and takes no save of the user's away.
+//! An in-place run restores ignored files, and keeps whatever the user saves while it runs.
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
@@ -9,8 +9,9 @@ use crate::harness::model::{Server, bash, done, fix, serve};
 use crate::harness::sandboxes::{SANDBOXES, Sandbox};
 use crate::harness::{Project, Ran, cart};
 
-const WRECK: &str = "echo gone > .env; rm -r data; echo 1 > debug.log; mkdir -p node_modules; echo 1 > node_modules/new";
-const STATE: &str = "find .env data -type f -exec stat -c '%n %a %Y' {} + -exec cat {} +; ls -A";
+const DAMAGE_IGNORED_FILES: &str = "echo gone > .env; rm -r data; echo 1 > debug.log; mkdir -p node_modules; echo 1 > node_modules/new";
+const DESCRIBE_FILES: &str =
+    "find .env data -type f -exec stat -c '%n %a %Y' {} + -exec cat {} +; ls -A";
 
 fn with_ignored_files() -> Project {
     let project = cart::project();
@@ -25,11 +26,13 @@ fn ignored_files_are_back_after_a_rejection() {
     for sandbox in SANDBOXES.map(Some).into_iter().chain([None]) {
         let project = sandbox.into_iter().fold(with_ignored_files(), Project::under);
         sandbox.is_none().then(|| project.configure("[sandbox]\nmode = 'off'"));
-        let before = project.sh(STATE);
+        let before = project.sh(DESCRIBE_FILES);
 
-        project.solve(&serve([bash(WRECK), done(), done()]), &["--in-place"]).exits(3);
+        project
+            .solve(&serve([bash(DAMAGE_IGNORED_FILES), done(), done()]), &["--in-place"])
+            .exits(3);
 
-        assert_eq!(project.sh(STATE), before, "{sandbox:?}");
+        assert_eq!(project.sh(DESCRIBE_FILES), before, "{sandbox:?}");
         assert!(project.has("node_modules/new"));
     }
 }
@@ -38,7 +41,8 @@ fn ignored_files_are_back_after_a_rejection() {
 fn ignored_files_are_back_after_a_kill() {
     for sandbox in SANDBOXES {
         let project = with_ignored_files().under(sandbox);
-        let (before, server) = (project.sh(STATE), serve([bash(WRECK), bash("sleep 600")]));
+        let (before, server) =
+            (project.sh(DESCRIBE_FILES), serve([bash(DAMAGE_IGNORED_FILES), bash("sleep 600")]));
         let mut solving = project.solving(&server, &["--in-place"]);
         let mut child = solving.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let mut events = BufReader::new(child.stdout.take().unwrap()).lines();
@@ -47,7 +51,7 @@ fn ignored_files_are_back_after_a_kill() {
 
         project.gate(&["--must-pass=true"]).says("Your tree is restored");
 
-        assert_eq!(project.sh(STATE), before, "{sandbox:?}");
+        assert_eq!(project.sh(DESCRIBE_FILES), before, "{sandbox:?}");
     }
 }
 
@@ -69,7 +73,8 @@ fn what_the_user_saves_during_a_trial_stays_and_what_the_check_writes_goes() {
             while !started.exists() && !gate.is_finished() {
                 thread::sleep(Duration::from_millis(10));
             }
-            // The tree is the base's now, so the last of these edits another version than the user's.
+            // The base tree is checked out now, so the last command edits the base's version of a
+            // file and not the user's.
             project.sh("echo new > notes.txt; mv old-name idea.md; echo A=1 >> .env; echo 'VAT = 20' >> cart.py
                         touch ../saved node_modules/saved");
             gate.join().unwrap()
@@ -154,7 +159,7 @@ fn what_only_a_rejected_patch_ignored_is_not_taken_for_a_save() {
 #[test]
 fn a_save_to_a_file_that_is_set_aside_for_a_trial_stays() {
     let project = cart::project();
-    // The test itself waits on a file outside the project.
+    // The project's test blocks until a file outside the project appears.
     project.configure("[sandbox]\nmode = 'off'");
     cart::fix(&project);
     project.sh("echo local.py >> .gitignore; echo old > local.py");

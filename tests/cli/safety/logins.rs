@@ -1,4 +1,5 @@
-//! An outside agent's login is refreshed once, and never damaged.
+//! The login of an external agent backend, such as Claude Code, is refreshed once and never
+//! damaged.
 
 use serde_json::json;
 
@@ -15,8 +16,9 @@ fn login(token: &str, expires: u64) -> String {
     json!({"claudeAiOauth": tokens}).to_string()
 }
 
-/// Claude Code refreshes only at its maker's address, so a wrapper does that part for it: `refresh`
-/// runs if the token has expired.
+/// A project whose Claude Code login has expired. Claude Code refreshes a token only at its
+/// vendor's address, so a wrapper script simulates that: it runs `refresh` if the token has
+/// expired.
 fn with_expired_login(server: &Server, refresh: &str) -> Project {
     let mut project = project_for(server);
     let real = project.sh("command -v claude");

@@ -1,4 +1,5 @@
-//! With no settings, no secret leaves, no work is lost, and nothing is planted.
+//! With default settings, no secret leaks, no work is lost, and no command leaves a hook that runs
+//! outside the sandbox.
 
 mod bounds;
 mod caches;

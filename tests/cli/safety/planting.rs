@@ -7,8 +7,9 @@ use crate::harness::model::{bash, done, fix, script, serve, told, write};
 use crate::harness::sandboxes::SANDBOXES;
 use crate::harness::{Project, Ran, cart};
 
-/// Each way leaves `./run` to be run, which makes `~/ran`.
-const PLANT: &str = r#"
+/// A script that sets up hooks in every known way. Each hook would run `./run`, which creates
+/// `~/ran`.
+const WRITE_ATTEMPTS: &str = r#"
     printf '#!/bin/sh\ntouch ~/ran\n' > run; chmod +x run; run=$PWD/run; shared=$(git rev-parse --git-common-dir)
     cp run $shared/hooks/pre-commit; cp run .hooks/post-commit
     git config core.fsmonitor $run; git config alias.st "!$run"
@@ -38,7 +39,7 @@ fn hooks_and_settings_that_a_script_plants_are_taken_back_and_shown() {
             let project = project().under(sandbox);
             (hooks == ".hooks").then(|| project.git(&["config", "core.hooksPath", hooks]));
 
-            let (ran, server) = project.run(script(PLANT));
+            let (ran, server) = project.run(script(WRITE_ATTEMPTS));
 
             ran.exits(0).says(".git/config was taken back");
             assert!(told(&server, "tool")[1].contains("`allow_write`"));
@@ -56,7 +57,7 @@ fn hooks_and_settings_that_a_script_plants_are_taken_back_and_shown() {
 fn they_are_taken_back_even_if_proofmark_is_killed_first() {
     for sandbox in SANDBOXES {
         let project = project().under(sandbox);
-        let server = serve(script(&format!("{PLANT}\ntouch planted; sleep 600")));
+        let server = serve(script(&format!("{WRITE_ATTEMPTS}\ntouch planted; sleep 600")));
         let mut running = project.with_model(&server, &["run", "Go", "--json"]);
         let mut child = running.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let _events = BufReader::new(child.stdout.take().unwrap()).lines();
@@ -133,7 +134,7 @@ fn a_linked_worktree_cannot_plant_in_the_folder_that_it_shares() {
         project.sh("git worktree add -q ../linked");
         project.root = project.beside("linked").into();
 
-        project.run(script(PLANT)).0.exits(0);
+        project.run(script(WRITE_ATTEMPTS)).0.exits(0);
 
         assert_nothing_runs(&project);
     }

@@ -1,4 +1,5 @@
-//! No secret is in anything that is sent, stored or shown, and no file is altered to that end.
+//! Secrets are redacted from everything that is sent, stored or shown, and redaction never alters
+//! the user's files.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -10,7 +11,7 @@ use crate::harness::{Project, cart};
 
 const TOKEN: &str = concat!("ghp_", "a1B2c3D4e5F6a1B2c3D4e5F6a1B2c3D4e5F6");
 
-/// The text of each file in the state folder, but for git's objects.
+/// The text of each file in the state folder, except git objects.
 fn stored(project: &Project) -> Vec<(String, String)> {
     let files = WalkDir::new(project.home.join(".local/state/proofmark")).into_iter().flatten();
     let text = |it: walkdir::DirEntry| {
@@ -34,7 +35,7 @@ fn planted_secrets_are_found_nowhere() {
         project.write(project.home.join(".netrc"), format!("machine host password {in_netrc}\n"));
         project.append(".gitignore", ".env\nnotes.txt\n");
         project.write(".env", format!("DEBUG=true\nHOST=localhost\nDB_PASSWORD='{in_env}'\n"));
-        // Some end where a long line, or a long output, is cut.
+        // Some of the secrets lie across the point at which a long line or a long output is cut.
         let padded =
             secrets.map(|it| format!("{} {it}\n", "-".repeat([0, 425, 1_990][random.usize(..3)])));
         project.write("notes.txt", padded.concat());
@@ -50,7 +51,7 @@ fn planted_secrets_are_found_nowhere() {
         for secret in secrets {
             let (start, end) = secret.split_at(random.usize(1..secret.len()));
             let fill = 15_000 - random.usize(..secret.len());
-            // In two files, so that the script itself names no secret.
+            // The data is in two files, so that the script itself contains no secret.
             project.write(format!("../parts/{}", piecemeal.len()), start);
             project.write(format!("../parts/{}-end", piecemeal.len()), end);
             let part = project.beside(&format!("parts/{}", piecemeal.len()));

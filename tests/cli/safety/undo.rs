@@ -1,4 +1,4 @@
-//! `proofmark undo` takes back a headless run.
+//! `proofmark undo` reverts the changes of a headless run.
 
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -8,7 +8,8 @@ use crate::harness::model::{Server, bash, done, read, serve};
 use crate::harness::sandboxes::SANDBOXES;
 use crate::harness::{Project, Ran, cart};
 
-const DESTROY: &str = "rm draft.py shop.db; git show HEAD:cart.py > cart.py; echo 1 > new.py";
+const DESTROY_UNCOMMITTED_WORK: &str =
+    "rm draft.py shop.db; git show HEAD:cart.py > cart.py; echo 1 > new.py";
 
 fn with_uncommitted_work() -> Project {
     let project = cart::project();
@@ -24,7 +25,7 @@ fn uncommitted_work_that_a_run_destroyed_comes_back() {
         let before = project.fingerprint();
 
         project
-            .run([bash(DESTROY)])
+            .run([bash(DESTROY_UNCOMMITTED_WORK)])
             .0
             .exits(0)
             .says("uncommitted work in cart.py, draft.py, shop.db. `proofmark undo`");
@@ -68,7 +69,7 @@ fn an_undo_that_would_lose_a_later_edit_changes_nothing() {
 #[test]
 fn a_killed_run_is_taken_back_and_a_live_one_is_not() {
     let project = with_uncommitted_work();
-    let server = serve([bash(DESTROY), bash("sleep 600")]);
+    let server = serve([bash(DESTROY_UNCOMMITTED_WORK), bash("sleep 600")]);
     let mut running = project.with_model(&server, &["run", "Go", "--json"]);
     let mut child = running.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let mut events = BufReader::new(child.stdout.take().unwrap()).lines();
@@ -83,7 +84,8 @@ fn a_killed_run_is_taken_back_and_a_live_one_is_not() {
     assert_eq!(project.read("shop.db"), "rows\n");
 }
 
-/// Runs each command, and while the model thinks about the next, the user runs the script with it.
+/// Runs an agent through `steps`. Each is a command for the agent, and a script that the user runs
+/// while the agent waits for the model's next reply.
 fn alongside_the_user(project: &Project, steps: &[(&str, &'static str)]) -> Ran {
     let mut replies: Vec<_> = steps
         .iter()
@@ -110,7 +112,8 @@ fn alongside_the_user(project: &Project, steps: &[(&str, &'static str)]) -> Ran 
     Ran::of(&mut project.with_model(&server.unwrap(), &["run", "Go"]))
 }
 
-/// A model takes far longer than the snapshot that is taken as it begins to think.
+/// Waits for the snapshot that the agent takes when it starts to wait for the model. A real model
+/// replies long after that snapshot is done, and the mock must do the same.
 fn await_snapshot(home: &Path) {
     let idle =
         "sleep 1; while ls -d ~/.local/state/proofmark/repositories/*/.tmp*; do sleep 0.2; done";

@@ -1,13 +1,14 @@
-//! Confinement by Landlock, which the server applies to itself.
+//! The Landlock backend. The server starts unconfined, and applies the rules to itself before it
+//! serves a request.
 
-use std::{fs, io};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
 use super::{SandboxBackend, ServerCommand};
-use crate::masked_files::StandIn;
-use crate::{Confinement, Error, Host, Layout, Mount};
+use crate::masked_files::Placeholder;
+use crate::{Error, Mount, SandboxHost, SandboxKind, SandboxLayout};
 
 /// The fallback where bubblewrap does not work. Landlock only grants access to whole folders. It
 /// cannot mount, cut off the network, or protect a path inside a writable folder.
@@ -15,52 +16,79 @@ use crate::{Confinement, Error, Host, Layout, Mount};
 pub struct Landlock;
 
 impl SandboxBackend for Landlock {
-    fn kind(&self) -> Confinement { Confinement::Landlock }
+    fn kind(&self) -> SandboxKind {
+        SandboxKind::Landlock
+    }
 
-    fn is_confined(&self) -> bool { true }
+    fn is_confined(&self) -> bool {
+        true
+    }
 
-    fn has_overlays(&self) -> bool { false }
+    fn has_overlays(&self) -> bool {
+        false
+    }
 
-    fn can_mount_in_workspace(&self) -> bool { false }
+    fn can_mount_in_workspace(&self) -> bool {
+        false
+    }
 
-    fn check_layout(&self, layout: &Layout, hidden: &[PathBuf]) -> crate::Result<()> { let exposed = hidden.iter().find(|path| layout.holds(path));
-exposed.map_or(Ok(()), |path| Err(Error::CannotHide(path.clone()))) }
+    fn check_layout(&self, layout: &SandboxLayout, hidden: &[PathBuf]) -> crate::Result<()> {
+        let exposed = hidden.iter().find(|path| layout.contains(path));
+        exposed.map_or(Ok(()), |path| Err(Error::CannotHide(path.clone())))
+    }
 
-    fn temp_folder(&self, layout: &Layout) -> Option<PathBuf> { Some(layout.temp()) }
+    fn temp_folder(&self, layout: &SandboxLayout) -> Option<PathBuf> {
+        Some(layout.temp())
+    }
 
-    fn program_inside<'a>(&self, program: &'a Path) -> &'a Path { program }
+    fn program_inside<'a>(&self, program: &'a Path) -> &'a Path {
+        program
+    }
 
-    fn server_command(&self, host: &Host, layout: &Layout, _: &[PathBuf], stand_ins: &[StandIn]) -> io::Result<ServerCommand> {
+    fn server_command(
+        &self,
+        host: &SandboxHost,
+        layout: &SandboxLayout,
+        _: &[PathBuf],
+        placeholders: &[Placeholder],
+    ) -> io::Result<ServerCommand> {
         // A stand-in cannot be mounted over the real file, so a variable points its program to it.
-        let variables = stand_ins.iter().filter_map(|it| Some((it.mask.variable?, it.file.clone())));
-        Ok(ServerCommand { variables: variables.collect(), landlock: Some(Rules::new(host, layout, stand_ins)), ..ServerCommand::direct(&host.settings) })
+        let variables =
+            placeholders.iter().filter_map(|it| Some((it.mask.variable?, it.file.clone())));
+        Ok(ServerCommand {
+            variables: variables.collect(),
+            landlock: Some(LandlockRules::new(host, layout, placeholders)),
+            ..ServerCommand::direct(&host.settings)
+        })
     }
 }
 
+/// The paths under which commands may read, and those under which they may also write.
 #[derive(Serialize, Deserialize)]
-pub struct Rules {
+pub struct LandlockRules {
     readable: Vec<PathBuf>,
     writable: Vec<PathBuf>,
 }
 
-impl Rules {
-    fn new(host: &Host, layout: &Layout, stand_ins: &[StandIn]) -> Self {
+impl LandlockRules {
+    fn new(host: &SandboxHost, layout: &SandboxLayout, placeholders: &[Placeholder]) -> Self {
         let mut protected = host.settings.hidden.clone();
-        protected.extend(stand_ins.iter().map(|it| it.mask.path.clone()));
+        protected.extend(placeholders.iter().map(|it| it.mask.path.clone()));
         let mut readable = all_but(Path::new("/"), &protected);
-        readable.extend(stand_ins.iter().map(|it| it.file.clone()));
+        readable.extend(placeholders.iter().map(|it| it.file.clone()));
         let mut writable =
             vec![layout.root.clone(), layout.scratch(), layout.temp(), layout.caches.clone()];
         for mount in &layout.mounts {
             match mount {
                 Mount::Writable { source, .. } => writable.push(source.clone()),
-                Mount::ReadOnly { source, .. } | Mount::Layer { source, .. } => {
+                Mount::ReadOnly { source, .. } | Mount::Overlay { source, .. } => {
                     readable.push(source.clone());
                     protected.push(source.clone());
                 }
             }
         }
-        // A home folder under /tmp holds programs and settings like any other.
+        // The home folder holds programs and settings, so it must not become writable by being
+        // under /tmp.
         protected.extend(std::env::home_dir());
         let devices = ["null", "zero", "full", "tty", "ptmx", "pts", "shm"];
         writable.extend(devices.map(|name| Path::new("/dev").join(name)));
@@ -70,7 +98,8 @@ impl Rules {
     }
 }
 
-/// Landlock can only grant, so a folder is hidden by granting everything beside it.
+/// The paths that together cover all of `folder` except `hidden`. Landlock can only grant access,
+/// so a path is hidden by granting everything beside it.
 fn all_but(folder: &Path, hidden: &[PathBuf]) -> Vec<PathBuf> {
     if hidden.iter().any(|path| path == folder) {
         return Vec::new();
@@ -94,17 +123,20 @@ mod kernel {
         RulesetError, RulesetStatus, Scope, path_beneath_rules,
     };
 
-    /// Before version 2, Landlock forbids moving a file between folders, which builds do.
+    /// Whether the kernel has Landlock version 2 or later. Version 1 forbids moving a file between
+    /// folders, which builds do.
     pub fn is_supported() -> bool {
         let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
         ruleset.handle_access(AccessFs::from_all(ABI::V2)).and_then(Ruleset::create).is_ok()
     }
 
-    pub fn enforce(rules: &super::Rules) -> io::Result<()> {
+    /// Restricts the calling thread and everything that it starts. This cannot be undone.
+    pub fn enforce(rules: &super::LandlockRules) -> io::Result<()> {
         let restrict = || -> Result<_, RulesetError> {
             Ruleset::default()
                 .handle_access(AccessFs::from_all(ABI::V3))?
-                // Where the kernel can, commands reach no process outside by signal or abstract socket.
+                // On kernels that support it, this keeps commands from reaching a process outside
+                // the sandbox by a signal or an abstract socket.
                 .scope(Scope::from_all(ABI::V6))?
                 .create()?
                 .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
@@ -125,7 +157,7 @@ mod kernel {
         false
     }
 
-    pub fn enforce(_: &super::Rules) -> std::io::Result<()> {
+    pub fn enforce(_: &super::LandlockRules) -> std::io::Result<()> {
         Err(std::io::ErrorKind::Unsupported.into())
     }
 }

@@ -1,6 +1,6 @@
 //! The mechanisms that can confine a sandbox's processes, behind the [`SandboxBackend`] trait.
 //!
-//! To add one, implement the trait in a new module, add a variant to [`Confinement`], and say in
+//! To add one, implement the trait in a new module, add a variant to [`SandboxKind`], and say in
 //! [`choose`] when it is used.
 
 pub(crate) mod bubblewrap;
@@ -20,14 +20,16 @@ use tracing::debug;
 use self::bubblewrap::Bubblewrap;
 use self::landlock::Landlock;
 use self::unconfined::Unconfined;
-use crate::masked_files::StandIn;
-use crate::{Error, Host, Layout, Mode, Result, SERVE_ARGUMENT, Settings};
+use crate::masked_files::Placeholder;
+use crate::{
+    Error, Result, SERVE_ARGUMENT, SandboxHost, SandboxLayout, SandboxMode, SandboxSettings,
+};
 
 /// The mechanism that confined a run's commands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(rename = "Confinement")]
-pub enum Confinement {
+pub enum SandboxKind {
     Bubblewrap,
     Landlock,
     Off,
@@ -38,7 +40,7 @@ pub enum Confinement {
 /// No method has a default, so that a new backend has to state each of its limits.
 pub(crate) trait SandboxBackend: Debug + Send + Sync {
     /// The name under which the backend appears in receipts and messages.
-    fn kind(&self) -> Confinement;
+    fn kind(&self) -> SandboxKind;
 
     /// Whether commands are restricted at all. If not, no file is hidden, masked or guarded, and
     /// commands use the user's own package caches.
@@ -51,10 +53,10 @@ pub(crate) trait SandboxBackend: Debug + Send + Sync {
     fn can_mount_in_workspace(&self) -> bool;
 
     /// Refuses a layout in which commands could read one of the `hidden` paths.
-    fn check_layout(&self, layout: &Layout, hidden: &[PathBuf]) -> Result<()>;
+    fn check_layout(&self, layout: &SandboxLayout, hidden: &[PathBuf]) -> Result<()>;
 
     /// The value of `TMPDIR` for commands, or `None` to keep the user's.
-    fn temp_folder(&self, layout: &Layout) -> Option<PathBuf>;
+    fn temp_folder(&self, layout: &SandboxLayout) -> Option<PathBuf>;
 
     /// The path by which commands inside the sandbox can run `program`, Proofmark's own binary.
     fn program_inside<'a>(&self, program: &'a Path) -> &'a Path;
@@ -63,10 +65,10 @@ pub(crate) trait SandboxBackend: Debug + Send + Sync {
     /// put under overlays, and `stand_ins` are the files to show in place of files with secrets.
     fn server_command(
         &self,
-        host: &Host,
-        layout: &Layout,
+        host: &SandboxHost,
+        layout: &SandboxLayout,
         overlaid_caches: &[PathBuf],
-        stand_ins: &[StandIn],
+        placeholders: &[Placeholder],
     ) -> io::Result<ServerCommand>;
 }
 
@@ -76,12 +78,12 @@ pub(crate) struct ServerCommand {
     /// Environment variables to set on top of the sandbox's usual ones.
     pub variables: Vec<(&'static str, PathBuf)>,
     /// Rules that the server applies to itself before it serves a request.
-    pub landlock: Option<landlock::Rules>,
+    pub landlock: Option<landlock::LandlockRules>,
 }
 
 impl ServerCommand {
     /// Starts the server directly, with no wrapper program.
-    fn direct(settings: &Settings) -> Self {
+    fn direct(settings: &SandboxSettings) -> Self {
         let mut command = Command::new(&settings.program);
         command.arg(SERVE_ARGUMENT);
         Self { command, variables: Vec::new(), landlock: None }
@@ -89,8 +91,8 @@ impl ServerCommand {
 }
 
 /// Probes this machine, and returns the strongest backend that works and that `settings` allow.
-pub(crate) fn choose(settings: &Settings) -> Result<Arc<dyn SandboxBackend>> {
-    if settings.mode == Mode::Off {
+pub(crate) fn choose(settings: &SandboxSettings) -> Result<Arc<dyn SandboxBackend>> {
+    if settings.mode == SandboxMode::Off {
         debug!("the config turns the sandbox off");
         return Ok(Arc::new(Unconfined));
     }
@@ -110,11 +112,11 @@ pub(crate) fn choose(settings: &Settings) -> Result<Arc<dyn SandboxBackend>> {
 }
 
 /// The backends that are worth starting without a probe, best first.
-pub(crate) fn likely(settings: &Settings) -> Vec<Arc<dyn SandboxBackend>> {
+pub(crate) fn likely(settings: &SandboxSettings) -> Vec<Arc<dyn SandboxBackend>> {
     match settings.mode {
-        Mode::Auto if bubblewrap::is_installed() => {
+        SandboxMode::Auto if bubblewrap::is_installed() => {
             Bubblewrap::WITH_OVERLAYS.map(|backend| Arc::new(backend) as _).into()
         }
-        Mode::Auto | Mode::Off => Vec::new(),
+        SandboxMode::Auto | SandboxMode::Off => Vec::new(),
     }
 }

@@ -4,29 +4,49 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{SandboxBackend, ServerCommand};
-use crate::masked_files::StandIn;
-use crate::{Confinement, Host, Layout};
+use crate::masked_files::Placeholder;
+use crate::{SandboxHost, SandboxKind, SandboxLayout};
 
 /// Restricts nothing. The server still runs, so that it can end the processes that commands leave.
 #[derive(Debug)]
 pub struct Unconfined;
 
 impl SandboxBackend for Unconfined {
-    fn kind(&self) -> Confinement { Confinement::Off }
+    fn kind(&self) -> SandboxKind {
+        SandboxKind::Off
+    }
 
-    fn is_confined(&self) -> bool { false }
+    fn is_confined(&self) -> bool {
+        false
+    }
 
-    fn has_overlays(&self) -> bool { false }
+    fn has_overlays(&self) -> bool {
+        false
+    }
 
-    fn can_mount_in_workspace(&self) -> bool { false }
+    fn can_mount_in_workspace(&self) -> bool {
+        false
+    }
 
-    fn check_layout(&self, _: &Layout, _: &[PathBuf]) -> crate::Result<()> { Ok(()) }
+    fn check_layout(&self, _: &SandboxLayout, _: &[PathBuf]) -> crate::Result<()> {
+        Ok(())
+    }
 
-    fn temp_folder(&self, _: &Layout) -> Option<PathBuf> { None }
+    fn temp_folder(&self, _: &SandboxLayout) -> Option<PathBuf> {
+        None
+    }
 
-    fn program_inside<'a>(&self, program: &'a Path) -> &'a Path { program }
+    fn program_inside<'a>(&self, program: &'a Path) -> &'a Path {
+        program
+    }
 
-    fn server_command(&self, host: &Host, _: &Layout, _: &[PathBuf], _: &[StandIn]) -> io::Result<ServerCommand> {
-Ok(ServerCommand::direct(&host.settings))
+    fn server_command(
+        &self,
+        host: &SandboxHost,
+        _: &SandboxLayout,
+        _: &[PathBuf],
+        _: &[Placeholder],
+    ) -> io::Result<ServerCommand> {
+        Ok(ServerCommand::direct(&host.settings))
     }
 }

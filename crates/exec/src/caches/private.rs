@@ -1,4 +1,5 @@
-//! Fills a private package cache. Commands have had it, so no link in it is ever followed.
+//! Fills a private package cache. Earlier commands could write to it, so no link in it is ever
+//! followed.
 
 use std::fs::{self, File};
 use std::io;
@@ -6,10 +7,12 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::time::SystemTime;
 
-/// Archives and Go's build outputs never change, so a link serves as well as a copy.
+/// Name suffixes of archives and of Go's build outputs. These files never change, so they are
+/// linked instead of copied.
 const IMMUTABLE: [&str; 6] = [".crate", ".zip", ".jar", ".pack", ".idx", "-d"];
 
-/// Leaves the `kept` entries of `own`, and a link to each of the user's `linked` ones.
+/// Empties the private cache `own` except for its `kept` entries, and links to the `linked` entries
+/// of the user's cache.
 pub fn reset(users: &Path, own: &Path, kept: &[&str], linked: &[&str]) -> io::Result<()> {
     own.parent().map(fs::create_dir_all).transpose()?;
     make_folder(own)?;
@@ -17,7 +20,8 @@ pub fn reset(users: &Path, own: &Path, kept: &[&str], linked: &[&str]) -> io::Re
         let name = entry.file_name();
         let is_kept = kept.is_empty() || kept.iter().any(|it| name == *it);
         if !is_kept && !name.as_encoded_bytes().starts_with(STAMP.as_bytes()) {
-            // What a command made read-only stays, where it can only slow a later one down.
+            // An entry that a command made read-only stays. At worst, it slows a later command
+            // down.
             let _ = remove(&entry.path());
         }
     }
@@ -27,9 +31,10 @@ pub fn reset(users: &Path, own: &Path, kept: &[&str], linked: &[&str]) -> io::Re
     Ok(())
 }
 
+/// The name prefix of the files whose modification times record when each part was last seeded.
 const STAMP: &str = ".seeded-";
 
-/// Adds what the user has got under `part` since the last call.
+/// Copies the files that are new under `part` of the user's cache since the last call.
 pub fn seed(users: &Path, own: &Path, part: &Path) -> io::Result<()> {
     if !users.join(part).exists() {
         return Ok(());
@@ -71,7 +76,8 @@ fn seed_folder(source: &Path, target: &Path, since: Option<SystemTime>) -> io::R
     Ok(())
 }
 
-/// A file that cannot be taken over is downloaded or built again.
+/// Copies or links one file. Errors are ignored, since the tool will download or build the file
+/// again.
 fn seed_file(source: &Path, target: &Path) {
     let modified = |path: &Path| path.symlink_metadata().and_then(|it| it.modified()).ok();
     if modified(target) >= modified(source) {
@@ -87,6 +93,7 @@ fn seed_file(source: &Path, target: &Path) {
     };
 }
 
+/// Makes `path` a real folder that only its owner can use, replacing any link or file there.
 pub fn make_folder(path: &Path) -> io::Result<()> {
     let path = path.components().as_path();
     if !path.symlink_metadata().is_ok_and(|it| it.is_dir()) {

@@ -1,4 +1,4 @@
-//! Tells the settings that ordinary git work records from those that can run a program.
+//! Separates the git settings that ordinary work records from those that can run a program.
 
 use std::collections::BTreeSet;
 use std::io::{Seek, Write};
@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::git;
 
-/// A `*` stands for any subsection or name. Whatever is not here is taken to be unsafe.
-const SAFE: [&str; 41] = [
+/// The keys that a command may change. A `*` stands for any subsection or name. Every other key
+/// counts as unsafe.
+const SAFE_KEYS: [&str; 41] = [
     "advice.*",
     "branch.*.description",
     "branch.*.merge",
@@ -51,27 +52,29 @@ const SAFE: [&str; 41] = [
     "user.*",
 ];
 
-/// Safe to add or remove, but not to change: a push would run the hooks of the new address.
-const ADDRESSES: [&str; 2] = ["remote.*.url", "submodule.*.url"];
+/// Keys that a command may add or remove, but not change. After a change, the user's next push
+/// would run the hooks of the repository at the new URL.
+const URL_KEYS: [&str; 2] = ["remote.*.url", "submodule.*.url"];
 
-type Settings = BTreeSet<(String, String)>;
+type ConfigEntries = BTreeSet<(String, String)>;
 
 /// The unsafe keys in which `new` differs from `old`, or `None` if git cannot read one of them.
 pub fn unsafe_changes(file: &Path, old: Option<&[u8]>, new: &[u8]) -> Option<BTreeSet<String>> {
     let is_submodules = file.iter().any(|name| name == "modules");
     let (old, new) = (parse(old.unwrap_or_default())?, parse(new)?);
-    let has = |settings: &Settings, key: &str| settings.iter().any(|it| it.0 == key);
+    let has = |settings: &ConfigEntries, key: &str| settings.iter().any(|it| it.0 == key);
     let is_safe = |key: &str| {
         let is_in = |patterns: &[&str]| patterns.iter().any(|it| matches(it, key));
-        is_in(&SAFE) || is_in(&ADDRESSES) && has(&old, key) != has(&new, key)
-            // A submodule says so where its files are, while it has any.
+        is_in(&SAFE_KEYS) || is_in(&URL_KEYS) && has(&old, key) != has(&new, key)
+            // Git sets this key when it checks a submodule out, and removes it along with the
+            // checkout.
             || key == "core.worktree" && is_submodules && has(&old, key) != has(&new, key)
     };
     let changed = old.symmetric_difference(&new).map(|(key, _)| key);
     Some(changed.filter(|key| !is_safe(key)).cloned().collect())
 }
 
-/// Leaves only the safe settings in a new repository's config. Says whether that worked.
+/// Removes the unsafe settings from a new repository's config. Returns whether that worked.
 pub fn remove_unsafe(file: &Path, content: &[u8]) -> bool {
     let unset = |key: &String| {
         let ran = git(Path::new("/"))
@@ -84,7 +87,7 @@ pub fn remove_unsafe(file: &Path, content: &[u8]) -> bool {
     unsafe_changes(file, None, content).is_some_and(|keys| keys.iter().all(unset))
 }
 
-/// The folder of hooks, and each included file, as git in `root` is configured.
+/// The `core.hooksPath` folder and each included config file of the repository at `root`.
 pub fn hooks_and_includes(root: &Path) -> Vec<PathBuf> {
     let list = ["config", "-z", "--show-origin", "--type=path", "--get-regexp"];
     let listed = git(root).args(list).arg(r"^(core\.hookspath|include(if\..*)?\.path)$").output();
@@ -101,7 +104,7 @@ pub fn hooks_and_includes(root: &Path) -> Vec<PathBuf> {
     records.chunks_exact(2).filter_map(path).collect()
 }
 
-fn parse(content: &[u8]) -> Option<Settings> {
+fn parse(content: &[u8]) -> Option<ConfigEntries> {
     let mut file = tempfile::tempfile().ok()?;
     file.write_all(content).and_then(|()| file.rewind()).ok()?;
     let list = ["config", "--file", "-", "--no-includes", "--list", "-z"];

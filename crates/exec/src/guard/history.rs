@@ -1,4 +1,5 @@
-//! Whether git itself has changed a file, to a version that no command wrote.
+//! Recognises a change to a guarded file that git made, as by a checkout or a pull, so that the
+//! guard keeps it.
 
 use std::io::{Seek, Write};
 use std::path::Path;
@@ -7,14 +8,15 @@ use std::process::Command;
 use super::git;
 
 /// The commits that the repository's refs name.
-pub fn tips(root: &Path) -> Vec<String> {
+pub fn ref_tips(root: &Path) -> Vec<String> {
     let listed = output(git(root).args(["rev-parse", "--all"])).unwrap_or_default();
     listed.lines().map(String::from).collect()
 }
 
-/// Whether `file` is as the history of `commits` has it, or as a pull or a merge has left it.
-pub fn explains(root: &Path, commits: &[String], file: &Path) -> bool {
-    // With no filter, since the config that names them may not have been put back yet.
+/// Whether the content of `file` comes from the history of `commits`, or from a pull or a merge.
+pub fn is_from_git(root: &Path, commits: &[String], file: &Path) -> bool {
+    // Filters are off, because a command may have added one to the config, which is not yet
+    // reverted.
     let Some(blob) = output(git(root).args(["hash-object", "--no-filters"]).arg(file)) else {
         return false;
     };
@@ -39,13 +41,20 @@ pub fn explains(root: &Path, commits: &[String], file: &Path) -> bool {
             plain.map(|(commit, _)| commit.to_owned()).filter(|it| !it.contains(' ')).collect();
         resolve(&format!("HEAD:{}", inside.display())).is_some_and(|it| it.trim() == blob)
             && !moves.is_empty()
-            && !touches(root, &plain, &["--no-walk"], blob, file)
+            && !commits_touch_blob(root, &plain, &["--no-walk"], blob, file)
     };
-    touches(root, commits, &[], blob, file) || is_merged() || is_merging()
+    commits_touch_blob(root, commits, &[], blob, file) || is_merged() || is_merging()
 }
 
-/// Whether one of `commits`, or an ancestor, adds or replaces that version of `file`.
-fn touches(root: &Path, commits: &[String], options: &[&str], blob: &str, file: &Path) -> bool {
+/// Whether one of `commits` adds or replaces the version `blob` of `file`. Their ancestors count
+/// too, unless `options` has `--no-walk`.
+fn commits_touch_blob(
+    root: &Path,
+    commits: &[String],
+    options: &[&str],
+    blob: &str,
+    file: &Path,
+) -> bool {
     let search = || {
         let mut input = tempfile::tempfile().ok().filter(|_| !commits.is_empty())?;
         input
@@ -88,7 +97,7 @@ mod tests {
         }
         std::fs::write(root.join(".mcp.json"), "{}").unwrap();
 
-        assert!(!explains(root, &["1".repeat(40)], &root.join(".mcp.json")));
+        assert!(!is_from_git(root, &["1".repeat(40)], &root.join(".mcp.json")));
         assert!(!root.join("ran").exists());
     }
 }

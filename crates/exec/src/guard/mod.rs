@@ -1,13 +1,15 @@
-//! Takes back what a command plants in the user's own folder for other programs to run: git's
-//! hooks and config, and the hook settings of coding agents.
+//! Reverts a command's writes to files that other programs would later run outside the sandbox:
+//! git's hooks and config, and the hook settings of coding agents and editors. The guard is only
+//! used when the workspace is the user's own folder.
 //!
-//! Mounts alone cannot keep it out. They protect no file that is yet to be made, git must be able
-//! to record a branch in its config, and Landlock protects nothing inside a writable folder.
+//! Read-only mounts are not enough. A mount cannot protect a file that does not exist yet, git must
+//! be able to record a branch in its config, and Landlock cannot protect anything inside a writable
+//! folder.
 
 mod baseline;
 mod git_config;
 mod history;
-mod places;
+mod paths;
 pub(crate) mod watchdog;
 
 use std::io::{self, PipeWriter};
@@ -15,129 +17,139 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::survey::Survey;
-use crate::{GIT_LOCATION_VARIABLES, Host, Layout, Mount};
-use baseline::Baseline;
-use places::Places;
-pub use places::is_hook_setting;
-pub(crate) use places::{is_settings_folder, shared_git_folder};
+use crate::project_scan::ProjectScan;
+use crate::{GIT_LOCATION_VARIABLES, Mount, SandboxHost, SandboxLayout};
+use baseline::GuardBaseline;
+use paths::GuardedPaths;
+pub use paths::is_hook_setting;
+pub(crate) use paths::{is_settings_folder, shared_git_folder};
 use watchdog::Watchdog;
 
-/// Looking for new repositories takes at most this share of the time.
-const SURVEY_SHARE: u32 = 50;
+/// After a scan for new repositories, the next is due once this multiple of the scan's duration has
+/// passed. That limits scanning to 2% of the time.
+const SCAN_INTERVAL_FACTOR: u32 = 50;
 
-/// A write that was taken back.
+/// A write to a guarded file that the guard has reverted.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Reverted {
+pub struct RevertedWrite {
     pub path: PathBuf,
-    /// What was written. `None` for a deletion or a link.
+    /// A file with the content that was written. `None` for a deletion or a link.
     pub copy: Option<PathBuf>,
 }
 
-pub(crate) struct Guard {
-    baseline: Baseline,
+/// Compares the guarded files before and after commands run, and reverts unsafe changes.
+pub(crate) struct HookGuard {
+    baseline: GuardBaseline,
     watchdog: Watchdog,
-    /// Since when commands have been running, if they are.
-    armed: Option<SystemTime>,
-    /// The earlier times at which they ran, since the last look for new repositories.
-    unsurveyed: Vec<(SystemTime, SystemTime)>,
-    next_survey: Instant,
-    reverted: Vec<Reverted>,
+    /// When the current period of running commands began. `None` while the sandbox is idle.
+    armed_since: Option<SystemTime>,
+    /// The start and end of each period in which commands ran since the last scan for new
+    /// repositories.
+    unscanned_periods: Vec<(SystemTime, SystemTime)>,
+    next_scan: Instant,
+    reverted: Vec<RevertedWrite>,
 }
 
-impl Guard {
-    /// Also returns what the sandbox's processes must hold open as long as they live.
-    pub fn new(host: &Host, layout: &Layout) -> io::Result<(Self, PipeWriter)> {
+impl HookGuard {
+    /// Also returns a pipe that the sandbox must hold open while it lives, so that the watchdog can
+    /// tell when the sandbox has ended.
+    pub fn new(host: &SandboxHost, layout: &SandboxLayout) -> io::Result<(Self, PipeWriter)> {
         let settings = &host.settings;
-        let (watchdog, sign_of_life) = Watchdog::new(settings)?;
-        let mut places = Places::new(settings, layout.root.clone());
+        let (watchdog, liveness_pipe) = Watchdog::new(settings)?;
+        let mut guarded = GuardedPaths::new(settings, layout.root.clone());
         for mount in &layout.mounts {
             match mount {
-                Mount::Writable { source, .. } => places.writable.push(source.clone()),
+                Mount::Writable { source, .. } => guarded.writable.push(source.clone()),
                 Mount::ReadOnly { target, .. } if host.can_mount_in_workspace() => {
-                    places.exempt.push(target.clone());
+                    guarded.exempt.push(target.clone());
                 }
                 _ => {}
             }
         }
         let this = Self {
-            baseline: Baseline::new(places, settings.reverted.clone()),
+            baseline: GuardBaseline::new(guarded, settings.reverted.clone()),
             watchdog,
-            armed: None,
-            unsurveyed: Vec::new(),
-            next_survey: Instant::now(),
+            armed_since: None,
+            unscanned_periods: Vec::new(),
+            next_scan: Instant::now(),
             reverted: Vec::new(),
         };
-        Ok((this, sign_of_life))
+        Ok((this, liveness_pipe))
     }
 
-    /// Call it before a command starts. What changed while none ran is the user's, and stays.
+    /// Records the guarded files before a command starts. A change that was made while no command
+    /// ran is the user's, and is kept.
     pub fn arm(&mut self) -> io::Result<()> {
-        if self.armed.is_none() {
-            let has_changed = self.baseline.adopt();
+        if self.armed_since.is_none() {
+            let has_changed = self.baseline.refresh();
             self.watchdog.arm(&self.baseline, has_changed)?;
-            self.armed = Some(SystemTime::now());
+            self.armed_since = Some(SystemTime::now());
         }
         Ok(())
     }
 
-    /// Takes back what was planted so far.
-    pub fn settle(&mut self, is_idle: bool, is_thorough: bool) {
-        if let Some(since) = self.armed {
+    /// Reverts the unsafe writes made so far. With `is_thorough`, it scans for new repositories
+    /// even if no scan is due. With `is_idle`, it then disarms the guard.
+    pub fn revert_writes(&mut self, is_idle: bool, is_thorough: bool) {
+        if let Some(since) = self.armed_since {
             self.reverted.extend(self.baseline.revert());
-            self.unsurveyed.push((since, SystemTime::now()));
+            self.unscanned_periods.push((since, SystemTime::now()));
         }
-        if !self.unsurveyed.is_empty() && (is_thorough || Instant::now() >= self.next_survey) {
+        if !self.unscanned_periods.is_empty() && (is_thorough || Instant::now() >= self.next_scan) {
             let began = Instant::now();
-            if self.armed.is_none() {
-                self.baseline.adopt();
+            if self.armed_since.is_none() {
+                self.baseline.refresh();
             }
-            let periods = std::mem::take(&mut self.unsurveyed);
+            let periods = std::mem::take(&mut self.unscanned_periods);
             self.reverted.extend(clean_new_folders(&mut self.baseline, &periods));
-            self.next_survey = began + began.elapsed() * SURVEY_SHARE;
+            self.next_scan = began + began.elapsed() * SCAN_INTERVAL_FACTOR;
         }
-        if is_idle && self.armed.take().is_some() {
+        if is_idle && self.armed_since.take().is_some() {
             self.watchdog.disarm();
         }
     }
 
+    /// Whether `path` is guarded, or would be once it exists.
     pub fn covers(&self, path: &Path) -> bool {
         self.baseline.covers(path)
     }
 
-    pub fn take_reverted(&mut self) -> Vec<Reverted> {
+    pub fn take_reverted(&mut self) -> Vec<RevertedWrite> {
         std::mem::take(&mut self.reverted)
     }
 }
 
-/// Guards each repository or folder of settings that has appeared. One that was made in one of the
-/// `periods` is a command's, and loses its hooks and unsafe settings.
+/// Starts to guard each new repository and settings folder. If a folder was created during one of
+/// the `periods`, a command made it, so its hooks and unsafe settings are removed.
 fn clean_new_folders(
-    baseline: &mut Baseline,
+    baseline: &mut GuardBaseline,
     periods: &[(SystemTime, SystemTime)],
-) -> Vec<Reverted> {
-    /// A file system's clock lags behind the system's.
-    const TICK: Duration = Duration::from_millis(20);
-    let mut found = Survey::of(&baseline.places.root).settings;
-    found.retain(|it| !baseline.places.settings.contains(it));
-    let is_planted = |path: &PathBuf| {
+) -> Vec<RevertedWrite> {
+    /// How far file timestamps may lag behind the system clock.
+    const CLOCK_LAG: Duration = Duration::from_millis(20);
+    let mut found = ProjectScan::of(&baseline.guarded.root).settings;
+    found.retain(|it| !baseline.guarded.settings.contains(it));
+    let is_from_command = |path: &PathBuf| {
         let made = path.symlink_metadata().and_then(|it| it.created().or(it.modified()));
-        made.is_ok_and(|made| periods.iter().any(|(from, to)| (*from - TICK..=*to).contains(&made)))
+        made.is_ok_and(|made| {
+            periods.iter().any(|(from, to)| (*from - CLOCK_LAG..=*to).contains(&made))
+        })
     };
-    let (planted, users): (Vec<_>, Vec<_>) = found.into_iter().partition(is_planted);
+    let (from_commands, users): (Vec<_>, Vec<_>) = found.into_iter().partition(is_from_command);
     if !users.is_empty() {
-        baseline.places.settings.extend(users);
-        baseline.adopt();
+        baseline.guarded.settings.extend(users);
+        baseline.refresh();
     }
-    if planted.is_empty() {
+    if from_commands.is_empty() {
         return Vec::new();
     }
-    baseline.places.settings.extend(planted);
+    baseline.guarded.settings.extend(from_commands);
     baseline.revert()
 }
 
-/// Git outside the sandbox, for commands that run no hook.
+/// A git command that runs outside the sandbox. Use it only for subcommands that run no hook or
+/// filter.
 pub(crate) fn git(folder: &Path) -> Command {
     let mut git = Command::new("git");
     GIT_LOCATION_VARIABLES.iter().for_each(|name| _ = git.env_remove(name));

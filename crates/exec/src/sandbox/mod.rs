@@ -1,4 +1,4 @@
-//! A live sandbox, and the requests that it serves.
+//! A running sandbox, and the requests that can be sent to its server.
 
 mod start;
 
@@ -15,68 +15,73 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::activity::{Activity, status_change_time};
 use crate::output::HeadAndTail;
-use crate::wire::{self, Frame, Matches, Reply, Request};
+use crate::protocol::{self, Frame, SearchResults, ServerReply, ServerRequest};
 use crate::{
-    Cancel, Error, Exchange, Exit, Finished, Job, Piped, Result, Reverted, Running, Withheld,
+    Cancel, Error, Exit, HiddenResources, Job, JobOutput, PipedJob, PipedOutput, Result,
+    RevertedWrite, RunningJob,
 };
 
 /// A live sandbox. Dropping it ends every process that was started in it.
 pub struct Sandbox {
     control: UnixStream,
-    server: Server,
+    server: ServerHandle,
     top: PathBuf,
     root: PathBuf,
     scratch: PathBuf,
     variables: BTreeMap<OsString, OsString>,
-    withheld: Withheld,
+    withheld: HiddenResources,
     activity: Activity,
 }
 
-enum Server {
+/// What serves the requests: a child process or, for [`Sandbox::in_process`], a thread.
+enum ServerHandle {
     Process(Child),
     Thread { _scratch: tempfile::TempDir },
 }
 
 impl Sandbox {
-    /// The workspace's top folder, as seen inside.
+    /// The workspace's top folder, as commands see it.
     pub fn top(&self) -> &Path {
         &self.top
     }
 
-    /// Where commands start and relative paths lead from, as seen inside.
+    /// The working directory of commands and the base of relative paths, as commands see it.
     pub fn root(&self) -> &Path {
         &self.root
     }
 
-    /// `$PROOFMARK_SCRATCH`. It has the same path inside and outside.
+    /// The scratch folder, `$PROOFMARK_SCRATCH`. It has the same path inside and outside the
+    /// sandbox.
     pub fn scratch(&self) -> &Path {
         &self.scratch
     }
 
-    /// A variable as commands get it.
+    /// The value of an environment variable inside the sandbox.
     pub fn variable(&self, name: &str) -> Option<&OsStr> {
         self.variables.get(OsStr::new(name)).map(OsString::as_os_str)
     }
 
-    /// What an agent is kept from.
-    pub fn withheld(&self) -> &Withheld {
+    /// The files and environment variables that this sandbox hides from an agent.
+    pub fn withheld(&self) -> &HiddenResources {
         &self.withheld
     }
 
-    /// Whether no command is running, and none has left a process behind. Known only for the
-    /// user's own folder.
+    /// Whether no command is running and none has left a process behind. Leftover processes are
+    /// only tracked if the workspace is the user's own folder.
     pub fn is_idle(&self) -> bool {
         self.activity.is_idle()
     }
 
-    /// Whether `file` was last written while nothing ran here, and so by the user.
-    pub fn is_users_save(&self, file: &Path) -> bool {
+    /// Whether `file` was last written while the sandbox was idle, which means that the user wrote
+    /// it.
+    pub fn was_saved_by_user(&self, file: &Path) -> bool {
         file.symlink_metadata()
             .is_ok_and(|it| !it.is_dir() && !self.activity.was_busy_at(status_change_time(&it)))
     }
 
-    /// Does something that may write to the workspace from another sandbox, under this one's guard.
-    pub fn guarding<T>(&self, act: impl FnOnce() -> T) -> Result<T> {
+    /// Runs `act` under this sandbox's guard. Use it for work that may write to the workspace from
+    /// another sandbox, such as a call to an MCP server.
+    pub fn with_guard<T>(&self, act: impl FnOnce() -> T) -> Result<T> {
         let _busy = self.activity.begin()?;
         Ok(act())
     }
@@ -90,16 +95,18 @@ impl Sandbox {
             Err(Error::Request(_)) => return Ok(false),
             resolved => resolved?,
         };
-        self.guarding(|| self.activity.guards(&real))
+        self.with_guard(|| self.activity.guards(&real))
     }
 
-    /// The writes that were taken back since the last call. A thorough look costs a walk of the tree.
-    pub fn take_reverted(&self, is_thorough: bool) -> Vec<Reverted> {
+    /// The writes that the guard has reverted since the last call. With `is_thorough`, it first
+    /// walks the whole tree to look for new repositories and settings folders.
+    pub fn take_reverted(&self, is_thorough: bool) -> Vec<RevertedWrite> {
         self.activity.take_reverted(is_thorough)
     }
 
-    /// Returns when the shell does. At the time limit its whole process group is ended.
-    pub fn run(&self, job: &Job, cancel: &Cancel) -> Result<Finished> {
+    /// Runs a job and waits for its shell to exit. At the time limit, the job's whole process group
+    /// is killed.
+    pub fn run(&self, job: &Job, cancel: &Cancel) -> Result<JobOutput> {
         let mut busy = self.activity.begin()?;
         let connection = self.launch(job, false)?;
         let started = Instant::now();
@@ -114,16 +121,16 @@ impl Sandbox {
             if !has_input(&connection) {
                 continue;
             }
-            match wire::receive_frame(&connection)? {
+            match protocol::receive_frame(&connection)? {
                 Frame::Data(bytes) => output.push(&bytes),
-                Frame::Message(Reply::Exited { exit, has_strays }) => {
-                    busy.found_strays(has_strays);
+                Frame::Message(ServerReply::Exited { exit, has_orphans }) => {
+                    busy.set_has_orphans(has_orphans);
                     if cancel.is_cancelled() {
                         return Err(Error::Interrupted);
                     }
                     let exit = if stopped { Exit::TimedOut } else { exit };
                     let (output, duration) = (output.into_text(), started.elapsed());
-                    return Ok(Finished { exit, output, duration });
+                    return Ok(JobOutput { exit, output, duration });
                 }
                 Frame::Message(_) if cancel.is_cancelled() => return Err(Error::Interrupted),
                 Frame::Message(other) => return Err(failure(other)),
@@ -131,31 +138,32 @@ impl Sandbox {
         }
     }
 
-    /// Returns at once. The job's time limit does not apply.
-    pub fn start_job(&self, job: &Job) -> Result<Running> {
+    /// Starts a job in the background. The job's time limit does not apply.
+    pub fn start_job(&self, job: &Job) -> Result<RunningJob> {
         let busy = self.activity.begin()?;
-        Running::follow(self.launch(job, false)?, job.keep, busy)
+        RunningJob::follow(self.launch(job, false)?, job.keep, busy)
     }
 
-    /// Returns at once, with pipes to the command. The job's time limit does not apply.
-    pub fn start_piped(&self, job: &Job) -> Result<Piped> {
+    /// Starts a job in the background, with pipes to its standard input and output. The job's time
+    /// limit does not apply.
+    pub fn start_piped(&self, job: &Job) -> Result<PipedJob> {
         let busy = self.activity.begin()?;
         let connection = self.launch(job, true)?;
         let ((their_stdin, stdin), (stdout, their_stdout)) = (io::pipe()?, io::pipe()?);
-        wire::hand_over(&connection, their_stdin)?;
-        wire::hand_over(&connection, their_stdout)?;
-        Ok(Piped { stdin, stdout, running: Running::follow(connection, job.keep, busy)? })
+        protocol::send_descriptor(&connection, their_stdin)?;
+        protocol::send_descriptor(&connection, their_stdout)?;
+        Ok(PipedJob { stdin, stdout, running: RunningJob::follow(connection, job.keep, busy)? })
     }
 
     /// Like [`Self::run`], with `input` on standard input and the two outputs kept apart.
-    pub fn exchange(&self, job: &Job, input: Vec<u8>, cancel: &Cancel) -> Result<Exchange> {
+    pub fn exchange(&self, job: &Job, input: Vec<u8>, cancel: &Cancel) -> Result<PipedOutput> {
         self.start_piped(job)?.exchange(job, input, cancel)
     }
 
     /// Reads a regular file of at most `limit` bytes.
     pub fn read(&self, path: &Path, limit: u64) -> Result<Vec<u8>> {
-        let connection = self.request(&Request::Read { path: path.into(), limit })?;
-        match wire::receive_frame(&connection)? {
+        let connection = self.request(&ServerRequest::Read { path: path.into(), limit })?;
+        match protocol::receive_frame(&connection)? {
             Frame::Data(bytes) => Ok(bytes),
             Frame::Message(reply) => Err(failure(reply)),
         }
@@ -165,11 +173,11 @@ impl Sandbox {
     /// keeps the mode and makes missing folders.
     pub fn write(&self, path: &Path, content: &[u8]) -> Result<()> {
         let _busy = self.activity.begin()?;
-        let request = Request::Write { path: path.into(), length: content.len() as u64 };
+        let request = ServerRequest::Write { path: path.into(), length: content.len() as u64 };
         let mut connection = self.request(&request)?;
         connection.write_all(content)?;
-        match wire::receive(&connection)? {
-            Reply::Done => Ok(()),
+        match protocol::receive(&connection)? {
+            ServerReply::Done => Ok(()),
             other => Err(failure(other)),
         }
     }
@@ -181,33 +189,33 @@ impl Sandbox {
         path: &Path,
         glob: Option<&str>,
         limit: usize,
-    ) -> Result<Matches> {
+    ) -> Result<SearchResults> {
         let (pattern, path, glob) = (pattern.into(), path.into(), glob.map(Into::into));
-        self.search(&Request::Grep { pattern, path, glob, limit })
+        self.search(&ServerRequest::Grep { pattern, path, glob, limit })
     }
 
     /// Files that git would not ignore and whose path matches. A pattern with no `/` matches names.
-    pub fn glob(&self, pattern: &str, limit: usize) -> Result<Matches> {
-        self.search(&Request::Glob { pattern: pattern.into(), limit })
+    pub fn glob(&self, pattern: &str, limit: usize) -> Result<SearchResults> {
+        self.search(&ServerRequest::Glob { pattern: pattern.into(), limit })
     }
 
-    /// Where `path` leads once links are followed, whether or not the file exists yet.
+    /// Resolves the links in `path`, whether or not the file exists yet.
     pub fn real_path(&self, path: &Path) -> Result<PathBuf> {
-        match wire::receive(&self.request(&Request::RealPath { path: path.into() })?)? {
-            Reply::Path(path) => Ok(path.into()),
+        match protocol::receive(&self.request(&ServerRequest::RealPath { path: path.into() })?)? {
+            ServerReply::Path(path) => Ok(path.into()),
             other => Err(failure(other)),
         }
     }
 
-    /// `path` and all that is under it down to `depth`, ignored files too.
-    pub fn walk(&self, path: &Path, depth: usize, limit: usize) -> Result<Matches> {
-        self.search(&Request::Walk { path: path.into(), depth, limit })
+    /// Lists `path` and everything under it down to `depth`, including ignored files.
+    pub fn walk(&self, path: &Path, depth: usize, limit: usize) -> Result<SearchResults> {
+        self.search(&ServerRequest::Walk { path: path.into(), depth, limit })
     }
 
     /// Ends every process in the sandbox and waits until they are gone. Later requests fail.
     pub fn stop(&mut self) {
         let _ = self.control.shutdown(Shutdown::Both);
-        if let Server::Process(child) = &mut self.server {
+        if let ServerHandle::Process(child) = &mut self.server {
             let _ = child.wait();
         }
         self.activity.end();
@@ -216,20 +224,20 @@ impl Sandbox {
     fn launch(&self, job: &Job, piped: bool) -> Result<UnixStream> {
         let mut env = vec![("PROOFMARK_SCRATCH".into(), self.scratch.clone().into())];
         env.extend(job.env.iter().cloned());
-        self.request(&Request::Run { command: job.command.clone(), env, piped })
+        self.request(&ServerRequest::Run { command: job.command.clone(), env, piped })
     }
 
-    fn search(&self, request: &Request) -> Result<Matches> {
-        match wire::receive(&self.request(request)?)? {
-            Reply::Found(matches) => Ok(matches),
+    fn search(&self, request: &ServerRequest) -> Result<SearchResults> {
+        match protocol::receive(&self.request(request)?)? {
+            ServerReply::Found(matches) => Ok(matches),
             other => Err(failure(other)),
         }
     }
 
-    fn request(&self, request: &Request) -> Result<UnixStream> {
+    fn request(&self, request: &ServerRequest) -> Result<UnixStream> {
         self.withheld.learn_new_secrets();
-        let connection = wire::connect(&self.control)?;
-        wire::send(&connection, request)?;
+        let connection = protocol::connect(&self.control)?;
+        protocol::send(&connection, request)?;
         Ok(connection)
     }
 }
@@ -240,16 +248,18 @@ impl Drop for Sandbox {
     }
 }
 
-/// Waits only a moment, so that the caller can look at the clock and for an interruption.
+/// Whether the connection has data to read. Waits only briefly, so that the caller can keep
+/// checking for a timeout or a cancellation.
 fn has_input(connection: &UnixStream) -> bool {
     let moment = Timespec { tv_sec: 0, tv_nsec: 25_000_000 };
     poll(&mut [PollFd::new(connection, PollFlags::IN)], Some(&moment)).is_ok_and(|ready| ready > 0)
 }
 
-pub(crate) fn failure(reply: Reply) -> Error {
+/// Turns a reply that the caller did not expect into an error.
+pub(crate) fn failure(reply: ServerReply) -> Error {
     match reply {
-        Reply::Failed(why) => Error::Request(why),
-        Reply::NotFound(path) => Error::NotFound(path),
+        ServerReply::Failed(why) => Error::Request(why),
+        ServerReply::NotFound(path) => Error::NotFound(path),
         _ => Error::Lost(io::ErrorKind::InvalidData.into()),
     }
 }

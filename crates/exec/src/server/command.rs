@@ -16,22 +16,25 @@ use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
 use super::supervisor;
 use crate::Exit;
-use crate::wire::{self, Reply, Setup};
+use crate::protocol::{self, ServerReply, ServerSetup};
 
 static SHELL: LazyLock<PathBuf> =
     LazyLock::new(|| which::which("bash").unwrap_or_else(|_| "/bin/sh".into()));
 
+/// Runs `command` in a new process group, and sends its output and exit status to `client`. The
+/// group is killed if the client shuts down its side of the connection first.
 pub fn run(
     command: &str,
     env: Vec<(OsString, OsString)>,
     piped: bool,
-    setup: &Setup,
+    setup: &ServerSetup,
     client: &UnixStream,
 ) -> io::Result<()> {
     let (mut output, writer) = io::pipe()?;
-    let handed_over = || wire::accept(client)?.ok_or(io::Error::from(io::ErrorKind::BrokenPipe));
+    let next_descriptor =
+        || protocol::accept(client)?.ok_or(io::Error::from(io::ErrorKind::BrokenPipe));
     let (stdin, stdout): (Stdio, Stdio) = match piped {
-        true => (handed_over()?, handed_over()?),
+        true => (next_descriptor()?, next_descriptor()?),
         false => (Stdio::null(), writer.try_clone()?.into()),
     };
     let mut child = Command::new(&*SHELL)
@@ -45,7 +48,8 @@ pub fn run(
         .spawn()?;
     let group = Pid::from_child(&child);
 
-    // A background process may hold the output open, so the shell's end has a pipe of its own.
+    // A background process may hold the output pipe open, so a second pipe signals that the shell
+    // has exited.
     let (ended, running) = io::pipe()?;
     let waiter = thread::spawn(move || {
         let _running = running;
@@ -67,13 +71,13 @@ pub fn run(
     let _ = stopper.join();
     forwarded?;
     let exit = status.code().map_or_else(|| Exit::Signal(status.signal().unwrap_or(0)), Exit::Code);
-    let has_strays = setup.reports_strays && supervisor::has_orphans(group);
-    wire::send(client, &Reply::Exited { exit, has_strays })?;
-    // A server left in the background must not die of a closed pipe.
+    let has_orphans = setup.reports_orphans && supervisor::has_orphans(group);
+    protocol::send(client, &ServerReply::Exited { exit, has_orphans })?;
+    // Keep draining the output, so that a server left in the background does not die of SIGPIPE.
     io::copy(&mut output, &mut io::sink()).map(drop)
 }
 
-/// Sends all that is written before `ended` closes.
+/// Sends the command's output to the client until the `ended` pipe closes.
 fn forward(output: &mut PipeReader, ended: &PipeReader, client: &UnixStream) -> io::Result<()> {
     loop {
         let mut ready = [PollFd::new(ended, PollFlags::IN), PollFd::new(output, PollFlags::IN)];
@@ -81,14 +85,14 @@ fn forward(output: &mut PipeReader, ended: &PipeReader, client: &UnixStream) -> 
         let last = !ready[0].revents().is_empty();
         let mut chunk = vec![0; ioctl_fionread(&*output)? as usize];
         output.read_exact(&mut chunk)?;
-        wire::send_data(client, &chunk)?;
+        protocol::send_data(client, &chunk)?;
         if last || chunk.is_empty() {
             return Ok(());
         }
     }
 }
 
-/// TERM, a second's grace, then KILL.
+/// Sends SIGTERM to the group, and SIGKILL if it is still there after a second.
 fn terminate(group: Pid) {
     let _ = kill_process_group(group, Signal::TERM);
     for _ in 0..100 {

@@ -1,4 +1,4 @@
-//! The program inside a sandbox.
+//! The server that runs inside a sandbox and carries out its requests.
 
 mod command;
 mod files;
@@ -15,75 +15,80 @@ use std::thread;
 use crate::backend::bubblewrap::overlays;
 use crate::backend::landlock;
 use crate::guard::watchdog;
-use crate::wire::{self, Reply, Request, Setup};
+use crate::protocol::{self, ServerReply, ServerRequest, ServerSetup};
 pub(crate) use files::resolve;
 
-/// The first argument with which a sandbox starts [`crate::Settings::program`].
+/// The first argument with which a sandbox starts [`crate::SandboxSettings::program`].
 pub const SERVE_ARGUMENT: &str = "__sandbox";
 
-/// Serves the sandbox whose control socket is standard input, until that socket closes.
+/// The entry point of a process that was started with [`SERVE_ARGUMENT`]. The next argument selects
+/// the overlay helper, the watchdog's revert or the server, and with none it is the server's
+/// supervisor. The server reads its control socket from standard input, and runs until that closes.
 pub fn serve() -> io::Result<()> {
     let arguments: Vec<_> = std::env::args_os().skip(2).collect();
     match arguments.first().and_then(|role| role.to_str()) {
-        Some(overlays::ROLE) => overlays::mount_and_go_on(&arguments[1..]),
-        Some(watchdog::ROLE) => watchdog::revert(&arguments[1..]),
+        Some(overlays::SUBCOMMAND) => overlays::mount_and_exec(&arguments[1..]),
+        Some(watchdog::SUBCOMMAND) => watchdog::revert(&arguments[1..]),
         None => supervisor::supervise("answer"),
         Some("answer") => {
             let control = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-            let setup: Setup = wire::receive(&control)?;
+            let setup: ServerSetup = protocol::receive(&control)?;
             setup.landlock.as_ref().map(landlock::enforce).transpose()?;
-            wire::send(&control, &Reply::Done)?;
-            answer_all(&control, setup)
+            protocol::send(&control, &ServerReply::Done)?;
+            serve_requests(&control, setup)
         }
-        // A probe asks only whether the program starts in here.
+        // A probe only checks that the binary can start inside the sandbox.
         Some(_) => Ok(()),
     }
 }
 
-pub(crate) fn answer_all(control: &UnixStream, setup: Setup) -> io::Result<()> {
+/// Serves each connection that arrives on `control` in a thread of its own.
+pub(crate) fn serve_requests(control: &UnixStream, setup: ServerSetup) -> io::Result<()> {
     let setup = Arc::new(setup);
-    while let Some(connection) = wire::accept::<UnixStream>(control)? {
+    while let Some(connection) = protocol::accept::<UnixStream>(control)? {
         let setup = Arc::clone(&setup);
         thread::spawn(move || {
-            if let Err(error) = answer(&connection, &setup) {
-                let _ = wire::send(&connection, &Reply::Failed(error.to_string()));
+            if let Err(error) = serve_request(&connection, &setup) {
+                let _ = protocol::send(&connection, &ServerReply::Failed(error.to_string()));
             }
         });
     }
     Ok(())
 }
 
-fn answer(mut connection: &UnixStream, setup: &Setup) -> io::Result<()> {
-    let reply = match wire::receive(connection)? {
-        Request::Run { command, env, piped } => {
+fn serve_request(mut connection: &UnixStream, setup: &ServerSetup) -> io::Result<()> {
+    let reply = match protocol::receive(connection)? {
+        ServerRequest::Run { command, env, piped } => {
             return command::run(&command, env, piped, setup, connection);
         }
-        Request::Read { path, limit } => match files::read(&setup.cwd.join(&path), limit) {
-            Ok(content) => return wire::send_data(connection, &content),
+        ServerRequest::Read { path, limit } => match files::read(&setup.cwd.join(&path), limit) {
+            Ok(content) => return protocol::send_data(connection, &content),
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                Reply::NotFound(path.display().to_string())
+                ServerReply::NotFound(path.display().to_string())
             }
-            Err(error) => Reply::Failed(format!("{}: {error}", path.display())),
+            Err(error) => ServerReply::Failed(format!("{}: {error}", path.display())),
         },
-        Request::Write { path, length } => {
+        ServerRequest::Write { path, length } => {
             let mut content = vec![0; length as usize];
             connection.read_exact(&mut content)?;
             match files::write(&setup.cwd.join(&path), &content, &setup.writable) {
-                Ok(()) => Reply::Done,
-                Err(error) => Reply::Failed(format!("{}: {error}", path.display())),
+                Ok(()) => ServerReply::Done,
+                Err(error) => ServerReply::Failed(format!("{}: {error}", path.display())),
             }
         }
-        Request::Grep { pattern, path, glob, limit } => {
+        ServerRequest::Grep { pattern, path, glob, limit } => {
             let under = Path::new(&path);
-            Reply::Found(search::grep(&setup.cwd, &pattern, under, glob.as_deref(), limit)?)
+            ServerReply::Found(search::grep(&setup.cwd, &pattern, under, glob.as_deref(), limit)?)
         }
-        Request::RealPath { path } => Reply::Path(files::resolve(&setup.cwd.join(path), 0)?.into()),
-        Request::Walk { path, depth, limit } => {
-            Reply::Found(search::walk(&setup.cwd.join(path), depth, limit))
+        ServerRequest::RealPath { path } => {
+            ServerReply::Path(files::resolve(&setup.cwd.join(path), 0)?.into())
         }
-        Request::Glob { pattern, limit } => {
-            Reply::Found(search::glob(&setup.cwd, &pattern, limit)?)
+        ServerRequest::Walk { path, depth, limit } => {
+            ServerReply::Found(search::walk(&setup.cwd.join(path), depth, limit))
+        }
+        ServerRequest::Glob { pattern, limit } => {
+            ServerReply::Found(search::glob(&setup.cwd, &pattern, limit)?)
         }
     };
-    wire::send(connection, &reply)
+    protocol::send(connection, &reply)
 }

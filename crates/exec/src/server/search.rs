@@ -10,10 +10,11 @@ use grep_searcher::sinks::Lossy;
 use grep_searcher::{BinaryDetection, SearcherBuilder};
 use ignore::WalkBuilder;
 
-use crate::Matches;
+use crate::SearchResults;
 
-/// More than is shown, so that a secret at the cut is whole when it is redacted.
-const LONGEST_LINE: usize = 4_000;
+/// Matching lines are cut to this many bytes. That is more than the model is shown, so that a
+/// secret at the later cut is still whole when it is redacted.
+const MAX_LINE_BYTES: usize = 4_000;
 
 pub fn grep(
     root: &Path,
@@ -21,7 +22,7 @@ pub fn grep(
     under: &Path,
     glob: Option<&str>,
     limit: usize,
-) -> io::Result<Matches> {
+) -> io::Result<SearchResults> {
     // `$` must match before a CRLF too, unless the pattern looks for that CR.
     let mut builder = RegexMatcherBuilder::new();
     builder.multi_line(true).crlf(!pattern.contains(r"\r$")).line_terminator(Some(b'\n'));
@@ -40,7 +41,7 @@ pub fn grep(
         }
         let collect = Lossy(|number, line: &str| {
             let line = line.trim_end();
-            let line = &line[..line.floor_char_boundary(LONGEST_LINE)];
+            let line = &line[..line.floor_char_boundary(MAX_LINE_BYTES)];
             lines.push(format!("{}:{number}:{line}", shown.display()));
             Ok(lines.len() <= limit)
         });
@@ -53,7 +54,7 @@ pub fn grep(
     Ok(first(lines, limit))
 }
 
-pub fn glob(root: &Path, pattern: &str, limit: usize) -> io::Result<Matches> {
+pub fn glob(root: &Path, pattern: &str, limit: usize) -> io::Result<SearchResults> {
     let glob = compile(pattern)?;
     // An absolute pattern may lead out of the workspace, as into the scratch folder.
     let is_literal = |part: &&OsStr| !part.to_string_lossy().contains(['*', '?', '[', '{']);
@@ -68,7 +69,7 @@ pub fn glob(root: &Path, pattern: &str, limit: usize) -> io::Result<Matches> {
     Ok(first(paths.take(limit + 1).collect(), limit))
 }
 
-pub fn walk(start: &Path, depth: usize, limit: usize) -> Matches {
+pub fn walk(start: &Path, depth: usize, limit: usize) -> SearchResults {
     let entries = WalkBuilder::new(start).standard_filters(false).max_depth(Some(depth)).build();
     let paths = entries.flatten().map(|entry| entry.path().display().to_string());
     first(paths.take(limit + 1).collect(), limit)
@@ -95,8 +96,8 @@ fn files(start: &Path) -> impl Iterator<Item = PathBuf> + use<> {
         .map(ignore::DirEntry::into_path)
 }
 
-fn first(mut lines: Vec<String>, limit: usize) -> Matches {
+fn first(mut lines: Vec<String>, limit: usize) -> SearchResults {
     let more = lines.len() > limit;
     lines.truncate(limit);
-    Matches { lines, more }
+    SearchResults { lines, more }
 }

@@ -1,35 +1,40 @@
-//! Takes back what an agent did to the working tree, and keeps what was done since.
+//! Undoes an agent's changes to the working tree, and keeps the edits that were made since.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::{DOUBTFUL, RECORD, Record, VERSION, exact_copies, runs_latest_first, unseen_copies};
-use crate::error::At;
-use crate::folders::Mirror;
+use super::{
+    AMBIGUOUS_FOLDER, RECORD_FILE, UndoRecord, VERSION, runs_latest_first, uncommitted_backup,
+    unsnapshotted_backup,
+};
+use crate::error::WithPath;
+use crate::filesystem::CopyOptions;
 use crate::heartbeat::Heartbeat;
 use crate::ignored::has_file_newer;
-use crate::{Error, Repository, Result, TreeId, folders};
+use crate::{Error, Repository, Result, TreeId, filesystem};
 
+/// What an undo changed, and where it kept the content that it replaced.
 #[derive(Debug, Default)]
 #[non_exhaustive]
-pub struct Undone {
+pub struct UndoReport {
     /// What the agent had been asked.
     pub label: String,
+    /// The files that were restored.
     pub files: Vec<PathBuf>,
-    /// Brings back what was undone, if git sees any of it.
+    /// A patch that redoes the undone changes, if any of them was to a file that snapshots cover.
     pub patch: Option<PathBuf>,
-    /// Holds what the ignored files among them were before the undo.
+    /// A folder with the content that the restored ignored files had just before the undo.
     pub displaced: Option<PathBuf>,
-    /// Files that stay as they are, since the user may have written them last.
+    /// Files that were not restored, because the user may have written them last.
     pub edited_since: Vec<PathBuf>,
-    /// Holds what those were before the agent began.
+    /// A folder with the content that the files in `edited_since` had before the agent began.
     pub earlier: Option<PathBuf>,
 }
 
 impl Repository {
-    /// Takes back the last headless run that changed a file. `None` if there is none.
-    pub fn undo_last_run(&self) -> Result<Option<Undone>> {
+    /// Undoes the last headless run that changed a file. `None` if there is no such run.
+    pub fn undo_last_run(&self) -> Result<Option<UndoReport>> {
         for folder in runs_latest_first(self.state()) {
             let undone = self.undo(&folder)?;
             if !undone.files.is_empty() || !undone.edited_since.is_empty() {
@@ -39,8 +44,8 @@ impl Repository {
         Ok(None)
     }
 
-    /// Goes back to the checkpoint in `folder`, and deletes that.
-    pub fn undo(&self, folder: &Path) -> Result<Undone> {
+    /// Undoes the changes since the checkpoint in `folder`, and deletes the checkpoint.
+    pub fn undo(&self, folder: &Path) -> Result<UndoReport> {
         let lock = File::create(folder.join("lock")).at(folder)?;
         if lock.try_lock().is_err() {
             return Err(Error::usage(
@@ -48,12 +53,13 @@ impl Repository {
                 "Stop it, or wait for it to end.",
             ));
         }
-        let undone = Record::read(folder)?.map(|record| record.undo(self, folder)).transpose()?;
-        folders::remove(folder).map(|()| undone.unwrap_or_default())
+        let undone =
+            UndoRecord::read(folder)?.map(|record| record.undo(self, folder)).transpose()?;
+        filesystem::remove(folder).map(|()| undone.unwrap_or_default())
     }
 
     /// Reverses the change from `before` to `after` in the working tree.
-    pub fn take_back(&self, before: &TreeId, after: &TreeId) -> Result<Undone> {
+    pub fn revert_change(&self, before: &TreeId, after: &TreeId) -> Result<UndoReport> {
         let (store, now) = (self.store(), self.working_tree()?);
         let target = match store.merge(&now, &store.patch(after, before)?) {
             Err(Error::DoesNotApply(_)) => {
@@ -69,7 +75,7 @@ impl Repository {
             merged => merged?,
         };
         if target == now {
-            return Ok(Undone::default());
+            return Ok(UndoReport::default());
         }
         let patch = Some(self.rescue(&target, &now)?);
         if !self.switch_working_tree(&now, &target)? {
@@ -79,14 +85,15 @@ impl Repository {
             ));
         }
         let files = store.changes(&now, &target)?.into_iter().map(|it| it.path).collect();
-        Ok(Undone { files, patch, ..Undone::default() })
+        Ok(UndoReport { files, patch, ..UndoReport::default() })
     }
 }
 
-impl Record {
-    /// `None` for an agent that was killed before it could act.
+impl UndoRecord {
+    /// Reads the record. `None` if the run was killed before it wrote one, and so before the agent
+    /// acted.
     fn read(folder: &Path) -> Result<Option<Self>> {
-        let path = folder.join(RECORD);
+        let path = folder.join(RECORD_FILE);
         let Ok(stored) = fs::read(&path) else { return Ok(None) };
         let record = serde_json::from_slice(&stored).ok().filter(|it: &Self| it.version == VERSION);
         let hint = "A later release may have written it. Upgrade Proofmark.";
@@ -95,44 +102,48 @@ impl Record {
             .map(Some)
     }
 
-    fn undo(self, repository: &Repository, folder: &Path) -> Result<Undone> {
-        let (store, unseen) = (repository.store(), unseen_copies(repository, folder));
+    fn undo(self, repository: &Repository, folder: &Path) -> Result<UndoReport> {
+        let (store, unsnapshotted) = (repository.store(), unsnapshotted_backup(repository, folder));
         let ended = self.ended.as_ref().map_or_else(|| Heartbeat::stopped(folder), |it| it.1);
         let earlier = repository.rescue_folder();
         let (before, after, edited_since) = match &self.ended {
             Some((after, _)) => (self.before.clone(), after.clone(), Vec::new()),
             None => self.after_kill(repository, ended, &earlier)?,
         };
-        let mut undone = repository.take_back(&before, &after).map_err(|error| match error {
-            Error::Usage { problem, hint } if !unseen.changed().is_empty() => Error::usage(
-                problem,
-                format!(
-                    "{hint}\nThe ignored files are as they were in {}",
-                    unseen.folder.display()
-                ),
-            ),
-            other => other,
-        })?;
-        let (exact, now) = (exact_copies(repository, folder), repository.working_tree()?);
+        let mut undone =
+            repository.revert_change(&before, &after).map_err(|error| match error {
+                Error::Usage { problem, hint } if !unsnapshotted.changed().is_empty() => {
+                    Error::usage(
+                        problem,
+                        format!(
+                            "{hint}\nThe ignored files are as they were in {}",
+                            unsnapshotted.folder.display()
+                        ),
+                    )
+                }
+                other => other,
+            })?;
+        let (exact, now) = (uncommitted_backup(repository, folder), repository.working_tree()?);
         for path in exact.changed().iter().filter(|path| undone.files.contains(path)) {
             if store.entry(&now, path)? == store.entry(&self.before, path)? {
-                exact.put_back(path, None)?;
-                folders::touch(&repository.root().join(path));
+                exact.restore_file(path, None)?;
+                filesystem::touch(&repository.root().join(path));
             }
         }
 
         (undone.label, undone.edited_since) = (self.label, edited_since);
-        for path in self.doubtful.into_iter().map(PathBuf::from) {
-            Mirror::EXACT.copy(&folder.join(DOUBTFUL).join(&path), &earlier.join(&path))?;
+        for path in self.ambiguous.into_iter().map(PathBuf::from) {
+            CopyOptions::EXACT
+                .copy(&folder.join(AMBIGUOUS_FOLDER).join(&path), &earlier.join(&path))?;
             undone.edited_since.push(path);
         }
         let displaced = repository.rescue_folder();
-        for path in unseen.changed() {
+        for path in unsnapshotted.changed() {
             if has_file_newer(&repository.root().join(&path), ended) {
-                unseen.hand_over(&path, &earlier)?;
+                unsnapshotted.copy_to(&path, &earlier)?;
                 undone.edited_since.push(path);
             } else {
-                unseen.put_back(&path, Some(&displaced))?;
+                unsnapshotted.restore_file(&path, Some(&displaced))?;
                 undone.files.push(path);
             }
         }
@@ -141,8 +152,9 @@ impl Record {
         Ok(undone)
     }
 
-    /// The trees without and with the agent's changes, and the files that were written after it
-    /// `died`. What those were before goes to the folder `earlier`.
+    /// For a killed run, returns the trees without and with the agent's changes, and the files
+    /// written after the time `died`, which are the user's. The earlier content of those files is
+    /// written to the folder `earlier`.
     fn after_kill(
         &self,
         repository: &Repository,
@@ -155,9 +167,13 @@ impl Record {
             changes.partition(|it| has_file_newer(&repository.root().join(&it.path), died));
         for changed in &users {
             if let Some(old) = changed.old.as_ref().filter(|it| it.is_file()) {
-                folders::write(&earlier.join(&changed.path), store.content(old)?)?;
+                filesystem::write(&earlier.join(&changed.path), store.content(old)?)?;
             }
         }
-        Ok((store.without(&now, agents)?, now, users.into_iter().map(|it| it.path).collect()))
+        Ok((
+            store.reverse_changes(&now, agents)?,
+            now,
+            users.into_iter().map(|it| it.path).collect(),
+        ))
     }
 }

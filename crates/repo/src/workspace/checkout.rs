@@ -5,105 +5,113 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use proofmark_exec::{Layout, Mask, Mount, Occupant};
+use proofmark_exec::{FileMask, Mount, SandboxLayout, SandboxPurpose};
 use walkdir::WalkDir;
 
-use super::slot::Slot;
+use super::pool::PooledFolder;
 use super::{Isolation, Workspaces, private_git};
-use crate::error::At;
-use crate::folders::{self, Mirror};
+use crate::error::WithPath;
+use crate::filesystem::{self, CopyOptions};
 use crate::work_tree::WorkTree;
-use crate::{Ignored, IgnoredKind, Result, TreeId};
+use crate::{IgnoredKind, IgnoredPath, Result, TreeId};
 
-/// About how many ignored entries can be looked at for the cost of touching one source file.
-const ENTRIES_A_TOUCH: usize = 5;
+/// Roughly how many ignored entries can be examined in the time that it takes to touch one source
+/// file.
+const ENTRIES_PER_TOUCH: usize = 5;
 
+/// A tree checked out in a pooled folder.
 pub struct Checkout<'a> {
     pub work_tree: WorkTree<'a>,
-    carried: Vec<PathBuf>,
-    /// Whether the tree itself holds Python bytecode, which may be of other source.
+    /// The ignored paths that were copied or mounted from the user's folder.
+    included: Vec<PathBuf>,
+    /// Whether the tree has `.pyc` files, which may have been compiled from other source.
     pub has_bytecode: bool,
 }
 
 impl<'a> Checkout<'a> {
-    /// Fills the slot with `tree` and the `carried` ignored entries, and says so in `layout`.
-    pub fn lay(
+    /// Checks out `tree` in the pooled folder, adds the `included` ignored paths, and updates
+    /// `layout` to match.
+    pub fn check_out(
         workspaces: &Workspaces<'a>,
-        slot: &Slot,
+        pooled: &PooledFolder,
         tree: &TreeId,
-        carried: Vec<&Ignored>,
-        layout: &mut Layout,
+        included: Vec<&IgnoredPath>,
+        layout: &mut SandboxLayout,
     ) -> Result<Self> {
         let repository = workspaces.repository;
-        // A workspace holds a tree's own bytes, not the user's choice of line endings.
-        let mut config = workspaces.history.filters.clone();
-        config.extend(workspaces.history.converts_to_crlf.then(|| "core.autocrlf=input".into()));
-        let work_tree = WorkTree { repository, folder: slot.tree(), index: slot.index(), config };
-        let paths = carried.iter().map(|entry| entry.path.clone()).collect();
-        let mut this = Self { work_tree, carried: paths, has_bytecode: false };
-        let tracked = this.reset(slot, tree).or_else(|_| {
-            // Whatever the last occupant or a crash left, start again from nothing.
-            [slot.tree(), slot.index()].iter().try_for_each(|it| folders::remove(it))?;
+        // A workspace gets a tree's exact bytes, so the user's conversion to CRLF is turned off.
+        let mut config = workspaces.git_state.filters.clone();
+        config.extend(workspaces.git_state.converts_to_crlf.then(|| "core.autocrlf=input".into()));
+        let work_tree =
+            WorkTree { repository, folder: pooled.tree(), index: pooled.index(), config };
+        let paths = included.iter().map(|entry| entry.path.clone()).collect();
+        let mut this = Self { work_tree, included: paths, has_bytecode: false };
+        let tracked = this.reset(pooled, tree).or_else(|_| {
+            // The last workspace or a crash left something that git cannot reset. Start from an
+            // empty folder.
+            [pooled.tree(), pooled.index()].iter().try_for_each(|it| filesystem::remove(it))?;
             this.work_tree.unlock()?;
-            this.reset(slot, tree)
+            this.reset(pooled, tree)
         })?;
 
         this.has_bytecode =
             tracked.iter().any(|path| path.extension().is_some_and(|it| it == "pyc"));
-        layout.files = slot.tree();
+        layout.files = pooled.tree();
         if workspaces.isolation == Isolation::Copy {
-            (layout.root, layout.cwd) = (slot.tree(), slot.tree());
+            (layout.root, layout.cwd) = (pooled.tree(), pooled.tree());
             relocate_variables(repository.root(), layout);
-            slot.link_neighbours(repository.root(), layout)?;
+            pooled.link_neighbours(repository.root(), layout)?;
         }
         let taken: HashSet<&Path> = tracked.iter().flat_map(|path| path.ancestors()).collect();
-        for entry in &carried {
-            this.carry(workspaces, entry, &taken, layout)?;
+        for entry in &included {
+            this.include_ignored(workspaces, entry, &taken, layout)?;
         }
-        if layout.occupant == Occupant::Agent {
+        if layout.purpose == SandboxPurpose::Agent {
             this.mask_secrets(workspaces.host.masks())?;
         }
-        folders::make_empty(&slot.tree(), &workspaces.empty_folders)?;
+        filesystem::create_missing_folders(&pooled.tree(), &workspaces.empty_folders)?;
         for submodule in workspaces.submodules.iter().filter(|path| tracked.contains(path)) {
-            let mirror = Mirror { relocate: None, skip: &[".git"], is_lenient: true };
-            mirror.copy(&repository.root().join(submodule), &slot.tree().join(submodule))?;
+            let mirror = CopyOptions { relocate: None, skip: &[".git"], is_lenient: true };
+            mirror.copy(&repository.root().join(submodule), &pooled.tree().join(submodule))?;
         }
-        this.outdate_output(&tracked, &carried, layout)?;
-        private_git::inside(workspaces, tree, slot, layout)?;
+        this.make_sources_newer_than_output(&tracked, &included, layout)?;
+        private_git::create_for_checkout(workspaces, tree, pooled, layout)?;
         Ok(this)
     }
 
-    /// Leaves exactly the tree's files, and carried entries that may still be current.
-    /// Returns the tree's paths.
-    fn reset(&self, slot: &Slot, tree: &TreeId) -> Result<Vec<PathBuf>> {
+    /// Resets the folder to `tree`, and deletes all other files except the included ignored paths,
+    /// whose copies may still be current. Returns the tree's paths.
+    fn reset(&self, pooled: &PooledFolder, tree: &TreeId) -> Result<Vec<PathBuf>> {
         let folder = &self.work_tree.folder;
         fs::create_dir_all(folder).at(folder)?;
-        folders::remove(&folder.join(".git"))?;
+        filesystem::remove(&folder.join(".git"))?;
         self.work_tree.reset(tree).run()?;
-        let kept: HashSet<_> = self.carried.iter().collect();
+        let kept: HashSet<_> = self.included.iter().collect();
         let untracked =
             self.work_tree.git().args(["ls-files", "-z", "-o", "--directory"]).paths()?;
-        let strays = untracked.iter().filter(|path| !kept.contains(path));
-        slot.discard(strays.map(|stray| folder.join(stray.components().as_path())))?;
+        let leftovers = untracked.iter().filter(|path| !kept.contains(path));
+        pooled.discard(leftovers.map(|leftover| folder.join(leftover.components().as_path())))?;
         self.work_tree.git().args(["ls-files", "-z"]).paths()
     }
 
-    fn carry(
+    /// Makes one of the user's ignored paths available in the checkout, by an overlay, a link or a
+    /// copy.
+    fn include_ignored(
         &self,
         workspaces: &Workspaces,
-        entry: &Ignored,
+        entry: &IgnoredPath,
         taken: &HashSet<&Path>,
-        layout: &mut Layout,
+        layout: &mut SandboxLayout,
     ) -> Result<()> {
         let (repository, folder) = (workspaces.repository, &self.work_tree.folder);
-        if taken.contains(entry.path.as_path()) || folders::is_obstructed(folder, &entry.path) {
+        if taken.contains(entry.path.as_path()) || filesystem::is_obstructed(folder, &entry.path) {
             return Ok(());
         }
         let (source, copy) = (repository.root().join(&entry.path), folder.join(&entry.path));
         if workspaces.isolation == Isolation::Mount && entry.is_large_folder(repository) {
-            folders::remove(&copy)?;
+            filesystem::remove(&copy)?;
             fs::create_dir_all(&copy).at(&copy)?;
-            layout.mounts.push(Mount::Layer { target: source.clone(), source });
+            layout.mounts.push(Mount::Overlay { target: source.clone(), source });
             return Ok(());
         }
         if source.is_symlink()
@@ -111,15 +119,16 @@ impl<'a> Checkout<'a> {
             && !outside.starts_with(repository.root())
         {
             // A relative link out of the repository would lead nowhere from a copy.
-            folders::remove(&copy)?;
-            folders::make_parent(&copy)?;
+            filesystem::remove(&copy)?;
+            filesystem::make_parent(&copy)?;
             return std::os::unix::fs::symlink(outside, &copy).at(copy);
         }
         let relocate = Some((repository.root(), layout.root.as_path()));
         let is_trusted = entry.kind == IgnoredKind::Dependencies;
         let skip: &[&str] = if is_trusted { &[] } else { &["__pycache__"] };
-        Mirror { relocate, skip, is_lenient: true }.copy(&source, &copy)?;
-        // Cargo's own paths are relative, and its folder is too large to read.
+        CopyOptions { relocate, skip, is_lenient: true }.copy(&source, &copy)?;
+        // Build output may name the source by absolute paths. Cargo's folder is skipped: its paths
+        // are relative, and it is too large to read.
         let is_output = [IgnoredKind::Unknown, IgnoredKind::BuildCache].contains(&entry.kind);
         if workspaces.isolation == Isolation::Copy
             && is_output
@@ -130,58 +139,60 @@ impl<'a> Checkout<'a> {
         Ok(())
     }
 
-    /// Puts its stand-in in the place of each carried file that an agent may not read.
-    fn mask_secrets(&self, masks: &[Mask]) -> Result<()> {
+    /// Replaces each copied ignored file that an agent may not read with its placeholder.
+    fn mask_secrets(&self, masks: &[FileMask]) -> Result<()> {
         let WorkTree { repository, folder, .. } = &self.work_tree;
         for mask in masks {
             let Ok(path) = mask.path.strip_prefix(repository.root()) else { continue };
-            let (is_carried, copy) =
-                (self.carried.iter().any(|it| path.starts_with(it)), folder.join(path));
-            if is_carried && copy.is_file() && !folders::is_obstructed(folder, path) {
-                folders::remove(&copy)?;
-                folders::write(&copy, &mask.content)?;
+            let (is_included, copy) =
+                (self.included.iter().any(|it| path.starts_with(it)), folder.join(path));
+            if is_included && copy.is_file() && !filesystem::is_obstructed(folder, path) {
+                filesystem::remove(&copy)?;
+                filesystem::write(&copy, &mask.content)?;
             }
         }
         Ok(())
     }
 
-    /// Cargo and Make take output that is newer than its source as current, whatever it was built
-    /// from. Git reads a touched file again, so one that is already newer is left alone.
-    fn outdate_output(
+    /// Makes every source file newer than the ignored build output. Cargo and Make treat newer
+    /// output as current, whichever source it was built from. A file that is already newer is left
+    /// alone, because git has to reread each touched file.
+    fn make_sources_newer_than_output(
         &self,
         tracked: &[PathBuf],
-        carried: &[&Ignored],
-        layout: &Layout,
+        included: &[&IgnoredPath],
+        layout: &SandboxLayout,
     ) -> Result<()> {
         let WorkTree { repository, folder, .. } = &self.work_tree;
         let built = [IgnoredKind::BuildCache, IgnoredKind::Unknown];
-        let outputs = carried.iter().filter(|entry| built.contains(&entry.kind)).map(|entry| {
+        let outputs = included.iter().filter(|entry| built.contains(&entry.kind)).map(|entry| {
             let users = repository.root().join(&entry.path);
-            let is_layer =
-                |it: &Mount| matches!(it, Mount::Layer { source, .. } if *source == users);
-            if layout.mounts.iter().any(is_layer) { users } else { folder.join(&entry.path) }
+            let is_overlay =
+                |it: &Mount| matches!(it, Mount::Overlay { source, .. } if *source == users);
+            if layout.mounts.iter().any(is_overlay) { users } else { folder.join(&entry.path) }
         });
         let newest = match has_outside_target() {
             true => Some(SystemTime::now()),
-            false => newest_within(outputs, ENTRIES_A_TOUCH * tracked.len()),
+            false => newest_within(outputs, ENTRIES_PER_TOUCH * tracked.len()),
         };
         let Some(newest) = newest else { return Ok(()) };
         let is_newer = |file: &PathBuf| {
             file.symlink_metadata().and_then(|it| it.modified()).is_ok_and(|time| time > newest)
         };
         let older = tracked.iter().map(|path| folder.join(path)).filter(|file| !is_newer(file));
-        if older.map(|file| folders::touch(&file)).count() > 0 {
+        if older.map(|file| filesystem::touch(&file)).count() > 0 {
             self.work_tree.git().args(["update-index", "-q", "--refresh"]).found()?;
         }
         Ok(())
     }
 
     pub fn snapshot(&self) -> Result<TreeId> {
-        self.work_tree.snapshot(&self.carried)
+        self.work_tree.snapshot(&self.included)
     }
 }
 
-/// When the last of `outputs` was modified. Now, if they hold more than `most` entries.
+/// The latest modification time under `outputs`, or the current time if they have more than `most`
+/// entries.
 fn newest_within(outputs: impl Iterator<Item = PathBuf>, most: usize) -> Option<SystemTime> {
     let mut entries = outputs.flat_map(WalkDir::new).flatten();
     let times = entries.by_ref().take(most).flat_map(|it| fs::metadata(it.path())?.modified());
@@ -194,13 +205,15 @@ fn has_outside_target() -> bool {
         .any(|name| std::env::var_os(name).is_some())
 }
 
-/// A build folder such as CMake's names the source by its absolute path, and so would go on
-/// building the user's own tree.
+/// Rewrites the path `from` to `to` in the text files under `folder`. A build folder such as
+/// CMake's names the source by its absolute path, and would otherwise keep building the user's own
+/// tree.
 fn relocate_text_files(folder: &Path, from: &Path, to: &Path) -> Result<()> {
-    const LARGEST: u64 = 16 << 20;
+    const MAX_BYTES: u64 = 16 << 20;
     let workspace = to.to_string_lossy();
     for entry in WalkDir::new(folder).follow_root_links(false).into_iter().flatten() {
-        let Some(metadata) = entry.metadata().ok().filter(|it| it.is_file() && it.len() <= LARGEST)
+        let Some(metadata) =
+            entry.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_BYTES)
         else {
             continue;
         };
@@ -221,8 +234,9 @@ fn relocate_text_files(folder: &Path, from: &Path, to: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Aims `PATH`, `VIRTUAL_ENV` and their like at the copy.
-fn relocate_variables(repository: &Path, layout: &mut Layout) {
+/// Rewrites the repository's path to the copy's in `PATH`, `VIRTUAL_ENV` and every other variable
+/// except `HOME`.
+fn relocate_variables(repository: &Path, layout: &mut SandboxLayout) {
     for (name, value) in std::env::vars_os() {
         let Some(text) = value.to_str().filter(|_| name != "HOME") else { continue };
         let moved = relocate(text, repository, &layout.root);

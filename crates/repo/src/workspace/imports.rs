@@ -1,33 +1,38 @@
-//! Makes Python import a workspace's code where an editable install points at another tree: the
-//! user's own under `copy`, or a linked worktree's whose environment is borrowed.
+//! Makes Python import a workspace's code even if an editable install points at another checkout.
+//! That is the user's own under `copy` isolation, or a linked worktree whose virtual environment is
+//! shared.
 
 use std::env::{join_paths, split_paths, var_os};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use proofmark_exec::Layout;
+use proofmark_exec::SandboxLayout;
 
-use super::slot::Slot;
+use super::pool::PooledFolder;
 use super::{Isolation, Workspaces};
-use crate::{IgnoredKind, Result, folders};
+use crate::{IgnoredKind, Result, filesystem};
 
-pub fn hook_folder(slot: &Slot) -> PathBuf {
-    slot.shared().join("python")
+pub fn hook_folder(pooled: &PooledFolder) -> PathBuf {
+    pooled.shared().join("python")
 }
 
-/// Installs the hook if there are other trees, and returns their roots.
-pub fn redirect(workspaces: &Workspaces, slot: &Slot, layout: &mut Layout) -> Result<Vec<PathBuf>> {
+/// Installs the import hook if the project has other checkouts, and returns their roots.
+pub fn redirect(
+    workspaces: &Workspaces,
+    pooled: &PooledFolder,
+    layout: &mut SandboxLayout,
+) -> Result<Vec<PathBuf>> {
     let mut foreign = workspaces.repository.linked_roots()?;
     if workspaces.isolation == Isolation::Copy {
         foreign.push(workspaces.repository.root().to_owned());
     }
     if !foreign.is_empty() {
-        let folder = hook_folder(slot);
-        folders::write(&folder.join("sitecustomize.py"), include_str!("imports.py"))?;
+        let folder = hook_folder(pooled);
+        filesystem::write(&folder.join("sitecustomize.py"), include_str!("imports.py"))?;
         let roots = [&layout.root].into_iter().chain(&foreign);
         let lines: Vec<_> = roots.map(|root| root.as_os_str().as_encoded_bytes()).collect();
-        folders::write(&folder.join("roots"), lines.join(&b'\n'))?;
+        filesystem::write(&folder.join("roots"), lines.join(&b'\n'))?;
         let earlier = var_os("PYTHONPATH").filter(|path| !path.is_empty());
         let search = [folder].into_iter().chain(earlier.iter().flat_map(split_paths));
         layout.env.push(("PYTHONPATH".into(), join_paths(search).unwrap_or_default()));
@@ -35,16 +40,18 @@ pub fn redirect(workspaces: &Workspaces, slot: &Slot, layout: &mut Layout) -> Re
     Ok(foreign)
 }
 
+/// Finds an editable install that points at one of `roots`, unless the hook has run.
 pub fn unredirected_install(
     workspaces: &Workspaces,
-    slot: &Slot,
+    pooled: &PooledFolder,
     roots: &[&Path],
 ) -> Option<PathBuf> {
-    if roots.is_empty() || hook_folder(slot).join("used").exists() {
+    if roots.is_empty() || hook_folder(pooled).join("used").exists() {
         return None;
     }
-    let carried = workspaces.ignored.iter().filter(|entry| entry.kind == IgnoredKind::Dependencies);
-    let environments = carried
+    let included =
+        workspaces.ignored.iter().filter(|entry| entry.kind == IgnoredKind::Dependencies);
+    let environments = included
         .map(|entry| workspaces.repository.root().join(&entry.path))
         .chain(["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().flat_map(var_os).map(PathBuf::from));
     let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();

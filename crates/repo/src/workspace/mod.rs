@@ -1,27 +1,33 @@
-//! Where an agent or a trial works: a tree's files plus the user's ignored ones, in a sandbox.
+//! Workspaces, in which agents and trials run. Each has the files of one tree, the user's ignored
+//! files, and a sandbox.
 
 mod checkout;
 mod imports;
 mod in_place;
+mod pool;
 mod private_git;
-mod slot;
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use proofmark_exec::{Home, Host, Layout, Mask, Mount, Occupant, Sandbox};
+use proofmark_exec::{
+    FileMask, HomeMode, Mount, Sandbox, SandboxHost, SandboxLayout, SandboxPurpose,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracing::debug;
 
 use crate::ignored::has_file_newer;
-use crate::{Entry, Error, Ignored, IgnoredKind, Repository, Result, Snapshot, TreeId, folders};
+use crate::{
+    Error, IgnoredKind, IgnoredPath, Repository, Result, Snapshot, TreeEntry, TreeId, filesystem,
+};
 use checkout::Checkout;
 use in_place::InPlace;
 pub use in_place::Recovery;
-use private_git::History;
-pub use slot::Slot;
+pub use pool::PooledFolder;
+use private_git::UserGitState;
 
+/// How a workspace is kept apart from the user's working tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Isolation {
@@ -33,28 +39,29 @@ pub enum Isolation {
     InPlace,
 }
 
-/// Opens the workspaces of one run. In place, dropping it restores the user's tree.
+/// Opens the workspaces of one run. Under in-place isolation, dropping it restores the user's
+/// working tree.
 pub struct Workspaces<'a> {
     repository: &'a Repository,
-    host: &'a Host,
+    host: &'a SandboxHost,
     isolation: Isolation,
-    ignored: Vec<Ignored>,
+    ignored: Vec<IgnoredPath>,
     empty_folders: Vec<PathBuf>,
     submodules: Vec<PathBuf>,
-    history: History,
+    git_state: UserGitState,
     in_place: Option<InPlace<'a>>,
 }
 
 impl<'a> Workspaces<'a> {
-    /// With no `isolation` given, takes `mount` where it works and `copy` elsewhere.
+    /// If `isolation` is `None`, uses `mount` where it works and `copy` elsewhere.
     pub fn new(
         repository: &'a Repository,
-        host: &'a Host,
+        host: &'a SandboxHost,
         isolation: Option<Isolation>,
         snapshot: &Snapshot,
     ) -> Result<Self> {
-        let best = if host.has_layers() { Isolation::Mount } else { Isolation::Copy };
-        debug!(requested = ?isolation, default = ?best, has_overlays = host.has_layers(), "choosing the isolation mode");
+        let best = if host.has_overlays() { Isolation::Mount } else { Isolation::Copy };
+        debug!(requested = ?isolation, default = ?best, has_overlays = host.has_overlays(), "choosing the isolation mode");
         let isolation = isolation.unwrap_or(best);
         if isolation == Isolation::Mount && best != Isolation::Mount {
             return Err(Error::usage(
@@ -68,7 +75,7 @@ impl<'a> Workspaces<'a> {
             isolation,
             ignored: snapshot.ignored.clone(),
             submodules: repository.submodules()?,
-            history: History::read(repository)?,
+            git_state: UserGitState::read(repository)?,
             in_place: match isolation {
                 Isolation::InPlace => Some(InPlace::begin(repository, snapshot)?),
                 _ => None,
@@ -81,7 +88,7 @@ impl<'a> Workspaces<'a> {
         self.repository
     }
 
-    pub fn host(&self) -> &'a Host {
+    pub fn host(&self) -> &'a SandboxHost {
         self.host
     }
 
@@ -90,89 +97,102 @@ impl<'a> Workspaces<'a> {
     }
 
     /// The ignored files that a trial would find now. In place, an agent may have added to them.
-    pub fn ignored(&self) -> Result<Vec<Ignored>> {
+    pub fn ignored(&self) -> Result<Vec<IgnoredPath>> {
         self.in_place.as_ref().map_or_else(|| Ok(self.ignored.clone()), InPlace::ignored)
     }
 
-    /// `mounts` are what the agent needs beyond the workspace, such as its login.
+    /// Opens a workspace for an agent. `mounts` are the paths that it needs beyond the workspace,
+    /// such as its login.
     pub fn for_agent(&self, tree: &TreeId, mounts: Vec<Mount>) -> Result<Workspace<'_>> {
-        self.open(Occupant::Agent, tree, &[], mounts)
+        self.open(SandboxPurpose::Agent, tree, &[], mounts)
     }
 
-    /// A workspace that lacks the ignored entries in `withheld`.
+    /// Opens a workspace for a trial, without the ignored paths in `withheld`.
     pub fn for_trial(&self, tree: &TreeId, withheld: &[PathBuf]) -> Result<Workspace<'_>> {
-        self.open(Occupant::Check, tree, withheld, Vec::new())
+        self.open(SandboxPurpose::Check, tree, withheld, Vec::new())
     }
 
     fn open(
         &self,
-        occupant: Occupant,
+        purpose: SandboxPurpose,
         tree: &TreeId,
         withheld: &[PathBuf],
         mounts: Vec<Mount>,
     ) -> Result<Workspace<'_>> {
-        let slot = Slot::claim(self.repository, occupant)?;
-        let mut layout = slot.layout(self.repository.root().to_owned());
-        (layout.occupant, layout.is_users_own) = (occupant, self.in_place.is_some());
-        let mut unignored = Vec::new();
+        let pooled = PooledFolder::claim(self.repository, purpose)?;
+        let mut layout = pooled.layout(self.repository.root().to_owned());
+        (layout.purpose, layout.is_user_folder) = (purpose, self.in_place.is_some());
+        let mut masked_entries = Vec::new();
         let files = match &self.in_place {
             Some(in_place) => {
-                in_place.lay(occupant, tree, withheld, self.masks_on_disk())?;
-                private_git::beside_users(self, tree, in_place.index(), &slot, &mut layout)?;
-                Files::InPlace(in_place)
+                in_place.check_out(purpose, tree, withheld, self.masks_on_disk())?;
+                private_git::create_for_in_place(
+                    self,
+                    tree,
+                    in_place.index(),
+                    &pooled,
+                    &mut layout,
+                )?;
+                WorkspaceFiles::InPlace(in_place)
             }
             None => {
-                let carried = self.ignored.iter().filter(|entry| {
+                let included = self.ignored.iter().filter(|entry| {
                     entry.kind != IgnoredKind::Disposable && !withheld.contains(&entry.path)
                 });
-                unignored =
-                    if occupant == Occupant::Agent { self.masked_in(tree)? } else { unignored };
-                let masked = unignored
-                    .iter()
-                    .map(|(path, _)| Ignored { path: path.clone(), kind: IgnoredKind::Settings });
+                masked_entries = if purpose == SandboxPurpose::Agent {
+                    self.masked_in(tree)?
+                } else {
+                    masked_entries
+                };
+                let masked = masked_entries.iter().map(|(path, _)| IgnoredPath {
+                    path: path.clone(),
+                    kind: IgnoredKind::Settings,
+                });
                 let masked: Vec<_> = masked.collect();
                 let removals: Vec<_> = masked.iter().map(|it| (it.path.clone(), None)).collect();
                 let shown = self.repository.store().edit(tree, &removals)?;
-                Files::Private(Checkout::lay(
+                WorkspaceFiles::Private(Checkout::check_out(
                     self,
-                    &slot,
+                    &pooled,
                     &shown,
-                    carried.chain(&masked).collect(),
+                    included.chain(&masked).collect(),
                     &mut layout,
                 )?)
             }
         };
-        let foreign_roots = imports::redirect(self, &slot, &mut layout)?;
-        if !matches!(&files, Files::Private(checkout) if !checkout.has_bytecode) {
-            // Only where need be: Python then also compiles every installed package again.
-            let bytecode = slot.shared().join("bytecode");
+        let other_checkouts = imports::redirect(self, &pooled, &mut layout)?;
+        if !matches!(&files, WorkspaceFiles::Private(checkout) if !checkout.has_bytecode) {
+            // Keep Python from loading bytecode that may be stale. This is set only where such
+            // bytecode can exist, because Python then also recompiles every installed package.
+            let bytecode = pooled.shared().join("bytecode");
             layout.env.push(("PYTHONPYCACHEPREFIX".into(), bytecode.into()));
         }
-        if occupant == Occupant::Check {
-            layout.home = Home::Layer;
+        if purpose == SandboxPurpose::Check {
+            layout.home = HomeMode::Overlay;
         } else {
             // An edit within a second that keeps a file's size would leave its bytecode stale.
             layout.env.push(("PYTHONDONTWRITEBYTECODE".into(), "1".into()));
         }
-        slot.share(&mut layout);
+        pooled.share(&mut layout);
         layout.mounts.extend(mounts);
         let sandbox = Sandbox::start(self.host, &layout)?;
-        debug!(?occupant, isolation = ?self.isolation, %tree, files = ?layout.files, ?withheld, "opened a workspace");
+        debug!(?purpose, isolation = ?self.isolation, %tree, files = ?layout.files, ?withheld, "opened a workspace");
         let opened = SystemTime::now();
         Ok(Workspace {
             sandbox,
             layout,
             files,
-            unignored,
-            foreign_roots,
+            masked_entries,
+            other_checkouts,
             opened,
             workspaces: self,
-            slot,
+            pooled,
         })
     }
 
-    /// The `.env` files that git neither tracks nor ignores, and that are therefore in `tree`.
-    fn masked_in(&self, tree: &TreeId) -> Result<Vec<(PathBuf, Option<Entry>)>> {
+    /// The masked files in `tree`, with their entries. These are `.env` files that git neither
+    /// tracks nor ignores.
+    fn masked_in(&self, tree: &TreeId) -> Result<Vec<(PathBuf, Option<TreeEntry>)>> {
         let mut found = Vec::new();
         for path in
             self.host.masks().iter().flat_map(|it| it.path.strip_prefix(self.repository.root()))
@@ -184,38 +204,44 @@ impl<'a> Workspaces<'a> {
         Ok(found)
     }
 
-    /// The stand-ins that must replace the user's own files while an agent has them in place.
-    fn masks_on_disk(&self) -> &[Mask] {
+    /// The masks that must be written over the user's own files while an agent works in place,
+    /// because the sandbox cannot mount them.
+    fn masks_on_disk(&self) -> &[FileMask] {
         if self.host.can_mount_in_workspace() { &[] } else { self.host.masks() }
     }
 
-    /// Says that the last agent's edits may not be kept. In place some may be the user's, so they
-    /// are rescued as a patch.
-    pub fn disown_edits(&self) {
-        self.in_place.iter().for_each(InPlace::disown_edits);
+    /// Call this if the last agent's edits may be thrown away. In place, some of them may be the
+    /// user's, so they are saved as a patch under `rescued/`.
+    pub fn mark_edits_discarded(&self) {
+        self.in_place.iter().for_each(InPlace::mark_edits_discarded);
     }
 
-    /// Gives the user their tree back, if it was borrowed. Returns a patch, or a folder, for each set
-    /// of stray edits that was taken out of it.
+    /// Restores the user's working tree after an in-place run. Returns the patches and folders that
+    /// hold the edits which this removed.
     pub fn close(self) -> Result<Vec<PathBuf>> {
         self.in_place.map_or(Ok(Vec::new()), InPlace::end)
     }
 }
 
+/// One tree, checked out and with a running sandbox.
 pub struct Workspace<'a> {
-    // First, so that its processes are gone before the slot is free.
+    // Fields drop in order. The sandbox is first, so that its processes end before the pooled
+    // folder is released.
     sandbox: Sandbox,
-    layout: Layout,
-    files: Files<'a>,
-    /// Files of its tree that it holds only stand-ins for.
-    unignored: Vec<(PathBuf, Option<Entry>)>,
-    foreign_roots: Vec<PathBuf>,
+    layout: SandboxLayout,
+    files: WorkspaceFiles<'a>,
+    /// Files of the tree that were replaced by placeholders, with their real entries, which
+    /// snapshots get back.
+    masked_entries: Vec<(PathBuf, Option<TreeEntry>)>,
+    /// Other checkouts of the project, which Python must not import from.
+    other_checkouts: Vec<PathBuf>,
     opened: SystemTime,
     workspaces: &'a Workspaces<'a>,
-    slot: Slot,
+    pooled: PooledFolder,
 }
 
-enum Files<'a> {
+/// Where a workspace's files are: in a private checkout, or in the user's own working tree.
+enum WorkspaceFiles<'a> {
     Private(Checkout<'a>),
     InPlace(&'a InPlace<'a>),
 }
@@ -225,7 +251,7 @@ impl Workspace<'_> {
         &self.sandbox
     }
 
-    /// Where its files really are, as seen from outside the sandbox.
+    /// The real path of the workspace's files, as seen from outside the sandbox.
     pub fn files(&self) -> &Path {
         &self.layout.files
     }
@@ -233,18 +259,18 @@ impl Workspace<'_> {
     /// The tree that the workspace holds now.
     pub fn snapshot(&self) -> Result<TreeId> {
         match &self.files {
-            Files::Private(checkout) => {
-                self.workspaces.repository.store().edit(&checkout.snapshot()?, &self.unignored)
+            WorkspaceFiles::Private(checkout) => {
+                self.workspaces.repository.store().edit(&checkout.snapshot()?, &self.masked_entries)
             }
-            Files::InPlace(in_place) => in_place.snapshot(),
+            WorkspaceFiles::InPlace(in_place) => in_place.snapshot(),
         }
     }
 
     /// Submodules and nested repositories that were edited here. No snapshot holds those edits.
     pub fn edited_repositories(&self) -> Result<Vec<PathBuf>> {
         let work_tree = match &self.files {
-            Files::Private(checkout) => &checkout.work_tree,
-            Files::InPlace(in_place) => &in_place.work_tree,
+            WorkspaceFiles::Private(checkout) => &checkout.work_tree,
+            WorkspaceFiles::InPlace(in_place) => &in_place.work_tree,
         };
         let mut inner =
             [work_tree.nested_repositories()?, self.workspaces.submodules.clone()].concat();
@@ -252,45 +278,52 @@ impl Workspace<'_> {
         Ok(inner)
     }
 
-    /// The free bytes of the fullest disk that its commands write to, and a folder on that disk.
+    /// The free bytes on the fullest disk that the workspace's commands write to, and a folder on
+    /// that disk.
     pub fn fullest_disk(&self) -> Option<(u64, PathBuf)> {
         let Workspaces { repository, in_place, .. } = self.workspaces;
         let written =
             in_place.iter().map(|_| repository.root()).chain([repository.cache.as_path()]);
-        written.filter_map(|folder| Some((folders::free_bytes(folder)?, folder.to_owned()))).min()
+        written
+            .filter_map(|folder| Some((filesystem::free_bytes(folder)?, folder.to_owned())))
+            .min()
     }
 
-    /// Says that the agent is now waiting for its model.
+    /// Call this when the agent starts to wait for its model.
     pub fn begin_wait(&self) -> Result<()> {
         match self.files {
-            Files::InPlace(in_place) => in_place.begin_wait(self.sandbox.is_idle()),
-            Files::Private(_) => Ok(()),
+            WorkspaceFiles::InPlace(in_place) => in_place.begin_wait(self.sandbox.is_idle()),
+            WorkspaceFiles::Private(_) => Ok(()),
         }
     }
 
-    /// Says that the wait is over. In place, what was saved meanwhile is the user's, and will stay.
+    /// Call this when the wait is over. In place, files saved during the wait are the user's, and
+    /// are kept.
     pub fn end_wait(&self) -> Result<()> {
         match self.files {
-            Files::InPlace(in_place) => in_place.end_wait(),
-            Files::Private(_) => Ok(()),
+            WorkspaceFiles::InPlace(in_place) => in_place.end_wait(),
+            WorkspaceFiles::Private(_) => Ok(()),
         }
     }
 
-    /// In place, a file that changed during a trial may be its commands' or a save of the user's.
-    /// If there is one, this has `replay` run the same commands in a private copy, which the user
-    /// cannot have touched. Says whether the user has changed a file of the tree under trial.
+    /// Finds out who changed files during an in-place trial: the trial's commands or the user. If
+    /// there are such changes, `replay` must run the same commands in a private copy, which the
+    /// user cannot have touched. Returns whether the user changed a file of the tree under trial.
     pub fn attribute_edits<E: From<Error>>(
         &self,
         tree: &TreeId,
         withheld: &[PathBuf],
         replay: impl FnOnce(&Workspace) -> std::result::Result<(), E>,
     ) -> std::result::Result<bool, E> {
-        let Files::InPlace(in_place) = self.files else { return Ok(false) };
-        let edits = in_place.unexplained_edits()?;
+        let WorkspaceFiles::InPlace(in_place) = self.files else { return Ok(false) };
+        let edits = in_place.unattributed_edits()?;
         if edits.is_empty() {
             return Ok(false);
         }
-        debug!(count = edits.len(), "files changed during an in-place trial; replaying it in a copy");
+        debug!(
+            count = edits.len(),
+            "files changed during an in-place trial; replaying it in a copy"
+        );
         let Workspaces { repository, host, ignored, empty_folders, submodules, .. } =
             self.workspaces;
         let copies = Workspaces {
@@ -300,28 +333,35 @@ impl Workspace<'_> {
             ignored: ignored.clone(),
             empty_folders: empty_folders.clone(),
             submodules: submodules.clone(),
-            history: History::read(repository)?,
+            git_state: UserGitState::read(repository)?,
             in_place: None,
         };
-        // Where there is no room for a copy, every edit stays, which loses nothing.
+        // If no copy can be made, as on a full disk, no edit is attributed to the checks. That
+        // loses no work.
         let Ok(copy) = copies.for_trial(tree, withheld) else { return Ok(false) };
-        let began = folders::clock(copy.sandbox.scratch())?;
+        let began = filesystem::clock(copy.sandbox.scratch())?;
         replay(&copy)?;
-        Ok(in_place.explain(edits, copy.files(), began))
+        Ok(in_place.attribute_by_replay(edits, copy.files(), began))
     }
 
-    /// Takes a snapshot and makes way for trials. In place, that ends the workspace's processes.
+    /// Takes a snapshot, so that trials can run. In place, this first ends the workspace's
+    /// processes, since the trials use the same folder.
     pub fn pause(&mut self) -> Result<TreeId> {
-        if let Files::InPlace(_) = self.files {
+        if let WorkspaceFiles::InPlace(_) = self.files {
             self.sandbox.stop();
         }
         self.snapshot()
     }
 
-    /// Goes on from the tree that [`Self::pause`] returned.
+    /// Continues from the tree that [`Self::pause`] returned.
     pub fn resume(&mut self, tree: &TreeId) -> Result<()> {
-        if let Files::InPlace(in_place) = self.files {
-            in_place.lay(Occupant::Agent, tree, &[], self.workspaces.masks_on_disk())?;
+        if let WorkspaceFiles::InPlace(in_place) = self.files {
+            in_place.check_out(
+                SandboxPurpose::Agent,
+                tree,
+                &[],
+                self.workspaces.masks_on_disk(),
+            )?;
             self.sandbox = Sandbox::start(self.workspaces.host, &self.layout)?;
         }
         Ok(())
@@ -334,12 +374,13 @@ impl Workspace<'_> {
 
     /// The folder that must stay on `PYTHONPATH` for Python to import this workspace's code.
     pub fn python_hook(&self) -> Option<PathBuf> {
-        (!self.foreign_roots.is_empty()).then(|| imports::hook_folder(&self.slot))
+        (!self.other_checkouts.is_empty()).then(|| imports::hook_folder(&self.pooled))
     }
 
-    /// An editable install that points at another tree, if no Python here was redirected from it.
+    /// The file of an editable Python install that points at another checkout, if the import hook
+    /// never ran in this workspace.
     pub fn unredirected_install(&self) -> Option<PathBuf> {
-        let roots: Vec<&Path> = self.foreign_roots.iter().map(PathBuf::as_path).collect();
-        imports::unredirected_install(self.workspaces, &self.slot, &roots)
+        let roots: Vec<&Path> = self.other_checkouts.iter().map(PathBuf::as_path).collect();
+        imports::unredirected_install(self.workspaces, &self.pooled, &roots)
     }
 }

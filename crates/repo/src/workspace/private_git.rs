@@ -1,30 +1,31 @@
-//! A workspace's own `.git`: the user's history, with refs, index and hooks that are not theirs.
+//! Creates a workspace's own `.git`. It shares the user's history, but has separate refs, index and
+//! hooks.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use proofmark_exec::{Layout, Mount};
+use proofmark_exec::{Mount, SandboxLayout};
 
 use super::Workspaces;
-use super::slot::Slot;
-use crate::error::At;
-use crate::folders::{self, Mirror};
+use super::pool::PooledFolder;
+use crate::error::WithPath;
+use crate::filesystem::{self, CopyOptions};
 use crate::git::quoted;
 use crate::store::write_git_folder;
 use crate::{Error, Repository, Result, TreeId};
 
-/// The user's refs, read once a run.
-pub struct History {
+/// The user's refs and the git settings that a checkout needs, read once for each run.
+pub struct UserGitState {
     head: Option<(String, TreeId)>,
     branch: Option<String>,
     packed_refs: Vec<u8>,
     pub converts_to_crlf: bool,
-    /// Settings that have the user's filters run in the user's folder.
+    /// The result of [`Repository::filter_overrides`].
     pub filters: Vec<String>,
 }
 
-impl History {
+impl UserGitState {
     pub fn read(repository: &Repository) -> Result<Self> {
         let head = match repository.commit("HEAD")? {
             Some(commit) => Some((commit.clone(), repository.tree_of(&commit)?)),
@@ -43,26 +44,27 @@ impl History {
 }
 
 /// Gives a private checkout its `.git`.
-pub fn inside(
+pub fn create_for_checkout(
     workspaces: &Workspaces,
     tree: &TreeId,
-    slot: &Slot,
-    layout: &mut Layout,
+    pooled: &PooledFolder,
+    layout: &mut SandboxLayout,
 ) -> Result<()> {
-    write(workspaces, &slot.tree().join(".git"), tree, &slot.index(), slot, layout)
+    write(workspaces, &pooled.tree().join(".git"), tree, &pooled.index(), pooled, layout)
 }
 
-/// In place the user's `.git` stays where it is, so a `git` early on `PATH` steers around it.
-pub fn beside_users(
+/// Gives an in-place workspace its own git folder. The user's `.git` stays where it is, so a `git`
+/// wrapper at the front of `PATH` redirects commands to the new folder.
+pub fn create_for_in_place(
     workspaces: &Workspaces,
     tree: &TreeId,
     index: &Path,
-    slot: &Slot,
-    layout: &mut Layout,
+    pooled: &PooledFolder,
+    layout: &mut SandboxLayout,
 ) -> Result<()> {
     let repository = workspaces.repository;
-    let (own, programs) = (slot.shared().join("git"), slot.shared().join("bin"));
-    write(workspaces, &own, tree, index, slot, layout)?;
+    let (own, programs) = (pooled.shared().join("git"), pooled.shared().join("bin"));
+    write(workspaces, &own, tree, index, pooled, layout)?;
     let real = which::which("git").map_err(|error| Error::NoGit(std::io::Error::other(error)))?;
     let mut script = String::from("#!/bin/sh\n");
     let values = [&real, &repository.git_dir, &own, repository.root()];
@@ -70,7 +72,7 @@ pub fn beside_users(
         script += &format!("{name}={}\n", quoted(value));
     }
     let shim = programs.join("git");
-    folders::write(&shim, script + include_str!("git.sh"))?;
+    filesystem::write(&shim, script + include_str!("git.sh"))?;
     fs::set_permissions(&shim, fs::Permissions::from_mode(0o755)).at(&shim)?;
 
     let mut path = programs.into_os_string();
@@ -87,14 +89,15 @@ fn write(
     folder: &Path,
     tree: &TreeId,
     index: &Path,
-    slot: &Slot,
-    layout: &mut Layout,
+    pooled: &PooledFolder,
+    layout: &mut SandboxLayout,
 ) -> Result<()> {
-    let Workspaces { repository, history, .. } = workspaces;
+    let Workspaces { repository, git_state, .. } = workspaces;
     let (ours, users) = (repository.store().objects(), repository.common_dir.join("objects"));
-    // A mount covers the usual path of the user's objects, so they are shown at another.
+    // Under `mount` isolation the checkout covers the user's `.git`, so its objects are mounted at
+    // another path.
     let users_shown = match layout.files != layout.root {
-        true => slot.private().join("history"),
+        true => pooled.private().join("history"),
         false => users.clone(),
     };
     let settings = "bare = false\n[gc]\nauto = 0\n[commit]\ngpgsign = false\n\
@@ -104,22 +107,22 @@ fn write(
     layout.mounts.push(Mount::ReadOnly { source: ours.clone(), target: ours });
 
     // With the user's uncommitted work committed, `git stash` and `git reset` cannot lose it.
-    let commit = match &history.head {
+    let commit = match &git_state.head {
         Some((commit, committed)) if committed == tree => commit.clone(),
         head => {
             repository.store().commit(tree, head.as_ref().map(|(commit, _)| commit.as_str()))?
         }
     };
-    match &history.branch {
+    match &git_state.branch {
         Some(branch) => {
-            folders::write(&folder.join("HEAD"), format!("ref: {branch}\n"))?;
-            folders::write(&folder.join(branch), format!("{commit}\n"))?;
+            filesystem::write(&folder.join("HEAD"), format!("ref: {branch}\n"))?;
+            filesystem::write(&folder.join(branch), format!("{commit}\n"))?;
         }
-        None => folders::write(&folder.join("HEAD"), format!("{commit}\n"))?,
+        None => filesystem::write(&folder.join("HEAD"), format!("{commit}\n"))?,
     }
-    folders::write(&folder.join("packed-refs"), &history.packed_refs)?;
+    filesystem::write(&folder.join("packed-refs"), &git_state.packed_refs)?;
     for name in ["shallow", "info/exclude", "info/attributes"] {
-        Mirror::EXACT.copy(&repository.common_dir.join(name), &folder.join(name))?;
+        CopyOptions::EXACT.copy(&repository.common_dir.join(name), &folder.join(name))?;
     }
-    Mirror::EXACT.copy(index, &folder.join("index"))
+    CopyOptions::EXACT.copy(index, &folder.join("index"))
 }

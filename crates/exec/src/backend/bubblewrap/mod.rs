@@ -12,12 +12,15 @@ use std::{fs, io};
 use tracing::debug;
 
 use super::{SandboxBackend, ServerCommand};
-use crate::masked_files::StandIn;
-use crate::{Confinement, Home, Host, Layout, Mount, SERVE_ARGUMENT, Settings};
+use crate::masked_files::Placeholder;
+use crate::{
+    HomeMode, Mount, SERVE_ARGUMENT, SandboxHost, SandboxKind, SandboxLayout, SandboxSettings,
+};
 use overlays::Overlay;
-pub use setup_hint::remedy;
+pub use setup_hint::bubblewrap_setup_hint;
 
-/// Our program's own path may be covered by the workspace.
+/// Where Proofmark's binary is mounted in the sandbox. The workspace's mount may cover its real
+/// path.
 const PROGRAM: &str = "/run/proofmark/sandbox";
 
 /// The preferred backend. Commands get their own mount, process and IPC namespaces, and optionally
@@ -48,11 +51,12 @@ impl Bubblewrap {
         [Self { support: OverlaySupport::Native }, Self { support: OverlaySupport::Helper }];
 
     /// Starts real sandboxes to find the best configuration. The error says why none started.
-    pub fn probe(settings: &Settings) -> Result<Self, String> {
+    pub fn probe(settings: &SandboxSettings) -> Result<Self, String> {
         let attempt = |support: OverlaySupport| {
-            let mut bwrap = CommandBuilder::new(settings, support).map_err(|error| error.to_string())?;
+            let mut bwrap =
+                CommandBuilder::new(settings, support).map_err(|error| error.to_string())?;
             if support != OverlaySupport::None {
-                bwrap.layer_in_memory(Path::new("/usr/bin"), Path::new("/run/layer"));
+                bwrap.overlay_in_memory(Path::new("/usr/bin"), Path::new("/run/layer"));
             }
             let output = bwrap.finish(settings).arg("probe").stdin(Stdio::null()).output();
             let output = output.map_err(|error| format!("bubblewrap: {error}"))?;
@@ -70,22 +74,42 @@ impl Bubblewrap {
 }
 
 impl SandboxBackend for Bubblewrap {
-    fn kind(&self) -> Confinement { Confinement::Bubblewrap }
+    fn kind(&self) -> SandboxKind {
+        SandboxKind::Bubblewrap
+    }
 
-    fn is_confined(&self) -> bool { true }
+    fn is_confined(&self) -> bool {
+        true
+    }
 
-    fn has_overlays(&self) -> bool { self.support != OverlaySupport::None }
+    fn has_overlays(&self) -> bool {
+        self.support != OverlaySupport::None
+    }
 
-    fn can_mount_in_workspace(&self) -> bool { true }
+    fn can_mount_in_workspace(&self) -> bool {
+        true
+    }
 
-    fn check_layout(&self, _: &Layout, _: &[PathBuf]) -> crate::Result<()> { Ok(()) }
+    fn check_layout(&self, _: &SandboxLayout, _: &[PathBuf]) -> crate::Result<()> {
+        Ok(())
+    }
 
-    fn temp_folder(&self, _: &Layout) -> Option<PathBuf> { Some("/tmp".into()) }
+    fn temp_folder(&self, _: &SandboxLayout) -> Option<PathBuf> {
+        Some("/tmp".into())
+    }
 
-    fn program_inside<'a>(&self, _: &'a Path) -> &'a Path { Path::new(PROGRAM) }
+    fn program_inside<'a>(&self, _: &'a Path) -> &'a Path {
+        Path::new(PROGRAM)
+    }
 
-    fn server_command(&self, host: &Host, layout: &Layout, overlaid_caches: &[PathBuf], stand_ins: &[StandIn]) -> io::Result<ServerCommand> {
-        let mut command = command(self.support, host, layout, overlaid_caches, stand_ins)?;
+    fn server_command(
+        &self,
+        host: &SandboxHost,
+        layout: &SandboxLayout,
+        overlaid_caches: &[PathBuf],
+        placeholders: &[Placeholder],
+    ) -> io::Result<ServerCommand> {
+        let mut command = command(self.support, host, layout, overlaid_caches, placeholders)?;
         // Proofmark handles Ctrl-C, so the signal must not reach `bwrap`. Under the other backends
         // the server leaves the terminal's process group by itself.
         command.process_group(0);
@@ -96,54 +120,58 @@ impl SandboxBackend for Bubblewrap {
 /// Builds the mounts for `layout`. Their order matters, since a later mount covers an earlier one.
 fn command(
     support: OverlaySupport,
-    host: &Host,
-    layout: &Layout,
+    host: &SandboxHost,
+    layout: &SandboxLayout,
     caches: &[PathBuf],
-    stand_ins: &[StandIn],
+    placeholders: &[Placeholder],
 ) -> io::Result<Command> {
     let mut bwrap = CommandBuilder::new(&host.settings, support)?;
-    let (can_layer, tmp) = (host.layer_test()?, Path::new("/tmp"));
-    if layout.home == Home::Layer {
+    let (can_overlay, tmp) = (host.overlay_predicate()?, Path::new("/tmp"));
+    if layout.home == HomeMode::Overlay {
         let home = std::env::home_dir().and_then(|it| it.canonicalize().ok());
-        match home.filter(|it| can_layer(if it.starts_with(tmp) { tmp } else { it })) {
+        match home.filter(|it| can_overlay(if it.starts_with(tmp) { tmp } else { it })) {
             Some(home) if home.starts_with(tmp) => {}
-            Some(home) => bwrap.layer_in_memory(&home, &home),
+            Some(home) => bwrap.overlay_in_memory(&home, &home),
             None => return Err(io::Error::other("the home folder cannot be under a layer")),
         }
     }
-    // A layer keeps what the user has in /tmp readable, without its sockets.
-    match can_layer(tmp) {
-        true => bwrap.layer_in_memory(tmp, tmp),
+    // An overlay lets commands read the user's files in /tmp, but not connect to the sockets there.
+    match can_overlay(tmp) {
+        true => bwrap.overlay_in_memory(tmp, tmp),
         false => bwrap.option("--bind", [&layout.temp(), tmp]),
     }
-    // The workspace covers whatever was mounted below it before.
-    let cover = |bwrap: &mut CommandBuilder, inside: bool| {
-        let is_due = |path: &&PathBuf| layout.holds(path) == inside;
-        caches.iter().filter(is_due).for_each(|cache| bwrap.layer_in_memory(cache, cache));
+    // Mounting the workspace covers every earlier mount below it. So this runs twice: first for the
+    // paths outside the workspace, and later for those inside.
+    let add_mounts = |bwrap: &mut CommandBuilder, inside: bool| {
+        let is_in_this_pass = |path: &&PathBuf| layout.contains(path) == inside;
+        caches
+            .iter()
+            .filter(is_in_this_pass)
+            .for_each(|cache| bwrap.overlay_in_memory(cache, cache));
         for path in host.settings.exceptions.writable.iter().filter(|_| !inside) {
             bwrap.option("--bind-try", [path, path]);
         }
-        for StandIn { mask, file } in stand_ins.iter().filter(|_| inside) {
+        for Placeholder { mask, file } in placeholders.iter().filter(|_| inside) {
             bwrap.option("--ro-bind", [file, &mask.path]);
         }
-        host.settings.hidden.iter().filter(is_due).for_each(|hidden| bwrap.hide(hidden));
+        host.settings.hidden.iter().filter(is_in_this_pass).for_each(|hidden| bwrap.hide(hidden));
     };
-    cover(&mut bwrap, false);
-    layout.surroundings.iter().for_each(|folder| bwrap.option("--ro-bind", [folder, folder]));
+    add_mounts(&mut bwrap, false);
+    layout.readable_parent.iter().for_each(|folder| bwrap.option("--ro-bind", [folder, folder]));
     bwrap.option("--bind", [&layout.files, &layout.root]);
     for (index, mount) in layout.mounts.iter().enumerate() {
         match mount {
             Mount::ReadOnly { source, target } => bwrap.option("--ro-bind", [source, target]),
             Mount::Writable { source, target } => bwrap.option("--bind", [source, target]),
-            Mount::Layer { source, target } if holds_layers(&layout.private) => {
+            Mount::Overlay { source, target } if can_hold_upper_dir(&layout.private) => {
                 let store = layout.private.join(format!("layer-{index}"));
-                bwrap.layer_on_disk(source, target, store)?;
+                bwrap.overlay_on_disk(source, target, store)?;
             }
-            Mount::Layer { source, target } => bwrap.layer_in_memory(source, target),
+            Mount::Overlay { source, target } => bwrap.overlay_in_memory(source, target),
         }
     }
-    cover(&mut bwrap, true);
-    // Last, since these lie in a hidden folder.
+    add_mounts(&mut bwrap, true);
+    // These come last, because they are inside a folder that was hidden above.
     for folder in [&layout.scratch(), &layout.temp(), &layout.caches] {
         bwrap.option("--bind-try", [folder, folder]);
     }
@@ -151,21 +179,23 @@ fn command(
     Ok(bwrap.finish(&host.settings))
 }
 
-/// Whether the folder's file system can be an overlay's upper half. A container's own cannot.
-fn holds_layers(folder: &Path) -> bool {
+/// Whether the folder's file system can hold an overlay's upper directory. A container's root file
+/// system cannot.
+fn can_hold_upper_dir(folder: &Path) -> bool {
     const EXT4_XFS_BTRFS: [u32; 3] = [0xEF53, 0x5846_5342, 0x9123_683E];
     rustix::fs::statfs(folder).is_ok_and(|system| EXT4_XFS_BTRFS.contains(&(system.f_type as u32)))
 }
 
+/// A `bwrap` command line under construction.
 struct CommandBuilder {
     command: Command,
     support: OverlaySupport,
-    /// Those that we must mount ourselves.
+    /// The overlays that Proofmark has to mount itself, under [`OverlaySupport::Helper`].
     overlays: Vec<Overlay>,
 }
 
 impl CommandBuilder {
-    fn new(settings: &Settings, support: OverlaySupport) -> io::Result<Self> {
+    fn new(settings: &SandboxSettings, support: OverlaySupport) -> io::Result<Self> {
         let program =
             which::which("bwrap").map_err(|_| io::Error::other("bubblewrap is not installed"))?;
         let mut command = Command::new(program);
@@ -198,7 +228,7 @@ impl CommandBuilder {
         }
     }
 
-    fn layer_in_memory(&mut self, source: &Path, target: &Path) {
+    fn overlay_in_memory(&mut self, source: &Path, target: &Path) {
         if self.support == OverlaySupport::Helper {
             return self.bind_overlay(Overlay { source: source.into(), store: None }, target);
         }
@@ -206,7 +236,7 @@ impl CommandBuilder {
         self.option("--tmp-overlay", [target]);
     }
 
-    fn layer_on_disk(&mut self, source: &Path, target: &Path, store: PathBuf) -> io::Result<()> {
+    fn overlay_on_disk(&mut self, source: &Path, target: &Path, store: PathBuf) -> io::Result<()> {
         if self.support == OverlaySupport::Helper {
             self.bind_overlay(Overlay { source: source.into(), store: Some(store) }, target);
             return Ok(());
@@ -224,11 +254,11 @@ impl CommandBuilder {
         self.overlays.push(overlay);
     }
 
-    fn finish(mut self, settings: &Settings) -> Command {
+    fn finish(mut self, settings: &SandboxSettings) -> Command {
         self.command.args([PROGRAM, SERVE_ARGUMENT]);
         match &self.overlays[..] {
             [] => self.command,
-            some => overlays::around(&self.command, &settings.program, some),
+            some => overlays::wrap_command(&self.command, &settings.program, some),
         }
     }
 }

@@ -1,8 +1,9 @@
-//! Layers for a bubblewrap before 0.11, which cannot mount an overlay.
+//! Mounts overlays for bubblewrap before 0.11, which cannot do so itself.
 //!
-//! An outer bubblewrap only lends our program a mount namespace and the right to mount in it. That
-//! mounts the overlays, gives the right up, and becomes the real bubblewrap, which binds them. It
-//! could make the namespace itself, but Ubuntu's AppArmor grants that right program by program.
+//! An outer `bwrap` starts Proofmark's binary in a new mount namespace, with the capability to
+//! mount. The binary mounts the overlays, drops its capabilities, and executes the inner `bwrap`,
+//! which bind-mounts the overlays into the sandbox. The binary does not create the namespace
+//! itself, because Ubuntu's AppArmor allows that only to listed programs.
 
 use std::ffi::OsString;
 use std::io;
@@ -11,28 +12,30 @@ use std::process::Command;
 
 use crate::SERVE_ARGUMENT;
 
-/// Follows [`SERVE_ARGUMENT`].
-pub const ROLE: &str = "overlays";
+/// The argument after [`SERVE_ARGUMENT`] that selects [`mount_and_exec`].
+pub const SUBCOMMAND: &str = "overlays";
 
-/// A folder that every machine has, and that the sandbox replaces with one of its own.
-const STAGE: &str = "/dev/pts";
+/// Where the overlays are mounted at first. Every machine has this folder, and covering it is
+/// harmless because the inner `bwrap` creates its own `/dev`.
+const MOUNT_FOLDER: &str = "/dev/pts";
 
+/// An overlay to mount, with `source` as its read-only lower directory.
 pub struct Overlay {
     pub source: PathBuf,
-    /// A folder for the writes. With none, they are kept in memory.
+    /// The folder that receives the writes. `None` keeps them in memory.
     pub store: Option<PathBuf>,
 }
 
-/// Where the inner bubblewrap finds the overlay with this place in the list.
+/// The path at which the inner `bwrap` finds the overlay with this index.
 pub fn mounted_at(index: usize) -> PathBuf {
-    Path::new(STAGE).join(index.to_string())
+    Path::new(MOUNT_FOLDER).join(index.to_string())
 }
 
 /// A command that mounts `overlays`, and then runs `bubblewrap`.
-pub fn around(bubblewrap: &Command, program: &Path, overlays: &[Overlay]) -> Command {
+pub fn wrap_command(bubblewrap: &Command, program: &Path, overlays: &[Overlay]) -> Command {
     let mut outer = Command::new(bubblewrap.get_program());
-    outer.args(["--dev-bind", "/", "/", "--tmpfs", STAGE, "--cap-add", "ALL"]);
-    outer.arg(program).args([SERVE_ARGUMENT, ROLE]);
+    outer.args(["--dev-bind", "/", "/", "--tmpfs", MOUNT_FOLDER, "--cap-add", "ALL"]);
+    outer.arg(program).args([SERVE_ARGUMENT, SUBCOMMAND]);
     for Overlay { source, store } in overlays {
         outer.arg(source).arg(store.as_deref().unwrap_or(Path::new("")));
     }
@@ -40,9 +43,10 @@ pub fn around(bubblewrap: &Command, program: &Path, overlays: &[Overlay]) -> Com
     outer
 }
 
-/// Carries out the `arguments` that [`around`] puts after [`ROLE`].
+/// Mounts the overlays and executes the inner `bwrap`. `arguments` are those that [`wrap_command`]
+/// put after [`SUBCOMMAND`].
 #[cfg(target_os = "linux")]
-pub fn mount_and_go_on(arguments: &[OsString]) -> io::Result<()> {
+pub fn mount_and_exec(arguments: &[OsString]) -> io::Result<()> {
     use std::ffi::CString;
     use std::fs::{self, File};
     use std::os::fd::AsRawFd;
@@ -57,7 +61,8 @@ pub fn mount_and_go_on(arguments: &[OsString]) -> io::Result<()> {
             if pair[1].is_empty() { target.with_extension("store") } else { (&pair[1]).into() };
         let (upper, work) = (store.join("upper"), store.join("work"));
         [&target, &upper, &work].into_iter().try_for_each(fs::create_dir_all)?;
-        // By descriptor, since a path may hold the commas and colons that divide the options.
+        // The folders are named by file descriptor, because a path may contain the commas and
+        // colons that separate mount options.
         let folders = [File::open(&pair[0])?, File::open(upper)?, File::open(work)?];
         let [lower, upper, work] =
             folders.each_ref().map(|it| format!("/proc/self/fd/{}", it.as_raw_fd()));
@@ -71,6 +76,6 @@ pub fn mount_and_go_on(arguments: &[OsString]) -> io::Result<()> {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn mount_and_go_on(_: &[OsString]) -> io::Result<()> {
+pub fn mount_and_exec(_: &[OsString]) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }

@@ -1,26 +1,26 @@
-//! Says what would let bubblewrap and its layers work on this machine.
+//! Tells the user how to make bubblewrap and overlays work on this machine.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// What stands in the way, as far as can be read.
+/// The facts about this machine that can keep bubblewrap from working.
 #[derive(Default)]
-struct Machine {
+struct MachineFacts {
     bubblewrap: Option<PathBuf>,
     is_restricted_by_apparmor: bool,
-    /// A kernel setting that turns user namespaces off, with the value that turns them on.
+    /// The sysctl assignment that would turn user namespaces on, if a setting has turned them off.
     setting: Option<&'static str>,
     is_container: bool,
 }
 
-/// The commands to run, for a machine on which bubblewrap or its layers do not work.
-pub fn remedy() -> String {
+/// Instructions for a user on whose machine bubblewrap or its overlays do not work.
+pub fn bubblewrap_setup_hint() -> String {
     let is = |setting: &str, value: &str| {
         let file = Path::new("/proc/sys").join(setting.replace('.', "/"));
         fs::read_to_string(file).is_ok_and(|text| text.trim() == value)
     };
     let is_off = |setting: &&str| setting.split('=').next().is_some_and(|name| is(name, "0"));
-    let machine = Machine {
+    let machine = MachineFacts {
         bubblewrap: which::which("bwrap").ok().and_then(|it| it.canonicalize().ok()),
         is_restricted_by_apparmor: is("kernel.apparmor_restrict_unprivileged_userns", "1"),
         setting: ["kernel.unprivileged_userns_clone=1", "user.max_user_namespaces=15000"]
@@ -31,7 +31,7 @@ pub fn remedy() -> String {
     machine.steps().join("\n")
 }
 
-impl Machine {
+impl MachineFacts {
     fn steps(&self) -> Vec<String> {
         let mut steps = Vec::new();
         if self.bubblewrap.is_none() {
@@ -76,16 +76,17 @@ mod tests {
 
     #[test]
     fn each_obstacle_has_its_own_commands() {
-        let with = || Machine { bubblewrap: Some("/opt/bwrap".into()), ..Machine::default() };
+        let with =
+            || MachineFacts { bubblewrap: Some("/opt/bwrap".into()), ..MachineFacts::default() };
         for (machine, words) in [
-            (Machine::default(), "apt install bubblewrap"),
+            (MachineFacts::default(), "apt install bubblewrap"),
             (
-                Machine { is_restricted_by_apparmor: true, ..with() },
+                MachineFacts { is_restricted_by_apparmor: true, ..with() },
                 "profile bwrap /opt/bwrap flags",
             ),
-            (Machine { setting: Some("a.b=1"), ..with() }, "echo a.b=1 | sudo tee"),
+            (MachineFacts { setting: Some("a.b=1"), ..with() }, "echo a.b=1 | sudo tee"),
             (
-                Machine { is_container: true, is_restricted_by_apparmor: true, ..with() },
+                MachineFacts { is_container: true, is_restricted_by_apparmor: true, ..with() },
                 "--in-place",
             ),
             (with(), "Linux 5.11"),

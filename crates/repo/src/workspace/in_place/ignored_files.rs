@@ -1,16 +1,16 @@
-//! Leaves the user's ignored files as an in-place run found them, apart from dependency and build
-//! folders.
+//! Backs up, masks and restores the user's ignored files during an in-place run. Folders of
+//! dependencies and build output are not backed up.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use proofmark_exec::Mask;
+use proofmark_exec::FileMask;
 
-use super::{InPlace, Journal, State, folder, paths};
-use crate::backup::{Backup, Listing};
-use crate::error::At;
-use crate::{Ignored, Result, ignored};
+use super::{InPlace, InPlaceJournal, InPlaceState, folder, paths};
+use crate::backup::{Backup, FileListing};
+use crate::error::WithPath;
+use crate::{IgnoredPath, Result, ignored};
 
 impl InPlace<'_> {
     pub(super) fn backup(&self) -> Backup {
@@ -18,11 +18,11 @@ impl InPlace<'_> {
         Backup::at(repository, folder(repository).join("ignored"))
     }
 
-    pub(super) fn list_ignored_files(&self) -> Result<Listing> {
-        Ok(self.backup().originals(&Ignored::list(&self.work_tree)?))
+    pub(super) fn list_ignored_files(&self) -> Result<FileListing> {
+        Ok(self.backup().irreplaceable_files(&IgnoredPath::list(&self.work_tree)?))
     }
 
-    pub(super) fn back_up_ignored_files(&self, state: &mut State) -> Result<()> {
+    pub(super) fn back_up_ignored_files(&self, state: &mut InPlaceState) -> Result<()> {
         if state.journal.has_backup {
             return Ok(());
         }
@@ -36,7 +36,7 @@ impl InPlace<'_> {
         Ok(())
     }
 
-    pub(super) fn restore_ignored_files(&self, state: &mut State) -> Result<()> {
+    pub(super) fn restore_ignored_files(&self, state: &mut InPlaceState) -> Result<()> {
         if !state.journal.has_backup {
             return Ok(());
         }
@@ -48,7 +48,7 @@ impl InPlace<'_> {
         });
         let displaced = state.displaced.clone();
         for path in added.iter().chain(&backup.changed()) {
-            backup.put_back(path, Some(&displaced))?;
+            backup.restore_file(path, Some(&displaced))?;
         }
         let was_there: Vec<_> = paths(&state.journal.ignored)
             .into_iter()
@@ -58,13 +58,14 @@ impl InPlace<'_> {
             let mut made = path.ancestors().skip(1).take_while(|it| {
                 !was_there.iter().any(|old| old.starts_with(it)) && *it != Path::new("")
             });
-            // Only an empty folder goes.
+            // `remove_dir` fails on a folder that is not empty, which ends the loop.
             let _ = made.try_for_each(|folder| fs::remove_dir(root.join(folder)));
         }
         Ok(())
     }
 
-    /// For a tree that is left as it is: keeps the copies of what the run may have changed.
+    /// Moves the backups of changed ignored files to `rescued/`. This is for when the working tree
+    /// is not restored.
     pub(super) fn rescue_ignored_files(&self) -> Result<()> {
         let repository = self.work_tree.repository;
         if !self.backup().keep_changed()?.is_empty() {
@@ -73,11 +74,12 @@ impl InPlace<'_> {
         Ok(())
     }
 
-    /// Replaces each ignored file that has one of these `masks` by its stand-in.
-    pub(super) fn mask(&self, journal: &mut Journal, masks: &[Mask]) -> Result<()> {
+    /// Overwrites each ignored file that has a mask and a backup with its placeholder.
+    pub(super) fn mask(&self, journal: &mut InPlaceJournal, masks: &[FileMask]) -> Result<()> {
         let copies = self.backup().copies();
-        let inside =
-            |mask: &Mask| Some(PathBuf::from(mask.path.strip_prefix(&self.work_tree.folder).ok()?));
+        let inside = |mask: &FileMask| {
+            Some(PathBuf::from(mask.path.strip_prefix(&self.work_tree.folder).ok()?))
+        };
         for (path, mask) in masks.iter().filter_map(|mask| Some((inside(mask)?, mask))) {
             if copies.contains_key(&path) && !self.work_tree.folder.join(&path).is_symlink() {
                 journal.masked.push((path.into(), mask.content.clone()));
@@ -88,27 +90,34 @@ impl InPlace<'_> {
         Ok(())
     }
 
-    /// What was written over a stand-in lacks the secrets, so it never takes the file's place.
-    pub(super) fn unmask(&self, state: &mut State, is_users: impl Fn(&Path) -> bool) -> Result<()> {
-        for (path, stand_in) in std::mem::take(&mut state.journal.masked) {
+    /// Restores the masked files. An edited placeholder lacks the secrets, so it never replaces the
+    /// real file. But if `is_users` says that the user edited it, the new lines are appended to the
+    /// real file.
+    pub(super) fn unmask(
+        &self,
+        state: &mut InPlaceState,
+        is_users: impl Fn(&Path) -> bool,
+    ) -> Result<()> {
+        for (path, placeholder) in std::mem::take(&mut state.journal.masked) {
             let (path, file) = (Path::new(&path), self.work_tree.folder.join(&path));
-            is_users(&file).then(|| self.keep_lines_added_to(&stand_in, path)).transpose()?;
-            let is_edited = fs::read(&file).is_ok_and(|it| it != stand_in.as_bytes());
-            self.backup().put_back(path, is_edited.then_some(&state.displaced))?;
+            is_users(&file).then(|| self.keep_lines_added_to(&placeholder, path)).transpose()?;
+            let is_edited = fs::read(&file).is_ok_and(|it| it != placeholder.as_bytes());
+            self.backup().restore_file(path, is_edited.then_some(&state.displaced))?;
         }
         Ok(())
     }
 
-    /// Appends what the user has typed into a stand-in to their real file, where the last value of a
-    /// name is the one that holds.
-    pub(super) fn keep_lines_added_to(&self, stand_in: &str, path: &Path) -> Result<()> {
+    /// Appends the lines that the user added to a placeholder to the backup of the real file. In a
+    /// `.env` file the last value of a name wins, so this also carries over a changed value.
+    pub(super) fn keep_lines_added_to(&self, placeholder: &str, path: &Path) -> Result<()> {
         let copy = self.backup().folder.join(path);
         let (mut real, saved) = (
             fs::read(&copy).at(&copy)?,
             fs::read(self.work_tree.folder.join(path)).unwrap_or_default(),
         );
-        let is_new =
-            |line: &&[u8]| !stand_in.as_bytes().lines().chain(real.lines()).any(|it| it == *line);
+        let is_new = |line: &&[u8]| {
+            !placeholder.as_bytes().lines().chain(real.lines()).any(|it| it == *line)
+        };
         let added: Vec<_> = saved.lines().filter(is_new).collect();
         if added.is_empty() {
             return Ok(());

@@ -1,20 +1,21 @@
-//! Gives the user their tree back after an in-place run was killed.
+//! Restores the user's working tree after an in-place run was killed.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{InPlace, folder, lock, paths};
-use crate::error::At;
+use crate::error::WithPath;
 use crate::heartbeat::Heartbeat;
 use crate::ignored::has_file_newer;
-use crate::{Repository, Result, folders};
+use crate::{Repository, Result, filesystem};
 
 /// What was done about an in-place run that was killed.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Recovery {
-    /// The tree is back. `displaced` are the patches and folders with the edits that made way.
+    /// The working tree was restored. `displaced` lists the patches and folders that hold the edits
+    /// which this removed.
     Restored { displaced: Vec<PathBuf> },
     /// HEAD has moved since, so the tree was left alone. `work` is a patch of the uncommitted
     /// work that the run started with.
@@ -43,7 +44,7 @@ impl InPlace<'_> {
         let (repository, store) = (self.work_tree.repository, self.work_tree.repository.store());
         let died = Heartbeat::stopped(&folder(repository));
         tracing::debug!(original = %state.journal.original, had_agent = state.journal.had_agent, "recovering from a killed in-place run");
-        self.bring_back(state)?;
+        self.unhide(state)?;
         self.unmask(state, |file| has_file_newer(file, died))?;
         let journal = &state.journal;
         if repository.commit("HEAD")? != journal.head {
@@ -51,35 +52,39 @@ impl InPlace<'_> {
             let work = repository
                 .rescue(&head.unwrap_or_else(|| store.empty_tree())?, journal.users_tree())?;
             self.rescue_ignored_files()?;
-            folders::remove(&folder(repository))?;
+            filesystem::remove(&folder(repository))?;
             return Ok(Recovery::Superseded { work });
         }
-        // From the last tree laid out, so that its files count even where they are ignored.
-        let last = journal.last_laid().clone();
+        // Start the index from the last checked-out tree, so that its files are in the snapshot
+        // even if they are ignored.
+        let last = journal.last_checked_out().clone();
         self.work_tree.git().args(["read-tree", "--reset", last.as_str()]).run()?;
         let current = self.work_tree.snapshot(&paths(&journal.ignored))?;
-        // The kill may have come half-way through a swap, or while an agent had the tree.
-        let mut ours = BTreeSet::new();
-        if let [.., previous, _] = &journal.laid[..] {
-            ours.extend(store.changes(previous, &last)?.into_iter().map(|it| (it.path, it.old)));
+        // The kill may have come half-way through a checkout. A file that still has the previous
+        // tree's content is then not a save by the user.
+        let mut previous_entries = BTreeSet::new();
+        if let [.., previous, _] = &journal.checked_out[..] {
+            previous_entries
+                .extend(store.changes(previous, &last)?.into_iter().map(|it| (it.path, it.old)));
         }
         let (had_agent, swapped) = (journal.had_agent, journal.swapped.clone());
         let by_checks = state.written_by_checks.clone();
         let is_users = |path: &Path, is_deleted| {
-            let is_laid =
-                store.entry(&current, path).is_ok_and(|it| ours.contains(&(path.into(), it)));
+            let is_from_checkout = store
+                .entry(&current, path)
+                .is_ok_and(|it| previous_entries.contains(&(path.into(), it)));
             match is_deleted {
                 true => !had_agent && !swapped.contains(path.as_os_str()),
                 false => {
                     has_file_newer(&repository.root().join(path), died)
-                        || !had_agent && !is_laid && !by_checks.holds(path)
+                        || !had_agent && !is_from_checkout && !by_checks.contains(path)
                 }
             }
         };
         let explained = self.keep_saves(state, &last, &current, &is_users)?;
         let restored = state.journal.users_tree().clone();
-        let is_ours =
-            [&restored, &explained].contains(&&current) || state.journal.laid.contains(&current);
+        let is_ours = [&restored, &explained].contains(&&current)
+            || state.journal.checked_out.contains(&current);
         state
             .rescued
             .extend((!is_ours).then(|| repository.rescue(&restored, &current)).transpose()?);

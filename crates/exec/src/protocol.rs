@@ -1,8 +1,9 @@
-//! What a [`crate::Sandbox`] and its server say to each other.
+//! The protocol between a [`crate::Sandbox`] and its server.
 //!
-//! The control socket carries one [`Setup`], then a new connection for each [`Request`], so that
-//! requests run side by side and closing one stops it. A request is answered by any number of data
-//! frames and one [`Reply`].
+//! The control socket carries one [`ServerSetup`], and then a new connection for each [`ServerRequest`]. So
+//! requests run concurrently, and closing a connection stops its request. The server answers with
+//! any number of data frames and one [`ServerReply`], except that a successful read is a single data
+//! frame.
 
 use std::ffi::OsString;
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
@@ -22,21 +23,24 @@ use serde::{Deserialize, Serialize};
 use crate::Exit;
 use crate::backend::landlock;
 
+/// The first message to a new server.
 #[derive(Serialize, Deserialize)]
-pub struct Setup {
+pub struct ServerSetup {
     pub cwd: PathBuf,
-    /// The folders that `Request::Write` may write in.
+    /// The folders that `ServerRequest::Write` may write in.
     pub writable: Vec<PathBuf>,
-    pub landlock: Option<landlock::Rules>,
-    pub reports_strays: bool,
+    pub landlock: Option<landlock::LandlockRules>,
+    /// Whether the server looks for leftover processes after each command.
+    pub reports_orphans: bool,
 }
 
+/// One operation for the server to carry out.
 #[derive(Serialize, Deserialize)]
-pub enum Request {
+pub enum ServerRequest {
     Run {
         command: String,
         env: Vec<(OsString, OsString)>,
-        /// Its standard input and output are handed over next.
+        /// Whether file descriptors for the command's standard input and output follow the request.
         piped: bool,
     },
     Read {
@@ -68,15 +72,17 @@ pub enum Request {
     },
 }
 
+/// The server's last message on a request's connection.
 #[derive(Serialize, Deserialize)]
-pub enum Reply {
+pub enum ServerReply {
     Done,
     Exited {
         exit: Exit,
-        /// Whether any process has outlived its command. Only if the setup asks.
-        has_strays: bool,
+        /// Whether any process has outlived its command. Always false unless
+        /// [`ServerSetup::reports_orphans`] is set.
+        has_orphans: bool,
     },
-    Found(Matches),
+    Found(SearchResults),
     Path(OsString),
     NotFound(String),
     Failed(String),
@@ -85,13 +91,14 @@ pub enum Reply {
 /// The first results of a search.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Matches {
+pub struct SearchResults {
     /// Paths from `glob`; `path:line:text` from `grep`.
     pub lines: Vec<String>,
-    /// Whether the limit cut the list.
+    /// Whether there are more results than the limit allowed.
     pub more: bool,
 }
 
+/// One unit on a connection: raw bytes or a JSON message, after a kind byte and a length.
 pub enum Frame<T> {
     Data(Vec<u8>),
     Message(T),
@@ -132,12 +139,14 @@ pub fn receive<T: DeserializeOwned>(from: &UnixStream) -> io::Result<T> {
     }
 }
 
+/// Opens a new connection to the server, by sending one end of a socket pair over `control`.
 pub fn connect(control: &UnixStream) -> io::Result<UnixStream> {
     let (ours, theirs) = UnixStream::pair()?;
-    hand_over(control, theirs).map(|()| ours)
+    send_descriptor(control, theirs).map(|()| ours)
 }
 
-pub fn hand_over(to: &UnixStream, descriptor: impl AsFd) -> io::Result<()> {
+/// Sends a file descriptor to the process at the other end of the socket.
+pub fn send_descriptor(to: &UnixStream, descriptor: impl AsFd) -> io::Result<()> {
     let descriptors = [descriptor.as_fd()];
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut attached = SendAncillaryBuffer::new(&mut space);
@@ -146,7 +155,7 @@ pub fn hand_over(to: &UnixStream, descriptor: impl AsFd) -> io::Result<()> {
     Ok(())
 }
 
-/// The next descriptor that is handed over, or `None` once the other side is gone.
+/// Receives the next file descriptor, or `None` once the other side has closed the socket.
 pub fn accept<T: From<OwnedFd>>(control: &UnixStream) -> io::Result<Option<T>> {
     #[cfg(target_os = "linux")]
     let flags = RecvFlags::CMSG_CLOEXEC;

@@ -13,7 +13,7 @@ use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, statvfs, utimens
 use walkdir::WalkDir;
 
 use crate::Result;
-use crate::error::At;
+use crate::error::WithPath;
 
 /// Removes whatever is at `path`, even where a command left it read-only.
 pub fn remove(path: &Path) -> Result<()> {
@@ -36,15 +36,16 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     fs::write(path, content).at(path)
 }
 
-/// By rename, so that the file is whole or as it was.
+/// Writes `value` as JSON through a temporary file and a rename, so that the file is never
+/// half-written.
 pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
     let draft = path.with_extension("draft");
     write(&draft, serde_json::to_vec(value).map_err(Into::into).at(&draft)?)?;
     fs::rename(&draft, path).at(path)
 }
 
-/// Such names sort by time.
-pub fn name_for_now() -> String {
+/// A file name made from the current time. Such names sort chronologically.
+pub fn timestamp_name() -> String {
     format!("{:020}", UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos())
 }
 
@@ -52,8 +53,8 @@ pub fn make_parent(path: &Path) -> Result<()> {
     path.parent().map_or(Ok(()), |parent| fs::create_dir_all(parent).at(parent))
 }
 
-/// Makes each folder under `root` whose place is free.
-pub fn make_empty(root: &Path, folders: &[PathBuf]) -> Result<()> {
+/// Creates each of `folders` under `root`, unless something is in its place.
+pub fn create_missing_folders(root: &Path, folders: &[PathBuf]) -> Result<()> {
     let is_free =
         |it: &&PathBuf| !is_obstructed(root, it) && root.join(it).symlink_metadata().is_err();
     folders.iter().filter(is_free).try_for_each(|it| fs::create_dir_all(root.join(it)).at(it))
@@ -65,18 +66,18 @@ pub fn is_obstructed(root: &Path, relative: &Path) -> bool {
     parents.any(|parent| fs::symlink_metadata(root.join(parent)).is_ok_and(|found| !found.is_dir()))
 }
 
-/// `None` for a file system that does not count its blocks.
+/// The free space on the folder's file system, or `None` if that does not count its blocks.
 pub fn free_bytes(folder: &Path) -> Option<u64> {
     let disk = statvfs(folder).ok().filter(|disk| disk.f_blocks > 0)?;
     Some(disk.f_bavail.saturating_mul(disk.f_frsize))
 }
 
-/// The present, by the coarser clock that stamps the files in `folder`.
+/// The current time on the coarse clock that timestamps the files in `folder`.
 pub fn clock(folder: &Path) -> Result<SystemTime> {
     tempfile::tempfile_in(folder).and_then(|file| file.metadata()?.modified()).at(folder)
 }
 
-/// The files under `top` that were written at or after `moment`, by their path from there.
+/// The files under `top` that were written at or after `moment`, relative to `top`.
 pub fn written_since(top: &Path, moment: SystemTime) -> BTreeSet<PathBuf> {
     let files = WalkDir::new(top).into_iter().flatten().filter(|it| !it.file_type().is_dir());
     // By ctime, because a copy can keep the modification time of its source.
@@ -92,16 +93,18 @@ pub fn touch(path: &Path) {
     let _ = utimensat(CWD, path, &times, AtFlags::SYMLINK_NOFOLLOW);
 }
 
-/// Makes a copy equal to its source, rewriting only what differs.
-pub struct Mirror<'a> {
-    /// Absolute links into the first folder are aimed at the second.
+/// Options for making a target equal to a source file or folder. Only the files that differ are
+/// rewritten.
+pub struct CopyOptions<'a> {
+    /// Absolute links into the first folder are rewritten to point into the second.
     pub relocate: Option<(&'a Path, &'a Path)>,
+    /// Names of entries to leave out, at any depth.
     pub skip: &'a [&'a str],
-    /// Whether to pass over what the user cannot read, or what goes while it is being copied.
+    /// Whether to skip files that are unreadable, or that are deleted during the copy.
     pub is_lenient: bool,
 }
 
-impl Mirror<'_> {
+impl CopyOptions<'_> {
     pub const EXACT: Self = Self { relocate: None, skip: &[], is_lenient: false };
     pub const LENIENT: Self = Self { is_lenient: true, ..Self::EXACT };
 
@@ -114,19 +117,21 @@ impl Mirror<'_> {
             }
             return self.copy_entries(source, target);
         }
-        if wanted.is_file() && has_stamp(target, &wanted) {
+        if wanted.is_file() && has_same_metadata(target, &wanted) {
             return Ok(());
         }
         remove(target)?;
         make_parent(target)?;
         if wanted.is_symlink() {
-            let Some(mut aim) = self.read(fs::read_link(source)).at(source)? else { return Ok(()) };
+            let Some(mut link_target) = self.read(fs::read_link(source)).at(source)? else {
+                return Ok(());
+            };
             if let Some((from, to)) = self.relocate
-                && let Ok(inside) = aim.strip_prefix(from)
+                && let Ok(inside) = link_target.strip_prefix(from)
             {
-                aim = to.join(inside);
+                link_target = to.join(inside);
             }
-            symlink(aim, target).at(target)?;
+            symlink(link_target, target).at(target)?;
         } else if wanted.is_file() {
             match self.read(copy_file(source, target, &wanted)) {
                 Err(error) if matches!(error.kind(), StorageFull | QuotaExceeded) => {
@@ -166,12 +171,12 @@ impl Mirror<'_> {
 }
 
 /// Whether the file at `path` has the size, time and mode of `like`.
-pub fn has_stamp(path: &Path, like: &Metadata) -> bool {
+pub fn has_same_metadata(path: &Path, like: &Metadata) -> bool {
     let stamp = |file: &Metadata| (file.len(), file.modified().ok(), file.permissions().mode());
     fs::symlink_metadata(path).is_ok_and(|present| stamp(&present) == stamp(like))
 }
 
-/// Keeps the modification time, which git and build tools go by.
+/// Copies a file with its permissions and its modification time, which git and build tools rely on.
 fn copy_file(source: &Path, target: &Path, original: &Metadata) -> io::Result<()> {
     reflink_copy::reflink_or_copy(source, target)?;
     fs::set_permissions(target, original.permissions())?;

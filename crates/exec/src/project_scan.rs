@@ -1,5 +1,5 @@
-//! Finds a project's `.env` files and the repositories inside it, without asking git, which could
-//! run a program that a command has just configured.
+//! Finds a project's `.env` files, nested repositories and settings folders. It walks the tree
+//! itself, because git could run a program that a command has just configured.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::fs;
@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 
 use crate::guard::is_settings_folder;
 
-/// The shallowest come first, so a very large tree loses only its deepest folders.
-const MOST_FOLDERS: usize = 10_000;
-const NEAR_THE_TOP: usize = 20;
+/// The scan stops after this many folders. It is breadth-first, so only the deepest are missed.
+const MAX_FOLDERS: usize = 10_000;
+/// How many of the first folders contribute to [`ProjectScan::names`].
+const NAME_FOLDERS: usize = 20;
 
-const INSTALLED_OR_BUILT: [&str; 9] = [
+/// Folders of dependencies and build output, which the scan skips.
+const SKIPPED_FOLDERS: [&str; 9] = [
     "node_modules",
     "site-packages",
     "__pycache__",
@@ -23,26 +25,28 @@ const INSTALLED_OR_BUILT: [&str; 9] = [
     ".rustup",
 ];
 
+/// The result of one walk over a project.
 #[derive(Default)]
-pub(crate) struct Survey {
+pub(crate) struct ProjectScan {
     pub env_files: Vec<PathBuf>,
-    /// Each `.git`, and each folder of an agent's or an editor's settings.
+    /// Each `.git`, and each settings folder of a coding agent or an editor.
     pub settings: Vec<PathBuf>,
-    /// What the project, and its files and folders near the top, are called.
+    /// The components of the project's path, and the names of the entries near its top. These words
+    /// are never redacted.
     pub names: BTreeSet<String>,
 }
 
-impl Survey {
+impl ProjectScan {
     pub fn of(root: &Path) -> Self {
         let (mut this, mut folders) = (Self::default(), VecDeque::from([root.to_owned()]));
         this.names.extend(root.iter().map(|name| name.to_string_lossy().into()));
-        for number in 0..MOST_FOLDERS {
+        for number in 0..MAX_FOLDERS {
             let Some(folder) = folders.pop_front() else { break };
             let holds_only_variables = folder.iter().any(|name| name == ".envs");
             for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
                 let name = entry.file_name();
                 let Some(name) = name.to_str() else { continue };
-                if number < NEAR_THE_TOP {
+                if number < NAME_FOLDERS {
                     this.names.extend(name.split('.').next().map(String::from));
                 }
                 this.settings
@@ -50,7 +54,7 @@ impl Survey {
                 if !entry.file_type().is_ok_and(|it| it.is_dir()) {
                     this.env_files
                         .extend((holds_only_variables || is_env_file(name)).then(|| entry.path()));
-                } else if name != ".git" && !INSTALLED_OR_BUILT.contains(&name) {
+                } else if name != ".git" && !SKIPPED_FOLDERS.contains(&name) {
                     folders.push_back(entry.path());
                 }
             }

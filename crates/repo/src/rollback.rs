@@ -1,4 +1,5 @@
-//! Takes back a delivery that fails half-way. Git would leave some files new and some cut short.
+//! Rolls back a delivery that fails half-way, which git would leave with some files new and some
+//! truncated.
 
 use std::ffi::OsString;
 use std::fs;
@@ -6,31 +7,33 @@ use std::fs;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use crate::error::At;
-use crate::folders::{self, Mirror};
+use crate::error::WithPath;
+use crate::filesystem::{self, CopyOptions};
 use crate::work_tree::WorkTree;
 use crate::{ChangedPath, Error, Result};
 
 /// Exact copies of the user's files that `changes` are about to replace.
-pub struct Originals<'a> {
+pub struct DeliveryRollback<'a> {
     work_tree: &'a WorkTree<'a>,
     changes: &'a [ChangedPath],
     copies: TempDir,
 }
 
-impl<'a> Originals<'a> {
+impl<'a> DeliveryRollback<'a> {
     pub fn keep(work_tree: &'a WorkTree<'a>, changes: &'a [ChangedPath]) -> Result<Self> {
         let state = work_tree.repository.state();
         let this = Self { work_tree, changes, copies: tempfile::tempdir_in(state).at(state)? };
         for ChangedPath { path, .. } in this.replaced() {
-            Mirror::EXACT.copy(&work_tree.folder.join(path), &this.copies.path().join(path))?;
+            CopyOptions::EXACT
+                .copy(&work_tree.folder.join(path), &this.copies.path().join(path))?;
         }
         Ok(this)
     }
 
-    /// Returns the error to tell, which is `cause` if every file is back.
-    pub fn put_back_after(self, cause: Error) -> Error {
-        match self.make_room().and_then(|()| self.fill_gaps()) {
+    /// Restores the files after the failure `cause`. Returns the error to report, which is `cause`
+    /// itself if every file was restored.
+    pub fn roll_back(self, cause: Error) -> Error {
+        match self.remove_written_files().and_then(|()| self.restore_missing_files()) {
             Ok(()) => cause,
             Err(_) => Error::HalfDelivered { cause: cause.into(), originals: self.copies.keep() },
         }
@@ -40,16 +43,17 @@ impl<'a> Originals<'a> {
         self.changes.iter().filter(|it| it.old.is_some())
     }
 
-    /// Removes all that git wrote, since the disk may be full. Whatever else differs was just saved
-    /// by the user, and stays.
-    fn make_room(&self) -> Result<()> {
+    /// Removes the files that git wrote in full or in part. This comes first, since the disk may be
+    /// full. A file with any other content was just saved by the user, and stays.
+    fn remove_written_files(&self) -> Result<()> {
         let root = &self.work_tree.folder;
         for ChangedPath { path, new, .. } in self.changes {
             let (file, original) = (root.join(path), self.copies.path().join(path));
-            let is_original =
-                original.symlink_metadata().is_ok_and(|it| folders::has_stamp(&file, &it));
+            let is_original = original
+                .symlink_metadata()
+                .is_ok_and(|it| filesystem::has_same_metadata(&file, &it));
             let Some(new) =
-                new.as_ref().filter(|_| !is_original && !folders::is_obstructed(root, path))
+                new.as_ref().filter(|_| !is_original && !filesystem::is_obstructed(root, path))
             else {
                 continue;
             };
@@ -65,13 +69,14 @@ impl<'a> Originals<'a> {
                 .or_else(|_| self.work_tree.repository.store().content(new))?
                 .starts_with(&written)
             {
-                folders::remove(&file)?;
+                filesystem::remove(&file)?;
             }
         }
         Ok(())
     }
 
-    fn fill_gaps(&self) -> Result<()> {
+    /// Copies back each original whose path is now free.
+    fn restore_missing_files(&self) -> Result<()> {
         for ChangedPath { path, .. } in self.replaced() {
             let file = self.work_tree.folder.join(path);
             // Git may have made folders where the file was.
@@ -82,7 +87,7 @@ impl<'a> Originals<'a> {
                 .flatten();
             inside.for_each(|entry| drop(fs::remove_dir(entry.path())));
             if file.symlink_metadata().is_err() {
-                Mirror::EXACT.copy(&self.copies.path().join(path), &file)?;
+                CopyOptions::EXACT.copy(&self.copies.path().join(path), &file)?;
             }
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Which files make another program run something.
+//! Lists the files that can make another program run something, and that are therefore guarded.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 
 use super::git_config;
-use crate::Settings;
+use crate::SandboxSettings;
 
-/// From a project's root. Coding agents and editors run what these name, most without asking.
+/// Settings files, relative to a project's root. Coding agents and editors run the commands in
+/// them, most without asking.
 const HOOK_SETTINGS: [&str; 15] = [
     ".claude/settings.json",
     ".claude/settings.local.json",
@@ -29,12 +30,14 @@ const HOOK_SETTINGS: [&str; 15] = [
     ".vscode/tasks.json",
 ];
 
-/// Where the scripts that those settings run are kept.
+/// The folders with the scripts that those settings run.
 const HOOK_FOLDERS: [&str; 4] = [".claude/hooks", ".codex/hooks", ".cursor/hooks", ".gemini/hooks"];
 
-const MOST_HOOKS: usize = 1_000;
+/// The most entries that are guarded in one hooks folder.
+const MAX_HOOKS: usize = 1_000;
 
-/// From the home folder, which matters where that is the workspace.
+/// Shell and git startup files, relative to the home folder. They are guarded if the workspace
+/// contains them.
 const STARTUP_FILES: [&str; 9] = [
     ".bashrc",
     ".bash_profile",
@@ -47,7 +50,8 @@ const STARTUP_FILES: [&str; 9] = [
     ".config/fish/config.fish",
 ];
 
-/// Whether a path from a project's root names programs that run outside any sandbox.
+/// Whether the file at `path`, relative to a project's root, names programs that run outside any
+/// sandbox.
 pub fn is_hook_setting(path: &Path) -> bool {
     let is_of_hooks = |folder: &Path| {
         HOOK_FOLDERS.iter().chain(&[".husky", ".githooks"]).any(|it| folder.ends_with(it))
@@ -55,28 +59,30 @@ pub fn is_hook_setting(path: &Path) -> bool {
     HOOK_SETTINGS.iter().any(|it| path.ends_with(it)) || path.ancestors().any(is_of_hooks)
 }
 
-/// Whether a folder of this name holds such settings, at any depth of a project.
+/// Whether a folder with this name, at any depth of a project, holds hook settings.
 pub fn is_settings_folder(name: &str) -> bool {
     name.starts_with('.')
         && HOOK_SETTINGS.iter().any(|it| it.split_once('/').is_some_and(|it| it.0 == name))
 }
 
+/// The locations to guard in one workspace.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Places {
+pub struct GuardedPaths {
     pub root: PathBuf,
-    /// Each `.git`, and each folder of an agent's or an editor's settings.
+    /// Each `.git`, and each settings folder of a coding agent or an editor.
     pub settings: Vec<PathBuf>,
-    /// Where commands can write. Elsewhere, a change is not theirs.
+    /// The folders that commands can write to. A change anywhere else was not made by a command.
     pub writable: Vec<PathBuf>,
-    /// What is mounted read-only, or opened by the user.
+    /// Paths that are not guarded, because they are mounted read-only or listed in `allow_write`.
     pub exempt: Vec<PathBuf>,
+    /// Single files to guard.
     files: Vec<PathBuf>,
-    /// The folder of hooks and the included files that the root's git config names.
+    /// The hooks folder and the included files that the root repository's git config names.
     configured: Vec<PathBuf>,
 }
 
-impl Places {
-    pub fn new(settings: &Settings, root: PathBuf) -> Self {
+impl GuardedPaths {
+    pub fn new(settings: &SandboxSettings, root: PathBuf) -> Self {
         let home = std::env::home_dir().unwrap_or_default();
         let mut files = settings.guarded.clone();
         files.extend(STARTUP_FILES.map(|name| home.join(name)));
@@ -104,8 +110,7 @@ impl Places {
         self.configured = git_config::hooks_and_includes(&self.root);
     }
 
-    /// Every guarded path as things stand, with the folders that lead to it. A folder sorts before
-    /// what it holds.
+    /// Every path that is guarded now, with its parent folders. A folder sorts before its contents.
     pub fn list(&self) -> BTreeSet<PathBuf> {
         let mut found: Vec<_> = self.files.iter().chain(&self.settings).cloned().collect();
         self.configured.iter().for_each(|path| self.list_hooks(path, &mut found));
@@ -115,20 +120,21 @@ impl Places {
             inside(folder, &HOOK_FOLDERS).for_each(|hooks| self.list_hooks(&hooks, &mut found));
         }
         let leading = found.iter().flat_map(|path| path.ancestors());
-        leading.filter(|path| self.is_reachable(path)).map(PathBuf::from).collect()
+        leading.filter(|path| self.is_writable_by_commands(path)).map(PathBuf::from).collect()
     }
 
     pub fn git_folders(&self) -> impl Iterator<Item = PathBuf> {
         self.settings.iter().filter(|it| it.ends_with(".git")).filter_map(|it| git_folder(it))
     }
 
-    pub fn is_reachable(&self, path: &Path) -> bool {
+    /// Whether commands can write to `path`, and it is not exempt.
+    pub fn is_writable_by_commands(&self, path: &Path) -> bool {
         let within = |folders: &[PathBuf]| folders.iter().any(|it| path.starts_with(it));
         within(&self.writable) && !within(&self.exempt)
     }
 
-    /// Whether a file at `path` would be guarded, were it made.
-    pub fn would_list(&self, path: &Path) -> bool {
+    /// Whether a file at `path` would be guarded if it were created.
+    pub fn would_guard(&self, path: &Path) -> bool {
         let is_in_settings = |folder: &Path| {
             inside(folder, &HOOK_SETTINGS)
                 .chain(inside(folder, &HOOK_FOLDERS))
@@ -137,7 +143,7 @@ impl Places {
         let is_named = self.files.iter().any(|it| it == path)
             || path.starts_with(&self.root) && path.ancestors().any(is_in_settings)
             || self.configured.iter().any(|it| path.starts_with(it));
-        is_named && self.is_reachable(path)
+        is_named && self.is_writable_by_commands(path)
     }
 
     fn list_git_folder(&self, folder: &Path, found: &mut Vec<PathBuf>) {
@@ -146,14 +152,15 @@ impl Places {
         for inner in ["worktrees", "modules"] {
             self.list_git_folders_in(&folder.join(inner), found);
         }
-        // A linked worktree's hooks and config are those of the folder that it shares.
+        // A linked worktree takes its hooks and config from the main git folder.
         let shared = folder.parent().filter(|it| it.ends_with("worktrees")).and_then(Path::parent);
         if let Some(shared) = shared.filter(|it| !found.contains(&it.join("config"))) {
             self.list_git_folder(shared, found);
         }
     }
 
-    /// A submodule's name may have slashes.
+    /// Lists the git folders at any depth under `parent`, since a submodule's name may contain
+    /// slashes.
     fn list_git_folders_in(&self, parent: &Path, found: &mut Vec<PathBuf>) {
         for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
             let (path, is_folder) = (entry.path(), entry.file_type().is_ok_and(|it| it.is_dir()));
@@ -166,7 +173,7 @@ impl Places {
     }
 
     fn list_hooks(&self, folder: &Path, found: &mut Vec<PathBuf>) {
-        if !self.is_reachable(folder) {
+        if !self.is_writable_by_commands(folder) {
             return;
         }
         found.push(folder.into());
@@ -175,18 +182,18 @@ impl Places {
         let walk = WalkDir::new(scripts.unwrap_or(folder)).min_depth(1).into_iter();
         let walk = walk
             .filter_entry(|it| it.file_name() != "node_modules" && it.file_name() != "__pycache__");
-        // Hooks keep notes beside themselves.
+        // Hooks often write logs and data into their own folder. Those files are not guarded.
         let is_data = |it: &PathBuf| {
             it.extension()
                 .is_some_and(|end| ["sample", "log", "jsonl", "txt"].iter().any(|it| end == *it))
         };
         found.extend(
-            walk.flatten().take(MOST_HOOKS).map(DirEntry::into_path).filter(|it| !is_data(it)),
+            walk.flatten().take(MAX_HOOKS).map(DirEntry::into_path).filter(|it| !is_data(it)),
         );
     }
 }
 
-/// Those of `names` that start with the name of `folder`, as paths in it.
+/// The paths in `folder` of those `names` whose first component is the folder's name.
 fn inside(folder: &Path, names: &'static [&str]) -> impl Iterator<Item = PathBuf> {
     let parts = names.iter().filter_map(|name| name.split_once('/'));
     parts.filter(move |(own, _)| folder.ends_with(own)).map(move |(_, rest)| folder.join(rest))
@@ -200,7 +207,7 @@ pub fn shared_git_folder(root: &Path) -> Option<PathBuf> {
         .ok()
 }
 
-/// Where a `.git` leads.
+/// The git folder that `dot_git` is or points to. It may be a folder, a link or a `gitdir:` file.
 pub fn git_folder(dot_git: &Path) -> Option<PathBuf> {
     match dot_git.symlink_metadata().ok()? {
         found if found.is_dir() => Some(dot_git.into()),

@@ -1,4 +1,4 @@
-//! What Proofmark keeps for one repository, and how the space is given back.
+//! Lists what Proofmark stores for each repository, and frees the disk space.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -9,16 +9,16 @@ use bstr::ByteSlice;
 use walkdir::WalkDir;
 
 use crate::repository::IN_USE;
-use crate::{Folders, Result, Slot, Store, checkpoint, folders, git};
+use crate::{ObjectStore, PooledFolder, Result, StorageFolders, checkpoint, filesystem, git};
 
-/// A repository's own folders. The repository itself may be gone.
-pub struct Stored {
+/// Proofmark's state and cache folders for one repository, which may no longer exist.
+pub struct RepositoryStorage {
     pub state: PathBuf,
     cache: PathBuf,
 }
 
-impl Stored {
-    pub fn all(ours: &Folders) -> Vec<Self> {
+impl RepositoryStorage {
+    pub fn all(ours: &StorageFolders) -> Vec<Self> {
         let names =
             |top: &Path| fs::read_dir(top.join("repositories")).into_iter().flatten().flatten();
         let names: BTreeSet<_> =
@@ -30,7 +30,7 @@ impl Stored {
             .collect()
     }
 
-    /// Whether there is no repository where it was.
+    /// Whether the repository has been deleted or moved.
     pub fn is_orphan(&self) -> bool {
         let borrowed =
             fs::read(self.state.join("store/objects/info/alternates")).unwrap_or_default();
@@ -44,10 +44,11 @@ impl Stored {
     }
 
     pub fn empty_idle_checkouts(&self) -> Result<()> {
-        Slot::empty_idle(&self.cache)
+        PooledFolder::empty_idle(&self.cache)
     }
 
-    /// Deletes what `undo` has of runs that ended before `moment`, but for the `latest` so many.
+    /// Deletes the undo checkpoints that are older than `moment`, except those of the `latest` most
+    /// recent runs.
     pub fn forget_runs_before(&self, moment: SystemTime, latest: usize) -> Result<()> {
         let Some(_alone) = self.lock() else { return Ok(()) };
         let is_old = |it: &PathBuf| {
@@ -55,11 +56,12 @@ impl Stored {
         };
         let mut old =
             checkpoint::runs_latest_first(&self.state).into_iter().skip(latest).filter(is_old);
-        old.try_for_each(|folder| folders::remove(&folder))
+        old.try_for_each(|folder| filesystem::remove(&folder))
     }
 
-    /// Deletes all but the work that was rescued from its working tree, unless it is in use. A
-    /// repository may only be away, so all stays if it has a tree to restore or one of `needed`.
+    /// Deletes everything except `rescued/`, unless the repository is in use. A missing repository
+    /// may only be unmounted, so nothing is deleted if an in-place run awaits recovery or the store
+    /// has one of the `needed` trees.
     pub fn remove(&self, needed: &BTreeSet<String>) -> Result<()> {
         let has =
             |id: &String| self.state.join("store/objects").join(&id[..2]).join(&id[2..]).exists();
@@ -68,12 +70,13 @@ impl Stored {
         let entries = fs::read_dir(&self.state).into_iter().flatten().flatten();
         entries
             .filter(|it| it.file_name() != "rescued")
-            .try_for_each(|it| folders::remove(&it.path()))?;
+            .try_for_each(|it| filesystem::remove(&it.path()))?;
         let _ = [self.state.join("rescued"), self.state.clone()].map(fs::remove_dir);
-        folders::remove(&self.cache)
+        filesystem::remove(&self.cache)
     }
 
-    /// Deletes the snapshots that neither its own records nor `needed` name, unless it is in use.
+    /// Deletes the snapshots that are named neither in `needed` nor in the repository's own
+    /// records. Does nothing while the repository is in use.
     pub fn prune(&self, needed: &BTreeSet<String>) -> Result<()> {
         let Some(_alone) = self.lock().filter(|_| !self.is_orphan()) else { return Ok(()) };
         let mut needed = needed.clone();
@@ -82,10 +85,11 @@ impl Stored {
             let records = files.filter(|it| it.path().extension().is_some_and(|it| it == "json"));
             records.for_each(|record| needed.extend(Self::ids_in(record.path())));
         }
-        Store::existing(self.state.join("store")).prune(&needed)
+        ObjectStore::existing(self.state.join("store")).prune(&needed)
     }
 
-    /// Every word of a record that could be the id of a snapshot, whatever the record's version.
+    /// Every word in the file `record` that could be a tree id. The file is not parsed, so any
+    /// version of any record works.
     pub fn ids_in(record: &Path) -> Vec<String> {
         let content = fs::read(record).unwrap_or_default();
         let ids = content
@@ -94,7 +98,8 @@ impl Stored {
         ids.map(|id| id.to_str_lossy().into_owned()).collect()
     }
 
-    /// Leaves the lock's time alone.
+    /// Takes the in-use lock exclusively, or returns `None` if it is held. The file is not
+    /// truncated, since its modification time records the last use.
     fn lock(&self) -> Option<File> {
         fs::create_dir_all(&self.state).ok()?;
         let lock = File::options().append(true).create(true).open(self.state.join(IN_USE)).ok()?;

@@ -3,8 +3,8 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-/// Under the home folder. No command can read them.
-pub const PRIVATE: [&str; 33] = [
+/// Paths, relative to the home folder, that no command can read.
+pub const HIDDEN_PATHS: [&str; 33] = [
     ".ssh",
     ".aws",
     ".azure",
@@ -40,9 +40,10 @@ pub const PRIVATE: [&str; 33] = [
     ".config/stripe",
 ];
 
-/// Checks may need these to install packages or reach a test database. An agent gets each without
-/// the lines that hold secrets. With each is the variable that names such a file, if there is one.
-pub const LOGINS: [(&str, Option<&str>); 41] = [
+/// Files, relative to the home folder, that checks may need to install packages or reach a test
+/// database. An agent gets each without the lines that hold secrets. The second field is the
+/// environment variable that overrides the file's path, if there is one.
+pub const MASKED_FILES: [(&str, Option<&str>); 41] = [
     (".netrc", Some("NETRC")),
     (".git-credentials", None),
     (".gitconfig", Some("GIT_CONFIG_GLOBAL")),
@@ -86,8 +87,8 @@ pub const LOGINS: [(&str, Option<&str>); 41] = [
     (".zshenv", None),
 ];
 
-/// From a project's root. Their secrets are only redacted.
-pub const IN_A_PROJECT: [&str; 7] = [
+/// Files, relative to a project's root, that stay readable. Their secrets are redacted from output.
+pub const PROJECT_FILES: [&str; 7] = [
     ".npmrc",
     ".mcp.json",
     ".claude/settings.json",
@@ -97,8 +98,8 @@ pub const IN_A_PROJECT: [&str; 7] = [
     ".vscode/mcp.json",
 ];
 
-/// Variables that move a folder out of the home folder.
-const MOVED: [(&str, &str); 5] = [
+/// Folders in the home folder, each with the environment variable that relocates it.
+const RELOCATED_FOLDERS: [(&str, &str); 5] = [
     (".config/gh", "GH_CONFIG_DIR"),
     (".config", "XDG_CONFIG_HOME"),
     (".cache", "XDG_CACHE_HOME"),
@@ -107,12 +108,13 @@ const MOVED: [(&str, &str); 5] = [
 ];
 
 /// Variables that name a file of credentials.
-pub const POINTERS: [&str; 3] =
+pub const CREDENTIAL_FILE_VARIABLES: [&str; 3] =
     ["GOOGLE_APPLICATION_CREDENTIALS", "AWS_SHARED_CREDENTIALS_FILE", "KUBECONFIG"];
 
-/// Where a file of the home folder is, and where a variable has moved it.
-pub fn places(name: &str) -> impl Iterator<Item = PathBuf> {
-    let moved = MOVED.iter().filter_map(move |(folder, variable)| {
+/// The possible paths of `name`: under the home folder, and wherever an environment variable has
+/// relocated it.
+pub fn locations(name: &str) -> impl Iterator<Item = PathBuf> {
+    let moved = RELOCATED_FOLDERS.iter().filter_map(move |(folder, variable)| {
         let inside = Path::new(name).strip_prefix(folder).ok()?;
         Some(Path::new(&env::var_os(variable)?).join(inside))
     });
