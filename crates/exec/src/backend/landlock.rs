@@ -52,7 +52,7 @@ impl SandboxBackend for Landlock {
         _: &[PathBuf],
         placeholders: &[Placeholder],
     ) -> io::Result<ServerCommand> {
-        // A stand-in cannot be mounted over the real file, so a variable points its program to it.
+        // A placeholder cannot be mounted over the real file, so a variable points to it.
         let variables =
             placeholders.iter().filter_map(|it| Some((it.mask.variable?, it.file.clone())));
         Ok(ServerCommand {

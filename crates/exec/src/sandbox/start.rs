@@ -110,7 +110,7 @@ impl Sandbox {
     }
 
     /// Serves `root` from a thread of this process, with no confinement and no reaping of
-    /// stray processes. For looking up paths, and for tests of code that has no binary.
+    /// orphaned processes. Use it to look up paths, and in tests that have no binary.
     pub fn in_process(root: &Path) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         let (root, scratch) = (root.canonicalize()?, folder.path().canonicalize()?);

@@ -31,7 +31,7 @@ pub struct Checkout<'a> {
 impl<'a> Checkout<'a> {
     /// Checks out `tree` in the pooled folder, adds the `included` ignored paths, and updates
     /// `layout` to match.
-    pub fn check_out(
+    pub fn create(
         workspaces: &Workspaces<'a>,
         pooled: &PooledFolder,
         tree: &TreeId,

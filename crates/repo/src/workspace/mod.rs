@@ -151,7 +151,7 @@ impl<'a> Workspaces<'a> {
                 let masked: Vec<_> = masked.collect();
                 let removals: Vec<_> = masked.iter().map(|it| (it.path.clone(), None)).collect();
                 let shown = self.repository.store().edit(tree, &removals)?;
-                WorkspaceFiles::Private(Checkout::check_out(
+                WorkspaceFiles::Private(Checkout::create(
                     self,
                     &pooled,
                     &shown,
