@@ -13,6 +13,7 @@ use super::{
     json, log_name,
 };
 use crate::error::At;
+use crate::report::ExtraTable;
 use crate::{Error, Judgement, Result, RunId, report};
 
 const DRAFT: &str = ".draft";
@@ -155,7 +156,7 @@ impl ReceiptFolder {
     }
 
     /// Writes the evidence, then the verdict, then the manifest. Later events are not recorded.
-    pub fn seal(&self, judgement: &Judgement) -> Result<()> {
+    pub fn seal(&self, judgement: &Judgement, extra_tables: &[ExtraTable]) -> Result<()> {
         let sealed = Err(io::Error::other("the receipt is already sealed"));
         let mut events = self.events.lock().unwrap_or_else(PoisonError::into_inner);
         std::mem::replace(&mut *events, sealed).at(self.path.join(EVENTS))?;
@@ -170,7 +171,7 @@ impl ReceiptFolder {
             self.put(CONTRACT, &json(contract))?;
         }
         self.put(EVIDENCE, &json(evidence))?;
-        self.conclude(judgement).inspect_err(|_| {
+        self.conclude(judgement, extra_tables).inspect_err(|_| {
             // Whoever reads only one of these must not take a failed run for a finished one.
             for name in [VERDICT, REPORT] {
                 let _ = fs::remove_file(self.path.join(name));
@@ -179,9 +180,9 @@ impl ReceiptFolder {
     }
 
     /// Writes the files that state an outcome.
-    fn conclude(&self, judgement: &Judgement) -> Result<()> {
+    fn conclude(&self, judgement: &Judgement, extra_tables: &[ExtraTable]) -> Result<()> {
         let task = self.task.get().map(String::as_str);
-        self.put(REPORT, report::html(judgement, task).as_bytes())?;
+        self.put(REPORT, report::html(judgement, task, extra_tables).as_bytes())?;
         self.put(VERDICT, &json(&judgement.verdict))?;
         let files = read_files(&self.path)?;
         let manifest = json(&Manifest::new(&files, &judgement.verdict, self.key.is_some()));

@@ -19,10 +19,6 @@ pub fn findings(verdict: &Verdict) -> [(&'static str, Vec<&Finding>); 4] {
     ]
 }
 
-pub fn dollars(amount: Option<f64>) -> String {
-    amount.map_or("unknown".into(), |amount| format!("${amount:.4}"))
-}
-
 /// How it was run, as labels and values.
 pub fn circumstances(evidence: &Evidence) -> Vec<(&'static str, String)> {
     let Evidence { plan, trees, .. } = evidence;

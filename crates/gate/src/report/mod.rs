@@ -11,6 +11,6 @@ mod table;
 mod text;
 
 pub(crate) use html::html;
-pub use html::page;
+pub use html::{ExtraTable, TableCell, page};
 pub use markdown::markdown;
 pub use text::visible;

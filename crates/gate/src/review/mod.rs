@@ -27,8 +27,10 @@ pub struct Review {
     pub examination: Option<Examination>,
     pub raised: Vec<Raised>,
     pub rulings: Vec<Ruling>,
-    pub todos: Vec<Todo>,
-    pub costs: Vec<RoleCost>,
+    /// Further keys, which the writer of the receipt stores beside the ones above. The gate keeps
+    /// them unchanged, and the verdict never reads them.
+    #[serde(flatten)]
+    pub extra: serde_json::Map<String, serde_json::Value>,
 }
 
 /// One worker's part of the task.
@@ -74,46 +76,6 @@ pub struct Ruling {
     pub reason: String,
 }
 
-/// A blocking finding that went back to its owners.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Todo {
-    pub finding: FindingId,
-    pub kind: Kind,
-    pub subject: String,
-    /// Roles.
-    pub owners: Vec<String>,
-    /// The round whose verdict had it first.
-    pub opened: u32,
-    pub closed: Option<Closure>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Closure {
-    pub round: u32,
-    pub how: Resolution,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Resolution {
-    /// It is no longer found.
-    Repaired,
-    /// A verifier ruled that it need not block.
-    Judged,
-    Waived,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct RoleCost {
-    pub role: String,
-    /// The model or outside agent in that role.
-    pub player: String,
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    /// Null when unknown.
-    pub dollars: Option<f64>,
-}
-
 impl Review {
     /// The examination of `tree`. One of any other tree is stale.
     pub fn examination_of(&self, tree: &TreeId) -> Option<&Examination> {
@@ -150,13 +112,22 @@ impl Raised {
     }
 }
 
-impl Todo {
-    /// As in "opened in round 1, repaired in round 2".
-    pub fn history(&self) -> String {
-        let Some(Closure { round, how }) = self.closed else {
-            return format!("open since round {}", self.opened);
-        };
-        let how = ["repaired", "judged", "waived"][how as usize];
-        format!("opened in round {}, {how} in round {round}", self.opened)
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn keys_that_the_gate_does_not_know_survive_a_round_trip() {
+        let stored = json!({
+            "task": "Fix it.", "contract": null, "assignments": [], "trespasses": [],
+            "standing": [], "examination": null, "raised": [], "rulings": [],
+            "empty": [], "nested": [{"count": 4160, "amount": 0.0013, "absent": null}],
+        });
+        let review: Review = serde_json::from_str(&stored.to_string()).unwrap();
+
+        assert_eq!(Vec::from_iter(review.extra.keys()), ["empty", "nested"]);
+        assert_eq!(serde_json::to_value(&review).unwrap(), stored);
     }
 }

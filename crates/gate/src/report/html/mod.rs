@@ -1,6 +1,7 @@
 //! `report.html`: one page that runs no script and makes no request.
 
 mod change;
+mod extra_tables;
 mod runs;
 mod team;
 mod trials;
@@ -12,13 +13,14 @@ use super::{diff, facts, text};
 use crate::receipt::VERDICT;
 use crate::review::Objection;
 use crate::{Finding, Judgement, Verdict};
+pub use extra_tables::{ExtraTable, TableCell};
 
 /// Should any escaping here be wrong, the browser still runs and fetches nothing.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 const LONGEST_NAME: usize = 500;
 
-pub fn html(judgement: &Judgement, task: Option<&str>) -> String {
+pub fn html(judgement: &Judgement, task: Option<&str>, extra: &[ExtraTable]) -> String {
     let Judgement { verdict, evidence, .. } = judgement;
     let (table, diffs) = (Table::new(judgement), diff::files(judgement));
     let objections = evidence.review.iter().flat_map(|it| it.objections_to(&verdict.tree));
@@ -37,7 +39,7 @@ pub fn html(judgement: &Judgement, task: Option<&str>) -> String {
         (notes(&verdict.notes))
         (change::section(&diffs))
         (trials::section(&table))
-        @if let Some(review) = &evidence.review { (team::history(review)) }
+        @for it in extra { (extra_tables::section(it, evidence.review.as_ref())) }
         (runs::section(evidence))
         footer {
             "This page is a view of the receipt around it. Check that with "

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::{name, sentence};
-use crate::report::{facts, text};
+use crate::report::text;
 use crate::review::{Cover, Probe, Review};
 use crate::{Judgement, LedgerEntry, Standing};
 
@@ -61,48 +61,6 @@ pub fn probe(probe: &Probe) -> Markup {
             @for (tree, run) in [("Without the change", &probe.base), ("With the change", &probe.candidate)] {
                 p.quiet { (tree) ": " (run.exit) }
                 @if !run.output.trim().is_empty() { pre { (text::output(&run.output)) } }
-            }
-        }
-    }
-}
-
-pub fn history(review: &Review) -> Markup {
-    html! {
-        @if !review.todos.is_empty() {
-            section {
-                h2 { "Todos " span.quiet { (review.todos.len()) } }
-                div.sheet { table {
-                    tr { th { "Finding" } th { "Owner" } th { "History" } }
-                    @for todo in &review.todos {
-                        tr {
-                            td {
-                                span.badge { (todo.kind) } " " (name(&todo.subject))
-                                @for objection in review.standing.iter().filter(|it| it.id() == todo.finding) {
-                                    @if let Some(run) = &objection.probe { (probe(run)) }
-                                }
-                            }
-                            td.fixed { (name(&todo.owners.join(", "))) }
-                            td.fixed { (todo.history()) }
-                        }
-                    }
-                } }
-            }
-        }
-        @if !review.costs.is_empty() {
-            section {
-                h2 { "Cost by role" }
-                div.sheet { table {
-                    tr { th { "Role" } th { "Played by" } th { "Tokens in" } th { "Tokens out" } th { "Cost" } }
-                    @for cost in &review.costs {
-                        tr {
-                            td { (name(&cost.role)) }
-                            td { (name(&cost.player)) }
-                            td { (cost.input_tokens) }
-                            td { (cost.output_tokens) }
-                            td { (facts::dollars(cost.dollars)) }
-                        }
-                    }
-                } }
             }
         }
     }
