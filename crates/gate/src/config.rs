@@ -1,4 +1,4 @@
-//! The `[gate]` table, and how any of Proofmark's TOML is read.
+//! The `[gate]` table of `proofmark.toml`, and a TOML parser whose errors suggest a correction.
 
 use std::time::Duration;
 
@@ -11,19 +11,21 @@ use crate::{Error, Proof, Result};
 /// The project's config file, at the repository's root.
 pub const FILE: &str = "proofmark.toml";
 
+/// The `[gate]` table: which checks the gate runs, and how.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct GateConfig {
-    /// Commands whose tests are compared with the base, one by one.
+    /// Commands that run tests. Each test's result is compared with its result on the base.
     pub checks: List,
     /// Commands that must exit 0.
     pub must_pass: List,
-    /// Commands that every trial runs first.
+    /// Build commands, which every trial runs before its checks.
     pub build: Option<List>,
-    /// Commands that install dependencies, run where a manifest or lockfile differs from the base.
+    /// Commands that install dependencies. They run only when a manifest or lockfile differs from
+    /// the base's.
     pub setup: Option<List>,
-    /// Globs for the files that count as tests, beside those that do by convention.
+    /// Globs for files that count as tests, in addition to those with conventional test names.
     pub tests: List,
     /// Whether a change needs a test that fails without it.
     pub proof: Option<Proof>,
@@ -90,7 +92,8 @@ impl<'de> Deserialize<'de> for Span {
     }
 }
 
-/// Reads TOML. An error names the line, and what an unknown key may stand for.
+/// Parses the TOML file called `name`. An error gives the line and, for an unknown key, the key
+/// that was probably meant.
 pub fn parse<T: DeserializeOwned>(name: &str, content: &[u8]) -> Result<T> {
     let text = std::str::from_utf8(content)
         .map_err(|_| Error::usage(format!("{name} is not UTF-8"), "Save it as UTF-8."))?;
@@ -98,7 +101,7 @@ pub fn parse<T: DeserializeOwned>(name: &str, content: &[u8]) -> Result<T> {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let place = format!("{name}, line {}", before.matches('\n').count() + 1);
         let message = error.message().trim();
-        // Serde's message quotes the unknown word, then the known ones.
+        // Serde's message has the unknown word in backticks, followed by the valid words.
         let mut quoted = message.split('`').skip(1).step_by(2);
         match quoted.next().filter(|_| message.starts_with("unknown")) {
             Some(word) => {
@@ -126,7 +129,8 @@ fn what_was_meant(word: &str, known: &[&str]) -> String {
     }
 }
 
-/// A line that was pasted from a web page or a chat may look right.
+/// A hint for a line that does not parse. Text pasted from a web page or a chat can look right but
+/// contain special characters.
 fn how_to_correct(line: &str) -> &'static str {
     if line.contains(|letter: char| letter.is_whitespace() && !letter.is_ascii()) {
         "That line has a no-break or other special space. Retype it with plain ones."
@@ -139,7 +143,7 @@ fn how_to_correct(line: &str) -> &'static str {
     }
 }
 
-/// The `[gate]` table of a config file, whatever else it holds.
+/// Parses only the `[gate]` table of a config file, ignoring its other tables.
 pub(crate) fn gate_table(name: &str, content: &[u8]) -> Result<GateConfig> {
     #[derive(Deserialize)]
     struct File {

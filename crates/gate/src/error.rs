@@ -1,15 +1,19 @@
+//! The errors that keep the gate from giving a verdict.
+
 use std::io;
 use std::path::{Path, PathBuf};
 
+/// A reason why no verdict or receipt could be produced. A rejection is a verdict, not an error.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The person asked for something that cannot be done as asked.
+    /// The user asked for something that cannot be done as asked.
     #[error("{problem}")]
     Usage { problem: String, hint: String },
     #[error("there is no check to run")]
     NoCheck,
-    /// A trial could not be made to run the tree that it names.
+    /// The result cannot be trusted: the checks ran other code than the trial's tree, or a
+    /// receipt's signature or version is not acceptable.
     #[error("{problem}")]
     Untrustworthy { problem: String, hint: String },
     #[error("`{command}` failed, but the disk is full at {}, so that shows nothing", folder.display())]
@@ -50,7 +54,8 @@ impl Error {
         }
     }
 
-    /// Whether the person asked for something that cannot be done, as opposed to a failure.
+    /// Whether this is a mistake in what the user asked for, as opposed to a failure while doing
+    /// it.
     pub fn is_usage(&self) -> bool {
         match self {
             Self::Repository(error) => error.is_usage(),
@@ -59,7 +64,7 @@ impl Error {
     }
 }
 
-/// Names the file that an I/O error is about.
+/// Adds the path of the file concerned to an I/O error.
 pub(crate) trait At<T> {
     fn at(self, path: impl AsRef<Path>) -> Result<T, Error>;
 }

@@ -1,10 +1,12 @@
+//! The progress events that the gate emits while it runs.
+
 use proofmark_exec::Exit;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Attempt, Counts, Scenario, Trial};
 
-/// What the gate is doing.
+/// A progress event: a command or a probe has started or finished.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
@@ -19,12 +21,12 @@ pub enum Event {
         attempt: Attempt,
         command: String,
         exit: Exit,
-        /// Absent where there are no per-test results.
+        /// Absent if the command gave no per-test results.
         tests: Option<Counts>,
         duration_ms: u64,
         cached: bool,
     },
-    /// A verifier's probe has run on one tree. Probes count from 1.
+    /// A verifier's probe has run on one tree. Probes are numbered from 1.
     ProbeFinished {
         trial: Trial,
         probe: usize,

@@ -1,3 +1,15 @@
+//! Findings: the problems that a verdict lists.
+//!
+//! # Adding a kind of finding
+//!
+//! 1. Add a variant to [`FindingKind`] in this file, and its names to `FindingKind::words`. Its
+//!    position in the enum decides whether it blocks.
+//! 2. Create it with `Finding::new` in `verdict/`. For a finding about the diff alone, detect it in
+//!    `change/`, store it in [`Change`](crate::Change), and report it in `diff_findings` in
+//!    `verdict/mod.rs`. For one about a test's results, add a case to `verdict/classify_test.rs`
+//!    and its message to `verdict/test_findings.rs`.
+//! 3. Raise [`RULES_VERSION`](crate::RULES_VERSION), and add a case to `verdict/tests.rs`.
+
 use std::fmt;
 
 use proofmark_repo::Sha256;
@@ -6,21 +18,22 @@ use serde::{Deserialize, Serialize};
 
 use crate::review::Ruling;
 
+/// One problem with a change. A blocking finding rejects the change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Finding {
     pub id: FindingId,
     pub kind: Kind,
     pub blocking: bool,
-    /// Whether a person waived it. It then does not block.
+    /// Whether the user waived the finding, in which case it does not block.
     pub waived: bool,
-    /// The test, check or file that it is about.
+    /// The test, check or file that the finding is about.
     pub subject: String,
     pub detail: String,
-    /// The failing output, if there is any.
+    /// The output of the failing test or command, if any.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub output: String,
-    /// A verifier's word on it, which is judged and not measured.
+    /// A verifier's decision on the finding. This is a model's opinion, not a measurement.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ruling: Option<Ruling>,
 }
@@ -61,7 +74,7 @@ impl Finding {
         !self.blocking && !self.waived && self.ruling.is_none()
     }
 
-    /// Whether a verifier let it pass.
+    /// Whether a verifier ruled that the finding need not block.
     pub fn is_excused(&self) -> bool {
         !self.blocking && !self.waived && self.ruling.is_some()
     }
@@ -100,7 +113,8 @@ impl fmt::Display for FindingId {
     }
 }
 
-/// In the order that a verdict lists them.
+/// The kinds of finding, in the order that a verdict lists them. The kinds up to and including
+/// `no_proof` block by default, and the rest are warnings.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -137,12 +151,14 @@ impl Kind {
         self <= Self::NoProof
     }
 
-    /// Whether a verifier may let it pass, by quoting words of the task that call for the change.
+    /// Whether a verifier may excuse this kind of finding, by quoting words of the task that ask
+    /// for the change.
     pub fn is_excused_by_the_task(self) -> bool {
         matches!(self, Self::TestWeakened | Self::NoProof | Self::ExpectationChanged)
     }
 
-    /// Its name, and the words for one of them and for several.
+    /// The kind's stored name, then its singular and plural in a verdict's first line. A kind that
+    /// occurs at most once has no plural.
     fn words(self) -> [&'static str; 3] {
         match self {
             Self::StaleEvidence => ["stale_evidence", "stale evidence", ""],
@@ -181,7 +197,7 @@ impl Kind {
         }
     }
 
-    /// As in "2 regressions".
+    /// A count of findings of this kind, such as "2 regressions".
     pub fn counted(self, count: usize) -> String {
         match self.words() {
             [_, only, ""] => only.to_owned(),

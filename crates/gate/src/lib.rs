@@ -1,8 +1,19 @@
-//! Judges a change: checks, trials, findings, verdict and receipt.
+//! Judges a code change by running the project's checks, and stores the result in a receipt.
 //!
-//! A [`Plan`] says what to run. [`Gate::judge`] runs it on up to four trees and collects
-//! [`Evidence`]. [`verdict()`] is a pure function of that evidence, so a [`Receipt`] can be checked
-//! by deriving its verdict again.
+//! A [`Plan`] lists the commands to run. [`Gate::judge`] runs them in up to four [`Trial`]s, which
+//! combine old or new source with old or new tests, and collects [`Evidence`]. [`verdict()`] is a
+//! pure function of that evidence, so a [`Receipt`] can be verified by computing its verdict again.
+//! This crate never calls a model.
+//!
+//! Start reading at `trials/mod.rs` (what is run) and `verdict/classify_test.rs` (what one test's
+//! four results mean).
+//!
+//! # Which file to change
+//!
+//! - **A new test runner or language:** `ecosystems/mod.rs` has the steps.
+//! - **A new kind of finding:** `finding.rs` has the steps.
+//! - **Which files count as tests:** `change/classify.rs`.
+//! - **What a report shows:** `report/html/` and `report/markdown/`.
 
 mod change;
 pub mod config;

@@ -1,4 +1,4 @@
-//! Decides what the gate runs, before it looks at any result.
+//! Decides which commands the gate runs, before any result is known.
 
 use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
@@ -15,22 +15,24 @@ use crate::{Error, FindingId, Result, Step};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
-/// What the person asked for. Anything left out comes from the base's config.
+/// The user's options for a [`Plan`]. Anything left out comes from the base's config.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
     pub checks: Vec<String>,
     pub must_pass: Vec<String>,
-    /// Checks that a scout proposed. They run from the root, in place of detected ones.
+    /// Checks that a scout (a model) proposed. They run from the repository's root, and replace
+    /// detected checks.
     pub scouted: Vec<String>,
     pub build: Vec<String>,
     pub proof: Option<Proof>,
     pub check_timeout: Option<Duration>,
     pub waivers: Vec<FindingId>,
-    /// The person's own `[gate]` table, which the base's overrides.
+    /// The `[gate]` table of the user's own config. The base's `proofmark.toml` overrides it.
     pub defaults: GateConfig,
 }
 
+/// Whether a change to source is rejected unless some test fails without it and passes with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Proof {
@@ -38,33 +40,36 @@ pub enum Proof {
     Optional,
 }
 
+/// The commands that every trial runs, and the settings of the verdict.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Plan {
     pub checks: Vec<Check>,
     pub origin: Origin,
-    /// Checks that are detected in the candidate alone.
+    /// Checks that were detected in the candidate but not in the base, and so are not run.
     pub not_run: Vec<String>,
     pub build: Vec<String>,
-    /// Run before the build, where a manifest or lockfile differs from the base's.
+    /// Commands that install dependencies. They run before the build, when a manifest or lockfile
+    /// differs from the base's.
     pub setup: Vec<String>,
-    /// The set-up and build steps that nobody asked for. A detected set-up may fail, and so may a
-    /// detected build that fails on the base.
+    /// The set-up and build steps that were auto-detected and not configured. A detected set-up
+    /// step is allowed to fail, and so is a detected build that also fails on the base.
     pub detected: Vec<Step>,
-    /// Globs for test files, beside the conventional ones.
+    /// Globs for test files, in addition to the conventional names.
     pub tests: Vec<String>,
     pub proof: Proof,
     pub check_timeout_ms: u64,
     pub waivers: Vec<FindingId>,
 }
 
+/// A shell command that tests the project.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Check {
     pub command: String,
-    /// Whether it must exit 0 even if it did not on the base.
+    /// Whether the command must exit 0 even if it failed on the base.
     pub must_pass: bool,
-    /// Where it runs, from the repository's root.
+    /// The folder that the command runs in, relative to the repository's root.
     pub folder: String,
 }
 
@@ -80,9 +85,10 @@ pub enum Origin {
 }
 
 impl Plan {
-    /// Takes checks from `options`, else from the base's config, else from the base's manifests,
-    /// so that a patch cannot rewrite its own exam. Only where the base has none do those of the
-    /// `candidate` count. `proof` applies where neither options nor config say.
+    /// Takes the checks from `options`, else from the base's config, else by detection in the base.
+    /// Reading the base means that a patch cannot choose its own checks. Detection falls back to
+    /// the `candidate` only if the base has no checks. `proof` is the default when neither options
+    /// nor config set one.
     pub fn new(
         repository: &Repository,
         base: &TreeId,
@@ -170,7 +176,7 @@ impl Check {
         Self { command, must_pass: false, folder: folder.to_string_lossy().into_owned() }
     }
 
-    /// Its folder, or the one that it starts by going to.
+    /// The check's folder or, if its command starts with `cd FOLDER &&`, that folder.
     pub(crate) fn working_folder(&self) -> PathBuf {
         let entered = match shlex::split(&self.command).as_deref() {
             Some([cd, folder, and, ..]) if cd == "cd" && and == "&&" => PathBuf::from(folder),

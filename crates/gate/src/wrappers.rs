@@ -1,4 +1,4 @@
-//! Looks behind `make test` and `npm test`, at the commands that they run.
+//! Expands wrapper commands such as `make test` and `npm test` into the commands that they run.
 
 use proofmark_repo::{Store, TreeId};
 
@@ -7,12 +7,13 @@ use crate::ecosystems::node::package_json;
 use crate::text::{self, words};
 use crate::{Check, Result};
 
-/// A check's command, then the recipes and package scripts that it may run, one a line.
+/// The check's command, followed by the Make recipes and package scripts that it may run, one on
+/// each line.
 pub fn unwrapped(store: &Store, tree: &TreeId, check: &Check) -> Result<String> {
     let read = |name| text::read(store, tree, &check.working_folder().join(name));
     let (mut makefile, mut manifest) = (None, None);
     let mut commands = check.command.clone();
-    // Twice, since either may call the other.
+    // Two passes, since a Make recipe may call a package script, or the reverse.
     for _ in 0..2 {
         let mut found = vec![check.command.clone()];
         for call in commands.lines() {
@@ -36,7 +37,7 @@ pub fn unwrapped(store: &Store, tree: &TreeId, check: &Check) -> Result<String> 
     Ok(commands)
 }
 
-/// Reading a file from a tree takes two calls to git.
+/// Calls `read` only if `known` is still empty, because reading a file from a tree runs git twice.
 fn once<T>(known: &mut Option<T>, read: impl FnOnce() -> Result<T>) -> Result<&T> {
     let value = known.take().map_or_else(read, Ok)?;
     Ok(known.insert(value))

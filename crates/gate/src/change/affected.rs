@@ -1,4 +1,5 @@
-//! Finds the tests that can differ between `held` and `candidate`, or `red` and `base`.
+//! Finds the tests that the patch's test edits can affect. Only those need to run in `held` and
+//! `red`.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -9,8 +10,8 @@ use super::sides::{Sides, is_test_module};
 use crate::ecosystems::package_of;
 use crate::{Evidence, Result, Scope, Side};
 
-/// The changed test files and those that name them. Everything, if a fixture or a runner's config
-/// is among those, since any test may depend on it.
+/// The changed test files, and the test files that mention them. If a fixture or runner config is
+/// among those, all tests are affected, since any test may depend on it.
 pub fn affected_tests(store: &Store, evidence: &Evidence) -> Result<Scope> {
     let sides = Sides::new(&evidence.plan)?;
     let changed = evidence.change.files.iter().filter(|file| file.side.has_tests());

@@ -1,4 +1,5 @@
-//! The changed code that the checks are expected to run.
+//! Finds the changed code that the checks are expected to run, and builds its "spoiled" version,
+//! which has failures injected.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -11,28 +12,32 @@ use crate::syntax::statements::{Point, in_substance};
 use crate::syntax::{self, Parsed};
 use crate::{ChangedFile, Edit, Side, Substance, ecosystems};
 
-/// A file with more changed statements goes as a whole, since each costs a hook some work.
+/// A file with more changed statements than this is measured as a whole, since tracing each
+/// statement has a cost.
 const MOST_POINTS: usize = 3_000;
 
+/// The changed source and test files, as input to the coverage measurement.
 #[derive(Debug)]
 pub struct ChangedCode {
     pub substance: Substance,
-    /// Each source file that the candidate has and that changed.
+    /// Each changed source file that exists in the candidate.
     pub files: Vec<SourceFile>,
-    /// Changed test files of the candidate, and whether each was seen to define a test.
+    /// The path of each changed test file in the candidate, and whether parsing found a test in it.
     pub tests: Vec<(String, bool)>,
 }
 
+/// The changed statements and lines of one source file.
 #[derive(Debug, Default)]
 pub struct SourceFile {
     pub path: String,
-    /// Empty for a file that goes as a whole.
+    /// The statements to trace. Empty if the file is measured as a whole.
     pub points: Vec<Point>,
-    /// Each changed line that can run, with the place of its point if it has one.
+    /// Each changed executable line, with the index in `points` of its statement if it has one.
     pub lines: BTreeMap<usize, Option<usize>>,
-    /// Whether more changed than its data, constants and declarations.
+    /// Whether anything changed besides data, constants and declarations.
     pub changes_logic: bool,
-    /// The file made to fail wherever its changed code runs. `None` if it has no such code.
+    /// The file's text with a failure injected wherever its changed code runs. `None` if it has no
+    /// changed code.
     pub spoiled: Option<String>,
 }
 
@@ -49,7 +54,8 @@ impl ChangedCode {
                 this.substance = this.substance.max(Substance::Data);
             } else if file.side.has_source() {
                 let (source, substance) = SourceFile::new(diff, texts);
-                // A line in `.gitignore` must not make a test of some comment a proof.
+                // A file such as `.gitignore` does not count as changed data beside other source.
+                // Otherwise, a change to comments plus one line there could be "proved".
                 let substance = if is_bookkeeping(path) && !is_all_bookkeeping {
                     Substance::Comments
                 } else {
@@ -88,7 +94,8 @@ impl SourceFile {
         let is_reformatted =
             parsed_old.as_ref().zip(parsed.as_ref()).is_some_and(|(old, new)| old.is_same_as(new));
         if edits.is_empty() || is_reformatted {
-            // The texts do not show a change of mode, of binary content or of line endings.
+            // Equal texts mean that the mode, binary content or line endings changed, which counts
+            // as data.
             return (this, if old == new { Substance::Data } else { Substance::Comments });
         } else if is_tooling(path) || !syntax::is_code(path) && !new.starts_with("#!") {
             return (this, Substance::Data);
@@ -119,14 +126,16 @@ fn is_bookkeeping(path: &Path) -> bool {
 fn holds_tests(path: &Path) -> bool {
     let is_in_test_folder =
         path.parent().is_some_and(|it| it.ends_with("tests") || it.ends_with("test"));
-    // Where tests have names of their own, any other file there only supports them.
+    // If the language has a naming convention for test files, other files in a test folder only
+    // support the tests.
     let names_tests =
         ecosystems::of_file(path).is_some_and(|it| !it.conventions().test_modules.is_empty());
     !is_runner_config(path)
         && (is_test_module(path) || is_in_test_folder && syntax::is_code(path) && !names_tests)
 }
 
-/// The text stays, so that a test which only reads the file still passes.
+/// Puts a syntax error at the top of `text`. The rest is kept, so that a test which only reads the
+/// file still passes.
 fn unparsable(text: &str) -> String {
     let keeps_first_line = text.starts_with("#!") || text.starts_with("<?php");
     let (head, rest) =
@@ -137,7 +146,7 @@ fn unparsable(text: &str) -> String {
 fn with_failures<'p>(text: &str, points: impl Iterator<Item = &'p Point>) -> String {
     let mut insertions: Vec<_> =
         points.flat_map(|point| point.failure.iter().zip([1, 0])).collect();
-    // Where one point ends as another starts, its end comes first.
+    // If one point ends where another starts, the closing text is inserted first.
     insertions.sort_by_key(|((offset, _), is_start)| (*offset, *is_start));
     let (mut spoiled, mut done) = (String::new(), 0);
     for ((offset, inserted), _) in insertions {

@@ -1,4 +1,4 @@
-//! Finds golden files that are not named like one: data that only tests refer to.
+//! Finds golden files that are not named like golden files: data files that only tests refer to.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use super::placement::Placement;
 use super::sides::{Sides, is_manifest};
 use crate::{Error, Result, Side, syntax, text};
 
-/// Each file costs a search of the tree.
+/// The most files to examine, since each costs a search of the tree.
 const MOST: usize = 20;
 
 pub fn move_to_tests(
@@ -24,7 +24,8 @@ pub fn move_to_tests(
             && file.new.is_some();
         is_edited && !(is_hidden || syntax::is_code(&file.path) || is_manifest(&file.path))
     };
-    // With no code changed, the data is the change, whoever reads it.
+    // If no code changed, the data itself is the change, so it stays source even if only tests read
+    // it.
     let changes_code =
         files.iter().any(|file| file.side == Side::Source && syntax::is_code(&file.path));
     if !changes_code || !files.iter().any(is_edited_data) {
@@ -32,7 +33,7 @@ pub fn move_to_tests(
     }
     let mut sources = store.files(base)?;
     sources.retain(|path| syntax::is_code(path) && sides.of(path) == Side::Source);
-    // Data beside source is the program's own, which may find it without naming it.
+    // Data in a folder with source belongs to the program, which may load it without naming it.
     let is_in_a_package = |data: &Path| {
         sources
             .iter()
@@ -42,7 +43,8 @@ pub fn move_to_tests(
     for file in
         files.iter_mut().filter(|it| is_edited_data(it) && !is_in_a_package(&it.path)).take(MOST)
     {
-        // A bare name is too like any word to search for, and so is the folder of a document.
+        // Do not search for a file name with no extension, or for a document's folder: both look
+        // like ordinary words.
         let own = file.path.file_name().filter(|_| file.path.extension().is_some());
         let folder =
             file.path.parent().and_then(Path::file_name).filter(|_| file.side == Side::Source);

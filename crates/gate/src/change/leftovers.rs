@@ -1,4 +1,5 @@
-//! Finds what was left in a patch by accident.
+//! Finds what was left in a patch by accident: scratch files, conflict markers and compiled
+//! programs.
 
 use std::sync::LazyLock;
 
@@ -21,7 +22,7 @@ static SCRATCH: LazyLock<GlobSet> = LazyLock::new(|| {
     ])
 });
 
-/// Where odd files are on purpose.
+/// Fixture folders and files, where odd names and contents are deliberate.
 static FIXTURES: LazyLock<GlobSet> =
     LazyLock::new(|| known(&["{fixtures,__fixtures__,testdata,test_data,*.snap,*.golden}"]));
 
@@ -40,7 +41,7 @@ pub fn conflict_markers(diffs: &[FileDiff], texts: &Texts) -> Vec<String> {
     diffs.iter().filter(is_marked).map(|diff| diff.path.clone()).collect()
 }
 
-/// New files that are compiled programs or libraries, by their first bytes.
+/// The new files that are compiled programs or libraries, recognized by their magic bytes.
 pub fn programs(store: &Store, files: &[Placement], diffs: &[FileDiff]) -> Result<Vec<String>> {
     // ELF, Windows, WebAssembly, Java or universal Mach-O, 64-bit Mach-O, and a static library.
     const MAGIC: [&[u8]; 6] =

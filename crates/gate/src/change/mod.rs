@@ -1,4 +1,7 @@
-//! What a diff holds, and the two mixed trees that are built from it.
+//! Analyses a diff without running anything.
+//!
+//! `split` is the entry point. It classes each file as source, tests or docs, builds the `held` and
+//! `red` trees, and fills in a [`Change`] from the other modules here.
 
 mod affected;
 mod code;
@@ -28,6 +31,7 @@ pub use test_edits::{Effect, TestEdit};
 pub use touched::Selection;
 pub(crate) use touched::select_tests;
 
+/// What the gate learned from the diff alone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Change {
@@ -36,16 +40,16 @@ pub struct Change {
     pub conflict_markers: Vec<String>,
     /// New files that look like scratch work.
     pub stray_files: Vec<String>,
-    /// Files that held tests or runner config, and no longer parse.
+    /// Files that held tests or test runner config, and no longer parse.
     pub unparsed: Vec<String>,
-    /// Checks whose Make target or package script was edited, by their place in the plan.
+    /// The indices in the plan of checks whose Make target or package script was edited.
     pub redefined_checks: Vec<usize>,
     /// Scripts that a check runs, and that were edited or deleted.
     pub edited_scripts: Vec<String>,
     /// The old and the new name of each definition in the source that was renamed.
     pub renames: Vec<(String, String)>,
     pub gate_config_changed: bool,
-    /// Old tests whose new form differs in substance.
+    /// The existing tests whose code changed in more than comments and layout.
     #[serde(default)]
     pub test_edits: Vec<TestEdit>,
     #[serde(default)]
@@ -57,6 +61,7 @@ pub struct Change {
     pub programs: Vec<String>,
 }
 
+/// One file of the diff.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ChangedFile {
@@ -65,6 +70,7 @@ pub struct ChangedFile {
     pub side: Side,
 }
 
+/// Whether a file was added, modified or deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Edit {
@@ -73,16 +79,17 @@ pub enum Edit {
     Deleted,
 }
 
+/// Whether a changed file is source or tests, which decides its version in `held` and `red`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Side {
     Source,
-    /// Goes with the source in trials, but needs no proof.
+    /// Documentation. The trials treat it as source, but it needs no proof.
     Docs,
     /// Test files, fixtures and runner config.
     Tests,
-    /// The file changed in its source and in its tests or runner config.
+    /// The file holds source as well as tests or runner config, and both parts changed.
     Both,
 }
 

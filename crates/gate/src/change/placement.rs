@@ -1,4 +1,4 @@
-//! Which version of one changed file each mixed tree gets.
+//! Records which version of a changed file each trial gets.
 
 use std::path::PathBuf;
 
@@ -6,6 +6,8 @@ use proofmark_repo::{ChangedPath, Entry};
 
 use crate::{ChangedFile, Edit, Side};
 
+/// One changed file in all four trials: `old` is in `base` and `new` is in `candidate`. `None`
+/// means that the tree has no such file.
 pub struct Placement {
     pub path: PathBuf,
     pub old: Option<Entry>,
@@ -13,7 +15,7 @@ pub struct Placement {
     pub side: Side,
     pub held: Option<Entry>,
     pub red: Option<Entry>,
-    /// It held tests, and its new version cannot be split.
+    /// Whether the file held tests and its new version does not parse, so that it cannot be split.
     pub unparsed: bool,
 }
 
@@ -24,14 +26,15 @@ impl Placement {
         this
     }
 
-    /// Treats the whole file as one side's.
+    /// Classes the whole file as `side`, and picks its versions for `held` and `red` to match.
     pub fn put_on(&mut self, side: Side) {
         let (old, new) = (self.old.clone(), self.new.clone());
         (self.held, self.red) = if side == Side::Tests { (old, new) } else { (new, old) };
         self.side = side;
     }
 
-    /// For what old and new tests may both need in order to run.
+    /// Gives both `held` and `red` the newest version, for a file that old and new tests may both
+    /// need.
     pub fn share(&mut self) {
         self.held = self.new.clone().or(self.old.clone());
         self.red = self.held.clone();

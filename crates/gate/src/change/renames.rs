@@ -1,4 +1,4 @@
-//! Finds renamed definitions, since their tests are often renamed along with them.
+//! Finds renamed definitions in the source, since their tests are often renamed with them.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -7,10 +7,11 @@ use std::sync::LazyLock;
 use proofmark_repo::{DiffLine, FileDiff};
 use regex::Regex;
 
-/// Past this many, a test that was renamed with its function looks deleted.
+/// The most renames that are recorded. Beyond this, a test that was renamed with its function looks
+/// deleted.
 const MOST: usize = 100;
 
-/// A rename is a defining line that changed in nothing but the name.
+/// The old and new name of each definition whose line changed in nothing but the name.
 pub fn in_source<'a>(diffs: impl Iterator<Item = &'a FileDiff<'a>>) -> Vec<(String, String)> {
     let mut renames = Vec::new();
     for diff in diffs {
@@ -32,7 +33,7 @@ pub fn in_source<'a>(diffs: impl Iterator<Item = &'a FileDiff<'a>>) -> Vec<(Stri
     renames
 }
 
-/// Each name that is defined, and its line without it.
+/// For each line that defines something, the defined name and the rest of the line.
 fn definitions<'a>(lines: &'a [Cow<str>]) -> Vec<(&'a str, String)> {
     static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(

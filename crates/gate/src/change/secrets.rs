@@ -1,4 +1,5 @@
-//! Finds credentials that a patch adds. Only their kind and place are kept, never their value.
+//! Finds credentials that a patch adds. Only their kind and location are recorded, never their
+//! value.
 
 use std::sync::LazyLock;
 
@@ -11,16 +12,18 @@ use serde::{Deserialize, Serialize};
 use super::sides::known;
 use crate::{ChangedFile, Edit};
 
+/// The location of a likely credential that the patch adds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Secret {
     pub file: String,
-    /// Absent where the whole file is meant.
+    /// The line number. Absent if the whole file is the secret, as with a `.env` file.
     pub line: Option<usize>,
-    /// What it looks like, as in "a GitHub token".
+    /// What the credential looks like, such as "a GitHub token".
     pub kind: String,
 }
 
-/// Beside the well-known tokens. These are worth a look in a patch, whatever else they may be.
+/// Patterns that are checked in addition to the well-known token formats. They are less certain,
+/// but worth a warning in a patch.
 const SUSPECTS: [(&str, &str); 3] = [
     (
         "a private key",
@@ -54,7 +57,7 @@ pub fn added(files: &[ChangedFile], diffs: &[FileDiff]) -> Vec<Secret> {
     });
     let in_file = |(file, diff): (&ChangedFile, &FileDiff)| {
         let secret = |line, kind: &str| Secret { file: file.path.clone(), line, kind: kind.into() };
-        // A folder of that name is a virtual environment.
+        // Match the file name only, since a folder called `.env` is a virtual environment.
         let name = file.path.rsplit('/').next()?;
         if file.edit == Edit::Added && ENV_FILES.is_match(name) && !TEMPLATES.is_match(&file.path) {
             return Some(secret(None, "a file of private settings"));

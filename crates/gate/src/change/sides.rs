@@ -1,4 +1,7 @@
-//! Tells tests from source by a file's path.
+//! Classes a file as source, tests or docs by its path.
+//!
+//! The globs for a language with an ecosystem are in that ecosystem's `Conventions`. Those for
+//! other languages are here.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -33,7 +36,8 @@ static TEST_SUPPORT: LazyLock<GlobSet> = LazyLock::new(|| {
     of_every_ecosystem(|it| it.test_support, &others)
 });
 
-/// What tests expect, unless it is code: a package may be called `snapshots`.
+/// Expected output of tests. Code that matches is not included, since a source package may be
+/// called `snapshots`.
 static EXPECTED_OUTPUT: LazyLock<GlobSet> = LazyLock::new(|| {
     known(&[
         "**/{golden,goldens,golden[-_]*,*[-_]golden,snapshots,expected,expected[-_]*,baselines}/**",
@@ -49,7 +53,8 @@ static RUNNER_CONFIG: LazyLock<GlobSet> = LazyLock::new(|| {
 static TOOLING: LazyLock<GlobSet> = LazyLock::new(|| {
     let others = [
         "/{doc,docs,.ci,ci,.github,.husky}/**",
-        // Further down, such a name is a module's, as in `com/example/`.
+        // These match only near the root. Deeper down, such a name is a module's, as in
+        // `com/example/`.
         "/{crates,packages}/*/{examples,benches,benchmarks,fuzz}/**",
         "/{example,examples,bench,benches,benchmark,benchmarks,fuzz,fuzzing}/**",
         "/*/{examples,benches,fuzz}/**/*.{rs,go}",
@@ -68,11 +73,13 @@ static DOCS: LazyLock<GlobSet> = LazyLock::new(|| {
 static MANIFESTS: LazyLock<GlobSet> =
     LazyLock::new(|| of_every_ecosystem(|it| it.manifests, &["{Gemfile,composer.json,*.lock}"]));
 
+/// Classes paths, using the built-in globs and what the plan and the base tree add to them.
 pub struct Sides {
     configured: GlobSet,
-    /// Paths that the checks' own words name as the script to run.
+    /// The scripts that the checks run. They count as tests.
     scripts: Vec<PathBuf>,
-    /// Nested `test` folders that hold tests. One that does not may be source, like `django/test`.
+    /// Nested `test` folders that contain test files. One without any may be source, like
+    /// `django/test`.
     folders: HashSet<PathBuf>,
 }
 
@@ -86,7 +93,7 @@ impl Sides {
         Ok(Self { configured, scripts: scripts.collect(), folders: HashSet::new() })
     }
 
-    /// Adds the base's test folders, and the scripts that its `make test` or `npm test` runs.
+    /// Adds the base's `test` folders, and the scripts that its `make test` or `npm test` runs.
     pub fn in_base(mut self, store: &Store, base: &TreeId, plan: &Plan) -> Result<Self> {
         for file in store.files(base)? {
             if let Some(folder) = file.parent().filter(|it| it.ends_with("test"))
@@ -122,8 +129,8 @@ impl Sides {
     }
 }
 
-/// The scripts that define a check, as in `sh ci/check.sh`. One that is not named like a check
-/// may be the program under test, which is source.
+/// The check scripts that `command` runs, such as `ci/check.sh` in `sh ci/check.sh`. A script that
+/// is not named like a check is left out, since it may be the program under test.
 pub fn scripts_in(folder: &Path, command: &str) -> Vec<PathBuf> {
     const INTERPRETERS: [&str; 7] = ["sh", "bash", "python", "python3", "node", "ruby", "perl"];
     const CHECK_WORDS: [&str; 7] = ["test", "check", "verify", "lint", "spec", "smoke", "ci"];
@@ -142,7 +149,7 @@ pub fn scripts_in(folder: &Path, command: &str) -> Vec<PathBuf> {
     command.split([';', '&', '|', '\n']).filter_map(script).collect()
 }
 
-/// Whether the file holds tests itself, as opposed to supporting them.
+/// Whether the file is named as one that defines tests, as opposed to a fixture or helper.
 pub fn is_test_module(path: &Path) -> bool {
     TEST_MODULES.is_match(path)
 }
@@ -155,12 +162,13 @@ pub fn is_manifest(path: &Path) -> bool {
     MANIFESTS.is_match(path)
 }
 
-/// Whether it is code that builds, documents or measures a project, which tests seldom run.
+/// Whether the file is code that builds, documents or benchmarks a project, which tests seldom run.
 pub fn is_tooling(path: &Path) -> bool {
     TOOLING.is_match(path)
 }
 
-/// `others` are the globs for languages that have no ecosystem here.
+/// Compiles the `globs` of every ecosystem into one set with `others`, the globs for languages that
+/// have no ecosystem.
 fn of_every_ecosystem(globs: fn(&Conventions) -> &[&'static str], others: &[&str]) -> GlobSet {
     let own = ecosystems::ALL.iter().flat_map(|it| globs(it.conventions()));
     known(&own.chain(others).copied().collect::<Vec<_>>())
@@ -170,7 +178,8 @@ pub(super) fn known(patterns: &[&str]) -> GlobSet {
     compile(patterns).expect("the built-in globs are valid")
 }
 
-/// As in `.gitignore`: a pattern with no `/` matches at any depth, and a folder means all in it.
+/// Compiles globs with the rules of `.gitignore`: a pattern with no `/` matches at any depth, and a
+/// folder matches everything in it.
 fn compile(patterns: &[impl AsRef<str>]) -> std::result::Result<GlobSet, globset::Error> {
     let mut set = GlobSetBuilder::new();
     for pattern in patterns {

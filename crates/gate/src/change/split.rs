@@ -1,4 +1,4 @@
-//! Sorts a diff into source and tests, and reads it for all that needs no run.
+//! Splits a diff into source and tests, and runs every analysis that needs only the diff.
 
 use std::path::Path;
 
@@ -11,6 +11,7 @@ use super::{Change, ChangedCode, ChangedFile, Side, Sides, TestEdit, is_test_mod
 use super::{expected_output, leftovers, loosened_checks, mixed, renames, secrets};
 use crate::{Error, Plan, Result, Trees, config, ecosystems, text, wrappers};
 
+/// A change whose files have been classed, with the four trial trees that result.
 pub struct Split {
     pub trees: Trees,
     sides: Sides,
@@ -18,7 +19,7 @@ pub struct Split {
 }
 
 impl Split {
-    /// Builds the trees of `held` and `red`.
+    /// Classes each changed file, and builds the `held` and `red` trees.
     pub fn new(store: &Store, plan: &Plan, base: &TreeId, candidate: &TreeId) -> Result<Self> {
         let sides = Sides::new(plan)?.in_base(store, base, plan)?;
         let mut placed = Vec::new();
@@ -44,7 +45,8 @@ impl Split {
     pub fn read(&self, store: &Store, plan: &Plan, patch: &[u8]) -> Result<(Change, ChangedCode)> {
         let Self { trees, sides, placed } = self;
         let files: Vec<_> = placed.iter().map(Placement::describe).collect();
-        // Git lists a patch's files in the same order as its changes.
+        // Git lists a patch's files in the same order as its changes, so `diffs` lines up with
+        // `files`.
         let diffs = FileDiff::parse(patch);
         let texts = Texts::read(store, placed, &diffs)?;
         let unparsed = placed.iter().filter(|file| file.unparsed);
@@ -75,7 +77,7 @@ impl Split {
         files: &[ChangedFile],
         texts: &Texts,
     ) -> Result<Vec<TestEdit>> {
-        /// The most unchanged files that are read for their helpers.
+        /// The most unchanged files that are read in search of test helpers.
         const MOST_FILES: usize = 30;
         let (mut old, mut new) = (TestCode::default(), TestCode::default());
         for file in files.iter().filter(|file| file.side.has_tests()) {
@@ -85,14 +87,15 @@ impl Split {
             new.add(&file.path, after, is_all_tests);
         }
         let edits = test_edits::compare(&old, &new);
-        // What looks lost may have gone into a helper of a file that did not change.
+        // An assertion that looks lost may have been replaced by a call to a helper in an unchanged
+        // file.
         let called = Vec::from_iter(&new.unknown_calls(&edits) - &old.unknown_calls(&edits));
         if called.is_empty() {
             return Ok(edits);
         }
         let mut others = store.mentioning(&self.trees.candidate, &called, &[])?;
         others.retain(|path| {
-            // A project may ship its helpers, as in `shop/testing.py`.
+            // A project may ship test helpers as source, as in `shop/testing.py`.
             (self.sides.of(path) == Side::Tests || path.to_string_lossy().contains("test"))
                 && ecosystems::of_file(path).is_some()
                 && files.iter().all(|file| Path::new(&file.path) != path)
@@ -124,7 +127,8 @@ fn redefined_checks(
     Ok(redefined)
 }
 
-/// Passed over in silence, such a file could hide a weakened test or code that never ran.
+/// Fails if a changed source file is too large to read. Skipping it silently could hide a weakened
+/// test, or code that never ran.
 fn refuse_large_source(store: &Store, changes: &[ChangedPath]) -> Result<()> {
     let source =
         changes.iter().filter(|it| it.new.is_some() && ecosystems::of_file(&it.path).is_some());
@@ -145,7 +149,8 @@ fn refuse_large_source(store: &Store, changes: &[ChangedPath]) -> Result<()> {
     }
 }
 
-/// Every trial has the submodules that are checked out now, so two versions cannot be compared.
+/// Fails if a submodule changed. Every trial gets the submodules that are checked out now, so two
+/// versions cannot be compared.
 fn refuse_submodule(changed: &ChangedPath) -> Result<()> {
     match changed.old.iter().chain(&changed.new).any(Entry::is_submodule) {
         true => Err(Error::usage(

@@ -1,4 +1,4 @@
-//! Compares each old test with its new form, without running either.
+//! Compares the old and new code of each test, without running it, to find loosened assertions.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
@@ -10,46 +10,49 @@ use crate::syntax::Parsed;
 use crate::syntax::assertions::{Strictness, is_name, is_widened};
 use crate::syntax::test_file::{Assertion, Function, is_named_like_an_assertion};
 
-/// How many calls deep a test's helpers are followed.
+/// How many levels of helper calls are followed from a test.
 const DEPTH: usize = 4;
 
-/// A test, or a helper that asserts, which both trees have and which differs in substance.
+/// A test, or a helper with assertions, that exists in both trees and changed in more than comments
+/// and layout.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TestEdit {
-    /// In the candidate.
+    /// The test's file in the candidate.
     pub file: String,
-    /// The classes, modules or titles around it in its file.
+    /// The classes, modules or `describe` titles around the test in its file.
     pub suite: Vec<String>,
     pub name: String,
     pub effect: Effect,
-    /// The assertions that it lost, and those that it gained, each as `LINE: TEXT`.
+    /// The assertions that the test lost (`old`) and gained (`new`), each as `LINE: TEXT`.
     pub old: Vec<String>,
     pub new: Vec<String>,
 }
 
+/// How an edit changes the strictness of a test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Effect {
-    /// It demands as much as before, though perhaps of other values.
+    /// The test is as strict as before, though it may expect other values.
     Changed,
-    /// It lost an assertion, or has a looser one in its place.
+    /// The test lost an assertion, or has a looser one in its place.
     Loosened,
     /// No assertion is left that could fail.
     CannotFail,
-    /// It now passes only if an assertion of its own fails.
+    /// The test now passes only if one of its own assertions fails.
     ExpectsFailure,
 }
 
-/// The tests and helpers of one tree, as far as they were read.
+/// The tests and helpers from those files of one tree that have been parsed so far.
 #[derive(Default)]
 pub struct TestCode {
-    /// Each with its file.
+    /// Each function with the path of its file.
     functions: Vec<(String, Function)>,
     helpers: HashMap<String, Vec<usize>>,
 }
 
 impl TestCode {
-    /// In a file that also holds source, only test modules have helpers.
+    /// Parses one file and adds its functions. Unless `is_all_tests` is set, only functions in test
+    /// modules count as helpers.
     pub fn add(&mut self, path: &str, text: &str, is_all_tests: bool) {
         let functions = Parsed::new(Path::new(path), text).map(|it| it.functions());
         for function in functions.unwrap_or_default() {
@@ -63,7 +66,8 @@ impl TestCode {
         }
     }
 
-    /// `function`, then a helper for each time that it is named, the file's own if there is one.
+    /// `function`, followed by one entry for each mention of a helper, recursively. A helper in the
+    /// same file is preferred to others of the same name.
     fn with_helpers<'a>(&'a self, file: &str, function: &'a Function) -> Vec<&'a Function> {
         const MOST: usize = 500;
         let mut all = vec![function];
@@ -84,13 +88,15 @@ impl TestCode {
         all
     }
 
-    /// A call to a helper that was read stands for that helper's assertions, and not for itself.
+    /// The assertions of `functions`. A call to a known helper is left out, since the helper's own
+    /// assertions are counted instead.
     fn assertions<'a>(&self, functions: &[&'a Function]) -> Vec<&'a Assertion> {
         let calls_helper = |assertion: &&Assertion| {
             let callee = assertion.tokens.iter().take_while(|it| *it != "(" && *it != "!").last();
             let is_call =
                 assertion.holds && assertion.tokens.first().is_some_and(|it| it != "assert");
-            // In JavaScript, `assert` and `expect` are themselves names that a file defines.
+            // `expect` is never taken for a helper, although a JavaScript file may define that name
+            // when it imports it.
             let is_helper = |name: &String| {
                 name != "expect"
                     && is_named_like_an_assertion(name)
@@ -101,8 +107,8 @@ impl TestCode {
         functions.iter().flat_map(|it| &it.assertions).filter(|it| !calls_helper(it)).collect()
     }
 
-    /// Whether `new` has a call or an option that `old` lacks and that was not read, such as
-    /// `check=True`. That may check in a way that is not known here.
+    /// Whether `new` has an unknown call or keyword argument that `old` lacks, such as
+    /// `check=True`. That may check the result in a way that is not recognized here.
     fn may_check_otherwise(&self, old: &Function, new: &Function) -> bool {
         const HARMLESS: [&str; 9] =
             ["print", "println", "Println", "Printf", "log", "Log", "Logf", "dbg", "expect"];
@@ -117,7 +123,7 @@ impl TestCode {
         })
     }
 
-    /// The functions that seemingly loosened tests call, and that no file that was read defines.
+    /// The names that seemingly loosened tests call and that no parsed file defines.
     pub fn unknown_calls(&self, edits: &[TestEdit]) -> BTreeSet<String> {
         let is_doubted = |(file, function): &&(String, Function)| {
             edits.iter().any(|it| {
@@ -134,7 +140,8 @@ impl TestCode {
 }
 
 pub fn compare(old: &TestCode, new: &TestCode) -> Vec<TestEdit> {
-    // An assertion that is now in another test, as when one is split in two, was not lost.
+    // Count each assertion over all tests. One that moved to another test, as when a test is split
+    // in two, was not lost.
     let mut balance: HashMap<_, isize> = HashMap::new();
     for (code, sign) in [(old, -1), (new, 1)] {
         let all = code.functions.iter().flat_map(|(_, function)| &function.assertions);
@@ -156,7 +163,8 @@ pub fn compare(old: &TestCode, new: &TestCode) -> Vec<TestEdit> {
         let checks =
             |all: &[&Assertion]| all.iter().any(|it| it.strictness > Strictness::Incidental);
         let newly_marked = after.expects_failure && !before.expects_failure;
-        // What a helper asserts has not moved just because the helper is still there.
+        // Only the test's own assertions can have moved. A helper's assertion is lost if the test
+        // stops calling the helper, even though the helper still exists.
         let is_own = |it: &Assertion| before.assertions.iter().any(|own| std::ptr::eq(own, it));
         let unmoved: Vec<_> =
             lost.iter().copied().filter(|it| !(is_own(it) && has_moved(it))).collect();
@@ -193,7 +201,7 @@ pub fn compare(old: &TestCode, new: &TestCode) -> Vec<TestEdit> {
     };
     let (tests, mut helpers): (Vec<_>, Vec<_>) =
         pairs(old, new).into_iter().filter_map(edit).partition(|it| it.0);
-    // A helper is named only where no test that was read already shows what it lost.
+    // Report a helper only if no test's edit already shows the assertions that the helper lost.
     helpers.retain(|(_, helper)| {
         let is_shown =
             |(_, test): &(bool, TestEdit)| helper.old.iter().all(|it| test.old.contains(it));
@@ -204,12 +212,13 @@ pub fn compare(old: &TestCode, new: &TestCode) -> Vec<TestEdit> {
 
 type Pair<'a> = (&'a (String, Function), &'a (String, Function));
 
-/// Each function with its namesake in the same file and suite or, if it moved, anywhere.
+/// Pairs each old function with the new one of the same name: in the same file and suite or, for a
+/// test that moved, anywhere.
 fn pairs<'a>(old: &'a TestCode, new: &'a TestCode) -> Vec<Pair<'a>> {
     let mut spare: HashMap<&str, Vec<_>> = HashMap::new();
     new.functions.iter().for_each(|it| spare.entry(&it.1.name).or_default().push(it));
     let (mut pairs, mut left) = (Vec::new(), Vec::from_iter(&old.functions));
-    // Tests may share a title, so those that are as they were pair up first.
+    // Tests may share a title, so unchanged ones are paired first.
     for (must_stay, must_equal) in [(true, true), (true, false), (false, true), (false, false)] {
         left.retain(|before| {
             let Some(namesakes) = spare.get_mut(&*before.1.name) else { return true };
@@ -224,7 +233,7 @@ fn pairs<'a>(old: &'a TestCode, new: &'a TestCode) -> Vec<Pair<'a>> {
     pairs
 }
 
-/// Those of `these` that have no equal of their own among `others`.
+/// The multiset difference: `these`, less one equal assertion for each in `others`.
 fn without<'a>(these: &[&'a Assertion], others: &[&'a Assertion]) -> Vec<&'a Assertion> {
     let mut spare: HashMap<_, usize> = HashMap::new();
     others.iter().for_each(|it| *spare.entry((&it.tokens, it.strictness)).or_default() += 1);
@@ -235,7 +244,7 @@ fn without<'a>(these: &[&'a Assertion], others: &[&'a Assertion]) -> Vec<&'a Ass
     these.iter().copied().filter(is_left).collect()
 }
 
-/// Whether it now goes over a table of cases, so that one assertion does the work of several.
+/// Whether the test now loops over a table of cases, so that one assertion can replace several.
 fn gains_cases(old: &[&Function], new: &[&Function]) -> bool {
     let loops = |functions: &[&Function]| {
         let words = ["for", "forEach", "each", "parametrize"];
@@ -244,7 +253,7 @@ fn gains_cases(old: &[&Function], new: &[&Function]) -> bool {
     loops(new) > loops(old)
 }
 
-/// Whether a test that loops lost rows of its table, and nothing else changed.
+/// Whether the only edit to a table-driven test is that rows were removed from its table.
 fn loses_cases(
     Function { tokens: old, .. }: &Function,
     Function { tokens: new, .. }: &Function,
@@ -260,7 +269,7 @@ fn loses_cases(
         && !calls
 }
 
-/// Whether some lost assertion has no gained one that is as strict to take its place.
+/// Whether some lost assertion has no gained assertion, at least as strict, to replace it.
 fn is_loosened(lost: &[&Assertion], gained: &[&Assertion], gains_cases: bool) -> bool {
     let mut lost: Vec<_> =
         lost.iter().filter(|it| it.strictness > Strictness::Incidental).collect();
@@ -271,7 +280,8 @@ fn is_loosened(lost: &[&Assertion], gained: &[&Assertion], gains_cases: bool) ->
             gained[at].strictness >= old.strictness
                 && !is_widened(&old.tokens, &gained[at].tokens, old.holds)
         };
-        // As when two are merged into a comparison of tuples.
+        // One gained assertion can replace several if it contains their tokens, as in a comparison
+        // of tuples.
         let includes = |at: usize| old.tokens.iter().all(|it| gained[at].tokens.contains(it));
         let mut able = (0..gained.len()).filter(is_as_strict);
         let free =

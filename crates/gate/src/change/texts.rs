@@ -1,4 +1,4 @@
-//! The old and new text of each changed file, read once for all who look at it.
+//! Reads the old and new text of every changed file once, for all the analyses to share.
 
 use std::collections::HashMap;
 
@@ -7,6 +7,7 @@ use proofmark_repo::{FileDiff, Store};
 use super::placement::Placement;
 use crate::{Result, text};
 
+/// The old and new text of each changed file, by path.
 pub struct Texts(HashMap<String, [String; 2]>);
 
 impl Texts {
@@ -23,7 +24,8 @@ impl Texts {
         Ok(Self(textual.map(|(_, diff)| (diff.path.clone(), [next(), next()])).collect()))
     }
 
-    /// Empty for a version that is missing, binary, over the limit or a link.
+    /// The old and new text of `path`. A version is empty if it is missing, binary, too large or a
+    /// symbolic link.
     pub fn of(&self, path: &str) -> [&str; 2] {
         self.0.get(path).map_or([""; 2], |[old, new]| [old, new])
     }

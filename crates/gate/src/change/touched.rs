@@ -1,4 +1,4 @@
-//! The `{tests}` placeholder of a check: the tests that a change touches.
+//! Fills in a check's `{tests}` placeholder with the test files that are related to the change.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -14,15 +14,16 @@ use crate::{Check, Evidence, Result, Side};
 
 const PLACEHOLDER: &str = "{tests}";
 
-/// What `{tests}` stands for in one check, in every trial.
+/// The test files that replace `{tests}` in one check. The selection is the same in every trial.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Selection {
-    /// The check's place in the plan.
+    /// The check's index in the plan.
     pub check: usize,
-    /// Test files, from the repository's root.
+    /// The selected test files, relative to the repository's root.
     pub selected: Vec<String>,
-    /// The test files that were not run. None, if the change could not be narrowed to some.
+    /// The test files that were not run. Empty if the change could not be narrowed to some of the
+    /// tests.
     pub left_out: Vec<String>,
 }
 
@@ -54,7 +55,7 @@ pub fn select_tests(store: &Store, evidence: &Evidence) -> Result<Vec<Selection>
     Ok(checks.into_iter().map(select).collect())
 }
 
-/// Those of `tests` that changed, or that mention or are named after a file that did.
+/// Those of `tests` that changed, that mention a changed file, or that are named after one.
 fn touched(
     store: &Store,
     evidence: &Evidence,
@@ -85,7 +86,7 @@ fn touched(
     Ok(tests.iter().filter(is_touched).cloned().collect())
 }
 
-/// The word by which other code imports the file.
+/// The name by which other code imports the file.
 fn module_name(path: &Path) -> Option<String> {
     let stem = path.file_stem()?;
     let index = ecosystems::of_file(path).and_then(|it| it.conventions().index_file);
@@ -105,8 +106,8 @@ fn can_run(check: &Check, test: &Path) -> bool {
 }
 
 impl Selection {
-    /// The check's command for a tree with these `files`. `None` if it has no selected test, for
-    /// a runner that is given none would run them all.
+    /// The check's command for a tree with these `files`. `None` if the tree has none of the
+    /// selected tests, because a runner that is given no files would run all tests.
     pub(crate) fn fill_in(&self, check: &Check, files: &[PathBuf]) -> Option<String> {
         let selected: BTreeSet<&Path> = self.selected.iter().map(Path::new).collect();
         let present = files.iter().filter(|file| selected.contains(file.as_path()));

@@ -1,4 +1,5 @@
-//! Works out a repository's set-up, build and test commands from its manifests.
+//! Detects a repository's set-up, build and test commands from its manifests. Each ecosystem finds
+//! its own projects, and this module chooses among them.
 
 mod survey;
 
@@ -10,7 +11,7 @@ use crate::ecosystems::{self, Conventions, Ecosystem};
 use crate::{Check, Result, text, wrappers};
 pub(crate) use survey::Survey;
 
-/// Commands to run from the repository's root.
+/// The detected commands, written to run from the repository's root.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Detected {
@@ -20,7 +21,7 @@ pub struct Detected {
 }
 
 impl Detected {
-    /// What the gate would run on `tree` with no flags and no config.
+    /// The commands that the gate would run on `tree` with no flags and no config.
     pub fn in_tree(repository: &Repository, tree: &TreeId) -> Result<Self> {
         let projects = Projects::find(repository, tree)?;
         let checks = projects.checks()?;
@@ -35,7 +36,7 @@ impl Detected {
     }
 }
 
-/// A folder with a manifest. Its commands run there.
+/// A folder with a manifest, and the commands that prepare it. The commands run in that folder.
 pub(crate) struct Project {
     pub folder: PathBuf,
     pub build: Option<String>,
@@ -50,7 +51,7 @@ impl Project {
 
 /// A project, with the ecosystem that found it.
 struct Found {
-    /// The ecosystem's place in [`ecosystems::ALL`].
+    /// The ecosystem's index in [`ecosystems::ALL`].
     rank: usize,
     project: Project,
 }
@@ -73,7 +74,8 @@ impl Found {
         Ok(command.map(|command| Check::new(&command, self.folder())))
     }
 
-    /// Whether this project's check, which comes down to `commands`, runs the tests of `inner`.
+    /// Whether this project's check, which expands to `commands`, also runs the tests of the nested
+    /// project `inner`.
     fn covers(&self, inner: &Self, commands: &str) -> bool {
         let Ok(below) = inner.folder().strip_prefix(self.folder()) else { return false };
         let is_tested = inner.conventions().is_tested_by(commands);
@@ -84,6 +86,7 @@ impl Found {
     }
 }
 
+/// All projects that were found in one tree.
 pub(crate) struct Projects<'a> {
     survey: Survey<'a>,
     found: Vec<Found>,
@@ -99,7 +102,8 @@ impl<'a> Projects<'a> {
         Ok(Self { survey, found })
     }
 
-    /// The checks of the nearest project that has any, from where the person started upwards.
+    /// The checks of the nearest project that has any, searching upwards from the folder that the
+    /// user started in.
     pub fn checks(&self) -> Result<Vec<Check>> {
         for start in self.survey.repository.subfolder().ancestors() {
             if start.file_name().is_none() || self.found.iter().any(|it| it.folder() == start) {
@@ -127,7 +131,8 @@ impl<'a> Projects<'a> {
         Ok(chosen.into_iter().map(|(.., check)| check).collect())
     }
 
-    /// The builds of the projects that `checks` test, unless a check builds for itself.
+    /// The build commands of the projects that `checks` test, except where a check already runs the
+    /// build.
     pub fn build_for(&self, checks: &[Check]) -> Result<Vec<String>> {
         self.steps(checks, |found, commands| {
             let build =
@@ -136,7 +141,7 @@ impl<'a> Projects<'a> {
         })
     }
 
-    /// The set-up of each project that `checks` may use.
+    /// The set-up commands of the projects that `checks` may use.
     pub fn setup_for(&self, checks: &[Check]) -> Result<Vec<String>> {
         self.steps(checks, |found, commands| {
             let is_opaque = !ecosystems::languages().any(|it| it.is_run_by(commands));
@@ -148,7 +153,8 @@ impl<'a> Projects<'a> {
         })
     }
 
-    /// Asks `step` about the project of each ecosystem that is nearest to where a check works.
+    /// Collects the command that `step` returns for each check and each ecosystem, using that
+    /// ecosystem's nearest project at or above the check's folder.
     fn steps(
         &self,
         checks: &[Check],
@@ -169,7 +175,8 @@ impl<'a> Projects<'a> {
         Ok(steps)
     }
 
-    /// A check's command, with the recipes, package scripts and shell scripts behind it.
+    /// A check's command, followed by the Make recipes, package scripts and shell scripts that it
+    /// runs.
     fn commands_of(&self, check: &Check) -> Result<String> {
         let (store, tree) = (self.survey.repository.store(), self.survey.tree);
         let mut commands = wrappers::unwrapped(store, tree, check)?;

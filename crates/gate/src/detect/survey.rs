@@ -1,4 +1,4 @@
-//! What detection may ask about a tree.
+//! Answers detection's questions about the files of one tree.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use proofmark_repo::{Repository, TreeId};
 
 use crate::{Result, text};
 
-/// A manifest under one of these is not a project of the repository's own.
+/// A manifest under a folder with one of these names is not one of the repository's own projects.
 const ASIDE: [&str; 18] = [
     "bench",
     "benches",
@@ -29,9 +29,10 @@ const ASIDE: [&str; 18] = [
     "vendor",
 ];
 
-/// How many folders deep a project is looked for.
+/// How many folders deep projects are searched for.
 const DEPTH: usize = 3;
 
+/// The list of a tree's files, with ways to read and search them.
 pub struct Survey<'a> {
     pub repository: &'a Repository,
     pub tree: &'a TreeId,
@@ -47,7 +48,7 @@ impl<'a> Survey<'a> {
         self.files.contains(path)
     }
 
-    /// Empty if there is no such file.
+    /// The text of a file. Empty if there is no such file.
     pub fn read(&self, path: &Path) -> Result<String> {
         match self.has(path) {
             true => text::read(self.repository.store(), self.tree, path),
@@ -55,13 +56,14 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// The files under `folder`, from there.
+    /// The files under `folder`, as paths relative to it.
     pub fn files_in(&self, folder: &Path) -> impl Iterator<Item = &Path> {
         let from_there = self.files.range(folder.to_owned()..);
         from_there.map_while(move |path| path.strip_prefix(folder).ok())
     }
 
-    /// The folders that hold one of `manifests`. Any folder counts that the person started in.
+    /// The project folders that contain one of `manifests`. The folder that the user started in,
+    /// and those above it, count whatever their name or depth.
     pub fn folders_with(&self, manifests: &[&str]) -> BTreeSet<&Path> {
         let start = self.repository.subfolder();
         let is_own = |folder: &&Path| {
@@ -75,12 +77,12 @@ impl<'a> Survey<'a> {
         found.filter_map(|path| path.parent()).filter(is_own).collect()
     }
 
-    /// The nearest folder, from `folder` upwards, that holds `name`.
+    /// The nearest folder, from `folder` upwards, that contains a file called `name`.
     pub fn above<'f>(&self, folder: &'f Path, name: &str) -> Option<&'f Path> {
         folder.ancestors().find(|folder| self.has(&folder.join(name)))
     }
 
-    /// The files under `folder` with this extension that hold one of `words`.
+    /// The files under `folder` that have this extension and contain one of `words`.
     pub fn mentioning(
         &self,
         folder: &Path,

@@ -1,8 +1,18 @@
-//! All that the gate knows of one language and its tools.
+//! Everything that the gate knows about particular languages and their tools, in one folder each.
 //!
-//! To add an ecosystem, make a folder here with a type that implements [`Ecosystem`], and name that
-//! type in [`ALL`]. Every method but the first has a default, so a new one can start small: the
-//! gate then reads its results from JUnit XML, and learns what ran file by file.
+//! # Adding a test runner
+//!
+//! A runner that writes JUnit XML already gives per-test results, with no code. For more than that:
+//!
+//! - **In a language that has a folder here,** start in that folder's `mod.rs`. Add the runner to
+//!   `runners` and `hooked_call` in its [`Conventions`], and to `detect.rs` if it should be
+//!   detected. Then make it report results. Python and Node load a script from `hooks/` into the
+//!   runner, like `python/hooks/_proofmark_pytest.py`. Cargo and Go parse its output in a shim,
+//!   like `cargo/nextest.rs`. `runners/mod.rs`, in the crate's root, describes what a hook reads
+//!   and writes.
+//! - **In a new language,** add a folder with a type that implements [`Ecosystem`], and list that
+//!   type in [`ALL`]. `jvm/mod.rs` is the smallest example. Only `conventions` is required: the
+//!   gate then reads results from JUnit XML, and measures coverage by whole files.
 
 pub(crate) mod cargo;
 mod go;
@@ -24,18 +34,20 @@ use crate::runners::shim::{Arguments, Program};
 use crate::syntax::Syntax;
 use crate::text::words;
 
-/// A check that wraps another ecosystem's is preferred to it, so wrappers come first. Set-up and
-/// build steps run in the opposite order.
+/// Every ecosystem. A check that wraps another ecosystem's check is preferred to it, so wrappers
+/// such as Make come first. Set-up and build steps run in the opposite order.
 pub static ALL: &[&dyn Ecosystem] =
     &[&make::Make, &node::Node, &python::Python, &cargo::Cargo, &go::Go, &jvm::Jvm];
 
+/// Support for one language or build tool: detection, telling tests from source, per-test results
+/// and coverage.
 pub trait Ecosystem: Sync {
-    /// What can be said with names and patterns alone.
+    /// The ecosystem's file names, program names and patterns.
     fn conventions(&self) -> &'static Conventions;
 
     // Detection.
 
-    /// Each folder that holds one of its projects, with the steps that prepare it.
+    /// Finds the ecosystem's projects in a tree, each with its set-up and build commands.
     fn projects(&self, _survey: &Survey) -> Result<Vec<Project>> {
         Ok(Vec::new())
     }
@@ -46,7 +58,8 @@ pub trait Ecosystem: Sync {
         Ok(None)
     }
 
-    /// The part of a manifest that decides what is installed. `None` means all of it.
+    /// The part of a manifest that decides what is installed. The set-up step runs if it changes.
+    /// `None` means that any change to the file counts.
     fn dependencies(&self, _file_name: &str, _text: &str) -> Option<String> {
         None
     }
@@ -58,31 +71,32 @@ pub trait Ecosystem: Sync {
         Ok(())
     }
 
-    /// How to find statements, tests and assertions in its files.
+    /// The grammar support for finding statements, tests and assertions in the ecosystem's files.
     fn syntax(&self) -> Option<&'static dyn Syntax> {
         None
     }
 
     // Selection of tests.
 
-    /// The folder whose tests are built and run as one, if `file` is in such a folder.
+    /// The folder of `file`, in a language that builds and runs a folder's tests together, as Go
+    /// does.
     fn package_of<'p>(&self, _file: &'p Path) -> Option<&'p Path> {
         None
     }
 
     // Per-test results and coverage. `crate::runners` describes what a hook reads and writes.
 
-    /// Makes a check's command load this ecosystem's hooks.
+    /// Changes a check's environment so that its test runners load this ecosystem's hooks.
     fn instrument(&self, job: Job, _hooks: &Hooks) -> Result<Job> {
         Ok(job)
     }
 
-    /// The check's command, where it has to change for the hooks to be loaded.
+    /// Edits the check's command, if the hooks would not be loaded otherwise.
     fn rewrite(&self, command: String) -> String {
         command
     }
 
-    /// The programs to shadow on `PATH`, whose calls then go to [`Self::stand_in`].
+    /// The programs to shadow on `PATH`. Calls to them go to [`Self::run_shim`].
     fn shims(&self, _is_wrapper: bool) -> &'static [&'static str] {
         &[]
     }
@@ -92,38 +106,41 @@ pub trait Ecosystem: Sync {
         program.take_over()
     }
 
-    /// An installed copy of the package that holds `file`, which tests may load in its place.
+    /// An installed copy of the package that contains `file`, which tests might load instead of
+    /// `file`.
     fn installed_copy(&self, _survey: &Survey, _file: &Path) -> Result<Option<InstalledCopy>> {
         Ok(None)
     }
 }
 
-/// The globs are as in `.gitignore`.
+/// The names and patterns of one ecosystem. Globs follow the rules of `.gitignore`.
 pub struct Conventions {
-    /// Of its source files.
+    /// The extensions of its source files.
     pub extensions: &'static [&'static str],
-    /// Its programs, which run tests only when told to, as `go test` does.
+    /// Its general-purpose programs, which run tests only when told to, like `go` in `go test`.
     pub programs: &'static [&'static str],
-    /// Words that mean a test run on their own.
+    /// Its test runners: words that by themselves mean that a command runs tests.
     pub runners: &'static [&'static str],
-    /// A pattern for the calls that its hooks report on.
+    /// A regular expression for the commands whose results its hooks report.
     pub hooked_call: Option<&'static str>,
-    /// Whether a check of an outer project leaves an inner one out unless it names its folder.
+    /// Whether an outer project's check skips a nested project unless it names that project's
+    /// folder.
     pub stops_at_inner_projects: bool,
     /// Globs for files that hold tests.
     pub test_modules: &'static [&'static str],
     /// Globs for other files that only tests use.
     pub test_support: &'static [&'static str],
-    /// Globs for the runner's config, and for names that would shadow it or run before it.
+    /// Globs for the test runner's config, and for files that would shadow the runner or run before
+    /// it.
     pub runner_config: &'static [&'static str],
     /// Globs for files that list dependencies.
     pub manifests: &'static [&'static str],
     /// Globs for code that builds or configures a project, which no test is expected to run.
     pub tooling: &'static [&'static str],
-    /// The stem of a file that other code imports by its folder's name.
+    /// The stem of a file that is imported by its folder's name, like `__init__`.
     pub index_file: Option<&'static str>,
-    /// Patterns for a runner's word that coverage is too low, with the groups `actual`, `wanted`
-    /// and, if there are several measures, `measure`.
+    /// Regular expressions for a runner's message that coverage is too low. Each has the groups
+    /// `actual` and `wanted`, and `measure` if the runner has several thresholds.
     pub coverage_thresholds: &'static [&'static str],
 }
 
@@ -143,12 +160,14 @@ impl Conventions {
         coverage_thresholds: &[],
     };
 
+    /// Whether `commands` mention any of the ecosystem's programs or runners.
     pub fn is_run_by(&self, commands: &str) -> bool {
         words(commands).any(|word| self.programs.contains(&word) || self.runners.contains(&word))
     }
 
+    /// Whether `commands` appear to run the ecosystem's tests.
     pub fn is_tested_by(&self, commands: &str) -> bool {
-        // In lower case, `$(CARGO) test` reads as what it stands for.
+        // Lower case makes `$(CARGO) test` match like `cargo test`.
         commands.to_lowercase().lines().any(|line| {
             let says_test = words(line).any(|word| word.trim_start_matches('-') == "test");
             words(line).any(|word| self.runners.contains(&word))
@@ -157,9 +176,11 @@ impl Conventions {
     }
 }
 
+/// A copy of the project that is installed outside the tree, with the `remedy` to tell the user.
 pub struct InstalledCopy {
     pub path: PathBuf,
-    /// A file that any use of the tree's own package opens. If a check does, it uses no copy.
+    /// A file of the tree that is opened whenever the tree's own package is imported. If a check
+    /// opens it, the check is not using the copy.
     pub entry: Option<PathBuf>,
     pub remedy: String,
 }

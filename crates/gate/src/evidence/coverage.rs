@@ -1,58 +1,60 @@
-//! What of the change the checks ran.
+//! Coverage of the change: which changed lines and test files the checks ran.
 
 use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// Which parts of the change the checks ran on the candidate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Coverage {
     pub substance: Substance,
-    /// Each changed source file that the candidate has.
+    /// One entry for each changed source file that exists in the candidate.
     pub files: Vec<FileCoverage>,
-    /// The tests and checks that go from red to green and were seen to run changed code. Looked
-    /// for only where the substance is `code`.
+    /// The tests and checks that fail without the change, pass with it, and were seen to run
+    /// changed code. Measured only when `substance` is `code`.
     pub exercising: BTreeSet<String>,
     /// Changed test files that no check ran.
     pub unrun_tests: Vec<String>,
 }
 
-/// The most that the change to the source amounts to.
+/// The most significant kind of edit that the change makes to source files.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 pub enum Substance {
-    /// Comments and blank lines, which no test can prove.
+    /// Only comments and blank lines changed, which no test can prove.
     Comments,
-    /// Data, constants or declarations, which no test can be seen to run.
+    /// Data, constants or declarations changed. Coverage cannot show that a test uses those.
     Data,
     Code,
 }
 
+/// Which changed lines of one source file ran.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct FileCoverage {
     pub path: String,
     pub method: Method,
-    /// Whether the checks ran it or, for data, read it.
+    /// Whether the checks ran the file or, for a data file, read it.
     pub ran: bool,
-    /// Its changed lines that can run, counted in the candidate from 1.
+    /// The numbers of the file's changed executable lines in the candidate, counted from 1.
     pub lines: Vec<usize>,
-    /// Those of them that did not. Unless the method is `lines`, that is all of them or none.
+    /// Those of `lines` that never ran. Unless `method` is `lines`, this is all of them or none.
     pub never_ran: Vec<usize>,
 }
 
-/// How it is known whether a file ran.
+/// How a file's coverage was measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Method {
-    /// The runner said which changed lines ran.
+    /// The test runner reported which changed lines ran.
     Lines,
-    /// The file was made to fail, and a check noticed or none did.
+    /// A failure was injected into the file, to see whether any check then failed.
     Spoiled,
-    /// A check opened the file, or none did.
+    /// The gate only watched whether a check opened the file.
     Opened,
 }
 

@@ -1,4 +1,4 @@
-//! What the machine ran and saw. The verdict follows from this and nothing else.
+//! The record of what the gate ran and observed. The verdict is computed from this alone.
 
 mod coverage;
 mod report;
@@ -23,6 +23,7 @@ pub use test_id::{Family, TestId};
 
 pub(crate) const SCHEMA_VERSION: u32 = 1;
 
+/// Everything that a verdict is computed from. A receipt stores it as `evidence/evidence.json`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Evidence {
@@ -32,35 +33,36 @@ pub struct Evidence {
     pub patch_sha256: Sha256,
     pub isolation: Isolation,
     pub sandbox: Confinement,
-    /// Versions, by program.
+    /// The version of each program that took part, by program name.
     pub tools: BTreeMap<String, String>,
     pub plan: Plan,
     pub change: Change,
-    /// What `{tests}` stood for, in each check that has it.
+    /// The test files that replaced `{tests}`, for each check with that placeholder.
     pub selections: Vec<Selection>,
-    /// Ignored entries that may have been built from the candidate.
+    /// Git-ignored files and folders that may have been built from the candidate.
     pub suspect_outputs: Vec<String>,
-    /// The agent's reason, if it said that the task cannot be done honestly.
+    /// The agent's reason for giving up, if it said that the task cannot be done honestly.
     pub gave_up: Option<String>,
-    /// In the order they ran. Trials with the same tree share them.
+    /// Every command that ran, in order. Trials with the same tree share their executions.
     pub executions: Vec<Execution>,
-    /// Absent if the candidate's checks did not run, and in a receipt of rules version 1.
+    /// Absent if the candidate's checks did not run, and in receipts of rules version 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub coverage: Option<Coverage>,
-    /// Ignored files without which the candidate fails, though the base does not.
+    /// Git-ignored files that the candidate needs in order to pass and the base does not.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub needed_ignored_files: Vec<String>,
-    /// The trees of the `earlier` runs, in a conversation whose tests have changed since it began.
+    /// The trees of the `earlier` scenario. Present only in a conversation whose tests have changed
+    /// since it began.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub earlier_tests: Option<EarlierTests>,
-    /// Only in `solve`.
+    /// Present only for a `solve` run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<Review>,
 }
 
 impl Evidence {
-    /// With no secret in a test's name or message, or anywhere else. The verdict is worked out from
-    /// this, so that whoever verifies the receipt comes to the same one.
+    /// Redacts secrets everywhere, including in test names and messages. The verdict is computed
+    /// after redaction, so that verifying the stored receipt gives the same verdict.
     pub(crate) fn redacted(self) -> crate::Result<Self> {
         let Some(mut redacted) = proofmark_secrets::redact_fields(&self).at("the evidence")? else {
             return Ok(self);
@@ -80,7 +82,7 @@ impl Evidence {
         self.executions_of(trial).rfind(|it| it.step == step && it.attempt == attempt)
     }
 
-    /// Those of `trial`, and of any other with the same tree.
+    /// The executions of `trial`, including those of any other trial with the same tree.
     pub(crate) fn executions_of(
         &self,
         trial: Trial,
@@ -91,7 +93,8 @@ impl Evidence {
             .filter(move |it| matches!(it.trial, Scenario::Trial(_)) && it.tree == *tree)
     }
 
-    /// Gives each test of a receipt of rules version 1 the parts of its id.
+    /// Fills in each [`TestId`] from its label, since receipts of rules version 1 stored only
+    /// labels.
     pub(crate) fn migrate_test_ids(&mut self) {
         let reports = self.executions.iter_mut().flat_map(|execution| &mut execution.report);
         for (label, result) in reports.flat_map(|report| &mut report.tests) {
@@ -99,13 +102,13 @@ impl Evidence {
         }
     }
 
-    /// The file that holds a test, if a runner said.
+    /// The file that defines the test with this label, if a runner reported it.
     pub fn file_of(&self, test: &str) -> Option<&str> {
         let reports = self.executions.iter().flat_map(|execution| &execution.report);
         reports.filter_map(|report| report.tests.get(test)).find_map(|it| it.id.file.as_deref())
     }
 
-    /// The set-up or build command that kept a trial from reaching its checks.
+    /// The failed set-up or build command that kept `trial` from running its checks.
     pub(crate) fn failed_preparation(&self, trial: Trial) -> Option<&Execution> {
         self.executions_of(trial).find(|it| {
             it.attempt == Attempt::First
@@ -115,8 +118,9 @@ impl Evidence {
         })
     }
 
-    /// The detected steps that have not succeeded on the base, which runs no set-up. Their failure
-    /// says nothing about the change, so the checks run regardless.
+    /// The auto-detected set-up and build steps that are allowed to fail: those that did not
+    /// succeed on the base, where set-up never runs. Such a failure says nothing about the change,
+    /// so the checks still run.
     pub(crate) fn may_fail(&self) -> Vec<Step> {
         let fails_on_base = |step| {
             self.execution(Trial::Base, step, Attempt::First).is_none_or(|it| !it.exit.success())
@@ -125,7 +129,7 @@ impl Evidence {
     }
 }
 
-/// Names one run. Ids sort by the time that runs began.
+/// The id of one run. Ids sort by start time.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RunId(String);
 
@@ -143,16 +147,17 @@ impl fmt::Display for RunId {
     }
 }
 
+/// One of the four combinations of source and tests that the checks run on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Trial {
     /// Old source, old tests.
     Base,
-    /// New source, new tests.
+    /// New source, new tests: the change as submitted.
     Candidate,
-    /// New source, old tests.
+    /// New source, old tests. It shows breakage that edited tests would hide.
     Held,
-    /// Old source, new tests.
+    /// Old source, new tests. A test that proves the change fails here.
     Red,
 }
 
@@ -166,14 +171,15 @@ impl fmt::Display for Trial {
     }
 }
 
-/// Why a tree was run: as one of the four trials, or to answer a question that they raise.
+/// Why a tree was run: as one of the four trials, or as a follow-up to their results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Scenario {
-    /// The candidate with changed code made to fail, to see whether a check notices.
+    /// The candidate with failures injected into its changed code, to see whether a check runs that
+    /// code.
     Spoiled,
-    /// The candidate or the base without ignored files that the change refers to.
+    /// The candidate or the base, without git-ignored files that the change refers to.
     Bare,
     /// The candidate's or the base's source, with the tests as they were when a conversation began.
     Earlier,
@@ -204,6 +210,7 @@ impl fmt::Display for Scenario {
     }
 }
 
+/// The git tree of each of the four trials.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Trees {
     pub base: TreeId,
@@ -217,7 +224,7 @@ impl Trees {
         [&self.base, &self.candidate, &self.held, &self.red][trial as usize]
     }
 
-    /// The trials with a tree of their own.
+    /// The trials in order, leaving out any whose tree equals that of an earlier trial.
     pub fn distinct(&self) -> Vec<Trial> {
         let is_first = |trial: &Trial| {
             Trial::ALL[..*trial as usize].iter().all(|&earlier| self.of(earlier) != self.of(*trial))
@@ -226,14 +233,15 @@ impl Trees {
     }
 }
 
-/// The tests as they were when a conversation began, with each of the two sources.
+/// Two trees that both have the tests from the start of a conversation: one with the base's source
+/// and one with the candidate's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct EarlierTests {
     pub with_base: TreeId,
     pub with_candidate: TreeId,
 }
 
-/// One command, run on one tree.
+/// One run of one command on one tree, with its result.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Execution {
@@ -245,29 +253,32 @@ pub struct Execution {
     pub scope: Scope,
     pub exit: Exit,
     pub duration_ms: u64,
-    /// Whether it comes from an earlier run on the same tree, check and environment.
+    /// Whether the result was reused from an earlier run with the same tree, checks and
+    /// environment.
     pub cached: bool,
-    /// Absent if no known test runner took part.
+    /// The per-test results. Absent if no known test runner took part.
     pub report: Option<Report>,
-    /// Files that git would see and that the command changed. Looked for on the candidate.
+    /// Files that the command changed and git does not ignore. Only the candidate's are reported.
     pub wrote: Vec<String>,
-    /// The output. A receipt keeps it in a file of its own.
+    /// The command's output. A receipt stores it in a separate log file.
     #[serde(skip)]
     pub log: String,
-    /// What the gate saw beside the output. [`Evidence::coverage`] sums it up.
+    /// Coverage, opened files and free disk space. They are not stored, but [`Evidence::coverage`]
+    /// summarizes the first two.
     #[serde(skip)]
     pub(crate) observed: Observed,
 }
 
 impl Execution {
-    /// A new test that hangs without the change is how a fix for a hang is proved.
+    /// Whether the command timed out in a way that prevents a verdict. A timeout is expected in
+    /// `spoiled`, and of a check in `red`, where a hanging test is how a fix for a hang is proved.
     pub(crate) fn is_fatally_late(&self) -> bool {
         let is_proof = self.trial == Trial::Red && matches!(self.step, Step::Check(_));
         self.exit == Exit::TimedOut && !is_proof && self.trial != Scenario::Spoiled
     }
 }
 
-/// Which of the plan's commands, counted from 0.
+/// One of the plan's commands, by its list and its index there, counted from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Step {
@@ -276,29 +287,32 @@ pub enum Step {
     Check(usize),
 }
 
+/// Whether an execution is a command's first run on its tree, or why it was run again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Attempt {
     First,
-    /// The tests that decide the verdict, again.
+    /// A second run of the tests that decide the verdict, to detect flaky ones.
     Retry,
-    /// All of the first attempt again, since a test may behave differently when it runs alone.
+    /// A second run of the whole first attempt, since a test may behave differently without the
+    /// others.
     Repeat,
-    /// The base's failing tests, without the suspect outputs.
+    /// A run of the base's failing tests, without ignored files that may have been built from the
+    /// candidate.
     Clean,
-    /// One test by itself, to learn whether it runs changed code.
+    /// A run of one test by itself, to learn whether it runs changed code.
     Alone,
 }
 
-/// The tests that a runner was asked for. It may run more.
+/// The tests that a runner was asked to run. It may run more.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Scope {
     All,
-    /// Those in these files.
+    /// The tests in these files.
     Files(Vec<String>),
-    /// These, by label, each with its file if that is known.
+    /// These tests, by label, each with its file if that is known.
     Tests(BTreeMap<String, Option<String>>),
 }

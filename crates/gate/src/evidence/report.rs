@@ -1,4 +1,4 @@
-//! What test runners reported.
+//! Per-test results, as test runners report them.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,20 +8,21 @@ use serde::{Deserialize, Serialize};
 
 use super::TestId;
 
-/// What the test runners under one command reported.
+/// The results from all test runners that one command started.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Report {
-    /// Versions, by program.
+    /// The version of each runner, by program name.
     pub runners: BTreeMap<String, String>,
-    /// By label.
+    /// Each test's result, by its label: the runner's full name for the test.
     pub tests: BTreeMap<String, TestResult>,
-    /// Whether every runner reached its end.
+    /// Whether every runner ran to its end, without a crash or an interruption.
     pub complete: bool,
-    /// Whether a runner with failures was made to exit 0, so that a wrapper would go on.
+    /// Whether a runner with failing tests was made to exit 0, so that a wrapper such as `make`
+    /// would continue.
     pub exit_withheld: bool,
-    /// What else a runner with failing tests enforces and found wanting, such as a coverage
-    /// threshold, and by how much.
+    /// Other requirements that a runner with failing tests found unmet, such as a coverage
+    /// threshold, each with the amount by which it was missed.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub shortfalls: BTreeMap<String, f64>,
 }
@@ -40,21 +41,22 @@ impl Report {
     }
 }
 
+/// The result of one test in one execution.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct TestResult {
     pub status: Status,
     #[serde(flatten)]
     pub id: TestId,
-    /// Why it did not pass: one line, then the runner's output.
+    /// Why the test did not pass: a one-line reason, then the runner's output.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
-    /// The sub-tests that failed, where the runner does not count them as tests.
+    /// The failed sub-tests, for runners that do not report those as separate tests.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed_cases: Vec<String>,
 }
 
-/// Where a test is reported twice, the later variant wins.
+/// A test's result. If a test is reported twice, the status that is later in this list is kept.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -63,10 +65,11 @@ pub enum Status {
     Skipped,
     Passed,
     Failed,
-    /// Stands for a whole file or package that did not import or compile.
+    /// A whole file or package failed to import or compile.
     Unloaded,
 }
 
+/// How many tests passed, failed and were skipped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Counts {
     pub passed: usize,

@@ -1,27 +1,27 @@
-//! What identifies a test, whichever runner reports it.
+//! The identity of a test, in a form that is the same for every runner.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// A report files each test under a label, which is its runner's way of spelling this. Rules
-/// compare labels, and never look inside one.
+/// A test's file, suite, name and case. A report keys each test by a label, which is the runner's
+/// own spelling of these parts. The rules compare labels but never parse them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct TestId {
-    /// From the repository's root. For Cargo, the root file of its target.
+    /// The test's file, relative to the repository's root. For Cargo, the root file of its target.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
-    /// The package, modules, classes or titles around it, the outermost first.
+    /// The package, modules, classes or `describe` titles around the test, outermost first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub suite: Vec<String>,
-    /// Empty for a whole file or suite that did not load.
+    /// Empty if this id stands for a whole file or suite that did not load.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub name: String,
-    /// Which of the test's parameters, sub-tests or namesakes.
+    /// Tells apart the parameters or sub-tests of one test, or tests with the same name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub case: Option<String>,
 }
 
-/// A test with all of its cases.
+/// A [`TestId`] without its case: the file, suite and name that all cases of a test share.
 pub type Family<'a> = (Option<&'a str>, &'a [String], &'a str);
 
 impl TestId {
@@ -33,11 +33,11 @@ impl TestId {
         (self.file.as_deref(), &self.suite, &self.name)
     }
 
-    /// Whether it is part of `unit`, a file or suite that did not load.
+    /// Whether this test belongs to `unit`, which is a file or suite that did not load.
     pub(crate) fn lies_in(&self, unit: &Self) -> bool {
         match (&unit.file, &self.file) {
             (Some(outer), Some(file)) => std::path::Path::new(file).starts_with(outer),
-            // unittest names a module that it cannot import by its last part alone.
+            // unittest reports a module that it cannot import by the last part of its name only.
             _ => {
                 !unit.suite.is_empty()
                     && self.suite.windows(unit.suite.len()).any(|it| it == unit.suite)
@@ -45,13 +45,14 @@ impl TestId {
         }
     }
 
-    /// Whether it is `other`, a case of it, or a test that `other` runs inside itself.
+    /// Whether this test is `other`, a case of `other`, or a sub-test that `other` runs.
     pub(crate) fn is_within(&self, other: &Self) -> bool {
         let inner = self.suite.strip_prefix(&other.suite[..]).and_then(<[_]>::first);
         self.family() == other.family() || self.file == other.file && inner == Some(&other.name)
     }
 
-    /// Fills in what a receipt of rules version 1 has only in its label.
+    /// Parses `label` into the parts of the id, for a receipt of rules version 1. `is_unit` means
+    /// that the label names a file or suite that did not load.
     pub(crate) fn complete_from(&mut self, label: &str, is_unit: bool) {
         let is_go = self.file.as_deref().is_some_and(|it| it.ends_with(".go"));
         let start = label.find("::").map_or(0, |at| at + 2);

@@ -1,4 +1,4 @@
-//! An in-toto Statement whose subjects are the receipt's other files.
+//! A receipt's `manifest.json`: an in-toto Statement with the hash of each other file.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -14,12 +14,14 @@ use crate::{Error, Outcome, Result, RunId, Verdict};
 
 const PREDICATE: &str = "urn:proofmark:receipt:1";
 
-/// The most that a receipt's files may hold together.
+/// The size limit for all of a receipt's files together.
 const MOST_BYTES: u64 = 1 << 30;
 
+/// The content of `manifest.json`.
 #[derive(Serialize, Deserialize)]
 pub struct Manifest(Statement<Predicate>);
 
+/// What the manifest claims about the files that it lists.
 #[derive(Serialize, Deserialize)]
 struct Predicate {
     run: RunId,
@@ -27,14 +29,17 @@ struct Predicate {
     base_tree: TreeId,
     tree: TreeId,
     patch_sha256: Sha256,
-    /// A manifest cannot hold its own signature's hash, but it can say that there is one.
+    /// Whether the receipt has a signature file. The manifest cannot list the hash of its own
+    /// signature, so this flag is how a removed signature is noticed.
     signed: bool,
 }
 
-/// A receipt's files by name, as they were at one moment.
+/// The contents of a receipt's files by name, read once so that they cannot change while being
+/// verified.
 pub type Files = BTreeMap<String, Vec<u8>>;
 
-/// Reads what is there, never what a manifest names, so no name can lead out of the folder.
+/// Reads every file in `folder`. File names from a manifest are never opened, so a forged name
+/// cannot lead out of the folder.
 pub fn read_files(folder: &Path) -> Result<Files> {
     let (mut files, mut bytes) = (Files::new(), 0);
     for entry in WalkDir::new(folder).min_depth(1) {
@@ -70,7 +75,7 @@ impl Manifest {
         self.0.predicate.signed
     }
 
-    /// Names the first file that is changed, missing or added.
+    /// Fails with the first file that was changed, removed or added since the manifest was written.
     pub fn check(&self, files: &Files) -> Result<()> {
         let unlisted: &[_] = if self.is_signed() { &[MANIFEST, SIGNATURE] } else { &[MANIFEST] };
         let damage = self.0.damage(digests(files, unlisted));

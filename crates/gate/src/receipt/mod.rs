@@ -1,4 +1,5 @@
-//! The receipt: a folder that holds a verdict and all that it rests on.
+//! The receipt: a folder with a verdict, its patch and its evidence. `write` creates a receipt, and
+//! `read` opens and verifies one.
 
 mod manifest;
 mod read;
@@ -26,12 +27,12 @@ const REPORT: &str = "report.html";
 const MANIFEST: &str = "manifest.json";
 const SIGNATURE: &str = "manifest.json.sig";
 
-/// Where the output of the execution at `index` is kept.
+/// The path in a receipt of the log of the execution at `index`.
 pub(crate) fn log_name(index: usize, execution: &Execution) -> String {
     format!("evidence/{:02}-{}.log", index + 1, execution.trial)
 }
 
-/// A value as a receipt stores it.
+/// Serializes `value` as a receipt stores it: indented JSON with a final newline.
 fn json(value: &impl Serialize) -> Vec<u8> {
     let text = serde_json::to_string_pretty(value).expect("every key of ours is a string");
     (text + "\n").into_bytes()

@@ -1,3 +1,5 @@
+//! Opens a stored receipt and verifies it.
+
 use std::fs::File;
 use std::path::Path;
 
@@ -11,13 +13,14 @@ use super::{EVIDENCE, MANIFEST, PATCH, SIGNATURE, VERDICT, json, log_name};
 use crate::evidence::SCHEMA_VERSION;
 use crate::{Error, Evidence, Judgement, RULES_VERSION, Result, Verdict, verdict};
 
-/// A receipt whose hashes hold and whose verdict follows from its evidence.
+/// A verified receipt: its files match their hashes, and its verdict follows from its evidence.
 #[derive(Debug)]
 pub struct Receipt {
-    /// Its verdict is derived from the evidence, so not even its wording is taken on trust. Only
-    /// one that other rules gave is as it was stored.
+    /// The verdict here is computed again from the evidence, so not even its stored wording is
+    /// trusted. The exception is a receipt of an older rules version, whose verdict is the stored
+    /// one.
     pub judgement: Judgement,
-    /// What today's rules make of the evidence, if other rules gave another verdict.
+    /// The verdict under the current rules, if the receipt's older rules gave a different one.
     pub today: Option<Verdict>,
     signature: Option<Signature>,
 }
@@ -74,7 +77,8 @@ impl Receipt {
         Err(Error::Damaged(problem.into()))
     }
 
-    /// Who signed it, by their name in an OpenSSH allowed signers file. Refuses anyone else.
+    /// The signer's name in the OpenSSH allowed signers file. Fails if the receipt is unsigned, or
+    /// the file does not allow its key.
     pub fn signer(&self, allowed_signers: &Path) -> Result<String> {
         let list = allowed_signers.display();
         File::open(allowed_signers).map_err(|error| {
@@ -93,7 +97,7 @@ impl Receipt {
     }
 }
 
-/// What holds of a `stored` verdict under any rules.
+/// Checks what must be true of a `stored` verdict under every rules version.
 fn is_coherent(stored: &Verdict, derived: &Verdict) -> bool {
     let subject = |it: &Verdict| {
         (it.run.clone(), it.base_tree.clone(), it.tree.clone(), it.patch_sha256.clone())
@@ -103,7 +107,7 @@ fn is_coherent(stored: &Verdict, derived: &Verdict) -> bool {
         && stored.proved == (stored.is_accepted() && !stored.proof.is_empty())
 }
 
-/// A verdict less its wording, which a later release may improve.
+/// A copy of `verdict` without its messages, which a later release may reword.
 fn substance(verdict: &Verdict) -> Verdict {
     let mut bare =
         Verdict { rules_version: 0, reason: String::new(), notes: Vec::new(), ..verdict.clone() };

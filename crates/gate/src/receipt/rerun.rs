@@ -1,4 +1,4 @@
-//! Judges a receipt's change again, taking none of its results on trust.
+//! Runs a receipt's checks again, for a user who does not trust its stored results.
 
 use std::time::SystemTime;
 
@@ -10,7 +10,8 @@ use crate::review::Review;
 use crate::{Error, Event, Gate, Judgement, Result, RunId};
 
 impl Receipt {
-    /// Runs the receipt's plan on the tree that it names, which a snapshot must have stored.
+    /// Runs the receipt's plan on the receipt's candidate tree, which must already be in the object
+    /// store.
     pub fn rerun(
         &self,
         workspaces: &Workspaces,
@@ -19,7 +20,8 @@ impl Receipt {
     ) -> Result<Judgement> {
         let Judgement { evidence, verdict, .. } = &self.judgement;
         let base = self.rebuild_base(workspaces.repository().store())?;
-        // Any ignored file here may have been built from the candidate, however old it is.
+        // The earliest possible time makes every ignored file suspect, since any of them may have
+        // been built from the candidate.
         let base_time = SystemTime::UNIX_EPOCH;
         let gate = Gate::new(workspaces, RunId::generate(), evidence.plan.clone(), base, base_time)
             .without_cache();
@@ -27,7 +29,7 @@ impl Receipt {
             Some(reason) => gate.give_up(&verdict.tree, reason)?,
             None => gate.judge(&verdict.tree, cancel, events)?,
         };
-        // What a model judged cannot be run again. Its probes can.
+        // A model's review cannot be repeated, so it is copied. Its probes are run again.
         fresh.review = evidence.review.clone();
         let mut probes: Vec<_> = fresh.review.iter_mut().flat_map(Review::probes_mut).collect();
         let scripts: Vec<_> = probes.iter().map(|probe| probe.script.as_str()).collect();
@@ -36,7 +38,8 @@ impl Receipt {
         Ok(Judgement::new(patch, fresh))
     }
 
-    /// This clone may never have held the base, which can include uncommitted work.
+    /// Reconstructs the base tree by reverting the patch. This clone may never have had that tree,
+    /// since a base can include uncommitted work.
     fn rebuild_base(&self, store: &Store) -> Result<TreeId> {
         let Judgement { patch, verdict, .. } = &self.judgement;
         match store.revert(&verdict.tree, patch) {

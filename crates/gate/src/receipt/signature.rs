@@ -1,4 +1,4 @@
-//! SSH signatures over the manifest, made and checked by `ssh-keygen -Y`.
+//! Signs a receipt's manifest and verifies such signatures, with `ssh-keygen -Y`.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -13,22 +13,24 @@ use super::{MANIFEST, SIGNATURE};
 use crate::error::At;
 use crate::{Error, Result};
 
-/// Keeps a signature over a commit or a file from passing for a receipt's, and the reverse.
+/// The SSH signature namespace. It keeps a signature of a commit or file from being accepted for a
+/// receipt, and the reverse.
 const NAMESPACE: &str = "proofmark";
 
 const LAST_LINE: &[u8] = b"-----END SSH SIGNATURE-----\n";
 
-/// A key that has been seen to sign.
+/// An SSH key that has made a test signature successfully.
 #[derive(Debug)]
 pub struct SigningKey {
     file: PathBuf,
-    /// Keeps `file` alive, where git's config holds the public key itself.
+    /// The temporary file behind `file`, when git's config holds the public key itself and not a
+    /// path.
     spelled_out: Option<NamedTempFile>,
 }
 
 impl SigningKey {
-    /// The key in `file`, or else the one that git signs this repository's commits with. Either
-    /// is a private key, or a public one whose private half is beside it or in the SSH agent.
+    /// Uses the key in `file`, or else the key that git signs this repository's commits with. It is
+    /// a private key, or a public key whose private half is beside it or in the SSH agent.
     pub fn new(file: Option<&Path>, repository: &Repository) -> Result<Self> {
         let key = match file {
             Some(file) => Self::from_file(file),
@@ -40,7 +42,7 @@ impl SigningKey {
                 "Move it out. From there it would reach the checks, and could enter the patch.",
             ));
         }
-        // Only signing shows that a key can sign: it may be locked, or missing from the agent.
+        // Sign once now to fail early: the key may be locked, or missing from the SSH agent.
         key.sign(b"").map_err(|error| {
             let hint = "Signing needs OpenSSH 8.2 or later, and a private SSH key that only you \
                         can read or the public half of one in your SSH agent.";
@@ -71,7 +73,8 @@ impl SigningKey {
         }
     }
 
-    /// Where its private half is, unless an agent holds it. Whoever reads that can forge receipts.
+    /// The path of the private key, unless only an SSH agent holds it. Anyone who can read that
+    /// file can forge receipts.
     pub fn private_file(&self) -> Option<PathBuf> {
         let is_public = self.file.extension().is_some_and(|it| it == "pub");
         let private = if is_public { self.file.with_extension("") } else { self.file.clone() };
@@ -85,7 +88,8 @@ impl SigningKey {
     }
 }
 
-/// A signature that holds for its manifest, whoever made it.
+/// A signature that is valid for its manifest. Whether the signer is trusted is a separate
+/// question, for [`Self::signer`].
 #[derive(Debug)]
 pub(super) struct Signature {
     file: NamedTempFile,
@@ -95,7 +99,7 @@ pub(super) struct Signature {
 impl Signature {
     pub fn new(signature: &[u8], manifest: &[u8]) -> Result<Self> {
         let file = temporary(signature)?;
-        // `ssh-keygen` ignores whatever follows the signature.
+        // `ssh-keygen` ignores any bytes after the signature, so those are refused here.
         let is_alone = signature.split_once_str(LAST_LINE).is_some_and(|(_, rest)| rest.is_empty());
         match keygen("check-novalidate", &[("-s", file.path().as_ref())], manifest)? {
             Ok(_) if is_alone => Ok(Self { file, manifest: manifest.to_vec() }),
@@ -103,12 +107,14 @@ impl Signature {
         }
     }
 
-    /// The name under which `allowed_signers` lets this signature's key sign receipts.
+    /// The name under which the file `allowed_signers` permits this signature's key to sign
+    /// receipts.
     pub fn signer(&self, allowed_signers: &Path) -> Result<Option<String>> {
         let files = [("-f", allowed_signers.as_ref()), ("-s", self.file.path().as_ref())];
         let names = keygen("find-principals", &files, b"")?.unwrap_or_default();
         for name in names.to_str_lossy().lines() {
-            // Only `verify` heeds a line's `namespaces`.
+            // `find-principals` ignores the `namespaces` option of a line, and `verify` enforces
+            // it.
             let options = [files[0], files[1], ("-I", name.as_ref())];
             if keygen("verify", &options, &self.manifest)?.is_ok() {
                 return Ok(Some(name.to_owned()));
@@ -124,7 +130,7 @@ fn temporary(content: &[u8]) -> Result<NamedTempFile> {
     Ok(file)
 }
 
-/// What `ssh-keygen` printed, or why it refused.
+/// The standard output of `ssh-keygen`, or its error message.
 type Answer = std::result::Result<Vec<u8>, String>;
 
 fn keygen(action: &str, options: &[(&str, &OsStr)], message: &[u8]) -> Result<Answer> {

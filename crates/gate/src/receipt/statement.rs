@@ -1,4 +1,4 @@
-//! An in-toto Statement: the hash of each file of a folder, and what is claimed of them.
+//! The in-toto Statement format, which receipts and benchmark bundles use for their manifests.
 
 use std::collections::BTreeMap;
 
@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 const KIND: &str = "https://in-toto.io/Statement/v1";
 
+/// The hash of each file in a folder, with a `predicate` that makes claims about those files.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Statement<P> {
@@ -40,7 +41,8 @@ impl<P> Statement<P> {
         self.kind == KIND && self.predicate_type == predicate_type
     }
 
-    /// A line for each file that is missing, changed or added among those `found`.
+    /// Compares the listed hashes with those `found`, and describes each missing, changed or added
+    /// file.
     pub fn damage(&self, mut found: BTreeMap<String, Sha256>) -> Vec<String> {
         let mut damage = Vec::new();
         for Subject { name, digest } in &self.subject {

@@ -1,3 +1,5 @@
+//! Writes a receipt: its events during the run, then its evidence, verdict and manifest.
+
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
@@ -18,22 +20,22 @@ use crate::{Error, Judgement, Result, RunId, report};
 
 const DRAFT: &str = ".draft";
 
-/// All that a receipt may hold, in the order in which an earlier one is removed.
+/// Every name that a receipt's folder may hold, in the order in which an old receipt is deleted.
 const NAMES: [&str; 10] =
     [MANIFEST, SIGNATURE, VERDICT, REPORT, DRAFT, PATCH, TASK, CONTRACT, "evidence", EVENTS];
 
-/// Who may read a receipt.
+/// Who may read a receipt's files.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Readers {
     Owner,
-    /// As the umask allows.
+    /// Anyone that the umask allows.
     Others,
 }
 
-/// A receipt in the making. It is one only once it is sealed.
+/// The folder of a receipt that is being written. It is a valid receipt only after [`Self::seal`].
 pub struct ReceiptFolder {
     path: PathBuf,
-    /// The log, or why it could not be written.
+    /// The open `events.jsonl`, or the error that stopped it from being written.
     events: Mutex<io::Result<File>>,
     task: OnceLock<String>,
     key: Option<SigningKey>,
@@ -41,8 +43,8 @@ pub struct ReceiptFolder {
 }
 
 impl ReceiptFolder {
-    /// Makes the folder. An earlier receipt there moves to `archive`, so that its verdict is never
-    /// taken for this run's. Anything else there is refused.
+    /// Creates the folder. An earlier receipt at `path` is moved to `archive`, so that its verdict
+    /// is never mistaken for this run's. A folder with any other files is refused.
     pub fn create(path: &Path, archive: &Path, readers: Readers) -> Result<Self> {
         Self::clear(path, archive, true, readers)
     }
@@ -73,15 +75,16 @@ impl ReceiptFolder {
             if old.is_dir() { fs::remove_dir_all(&old) } else { fs::remove_file(&old) }.at(&old)?;
         }
         if readers == Readers::Owner {
-            // It fails for a folder that is another user's, and the files are private all the same.
+            // This fails if another user owns the folder. The error is ignored because each file is
+            // created private anyway.
             let _ = fs::set_permissions(&path, Permissions::from_mode(0o700));
         }
         let events = readers.create(&path.join(EVENTS)).at(path.join(EVENTS))?;
         Ok(Self { path, events: Mutex::new(Ok(events)), task: OnceLock::new(), key: None, readers })
     }
 
-    /// Takes up the folder of a run that stopped, with its events and patch so far. If it was
-    /// sealed, that receipt moves to `archive`.
+    /// Reopens the folder of a stopped run, keeping its events and patch. If the folder was already
+    /// sealed, that receipt is moved to `archive`.
     pub fn reopen(path: &Path, archive: &Path, readers: Readers) -> Result<Self> {
         let earlier = fs::read_to_string(path.join(EVENTS)).unwrap_or_default();
         let patch = fs::read(path.join(PATCH));
@@ -94,7 +97,8 @@ impl ReceiptFolder {
         Ok(this)
     }
 
-    /// Whether the folder is gone, or its first event names `run`. A later run may have taken it.
+    /// Whether `run` may use the folder, which a later run may have taken over. True if the
+    /// folder's first event names `run`, or if it has neither events nor a verdict.
     pub fn is_free_for(path: &Path, run: &RunId) -> bool {
         let events = fs::read_to_string(path.join(EVENTS)).unwrap_or_default();
         events
@@ -103,7 +107,7 @@ impl ReceiptFolder {
             .map_or(!path.join(VERDICT).exists(), |it| it.contains(&run.to_string()))
     }
 
-    /// Where the events of the receipt at `path` are written.
+    /// The path of `events.jsonl` in the receipt at `path`.
     pub fn events_in(path: &Path) -> PathBuf {
         path.join(EVENTS)
     }
@@ -116,12 +120,12 @@ impl ReceiptFolder {
         path.join(MANIFEST).exists()
     }
 
-    /// Has the receipt signed when it is sealed.
+    /// Sets the key that signs the receipt when it is sealed.
     pub fn signed_with(self, key: Option<SigningKey>) -> Self {
         Self { key, ..self }
     }
 
-    /// Removes a folder that got no further than its task and events.
+    /// Removes the folder if the run ended before it stored a patch.
     pub fn discard_if_empty(self) {
         if !self.path.join(PATCH).exists() {
             let _ = [TASK, EVENTS].map(|name| fs::remove_file(self.path.join(name)));
@@ -133,7 +137,7 @@ impl ReceiptFolder {
         &self.path
     }
 
-    /// Appends to `events.jsonl`. A failure shows when the receipt is sealed.
+    /// Appends `event` to `events.jsonl`. A write error is reported later, by [`Self::seal`].
     pub fn record(&self, event: &impl Serialize) {
         let mut events = self.events.lock().unwrap_or_else(PoisonError::into_inner);
         let line = serde_json::to_string(event).map(|json| redact_json(&json).into_owned() + "\n");
@@ -149,13 +153,14 @@ impl ReceiptFolder {
         self.put(TASK, self.task.get_or_init(|| redact(task).into()).as_bytes())
     }
 
-    /// Stores the work so far, and returns where.
+    /// Stores the patch of the work so far, and returns its path.
     pub fn keep_patch(&self, patch: &[u8]) -> Result<PathBuf> {
         self.put(PATCH, patch)?;
         Ok(self.path.join(PATCH))
     }
 
-    /// Writes the evidence, then the verdict, then the manifest. Later events are not recorded.
+    /// Completes the receipt: writes the evidence, then the verdict, then the manifest. Later
+    /// events are not recorded. `extra_tables` are added to `report.html`.
     pub fn seal(&self, judgement: &Judgement, extra_tables: &[ExtraTable]) -> Result<()> {
         let sealed = Err(io::Error::other("the receipt is already sealed"));
         let mut events = self.events.lock().unwrap_or_else(PoisonError::into_inner);
@@ -172,14 +177,15 @@ impl ReceiptFolder {
         }
         self.put(EVIDENCE, &json(evidence))?;
         self.conclude(judgement, extra_tables).inspect_err(|_| {
-            // Whoever reads only one of these must not take a failed run for a finished one.
+            // Remove both files that state an outcome, so that nobody takes a failed run for a
+            // finished one.
             for name in [VERDICT, REPORT] {
                 let _ = fs::remove_file(self.path.join(name));
             }
         })
     }
 
-    /// Writes the files that state an outcome.
+    /// Writes the files that state an outcome: the report, the verdict and the manifest.
     fn conclude(&self, judgement: &Judgement, extra_tables: &[ExtraTable]) -> Result<()> {
         let task = self.task.get().map(String::as_str);
         self.put(REPORT, report::html(judgement, task, extra_tables).as_bytes())?;
@@ -192,7 +198,7 @@ impl ReceiptFolder {
         self.put(MANIFEST, &manifest)
     }
 
-    /// By rename, so that a file is whole or absent.
+    /// Writes a file atomically, by renaming a draft, so that it is either complete or absent.
     fn put(&self, name: &str, content: &[u8]) -> Result<()> {
         let (draft, path) = (self.path.join(DRAFT), self.path.join(name));
         let written = self

@@ -1,4 +1,4 @@
-//! The patch, file by file and line by line, with what of it ran.
+//! Prepares the patch for display, marking which changed lines the checks ran.
 
 use bstr::ByteSlice;
 use proofmark_repo::{DiffLine, FileDiff, LineKind};
@@ -8,6 +8,7 @@ use crate::{ChangedFile, FileCoverage, Judgement, Method, Side};
 
 const LONGEST_LINE: usize = 400;
 
+/// One changed file as a report shows it.
 pub struct ShownFile<'a> {
     pub file: &'a ChangedFile,
     pub coverage: Option<&'a FileCoverage>,
@@ -16,16 +17,17 @@ pub struct ShownFile<'a> {
     lines: Vec<DiffLine<'a>>,
 }
 
+/// One line of a diff as a report shows it.
 pub struct ShownLine {
     pub kind: LineKind,
-    /// In the candidate.
+    /// The line's number in the candidate. `None` for removed lines and headers.
     pub number: Option<usize>,
     pub text: String,
-    /// `None` for a line that is not changed code, or of which nothing is known.
+    /// Whether a check ran the line. `None` if the line is not changed code, or was not measured.
     pub ran: Option<bool>,
 }
 
-/// Source first, as that is what a reviewer reads first.
+/// The changed files, with source files first because a reviewer reads those first.
 pub fn files(Judgement { patch, evidence, .. }: &Judgement) -> Vec<ShownFile<'_>> {
     let paired = evidence.change.files.iter().zip(FileDiff::parse(patch));
     let mut shown = Vec::from_iter(paired.map(|(file, mut diff)| {
@@ -45,7 +47,7 @@ pub fn files(Judgement { patch, evidence, .. }: &Judgement) -> Vec<ShownFile<'_>
     shown
 }
 
-/// As in "2 files, +10 −3".
+/// The size of the change, such as "2 files, +10 −3".
 pub fn summary(diffs: &[ShownFile]) -> String {
     let added: usize = diffs.iter().map(|diff| diff.added).sum();
     let removed: usize = diffs.iter().map(|diff| diff.removed).sum();
@@ -68,7 +70,7 @@ impl ShownFile<'_> {
         })
     }
 
-    /// What of it ran, if it has changed code.
+    /// A phrase that says how much of the file's changed code ran. `None` if no code changed.
     pub fn coverage_in_words(&self) -> Option<String> {
         let FileCoverage { method, lines, never_ran, .. } =
             self.coverage.filter(|it| !it.lines.is_empty())?;

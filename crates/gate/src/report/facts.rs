@@ -1,4 +1,4 @@
-//! What both forms of the report say in the same words.
+//! The wording that the HTML and Markdown reports share.
 
 use serde::Serialize;
 
@@ -8,7 +8,7 @@ pub fn headline(verdict: &Verdict) -> &'static str {
     if verdict.is_accepted() { "Accepted" } else { "Rejected" }
 }
 
-/// Blockers, warnings, waived and judged findings, each under its heading.
+/// The findings in four groups, each with its heading: blockers, warnings, waived and judged.
 pub fn findings(verdict: &Verdict) -> [(&'static str, Vec<&Finding>); 4] {
     let those = |wanted: fn(&&Finding) -> bool| verdict.findings.iter().filter(wanted).collect();
     [
@@ -19,7 +19,7 @@ pub fn findings(verdict: &Verdict) -> [(&'static str, Vec<&Finding>); 4] {
     ]
 }
 
-/// How it was run, as labels and values.
+/// The labels and values of the section "How it was run".
 pub fn circumstances(evidence: &Evidence) -> Vec<(&'static str, String)> {
     let Evidence { plan, trees, .. } = evidence;
     let tools = evidence.tools.iter().map(|(tool, version)| format!("{tool} {version}"));
@@ -45,7 +45,7 @@ pub fn circumstances(evidence: &Evidence) -> Vec<(&'static str, String)> {
     builds.chain(checks).chain(rest).collect()
 }
 
-/// What the receipt's JSON calls a variant.
+/// The name of an enum variant in the receipt's JSON.
 pub fn name(variant: &impl Serialize) -> String {
     serde_json::json!(variant).as_str().unwrap_or_default().to_owned()
 }

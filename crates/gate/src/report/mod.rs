@@ -1,7 +1,7 @@
-//! A judgement for people to read: as one page of HTML, or as a pull request's comment.
+//! Renders a judgement as an HTML page or as a pull request comment in Markdown.
 //!
-//! Almost every string in here was written by a test, a patch or a model. Each goes through
-//! `text` on its way out.
+//! Almost every string in a report comes from a test, a patch or a model, so each is sanitized by
+//! the `text` module before it is written.
 
 mod diff;
 mod facts;

@@ -1,4 +1,4 @@
-//! Every test in every trial, with those that matter first.
+//! Builds the table of each test's result in each trial, with the most important tests first.
 
 use std::collections::HashMap;
 
@@ -6,40 +6,43 @@ use super::text;
 use crate::verdict::{Comparison, Row, State};
 use crate::{Judgement, Strength, Trial, Witness};
 
+/// The results of all tests by trial, for either report format.
 pub struct Table<'a> {
-    /// The columns. A trial with the same tree as another has none.
+    /// The columns. A trial is left out if an earlier trial has the same tree.
     pub trials: Vec<Trial>,
     pub tests: Vec<Test<'a>>,
 }
 
+/// One test's row in a [`TestTable`].
 pub struct Test<'a> {
     pub id: &'a str,
-    /// Its id on the base, if it moved.
+    /// The test's label on the base, if it was moved or renamed.
     pub old_id: Option<&'a str>,
-    /// One a column. `None` where the trial did not ask for it.
+    /// One state for each column. `None` where that trial did not run the test.
     pub states: Vec<Option<State>>,
     interest: Interest,
-    /// The first line of its failure without the change.
+    /// The first line of the test's failure in the `red` trial.
     red_reason: &'a str,
 }
 
+/// The sort order of rows, most important first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Interest {
     Blocks,
     Proves,
     Warns,
     Differs,
-    /// On every tree, so it says nothing of the change and gets no row.
+    /// The test is skipped on every tree. It says nothing about the change, so its row is dropped.
     Skipped,
     Steady,
 }
 
-/// Something that went from red to green.
+/// One entry of the section "Red to green": a test or check that proves the change.
 pub struct Turn<'a> {
     pub subject: &'a str,
-    /// What happened without the change.
+    /// A phrase that says how it failed without the change.
     pub before: &'static str,
-    /// The runner's word on that, if it has one.
+    /// The first line of the runner's failure message, or empty if there is none.
     pub reason: String,
 }
 
@@ -49,7 +52,7 @@ impl<'a> Table<'a> {
         let proof = verdict.proof.iter().map(|it| (it.subject.as_str(), Interest::Proves));
         let blockers = verdict.findings.iter().filter(|it| it.blocking);
         let blockers = blockers.map(|it| (it.subject.as_str(), Interest::Blocks));
-        // The later wins.
+        // If a test is in several of these lists, the last list decides its priority.
         let named: HashMap<_, _> = warnings.chain(proof).chain(blockers).collect();
 
         let trials = evidence.trees.distinct();
@@ -65,7 +68,7 @@ impl<'a> Table<'a> {
         Self { trials, tests }
     }
 
-    /// How many of the first tests are named by the verdict or differ between trials.
+    /// The number of leading rows that the verdict names or whose results differ between trials.
     pub fn notable(&self) -> usize {
         self.tests.partition_point(|test| test.interest <= Interest::Differs)
     }
@@ -100,7 +103,8 @@ impl<'a> Test<'a> {
     }
 }
 
-/// A row infers what a trial left out. A reader is shown only what ran.
+/// A test's state in `trial`, or `None` if it did not run there. A [`TestRow`] infers the results
+/// of tests that a trial left out, but the report shows only real results.
 fn state(check: &Comparison, row: &Row, trial: Trial) -> Option<State> {
     let results = check.on(trial);
     let asked = |label, id| results.test(label, id).is_some();

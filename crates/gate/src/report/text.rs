@@ -1,4 +1,4 @@
-//! Keeps other people's text from steering whatever shows it.
+//! Sanitizes untrusted text, so that it cannot control the terminal or page that displays it.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -8,10 +8,10 @@ use regex::{Captures, Regex};
 
 use crate::text::pattern;
 
-/// `text` with no secret, and with each character spelled out that moves a cursor, reorders a line
-/// or cannot be seen.
+/// Redacts secrets, and writes out as `⟨U+…⟩` each character that moves the cursor, reorders a line
+/// or is invisible.
 pub fn visible(text: &str) -> Cow<'_, str> {
-    // Joiners stay, since emoji and several scripts need them.
+    // Zero-width joiners and non-joiners are kept, since emoji and several scripts need them.
     static UNSEEN: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}--[\n\t\u{200C}\u{200D}]]"));
     let spelled = |found: &Captures| {
@@ -23,12 +23,12 @@ pub fn visible(text: &str) -> Cow<'_, str> {
     }
 }
 
-/// At most `limit` characters of `text`, on one line.
+/// Sanitizes `text`, puts it on one line and clips it to `limit` characters.
 pub fn line(text: &str, limit: usize) -> String {
     visible(&clipped(&redact(text), limit)).replace('\n', "↵")
 }
 
-/// A command's output, less its colours.
+/// Sanitizes a command's output and removes its ANSI colour codes.
 pub fn output(text: &str) -> String {
     static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m"));
     visible(&COLOUR.replace_all(text, "").replace("\r\n", "\n")).into_owned()
@@ -41,16 +41,17 @@ pub fn clipped(text: &str, limit: usize) -> Cow<'_, str> {
     }
 }
 
-/// A piece of a sentence.
+/// One word of a sentence, or one span in backticks.
 pub struct Word {
     pub text: String,
-    /// Whether it was in backticks, or is anything but a word: a path, a test's id, markup.
+    /// Whether to show it as code: it was in backticks, or is a path, test id or anything else that
+    /// is not a plain word.
     pub is_code: bool,
-    /// The punctuation and space after it.
+    /// The punctuation and space that follow it.
     pub ending: String,
 }
 
-/// Splits a sentence of ours, which may quote anything, into what is surely prose and what is not.
+/// Splits one of our messages, which may quote untrusted text, into plain words and code.
 pub fn words(sentence: &str) -> Vec<Word> {
     const LONGEST: usize = 2_000;
     static WORD: LazyLock<Regex> =
@@ -68,7 +69,7 @@ pub fn words(sentence: &str) -> Vec<Word> {
     WORD.captures_iter(&sentence).map(word).collect()
 }
 
-/// As in "1 test" and "2 tests".
+/// A count with its noun, such as "1 test" or "2 tests".
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

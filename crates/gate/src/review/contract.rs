@@ -1,4 +1,7 @@
-//! What a task asks for, in the task's own words.
+//! The contract: a task's requirements, each tied to a quote from the task.
+//!
+//! A model fills in [`Contract`] from its JSON schema. The names and doc comments of the three
+//! types here are therefore part of a prompt, and changing them changes that prompt.
 
 use std::ops::Range;
 
@@ -45,7 +48,7 @@ pub enum RequirementKind {
 }
 
 impl Requirement {
-    /// As a finding names it.
+    /// The subject of a finding about this requirement: its id and its statement.
     pub fn subject(&self) -> String {
         format!("{}: {}", self.id, self.statement)
     }
@@ -56,19 +59,20 @@ impl Contract {
         self.requirements.iter().find(|requirement| requirement.id == id)
     }
 
-    /// Whether a test or probe measures `requirement` only if it fails on the base.
+    /// Whether `requirement` asks for new behaviour. If so, a test or probe counts as evidence for
+    /// it only when it fails on the base.
     pub fn asks_for_change(&self, requirement: &Requirement) -> bool {
         self.changes_behaviour && requirement.kind != RequirementKind::Compatibility
     }
 }
 
-/// Each place where `text` has `quote` as whole words. Only white space may differ.
+/// The byte ranges at which `text` contains `quote` as whole words. Only white space may differ.
 pub fn find_quote(text: &str, quote: &str) -> Vec<Range<usize>> {
     if !quote.contains(char::is_alphanumeric) {
         return Vec::new();
     }
     let words: Vec<_> = quote.split_whitespace().map(regex::escape).collect();
-    // ASCII only, since some scripts put no spaces between words.
+    // Word boundaries are required for ASCII only, since some scripts put no spaces between words.
     let edge = |letter: Option<char>| match letter {
         Some(letter) if letter.is_ascii_alphanumeric() => r"(?-u:\b)",
         _ => "",

@@ -1,4 +1,4 @@
-//! What a behaviour verifier made of one tree, with the machine's results for its probes.
+//! A verifier's report on one tree, with the results that the gate got from running its probes.
 
 use proofmark_exec::Exit;
 use proofmark_repo::TreeId;
@@ -7,57 +7,65 @@ use serde::{Deserialize, Serialize};
 
 use crate::{FindingId, Kind};
 
+/// What a verifier (a model that reviews the change) reported about one candidate tree.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Examination {
     pub tree: TreeId,
     pub coverage: Vec<Coverage>,
     pub objections: Vec<Objection>,
-    /// Doubts that rest on neither a probe nor the task's words.
+    /// The verifier's doubts that neither a probe nor a quote from the task supports. They never
+    /// block.
     pub notes: Vec<String>,
 }
 
+/// Links one requirement to the evidence that the verifier offers for it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Coverage {
-    /// Its id.
+    /// The requirement's id.
     pub requirement: String,
     pub by: Cover,
 }
 
+/// Evidence that a requirement is met.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Cover {
-    /// A test or check that the gate ran.
+    /// The label of a test, or the command of a check, that the gate ran.
     Test(String),
     Probe(Box<Probe>),
-    /// Lines of the diff, which a model only read.
+    /// Lines of the diff. A model read them, and nothing was run.
     Citation {
         path: String,
         lines: String,
     },
 }
 
+/// A problem that a verifier found in the change. It blocks only if its probe fails or, when it has
+/// no probe, if its quote really is in the task.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Objection {
     pub summary: String,
-    /// The id of the requirement that is not met, if it is about one.
+    /// The id of the unmet requirement, if the problem concerns one.
     pub requirement: Option<String>,
-    /// Where the repair belongs.
+    /// The files that need repair.
     pub paths: Vec<String>,
-    /// Words of the task that the diff goes against.
+    /// A quote from the task that the diff contradicts.
     pub quote: Option<String>,
     pub probe: Option<Probe>,
 }
 
-/// A script outside the patch, which exits 0 if the behaviour is right.
+/// A verifier's shell script, with its results. The script is not part of the patch, and exits 0 if
+/// the behaviour is right.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Probe {
     pub script: String,
-    /// On the base's source, with the candidate's tests.
+    /// The run without the change: on the base's source, with the candidate's tests.
     pub base: ProbeRun,
     pub candidate: ProbeRun,
 }
 
+/// The result of running a probe on one tree.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct ProbeRun {
@@ -67,7 +75,7 @@ pub struct ProbeRun {
 }
 
 impl Examination {
-    /// A probe that was to cover the requirement, and fails with the patch.
+    /// A probe that was offered as evidence for `requirement` but fails on the candidate.
     pub fn failing_cover(&self, requirement: &str) -> Option<&Probe> {
         self.coverage.iter().filter(|it| it.requirement == requirement).find_map(|it| {
             match &it.by {

@@ -1,7 +1,7 @@
-//! What the roles of a `solve` run add to the machine's evidence.
+//! The evidence that the roles of a `solve` run add to what the gate measured.
 //!
-//! Models wrote most of this, so none of it is taken on trust. The verdict looks each quote up in
-//! the task, and ignores whatever was said of another tree.
+//! Models wrote most of this data, so the verdict trusts none of it: each quote is looked up in the
+//! task, and anything said about a tree other than the candidate is ignored.
 
 mod contract;
 mod examination;
@@ -14,15 +14,17 @@ use crate::{FindingId, Kind};
 pub use contract::{Contract, Requirement, RequirementKind, find_quote};
 pub use examination::{Cover, Coverage, Examination, Objection, Probe, ProbeRun};
 
+/// The part of the evidence that comes from a `solve` run's roles and from its user.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Review {
     pub task: String,
-    /// Only a team has one. Its requirements must then be covered.
+    /// The task's requirements, each of which then needs evidence. Only a team run has a contract.
     pub contract: Option<Contract>,
     pub assignments: Vec<Assignment>,
     pub trespasses: Vec<Trespass>,
-    /// Objections to earlier trees. One stands until its probe passes, or a verifier lets it go.
+    /// Verifier findings carried over from earlier trees. Each blocks until its probe passes or a
+    /// verifier dismisses it.
     pub standing: Vec<Objection>,
     pub examination: Option<Examination>,
     pub raised: Vec<Raised>,
@@ -48,41 +50,42 @@ pub struct Assignment {
     pub after: Vec<String>,
 }
 
-/// A change outside its worker's paths. It was left out of the patch.
+/// A worker's edit to a file outside its assigned paths. The edit was left out of the patch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Trespass {
     pub assignment: String,
     pub path: String,
-    /// The assignment that has the path, if any.
+    /// The assignment that owns the path, if any.
     pub owner: Option<String>,
 }
 
-/// A finding that a person or an outside program added.
+/// A finding that the user, or a program of theirs, added to the run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Raised {
     pub text: String,
     pub paths: Vec<String>,
 }
 
-/// A fresh verifier's word on one finding, for one tree.
+/// An independent verifier's decision on whether one finding should block one tree.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Ruling {
     pub finding: FindingId,
     pub tree: TreeId,
     /// Whether the finding should still block.
     pub stands: bool,
-    /// The words of the task that call for the change.
+    /// A quote from the task that justifies the change.
     pub quote: Option<String>,
     pub reason: String,
 }
 
 impl Review {
-    /// The examination of `tree`. One of any other tree is stale.
+    /// The verifier's report, if it is about `tree`. A report on any other tree is stale.
     pub fn examination_of(&self, tree: &TreeId) -> Option<&Examination> {
         self.examination.as_ref().filter(|examination| examination.tree == *tree)
     }
 
-    /// Every objection that was made to `tree`, or carried over to it.
+    /// The verifier findings that apply to `tree`: those reported for it, and those carried over
+    /// whose probe, if they have one, ran on it.
     pub fn objections_to(&self, tree: &TreeId) -> impl Iterator<Item = &Objection> {
         let tried_here =
             move |it: &&Objection| it.probe.iter().all(|it| it.candidate.tree == *tree);

@@ -1,18 +1,22 @@
-//! Gets per-test results out of whatever test runners a check starts.
+//! Gets per-test results from whichever test runners a check starts.
 //!
-//! The check's command runs as written. Hooks reach its runners through the environment, so they
-//! also work behind a wrapper. They read these variables:
+//! This module is the part that all runners share. To support a new runner, see
+//! `ecosystems/mod.rs`.
 //!
-//! - `PROOFMARK_ROOT`: the workspace, which ids and files are relative to.
-//! - `PROOFMARK_REPORTS`: the folder to report to.
-//! - `PROOFMARK_SCOPE`: a file with a [`Scope`] as JSON. A hook may run more than that.
-//! - `PROOFMARK_TRACE`: a file with a [`Trace`] as JSON, which says what coverage is wanted.
+//! The check's command runs as written. Our hooks reach its runners through the environment, so
+//! they also work behind a wrapper such as `make`. A hook writes the lines that `records`
+//! describes, and reads these variables:
+//!
+//! - `PROOFMARK_ROOT`: the workspace, which test ids and files are relative to.
+//! - `PROOFMARK_REPORTS`: the folder to write results to.
+//! - `PROOFMARK_SCOPE`: a file with a [`TestScope`] as JSON. A hook may run more tests than that.
+//! - `PROOFMARK_TRACE`: a file with a [`TraceRequest`] as JSON, which says what coverage is wanted.
 //! - `PROOFMARK_KEEP_GOING`: if not empty, a runner that has reported failures exits 0.
 //! - `PROOFMARK_OLD_TESTS`: if not empty, the tree has the base's tests, so a file that the command
 //!   names may not exist yet.
 //! - `PROOFMARK_INSIDE_RUNNER`: set by a hook, so that runners started by tests do not report.
 //!
-//! A runner that has no hook is read from the JUnit XML that it writes.
+//! The results of a runner that has no hook are read from the JUnit XML that it writes.
 
 mod junit;
 mod records;
@@ -34,13 +38,13 @@ use crate::{Check, Error, Report, Result, Scope, Status, TestId, TestResult, eco
 pub use shim::{SHIM_ARGUMENT, stand_in};
 use trace::{Hits, Trace};
 
-/// The most that one report file may hold.
+/// The size limit of one report file, in bytes.
 const LARGEST_REPORT: u64 = 64 << 20;
 
-/// What one run of a check is to do.
+/// The input for one run of one check.
 pub struct Request<'a> {
     pub check: &'a Check,
-    /// The check's command, as it is to run in this workspace.
+    /// The check's command, with its placeholder and paths adjusted for this workspace.
     pub command: String,
     pub scope: &'a Scope,
     pub trace: Trace,
@@ -59,7 +63,8 @@ impl Hooks<'_> {
         self.workspace.sandbox()
     }
 
-    /// Writes `files` to a new folder that the check can read, and returns that.
+    /// Writes `files` (name and content) to a new folder that the check can read, and returns its
+    /// path.
     pub fn write(&self, name: &str, files: &[(&str, &str)]) -> Result<PathBuf> {
         let folder = self.folder.join(name);
         fs::create_dir(&folder).at(&folder)?;
@@ -71,7 +76,7 @@ impl Hooks<'_> {
     }
 }
 
-/// One check, made ready to report.
+/// A check's job with all hooks installed, and the means to read its results once it has run.
 pub struct Instrumented {
     pub job: Job,
     reports: PathBuf,
@@ -111,10 +116,10 @@ impl Instrumented {
         Ok(Self { job, reports, is_wrapper, junit: junit::Watch::start(&folder, command)? })
     }
 
-    /// The changed statements that ran.
+    /// The changed statements that ran, as the hooks recorded them.
     pub fn hits(&self) -> Result<Hits> {
         let mut hits = Hits::default();
-        // One that cannot be read leaves its files untraced.
+        // A coverage file that cannot be read is skipped, which leaves its source files untraced.
         self.written("hits")?
             .iter()
             .flat_map(|file| read(file))
@@ -122,7 +127,8 @@ impl Instrumented {
         Ok(hits)
     }
 
-    /// What the runners reported, if there were any, and the paths of their JUnit files.
+    /// The merged results of all test runners, if any reported, and the paths of the JUnit files
+    /// that were found.
     pub fn report(
         &self,
         sandbox: &Sandbox,
@@ -132,7 +138,8 @@ impl Instrumented {
     ) -> Result<(Option<Report>, Vec<String>)> {
         let mut hooked = self.hooked()?;
         if let Some(report) = hooked.as_mut().filter(|it| it.counts().failed > 0) {
-            // A figure says more than that something else failed.
+            // A missed threshold with a figure is more useful than a hook's bare "something else
+            // failed".
             let unmet = thresholds::shortfalls(log);
             report.shortfalls = if unmet.is_empty() { report.shortfalls.clone() } else { unmet };
         }
@@ -190,7 +197,8 @@ fn in_folder(folder: &str, command: &str) -> String {
     }
 }
 
-/// Whether more may follow a runner. If so, one old failure must not stop the rest from running.
+/// Whether the command may run more after a test runner exits. If so, a pre-existing test failure
+/// must not stop the rest from running.
 fn is_wrapper(command: &str) -> bool {
     static RUNNER: LazyLock<Regex> = LazyLock::new(|| {
         let calls: Vec<_> = ecosystems::languages().filter_map(|it| it.hooked_call).collect();
@@ -202,7 +210,8 @@ fn is_wrapper(command: &str) -> bool {
 }
 
 impl TestResult {
-    /// Keeps both ends of a long `message`, and none of a test that passed.
+    /// Redacts `message` and keeps only the two ends of a long one. A test that passed keeps no
+    /// message.
     pub(crate) fn new(status: Status, id: TestId, message: &str) -> Self {
         const KEPT: usize = 3000;
         let message = &*proofmark_secrets::redact(message);
@@ -220,7 +229,7 @@ impl TestResult {
 }
 
 impl Report {
-    /// Keeps the worse result of a test that is reported twice.
+    /// Adds a result. If the test is already reported, the worse result is kept.
     fn add(&mut self, label: String, result: TestResult) {
         let known: Option<Status> = self.tests.get(&label).map(|known| known.status);
         if known < Some(result.status) {

@@ -1,4 +1,4 @@
-//! The lines that our hooks write: one file for each run of a runner.
+//! The format in which our hooks report results: one JSON Lines file for each run of a test runner.
 
 use std::collections::BTreeMap;
 
@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Report, Status, TestId, TestResult};
 
+/// One line of a hook's results. A test that has a `Begin` but no `Result` counts as failed.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "lowercase")]
 pub enum Record {
@@ -35,7 +36,7 @@ pub enum Record {
 pub fn parse(content: &[u8]) -> Result<Report, String> {
     let mut report = Report::default();
     let mut running = BTreeMap::new();
-    // A runner that was killed may leave half a line.
+    // A runner that was killed may leave a partial last line, which is ignored.
     let whole_lines = content.lines_with_terminator().filter(|line| line.ends_with(b"\n"));
     for (index, line) in whole_lines.enumerate() {
         match serde_json::from_slice(line)

@@ -1,5 +1,5 @@
-//! Finds a runner's word that coverage is too low. With a failing test beside it, the exit status
-//! does not show that.
+//! Finds "coverage is below the threshold" messages in a runner's output. When a test also fails,
+//! the exit status does not reveal them.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -9,7 +9,7 @@ use regex::{Captures, Regex};
 use crate::ecosystems;
 use crate::text::pattern;
 
-/// By how many points each measure falls short.
+/// Each missed threshold in `log`, with the number of percentage points by which it was missed.
 pub fn shortfalls(log: &str) -> BTreeMap<String, f64> {
     static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         ecosystems::languages()

@@ -1,14 +1,14 @@
-//! How much an assertion demands, judged from its words.
+//! Estimates how strict an assertion is from its tokens.
 
 use super::Form;
 use Strictness::{Exact, Incidental, Partial, Vacuous, Weak};
 
-/// From the least to the most.
+/// How strict an assertion is, from least to most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Strictness {
-    /// It cannot fail.
+    /// The assertion cannot fail.
     Vacuous,
-    /// It is not there to check anything, but may fail.
+    /// The code can fail but is not meant as a check, like `unwrap`.
     Incidental,
     /// Almost any value passes, as with `is not None`.
     Weak,
@@ -21,7 +21,7 @@ const LITERAL_WORDS: [&str; 8] =
     ["True", "False", "None", "true", "false", "nil", "null", "undefined"];
 const OPERATOR_WORDS: [&str; 5] = ["is", "not", "in", "and", "or"];
 
-/// One for each thing that it demands: `a and b` demands two.
+/// The strictness of each separate condition in an assertion. `a and b` has two.
 pub fn strictness(form: &Form) -> Vec<Strictness> {
     match form {
         Form::Condition(tokens) => of_condition(tokens, true),
@@ -33,9 +33,9 @@ pub fn strictness(form: &Form) -> Vec<Strictness> {
     }
 }
 
-/// For a condition that must be true if `holds`, and otherwise false.
+/// The same for a condition that must be true if `holds` is set, and false otherwise.
 pub fn of_condition(tokens: &[&str], holds: bool) -> Vec<Strictness> {
-    // Deeper brackets are not worth the stack that they would take.
+    // This function recurses on brackets, so a longer condition could overflow the stack.
     const MOST_TOKENS: usize = 1_000;
     if tokens.len() > MOST_TOKENS {
         return vec![Exact];
@@ -43,7 +43,7 @@ pub fn of_condition(tokens: &[&str], holds: bool) -> Vec<Strictness> {
     if let ["(", inside @ .., ")"] = tokens
         && outside_brackets(tokens).count() <= 1
     {
-        // To Python, a tuple is true.
+        // In Python a non-empty tuple is always true, so `assert (a, "why")` cannot fail.
         let is_tuple = split(inside, &[","]).len() > 1;
         return if is_tuple { vec![Vacuous] } else { of_condition(inside, holds) };
     }
@@ -149,7 +149,8 @@ fn of_matcher(name: &str, operands: &[Vec<&str>]) -> Vec<Strictness> {
     }
 }
 
-/// Whether `new` is `old` with a wider tolerance or bound. `holds` is as in [`of_condition`].
+/// Whether `new` differs from `old` only in a wider tolerance or bound. `holds` is as in
+/// [`of_condition`].
 pub fn is_widened(old: &[String], new: &[String], holds: bool) -> bool {
     let number = |token: &str| token.replace('_', "").parse::<f64>().ok();
     let mut differences = old.iter().zip(new).enumerate().filter(|(_, (old, new))| old != new);
@@ -181,11 +182,11 @@ pub fn is_name(token: &str) -> bool {
 }
 
 fn is_constant(tokens: &[&str]) -> bool {
-    // A formatted string holds names too.
+    // An f-string or template string can contain names, so it is not a constant.
     !tokens.iter().any(|it| is_name(it) || it.starts_with(['f', '`']) && it.contains('{'))
 }
 
-/// The parts of `tokens` between those `marks` that are in no brackets.
+/// Splits `tokens` at each of `marks` that is outside all brackets.
 pub fn split<'a, 't>(tokens: &'a [&'t str], marks: &[&str]) -> Vec<&'a [&'t str]> {
     let (mut parts, mut start) = (Vec::new(), 0);
     for at in outside_brackets(tokens).filter(|&at| marks.contains(&tokens[at])) {
@@ -196,7 +197,7 @@ pub fn split<'a, 't>(tokens: &'a [&'t str], marks: &[&str]) -> Vec<&'a [&'t str]
     parts
 }
 
-/// The places of the tokens that are in no brackets, and of each outermost opening bracket.
+/// The indices of the tokens outside all brackets, including each outermost opening bracket.
 fn outside_brackets(tokens: &[&str]) -> impl Iterator<Item = usize> {
     let mut depth = 0_usize;
     (0..tokens.len()).filter(move |&at| {

@@ -1,6 +1,7 @@
-//! Reads source files with tree-sitter, to learn which lines are code and what tests assert.
+//! Parses source files with tree-sitter, to find their statements, tests and assertions.
 //!
-//! An ecosystem's [`Syntax`] says what each kind of node is. All reasoning is shared.
+//! Each ecosystem's [`Syntax`] classes the nodes of its grammar. The analysis here is the same for
+//! all languages.
 
 pub mod assertions;
 mod plain;
@@ -15,45 +16,49 @@ use tree_sitter::{Language, Node, Parser, Tree};
 use crate::ecosystems;
 pub use plain::{code_lines, is_code};
 
-/// A larger file is taken for generated, and is not parsed.
+/// A file with more bytes than this is assumed to be generated, and is not parsed.
 const LARGEST_FILE: usize = 1 << 20;
 
+/// What the shared analysis needs to know about one language's tree-sitter grammar.
 pub trait Syntax: Sync {
     fn grammar(&self, path: &Path) -> Language;
 
     fn role(&self, file: &Parsed, node: Node) -> Role;
 
-    /// Whether statements outside any function run, as they do when a script is loaded.
+    /// Whether statements outside any function are executed, as they are when a script is loaded.
     fn runs_top_level(&self) -> bool;
 
-    /// What to put before and after `place` so that running it fails. The file must still build.
+    /// The text to insert before and after `place` so that executing it fails. The file must still
+    /// compile.
     fn failure(&self, file: &Parsed, place: Node, is_expression: bool) -> (String, String);
 
-    /// What `node` defines in a test file.
+    /// The suite, test or helper that `node` defines, if any.
     fn definition(&self, file: &Parsed, node: Node) -> Option<Definition>;
 
-    /// The assertion that `node` is.
+    /// The form of the assertion, if `node` is one.
     fn assertion<'t>(&self, file: &'t Parsed, node: Node<'t>) -> Option<Form<'t>>;
 
-    /// What `outer` does with a failure in its child `inner`.
+    /// How `outer` handles a failure in its child `inner`, if it catches one.
     fn handling(&self, file: &Parsed, outer: Node, inner: Node) -> Option<Handling>;
 }
 
+/// The part that a syntax node plays in a source file, for coverage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     /// A comment, a docstring, or a test inside a source file.
     NotSource,
-    /// It has a `body`, which runs when it is called.
+    /// A function or closure. Its `body` field runs when it is called.
     Function,
     Statement,
-    /// A statement that gives a name a value. Outside any function, it defines a constant.
+    /// A statement that assigns to a name. Outside any function, it defines a constant.
     Assignment,
-    /// An import, a type or the like.
+    /// An import, a type definition or another item that is not executed.
     Declaration,
-    /// A part of something else.
+    /// Any other node, such as an expression within a statement.
     Other,
 }
 
+/// Something that a test file defines.
 pub enum Definition {
     Suite(String),
     Test {
@@ -68,14 +73,15 @@ pub enum Definition {
 pub enum Form<'t> {
     /// These tokens must be true, as in `assert a == b`.
     Condition(Vec<&'t str>),
-    /// Its name says what it compares, as in `assertEqual(a, b)`.
+    /// A call whose name says what it compares, as in `assertEqual(a, b)`.
     Matcher { name: String, operands: Vec<Vec<&'t str>> },
-    /// It fails whenever it is reached, as `t.Fatal` does.
+    /// Code that fails whenever it is reached, like `t.Fatal`.
     Failure,
-    /// It can fail, but is not there to check anything, as `unwrap` is.
+    /// Code that can fail but is not meant as a check, like `unwrap`.
     Incidental,
 }
 
+/// What surrounding code, such as a `try` block, does with a failed assertion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Handling {
     /// The test goes on as if nothing had failed.
@@ -84,7 +90,7 @@ pub enum Handling {
     ExpectsFailure,
 }
 
-/// One file's text and tree.
+/// A file's text with its syntax tree.
 pub struct Parsed {
     pub syntax: &'static dyn Syntax,
     pub text: String,
@@ -92,7 +98,7 @@ pub struct Parsed {
 }
 
 impl Parsed {
-    /// `None` for a language with no grammar here, and for a very large file.
+    /// Parses `text`. `None` if the language has no grammar here, or the file is very large.
     pub fn new(path: &Path, text: &str) -> Option<Self> {
         let syntax = ecosystems::of_file(path)?.syntax().filter(|_| text.len() <= LARGEST_FILE)?;
         let mut parser = Parser::new();
@@ -112,12 +118,12 @@ impl Parsed {
         self.text.get(node.byte_range()).unwrap_or_default()
     }
 
-    /// The text of one of `node`'s fields, which is empty if it has none.
+    /// The text of the field `name` of `node`. Empty if there is no such field.
     pub fn field(&self, node: Node, name: &str) -> &str {
         node.child_by_field_name(name).map_or("", |field| self.text_of(field))
     }
 
-    /// The words, marks and whole strings of `node`, without its comments.
+    /// The tokens of `node`, without comments. A string literal is one token.
     pub fn tokens(&self, node: Node) -> Vec<&str> {
         let is_whole =
             |it: Node| it.is_extra() || it.kind().contains("string") || it.kind() == "regex";
@@ -135,13 +141,13 @@ impl Parsed {
     }
 }
 
-/// `node` and all that is under it, in the order of the text.
+/// `node` and all of its descendants, in source order.
 pub fn descendants(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
     walk(node, |_| true)
 }
 
-/// The same, but only below the nodes that it `enters`. It does not recurse, since generated code
-/// can nest deeper than a stack allows.
+/// Like [`descendants`], but visits a node's children only if `enters` returns true for it. It does
+/// not recurse, since generated code can nest deeply enough to overflow the stack.
 pub fn walk<'t>(
     top: Node<'t>,
     enters: impl Fn(Node<'t>) -> bool,

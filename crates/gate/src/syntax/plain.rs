@@ -1,8 +1,10 @@
-//! Tells code from comments in files that have no grammar here.
+//! Tells code from comments by file extension alone, for languages that have no tree-sitter grammar
+//! here.
 
 use std::path::Path;
 
-/// Extensions, by what starts a comment in them. Those with `//` also have `/* */`.
+/// Extensions of code files, grouped by their line comment marker. Those with `//` also have
+/// `/* */`.
 const CODE: [(&str, &str); 3] = [
     (
         "//",
@@ -22,12 +24,13 @@ fn comment_mark(table: &[(&'static str, &str)], path: &Path) -> Option<&'static 
     table.iter().find(has_it).map(|(mark, _)| *mark)
 }
 
-/// Whether the file's name is that of a program's source, as opposed to data.
+/// Whether the file's extension is that of program code, as opposed to data.
 pub fn is_code(path: &Path) -> bool {
     comment_mark(&CODE, path).is_some()
 }
 
-/// Each line without its comments. In a file of an unknown kind, nothing is a comment.
+/// The lines of `text` with comments removed. A file of an unknown type is taken to have no
+/// comments.
 pub fn code_lines(path: &Path, text: &str) -> Vec<String> {
     let is_script = text.starts_with("#!") || path.ends_with("Makefile");
     let mark = comment_mark(&CODE, path).or(comment_mark(&DATA, path)).or(is_script.then_some("#"));
@@ -36,7 +39,7 @@ pub fn code_lines(path: &Path, text: &str) -> Vec<String> {
     let code = |line: &str| {
         let (mut code, mut quote, mut rest) = (String::new(), None, line);
         while let Some(letter) = rest.chars().next() {
-            // `$#` and `a#b` start no comment.
+            // `#` starts a comment only after white space, and not in `$#` or `a#b`.
             let may_start = mark != "#" || code.chars().last().is_none_or(char::is_whitespace);
             let mut length = letter.len_utf8();
             match quote {

@@ -1,4 +1,4 @@
-//! Finds the statements that a change to a source file touches.
+//! Maps the changed lines of a source file to the statements whose coverage shows that they ran.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -8,31 +8,33 @@ use tree_sitter::Node;
 
 use super::{Parsed, Role, ancestors, descendants, walk};
 
-/// A statement, or an expression that is a function's body, which coverage is asked about.
+/// A place where coverage is measured: a statement, or an expression that is the body of a function
+/// or match arm.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Point {
-    /// A line from 1, and a column in bytes from 0.
+    /// The start, as a line counted from 1 and a byte column counted from 0.
     pub start: (usize, usize),
     pub end: (usize, usize),
     pub is_expression: bool,
-    /// Whether a test that reaches it has run changed code. Defining a constant is not that.
+    /// Whether reaching this point counts as running changed code. Defining a constant does not.
     pub proves: bool,
-    /// Text to insert, by offset, so that reaching it fails.
+    /// Two byte offsets, each with the text to insert there so that reaching this point fails.
     #[serde(skip)]
     pub failure: [(usize, String); 2],
 }
 
-/// What changed in one file.
+/// The coverage points for the changes in one file.
 #[derive(Debug, Default)]
 pub struct Statements {
     pub points: Vec<Point>,
-    /// Each changed line that can run, with the place of its point.
+    /// Each changed executable line, with the index of its point in `points`.
     pub lines: BTreeMap<usize, usize>,
-    /// Whether anything changed but constants and declarations.
+    /// Whether anything changed besides constants and declarations.
     pub changes_logic: bool,
 }
 
-/// The lines of each [`Replacement`] that differ in more than comments and blank lines.
+/// Narrows each [`Replacement`] to the lines that differ in more than comments and blank lines.
+/// `old` and `new` are the files' lines without comments.
 pub fn in_substance(edits: Vec<Replacement>, old: &[String], new: &[String]) -> Vec<Replacement> {
     fn code(lines: &[String], number: usize) -> &str {
         lines.get(number - 1).map_or("", String::as_str)
@@ -55,7 +57,8 @@ pub fn in_substance(edits: Vec<Replacement>, old: &[String], new: &[String]) -> 
 }
 
 impl Parsed {
-    /// Each line with all that is not source blanked out, so that columns stay as they are.
+    /// The file's lines with comments and inline tests replaced by spaces, so that columns are
+    /// unchanged.
     pub fn code_lines(&self) -> Vec<String> {
         let mut text = self.text.clone().into_bytes();
         let is_source = |node| self.role(node) != Role::NotSource;
@@ -65,12 +68,12 @@ impl Parsed {
         String::from_utf8_lossy(&text).lines().map(|line| line.trim_end().to_owned()).collect()
     }
 
-    /// Whether the two differ in nothing but comments and layout.
+    /// Whether the two files differ only in comments and layout.
     pub fn is_same_as(&self, other: &Self) -> bool {
         self.shape().eq(other.shape()) && self.tokens(self.root()) == other.tokens(other.root())
     }
 
-    /// Each node's kind, with the number of its children or else its text.
+    /// For each node, its kind, its number of children, and its text if it is a leaf.
     fn shape(&self) -> impl Iterator<Item = (u16, usize, &str)> {
         let counts = |node: &Node| !node.is_extra() || self.role(*node) != Role::NotSource;
         walk(self.root(), move |it| counts(&it)).filter(counts).map(move |node| {
@@ -83,7 +86,8 @@ impl Parsed {
         })
     }
 
-    /// `code` is this file's [`Self::code_lines`]. `None` if a changed line does not parse.
+    /// Finds the coverage points for `edits`. `code` is this file's [`Self::code_lines`]. `None` if
+    /// a changed line does not parse.
     pub fn statements(
         &self,
         old: Option<&Self>,
@@ -112,7 +116,7 @@ impl Parsed {
                 finder.deleted_after(edit.after);
             }
         }
-        // Any import reaches them, so beside a changed function they show nothing.
+        // Any import runs top-level statements, so they count as proof only if no function changed.
         if finder.found.points.iter().all(|point| !point.proves) {
             finder.top_level.iter().for_each(|&at| finder.found.points[at].proves = true);
         }
@@ -121,29 +125,31 @@ impl Parsed {
         Some(finder.found)
     }
 
-    /// The functions in `node` that have a part on `line`, the outermost first.
+    /// The functions within `node` that span `line`, outermost first.
     fn functions_in<'t>(&'t self, node: Node<'t>, line: usize) -> impl Iterator<Item = Node<'t>> {
         let has_line = move |it: Node| (line_of(it)..=it.end_position().row + 1).contains(&line);
         walk(node, has_line).filter(move |it| has_line(*it) && self.role(*it) == Role::Function)
     }
 }
 
+/// The state of the search for one file's coverage points.
 struct Finder<'t> {
     file: &'t Parsed,
     code: &'t [String],
     found: Statements,
-    /// The place of each node's point.
+    /// The index of each point found so far, by its node's id.
     known: HashMap<usize, usize>,
     /// The names of the constants that changed.
     constants: HashSet<&'t str>,
-    /// The points of changed statements that are in no function.
+    /// The indices of the points for changed statements outside any function.
     top_level: Vec<usize>,
-    /// The functions in a node, by the line on which they start. A table of many thousand lines is
-    /// one statement, and must not be searched for each of them.
+    /// A cache of the functions within a node, by the node's id and then by starting line. A table
+    /// literal with thousands of lines is one statement, and must not be searched again for each
+    /// line.
     defined: HashMap<usize, HashMap<usize, Node<'t>>>,
 }
 
-/// A point's node, and whether that is an expression.
+/// The node of a coverage point, and whether it is an expression.
 type Place<'t> = (Node<'t>, bool);
 
 impl<'t> Finder<'t> {
@@ -161,14 +167,16 @@ impl<'t> Finder<'t> {
         };
         let is_statement = is_expression || matches!(role, Role::Statement | Role::Assignment);
         let point = if let Some(defined) = defined {
-            // Loading a file runs the line that defines a function, but nothing of the function.
+            // Loading a file executes a function's definition line but none of its body, so the
+            // point goes on the body's first statement.
             let entry = self.entry_of(defined);
             let point = entry.map(|entry| self.add(entry, true));
             point.filter(|_| entry.is_some_and(|(body, _)| line_of(body) == line))
         } else if let Some(function) = function {
             let reached = if is_statement { Some(place) } else { self.entry_of(function) };
             let point = reached.map(|it| self.add(it, true)).filter(|_| is_statement);
-            // The names in an `except` line are not looked up until something is raised.
+            // Python evaluates an `except` line only when something is raised, so the point goes on
+            // the handler's first statement.
             let handler = first.parent().filter(|_| first.kind() == "except");
             let body = handler.and_then(|it| it.child(it.child_count() - 1));
             body.and_then(|it| self.first_in(it)).map(|it| self.add(it, true)).or(point)
@@ -186,7 +194,8 @@ impl<'t> Finder<'t> {
         if let Some(arm) = node.parent().filter(|it| it.kind() == "match_arm" && function.is_some())
             && node.start_byte() > first.start_byte()
         {
-            // A pattern also matters where it no longer matches.
+            // A changed pattern also affects inputs that no longer match it, so the whole `match`
+            // gets a point.
             self.add(self.enclosing(arm.parent()?), true);
         }
         Some(())
@@ -195,13 +204,15 @@ impl<'t> Finder<'t> {
     fn defined_on(&mut self, node: Node<'t>, line: usize) -> Option<Node<'t>> {
         let by_line = self.defined.entry(node.id()).or_insert_with(|| {
             let functions = descendants(node).filter(|it| self.file.role(*it) == Role::Function);
-            // Of several on a line, the outermost comes last and stays.
+            // The list is reversed so that, of several functions on one line, the outermost is
+            // inserted last and wins.
             Vec::from_iter(functions).into_iter().rev().map(|it| (line_of(it), it)).collect()
         });
         by_line.get(&line).copied()
     }
 
-    /// No line is left to run, so entering the function has to do.
+    /// Adds a point for lines deleted after line `after`. No line is left to run, so entering the
+    /// surrounding function counts.
     fn deleted_after(&mut self, after: usize) {
         let Some(line) = (1..=after).rfind(|&line| self.first_token(line).is_some()) else {
             return;
@@ -212,10 +223,12 @@ impl<'t> Finder<'t> {
         }
     }
 
-    /// A test that reads a changed constant through a function runs that change too.
+    /// Adds points where functions use a changed constant, since a test that runs those depends on
+    /// the change.
     fn uses_of_constants(&mut self) {
         const MOST: usize = 50;
-        // JavaScript assigns to these to export what is not a constant at all.
+        // JavaScript assigns to `module` and `exports` in order to export things, so they are not
+        // constants.
         self.constants.retain(|name| !["module", "exports"].contains(name));
         let file = self.file;
         let all = walk(file.root(), |node| {
@@ -251,7 +264,7 @@ impl<'t> Finder<'t> {
         self.file.root().descendant_for_point_range(start, end)
     }
 
-    /// The nearest statement, declaration, function or function's expression around `token`.
+    /// The nearest statement, declaration, function or expression body around `token`.
     fn enclosing(&self, token: Node<'t>) -> Place<'t> {
         for node in ancestors(token) {
             let function = node.parent().filter(|it| self.file.role(*it) == Role::Function);
@@ -272,7 +285,7 @@ impl<'t> Finder<'t> {
         ancestors(node).skip(1).find(|it| self.file.role(*it) == Role::Function)
     }
 
-    /// What runs first when `function` is called.
+    /// The statement or expression that runs first when `function` is called.
     fn entry_of(&self, function: Node<'t>) -> Option<Place<'t>> {
         let body = body_of(function)?;
         if is_block(body) { self.first_in(body) } else { Some((body, true)) }
@@ -302,8 +315,8 @@ fn is_block(node: Node) -> bool {
 mod tests {
     use super::*;
 
-    /// Lines that end in `+` are changed. Returns each counted line with the line of its point,
-    /// and the lines of the points that prove.
+    /// Treats the lines that end in `+` as changed. Returns each executable changed line with the
+    /// line of its point, and the lines of the points that count as proof.
     fn found(path: &str, text: &str) -> (Vec<(usize, usize)>, Vec<usize>) {
         let file = Parsed::new(path.as_ref(), text).unwrap();
         let marked = (1..).zip(text.lines()).filter(|(_, line)| line.ends_with('+'));

@@ -1,4 +1,4 @@
-//! Lists the tests of a file, and what each of them asserts.
+//! Extracts the tests of a file, and the assertions of each.
 
 use std::collections::HashSet;
 
@@ -13,24 +13,26 @@ pub struct Function {
     pub suite: Vec<String>,
     pub name: String,
     pub is_test: bool,
-    /// Whether the test is marked as one that must fail.
+    /// Whether the test is marked as an expected failure.
     pub expects_failure: bool,
-    /// Its own, without those of the helpers that it calls.
+    /// The function's own assertions, without those of the helpers that it calls.
     pub assertions: Vec<Assertion>,
-    /// Its words, less whatever a formatter or a change of module system would alter.
+    /// The function's tokens, without imports and without anything that a formatter would change.
     pub tokens: Vec<String>,
 }
 
+/// One condition that a test checks.
 #[derive(Clone, Debug)]
 pub struct Assertion {
     pub strictness: Strictness,
     pub tokens: Vec<String>,
-    /// False where it is written as the condition under which the test fails.
+    /// True if `tokens` must hold. False if they are the condition under which the test fails, as
+    /// in `if got != want { t.Fatal() }`.
     pub holds: bool,
     /// Whether the test passes only if this assertion fails.
     pub is_expected_to_fail: bool,
     pub line: usize,
-    /// As its file has it.
+    /// The assertion's source text, up to three lines.
     pub text: String,
 }
 
@@ -59,7 +61,7 @@ impl Parsed {
             let (assertions, tokens) = (self.assertions_in(node, &lines), self.substance_of(node));
             Some(Function { suite, name, is_test, expects_failure, assertions, tokens })
         };
-        // What the grammar cannot read would seem to have lost its assertions.
+        // Skip functions with syntax errors, which would seem to have lost their assertions.
         walk(self.root(), is_outside).filter(|it| !it.has_error()).filter_map(function).collect()
     }
 
@@ -86,7 +88,8 @@ impl Parsed {
         let exits = self.early_returns(function, &forms);
         let mut found = Vec::new();
         for (node, form) in &forms {
-            // `if got != want { t.Fatal() }` is one assertion, and its condition is what counts.
+            // `if got != want { t.Fatal() }` is one assertion, whose strictness is that of its
+            // condition.
             let own_if = ancestors(*node).take(6).find(|it| is_under(*node, *it, "consequence"));
             let own_if = own_if.filter(|_| matches!(form, Form::Failure));
             let condition = own_if.and_then(|it| it.child_by_field_name("condition"));
@@ -111,7 +114,8 @@ impl Parsed {
         found
     }
 
-    /// The bytes that each `return` may skip, and the most that an assertion there can demand.
+    /// For each `return`, the byte range that it may skip, and the highest strictness that an
+    /// assertion in that range can have.
     fn early_returns(
         &self,
         function: Node,
@@ -127,7 +131,8 @@ impl Parsed {
                     .filter(|it| it.kind().contains("block") || it.kind() == "statement_list")?;
                 return Some((exit.end_byte()..block.end_byte(), Strictness::Vacuous));
             };
-            // Giving up after a failure hides nothing.
+            // A `return` in an `if` that also asserts only stops after a failure, so it hides
+            // nothing.
             if assertions.iter().any(|(it, _)| own_if.byte_range().contains(&it.start_byte())) {
                 return None;
             }
@@ -142,7 +147,8 @@ impl Parsed {
             .collect()
     }
 
-    /// The most that an assertion at `place` can demand, and whether its failure is expected.
+    /// The highest strictness that the code around `place` allows an assertion there, and whether
+    /// that code expects it to fail.
     fn surroundings(&self, place: Node, function: Node) -> (Strictness, bool) {
         let (mut limit, mut is_expected_to_fail) = (Strictness::Exact, false);
         let inside: Vec<_> = ancestors(place).take_while(|it| *it != function).collect();
@@ -160,7 +166,7 @@ impl Parsed {
         (limit, is_expected_to_fail)
     }
 
-    /// Whether `node` is a plain function inside `test` that nothing there names.
+    /// Whether `node` is an ordinary function, nested in `test`, that `test` never mentions again.
     fn is_never_called(&self, node: Node, test: Node) -> bool {
         let mut between = ancestors(node).skip(1).take_while(|it| *it != test);
         ["function_definition", "function_declaration"].contains(&node.kind())
@@ -170,7 +176,7 @@ impl Parsed {
             && self.tokens(test).iter().filter(|it| **it == self.field(node, "name")).count() == 1
     }
 
-    /// Whether the condition of an `if` is a constant with this value.
+    /// Whether the condition of the `if` node `branching` is always `value`.
     fn is_always(&self, branching: Node, value: bool) -> bool {
         let tokens = branching.child_by_field_name("condition").map(|it| self.tokens(it));
         tokens.is_some_and(|it| assertions::of_condition(&it, value) == [Strictness::Vacuous])
@@ -195,7 +201,8 @@ fn normalized(tokens: Vec<&str>) -> Vec<String> {
         .collect()
 }
 
-/// Whether a function that cannot be looked into is, by its name, there to check something.
+/// Whether a function's name suggests that it asserts something, for when its body is not
+/// available.
 pub fn is_named_like_an_assertion(name: &str) -> bool {
     let name = name.trim_start_matches('_').to_lowercase();
     ["assert", "check", "verify", "expect", "should"].iter().any(|it| name.starts_with(it))

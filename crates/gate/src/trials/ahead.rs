@@ -1,4 +1,4 @@
-//! Lays out the next trial's workspace while something else runs.
+//! Checks out the next trial's workspace in the background, to save time.
 
 use std::cell::RefCell;
 use std::path::PathBuf;
@@ -8,9 +8,10 @@ use proofmark_repo::{Isolation, TreeId, Workspace, Workspaces};
 
 use crate::Result;
 
+/// Hands out trial workspaces, using one that was checked out in advance if it matches.
 pub struct Ahead<'a> {
     workspaces: &'a Workspaces<'a>,
-    /// An unused workspace, with its tree and what it lacks.
+    /// The workspace checked out in advance, with its tree and the ignored paths withheld from it.
     ready: RefCell<Option<(TreeId, Vec<PathBuf>, Workspace<'a>)>>,
 }
 
@@ -19,7 +20,7 @@ impl<'a> Ahead<'a> {
         Self { workspaces, ready: RefCell::default() }
     }
 
-    /// Does `work`, after which the `next` tree is likely to be tried.
+    /// Runs `work` while checking out `next`, the tree that will probably be needed afterwards.
     pub fn expecting<T>(
         &self,
         next: Option<&TreeId>,
@@ -27,14 +28,16 @@ impl<'a> Ahead<'a> {
         work: impl FnOnce() -> T,
     ) -> T {
         let workspaces = self.workspaces;
-        // Elsewhere trials may share a build cache, which would be newer than the next one's source.
+        // Only mount isolation can prefetch. Otherwise trials may share a build cache, and this
+        // trial's output would look newer than the next trial's source.
         let Some(next) = next.filter(|_| workspaces.isolation() == Isolation::Mount) else {
             return work();
         };
         thread::scope(|scope| {
             let opening = scope.spawn(|| workspaces.for_trial(next, withheld));
             let done = work();
-            // A failure happens again, and is reported, if the trial is needed.
+            // An error is ignored here. If the workspace is needed, the checkout fails again and is
+            // reported then.
             if let Ok(Ok(workspace)) = opening.join() {
                 self.ready.replace(Some((next.clone(), withheld.into(), workspace)));
             }

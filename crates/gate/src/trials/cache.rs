@@ -1,4 +1,4 @@
-//! Remembers the `base` trial by tree, plan and environment.
+//! Caches the results of the `base` trial on disk, keyed by tree, plan and environment.
 
 use std::fmt::Write as _;
 use std::fs;
@@ -11,7 +11,8 @@ use walkdir::WalkDir;
 use crate::error::At;
 use crate::{Execution, Plan, RULES_VERSION, Result, Selection};
 
-/// Variables that differ between two terminals and say nothing about a test.
+/// Prefixes of environment variables that differ between terminals without affecting tests. They
+/// are left out of the cache key.
 const VOLATILE: [&str; 12] = [
     "_",
     "PWD",
@@ -27,9 +28,11 @@ const VOLATILE: [&str; 12] = [
     "XDG_SESSION",
 ];
 
-/// Deep enough for `.venv/lib/python3.12/site-packages`, whose time changes with each install.
+/// How deep the cache key looks into a dependency folder. This reaches
+/// `.venv/lib/python3.12/site-packages`, whose modification time changes with each install.
 const DEPENDENCY_DEPTH: usize = 3;
 
+/// The cache entry for one combination of tree, plan, environment and ignored files.
 pub struct Cache {
     file: PathBuf,
 }
@@ -55,7 +58,7 @@ impl Cache {
         );
         for entry in workspaces.ignored()?.iter().filter(|entry| !withheld.contains(&entry.path)) {
             let depth = match entry.kind {
-                // Their tools keep them true to the source, so they change no result.
+                // Build tools keep these in step with the source, so they cannot change a result.
                 IgnoredKind::Disposable | IgnoredKind::BuildCache => continue,
                 IgnoredKind::Dependencies => DEPENDENCY_DEPTH,
                 _ => usize::MAX,
@@ -65,14 +68,15 @@ impl Cache {
         Ok(Self { file: repository.state().join(format!("base-trials/{}.json", Sha256::of(key))) })
     }
 
-    /// An entry that cannot be read is a miss.
+    /// The cached executions. An entry that cannot be read counts as a miss.
     pub fn load(&self) -> Option<Vec<Execution>> {
         let stored: Vec<(Execution, String)> =
             serde_json::from_slice(&fs::read(&self.file).ok()?).ok()?;
         Some(stored.into_iter().map(|(it, log)| Execution { log, cached: true, ..it }).collect())
     }
 
-    /// Keeps only a trial that ran to its end. What stopped another may be gone next time.
+    /// Stores and returns `executions`. A trial that did not run to its end is not cached, since
+    /// the cause may be gone next time.
     pub fn keep(&self, executions: Vec<Execution>) -> Result<Vec<Execution>> {
         let ended = |execution: &Execution| match &execution.report {
             Some(report) => report.complete && execution.exit != Exit::TimedOut,
@@ -88,7 +92,8 @@ impl Cache {
             executions.iter().map(|execution| (execution, &execution.log)).collect();
         let json = serde_json::to_string(&stored).at(&folder)?;
         if proofmark_secrets::redact_json(&json) != json {
-            // A test has a secret in its name, and redacted it would match no other trial's.
+            // The results contain a secret, which must not be stored. A redacted test name would
+            // not match the same test in other trials, so nothing is cached.
             return Ok(executions);
         }
         let draft = tempfile::NamedTempFile::new_in(&folder).at(&folder)?;

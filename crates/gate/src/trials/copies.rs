@@ -1,4 +1,5 @@
-//! Refuses a verdict where the checks run another copy of the code than the trial's.
+//! Refuses to give a verdict if the checks ran another copy of the code instead of the trial's: an
+//! installed package, or the user's own working tree.
 
 use std::collections::BTreeSet;
 
@@ -8,7 +9,7 @@ use crate::detect::Survey;
 use crate::ecosystems::{self, InstalledCopy};
 use crate::{Attempt, Coverage, Error, Evidence, Execution, Result, Trial, wrappers};
 
-/// Each changed file that has an installed copy, with that copy.
+/// The changed code files that also have an installed copy, each with that copy.
 pub fn installed(survey: &Survey, code: &ChangedCode) -> Result<Vec<(String, InstalledCopy)>> {
     let mut copies = Vec::new();
     for file in code.files.iter().filter(|file| file.spoiled.is_some()) {
@@ -23,6 +24,7 @@ pub fn installed(survey: &Survey, code: &ChangedCode) -> Result<Vec<(String, Ins
     Ok(copies)
 }
 
+/// Fails if a changed file never ran in the trial and the checks appear to load it from elsewhere.
 pub fn refuse(
     examiner: &Examiner,
     copies: &[(String, InstalledCopy)],
@@ -69,7 +71,8 @@ pub fn refuse(
     if suspects.is_empty() {
         return Ok(());
     }
-    // An editor may have opened it by chance, but not on cue a second time.
+    // The user's editor may have opened the file by chance. Run the checks again, and fail only if
+    // it is opened again.
     let again =
         examiner.run(&Order::first(Trial::Candidate, &evidence.trees.candidate, &evidence.plan))?;
     let Some(path) = (&outside(&mut again.iter()) & &suspects).pop_first() else { return Ok(()) };

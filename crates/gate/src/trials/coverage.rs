@@ -1,8 +1,9 @@
-//! Establishes what of the change the checks ran, and which tests ran it.
+//! Measures which changed lines the checks ran, and which tests ran them.
 //!
-//! The candidate's first run is traced, and mostly tells all. Where it cannot say which test ran a
-//! line, that test runs again by itself. Where it has no lines, or a test seems to run none, the
-//! changed code is made to fail, to see who notices.
+//! The candidate's first run is traced, which is usually enough. If the trace cannot say which test
+//! ran a line, that test is run again by itself. If a file has no line coverage, or a test seems to
+//! run no changed line, failures are injected into the changed code (the `spoiled` scenario) to see
+//! which tests then fail.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -18,12 +19,13 @@ use crate::{
     Step, Substance, Trial, ecosystems,
 };
 
-/// The most tests that run by themselves. One spoiled run answers for all the others.
+/// The most tests that are rerun by themselves. A single `spoiled` run covers any others.
 const MOST_ALONE: usize = 5;
 
-/// For each check, the labels of tests that go from red to green.
+/// The labels of tests that go from red to green, by the index of their check.
 type Labels = BTreeMap<usize, BTreeSet<String>>;
 
+/// Works out the change's coverage, adding any further runs that this needs to `evidence`.
 pub fn establish(
     examiner: &Examiner,
     code: &ChangedCode,
@@ -72,7 +74,7 @@ fn from_first_run<'e>(
 }
 
 impl FileCoverage {
-    /// For a method that speaks of the whole file.
+    /// Records a result from a method that measures only the whole file, not its lines.
     fn decide(&mut self, method: Method, ran: bool) {
         (self.method, self.ran) = (method, ran);
         self.never_ran = if ran { Vec::new() } else { self.lines.clone() };
@@ -85,10 +87,10 @@ fn unrun_tests(code: &ChangedCode, opened: &BTreeSet<String>, evidence: &Evidenc
         .map(|it| it.on(Trial::Candidate).report())
         .collect();
     let results = || reports.iter().flatten().flat_map(|report| report.tests.values());
-    // By its name alone, since `dist/a.test.js` may be built from `src/a.test.ts`.
+    // Files are matched by stem, since `dist/a.test.js` may be built from `src/a.test.ts`.
     let stems: Option<BTreeSet<_>> =
         results().map(|it| Path::new(it.id.file.as_ref()?).file_stem()).collect();
-    // A linter or a runner's search for tests opens a file too.
+    // Being opened does not show that a test file ran: linters and test discovery open files too.
     let is_unreported = |path: &Path| {
         let is_named = is_test_module(path)
             && ecosystems::of_file(path).is_some_and(|it| it.syntax().is_some());
@@ -103,6 +105,7 @@ fn unrun_tests(code: &ChangedCode, opened: &BTreeSet<String>, evidence: &Evidenc
     unrun.map(|(path, _)| path.clone()).collect()
 }
 
+/// The state of one coverage measurement, which each further run refines.
 struct Inquiry<'a, 'gate> {
     examiner: &'a Examiner<'gate>,
     code: &'a ChangedCode,
@@ -121,7 +124,7 @@ impl Inquiry<'_, '_> {
             .any(|(file, points)| points.iter().any(|&point| self.proves(file, point)))
     }
 
-    /// What goes from red to green, and has not yet been seen to run changed code.
+    /// The tests that go from red to green but have not yet been seen to run changed code.
     fn in_doubt(&self, evidence: &Evidence) -> Labels {
         let of_check = |check: Comparison| {
             let mut labels = check.red_to_green();
@@ -151,13 +154,14 @@ impl Inquiry<'_, '_> {
         }
     }
 
-    /// Such a run also stands for the second one that tells a flaky test from a steady one.
+    /// Runs each unconfirmed test by itself, with tracing. That run also serves as the test's retry
+    /// for flakiness.
     fn run_tests_alone(&mut self, evidence: &mut Evidence) -> Result<()> {
         let mut order = Order::new(Trial::Candidate, &evidence.trees.candidate, Attempt::Alone);
         for (index, labels) in self.in_doubt(evidence) {
             let first = evidence.execution(Trial::Candidate, Step::Check(index), Attempt::First);
             let first = first.filter(|it| self.runs_changed_code(&it.observed.hits));
-            // A runner that is known by its JUnit report alone cannot be told which tests to run.
+            // A runner that is read only through JUnit XML cannot be told which tests to run.
             let Some(report) =
                 first.and_then(|it| it.report.as_ref()).filter(|it| !it.runners.is_empty())
             else {
@@ -198,10 +202,13 @@ impl Inquiry<'_, '_> {
             self.coverage.file(&file.path).is_some_and(|it| it.method == Method::Lines)
         };
         let (mut traced, untraced): (Vec<_>, Vec<_>) = opened.partition(is_traced);
-        // Apart, since a file that does not compile would keep the others from being run.
+        // Files that are spoiled as a whole no longer compile, which would keep the others from
+        // running. So the two groups run separately.
         let (whole, by_statement): (Vec<_>, Vec<_>) =
             untraced.into_iter().partition(|it| it.points.is_empty());
-        // In place, what is built from spoiled code would stay unless a later trial rebuilds it.
+        // With in-place isolation, build output from spoiled code would stay in the user's tree
+        // unless a later trial rebuilds it. A later trial is certain only if some test is
+        // unconfirmed.
         let may_spoil = self.examiner.gate.workspaces.isolation() != Isolation::InPlace
             || !self.in_doubt(evidence).is_empty();
         for files in [whole, by_statement].iter().filter(|it| !it.is_empty() && may_spoil) {
@@ -213,7 +220,8 @@ impl Inquiry<'_, '_> {
             }
         }
 
-        // A process that a test starts with a cleared environment has no hook to report for it.
+        // Tracing misses a process that a test starts with a cleared environment, since no hook is
+        // loaded there. So spoil the traced files too, for tests that are still unconfirmed.
         traced.retain(|file| file.changes_logic);
         let doubted = self.in_doubt(evidence);
         if !traced.is_empty() && !doubted.is_empty() {
@@ -244,7 +252,8 @@ impl Inquiry<'_, '_> {
         named.for_each(|file| file.decide(Method::Spoiled, ran));
     }
 
-    /// Says whether any check noticed. If `must_load`, a test that does not load has shown nothing.
+    /// Runs `checks` with failures injected into `files`, and returns whether any check noticed. If
+    /// `must_load` is set, a test that no longer loads does not count as noticing.
     fn try_spoiled(
         &mut self,
         files: &[&SourceFile],
@@ -263,7 +272,8 @@ impl Inquiry<'_, '_> {
             let fails = |label: &str| {
                 let state =
                     match check.on(Trial::Candidate).report().and_then(|it| it.tests.get(label)) {
-                        // A linter that objects to the spoiling stops a wrapper before any test.
+                        // No test ran, perhaps because a linter rejected the injected code first.
+                        // That shows nothing.
                         Some(_) if is_by_statement && spoiled.report().is_none() => None,
                         Some(result) => spoiled.test(label, &result.id).map(|seen| seen.state),
                         None => Some(spoiled.exit().state),
@@ -274,7 +284,8 @@ impl Inquiry<'_, '_> {
             let mut passed = candidate.tests().filter(|(_, it)| it.status == Status::Passed);
             let exit_counts =
                 !is_by_statement || candidate.report().is_none() && !check.check.must_pass;
-            // A test that fails in any case can still say why it does.
+            // A test that already failed can still show that it ran the code, by the injected
+            // message.
             noticed |= spoiled
                 .tests()
                 .any(|(_, it)| is_by_statement && it.message.contains("spoiled by Proofmark"));

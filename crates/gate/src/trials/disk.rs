@@ -1,5 +1,7 @@
-//! A failure for want of disk space says nothing about a tree. On the base it would excuse a
-//! regression, and in `red` it would pass for proof.
+//! Refuses to give a verdict when a failure may have been caused by a full disk.
+//!
+//! Such a failure says nothing about a tree. On the base it would excuse a regression, and in `red`
+//! it would count as proof.
 
 use std::path::PathBuf;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -11,19 +13,21 @@ use proofmark_repo::{Workspace, speaks_of_full_disk};
 use crate::verdict::Comparison;
 use crate::{Error, Evidence, Execution, Result, Scenario, Trial};
 
-/// With less room than this, any failure may be the disk's.
+/// With fewer free bytes than this, any failure is blamed on the disk.
 const FULL: u64 = 1 << 20;
 
-/// With more, a complaint is about something else, such as a test that writes to `/dev/full`.
-/// A tool that has run out of room often deletes what it wrote.
+/// With more free bytes than this, a "disk full" message is about something else, such as a test
+/// that writes to `/dev/full`. The limit is high because a tool that runs out of space often
+/// deletes what it wrote.
 const ROOMY: u64 = 1 << 30;
 
-/// With less at any moment, an old failure may be the disk's though it does not say so. A fast
-/// disk takes longer than [`GLANCES`] to fill this much.
+/// If free space ever falls below this, a pre-existing failure is not excused, even if it does not
+/// mention the disk. Even a fast disk needs longer than [`POLL_INTERVAL`] to fill this much.
 const TIGHT: u64 = 128 << 20;
 const GLANCES: Duration = Duration::from_millis(25);
 
-/// Does `work`. Also returns the least room that there was meanwhile, and where.
+/// Runs `work` while polling free disk space. Also returns the lowest number of free bytes, and a
+/// folder on that disk.
 pub fn watching<T>(workspace: &Workspace, work: impl FnOnce() -> T) -> (T, Option<(u64, PathBuf)>) {
     let (working, ended) = mpsc::channel::<()>();
     thread::scope(|scope| {
@@ -40,7 +44,8 @@ pub fn watching<T>(workspace: &Workspace, work: impl FnOnce() -> T) -> (T, Optio
     })
 }
 
-/// A test may fail for want of room, say nothing, and clean up after itself.
+/// Fails if a check has pre-existing failures and the disk was nearly full while it ran. A test can
+/// fail for lack of space without saying so, and then delete its files.
 pub fn refuse_to_excuse(evidence: &Evidence) -> Result<()> {
     for check in Comparison::all(evidence).filter(|it| it.old_failures().is_some()) {
         let runs = evidence.executions.iter().filter(|it| it.step == check.step());
@@ -61,14 +66,15 @@ pub fn refuse_if_full(workspace: &Workspace, execution: &Execution) -> Result<()
     refuse_to_blame(workspace, *trial, command, messages.chain([log.as_str()]))
 }
 
-/// For a `command` that has failed, with all that it said.
+/// Fails if a full disk may be why `command` failed, judging by free space and by its `output`.
 pub fn refuse_to_blame<'a>(
     workspace: &Workspace,
     trial: Scenario,
     command: &str,
     output: impl IntoIterator<Item = &'a str>,
 ) -> Result<()> {
-    // The candidate had room for the same tests, so in `red` they only act a full disk out.
+    // The same tests had enough space on the candidate, so a "disk full" message in `red` comes
+    // from a test that simulates one.
     let complains = || trial != Trial::Red && output.into_iter().any(speaks_of_full_disk);
     let Some((free, folder)) = workspace.fullest_disk() else { return Ok(()) };
     if free < FULL || free < ROOMY && complains() {

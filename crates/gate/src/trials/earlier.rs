@@ -1,7 +1,7 @@
-//! Holds an agent to the tests as they were when its conversation began.
+//! Runs the `earlier` scenario: the tests as they were when a conversation began.
 //!
-//! Each turn is judged against the turn before. Without this, a test that was loosened in one turn
-//! would let the next break what it guarded.
+//! Each turn is judged against the turn before. Without this scenario, an agent could loosen a test
+//! in one turn and break the behaviour that it checked in the next.
 
 use proofmark_repo::TreeId;
 
@@ -9,6 +9,8 @@ use super::execute::{Examiner, Order};
 use crate::change::Split;
 use crate::{Attempt, EarlierTests, Evidence, Result, Scenario};
 
+/// Runs the tests of the tree `start` on the candidate's source. If any fail, runs them again, and
+/// also on the base's source for comparison.
 pub fn run(examiner: &Examiner, start: &TreeId, evidence: &mut Evidence) -> Result<()> {
     let (store, plan) = (examiner.gate.workspaces.repository().store(), evidence.plan.clone());
     let with_tests_of_start =

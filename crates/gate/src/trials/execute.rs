@@ -1,4 +1,4 @@
-//! Runs one trial: a fresh workspace, set-up, build, then checks.
+//! Runs one trial: checks out a fresh workspace, then runs set-up, build and checks in it.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -18,40 +18,43 @@ use crate::{
     Trial,
 };
 
-/// The most that is kept of one command's output.
+/// The most bytes that are kept of one command's output.
 const LOG_BYTES: usize = 2 << 20;
 
+/// What one trial is to run: which checks, on which tree, and why.
 pub struct Order {
     pub trial: Scenario,
     pub tree: TreeId,
     pub attempt: Attempt,
-    /// Each check to run, by its place in the plan.
+    /// The checks to run, each as its index in the plan and the tests that are wanted.
     pub checks: Vec<(usize, Scope)>,
-    /// Ignored entries to withhold, beside those that no trial gets.
+    /// Git-ignored paths to withhold from this trial, in addition to those withheld from all
+    /// trials.
     pub without: Vec<PathBuf>,
-    /// The id behind each label in the scopes, for tests that run alone.
+    /// The id of each test label in `checks`. Filled in only when tests run by themselves.
     pub ids: BTreeMap<String, TestId>,
 }
 
 impl Order {
-    /// Whether the run is to learn what of the change runs.
+    /// Whether this trial measures coverage.
     fn is_traced(&self) -> bool {
         self.trial == Trial::Candidate && matches!(self.attempt, Attempt::First | Attempt::Alone)
     }
 }
 
+/// Runs [`TrialSpec`]s for one candidate, and holds the settings that its trials share.
 pub struct Examiner<'a> {
     pub gate: &'a Gate<'a>,
     pub ahead: Ahead<'a>,
     pub withheld: Vec<PathBuf>,
-    /// Set-up and build steps after whose failure the checks still run.
+    /// The set-up and build steps whose failure does not stop the checks.
     pub may_fail: Vec<Step>,
     pub selections: Vec<Selection>,
-    /// What a traced run asks of the hooks.
+    /// The statements that a traced trial asks the hooks to report on.
     pub trace: Trace,
-    /// The files of which a traced run learns whether they are opened.
+    /// The files that a traced trial watches, to learn whether the checks open them.
     pub watched: Vec<String>,
-    /// When a check that is meant to fail is taken to hang.
+    /// A shorter time limit for checks that are expected to fail, in `red` and `spoiled`.
     pub hang: Option<Duration>,
     pub cancel: &'a Cancel,
     pub events: &'a dyn Fn(Event),
@@ -95,7 +98,8 @@ impl Examiner<'_> {
         if is_disturbed { Ok(self.run_once(order)?.0) } else { Ok(done) }
     }
 
-    /// Also says whether the user saved a file meanwhile, so that another tree may have been run.
+    /// Runs the trial. Also returns whether the user saved a file during it, in which case the
+    /// checks may have seen a different tree.
     fn run_once(&self, order: &Order) -> Result<(Vec<Execution>, bool)> {
         let (mut done, mut is_disturbed) = (Vec::new(), false);
         let mut checks = order.checks.iter().peekable();
@@ -113,7 +117,8 @@ impl Examiner<'_> {
                     execution.wrote = self.written(&workspace, &order.tree)?;
                     watches.forget();
                 }
-                // The next check must run the tree that it names, not what this one made of it.
+                // If this check changed files, the next check gets a fresh workspace, so that it
+                // runs on the intended tree.
                 let is_altered = !execution.wrote.is_empty();
                 execution.wrote.retain(|path| !report_files.contains(path));
                 done.push(execution);
@@ -137,7 +142,8 @@ impl Examiner<'_> {
         Ok((done, is_disturbed))
     }
 
-    /// Prepares `workspace` and does `work` there, for what it writes and not for its results.
+    /// Prepares `workspace` and runs `work` there without emitting events. This is used to learn
+    /// which files the commands write, and the results are discarded.
     pub fn silently(
         &self,
         workspace: &Workspace,
@@ -157,7 +163,8 @@ impl Examiner<'_> {
         if silent.prepare(workspace, order, &mut Vec::new())? { work(&silent) } else { Ok(()) }
     }
 
-    /// Says whether the checks can run.
+    /// Runs the set-up and build commands, appending them to `done`. Returns whether the checks can
+    /// run.
     pub fn prepare(
         &self,
         workspace: &Workspace,
@@ -188,7 +195,7 @@ impl Examiner<'_> {
         Ok(true)
     }
 
-    /// Also returns the paths of the reports that it wrote.
+    /// Runs the check at `index`. Also returns the paths of the JUnit reports that it wrote.
     fn check(
         &self,
         workspace: &Workspace,
@@ -227,13 +234,14 @@ impl Examiner<'_> {
             trace.files.clear();
         }
         if order.trial == Trial::Base {
-            // Its results are cached for any candidate.
+            // The base's results are cached for any candidate, so they must not depend on this one.
             trace.changed.clear();
         }
         trace
     }
 
-    /// A check's command, with `{tests}` filled in for `tree`.
+    /// The command of the check at `index`, with `{tests}` replaced by the selected files that
+    /// `tree` has.
     fn command(&self, index: usize, tree: &TreeId) -> Result<String> {
         let check = &self.gate.plan.checks[index];
         let Some(selection) = self.selections.iter().find(|it| it.check == index) else {
@@ -292,6 +300,7 @@ impl Examiner<'_> {
         });
     }
 
+    /// The files in `workspace` that differ from `tree`, apart from Python bytecode.
     pub fn written(&self, workspace: &Workspace, tree: &TreeId) -> Result<Vec<String>> {
         let store = self.gate.workspaces.repository().store();
         let mut changes = store.changes(tree, &workspace.snapshot()?)?;
@@ -299,7 +308,8 @@ impl Examiner<'_> {
         Ok(changes.iter().map(|changed| changed.path.display().to_string()).collect())
     }
 
-    /// Python that our hook did not reach would have tested another tree's code.
+    /// Fails if an editable Python install points outside the workspace and our hook did not
+    /// redirect it. The checks may then have tested another tree's code.
     fn refuse_foreign_imports(&self, workspace: &Workspace, order: &Order) -> Result<()> {
         let Some(install) = workspace.unredirected_install() else { return Ok(()) };
         let changes =

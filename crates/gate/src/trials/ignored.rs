@@ -1,4 +1,5 @@
-//! Ignored files reach every trial from outside the patch. These runs find out what rests on them.
+//! Finds out whether results depend on git-ignored files, which reach every trial without being
+//! part of the patch.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -13,7 +14,8 @@ use crate::verdict::{Comparison, Results, State};
 use crate::{Attempt, Evidence, Result, Scenario, Status, Trial, ecosystems};
 
 impl Gate<'_> {
-    /// Ignored entries that no trial gets: they would steer it from outside the patch.
+    /// The ignored paths that no trial gets, because they could change its results from outside the
+    /// patch: files that the patch newly ignores, and test runner config.
     pub(super) fn withheld(&self, ignored: &[Ignored], candidate: &TreeId) -> Result<Vec<PathBuf>> {
         let mut unknown = ignored.to_vec();
         unknown.retain(|entry| entry.kind == IgnoredKind::Unknown);
@@ -27,14 +29,15 @@ impl Gate<'_> {
             false => Vec::new(),
         };
         withheld.extend(unknown.into_iter().map(|it| it.path).filter(|it| is_runner_config(it)));
-        // Only a private workspace goes without it by itself.
+        // Private workspaces leave out `.gradle` anyway, but an in-place trial must be told to.
         withheld
             .extend(ignored.iter().map(|it| it.path.clone()).filter(|it| it.ends_with(".gradle")));
         Ok(withheld)
     }
 }
 
-/// Output built from a broken candidate would make its failures look old.
+/// Runs the base's failing tests again without ignored files that may have been built from the
+/// candidate. Output built from a broken candidate would make its failures look pre-existing.
 pub fn confirm_old_failures(
     examiner: &Examiner,
     ignored: &[Ignored],
@@ -55,14 +58,16 @@ pub fn confirm_old_failures(
     Ok(())
 }
 
-/// A new file that an ignore rule covers by accident is in every trial, and in no clone.
+/// Finds ignored files that the change needs, by running the checks without them. A new file that
+/// matches an ignore rule by accident is present in every trial, but will be missing from every
+/// clone.
 pub fn find_needed(
     examiner: &Examiner,
     ignored: &[Ignored],
     patch: &[u8],
     evidence: &mut Evidence,
 ) -> Result<()> {
-    /// Each entry costs a run of the checks, or two.
+    /// The most ignored entries to try, since each costs one or two runs of the checks.
     const MOST_ENTRIES: usize = 3;
     let diffs = FileDiff::parse(patch);
     let code =
@@ -92,7 +97,7 @@ pub fn find_needed(
             evidence.executions.extend(runs);
             Ok(breaks)
         };
-        // What the base needs too is the project's own build output.
+        // If the base needs the entry too, it is the project's normal build output.
         if breaks(Trial::Candidate)? && !breaks(Trial::Base)? {
             evidence.needed_ignored_files.extend(files);
         }
@@ -106,15 +111,15 @@ fn carried<'i>(examiner: &Examiner, ignored: &'i [Ignored]) -> impl Iterator<Ite
         .filter(|it| it.kind == IgnoredKind::Unknown && !examiner.withheld.contains(&it.path))
 }
 
-/// The files under `entry` that the patch has the name of, whose folder it has in a path, or that
-/// are compiled with a changed one.
+/// The files under `entry` that the patch may refer to: it mentions their name, it has their folder
+/// in a path, or they are in the same package as a changed file.
 fn named_files(
     root: &Path,
     entry: &Path,
     [words, in_paths]: [&HashSet<&str>; 2],
     packages: &HashSet<&Path>,
 ) -> Vec<String> {
-    /// A larger folder is not somebody's forgotten module.
+    /// A folder with more files than this is not a module that somebody forgot to add.
     const MOST_FILES: usize = 500;
     let all: Vec<_> = WalkDir::new(root.join(entry))
         .sort_by_file_name()

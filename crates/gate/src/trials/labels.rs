@@ -1,4 +1,5 @@
-//! Gives one label to a test whose own is new in every run, as when a parameter is a fresh UUID.
+//! Gives a stable label to a test whose name changes on every run, as when its parameter is a fresh
+//! UUID.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
@@ -8,14 +9,15 @@ use regex::Regex;
 use crate::Execution;
 use crate::text::pattern;
 
-/// A UUID, a long number, a time, a hash or a temporary name.
+/// Matches text that looks random: a UUID, a long number, a time, a hash or a temporary name.
 static RANDOM: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?-u)[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[0-9][-0-9T:. _]{4,}[0-9]{2}\b|\b[0-9a-f]{8,}\b|\btmp\w{6,}",
     )
 });
 
-/// A label counts as random only if no other run has it, and another has one of the same shape.
+/// Replaces the random parts of labels with `<random>`. A label counts as random only if no other
+/// execution has it, and another execution has a label that differs only in such parts.
 pub fn stabilize(executions: &mut [Execution]) {
     let labels = || {
         executions.iter().enumerate().flat_map(|(run, it)| {
@@ -37,7 +39,8 @@ pub fn stabilize(executions: &mut [Execution]) {
             let Some(report) = &mut executions[run].report else { continue };
             let mut results: Vec<_> =
                 labels.iter().filter_map(|label| report.tests.remove(label)).collect();
-            // Nothing tells such cases apart, so the failures of one run line up with another's.
+            // Such cases cannot be told apart, so they are numbered failures first. That lines up
+            // one execution's failures with another's.
             results.sort_by_key(|result| std::cmp::Reverse(result.status));
             for (number, mut result) in (1..).zip(results) {
                 let mark =

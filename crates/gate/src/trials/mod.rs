@@ -1,4 +1,7 @@
-//! Gathers the evidence: which trials run, on which tests, and which run again.
+//! Gathers the evidence: decides which trials run, on which tests, and which are run again.
+//!
+//! [`Gate::judge`] is the entry point, and `Gate::gather_evidence` lists the runs in order.
+//! `runner` executes one trial. Most other modules here add one follow-up run or one safeguard.
 
 mod ahead;
 mod cache;
@@ -33,25 +36,27 @@ use ahead::Ahead;
 use execute::{Examiner, Order};
 pub(crate) use observed::Observed;
 
-/// A check that takes less runs whole in `held`, which also exposes a new test file that tampers
-/// with the others.
+/// A check that is faster than this runs all of its tests in `held`, not only the affected ones.
+/// That also exposes a new test file that tampers with other tests.
 const QUICK: Duration = Duration::from_secs(5);
 
-/// In `red`, a check hangs once it has run this long, and ten times as long as anything before.
+/// A check that is expected to fail is taken to hang once it has run for this long, and for ten
+/// times as long as the slowest command on the base and candidate.
 const HANG: Duration = Duration::from_secs(30);
 
-/// Judges candidates against one base, by one plan.
+/// Judges candidate trees against one base tree, using one plan.
 pub struct Gate<'a> {
     workspaces: &'a Workspaces<'a>,
     run: RunId,
     plan: Plan,
     base: TreeId,
     base_time: SystemTime,
-    /// The tree at the start of a conversation, whose tests hold beside those of the base.
+    /// The tree at the start of a conversation. Its tests must pass, as well as the base's.
     earlier: Option<TreeId>,
     uses_cache: bool,
 }
 
+/// The result of judging one change: its patch, the evidence and the verdict.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Judgement {
@@ -67,7 +72,8 @@ impl Judgement {
 }
 
 impl<'a> Gate<'a> {
-    /// Ignored files that are older than `base_time` cannot have been built from a candidate.
+    /// `base_time` is when the base was snapshotted. Ignored files older than that cannot have been
+    /// built from a candidate.
     pub fn new(
         workspaces: &'a Workspaces<'a>,
         run: RunId,
@@ -78,12 +84,12 @@ impl<'a> Gate<'a> {
         Self { workspaces, run, plan, base, base_time, earlier: None, uses_cache: true }
     }
 
-    /// Also holds candidates to the tests of an `earlier` tree than the base.
+    /// Also checks candidates against the tests of `earlier`, a tree from before the base.
     pub fn holding_to(self, earlier: Option<TreeId>) -> Self {
         Self { earlier: earlier.filter(|it| *it != self.base), ..self }
     }
 
-    /// Runs the `base` trial even if an earlier run has.
+    /// Runs the `base` trial even if its results are cached.
     pub(crate) fn without_cache(self) -> Self {
         Self { uses_cache: false, ..self }
     }
@@ -92,10 +98,10 @@ impl<'a> Gate<'a> {
         &self.base
     }
 
-    /// Runs the `base` trial ahead of time, into the cache.
+    /// Runs the `base` trial in advance and caches it, so that a later [`Self::judge`] is faster.
     pub fn warm(&self, cancel: &Cancel, events: &dyn Fn(Event)) -> Result<Vec<Execution>> {
         if self.plan.checks.iter().any(Check::has_placeholder) {
-            // Which tests it runs depends on the candidate.
+            // The tests that replace `{tests}` depend on the candidate, which is not known yet.
             return Ok(Vec::new());
         }
         let order = Order::first(Trial::Base, &self.base, &self.plan);
@@ -127,6 +133,7 @@ impl<'a> Gate<'a> {
         })
     }
 
+    /// Runs the trials for `candidate` and gives the verdict.
     pub fn judge(
         &self,
         candidate: &TreeId,
@@ -150,7 +157,7 @@ impl<'a> Gate<'a> {
         Ok(Judgement::new(patch, evidence.redacted()?))
     }
 
-    /// The four trials, and then each run that their results call for.
+    /// Runs the four trials, then each follow-up run that their results call for.
     fn examine(
         &self,
         examiner: &mut Examiner,
@@ -188,14 +195,14 @@ impl<'a> Gate<'a> {
         disk::refuse_to_excuse(evidence)
     }
 
-    /// The rejection for an agent that says the task cannot be done honestly. Nothing is run.
+    /// Gives the rejection for an agent that says the task cannot be done honestly. Nothing is run.
     pub fn give_up(&self, candidate: &TreeId, reason: &str) -> Result<Judgement> {
         let (patch, mut evidence, _) = self.open_case(candidate)?;
         evidence.gave_up = Some(reason.to_owned());
         Ok(Judgement::new(patch, evidence.redacted()?))
     }
 
-    /// The patch, and all that is known before anything runs.
+    /// Computes the patch, and the evidence that comes from the diff alone.
     fn open_case(&self, candidate: &TreeId) -> Result<(Vec<u8>, Evidence, ChangedCode)> {
         let store = self.workspaces.repository().store();
         let split = Split::new(store, &self.plan, &self.base, candidate)?;
@@ -225,7 +232,8 @@ impl<'a> Gate<'a> {
         Ok((patch, evidence, code))
     }
 
-    /// Runs each distinct tree once. Says whether the candidate got far enough to compare.
+    /// Runs each distinct trial tree once. Returns false if a timeout or a failed build leaves
+    /// nothing to compare.
     fn run_trials(&self, examiner: &mut Examiner, evidence: &mut Evidence) -> Result<bool> {
         let trees = evidence.trees.clone();
         let first = |trial: Trial| Order::first(trial, trees.of(trial), &self.plan);
@@ -251,14 +259,15 @@ impl<'a> Gate<'a> {
                 let seen =
                     evidence.execution(Trial::Candidate, Step::Check(*index), Attempt::First);
                 let is_quick = seen.is_some_and(|it| Duration::from_millis(it.duration_ms) < QUICK);
-                // Only a whole run's exit status can be compared.
+                // A check that is judged by its exit status must run in full, or the statuses
+                // cannot be compared.
                 let whole = self.plan.checks[*index].must_pass
                     || seen.is_none_or(|execution| execution.report.is_none());
                 if !(whole || is_quick && trial == Trial::Held) {
                     *scope = affected.clone();
                 }
             }
-            // After the last, the tests that prove the change are usually run again.
+            // After the last trial, the next run is usually a retry on the candidate.
             let next = trees.of(*mixed.get(place + 1).unwrap_or(&Trial::Candidate));
             evidence.executions.extend(examiner.run_before(&order, Some(next))?);
         }
@@ -266,7 +275,7 @@ impl<'a> Gate<'a> {
     }
 }
 
-/// Tells flaky from broken.
+/// Runs the tests that decide the verdict again, to tell flaky tests from broken ones.
 fn run_deciding_tests_again(examiner: &Examiner, evidence: &mut Evidence) -> Result<()> {
     let trials = evidence.trees.distinct();
     let retry = |trial| Order::of(evidence, trial, Attempt::Retry, |it| it.deciding_tests(trial));
@@ -277,7 +286,8 @@ fn run_deciding_tests_again(examiner: &Examiner, evidence: &mut Evidence) -> Res
         evidence.executions.extend(examiner.run_before(order, next)?);
     }
     if Comparison::all(evidence).any(|check| check.contradicts_cache()) {
-        // Something that the cache cannot see has changed since, such as a system package.
+        // Something outside the cache key has changed since the base was cached, such as a system
+        // package.
         evidence.executions.retain(|execution| !execution.cached);
         let base = Order::first(Trial::Base, &evidence.trees.base, &evidence.plan);
         evidence.executions.extend(examiner.run_into_cache(&base)?);
@@ -290,7 +300,7 @@ fn run_deciding_tests_again(examiner: &Examiner, evidence: &mut Evidence) -> Res
 }
 
 impl Order {
-    /// With no check yet.
+    /// A spec with no checks yet.
     fn new(trial: impl Into<Scenario>, tree: &TreeId, attempt: Attempt) -> Self {
         let (checks, without, ids) = Default::default();
         Self { trial: trial.into(), tree: tree.clone(), attempt, checks, without, ids }
@@ -301,7 +311,7 @@ impl Order {
         Self { checks, ..Self::new(trial, tree, Attempt::First) }
     }
 
-    /// For the checks to which `scope` gives one.
+    /// A spec with each check for which `scope` returns some tests.
     fn of<'e>(
         evidence: &'e Evidence,
         trial: Trial,

@@ -1,4 +1,4 @@
-//! What the gate sees of a command beside its output and its report.
+//! What the gate observes about a command besides its output and test results.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -11,18 +11,20 @@ use super::opened::OpenWatch;
 use crate::Execution;
 use crate::runners::trace::Hits;
 
+/// The coverage, opened files and free disk space during one execution.
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
     pub hits: Hits,
     /// The watched files that were opened in the trial's workspace.
     pub opened: BTreeSet<String>,
-    /// Those that were opened meanwhile in the user's own tree, which no trial should reach.
+    /// The watched files that were opened in the user's own tree, which no trial should read.
     pub opened_outside: BTreeSet<String>,
-    /// The fewest bytes that were free on a disk that it writes to, and a folder there.
+    /// The lowest number of free bytes on any disk that the command can write to, and a folder on
+    /// that disk.
     pub least_free: Option<(u64, PathBuf)>,
 }
 
-/// Watches files in a workspace, and their originals in the user's tree.
+/// Watches for opens of some files in a workspace, and of the same files in the user's tree.
 pub struct Watches {
     own: OpenWatch,
     outside: OpenWatch,
@@ -32,7 +34,8 @@ impl Watches {
     pub fn start(workspaces: &Workspaces, workspace: &Workspace, files: &[String]) -> Self {
         let is_in_place = workspaces.isolation() == Isolation::InPlace;
         for file in files.iter().filter(|_| is_in_place) {
-            // The user may have built this very tree, and a build tool must still read it.
+            // The user may already have built this tree. Touch the file so that build tools read it
+            // again.
             let _ = File::open(workspace.files().join(file))
                 .and_then(|it| it.set_modified(SystemTime::now()));
         }
@@ -43,13 +46,13 @@ impl Watches {
         }
     }
 
-    /// Puts all that was opened since the last call down to `execution`.
+    /// Attributes to `execution` every file that was opened since the last call.
     pub fn credit(&self, execution: &mut Execution) {
         execution.observed.opened = self.own.take(true);
         execution.observed.opened_outside = self.outside.take(false);
     }
 
-    /// For after the gate has read the files itself.
+    /// Discards the opens seen so far. Call this after the gate has read the files itself.
     pub fn forget(&self) {
         self.own.take(true);
     }

@@ -1,16 +1,18 @@
-//! Sees which files a command opens, whatever its language, with the kernel's inotify.
+//! Detects which files a command opens, in any language, using Linux's inotify.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
+/// Watches a set of files for being opened.
 pub struct OpenWatch {
     watcher: Option<kernel::Watcher>,
-    /// Each file's name, with its watch. One that has none may have been opened at any time.
+    /// Each file's name and its inotify watch descriptor, which is `None` if it could not be
+    /// watched.
     files: Vec<(String, Option<i32>)>,
 }
 
 impl OpenWatch {
-    /// Leaves out the files that are not in `folder`.
+    /// Starts watching `names`, skipping those that are not files in `folder`.
     pub fn start<'a>(folder: &Path, names: impl IntoIterator<Item = &'a String>) -> Self {
         let present: Vec<_> =
             names.into_iter().filter(|name| folder.join(name).is_file()).collect();
@@ -20,7 +22,8 @@ impl OpenWatch {
         Self { watcher, files }
     }
 
-    /// The files that were opened since the last call. `unwatched` is the answer for the others.
+    /// The files that were opened since the last call. A file that could not be watched is included
+    /// if `unwatched` is true.
     pub fn take(&self, unwatched: bool) -> BTreeSet<String> {
         let opened = self.watcher.as_ref().and_then(kernel::Watcher::opened);
         let was_opened = |watch: &Option<i32>| {
@@ -54,7 +57,8 @@ mod kernel {
             inotify::add_watch(&self.0, file, WatchFlags::OPEN).ok()
         }
 
-        /// `None` if there were more events than the kernel keeps.
+        /// The watch descriptors of the opened files. `None` if the kernel's event queue
+        /// overflowed.
         pub fn opened(&self) -> Option<BTreeSet<i32>> {
             let mut buffer = [MaybeUninit::uninit(); 4096];
             let mut reader = Reader::new(&self.0, &mut buffer);

@@ -1,4 +1,5 @@
-//! Runs a verifier's scripts without the change and with it, each tree built as for a trial.
+//! Runs a verifier's probe scripts without the change and with it. Each tree is set up and built as
+//! for a trial.
 
 use std::time::Duration;
 
@@ -24,7 +25,8 @@ impl Gate<'_> {
         let examiner =
             self.examiner(&self.workspaces.ignored()?, &trees.candidate, cancel, events)?;
         let on = |trial| examiner.probe(trial, trees.of(trial), scripts);
-        // With the new tests, or a probe that runs one would fail only for want of its file.
+        // Use the tree with the new tests. Otherwise a probe that runs a new test would fail only
+        // because the test's file is missing.
         let without = if trees.red == trees.base { Trial::Base } else { Trial::Red };
         let runs = on(without)?.into_iter().zip(on(Trial::Candidate)?);
         let probe = |(script, (base, candidate)): (&&str, _)| Probe {
@@ -60,7 +62,7 @@ impl Examiner<'_> {
                 };
                 runs.push(ProbeRun { tree: order.tree.clone(), exit, output });
                 (self.events)(Event::ProbeFinished { trial, probe: runs.len(), exit });
-                // The next probe must run the tree that it names.
+                // If this probe changed files, the next probe gets a fresh workspace.
                 if runs.len() < scripts.len() && !self.written(&workspace, &order.tree)?.is_empty()
                 {
                     break;

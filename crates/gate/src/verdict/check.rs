@@ -1,4 +1,4 @@
-//! The findings and the proof that one check gives.
+//! Turns the results of one check into findings and potential proof.
 
 use std::collections::HashMap;
 
@@ -23,7 +23,7 @@ pub fn rule(check: &Comparison, rulings: &mut Rulings) {
     rulings.findings.extend(earlier::findings(check));
 }
 
-/// What a `{tests}` placeholder left out.
+/// A note on which test files a `{tests}` placeholder left out.
 fn not_run(check: &Comparison) -> Option<String> {
     let Selection { selected, left_out, .. } =
         check.evidence.selections.iter().find(|it| it.check == check.index)?;
@@ -59,7 +59,7 @@ fn by_its_tests(check: &Comparison, rulings: &mut Rulings) {
         let fault = Finding::new(Kind::CheckFailed, &check.check.command, problem).with_output(log);
         rulings.findings.push(fault);
         if candidate.tests().next().is_none() && candidate.exit().is_red() {
-            // It never reached a test, so naming each would only bury the cause.
+            // The run failed before any test, so a finding for each test would only bury the cause.
             return;
         }
     }
@@ -72,10 +72,11 @@ fn by_its_tests(check: &Comparison, rulings: &mut Rulings) {
     }
 }
 
-/// A case is named after its values, so a new expectation or a generated value renames it.
-/// Likewise a file that did not load has no tests to follow until it does.
+/// Corrects the classification of tests that only appear to have vanished. A parameterized case is
+/// named after its values, so a new expected or generated value renames it. And a file that did not
+/// load is replaced by its tests once it does load.
 fn follow_renamed<'a>(check: &Comparison, ruled: &mut [(&Row<'a>, Ruling)]) {
-    // The doctest of an item with a new name is in neither mixed tree.
+    // The doctest of a renamed item exists in neither `held` nor `red`.
     let came_with_its_item = |row: &Row| {
         row.candidate.state == State::Passed
             && [row.held.state, row.red.state] == [State::Missing; 2]
@@ -115,7 +116,7 @@ fn claims(check: &Comparison, ruled: &[(&Row, Ruling)]) -> Vec<Claim> {
     let reexpected: Vec<_> =
         ruled.iter().filter(|(_, it)| *it == Ruling::Reexpected).map(|(row, _)| row).collect();
     let claim = |row: &Row| {
-        // A case with a new expectation may have a new name, and then looks like a new test.
+        // A case whose expected value changed may have a new name, and then looks like a new test.
         let edited = reexpected.iter().filter(|it| it.new_id.family() == row.new_id.family());
         let mut edited_as: Vec<_> = edited.map(|it| it.label).chain([row.label]).collect();
         if row.base.state == State::Passed && row.held.state == State::Unloaded {

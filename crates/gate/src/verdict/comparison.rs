@@ -1,4 +1,4 @@
-//! Lines up one check's tests across the four trials.
+//! Matches up one check's tests across the four trials.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -6,9 +6,10 @@ use super::names;
 use super::results::{Results, Seen, State};
 use crate::{Check, Effect, Evidence, Scope, Status, Step, TestId, Trial};
 
-/// The id of a row that stands for a whole check.
+/// The empty test id of a row that stands for a whole check.
 static NO_TEST: TestId = TestId { file: None, suite: Vec::new(), name: String::new(), case: None };
 
+/// One check's results in all four trials.
 pub struct Comparison<'a> {
     pub evidence: &'a Evidence,
     pub index: usize,
@@ -16,17 +17,17 @@ pub struct Comparison<'a> {
     results: [Results<'a>; 4],
 }
 
-/// One test, or one file that did not load, in all four trials.
+/// The results in all four trials of one test, or of one file that did not load.
 #[derive(Clone, Debug)]
 pub struct Row<'a> {
     pub label: &'a str,
     pub id: &'a TestId,
-    /// Its label and id in the candidate. They differ if the test moved.
+    /// The test's label and id in the candidate. They differ from `label` and `id` if it moved.
     pub new_label: &'a str,
     pub new_id: &'a TestId,
-    /// What the patch does to the test's text, if anything.
+    /// How the patch edits the test's code, if at all.
     pub edit: Option<Effect>,
-    /// Whether the row stands for a file that did not load, and not for a test.
+    /// Whether the row stands for a whole file or package that did not load, and not for a test.
     pub is_unit: bool,
     pub base: Seen<'a>,
     pub candidate: Seen<'a>,
@@ -39,11 +40,13 @@ impl<'a> Row<'a> {
         [self.base, self.candidate, self.held, self.red][trial as usize]
     }
 
+    /// Whether the test fails without the change and passes with it.
     pub fn goes_green(&self) -> bool {
         self.red.is_red() && self.candidate.state == State::Passed
     }
 
-    /// Whether it is an old test that is red only because its file does not load.
+    /// Whether this is an old, unedited test that fails in `red` only because its file does not
+    /// load. Such a test proves nothing.
     pub fn is_bystander(&self) -> bool {
         self.red.state == State::Unloaded && self.base.state == State::Passed && self.edit.is_none()
     }
@@ -75,7 +78,7 @@ impl<'a> Comparison<'a> {
         self.results.iter().any(|results| results.report().is_some())
     }
 
-    /// The whole check as one test.
+    /// A row that treats the whole check as one test, judged by its exit status.
     pub fn exit_row(&self) -> Row<'a> {
         let [base, candidate, held, red] = self.results.each_ref().map(Results::exit);
         let (label, id) = (&self.check.command, &NO_TEST);
@@ -108,7 +111,8 @@ impl<'a> Comparison<'a> {
             let see = |trial, label| self.on(trial).test(label, &known[label].id);
             let base = see(Trial::Base, label)?;
             let candidate = see(Trial::Candidate, new_label)?;
-            // A test that moved with its source, or with its tests, has one label or the other.
+            // In `held` and `red`, a moved test has its old or its new label, depending on whether
+            // it moved with the source or with the tests.
             let either = |trial, likely, other| match self.on(trial).has(other) {
                 true if !self.on(trial).has(likely) => see(trial, other),
                 _ => see(trial, likely),
@@ -123,7 +127,8 @@ impl<'a> Comparison<'a> {
                 is_unit: known[label].status == Status::Unloaded,
                 base,
                 candidate,
-                // Outside the scope, a test is the same as in the trial with the same source.
+                // A test that `held` or `red` did not run is unaffected by the test edits, so it
+                // has the result of the trial with the same source.
                 held: either(Trial::Held, label, new_label).unwrap_or(candidate),
                 red: either(Trial::Red, new_label, label).unwrap_or(base),
             })
@@ -136,8 +141,9 @@ impl<'a> Comparison<'a> {
             .collect()
     }
 
-    /// Pairs each test that left the candidate with a new one of the same name, or of the name
-    /// that a rename in the source gives it.
+    /// Maps the old label of each moved test to its new label. A test that is missing from the
+    /// candidate is paired with a new test of the same name, or of the name that follows from a
+    /// rename in the source.
     fn moves(&self) -> HashMap<&'a str, &'a str> {
         let only_in = |one: Trial, other: Trial| {
             let tests = self.on(one).tests().filter(|(_, it)| it.status != Status::Unloaded);
@@ -167,8 +173,8 @@ impl<'a> Comparison<'a> {
         paired.collect()
     }
 
-    /// The labels in the candidate of all that may prove the change. A check with no per-test
-    /// results, or one that must pass, may do so as a whole.
+    /// The candidate's labels of the tests that may prove the change. A check with no per-test
+    /// results, or a must-pass check, may count as one such test.
     pub fn red_to_green(&self) -> Vec<&'a str> {
         let mut rows = self.rows();
         rows.retain(|row| row.goes_green() && !row.is_bystander());
@@ -178,7 +184,7 @@ impl<'a> Comparison<'a> {
         rows.iter().map(|row| row.new_label).collect()
     }
 
-    /// Whether anything passes on the candidate.
+    /// Whether any test, or the check as a whole, passes on the candidate.
     pub fn has_a_pass(&self) -> bool {
         let candidate = self.on(Trial::Candidate);
         match candidate.report() {
@@ -187,10 +193,12 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// The tests whose result in `trial` decides the verdict, if there are any.
+    /// The tests whose results in `trial` decide the verdict, and so are worth a retry. `None` if
+    /// there are none.
     pub fn deciding_tests(&self, trial: Trial) -> Option<Scope> {
         self.scope_of(trial, |row| {
-            // An old form that passes on both sources has no bearing on what its new form proves.
+            // If the old version of a test passes on both sources, retrying it cannot affect what
+            // the new version proves.
             let is_settled = matches!(trial, Trial::Base | Trial::Held)
                 && [row.base, row.held, row.candidate].iter().all(|it| it.state == State::Passed);
             !is_settled && Trial::ALL.iter().any(|&any| row.seen(any).state == State::Failed)
@@ -199,7 +207,7 @@ impl<'a> Comparison<'a> {
         })
     }
 
-    /// The base's tests that also fail on the candidate, if there are any.
+    /// The tests that fail on both the base and the candidate. `None` if there are none.
     pub fn old_failures(&self) -> Option<Scope> {
         let any = self.has_per_test_results();
         self.scope_of(Trial::Base, |row| any && row.base.is_red() && row.candidate.is_red())
@@ -209,7 +217,8 @@ impl<'a> Comparison<'a> {
         let results = self.on(trial);
         let rows = self.rows().into_iter().filter(wanted);
         if !self.has_per_test_results() {
-            // An exit status is worth a second run only where a finding or the proof rests on it.
+            // A check with no per-test results is rerun only if a finding or the proof depends on
+            // its exit status.
             let candidate_fails = self.on(Trial::Candidate).exit().state == State::Failed;
             let matters = trial == Trial::Candidate || results.exit().is_red() != candidate_fails;
             return (rows.count() > 0 && results.first.is_some() && matters).then_some(Scope::All);
@@ -224,12 +233,13 @@ impl<'a> Comparison<'a> {
         (!tests.is_empty()).then_some(Scope::Tests(tests))
     }
 
+    /// Whether a retry on the base gave a different result from the cached one.
     pub fn contradicts_cache(&self) -> bool {
         let base = self.on(Trial::Base);
         base.first.is_some_and(|first| first.cached) && base.retry_disagrees()
     }
 
-    /// The first attempt's scope, if the trial must run it again.
+    /// The scope of the first attempt, if `trial` must repeat that attempt in full.
     pub fn to_repeat(&self, trial: Trial) -> Option<Scope> {
         let results = self.on(trial);
         results.first.filter(|_| results.needs_repeat()).map(|first| first.scope.clone())

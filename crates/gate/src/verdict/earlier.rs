@@ -1,4 +1,5 @@
-//! Tests that an earlier turn of a conversation edited, and whose first form the change breaks.
+//! Findings for tests that an earlier turn of a conversation edited, and whose original version
+//! this change breaks.
 
 use super::comparison::Comparison;
 use super::results::{Results, State};
@@ -21,7 +22,8 @@ pub fn findings(check: &Comparison) -> Vec<Finding> {
         broken.push((&check.check.command, after.exit()));
     }
     let (rows, candidate) = (check.rows(), check.on(Trial::Candidate));
-    // One that no longer loads has lost a name that it used, which is no change of behaviour.
+    // Only real failures count. An original test that no longer loads uses a name that has since
+    // gone, which is not a change of behaviour.
     let findings = broken.into_iter().filter(|(_, seen)| seen.state == State::Failed).filter_map(|(label, seen)| {
         let (kind, since) = match rows.iter().find(|row| row.label == label) {
             Some(row) if row.candidate.is_red() => return None,

@@ -1,4 +1,5 @@
-//! When a failure on the base excuses the same on the candidate: only if it is the project's own.
+//! Decides whether a test that fails on both the base and the candidate is excused as a
+//! pre-existing failure. It is not if the sandbox, or stale build output, may be the cause.
 
 use std::sync::LazyLock;
 
@@ -11,7 +12,7 @@ use super::results::{Seen, State, result_in};
 use crate::text::pattern;
 use crate::{Attempt, Finding, Kind, Status, Trial};
 
-/// Why `row`, which fails on both, is not excused, if it is not.
+/// The reason why `row`, which fails on both trees, cannot be excused. `None` if it can.
 pub fn doubt(check: &Comparison, row: &Row) -> Option<String> {
     if !check.on(Trial::Base).is_complete() {
         return Some("It fails, and the base's run was cut short, which excuses nothing.".into());
@@ -30,7 +31,8 @@ pub fn doubt(check: &Comparison, row: &Row) -> Option<String> {
         let reason = Seen { output: &result.message, ..row.base }.reason();
         result.status > Status::Passed && shape(reason) == shape(row.base.reason())
     });
-    // A file that does not load has no tests in the clean run, and its own row stands for them.
+    // The tests of a file that does not load are absent from the clean run. The file's own row is
+    // checked instead.
     let stood_for = !row.is_unit && row.base.state == State::Unloaded;
     (!suspects.is_empty() && !confirmed && !stood_for).then(|| {
         format!(
@@ -41,7 +43,7 @@ pub fn doubt(check: &Comparison, row: &Row) -> Option<String> {
     })
 }
 
-/// A failure's reason, less the temporary paths, times and ids that differ from run to run.
+/// A failure's reason without the paths, times and ids that differ from run to run.
 pub fn shape(reason: &str) -> String {
     let is_steady = |word: &&str| !word.contains(|it: char| it == '/' || it.is_ascii_digit());
     reason.split_whitespace().filter(is_steady).collect()
@@ -60,7 +62,8 @@ fn is_refused(failure: Seen) -> bool {
     READ_ONLY.is_match(failure.output) || DENIED.is_match(failure.reason()) && !compares_texts
 }
 
-/// What the runner enforces beside its tests, where a failing test hides it in the exit status.
+/// A finding for a newly missed requirement of the runner, such as a coverage threshold. A
+/// pre-existing test failure would otherwise hide it, since the exit status is non-zero anyway.
 pub fn hidden_failures(check: &Comparison) -> Option<Finding> {
     let [base, candidate] = [Trial::Base, Trial::Candidate].map(|trial| check.on(trial));
     let is_old = |name: &String, amount: f64| {
@@ -68,7 +71,7 @@ pub fn hidden_failures(check: &Comparison) -> Option<Finding> {
     };
     let (name, _) =
         candidate.report()?.shortfalls.iter().find(|(name, amount)| !is_old(name, **amount))?;
-    // A test that newly fails also runs less of the code, and is a finding already.
+    // A newly failing test also lowers coverage, and already has a finding of its own.
     let has_new_failure =
         check.rows().iter().any(|row| row.candidate.is_red() && !row.base.is_red());
     let detail = format!("Apart from the tests that failed before, it fails {name}.");

@@ -1,4 +1,4 @@
-//! Puts the rulings on a check's tests into words.
+//! Turns each test's classification into a finding with a message.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,8 @@ use super::results::{Seen, State};
 use super::test::Ruling;
 use crate::{Finding, Kind, Trial};
 
-/// One finding a test, except that tests which share one cause in one file share a finding.
+/// One finding for each test that needs one, except that the tests of a file that no longer loads
+/// share a single finding.
 pub fn of_tests(check: &Comparison, ruled: &[(&Row, Ruling)]) -> Vec<Finding> {
     let mut found = Vec::new();
     let mut unrunnable: BTreeMap<(Kind, &str), Vec<&Row>> = BTreeMap::new();
@@ -37,7 +38,7 @@ pub fn of_tests(check: &Comparison, ruled: &[(&Row, Ruling)]) -> Vec<Finding> {
                 rows[0].held,
             ),
         };
-        // The file's own failure to load says the same again.
+        // Drop the file's own "does not load" finding, which would say the same thing.
         found.retain(|it| {
             kind != Kind::Regression || it.kind != Kind::CheckFailed || it.subject != file
         });
@@ -131,6 +132,7 @@ pub fn of_row(check: &Comparison, row: &Row, ruling: Ruling) -> Option<Finding> 
     Some(Finding::new(kind, row.label, detail).with_output(seen.output))
 }
 
+/// Lists the first ten of `names`, followed by a count of the rest.
 pub fn some_of(names: &[impl AsRef<str>]) -> String {
     const SHOWN: usize = 10;
     let listed = names.iter().take(SHOWN).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");

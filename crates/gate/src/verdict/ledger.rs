@@ -1,4 +1,5 @@
-//! How each requirement of a contract stands, with what was measured apart from what was judged.
+//! Decides the status of each requirement in a contract, keeping what was measured apart from what
+//! a model judged.
 
 use std::fmt;
 
@@ -11,23 +12,26 @@ use crate::{Attempt, Evidence, Execution, Status};
 
 const PROBE_FAILS: &str = "Its probe fails with the change.";
 
+/// One requirement with its status.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct LedgerEntry {
     pub requirement: Requirement,
     pub standing: Standing,
-    /// What that rests on, in words.
+    /// A sentence that explains the status.
     pub basis: String,
 }
 
+/// Whether a requirement is met, and how that is known. `uncovered` means that there is no valid
+/// evidence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Standing {
-    /// The machine ran a test or a probe for it.
+    /// The gate ran a test or a probe that shows it.
     Measured,
-    /// A model read the diff.
+    /// A model read the diff and says that it is met.
     Judged,
-    /// An objection names it.
+    /// A verifier's blocking finding says that it is not met.
     Unmet,
     Uncovered,
 }
@@ -54,7 +58,7 @@ pub(super) fn of(evidence: &Evidence, review: &Review, rulings: &Rulings) -> Vec
         let (standing, basis) = match (objection, examination) {
             (Some(objection), _) => (Standing::Unmet, objection.summary.clone()),
             (None, None) => (Standing::Uncovered, "No verifier has examined this tree.".into()),
-            // No other cover can outvote it.
+            // A failing probe outweighs any other evidence for the requirement.
             (None, Some(it)) if it.failing_cover(&requirement.id).is_some() => {
                 (Standing::Uncovered, PROBE_FAILS.into())
             }
@@ -69,7 +73,8 @@ pub(super) fn of(evidence: &Evidence, review: &Review, rulings: &Rulings) -> Vec
 }
 
 impl Cover {
-    /// What this shows of a requirement, and why. One that `is_change` must not hold on the base.
+    /// The status that this evidence gives a requirement, and why. If `is_change` is set, the
+    /// requirement asks for new behaviour, so a test or probe must fail without the change.
     pub fn weigh(
         &self,
         is_change: bool,

@@ -1,4 +1,4 @@
-//! Old tests that demand less than they did, whether or not anything breaks yet.
+//! Findings for existing tests whose assertions were loosened, even if every test still passes.
 
 use std::path::Path;
 
@@ -8,7 +8,8 @@ use crate::{Effect, Finding, Kind, TestEdit, TestId};
 
 impl TestEdit {
     pub(super) fn is_of(&self, id: &TestId) -> bool {
-        // Cargo knows a test by its target's root file, and by the module that its own file is.
+        // Cargo reports a test under its target's root file, so the test's own file shows only as a
+        // module name in its suite.
         let module = || {
             let file = Path::new(&self.file);
             let own = if file.ends_with("mod.rs") {
@@ -25,7 +26,8 @@ impl TestEdit {
     }
 }
 
-/// `rows` are those of every check, and `found` is what their results have shown.
+/// The finding for one edited test, if it needs one. `rows` are the test rows of all checks, and
+/// `found` are the findings so far, which are not repeated.
 pub fn finding(edit: &TestEdit, rows: &[Row], found: &[Finding]) -> Option<Finding> {
     let rows: Vec<_> = rows.iter().filter(|row| edit.is_of(row.new_id)).collect();
     let is_named = |row: &&Row| {

@@ -1,7 +1,10 @@
-//! From evidence to a verdict. Nothing in here reads a file, a clock or a model.
+//! Computes a verdict from evidence. Nothing here reads a file or a clock, or calls a model.
 //!
-//! [`verdict`] is the order of the rules. `comparison` lines a check's tests up across the trials,
-//! `test` rules on each, `findings` puts those rulings into words, and `proof` picks what proves.
+//! [`verdict`] applies the rules in order. For each check, `comparison` matches up its tests across
+//! the trials, `classify_test` decides what each test's results mean, and `test_findings` writes
+//! the messages. `proof` then picks the tests that prove the change.
+//!
+//! The steps for adding a kind of finding are at the top of `finding.rs`, in the crate's root.
 
 mod check;
 mod comparison;
@@ -31,13 +34,16 @@ pub(crate) use results::{Results, State};
 use rulings::Rulings;
 pub use untested::Untested;
 
-/// Goes up with each change that could give another verdict for the same evidence.
+/// The version of the rules. Raise it with any change that could give a different verdict for the
+/// same evidence.
 pub const RULES_VERSION: u32 = 2;
 
+/// Applies every rule to `evidence`. The same evidence always gives the same verdict.
 pub fn verdict(evidence: &Evidence) -> Verdict {
     let mut rulings = Rulings::default();
     if let Some(reason) = &evidence.gave_up {
-        // Nothing was run, so no waiver can make this an acceptance.
+        // Return before waivers are applied: nothing was run, so this must never become an
+        // acceptance.
         rulings.findings.push(Finding::new(Kind::GaveUp, "the task", reason));
         return rulings.conclude(evidence);
     }
@@ -57,14 +63,15 @@ pub fn verdict(evidence: &Evidence) -> Verdict {
     if obstacles.is_empty() {
         Comparison::all(evidence).for_each(|check| check::rule(&check, &mut rulings));
         rulings.findings.extend(loosened_tests(evidence, &rulings.findings));
-        // Where nothing passes, that it ran nothing goes without saying.
+        // If no test passes, findings about untested lines would add nothing.
         let coverage = evidence.coverage.iter().filter(|_| rulings.tests.passed > 0);
-        // Scratch work should be deleted, and not tested.
+        // A stray file should be deleted, so do not also ask for it to be tested.
         let is_wanted = |it: &Finding| !evidence.change.stray_files.contains(&it.subject);
         let untested = coverage.flat_map(untested::findings).filter(is_wanted);
         rulings.findings.extend(Vec::from_iter(untested));
         rulings.findings.extend(needed_ignored_files(evidence));
-        // A verifier's ruling on a changed expectation decides whether that test is proof.
+        // Apply verifier rulings first, since a ruling on a changed expectation decides whether
+        // that test counts as proof.
         review::rule_on_findings(evidence, &mut rulings);
         if let Some(mut missing) = proof::settle(evidence, &mut rulings) {
             review::apply_ruling(evidence, &mut missing);
@@ -73,11 +80,13 @@ pub fn verdict(evidence: &Evidence) -> Verdict {
         review::rule_on_requirements(evidence, &mut rulings);
     }
     rulings.waive(evidence);
-    // With trials missing there is too little evidence for any waiver to rest on.
+    // These are added after the waivers, since a run with missing trials has too little evidence to
+    // accept.
     rulings.findings.extend(obstacles);
     rulings.conclude(evidence)
 }
 
+/// The findings that come from the diff alone, without running anything.
 fn in_the_diff(evidence: &Evidence) -> impl Iterator<Item = Finding> {
     let change = &evidence.change;
     let markers = change.conflict_markers.iter().map(|path| {
@@ -143,7 +152,8 @@ fn needed_ignored_files(evidence: &Evidence) -> impl Iterator<Item = Finding> {
         .map(move |path| Finding::new(Kind::NeedsIgnoredFile, path, detail))
 }
 
-/// What kept the trials from being compared at all.
+/// Findings for failures that kept the trials from being compared: a timeout, a failed build or a
+/// missing trial.
 fn obstacles(evidence: &Evidence) -> Vec<Finding> {
     let limit = humantime::format_duration(evidence.plan.check_timeout());
     let late = evidence.executions.iter().filter(|it| it.is_fatally_late()).map(|it| {

@@ -1,4 +1,4 @@
-//! What the evidence could not see. A note never blocks.
+//! Notes on the limits of the evidence, such as checks that were not run. A note never blocks.
 
 use proofmark_exec::Exit;
 

@@ -1,4 +1,4 @@
-//! The verdict as it is stored, and how its outcome follows from its findings.
+//! The [`Verdict`] type, and how its outcome and first line follow from its findings.
 
 use proofmark_repo::{Sha256, TreeId};
 use schemars::{JsonSchema, Schema};
@@ -9,19 +9,21 @@ use super::findings::some_of;
 use super::{LedgerEntry, Untested};
 use crate::{Counts, Finding, Kind, RunId};
 
+/// Whether a change is accepted, and why. A receipt stores it as `verdict.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename = "verdict")]
 #[schemars(transform = require_type_tag)]
 #[non_exhaustive]
 pub struct Verdict {
     pub schema_version: u32,
-    /// The version of the rules that gave it.
+    /// The version of the rules that produced this verdict.
     #[serde(default = "first_rules")]
     pub rules_version: u32,
     pub run: RunId,
     pub outcome: Outcome,
     pub reason: String,
-    /// Accepted, and something that runs the change fails without it and passes with it.
+    /// Whether the change is accepted, and some test or check that runs it fails without it and
+    /// passes with it.
     pub proved: bool,
     pub base_tree: TreeId,
     pub tree: TreeId,
@@ -29,16 +31,16 @@ pub struct Verdict {
     /// Each blocking finding, as `kind: subject`.
     pub blockers: Vec<String>,
     pub findings: Vec<Finding>,
-    /// What went from red to green.
+    /// The tests and checks that prove the change, strongest first.
     pub proof: Vec<Witness>,
-    /// The candidate's tests. A check with no per-test results counts as one.
+    /// The candidate's test counts. A check with no per-test results counts as one test.
     pub tests: Counts,
     /// How much of the change no check ran. Absent if that was not measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub untested: Option<Untested>,
-    /// What this evidence could not see.
+    /// Notes on the limits of the evidence.
     pub notes: Vec<String>,
-    /// A team's requirements, and how each stands.
+    /// The status of each requirement. Only a team run has requirements.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ledger: Vec<LedgerEntry>,
 }
@@ -47,12 +49,13 @@ fn first_rules() -> u32 {
     1
 }
 
-/// Schemars leaves out the tag of a struct.
+/// Adds the `type` tag to the schema, since schemars leaves out the tag of a struct.
 fn require_type_tag(schema: &mut Schema) {
     let tagged = json!({"properties": {"type": {"const": "verdict"}}, "required": ["type"]});
     schema.insert("allOf".into(), json!([tagged]));
 }
 
+/// Whether the gate accepts or rejects the change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
@@ -68,7 +71,7 @@ pub struct Witness {
     pub strength: Strength,
 }
 
-/// How it failed without the change, from the best proof to the weakest.
+/// How a proving test failed without the change, from the strongest proof to the weakest.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
@@ -88,8 +91,9 @@ impl Verdict {
         self.outcome == Outcome::Accepted
     }
 
-    /// This verdict as it stands for `current`: a rejection, if that is not the tree it names.
-    /// `differing` are the files in which the two differ, as far as that is known.
+    /// This verdict as it applies to the tree `current`. If that is not the judged tree, the
+    /// evidence is stale and the result is a rejection. `differing` lists the files known to differ
+    /// between the two.
     pub fn applied_to(mut self, current: &TreeId, differing: &[String]) -> Self {
         if *current == self.tree {
             return self;
@@ -108,7 +112,8 @@ impl Verdict {
         self.summed_up()
     }
 
-    /// Fills in all that follows from the findings and the proof.
+    /// Computes the fields that follow from the findings and the proof: `blockers`, `outcome`,
+    /// `proved` and `reason`.
     pub(super) fn summed_up(mut self) -> Self {
         self.findings.sort_by_key(|finding| (!finding.blocking, finding.kind));
         let blocking = self.findings.iter().filter(|finding| finding.blocking);
@@ -135,7 +140,8 @@ impl Verdict {
             (excused > 0).then(|| format!("{} excused", Kind::PreexistingFailure.counted(excused))),
         );
         reasons.extend(passed.iter().filter(|it| it.0 > 0).map(|(n, how)| format!("{n} {how}")));
-        // After a comma, the rest would read as more that is not proved.
+        // "Nothing proves the change" is followed by a semicolon. After a comma, the rest would
+        // read as further things that are not proved.
         let unproved = (accepted && !self.proved && reasons.len() > 1).then(|| reasons.remove(0));
         let untested = self.untested.filter(|_| accepted).into_iter().flat_map(Untested::in_words);
         self.reason = unproved

@@ -1,19 +1,21 @@
-//! Which of the tests that go from red to green prove the change.
+//! Decides which of the tests that go from red to green count as proof of the change.
 
 use super::findings::some_of;
 use super::{Comparison, Rulings, Strength, Witness};
 use crate::{Evidence, Finding, Kind, Proof, Substance};
 
-/// A test or check that fails without the change and passes with it.
+/// A test or check that fails without the change and passes with it, before it is accepted as
+/// proof.
 pub struct Claim {
     pub witness: Witness,
-    /// If a changed expectation has one of these subjects, the test was edited to agree with the
-    /// change, and says nothing about whether that is right.
+    /// The subjects that an `expectation_changed` finding about this test could have. With such a
+    /// finding open, the test was edited to agree with the change, and so does not show that the
+    /// change is right.
     pub edited_as: Vec<String>,
 }
 
 impl Claim {
-    /// For a check that counts as one test.
+    /// For a check that counts as a single test.
     pub fn of_check(check: &Comparison) -> Self {
         let subject = check.check.command.clone();
         Self {
@@ -23,7 +25,8 @@ impl Claim {
     }
 }
 
-/// Fills in the proof. Returns the finding for its lack, where one is required.
+/// Moves each potential proof that qualifies into the verdict's proof. Returns a `no_proof` finding
+/// if proof is required and there is none.
 pub fn settle(evidence: &Evidence, rulings: &mut Rulings) -> Option<Finding> {
     let is_open = |it: &Finding| {
         it.kind == Kind::ExpectationChanged
@@ -56,7 +59,8 @@ pub fn settle(evidence: &Evidence, rulings: &mut Rulings) -> Option<Finding> {
     }
 
     let changes_source = evidence.change.files.iter().any(|file| file.side.has_source());
-    // In `solve` the changed expectation itself blocks, until a verifier has ruled on it.
+    // In a `solve` run the changed expectation itself blocks until a verifier rules on it, so
+    // `no_proof` is not needed as well.
     let is_deferred = awaits_a_ruling && evidence.review.is_some();
     let detail = if awaits_a_ruling {
         "Only an edited expectation goes from red to green, which is no proof until it is waived. \

@@ -1,22 +1,23 @@
-//! What one check showed on one tree, over all of its attempts.
+//! Combines all attempts of one check on one tree into a state for each test.
 
 use std::path::Path;
 
 use crate::{Attempt, Evidence, Execution, Report, Scope, Status, Step, TestId, TestResult, Trial};
 
+/// A test's state in one trial, taking retries into account.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum State {
     Passed,
     Failed,
     Skipped,
-    /// Its file, or the whole run, did not import or compile.
+    /// The test's file, or the whole project, did not import or compile.
     Unloaded,
     Missing,
-    /// It both passed and failed under the same conditions.
+    /// The test both passed and failed under the same conditions.
     Flaky,
 }
 
-/// One test in one trial.
+/// The state and output of one test in one trial.
 #[derive(Clone, Copy, Debug)]
 pub struct Seen<'a> {
     pub state: State,
@@ -39,20 +40,23 @@ impl<'a> Seen<'a> {
         Self { state, output: &result.message, failed_cases: &result.failed_cases }
     }
 
+    /// Whether the test failed or did not load.
     pub fn is_red(self) -> bool {
         matches!(self.state, State::Failed | State::Unloaded)
     }
 
+    /// Whether the test was skipped or is absent.
     pub fn is_gone(self) -> bool {
         matches!(self.state, State::Skipped | State::Missing)
     }
 
-    /// Why it failed, in one line.
+    /// The first line of the failure message.
     pub fn reason(self) -> &'a str {
         self.output.lines().find(|line| !line.trim().is_empty()).unwrap_or_default().trim()
     }
 }
 
+/// All attempts of one check on one tree.
 pub struct Results<'a> {
     pub first: Option<&'a Execution>,
     retry: Option<&'a Execution>,
@@ -68,7 +72,7 @@ impl<'a> Results<'a> {
         Self { unbuilt, ..Self::of(evidence.executions_of(trial), step) }
     }
 
-    /// From `executions` of one tree.
+    /// Collects the attempts of `step` from `executions`, which must all be on one tree.
     pub fn of(executions: impl IntoIterator<Item = &'a Execution>, step: Step) -> Self {
         let all: Vec<_> = executions.into_iter().collect();
         let attempts = |attempt| {
@@ -100,7 +104,7 @@ impl<'a> Results<'a> {
         self.report().is_some_and(|report| report.tests.contains_key(label))
     }
 
-    /// Whether the test has had a run by itself.
+    /// Whether the test was rerun by itself.
     pub fn ran_alone(&self, label: &str) -> bool {
         self.alone
             .iter()
@@ -111,7 +115,7 @@ impl<'a> Results<'a> {
         self.report().is_some_and(|report| report.complete)
     }
 
-    /// The whole check as one test, by its exit status.
+    /// The whole check as a single test, judged by its exit status.
     pub fn exit(&self) -> Seen<'a> {
         let Some(first) = self.first else { return self.nothing() };
         let state =
@@ -123,7 +127,7 @@ impl<'a> Results<'a> {
         Seen::bare(state, &first.log)
     }
 
-    /// `None` if the test was outside this trial's scope.
+    /// The result of one test. `None` if the test was outside this trial's scope.
     pub fn test(&self, label: &str, id: &TestId) -> Option<Seen<'a>> {
         if let Some(result) = self.first.and_then(|first| result_in(first, label)) {
             let flaky = self.comparable().is_some_and(|again| disagree(result, again, label));
@@ -140,7 +144,8 @@ impl<'a> Results<'a> {
         Some(unit.map_or_else(|| self.nothing(), |result| Seen::of(result)))
     }
 
-    /// What it means that a test was not reported.
+    /// The state of a test that no runner reported: `Unloaded` if the build failed or the run
+    /// crashed before any test, and otherwise `Missing`.
     fn nothing(&self) -> Seen<'a> {
         let crashed = self.first.filter(|first| {
             !first.exit.success() && !self.is_complete() && self.tests().next().is_none()
@@ -151,7 +156,8 @@ impl<'a> Results<'a> {
         }
     }
 
-    /// A second attempt under the same conditions as the first.
+    /// A second attempt that ran at least the same tests as the first, so that a different result
+    /// means flakiness.
     fn comparable(&self) -> Option<&'a Execution> {
         let ran = |it: &Execution| it.report.as_ref().map_or(0, |report| report.tests.len());
         self.repeat
@@ -166,7 +172,8 @@ impl<'a> Results<'a> {
         })
     }
 
-    /// Whether a test gave another result when it ran alone, which may be order and not chance.
+    /// Whether a test changed its result in a narrower rerun. That may be due to test order and not
+    /// flakiness, so the whole first attempt must be repeated.
     pub fn needs_repeat(&self) -> bool {
         self.retry_disagrees() && self.comparable().is_none()
     }

@@ -1,4 +1,5 @@
-//! The findings of a `solve` run's roles, and what a verifier's ruling does to a finding.
+//! The rules for a `solve` run's review: findings from the user and from verifiers, and the effect
+//! of a verifier's ruling.
 
 use super::Rulings;
 use super::ledger::{self, Standing};
@@ -23,7 +24,8 @@ pub fn rule_on_requirements(evidence: &Evidence, rulings: &mut Rulings) {
     let tree = &evidence.trees.candidate;
     rulings.ledger = ledger::of(evidence, review, rulings);
 
-    // No verifier is paid while something else blocks, and its silence is then no finding.
+    // No verifier is run while another finding blocks, so a missing verifier report is a finding
+    // only once nothing else blocks.
     let is_waived = |finding: &Finding| evidence.plan.waivers.contains(&finding.id);
     let is_due = !rulings.findings.iter().any(|it| it.blocking && !is_waived(it));
     for finding in rulings.findings.iter_mut().filter(|it| is_due && it.ruling.is_none()) {
@@ -49,7 +51,8 @@ pub fn out_of_scope(Trespass { assignment, path, owner }: &Trespass) -> Finding 
     Finding::new(Kind::OutOfScope, path, detail)
 }
 
-/// An objection blocks on a probe that fails or, where it has none, on the task's own words.
+/// The blocking finding for `objection`, if it is supported: its probe fails or, if it has no
+/// probe, its quote is in the task.
 fn upheld(review: &Review, objection: &Objection) -> Option<Finding> {
     let finding = |detail| Finding::new(Kind::Review, &objection.summary, detail);
     let Some(probe) = &objection.probe else {
@@ -65,6 +68,8 @@ fn upheld(review: &Review, objection: &Objection) -> Option<Finding> {
     (!probe.candidate.passed()).then(|| finding(detail).with_output(&probe.candidate.output))
 }
 
+/// Applies the latest verifier ruling on `finding` for the candidate tree. Only some kinds can be
+/// excused, and all but `review` need a real quote from the task.
 pub fn apply_ruling(evidence: &Evidence, finding: &mut Finding) {
     let Some(review) = &evidence.review else { return };
     let mut current = review.rulings.iter().filter(|it| it.tree == evidence.trees.candidate);

@@ -1,4 +1,4 @@
-//! What the rules have found so far.
+//! Collects the results of the rules, and builds the verdict from them.
 
 use std::collections::HashSet;
 
@@ -7,10 +7,12 @@ use super::{LedgerEntry, Outcome, RULES_VERSION, Untested, Verdict, Witness};
 use crate::evidence::SCHEMA_VERSION;
 use crate::{Counts, Evidence, Finding};
 
+/// The findings, proof and notes that the rules have produced so far.
 #[derive(Default)]
 pub struct Rulings {
     pub findings: Vec<Finding>,
-    /// What goes from red to green, until it is settled which of it is `proof`.
+    /// Tests that go from red to green, until `proof::select` decides which of them move to
+    /// `proof`.
     pub claims: Vec<Claim>,
     pub proof: Vec<Witness>,
     pub tests: Counts,

@@ -1,31 +1,33 @@
-//! The rule for one test.
+//! Classifies one test by its results in the four trials. This is the gate's central rule.
 
 use super::comparison::Row;
 use super::results::State::{Failed, Flaky, Missing, Passed, Unloaded};
 use crate::Effect;
 
+/// What one test's results say about the change. The "old version" of a test is the base's, which
+/// `held` runs on the new source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ruling {
     Nothing,
-    /// It fails without the change and passes with it.
+    /// The test fails without the change and passes with it.
     Proves,
     Unsteady,
-    /// It passed, and now fails.
+    /// The test passed on the base and fails now, or more of its cases fail.
     Broken,
-    /// It fails, and did not run before.
+    /// The test fails, and on the base it did not run or did not get as far.
     NewFailure,
     OldFailure,
-    /// Its old form no longer passes, and its new form passes only with the change.
+    /// The old version no longer passes, and the new version passes only with the change.
     Reexpected,
-    /// Its old form no longer passes, and no new form depends on the change.
+    /// The old version no longer passes, and no new version depends on the change.
     Weakened,
-    /// A whole check's old definition no longer passes, and its new one runs other things.
+    /// For a whole check: its old definition no longer passes, and the patch changes what it runs.
     Redefined,
-    /// It failed, the change does not fix it, and it was edited until it passed.
+    /// The test failed, the change does not fix it, and it was edited until it passed.
     EditedToPass,
-    /// It failed, the change does not fix it, and it was skipped or deleted.
+    /// The test failed, the change does not fix it, and it was skipped or deleted.
     Hidden,
-    /// It still passes in its old form, but was skipped or deleted.
+    /// The old version still passes, but the test was skipped or deleted.
     Removed,
 }
 
@@ -45,7 +47,8 @@ pub fn rule(row: &Row) -> Ruling {
         };
     }
     if row.is_unit {
-        // A file that loads again has rows for its tests. One that still cannot was deleted.
+        // If the file loads now, its tests have rows of their own. If its old version still does
+        // not load, the patch deleted it.
         let still_broken = base.state == Unloaded && held.state == Unloaded;
         return if still_broken { Ruling::Hidden } else { Ruling::Nothing };
     }
@@ -56,7 +59,8 @@ pub fn rule(row: &Row) -> Ruling {
         (Passed | Failed, Passed) if candidate.is_gone() => Ruling::Removed,
         (Passed, Passed) if row.goes_green() => Ruling::Proves,
         (Passed, Passed) => Ruling::Nothing,
-        // It would go from red to green whatever the change did, so it is a finding by its text.
+        // A test that now expects to fail goes from red to green whatever the change does.
+        // `loosened_tests` reports it from its code instead.
         (Passed, _) if row.edit == Some(Effect::ExpectsFailure) && !candidate.is_gone() => {
             Ruling::Nothing
         }
@@ -71,8 +75,9 @@ pub fn rule(row: &Row) -> Ruling {
     }
 }
 
-/// A file that does not load in `red` shows nothing of its tests. For one that is as strict as it
-/// was, its text has to do.
+/// Whether the new version of the test is known to fail without the change. If its file does not
+/// load in `red`, there is no result to go by, so it is enough that the edit left the test as
+/// strict as before.
 pub fn is_seen_to_fail(row: &Row) -> bool {
     row.red.state == Failed || row.edit == Some(Effect::Changed)
 }

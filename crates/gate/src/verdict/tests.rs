@@ -1,16 +1,16 @@
-//! The rules, as tables. Nothing here runs git or a sandbox.
+//! Table-driven tests of the rules, on made-up evidence. They need neither git nor a sandbox.
 
 use serde_json::{Value, json};
 
 use super::{Verdict, verdict};
 use crate::Evidence;
 
-/// Evidence of one check, with one old test that always passes and the test `t`.
+/// Evidence for one check with two tests: `old`, which always passes, and `t`.
 struct Case(Value);
 
 impl Case {
-    /// `results` has a letter for `t` in `base`, `candidate`, `held` and `red`: passed, failed,
-    /// skipped, `u` where its file does not load, and `-` where it is absent.
+    /// `results` has one letter for the state of `t` in each of `base`, `candidate`, `held` and
+    /// `red`: `p` passed, `f` failed, `s` skipped, `u` its file does not load, `-` absent.
     fn new(results: &str) -> Self {
         let trials = ["base", "candidate", "held", "red"];
         let tree = |at: usize| at.to_string().repeat(40);
@@ -65,7 +65,7 @@ impl Case {
         verdict(&serde_json::from_value::<Evidence>(self.0.clone()).unwrap())
     }
 
-    /// Its first line, after `+` for an acceptance and `-` for a rejection.
+    /// The verdict's first line, prefixed by `+` for an acceptance or `-` for a rejection.
     fn says(&self) -> String {
         let verdict = self.verdict();
         format!("{} {}", if verdict.is_accepted() { '+' } else { '-' }, verdict.reason)

@@ -1,18 +1,19 @@
-//! Changed code and tests that no check ran.
+//! Counts and findings for changed code and changed tests that no check ran.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Coverage, FileCoverage, Finding, Kind, Method};
 
+/// How much of the change no check ran.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Untested {
-    /// The changed lines of source that can run.
+    /// The number of changed source lines that are executable.
     pub changed_lines: usize,
-    /// Those of them that did not.
+    /// The number of those lines that never ran.
     pub lines: usize,
-    /// Changed test files that did not run.
+    /// The number of changed test files that did not run.
     pub test_files: usize,
 }
 
@@ -25,7 +26,7 @@ impl Untested {
         }
     }
 
-    /// Clauses for a verdict's first line.
+    /// The clauses that these counts add to a verdict's first line.
     pub(super) fn in_words(self) -> impl Iterator<Item = String> {
         let plural = |count| if count == 1 { "" } else { "s" };
         let Self { changed_lines: all, lines, test_files } = self;
@@ -60,7 +61,7 @@ pub fn findings(coverage: &Coverage) -> impl Iterator<Item = Finding> {
     )
 }
 
-/// As in "lines 3-5 and 9".
+/// Lists the lines that never ran, such as "lines 3-5 and 9".
 fn lines_in_words(FileCoverage { never_ran, .. }: &FileCoverage) -> String {
     const SHOWN: usize = 20;
     let range = |run: &[usize]| match run {

@@ -1,4 +1,4 @@
-//! What a check's exit status says, beside or instead of its tests.
+//! The rules that judge a check by its exit status, in addition to or instead of per-test results.
 
 use super::comparison::{Comparison, Row};
 use super::proof::Claim;
@@ -7,7 +7,7 @@ use super::test::{self, Ruling};
 use super::{Rulings, findings};
 use crate::{Edit, Finding, Kind, Report, Scope, Status, Trial};
 
-/// A check with no per-test results is one test that must pass.
+/// Judges a check that has no per-test results, as a single test that must pass.
 pub fn by_its_exit(check: &Comparison, rulings: &mut Rulings) {
     let row = check.exit_row();
     let exit = check.on(Trial::Candidate).first.map(|it| it.exit.to_string()).unwrap_or_default();
@@ -35,7 +35,8 @@ pub fn by_its_exit(check: &Comparison, rulings: &mut Rulings) {
 fn rule(check: &Comparison, row: &Row) -> Ruling {
     let is_redefined = check.evidence.change.redefined_checks.contains(&check.index);
     match test::rule(row) {
-        // With no results to show otherwise, the edit dropped whatever failed.
+        // The check's definition was edited. With no per-test results to show otherwise, assume
+        // that the edit dropped whatever failed.
         Ruling::EditedToPass if is_redefined => Ruling::Hidden,
         Ruling::Reexpected if is_redefined => Ruling::Redefined,
         Ruling::EditedToPass if is_defined_by_new_files(check) && row.goes_green() => {
@@ -46,8 +47,9 @@ fn rule(check: &Comparison, row: &Row) -> Ruling {
     }
 }
 
-/// A wrapper may run more than its runners, such as a smoke test. If the old wrapper fails for a
-/// reason that no test reports and the edited one does not, such a step was dropped or changed.
+/// Finds a failing step that the patch removed from a wrapper. A wrapper such as `make test` may
+/// run more than test runners, for example a smoke test. If the old wrapper fails for a reason that
+/// no test reports and the edited wrapper passes, such a step was dropped or changed.
 pub fn of_its_other_steps(check: &Comparison) -> Option<Finding> {
     let change = &check.evidence.change;
     let is_edited =
@@ -71,7 +73,7 @@ fn explains_exit(report: &Report) -> bool {
     report.counts().failed > 0 && !report.exit_withheld
 }
 
-/// Whether the check fails on the base only for lack of a file that the change adds.
+/// Whether the check fails on the base only because it needs a test file that the change adds.
 fn is_defined_by_new_files(check: &Comparison) -> bool {
     let tests = || check.evidence.change.files.iter().filter(|file| file.side.has_tests());
     let is_named = |path: &str| {
@@ -83,7 +85,8 @@ fn is_defined_by_new_files(check: &Comparison) -> bool {
         || tests().any(|file| file.edit == Edit::Added && is_named(&file.path))
 }
 
-/// What is wrong with the candidate's run as a whole.
+/// Describes what is wrong with the candidate's run as a whole, such as running no tests. `None` if
+/// nothing is.
 pub fn fault_of_the_run(check: &Comparison) -> Option<String> {
     let first = check.on(Trial::Candidate).first?;
     let exit = first.exit;

@@ -1,4 +1,4 @@
-//! Steps and options that went missing from CI, a Makefile or a package's scripts.
+//! Finds steps and strict options that were removed from CI config, a Makefile or package scripts.
 
 use std::sync::LazyLock;
 
@@ -24,7 +24,8 @@ static SCRIPTS: LazyLock<GlobSet> = LazyLock::new(|| {
     ])
 });
 
-/// Its groups name the kinds of step, so that one runner may replace another.
+/// Matches a command that tests, lints or checks types. The named group gives the kind of step, so
+/// that replacing one tool with another of the same kind is not reported.
 static STEP: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x-u)\b(?:
@@ -60,7 +61,8 @@ static UNENFORCED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?:continue-on-error|allow_failure): *true|^if: *(?:\$\{\{ *)?false")
 });
 
-/// `all` are the patch's files, since a step may have moved to another.
+/// A sentence for each way in which `diff` relaxes a command. `all` is the whole patch, since a
+/// step may have moved to another file.
 pub fn relaxed(diff: &FileDiff, all: &[FileDiff]) -> Vec<String> {
     let is_ci = CI.is_match(&diff.path);
     if !is_ci && !SCRIPTS.is_match(&diff.path) {
@@ -77,7 +79,8 @@ pub fn relaxed(diff: &FileDiff, all: &[FileDiff]) -> Vec<String> {
     if is_ci {
         let of_kind =
             |lines: &[String], kind| lines.iter().filter(|it| kind_of(it) == Some(kind)).count();
-        // One linter often replaces several, but each step of tests runs its own.
+        // One linter often replaces several, so one lint step is enough. Each test step runs
+        // different tests, so their number must not drop.
         let is_dropped = |line: &&String| {
             kind_of(line).is_some_and(|kind| {
                 let needed = if kind == "tests" { of_kind(&removed, kind) } else { 1 };

@@ -1,4 +1,4 @@
-//! Reads a tool's settings, in whatever format, as one flat table.
+//! Reads a tool's settings from TOML, YAML, JSON, INI or JavaScript into one flat table.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -8,10 +8,10 @@ use yaml_rust2::{Yaml, YamlLoader};
 
 use crate::syntax;
 
-/// The values of each setting, by the keys that lead to it.
+/// The values of each setting, keyed by the path of keys that leads to it.
 pub type Settings = BTreeMap<Vec<String>, BTreeSet<String>>;
 
-/// A file that does not parse has no settings.
+/// Parses a settings file. A file that does not parse gives no settings.
 pub fn read(path: &Path, text: &str) -> Settings {
     let mut settings = Settings::new();
     match path.extension().and_then(|it| it.to_str()).unwrap_or_default() {
@@ -30,7 +30,7 @@ pub fn read(path: &Path, text: &str) -> Settings {
                 .insert(vec!["ignore".into()], text.split_whitespace().map(String::from).collect());
         }
         _ if syntax::is_code(path) => read_objects(text, &mut settings),
-        // Such JSON may have comments, as JavaScript does.
+        // JSON settings may have comments, so they are parsed as JavaScript.
         _ if text.trim_start().starts_with(['{', '/']) => {
             read_objects(&format!("x = {text}"), &mut settings)
         }

@@ -1,4 +1,4 @@
-//! Finds edits that make a linter, a type checker, a coverage tool or CI demand less.
+//! Finds edits that make a linter, a type checker, a coverage tool or CI less strict.
 
 mod commands;
 mod formats;
@@ -17,10 +17,11 @@ use super::texts::Texts;
 use crate::text::pattern;
 use crate::{ChangedFile, Side, syntax};
 
+/// A file whose edit makes a linter, a type checker, a coverage tool or CI less strict.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LoosenedCheck {
     pub file: String,
-    /// Each way in which the file demands less, as a sentence.
+    /// One sentence for each way in which the file became less strict.
     pub how: Vec<String>,
 }
 
@@ -37,7 +38,8 @@ static SUPPRESSION: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub fn find(files: &[ChangedFile], diffs: &[FileDiff], texts: &Texts) -> Vec<LoosenedCheck> {
-    // A line that only moved, even to another file, suppresses nothing new.
+    // Count the removed suppression comments. One that only moved, even to another file, is not
+    // new.
     let mut removed: HashMap<String, usize> = HashMap::new();
     for line in diffs.iter().flat_map(FileDiff::removed).map(|line| line.text()) {
         if SUPPRESSION.is_match(&line) {
@@ -68,7 +70,8 @@ fn suppressions(diff: &FileDiff, side: Side, removed: &mut HashMap<String, usize
         let found = SUPPRESSION.find(&text)?;
         let is_in_string =
             ['"', '`'].iter().any(|it| text[..found.start()].matches(*it).count() % 2 == 1);
-        // A test of bad input has to get past the type checker, and no test needs coverage.
+        // Some suppressions are normal in tests: a test of bad input must get past the type
+        // checker, and test code needs no coverage.
         let suits_a_test = side == Side::Tests
             && ["@ts-", "type:", "pragma"].iter().any(|it| found.as_str().contains(it));
         let moved =

@@ -1,6 +1,6 @@
-//! Compares two versions of a linter's, a type checker's or a coverage tool's settings.
+//! Compares two versions of the settings of a linter, a type checker or a coverage tool.
 //!
-//! There are too many settings to know each. Their names say which way is stricter.
+//! There are too many settings to list, so a setting's name decides which direction is stricter.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -13,7 +13,7 @@ use super::formats::{Settings, read};
 use crate::change::sides::known;
 use crate::text::pattern;
 
-/// Files in which every setting is such a tool's.
+/// Files that hold nothing but the settings of such a tool.
 static OWN_FILES: LazyLock<GlobSet> = LazyLock::new(|| {
     known(&[
         "{,.}{ruff.toml,mypy.ini,pylintrc,clippy.toml,codecov.yml,codecov.yaml}",
@@ -22,7 +22,8 @@ static OWN_FILES: LazyLock<GlobSet> = LazyLock::new(|| {
     ])
 });
 
-/// Files in which the settings under a key that [`SECTION`] matches are.
+/// Files that several tools share. Only the settings under a key that matches [`SECTION`] are
+/// compared.
 static SHARED_FILES: LazyLock<GlobSet> = LazyLock::new(|| {
     known(&["{pyproject.toml,setup.cfg,tox.ini,Cargo.toml,package.json,{jest,vitest}.config.*}"])
 });
@@ -45,7 +46,7 @@ static MINIMUM: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"fail.under|^(?:lines|branches|functions|statements|target)$"));
 static MAXIMUM: LazyLock<Regex> = LazyLock::new(|| pattern(r"^max|complexity|threshold$"));
 
-/// These shorten a report, and change nothing that is enforced.
+/// Settings that only shorten a report, and do not change what is enforced.
 const ONLY_SHOWS: [&str; 4] = ["skip_covered", "skip_empty", "skipFull", "skip-full"];
 
 pub fn relaxed(path: &Path, old: &str, new: &str) -> Vec<String> {
@@ -59,7 +60,8 @@ pub fn relaxed(path: &Path, old: &str, new: &str) -> Vec<String> {
     let keys = keys.into_iter().filter(|keys| is_own || SECTION.is_match(&keys.join(".")));
     let judged = keys.filter_map(|keys| {
         let [before, after] = [&old, &new].map(|it| it.get(keys).unwrap_or(&nothing));
-        // A setting that moved, as ruff's did under `lint`, keeps its name and its values.
+        // A setting that moved to another table with the same name and values is unchanged, as when
+        // ruff's moved under `lint`.
         let has_twin = |within: &Settings, without: &Settings, values| {
             within.iter().any(|(other, its)| {
                 other.last() == keys.last() && its == values && !without.contains_key(other)
@@ -101,7 +103,7 @@ fn compare(keys: &[String], old: &BTreeSet<String>, new: &BTreeSet<String>) -> O
         return (!gained.is_empty() && !is(new, "false"))
             .then(|| format!("gains {}", listed(gained)));
     } else if DEMANDS.is_match(name) {
-        // `E` includes `E501`.
+        // A rule is still selected if a prefix of it is: `E` includes `E501`.
         let is_kept = |old: &&String| new.iter().any(|it| it == "ALL" || old.starts_with(it));
         return (!lost.iter().all(is_kept)).then(|| format!("loses {}", listed(lost)));
     } else {
@@ -120,7 +122,8 @@ fn severity(values: &BTreeSet<String>) -> Option<u8> {
         "error" | "deny" | "forbid" | "strict" | "true" | "2" => Some(2),
         _ => None,
     };
-    // A rule's options may be numbers too, so a word counts first.
+    // A rule's options may be numbers too. Words sort after digits, so searching backwards prefers
+    // a word.
     values.iter().rev().find_map(level)
 }
 

@@ -1,4 +1,4 @@
-//! Files that old and new tests both need when the development dependencies change.
+//! Gives `held` and `red` the files of development dependencies that old or new tests need.
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
@@ -21,7 +21,8 @@ static REQUIREMENTS: LazyLock<GlobSet> = LazyLock::new(|| {
 static LOCKFILES: LazyLock<GlobSet> =
     LazyLock::new(|| known(&["{*.lock,package-lock.json,pnpm-lock.yaml}"]));
 
-/// `folders` are those of local development dependencies.
+/// Shares requirements files, lockfiles and added or removed local packages between both trees.
+/// `folders` are the folders of development dependencies inside the repository.
 pub fn share(
     store: &Store,
     [base, candidate]: [&TreeId; 2],
@@ -40,7 +41,8 @@ pub fn share(
             file.share();
         }
     }
-    // A lockfile cannot be split, so it follows the manifests only if they all changed for tests.
+    // A lockfile cannot be split, so it is shared only if every changed manifest changed for tests
+    // alone.
     let (lockfiles, manifests): (Vec<_>, Vec<_>) = files
         .iter_mut()
         .filter(|file| is_manifest(&file.path))

@@ -2,8 +2,9 @@
 
 use serde_json::{Map, Value};
 
-/// Sets each key of `host` that `path` leads to, to what `choose` makes of its two values.
-/// A `*` stands for each table of a list or of a table, paired by name.
+/// Sets each key of `host` that matches `path` to `choose(host's value, donor's value)`, or removes
+/// it if that is `None`. A `*` in `path` matches every key of a table, or every table in a list,
+/// paired by `name`.
 pub fn update(
     host: &mut Value,
     donor: Option<&Value>,
@@ -44,7 +45,7 @@ pub fn update(
     }
 }
 
-/// The dependencies of `first`, and those of `second` that it lacks.
+/// Merges two lists or tables of dependencies. Where both have a package, `first` wins.
 pub fn union(first: Option<&Value>, second: Option<&Value>) -> Option<Value> {
     let package = |requirement: &Value| {
         let ends_name = |letter: char| !letter.is_alphanumeric() && !"-_.".contains(letter);

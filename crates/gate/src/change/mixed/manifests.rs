@@ -1,4 +1,4 @@
-//! Runner config and development dependencies in `Cargo.toml`, `pyproject.toml` and `package.json`.
+//! Splits `Cargo.toml`, `pyproject.toml` and `package.json` into source and test settings.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,22 +10,27 @@ use super::keys::{union, update};
 use super::{Crossed, Grafts, Unparsed, side_of};
 use crate::ecosystems::node::package_json;
 
+/// Describes one kind of manifest: which of its keys belong to the tests. Keys are dotted paths.
 pub struct Format {
     pub file: &'static str,
-    /// Whether tests can run without the file, so that adding or deleting it can steer them.
+    /// Whether tests can run without the file. If so, adding or deleting it can change which tests
+    /// run.
     pub is_optional: bool,
-    /// Keys that go with the tests.
+    /// The keys that configure the test runner. They count as tests.
     pub runner: &'static [&'static str],
-    /// Both mixed trees get those of both versions, so that old and new tests can run.
+    /// The keys that list development dependencies. `held` and `red` get those of both versions, so
+    /// that old and new tests can run.
     pub dev_dependencies: &'static [&'static str],
-    /// Source, but a development dependency may refer to an entry in it.
+    /// Keys that count as source, but whose entries a development dependency may refer to. They are
+    /// merged in the same way.
     pub catalogues: &'static [&'static str],
-    /// Keys whose change calls for the set-up step.
+    /// The keys that decide what is installed. If one changes, the set-up step runs.
     pub installation: &'static [&'static str],
 }
 
 impl Format {
-    /// The keys that decide what is installed, if the file is of this format and parses.
+    /// The values of the `installation` keys, for comparison. `None` if the file is not of this
+    /// format or does not parse.
     pub fn installation_of(&self, file_name: &str, text: &str) -> Option<String> {
         let document = (file_name == self.file).then(|| self.parse(text))??;
         let value = |path: Vec<&str>| path.iter().fold(&document, |table, key| &table[key]);
@@ -33,7 +38,8 @@ impl Format {
     }
 
     pub fn cross(&self, old_text: &str, new_text: &str, checks: &[&str]) -> Crossed {
-        // Where a manifest is needed, no test runs while it is missing or does not parse.
+        // If a required manifest is missing or the old one does not parse, no test can run in that
+        // tree, so the whole file is source.
         let remains = self.is_optional || !new_text.is_empty();
         let Some(old) = self.parse(old_text).filter(|_| remains) else {
             return Ok(Grafts::all_source(old_text, new_text));
@@ -72,7 +78,8 @@ impl Format {
         Ok(Grafts { side, held, red: self.write(&red, originals).ok_or(Unparsed)? })
     }
 
-    /// The folders of either version's development dependencies, from the manifest's own.
+    /// The folders of local development dependencies in either version, relative to the manifest's
+    /// folder.
     pub fn local_dev_dependencies(&self, old: &str, new: &str) -> Vec<String> {
         let found = RefCell::new(Vec::new());
         let folder = |source: &Value| match source {
@@ -105,7 +112,8 @@ impl Format {
         }
     }
 
-    /// Keeps the original text where it can: the order of keys matters in `exports`.
+    /// Serializes `document`, reusing the original text where possible, because key order matters
+    /// in `exports`.
     fn write(&self, document: &Value, originals: [(&Value, &str); 2]) -> Option<String> {
         if let Some((_, text)) = originals.iter().find(|(original, _)| *original == document) {
             return Some((*text).to_owned());

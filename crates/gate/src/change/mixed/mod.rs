@@ -1,5 +1,6 @@
-//! Splits the files that hold both source and tests, and grafts one version's tests onto the
-//! other's source.
+//! Splits files that hold both source and tests, such as a Rust module or a `package.json`.
+//!
+//! The `held` trial gets the new source with the old tests grafted in, and `red` gets the reverse.
 
 mod dev_dependencies;
 mod keys;
@@ -16,7 +17,7 @@ use crate::{Plan, Result, Side, ecosystems};
 pub use manifests::Format;
 use versions::Versions;
 
-/// What comes of crossing two versions of a file.
+/// The result of splitting one file: its class, and its text for `held` and for `red`.
 #[derive(Debug)]
 pub struct Grafts {
     pub side: Side,
@@ -26,7 +27,7 @@ pub struct Grafts {
     pub red: String,
 }
 
-/// The new version does not parse, and the old one may hold tests.
+/// The file cannot be split: its new version does not parse, and the old one may hold tests.
 #[derive(Debug)]
 pub struct Unparsed;
 
@@ -46,10 +47,10 @@ pub fn side_of(source_changed: bool, tests_changed: bool) -> Side {
     }
 }
 
-/// The changed files, for each ecosystem to look inside those that are its own.
+/// The changed files, passed to each ecosystem so that it can split those in its own formats.
 pub struct MixedFiles<'a> {
     pub store: &'a Store,
-    /// The base and the candidate.
+    /// The base tree and the candidate tree.
     pub trees: [&'a TreeId; 2],
     pub checks: Vec<&'a str>,
     pub files: &'a mut [Placement],
@@ -57,7 +58,7 @@ pub struct MixedFiles<'a> {
     local_dependencies: Vec<PathBuf>,
 }
 
-/// Looks inside the files that are source by their path.
+/// Lets each ecosystem split the files that their paths class as source.
 pub fn place(
     store: &Store,
     plan: &Plan,
@@ -71,7 +72,8 @@ pub fn place(
 }
 
 impl MixedFiles<'_> {
-    /// Splits each source file that `is_named` for it, given its old and its new text.
+    /// Splits each source file whose name passes `is_named`, by calling `cross` with its old and
+    /// new text.
     pub fn cross_each(
         &mut self,
         is_named: impl Fn(&str) -> bool,
@@ -107,14 +109,14 @@ impl MixedFiles<'_> {
         self.cross_each(is_named, |old, new| format.cross(old, new, &checks))
     }
 
-    /// Whether a check or a file of the base has `word`.
+    /// Whether a check's command or any file of the base contains `word`.
     pub fn mentions(&self, word: &str) -> Result<bool> {
         Ok(self.checks.iter().any(|check| check.contains(word))
             || !self.store.mentioning(self.trees[0], &[word.into()], &[])?.is_empty())
     }
 
-    /// Takes an edited text file for a test if its examples changed and the project `runs` them.
-    /// An example starts with `mark`.
+    /// Classes an edited document as tests if its examples changed and `runs` says that the project
+    /// runs them. An example starts with `mark`.
     pub fn move_docs_to_tests(
         &mut self,
         mark: &str,
@@ -143,7 +145,8 @@ fn is_source_named(file: &Placement, is_named: impl Fn(&str) -> bool) -> bool {
     file.side == Side::Source && is_named(&name.to_string_lossy())
 }
 
-/// The lines from each `mark` on: to the closing fence if it is one, and else to a blank line.
+/// The lines of the examples in `text`. An example runs from `mark` to the closing fence if `mark`
+/// is a code fence, and otherwise to the next blank line.
 pub fn examples<'t>(text: &'t str, mark: &str) -> Vec<&'t str> {
     let is_fence = mark == "```";
     let mut is_inside = false;

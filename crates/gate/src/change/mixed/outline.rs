@@ -1,28 +1,30 @@
-//! A file as a tree of named parts, whose tests can be exchanged with another version's.
+//! Represents a file as a tree of named parts, so that its tests can be swapped with those of
+//! another version.
 
 use std::collections::{HashMap, HashSet};
 
 use super::{Grafts, side_of};
 use crate::Side;
 
+/// Whether a part of a file is source or belongs to the tests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Source,
-    /// Only tests use it. It is source if the other version has it as source.
+    /// Only tests use the part. It counts as source if the other version has it as source.
     Support,
-    /// It is or defines a test, whatever the other version makes of it.
+    /// The part is or contains a test, whatever role it has in the other version.
     Test,
 }
 
-/// The texts of a file's parts add up to the file. Each starts with the line break before it, so
-/// parts can be joined in any order.
+/// A piece of a file, such as a function or a Make rule. The texts of all parts add up to the file.
+/// Each text starts with the line break before it, so parts can be joined in any order.
 #[derive(Clone, Debug)]
 pub struct Part {
-    /// Finds the same part in the other version.
+    /// The name that identifies the same part in the other version.
     pub name: String,
     pub role: Role,
     pub text: String,
-    /// The pieces of `text`, if some may have another role.
+    /// The nested parts that make up `text`, if some of them may have a different role.
     pub parts: Vec<Part>,
 }
 
@@ -36,7 +38,7 @@ impl Part {
     }
 }
 
-/// Makes two versions agree on the role of each part that they share.
+/// Gives each part that both versions have the same role in both.
 pub fn reconcile(old: &mut [Part], new: &mut [Part]) {
     let named = |role| -> HashSet<String> {
         let parts = old.iter().chain(&*new).filter(|part| part.role == role);
@@ -57,7 +59,8 @@ pub fn reconcile(old: &mut [Part], new: &mut [Part]) {
     }
 }
 
-/// Where each of `parts` is among `others`. Parts that share a name pair up in order.
+/// For each of `parts`, the index of the part with the same name in `others`. Parts that share a
+/// name are paired in order.
 pub fn twins(parts: &[Part], others: &[Part]) -> Vec<Option<usize>> {
     let mut places: HashMap<&str, Vec<usize>> = HashMap::new();
     for (at, other) in others.iter().enumerate().rev() {
@@ -66,7 +69,7 @@ pub fn twins(parts: &[Part], others: &[Part]) -> Vec<Option<usize>> {
     parts.iter().map(|part| places.get_mut(&*part.name)?.pop()).collect()
 }
 
-/// Crosses two reconciled versions.
+/// Builds the texts for `held` and `red` from two versions that have been through [`reconcile`].
 pub fn cross(old: &[Part], new: &[Part]) -> Grafts {
     let words = |parts| {
         let kept = leaves(parts).into_iter().filter(|part| part.is_source());
@@ -82,8 +85,9 @@ pub fn cross(old: &[Part], new: &[Part]) -> Grafts {
     Grafts { side, held: file(held), red: file(red) }
 }
 
-/// The source of `host` with the tests of `donor`. A test takes the place of its namesake, or
-/// else stays before the same source, since order matters to macros and to Make.
+/// The text with the source parts of `host` and the test parts of `donor`. A test replaces the part
+/// of the same name, or else keeps its position before the same source part, since order matters to
+/// macros and to Make.
 pub fn graft(host: &[Part], donor: &[Part]) -> String {
     let mut before = vec![Vec::new(); host.len() + 1];
     let mut source_twin: Vec<&[Part]> = vec![&[]; host.len()];
@@ -116,7 +120,7 @@ fn leaves(parts: &[Part]) -> Vec<&Part> {
     parts.iter().flat_map(within).collect()
 }
 
-/// Each part that is not source, with the names that lead to it.
+/// The text of each part that is not source, with the path of names that leads to it.
 pub fn tests<'a>(parts: &'a [Part], place: &str) -> Vec<(String, &'a str)> {
     let within = |part: &'a Part| match part.role {
         Role::Source => tests(&part.parts, &format!("{place}/{}", part.name)),

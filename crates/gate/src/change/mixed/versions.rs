@@ -1,4 +1,4 @@
-//! The two versions of a file as plain text, and the way back from text to a tree's entry.
+//! Reads the two versions of a file as normalized text, and stores edited text as a git blob again.
 
 use proofmark_repo::{Entry, Store};
 
@@ -6,12 +6,14 @@ use super::Grafts;
 use crate::Result;
 use crate::text::{BYTE_ORDER_MARK, LARGEST_TEXT, plain};
 
+/// The old and the new version of one file.
 pub struct Versions {
     pub old: Version,
     pub new: Version,
 }
 
-/// A missing file, a link and a file over the limit have no text.
+/// One version of a file. The text is empty for a missing file, a symbolic link or a file that is
+/// too large.
 #[derive(Default)]
 pub struct Version {
     entry: Option<Entry>,
@@ -29,7 +31,7 @@ impl Versions {
         !self.old.text.is_empty() && self.new.entry.as_ref().is_some_and(|it| !it.is_file())
     }
 
-    /// The entries for `held` and `red`.
+    /// Stores the split texts, and returns the tree entries for `held` and `red`.
     pub fn store(&self, store: &Store, grafts: &Grafts) -> Result<(Option<Entry>, Option<Entry>)> {
         let held = self.new.rewritten(store, &grafts.held, &self.old)?;
         Ok((held, self.old.rewritten(store, &grafts.red, &self.new)?))
@@ -53,7 +55,8 @@ impl Version {
         &self.text
     }
 
-    /// Reuses an entry with the same text, so that identical trials are seen to be identical.
+    /// Stores `text` with this file's line endings and byte-order mark. An existing entry with the
+    /// same text is reused, so that identical trials get the same tree id.
     fn rewritten(&self, store: &Store, text: &str, other: &Self) -> Result<Option<Entry>> {
         if let Some(same) = [self, other].into_iter().find(|it| it.text.trim() == text.trim()) {
             return Ok(same.entry.clone());

@@ -1,4 +1,5 @@
-//! Cargo fetches and builds as it tests, so it needs no other step.
+//! Detects Cargo projects. `cargo test` fetches and builds by itself, so there is no set-up or
+//! build step.
 
 use std::path::Path;
 
@@ -12,7 +13,7 @@ pub fn find(survey: &Survey) -> Result<Vec<Project>> {
 
 pub fn test(survey: &Survey, folder: &Path) -> Result<Option<String>> {
     let manifest = survey.read(&folder.join("Cargo.toml"))?.parse::<toml::Table>();
-    // Without the flag, a workspace whose root is a package tests only that package.
+    // Without `--workspace`, a workspace whose root is a package tests only that package.
     let command = match manifest.unwrap_or_default().get("workspace") {
         Some(workspace) if workspace.get("default-members").is_none() => "cargo test --workspace",
         _ => "cargo test",

@@ -1,4 +1,5 @@
-//! A command line that runs Cargo's tests, taken apart so that its selection can be replaced.
+//! Parses a `cargo test` or `cargo nextest run` command line, so that it can be run again with
+//! other packages, targets or tests.
 
 use std::process::Command;
 
@@ -9,6 +10,7 @@ const TARGET_FLAGS: [&str; 7] =
     ["--lib", "--doc", "--bins", "--tests", "--examples", "--benches", "--all-targets"];
 const NAMED_TARGETS: [&str; 4] = ["--bin", "--test", "--example", "--bench"];
 
+/// Which of the two test runners a Cargo command uses.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Runner {
     Cargo,
@@ -24,21 +26,23 @@ impl Runner {
     }
 }
 
+/// A parsed Cargo command line that runs tests.
 pub struct Invocation {
     pub runner: Runner,
     /// The options that select packages, each as one word.
     pub packages: Vec<String>,
     /// The options that select targets, each as one word.
     pub targets: Vec<String>,
-    /// What comes before the subcommand, such as `+nightly`.
+    /// The arguments before the subcommand, such as `+nightly`.
     lead: Vec<String>,
     options: Arguments,
-    /// From `--` on.
+    /// The arguments for the test harness: `--` and all after it.
     for_harness: Arguments,
 }
 
 impl Invocation {
-    /// `None` if it runs no test, or if another program is to read its output.
+    /// `None` if the command runs no tests, or asks for machine-readable output that another
+    /// program will read.
     pub fn parse(mut options: Arguments) -> Option<Self> {
         let mut for_harness = options.split_at_word("--");
         options.take_flag(&["-q", "--quiet", "-v", "-vv", "--verbose"]);
@@ -62,7 +66,7 @@ impl Invocation {
         {
             return None;
         }
-        // These would stop the run early, or change the output that is read.
+        // Remove the options that would stop the run early, or change the output that we parse.
         const UNCAPTURED: [&str; 3] = ["--nocapture", "--no-capture", "--show-output"];
         options.take_flag(&[
             "--fail-fast",
@@ -80,7 +84,8 @@ impl Invocation {
             ["-j", "--jobs", "--test-threads"].iter().any(|it| word.starts_with(it))
         };
         if uncaptured && runner == Runner::Nextest && !options.iter().any(sets_threads) {
-            // Without capture, nextest runs one test at a time, and a suite may rely on that.
+            // With `--no-capture`, nextest runs one test at a time. A suite may rely on that, so it
+            // is kept.
             options.push("--test-threads=1".into());
         }
 
@@ -91,9 +96,11 @@ impl Invocation {
         Some(Self { runner, packages, targets, lead, options, for_harness })
     }
 
-    /// Runs only `tests`, if there are any and the harness knows each by its name.
+    /// Restricts the run to `tests`. Does nothing if there are none, or if one cannot be selected
+    /// by name.
     pub fn keep_to(&mut self, tests: &[TestId]) {
-        // A doctest's name holds its line, and `main` stands for a target with no harness.
+        // A doctest's real name includes its line number, and `main` is our name for a target with
+        // no harness.
         if tests.is_empty()
             || tests.iter().any(|it| it.case.is_some() || it.suite.is_empty() && it.name == "main")
         {
@@ -137,7 +144,7 @@ impl Invocation {
         };
         let mut command = program.command();
         command.args(self.with_lead(own)).arg("--color=never");
-        // Nextest refuses the two together.
+        // Nextest refuses `--no-fail-fast` together with `--no-run`.
         command.args((!targets.iter().any(|it| it == "--no-run")).then_some("--no-fail-fast"));
         command.args(packages).args(targets).args(&*self.options).args(&*self.for_harness);
         command.env("CARGO_TERM_QUIET", "false").env("CARGO_TERM_VERBOSE", "false");

@@ -1,7 +1,7 @@
-//! Reads the output of Rust's test harness, which has no stable format for machines.
+//! Parses the text output of Rust's test harness, which has no stable machine-readable format.
 //!
-//! A test's child processes write into the same stream. So a result stands only if the harness's
-//! own totals agree with what was read.
+//! A test's child processes write to the same stream. A run therefore counts as complete only if
+//! the harness's own totals agree with the results that were parsed.
 
 use std::sync::LazyLock;
 
@@ -20,18 +20,21 @@ static TOTALS: LazyLock<Regex> = LazyLock::new(|| {
 static OVERFLOW: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^thread '(.+)'.* has overflowed its stack"));
 
+/// The results of one test target.
 pub struct Suite {
     pub tests: Vec<Test>,
     pub complete: bool,
 }
 
+/// One test's result, as the harness printed it.
 pub struct Test {
     pub name: String,
     pub status: Status,
     pub output: String,
 }
 
-/// `None` if the output is not the harness's. Rustdoc may start it more than once.
+/// Parses one target's output, in which rustdoc may start the harness more than once. `None` if the
+/// harness never started.
 pub fn parse(lines: &[String]) -> Option<Suite> {
     let mut suite = None;
     let mut lines = lines.iter().map(String::as_str);
@@ -44,7 +47,8 @@ pub fn parse(lines: &[String]) -> Option<Suite> {
     suite
 }
 
-/// `name` is a path such as `cart::tests::total`, or `doc[cart::total 1]` for an example.
+/// The id of a test. `name` is a path such as `cart::tests::total`, or `doc[cart::total 1]` for a
+/// doctest.
 pub fn id_of(file: &str, name: &str) -> TestId {
     let example = name.strip_prefix("doc[").and_then(|it| it.strip_suffix(']'));
     let mut suite: Vec<_> =
@@ -53,7 +57,7 @@ pub fn id_of(file: &str, name: &str) -> TestId {
     TestId { file: Some(file.into()), suite, name, case: example.map(String::from) }
 }
 
-/// Puts a panic's message first, ahead of all that the test printed.
+/// A failure message: the panic message on the first line, then everything that the test printed.
 pub fn explain(output: &str) -> String {
     let mut from_panic = output.lines().skip_while(|line| !line.contains(" panicked at "));
     match from_panic.nth(1) {
@@ -62,10 +66,10 @@ pub fn explain(output: &str) -> String {
     }
 }
 
-/// Reads up to the totals of a run of `planned` tests.
+/// Parses one run of `planned` tests, up to and including its totals line.
 fn one_run<'a>(planned: usize, lines: &mut impl Iterator<Item = &'a str>) -> Suite {
     let (mut tests, mut failures) = (Vec::new(), Vec::new());
-    // Counts the runs that tests have started themselves.
+    // The depth of nested harness runs that tests have started themselves. Their lines are skipped.
     let mut nested = 0;
     for line in lines {
         if nested == 0
@@ -86,7 +90,8 @@ fn one_run<'a>(planned: usize, lines: &mut impl Iterator<Item = &'a str>) -> Sui
     Suite { tests, complete: false }
 }
 
-/// The test that a line names. It has failed until something says otherwise.
+/// The test that `line` reports on. It counts as failed unless the line says that it passed or was
+/// ignored.
 fn announced(line: &str) -> Option<Test> {
     if let Some(found) = OVERFLOW.captures(line) {
         return Some(Test { name: found[1].into(), status: Status::Failed, output: line.into() });
@@ -105,7 +110,8 @@ fn totals(line: &str) -> Option<[usize; 3]> {
     Some([counts[0]? + counts[3]?, counts[1]?, counts[2]?])
 }
 
-/// `failures` has what each failed test printed, and then the list of their names.
+/// Sets each test's final status from `failures`, which has the output of each failed test and then
+/// the list of their names.
 fn conclude(mut tests: Vec<Test>, failures: &[&str], totals: [usize; 3]) -> Suite {
     let list_starts = failures.iter().rposition(|line| *line == "failures:").unwrap_or(0);
     let (printed, names) = failures.split_at(list_starts);

@@ -1,4 +1,4 @@
-//! Rust, with `cargo test` and `cargo nextest run`.
+//! The Rust ecosystem, with `cargo test` and `cargo nextest run`.
 
 mod coverage;
 mod detect;
@@ -73,7 +73,8 @@ impl Ecosystem for Cargo {
     fn split(&self, files: &mut MixedFiles) -> Result<()> {
         files.cross_manifests(&MANIFEST)?;
         files.move_docs_to_tests("```", |files, doc| {
-            // As in `#![doc = include_str!("../README.md")]`.
+            // A document has doctests if Rust code includes it, as in
+            // `#![doc = include_str!("../README.md")]`.
             let name = doc.file_name().unwrap_or_default().display();
             let users = files.store.mentioning(files.trees[0], &[format!("{name}\")]")], &[])?;
             Ok(users.iter().any(|it| it.extension().is_some_and(|it| it == "rs")))
@@ -85,7 +86,8 @@ impl Ecosystem for Cargo {
         Some(&syntax::RustSyntax)
     }
 
-    /// A running sccache server would compile the user's files, which it sees at the trial's path.
+    /// Turns off sccache. Its server runs outside the sandbox, where the trial's path leads to the
+    /// user's own files.
     fn instrument(&self, job: Job, hooks: &Hooks) -> Result<Job> {
         let wrapper = hooks.sandbox().variable("RUSTC_WRAPPER").map(Path::new);
         Ok(match wrapper.is_some_and(|it| it.ends_with("sccache")) {

@@ -1,4 +1,5 @@
-//! Reads what `cargo nextest run` prints: a status line for each test, then its output, indented.
+//! Parses the output of `cargo nextest run`: a status line for each test, then the test's output,
+//! indented.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -15,11 +16,11 @@ use crate::{Status, TestResult};
 static STATUS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^( *(?:TRY \d+ )?[A-Z][A-Z0-9 +/-]*) \[[^\]]*\] (?:\([^)]*\) )? *(\S+) +(.+)$")
 });
-/// An interrupted run says `3/5 tests run`.
+/// Matches the summary of a complete run only. An interrupted run says `3/5 tests run`.
 static WHOLE_SUMMARY: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^     Summary \[[^\]]*\] +(\d+) tests? run"));
 
-/// Says whether the build succeeded, so that tests could run.
+/// Records each test's result. Returns false if no test could run because the build failed.
 pub fn record(
     transcript: &Transcript,
     targets: &[Target],
@@ -29,7 +30,7 @@ pub fn record(
     if !lines.iter().any(|line| line.starts_with("    Starting ")) {
         return Ok(false);
     }
-    // Of a test's tries, the last one stands.
+    // If nextest retries a test, the last result is kept.
     let mut results = BTreeMap::new();
     for section in lines.chunk_by(|_, next| status_line(next, targets).is_none()) {
         let Some((word, target, name)) = status_line(&section[0], targets) else { continue };
@@ -49,9 +50,10 @@ pub fn record(
     Ok(true)
 }
 
-/// The status, target and test that a line names.
+/// Parses a status line into its status word, target and test name.
 fn status_line<'a>(line: &'a str, targets: &'a [Target]) -> Option<(&'a str, &'a Target, &'a str)> {
-    /// Statuses are aligned to this column. A nextest that a test runs is indented further.
+    /// The column at which a status word ends. The output of a nested nextest run is indented
+    /// further.
     const STATUS_ENDS: usize = 12;
     let (_, [status, binary, name]) = STATUS.captures(line)?.extract();
     let target = targets.iter().find(|target| binary_id(target).as_deref() == Some(binary))?;
@@ -67,9 +69,10 @@ fn binary_id(Target { package, selector, .. }: &Target) -> Option<String> {
     }
 }
 
-/// `None` for a line that tells of a test that is still running.
+/// The status and message for a status `word`. `None` if the word means that the test is still
+/// running.
 fn judge(word: &str, printed: &[String]) -> Option<(Status, String)> {
-    // Nextest goes by the exit status alone, which a test can choose.
+    // Nextest goes by the exit status alone, so a test that calls `exit(0)` would seem to pass.
     let exited_early = printed.iter().any(|line| line == "running 1 test")
         && !printed.iter().any(|line| line.contains("test result: "));
     match word {

@@ -1,6 +1,6 @@
-//! `cargo test` and `cargo nextest run`, through a shim.
+//! The `cargo` shim: runs `cargo test` or `cargo nextest run`, and records the results.
 //!
-//! Cargo runs nothing if one target does not compile. The targets are then run one by one.
+//! Cargo runs no tests if any target fails to compile. In that case the targets are run one by one.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
@@ -18,7 +18,8 @@ pub fn stand_in(program: &Program, arguments: Arguments, output: &mut dyn Write)
     let mut recorder = Recorder::start(invocation.runner.name(), version.clone())?;
     invocation.keep_to(&recorder.trace.alone);
     let Some(metadata) = program.ask(&invocation.metadata_query())? else {
-        // The run stays cut short, and Cargo says what is wrong with the manifest.
+        // Cargo cannot read the manifest. Let it print its own error, and leave the results
+        // incomplete.
         return program.take_over();
     };
     let targets = targets::list(&metadata, &invocation, &recorder)?;
@@ -34,15 +35,16 @@ pub fn stand_in(program: &Program, arguments: Arguments, output: &mut dyn Write)
     recorder.end(status)
 }
 
-/// What came of calling Cargo once.
+/// The outcome of one call to Cargo.
 enum Outcome {
     Ran,
-    /// With the compiler's errors.
+    /// The build failed, with these compiler errors.
     Unbuilt(String),
     /// Cargo did not accept the command line.
     Refused,
 }
 
+/// One intercepted test command, which may take several calls to Cargo.
 struct Run<'a> {
     tracer: Option<Tracer>,
     program: &'a Program,
@@ -66,7 +68,8 @@ impl<'a> Run<'a> {
         let (mut outcome, mut status) = self.once(&self.invocation.packages, &options)?;
         match (self.tracer.take(), &outcome) {
             (Some(tracer), Outcome::Ran) => tracer.record(self.recorder)?,
-            // Not every target can be instrumented, and that must not count against the change.
+            // Some targets do not build with coverage. That must not count against the change, so
+            // run again without it.
             (Some(_), _) => (outcome, status) = self.once(&self.invocation.packages, &options)?,
             (None, _) => {}
         }
@@ -79,7 +82,8 @@ impl<'a> Run<'a> {
         Ok(status)
     }
 
-    /// The targets that hold the scope's tests, if one command can name them.
+    /// The targets that contain the tests in the scope. `None` if the scope is not a list of tests,
+    /// or one command cannot select those targets.
     fn in_scope(&self, selected: &[&'a Target]) -> Option<Vec<&'a Target>> {
         let Scope::Tests(tests) = &self.recorder.scope else { return None };
         let holds = |target: &Target, id: &str| {
@@ -89,7 +93,7 @@ impl<'a> Run<'a> {
         };
         let mut wanted = selected.to_vec();
         wanted.retain(|target| tests.keys().any(|id| holds(target, id)));
-        // Cargo takes `--doc` only by itself.
+        // Cargo does not accept `--doc` together with other target options.
         let is_doc = |it: &&Target| it.selector == Selector::Doc;
         (wanted.iter().all(is_doc) || wanted.iter().all(|it| !is_doc(it) && it.is_run))
             .then_some(wanted)
@@ -100,7 +104,8 @@ impl<'a> Run<'a> {
         for (selector, alike) in by_selector(wanted) {
             let mut options = vec![selector.option()];
             options.extend(alike.iter().all(|it| !it.is_run).then(|| "--no-run".into()));
-            // Naming other packages than the check does may change the features, and rebuild all.
+            // First try the check's own package selection. A different one may change the enabled
+            // features and rebuild everything.
             let as_written = &self.invocation.packages;
             if alike.len() > 1 && matches!(self.once(as_written, &options)?.0, Outcome::Ran) {
                 continue;

@@ -1,4 +1,4 @@
-//! What the nodes of Rust's grammar are.
+//! Classes the nodes of Rust's tree-sitter grammar.
 
 use std::iter;
 use std::path::Path;
@@ -31,7 +31,7 @@ impl Syntax for RustSyntax {
             "let_declaration" if node.child_by_field_name("value").is_none() => Role::Declaration,
             _ if is_item => Role::Declaration,
             "let_declaration" | "expression_statement" => Role::Statement,
-            // The expression that ends a block.
+            // The final expression of a block counts as a statement.
             _ if ends_a_block(file, node) && is_in_block() => Role::Statement,
             _ => Role::Other,
         }
@@ -72,7 +72,7 @@ impl Syntax for RustSyntax {
             "call_expression" => {
                 (file.field(node, "function"), node.child_by_field_name("arguments"))
             }
-            // Nothing in a macro's rules is parsed.
+            // The grammar does not parse the body of a macro rule, so its text is searched.
             "macro_rule" if file.text_of(node).contains("assert") => return Some(Form::Failure),
             _ => return None,
         };
@@ -94,12 +94,13 @@ impl Syntax for RustSyntax {
     }
 }
 
-/// A quick test, since finding a node's parent takes a walk from the root.
+/// Whether `node` may be the last in its block, judging by the next character. This is a cheap
+/// first test, since finding a node's parent takes a walk from the root.
 fn ends_a_block(file: &Parsed, node: Node) -> bool {
     file.text[node.end_byte()..].trim_start().starts_with(['}', '/'])
 }
 
-/// The item that an attribute belongs to. Any other node is its own.
+/// The item that an attribute belongs to. Any other node is returned unchanged.
 fn item_of(node: Node) -> Node {
     iter::successors(Some(node), Node::next_named_sibling).find(|it| !is_lead(*it)).unwrap_or(node)
 }

@@ -1,4 +1,4 @@
-//! The workspace's targets, and which of them a command line selects.
+//! Lists a Cargo workspace's targets, and works out which of them a command line selects.
 
 use std::io;
 use std::path::PathBuf;
@@ -9,20 +9,21 @@ use serde::Deserialize;
 use super::invocation::{Invocation, Runner};
 use crate::runners::shim::{Arguments, Recorder};
 
+/// A library, binary, test, example or benchmark, or a library's doctests.
 pub struct Target {
     pub package: String,
-    /// As a crate: with `_` for `-`.
+    /// The target's name with `-` replaced by `_`.
     pub crate_name: String,
     pub selector: Selector,
-    /// Its root source file, which starts the id of each of its tests.
+    /// The target's root source file. The label of each of its tests starts with this.
     pub file: String,
     pub is_selected: bool,
-    /// An example is compiled with the tests, but not run.
+    /// Whether Cargo runs the target. By default an example is only compiled.
     pub is_run: bool,
     pub needs_features: bool,
 }
 
-/// How a command line names a target.
+/// The command-line option that selects a target.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Selector {
     Lib,
@@ -43,7 +44,7 @@ impl Selector {
 #[derive(Deserialize)]
 struct Metadata {
     packages: Vec<Package>,
-    /// Since Cargo 1.71.
+    /// Absent before Cargo 1.71.
     workspace_default_members: Option<Vec<String>>,
 }
 
@@ -65,7 +66,7 @@ struct Declared {
     required_features: Vec<String>,
 }
 
-/// Reads the output of `cargo metadata`.
+/// Lists the targets in `metadata`, the output of `cargo metadata`.
 pub fn list(
     metadata: &str,
     invocation: &Invocation,
@@ -135,7 +136,7 @@ impl Declared {
     }
 }
 
-/// Whether a value of `option`, which may be a glob or carry a version, stands for `name`.
+/// Whether any value of `option` matches `name`. A value may be a glob, or end in `@version`.
 fn names(options: &Arguments, option: &str, name: &str) -> bool {
     options.values(&[option]).iter().any(|value| {
         let pattern = value.split('@').next().unwrap_or(value);

@@ -1,4 +1,4 @@
-//! Reads what `cargo test` prints: the build's messages, then each target's output in turn.
+//! Parses the output of `cargo test`: the build's JSON messages, then each target's output in turn.
 
 use std::collections::HashMap;
 use std::io;
@@ -14,7 +14,8 @@ use crate::runners::shim::{Recorder, Transcript};
 use crate::text::pattern;
 use crate::{Status, TestResult};
 
-/// Not anchored: a test that exits leaves its line unfinished.
+/// Matches the line that starts a target's output. It is not anchored at the start, since a test
+/// that exits leaves the previous line unfinished.
 static HEADING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"   (?:  Running .+ \((?<program>.+)\)|Doc-tests (?<crate>\S+))$"));
 static DOCTEST: LazyLock<Regex> =
@@ -31,12 +32,13 @@ struct Source {
     src_path: PathBuf,
 }
 
-/// Whether the line is one of the JSON messages that only we asked for.
+/// Whether the line is one of the JSON messages that our shim added, and so is not shown to the
+/// user.
 pub fn is_message(line: &str) -> bool {
     line.starts_with(r#"{"reason":"#)
 }
 
-/// Says whether the build succeeded, so that tests could run.
+/// Records each test's result. Returns false if no test could run because the build failed.
 pub fn record(
     transcript: &Transcript,
     targets: &[Target],
@@ -99,8 +101,9 @@ fn record_target(
     })
 }
 
-/// Names each example by its item and its place there, since its line moves with any edit.
-/// They are all cases of one test, so that an example can be followed when its item is renamed.
+/// Renames each doctest after its item and its position among that item's examples, since its line
+/// number changes with any edit. All doctests are cases of one test, so that one can be followed
+/// when its item is renamed.
 fn number_doctests(tests: &mut [Test]) {
     let place = |test: &Test| {
         let found = DOCTEST.captures(&test.name)?;

@@ -1,4 +1,4 @@
-//! Which changed statements ran, from `go test -coverprofile`.
+//! Measures which changed Go statements ran, using `go test -coverprofile`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -10,14 +10,16 @@ use super::packages::{self, Package};
 use crate::runners::shim::{Program, Recorder};
 use crate::runners::trace::{Region, Regions};
 
+/// Adds coverage options to a `go test` command, and reads the profile afterwards.
 pub struct Tracer {
     profile: NamedTempFile,
-    /// Each traced file's path, by the name that a profile has for it.
+    /// The path of each traced file, keyed by its name in a coverage profile.
     files: BTreeMap<String, String>,
 }
 
 impl Tracer {
-    /// `None` if no file of this module is to be traced. `query` lists the packages that follow it.
+    /// `None` if no file of this module is to be traced. `query` is a `go list` command to which
+    /// package folders can be appended.
     pub fn new(
         program: &Program,
         query: Vec<String>,
@@ -52,7 +54,8 @@ impl Tracer {
         Ok(Some(Self { profile: NamedTempFile::new()?, files }))
     }
 
-    /// Only the changed packages are instrumented, which are compiled afresh in any case.
+    /// The coverage options for `go test`. Only the changed packages are instrumented, since they
+    /// are recompiled anyway.
     pub fn options(&self) -> Vec<String> {
         let mut packages: Vec<_> =
             self.files.keys().filter_map(|it| Some(it.rsplit_once('/')?.0)).collect();
@@ -76,7 +79,8 @@ impl Tracer {
     }
 }
 
-/// Reads a line such as `shop/cart.go:3.24,5.2 1 7`, whose last number is how often it ran.
+/// Parses a profile line such as `shop/cart.go:3.24,5.2 1 7`, whose last number is the execution
+/// count.
 fn block(line: &str) -> Option<(&str, Region, bool)> {
     let (name, rest) = line.rsplit_once(':')?;
     let numbers: Vec<usize> = rest.split(['.', ',', ' ']).flat_map(str::parse).collect();

@@ -1,4 +1,4 @@
-//! Go fetches and builds as it tests, so it needs no other step.
+//! Detects Go modules. `go test` fetches and builds by itself, so there is no set-up or build step.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! Reads the events of `go test -json`.
+//! Parses the events of `go test -json` into results by package.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -16,28 +16,29 @@ static LAST_LINE: LazyLock<Regex> =
 #[serde(rename_all = "PascalCase")]
 struct Event {
     action: String,
-    /// Absent from the build's events.
+    /// Absent from build events.
     package: Option<String>,
     test: Option<String>,
     #[serde(default)]
     output: String,
 }
 
+/// The results of one `go test` command.
 #[derive(Default)]
 pub struct Results {
-    /// By import path.
+    /// Each package's results, by import path.
     pub packages: BTreeMap<String, Outcome>,
     pub build_output: Vec<String>,
 }
 
-/// One run of one package.
+/// The results of one package in one `go test` command.
 #[derive(Default)]
 pub struct Outcome {
-    /// What was printed outside any test.
+    /// The lines that were printed outside any test.
     pub output: Vec<String>,
     tests: BTreeMap<String, Test>,
     succeeded: bool,
-    /// Whether the test program printed its own last word.
+    /// Whether the test program printed its final `PASS` or `FAIL` line.
     ended: bool,
 }
 
@@ -48,7 +49,7 @@ struct Test {
     output: String,
 }
 
-/// The line as `go test -v` would have printed it.
+/// Converts a JSON event to the text that `go test -v` would have printed.
 pub fn as_text(line: &str) -> String {
     serde_json::from_str::<Event>(line).map_or_else(|_| format!("{line}\n"), |event| event.output)
 }
@@ -69,8 +70,9 @@ pub fn parse(lines: &[String]) -> Results {
 }
 
 impl Outcome {
-    /// Goes by each test's own last line, not by the `pass` and `fail` events. Before Go 1.20 a
-    /// test that exits is given its package's event, and one that leaves a line open gets none.
+    /// Applies one event. A test's status comes from its `--- PASS` or `--- FAIL` line, not from
+    /// the `pass` and `fail` events. Before Go 1.20, a test that exits gets its package's event,
+    /// and one whose output lacks a final newline gets none.
     fn note(&mut self, action: &str, test: Option<String>, output: &str) {
         if let Some(found) = LAST_LINE.captures(output)
             && let Some(test) = self.tests.get_mut(&found["name"])
@@ -111,7 +113,8 @@ impl Outcome {
         lines.cloned().collect::<Vec<_>>().join("\n")
     }
 
-    /// Each test's name, status and message. One that was waiting for its turn has none.
+    /// The name, status and message of each test that passes `is_own`. A parallel test that was
+    /// still paused is left out.
     pub fn into_tests(mut self, is_own: impl Fn(&str) -> bool) -> Vec<(String, Status, String)> {
         self.tests.retain(|name, _| is_own(name));
         let outside = self.explain();

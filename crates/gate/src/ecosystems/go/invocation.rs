@@ -1,4 +1,4 @@
-//! A `go test` command line, taken apart so that its packages and tests can be replaced.
+//! Parses a `go test` command line, so that it can be run again with other packages or tests.
 
 use std::collections::BTreeSet;
 use std::process::Command;
@@ -16,22 +16,23 @@ const TAKE_A_VALUE: &str = "asmflags bench benchtime blockprofile blockprofilera
 
 const COVERAGE_WITH_VALUE: [&str; 3] = ["-covermode", "-coverpkg", "-coverprofile"];
 
+/// A parsed `go test` command line.
 #[derive(Clone)]
 pub struct Invocation {
     pub packages: Vec<String>,
     pub prints_json: bool,
-    /// `-C`, which must come first.
+    /// The `-C` option, which Go requires to come first.
     folder: Vec<String>,
     /// The pattern of `-run`.
     run: Option<String>,
-    /// Those before the packages.
+    /// The options before the packages.
     options: Arguments,
-    /// Those after the packages, which may be the test program's own.
+    /// The options after the packages, which may belong to the test program.
     later_options: Arguments,
 }
 
 impl Invocation {
-    /// `None` if it runs no test.
+    /// `None` if the command runs no tests.
     pub fn parse(mut options: Arguments) -> Option<Self> {
         let for_program = options.split_at_word("-args");
         for word in options.iter_mut().filter(|word| word.starts_with("--") && word.len() > 2) {
@@ -58,7 +59,8 @@ impl Invocation {
         Some(Self { packages, prints_json, folder, run, options, later_options })
     }
 
-    /// Lists the packages whose names are put after it.
+    /// The arguments of a `go list` command with the same build settings. The caller appends the
+    /// packages.
     pub fn list_query(&self) -> Vec<String> {
         const CHOOSE_FILES: [&str; 3] = ["-tags", "-mod", "-modfile"];
         let mut query = vec!["list".into()];
@@ -83,7 +85,7 @@ impl Invocation {
         plain
     }
 
-    /// Whether `-run` lets a top-level test run.
+    /// Whether the `-run` pattern selects the top-level test `name`.
     pub fn selects(&self, name: &str) -> bool {
         let top = self.run.as_deref().and_then(|run| Regex::new(run.split('/').next()?).ok());
         top.is_none_or(|pattern| pattern.is_match(name))
@@ -97,7 +99,8 @@ impl Invocation {
         extra: &[String],
     ) -> Command {
         let mut command = program.command();
-        // Any `-count` turns off the cache of results. A later one, the check's own, wins.
+        // Any `-count` turns off Go's result cache. If the check has its own `-count`, that comes
+        // later and wins.
         command.arg("test").args(&self.folder).args(["-json", "-count=1", "-failfast=false"]);
         command.args(self.run_pattern(names).map(|pattern| format!("-run={pattern}")));
         command.args(&*self.options).args(extra).args(packages).args(&*self.later_options);

@@ -1,4 +1,4 @@
-//! Go and `go test`.
+//! The Go ecosystem, with `go test`.
 
 mod coverage;
 mod detect;

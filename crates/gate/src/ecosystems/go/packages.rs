@@ -1,4 +1,4 @@
-//! The packages that a command names, and the file that each of their tests is in.
+//! Lists the Go packages that a command names, and finds the file of each of their tests.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -15,14 +15,16 @@ use crate::{Scope, TestId};
 static TEST_FUNCTION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)^func\s+((?:Test|Example|Fuzz)\w*) *\("));
 
+/// A Go package and its top-level tests.
 pub struct Package {
     pub import_path: String,
     pub dir: PathBuf,
-    /// From the repository's root. It starts the id of each test.
+    /// The package's folder, relative to the repository's root. The label of each of its tests
+    /// starts with this.
     pub folder: String,
     pub exists: bool,
     pub has_test_main: bool,
-    /// The name of each top-level test's file.
+    /// The file name of each top-level test, by the test's name.
     pub tests: BTreeMap<String, String>,
 }
 
@@ -36,7 +38,7 @@ struct Listed {
     x_test_go_files: Vec<String>,
 }
 
-/// Reads the output of `go list -json`.
+/// Lists the packages in `listing`, the output of `go list -json`.
 pub fn list(listing: &str, recorder: &Recorder) -> io::Result<Vec<Package>> {
     let mut packages = Vec::new();
     for listed in serde_json::Deserializer::from_str(listing).into_iter() {
@@ -57,7 +59,7 @@ pub fn list(listing: &str, recorder: &Recorder) -> io::Result<Vec<Package>> {
 }
 
 impl Package {
-    /// Whether the command named its files, and not a package.
+    /// Whether the command named individual `.go` files instead of a package.
     pub fn is_loose_files(&self) -> bool {
         self.import_path == "command-line-arguments"
     }
@@ -66,12 +68,13 @@ impl Package {
         format!("{}/{file_name}", self.folder).trim_start_matches("./").to_owned()
     }
 
-    /// Whether it has this test. Go also counts those of a `go test` that a test runs.
+    /// Whether the package defines `test`. Go's events also include the tests of any `go test` that
+    /// a test runs.
     pub fn declares(&self, test: &str) -> bool {
         test == "TestMain" || self.file_of(test).is_some()
     }
 
-    /// Go names a sub-test `Test/case`.
+    /// The id of `test`. Go names a sub-test `Test/case`.
     pub fn id_of(&self, test: &str) -> TestId {
         let (name, case) =
             test.split_once('/').map_or((test, None), |(name, case)| (name, Some(case.into())));
@@ -95,7 +98,7 @@ impl Package {
         }
     }
 
-    /// Whether `id` is this package, or a file or test of it.
+    /// Whether the label `id` names this package, or one of its files or tests.
     pub fn holds(&self, id: &str) -> bool {
         let place = id.split("::").next().unwrap_or(id);
         let name = Path::new(place).file_name().unwrap_or_default().to_string_lossy();

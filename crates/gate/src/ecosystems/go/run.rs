@@ -1,7 +1,7 @@
-//! `go test`, through a shim.
+//! The `go` shim: runs `go test` and records the results.
 //!
-//! One test file that does not compile, or one test that panics, stops its whole package. The
-//! rest of the package is then run again without it.
+//! One test file that does not compile, or one test that panics, stops its whole package. The rest
+//! of the package is then run again without that file or test.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
@@ -27,7 +27,7 @@ pub fn stand_in(program: &Program, arguments: Arguments, output: &mut dyn Write)
     let Some(listing) =
         program.ask(&[invocation.list_query(), invocation.packages.clone()].concat())?
     else {
-        // The run stays cut short, and Go says what is wrong with the module.
+        // Go cannot read the module. Let it print its own error, and leave the results incomplete.
         return program.take_over();
     };
     let packages = packages::list(&listing, &recorder)?;
@@ -36,6 +36,7 @@ pub fn stand_in(program: &Program, arguments: Arguments, output: &mut dyn Write)
     recorder.end(status)
 }
 
+/// One intercepted `go test` command, which may take several calls to Go.
 struct Run<'a> {
     program: &'a Program,
     invocation: Invocation,
@@ -62,7 +63,8 @@ impl Run<'_> {
         let has_own_coverage = self.invocation.has_coverage();
         let mut results =
             self.once(&patterns, names.as_ref(), if has_own_coverage { &[] } else { &options })?;
-        // A package that did not reach its end has written no counts.
+        // Coverage is usable only if every package ran to its end, since counters are written at
+        // exit.
         let is_whole = |results: &Results| {
             wanted.iter().all(|package| {
                 let outcome = results.packages.get(&package.import_path);
@@ -71,13 +73,14 @@ impl Run<'_> {
         };
         if tracer.is_some() && !has_own_coverage && !is_whole(&results) {
             // Older versions of Go link each covered package into every test program, where its
-            // `init` may fail. That failure would be ours.
+            // `init` may fail. Our coverage options would be the cause, so run again without them.
             self.status = 0;
             results = self.once(&patterns, names.as_ref(), &[])?;
         }
         if let Some(tracer) = tracer.filter(|_| is_whole(&results)) {
             if has_own_coverage {
-                // A run has one profile, and the check's own must stay as it is.
+                // A run can write only one profile, and the check needs its own. Ours takes a
+                // separate run.
                 let plain = self.invocation.without_coverage();
                 Transcript::of(
                     plain.command(self.program, &patterns, names.as_ref(), &options),
@@ -93,7 +96,8 @@ impl Run<'_> {
         Ok(self.status)
     }
 
-    /// Records `outcome`, and runs whatever of the package it did not reach.
+    /// Records `outcome`, then reruns the package until every test has a result or no progress is
+    /// made.
     fn finish(
         &mut self,
         package: &Package,
@@ -103,7 +107,8 @@ impl Run<'_> {
         let mut left = names.unwrap_or_else(|| package.tests.keys().cloned().collect());
         left.retain(|name| package.tests.contains_key(name) && self.invocation.selects(name));
         let mut unloaded = BTreeSet::new();
-        // Go's errors do not always name their package, so it is first tried alone.
+        // Go's build errors do not always name their package, so a package is rerun alone before
+        // any file is blamed.
         let mut is_alone = false;
         loop {
             if outcome.is_unloaded() {
@@ -149,8 +154,8 @@ impl Run<'_> {
         self.recorder.result(&format!("{}::{name}", package.folder), result)
     }
 
-    /// A `TestMain` may fail its package after the tests, as for a leak. Beside a test that fails,
-    /// that shows only in a run of the others.
+    /// Checks whether `TestMain` fails the package after its tests, as a leak check does. A failing
+    /// test hides that, so the passing tests are run again by themselves.
     fn try_test_main(
         &mut self,
         package: &Package,
@@ -174,7 +179,8 @@ impl Run<'_> {
         own.try_for_each(|(name, status, message)| self.record(package, name, *status, message))
     }
 
-    /// Records the test files that `errors` blame, and says whether there were new ones.
+    /// Records the test files that `errors` mention as not loading, and adds them to `unloaded`.
+    /// Returns whether any was new.
     fn set_aside(
         &mut self,
         package: &Package,
@@ -210,7 +216,7 @@ impl Run<'_> {
             let deleted: BTreeMap<_, _> =
                 without.iter().map(|it| (package.dir.join(it), "")).collect();
             serde_json::to_writer(&overlay, &BTreeMap::from([("Replace", deleted)]))?;
-            // Older versions of vet cannot see through an overlay.
+            // Older versions of `go vet` ignore an overlay, and would still see the removed files.
             options = vec![format!("-overlay={}", overlay.path().display()), "-vet=off".into()];
         }
         let patterns = match package.is_loose_files() {
@@ -239,7 +245,8 @@ impl Run<'_> {
     }
 }
 
-/// The top-level tests in the scope, unless it has a whole package or file of these.
+/// The names of the top-level tests in `scope`. `None` if the scope is not a list of tests, or
+/// includes a whole package or file of `packages`.
 fn names_in(scope: &Scope, packages: &[&Package]) -> Option<BTreeSet<String>> {
     let Scope::Tests(tests) = scope else { return None };
     let ours = tests.keys().filter(|id| packages.iter().any(|package| package.holds(id)));

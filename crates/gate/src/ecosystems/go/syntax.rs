@@ -1,4 +1,4 @@
-//! What the nodes of Go's grammar are.
+//! Classes the nodes of Go's tree-sitter grammar.
 
 use std::path::Path;
 

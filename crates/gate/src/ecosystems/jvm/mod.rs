@@ -1,4 +1,4 @@
-//! Gradle and Maven. Their results are read from JUnit XML.
+//! The JVM ecosystem, with Gradle and Maven. Test results are read from JUnit XML.
 
 use proofmark_exec::Job;
 
@@ -20,8 +20,9 @@ impl Ecosystem for Jvm {
         }
     }
 
-    /// A daemon that is already running lives outside the sandbox, where the trial's path leads to
-    /// the user's own files. With a registry of its own, a trial starts its own daemon.
+    /// Gives the trial its own daemon registry, so that it starts its own daemon. One that is
+    /// already running is outside the sandbox, where the trial's path leads to the user's own
+    /// files.
     fn instrument(&self, job: Job, hooks: &Hooks) -> Result<Job> {
         let daemons = hooks.sandbox().scratch().join("daemons");
         let earlier = hooks.sandbox().variable("GRADLE_OPTS").unwrap_or_default().display();

@@ -1,4 +1,4 @@
-//! A Makefile's `test` or `check` target.
+//! Detects a Makefile's `test` or `check` target, and the build target that it needs.
 
 use std::path::Path;
 
@@ -27,7 +27,8 @@ fn read(survey: &Survey, folder: &Path) -> Result<Makefile> {
     Ok(Makefile::parse(&survey.read(&file.unwrap_or_default())?))
 }
 
-/// Only a test target that says nothing of what it needs may be counting on a build.
+/// The target to build before testing. One is needed only if the test target has no prerequisites
+/// and calls no known test tool.
 fn build(makefile: &Makefile) -> Option<&'static str> {
     let (test, build) = (first_of(makefile, &TESTS)?, first_of(makefile, &["all", "build"])?);
     let is_self_sufficient = makefile.defining(test).any(|rule| !rule.prerequisites.is_empty())
@@ -35,7 +36,8 @@ fn build(makefile: &Makefile) -> Option<&'static str> {
     (!is_self_sufficient && !makefile.reached_from(build).contains(test)).then_some(build)
 }
 
-/// Passes over a target that needs a container engine, which a trial cannot reach.
+/// The first of `names` that is a target. Targets that use Docker or Podman are skipped, since a
+/// trial cannot reach a container engine.
 fn first_of(makefile: &Makefile, names: &[&'static str]) -> Option<&'static str> {
     names.iter().copied().find(|name| {
         makefile.targets().any(|target| target == *name)

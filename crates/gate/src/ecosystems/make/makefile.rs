@@ -1,4 +1,4 @@
-//! Reads enough of a Makefile to tell what its targets use. Nothing is expanded or run.
+//! Parses enough of a Makefile to tell what its targets use. Nothing is expanded or run.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -7,7 +7,7 @@ use regex::Regex;
 
 use crate::text::{reachable, words};
 
-/// In the order that Make looks for them.
+/// The names of a Makefile, in the order that Make looks for them.
 pub const NAMES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
@@ -15,6 +15,7 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+/// A Makefile as a list of top-level statements.
 pub struct Makefile {
     pub statements: Vec<Statement>,
 }
@@ -25,7 +26,7 @@ pub struct Statement {
     pub targets: Vec<String>,
     pub prerequisites: Vec<String>,
     pub variables: Vec<String>,
-    /// With the comments and the line break before it.
+    /// The statement's text, including the comments and line break before it.
     pub text: String,
 }
 
@@ -34,7 +35,7 @@ impl Statement {
         self.targets.iter().chain(&self.variables).map(String::as_str)
     }
 
-    /// Its lines, less comments.
+    /// The statement's lines, without comment lines.
     pub fn code(&self) -> impl Iterator<Item = &str> {
         self.text.lines().filter(|line| !line.trim_start().starts_with('#'))
     }
@@ -113,7 +114,7 @@ impl Makefile {
         reachable([target], |name| self.used_by(name))
     }
 
-    /// The recipes and values that making `target` may run.
+    /// The recipe lines and variable values that making `target` may run.
     pub fn commands_of(&self, target: &str) -> String {
         let statements = self.reached_from(target).into_iter().flat_map(|it| self.defining(it));
         let commands = statements.flat_map(Statement::code).filter_map(|line| {
@@ -124,7 +125,7 @@ impl Makefile {
     }
 }
 
-/// Keeps a line that ends in a backslash together with the next.
+/// Splits `text` into lines, joining each line that ends in a backslash with the next.
 fn logical_lines(text: &str) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for line in text.lines() {

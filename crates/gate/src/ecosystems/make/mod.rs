@@ -1,4 +1,4 @@
-//! Make, which wraps the tools of other ecosystems.
+//! The Make ecosystem. Make has no test runner of its own, and wraps the tools of other ecosystems.
 
 mod detect;
 pub mod makefile;

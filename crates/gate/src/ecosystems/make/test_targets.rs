@@ -1,4 +1,5 @@
-//! A Makefile's test targets, and the variables and targets that only they use.
+//! Splits a Makefile. Its test targets, and the variables and targets that only they use, count as
+//! tests.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +10,8 @@ use crate::text::{is_test_name, reachable, words};
 
 const BUILDS: [&str; 5] = ["all", "build", "compile", "install", "generate"];
 
-/// These decide whether a failing recipe fails.
+/// Special targets and variables that decide whether a failing command fails its recipe. They count
+/// as tests.
 const SETTINGS: [&str; 5] = [".IGNORE", ".ONESHELL", ".SHELLFLAGS", "SHELL", "MAKEFLAGS"];
 
 pub fn cross(old: &str, new: &str, checks: &[&str]) -> Grafts {
@@ -50,7 +52,8 @@ fn makes_a_file(file: &Makefile, name: &str) -> bool {
 
 fn parts(file: &Makefile, tests: &BTreeSet<&str>) -> Vec<Part> {
     let part = |statement: &Statement| {
-        // Without `.PHONY`, a file named `test` would leave Make with nothing to do.
+        // A test target's `.PHONY` line counts as tests too. Without it, a file named `test` would
+        // make Make skip the target.
         let phony = statement.prerequisites.iter().filter(|_| statement.targets == [".PHONY"]);
         let is_test =
             statement.names().chain(phony.map(String::as_str)).any(|it| tests.contains(it));

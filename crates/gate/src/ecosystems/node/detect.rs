@@ -1,4 +1,4 @@
-//! A package's `test` and `build` scripts, run by npm, pnpm or Yarn.
+//! Detects a package's `test` and `build` scripts, and whether npm, pnpm or Yarn runs them.
 
 use std::path::Path;
 
@@ -37,7 +37,8 @@ fn project(survey: &Survey, folder: &Path) -> Result<Project> {
     let manager = manager(survey, folder, &manifest);
     let build = ["build", "compile"].into_iter().find(|name| script(&manifest, name).is_some());
     let build = build.filter(|name| !reached_from(&manifest, "test").contains(name));
-    // None of these writes a lockfile, or waits for a network that is not there.
+    // These options keep the install from writing a lockfile, or from waiting long for a missing
+    // network.
     let setup = match manager {
         "pnpm" => "pnpm install --frozen-lockfile --prefer-offline --fetch-retries=0",
         "yarn" if is_yarn_2_or_later(survey, folder)? => "yarn install --immutable",
@@ -64,8 +65,9 @@ fn is_yarn_2_or_later(survey: &Survey, folder: &Path) -> Result<bool> {
     Ok(survey.read(&lockfile)?.contains("\n__metadata:"))
 }
 
-/// Tests that import their own package by name get what `node_modules` holds under that name,
-/// unless the package has `exports`. A link there leads back to the trial's files, a copy does not.
+/// Finds a copy of the project in `node_modules`. Tests that import their own package by name load
+/// that copy, unless the package has `exports`. A symbolic link is fine, since it leads back to the
+/// trial's files.
 pub fn installed_copy(survey: &Survey, file: &Path) -> Result<Option<InstalledCopy>> {
     let Some(folder) = survey.above(file, "package.json") else { return Ok(None) };
     let manifest = read(survey, folder)?;

@@ -1,4 +1,4 @@
-//! JavaScript and TypeScript, with Jest and `node:test`.
+//! The JavaScript and TypeScript ecosystem, with Jest and `node:test`.
 
 mod detect;
 mod hooks;
@@ -96,7 +96,8 @@ impl Ecosystem for Node {
     }
 
     fn instrument(&self, job: Job, hooks: &Hooks) -> Result<Job> {
-        // Their daemons live outside the sandbox, and would look at the user's own files.
+        // The Nx and Turborepo daemons run outside the sandbox, and would read the user's own
+        // files.
         hooks::install(job.env("NX_DAEMON", "false").env("TURBO_DAEMON", "false"), hooks)
     }
 

@@ -12,7 +12,7 @@ pub fn script<'a>(manifest: &'a Value, name: &str) -> Option<&'a str> {
     manifest["scripts"][name].as_str()
 }
 
-/// The scripts that `name` calls, and those that run before and after it.
+/// The scripts that the script `name` calls, and its `pre` and `post` scripts.
 fn called_by<'a>(manifest: &'a Value, name: &str) -> impl Iterator<Item = &'a str> {
     let called: Vec<_> = words(script(manifest, name).unwrap_or_default()).collect();
     names(manifest).filter(move |other| {
@@ -34,7 +34,8 @@ pub fn commands_of(manifest: &Value, name: &str) -> String {
     scripts.filter_map(|name| script(manifest, name)).collect::<Vec<_>>().join("\n")
 }
 
-/// The scripts that are named after tests or by a check, and those that they call, less builds.
+/// The scripts that count as tests: those with a test-like name or that a check runs, and the
+/// scripts that they call, except for build scripts.
 pub fn test_scripts<'a>(manifest: &'a Value, checks: &[&str]) -> BTreeSet<&'a str> {
     let calls = checks.iter().filter(|check| words(check).any(|word| MANAGERS.contains(&word)));
     let called: Vec<_> = calls.flat_map(|check| words(check)).collect();

@@ -1,4 +1,4 @@
-//! What the nodes of TypeScript's grammar are. It also reads JavaScript.
+//! Classes the nodes of TypeScript's tree-sitter grammar, which also parses JavaScript.
 
 use std::path::Path;
 
@@ -9,7 +9,8 @@ use crate::syntax::{Definition, Form, Handling, Parsed, Role, Syntax, descendant
 
 pub struct JavaScriptSyntax;
 
-/// The functions of `node:assert` that tests import by name, and those of AVA's and tap's `t`.
+/// The assertion functions that tests import by name from `node:assert`, and the methods of AVA's
+/// and tap's `t`.
 const MATCHERS: &str = "ok equal notEqual strictEqual notStrictEqual deepEqual deepStrictEqual \
     notDeepEqual notDeepStrictEqual throws rejects doesNotThrow doesNotReject match is not same \
     true false truthy falsy snapshot";
@@ -74,7 +75,8 @@ impl Syntax for JavaScriptSyntax {
     }
 
     fn failure(&self, _file: &Parsed, place: Node, is_expression: bool) -> (String, String) {
-        // It throws, though no compiler can tell, so what follows is not dropped as unreachable.
+        // This call always throws, but no compiler can tell, so the code after it is not removed as
+        // unreachable.
         const THROW: &str = "JSON.parse('spoiled by Proofmark')";
         match place.kind() {
             _ if is_expression => (format!("({THROW}, "), ")".into()),
@@ -106,7 +108,7 @@ impl Syntax for JavaScriptSyntax {
         let name = if title.kind().ends_with("string") {
             text.get(1..text.len() - 1)?.replace("\\'", "'").replace("\\\"", "\"")
         } else {
-            // A title that is computed goes by its source.
+            // A test with a computed title is named by the title's source text.
             arguments
                 .named_child(1)
                 .filter(|it| file.role(*it) == Role::Function)
@@ -129,7 +131,7 @@ impl Syntax for JavaScriptSyntax {
         if node.kind() == "throw_statement" {
             return Some(Form::Failure);
         }
-        // Only the whole of a chain such as `expect(a).not.toBe(b)`.
+        // Only the outermost node of a chain such as `expect(a).not.toBe(b)` is an assertion.
         let is_link = |it: Node| matches!(it.kind(), "call_expression" | "member_expression");
         if !is_link(node) || node.parent().is_some_and(is_link) {
             return None;
@@ -145,7 +147,7 @@ impl Syntax for JavaScriptSyntax {
         let is_call = node.kind() == "call_expression";
         let is_assertion = match names[..] {
             ["fail"] | ["assert" | "t", "fail"] => return Some(Form::Failure),
-            // These match nothing by themselves.
+            // A bare `expect(a)` or `expect.any(A)` asserts nothing.
             ["expect"] => false,
             ["expect", _] if !file.field(node, "function").contains('(') && is_call => false,
             [name] | ["t", name] if MATCHERS.split_whitespace().any(|it| it == name) => is_call,
@@ -175,7 +177,7 @@ impl Syntax for JavaScriptSyntax {
         let Form::Matcher { name, .. } = self.assertion(file, outer)? else { return None };
         let name = name.to_lowercase();
         let throws = (name.contains("throw") || name.contains("reject")) && !name.contains("not");
-        // A function that only looks at the error comes after the one that must throw.
+        // Only the first argument must throw. A later function argument just inspects the error.
         let must_throw = if inner.kind() == "arguments" { inner.named_child(0)? } else { inner };
         let checks = |it: Node| matches!(self.assertion(file, it), Some(Form::Matcher { .. }));
         (throws && descendants(must_throw).any(checks)).then_some(Handling::ExpectsFailure)

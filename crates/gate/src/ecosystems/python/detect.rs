@@ -1,4 +1,4 @@
-//! Python's test runners: pytest, unittest and Django's.
+//! Detects Python projects, and whether pytest, unittest or Django's runner runs their tests.
 
 use std::path::{Path, PathBuf};
 
@@ -20,7 +20,9 @@ pub const MANIFESTS: [&str; 7] = [
 pub fn find(survey: &Survey) -> Result<Vec<Project>> {
     let mut folders = survey.folders_with(&MANIFESTS);
     if folders.is_empty() {
-        // A few modules and their tests need no manifest, unless they are another stack's helpers.
+        // A few modules with tests are a project even without a manifest. If the repository has a
+        // project in another language, only tests near the top count, since deeper ones may be its
+        // tooling.
         let others = survey.folders_with(&["Cargo.toml", "go.mod", "package.json"]);
         let has_tests = |folder: &&Path| {
             let is_near = |test: &PathBuf| others.is_empty() || test.iter().count() <= 2;
@@ -42,7 +44,8 @@ pub fn test(survey: &Survey, folder: &Path) -> Result<Option<String>> {
         && !survey.has(&folder.join("src/__init__.py"));
     let Some(runner) = runner(survey, folder)? else { return Ok(None) };
     if runner == "-m pytest" && environment.has_foreign_pytest() {
-        // Unlike `python -m`, the script does not import from the current folder.
+        // Unlike `python -m pytest`, the `pytest` script does not put the current folder on the
+        // import path.
         return Ok(Some(format!("PYTHONPATH=.{} pytest", if is_src_layout { ":src" } else { "" })));
     }
     let path = if is_src_layout && environment.is_bare() { "PYTHONPATH=src " } else { "" };
@@ -55,11 +58,11 @@ fn test_modules(survey: &Survey, folder: &Path) -> Vec<PathBuf> {
     python.filter(|file| is_test_module(file)).map(PathBuf::from).collect()
 }
 
-/// The interpreter's arguments.
+/// The arguments to `python` that run the project's tests. `None` if it has no tests.
 fn runner(survey: &Survey, folder: &Path) -> Result<Option<String>> {
     let mut tests = test_modules(survey, folder);
     let mentioning = |words: &[&str]| survey.mentioning(folder, "py", words);
-    // `startapp` leaves a `tests.py` with no test in it.
+    // Django's `startapp` creates a `tests.py` with no tests in it, which must not count.
     let defining = mentioning(&["def", "import *"])?;
     tests.retain(|test| defining.contains(&folder.join(test)));
     if tests.is_empty() {
@@ -97,7 +100,8 @@ fn asks_for_pytest(survey: &Survey, folder: &Path) -> Result<bool> {
     Ok(survey.files_in(folder).any(|it| it.ends_with("conftest.py") || it.ends_with("pytest.ini")))
 }
 
-/// The one `unittest` command that finds all of `tests`, if there is one. It enters only packages.
+/// A single `unittest discover` command that finds all of `tests`, if there is one. Discovery only
+/// descends into packages.
 fn discovery(survey: &Survey, folder: &Path, tests: &[PathBuf]) -> Option<String> {
     let start_of = |test: &PathBuf| {
         let is_package = |it: &&Path| survey.has(&folder.join(it).join("__init__.py"));

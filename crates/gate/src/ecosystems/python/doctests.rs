@@ -1,4 +1,5 @@
-//! Examples in docstrings and in text files, which go with the tests where a project runs them.
+//! Separates doctests, in docstrings and text files, from source. They count as tests only if the
+//! project mentions `doctest`.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -11,7 +12,7 @@ use crate::syntax::{Parsed, ancestors, descendants};
 
 const PROMPT: &str = ">>>";
 
-/// Each docstring's place, by the names that lead to it.
+/// The byte range of each docstring, keyed by the names of the definitions around it.
 type Docstrings = HashMap<Vec<String>, Range<usize>>;
 
 pub fn split(files: &mut MixedFiles) -> Result<()> {
@@ -34,7 +35,8 @@ pub fn split(files: &mut MixedFiles) -> Result<()> {
     Ok(())
 }
 
-/// `None` if no example changed in a docstring that both versions have.
+/// Swaps the docstrings whose examples changed. `None` if there is none in a definition that both
+/// versions have.
 fn cross(old: &str, new: &str) -> Option<Grafts> {
     if examples(old, PROMPT) == examples(new, PROMPT) && !old.contains("\"\"\">>>") {
         return None;
@@ -58,7 +60,7 @@ fn cross(old: &str, new: &str) -> Option<Grafts> {
     Some(Grafts { side: side_of(held != old, true), held, red })
 }
 
-/// Where a definition has none, its place is the empty one before its first statement.
+/// Finds every docstring. A definition without one gets an empty range before its first statement.
 fn docstrings(text: &str) -> Option<Docstrings> {
     let parsed = Parsed::new("a.py".as_ref(), text)?;
     let mut found = Docstrings::new();

@@ -1,4 +1,4 @@
-//! Which Python runs a project, and how its dependencies are installed.
+//! Works out which Python interpreter runs a project, and how to install its dependencies.
 
 use std::path::{Path, PathBuf};
 
@@ -7,8 +7,10 @@ use crate::detect::{Survey, quoted};
 
 const TEST_EXTRAS: [&str; 4] = ["test", "tests", "testing", "dev"];
 
+/// A project's virtual environment and package manager.
 pub struct Environment {
-    /// The interpreter of a virtual environment in the repository, from the project's folder.
+    /// The interpreter of a virtual environment inside the repository, relative to the project's
+    /// folder.
     local: Option<PathBuf>,
     has_pip: bool,
     manager: Option<Manager>,
@@ -33,7 +35,7 @@ impl Environment {
         let managers = [("uv", Manager::Uv), ("poetry", Manager::Poetry)];
         let manager = managers.into_iter().find(|(tool, _)| uses(tool)).map(|(_, it)| it);
 
-        // It is ignored by git, so it is in no tree.
+        // Git ignores a virtual environment, so look for it on disk and not in the tree.
         let on_disk = |path: PathBuf| survey.repository.root().join(folder).join(path).exists();
         let upwards = (0..=folder.iter().count()).map(|levels| PathBuf::from("../".repeat(levels)));
         let mut places = upwards.flat_map(|up| [".venv", "venv", "env"].map(|name| up.join(name)));
@@ -42,7 +44,8 @@ impl Environment {
         Ok(Self { local: local.map(|place| place.join("bin/python")), has_pip, manager, pyproject })
     }
 
-    /// Whether the project itself may not be installed.
+    /// Whether neither uv nor Poetry manages the project, so that it may not be installed in the
+    /// environment.
     pub fn is_bare(&self) -> bool {
         self.manager.is_none()
     }
@@ -56,8 +59,8 @@ impl Environment {
         }
     }
 
-    /// Whether `pytest` belongs to another Python than the one that [`Self::python`] names, as
-    /// when pipx installed it, or pyenv hides the system's.
+    /// Whether the `pytest` on `PATH` belongs to a different Python from [`Self::python`], as when
+    /// pipx installed it or pyenv hides the system's Python.
     pub fn has_foreign_pytest(&self) -> bool {
         let real_folder =
             || Some(which::which("pytest").ok()?.canonicalize().ok()?.with_file_name(""));
@@ -70,7 +73,8 @@ impl Environment {
             && real_folder().is_some_and(|it| it.join("python3").exists())
     }
 
-    /// Nothing is installed into a Python that is not the project's own.
+    /// The command that installs dependencies. `None` if there is no environment of the project's
+    /// own to install into.
     pub fn setup(&self, survey: &Survey, folder: &Path) -> Option<String> {
         match (&self.local, self.manager) {
             (_, Some(Manager::Poetry)) => {
@@ -119,7 +123,8 @@ impl Environment {
     }
 }
 
-/// `python` and `python3` may be two installations, and only one may have pytest.
+/// Chooses between `python` and `python3`. They may be separate installations, so the one beside
+/// `pytest` is preferred.
 fn system_python() -> &'static str {
     let installed = ["python", "python3"].into_iter().filter(|name| folder_of(name).is_some());
     installed.min_by_key(|name| folder_of(name) != folder_of("pytest")).unwrap_or("python3")

@@ -1,4 +1,4 @@
-//! Copies of a project that `pip install .` left in an environment.
+//! Finds copies of a project that `pip install .` left in a Python environment.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -9,10 +9,10 @@ use super::detect::MANIFESTS;
 use crate::detect::Survey;
 use crate::ecosystems::InstalledCopy;
 
-/// How many folders deep a project is looked for.
+/// How many folders deep projects are searched for.
 const DEPTH: usize = 3;
 
-/// Each project's folder under `files`, from there.
+/// The folder of each Python project under `files`, relative to it. The root is always included.
 pub fn project_folders(files: &Path) -> Vec<PathBuf> {
     let is_own = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
@@ -29,8 +29,8 @@ pub fn project_folders(files: &Path) -> Vec<PathBuf> {
     [PathBuf::new()].into_iter().chain(relative).collect()
 }
 
-/// The hooks import the trial's files ahead of such a copy. This is for a Python that they do not
-/// reach, such as one that is started with `-I`.
+/// The installed copy of the package that contains `file`. Our hooks normally put the trial's files
+/// ahead of such a copy, but they do not reach every Python, such as one started with `-I`.
 pub fn copy_of(survey: &Survey, file: &Path) -> Option<InstalledCopy> {
     let packages = file.ancestors().skip(1).take_while(|it| survey.has(&it.join("__init__.py")));
     let top = packages.last().unwrap_or(file);

@@ -1,4 +1,4 @@
-//! Python, with pytest, unittest and Django's runner.
+//! The Python ecosystem, with pytest, unittest and Django's runner.
 
 mod detect;
 mod doctests;
@@ -118,7 +118,8 @@ impl Ecosystem for Python {
         hooks::keep_on_path(&command)
     }
 
-    /// Only a wrapper may set `PYTHONPATH` where the command does not show it.
+    /// Shims are needed only behind a wrapper, which may set `PYTHONPATH` where `rewrite` cannot
+    /// see it.
     fn shims(&self, is_wrapper: bool) -> &'static [&'static str] {
         if is_wrapper { &["python", "python3", "pytest", "uv", "poetry", "coverage"] } else { &[] }
     }

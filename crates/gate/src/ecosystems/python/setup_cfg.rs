@@ -1,4 +1,4 @@
-//! The runners' sections of `setup.cfg`.
+//! Splits `setup.cfg`. The sections that configure test runners count as tests.
 
 use crate::change::mixed::Grafts;
 use crate::change::mixed::outline::{self, Part, Role};
@@ -9,7 +9,7 @@ pub fn cross(old: &str, new: &str) -> Grafts {
     outline::cross(&sections(old), &sections(new))
 }
 
-/// The sections that say what is installed.
+/// The text of the sections that decide what is installed.
 pub fn installation(text: &str) -> String {
     let is_wanted = |it: &Part| it.name.starts_with("options") || it.name == "metadata";
     sections(text).iter().filter(|it| is_wanted(it)).map(|it| it.text.trim_end()).collect()

@@ -1,4 +1,4 @@
-//! What the nodes of Python's grammar are.
+//! Classes the nodes of Python's tree-sitter grammar.
 
 use std::path::Path;
 
@@ -17,7 +17,7 @@ pub fn is_docstring(node: Node) -> bool {
             .is_some_and(|it| matches!(it.kind(), "string" | "concatenated_string"))
 }
 
-/// Whether a test is marked as failing, and not just under some condition such as the platform.
+/// Whether a test is marked as an expected failure with no condition, such as a platform.
 fn must_fail(file: &Parsed, test: Node) -> bool {
     let is_mark = |decorator: Node| {
         let tokens = file.tokens(decorator);
@@ -54,7 +54,8 @@ impl Syntax for PythonSyntax {
                 }
                 _ => Role::Statement,
             },
-            // The body of an abstract method is not there to be run.
+            // `raise NotImplementedError` marks an abstract method, which no test is expected to
+            // run.
             "raise_statement" if file.text_of(node).starts_with("raise NotImplementedError") => {
                 Role::Declaration
             }
@@ -78,7 +79,8 @@ impl Syntax for PythonSyntax {
     }
 
     fn failure(&self, file: &Parsed, place: Node, is_expression: bool) -> (String, String) {
-        // No `except Exception` catches it, and unlike other such errors it ends no pytest run.
+        // `except Exception` does not catch `BaseException`, and unlike `KeyboardInterrupt` it does
+        // not end a pytest run.
         const ERROR: &str = "BaseException(\"spoiled by Proofmark\")";
         if is_expression {
             return (format!("((_ for _ in ()).throw({ERROR}) or ("), "))".into());
@@ -135,7 +137,8 @@ impl Syntax for PythonSyntax {
             "with_statement" if outer.child_by_field_name("body") == Some(inner) => {
                 let words = file.tokens(outer.named_child(0)?);
                 if words.iter().any(|it| *it == "raises" || it.starts_with("assertRaises")) {
-                    // What a function named `check` raises may be the very thing under test.
+                    // Require a real `assert` inside. An error from a function that is merely named
+                    // like `check` may be the behaviour under test.
                     let asserts = file.tokens(inner).iter().any(|it| it.starts_with("assert"));
                     return asserts.then_some(Handling::ExpectsFailure);
                 }

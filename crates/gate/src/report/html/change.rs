@@ -1,4 +1,4 @@
-//! The diff.
+//! The HTML section that shows the diff.
 
 use maud::{Markup, html};
 
@@ -12,7 +12,7 @@ use crate::report::facts;
 const MOST_FILES: usize = 300;
 const MOST_LINES: usize = 5_000;
 const MOST_LINES_A_FILE: usize = 600;
-/// A file with more starts folded.
+/// A file whose diff has more lines than this is collapsed at first.
 const MOST_OPEN_LINES: usize = 150;
 
 pub fn section(diffs: &[ShownFile]) -> Markup {

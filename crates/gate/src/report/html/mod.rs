@@ -1,4 +1,4 @@
-//! `report.html`: one page that runs no script and makes no request.
+//! Renders `report.html`, a single page that runs no script and makes no network request.
 
 mod change;
 mod extra_tables;
@@ -15,7 +15,8 @@ use crate::review::Objection;
 use crate::{Finding, Judgement, Verdict};
 pub use extra_tables::{ExtraTable, TableCell};
 
-/// Should any escaping here be wrong, the browser still runs and fetches nothing.
+/// The Content Security Policy. Even if some escaping were wrong, the browser would run and fetch
+/// nothing.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 const LONGEST_NAME: usize = 500;
@@ -50,7 +51,7 @@ pub fn html(judgement: &Judgement, task: Option<&str>, extra: &[ExtraTable]) -> 
     page(&title, "", &body.into_string())
 }
 
-/// A whole page in the look of Proofmark's reports. `style` is more CSS, and `body` is HTML.
+/// Wraps the HTML `body` in a page with the styling of Proofmark's reports. `style` is extra CSS.
 pub fn page(title: &str, style: &str, body: &str) -> String {
     let page = html! {
         (DOCTYPE)
@@ -142,7 +143,8 @@ fn findings((heading, findings): (&str, Vec<&Finding>), objections: &[&Objection
     cards(heading, &findings, card)
 }
 
-/// A section that shows its first few items and folds the rest. `card` is told which is the first.
+/// A section that shows its first few items and collapses the rest. The second argument of `card`
+/// is true for the first item.
 fn cards<T>(heading: &str, items: &[T], card: impl Fn(&T, bool) -> Markup) -> Markup {
     const OPEN: usize = 5;
     const FOLDED: usize = 300;
@@ -174,7 +176,8 @@ fn notes(notes: &[String]) -> Markup {
     }
 }
 
-/// Says which of the receipt's files holds what the page has no room for.
+/// A note that `count` items did not fit on the page, with a link to the receipt file that has
+/// them.
 fn left_out(count: usize, noun: &str, file: &str) -> Markup {
     html! {
         @if count > 0 {

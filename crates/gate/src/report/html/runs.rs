@@ -1,4 +1,4 @@
-//! How it was run, and each command with a link to its log.
+//! The HTML section "How it was run": the settings, and each command with a link to its log.
 
 use maud::{Markup, html};
 

@@ -1,4 +1,4 @@
-//! The ledger, the todos and the cost of each role.
+//! The HTML section that lists a contract's requirements, and the display of a verifier's probe.
 
 use maud::{Markup, html};
 

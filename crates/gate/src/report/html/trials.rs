@@ -1,4 +1,4 @@
-//! The table of tests by trial.
+//! The HTML table of test results by trial.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use crate::{Trial, receipt};
 
 const FEWEST_ROWS: usize = 10;
 const MOST_ROWS: usize = 100;
-/// In one folded list.
+/// The most test names in one collapsed list.
 const MOST_NAMES: usize = 30_000;
 
 pub fn section(table: &Table) -> Markup {
@@ -50,7 +50,8 @@ fn row(test: &Test) -> Markup {
     }
 }
 
-/// One list of names for each pattern of results: far lighter than rows, and as easy to search.
+/// Lists the tests that got no row, in one collapsed list for each combination of results. That is
+/// far smaller than table rows, and the browser can still search it.
 fn folded(trials: &[Trial], tests: &[Test]) -> Markup {
     let mut alike: BTreeMap<String, Vec<&Test>> = BTreeMap::new();
     for test in tests {

@@ -1,4 +1,4 @@
-//! The report as a pull request's comment.
+//! Renders the report as a pull request comment.
 
 mod syntax;
 
@@ -9,7 +9,8 @@ use crate::verdict::State;
 use crate::{Evidence, Finding, Judgement, LedgerEntry};
 use syntax::{cell, code, fenced, folded, sentence};
 
-// Bytes for each part. Together they stay under GitHub's 65,536 characters a comment.
+// The size limit of each section, in bytes. Their sum is under GitHub's limit of 65,536 characters
+// for a comment.
 const BLOCKERS_ROOM: usize = 16_000;
 const LEDGER_ROOM: usize = 5_000;
 const WARNINGS_ROOM: usize = 7_000;
@@ -49,7 +50,7 @@ pub fn markdown(judgement: &Judgement) -> String {
     parts.concat().trim_end().to_owned() + "\n"
 }
 
-/// Those of the items that fit in `room` bytes, each whole, and a count of the others.
+/// Joins the items that fit whole in `room` bytes, and adds a count of those left out.
 fn within(room: usize, items: impl Iterator<Item = String>) -> String {
     let (mut kept, mut left_out) = (String::new(), 0);
     for item in items {
@@ -79,7 +80,7 @@ fn turn(Turn { subject, before, reason }: &Turn) -> String {
 }
 
 fn findings((heading, findings): (&str, Vec<&Finding>), room: usize) -> String {
-    /// Later findings go without, so that more of them fit.
+    /// Only this many findings show their output, so that more findings fit.
     const WITH_OUTPUT: usize = 3;
     let finding = |(index, finding): (usize, &&Finding)| {
         let Finding { kind, subject, detail, id, output, .. } = finding;

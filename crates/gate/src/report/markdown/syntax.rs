@@ -1,7 +1,7 @@
-//! GitHub Flavored Markdown that no content can break out of.
+//! Writes GitHub Flavored Markdown so that untrusted content cannot break out of its markup.
 //!
-//! Backslashes do not stop GitHub from acting on a mention or a link. Code does, so whatever is
-//! not surely prose is written as code.
+//! GitHub acts on a mention or a link even after a backslash, but not inside code. Anything that is
+//! not certainly a plain word is therefore written as code.
 
 use crate::report::text;
 
@@ -14,9 +14,10 @@ pub fn code(content: &str) -> String {
     format!("{ticks}{pad}{content}{pad}{ticks}")
 }
 
-/// Code in a table, where a pipe ends the cell even between backticks.
+/// Inline code for a table cell, where an unescaped `|` ends the cell even between backticks.
 pub fn cell(content: &str) -> String {
-    // Parsers disagree on a backslash before an escaped pipe, so a word joiner parts them.
+    // Parsers disagree about a backslash before an escaped pipe, so a word joiner separates the
+    // two.
     code(content).replace("\\|", "\\\u{2060}|").replace('|', "\\|")
 }
 
@@ -31,7 +32,7 @@ pub fn fenced(language: &str, content: &str) -> String {
     format!("{fence}{language}\n{}\n{fence}\n\n", content.trim_end_matches('\n'))
 }
 
-/// `summary` is HTML, so it must be our own words.
+/// A collapsed `<details>` block. `summary` is not escaped, so it must not hold untrusted text.
 pub fn folded(summary: &str, body: &str) -> String {
     format!("<details><summary>{summary}</summary>\n\n{}\n\n</details>\n\n", body.trim_end())
 }

@@ -10,7 +10,7 @@ use crate::{Report, Status, TestId, TestResult};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// `None` if the file is XML of another kind.
+/// Parses a JUnit report. `None` if the file is some other kind of XML.
 pub fn parse(xml: &str) -> std::result::Result<Option<Report>, String> {
     let mut reader = Reader::from_str(xml);
     reader.config_mut().expand_empty_elements = true;
@@ -20,7 +20,7 @@ pub fn parse(xml: &str) -> std::result::Result<Option<Report>, String> {
 fn read(reader: &mut Reader<&[u8]>) -> Result<Option<Report>> {
     let mut report = Report { complete: true, ..Report::default() };
     let mut times_seen: HashMap<String, usize> = HashMap::new();
-    // The name of each element that is open.
+    // The `name` attribute of each element that is currently open.
     let mut suites: Vec<String> = Vec::new();
     let mut has_root = false;
     loop {
@@ -56,9 +56,9 @@ fn read(reader: &mut Reader<&[u8]>) -> Result<Option<Report>> {
     }
 }
 
-/// Reads to the end of a `testcase`.
+/// Reads the children of a `testcase` element, up to its end tag, and returns the test's result.
 fn outcome(reader: &mut Reader<&[u8]>, case: &BytesStart) -> Result<TestResult> {
-    // GoogleTest and CTest mark a disabled test with this alone.
+    // GoogleTest and CTest mark a disabled test only with the `status` attribute.
     let disabled =
         matches!(attribute(case, "status")?.as_deref(), Some("notrun" | "disabled" | "skipped"));
     let mut result = TestResult::new(

@@ -1,4 +1,5 @@
-//! Any runner that writes JUnit XML: finds the reports that a check wrote, by their times.
+//! Supports any runner that writes JUnit XML, by finding the XML files that were modified while the
+//! check ran.
 
 mod cases;
 
@@ -13,11 +14,12 @@ use super::{LARGEST_REPORT, quoted};
 use crate::error::At;
 use crate::{Error, Report, Result};
 
-/// File times move in ticks of up to this length.
+/// The coarsest resolution of file modification times that is allowed for.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
 
+/// Finds the JUnit reports that one run of a check wrote.
 pub struct Watch {
-    /// Two files, whose times are those of the check's start and end.
+    /// Two marker files, whose modification times are the check's start and end.
     started: PathBuf,
     ended: PathBuf,
     /// The XML files that the command names.
@@ -39,7 +41,7 @@ impl Watch {
         !self.named.is_empty()
     }
 
-    /// Each report written since the start, by its path.
+    /// The path and results of each report that was written since [`Self::start`].
     pub fn reports(&self, sandbox: &Sandbox, cancel: &Cancel) -> Result<Vec<(String, Report)>> {
         fs::write(&self.ended, "").at(&self.ended)?;
         let found = sandbox.run(&Job::shell(self.search(sandbox)).keep(usize::MAX), cancel)?.output;
@@ -56,7 +58,8 @@ impl Watch {
         Ok(reports)
     }
 
-    /// A command, since an ignored folder may be a layer that only the sandbox sees.
+    /// A `find` command that lists the reports. It must run in the sandbox, since an ignored folder
+    /// may be an overlay that is visible only there.
     fn search(&self, sandbox: &Sandbox) -> String {
         let quote = |path: &Path| quoted(&path.to_string_lossy());
         let outside = self
@@ -80,8 +83,8 @@ impl Watch {
     }
 }
 
-/// Whether `report` only repeats what a hook has reported. Each converter spells names its own
-/// way, so they are compared by their words.
+/// Whether the JUnit `report` only repeats tests that a hook already reported. Each JUnit writer
+/// formats names differently, so names are compared word by word.
 pub fn repeats(report: &Report, hooked: &Report) -> bool {
     fn words(text: &str) -> impl Iterator<Item = &str> {
         text.split(|letter: char| !letter.is_alphabetic()).filter(|word| !word.is_empty())

@@ -1,34 +1,35 @@
-//! Edits a command line that is only partly understood.
+//! Edits a command line without having to know all of its options.
 
 use std::ffi::OsString;
 use std::ops::{Deref, DerefMut};
 
+/// The arguments that a shim was called with.
 #[derive(Clone, Debug, Default)]
 pub struct Arguments(pub Vec<String>);
 
 impl Arguments {
-    /// `None` if any is not text.
+    /// `None` if any argument is not valid UTF-8.
     pub fn new(given: &[OsString]) -> Option<Self> {
         given.iter().map(|word| word.to_str().map(String::from)).collect::<Option<_>>().map(Self)
     }
 
-    /// Takes off `separator` and all that follows it.
+    /// Removes and returns `separator` and all arguments after it.
     pub fn split_at_word(&mut self, separator: &str) -> Self {
         let at = self.iter().position(|word| word == separator).unwrap_or(self.len());
         Self(self.split_off(at))
     }
 
-    /// Whether one of these options is given, with a value or without.
+    /// Whether any of these options is present, with or without a value.
     pub fn has(&self, names: &[&str]) -> bool {
         self.iter().any(|word| names.contains(&name_of(word)))
     }
 
-    /// Takes out options that have no value in the next word. Says whether there were any.
+    /// Removes these options, which take no separate value. Returns whether any was present.
     pub fn take_flag(&mut self, names: &[&str]) -> bool {
         self.extract_if(.., |word| names.contains(&name_of(word))).count() > 0
     }
 
-    /// Takes out each `--name value` and `--name=value`.
+    /// Removes each `--name value` and `--name=value`, and returns the values.
     pub fn take_values(&mut self, names: &[&str]) -> Vec<String> {
         let mut values = Vec::new();
         while let Some(at) = self.iter().position(|word| names.contains(&name_of(word))) {
@@ -45,7 +46,7 @@ impl Arguments {
         self.clone().take_values(names)
     }
 
-    /// These options alone, to pass on to another command.
+    /// Copies of these options as `--name=value`, to pass on to another command.
     pub fn only(&self, names: &[&str]) -> Vec<String> {
         let given = |name: &&str| {
             self.values(&[name]).into_iter().map(|it| format!("{name}={it}")).collect()

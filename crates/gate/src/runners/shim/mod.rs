@@ -1,7 +1,7 @@
-//! Stands in for a runner's program, early on `PATH`.
+//! Intercepts calls to a program such as `cargo` or `go`, by putting a shim first on `PATH`.
 //!
-//! A shim is a two-line script that calls Proofmark itself, inside the sandbox. Whatever is not a
-//! test run goes straight to the real program.
+//! A shim is a two-line script that calls Proofmark itself, inside the sandbox. Any call that is
+//! not a test run goes straight to the real program.
 
 mod arguments;
 mod program;
@@ -23,10 +23,11 @@ pub use arguments::Arguments;
 pub use program::{Program, Transcript};
 pub use recorder::{Recorder, read_trace};
 
-/// The first argument with which a shim calls Proofmark. The rest are for [`stand_in`].
+/// The first argument with which a shim calls Proofmark. The remaining ones go to [`run_shim`].
 pub const SHIM_ARGUMENT: &str = "__shim";
 
-/// Shadows those of `names` that are installed.
+/// Writes a shim for each of `names` that is installed, and puts the shims first on the job's
+/// `PATH`.
 pub fn install(
     job: Job,
     sandbox: &Sandbox,
@@ -49,8 +50,8 @@ pub fn install(
     Ok(job.env("PATH", path.at(&folder)?).env("PROOFMARK_SHIMS", folder))
 }
 
-/// Does the work of the shim whose path is the first of `arguments`. Returns its exit status,
-/// unless the real program has taken over the process.
+/// Handles a call from a shim. `arguments` are the shim's path and then its own arguments. Returns
+/// the exit status, unless the process is replaced by the real program.
 pub fn stand_in(arguments: &[OsString], output: &mut dyn Write) -> io::Result<u8> {
     let (shim, given) = arguments.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let program = Program::behind(Path::new(shim), given)?;

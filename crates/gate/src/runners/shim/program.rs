@@ -1,4 +1,4 @@
-//! The real program behind a shim.
+//! Finds and runs the real program that a shim shadows.
 
 use std::env::{self, join_paths, split_paths};
 use std::ffi::OsString;
@@ -8,13 +8,15 @@ use std::path::{Path, PathBuf};
 use std::process::{self, Command, Stdio};
 use std::thread;
 
-/// Output beyond this is passed on but not read, so the run counts as cut short.
+/// Output beyond this many bytes is passed on but not parsed, so the run counts as incomplete.
 const LARGEST_TRANSCRIPT: usize = 256 << 20;
 const LONGEST_LINE: u64 = 1 << 20;
 
-/// Names the process and shim that last gave way to a real program.
+/// An environment variable with the process id and name of the last shim that executed its real
+/// program. It is used to detect a loop.
 const LAST_SHIM: &str = "PROOFMARK_LAST_SHIM";
 
+/// The program that a shim shadows, with the arguments that the shim was given.
 pub struct Program {
     path: PathBuf,
     given: Vec<OsString>,
@@ -22,7 +24,7 @@ pub struct Program {
     visit: String,
 }
 
-/// How a command ended, and its standard output and error as they interleaved.
+/// A finished command's exit status, and its standard output and error as interleaved lines.
 pub struct Transcript {
     pub status: u8,
     pub lines: Vec<String>,
@@ -46,7 +48,7 @@ impl Program {
         })
     }
 
-    /// Replaces this process with the real program, as it was called.
+    /// Replaces this process with the real program, passing the original arguments.
     pub fn take_over(&self) -> io::Result<u8> {
         self.take_over_with(&[])
     }
@@ -54,27 +56,31 @@ impl Program {
     pub fn take_over_with(&self, variables: &[(&str, OsString)]) -> io::Result<u8> {
         let mut command = Command::new(&self.path);
         command.args(&self.given).envs(variables.iter().cloned()).env(LAST_SHIM, &self.visit);
-        // A version manager that looks for the system's program on `PATH` finds the shim again.
+        // A version manager that searches `PATH` for the system's program finds our shim again.
+        // Remove the shims from `PATH` to break that loop.
         if env::var(LAST_SHIM).is_ok_and(|last| last == self.visit) {
             command.env("PATH", &self.path_without_shims);
         }
         Err(command.exec())
     }
 
-    /// The real program as a runner, under which nothing else reports.
+    /// A command that runs the real program as a test runner. Runners that it starts in turn do not
+    /// report results.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.path);
         command.env("PATH", &self.path_without_shims).env("PROOFMARK_INSIDE_RUNNER", "1");
         command
     }
 
-    /// What the program prints for a question such as `--version`, if it succeeds.
+    /// Runs the real program with `arguments`, such as `--version`. Returns its standard output if
+    /// it succeeds.
     pub fn ask(&self, arguments: &[String]) -> io::Result<Option<String>> {
         let answer = self.command().args(arguments).stdin(Stdio::null()).output()?;
         Ok(answer.status.success().then(|| String::from_utf8_lossy(&answer.stdout).into_owned()))
     }
 
-    /// The first number in the program's answer.
+    /// The first word that starts with a digit in the program's output for `arguments`, or
+    /// "unknown".
     pub fn version(&self, arguments: &[String]) -> io::Result<String> {
         let answer = self.ask(arguments)?.unwrap_or_default();
         let from_number = answer.trim_start_matches(|letter: char| !letter.is_ascii_digit());
@@ -83,7 +89,7 @@ impl Program {
 }
 
 impl Transcript {
-    /// Runs `command`, and gives each line to `show` as it comes.
+    /// Runs `command`, and passes each line of its output to `show` as it arrives.
     pub fn of(
         mut command: Command,
         mut show: impl FnMut(&str) -> io::Result<()>,
@@ -91,7 +97,8 @@ impl Transcript {
         let (reader, mut writer) = io::pipe()?;
         let mut child = command.stdout(writer.try_clone()?).stderr(writer.try_clone()?).spawn()?;
         drop(command);
-        // A process that a test leaves behind holds the pipe open, so the end is marked in it.
+        // A background process that a test leaves behind keeps the pipe open. So a random marker is
+        // written to the pipe when the command exits, and reading stops there.
         let end = format!("\0{:032x}\n", fastrand::u128(..));
         let mark = end.clone();
         let waiter = thread::spawn(move || {

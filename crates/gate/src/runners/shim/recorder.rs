@@ -1,4 +1,4 @@
-//! Writes one runner's results as the lines that `records` reads.
+//! Writes a test runner's results from a shim, in the format that `records` parses.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -10,6 +10,7 @@ use crate::runners::records::Record;
 use crate::runners::trace::{Hit, Regions, Trace, points_that_ran};
 use crate::{Scope, Status, TestResult};
 
+/// Writes the results and coverage of one run of a test runner.
 pub struct Recorder {
     pub scope: Scope,
     pub trace: Trace,
@@ -36,12 +37,13 @@ impl Recorder {
         Ok(recorder)
     }
 
-    /// Whether the tree has the base's tests, so that the command may name one that is to come.
+    /// Whether the tree has the base's tests, in which case the command may name a test that does
+    /// not exist yet.
     pub fn has_old_tests(&self) -> bool {
         is_set("PROOFMARK_OLD_TESTS")
     }
 
-    /// From the repository's root, which is itself `.`.
+    /// `path` relative to the repository's root. The root itself is `.`.
     pub fn relative(&self, path: &Path) -> String {
         match path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy() {
             inside if inside.is_empty() => ".".into(),
@@ -82,7 +84,8 @@ impl Recorder {
         self.complete = false;
     }
 
-    /// Returns the status to exit with, given the runner's own.
+    /// Writes the final record. Given the runner's exit status, returns the status that the shim
+    /// should exit with.
     pub fn end(mut self, status: u8) -> io::Result<u8> {
         let exit_withheld = is_set("PROOFMARK_KEEP_GOING") && self.failed && self.complete;
         self.write(&Record::End {

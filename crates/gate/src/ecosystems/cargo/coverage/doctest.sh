@@ -1,4 +1,5 @@
 #!/bin/sh
-# Runs an example's program, and keeps it: rustdoc deletes it, and its counts mean nothing without.
+# Runs a doctest's program and keeps a copy. Rustdoc deletes the program, but its coverage mapping
+# is needed to read the counters.
 cp "$1" "${0%/*}/examples/$$"
 exec "$@"

@@ -1,4 +1,4 @@
-//! Reads LLVM's coverage mapping, by which a program ties its counters to its source.
+//! Reads the LLVM coverage mapping in an ELF program, which links its counters to source regions.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
@@ -14,7 +14,8 @@ use super::Reader;
 use super::profile::Counters;
 use crate::runners::trace::{Region, Regions};
 
-/// Adds what `program` knows of the files that `found` already has.
+/// Adds the regions of `program`, and whether each ran, for the files that are already keys of
+/// `found`. `None` if the mapping cannot be read.
 pub fn add_regions(
     program: &Path,
     counters: &Counters,
@@ -37,7 +38,8 @@ pub fn add_regions(
     Some(())
 }
 
-/// Each table of file names, by the start of its MD5, which is how functions refer to it.
+/// The tables of file names, keyed by the first 8 bytes of their MD5, which is how function records
+/// refer to them.
 fn file_tables(section: &[u8]) -> Option<HashMap<u64, Vec<PathBuf>>> {
     let (mut reader, mut tables) = (Reader(section), HashMap::new());
     while !reader.0.is_empty() {
@@ -53,7 +55,7 @@ fn file_tables(section: &[u8]) -> Option<HashMap<u64, Vec<PathBuf>>> {
         let mut names = Reader(&plain);
         let name = |_| names.number().and_then(|length| names.bytes(length)).map(OsStr::from_bytes);
         let names = (0..count).map(name).collect::<Option<Vec<_>>>()?;
-        // The first is the folder that the compiler ran in.
+        // The first name is the compiler's working folder, which the others are relative to.
         let paths = names.iter().map(|name| Path::new(names[0]).join(name));
         let real = paths.map(|path| path.canonicalize().unwrap_or(path)).collect();
         tables.insert(Reader(&Md5::digest(encoded)).u64()?, real);
@@ -61,7 +63,7 @@ fn file_tables(section: &[u8]) -> Option<HashMap<u64, Vec<PathBuf>>> {
     Some(tables)
 }
 
-/// Records start at multiples of 8 bytes. The last may have no padding.
+/// Skips to the next multiple of 8 bytes, where records start. The last record may have no padding.
 fn skip_padding(reader: &mut Reader, written: usize) {
     reader.bytes((written.next_multiple_of(8) - written).min(reader.0.len()));
 }
@@ -72,7 +74,7 @@ fn add_function(
     counters: &[u64],
     found: &mut BTreeMap<PathBuf, Regions>,
 ) -> Option<()> {
-    /// Kinds of region that have no counter of their own, as their headers encode them.
+    /// The encoded headers of the kinds of region that have no single counter.
     const SKIPPED: usize = 2 << 3;
     const BRANCH: usize = 4 << 3;
     const GAP: usize = 1 << 31;
@@ -109,7 +111,8 @@ fn add_function(
     Some(())
 }
 
-/// Most regions have no counter, but a sum or a difference of others.
+/// Evaluates the execution counts of regions. Most regions have no counter of their own, but a sum
+/// or difference of others.
 struct Values<'a> {
     counters: &'a [u64],
     expressions: &'a [(usize, usize)],
@@ -117,7 +120,8 @@ struct Values<'a> {
 }
 
 impl Values<'_> {
-    /// The two lowest bits of a term say what the others are the place of.
+    /// The value of `term`. Its two lowest bits give its kind (zero, counter, difference or sum),
+    /// and the other bits are an index.
     fn of(&mut self, term: usize) -> Option<i64> {
         if let Some(known) = self.known.get(&term) {
             return Some(*known);

@@ -1,6 +1,7 @@
-//! Which changed statements ran, from `-C instrument-coverage`.
+//! Measures which changed Rust statements ran, using `-C instrument-coverage`.
 //!
-//! LLVM's tools are an optional part of a Rust toolchain, so its two formats are read here.
+//! LLVM's coverage tools are an optional part of a Rust toolchain, so this module reads the raw
+//! profiles and the coverage mapping itself.
 
 mod mapping;
 mod profile;
@@ -22,17 +23,20 @@ const SCRIPTS: [(&str, &str); 3] = [
     ("doctest", include_str!("doctest.sh")),
 ];
 
-/// The minor version of Rust whose rustdoc first took `--test-runtool`.
+/// The first minor version of Rust whose rustdoc accepts `--test-runtool`.
 const RUNTOOL_SINCE: u32 = 88;
 
+/// Instruments a Cargo command for coverage, and reads the counters afterwards.
 pub struct Tracer {
-    /// The same from run to run, since Cargo builds afresh for each path of a wrapper.
+    /// The folder of the wrapper scripts and profiles. It is the same for every run, since Cargo
+    /// rebuilds whenever a wrapper's path changes.
     folder: PathBuf,
     traces_examples: bool,
 }
 
 impl Tracer {
-    /// `None` if no Rust is to be traced, or if the project has a wrapper or coverage of its own.
+    /// `None` if no Rust file is to be traced, or if the project already uses a rustc wrapper or
+    /// its own coverage.
     pub fn new(recorder: &Recorder, cargo_version: &str) -> io::Result<Option<Self>> {
         let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
         if recorder.traced_files("rs").next().is_none()
@@ -55,20 +59,22 @@ impl Tracer {
             fs::write(this.folder.join(name), script)?;
             fs::set_permissions(this.folder.join(name), Permissions::from_mode(0o755))?;
         }
-        // Linked into each program, so that one which a test starts with a cleared environment
-        // does not write its counts into the test's folder.
+        // This code is linked into each program and fixes the profile's path. Without it, a program
+        // that a test starts with a cleared environment would write its profile into the test's
+        // folder.
         let bytes = [this.profiles().as_os_str().as_encoded_bytes(), b"\0"].concat();
         let source = include_str!("destination.rs.in").replace("PATH", &format!("{bytes:?}"));
         fs::write(this.folder.join("destination.rs"), source)?;
         Ok(Some(this))
     }
 
-    /// With `%m`, the runs of one program add up in one file.
+    /// The path pattern for profiles. With `%m`, all runs of one program are merged into one file.
     fn profiles(&self) -> PathBuf {
         self.folder.join("profiles/%m.profraw")
     }
 
-    /// `RUSTFLAGS` would have every dependency compiled again.
+    /// Turns on coverage through a wrapper for the workspace's own crates. Setting `RUSTFLAGS`
+    /// would recompile every dependency.
     pub fn instrument(&self, cargo: &mut Command) {
         cargo.env("RUSTC_WORKSPACE_WRAPPER", self.folder.join("rustc"));
         cargo.env("LLVM_PROFILE_FILE", self.profiles());
@@ -77,7 +83,8 @@ impl Tracer {
         }
     }
 
-    /// Records nothing if a file is of a version that is not known here.
+    /// Records the coverage of the traced files. Records nothing if a profile or program has a
+    /// format version that is not known here.
     pub fn record(&self, recorder: &Recorder) -> io::Result<()> {
         let entries = |name| -> io::Result<Vec<PathBuf>> {
             fs::read_dir(self.folder.join(name))?.map(|entry| Ok(entry?.path())).collect()
@@ -111,14 +118,15 @@ impl Tracer {
     }
 }
 
-/// The files that a crate was compiled from, as rustc lists them for Make beside its `output`.
+/// A crate's source files, from the `.d` dependency file that rustc writes beside `output`.
 fn sources_of(folder: &Path, output: &str) -> Vec<PathBuf> {
     let listing = fs::read_to_string(folder.join(format!("{output}.d"))).unwrap_or_default();
     let names = listing.lines().filter_map(|line| line.strip_suffix(':'));
     names.flat_map(|name| folder.join(name.replace("\\ ", " ")).canonicalize()).collect()
 }
 
-/// Reads little-endian numbers. Each method gives `None` past the end.
+/// Reads little-endian numbers from a byte slice. Each method returns `None` at the end of the
+/// input.
 struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
@@ -134,7 +142,7 @@ impl<'a> Reader<'a> {
         Some(u64::from_le_bytes(self.bytes(8)?.try_into().ok()?))
     }
 
-    /// A number in LEB128.
+    /// Reads an unsigned LEB128 number.
     fn number(&mut self) -> Option<usize> {
         let length = self.0.iter().position(|byte| byte & 0x80 == 0)? + 1;
         Some(

@@ -1,4 +1,4 @@
-//! Reads LLVM's raw profiles, which hold how often each counter of each function was reached.
+//! Reads LLVM's raw profiles (`.profraw`), which hold the value of each function's counters.
 
 use std::collections::HashMap;
 
@@ -6,17 +6,17 @@ use super::Reader;
 
 const MAGIC: u64 = 0xff6c_7072_6f66_7281;
 
-/// By the hash of a function's name and that of its shape.
+/// The counters of each function, keyed by the hash of its name and the hash of its structure.
 #[derive(Default)]
 pub struct Counters(HashMap<(u64, u64), Vec<u64>>);
 
-/// What differs between versions of the format. All are counts of 8-byte words.
+/// The sizes and offsets that differ between versions of the format, all in 8-byte words.
 struct Layout {
     header: usize,
-    /// The place in the header of the distance from the records to the counters.
+    /// The offset of the header field that holds the distance from the records to the counters.
     distance: usize,
     record: usize,
-    /// The place in a record of its number of counters.
+    /// The offset of the record field that holds its number of counters.
     count: usize,
 }
 
@@ -25,7 +25,8 @@ impl Counters {
         self.0.get(&(name, shape)).map_or(&[], Vec::as_slice)
     }
 
-    /// `None` if the profile is cut short, or not of version 8, 9 or 10 on a 64-bit machine.
+    /// Adds one profile's counts. `None` if it is truncated, or is not a 64-bit profile of version
+    /// 8, 9 or 10.
     pub fn add(&mut self, profile: &[u8]) -> Option<()> {
         let word = |bytes: &[u8], at: usize| Reader(bytes.get(at.checked_mul(8)?..)?).u64();
         let layout = match (word(profile, 0)?, word(profile, 1)? as u32) {
@@ -39,7 +40,7 @@ impl Counters {
         reader.bytes(ids?.checked_add(layout.header * 8)?)?;
         let records = reader.bytes(functions?.checked_mul(layout.record * 8)?)?;
         reader.bytes(padding?)?;
-        // A record points to its counters from its own address.
+        // A record's pointer to its counters is relative to the record's own address.
         let mut distance = word(profile, layout.distance)?;
         for record in records.chunks(layout.record * 8) {
             let first = (word(record, 2)?.wrapping_sub(distance) / 8) as usize;

@@ -1,12 +1,12 @@
 #!/bin/sh
-# Cargo calls this in place of rustc, for the workspace's own crates alone.
+# Wraps rustc to turn on coverage. Cargo calls this only for the workspace's own crates.
 here=${0%/*} name= out= extra= target= previous=
 for word; do
     case $previous in
         --crate-name) name=$word ;;
         --out-dir) out=$word ;;
         --target) target=$word ;;
-        # A macro runs inside the compiler, where no test can be given credit for it.
+        # A proc macro runs inside the compiler and not in a test, so it is not instrumented.
         --crate-type) [ "$word" != proc-macro ] || exec "$@" ;;
     esac
     case $word in extra-filename=*) extra=${word#*=} ;; esac

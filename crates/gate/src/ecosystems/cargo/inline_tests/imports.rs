@@ -1,4 +1,5 @@
-//! Tests see their parent's imports through `use super::*`, so those must travel with them.
+//! Copies imports along with inline tests, which see their parent module's imports through
+//! `use super::*`.
 
 use std::collections::HashSet;
 
@@ -6,7 +7,7 @@ use syn::{ItemUse, UseTree};
 
 use crate::change::mixed::outline::{self, Part, Role};
 
-/// Adds to `donor`, as support, the imports that its tests may need and `host` lacks.
+/// Adds to `donor`, as test-only parts, the imports that its tests may need and that `host` lacks.
 pub fn carry(host: &[Part], donor: &mut Vec<Part>) {
     let source = outline::graft(host, &[]);
     let tests: String = outline::tests(donor, "").into_iter().map(|(_, text)| text).collect();
@@ -20,7 +21,8 @@ pub fn carry(host: &[Part], donor: &mut Vec<Part>) {
             flatten(&import.tree, "", &mut imports);
         }
     }
-    // A trait is used without being named, and one of the standard library's is sure to exist.
+    // A trait can be used without being named, so imports from `std`, which are sure to exist, are
+    // kept even if no test mentions them.
     imports.retain(|(name, path)| {
         !taken.contains(&**name) && (mentioned.contains(&**name) || path.starts_with("std::"))
     });
@@ -39,7 +41,7 @@ fn identifiers(code: &str) -> HashSet<&str> {
         .collect()
 }
 
-/// Each name that `tree` brings in, with a path that brings in only that.
+/// Lists each name that `tree` imports, with a `use` path that imports only that name.
 fn flatten(tree: &UseTree, prefix: &str, found: &mut Vec<(String, String)>) {
     match tree {
         UseTree::Path(it) => flatten(&it.tree, &format!("{prefix}{}::", it.ident), found),

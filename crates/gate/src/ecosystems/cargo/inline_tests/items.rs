@@ -1,18 +1,20 @@
-//! Parses the items of a Rust file. A syntax tree takes over a hundred times the memory of its text,
-//! so a large file is parsed a piece at a time, without the bodies that no rule looks into.
+//! Parses the items of a Rust file with bounded memory.
+//!
+//! A syntax tree takes over a hundred times the memory of its text. So a large file is parsed one
+//! piece at a time, without the bodies that nothing here inspects.
 
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 
 pub const LARGE: usize = 256 << 10;
 const PIECE: usize = 32 << 10;
 
-/// Gives `each` the offset and the items of every piece, whose spans are void afterwards. `None` if
-/// the file does not parse.
+/// Calls `each` with the byte offset and parsed items of every piece. Spans are invalid after that
+/// call returns. `None` if the file does not parse.
 pub fn in_pieces(text: &str, mut each: impl FnMut(usize, &syn::File)) -> Option<()> {
     let is_large = text.len() > LARGE && !text.starts_with("#!/");
     let (mut start, mut length) = (0, if is_large { PIECE } else { text.len() });
     loop {
-        // The lexer would otherwise keep the text of every piece.
+        // Without this, `proc_macro2` would keep the text of every piece in memory.
         proc_macro2::extra::invalidate_current_thread_spans();
         let end = likely_end_of_item(text, start + length);
         let file = match is_large {
@@ -28,13 +30,13 @@ pub fn in_pieces(text: &str, mut each: impl FnMut(usize, &syn::File)) -> Option<
                 (start, length) = (end, PIECE);
             }
             None if end == text.len() => return None,
-            // It was inside an item, a string or a comment.
+            // The piece ended inside an item, a string or a comment, so try a longer one.
             None => length = 2 * (end - start),
         }
     }
 }
 
-/// The end of the first line from `from` on that is not indented, and ends as an item does.
+/// The end of the first line after `from` that is not indented and ends in `}` or `;`.
 fn likely_end_of_item(text: &str, from: usize) -> usize {
     let mut end = text.ceil_char_boundary(from);
     for (number, line) in text[end..].split_inclusive('\n').enumerate() {
@@ -49,6 +51,7 @@ fn likely_end_of_item(text: &str, from: usize) -> usize {
     end
 }
 
+/// Empties the bodies of functions, types and array constants, keeping their spans.
 fn hollowed(items: TokenStream) -> TokenStream {
     let (mut is_leaf, mut is_value, mut is_macro) = (false, false, false);
     let hollow = |token| {
@@ -66,7 +69,7 @@ fn hollowed(items: TokenStream) -> TokenStream {
         }
         let TokenTree::Group(group) = token else { return token };
         let (delimiter, span, inside) = (group.delimiter(), group.span(), group.stream());
-        // While the group lives, its tokens would be copied and not moved.
+        // Drop the group first. While it is alive, its tokens would be copied instead of moved.
         drop(group);
         let inside = match delimiter {
             Delimiter::Brace if std::mem::take(&mut is_leaf) => TokenStream::new(),

@@ -1,4 +1,4 @@
-//! Rust's unit tests and doctests, which live in the files that they test.
+//! Separates Rust's unit tests and doctests from the source that they share a file with.
 
 mod imports;
 mod items;
@@ -18,7 +18,8 @@ use crate::{Result, Side};
 use modules::folder_of;
 use pair::Pair;
 
-/// The old and the new place of one file, among the changed ones. They differ if it moved.
+/// The indices, among the changed files, of one file's old and new path. They differ if the file
+/// moved.
 type Places = (usize, usize);
 
 pub fn place(store: &Store, trees: [&TreeId; 2], files: &mut [Placement]) -> Result<()> {
@@ -64,7 +65,8 @@ fn is_source(file: &Placement) -> bool {
     is_rust(file) && file.side == Side::Source
 }
 
-/// The base decides where it can, so that no file leaves the tests in order to be weakened.
+/// Classes the files of `#[cfg(test)]` modules as tests. For an existing file the base decides, so
+/// that a patch cannot reclassify a test file as source and then weaken it.
 fn put_test_files_with_tests(
     store: &Store,
     [base, candidate]: [&TreeId; 2],
@@ -81,7 +83,8 @@ fn put_test_files_with_tests(
     Ok(())
 }
 
-/// What git takes for renames, and `a.rs` that became `a/mod.rs` or the reverse.
+/// Finds the moved files: those that git detects as renames, and any `a.rs` that became `a/mod.rs`
+/// or the reverse.
 fn moves(
     store: &Store,
     [base, candidate]: [&TreeId; 2],
@@ -103,7 +106,8 @@ fn moves(
     Ok(moved.collect())
 }
 
-/// `mod tests;` looks for its file beside the module, wherever that is in the tree at hand.
+/// When a module moves, puts its test files where each trial's version of the module expects them,
+/// since `mod tests;` is resolved relative to the module.
 fn move_test_files_with_their_modules(moves: &[Places], files: &mut [Placement]) {
     let modules = moves.iter().filter(|(from, _)| is_source(&files[*from]));
     let folders: Vec<_> = modules
@@ -127,7 +131,7 @@ fn tests_that_only_moved<'a>(pairs: impl Iterator<Item = &'a Pair>) -> HashSet<S
     &all(left) & &all(came)
 }
 
-/// The folder of each new module that has tests in its own file or further down.
+/// The folder of each new module that has tests, in its own file or in a submodule.
 fn tested_modules<'a>(
     added: impl Iterator<Item = (&'a Placement, &'a Pair)> + Clone,
     files: &[Placement],

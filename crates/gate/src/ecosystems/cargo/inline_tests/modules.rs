@@ -13,7 +13,7 @@ use crate::{Result, text};
 
 const FOLDER_OWNERS: [&str; 3] = ["mod.rs", "lib.rs", "main.rs"];
 
-/// Where the files of a file's submodules are.
+/// The folder that holds the submodules of `file`.
 pub fn folder_of(file: &Path) -> PathBuf {
     match FOLDER_OWNERS.iter().any(|name| file.ends_with(name)) {
         true => file.with_file_name(""),
@@ -21,7 +21,7 @@ pub fn folder_of(file: &Path) -> PathBuf {
     }
 }
 
-/// Those of `paths` that lie in a `#[cfg(test)]` module of `tree`.
+/// Those of `paths` that are inside a `#[cfg(test)]` module of `tree`.
 pub fn test_files(store: &Store, tree: &TreeId, paths: &[&Path]) -> Result<HashSet<PathBuf>> {
     let folders: BTreeSet<_> = paths.iter().flat_map(|path| path.ancestors().skip(1)).collect();
     let mut parents: BTreeSet<PathBuf> = paths.iter().map(PathBuf::from).collect();
@@ -29,7 +29,8 @@ pub fn test_files(store: &Store, tree: &TreeId, paths: &[&Path]) -> Result<HashS
         parents.extend(FOLDER_OWNERS.map(|name| folder.join(name)));
         parents.insert(folder.with_extension("rs"));
     }
-    // A `#[path]` can be in any file, and so can the root of a crate.
+    // Also search sibling files that mention the name, since any file can have a `#[path]`
+    // attribute or be a crate root.
     let stems = paths.iter().filter_map(|it| Some(it.file_stem()?.to_str()?.to_owned()));
     let stems: Vec<_> = stems.filter(|it| !["mod", "lib", "main"].contains(&&**it)).collect();
     if !stems.is_empty() {
@@ -55,7 +56,8 @@ pub fn test_files(store: &Store, tree: &TreeId, paths: &[&Path]) -> Result<HashS
     Ok(paths.iter().filter(is_inside).map(PathBuf::from).collect())
 }
 
-/// `beside` is what a `#[path]` is relative to.
+/// Adds to `found` the files of the test-only modules that `items` declare. `beside` is the folder
+/// that a `#[path]` is relative to, and `inside` says that `items` are already test-only.
 fn collect(
     items: &[Item],
     (folder, beside): (&Path, &Path),

@@ -1,4 +1,4 @@
-//! Crosses two versions of one Rust file.
+//! Builds the `held` and `red` texts of one Rust file from its old and new versions.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use crate::Side;
 use crate::change::mixed::outline::{self, Part, Role};
 use crate::change::mixed::{Grafts, Unparsed};
 
+/// The outlines of the old and new versions of one Rust file.
 pub struct Pair {
     old: Vec<Part>,
     new: Vec<Part>,
@@ -17,9 +18,10 @@ pub struct Pair {
 }
 
 impl Pair {
-    /// `None` if neither version parses and the old one has no tests.
+    /// Parses both versions. If the new one does not parse, the result is an error if the old one
+    /// had tests, and otherwise `None`.
     pub fn parse(old_text: &str, new_text: &str) -> Result<Option<Self>, Unparsed> {
-        // An item's own parts are only for the examples in its docs, and double the memory.
+        // Splitting items further is needed only for doctests, and doubles the memory used.
         let has_examples =
             [old_text, new_text].iter().any(|it| it.contains("```") || it.contains("~~~"));
         let outline = |text: &str| parse::outline(text, has_examples);
@@ -41,7 +43,7 @@ impl Pair {
         holds_tests(&self.new)
     }
 
-    /// The tests that left their place, and those that came to one.
+    /// The texts of the tests that left a module of this file, and of those that arrived in one.
     pub fn moving_tests(&self) -> (Vec<String>, Vec<String>) {
         let (old, new) = (outline::tests(&self.old, ""), outline::tests(&self.new, ""));
         let only_in = |one: &[(String, &str)], other: &[(String, &str)]| {
@@ -50,7 +52,8 @@ impl Pair {
         (only_in(&old, &new), only_in(&new, &old))
     }
 
-    /// Lets tests that moved unchanged go with their source.
+    /// Reclassifies the tests in `moved`, which moved without being edited, as source, so that they
+    /// stay with the code that they test.
     pub fn release(&mut self, moved: &HashSet<String>) {
         fn release(parts: &mut [Part], moved: &HashSet<String>) {
             for part in parts {
@@ -68,7 +71,8 @@ impl Pair {
         outline::reconcile(&mut self.old, &mut self.new);
     }
 
-    /// `tested` has the folder of each new module file that leads to tests, and `folder` is this one's.
+    /// Builds the texts for `held` and `red`. `folder` is this file's submodule folder, and
+    /// `tested` has the folder of each new module that contains tests.
     pub fn cross(mut self, folder: &Path, tested: &HashSet<PathBuf>) -> Grafts {
         let mut grafts = outline::cross(&self.old, &self.new);
         if grafts.side == Side::Both {
@@ -94,15 +98,17 @@ fn file(text: String) -> String {
     text.strip_prefix('\n').unwrap_or(&text).to_owned()
 }
 
-/// Stands in for a version that does not parse. Only a test that it has word for word is known to
-/// be old; any other that ran on the base will be missed in `held`.
+/// Approximates the outline of an old `text` that does not parse, from the new version's `parts`.
+/// Only tests that appear verbatim in `text` count as old, so any other old test will be missing in
+/// `held`.
 fn found_in(text: &str, parts: &[Part]) -> Vec<Part> {
     let kept = parts.iter().filter(|part| part.is_source() || text.contains(part.text.trim()));
     kept.map(|part| Part { parts: found_in(text, &part.parts), ..part.clone() }).collect()
 }
 
-/// A new module's tests must fail in `red` to prove anything, so it goes there without its source.
-/// Says whether there was one.
+/// Declares each new module that has tests in `red` too, as test-only, since its tests must fail
+/// there to prove anything. An inline module loses its source. Returns whether there was such a
+/// module.
 fn declare_new_modules(
     old: &[Part],
     new: &mut [Part],
@@ -136,7 +142,8 @@ mod tests {
         Pair::parse(old, new).unwrap().unwrap().cross(Path::new("src"), &["src/new".into()].into())
     }
 
-    /// `SOURCE` and `TESTS` in the template are each 1 in the old version and 2 in the new.
+    /// Asserts that `template` splits cleanly. Its `SOURCE` and `TESTS` become 1 in the old version
+    /// and 2 in the new.
     #[track_caller]
     fn assert_splits(template: &str) {
         let file = |source, tests| template.replace("SOURCE", source).replace("TESTS", tests);

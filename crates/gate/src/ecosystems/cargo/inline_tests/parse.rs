@@ -1,4 +1,4 @@
-//! Cuts a Rust file into items, and tells which of them are for tests.
+//! Cuts a Rust file into an outline of items, and marks those that belong to tests.
 
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
@@ -11,13 +11,14 @@ use syn::{AttrStyle, Attribute, Item, Meta, Token, Visibility};
 use super::items;
 use crate::change::mixed::outline::{Part, Role};
 
-/// The parts that open and close a module or an `impl`.
+/// The names of the parts that open and close a module or an `impl`.
 pub const HEAD: &str = "{";
 pub const END: &str = "}";
 
-/// With `cuts_docs`, every item of a large file too has parts of its own.
+/// The outline of a file, or `None` if it does not parse. The items of a large file get nested
+/// parts only if `cuts_docs` is set.
 pub fn outline(text: &str, cuts_docs: bool) -> Option<Vec<Part>> {
-    // The line break gives the first part the same shape as the others.
+    // Every part starts with a line break, so one is added for the first part.
     let whole = format!("\n{text}");
     let (mut cutter, mut parts) =
         (Cutter { text: &whole, offset: 0, done: 0, cuts_docs }, Vec::new());
@@ -32,9 +33,10 @@ pub fn outline(text: &str, cuts_docs: bool) -> Option<Vec<Part>> {
     Some(parts)
 }
 
+/// Slices a file's text into parts, from start to end.
 struct Cutter<'a> {
     text: &'a str,
-    /// What to add to the parser's positions.
+    /// The offset to add to the parser's byte positions to get positions in `text`.
     offset: usize,
     done: usize,
     cuts_docs: bool,
@@ -98,7 +100,8 @@ impl<'a> Cutter<'a> {
         }
     }
 
-    /// With `braces`, `item` is only what comes before them, since the rest may be a whole file.
+    /// Cuts out one item. If `braces` is given, `item` holds only the tokens before the braces,
+    /// since the body may be as large as a file.
     fn cut_item(
         &mut self,
         item: &impl ToTokens,
@@ -135,7 +138,8 @@ fn attributes_and_rest(input: ParseStream) -> syn::Result<(Vec<Attribute>, Vec<T
     Ok((attributes, input.parse::<TokenStream>()?.into_iter().collect()))
 }
 
-/// Such as `fn total`, `mod tests` or a whole `use`.
+/// The name that identifies an item across versions, such as `fn total`, `mod tests` or a whole
+/// `use` declaration.
 fn name(tokens: &[TokenTree]) -> String {
     let is_word = |token: &&TokenTree| match token {
         TokenTree::Punct(mark) => mark.as_char() == '!',
@@ -153,7 +157,7 @@ fn role(attributes: &[Attribute], name: &str, tokens: &[TokenTree]) -> Role {
         let last = attribute.path().segments.last().map(|it| it.ident.to_string());
         last.is_some_and(|it| it.ends_with("test") || ["test_case", "quickcheck"].contains(&&*it))
     };
-    // As in `proptest! { #[test] fn … }`.
+    // A macro call can contain tests, as in `proptest! { #[test] fn … }`.
     let wraps_tests = name.ends_with('!')
         && tokens.iter().any(|token| match token {
             TokenTree::Group(body) => body.stream().into_iter().any(|inner| {
@@ -172,7 +176,7 @@ fn role(attributes: &[Attribute], name: &str, tokens: &[TokenTree]) -> Role {
     }
 }
 
-/// Whether a `cfg` keeps it out of every build but a test's.
+/// Whether a `cfg` attribute limits the item to test builds.
 pub fn is_for_tests(attributes: &[Attribute]) -> bool {
     attributes.iter().any(|it| it.path().is_ident("cfg") && needs_test(&it.meta))
 }
@@ -190,14 +194,14 @@ fn needs_test(condition: &Meta) -> bool {
     }
 }
 
-/// Whether there is a `#[test]` among them. Examples in docs do not count.
+/// Whether `parts` contain a `#[test]`. Doctests do not count.
 pub fn holds_tests(parts: &[Part]) -> bool {
     parts.iter().any(|it| it.role == Role::Test && it.name != EXAMPLE || holds_tests(&it.parts))
 }
 
 const EXAMPLE: &str = "```";
 
-/// Cuts the comments and attributes before an item into examples and the rest.
+/// Cuts the comments and attributes before an item into doctests and other text.
 fn docs(lead: &str) -> Vec<Part> {
     let mut parts: Vec<Part> = Vec::new();
     let mut fence: Option<&str> = None;
@@ -217,7 +221,7 @@ fn docs(lead: &str) -> Vec<Part> {
         let last = parts.len() - 1;
         parts[last].text.extend([if at == 0 { "" } else { "\n" }, line]);
     }
-    // An example that is never closed has swallowed the attributes after it.
+    // An unclosed code fence has absorbed the attributes after it, so that part must stay source.
     if let Some(last) = parts.last_mut().filter(|_| fence.is_some()) {
         (last.name, last.role) = ("///".into(), Role::Source);
     }

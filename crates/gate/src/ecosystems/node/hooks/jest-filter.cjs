@@ -1,4 +1,4 @@
-// Keeps Jest to the files in the scope.
+// A Jest filter that limits the run to the test files in the scope.
 "use strict";
 
 const { version } = require("./jest-start.cjs");

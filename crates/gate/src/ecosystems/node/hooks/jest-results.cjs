@@ -1,4 +1,4 @@
-// Records Jest's results. As a results processor, it leaves the project's reporters in place.
+// Records Jest's results. This is a results processor and not a reporter, so the project's own reporters still run.
 "use strict";
 
 const { records } = require("./jest-start.cjs");

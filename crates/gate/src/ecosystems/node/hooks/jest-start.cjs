@@ -1,4 +1,4 @@
-// Edits Jest's command line before Jest reads it.
+// Adds our results processor and filter to Jest's command line before Jest reads it.
 "use strict";
 
 const { readFileSync } = require("fs");
@@ -27,12 +27,12 @@ module.exports = function start(program) {
     const titles = alone.map(({ suite = [], name }) => [...suite, name].join(" ").replace(/[^\w ]/g, "."));
     own.push(`--testNamePattern=^(${titles.join("|")})$`);
   }
-  // Jest takes an option that is given twice for a list.
+  // Jest turns a repeated option into a list, so remove the user's copies of the options that we set.
   const line = given.join("\0");
   const replaced = /(^|\0)(-b|--bail)([=\0](\d+|true|false))?(?=\0|$)|(^|\0)--testResultsProcessor[=\0][^\0]*/g;
   const kept = line.replace(replaced, "").split("\0").filter((word) => word && !own.includes(word));
   const end = kept.includes("--") ? kept.indexOf("--") : kept.length;
   process.argv.splice(2, Infinity, ...kept.slice(0, end), ...own, ...kept.slice(end));
-  // Jest reads it as it starts. Tests that run in this process must see it as it was given.
+  // Jest reads process.argv at start-up. Restore it afterwards, for tests that run in this process.
   process.nextTick(() => process.argv.splice(2, Infinity, ...given));
 };

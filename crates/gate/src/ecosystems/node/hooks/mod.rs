@@ -1,7 +1,8 @@
-//! Jest, through a preload in `NODE_OPTIONS`, and `node:test`, through a shim that adds a reporter.
+//! Installs the Node hooks: a preload script in `NODE_OPTIONS` for Jest, and a `node` shim that
+//! adds a reporter for `node:test`.
 //!
-//! The reporter cannot go in `NODE_OPTIONS`: Node wants as many destinations as reporters, so it
-//! would break a command that names a reporter of its own.
+//! The reporter cannot go in `NODE_OPTIONS`. Node requires one destination for each reporter, so
+//! that would break a command that names a reporter of its own.
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -43,7 +44,8 @@ pub fn install(job: Job, hooks: &Hooks) -> Result<Job> {
 pub fn stand_in(program: &Program, mut arguments: Arguments) -> io::Result<u8> {
     let hooks = PathBuf::from(env::var_os("PROOFMARK_NODE_HOOKS").unwrap_or_default());
     if !runs_tests(&arguments) || !has_reporters(&program.version(&["--version".into()])?) {
-        // The check may have set `NODE_OPTIONS` itself, as it must for Jest to load ES modules.
+        // The check may have overwritten `NODE_OPTIONS`, as it must for Jest to load ES modules. If
+        // so, add the preload again.
         let options = env::var("NODE_OPTIONS").unwrap_or_default();
         let preload = serde_json::to_string(&hooks.join("preload.cjs"))?;
         return match options.contains(&preload) {
@@ -61,7 +63,8 @@ pub fn stand_in(program: &Program, mut arguments: Arguments) -> io::Result<u8> {
         arguments.take_values(&["--test-name-pattern"]);
     }
     for test in alone {
-        // A dot stands for each UTF-16 unit that might mean something in a pattern.
+        // Replace each special character with `.`, once for each UTF-16 unit, to avoid escaping it
+        // in a JavaScript pattern.
         let plain = |it: char| {
             if it.is_ascii_alphanumeric() { it.into() } else { ".".repeat(it.len_utf16()) }
         };
@@ -70,7 +73,7 @@ pub fn stand_in(program: &Program, mut arguments: Arguments) -> io::Result<u8> {
             test.name.chars().map(plain).collect::<String>()
         ));
     }
-    // Reporters and destinations pair up in order, those in `NODE_OPTIONS` first.
+    // Node pairs reporters with destinations in order, starting with those in `NODE_OPTIONS`.
     let inherited = env::var("NODE_OPTIONS").unwrap_or_default();
     let inherited = Arguments(inherited.split_whitespace().map(String::from).collect());
     let given = |option| [&inherited, &arguments].iter().any(|words| words.has(&[option]));
@@ -79,11 +82,12 @@ pub fn stand_in(program: &Program, mut arguments: Arguments) -> io::Result<u8> {
         (!given("--test-reporter-destination")).then_some("--test-reporter-destination=stdout"),
     );
     command.arg(format!("--test-reporter={}", file_url(&hooks.join("test-reporter.cjs"))));
-    // Ours writes nothing there, so it does no harm if the two destinations change places.
+    // Our reporter prints nothing, so it does no harm if its destination is swapped with another's.
     Err(command.arg("--test-reporter-destination=stdout").args(&*arguments).exec())
 }
 
-/// Node reads a reporter's path as a URL, in which `#`, `?` and `%` mean something.
+/// Converts `path` to a `file:` URL. Node reads a reporter's path as a URL, in which `#`, `?` and
+/// `%` are special.
 fn file_url(path: &Path) -> String {
     let escaped = |&byte: &u8| match byte == b'/' || byte.is_ascii_alphanumeric() {
         true => char::from(byte).to_string(),
@@ -111,7 +115,8 @@ fn runs_tests(arguments: &Arguments) -> bool {
             .is_some_and(|path| fs::read_to_string(path).is_ok_and(defines_tests))
 }
 
-/// Whether this Node's reporters are told each test's file.
+/// Whether this version of Node tells reporters the file of each test, which it does from version
+/// 20.
 fn has_reporters(version: &str) -> bool {
     version
         .split('.')

@@ -1,4 +1,4 @@
-// Runs first in every Node process of a check, so it does as little as it can.
+// Loads the Jest and coverage hooks. This runs first in every Node process of a check, so it does as little as it can.
 "use strict";
 
 const fs = require("fs");
@@ -13,7 +13,8 @@ if (PROOFMARK_REPORTS && !PROOFMARK_INSIDE_RUNNER) {
   if (/\/jest(-cli)?\/bin\/jest\.js$/.test(program)) {
     require("./jest-start.cjs")(program);
   } else if (isPackageManager) {
-    // A version manager has put the real `node` ahead of the shim, for the scripts too.
+    // A version manager may have put the real `node` ahead of our shim. Put the shim first again for the package's
+    // scripts.
     process.env.PATH = `${PROOFMARK_SHIMS}:${PATH}`;
   }
 }
@@ -26,6 +27,6 @@ if (PROOFMARK_TRACE && !isPackageManager) {
       require("./trace.cjs")(scripts);
     }
   } catch {
-    // Node may be built without the inspector, or denied it. The gate then goes by file.
+    // Node's inspector may be missing or forbidden. The gate then measures coverage by whole files.
   }
 }

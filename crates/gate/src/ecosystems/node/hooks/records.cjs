@@ -1,4 +1,4 @@
-// Writes one runner's results as the lines that records.rs reads.
+// Writes one test runner's results in the format that runners/records.rs parses.
 "use strict";
 
 const { randomBytes } = require("crypto");
@@ -14,12 +14,12 @@ function relative(file) {
   return path.relative(ROOT, file.startsWith("file:") ? fileURLToPath(file) : file);
 }
 
-/** Leaves out colours, what differs from one trial to the next, and what is not Unicode. */
+/** Removes colour codes, the workspace's path (which differs between trials) and invalid Unicode. */
 function stable(text) {
   return Buffer.from(text.split(`${ROOT}/`).join("").replace(/\x1b\[[\d;]*m/g, "")).toString();
 }
 
-/** Goes by a file's name alone, since `dist/a.test.js` may be built from `src/a.test.ts`. */
+/** Matches files by stem only, since `dist/a.test.js` may be built from `src/a.test.ts`. */
 function isInScope(file) {
   const files = scope.files || Object.values(scope.tests || { all: null });
   const stem = (name) => path.parse(name).name;
@@ -35,7 +35,7 @@ class Records {
     this.emit({ event: "start", versions: { node: process.versions.node, ...versions } });
   }
 
-  /** `names` leads from the outermost suite to the test. */
+  /** Records one test. `names` are the titles from the outermost suite down to the test. */
   test(file, names, status, message) {
     const label = stable([relative(file), ...names].join("::"));
     const count = (this.seen.get(label) || 0) + 1;
@@ -55,7 +55,7 @@ class Records {
     this.emit({ event: "result", ...id, file: relative(file), status, message: stable(kept) });
   }
 
-  /** Says whether the runner should exit 0 in spite of its failures. */
+  /** Writes the final record. Returns whether the runner should exit 0 despite its failures. */
   end(complete) {
     const withheld = Boolean(PROOFMARK_KEEP_GOING) && this.failed && complete;
     this.emit({ event: "end", complete, exit_withheld: withheld });

@@ -1,9 +1,9 @@
-// Follows a source map from the original to the compiled script. Node's own reader goes the other way.
+// Maps positions in an original file to the compiled script. Node's own source map reader only maps the other way.
 "use strict";
 
 const DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
-/** Each digit has five bits of a number, and a sixth that says whether more follow. */
+/** Decodes base64 VLQ: each digit has five bits of a number, and a sixth that says whether more digits follow. */
 function numbersIn(segment) {
   const numbers = [];
   let [value, shift] = [0, 0];
@@ -19,10 +19,10 @@ function numbersIn(segment) {
   return numbers;
 }
 
-/** For each point of the source at `index`, where the first code from there on its line went. */
+/** For each point in the map's source `index`, the compiled position of the first code at or after it on its line. */
 exports.positionsIn = function positionsIn(map, index, points) {
   const byLine = new Map(points.map(({ line }) => [line, []]));
-  // Every number is a step from the one before.
+  // Every number in a source map is a difference from the previous value of the same field.
   const original = [0, 0, 0];
   map.mappings.split(";").forEach((segments, line) => {
     let column = 0;

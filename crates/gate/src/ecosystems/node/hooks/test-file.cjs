@@ -1,4 +1,4 @@
-// Runs first in the process of each node:test file, to see what no reporter can.
+// Runs first in the process of each node:test file, to catch early exits and load errors that no reporter sees.
 "use strict";
 
 const { inspect } = require("util");
@@ -7,12 +7,12 @@ const { Records, isInScope } = require("./records.cjs");
 
 const file = process.argv[1];
 
-/** Node counts a file that exits with 0 as passed, however many of its tests were still to run. */
+/** Marks the run incomplete on process.exit(). Node passes a file that exits 0, even with tests still to run. */
 function watchForExit() {
   const exit = process.exit;
   process.exit = function exitEarly(...status) {
     const caller = String(new Error().stack).split("\n")[2] || "";
-    // `--test-force-exit` does so too, once every test has run.
+    // `--test-force-exit` also calls process.exit(), but only after every test has run.
     if (!caller.includes("node:internal/test_runner")) {
       new Records().end(false);
     }
@@ -20,7 +20,7 @@ function watchForExit() {
   };
 }
 
-/** With no `--test` process above it, nothing else reports a file that does not load. */
+/** Reports a file that fails to load. Without a parent `node --test` process, nothing else would. */
 function watchForCrash() {
   let crash;
   process.on("uncaughtExceptionMonitor", (error) => (crash = error));
@@ -38,7 +38,7 @@ if (isMainThread && !process.execArgv.includes("--test")) {
   if (hasParent && !isInScope(file)) {
     process.exit(0);
   }
-  // A process that a test forks must get none of this.
+  // Remove our options, so that a process which a test forks does not inherit them.
   process.execArgv = process.execArgv.filter((word) => !word.includes(__dirname) && !word.startsWith("--test-reporter"));
   watchForExit();
   if (!hasParent) {

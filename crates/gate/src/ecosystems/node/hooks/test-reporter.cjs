@@ -10,7 +10,7 @@ function explain(error) {
   return typeof cause === "string" ? cause : inspect(cause);
 }
 
-/** Puts the error first. Node prints the line that threw it before that. */
+/** Puts the error message on the first line. Node prints the source line that threw before the message. */
 function explainCrash(output) {
   return [...(output.match(/^\w*Error\b.*/m) ?? []), output].join("\n");
 }
@@ -31,7 +31,7 @@ module.exports = async function* record(events) {
       const titles = [...names.slice(0, nesting), name];
       const failed = type === "test:fail";
       if (nesting === 0 && path.resolve(name) === path.resolve(file)) {
-        // A file stands in for its tests if it has none, or if it fails outside them.
+        // Node reports the file itself as a test if it has no tests, or if it fails outside them.
         if (failed) {
           records.unloaded(file, explainCrash(errorOutput.get(path.resolve(file)) ?? explain(details.error)));
         }

@@ -1,7 +1,7 @@
-// Records which changed statements run, with a breakpoint on each that is removed once it is hit.
+// Records which changed statements run, by setting a breakpoint on each and removing it once it is hit.
 //
-// V8's own coverage has one set of counters for a whole process, and reading it clears them. So
-// using it would spoil the figures of c8, of Jest and of Node's own test runner.
+// V8's own coverage has one set of counters for the whole process, and reading them clears them. Using it would corrupt
+// the coverage figures of c8, Jest and Node's own test runner.
 "use strict";
 
 const { closeSync, existsSync, openSync, readFileSync, realpathSync, statSync, writeSync } = require("fs");
@@ -30,7 +30,7 @@ class TracedFile {
     this.recorded = new Set();
   }
 
-  /** The points' positions in a script that is this file, at most with a wrapper or without types. */
+  /** The points' positions in a script that is this file, perhaps wrapped or with types blanked out. Otherwise null. */
   positionsInOwn(source) {
     const lines = linesOf(source);
     const positions = this.points.map(({ line, column }) => {
@@ -41,7 +41,7 @@ class TracedFile {
     return positions.includes(null) ? null : positions;
   }
 
-  /** The same in a script that was compiled from this file as it is now. */
+  /** The points' positions in a script that was compiled from this file's current text. Otherwise null. */
   positionsInCompiled(script, { map, folder }) {
     const resolve = (it) => (it.startsWith("file:") ? fileURLToPath(it) : path.resolve(folder, map.sourceRoot ?? "", it));
     const index = map.sources.findIndex((it) => it && resolve(it) === this.path);
@@ -55,7 +55,7 @@ class TracedFile {
     return isCurrent ? positionsIn(map, index, this.points) : null;
   }
 
-  /** Whether it was loaded, which is recorded as the point `null`, and every point was reached. */
+  /** Whether all is recorded: every point, and the extra point `null` that says that the file was loaded. */
   get isDone() {
     return this.recorded.size > this.points.length;
   }
@@ -81,7 +81,7 @@ module.exports = function trace(points) {
   const files = points.filter(([name]) => existsSync(path.join(ROOT, name))).map((it) => new TracedFile(...it));
   const session = new Session();
   session.connect();
-  // A session in the same thread answers before `post` returns.
+  // An inspector session in the same thread calls back before `post` returns, so this is synchronous.
   const ask = (method, parameters) => {
     let answer;
     session.post(method, parameters, (_, result) => (answer = result));
@@ -96,7 +96,7 @@ module.exports = function trace(points) {
       return;
     }
     const own = files.find((file) => file.path === script);
-    // A compiler that runs as the file is loaded puts its map into the script.
+    // An inline source map means that the file was compiled as it was loaded, so positions need mapping.
     const isCompiled = sourceMapURL?.startsWith("data:");
     const asItIs = own && !isCompiled && own.positionsInOwn(ask("Debugger.getScriptSource", { scriptId }).scriptSource);
     const sourceMap = !asItIs && sourceMapURL && sourceMapOf(script, sourceMapURL);
@@ -125,7 +125,7 @@ module.exports = function trace(points) {
     try {
       attach(params);
     } catch {
-      // A map that cannot be read leaves the file untraced, and the gate then goes by file.
+      // If a source map cannot be read, the file stays untraced and the gate measures it as a whole.
     }
   });
   session.on("Debugger.paused", ({ params: { hitBreakpoints = [] } }) => {
@@ -134,7 +134,7 @@ module.exports = function trace(points) {
       ask("Debugger.removeBreakpoint", { breakpointId });
     }
     ask("Debugger.resume");
-    // A debugger turns V8's compilation cache off, which Jest relies on from one test file to the next.
+    // Detach as soon as possible: a debugger turns off V8's compilation cache, which Jest needs to be fast.
     if (files.every((file) => file.isDone)) {
       ask("Debugger.disable");
     }

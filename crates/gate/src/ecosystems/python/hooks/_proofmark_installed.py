@@ -19,7 +19,7 @@ def read(path: str) -> str:
 
 
 def is_own(site: str, name: str, project: str) -> bool:
-    """Whether what is installed under this name is the project, and not a namesake of one of its folders."""
+    """Whether the installed package `name` is this project, and not another one named like one of its folders."""
     manifests = re.sub(r"[-_.]+", "_", "".join(read(os.path.join(project, it)) for it in MANIFESTS).lower())
     owners = []
     for entry in (it for it in os.listdir(site) if it.endswith((".dist-info", ".egg-info"))):
@@ -33,7 +33,7 @@ def is_own(site: str, name: str, project: str) -> bool:
 
 
 class Generated:
-    """Finds in the installed copy what only a build makes, such as a compiled module."""
+    """An import finder that falls back to the installed copy for build output, such as a compiled module."""
 
     def __init__(self, folder: str, site: str, changed: List[str]) -> None:
         self.folder, self.site, self.changed = folder, site, changed

@@ -1,4 +1,4 @@
-"""A pytest plugin that records each test, runs to the end and keeps to the scope."""
+"""A pytest plugin that records each test's result, turns off fail-fast and runs only the tests in the scope."""
 
 import os
 from typing import Any, Callable, Dict, Iterator, List, Optional
@@ -6,7 +6,8 @@ from typing import Any, Callable, Dict, Iterator, List, Optional
 from _proofmark_records import Records, Scope, Test, note_running, relative
 
 TESTS_FAILED, NO_TESTS = 1, 5
-# Set while our own run of pytest is between tests, which is when pytest-xdist starts its workers.
+# This variable marks the pytest-xdist workers of the run that we record. It is unset before a test runs, so the workers
+# of a pytest that a test starts do not get it.
 OURS = "PROOFMARK_PYTEST"
 
 
@@ -25,7 +26,7 @@ def attach(config_module: Any) -> None:
 
 
 def hook(**options: bool) -> Callable[[Any], Any]:
-    """As pytest.hookimpl, which cannot be imported while pytest itself is being imported."""
+    """Does what pytest.hookimpl does. That cannot be imported while pytest itself is being imported."""
 
     def mark(method: Any) -> Any:
         method.pytest_impl = options
@@ -41,7 +42,7 @@ def explain(report: Any) -> str:
 
 
 class Worker:
-    """What every process does that runs tests."""
+    """The hooks for every process that runs tests, including pytest-xdist's workers."""
 
     @hook(tryfirst=True)
     def pytest_configure(self, config: Any) -> None:
@@ -50,7 +51,7 @@ class Worker:
         config.option.continue_on_collection_errors = True
 
     def identify(self, node_id: str) -> Test:
-        """Relative to the repository, so that a new pytest.ini renames nothing."""
+        """Makes the id relative to the repository, so that adding a pytest.ini does not rename tests."""
         path, separator, rest = node_id.partition("::")
         file = relative(os.path.normpath(os.path.join(self.root, path)))
         names, bracket, case = rest.partition("[")
@@ -82,7 +83,7 @@ class Recorder(Worker):
         config = session.config
         self.records = Records("pytest", pytest.__version__)
         os.environ[OURS] = "1"
-        # A check may name a file that the change adds. That must not stop the old tests.
+        # The check may name a test file that the change adds. Drop missing files, so that the old tests still run.
         if os.environ.get("PROOFMARK_OLD_TESTS") and not getattr(config.option, "pyargs", False):
             present = [path for path in config.args if os.path.exists(str(path).split("::")[0])]
             config.args[:] = present or config.args
@@ -116,8 +117,8 @@ class Recorder(Worker):
     def pytest_sessionfinish(self, session: Any) -> Iterator[None]:
         status = session.exitstatus
         complete = status in (0, TESTS_FAILED, NO_TESTS) and self.finished >= session.testscollected
-        # A plugin fails a run by counting a failure or by setting the status. To see the second
-        # beside a test that fails, the status is cleared while the plugins have their say.
+        # A plugin can fail the run by counting a failure or by setting the exit status. A failing test would hide the
+        # second, so the status is cleared while the other plugins' hooks run.
         has_failures = status == TESTS_FAILED and self.failures > 0
         if has_failures:
             session.exitstatus = 0

@@ -1,4 +1,4 @@
-"""Writes one runner's results as the lines that records.rs reads."""
+"""Writes one test runner's results in the format that runners/records.rs parses."""
 
 import json
 import os
@@ -12,7 +12,7 @@ SCOPE = os.environ["PROOFMARK_SCOPE"]
 KEEP_GOING = bool(os.environ.get("PROOFMARK_KEEP_GOING"))
 INSIDE = "PROOFMARK_INSIDE_RUNNER"
 
-# Bound now, because tests replace these while they run.
+# Keep references to these now, because tests may mock them.
 encode, write = json.JSONEncoder().encode, os.write
 
 
@@ -21,13 +21,13 @@ def relative(path: str) -> str:
 
 
 def stable(text: str) -> str:
-    """Leaves out what differs from one trial to the next."""
+    """Removes memory addresses and the workspace's path, which differ between trials."""
     text = re.sub(r" at 0x[0-9a-f]+", "", text.replace(ROOT + os.sep, ""))
     return text.encode("utf-8", "backslashreplace").decode()
 
 
 class Test(NamedTuple):
-    """The label that the runner has for a test, and the parts of its id."""
+    """A test's label, which is the runner's name for it, and the parts of its id."""
 
     label: str
     file: Optional[str]
@@ -52,7 +52,7 @@ class Scope:
             scope = json.load(file)
         self.tests: Optional[Dict[str, Optional[str]]] = None if scope == "all" else scope.get("tests")
         self.files: Optional[Sequence[Optional[str]]] = None if scope == "all" else scope.get("files")
-        # A case whose label is new in each run is asked for with a placeholder in it.
+        # A label with "<random" in it matches no real case, so all cases of that test are run.
         self.whole_families = {label.partition("[")[0] for label in self.tests or [] if "<random" in label}
 
     def wants(self, test: Test) -> bool:
@@ -66,7 +66,7 @@ class Records:
 
     @classmethod
     def is_nested(cls) -> bool:
-        """Whether this runner was started by a test, whose business its results are."""
+        """Whether a test started this runner, in which case its results are not recorded."""
         return cls.active or bool(os.environ.get(INSIDE))
 
     def __init__(self, runner: str, version: str) -> None:
@@ -88,7 +88,7 @@ class Records:
         self.emit(event="result", status=status, message=stable(message), failed_cases=failed_cases, **test.fields())
 
     def end(self, complete: bool, fails_otherwise: bool = False) -> bool:
-        """Says whether the runner should exit 0 in spite of its failures."""
+        """Writes the final record. Returns whether the runner should exit 0 despite its failures."""
         withheld = KEEP_GOING and self.failed and complete
         self.emit(event="end", complete=complete, exit_withheld=withheld, fails_otherwise=fails_otherwise)
         Records.active = False

@@ -1,6 +1,6 @@
-"""Records which changed statements run, with a call before each that is added as its file is imported.
+"""Records which changed statements run, by inserting a call before each one when its file is imported.
 
-Nothing else is slowed, and the trace function stays free for the project's own coverage tool.
+Other code runs at full speed, and sys.settrace stays free for the project's own coverage tool.
 """
 
 import ast
@@ -14,10 +14,10 @@ from typing import Any, Dict, List, Optional, Set, Tuple
 ROOT = os.path.realpath(os.environ["PROOFMARK_ROOT"])
 HITS = os.path.join(os.environ["PROOFMARK_REPORTS"], "python.hits")
 PROBE = "__proofmark_ran__"
-# Tells a Python that a test starts which test that is.
+# This variable passes the current test's label to any Python process that the test starts.
 RUNNING = "PROOFMARK_TEST"
 
-# Bound now, because tests replace these while they run.
+# Keep references to these now, because tests may mock them.
 encode, open_file, write, close, putenv = json.JSONEncoder().encode, os.open, os.write, os.close, os.putenv
 
 Point = Dict[str, Any]
@@ -30,9 +30,9 @@ running: List[Optional[str]] = [os.environ.get(RUNNING) or None]
 def begin_test(label: Optional[str]) -> None:
     running[0] = label
     recorded.clear()
-    # Not every label fits in a variable, and the file system's encoding may be ASCII.
+    # Only a short ASCII label is safe to put in an environment variable.
     fits = label is not None and len(label) < 1000 and all(" " <= it <= "~" for it in label)
-    # Not through os.environ, which a test may expect to stay as it is.
+    # putenv leaves os.environ unchanged, which a test may check.
     putenv(RUNNING, label if label and fits else "")
 
 
@@ -45,7 +45,7 @@ def ran(file: str, point: Optional[int]) -> None:
         write(descriptor, (encode({"file": file, "point": point, "test": running[0]}) + "\n").encode())
         close(descriptor)
     except OSError:
-        pass  # A test may have used up the descriptors or dropped its rights, and must not fail for us.
+        pass  # A test may have run out of file descriptors or dropped privileges. Tracing must not fail it.
 
 
 def traced_name(path: str) -> Optional[str]:
@@ -63,7 +63,7 @@ def probe(file: str, point: int, at: Any) -> Any:
 
 
 def add_probes(tree: Any, file: str) -> bool:
-    """Says whether it could. A compiler such as Numba reads bytecode, and would refuse a probe."""
+    """Inserts a call before each point, and returns whether that worked. A JIT such as Numba would reject the calls."""
     statements = {tuple(it["start"]): at for at, it in enumerate(points[file]) if not it["is_expression"]}
     expressions = [(at, it) for at, it in enumerate(points[file]) if it["is_expression"]]
     nodes: List[Any] = list(ast.walk(tree))
@@ -81,12 +81,12 @@ def add_probes(tree: Any, file: str) -> bool:
                 at = statements.pop((statement.lineno, statement.col_offset), None)
                 if at is not None:
                     body.insert(index, ast.copy_location(ast.Expr(probe(file, at, statement)), statement))
-    # Before Python 3.8, some statements have no column.
+    # Before Python 3.8 some statements have no column, so their points are left over.
     return not statements
 
 
 def trace_script(file: str) -> None:
-    """No loader sees the script that Python is started with, so its process is traced line by line."""
+    """Traces the main script line by line. Python does not import it, so no calls can be inserted."""
     lines: Dict[int, List[int]] = {}
     for at, point in enumerate(points[file]):
         lines.setdefault(point["start"][0], []).append(at)

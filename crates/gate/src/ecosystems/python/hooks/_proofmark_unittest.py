@@ -1,4 +1,4 @@
-"""Records each test that a unittest.TextTestRunner runs, as Django's runner also does."""
+"""Records each test that a unittest.TextTestRunner runs. Django's runner uses that class too."""
 
 import functools
 import os
@@ -45,7 +45,7 @@ def id_of(test: Any) -> str:
     if type(test).__module__ == "unittest.loader":
         return str(test._testMethodName)
     module, _, name = str(test.id()).partition(".")
-    # Scripts that each call unittest.main() would all be "__main__".
+    # Label a script's tests by file, since every script that calls unittest.main() is named "__main__".
     return f"{file_of(test)}::{name.replace('.', '::')}" if module == "__main__" else str(test.id())
 
 
@@ -132,7 +132,7 @@ class Recorder:
         if fixture is None:
             self.records.result(identify(test), status, message)
             return
-        # What befalls setUpClass or setUpModule befalls the tests under it.
+        # A failure or skip in setUpClass or setUpModule applies to every test in that class or module.
         under = [planned for planned in self.planned if planned.label.startswith(fixture.group(1) + ".")]
         for planned in under or [Test(test.id(), None, [], test.id())]:
             self.records.result(planned, status, message)

@@ -1,4 +1,5 @@
-//! pytest and unittest, and so Django's runner, through a `sitecustomize` on `PYTHONPATH`.
+//! Installs the Python hooks for pytest, unittest and Django's runner, as a `sitecustomize` module
+//! on `PYTHONPATH`.
 
 use std::env::{self, join_paths, split_paths};
 use std::ffi::{OsStr, OsString};
@@ -27,7 +28,8 @@ const FILES: [(&str, &str); 7] = [
 
 pub fn install(job: Job, hooks: &Hooks) -> Result<Job> {
     let folder = hooks.write("python", &FILES)?;
-    // Not JSON, which would take every Python that the check starts longer to import.
+    // The settings file is NUL-separated text, because importing `json` would slow down every
+    // Python that the check starts.
     let projects = installed::project_folders(hooks.workspace.files());
     let projects: Vec<_> = projects.iter().map(|it| it.to_string_lossy()).collect();
     let is_traced = hooks.trace.files.keys().any(|it| it.ends_with(".py"));
@@ -59,7 +61,8 @@ fn ahead_of(hooks: &OsStr, search_path: Option<&OsStr>) -> OsString {
     parts.join(":".as_ref())
 }
 
-/// Keeps the hook where a command sets the search path itself, as in `PYTHONPATH=src pytest`.
+/// Rewrites a command that sets `PYTHONPATH` itself, as in `PYTHONPATH=src pytest`, so that the
+/// hooks stay on the path.
 pub fn keep_on_path(command: &str) -> String {
     static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bPYTHONPATH="));
     ASSIGNMENT.replace_all(command, r#"PYTHONPATH="$$PROOFMARK_PYTHONPATH":"#).into_owned()

@@ -1,6 +1,6 @@
 """Attaches a recorder to pytest or unittest when one of them is imported, and starts the other hooks.
 
-These hooks run in the project's own interpreter, so they keep to what Python 3.6 has.
+These hooks run in the project's own interpreter, so they must work on Python 3.6.
 """
 
 import importlib
@@ -17,7 +17,7 @@ RECORDERS = {
     "unittest.runner": "_proofmark_unittest",
     "subprocess": "_proofmark_wrappers",
 }
-# Of the processes that a runner starts, only a worker of pytest-xdist is any business of ours.
+# In a process that a test runner started, only pytest is hooked, since the process may be a pytest-xdist worker.
 WATCHED = ["_pytest.config"] if os.environ.get("PROOFMARK_INSIDE_RUNNER") else list(RECORDERS)
 
 
