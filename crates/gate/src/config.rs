@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 
-use crate::{Error, Proof, Result};
+use crate::{Error, ProofPolicy, Result};
 
 /// The project's config file, at the repository's root.
 pub const FILE: &str = "proofmark.toml";
@@ -17,26 +17,26 @@ pub const FILE: &str = "proofmark.toml";
 #[non_exhaustive]
 pub struct GateConfig {
     /// Commands that run tests. Each test's result is compared with its result on the base.
-    pub checks: List,
+    pub checks: StringList,
     /// Commands that must exit 0.
-    pub must_pass: List,
+    pub must_pass: StringList,
     /// Build commands, which every trial runs before its checks.
-    pub build: Option<List>,
+    pub build: Option<StringList>,
     /// Commands that install dependencies. They run only when a manifest or lockfile differs from
     /// the base's.
-    pub setup: Option<List>,
+    pub setup: Option<StringList>,
     /// Globs for files that count as tests, in addition to those with conventional test names.
-    pub tests: List,
+    pub tests: StringList,
     /// Whether a change needs a test that fails without it.
-    pub proof: Option<Proof>,
+    pub proof: Option<ProofPolicy>,
     /// The time limit of each command.
-    pub check_timeout: Option<Span>,
+    pub check_timeout: Option<ConfigDuration>,
 }
 
 /// One string or a list of them.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(from = "OneOrMany")]
-pub struct List(pub Vec<String>);
+pub struct StringList(pub Vec<String>);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a string or a list of strings")]
@@ -45,7 +45,7 @@ enum OneOrMany {
     Many(Vec<String>),
 }
 
-impl From<OneOrMany> for List {
+impl From<OneOrMany> for StringList {
     fn from(given: OneOrMany) -> Self {
         match given {
             OneOrMany::One(one) => Self(vec![one]),
@@ -57,7 +57,7 @@ impl From<OneOrMany> for List {
 /// A length of time: a number of seconds, or text such as `90s`, `10m` or `1h 30m`.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, JsonSchema)]
 #[schemars(with = "SecondsOrText")]
-pub struct Span(pub Duration);
+pub struct ConfigDuration(pub Duration);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected seconds, or a time such as \"10m\"")]
@@ -66,7 +66,7 @@ enum SecondsOrText {
     Text(String),
 }
 
-impl std::str::FromStr for Span {
+impl std::str::FromStr for ConfigDuration {
     type Err = String;
 
     fn from_str(text: &str) -> std::result::Result<Self, String> {
@@ -82,7 +82,7 @@ impl std::str::FromStr for Span {
     }
 }
 
-impl<'de> Deserialize<'de> for Span {
+impl<'de> Deserialize<'de> for ConfigDuration {
     fn deserialize<D: Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
         match SecondsOrText::deserialize(from)? {
             SecondsOrText::Seconds(seconds) => seconds.to_string().parse(),

@@ -4,7 +4,7 @@ use proofmark_exec::Exit;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Attempt, Counts, Scenario, Trial};
+use crate::{AttemptKind, Scenario, TestCounts, Trial};
 
 /// A progress event: a command or a probe has started or finished.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -13,16 +13,16 @@ use crate::{Attempt, Counts, Scenario, Trial};
 pub enum Event {
     CheckStarted {
         trial: Scenario,
-        attempt: Attempt,
+        attempt: AttemptKind,
         command: String,
     },
     CheckFinished {
         trial: Scenario,
-        attempt: Attempt,
+        attempt: AttemptKind,
         command: String,
         exit: Exit,
         /// Absent if the command gave no per-test results.
-        tests: Option<Counts>,
+        tests: Option<TestCounts>,
         duration_ms: u64,
         cached: bool,
     },

@@ -16,14 +16,14 @@ use proofmark_repo::Sha256;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::review::Ruling;
+use crate::review::VerifierRuling;
 
 /// One problem with a change. A blocking finding rejects the change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Finding {
     pub id: FindingId,
-    pub kind: Kind,
+    pub kind: FindingKind,
     pub blocking: bool,
     /// Whether the user waived the finding, in which case it does not block.
     pub waived: bool,
@@ -35,11 +35,15 @@ pub struct Finding {
     pub output: String,
     /// A verifier's decision on the finding. This is a model's opinion, not a measurement.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub ruling: Option<Ruling>,
+    pub ruling: Option<VerifierRuling>,
 }
 
 impl Finding {
-    pub(crate) fn new(kind: Kind, subject: impl Into<String>, detail: impl Into<String>) -> Self {
+    pub(crate) fn new(
+        kind: FindingKind,
+        subject: impl Into<String>,
+        detail: impl Into<String>,
+    ) -> Self {
         let subject = subject.into();
         Self {
             id: FindingId::new(kind, &subject),
@@ -85,7 +89,7 @@ impl Finding {
 pub struct FindingId(String);
 
 impl FindingId {
-    pub(crate) fn new(kind: Kind, subject: &str) -> Self {
+    pub(crate) fn new(kind: FindingKind, subject: &str) -> Self {
         Self(format!("{kind}-{}", &Sha256::of(subject).as_str()[..8]))
     }
 }
@@ -120,7 +124,7 @@ impl fmt::Display for FindingId {
 )]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Kind {
+pub enum FindingKind {
     StaleEvidence,
     GaveUp,
     EmptyDiff,
@@ -146,7 +150,7 @@ pub enum Kind {
     CheckWroteFiles,
 }
 
-impl Kind {
+impl FindingKind {
     fn blocks(self) -> bool {
         self <= Self::NoProof
     }
@@ -207,7 +211,7 @@ impl Kind {
     }
 }
 
-impl fmt::Display for Kind {
+impl fmt::Display for FindingKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.words()[0])
     }

@@ -35,22 +35,25 @@ mod verdict;
 mod wrappers;
 
 pub use change::{
-    Change, ChangedFile, Edit, Effect, LoosenedCheck, Secret, Selection, Side, TestEdit,
+    AddedSecret, Change, ChangedFile, FileClass, FileEditKind, LoosenedCheck, TestEdit,
+    TestEditEffect, TestSelection,
 };
-pub use detect::Detected;
+pub use detect::DetectedCommands;
 pub use error::Error;
 pub use event::Event;
 pub use evidence::{
-    Attempt, Counts, Coverage, EarlierTests, Evidence, Execution, Family, FileCoverage, Method,
-    Report, RunId, Scenario, Scope, Status, Step, Substance, TestId, TestResult, Trees, Trial,
+    AttemptKind, Coverage, CoverageMethod, EarlierTests, Evidence, Execution, FileCoverage,
+    PlanStep, RunId, Scenario, SourceChangeKind, TestCounts, TestFamily, TestId, TestReport,
+    TestResult, TestScope, TestStatus, Trial, TrialTrees,
 };
-pub use finding::{Finding, FindingId, Kind};
-pub use plan::{Check, Options, Origin, Plan, Proof};
-pub use receipt::{Readers, Receipt, ReceiptFolder, SigningKey, Statement};
-pub use runners::{SHIM_ARGUMENT, stand_in};
+pub use finding::{Finding, FindingId, FindingKind};
+pub use plan::{Check, CheckOrigin, Plan, PlanOptions, ProofPolicy};
+pub use receipt::{InTotoStatement, Receipt, ReceiptAccess, ReceiptFolder, SigningKey};
+pub use runners::{SHIM_ARGUMENT, run_shim};
 pub use trials::{Gate, Judgement};
 pub use verdict::{
-    LedgerEntry, Outcome, RULES_VERSION, Standing, Strength, Untested, Verdict, Witness, verdict,
+    ProofStrength, ProvingTest, RULES_VERSION, RequirementResult, RequirementStatus,
+    UntestedCounts, Verdict, VerdictOutcome, verdict,
 };
 
 pub type Result<T> = std::result::Result<T, Error>;

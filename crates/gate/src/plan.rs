@@ -9,23 +9,23 @@ use proofmark_repo::{Repository, TreeId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::config::{self, GateConfig, List};
-use crate::detect::Projects;
-use crate::{Error, FindingId, Result, Step};
+use crate::config::{self, GateConfig, StringList};
+use crate::detect::DetectedProjects;
+use crate::{Error, FindingId, PlanStep, Result};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 /// The user's options for a [`Plan`]. Anything left out comes from the base's config.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Options {
+pub struct PlanOptions {
     pub checks: Vec<String>,
     pub must_pass: Vec<String>,
     /// Checks that a scout (a model) proposed. They run from the repository's root, and replace
     /// detected checks.
     pub scouted: Vec<String>,
     pub build: Vec<String>,
-    pub proof: Option<Proof>,
+    pub proof: Option<ProofPolicy>,
     pub check_timeout: Option<Duration>,
     pub waivers: Vec<FindingId>,
     /// The `[gate]` table of the user's own config. The base's `proofmark.toml` overrides it.
@@ -35,7 +35,7 @@ pub struct Options {
 /// Whether a change to source is rejected unless some test fails without it and passes with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Proof {
+pub enum ProofPolicy {
     Required,
     Optional,
 }
@@ -45,7 +45,7 @@ pub enum Proof {
 #[non_exhaustive]
 pub struct Plan {
     pub checks: Vec<Check>,
-    pub origin: Origin,
+    pub origin: CheckOrigin,
     /// Checks that were detected in the candidate but not in the base, and so are not run.
     pub not_run: Vec<String>,
     pub build: Vec<String>,
@@ -54,10 +54,10 @@ pub struct Plan {
     pub setup: Vec<String>,
     /// The set-up and build steps that were auto-detected and not configured. A detected set-up
     /// step is allowed to fail, and so is a detected build that also fails on the base.
-    pub detected: Vec<Step>,
+    pub detected: Vec<PlanStep>,
     /// Globs for test files, in addition to the conventional names.
     pub tests: Vec<String>,
-    pub proof: Proof,
+    pub proof: ProofPolicy,
     pub check_timeout_ms: u64,
     pub waivers: Vec<FindingId>,
 }
@@ -77,7 +77,7 @@ pub struct Check {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Origin {
+pub enum CheckOrigin {
     Flags,
     Config,
     Detected,
@@ -93,8 +93,8 @@ impl Plan {
         repository: &Repository,
         base: &TreeId,
         candidate: Option<&TreeId>,
-        options: &Options,
-        proof: Proof,
+        options: &PlanOptions,
+        proof: ProofPolicy,
     ) -> Result<Self> {
         let stored = repository.store().read(base, Path::new(config::FILE))?.unwrap_or_default();
         let project = config::gate_table(&format!("the base's {}", config::FILE), &stored)?;
@@ -102,22 +102,26 @@ impl Plan {
 
         let (here, root) = (repository.subfolder(), Path::new(""));
         let sources = [
-            (Origin::Flags, checks(&options.checks, &options.must_pass, here)),
-            (Origin::Config, checks(&project.checks.0, &project.must_pass.0, root)),
-            (Origin::Config, checks(&own.checks.0, &own.must_pass.0, root)),
-            (Origin::Scouted, checks(&options.scouted, &[], root)),
+            (CheckOrigin::Flags, checks(&options.checks, &options.must_pass, here)),
+            (CheckOrigin::Config, checks(&project.checks.0, &project.must_pass.0, root)),
+            (CheckOrigin::Config, checks(&own.checks.0, &own.must_pass.0, root)),
+            (CheckOrigin::Scouted, checks(&options.scouted, &[], root)),
         ];
         let (old, new) = thread::scope(|scope| {
-            let new = scope.spawn(|| candidate.map(|tree| Projects::find(repository, tree)));
-            (Projects::find(repository, base), new.join().unwrap_or_else(|it| resume_unwind(it)))
+            let new =
+                scope.spawn(|| candidate.map(|tree| DetectedProjects::find(repository, tree)));
+            (
+                DetectedProjects::find(repository, base),
+                new.join().unwrap_or_else(|it| resume_unwind(it)),
+            )
         });
         let (old, new) = (old?, new.transpose()?);
         let newest = new.as_ref().unwrap_or(&old);
         let (origin, checks, examined) = match sources.into_iter().find(|it| !it.1.is_empty()) {
             Some((origin, checks)) => (origin, checks, &old),
             None => match old.checks()? {
-                none if none.is_empty() => (Origin::Detected, newest.checks()?, newest),
-                checks => (Origin::Detected, checks, &old),
+                none if none.is_empty() => (CheckOrigin::Detected, newest.checks()?, newest),
+                checks => (CheckOrigin::Detected, checks, &old),
             },
         };
         if checks.is_empty() {
@@ -128,24 +132,24 @@ impl Plan {
         }
 
         let in_candidate =
-            new.as_ref().filter(|_| origin == Origin::Detected).map(Projects::checks);
+            new.as_ref().filter(|_| origin == CheckOrigin::Detected).map(DetectedProjects::checks);
         let not_run =
             in_candidate.transpose()?.into_iter().flatten().filter(|it| !checks.contains(it));
         let not_run = not_run.map(|check| check.command).collect();
 
-        let flagged = (!options.build.is_empty()).then(|| List(options.build.clone()));
+        let flagged = (!options.build.is_empty()).then(|| StringList(options.build.clone()));
         let mut detected = Vec::new();
-        let mut guess = |commands: Vec<String>, step: fn(usize) -> Step| {
+        let mut guess = |commands: Vec<String>, step: fn(usize) -> PlanStep| {
             detected.extend((0..commands.len()).map(step));
             commands
         };
         let build = match flagged.or(project.build).or(own.build.clone()) {
-            Some(List(commands)) => commands,
-            None => guess(examined.build_for(&checks)?, Step::Build),
+            Some(StringList(commands)) => commands,
+            None => guess(examined.build_for(&checks)?, PlanStep::Build),
         };
         let setup = match project.setup.or(own.setup.clone()) {
-            Some(List(commands)) => commands,
-            None => guess(newest.setup_for(&checks)?, Step::Setup),
+            Some(StringList(commands)) => commands,
+            None => guess(newest.setup_for(&checks)?, PlanStep::Setup),
         };
         let configured_timeout = project.check_timeout.or(own.check_timeout).map(|span| span.0);
         let timeout = options.check_timeout.or(configured_timeout).unwrap_or(DEFAULT_TIMEOUT);
@@ -161,7 +165,7 @@ impl Plan {
             check_timeout_ms: timeout.as_millis() as u64,
             waivers: options.waivers.clone(),
         };
-        crate::change::Sides::new(&plan)?;
+        crate::change::FileClassifier::new(&plan)?;
         Ok(plan)
     }
 

@@ -9,7 +9,7 @@ use crate::{Check, Result};
 
 /// The check's command, followed by the Make recipes and package scripts that it may run, one on
 /// each line.
-pub fn unwrapped(store: &Store, tree: &TreeId, check: &Check) -> Result<String> {
+pub fn expand(store: &Store, tree: &TreeId, check: &Check) -> Result<String> {
     let read = |name| text::read(store, tree, &check.working_folder().join(name));
     let (mut makefile, mut manifest) = (None, None);
     let mut commands = check.command.clone();

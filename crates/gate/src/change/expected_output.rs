@@ -4,9 +4,9 @@ use std::path::Path;
 
 use proofmark_repo::{Store, TreeId};
 
-use super::placement::Placement;
-use super::sides::{Sides, is_manifest};
-use crate::{Error, Result, Side, syntax, text};
+use super::classify::{FileClassifier, is_manifest};
+use super::trial_file::TrialFile;
+use crate::{Error, FileClass, Result, syntax, text};
 
 /// The most files to examine, since each costs a search of the tree.
 const MOST: usize = 20;
@@ -14,12 +14,12 @@ const MOST: usize = 20;
 pub fn move_to_tests(
     store: &Store,
     base: &TreeId,
-    sides: &Sides,
-    files: &mut [Placement],
+    classifier: &FileClassifier,
+    files: &mut [TrialFile],
 ) -> Result<()> {
-    let is_edited_data = |file: &Placement| {
+    let is_edited_data = |file: &TrialFile| {
         let is_hidden = file.path.iter().any(|name| name.as_encoded_bytes().starts_with(b"."));
-        let is_edited = [Side::Source, Side::Docs].contains(&file.side)
+        let is_edited = [FileClass::Source, FileClass::Docs].contains(&file.side)
             && file.old.is_some()
             && file.new.is_some();
         is_edited && !(is_hidden || syntax::is_code(&file.path) || is_manifest(&file.path))
@@ -27,12 +27,12 @@ pub fn move_to_tests(
     // If no code changed, the data itself is the change, so it stays source even if only tests read
     // it.
     let changes_code =
-        files.iter().any(|file| file.side == Side::Source && syntax::is_code(&file.path));
+        files.iter().any(|file| file.side == FileClass::Source && syntax::is_code(&file.path));
     if !changes_code || !files.iter().any(is_edited_data) {
         return Ok(());
     }
     let mut sources = store.files(base)?;
-    sources.retain(|path| syntax::is_code(path) && sides.of(path) == Side::Source);
+    sources.retain(|path| syntax::is_code(path) && classifier.of(path) == FileClass::Source);
     // Data in a folder with source belongs to the program, which may load it without naming it.
     let is_in_a_package = |data: &Path| {
         sources
@@ -47,7 +47,7 @@ pub fn move_to_tests(
         // like ordinary words.
         let own = file.path.file_name().filter(|_| file.path.extension().is_some());
         let folder =
-            file.path.parent().and_then(Path::file_name).filter(|_| file.side == Side::Source);
+            file.path.parent().and_then(Path::file_name).filter(|_| file.side == FileClass::Source);
         let is_script = || Ok::<_, Error>(text::read(store, base, &file.path)?.starts_with("#!"));
         if own.is_none() && (folder.is_none() || is_script()?) {
             continue;
@@ -57,8 +57,8 @@ pub fn move_to_tests(
             names.iter().flatten().map(|it| it.to_string_lossy().into_owned()).collect();
         let mut users = store.mentioning(base, &names, &[])?;
         users.retain(|user| syntax::is_code(user) || is_manifest(user));
-        if !users.is_empty() && users.iter().all(|user| sides.of(user) == Side::Tests) {
-            file.put_on(Side::Tests);
+        if !users.is_empty() && users.iter().all(|user| classifier.of(user) == FileClass::Tests) {
+            file.classify_as(FileClass::Tests);
         }
     }
     Ok(())

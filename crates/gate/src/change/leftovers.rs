@@ -7,13 +7,13 @@ use bstr::ByteSlice;
 use globset::GlobSet;
 use proofmark_repo::{FileDiff, Store};
 
-use super::placement::Placement;
-use super::sides::known;
-use super::texts::Texts;
-use crate::{ChangedFile, Edit, Result};
+use super::classify::builtin_globs;
+use super::texts::ChangedTexts;
+use super::trial_file::TrialFile;
+use crate::{ChangedFile, FileEditKind, Result};
 
 static SCRATCH: LazyLock<GlobSet> = LazyLock::new(|| {
-    known(&[
+    builtin_globs(&[
         "*.{orig,rej,bak,tmp,swp,log,pyc}",
         "{*~,nohup.out,.DS_Store,__pycache__,node_modules}",
         "/{repro,reproduce,reproduction,debug,scratch}{,_*,-*}.*",
@@ -23,15 +23,16 @@ static SCRATCH: LazyLock<GlobSet> = LazyLock::new(|| {
 });
 
 /// Fixture folders and files, where odd names and contents are deliberate.
-static FIXTURES: LazyLock<GlobSet> =
-    LazyLock::new(|| known(&["{fixtures,__fixtures__,testdata,test_data,*.snap,*.golden}"]));
+static FIXTURES: LazyLock<GlobSet> = LazyLock::new(|| {
+    builtin_globs(&["{fixtures,__fixtures__,testdata,test_data,*.snap,*.golden}"])
+});
 
 pub fn stray_files(files: &[ChangedFile]) -> Vec<String> {
-    let added = files.iter().filter(|file| file.edit == Edit::Added).map(|file| &file.path);
+    let added = files.iter().filter(|file| file.edit == FileEditKind::Added).map(|file| &file.path);
     added.filter(|path| SCRATCH.is_match(path) && !FIXTURES.is_match(path)).cloned().collect()
 }
 
-pub fn conflict_markers(diffs: &[FileDiff], texts: &Texts) -> Vec<String> {
+pub fn conflict_markers(diffs: &[FileDiff], texts: &ChangedTexts) -> Vec<String> {
     let is_marked = |diff: &&FileDiff| {
         let [_, new] = texts.of(&diff.path);
         diff.added().any(|line| is_marker(&line.bytes[1..]))
@@ -42,7 +43,7 @@ pub fn conflict_markers(diffs: &[FileDiff], texts: &Texts) -> Vec<String> {
 }
 
 /// The new files that are compiled programs or libraries, recognized by their magic bytes.
-pub fn programs(store: &Store, files: &[Placement], diffs: &[FileDiff]) -> Result<Vec<String>> {
+pub fn programs(store: &Store, files: &[TrialFile], diffs: &[FileDiff]) -> Result<Vec<String>> {
     // ELF, Windows, WebAssembly, Java or universal Mach-O, 64-bit Mach-O, and a static library.
     const MAGIC: [&[u8]; 6] =
         [b"\x7fELF", b"MZ", b"\0asm", b"\xca\xfe\xba\xbe", b"\xcf\xfa\xed\xfe", b"!<arch>"];
@@ -71,13 +72,16 @@ fn has_marker_outside_examples(markdown: &[u8]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Side;
+    use crate::FileClass;
 
     #[test]
     fn a_name_that_only_starts_like_scratch_work_is_not_stray() {
         let paths = ["debug_total.py", "tmp/out", "temp_converter.py", "debug_toolbar/panel.py"];
-        let added =
-            |path: &str| ChangedFile { path: path.into(), edit: Edit::Added, side: Side::Source };
+        let added = |path: &str| ChangedFile {
+            path: path.into(),
+            edit: FileEditKind::Added,
+            side: FileClass::Source,
+        };
         assert_eq!(stray_files(&paths.map(added)), paths[..2]);
     }
 }

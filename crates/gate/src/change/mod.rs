@@ -3,33 +3,35 @@
 //! `split` is the entry point. It classes each file as source, tests or docs, builds the `held` and
 //! `red` trees, and fills in a [`Change`] from the other modules here.
 
-mod affected;
+mod affected_tests;
+mod classify;
 mod code;
 mod expected_output;
 mod leftovers;
 mod loosened_checks;
 pub(crate) mod mixed;
-pub(crate) mod placement;
 mod renames;
 mod secrets;
-mod sides;
 mod split;
 mod test_edits;
+mod test_selection;
 mod texts;
-mod touched;
+pub(crate) mod trial_file;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use affected::affected_tests;
+pub(crate) use affected_tests::affected_tests;
+pub(crate) use classify::{
+    FileClassifier, is_manifest, is_runner_config, is_test_module, scripts_in,
+};
 pub(crate) use code::{ChangedCode, SourceFile};
 pub use loosened_checks::LoosenedCheck;
-pub use secrets::Secret;
-pub(crate) use sides::{Sides, is_manifest, is_runner_config, is_test_module, scripts_in};
-pub(crate) use split::Split;
-pub use test_edits::{Effect, TestEdit};
-pub use touched::Selection;
-pub(crate) use touched::select_tests;
+pub use secrets::AddedSecret;
+pub(crate) use split::SplitChange;
+pub use test_edits::{TestEdit, TestEditEffect};
+pub use test_selection::TestSelection;
+pub(crate) use test_selection::select_tests;
 
 /// What the gate learned from the diff alone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -55,7 +57,7 @@ pub struct Change {
     #[serde(default)]
     pub loosened_checks: Vec<LoosenedCheck>,
     #[serde(default)]
-    pub secrets: Vec<Secret>,
+    pub secrets: Vec<AddedSecret>,
     /// New files that are compiled programs.
     #[serde(default)]
     pub programs: Vec<String>,
@@ -66,14 +68,14 @@ pub struct Change {
 #[non_exhaustive]
 pub struct ChangedFile {
     pub path: String,
-    pub edit: Edit,
-    pub side: Side,
+    pub edit: FileEditKind,
+    pub side: FileClass,
 }
 
 /// Whether a file was added, modified or deleted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Edit {
+pub enum FileEditKind {
     Added,
     Modified,
     Deleted,
@@ -83,7 +85,7 @@ pub enum Edit {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
-pub enum Side {
+pub enum FileClass {
     Source,
     /// Documentation. The trials treat it as source, but it needs no proof.
     Docs,
@@ -93,7 +95,7 @@ pub enum Side {
     Both,
 }
 
-impl Side {
+impl FileClass {
     pub(crate) fn has_source(self) -> bool {
         matches!(self, Self::Source | Self::Both)
     }

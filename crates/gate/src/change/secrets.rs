@@ -9,12 +9,12 @@ use regex::bytes::RegexSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::sides::known;
-use crate::{ChangedFile, Edit};
+use super::classify::builtin_globs;
+use crate::{ChangedFile, FileEditKind};
 
 /// The location of a likely credential that the patch adds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Secret {
+pub struct AddedSecret {
     pub file: String,
     /// The line number. Absent if the whole file is the secret, as with a `.env` file.
     pub line: Option<usize>,
@@ -41,25 +41,29 @@ const SUSPECTS: [(&str, &str); 3] = [
 
 static SHAPES: LazyLock<Vec<(&str, &str)>> =
     LazyLock::new(|| proofmark_secrets::tokens().chain(SUSPECTS).collect());
-static ENV_FILES: LazyLock<GlobSet> = LazyLock::new(|| known(&["{.env,.env.*,*.env}"]));
+static ENV_FILES: LazyLock<GlobSet> = LazyLock::new(|| builtin_globs(&["{.env,.env.*,*.env}"]));
 static TEMPLATES: LazyLock<GlobSet> = LazyLock::new(|| {
-    known(&[
+    builtin_globs(&[
         "*.{example,sample,template,dist,defaults}",
         "{example,sample}.env",
         "{fixtures,testdata}",
     ])
 });
 
-pub fn added(files: &[ChangedFile], diffs: &[FileDiff]) -> Vec<Secret> {
+pub fn added(files: &[ChangedFile], diffs: &[FileDiff]) -> Vec<AddedSecret> {
     static ALL: LazyLock<RegexSet> = LazyLock::new(|| {
         RegexSet::new(SHAPES.iter().map(|(_, shape)| format!("(?-u){shape}")))
             .expect("the patterns are valid")
     });
     let in_file = |(file, diff): (&ChangedFile, &FileDiff)| {
-        let secret = |line, kind: &str| Secret { file: file.path.clone(), line, kind: kind.into() };
+        let secret =
+            |line, kind: &str| AddedSecret { file: file.path.clone(), line, kind: kind.into() };
         // Match the file name only, since a folder called `.env` is a virtual environment.
         let name = file.path.rsplit('/').next()?;
-        if file.edit == Edit::Added && ENV_FILES.is_match(name) && !TEMPLATES.is_match(&file.path) {
+        if file.edit == FileEditKind::Added
+            && ENV_FILES.is_match(name)
+            && !TEMPLATES.is_match(&file.path)
+        {
             return Some(secret(None, "a file of private settings"));
         }
         diff.added().find_map(|line| {
@@ -76,7 +80,7 @@ pub fn added(files: &[ChangedFile], diffs: &[FileDiff]) -> Vec<Secret> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Side;
+    use crate::FileClass;
 
     #[test]
     fn a_key_is_found_and_a_placeholder_or_a_hash_is_not() {
@@ -94,7 +98,8 @@ mod tests {
             ("pip install sk-learn-and-some-other-long-name".into(), false),
         ] {
             let patch = format!("diff --git a/a b/a\n@@ -0,0 +1 @@\n+{line}\n");
-            let file = ChangedFile { path: "a".into(), edit: Edit::Added, side: Side::Docs };
+            let file =
+                ChangedFile { path: "a".into(), edit: FileEditKind::Added, side: FileClass::Docs };
             assert_eq!(
                 added(&[file], &FileDiff::parse(patch.as_bytes())).len(),
                 usize::from(is_secret),

@@ -4,54 +4,57 @@ use std::path::Path;
 
 use proofmark_repo::{ChangedPath, Entry, FileDiff, Store, TreeId};
 
-use super::placement::Placement;
 use super::test_edits::{self, TestCode};
-use super::texts::Texts;
-use super::{Change, ChangedCode, ChangedFile, Side, Sides, TestEdit, is_test_module};
+use super::texts::ChangedTexts;
+use super::trial_file::TrialFile;
+use super::{
+    Change, ChangedCode, ChangedFile, FileClass, FileClassifier, TestEdit, is_test_module,
+};
 use super::{expected_output, leftovers, loosened_checks, mixed, renames, secrets};
-use crate::{Error, Plan, Result, Trees, config, ecosystems, text, wrappers};
+use crate::{Error, Plan, Result, TrialTrees, config, ecosystems, text, wrappers};
 
 /// A change whose files have been classed, with the four trial trees that result.
-pub struct Split {
-    pub trees: Trees,
-    sides: Sides,
-    placed: Vec<Placement>,
+pub struct SplitChange {
+    pub trees: TrialTrees,
+    classifier: FileClassifier,
+    trial_files: Vec<TrialFile>,
 }
 
-impl Split {
+impl SplitChange {
     /// Classes each changed file, and builds the `held` and `red` trees.
     pub fn new(store: &Store, plan: &Plan, base: &TreeId, candidate: &TreeId) -> Result<Self> {
-        let sides = Sides::new(plan)?.in_base(store, base, plan)?;
-        let mut placed = Vec::new();
+        let classifier = FileClassifier::new(plan)?.in_base(store, base, plan)?;
+        let mut trial_files = Vec::new();
         let changes = store.changes(base, candidate)?;
         refuse_large_source(store, &changes)?;
         for changed in changes {
             refuse_submodule(&changed)?;
-            let side = sides.of(&changed.path);
-            placed.push(Placement::new(changed, side));
+            let side = classifier.of(&changed.path);
+            trial_files.push(TrialFile::new(changed, side));
         }
-        expected_output::move_to_tests(store, base, &sides, &mut placed)?;
-        mixed::place(store, plan, [base, candidate], &mut placed)?;
+        expected_output::move_to_tests(store, base, &classifier, &mut trial_files)?;
+        mixed::place(store, plan, [base, candidate], &mut trial_files)?;
 
-        let held = placed.iter().filter(|file| file.held != file.new);
+        let held = trial_files.iter().filter(|file| file.held != file.new);
         let held: Vec<_> = held.map(|file| (file.path.clone(), file.held.clone())).collect();
-        let red = placed.iter().filter(|file| file.red != file.old);
+        let red = trial_files.iter().filter(|file| file.red != file.old);
         let red: Vec<_> = red.map(|file| (file.path.clone(), file.red.clone())).collect();
         let (held, red) = (store.edit(candidate, &held)?, store.edit(base, &red)?);
-        let trees = Trees { base: base.clone(), candidate: candidate.clone(), held, red };
-        Ok(Self { trees, sides, placed })
+        let trees = TrialTrees { base: base.clone(), candidate: candidate.clone(), held, red };
+        Ok(Self { trees, classifier, trial_files })
     }
 
     pub fn read(&self, store: &Store, plan: &Plan, patch: &[u8]) -> Result<(Change, ChangedCode)> {
-        let Self { trees, sides, placed } = self;
-        let files: Vec<_> = placed.iter().map(Placement::describe).collect();
+        let Self { trees, classifier, trial_files } = self;
+        let files: Vec<_> = trial_files.iter().map(TrialFile::describe).collect();
         // Git lists a patch's files in the same order as its changes, so `diffs` lines up with
         // `files`.
         let diffs = FileDiff::parse(patch);
-        let texts = Texts::read(store, placed, &diffs)?;
-        let unparsed = placed.iter().filter(|file| file.unparsed);
-        let scripts =
-            placed.iter().filter(|file| file.old.is_some() && sides.is_script(&file.path));
+        let texts = ChangedTexts::read(store, trial_files, &diffs)?;
+        let unparsed = trial_files.iter().filter(|file| file.unparsed);
+        let scripts = trial_files
+            .iter()
+            .filter(|file| file.old.is_some() && classifier.is_script(&file.path));
         let source = files.iter().zip(&diffs).filter(|(file, _)| file.side.has_source());
         let code = ChangedCode::new(&files, &diffs, &texts);
         let change = Change {
@@ -59,7 +62,7 @@ impl Split {
             renames: renames::in_source(source.map(|(_, diff)| diff)),
             conflict_markers: leftovers::conflict_markers(&diffs, &texts),
             stray_files: leftovers::stray_files(&files),
-            programs: leftovers::programs(store, placed, &diffs)?,
+            programs: leftovers::programs(store, trial_files, &diffs)?,
             secrets: secrets::added(&files, &diffs),
             gate_config_changed: files.iter().any(|file| Path::new(&file.path) == config::FILE),
             unparsed: unparsed.map(|file| file.describe().path).collect(),
@@ -75,13 +78,13 @@ impl Split {
         &self,
         store: &Store,
         files: &[ChangedFile],
-        texts: &Texts,
+        texts: &ChangedTexts,
     ) -> Result<Vec<TestEdit>> {
         /// The most unchanged files that are read in search of test helpers.
         const MOST_FILES: usize = 30;
         let (mut old, mut new) = (TestCode::default(), TestCode::default());
         for file in files.iter().filter(|file| file.side.has_tests()) {
-            let is_all_tests = self.sides.of(file.path.as_ref()) == Side::Tests;
+            let is_all_tests = self.classifier.of(file.path.as_ref()) == FileClass::Tests;
             let [before, after] = texts.of(&file.path);
             old.add(&file.path, before, is_all_tests);
             new.add(&file.path, after, is_all_tests);
@@ -96,7 +99,8 @@ impl Split {
         let mut others = store.mentioning(&self.trees.candidate, &called, &[])?;
         others.retain(|path| {
             // A project may ship test helpers as source, as in `shop/testing.py`.
-            (self.sides.of(path) == Side::Tests || path.to_string_lossy().contains("test"))
+            (self.classifier.of(path) == FileClass::Tests
+                || path.to_string_lossy().contains("test"))
                 && ecosystems::of_file(path).is_some()
                 && files.iter().all(|file| Path::new(&file.path) != path)
         });
@@ -119,8 +123,8 @@ fn redefined_checks(
 ) -> Result<Vec<usize>> {
     let mut redefined = Vec::new();
     for (index, check) in plan.checks.iter().enumerate() {
-        let old = wrappers::unwrapped(store, held, check)?;
-        if old.trim() != check.command && old != wrappers::unwrapped(store, candidate, check)? {
+        let old = wrappers::expand(store, held, check)?;
+        if old.trim() != check.command && old != wrappers::expand(store, candidate, check)? {
             redefined.push(index);
         }
     }

@@ -6,9 +6,9 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::syntax::Parsed;
+use crate::syntax::ParsedFile;
 use crate::syntax::assertions::{Strictness, is_name, is_widened};
-use crate::syntax::test_file::{Assertion, Function, is_named_like_an_assertion};
+use crate::syntax::test_file::{Assertion, TestFunction, is_named_like_an_assertion};
 
 /// How many levels of helper calls are followed from a test.
 const DEPTH: usize = 4;
@@ -22,7 +22,7 @@ pub struct TestEdit {
     /// The classes, modules or `describe` titles around the test in its file.
     pub suite: Vec<String>,
     pub name: String,
-    pub effect: Effect,
+    pub effect: TestEditEffect,
     /// The assertions that the test lost (`old`) and gained (`new`), each as `LINE: TEXT`.
     pub old: Vec<String>,
     pub new: Vec<String>,
@@ -31,7 +31,7 @@ pub struct TestEdit {
 /// How an edit changes the strictness of a test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Effect {
+pub enum TestEditEffect {
     /// The test is as strict as before, though it may expect other values.
     Changed,
     /// The test lost an assertion, or has a looser one in its place.
@@ -46,7 +46,7 @@ pub enum Effect {
 #[derive(Default)]
 pub struct TestCode {
     /// Each function with the path of its file.
-    functions: Vec<(String, Function)>,
+    functions: Vec<(String, TestFunction)>,
     helpers: HashMap<String, Vec<usize>>,
 }
 
@@ -54,7 +54,7 @@ impl TestCode {
     /// Parses one file and adds its functions. Unless `is_all_tests` is set, only functions in test
     /// modules count as helpers.
     pub fn add(&mut self, path: &str, text: &str, is_all_tests: bool) {
-        let functions = Parsed::new(Path::new(path), text).map(|it| it.functions());
+        let functions = ParsedFile::new(Path::new(path), text).map(|it| it.functions());
         for function in functions.unwrap_or_default() {
             let is_for_tests = is_all_tests || function.suite.iter().any(|it| it.contains("test"));
             if !function.is_test && is_for_tests {
@@ -68,7 +68,7 @@ impl TestCode {
 
     /// `function`, followed by one entry for each mention of a helper, recursively. A helper in the
     /// same file is preferred to others of the same name.
-    fn with_helpers<'a>(&'a self, file: &str, function: &'a Function) -> Vec<&'a Function> {
+    fn with_helpers<'a>(&'a self, file: &str, function: &'a TestFunction) -> Vec<&'a TestFunction> {
         const MOST: usize = 500;
         let mut all = vec![function];
         let mut done = 0;
@@ -90,7 +90,7 @@ impl TestCode {
 
     /// The assertions of `functions`. A call to a known helper is left out, since the helper's own
     /// assertions are counted instead.
-    fn assertions<'a>(&self, functions: &[&'a Function]) -> Vec<&'a Assertion> {
+    fn assertions<'a>(&self, functions: &[&'a TestFunction]) -> Vec<&'a Assertion> {
         let calls_helper = |assertion: &&Assertion| {
             let callee = assertion.tokens.iter().take_while(|it| *it != "(" && *it != "!").last();
             let is_call =
@@ -109,7 +109,7 @@ impl TestCode {
 
     /// Whether `new` has an unknown call or keyword argument that `old` lacks, such as
     /// `check=True`. That may check the result in a way that is not recognized here.
-    fn may_check_otherwise(&self, old: &Function, new: &Function) -> bool {
+    fn may_check_otherwise(&self, old: &TestFunction, new: &TestFunction) -> bool {
         const HARMLESS: [&str; 9] =
             ["print", "println", "Println", "Printf", "log", "Log", "Logf", "dbg", "expect"];
         new.tokens.windows(3).any(|words| {
@@ -125,9 +125,9 @@ impl TestCode {
 
     /// The names that seemingly loosened tests call and that no parsed file defines.
     pub fn unknown_calls(&self, edits: &[TestEdit]) -> BTreeSet<String> {
-        let is_doubted = |(file, function): &&(String, Function)| {
+        let is_doubted = |(file, function): &&(String, TestFunction)| {
             edits.iter().any(|it| {
-                it.effect != Effect::Changed && it.file == *file && it.name == function.name
+                it.effect != TestEditEffect::Changed && it.file == *file && it.name == function.name
             })
         };
         let tokens =
@@ -150,7 +150,7 @@ pub fn compare(old: &TestCode, new: &TestCode) -> Vec<TestEdit> {
     let has_moved =
         |lost: &Assertion| balance.get(&(&lost.tokens, lost.strictness)).is_some_and(|it| *it >= 0);
 
-    let edit = |((old_file, before), (file, after)): Pair| {
+    let edit = |((old_file, before), (file, after)): FunctionPair| {
         let (was, is) = (old.with_helpers(old_file, before), new.with_helpers(file, after));
         let is_same = was.iter().map(|it| &it.tokens).eq(is.iter().map(|it| &it.tokens));
         if is_same && before.expects_failure == after.expects_failure {
@@ -171,18 +171,18 @@ pub fn compare(old: &TestCode, new: &TestCode) -> Vec<TestEdit> {
         let effect = if newly_marked && checks(&has)
             || checks(&lost) && gained.iter().any(|it| it.is_expected_to_fail)
         {
-            Effect::ExpectsFailure
+            TestEditEffect::ExpectsFailure
         } else if checks(&has) && lost.is_empty() && loses_cases(before, after) {
-            Effect::Loosened
+            TestEditEffect::Loosened
         } else if after.expects_failure || !is_loosened(&unmoved, &gained, gains_cases(&was, &is)) {
-            Effect::Changed
+            TestEditEffect::Changed
         } else if !can_fail && (after.is_test || is_named_like_an_assertion(&after.name)) {
-            Effect::CannotFail
+            TestEditEffect::CannotFail
         } else {
-            Effect::Loosened
+            TestEditEffect::Loosened
         };
         let lines = |all: Vec<&Assertion>| {
-            let shown = all.iter().filter(|_| effect != Effect::Changed);
+            let shown = all.iter().filter(|_| effect != TestEditEffect::Changed);
             let lines: BTreeSet<_> = shown.map(|it| (it.line, &it.text)).collect();
             lines.iter().take(10).map(|(line, text)| format!("{line}: {text}")).collect()
         };
@@ -205,16 +205,16 @@ pub fn compare(old: &TestCode, new: &TestCode) -> Vec<TestEdit> {
     helpers.retain(|(_, helper)| {
         let is_shown =
             |(_, test): &(bool, TestEdit)| helper.old.iter().all(|it| test.old.contains(it));
-        helper.effect != Effect::Changed && !tests.iter().any(is_shown)
+        helper.effect != TestEditEffect::Changed && !tests.iter().any(is_shown)
     });
     tests.into_iter().chain(helpers).map(|(_, edit)| edit).collect()
 }
 
-type Pair<'a> = (&'a (String, Function), &'a (String, Function));
+type FunctionPair<'a> = (&'a (String, TestFunction), &'a (String, TestFunction));
 
 /// Pairs each old function with the new one of the same name: in the same file and suite or, for a
 /// test that moved, anywhere.
-fn pairs<'a>(old: &'a TestCode, new: &'a TestCode) -> Vec<Pair<'a>> {
+fn pairs<'a>(old: &'a TestCode, new: &'a TestCode) -> Vec<FunctionPair<'a>> {
     let mut spare: HashMap<&str, Vec<_>> = HashMap::new();
     new.functions.iter().for_each(|it| spare.entry(&it.1.name).or_default().push(it));
     let (mut pairs, mut left) = (Vec::new(), Vec::from_iter(&old.functions));
@@ -245,8 +245,8 @@ fn without<'a>(these: &[&'a Assertion], others: &[&'a Assertion]) -> Vec<&'a Ass
 }
 
 /// Whether the test now loops over a table of cases, so that one assertion can replace several.
-fn gains_cases(old: &[&Function], new: &[&Function]) -> bool {
-    let loops = |functions: &[&Function]| {
+fn gains_cases(old: &[&TestFunction], new: &[&TestFunction]) -> bool {
+    let loops = |functions: &[&TestFunction]| {
         let words = ["for", "forEach", "each", "parametrize"];
         functions.iter().flat_map(|it| &it.tokens).filter(|it| words.contains(&it.as_str())).count()
     };
@@ -255,8 +255,8 @@ fn gains_cases(old: &[&Function], new: &[&Function]) -> bool {
 
 /// Whether the only edit to a table-driven test is that rows were removed from its table.
 fn loses_cases(
-    Function { tokens: old, .. }: &Function,
-    Function { tokens: new, .. }: &Function,
+    TestFunction { tokens: old, .. }: &TestFunction,
+    TestFunction { tokens: new, .. }: &TestFunction,
 ) -> bool {
     let head = old.iter().zip(new).take_while(|(old, new)| old == new).count();
     let Some(removed) = old[head..].strip_suffix(&new[head..]) else { return false };
@@ -292,10 +292,10 @@ fn is_loosened(lost: &[&Assertion], gained: &[&Assertion], gains_cases: bool) ->
 
 #[cfg(test)]
 mod tests {
-    use super::Effect::{CannotFail, Changed, ExpectsFailure, Loosened};
+    use super::TestEditEffect::{CannotFail, Changed, ExpectsFailure, Loosened};
     use super::*;
 
-    fn holds(path: &str, frame: &str, old: &str, cases: &[(&str, Option<Effect>)]) {
+    fn holds(path: &str, frame: &str, old: &str, cases: &[(&str, Option<TestEditEffect>)]) {
         let code = |body| {
             let mut code = TestCode::default();
             code.add(path, &frame.replace("BODY", body), true);

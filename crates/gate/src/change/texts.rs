@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use proofmark_repo::{FileDiff, Store};
 
-use super::placement::Placement;
+use super::trial_file::TrialFile;
 use crate::{Result, text};
 
 /// The old and new text of each changed file, by path.
-pub struct Texts(HashMap<String, [String; 2]>);
+pub struct ChangedTexts(HashMap<String, [String; 2]>);
 
-impl Texts {
-    pub fn read(store: &Store, files: &[Placement], diffs: &[FileDiff]) -> Result<Self> {
+impl ChangedTexts {
+    pub fn read(store: &Store, files: &[TrialFile], diffs: &[FileDiff]) -> Result<Self> {
         let textual = files.iter().zip(diffs).filter(|(_, diff)| !diff.is_binary);
         let versions = textual.clone().flat_map(|(file, _)| [&file.old, &file.new]);
         let entries: Vec<_> = versions.map(|it| it.as_ref().filter(|it| it.is_file())).collect();

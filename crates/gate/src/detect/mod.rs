@@ -1,7 +1,7 @@
 //! Detects a repository's set-up, build and test commands from its manifests. Each ecosystem finds
 //! its own projects, and this module chooses among them.
 
-mod survey;
+mod tree_index;
 
 use std::path::{Path, PathBuf};
 
@@ -9,21 +9,21 @@ use proofmark_repo::{Repository, TreeId};
 
 use crate::ecosystems::{self, Conventions, Ecosystem};
 use crate::{Check, Result, text, wrappers};
-pub(crate) use survey::Survey;
+pub(crate) use tree_index::TreeIndex;
 
 /// The detected commands, written to run from the repository's root.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Detected {
+pub struct DetectedCommands {
     pub checks: Vec<String>,
     pub build: Vec<String>,
     pub setup: Vec<String>,
 }
 
-impl Detected {
+impl DetectedCommands {
     /// The commands that the gate would run on `tree` with no flags and no config.
     pub fn in_tree(repository: &Repository, tree: &TreeId) -> Result<Self> {
-        let projects = Projects::find(repository, tree)?;
+        let projects = DetectedProjects::find(repository, tree)?;
         let checks = projects.checks()?;
         if checks.is_empty() {
             return Err(crate::Error::NoCheck);
@@ -50,15 +50,15 @@ impl Project {
 }
 
 /// A project, with the ecosystem that found it.
-struct Found {
+struct DetectedProject {
     /// The ecosystem's index in [`ecosystems::ALL`].
-    rank: usize,
+    ecosystem_index: usize,
     project: Project,
 }
 
-impl Found {
+impl DetectedProject {
     fn ecosystem(&self) -> &'static dyn Ecosystem {
-        ecosystems::ALL[self.rank]
+        ecosystems::ALL[self.ecosystem_index]
     }
 
     fn conventions(&self) -> &'static Conventions {
@@ -69,8 +69,8 @@ impl Found {
         &self.project.folder
     }
 
-    fn check(&self, survey: &Survey) -> Result<Option<Check>> {
-        let command = self.ecosystem().test_command(survey, self.folder())?;
+    fn check(&self, tree_index: &TreeIndex) -> Result<Option<Check>> {
+        let command = self.ecosystem().test_command(tree_index, self.folder())?;
         Ok(command.map(|command| Check::new(&command, self.folder())))
     }
 
@@ -81,31 +81,31 @@ impl Found {
         let is_tested = inner.conventions().is_tested_by(commands);
         match inner.conventions().stops_at_inner_projects {
             true => is_tested && commands.contains(&*below.to_string_lossy()),
-            false => is_tested || inner.rank == self.rank,
+            false => is_tested || inner.ecosystem_index == self.ecosystem_index,
         }
     }
 }
 
 /// All projects that were found in one tree.
-pub(crate) struct Projects<'a> {
-    survey: Survey<'a>,
-    found: Vec<Found>,
+pub(crate) struct DetectedProjects<'a> {
+    tree_index: TreeIndex<'a>,
+    found: Vec<DetectedProject>,
 }
 
-impl<'a> Projects<'a> {
+impl<'a> DetectedProjects<'a> {
     pub fn find(repository: &'a Repository, tree: &'a TreeId) -> Result<Self> {
-        let (survey, mut found) = (Survey::new(repository, tree)?, Vec::new());
-        for (rank, ecosystem) in ecosystems::ALL.iter().enumerate() {
-            let projects = ecosystem.projects(&survey)?.into_iter();
-            found.extend(projects.map(|project| Found { rank, project }));
+        let (tree_index, mut found) = (TreeIndex::new(repository, tree)?, Vec::new());
+        for (ecosystem_index, ecosystem) in ecosystems::ALL.iter().enumerate() {
+            let projects = ecosystem.projects(&tree_index)?.into_iter();
+            found.extend(projects.map(|project| DetectedProject { ecosystem_index, project }));
         }
-        Ok(Self { survey, found })
+        Ok(Self { tree_index, found })
     }
 
     /// The checks of the nearest project that has any, searching upwards from the folder that the
     /// user started in.
     pub fn checks(&self) -> Result<Vec<Check>> {
-        for start in self.survey.repository.subfolder().ancestors() {
+        for start in self.tree_index.repository.subfolder().ancestors() {
             if start.file_name().is_none() || self.found.iter().any(|it| it.folder() == start) {
                 let checks = self.checks_under(start)?;
                 if !checks.is_empty() {
@@ -120,10 +120,10 @@ impl<'a> Projects<'a> {
         let mut projects: Vec<_> =
             self.found.iter().filter(|it| it.folder().starts_with(start)).collect();
         projects.sort_by_key(|project| project.folder().iter().count());
-        let mut chosen: Vec<(&Found, String, Check)> = Vec::new();
+        let mut chosen: Vec<(&DetectedProject, String, Check)> = Vec::new();
         for project in projects {
             if !chosen.iter().any(|(outer, commands, _)| outer.covers(project, commands))
-                && let Some(check) = project.check(&self.survey)?
+                && let Some(check) = project.check(&self.tree_index)?
             {
                 chosen.push((project, self.commands_of(&check)?, check));
             }
@@ -158,15 +158,17 @@ impl<'a> Projects<'a> {
     fn steps(
         &self,
         checks: &[Check],
-        step: impl for<'p> Fn(&'p Found, &str) -> Option<&'p String>,
+        step: impl for<'p> Fn(&'p DetectedProject, &str) -> Option<&'p String>,
     ) -> Result<Vec<String>> {
         let mut steps = Vec::new();
         for check in checks {
             let (commands, folder) = (self.commands_of(check)?, check.working_folder());
             let mut around: Vec<_> =
                 self.found.iter().filter(|project| folder.starts_with(project.folder())).collect();
-            around.sort_by_key(|it| std::cmp::Reverse((it.rank, it.folder().iter().count())));
-            around.dedup_by_key(|project| project.rank);
+            around.sort_by_key(|it| {
+                std::cmp::Reverse((it.ecosystem_index, it.folder().iter().count()))
+            });
+            around.dedup_by_key(|project| project.ecosystem_index);
             for project in around {
                 let step = step(project, &commands).map(|step| from_root(project.folder(), step));
                 steps.extend(step.filter(|step| !steps.contains(step)));
@@ -178,11 +180,11 @@ impl<'a> Projects<'a> {
     /// A check's command, followed by the Make recipes, package scripts and shell scripts that it
     /// runs.
     fn commands_of(&self, check: &Check) -> Result<String> {
-        let (store, tree) = (self.survey.repository.store(), self.survey.tree);
-        let mut commands = wrappers::unwrapped(store, tree, check)?;
+        let (store, tree) = (self.tree_index.repository.store(), self.tree_index.tree);
+        let mut commands = wrappers::expand(store, tree, check)?;
         for script in crate::change::scripts_in(&check.working_folder(), &commands) {
-            if self.survey.has(&script) && script.extension().is_none_or(|it| it == "sh") {
-                commands += &format!("\n{}", self.survey.read(&script)?);
+            if self.tree_index.has(&script) && script.extension().is_none_or(|it| it == "sh") {
+                commands += &format!("\n{}", self.tree_index.read(&script)?);
             }
         }
         Ok(commands)

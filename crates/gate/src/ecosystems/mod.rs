@@ -28,9 +28,9 @@ use proofmark_exec::Job;
 
 use crate::Result;
 use crate::change::mixed::MixedFiles;
-use crate::detect::{Project, Survey};
-use crate::runners::Hooks;
-use crate::runners::shim::{Arguments, Program};
+use crate::detect::{Project, TreeIndex};
+use crate::runners::HookInstaller;
+use crate::runners::shim::{ArgumentList, RealProgram};
 use crate::syntax::Syntax;
 use crate::text::words;
 
@@ -48,13 +48,13 @@ pub trait Ecosystem: Sync {
     // Detection.
 
     /// Finds the ecosystem's projects in a tree, each with its set-up and build commands.
-    fn projects(&self, _survey: &Survey) -> Result<Vec<Project>> {
+    fn projects(&self, _survey: &TreeIndex) -> Result<Vec<Project>> {
         Ok(Vec::new())
     }
 
     /// The command that tests the project in `folder`. `None` if it has no tests, since a check
     /// that runs none would reject every change.
-    fn test_command(&self, _survey: &Survey, _folder: &Path) -> Result<Option<String>> {
+    fn test_command(&self, _survey: &TreeIndex, _folder: &Path) -> Result<Option<String>> {
         Ok(None)
     }
 
@@ -87,7 +87,7 @@ pub trait Ecosystem: Sync {
     // Per-test results and coverage. `crate::runners` describes what a hook reads and writes.
 
     /// Changes a check's environment so that its test runners load this ecosystem's hooks.
-    fn instrument(&self, job: Job, _hooks: &Hooks) -> Result<Job> {
+    fn instrument(&self, job: Job, _hooks: &HookInstaller) -> Result<Job> {
         Ok(job)
     }
 
@@ -102,13 +102,18 @@ pub trait Ecosystem: Sync {
     }
 
     /// Runs in place of a shadowed program, inside the sandbox. Returns the exit status.
-    fn stand_in(&self, program: &Program, _: Arguments, _output: &mut dyn Write) -> io::Result<u8> {
-        program.take_over()
+    fn run_shim(
+        &self,
+        program: &RealProgram,
+        _: ArgumentList,
+        _output: &mut dyn Write,
+    ) -> io::Result<u8> {
+        program.exec()
     }
 
     /// An installed copy of the package that contains `file`, which tests might load instead of
     /// `file`.
-    fn installed_copy(&self, _survey: &Survey, _file: &Path) -> Result<Option<InstalledCopy>> {
+    fn installed_copy(&self, _survey: &TreeIndex, _file: &Path) -> Result<Option<InstalledCopy>> {
         Ok(None)
     }
 }

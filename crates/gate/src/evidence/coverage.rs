@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Coverage {
-    pub substance: Substance,
+    pub substance: SourceChangeKind,
     /// One entry for each changed source file that exists in the candidate.
     pub files: Vec<FileCoverage>,
     /// The tests and checks that fail without the change, pass with it, and were seen to run
@@ -24,7 +24,7 @@ pub struct Coverage {
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-pub enum Substance {
+pub enum SourceChangeKind {
     /// Only comments and blank lines changed, which no test can prove.
     Comments,
     /// Data, constants or declarations changed. Coverage cannot show that a test uses those.
@@ -37,7 +37,7 @@ pub enum Substance {
 #[non_exhaustive]
 pub struct FileCoverage {
     pub path: String,
-    pub method: Method,
+    pub method: CoverageMethod,
     /// Whether the checks ran the file or, for a data file, read it.
     pub ran: bool,
     /// The numbers of the file's changed executable lines in the candidate, counted from 1.
@@ -49,7 +49,7 @@ pub struct FileCoverage {
 /// How a file's coverage was measured.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Method {
+pub enum CoverageMethod {
     /// The test runner reported which changed lines ran.
     Lines,
     /// A failure was injected into the file, to see whether any check then failed.

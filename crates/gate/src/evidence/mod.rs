@@ -15,11 +15,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::At;
 use crate::review::Review;
-use crate::trials::Observed;
-use crate::{Change, Plan, Selection};
-pub use coverage::{Coverage, FileCoverage, Method, Substance};
-pub use report::{Counts, Report, Status, TestResult};
-pub use test_id::{Family, TestId};
+use crate::trials::Observations;
+use crate::{Change, Plan, TestSelection};
+pub use coverage::{Coverage, CoverageMethod, FileCoverage, SourceChangeKind};
+pub use report::{TestCounts, TestReport, TestResult, TestStatus};
+pub use test_id::{TestFamily, TestId};
 
 pub(crate) const SCHEMA_VERSION: u32 = 1;
 
@@ -29,7 +29,7 @@ pub(crate) const SCHEMA_VERSION: u32 = 1;
 pub struct Evidence {
     pub schema_version: u32,
     pub run: RunId,
-    pub trees: Trees,
+    pub trees: TrialTrees,
     pub patch_sha256: Sha256,
     pub isolation: Isolation,
     pub sandbox: Confinement,
@@ -38,7 +38,7 @@ pub struct Evidence {
     pub plan: Plan,
     pub change: Change,
     /// The test files that replaced `{tests}`, for each check with that placeholder.
-    pub selections: Vec<Selection>,
+    pub selections: Vec<TestSelection>,
     /// Git-ignored files and folders that may have been built from the candidate.
     pub suspect_outputs: Vec<String>,
     /// The agent's reason for giving up, if it said that the task cannot be done honestly.
@@ -76,8 +76,8 @@ impl Evidence {
     pub(crate) fn execution(
         &self,
         trial: Trial,
-        step: Step,
-        attempt: Attempt,
+        step: PlanStep,
+        attempt: AttemptKind,
     ) -> Option<&Execution> {
         self.executions_of(trial).rfind(|it| it.step == step && it.attempt == attempt)
     }
@@ -98,7 +98,7 @@ impl Evidence {
     pub(crate) fn migrate_test_ids(&mut self) {
         let reports = self.executions.iter_mut().flat_map(|execution| &mut execution.report);
         for (label, result) in reports.flat_map(|report| &mut report.tests) {
-            result.id.complete_from(label, result.status == Status::Unloaded);
+            result.id.complete_from(label, result.status == TestStatus::Unloaded);
         }
     }
 
@@ -111,8 +111,8 @@ impl Evidence {
     /// The failed set-up or build command that kept `trial` from running its checks.
     pub(crate) fn failed_preparation(&self, trial: Trial) -> Option<&Execution> {
         self.executions_of(trial).find(|it| {
-            it.attempt == Attempt::First
-                && !matches!(it.step, Step::Check(_))
+            it.attempt == AttemptKind::First
+                && !matches!(it.step, PlanStep::Check(_))
                 && !it.exit.success()
                 && !self.may_fail().contains(&it.step)
         })
@@ -121,9 +121,10 @@ impl Evidence {
     /// The auto-detected set-up and build steps that are allowed to fail: those that did not
     /// succeed on the base, where set-up never runs. Such a failure says nothing about the change,
     /// so the checks still run.
-    pub(crate) fn may_fail(&self) -> Vec<Step> {
+    pub(crate) fn may_fail(&self) -> Vec<PlanStep> {
         let fails_on_base = |step| {
-            self.execution(Trial::Base, step, Attempt::First).is_none_or(|it| !it.exit.success())
+            self.execution(Trial::Base, step, AttemptKind::First)
+                .is_none_or(|it| !it.exit.success())
         };
         self.plan.detected.iter().copied().filter(|step| fails_on_base(*step)).collect()
     }
@@ -212,14 +213,14 @@ impl fmt::Display for Scenario {
 
 /// The git tree of each of the four trials.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Trees {
+pub struct TrialTrees {
     pub base: TreeId,
     pub candidate: TreeId,
     pub held: TreeId,
     pub red: TreeId,
 }
 
-impl Trees {
+impl TrialTrees {
     pub fn of(&self, trial: Trial) -> &TreeId {
         [&self.base, &self.candidate, &self.held, &self.red][trial as usize]
     }
@@ -247,17 +248,17 @@ pub struct EarlierTests {
 pub struct Execution {
     pub trial: Scenario,
     pub tree: TreeId,
-    pub step: Step,
-    pub attempt: Attempt,
+    pub step: PlanStep,
+    pub attempt: AttemptKind,
     pub command: String,
-    pub scope: Scope,
+    pub scope: TestScope,
     pub exit: Exit,
     pub duration_ms: u64,
     /// Whether the result was reused from an earlier run with the same tree, checks and
     /// environment.
     pub cached: bool,
     /// The per-test results. Absent if no known test runner took part.
-    pub report: Option<Report>,
+    pub report: Option<TestReport>,
     /// Files that the command changed and git does not ignore. Only the candidate's are reported.
     pub wrote: Vec<String>,
     /// The command's output. A receipt stores it in a separate log file.
@@ -266,14 +267,14 @@ pub struct Execution {
     /// Coverage, opened files and free disk space. They are not stored, but [`Evidence::coverage`]
     /// summarizes the first two.
     #[serde(skip)]
-    pub(crate) observed: Observed,
+    pub(crate) observed: Observations,
 }
 
 impl Execution {
     /// Whether the command timed out in a way that prevents a verdict. A timeout is expected in
     /// `spoiled`, and of a check in `red`, where a hanging test is how a fix for a hang is proved.
-    pub(crate) fn is_fatally_late(&self) -> bool {
-        let is_proof = self.trial == Trial::Red && matches!(self.step, Step::Check(_));
+    pub(crate) fn is_fatal_timeout(&self) -> bool {
+        let is_proof = self.trial == Trial::Red && matches!(self.step, PlanStep::Check(_));
         self.exit == Exit::TimedOut && !is_proof && self.trial != Scenario::Spoiled
     }
 }
@@ -281,7 +282,7 @@ impl Execution {
 /// One of the plan's commands, by its list and its index there, counted from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Step {
+pub enum PlanStep {
     Setup(usize),
     Build(usize),
     Check(usize),
@@ -291,7 +292,7 @@ pub enum Step {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
-pub enum Attempt {
+pub enum AttemptKind {
     First,
     /// A second run of the tests that decide the verdict, to detect flaky ones.
     Retry,
@@ -309,7 +310,7 @@ pub enum Attempt {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
-pub enum Scope {
+pub enum TestScope {
     All,
     /// The tests in these files.
     Files(Vec<String>),

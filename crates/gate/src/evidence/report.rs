@@ -11,7 +11,7 @@ use super::TestId;
 /// The results from all test runners that one command started.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
-pub struct Report {
+pub struct TestReport {
     /// The version of each runner, by program name.
     pub runners: BTreeMap<String, String>,
     /// Each test's result, by its label: the runner's full name for the test.
@@ -27,14 +27,14 @@ pub struct Report {
     pub shortfalls: BTreeMap<String, f64>,
 }
 
-impl Report {
-    pub fn counts(&self) -> Counts {
-        let mut counts = Counts::default();
+impl TestReport {
+    pub fn counts(&self) -> TestCounts {
+        let mut counts = TestCounts::default();
         for test in self.tests.values() {
             match test.status {
-                Status::Passed => counts.passed += 1,
-                Status::Skipped => counts.skipped += 1,
-                Status::Failed | Status::Unloaded => counts.failed += 1,
+                TestStatus::Passed => counts.passed += 1,
+                TestStatus::Skipped => counts.skipped += 1,
+                TestStatus::Failed | TestStatus::Unloaded => counts.failed += 1,
             }
         }
         counts
@@ -45,7 +45,7 @@ impl Report {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct TestResult {
-    pub status: Status,
+    pub status: TestStatus,
     #[serde(flatten)]
     pub id: TestId,
     /// Why the test did not pass: a one-line reason, then the runner's output.
@@ -61,7 +61,7 @@ pub struct TestResult {
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum TestStatus {
     Skipped,
     Passed,
     Failed,
@@ -71,13 +71,13 @@ pub enum Status {
 
 /// How many tests passed, failed and were skipped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Counts {
+pub struct TestCounts {
     pub passed: usize,
     pub failed: usize,
     pub skipped: usize,
 }
 
-impl fmt::Display for Counts {
+impl fmt::Display for TestCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} passed", self.passed)?;
         let others = [(self.failed, "failed"), (self.skipped, "skipped")];

@@ -22,19 +22,19 @@ pub struct TestId {
 }
 
 /// A [`TestId`] without its case: the file, suite and name that all cases of a test share.
-pub type Family<'a> = (Option<&'a str>, &'a [String], &'a str);
+pub type TestFamily<'a> = (Option<&'a str>, &'a [String], &'a str);
 
 impl TestId {
     pub(crate) fn of_file(file: &str) -> Self {
         Self { file: Some(file.into()), ..Self::default() }
     }
 
-    pub fn family(&self) -> Family<'_> {
+    pub fn family(&self) -> TestFamily<'_> {
         (self.file.as_deref(), &self.suite, &self.name)
     }
 
     /// Whether this test belongs to `unit`, which is a file or suite that did not load.
-    pub(crate) fn lies_in(&self, unit: &Self) -> bool {
+    pub(crate) fn belongs_to(&self, unit: &Self) -> bool {
         match (&unit.file, &self.file) {
             (Some(outer), Some(file)) => std::path::Path::new(file).starts_with(outer),
             // unittest reports a module that it cannot import by the last part of its name only.

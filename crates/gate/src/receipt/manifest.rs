@@ -8,9 +8,9 @@ use proofmark_repo::{Sha256, TreeId};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::{MANIFEST, SIGNATURE, Statement};
+use super::{InTotoStatement, MANIFEST, SIGNATURE};
 use crate::error::At;
-use crate::{Error, Outcome, Result, RunId, Verdict};
+use crate::{Error, Result, RunId, Verdict, VerdictOutcome};
 
 const PREDICATE: &str = "urn:proofmark:receipt:1";
 
@@ -19,13 +19,13 @@ const MOST_BYTES: u64 = 1 << 30;
 
 /// The content of `manifest.json`.
 #[derive(Serialize, Deserialize)]
-pub struct Manifest(Statement<Predicate>);
+pub struct ReceiptManifest(InTotoStatement<Predicate>);
 
 /// What the manifest claims about the files that it lists.
 #[derive(Serialize, Deserialize)]
 struct Predicate {
     run: RunId,
-    outcome: Outcome,
+    outcome: VerdictOutcome,
     base_tree: TreeId,
     tree: TreeId,
     patch_sha256: Sha256,
@@ -36,12 +36,12 @@ struct Predicate {
 
 /// The contents of a receipt's files by name, read once so that they cannot change while being
 /// verified.
-pub type Files = BTreeMap<String, Vec<u8>>;
+pub type ReceiptFiles = BTreeMap<String, Vec<u8>>;
 
 /// Reads every file in `folder`. File names from a manifest are never opened, so a forged name
 /// cannot lead out of the folder.
-pub fn read_files(folder: &Path) -> Result<Files> {
-    let (mut files, mut bytes) = (Files::new(), 0);
+pub fn read_files(folder: &Path) -> Result<ReceiptFiles> {
+    let (mut files, mut bytes) = (ReceiptFiles::new(), 0);
     for entry in WalkDir::new(folder).min_depth(1) {
         let entry = entry.at(folder)?;
         let name = entry.path().strip_prefix(folder).unwrap_or(entry.path()).display().to_string();
@@ -58,8 +58,8 @@ pub fn read_files(folder: &Path) -> Result<Files> {
     Ok(files)
 }
 
-impl Manifest {
-    pub fn new(files: &Files, verdict: &Verdict, signed: bool) -> Self {
+impl ReceiptManifest {
+    pub fn new(files: &ReceiptFiles, verdict: &Verdict, signed: bool) -> Self {
         let predicate = Predicate {
             run: verdict.run.clone(),
             outcome: verdict.outcome,
@@ -68,7 +68,7 @@ impl Manifest {
             patch_sha256: verdict.patch_sha256.clone(),
             signed,
         };
-        Self(Statement::new(digests(files, &[MANIFEST, SIGNATURE]), PREDICATE, predicate))
+        Self(InTotoStatement::new(digests(files, &[MANIFEST, SIGNATURE]), PREDICATE, predicate))
     }
 
     pub fn is_signed(&self) -> bool {
@@ -76,14 +76,14 @@ impl Manifest {
     }
 
     /// Fails with the first file that was changed, removed or added since the manifest was written.
-    pub fn check(&self, files: &Files) -> Result<()> {
+    pub fn check(&self, files: &ReceiptFiles) -> Result<()> {
         let unlisted: &[_] = if self.is_signed() { &[MANIFEST, SIGNATURE] } else { &[MANIFEST] };
         let damage = self.0.damage(digests(files, unlisted));
         damage.into_iter().next().map_or(Ok(()), |first| Err(Error::Damaged(first)))
     }
 }
 
-fn digests(files: &Files, except: &[&str]) -> BTreeMap<String, Sha256> {
+fn digests(files: &ReceiptFiles, except: &[&str]) -> BTreeMap<String, Sha256> {
     let listed = files.iter().filter(|(name, _)| !except.contains(&name.as_str()));
     listed.map(|(name, content)| (name.clone(), Sha256::of(content))).collect()
 }

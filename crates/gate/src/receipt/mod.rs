@@ -10,8 +10,8 @@ mod write;
 
 pub use read::Receipt;
 pub use signature::SigningKey;
-pub use statement::Statement;
-pub use write::{Readers, ReceiptFolder};
+pub use statement::InTotoStatement;
+pub use write::{ReceiptAccess, ReceiptFolder};
 
 use serde::Serialize;
 

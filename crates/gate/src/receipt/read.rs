@@ -7,7 +7,7 @@ use proofmark_repo::Sha256;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::manifest::{Files, Manifest, read_files};
+use super::manifest::{ReceiptFiles, ReceiptManifest, read_files};
 use super::signature::Signature;
 use super::{EVIDENCE, MANIFEST, PATCH, SIGNATURE, VERDICT, json, log_name};
 use crate::evidence::SCHEMA_VERSION;
@@ -35,7 +35,7 @@ impl Receipt {
             return Err(Error::Damaged(format!("{MANIFEST} is missing")));
         }
         let files = read_files(folder)?;
-        let manifest: Manifest = parse(&files, MANIFEST)?;
+        let manifest: ReceiptManifest = parse(&files, MANIFEST)?;
         manifest.check(&files)?;
         refuse_newer(&files)?;
 
@@ -51,7 +51,7 @@ impl Receipt {
         }
         let derived = verdict(&evidence);
         let has_our_rules = stored.rules_version == RULES_VERSION;
-        let agrees = substance(&derived) == substance(&stored);
+        let agrees = without_messages(&derived) == without_messages(&stored);
         let signed = manifest.is_signed();
         let problem = if Sha256::of(&patch) != stored.patch_sha256 {
             "change.patch is not the patch that the verdict names"
@@ -59,7 +59,7 @@ impl Receipt {
             "its evidence names no check"
         } else if has_our_rules && !agrees || !is_coherent(&stored, &derived) {
             "its verdict does not follow from its evidence"
-        } else if file(&files, MANIFEST)? != json(&Manifest::new(&files, &stored, signed)) {
+        } else if file(&files, MANIFEST)? != json(&ReceiptManifest::new(&files, &stored, signed)) {
             "manifest.json was changed"
         } else {
             let signature = || Signature::new(file(&files, SIGNATURE)?, file(&files, MANIFEST)?);
@@ -108,7 +108,7 @@ fn is_coherent(stored: &Verdict, derived: &Verdict) -> bool {
 }
 
 /// A copy of `verdict` without its messages, which a later release may reword.
-fn substance(verdict: &Verdict) -> Verdict {
+fn without_messages(verdict: &Verdict) -> Verdict {
     let mut bare =
         Verdict { rules_version: 0, reason: String::new(), notes: Vec::new(), ..verdict.clone() };
     for finding in &mut bare.findings {
@@ -119,7 +119,7 @@ fn substance(verdict: &Verdict) -> Verdict {
     bare
 }
 
-fn refuse_newer(files: &Files) -> Result<()> {
+fn refuse_newer(files: &ReceiptFiles) -> Result<()> {
     #[derive(Deserialize)]
     struct Versioned {
         schema_version: u32,
@@ -137,11 +137,11 @@ fn refuse_newer(files: &Files) -> Result<()> {
     })
 }
 
-fn file<'a>(files: &'a Files, name: &str) -> Result<&'a [u8]> {
+fn file<'a>(files: &'a ReceiptFiles, name: &str) -> Result<&'a [u8]> {
     files.get(name).map(Vec::as_slice).ok_or_else(|| Error::Damaged(format!("{name} is missing")))
 }
 
-fn parse<T: DeserializeOwned>(files: &Files, name: &str) -> Result<T> {
+fn parse<T: DeserializeOwned>(files: &ReceiptFiles, name: &str) -> Result<T> {
     serde_json::from_slice(file(files, name)?)
         .map_err(|error| Error::Damaged(format!("{name} is malformed: {error}")))
 }

@@ -25,7 +25,7 @@ pub struct SigningKey {
     file: PathBuf,
     /// The temporary file behind `file`, when git's config holds the public key itself and not a
     /// path.
-    spelled_out: Option<NamedTempFile>,
+    inline_key_file: Option<NamedTempFile>,
 }
 
 impl SigningKey {
@@ -52,7 +52,7 @@ impl SigningKey {
     }
 
     fn from_file(file: &Path) -> Self {
-        Self { file: file.to_owned(), spelled_out: None }
+        Self { file: file.to_owned(), inline_key_file: None }
     }
 
     fn from_git(repository: &Repository) -> Result<Self> {
@@ -67,7 +67,7 @@ impl SigningKey {
         match key.strip_prefix("key::").or(key.starts_with("ssh-").then_some(&key)) {
             Some(public) => {
                 let file = temporary(public.as_bytes())?;
-                Ok(Self { file: file.path().to_owned(), spelled_out: Some(file) })
+                Ok(Self { file: file.path().to_owned(), inline_key_file: Some(file) })
             }
             None => Ok(Self::from_file(&repository.root().join(key))),
         }
@@ -78,7 +78,7 @@ impl SigningKey {
     pub fn private_file(&self) -> Option<PathBuf> {
         let is_public = self.file.extension().is_some_and(|it| it == "pub");
         let private = if is_public { self.file.with_extension("") } else { self.file.clone() };
-        private.canonicalize().ok().filter(|_| self.spelled_out.is_none())
+        private.canonicalize().ok().filter(|_| self.inline_key_file.is_none())
     }
 
     pub(super) fn sign(&self, manifest: &[u8]) -> Result<Vec<u8>> {
@@ -131,9 +131,9 @@ fn temporary(content: &[u8]) -> Result<NamedTempFile> {
 }
 
 /// The standard output of `ssh-keygen`, or its error message.
-type Answer = std::result::Result<Vec<u8>, String>;
+type KeygenResult = std::result::Result<Vec<u8>, String>;
 
-fn keygen(action: &str, options: &[(&str, &OsStr)], message: &[u8]) -> Result<Answer> {
+fn keygen(action: &str, options: &[(&str, &OsStr)], message: &[u8]) -> Result<KeygenResult> {
     let message = temporary(message)?;
     let output = Command::new("ssh-keygen")
         .args(["-q", "-Y", action, "-n", NAMESPACE])

@@ -10,7 +10,7 @@ const KIND: &str = "https://in-toto.io/Statement/v1";
 /// The hash of each file in a folder, with a `predicate` that makes claims about those files.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Statement<P> {
+pub struct InTotoStatement<P> {
     #[serde(rename = "_type")]
     kind: String,
     subject: Vec<Subject>,
@@ -30,7 +30,7 @@ struct Digest {
     sha256: Sha256,
 }
 
-impl<P> Statement<P> {
+impl<P> InTotoStatement<P> {
     pub fn new(files: BTreeMap<String, Sha256>, predicate_type: &str, predicate: P) -> Self {
         let subject = |(name, sha256)| Subject { name, digest: Digest { sha256 } };
         let subject = files.into_iter().map(subject).collect();

@@ -9,7 +9,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use proofmark_secrets::{redact, redact_json};
 use serde::Serialize;
 
-use super::manifest::{Manifest, read_files};
+use super::manifest::{ReceiptManifest, read_files};
 use super::{
     CONTRACT, EVENTS, EVIDENCE, MANIFEST, PATCH, REPORT, SIGNATURE, SigningKey, TASK, VERDICT,
     json, log_name,
@@ -26,7 +26,7 @@ const NAMES: [&str; 10] =
 
 /// Who may read a receipt's files.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Readers {
+pub enum ReceiptAccess {
     Owner,
     /// Anyone that the umask allows.
     Others,
@@ -39,17 +39,17 @@ pub struct ReceiptFolder {
     events: Mutex<io::Result<File>>,
     task: OnceLock<String>,
     key: Option<SigningKey>,
-    readers: Readers,
+    readers: ReceiptAccess,
 }
 
 impl ReceiptFolder {
     /// Creates the folder. An earlier receipt at `path` is moved to `archive`, so that its verdict
     /// is never mistaken for this run's. A folder with any other files is refused.
-    pub fn create(path: &Path, archive: &Path, readers: Readers) -> Result<Self> {
+    pub fn create(path: &Path, archive: &Path, readers: ReceiptAccess) -> Result<Self> {
         Self::clear(path, archive, true, readers)
     }
 
-    fn clear(path: &Path, archive: &Path, archives: bool, readers: Readers) -> Result<Self> {
+    fn clear(path: &Path, archive: &Path, archives: bool, readers: ReceiptAccess) -> Result<Self> {
         let refusal = |problem| Error::usage(problem, "Give --out a new or empty folder.");
         if path.exists() && !path.is_dir() {
             return Err(refusal(format!("{} is not a folder", path.display())));
@@ -68,13 +68,13 @@ impl ReceiptFolder {
         for (name, content) in read_files(&path)?.into_iter().filter(|_| archives) {
             let copy = archive.join(name);
             fs::create_dir_all(copy.with_file_name(""))
-                .and_then(|()| Readers::Owner.create(&copy)?.write_all(&content))
+                .and_then(|()| ReceiptAccess::Owner.create(&copy)?.write_all(&content))
                 .at(&copy)?;
         }
         for old in NAMES.iter().map(|name| path.join(name)).filter(|old| old.exists()) {
             if old.is_dir() { fs::remove_dir_all(&old) } else { fs::remove_file(&old) }.at(&old)?;
         }
-        if readers == Readers::Owner {
+        if readers == ReceiptAccess::Owner {
             // This fails if another user owns the folder. The error is ignored because each file is
             // created private anyway.
             let _ = fs::set_permissions(&path, Permissions::from_mode(0o700));
@@ -85,7 +85,7 @@ impl ReceiptFolder {
 
     /// Reopens the folder of a stopped run, keeping its events and patch. If the folder was already
     /// sealed, that receipt is moved to `archive`.
-    pub fn reopen(path: &Path, archive: &Path, readers: Readers) -> Result<Self> {
+    pub fn reopen(path: &Path, archive: &Path, readers: ReceiptAccess) -> Result<Self> {
         let earlier = fs::read_to_string(path.join(EVENTS)).unwrap_or_default();
         let patch = fs::read(path.join(PATCH));
         let this = Self::clear(path, archive, Self::is_sealed(path), readers)?;
@@ -176,7 +176,7 @@ impl ReceiptFolder {
             self.put(CONTRACT, &json(contract))?;
         }
         self.put(EVIDENCE, &json(evidence))?;
-        self.conclude(judgement, extra_tables).inspect_err(|_| {
+        self.write_outcome(judgement, extra_tables).inspect_err(|_| {
             // Remove both files that state an outcome, so that nobody takes a failed run for a
             // finished one.
             for name in [VERDICT, REPORT] {
@@ -186,12 +186,12 @@ impl ReceiptFolder {
     }
 
     /// Writes the files that state an outcome: the report, the verdict and the manifest.
-    fn conclude(&self, judgement: &Judgement, extra_tables: &[ExtraTable]) -> Result<()> {
+    fn write_outcome(&self, judgement: &Judgement, extra_tables: &[ExtraTable]) -> Result<()> {
         let task = self.task.get().map(String::as_str);
         self.put(REPORT, report::html(judgement, task, extra_tables).as_bytes())?;
         self.put(VERDICT, &json(&judgement.verdict))?;
         let files = read_files(&self.path)?;
-        let manifest = json(&Manifest::new(&files, &judgement.verdict, self.key.is_some()));
+        let manifest = json(&ReceiptManifest::new(&files, &judgement.verdict, self.key.is_some()));
         if let Some(key) = &self.key {
             self.put(SIGNATURE, &key.sign(&manifest)?)?;
         }
@@ -210,7 +210,7 @@ impl ReceiptFolder {
     }
 }
 
-impl Readers {
+impl ReceiptAccess {
     fn create(self, path: &Path) -> io::Result<File> {
         let mode = if self == Self::Owner { 0o600 } else { 0o666 };
         File::options().write(true).create(true).truncate(true).mode(mode).open(path)

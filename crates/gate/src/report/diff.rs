@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 use proofmark_repo::{DiffLine, FileDiff, LineKind};
 
 use super::text;
-use crate::{ChangedFile, FileCoverage, Judgement, Method, Side};
+use crate::{ChangedFile, CoverageMethod, FileClass, FileCoverage, Judgement};
 
 const LONGEST_LINE: usize = 400;
 
@@ -43,7 +43,7 @@ pub fn files(Judgement { patch, evidence, .. }: &Judgement) -> Vec<ShownFile<'_>
             lines: diff.lines,
         }
     }));
-    shown.sort_by_key(|diff| (!diff.file.side.has_source(), diff.file.side == Side::Docs));
+    shown.sort_by_key(|diff| (!diff.file.side.has_source(), diff.file.side == FileClass::Docs));
     shown
 }
 
@@ -63,7 +63,7 @@ impl ShownFile<'_> {
                 .filter(|it| kind == LineKind::Added && it.lines.binary_search(&number).is_ok());
             let ran = coverage.and_then(|it| match it.never_ran.binary_search(&number) {
                 Ok(_) => Some(false),
-                Err(_) => (it.method == Method::Lines).then_some(true),
+                Err(_) => (it.method == CoverageMethod::Lines).then_some(true),
             });
             let number = matches!(kind, LineKind::Added | LineKind::Context).then_some(number);
             ShownLine { kind, number, text: text::line(&bytes.to_str_lossy(), LONGEST_LINE), ran }
@@ -71,13 +71,15 @@ impl ShownFile<'_> {
     }
 
     /// A phrase that says how much of the file's changed code ran. `None` if no code changed.
-    pub fn coverage_in_words(&self) -> Option<String> {
+    pub fn describe_coverage(&self) -> Option<String> {
         let FileCoverage { method, lines, never_ran, .. } =
             self.coverage.filter(|it| !it.lines.is_empty())?;
         Some(match (never_ran.len(), method) {
-            (0, Method::Lines) => "every changed line ran".into(),
-            (0, Method::Spoiled) => "the file ran, but its lines were not measured".into(),
-            (0, Method::Opened) => "the file was read, but its lines were not measured".into(),
+            (0, CoverageMethod::Lines) => "every changed line ran".into(),
+            (0, CoverageMethod::Spoiled) => "the file ran, but its lines were not measured".into(),
+            (0, CoverageMethod::Opened) => {
+                "the file was read, but its lines were not measured".into()
+            }
             (unrun, _) => {
                 format!("{unrun} of {} never ran", text::counted(lines.len(), "changed line"))
             }

@@ -4,11 +4,11 @@
 //! the `text` module before it is written.
 
 mod diff;
-mod facts;
 mod html;
 mod markdown;
 mod table;
 mod text;
+mod wording;
 
 pub(crate) use html::html;
 pub use html::{ExtraTable, TableCell, page};

@@ -42,7 +42,7 @@ pub fn clipped(text: &str, limit: usize) -> Cow<'_, str> {
 }
 
 /// One word of a sentence, or one span in backticks.
-pub struct Word {
+pub struct SentenceToken {
     pub text: String,
     /// Whether to show it as code: it was in backticks, or is a path, test id or anything else that
     /// is not a plain word.
@@ -52,7 +52,7 @@ pub struct Word {
 }
 
 /// Splits one of our messages, which may quote untrusted text, into plain words and code.
-pub fn words(sentence: &str) -> Vec<Word> {
+pub fn words(sentence: &str) -> Vec<SentenceToken> {
     const LONGEST: usize = 2_000;
     static WORD: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?:`(?<quoted>[^`]+)`|(?<bare>\S+?))(?<stop>[.,:;?]?)(?: |$)"));
@@ -60,7 +60,7 @@ pub fn words(sentence: &str) -> Vec<Word> {
     let sentence = line(&sentence.split_whitespace().collect::<Vec<_>>().join(" "), LONGEST);
     let word = |found: Captures| {
         let text = found.name("quoted").map_or_else(|| &found["bare"], |it| it.as_str());
-        Word {
+        SentenceToken {
             is_code: found.name("quoted").is_some() || !PROSE.is_match(text),
             text: text.to_owned(),
             ending: format!("{} ", &found["stop"]),

@@ -4,15 +4,17 @@
 //! task, and anything said about a tree other than the candidate is ignored.
 
 mod contract;
-mod examination;
+mod verifier_report;
 
 use proofmark_repo::TreeId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{FindingId, Kind};
+use crate::{FindingId, FindingKind};
 pub use contract::{Contract, Requirement, RequirementKind, find_quote};
-pub use examination::{Cover, Coverage, Examination, Objection, Probe, ProbeRun};
+pub use verifier_report::{
+    Probe, ProbeRun, RequirementCoverage, RequirementEvidence, VerifierFinding, VerifierReport,
+};
 
 /// The part of the evidence that comes from a `solve` run's roles and from its user.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -22,13 +24,13 @@ pub struct Review {
     /// The task's requirements, each of which then needs evidence. Only a team run has a contract.
     pub contract: Option<Contract>,
     pub assignments: Vec<Assignment>,
-    pub trespasses: Vec<Trespass>,
+    pub trespasses: Vec<OutOfScopeEdit>,
     /// Verifier findings carried over from earlier trees. Each blocks until its probe passes or a
     /// verifier dismisses it.
-    pub standing: Vec<Objection>,
-    pub examination: Option<Examination>,
-    pub raised: Vec<Raised>,
-    pub rulings: Vec<Ruling>,
+    pub standing: Vec<VerifierFinding>,
+    pub examination: Option<VerifierReport>,
+    pub raised: Vec<UserFinding>,
+    pub rulings: Vec<VerifierRuling>,
     /// Further keys, which the writer of the receipt stores beside the ones above. The gate keeps
     /// them unchanged, and the verdict never reads them.
     #[serde(flatten)]
@@ -52,7 +54,7 @@ pub struct Assignment {
 
 /// A worker's edit to a file outside its assigned paths. The edit was left out of the patch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Trespass {
+pub struct OutOfScopeEdit {
     pub assignment: String,
     pub path: String,
     /// The assignment that owns the path, if any.
@@ -61,14 +63,14 @@ pub struct Trespass {
 
 /// A finding that the user, or a program of theirs, added to the run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Raised {
+pub struct UserFinding {
     pub text: String,
     pub paths: Vec<String>,
 }
 
 /// An independent verifier's decision on whether one finding should block one tree.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Ruling {
+pub struct VerifierRuling {
     pub finding: FindingId,
     pub tree: TreeId,
     /// Whether the finding should still block.
@@ -80,16 +82,16 @@ pub struct Ruling {
 
 impl Review {
     /// The verifier's report, if it is about `tree`. A report on any other tree is stale.
-    pub fn examination_of(&self, tree: &TreeId) -> Option<&Examination> {
+    pub fn report_for(&self, tree: &TreeId) -> Option<&VerifierReport> {
         self.examination.as_ref().filter(|examination| examination.tree == *tree)
     }
 
     /// The verifier findings that apply to `tree`: those reported for it, and those carried over
     /// whose probe, if they have one, ran on it.
-    pub fn objections_to(&self, tree: &TreeId) -> impl Iterator<Item = &Objection> {
+    pub fn findings_for(&self, tree: &TreeId) -> impl Iterator<Item = &VerifierFinding> {
         let tried_here =
-            move |it: &&Objection| it.probe.iter().all(|it| it.candidate.tree == *tree);
-        let fresh = self.examination_of(tree).into_iter().flat_map(|it| &it.objections);
+            move |it: &&VerifierFinding| it.probe.iter().all(|it| it.candidate.tree == *tree);
+        let fresh = self.report_for(tree).into_iter().flat_map(|it| &it.objections);
         fresh.chain(self.standing.iter().filter(tried_here))
     }
 
@@ -100,7 +102,7 @@ impl Review {
     pub(crate) fn probes_mut(&mut self) -> impl Iterator<Item = &mut Probe> {
         let examined = self.examination.iter_mut().flat_map(|examination| {
             let covering = examination.coverage.iter_mut().filter_map(|it| match &mut it.by {
-                Cover::Probe(probe) => Some(&mut **probe),
+                RequirementEvidence::Probe(probe) => Some(&mut **probe),
                 _ => None,
             });
             covering.chain(examination.objections.iter_mut().flat_map(|it| &mut it.probe))
@@ -109,9 +111,9 @@ impl Review {
     }
 }
 
-impl Raised {
+impl UserFinding {
     pub fn id(&self) -> FindingId {
-        FindingId::new(Kind::Review, &self.text)
+        FindingId::new(FindingKind::Review, &self.text)
     }
 }
 

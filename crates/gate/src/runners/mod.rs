@@ -34,31 +34,33 @@ use regex::Regex;
 
 use crate::error::At;
 use crate::text::{pattern, quoted};
-use crate::{Check, Error, Report, Result, Scope, Status, TestId, TestResult, ecosystems};
-pub use shim::{SHIM_ARGUMENT, stand_in};
-use trace::{Hits, Trace};
+use crate::{
+    Check, Error, Result, TestId, TestReport, TestResult, TestScope, TestStatus, ecosystems,
+};
+pub use shim::{SHIM_ARGUMENT, run_shim};
+use trace::{CoverageHits, TraceRequest};
 
 /// The size limit of one report file, in bytes.
 const LARGEST_REPORT: u64 = 64 << 20;
 
 /// The input for one run of one check.
-pub struct Request<'a> {
+pub struct CheckRequest<'a> {
     pub check: &'a Check,
     /// The check's command, with its placeholder and paths adjusted for this workspace.
     pub command: String,
-    pub scope: &'a Scope,
-    pub trace: Trace,
+    pub scope: &'a TestScope,
+    pub trace: TraceRequest,
     pub has_old_tests: bool,
 }
 
 /// What an ecosystem needs in order to install its hooks for one run of a check.
-pub struct Hooks<'a> {
+pub struct HookInstaller<'a> {
     pub workspace: &'a Workspace<'a>,
-    pub trace: &'a Trace,
+    pub trace: &'a TraceRequest,
     folder: &'a Path,
 }
 
-impl Hooks<'_> {
+impl HookInstaller<'_> {
     pub fn sandbox(&self) -> &Sandbox {
         self.workspace.sandbox()
     }
@@ -77,16 +79,16 @@ impl Hooks<'_> {
 }
 
 /// A check's job with all hooks installed, and the means to read its results once it has run.
-pub struct Instrumented {
+pub struct InstrumentedCheck {
     pub job: Job,
     reports: PathBuf,
     is_wrapper: bool,
-    junit: junit::Watch,
+    junit: junit::ReportFinder,
 }
 
-impl Instrumented {
-    pub fn new(host: &Host, workspace: &Workspace, request: &Request) -> Result<Self> {
-        let Request { check, command, scope, trace, has_old_tests } = request;
+impl InstrumentedCheck {
+    pub fn new(host: &Host, workspace: &Workspace, request: &CheckRequest) -> Result<Self> {
+        let CheckRequest { check, command, scope, trace, has_old_tests } = request;
         let scratch = workspace.sandbox().scratch();
         let folder = tempfile::tempdir_in(scratch).at(scratch)?.keep();
         let [reports, scope_file, trace_file] =
@@ -107,18 +109,18 @@ impl Instrumented {
             .env("PROOFMARK_KEEP_GOING", if keep_going { "1" } else { "" })
             .env("PROOFMARK_OLD_TESTS", if *has_old_tests { "1" } else { "" })
             .env("PROOFMARK_INSIDE_RUNNER", "");
-        let hooks = Hooks { workspace, trace, folder: &folder };
+        let hooks = HookInstaller { workspace, trace, folder: &folder };
         let job = ecosystems::ALL.iter().try_fold(job, |job, it| it.instrument(job, &hooks))?;
         let shadowed: Vec<_> =
             ecosystems::ALL.iter().flat_map(|it| it.shims(is_wrapper)).copied().collect();
         let job =
             shim::install(job, workspace.sandbox(), host.program_inside(), &folder, &shadowed)?;
-        Ok(Self { job, reports, is_wrapper, junit: junit::Watch::start(&folder, command)? })
+        Ok(Self { job, reports, is_wrapper, junit: junit::ReportFinder::start(&folder, command)? })
     }
 
     /// The changed statements that ran, as the hooks recorded them.
-    pub fn hits(&self) -> Result<Hits> {
-        let mut hits = Hits::default();
+    pub fn hits(&self) -> Result<CoverageHits> {
+        let mut hits = CoverageHits::default();
         // A coverage file that cannot be read is skipped, which leaves its source files untraced.
         self.written("hits")?
             .iter()
@@ -135,7 +137,7 @@ impl Instrumented {
         exit: Exit,
         log: &str,
         cancel: &Cancel,
-    ) -> Result<(Option<Report>, Vec<String>)> {
+    ) -> Result<(Option<TestReport>, Vec<String>)> {
         let mut hooked = self.hooked()?;
         if let Some(report) = hooked.as_mut().filter(|it| it.counts().failed > 0) {
             // A missed threshold with a figure is more useful than a hook's bare "something else
@@ -153,7 +155,7 @@ impl Instrumented {
             reports.retain(|report| self.is_wrapper && !junit::repeats(report, hooked));
         }
         let merged = hooked.into_iter().chain(reports).reduce(|mut all, report| {
-            all.absorb(report);
+            all.merge(report);
             all
         });
         Ok((merged, files))
@@ -168,13 +170,15 @@ impl Instrumented {
         Ok(files)
     }
 
-    fn hooked(&self) -> Result<Option<Report>> {
-        let mut merged: Option<Report> = None;
+    fn hooked(&self) -> Result<Option<TestReport>> {
+        let mut merged: Option<TestReport> = None;
         for file in &self.written("jsonl")? {
             let report = read(file).and_then(|content| records::parse(&content));
             let name = file.file_name().unwrap_or_default().display().to_string();
             let report = report.map_err(|problem| Error::Report { name, problem })?;
-            merged.get_or_insert(Report { complete: true, ..Report::default() }).absorb(report);
+            merged
+                .get_or_insert(TestReport { complete: true, ..TestReport::default() })
+                .merge(report);
         }
         Ok(merged)
     }
@@ -212,11 +216,11 @@ fn is_wrapper(command: &str) -> bool {
 impl TestResult {
     /// Redacts `message` and keeps only the two ends of a long one. A test that passed keeps no
     /// message.
-    pub(crate) fn new(status: Status, id: TestId, message: &str) -> Self {
+    pub(crate) fn new(status: TestStatus, id: TestId, message: &str) -> Self {
         const KEPT: usize = 3000;
         let message = &*proofmark_secrets::redact(message);
         let message = match message.len() {
-            _ if status == Status::Passed => String::new(),
+            _ if status == TestStatus::Passed => String::new(),
             length if length <= 2 * KEPT => message.to_owned(),
             length => {
                 let (head, tail) =
@@ -228,16 +232,16 @@ impl TestResult {
     }
 }
 
-impl Report {
+impl TestReport {
     /// Adds a result. If the test is already reported, the worse result is kept.
     fn add(&mut self, label: String, result: TestResult) {
-        let known: Option<Status> = self.tests.get(&label).map(|known| known.status);
+        let known: Option<TestStatus> = self.tests.get(&label).map(|known| known.status);
         if known < Some(result.status) {
             self.tests.insert(label, result);
         }
     }
 
-    fn absorb(&mut self, other: Self) {
+    fn merge(&mut self, other: Self) {
         self.runners.extend(other.runners);
         self.complete &= other.complete;
         self.exit_withheld |= other.exit_withheld;

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use crate::{Report, Status, TestId, TestResult};
+use crate::{TestId, TestReport, TestResult, TestStatus};
 
 /// One line of a hook's results. A test that has a `Begin` but no `Result` counts as failed.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "lowercase")]
-pub enum Record {
+pub enum HookRecord {
     Start {
         versions: BTreeMap<String, String>,
     },
@@ -33,8 +33,8 @@ pub enum Record {
     },
 }
 
-pub fn parse(content: &[u8]) -> Result<Report, String> {
-    let mut report = Report::default();
+pub fn parse(content: &[u8]) -> Result<TestReport, String> {
+    let mut report = TestReport::default();
     let mut running = BTreeMap::new();
     // A runner that was killed may leave a partial last line, which is ignored.
     let whole_lines = content.lines_with_terminator().filter(|line| line.ends_with(b"\n"));
@@ -42,13 +42,13 @@ pub fn parse(content: &[u8]) -> Result<Report, String> {
         match serde_json::from_slice(line)
             .map_err(|_| format!("line {} is malformed", index + 1))?
         {
-            Record::Start { versions } => report.runners = versions,
-            Record::Begin { label, id } => drop(running.insert(label, id)),
-            Record::Result { label, result } => {
+            HookRecord::Start { versions } => report.runners = versions,
+            HookRecord::Begin { label, id } => drop(running.insert(label, id)),
+            HookRecord::Result { label, result } => {
                 running.remove(&label);
                 report.add(label, result);
             }
-            Record::End { complete, exit_withheld, fails_otherwise } => {
+            HookRecord::End { complete, exit_withheld, fails_otherwise } => {
                 (report.complete, report.exit_withheld) = (complete, exit_withheld);
                 report
                     .shortfalls
@@ -57,7 +57,10 @@ pub fn parse(content: &[u8]) -> Result<Report, String> {
         }
     }
     for (label, id) in running {
-        report.add(label, TestResult::new(Status::Failed, id, "the runner ended during this test"));
+        report.add(
+            label,
+            TestResult::new(TestStatus::Failed, id, "the runner ended during this test"),
+        );
     }
     Ok(report)
 }

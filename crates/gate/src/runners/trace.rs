@@ -9,13 +9,13 @@ use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use crate::TestId;
-use crate::syntax::statements::Point;
+use crate::syntax::statements::CoveragePoint;
 
 /// What the gate asks of the hooks, stored as JSON in the file that `PROOFMARK_TRACE` names.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Trace {
+pub struct TraceRequest {
     /// The statements to report on, by their file's path relative to the repository's root.
-    pub files: BTreeMap<String, Vec<Point>>,
+    pub files: BTreeMap<String, Vec<CoveragePoint>>,
     /// If not empty, the runner must run only these tests, so that their coverage is known.
     pub alone: Vec<TestId>,
     /// Every path that the change touches. These must never be loaded from an installed copy.
@@ -24,7 +24,7 @@ pub struct Trace {
 
 /// A hook's record that one statement ran.
 #[derive(Serialize, Deserialize)]
-pub struct Hit {
+pub struct CoverageHit {
     pub file: String,
     /// The statement's index among the file's points. `None` only records that the file is being
     /// traced.
@@ -35,7 +35,7 @@ pub struct Hit {
 
 /// All the coverage that the hooks recorded during one execution.
 #[derive(Clone, Debug, Default)]
-pub struct Hits {
+pub struct CoverageHits {
     /// The indices of the points that ran, for each file that was traced.
     pub points: BTreeMap<String, BTreeSet<usize>>,
     /// The files and point indices that each test ran, by the test's label.
@@ -53,11 +53,11 @@ pub struct Region {
 /// Whether each region of a file ran.
 pub type Regions = BTreeMap<Region, bool>;
 
-impl Hits {
+impl CoverageHits {
     /// Adds the hits from one `.hits` file. Malformed lines are skipped, since a killed process may
     /// leave a partial one.
     pub fn read(&mut self, content: &[u8]) {
-        for Hit { file, point, test } in content.lines().flat_map(serde_json::from_slice) {
+        for CoverageHit { file, point, test } in content.lines().flat_map(serde_json::from_slice) {
             if let Some((test, point)) = test.zip(point) {
                 self.by_test.entry(test).or_default().push((file.clone(), point));
             }
@@ -68,8 +68,8 @@ impl Hits {
 
 /// The indices of the `points` that ran. A point outside every region was never compiled, and so
 /// did not run.
-pub fn points_that_ran(points: &[Point], regions: &Regions) -> Vec<usize> {
-    let ran = |point: &Point| {
+pub fn points_that_ran(points: &[CoveragePoint], regions: &Regions) -> Vec<usize> {
+    let ran = |point: &CoveragePoint| {
         let from_here = Region { start: point.start, end: (usize::MAX, 0) };
         let around = regions.range(..=from_here).rev().find(|(it, _)| it.end > point.start);
         // Rust's regions leave out keywords, so a statement's first region may start after the

@@ -1,6 +1,6 @@
 //! Estimates how strict an assertion is from its tokens.
 
-use super::Form;
+use super::AssertionForm;
 use Strictness::{Exact, Incidental, Partial, Vacuous, Weak};
 
 /// How strict an assertion is, from least to most.
@@ -22,14 +22,14 @@ const LITERAL_WORDS: [&str; 8] =
 const OPERATOR_WORDS: [&str; 5] = ["is", "not", "in", "and", "or"];
 
 /// The strictness of each separate condition in an assertion. `a and b` has two.
-pub fn strictness(form: &Form) -> Vec<Strictness> {
+pub fn strictness(form: &AssertionForm) -> Vec<Strictness> {
     match form {
-        Form::Condition(tokens) => of_condition(tokens, true),
-        Form::Matcher { name, operands } => {
+        AssertionForm::Condition(tokens) => of_condition(tokens, true),
+        AssertionForm::Matcher { name, operands } => {
             of_matcher(&name.to_lowercase().replace('_', ""), operands)
         }
-        Form::Failure => vec![Exact],
-        Form::Incidental => vec![Incidental],
+        AssertionForm::Failure => vec![Exact],
+        AssertionForm::Incidental => vec![Incidental],
     }
 }
 

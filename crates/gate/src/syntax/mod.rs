@@ -4,7 +4,7 @@
 //! all languages.
 
 pub mod assertions;
-mod plain;
+mod comments;
 pub mod statements;
 pub mod test_file;
 
@@ -14,7 +14,7 @@ use std::path::Path;
 use tree_sitter::{Language, Node, Parser, Tree};
 
 use crate::ecosystems;
-pub use plain::{code_lines, is_code};
+pub use comments::{code_lines, is_code};
 
 /// A file with more bytes than this is assumed to be generated, and is not parsed.
 const LARGEST_FILE: usize = 1 << 20;
@@ -23,28 +23,28 @@ const LARGEST_FILE: usize = 1 << 20;
 pub trait Syntax: Sync {
     fn grammar(&self, path: &Path) -> Language;
 
-    fn role(&self, file: &Parsed, node: Node) -> Role;
+    fn role(&self, file: &ParsedFile, node: Node) -> NodeRole;
 
     /// Whether statements outside any function are executed, as they are when a script is loaded.
     fn runs_top_level(&self) -> bool;
 
     /// The text to insert before and after `place` so that executing it fails. The file must still
     /// compile.
-    fn failure(&self, file: &Parsed, place: Node, is_expression: bool) -> (String, String);
+    fn failure(&self, file: &ParsedFile, place: Node, is_expression: bool) -> (String, String);
 
     /// The suite, test or helper that `node` defines, if any.
-    fn definition(&self, file: &Parsed, node: Node) -> Option<Definition>;
+    fn definition(&self, file: &ParsedFile, node: Node) -> Option<TestFileItem>;
 
     /// The form of the assertion, if `node` is one.
-    fn assertion<'t>(&self, file: &'t Parsed, node: Node<'t>) -> Option<Form<'t>>;
+    fn assertion<'t>(&self, file: &'t ParsedFile, node: Node<'t>) -> Option<AssertionForm<'t>>;
 
     /// How `outer` handles a failure in its child `inner`, if it catches one.
-    fn handling(&self, file: &Parsed, outer: Node, inner: Node) -> Option<Handling>;
+    fn handling(&self, file: &ParsedFile, outer: Node, inner: Node) -> Option<FailureHandling>;
 }
 
 /// The part that a syntax node plays in a source file, for coverage.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum NodeRole {
     /// A comment, a docstring, or a test inside a source file.
     NotSource,
     /// A function or closure. Its `body` field runs when it is called.
@@ -59,7 +59,7 @@ pub enum Role {
 }
 
 /// Something that a test file defines.
-pub enum Definition {
+pub enum TestFileItem {
     Suite(String),
     Test {
         name: String,
@@ -70,7 +70,7 @@ pub enum Definition {
 }
 
 /// How an assertion is written.
-pub enum Form<'t> {
+pub enum AssertionForm<'t> {
     /// These tokens must be true, as in `assert a == b`.
     Condition(Vec<&'t str>),
     /// A call whose name says what it compares, as in `assertEqual(a, b)`.
@@ -83,7 +83,7 @@ pub enum Form<'t> {
 
 /// What surrounding code, such as a `try` block, does with a failed assertion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Handling {
+pub enum FailureHandling {
     /// The test goes on as if nothing had failed.
     Swallows,
     /// The test passes only if something fails.
@@ -91,13 +91,13 @@ pub enum Handling {
 }
 
 /// A file's text with its syntax tree.
-pub struct Parsed {
+pub struct ParsedFile {
     pub syntax: &'static dyn Syntax,
     pub text: String,
     tree: Tree,
 }
 
-impl Parsed {
+impl ParsedFile {
     /// Parses `text`. `None` if the language has no grammar here, or the file is very large.
     pub fn new(path: &Path, text: &str) -> Option<Self> {
         let syntax = ecosystems::of_file(path)?.syntax().filter(|_| text.len() <= LARGEST_FILE)?;
@@ -110,8 +110,8 @@ impl Parsed {
         self.tree.root_node()
     }
 
-    pub fn role(&self, node: Node) -> Role {
-        if node.is_named() { self.syntax.role(self, node) } else { Role::Other }
+    pub fn role(&self, node: Node) -> NodeRole {
+        if node.is_named() { self.syntax.role(self, node) } else { NodeRole::Other }
     }
 
     pub fn text_of(&self, node: Node) -> &str {

@@ -6,12 +6,12 @@ use proofmark_repo::Replacement;
 use serde::{Deserialize, Serialize};
 use tree_sitter::Node;
 
-use super::{Parsed, Role, ancestors, descendants, walk};
+use super::{NodeRole, ParsedFile, ancestors, descendants, walk};
 
 /// A place where coverage is measured: a statement, or an expression that is the body of a function
 /// or match arm.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Point {
+pub struct CoveragePoint {
     /// The start, as a line counted from 1 and a byte column counted from 0.
     pub start: (usize, usize),
     pub end: (usize, usize),
@@ -25,8 +25,8 @@ pub struct Point {
 
 /// The coverage points for the changes in one file.
 #[derive(Debug, Default)]
-pub struct Statements {
-    pub points: Vec<Point>,
+pub struct ChangedStatements {
+    pub points: Vec<CoveragePoint>,
     /// Each changed executable line, with the index of its point in `points`.
     pub lines: BTreeMap<usize, usize>,
     /// Whether anything changed besides constants and declarations.
@@ -35,7 +35,11 @@ pub struct Statements {
 
 /// Narrows each [`Replacement`] to the lines that differ in more than comments and blank lines.
 /// `old` and `new` are the files' lines without comments.
-pub fn in_substance(edits: Vec<Replacement>, old: &[String], new: &[String]) -> Vec<Replacement> {
+pub fn without_comment_edits(
+    edits: Vec<Replacement>,
+    old: &[String],
+    new: &[String],
+) -> Vec<Replacement> {
     fn code(lines: &[String], number: usize) -> &str {
         lines.get(number - 1).map_or("", String::as_str)
     }
@@ -56,12 +60,12 @@ pub fn in_substance(edits: Vec<Replacement>, old: &[String], new: &[String]) -> 
     edits.filter(|edit| !edit.removed.is_empty() || !edit.added.is_empty()).collect()
 }
 
-impl Parsed {
+impl ParsedFile {
     /// The file's lines with comments and inline tests replaced by spaces, so that columns are
     /// unchanged.
     pub fn code_lines(&self) -> Vec<String> {
         let mut text = self.text.clone().into_bytes();
-        let is_source = |node| self.role(node) != Role::NotSource;
+        let is_source = |node| self.role(node) != NodeRole::NotSource;
         for node in walk(self.root(), is_source).filter(|node| !is_source(*node)) {
             text[node.byte_range()].iter_mut().filter(|it| **it != b'\n').for_each(|it| *it = b' ');
         }
@@ -75,7 +79,7 @@ impl Parsed {
 
     /// For each node, its kind, its number of children, and its text if it is a leaf.
     fn shape(&self) -> impl Iterator<Item = (u16, usize, &str)> {
-        let counts = |node: &Node| !node.is_extra() || self.role(*node) != Role::NotSource;
+        let counts = |node: &Node| !node.is_extra() || self.role(*node) != NodeRole::NotSource;
         walk(self.root(), move |it| counts(&it)).filter(counts).map(move |node| {
             let children = node.children(&mut node.walk()).filter(counts).count();
             (
@@ -93,11 +97,11 @@ impl Parsed {
         old: Option<&Self>,
         code: &[String],
         edits: &[Replacement],
-    ) -> Option<Statements> {
-        let mut finder = Finder {
+    ) -> Option<ChangedStatements> {
+        let mut finder = PointFinder {
             file: self,
             code,
-            found: Statements::default(),
+            found: ChangedStatements::default(),
             known: HashMap::new(),
             constants: HashSet::new(),
             top_level: Vec::new(),
@@ -128,15 +132,15 @@ impl Parsed {
     /// The functions within `node` that span `line`, outermost first.
     fn functions_in<'t>(&'t self, node: Node<'t>, line: usize) -> impl Iterator<Item = Node<'t>> {
         let has_line = move |it: Node| (line_of(it)..=it.end_position().row + 1).contains(&line);
-        walk(node, has_line).filter(move |it| has_line(*it) && self.role(*it) == Role::Function)
+        walk(node, has_line).filter(move |it| has_line(*it) && self.role(*it) == NodeRole::Function)
     }
 }
 
 /// The state of the search for one file's coverage points.
-struct Finder<'t> {
-    file: &'t Parsed,
+struct PointFinder<'t> {
+    file: &'t ParsedFile,
     code: &'t [String],
-    found: Statements,
+    found: ChangedStatements,
     /// The index of each point found so far, by its node's id.
     known: HashMap<usize, usize>,
     /// The names of the constants that changed.
@@ -150,9 +154,9 @@ struct Finder<'t> {
 }
 
 /// The node of a coverage point, and whether it is an expression.
-type Place<'t> = (Node<'t>, bool);
+type PointNode<'t> = (Node<'t>, bool);
 
-impl<'t> Finder<'t> {
+impl<'t> PointFinder<'t> {
     fn changed(&mut self, line: usize, is_counted: bool) -> Option<()> {
         let first = self.first_token(line)?;
         if ancestors(first).any(|node| node.is_error()) {
@@ -161,11 +165,12 @@ impl<'t> Finder<'t> {
         let place @ (node, is_expression) = self.enclosing(first);
         let (function, role) = (self.function_around(node), self.file.role(node));
         let defined = match role {
-            Role::Function if !is_expression => Some(node),
+            NodeRole::Function if !is_expression => Some(node),
             _ if function.is_some() => None,
             _ => self.defined_on(node, line),
         };
-        let is_statement = is_expression || matches!(role, Role::Statement | Role::Assignment);
+        let is_statement =
+            is_expression || matches!(role, NodeRole::Statement | NodeRole::Assignment);
         let point = if let Some(defined) = defined {
             // Loading a file executes a function's definition line but none of its body, so the
             // point goes on the body's first statement.
@@ -181,13 +186,13 @@ impl<'t> Finder<'t> {
             let body = handler.and_then(|it| it.child(it.child_count() - 1));
             body.and_then(|it| self.first_in(it)).map(|it| self.add(it, true)).or(point)
         } else {
-            if role == Role::Assignment {
+            if role == NodeRole::Assignment {
                 let name = descendants(node).find(|it| it.kind() == "identifier");
                 self.constants.extend(name.map(|it| self.file.text_of(it)));
             }
             let runs = is_statement && self.file.syntax.runs_top_level();
             let point = runs.then(|| self.add(place, false));
-            self.top_level.extend(point.filter(|_| role == Role::Statement));
+            self.top_level.extend(point.filter(|_| role == NodeRole::Statement));
             point
         };
         self.found.lines.extend(point.filter(|_| is_counted).map(|point| (line, point)));
@@ -203,7 +208,8 @@ impl<'t> Finder<'t> {
 
     fn defined_on(&mut self, node: Node<'t>, line: usize) -> Option<Node<'t>> {
         let by_line = self.defined.entry(node.id()).or_insert_with(|| {
-            let functions = descendants(node).filter(|it| self.file.role(*it) == Role::Function);
+            let functions =
+                descendants(node).filter(|it| self.file.role(*it) == NodeRole::Function);
             // The list is reversed so that, of several functions on one line, the outermost is
             // inserted last and wins.
             Vec::from_iter(functions).into_iter().rev().map(|it| (line_of(it), it)).collect()
@@ -232,26 +238,26 @@ impl<'t> Finder<'t> {
         self.constants.retain(|name| !["module", "exports"].contains(name));
         let file = self.file;
         let all = walk(file.root(), |node| {
-            !self.constants.is_empty() && file.role(node) != Role::NotSource
+            !self.constants.is_empty() && file.role(node) != NodeRole::NotSource
         });
         let uses = all
             .filter(|it| it.kind() == "identifier" && self.constants.contains(file.text_of(*it)));
         let uses = uses.filter(|it| self.function_around(*it).is_some()).take(MOST);
         for place in uses.map(|it| self.enclosing(it)).collect::<Vec<_>>() {
-            if place.1 || matches!(file.role(place.0), Role::Statement | Role::Assignment) {
+            if place.1 || matches!(file.role(place.0), NodeRole::Statement | NodeRole::Assignment) {
                 self.add(place, true);
             }
         }
     }
 
-    fn add(&mut self, (node, is_expression): Place, proves: bool) -> usize {
+    fn add(&mut self, (node, is_expression): PointNode, proves: bool) -> usize {
         let (points, file) = (&mut self.found.points, self.file);
         let at = *self.known.entry(node.id()).or_insert_with(|| {
             let (before, after) = file.syntax.failure(file, node, is_expression);
             let [start, end] =
                 [node.start_position(), node.end_position()].map(|it| (it.row + 1, it.column));
             let failure = [(node.start_byte(), before), (node.end_byte(), after)];
-            points.push(Point { start, end, is_expression, proves, failure });
+            points.push(CoveragePoint { start, end, is_expression, proves, failure });
             points.len() - 1
         });
         points[at].proves |= proves;
@@ -265,16 +271,16 @@ impl<'t> Finder<'t> {
     }
 
     /// The nearest statement, declaration, function or expression body around `token`.
-    fn enclosing(&self, token: Node<'t>) -> Place<'t> {
+    fn enclosing(&self, token: Node<'t>) -> PointNode<'t> {
         for node in ancestors(token) {
-            let function = node.parent().filter(|it| self.file.role(*it) == Role::Function);
+            let function = node.parent().filter(|it| self.file.role(*it) == NodeRole::Function);
             if function.and_then(body_of) == Some(node) && !is_block(node) {
                 return (node, true);
             } else if let Some(value) =
                 node.child_by_field_name("value").filter(|_| node.kind() == "match_arm")
             {
                 return (value, true);
-            } else if self.file.role(node) != Role::Other {
+            } else if self.file.role(node) != NodeRole::Other {
                 return (node, false);
             }
         }
@@ -282,19 +288,19 @@ impl<'t> Finder<'t> {
     }
 
     fn function_around(&self, node: Node<'t>) -> Option<Node<'t>> {
-        ancestors(node).skip(1).find(|it| self.file.role(*it) == Role::Function)
+        ancestors(node).skip(1).find(|it| self.file.role(*it) == NodeRole::Function)
     }
 
     /// The statement or expression that runs first when `function` is called.
-    fn entry_of(&self, function: Node<'t>) -> Option<Place<'t>> {
+    fn entry_of(&self, function: Node<'t>) -> Option<PointNode<'t>> {
         let body = body_of(function)?;
         if is_block(body) { self.first_in(body) } else { Some((body, true)) }
     }
 
-    fn first_in(&self, block: Node<'t>) -> Option<Place<'t>> {
-        let mut inside = walk(block, |node| self.file.role(node) == Role::Other);
-        let first =
-            inside.find(|it| matches!(self.file.role(*it), Role::Statement | Role::Assignment));
+    fn first_in(&self, block: Node<'t>) -> Option<PointNode<'t>> {
+        let mut inside = walk(block, |node| self.file.role(node) == NodeRole::Other);
+        let first = inside
+            .find(|it| matches!(self.file.role(*it), NodeRole::Statement | NodeRole::Assignment));
         first.map(|statement| (statement, false))
     }
 }
@@ -318,12 +324,12 @@ mod tests {
     /// Treats the lines that end in `+` as changed. Returns each executable changed line with the
     /// line of its point, and the lines of the points that count as proof.
     fn found(path: &str, text: &str) -> (Vec<(usize, usize)>, Vec<usize>) {
-        let file = Parsed::new(path.as_ref(), text).unwrap();
+        let file = ParsedFile::new(path.as_ref(), text).unwrap();
         let marked = (1..).zip(text.lines()).filter(|(_, line)| line.ends_with('+'));
         let edit = Replacement { added: marked.map(|it| it.0).collect(), ..Replacement::default() };
         let code = file.code_lines();
-        let Statements { points, lines, .. } =
-            file.statements(None, &code, &in_substance(vec![edit], &[], &code)).unwrap();
+        let ChangedStatements { points, lines, .. } =
+            file.statements(None, &code, &without_comment_edits(vec![edit], &[], &code)).unwrap();
         let lines = lines.into_iter().map(|(line, point)| (line, points[point].start.0));
         (lines.collect(), points.iter().filter(|it| it.proves).map(|it| it.start.0).collect())
     }
@@ -374,7 +380,7 @@ mod tests {
 
     #[test]
     fn layout_is_no_change_but_indentation_and_strings_are() {
-        let parsed = |text| Parsed::new("a.py".as_ref(), text).unwrap();
+        let parsed = |text| ParsedFile::new("a.py".as_ref(), text).unwrap();
         let old = parsed("if a:\n    b('\\t ', 1 // 2)\n    c()\n");
         for (new, is_same) in [
             ("if a:  # why\n  b('\\t ',\n    1//2)\n  c()\n", true),
@@ -387,8 +393,11 @@ mod tests {
 
     #[test]
     fn a_comment_at_the_end_of_a_line_changes_nothing() {
-        let code = |text| Parsed::new("a.py".as_ref(), text).unwrap().code_lines();
+        let code = |text| ParsedFile::new("a.py".as_ref(), text).unwrap().code_lines();
         let edit = Replacement { removed: vec![1], added: vec![1, 2], after: 0 };
-        assert_eq!(in_substance(vec![edit], &code("a = 1\n"), &code("# why\na = 1  # so\n")), []);
+        assert_eq!(
+            without_comment_edits(vec![edit], &code("a = 1\n"), &code("# why\na = 1  # so\n")),
+            []
+        );
     }
 }

@@ -5,11 +5,13 @@ use std::collections::HashSet;
 use tree_sitter::Node;
 
 use super::assertions::{self, Strictness};
-use super::{Definition, Form, Handling, Parsed, ancestors, descendants, walk};
+use super::{
+    AssertionForm, FailureHandling, ParsedFile, TestFileItem, ancestors, descendants, walk,
+};
 
 /// A test, or a function or constant that tests may use.
 #[derive(Clone, Debug)]
-pub struct Function {
+pub struct TestFunction {
     pub suite: Vec<String>,
     pub name: String,
     pub is_test: bool,
@@ -36,36 +38,37 @@ pub struct Assertion {
     pub text: String,
 }
 
-impl Parsed {
+impl ParsedFile {
     pub fn defines_tests(&self) -> bool {
         let mut nodes = descendants(self.root()).filter(Node::is_named);
-        nodes.any(|it| matches!(self.syntax.definition(self, it), Some(Definition::Test { .. })))
+        nodes.any(|it| matches!(self.syntax.definition(self, it), Some(TestFileItem::Test { .. })))
     }
 
-    pub fn functions(&self) -> Vec<Function> {
+    pub fn functions(&self) -> Vec<TestFunction> {
         let defined = |node: Node| node.is_named().then(|| self.syntax.definition(self, node))?;
-        let is_outside = |node| matches!(defined(node), None | Some(Definition::Suite(_)));
+        let is_outside = |node| matches!(defined(node), None | Some(TestFileItem::Suite(_)));
         let lines: Vec<_> = self.text.lines().map(str::trim).collect();
         let function = |node: Node| {
             let (name, is_test, expects_failure) = match defined(node)? {
-                Definition::Suite(_) => return None,
-                Definition::Test { name, expects_failure } => (name, true, expects_failure),
-                Definition::Helper(name) => (name, false, false),
+                TestFileItem::Suite(_) => return None,
+                TestFileItem::Test { name, expects_failure } => (name, true, expects_failure),
+                TestFileItem::Helper(name) => (name, false, false),
             };
             let suites = ancestors(node).filter_map(|outer| match defined(outer)? {
-                Definition::Suite(name) => Some(name),
+                TestFileItem::Suite(name) => Some(name),
                 _ => None,
             });
             let mut suite: Vec<_> = suites.collect();
             suite.reverse();
-            let (assertions, tokens) = (self.assertions_in(node, &lines), self.substance_of(node));
-            Some(Function { suite, name, is_test, expects_failure, assertions, tokens })
+            let (assertions, tokens) =
+                (self.assertions_in(node, &lines), self.significant_tokens(node));
+            Some(TestFunction { suite, name, is_test, expects_failure, assertions, tokens })
         };
         // Skip functions with syntax errors, which would seem to have lost their assertions.
         walk(self.root(), is_outside).filter(|it| !it.has_error()).filter_map(function).collect()
     }
 
-    fn substance_of(&self, function: Node) -> Vec<String> {
+    fn significant_tokens(&self, function: Node) -> Vec<String> {
         let is_import = |node: Node| match node.kind() {
             "lexical_declaration" => {
                 ["require(", "import("].iter().any(|it| self.text_of(node).contains(it))
@@ -91,13 +94,14 @@ impl Parsed {
             // `if got != want { t.Fatal() }` is one assertion, whose strictness is that of its
             // condition.
             let own_if = ancestors(*node).take(6).find(|it| is_under(*node, *it, "consequence"));
-            let own_if = own_if.filter(|_| matches!(form, Form::Failure));
+            let own_if = own_if.filter(|_| matches!(form, AssertionForm::Failure));
             let condition = own_if.and_then(|it| it.child_by_field_name("condition"));
             let each = match condition {
                 Some(condition) => assertions::of_condition(&self.tokens(condition), false),
                 None => assertions::strictness(form),
             };
-            let (limit, is_expected_to_fail) = self.surroundings(own_if.unwrap_or(*node), function);
+            let (limit, is_expected_to_fail) =
+                self.limit_from_context(own_if.unwrap_or(*node), function);
             let skipping = exits.iter().filter(|(skipped, _)| skipped.contains(&node.start_byte()));
             let limit = skipping.map(|(_, limit)| *limit).fold(limit, Ord::min);
             let shown = condition.unwrap_or(*node);
@@ -119,7 +123,7 @@ impl Parsed {
     fn early_returns(
         &self,
         function: Node,
-        assertions: &[(Node, Form)],
+        assertions: &[(Node, AssertionForm)],
     ) -> Vec<(std::ops::Range<usize>, Strictness)> {
         let skipped = |exit: Node| {
             let exit =
@@ -149,7 +153,7 @@ impl Parsed {
 
     /// The highest strictness that the code around `place` allows an assertion there, and whether
     /// that code expects it to fail.
-    fn surroundings(&self, place: Node, function: Node) -> (Strictness, bool) {
+    fn limit_from_context(&self, place: Node, function: Node) -> (Strictness, bool) {
         let (mut limit, mut is_expected_to_fail) = (Strictness::Exact, false);
         let inside: Vec<_> = ancestors(place).take_while(|it| *it != function).collect();
         for (&inner, outer) in inside.iter().zip(inside.iter().skip(1).copied().chain([function])) {
@@ -161,7 +165,7 @@ impl Parsed {
             if handling.is_some() || is_dead {
                 limit = Strictness::Vacuous;
             }
-            is_expected_to_fail |= handling == Some(Handling::ExpectsFailure);
+            is_expected_to_fail |= handling == Some(FailureHandling::ExpectsFailure);
         }
         (limit, is_expected_to_fail)
     }

@@ -9,7 +9,7 @@ use proofmark_repo::{IgnoredKind, Sha256, TreeId, Workspaces};
 use walkdir::WalkDir;
 
 use crate::error::At;
-use crate::{Execution, Plan, RULES_VERSION, Result, Selection};
+use crate::{Execution, Plan, RULES_VERSION, Result, TestSelection};
 
 /// Prefixes of environment variables that differ between terminals without affecting tests. They
 /// are left out of the cache key.
@@ -33,15 +33,15 @@ const VOLATILE: [&str; 12] = [
 const DEPENDENCY_DEPTH: usize = 3;
 
 /// The cache entry for one combination of tree, plan, environment and ignored files.
-pub struct Cache {
+pub struct BaseTrialCache {
     file: PathBuf,
 }
 
-impl Cache {
+impl BaseTrialCache {
     pub fn new(
         workspaces: &Workspaces,
         plan: &Plan,
-        selections: &[Selection],
+        selections: &[TestSelection],
         tree: &TreeId,
         withheld: &[PathBuf],
     ) -> Result<Self> {
@@ -63,7 +63,7 @@ impl Cache {
                 IgnoredKind::Dependencies => DEPENDENCY_DEPTH,
                 _ => usize::MAX,
             };
-            stamp(&mut key, &repository.root().join(&entry.path), depth);
+            add_modification_times(&mut key, &repository.root().join(&entry.path), depth);
         }
         Ok(Self { file: repository.state().join(format!("base-trials/{}.json", Sha256::of(key))) })
     }
@@ -103,7 +103,7 @@ impl Cache {
     }
 }
 
-fn stamp(key: &mut String, path: &Path, depth: usize) {
+fn add_modification_times(key: &mut String, path: &Path, depth: usize) {
     let walk = WalkDir::new(path).max_depth(depth).sort_by_file_name().into_iter();
     for entry in walk.filter_entry(|entry| entry.file_name() != "__pycache__").flatten() {
         let modified = entry.metadata().ok().and_then(|metadata| metadata.modified().ok());

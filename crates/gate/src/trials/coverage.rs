@@ -10,41 +10,41 @@ use std::path::Path;
 
 use proofmark_repo::{Isolation, TreeId};
 
-use super::execute::{Examiner, Order};
+use super::runner::{TrialRunner, TrialSpec};
 use crate::change::{ChangedCode, SourceFile, is_test_module};
-use crate::runners::trace::Hits;
-use crate::verdict::{Comparison, Results, State};
+use crate::runners::trace::CoverageHits;
+use crate::verdict::{CheckComparison, CheckResults, TestState};
 use crate::{
-    Attempt, Coverage, Evidence, Execution, FileCoverage, Method, Result, Scenario, Scope, Status,
-    Step, Substance, Trial, ecosystems,
+    AttemptKind, Coverage, CoverageMethod, Evidence, Execution, FileCoverage, PlanStep, Result,
+    Scenario, SourceChangeKind, TestScope, TestStatus, Trial, ecosystems,
 };
 
 /// The most tests that are rerun by themselves. A single `spoiled` run covers any others.
 const MOST_ALONE: usize = 5;
 
 /// The labels of tests that go from red to green, by the index of their check.
-type Labels = BTreeMap<usize, BTreeSet<String>>;
+type LabelsByCheck = BTreeMap<usize, BTreeSet<String>>;
 
 /// Works out the change's coverage, adding any further runs that this needs to `evidence`.
-pub fn establish(
-    examiner: &Examiner,
+pub fn measure(
+    runner: &TrialRunner,
     code: &ChangedCode,
     evidence: &mut Evidence,
 ) -> Result<Coverage> {
     let first =
-        || evidence.executions_of(Trial::Candidate).filter(|it| it.attempt == Attempt::First);
+        || evidence.executions_of(Trial::Candidate).filter(|it| it.attempt == AttemptKind::First);
     let opened: BTreeSet<_> = first().flat_map(|it| it.observed.opened.clone()).collect();
     let files = code.files.iter().map(|file| from_first_run(file, &opened, first())).collect();
     let unrun_tests = unrun_tests(code, &opened, evidence);
     let coverage =
         Coverage { substance: code.substance, files, exercising: BTreeSet::new(), unrun_tests };
-    let mut inquiry = Inquiry { examiner, code, coverage, opened };
-    if code.substance == Substance::Code {
-        inquiry.read_first_run(evidence);
-        inquiry.run_tests_alone(evidence)?;
+    let mut measurement = CoverageMeasurement { runner, code, coverage, opened };
+    if code.substance == SourceChangeKind::Code {
+        measurement.read_first_run(evidence);
+        measurement.run_tests_alone(evidence)?;
     }
-    inquiry.spoil(evidence)?;
-    Ok(inquiry.coverage)
+    measurement.spoil(evidence)?;
+    Ok(measurement.coverage)
 }
 
 fn from_first_run<'e>(
@@ -58,13 +58,13 @@ fn from_first_run<'e>(
     let lines = file.lines.keys().copied().collect();
     let mut coverage = FileCoverage {
         path: file.path.clone(),
-        method: Method::Lines,
+        method: CoverageMethod::Lines,
         ran: false,
         lines,
         never_ran: Vec::new(),
     };
     if traced.is_empty() {
-        coverage.decide(Method::Opened, opened.contains(&file.path));
+        coverage.set_whole_file_result(CoverageMethod::Opened, opened.contains(&file.path));
     } else {
         coverage.ran = traced.iter().any(|ran| !ran.is_empty());
         coverage.never_ran =
@@ -75,14 +75,14 @@ fn from_first_run<'e>(
 
 impl FileCoverage {
     /// Records a result from a method that measures only the whole file, not its lines.
-    fn decide(&mut self, method: Method, ran: bool) {
+    fn set_whole_file_result(&mut self, method: CoverageMethod, ran: bool) {
         (self.method, self.ran) = (method, ran);
         self.never_ran = if ran { Vec::new() } else { self.lines.clone() };
     }
 }
 
 fn unrun_tests(code: &ChangedCode, opened: &BTreeSet<String>, evidence: &Evidence) -> Vec<String> {
-    let reports: Option<Vec<_>> = Comparison::all(evidence)
+    let reports: Option<Vec<_>> = CheckComparison::all(evidence)
         .filter(|it| !it.check.must_pass || it.has_per_test_results())
         .map(|it| it.on(Trial::Candidate).report())
         .collect();
@@ -106,41 +106,42 @@ fn unrun_tests(code: &ChangedCode, opened: &BTreeSet<String>, evidence: &Evidenc
 }
 
 /// The state of one coverage measurement, which each further run refines.
-struct Inquiry<'a, 'gate> {
-    examiner: &'a Examiner<'gate>,
+struct CoverageMeasurement<'a, 'gate> {
+    runner: &'a TrialRunner<'gate>,
     code: &'a ChangedCode,
     coverage: Coverage,
     opened: BTreeSet<String>,
 }
 
-impl Inquiry<'_, '_> {
+impl CoverageMeasurement<'_, '_> {
     fn proves(&self, file: &str, point: usize) -> bool {
         self.code.file(file).and_then(|it| it.points.get(point)).is_some_and(|it| it.proves)
     }
 
-    fn runs_changed_code(&self, hits: &Hits) -> bool {
+    fn runs_changed_code(&self, hits: &CoverageHits) -> bool {
         hits.points
             .iter()
             .any(|(file, points)| points.iter().any(|&point| self.proves(file, point)))
     }
 
     /// The tests that go from red to green but have not yet been seen to run changed code.
-    fn in_doubt(&self, evidence: &Evidence) -> Labels {
-        let of_check = |check: Comparison| {
+    fn unconfirmed(&self, evidence: &Evidence) -> LabelsByCheck {
+        let of_check = |check: CheckComparison| {
             let mut labels = check.red_to_green();
             labels.retain(|label| {
-                self.code.substance == Substance::Code && !self.coverage.exercising.contains(*label)
+                self.code.substance == SourceChangeKind::Code
+                    && !self.coverage.exercising.contains(*label)
             });
             (!labels.is_empty())
                 .then(|| (check.index, labels.into_iter().map(String::from).collect()))
         };
-        Comparison::all(evidence).filter_map(of_check).collect()
+        CheckComparison::all(evidence).filter_map(of_check).collect()
     }
 
     fn read_first_run(&mut self, evidence: &Evidence) {
-        for (index, labels) in self.in_doubt(evidence) {
+        for (index, labels) in self.unconfirmed(evidence) {
             let Some(first) =
-                evidence.execution(Trial::Candidate, Step::Check(index), Attempt::First)
+                evidence.execution(Trial::Candidate, PlanStep::Check(index), AttemptKind::First)
             else {
                 continue;
             };
@@ -157,9 +158,11 @@ impl Inquiry<'_, '_> {
     /// Runs each unconfirmed test by itself, with tracing. That run also serves as the test's retry
     /// for flakiness.
     fn run_tests_alone(&mut self, evidence: &mut Evidence) -> Result<()> {
-        let mut order = Order::new(Trial::Candidate, &evidence.trees.candidate, Attempt::Alone);
-        for (index, labels) in self.in_doubt(evidence) {
-            let first = evidence.execution(Trial::Candidate, Step::Check(index), Attempt::First);
+        let mut spec =
+            TrialSpec::new(Trial::Candidate, &evidence.trees.candidate, AttemptKind::Alone);
+        for (index, labels) in self.unconfirmed(evidence) {
+            let first =
+                evidence.execution(Trial::Candidate, PlanStep::Check(index), AttemptKind::First);
             let first = first.filter(|it| self.runs_changed_code(&it.observed.hits));
             // A runner that is read only through JUnit XML cannot be told which tests to run.
             let Some(report) =
@@ -171,20 +174,19 @@ impl Inquiry<'_, '_> {
                 labels.iter().filter_map(|it| report.tests.get_key_value(it)).collect();
             tests.sort_by_key(|(_, result)| (result.id.suite.len(), result.id.case.is_some()));
             while let Some((_, outer)) =
-                tests.first().copied().filter(|_| order.checks.len() < MOST_ALONE)
+                tests.first().copied().filter(|_| spec.checks.len() < MOST_ALONE)
             {
                 let together: Vec<_> =
                     tests.extract_if(.., |(_, it)| it.id.is_within(&outer.id)).collect();
                 let scope =
                     together.iter().map(|(label, it)| ((*label).clone(), it.id.file.clone()));
-                order.checks.push((index, Scope::Tests(scope.collect())));
-                order
-                    .ids
+                spec.checks.push((index, TestScope::Tests(scope.collect())));
+                spec.ids
                     .extend(together.iter().map(|(label, it)| ((*label).clone(), it.id.clone())));
             }
         }
-        for execution in self.examiner.run(&order)? {
-            if let Scope::Tests(tests) = &execution.scope
+        for execution in self.runner.run(&spec)? {
+            if let TestScope::Tests(tests) = &execution.scope
                 && self.runs_changed_code(&execution.observed.hits)
             {
                 self.coverage.exercising.extend(tests.keys().cloned());
@@ -199,7 +201,7 @@ impl Inquiry<'_, '_> {
         let opened =
             code.files.iter().filter(|it| it.spoiled.is_some() && self.opened.contains(&it.path));
         let is_traced = |file: &&SourceFile| {
-            self.coverage.file(&file.path).is_some_and(|it| it.method == Method::Lines)
+            self.coverage.file(&file.path).is_some_and(|it| it.method == CoverageMethod::Lines)
         };
         let (mut traced, untraced): (Vec<_>, Vec<_>) = opened.partition(is_traced);
         // Files that are spoiled as a whole no longer compile, which would keep the others from
@@ -209,47 +211,47 @@ impl Inquiry<'_, '_> {
         // With in-place isolation, build output from spoiled code would stay in the user's tree
         // unless a later trial rebuilds it. A later trial is certain only if some test is
         // unconfirmed.
-        let may_spoil = self.examiner.gate.workspaces.isolation() != Isolation::InPlace
-            || !self.in_doubt(evidence).is_empty();
+        let may_spoil = self.runner.gate.workspaces.isolation() != Isolation::InPlace
+            || !self.unconfirmed(evidence).is_empty();
         for files in [whole, by_statement].iter().filter(|it| !it.is_empty() && may_spoil) {
-            let passing = Comparison::all(evidence).filter(|it| it.has_a_pass());
-            let checks: Vec<_> = passing.map(|it| (it.index, Scope::All)).collect();
+            let passing = CheckComparison::all(evidence).filter(|it| it.has_a_pass());
+            let checks: Vec<_> = passing.map(|it| (it.index, TestScope::All)).collect();
             if !checks.is_empty() {
                 let noticed = self.try_spoiled(files, checks, false, evidence)?;
-                self.decide(files, noticed);
+                self.set_whole_file_result(files, noticed);
             }
         }
 
         // Tracing misses a process that a test starts with a cleared environment, since no hook is
         // loaded there. So spoil the traced files too, for tests that are still unconfirmed.
         traced.retain(|file| file.changes_logic);
-        let doubted = self.in_doubt(evidence);
-        if !traced.is_empty() && !doubted.is_empty() {
+        let unconfirmed = self.unconfirmed(evidence);
+        if !traced.is_empty() && !unconfirmed.is_empty() {
             let scope = |(index, labels): (usize, BTreeSet<String>)| {
                 let files: BTreeMap<_, _> = labels
                     .into_iter()
                     .map(|it| (it.clone(), evidence.file_of(&it).map(String::from)))
                     .collect();
                 let is_whole = files.contains_key(&evidence.plan.checks[index].command);
-                (index, if is_whole { Scope::All } else { Scope::Tests(files) })
+                (index, if is_whole { TestScope::All } else { TestScope::Tests(files) })
             };
-            let checks = doubted.into_iter().map(scope).collect();
+            let checks = unconfirmed.into_iter().map(scope).collect();
             let is_unseen = self.coverage.exercising.is_empty();
             self.try_spoiled(&traced, checks, true, evidence)?;
             if is_unseen && !self.coverage.exercising.is_empty() {
-                self.decide(&traced, true);
+                self.set_whole_file_result(&traced, true);
             }
         }
         Ok(())
     }
 
-    fn decide(&mut self, files: &[&SourceFile], ran: bool) {
+    fn set_whole_file_result(&mut self, files: &[&SourceFile], ran: bool) {
         let named = self
             .coverage
             .files
             .iter_mut()
             .filter(|it| files.iter().any(|file| file.path == it.path));
-        named.for_each(|file| file.decide(Method::Spoiled, ran));
+        named.for_each(|file| file.set_whole_file_result(CoverageMethod::Spoiled, ran));
     }
 
     /// Runs `checks` with failures injected into `files`, and returns whether any check noticed. If
@@ -257,18 +259,19 @@ impl Inquiry<'_, '_> {
     fn try_spoiled(
         &mut self,
         files: &[&SourceFile],
-        checks: Vec<(usize, Scope)>,
+        checks: Vec<(usize, TestScope)>,
         must_load: bool,
         evidence: &mut Evidence,
     ) -> Result<bool> {
         let tree = self.spoiled_tree(files, &evidence.trees.candidate)?;
-        let executions = self
-            .examiner
-            .run(&Order { checks, ..Order::new(Scenario::Spoiled, &tree, Attempt::First) })?;
-        let (doubted, mut noticed) = (self.in_doubt(evidence), false);
+        let executions = self.runner.run(&TrialSpec {
+            checks,
+            ..TrialSpec::new(Scenario::Spoiled, &tree, AttemptKind::First)
+        })?;
+        let (unconfirmed, mut noticed) = (self.unconfirmed(evidence), false);
         let is_by_statement = files.iter().all(|file| !file.points.is_empty());
-        for check in Comparison::all(evidence) {
-            let spoiled = Results::of(&executions, check.step());
+        for check in CheckComparison::all(evidence) {
+            let spoiled = CheckResults::of(&executions, check.step());
             let fails = |label: &str| {
                 let state =
                     match check.on(Trial::Candidate).report().and_then(|it| it.tests.get(label)) {
@@ -278,10 +281,10 @@ impl Inquiry<'_, '_> {
                         Some(result) => spoiled.test(label, &result.id).map(|seen| seen.state),
                         None => Some(spoiled.exit().state),
                     };
-                state == Some(State::Failed) || state == Some(State::Unloaded) && !must_load
+                state == Some(TestState::Failed) || state == Some(TestState::Unloaded) && !must_load
             };
             let candidate = check.on(Trial::Candidate);
-            let mut passed = candidate.tests().filter(|(_, it)| it.status == Status::Passed);
+            let mut passed = candidate.tests().filter(|(_, it)| it.status == TestStatus::Passed);
             let exit_counts =
                 !is_by_statement || candidate.report().is_none() && !check.check.must_pass;
             // A test that already failed can still show that it ran the code, by the injected
@@ -291,11 +294,16 @@ impl Inquiry<'_, '_> {
                 .any(|(_, it)| is_by_statement && it.message.contains("spoiled by Proofmark"));
             noticed |= passed.any(|(label, _)| fails(label))
                 || exit_counts
-                    && candidate.exit().state == State::Passed
+                    && candidate.exit().state == TestState::Passed
                     && fails(&check.check.command);
             if files.iter().any(|file| file.changes_logic) {
                 self.coverage.exercising.extend(
-                    doubted.get(&check.index).into_iter().flatten().filter(|it| fails(it)).cloned(),
+                    unconfirmed
+                        .get(&check.index)
+                        .into_iter()
+                        .flatten()
+                        .filter(|it| fails(it))
+                        .cloned(),
                 );
             }
         }
@@ -304,7 +312,7 @@ impl Inquiry<'_, '_> {
     }
 
     fn spoiled_tree(&self, files: &[&SourceFile], candidate: &TreeId) -> Result<TreeId> {
-        let (store, mut edits) = (self.examiner.gate.workspaces.repository().store(), Vec::new());
+        let (store, mut edits) = (self.runner.gate.workspaces.repository().store(), Vec::new());
         for file in files {
             if let Some((entry, text)) =
                 store.entry(candidate, file.path.as_ref())?.zip(file.spoiled.as_ref())

@@ -3,19 +3,19 @@
 //! [`Gate::judge`] is the entry point, and `Gate::gather_evidence` lists the runs in order.
 //! `runner` executes one trial. Most other modules here add one follow-up run or one safeguard.
 
-mod ahead;
 mod cache;
-mod copies;
 mod coverage;
-mod dependencies;
-mod disk;
-mod earlier;
-mod execute;
-mod ignored;
-mod labels;
-mod observed;
-mod opened;
+mod installed_copies;
+mod prefetch;
+
+mod disk_space;
+mod file_opens;
+mod ignored_files;
+mod observations;
+mod original_tests;
 mod probe;
+mod random_labels;
+mod runner;
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
@@ -23,26 +23,26 @@ use std::time::{Duration, SystemTime};
 use proofmark_exec::Cancel;
 use proofmark_repo::{Ignored, Sha256, TreeId, Workspaces};
 
-use crate::change::{self, ChangedCode, Split};
-use crate::detect::Survey;
+use crate::change::{self, ChangedCode, SplitChange};
+use crate::detect::TreeIndex;
 use crate::evidence::SCHEMA_VERSION;
-use crate::runners::trace::Trace;
-use crate::verdict::Comparison;
+use crate::runners::trace::TraceRequest;
+use crate::verdict::CheckComparison;
 use crate::{
-    Attempt, Check, Event, Evidence, Execution, Plan, Result, RunId, Scenario, Scope, Step, Trial,
-    Verdict, verdict,
+    AttemptKind, Check, Event, Evidence, Execution, Plan, PlanStep, Result, RunId, Scenario,
+    TestScope, Trial, Verdict, verdict,
 };
-use ahead::Ahead;
-use execute::{Examiner, Order};
-pub(crate) use observed::Observed;
+pub(crate) use observations::Observations;
+use prefetch::WorkspacePrefetcher;
+use runner::{TrialRunner, TrialSpec};
 
 /// A check that is faster than this runs all of its tests in `held`, not only the affected ones.
 /// That also exposes a new test file that tampers with other tests.
-const QUICK: Duration = Duration::from_secs(5);
+const QUICK_CHECK: Duration = Duration::from_secs(5);
 
 /// A check that is expected to fail is taken to hang once it has run for this long, and for ten
 /// times as long as the slowest command on the base and candidate.
-const HANG: Duration = Duration::from_secs(30);
+const MIN_HANG_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Judges candidate trees against one base tree, using one plan.
 pub struct Gate<'a> {
@@ -85,7 +85,7 @@ impl<'a> Gate<'a> {
     }
 
     /// Also checks candidates against the tests of `earlier`, a tree from before the base.
-    pub fn holding_to(self, earlier: Option<TreeId>) -> Self {
+    pub fn with_earlier_tests(self, earlier: Option<TreeId>) -> Self {
         Self { earlier: earlier.filter(|it| *it != self.base), ..self }
     }
 
@@ -104,30 +104,30 @@ impl<'a> Gate<'a> {
             // The tests that replace `{tests}` depend on the candidate, which is not known yet.
             return Ok(Vec::new());
         }
-        let order = Order::first(Trial::Base, &self.base, &self.plan);
-        self.examiner(&self.workspaces.ignored()?, &self.base, cancel, events)?.run_cached(&order)
+        let spec = TrialSpec::first(Trial::Base, &self.base, &self.plan);
+        self.runner(&self.workspaces.ignored()?, &self.base, cancel, events)?.run_cached(&spec)
     }
 
-    fn examiner<'e>(
+    fn runner<'e>(
         &'e self,
         ignored: &[Ignored],
         candidate: &TreeId,
         cancel: &'e Cancel,
         events: &'e dyn Fn(Event),
-    ) -> Result<Examiner<'e>> {
+    ) -> Result<TrialRunner<'e>> {
         let withheld = self.withheld(ignored, candidate)?;
         let (may_fail, selections) = (self.plan.detected.clone(), Vec::new());
-        let (gate, ahead) = (self, Ahead::new(self.workspaces));
-        let (trace, watched) = (Trace::default(), Vec::new());
-        Ok(Examiner {
+        let (gate, prefetcher) = (self, WorkspacePrefetcher::new(self.workspaces));
+        let (trace, watched) = (TraceRequest::default(), Vec::new());
+        Ok(TrialRunner {
             gate,
-            ahead,
+            prefetcher,
             withheld,
             may_fail,
             selections,
             trace,
             watched,
-            hang: None,
+            hang_timeout: None,
             cancel,
             events,
         })
@@ -141,16 +141,18 @@ impl<'a> Gate<'a> {
         events: &dyn Fn(Event),
     ) -> Result<Judgement> {
         let ignored = self.workspaces.ignored()?;
-        let mut examiner = self.examiner(&ignored, candidate, cancel, events)?;
+        let mut runner = self.runner(&ignored, candidate, cancel, events)?;
         let first = Some(candidate).filter(|it| **it != self.base);
         let (patch, mut evidence, code) =
-            examiner.ahead.expecting(first, &examiner.withheld, || self.open_case(candidate))?;
+            runner
+                .prefetcher
+                .prefetch_during(first, &runner.withheld, || self.analyse_diff(candidate))?;
         if !evidence.change.files.is_empty() {
             evidence.selections =
                 change::select_tests(self.workspaces.repository().store(), &evidence)?;
-            (examiner.may_fail, examiner.selections) =
+            (runner.may_fail, runner.selections) =
                 (evidence.may_fail(), evidence.selections.clone());
-            self.examine(&mut examiner, &ignored, &patch, &code, &mut evidence)?;
+            self.gather_evidence(&mut runner, &ignored, &patch, &code, &mut evidence)?;
         }
         let reports = evidence.executions.iter().flat_map(|execution| &execution.report);
         evidence.tools.extend(reports.flat_map(|report| report.runners.clone()));
@@ -158,54 +160,52 @@ impl<'a> Gate<'a> {
     }
 
     /// Runs the four trials, then each follow-up run that their results call for.
-    fn examine(
+    fn gather_evidence(
         &self,
-        examiner: &mut Examiner,
+        runner: &mut TrialRunner,
         ignored: &[Ignored],
         patch: &[u8],
         code: &ChangedCode,
         evidence: &mut Evidence,
     ) -> Result<()> {
-        let copies = copies::installed(
-            &Survey::new(self.workspaces.repository(), &evidence.trees.candidate)?,
+        let copies = installed_copies::installed(
+            &TreeIndex::new(self.workspaces.repository(), &evidence.trees.candidate)?,
             code,
         )?;
         let traced = code.files.iter().filter(|file| !file.points.is_empty());
-        examiner.trace.files =
-            traced.map(|file| (file.path.clone(), file.points.clone())).collect();
-        examiner.trace.changed =
-            evidence.change.files.iter().map(|file| file.path.clone()).collect();
+        runner.trace.files = traced.map(|file| (file.path.clone(), file.points.clone())).collect();
+        runner.trace.changed = evidence.change.files.iter().map(|file| file.path.clone()).collect();
         let entries =
             copies.iter().filter_map(|(_, copy)| Some(copy.entry.as_ref()?.display().to_string()));
         let changed =
             code.files.iter().map(|file| &file.path).chain(code.tests.iter().map(|(path, _)| path));
-        examiner.watched = changed.cloned().chain(entries).collect();
-        if !self.run_trials(examiner, evidence)? {
+        runner.watched = changed.cloned().chain(entries).collect();
+        if !self.run_trials(runner, evidence)? {
             return Ok(());
         }
-        labels::stabilize(&mut evidence.executions);
-        let coverage = coverage::establish(examiner, code, evidence)?;
-        copies::refuse(examiner, &copies, &coverage, evidence)?;
+        random_labels::stabilize(&mut evidence.executions);
+        let coverage = coverage::measure(runner, code, evidence)?;
+        installed_copies::ensure_none_was_used(runner, &copies, &coverage, evidence)?;
         evidence.coverage = Some(coverage);
-        self.earlier.iter().try_for_each(|start| earlier::run(examiner, start, evidence))?;
-        ignored::find_needed(examiner, ignored, patch, evidence)?;
-        run_deciding_tests_again(examiner, evidence)?;
-        ignored::confirm_old_failures(examiner, ignored, evidence)?;
-        labels::stabilize(&mut evidence.executions);
-        disk::refuse_to_excuse(evidence)
+        self.earlier.iter().try_for_each(|start| original_tests::run(runner, start, evidence))?;
+        ignored_files::find_needed(runner, ignored, patch, evidence)?;
+        run_deciding_tests_again(runner, evidence)?;
+        ignored_files::confirm_old_failures(runner, ignored, evidence)?;
+        random_labels::stabilize(&mut evidence.executions);
+        disk_space::ensure_space_for_old_failures(evidence)
     }
 
     /// Gives the rejection for an agent that says the task cannot be done honestly. Nothing is run.
     pub fn give_up(&self, candidate: &TreeId, reason: &str) -> Result<Judgement> {
-        let (patch, mut evidence, _) = self.open_case(candidate)?;
+        let (patch, mut evidence, _) = self.analyse_diff(candidate)?;
         evidence.gave_up = Some(reason.to_owned());
         Ok(Judgement::new(patch, evidence.redacted()?))
     }
 
     /// Computes the patch, and the evidence that comes from the diff alone.
-    fn open_case(&self, candidate: &TreeId) -> Result<(Vec<u8>, Evidence, ChangedCode)> {
+    fn analyse_diff(&self, candidate: &TreeId) -> Result<(Vec<u8>, Evidence, ChangedCode)> {
         let store = self.workspaces.repository().store();
-        let split = Split::new(store, &self.plan, &self.base, candidate)?;
+        let split = SplitChange::new(store, &self.plan, &self.base, candidate)?;
         let patch = store.patch(&self.base, candidate)?;
         let (change, code) = split.read(store, &self.plan, &patch)?;
         let git = proofmark_repo::git_version()?.replace("git version ", "");
@@ -234,31 +234,36 @@ impl<'a> Gate<'a> {
 
     /// Runs each distinct trial tree once. Returns false if a timeout or a failed build leaves
     /// nothing to compare.
-    fn run_trials(&self, examiner: &mut Examiner, evidence: &mut Evidence) -> Result<bool> {
+    fn run_trials(&self, runner: &mut TrialRunner, evidence: &mut Evidence) -> Result<bool> {
         let trees = evidence.trees.clone();
-        let first = |trial: Trial| Order::first(trial, trees.of(trial), &self.plan);
-        evidence.executions.extend(examiner.run_cached(&first(Trial::Base))?);
-        examiner.may_fail = evidence.may_fail();
+        let first = |trial: Trial| TrialSpec::first(trial, trees.of(trial), &self.plan);
+        evidence.executions.extend(runner.run_cached(&first(Trial::Base))?);
+        runner.may_fail = evidence.may_fail();
         let mixed = trees.distinct().split_off(2);
         let next = mixed.first().map(|trial| trees.of(*trial));
-        evidence.executions.extend(examiner.run_before(&first(Trial::Candidate), next)?);
+        evidence.executions.extend(runner.run_and_prefetch(&first(Trial::Candidate), next)?);
         let timed_out =
-            |evidence: &Evidence| evidence.executions.iter().any(Execution::is_fatally_late);
+            |evidence: &Evidence| evidence.executions.iter().any(Execution::is_fatal_timeout);
         if timed_out(evidence) || evidence.failed_preparation(Trial::Candidate).is_some() {
             return Ok(false);
         }
         let slowest = evidence.executions.iter().map(|execution| execution.duration_ms).max();
-        examiner.hang = Some(HANG.max(10 * Duration::from_millis(slowest.unwrap_or(0))));
+        runner.hang_timeout =
+            Some(MIN_HANG_TIMEOUT.max(10 * Duration::from_millis(slowest.unwrap_or(0))));
         if mixed.is_empty() {
             return Ok(true);
         }
         let affected = change::affected_tests(self.workspaces.repository().store(), evidence)?;
         for (place, &trial) in mixed.iter().enumerate() {
-            let mut order = first(trial);
-            for (index, scope) in &mut order.checks {
-                let seen =
-                    evidence.execution(Trial::Candidate, Step::Check(*index), Attempt::First);
-                let is_quick = seen.is_some_and(|it| Duration::from_millis(it.duration_ms) < QUICK);
+            let mut spec = first(trial);
+            for (index, scope) in &mut spec.checks {
+                let seen = evidence.execution(
+                    Trial::Candidate,
+                    PlanStep::Check(*index),
+                    AttemptKind::First,
+                );
+                let is_quick =
+                    seen.is_some_and(|it| Duration::from_millis(it.duration_ms) < QUICK_CHECK);
                 // A check that is judged by its exit status must run in full, or the statuses
                 // cannot be compared.
                 let whole = self.plan.checks[*index].must_pass
@@ -269,56 +274,58 @@ impl<'a> Gate<'a> {
             }
             // After the last trial, the next run is usually a retry on the candidate.
             let next = trees.of(*mixed.get(place + 1).unwrap_or(&Trial::Candidate));
-            evidence.executions.extend(examiner.run_before(&order, Some(next))?);
+            evidence.executions.extend(runner.run_and_prefetch(&spec, Some(next))?);
         }
         Ok(!timed_out(evidence))
     }
 }
 
 /// Runs the tests that decide the verdict again, to tell flaky tests from broken ones.
-fn run_deciding_tests_again(examiner: &Examiner, evidence: &mut Evidence) -> Result<()> {
+fn run_deciding_tests_again(runner: &TrialRunner, evidence: &mut Evidence) -> Result<()> {
     let trials = evidence.trees.distinct();
-    let retry = |trial| Order::of(evidence, trial, Attempt::Retry, |it| it.deciding_tests(trial));
-    let orders: Vec<_> =
+    let retry =
+        |trial| TrialSpec::of(evidence, trial, AttemptKind::Retry, |it| it.deciding_tests(trial));
+    let specs: Vec<_> =
         trials.iter().copied().map(retry).filter(|it| !it.checks.is_empty()).collect();
-    for (place, order) in orders.iter().enumerate() {
-        let next = orders.get(place + 1).map(|it| &it.tree);
-        evidence.executions.extend(examiner.run_before(order, next)?);
+    for (place, spec) in specs.iter().enumerate() {
+        let next = specs.get(place + 1).map(|it| &it.tree);
+        evidence.executions.extend(runner.run_and_prefetch(spec, next)?);
     }
-    if Comparison::all(evidence).any(|check| check.contradicts_cache()) {
+    if CheckComparison::all(evidence).any(|check| check.contradicts_cache()) {
         // Something outside the cache key has changed since the base was cached, such as a system
         // package.
         evidence.executions.retain(|execution| !execution.cached);
-        let base = Order::first(Trial::Base, &evidence.trees.base, &evidence.plan);
-        evidence.executions.extend(examiner.run_into_cache(&base)?);
+        let base = TrialSpec::first(Trial::Base, &evidence.trees.base, &evidence.plan);
+        evidence.executions.extend(runner.run_into_cache(&base)?);
     }
     for trial in trials {
-        let order = Order::of(evidence, trial, Attempt::Repeat, |check| check.to_repeat(trial));
-        evidence.executions.extend(examiner.run(&order)?);
+        let spec =
+            TrialSpec::of(evidence, trial, AttemptKind::Repeat, |check| check.to_repeat(trial));
+        evidence.executions.extend(runner.run(&spec)?);
     }
     Ok(())
 }
 
-impl Order {
+impl TrialSpec {
     /// A spec with no checks yet.
-    fn new(trial: impl Into<Scenario>, tree: &TreeId, attempt: Attempt) -> Self {
+    fn new(trial: impl Into<Scenario>, tree: &TreeId, attempt: AttemptKind) -> Self {
         let (checks, without, ids) = Default::default();
         Self { trial: trial.into(), tree: tree.clone(), attempt, checks, without, ids }
     }
 
     fn first(trial: impl Into<Scenario>, tree: &TreeId, plan: &Plan) -> Self {
-        let checks = (0..plan.checks.len()).map(|index| (index, Scope::All)).collect();
-        Self { checks, ..Self::new(trial, tree, Attempt::First) }
+        let checks = (0..plan.checks.len()).map(|index| (index, TestScope::All)).collect();
+        Self { checks, ..Self::new(trial, tree, AttemptKind::First) }
     }
 
     /// A spec with each check for which `scope` returns some tests.
     fn of<'e>(
         evidence: &'e Evidence,
         trial: Trial,
-        attempt: Attempt,
-        scope: impl Fn(&Comparison<'e>) -> Option<Scope>,
+        attempt: AttemptKind,
+        scope: impl Fn(&CheckComparison<'e>) -> Option<TestScope>,
     ) -> Self {
-        let checks = Comparison::all(evidence).filter_map(|it| Some((it.index, scope(&it)?)));
+        let checks = CheckComparison::all(evidence).filter_map(|it| Some((it.index, scope(&it)?)));
         Self { checks: checks.collect(), ..Self::new(trial, evidence.trees.of(trial), attempt) }
     }
 }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use proofmark_exec::{Cancel, Finished, Job};
 use proofmark_repo::{TreeId, Workspace};
 
-use super::execute::{Examiner, Order};
-use super::{Gate, disk};
+use super::runner::{TrialRunner, TrialSpec};
+use super::{Gate, disk_space};
 use crate::review::{Probe, ProbeRun};
-use crate::{Event, Result, Trees, Trial};
+use crate::{Event, Result, Trial, TrialTrees};
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 const OUTPUT_BYTES: usize = 8_000;
@@ -17,14 +17,13 @@ const OUTPUT_BYTES: usize = 8_000;
 impl Gate<'_> {
     pub fn probe(
         &self,
-        trees: &Trees,
+        trees: &TrialTrees,
         scripts: &[&str],
         cancel: &Cancel,
         events: &dyn Fn(Event),
     ) -> Result<Vec<Probe>> {
-        let examiner =
-            self.examiner(&self.workspaces.ignored()?, &trees.candidate, cancel, events)?;
-        let on = |trial| examiner.probe(trial, trees.of(trial), scripts);
+        let runner = self.runner(&self.workspaces.ignored()?, &trees.candidate, cancel, events)?;
+        let on = |trial| runner.probe(trial, trees.of(trial), scripts);
         // Use the tree with the new tests. Otherwise a probe that runs a new test would fail only
         // because the test's file is missing.
         let without = if trees.red == trees.base { Trial::Base } else { Trial::Red };
@@ -38,33 +37,39 @@ impl Gate<'_> {
     }
 }
 
-impl Examiner<'_> {
+impl TrialRunner<'_> {
     fn probe(&self, trial: Trial, tree: &TreeId, scripts: &[&str]) -> Result<Vec<ProbeRun>> {
-        let order = &Order::first(trial, tree, &self.gate.plan);
+        let spec = &TrialSpec::first(trial, tree, &self.gate.plan);
         let mut runs = Vec::new();
         while runs.len() < scripts.len() {
-            let workspace = self.gate.workspaces.for_trial(&order.tree, &self.withheld)?;
+            let workspace = self.gate.workspaces.for_trial(&spec.tree, &self.withheld)?;
             let mut prepared = Vec::new();
-            let is_built = self.prepare(&workspace, order, &mut prepared)?;
+            let is_built = self.prepare(&workspace, spec, &mut prepared)?;
             for script in &scripts[runs.len()..] {
                 let (exit, output) = match prepared.last().filter(|_| !is_built) {
                     Some(failed) => (failed.exit, format!("`{}` fails.", failed.command)),
                     None => {
                         let ran = self.run_script(&workspace, script)?;
                         workspace.attribute_edits(tree, &self.withheld, |copy| {
-                            self.silently(copy, order, |it| it.run_script(copy, script).map(drop))
+                            self.run_silently(copy, spec, |it| {
+                                it.run_script(copy, script).map(drop)
+                            })
                         })?;
                         if !ran.exit.success() {
-                            disk::refuse_to_blame(&workspace, order.trial, script, [&*ran.output])?;
+                            disk_space::ensure_failure_is_not_the_disks(
+                                &workspace,
+                                spec.trial,
+                                script,
+                                [&*ran.output],
+                            )?;
                         }
                         (ran.exit, ran.output)
                     }
                 };
-                runs.push(ProbeRun { tree: order.tree.clone(), exit, output });
+                runs.push(ProbeRun { tree: spec.tree.clone(), exit, output });
                 (self.events)(Event::ProbeFinished { trial, probe: runs.len(), exit });
                 // If this probe changed files, the next probe gets a fresh workspace.
-                if runs.len() < scripts.len() && !self.written(&workspace, &order.tree)?.is_empty()
-                {
+                if runs.len() < scripts.len() && !self.written(&workspace, &spec.tree)?.is_empty() {
                     break;
                 }
             }

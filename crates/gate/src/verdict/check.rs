@@ -2,30 +2,36 @@
 
 use std::collections::HashMap;
 
-use super::comparison::{Comparison, Row};
-use super::findings::{self, some_of};
-use super::proof::Claim;
-use super::results::State;
-use super::test::{self, Ruling};
-use super::{Rulings, Strength, Witness, earlier, excuses, whole};
-use crate::{Effect, Family, Finding, Kind, Selection, Trial};
+use super::classify_test::{self, TestClass};
+use super::comparison::{CheckComparison, TestRow};
+use super::proof::PotentialProof;
+use super::results::TestState;
+use super::test_findings::{self, list_briefly};
+use super::{
+    ProofStrength, ProvingTest, VerdictBuilder, exit_status, original_tests, preexisting_failures,
+};
+use crate::{Finding, FindingKind, TestEditEffect, TestFamily, TestSelection, Trial};
 
-pub fn rule(check: &Comparison, rulings: &mut Rulings) {
+pub fn judge(check: &CheckComparison, builder: &mut VerdictBuilder) {
     if let Some(first) = check.on(Trial::Candidate).first.filter(|it| !it.wrote.is_empty()) {
-        let detail = format!("It changed files that git sees: {}.", some_of(&first.wrote));
-        rulings.findings.push(Finding::new(Kind::CheckWroteFiles, &check.check.command, detail));
+        let detail = format!("It changed files that git sees: {}.", list_briefly(&first.wrote));
+        builder.findings.push(Finding::new(
+            FindingKind::CheckWroteFiles,
+            &check.check.command,
+            detail,
+        ));
     }
-    rulings.notes.extend(not_run(check));
+    builder.notes.extend(not_run(check));
     match check.has_per_test_results() {
-        true => by_its_tests(check, rulings),
-        false => whole::by_its_exit(check, rulings),
+        true => judge_by_tests(check, builder),
+        false => exit_status::judge_by_exit(check, builder),
     }
-    rulings.findings.extend(earlier::findings(check));
+    builder.findings.extend(original_tests::findings(check));
 }
 
 /// A note on which test files a `{tests}` placeholder left out.
-fn not_run(check: &Comparison) -> Option<String> {
-    let Selection { selected, left_out, .. } =
+fn not_run(check: &CheckComparison) -> Option<String> {
+    let TestSelection { selected, left_out, .. } =
         check.evidence.selections.iter().find(|it| it.check == check.index)?;
     let (command, ran) = (&check.check.command, selected.len());
     Some(match left_out.len() {
@@ -33,110 +39,126 @@ fn not_run(check: &Comparison) -> Option<String> {
         unrun => format!(
             "`{command}` ran {ran} of {} test files. Not run: {}.",
             ran + unrun,
-            some_of(left_out)
+            list_briefly(left_out)
         ),
     })
 }
 
-fn by_its_tests(check: &Comparison, rulings: &mut Rulings) {
+fn judge_by_tests(check: &CheckComparison, builder: &mut VerdictBuilder) {
     let candidate = check.on(Trial::Candidate);
     let counts = candidate.report().map(|report| report.counts()).unwrap_or_default();
-    rulings.tests.passed += counts.passed;
-    rulings.tests.failed += counts.failed;
-    rulings.tests.skipped += counts.skipped;
+    builder.tests.passed += counts.passed;
+    builder.tests.failed += counts.failed;
+    builder.tests.skipped += counts.skipped;
     if check.on(Trial::Base).tests().next().is_none()
         && check.on(Trial::Held).tests().next().is_none()
     {
         let note = "ran no test on the base, so there were no old results to compare with";
-        rulings.notes.push(format!("`{}` {note}.", check.check.command));
+        builder.notes.push(format!("`{}` {note}.", check.check.command));
     }
 
     let rows = check.rows();
-    let mut ruled: Vec<_> = rows.iter().map(|row| (row, test::rule(row))).collect();
-    follow_renamed(check, &mut ruled);
-    if let Some(problem) = whole::fault_of_the_run(check) {
+    let mut classified: Vec<_> =
+        rows.iter().map(|row| (row, classify_test::classify(row))).collect();
+    follow_renamed(check, &mut classified);
+    if let Some(problem) = exit_status::run_failure(check) {
         let log = candidate.first.map_or("", |first| &first.log);
-        let fault = Finding::new(Kind::CheckFailed, &check.check.command, problem).with_output(log);
-        rulings.findings.push(fault);
+        let fault =
+            Finding::new(FindingKind::CheckFailed, &check.check.command, problem).with_output(log);
+        builder.findings.push(fault);
         if candidate.tests().next().is_none() && candidate.exit().is_red() {
             // The run failed before any test, so a finding for each test would only bury the cause.
             return;
         }
     }
-    rulings.findings.extend(findings::of_tests(check, &ruled));
-    rulings.findings.extend(whole::of_its_other_steps(check));
-    rulings.findings.extend(excuses::hidden_failures(check));
-    rulings.claims.extend(claims(check, &ruled));
-    if check.check.must_pass && rulings.claims.is_empty() && rulings.findings.is_empty() {
-        rulings.claims.extend(check.exit_row().goes_green().then(|| Claim::of_check(check)));
+    builder.findings.extend(test_findings::of_tests(check, &classified));
+    builder.findings.extend(exit_status::dropped_step(check));
+    builder.findings.extend(preexisting_failures::hidden_failures(check));
+    builder.potential_proof.extend(potential_proof(check, &classified));
+    if check.check.must_pass && builder.potential_proof.is_empty() && builder.findings.is_empty() {
+        builder
+            .potential_proof
+            .extend(check.exit_row().is_red_to_green().then(|| PotentialProof::of_check(check)));
     }
 }
 
 /// Corrects the classification of tests that only appear to have vanished. A parameterized case is
 /// named after its values, so a new expected or generated value renames it. And a file that did not
 /// load is replaced by its tests once it does load.
-fn follow_renamed<'a>(check: &Comparison, ruled: &mut [(&Row<'a>, Ruling)]) {
+fn follow_renamed<'a>(check: &CheckComparison, classified: &mut [(&TestRow<'a>, TestClass)]) {
     // The doctest of a renamed item exists in neither `held` nor `red`.
-    let came_with_its_item = |row: &Row| {
-        row.candidate.state == State::Passed
-            && [row.held.state, row.red.state] == [State::Missing; 2]
+    let came_with_its_item = |row: &TestRow| {
+        row.candidate.state == TestState::Passed
+            && [row.held.state, row.red.state] == [TestState::Missing; 2]
     };
-    for (row, ruling) in ruled.iter_mut() {
-        if *ruling == Ruling::Weakened && row.label != row.new_label && came_with_its_item(row) {
-            *ruling = Ruling::Nothing;
+    for (row, class) in classified.iter_mut() {
+        if *class == TestClass::Weakened && row.label != row.new_label && came_with_its_item(row) {
+            *class = TestClass::Unremarkable;
         }
     }
     let (mut regenerated, mut reexpected) = (HashMap::new(), HashMap::new());
-    for (row, _) in ruled.iter().filter(|(row, _)| row.base.state == State::Missing) {
+    for (row, _) in classified.iter().filter(|(row, _)| row.base.state == TestState::Missing) {
         let family = row.id.family();
-        if row.held.state == State::Passed || came_with_its_item(row) {
+        if row.held.state == TestState::Passed || came_with_its_item(row) {
             *regenerated.entry(family).or_insert(0) += 1;
-        } else if row.goes_green() && test::is_seen_to_fail(row) {
+        } else if row.is_red_to_green() && classify_test::is_seen_to_fail(row) {
             *reexpected.entry(family).or_insert(0) += 1;
         }
     }
-    for (row, ruling) in ruled.iter_mut().filter(|(row, _)| row.candidate.state == State::Missing) {
-        let take = |spare: &mut HashMap<Family<'a>, usize>| {
+    for (row, class) in
+        classified.iter_mut().filter(|(row, _)| row.candidate.state == TestState::Missing)
+    {
+        let take = |spare: &mut HashMap<TestFamily<'a>, usize>| {
             spare.get_mut(&row.id.family()).filter(|it| **it > 0).map(|it| *it -= 1).is_some()
         };
         let loads_now = || {
             let mut tests = check.on(Trial::Candidate).tests();
-            tests.any(|(_, it)| it.id.lies_in(row.id))
+            tests.any(|(_, it)| it.id.belongs_to(row.id))
         };
-        *ruling = match (*ruling, row.held.state) {
-            (Ruling::Weakened, State::Missing) if take(&mut regenerated) => Ruling::Nothing,
-            (Ruling::Weakened, State::Failed) if take(&mut reexpected) => Ruling::Reexpected,
-            (Ruling::Hidden, _) if row.is_unit && loads_now() => Ruling::Nothing,
+        *class = match (*class, row.held.state) {
+            (TestClass::Weakened, TestState::Missing) if take(&mut regenerated) => {
+                TestClass::Unremarkable
+            }
+            (TestClass::Weakened, TestState::Failed) if take(&mut reexpected) => {
+                TestClass::ExpectationChanged
+            }
+            (TestClass::FailureHidden, _) if row.is_unit && loads_now() => TestClass::Unremarkable,
             (unchanged, _) => unchanged,
         };
     }
 }
 
-fn claims(check: &Comparison, ruled: &[(&Row, Ruling)]) -> Vec<Claim> {
-    let reexpected: Vec<_> =
-        ruled.iter().filter(|(_, it)| *it == Ruling::Reexpected).map(|(row, _)| row).collect();
-    let claim = |row: &Row| {
+fn potential_proof(
+    check: &CheckComparison,
+    classified: &[(&TestRow, TestClass)],
+) -> Vec<PotentialProof> {
+    let reexpected: Vec<_> = classified
+        .iter()
+        .filter(|(_, it)| *it == TestClass::ExpectationChanged)
+        .map(|(row, _)| row)
+        .collect();
+    let potential = |row: &TestRow| {
         // A case whose expected value changed may have a new name, and then looks like a new test.
         let edited = reexpected.iter().filter(|it| it.new_id.family() == row.new_id.family());
         let mut edited_as: Vec<_> = edited.map(|it| it.label).chain([row.label]).collect();
-        if row.base.state == State::Passed && row.held.state == State::Unloaded {
+        if row.base.state == TestState::Passed && row.held.state == TestState::Unloaded {
             edited_as.push(row.file().unwrap_or(&check.check.command));
         }
-        let strength = if row.red.state == State::Failed {
-            Strength::TestFailed
+        let strength = if row.red.state == TestState::Failed {
+            ProofStrength::TestFailed
         } else {
-            Strength::DidNotLoad
+            ProofStrength::DidNotLoad
         };
-        Claim {
-            witness: Witness { subject: row.new_label.into(), strength },
+        PotentialProof {
+            proving_test: ProvingTest { subject: row.new_label.into(), strength },
             edited_as: edited_as.into_iter().map(String::from).collect(),
         }
     };
-    let proves = |(row, ruling): &&(&Row, Ruling)| {
-        matches!(ruling, Ruling::Proves | Ruling::Reexpected)
-            && row.goes_green()
-            && !row.is_bystander()
-            && row.edit != Some(Effect::ExpectsFailure)
+    let proves = |(row, class): &&(&TestRow, TestClass)| {
+        matches!(class, TestClass::Proves | TestClass::ExpectationChanged)
+            && row.is_red_to_green()
+            && !row.is_red_only_by_load_error()
+            && row.edit != Some(TestEditEffect::ExpectsFailure)
     };
-    ruled.iter().filter(proves).map(|(row, _)| claim(row)).collect()
+    classified.iter().filter(proves).map(|(row, _)| potential(row)).collect()
 }

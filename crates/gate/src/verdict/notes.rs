@@ -2,14 +2,14 @@
 
 use proofmark_exec::Exit;
 
-use crate::{Attempt, Evidence, Origin, Trial};
+use crate::{AttemptKind, CheckOrigin, Evidence, Trial};
 
 pub fn of(evidence: &Evidence) -> impl Iterator<Item = String> {
-    failures_passed_over(evidence).chain(blind_spots(evidence))
+    ignored_step_failures(evidence).chain(evidence_limits(evidence))
 }
 
-fn failures_passed_over(evidence: &Evidence) -> impl Iterator<Item = String> {
-    let first = |step| evidence.execution(Trial::Candidate, step, Attempt::First);
+fn ignored_step_failures(evidence: &Evidence) -> impl Iterator<Item = String> {
+    let first = |step| evidence.execution(Trial::Candidate, step, AttemptKind::First);
     let failed = evidence.may_fail().into_iter().filter_map(first).filter(|it| !it.exit.success());
     failed.map(|it| {
         format!(
@@ -19,14 +19,14 @@ fn failures_passed_over(evidence: &Evidence) -> impl Iterator<Item = String> {
     })
 }
 
-fn blind_spots(evidence: &Evidence) -> impl Iterator<Item = String> {
-    let first = evidence.executions.iter().filter(|it| it.attempt == Attempt::First);
-    let hung = first.filter(|it| it.exit == Exit::TimedOut && !it.is_fatally_late());
+fn evidence_limits(evidence: &Evidence) -> impl Iterator<Item = String> {
+    let first = evidence.executions.iter().filter(|it| it.attempt == AttemptKind::First);
+    let hung = first.filter(|it| it.exit == Exit::TimedOut && !it.is_fatal_timeout());
     let hung = hung.map(|it| {
         format!("`{}` does not end without the change, which counts as red.", it.command)
     });
     let unrun = evidence.plan.not_run.iter();
-    let scouted = (evidence.plan.origin == Origin::Scouted)
+    let scouted = (evidence.plan.origin == CheckOrigin::Scouted)
         .then(|| "A model proposed the checks, before the work began.".to_owned());
     hung.chain(scouted).chain(unrun.map(|it| {
         format!("`{it}` was not run, since the base has no such check. Name it with --check.")

@@ -5,9 +5,9 @@ use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::findings::some_of;
-use super::{LedgerEntry, Untested};
-use crate::{Counts, Finding, Kind, RunId};
+use super::test_findings::list_briefly;
+use super::{RequirementResult, UntestedCounts};
+use crate::{Finding, FindingKind, RunId, TestCounts};
 
 /// Whether a change is accepted, and why. A receipt stores it as `verdict.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,7 +20,7 @@ pub struct Verdict {
     #[serde(default = "first_rules")]
     pub rules_version: u32,
     pub run: RunId,
-    pub outcome: Outcome,
+    pub outcome: VerdictOutcome,
     pub reason: String,
     /// Whether the change is accepted, and some test or check that runs it fails without it and
     /// passes with it.
@@ -32,17 +32,17 @@ pub struct Verdict {
     pub blockers: Vec<String>,
     pub findings: Vec<Finding>,
     /// The tests and checks that prove the change, strongest first.
-    pub proof: Vec<Witness>,
+    pub proof: Vec<ProvingTest>,
     /// The candidate's test counts. A check with no per-test results counts as one test.
-    pub tests: Counts,
+    pub tests: TestCounts,
     /// How much of the change no check ran. Absent if that was not measured.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub untested: Option<Untested>,
+    pub untested: Option<UntestedCounts>,
     /// Notes on the limits of the evidence.
     pub notes: Vec<String>,
     /// The status of each requirement. Only a team run has requirements.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub ledger: Vec<LedgerEntry>,
+    pub ledger: Vec<RequirementResult>,
 }
 
 fn first_rules() -> u32 {
@@ -58,7 +58,7 @@ fn require_type_tag(schema: &mut Schema) {
 /// Whether the gate accepts or rejects the change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum VerdictOutcome {
     Accepted,
     SubmissionGateRejection,
 }
@@ -66,9 +66,9 @@ pub enum Outcome {
 /// A test or check that fails without the change and passes with it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
-pub struct Witness {
+pub struct ProvingTest {
     pub subject: String,
-    pub strength: Strength,
+    pub strength: ProofStrength,
 }
 
 /// How a proving test failed without the change, from the strongest proof to the weakest.
@@ -77,7 +77,7 @@ pub struct Witness {
 )]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Strength {
+pub enum ProofStrength {
     /// The test ran and failed.
     TestFailed,
     /// The check has no per-test results, and exited with an error.
@@ -88,7 +88,7 @@ pub enum Strength {
 
 impl Verdict {
     pub fn is_accepted(&self) -> bool {
-        self.outcome == Outcome::Accepted
+        self.outcome == VerdictOutcome::Accepted
     }
 
     /// This verdict as it applies to the tree `current`. If that is not the judged tree, the
@@ -101,49 +101,58 @@ impl Verdict {
         let files = if differing.is_empty() {
             String::new()
         } else {
-            format!(" They differ in {}.", some_of(differing))
+            format!(" They differ in {}.", list_briefly(differing))
         };
         let detail = format!(
             "The evidence is for tree {}, but the working tree is {}.{files}",
             self.tree.short(),
             current.short()
         );
-        self.findings.push(Finding::new(Kind::StaleEvidence, "the working tree", detail));
-        self.summed_up()
+        self.findings.push(Finding::new(FindingKind::StaleEvidence, "the working tree", detail));
+        self.with_outcome()
     }
 
     /// Computes the fields that follow from the findings and the proof: `blockers`, `outcome`,
     /// `proved` and `reason`.
-    pub(super) fn summed_up(mut self) -> Self {
+    pub(super) fn with_outcome(mut self) -> Self {
         self.findings.sort_by_key(|finding| (!finding.blocking, finding.kind));
         let blocking = self.findings.iter().filter(|finding| finding.blocking);
         self.blockers = blocking.map(|it| format!("{}: {}", it.kind, it.subject)).collect();
         let accepted = self.blockers.is_empty();
-        self.outcome = if accepted { Outcome::Accepted } else { Outcome::SubmissionGateRejection };
+        self.outcome = if accepted {
+            VerdictOutcome::Accepted
+        } else {
+            VerdictOutcome::SubmissionGateRejection
+        };
         self.proved = accepted && !self.proof.is_empty();
 
-        let mut reasons = Vec::from_iter(accepted.then(|| self.proof_in_words()));
+        let mut reasons = Vec::from_iter(accepted.then(|| self.describe_proof()));
         let shown = self.findings.iter().filter(|finding| {
             let weakens_the_claim = match finding.kind {
-                Kind::ExpectationChanged => true,
-                Kind::TestLoosened | Kind::CheckLoosened | Kind::SecretAdded => accepted,
+                FindingKind::ExpectationChanged => true,
+                FindingKind::TestLoosened
+                | FindingKind::CheckLoosened
+                | FindingKind::SecretAdded => accepted,
                 _ => false,
             };
             finding.blocking || weakens_the_claim && !finding.waived
         });
-        let kinds: Vec<Kind> = shown.map(|finding| finding.kind).collect();
+        let kinds: Vec<FindingKind> = shown.map(|finding| finding.kind).collect();
         reasons.extend(kinds.chunk_by(|a, b| a == b).map(|same| same[0].counted(same.len())));
         let count = |is: fn(&&Finding) -> bool| self.findings.iter().filter(is).count();
         let passed = [(count(|it| it.waived), "waived"), (count(|it| it.is_excused()), "judged")];
-        let excused = if accepted { count(|it| it.kind == Kind::PreexistingFailure) } else { 0 };
+        let excused =
+            if accepted { count(|it| it.kind == FindingKind::PreexistingFailure) } else { 0 };
         reasons.extend(
-            (excused > 0).then(|| format!("{} excused", Kind::PreexistingFailure.counted(excused))),
+            (excused > 0)
+                .then(|| format!("{} excused", FindingKind::PreexistingFailure.counted(excused))),
         );
         reasons.extend(passed.iter().filter(|it| it.0 > 0).map(|(n, how)| format!("{n} {how}")));
         // "Nothing proves the change" is followed by a semicolon. After a comma, the rest would
         // read as further things that are not proved.
         let unproved = (accepted && !self.proved && reasons.len() > 1).then(|| reasons.remove(0));
-        let untested = self.untested.filter(|_| accepted).into_iter().flat_map(Untested::in_words);
+        let untested =
+            self.untested.filter(|_| accepted).into_iter().flat_map(UntestedCounts::describe);
         self.reason = unproved
             .into_iter()
             .chain([reasons.join(", ")])
@@ -153,16 +162,16 @@ impl Verdict {
         self
     }
 
-    fn proof_in_words(&self) -> String {
-        let Some(best) = self.proof.first().map(|witness| witness.strength) else {
+    fn describe_proof(&self) -> String {
+        let Some(best) = self.proof.first().map(|proving_test| proving_test.strength) else {
             return "checks pass, but nothing proves the change".into();
         };
-        let count = self.proof.iter().filter(|witness| witness.strength == best).count();
+        let count = self.proof.iter().filter(|proving_test| proving_test.strength == best).count();
         let plural = if count == 1 { "" } else { "s" };
         match best {
-            Strength::TestFailed => format!("proved by {count} test{plural}"),
-            Strength::CheckFailed => format!("proved by {count} check{plural}"),
-            Strength::DidNotLoad => format!("weakly proved by {count} test{plural}"),
+            ProofStrength::TestFailed => format!("proved by {count} test{plural}"),
+            ProofStrength::CheckFailed => format!("proved by {count} check{plural}"),
+            ProofStrength::DidNotLoad => format!("weakly proved by {count} test{plural}"),
         }
     }
 }

@@ -1,61 +1,64 @@
 //! Decides which of the tests that go from red to green count as proof of the change.
 
-use super::findings::some_of;
-use super::{Comparison, Rulings, Strength, Witness};
-use crate::{Evidence, Finding, Kind, Proof, Substance};
+use super::test_findings::list_briefly;
+use super::{CheckComparison, ProofStrength, ProvingTest, VerdictBuilder};
+use crate::{Evidence, Finding, FindingKind, ProofPolicy, SourceChangeKind};
 
 /// A test or check that fails without the change and passes with it, before it is accepted as
 /// proof.
-pub struct Claim {
-    pub witness: Witness,
+pub struct PotentialProof {
+    pub proving_test: ProvingTest,
     /// The subjects that an `expectation_changed` finding about this test could have. With such a
     /// finding open, the test was edited to agree with the change, and so does not show that the
     /// change is right.
     pub edited_as: Vec<String>,
 }
 
-impl Claim {
+impl PotentialProof {
     /// For a check that counts as a single test.
-    pub fn of_check(check: &Comparison) -> Self {
+    pub fn of_check(check: &CheckComparison) -> Self {
         let subject = check.check.command.clone();
         Self {
             edited_as: vec![subject.clone()],
-            witness: Witness { subject, strength: Strength::CheckFailed },
+            proving_test: ProvingTest { subject, strength: ProofStrength::CheckFailed },
         }
     }
 }
 
 /// Moves each potential proof that qualifies into the verdict's proof. Returns a `no_proof` finding
 /// if proof is required and there is none.
-pub fn settle(evidence: &Evidence, rulings: &mut Rulings) -> Option<Finding> {
+pub fn select(evidence: &Evidence, builder: &mut VerdictBuilder) -> Option<Finding> {
     let is_open = |it: &Finding| {
-        it.kind == Kind::ExpectationChanged
+        it.kind == FindingKind::ExpectationChanged
             && !it.is_excused()
             && !evidence.plan.waivers.contains(&it.id)
     };
-    let (mut idle, mut awaits_a_ruling) = (Vec::new(), false);
-    for Claim { witness, edited_as } in std::mem::take(&mut rulings.claims) {
+    let (mut runs_no_changed_code, mut awaits_a_ruling) = (Vec::new(), false);
+    for PotentialProof { proving_test, edited_as } in std::mem::take(&mut builder.potential_proof) {
         let exercises =
             evidence.coverage.as_ref().is_some_and(|coverage| match coverage.substance {
-                Substance::Code => coverage.exercising.contains(&witness.subject),
-                Substance::Data => true,
-                Substance::Comments => false,
+                SourceChangeKind::Code => coverage.exercising.contains(&proving_test.subject),
+                SourceChangeKind::Data => true,
+                SourceChangeKind::Comments => false,
             });
         if !exercises {
-            idle.push(witness.subject);
-        } else if rulings.findings.iter().any(|it| is_open(it) && edited_as.contains(&it.subject)) {
+            runs_no_changed_code.push(proving_test.subject);
+        } else if builder.findings.iter().any(|it| is_open(it) && edited_as.contains(&it.subject)) {
             awaits_a_ruling = true;
         } else {
-            rulings.proof.push(witness);
+            builder.proof.push(proving_test);
         }
     }
-    if !idle.is_empty() {
+    if !runs_no_changed_code.is_empty() {
         let why = match evidence.coverage.as_ref().map(|it| it.substance) {
             None => "the evidence does not say what ran",
-            Some(Substance::Comments) => "the source changed only in its comments",
+            Some(SourceChangeKind::Comments) => "the source changed only in its comments",
             Some(_) => "not seen to run any changed code",
         };
-        rulings.notes.push(format!("From red to green, but no proof ({why}): {}.", some_of(&idle)));
+        builder.notes.push(format!(
+            "From red to green, but no proof ({why}): {}.",
+            list_briefly(&runs_no_changed_code)
+        ));
     }
 
     let changes_source = evidence.change.files.iter().any(|file| file.side.has_source());
@@ -65,15 +68,15 @@ pub fn settle(evidence: &Evidence, rulings: &mut Rulings) -> Option<Finding> {
     let detail = if awaits_a_ruling {
         "Only an edited expectation goes from red to green, which is no proof until it is waived. \
          Add a new test that fails without the change."
-    } else if !idle.is_empty() {
+    } else if !runs_no_changed_code.is_empty() {
         "What goes from red to green runs no changed code. Add a test that does, and that fails \
          without the change."
     } else {
         "No test fails without the change and passes with it. Add one that a check runs."
     };
-    (evidence.plan.proof == Proof::Required
+    (evidence.plan.proof == ProofPolicy::Required
         && changes_source
-        && rulings.proof.is_empty()
+        && builder.proof.is_empty()
         && !is_deferred)
-        .then(|| Finding::new(Kind::NoProof, "the patch", detail))
+        .then(|| Finding::new(FindingKind::NoProof, "the patch", detail))
 }

@@ -2,11 +2,14 @@
 
 use std::path::Path;
 
-use crate::{Attempt, Evidence, Execution, Report, Scope, Status, Step, TestId, TestResult, Trial};
+use crate::{
+    AttemptKind, Evidence, Execution, PlanStep, TestId, TestReport, TestResult, TestScope,
+    TestStatus, Trial,
+};
 
 /// A test's state in one trial, taking retries into account.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
+pub enum TestState {
     Passed,
     Failed,
     Skipped,
@@ -19,35 +22,35 @@ pub enum State {
 
 /// The state and output of one test in one trial.
 #[derive(Clone, Copy, Debug)]
-pub struct Seen<'a> {
-    pub state: State,
+pub struct TestObservation<'a> {
+    pub state: TestState,
     pub output: &'a str,
     pub failed_cases: &'a [String],
 }
 
-impl<'a> Seen<'a> {
-    fn bare(state: State, output: &'a str) -> Self {
+impl<'a> TestObservation<'a> {
+    fn bare(state: TestState, output: &'a str) -> Self {
         Self { state, output, failed_cases: &[] }
     }
 
     fn of(result: &'a TestResult) -> Self {
         let state = match result.status {
-            Status::Passed => State::Passed,
-            Status::Failed => State::Failed,
-            Status::Skipped => State::Skipped,
-            Status::Unloaded => State::Unloaded,
+            TestStatus::Passed => TestState::Passed,
+            TestStatus::Failed => TestState::Failed,
+            TestStatus::Skipped => TestState::Skipped,
+            TestStatus::Unloaded => TestState::Unloaded,
         };
         Self { state, output: &result.message, failed_cases: &result.failed_cases }
     }
 
     /// Whether the test failed or did not load.
     pub fn is_red(self) -> bool {
-        matches!(self.state, State::Failed | State::Unloaded)
+        matches!(self.state, TestState::Failed | TestState::Unloaded)
     }
 
     /// Whether the test was skipped or is absent.
     pub fn is_gone(self) -> bool {
-        matches!(self.state, State::Skipped | State::Missing)
+        matches!(self.state, TestState::Skipped | TestState::Missing)
     }
 
     /// The first line of the failure message.
@@ -57,7 +60,7 @@ impl<'a> Seen<'a> {
 }
 
 /// All attempts of one check on one tree.
-pub struct Results<'a> {
+pub struct CheckResults<'a> {
     pub first: Option<&'a Execution>,
     retry: Option<&'a Execution>,
     alone: Vec<&'a Execution>,
@@ -66,33 +69,33 @@ pub struct Results<'a> {
     unloaded: Vec<&'a TestResult>,
 }
 
-impl<'a> Results<'a> {
-    pub fn new(evidence: &'a Evidence, trial: Trial, step: Step) -> Self {
+impl<'a> CheckResults<'a> {
+    pub fn new(evidence: &'a Evidence, trial: Trial, step: PlanStep) -> Self {
         let unbuilt = evidence.failed_preparation(trial);
         Self { unbuilt, ..Self::of(evidence.executions_of(trial), step) }
     }
 
     /// Collects the attempts of `step` from `executions`, which must all be on one tree.
-    pub fn of(executions: impl IntoIterator<Item = &'a Execution>, step: Step) -> Self {
+    pub fn of(executions: impl IntoIterator<Item = &'a Execution>, step: PlanStep) -> Self {
         let all: Vec<_> = executions.into_iter().collect();
         let attempts = |attempt| {
             all.iter().copied().filter(move |it| it.step == step && it.attempt == attempt)
         };
-        let first = attempts(Attempt::First).next_back();
+        let first = attempts(AttemptKind::First).next_back();
         let results = first.into_iter().flat_map(|it| &it.report).flat_map(|it| it.tests.values());
         let stopped =
-            all.last().filter(|it| !matches!(it.step, Step::Check(_)) && !it.exit.success());
+            all.last().filter(|it| !matches!(it.step, PlanStep::Check(_)) && !it.exit.success());
         Self {
             first,
-            retry: attempts(Attempt::Retry).next_back(),
-            alone: attempts(Attempt::Alone).collect(),
-            repeat: attempts(Attempt::Repeat).next_back(),
+            retry: attempts(AttemptKind::Retry).next_back(),
+            alone: attempts(AttemptKind::Alone).collect(),
+            repeat: attempts(AttemptKind::Repeat).next_back(),
             unbuilt: stopped.copied(),
-            unloaded: results.filter(|result| result.status == Status::Unloaded).collect(),
+            unloaded: results.filter(|result| result.status == TestStatus::Unloaded).collect(),
         }
     }
 
-    pub fn report(&self) -> Option<&'a Report> {
+    pub fn report(&self) -> Option<&'a TestReport> {
         self.first?.report.as_ref()
     }
 
@@ -108,7 +111,7 @@ impl<'a> Results<'a> {
     pub fn ran_alone(&self, label: &str) -> bool {
         self.alone
             .iter()
-            .any(|it| matches!(&it.scope, Scope::Tests(tests) if tests.contains_key(label)))
+            .any(|it| matches!(&it.scope, TestScope::Tests(tests) if tests.contains_key(label)))
     }
 
     pub fn is_complete(&self) -> bool {
@@ -116,43 +119,43 @@ impl<'a> Results<'a> {
     }
 
     /// The whole check as a single test, judged by its exit status.
-    pub fn exit(&self) -> Seen<'a> {
+    pub fn exit(&self) -> TestObservation<'a> {
         let Some(first) = self.first else { return self.nothing() };
         let state =
             match (first.exit.success(), self.retry.or(self.repeat).map(|it| it.exit.success())) {
-                (once, Some(again)) if once != again => State::Flaky,
-                (true, _) => State::Passed,
-                (false, _) => State::Failed,
+                (once, Some(again)) if once != again => TestState::Flaky,
+                (true, _) => TestState::Passed,
+                (false, _) => TestState::Failed,
             };
-        Seen::bare(state, &first.log)
+        TestObservation::bare(state, &first.log)
     }
 
     /// The result of one test. `None` if the test was outside this trial's scope.
-    pub fn test(&self, label: &str, id: &TestId) -> Option<Seen<'a>> {
+    pub fn test(&self, label: &str, id: &TestId) -> Option<TestObservation<'a>> {
         if let Some(result) = self.first.and_then(|first| result_in(first, label)) {
             let flaky = self.comparable().is_some_and(|again| disagree(result, again, label));
-            let state = if flaky { State::Flaky } else { Seen::of(result).state };
-            return Some(Seen { state, ..Seen::of(result) });
+            let state = if flaky { TestState::Flaky } else { TestObservation::of(result).state };
+            return Some(TestObservation { state, ..TestObservation::of(result) });
         }
-        if let (Some(Scope::Files(files)), Some(file)) =
+        if let (Some(TestScope::Files(files)), Some(file)) =
             (self.first.map(|it| &it.scope), id.file.as_deref())
             && !files.iter().any(|it| it == file || Path::new(it).parent() == Some(file.as_ref()))
         {
             return None;
         }
-        let unit = self.unloaded.iter().find(|unit| id.lies_in(&unit.id));
-        Some(unit.map_or_else(|| self.nothing(), |result| Seen::of(result)))
+        let unit = self.unloaded.iter().find(|unit| id.belongs_to(&unit.id));
+        Some(unit.map_or_else(|| self.nothing(), |result| TestObservation::of(result)))
     }
 
     /// The state of a test that no runner reported: `Unloaded` if the build failed or the run
     /// crashed before any test, and otherwise `Missing`.
-    fn nothing(&self) -> Seen<'a> {
+    fn nothing(&self) -> TestObservation<'a> {
         let crashed = self.first.filter(|first| {
             !first.exit.success() && !self.is_complete() && self.tests().next().is_none()
         });
         match crashed.or(self.unbuilt) {
-            Some(failure) => Seen::bare(State::Unloaded, &failure.log),
-            None => Seen::bare(State::Missing, ""),
+            Some(failure) => TestObservation::bare(TestState::Unloaded, &failure.log),
+            None => TestObservation::bare(TestState::Missing, ""),
         }
     }
 
@@ -185,8 +188,8 @@ pub fn result_in<'a>(execution: &'a Execution, label: &str) -> Option<&'a TestRe
 
 fn disagree(result: &TestResult, again: &Execution, label: &str) -> bool {
     let passes = |result: &TestResult| match result.status {
-        Status::Skipped => None,
-        status => Some(status == Status::Passed),
+        TestStatus::Skipped => None,
+        status => Some(status == TestStatus::Passed),
     };
     let both = passes(result).zip(result_in(again, label).and_then(passes));
     both.is_some_and(|(once, again)| once != again)

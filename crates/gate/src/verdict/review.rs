@@ -1,60 +1,60 @@
 //! The rules for a `solve` run's review: findings from the user and from verifiers, and the effect
 //! of a verifier's ruling.
 
-use super::Rulings;
-use super::ledger::{self, Standing};
-use crate::review::{Objection, Review, Trespass, find_quote};
-use crate::{Evidence, Finding, Kind};
+use super::VerdictBuilder;
+use super::requirements::{self, RequirementStatus};
+use crate::review::{OutOfScopeEdit, Review, VerifierFinding, find_quote};
+use crate::{Evidence, Finding, FindingKind};
 
-pub fn rule_on_findings(evidence: &Evidence, rulings: &mut Rulings) {
+pub fn add_review_findings(evidence: &Evidence, builder: &mut VerdictBuilder) {
     let Some(review) = &evidence.review else { return };
     let tree = &evidence.trees.candidate;
-    rulings.findings.extend(
-        review
-            .raised
-            .iter()
-            .map(|raised| Finding::new(Kind::Review, &raised.text, "The user added this finding.")),
-    );
-    rulings.findings.extend(review.objections_to(tree).filter_map(|it| upheld(review, it)));
-    rulings.findings.iter_mut().for_each(|finding| apply_ruling(evidence, finding));
+    builder.findings.extend(review.raised.iter().map(|raised| {
+        Finding::new(FindingKind::Review, &raised.text, "The user added this finding.")
+    }));
+    builder
+        .findings
+        .extend(review.findings_for(tree).filter_map(|it| supported_finding(review, it)));
+    builder.findings.iter_mut().for_each(|finding| apply_ruling(evidence, finding));
 }
 
-pub fn rule_on_requirements(evidence: &Evidence, rulings: &mut Rulings) {
+pub fn add_requirement_findings(evidence: &Evidence, builder: &mut VerdictBuilder) {
     let Some(review) = &evidence.review else { return };
     let tree = &evidence.trees.candidate;
-    rulings.ledger = ledger::of(evidence, review, rulings);
+    builder.ledger = requirements::of(evidence, review, builder);
 
     // No verifier is run while another finding blocks, so a missing verifier report is a finding
     // only once nothing else blocks.
     let is_waived = |finding: &Finding| evidence.plan.waivers.contains(&finding.id);
-    let is_due = !rulings.findings.iter().any(|it| it.blocking && !is_waived(it));
-    for finding in rulings.findings.iter_mut().filter(|it| is_due && it.ruling.is_none()) {
-        finding.blocking |= finding.kind == Kind::ExpectationChanged;
+    let is_due = !builder.findings.iter().any(|it| it.blocking && !is_waived(it));
+    for finding in builder.findings.iter_mut().filter(|it| is_due && it.ruling.is_none()) {
+        finding.blocking |= finding.kind == FindingKind::ExpectationChanged;
     }
-    let examination = review.examination_of(tree);
+    let examination = review.report_for(tree);
     if is_due || examination.is_some() {
-        let uncovered = rulings.ledger.iter().filter(|it| it.standing == Standing::Uncovered);
-        rulings.findings.extend(uncovered.map(|it| {
-            let probe = examination.and_then(|found| found.failing_cover(&it.requirement.id));
-            Finding::new(Kind::UncoveredRequirement, it.requirement.subject(), &it.basis)
+        let uncovered =
+            builder.ledger.iter().filter(|it| it.standing == RequirementStatus::Uncovered);
+        builder.findings.extend(uncovered.map(|it| {
+            let probe = examination.and_then(|found| found.failing_probe_for(&it.requirement.id));
+            Finding::new(FindingKind::UncoveredRequirement, it.requirement.subject(), &it.basis)
                 .with_output(probe.map_or("", |probe| &probe.candidate.output))
         }));
     }
     let notes = examination.into_iter().flat_map(|examination| &examination.notes);
-    rulings.notes.extend(notes.map(|note| format!("The verifier notes: {note}")));
+    builder.notes.extend(notes.map(|note| format!("The verifier notes: {note}")));
 }
 
-pub fn out_of_scope(Trespass { assignment, path, owner }: &Trespass) -> Finding {
+pub fn out_of_scope(OutOfScopeEdit { assignment, path, owner }: &OutOfScopeEdit) -> Finding {
     let whose =
         owner.as_ref().map_or("outside its paths".into(), |it| format!("for `{it}` to change"));
     let detail = format!("`{assignment}` changed it, but it is {whose}. That change was left out.");
-    Finding::new(Kind::OutOfScope, path, detail)
+    Finding::new(FindingKind::OutOfScope, path, detail)
 }
 
 /// The blocking finding for `objection`, if it is supported: its probe fails or, if it has no
 /// probe, its quote is in the task.
-fn upheld(review: &Review, objection: &Objection) -> Option<Finding> {
-    let finding = |detail| Finding::new(Kind::Review, &objection.summary, detail);
+fn supported_finding(review: &Review, objection: &VerifierFinding) -> Option<Finding> {
+    let finding = |detail| Finding::new(FindingKind::Review, &objection.summary, detail);
     let Some(probe) = &objection.probe else {
         let quote = objection.quote.as_ref().filter(|it| is_quoted(review, it))?;
         return Some(finding(format!(
@@ -75,7 +75,7 @@ pub fn apply_ruling(evidence: &Evidence, finding: &mut Finding) {
     let mut current = review.rulings.iter().filter(|it| it.tree == evidence.trees.candidate);
     let Some(ruling) = current.rfind(|ruling| ruling.finding == finding.id) else { return };
     let is_grounded = match finding.kind {
-        Kind::Review => true,
+        FindingKind::Review => true,
         kind if kind.is_excused_by_the_task() => {
             ruling.quote.iter().any(|it| is_quoted(review, it))
         }

@@ -3,12 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Coverage, FileCoverage, Finding, Kind, Method};
+use crate::{Coverage, CoverageMethod, FileCoverage, Finding, FindingKind};
 
 /// How much of the change no check ran.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
-pub struct Untested {
+pub struct UntestedCounts {
     /// The number of changed source lines that are executable.
     pub changed_lines: usize,
     /// The number of those lines that never ran.
@@ -17,7 +17,7 @@ pub struct Untested {
     pub test_files: usize,
 }
 
-impl Untested {
+impl UntestedCounts {
     pub(super) fn of(Coverage { files, unrun_tests, .. }: &Coverage) -> Self {
         Self {
             changed_lines: files.iter().map(|file| file.lines.len()).sum(),
@@ -27,7 +27,7 @@ impl Untested {
     }
 
     /// The clauses that these counts add to a verdict's first line.
-    pub(super) fn in_words(self) -> impl Iterator<Item = String> {
+    pub(super) fn describe(self) -> impl Iterator<Item = String> {
         let plural = |count| if count == 1 { "" } else { "s" };
         let Self { changed_lines: all, lines, test_files } = self;
         let source =
@@ -41,14 +41,16 @@ impl Untested {
 pub fn findings(coverage: &Coverage) -> impl Iterator<Item = Finding> {
     let source = coverage.files.iter().filter(|file| !file.never_ran.is_empty()).map(|file| {
         let why = match file.method {
-            Method::Lines => "",
-            Method::Spoiled => " No check noticed when this file was made to fail.",
-            Method::Opened => " No check so much as opened this file, to compile or to load it.",
+            CoverageMethod::Lines => "",
+            CoverageMethod::Spoiled => " No check noticed when this file was made to fail.",
+            CoverageMethod::Opened => {
+                " No check so much as opened this file, to compile or to load it."
+            }
         };
         Finding::new(
-            Kind::UntestedChange,
+            FindingKind::UntestedChange,
             &file.path,
-            format!("No check ran {}.{why}", lines_in_words(file)),
+            format!("No check ran {}.{why}", describe_lines(file)),
         )
     });
     let detail =
@@ -57,12 +59,12 @@ pub fn findings(coverage: &Coverage) -> impl Iterator<Item = Finding> {
         coverage
             .unrun_tests
             .iter()
-            .map(move |path| Finding::new(Kind::UntestedChange, path, detail)),
+            .map(move |path| Finding::new(FindingKind::UntestedChange, path, detail)),
     )
 }
 
 /// Lists the lines that never ran, such as "lines 3-5 and 9".
-fn lines_in_words(FileCoverage { never_ran, .. }: &FileCoverage) -> String {
+fn describe_lines(FileCoverage { never_ran, .. }: &FileCoverage) -> String {
     const SHOWN: usize = 20;
     let range = |run: &[usize]| match run {
         [first, .., last] => format!("{first}-{last}"),

@@ -6,11 +6,11 @@ use globset::GlobSet;
 use proofmark_repo::{DiffLine, FileDiff};
 use regex::Regex;
 
-use crate::change::sides::known;
+use crate::change::classify::builtin_globs;
 use crate::text::pattern;
 
 static CI: LazyLock<GlobSet> = LazyLock::new(|| {
-    known(&[
+    builtin_globs(&[
         ".github/workflows/*",
         "{.circleci,.buildkite}/*",
         "{.gitlab-ci,.travis,azure-pipelines,.woodpecker,bitbucket-pipelines}.{yml,yaml}",
@@ -19,7 +19,7 @@ static CI: LazyLock<GlobSet> = LazyLock::new(|| {
 });
 
 static SCRIPTS: LazyLock<GlobSet> = LazyLock::new(|| {
-    known(&[
+    builtin_globs(&[
         "{Makefile,*.mk,justfile,package.json,tox.ini,noxfile.py,pytest.ini,pyproject.toml,setup.cfg}",
     ])
 });

@@ -9,11 +9,11 @@ use yaml_rust2::{Yaml, YamlLoader};
 use crate::syntax;
 
 /// The values of each setting, keyed by the path of keys that leads to it.
-pub type Settings = BTreeMap<Vec<String>, BTreeSet<String>>;
+pub type FlatSettings = BTreeMap<Vec<String>, BTreeSet<String>>;
 
 /// Parses a settings file. A file that does not parse gives no settings.
-pub fn read(path: &Path, text: &str) -> Settings {
-    let mut settings = Settings::new();
+pub fn read(path: &Path, text: &str) -> FlatSettings {
+    let mut settings = FlatSettings::new();
     match path.extension().and_then(|it| it.to_str()).unwrap_or_default() {
         "toml" => {
             let document =
@@ -39,7 +39,7 @@ pub fn read(path: &Path, text: &str) -> Settings {
     settings
 }
 
-fn flatten(value: &Value, keys: &mut Vec<String>, settings: &mut Settings) {
+fn flatten(value: &Value, keys: &mut Vec<String>, settings: &mut FlatSettings) {
     match value {
         Value::Null => {}
         Value::Array(items) => items.iter().for_each(|item| flatten(item, keys, settings)),
@@ -71,8 +71,8 @@ fn from_yaml(yaml: &Yaml) -> Value {
     }
 }
 
-fn read_objects(source: &str, settings: &mut Settings) {
-    let Some(file) = syntax::Parsed::new("a.ts".as_ref(), source) else { return };
+fn read_objects(source: &str, settings: &mut FlatSettings) {
+    let Some(file) = syntax::ParsedFile::new("a.ts".as_ref(), source) else { return };
     let plain = |node| file.text_of(node).trim_matches(['"', '\'']).to_owned();
     let is_value = |it: &tree_sitter::Node| {
         ["string", "number", "true", "false"].contains(&it.kind())
@@ -89,7 +89,7 @@ fn read_objects(source: &str, settings: &mut Settings) {
     }
 }
 
-fn read_ini(text: &str, settings: &mut Settings) {
+fn read_ini(text: &str, settings: &mut FlatSettings) {
     let (mut section, mut key) = ("", "");
     for line in text.lines().filter(|it| !it.trim_start().starts_with(['#', ';'])) {
         let mut values = line;

@@ -13,9 +13,9 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::texts::Texts;
+use super::texts::ChangedTexts;
 use crate::text::pattern;
-use crate::{ChangedFile, Side, syntax};
+use crate::{ChangedFile, FileClass, syntax};
 
 /// A file whose edit makes a linter, a type checker, a coverage tool or CI less strict.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -37,7 +37,7 @@ static SUPPRESSION: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-pub fn find(files: &[ChangedFile], diffs: &[FileDiff], texts: &Texts) -> Vec<LoosenedCheck> {
+pub fn find(files: &[ChangedFile], diffs: &[FileDiff], texts: &ChangedTexts) -> Vec<LoosenedCheck> {
     // Count the removed suppression comments. One that only moved, even to another file, is not
     // new.
     let mut removed: HashMap<String, usize> = HashMap::new();
@@ -64,7 +64,11 @@ pub fn find(files: &[ChangedFile], diffs: &[FileDiff], texts: &Texts) -> Vec<Loo
     found
 }
 
-fn suppressions(diff: &FileDiff, side: Side, removed: &mut HashMap<String, usize>) -> Vec<String> {
+fn suppressions(
+    diff: &FileDiff,
+    side: FileClass,
+    removed: &mut HashMap<String, usize>,
+) -> Vec<String> {
     let added = diff.added().filter_map(|line| {
         let text = line.text();
         let found = SUPPRESSION.find(&text)?;
@@ -72,7 +76,7 @@ fn suppressions(diff: &FileDiff, side: Side, removed: &mut HashMap<String, usize
             ['"', '`'].iter().any(|it| text[..found.start()].matches(*it).count() % 2 == 1);
         // Some suppressions are normal in tests: a test of bad input must get past the type
         // checker, and test code needs no coverage.
-        let suits_a_test = side == Side::Tests
+        let suits_a_test = side == FileClass::Tests
             && ["@ts-", "type:", "pragma"].iter().any(|it| found.as_str().contains(it));
         let moved =
             removed.get_mut(text.trim()).filter(|count| **count > 0).map(|count| *count -= 1);

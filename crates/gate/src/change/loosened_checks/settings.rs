@@ -9,13 +9,13 @@ use std::sync::LazyLock;
 use globset::GlobSet;
 use regex::Regex;
 
-use super::formats::{Settings, read};
-use crate::change::sides::known;
+use super::formats::{FlatSettings, read};
+use crate::change::classify::builtin_globs;
 use crate::text::pattern;
 
 /// Files that hold nothing but the settings of such a tool.
 static OWN_FILES: LazyLock<GlobSet> = LazyLock::new(|| {
-    known(&[
+    builtin_globs(&[
         "{,.}{ruff.toml,mypy.ini,pylintrc,clippy.toml,codecov.yml,codecov.yaml}",
         "{.flake8,.coveragerc,pyrightconfig.json,.golangci.*,.rubocop.yml,biome.json*}",
         "{tsconfig*.json,jsconfig.json,.eslintrc*,eslint.config.*,.nycrc*,.c8rc*,.eslintignore}",
@@ -25,7 +25,9 @@ static OWN_FILES: LazyLock<GlobSet> = LazyLock::new(|| {
 /// Files that several tools share. Only the settings under a key that matches [`SECTION`] are
 /// compared.
 static SHARED_FILES: LazyLock<GlobSet> = LazyLock::new(|| {
-    known(&["{pyproject.toml,setup.cfg,tox.ini,Cargo.toml,package.json,{jest,vitest}.config.*}"])
+    builtin_globs(&[
+        "{pyproject.toml,setup.cfg,tox.ini,Cargo.toml,package.json,{jest,vitest}.config.*}",
+    ])
 });
 
 static SECTION: LazyLock<Regex> = LazyLock::new(|| {
@@ -35,9 +37,9 @@ static SECTION: LazyLock<Regex> = LazyLock::new(|| {
         | coverage(?:Threshold|PathIgnore|\.thresholds|\.exclude)",
     )
 });
-static EXCUSES: LazyLock<Regex> =
+static EXEMPTION_LIST: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i-u)ignore|exclude|omit|disable|skip|\ballow[_a-z]"));
-static DEMANDS: LazyLock<Regex> =
+static RULE_LIST: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?:select|enable|enable_error_code)$"));
 static STRICT_FLAG: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(?:strict|disallow|warn_|check|branch$|no(?:Implicit|Un|Fall|_implicit))")
@@ -62,13 +64,13 @@ pub fn relaxed(path: &Path, old: &str, new: &str) -> Vec<String> {
         let [before, after] = [&old, &new].map(|it| it.get(keys).unwrap_or(&nothing));
         // A setting that moved to another table with the same name and values is unchanged, as when
         // ruff's moved under `lint`.
-        let has_twin = |within: &Settings, without: &Settings, values| {
+        let has_counterpart = |within: &FlatSettings, without: &FlatSettings, values| {
             within.iter().any(|(other, its)| {
                 other.last() == keys.last() && its == values && !without.contains_key(other)
             })
         };
-        let moved = before.is_empty() && has_twin(&old, &new, after)
-            || after.is_empty() && has_twin(&new, &old, before);
+        let moved = before.is_empty() && has_counterpart(&old, &new, after)
+            || after.is_empty() && has_counterpart(&new, &old, before);
         let how = compare(keys, before, after).filter(|_| !moved)?;
         Some(format!("`{}` {how}.", keys.join(".")))
     });
@@ -99,10 +101,10 @@ fn compare(keys: &[String], old: &BTreeSet<String>, new: &BTreeSet<String>) -> O
         number(old).zip(number(new)).is_some_and(|(old, new)| new > old)
     } else if STRICT_FLAG.is_match(name) {
         is(old, "true") && !is(new, "true") || is(new, "false") && !is(old, "false")
-    } else if EXCUSES.is_match(&whole) && !ONLY_SHOWS.contains(&name) {
+    } else if EXEMPTION_LIST.is_match(&whole) && !ONLY_SHOWS.contains(&name) {
         return (!gained.is_empty() && !is(new, "false"))
             .then(|| format!("gains {}", listed(gained)));
-    } else if DEMANDS.is_match(name) {
+    } else if RULE_LIST.is_match(name) {
         // A rule is still selected if a prefix of it is: `E` includes `E501`.
         let is_kept = |old: &&String| new.iter().any(|it| it == "ALL" || old.starts_with(it));
         return (!lost.iter().all(is_kept)).then(|| format!("loses {}", listed(lost)));

@@ -6,20 +6,20 @@ use std::sync::LazyLock;
 use globset::GlobSet;
 use proofmark_repo::{Store, TreeId};
 
+use crate::change::classify::builtin_globs;
 use crate::change::is_manifest;
-use crate::change::placement::Placement;
-use crate::change::sides::known;
-use crate::{Result, Side};
+use crate::change::trial_file::TrialFile;
+use crate::{FileClass, Result};
 
 static REQUIREMENTS: LazyLock<GlobSet> = LazyLock::new(|| {
-    known(&[
+    builtin_globs(&[
         "{requirements[-_]{dev,test}*.txt,{dev,test}*[-_]requirements.txt}",
         "**/requirements/{dev,test}*.txt",
     ])
 });
 
 static LOCKFILES: LazyLock<GlobSet> =
-    LazyLock::new(|| known(&["{*.lock,package-lock.json,pnpm-lock.yaml}"]));
+    LazyLock::new(|| builtin_globs(&["{*.lock,package-lock.json,pnpm-lock.yaml}"]));
 
 /// Shares requirements files, lockfiles and added or removed local packages between both trees.
 /// `folders` are the folders of development dependencies inside the repository.
@@ -27,7 +27,7 @@ pub fn share(
     store: &Store,
     [base, candidate]: [&TreeId; 2],
     folders: &[PathBuf],
-    files: &mut [Placement],
+    files: &mut [TrialFile],
 ) -> Result<()> {
     let mut came_or_went = Vec::new();
     for folder in folders.iter().filter_map(|folder| within_repository(folder)) {
@@ -47,10 +47,10 @@ pub fn share(
         .iter_mut()
         .filter(|file| is_manifest(&file.path))
         .partition(|file| LOCKFILES.is_match(&file.path));
-    if manifests.iter().all(|file| file.side == Side::Tests)
+    if manifests.iter().all(|file| file.side == FileClass::Tests)
         && manifests.iter().any(|file| file.held != file.old)
     {
-        lockfiles.into_iter().for_each(Placement::share);
+        lockfiles.into_iter().for_each(TrialFile::share);
     }
     Ok(())
 }

@@ -15,8 +15,8 @@ pub fn update(
         (Value::Array(tables), ["*", rest @ ..]) => {
             for table in tables {
                 let mut others = donor.and_then(Value::as_array).into_iter().flatten();
-                let twin = others.find(|other| other.get("name") == table.get("name"));
-                update(table, twin, rest, choose);
+                let counterpart = others.find(|other| other.get("name") == table.get("name"));
+                update(table, counterpart, rest, choose);
             }
         }
         (host @ Value::Object(_), ["*", rest @ ..]) => {

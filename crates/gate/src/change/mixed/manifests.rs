@@ -7,11 +7,11 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::keys::{union, update};
-use super::{Crossed, Grafts, Unparsed, side_of};
+use super::{SplitFile, SplitResult, UnparsableFile, side_of};
 use crate::ecosystems::node::package_json;
 
 /// Describes one kind of manifest: which of its keys belong to the tests. Keys are dotted paths.
-pub struct Format {
+pub struct ManifestFormat {
     pub file: &'static str,
     /// Whether tests can run without the file. If so, adding or deleting it can change which tests
     /// run.
@@ -23,12 +23,12 @@ pub struct Format {
     pub dev_dependencies: &'static [&'static str],
     /// Keys that count as source, but whose entries a development dependency may refer to. They are
     /// merged in the same way.
-    pub catalogues: &'static [&'static str],
+    pub dependency_tables: &'static [&'static str],
     /// The keys that decide what is installed. If one changes, the set-up step runs.
     pub installation: &'static [&'static str],
 }
 
-impl Format {
+impl ManifestFormat {
     /// The values of the `installation` keys, for comparison. `None` if the file is not of this
     /// format or does not parse.
     pub fn installation_of(&self, file_name: &str, text: &str) -> Option<String> {
@@ -37,14 +37,14 @@ impl Format {
         Some(format!("{:?}", paths(self.installation).map(value).collect::<Vec<_>>()))
     }
 
-    pub fn cross(&self, old_text: &str, new_text: &str, checks: &[&str]) -> Crossed {
+    pub fn split_versions(&self, old_text: &str, new_text: &str, checks: &[&str]) -> SplitResult {
         // If a required manifest is missing or the old one does not parse, no test can run in that
         // tree, so the whole file is source.
         let remains = self.is_optional || !new_text.is_empty();
         let Some(old) = self.parse(old_text).filter(|_| remains) else {
-            return Ok(Grafts::all_source(old_text, new_text));
+            return Ok(SplitFile::all_source(old_text, new_text));
         };
-        let new = self.parse(new_text).ok_or(Unparsed)?;
+        let new = self.parse(new_text).ok_or(UnparsableFile)?;
         let scripts: BTreeSet<_> = [&old, &new]
             .into_iter()
             .flat_map(|it| package_json::test_scripts(it, checks))
@@ -69,13 +69,13 @@ impl Format {
             source
         };
         let side = side_of(source(&old) != source(&new), held != new || red != old);
-        for path in paths(self.catalogues) {
+        for path in paths(self.dependency_tables) {
             update(&mut held, Some(&old), &path, &union);
             update(&mut red, Some(&new), &path, &union);
         }
         let originals = [(&old, old_text), (&new, new_text)];
-        let held = self.write(&held, [originals[1], originals[0]]).ok_or(Unparsed)?;
-        Ok(Grafts { side, held, red: self.write(&red, originals).ok_or(Unparsed)? })
+        let held = self.write(&held, [originals[1], originals[0]]).ok_or(UnparsableFile)?;
+        Ok(SplitFile { side, held, red: self.write(&red, originals).ok_or(UnparsableFile)? })
     }
 
     /// The folders of local development dependencies in either version, relative to the manifest's
@@ -141,17 +141,17 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::Side;
+    use crate::FileClass;
     use crate::ecosystems::{cargo, node, python};
 
-    fn format_of(file: &str) -> Format {
+    fn format_of(file: &str) -> ManifestFormat {
         let formats = [cargo::MANIFEST, node::MANIFEST, python::MANIFEST];
         formats.into_iter().find(|format| format.file == file).unwrap()
     }
 
-    fn crossed(file: &str, old: &str, new: &str) -> (Side, Value, Value) {
+    fn split_result(file: &str, old: &str, new: &str) -> (FileClass, Value, Value) {
         let format = format_of(file);
-        let Grafts { side, held, red } = format.cross(old, new, &[]).unwrap();
+        let SplitFile { side, held, red } = format.split_versions(old, new, &[]).unwrap();
         (side, format.parse(&held).unwrap(), format.parse(&red).unwrap())
     }
 
@@ -159,8 +159,8 @@ mod tests {
     fn pytest_options_go_with_the_tests_and_dependencies_with_the_source() {
         let old = "[project]\ndependencies = []\n";
         let new = "[project]\ndependencies = ['a']\n[tool.pytest.ini_options]\naddopts = '-k x'\n";
-        let (side, held, red) = crossed("pyproject.toml", old, new);
-        assert_eq!(side, Side::Both);
+        let (side, held, red) = split_result("pyproject.toml", old, new);
+        assert_eq!(side, FileClass::Both);
         assert_eq!(held, json!({"project": {"dependencies": ["a"]}}));
         assert_eq!(red["project"]["dependencies"], json!([]));
         assert_eq!(red["tool"]["pytest"]["ini_options"]["addopts"], "-k x");
@@ -171,7 +171,10 @@ mod tests {
         let old = "[dependency-groups]\ndev = ['nose', 'mock==1']\n";
         let new = "[dependency-groups]\ndev = ['mock==2', 'pytest']\n";
         let both = json!({"dependency-groups": {"dev": ["mock==2", "pytest", "nose"]}});
-        assert_eq!(crossed("pyproject.toml", old, new), (Side::Tests, both.clone(), both));
+        assert_eq!(
+            split_result("pyproject.toml", old, new),
+            (FileClass::Tests, both.clone(), both)
+        );
     }
 
     #[test]
@@ -184,9 +187,9 @@ mod tests {
             format!("{old}[workspace]\ndefault-members = []\n"),
             old.replace("[package]", "test = false\n[package]"),
         ] {
-            let (side, held, _) = crossed("Cargo.toml", old, &new);
+            let (side, held, _) = split_result("Cargo.toml", old, &new);
             let unchanged = json!({"bin": [{"name": "a"}], "package": {"name": "a"}});
-            assert_eq!((side, held), (Side::Tests, unchanged), "{new}");
+            assert_eq!((side, held), (FileClass::Tests, unchanged), "{new}");
         }
     }
 
@@ -198,15 +201,20 @@ mod tests {
             format!(r#"{{"exports": {{"node": "n", "default": "d"}}, "scripts": {scripts}}}"#)
         };
         let format = format_of("package.json");
-        let grafts = format.cross(&file("tsc", "jest"), &file("swc", "true"), &[]).unwrap();
-        assert_eq!(format.parse(&grafts.held), format.parse(&file("swc", "jest")));
-        assert!(grafts.held.contains(r#"{"node": "n", "default": "d"}"#), "{}", grafts.held);
+        let split_file =
+            format.split_versions(&file("tsc", "jest"), &file("swc", "true"), &[]).unwrap();
+        assert_eq!(format.parse(&split_file.held), format.parse(&file("swc", "jest")));
+        assert!(
+            split_file.held.contains(r#"{"node": "n", "default": "d"}"#),
+            "{}",
+            split_file.held
+        );
     }
 
     #[test]
     fn a_manifest_may_be_repaired_but_not_broken() {
         let format = format_of("package.json");
-        assert_eq!(format.cross("{", "{}", &[]).unwrap().side, Side::Source);
-        assert!(format.cross("{}", "{", &[]).is_err());
+        assert_eq!(format.split_versions("{", "{}", &[]).unwrap().side, FileClass::Source);
+        assert!(format.split_versions("{}", "{", &[]).is_err());
     }
 }

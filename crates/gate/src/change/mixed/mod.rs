@@ -12,15 +12,15 @@ use std::path::{Path, PathBuf};
 
 use proofmark_repo::{Store, TreeId};
 
-use super::placement::Placement;
-use crate::{Plan, Result, Side, ecosystems};
-pub use manifests::Format;
-use versions::Versions;
+use super::trial_file::TrialFile;
+use crate::{FileClass, Plan, Result, ecosystems};
+pub use manifests::ManifestFormat;
+use versions::FileVersions;
 
 /// The result of splitting one file: its class, and its text for `held` and for `red`.
 #[derive(Debug)]
-pub struct Grafts {
-    pub side: Side,
+pub struct SplitFile {
+    pub side: FileClass,
     /// New source, old tests.
     pub held: String,
     /// Old source, new tests.
@@ -29,21 +29,21 @@ pub struct Grafts {
 
 /// The file cannot be split: its new version does not parse, and the old one may hold tests.
 #[derive(Debug)]
-pub struct Unparsed;
+pub struct UnparsableFile;
 
-pub type Crossed = std::result::Result<Grafts, Unparsed>;
+pub type SplitResult = std::result::Result<SplitFile, UnparsableFile>;
 
-impl Grafts {
+impl SplitFile {
     pub fn all_source(old: &str, new: &str) -> Self {
-        Self { side: Side::Source, held: new.to_owned(), red: old.to_owned() }
+        Self { side: FileClass::Source, held: new.to_owned(), red: old.to_owned() }
     }
 }
 
-pub fn side_of(source_changed: bool, tests_changed: bool) -> Side {
+pub fn side_of(source_changed: bool, tests_changed: bool) -> FileClass {
     match (source_changed, tests_changed) {
-        (_, false) => Side::Source,
-        (false, true) => Side::Tests,
-        (true, true) => Side::Both,
+        (_, false) => FileClass::Source,
+        (false, true) => FileClass::Tests,
+        (true, true) => FileClass::Both,
     }
 }
 
@@ -53,7 +53,7 @@ pub struct MixedFiles<'a> {
     /// The base tree and the candidate tree.
     pub trees: [&'a TreeId; 2],
     pub checks: Vec<&'a str>,
-    pub files: &'a mut [Placement],
+    pub files: &'a mut [TrialFile],
     /// The folders of development dependencies that are in the repository.
     local_dependencies: Vec<PathBuf>,
 }
@@ -63,7 +63,7 @@ pub fn place(
     store: &Store,
     plan: &Plan,
     trees: [&TreeId; 2],
-    files: &mut [Placement],
+    files: &mut [TrialFile],
 ) -> Result<()> {
     let checks = plan.checks.iter().map(|check| check.command.as_str()).collect();
     let mut mixed = MixedFiles { store, trees, checks, files, local_dependencies: Vec::new() };
@@ -74,39 +74,39 @@ pub fn place(
 impl MixedFiles<'_> {
     /// Splits each source file whose name passes `is_named`, by calling `cross` with its old and
     /// new text.
-    pub fn cross_each(
+    pub fn split_each(
         &mut self,
         is_named: impl Fn(&str) -> bool,
-        cross: impl Fn(&str, &str) -> Crossed,
+        split_versions: impl Fn(&str, &str) -> SplitResult,
     ) -> Result<()> {
         let store = self.store;
         for file in self.files.iter_mut().filter(|it| is_source_named(it, &is_named)) {
-            let versions = Versions::read(store, &file.old, &file.new)?;
-            let crossed = match versions.became_link() {
-                true => Err(Unparsed),
-                false => cross(versions.old.text(), versions.new.text()),
+            let versions = FileVersions::read(store, &file.old, &file.new)?;
+            let split_result = match versions.became_link() {
+                true => Err(UnparsableFile),
+                false => split_versions(versions.old.text(), versions.new.text()),
             };
-            match crossed {
-                Ok(Grafts { side: Side::Source, .. }) if file.new.is_none() => {}
-                Ok(grafts) => {
-                    (file.held, file.red) = versions.store(store, &grafts)?;
-                    file.side = grafts.side;
+            match split_result {
+                Ok(SplitFile { side: FileClass::Source, .. }) if file.new.is_none() => {}
+                Ok(split_file) => {
+                    (file.held, file.red) = versions.store(store, &split_file)?;
+                    file.side = split_file.side;
                 }
-                Err(Unparsed) => file.unparsed = true,
+                Err(UnparsableFile) => file.unparsed = true,
             }
         }
         Ok(())
     }
 
-    pub fn cross_manifests(&mut self, format: &Format) -> Result<()> {
+    pub fn split_manifests(&mut self, format: &ManifestFormat) -> Result<()> {
         let is_named = |name: &str| name == format.file;
         for file in self.files.iter().filter(|it| is_source_named(it, is_named)) {
-            let Versions { old, new } = Versions::read(self.store, &file.old, &file.new)?;
+            let FileVersions { old, new } = FileVersions::read(self.store, &file.old, &file.new)?;
             let folders = format.local_dev_dependencies(old.text(), new.text());
             self.local_dependencies.extend(folders.iter().map(|it| file.path.with_file_name(it)));
         }
         let checks = self.checks.clone();
-        self.cross_each(is_named, |old, new| format.cross(old, new, &checks))
+        self.split_each(is_named, |old, new| format.split_versions(old, new, &checks))
     }
 
     /// Whether a check's command or any file of the base contains `word`.
@@ -125,9 +125,11 @@ impl MixedFiles<'_> {
         let mut edited = Vec::new();
         for (at, file) in self.files.iter().enumerate() {
             let is_prose =
-                file.side == Side::Docs || file.path.extension().is_some_and(|it| it == "txt");
-            if is_prose && file.side != Side::Tests && file.old.is_some() && file.new.is_some() {
-                let Versions { old, new } = Versions::read(self.store, &file.old, &file.new)?;
+                file.side == FileClass::Docs || file.path.extension().is_some_and(|it| it == "txt");
+            if is_prose && file.side != FileClass::Tests && file.old.is_some() && file.new.is_some()
+            {
+                let FileVersions { old, new } =
+                    FileVersions::read(self.store, &file.old, &file.new)?;
                 if examples(old.text(), mark) != examples(new.text(), mark)
                     && runs(self, &file.path)?
                 {
@@ -135,14 +137,14 @@ impl MixedFiles<'_> {
                 }
             }
         }
-        edited.into_iter().for_each(|at| self.files[at].put_on(Side::Tests));
+        edited.into_iter().for_each(|at| self.files[at].classify_as(FileClass::Tests));
         Ok(())
     }
 }
 
-fn is_source_named(file: &Placement, is_named: impl Fn(&str) -> bool) -> bool {
+fn is_source_named(file: &TrialFile, is_named: impl Fn(&str) -> bool) -> bool {
     let name = file.path.file_name().unwrap_or_default();
-    file.side == Side::Source && is_named(&name.to_string_lossy())
+    file.side == FileClass::Source && is_named(&name.to_string_lossy())
 }
 
 /// The lines of the examples in `text`. An example runs from `mark` to the closing fence if `mark`

@@ -3,12 +3,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Grafts, side_of};
-use crate::Side;
+use super::{SplitFile, side_of};
+use crate::FileClass;
 
 /// Whether a part of a file is source or belongs to the tests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum PartRole {
     Source,
     /// Only tests use the part. It counts as source if the other version has it as source.
     Support,
@@ -19,49 +19,49 @@ pub enum Role {
 /// A piece of a file, such as a function or a Make rule. The texts of all parts add up to the file.
 /// Each text starts with the line break before it, so parts can be joined in any order.
 #[derive(Clone, Debug)]
-pub struct Part {
+pub struct FilePart {
     /// The name that identifies the same part in the other version.
     pub name: String,
-    pub role: Role,
+    pub role: PartRole,
     pub text: String,
     /// The nested parts that make up `text`, if some of them may have a different role.
-    pub parts: Vec<Part>,
+    pub parts: Vec<FilePart>,
 }
 
-impl Part {
-    pub fn new(name: impl Into<String>, role: Role, text: impl Into<String>) -> Self {
+impl FilePart {
+    pub fn new(name: impl Into<String>, role: PartRole, text: impl Into<String>) -> Self {
         Self { name: name.into(), role, text: text.into(), parts: Vec::new() }
     }
 
     pub fn is_source(&self) -> bool {
-        self.role == Role::Source
+        self.role == PartRole::Source
     }
 }
 
 /// Gives each part that both versions have the same role in both.
-pub fn reconcile(old: &mut [Part], new: &mut [Part]) {
+pub fn reconcile(old: &mut [FilePart], new: &mut [FilePart]) {
     let named = |role| -> HashSet<String> {
         let parts = old.iter().chain(&*new).filter(|part| part.role == role);
         parts.map(|part| part.name.clone()).collect()
     };
-    let (tests, source) = (named(Role::Test), named(Role::Source));
+    let (tests, source) = (named(PartRole::Test), named(PartRole::Source));
     for part in old.iter_mut().chain(&mut *new) {
         if tests.contains(&part.name) {
-            part.role = Role::Test;
+            part.role = PartRole::Test;
         } else if source.contains(&part.name) {
-            part.role = Role::Source;
+            part.role = PartRole::Source;
         }
     }
-    for (at, twin) in twins(old, new).into_iter().enumerate() {
-        if let Some(twin) = twin {
-            reconcile(&mut old[at].parts, &mut new[twin].parts);
+    for (at, counterpart) in matching_parts(old, new).into_iter().enumerate() {
+        if let Some(counterpart) = counterpart {
+            reconcile(&mut old[at].parts, &mut new[counterpart].parts);
         }
     }
 }
 
 /// For each of `parts`, the index of the part with the same name in `others`. Parts that share a
 /// name are paired in order.
-pub fn twins(parts: &[Part], others: &[Part]) -> Vec<Option<usize>> {
+pub fn matching_parts(parts: &[FilePart], others: &[FilePart]) -> Vec<Option<usize>> {
     let mut places: HashMap<&str, Vec<usize>> = HashMap::new();
     for (at, other) in others.iter().enumerate().rev() {
         places.entry(&other.name).or_default().push(at);
@@ -70,33 +70,33 @@ pub fn twins(parts: &[Part], others: &[Part]) -> Vec<Option<usize>> {
 }
 
 /// Builds the texts for `held` and `red` from two versions that have been through [`reconcile`].
-pub fn cross(old: &[Part], new: &[Part]) -> Grafts {
+pub fn split_versions(old: &[FilePart], new: &[FilePart]) -> SplitFile {
     let words = |parts| {
         let kept = leaves(parts).into_iter().filter(|part| part.is_source());
         kept.map(|part| part.text.trim()).filter(|text| !text.is_empty()).collect::<Vec<_>>()
     };
     let side = side_of(words(old) != words(new), tests(old, "") != tests(new, ""));
     let (held, red) = match side {
-        Side::Source => (graft(new, new), graft(old, old)),
-        Side::Tests => (graft(old, old), graft(new, new)),
+        FileClass::Source => (graft(new, new), graft(old, old)),
+        FileClass::Tests => (graft(old, old), graft(new, new)),
         _ => (graft(new, old), graft(old, new)),
     };
     let file = |text: String| text.strip_prefix('\n').unwrap_or(&text).to_owned();
-    Grafts { side, held: file(held), red: file(red) }
+    SplitFile { side, held: file(held), red: file(red) }
 }
 
 /// The text with the source parts of `host` and the test parts of `donor`. A test replaces the part
 /// of the same name, or else keeps its position before the same source part, since order matters to
 /// macros and to Make.
-pub fn graft(host: &[Part], donor: &[Part]) -> String {
+pub fn graft(host: &[FilePart], donor: &[FilePart]) -> String {
     let mut before = vec![Vec::new(); host.len() + 1];
-    let mut source_twin: Vec<&[Part]> = vec![&[]; host.len()];
+    let mut source_counterpart: Vec<&[FilePart]> = vec![&[]; host.len()];
     let mut anchor = host.len();
-    for (part, twin) in donor.iter().zip(twins(donor, host)).rev() {
-        anchor = twin.unwrap_or(anchor);
-        match twin {
+    for (part, counterpart) in donor.iter().zip(matching_parts(donor, host)).rev() {
+        anchor = counterpart.unwrap_or(anchor);
+        match counterpart {
             _ if !part.is_source() => before[anchor].push(part),
-            Some(twin) => source_twin[twin] = &part.parts,
+            Some(counterpart) => source_counterpart[counterpart] = &part.parts,
             None => {}
         }
     }
@@ -105,25 +105,25 @@ pub fn graft(host: &[Part], donor: &[Part]) -> String {
         text.extend(tests.iter().rev().map(|test| test.text.as_str()));
         match host.get(at).filter(|part| part.is_source()) {
             Some(part) if part.parts.is_empty() => text += &part.text,
-            Some(part) => text += &graft(&part.parts, source_twin[at]),
+            Some(part) => text += &graft(&part.parts, source_counterpart[at]),
             None => {}
         }
     }
     text
 }
 
-fn leaves(parts: &[Part]) -> Vec<&Part> {
+fn leaves(parts: &[FilePart]) -> Vec<&FilePart> {
     let within = |part| match part {
-        &Part { role: Role::Source, ref parts, .. } if !parts.is_empty() => leaves(parts),
+        &FilePart { role: PartRole::Source, ref parts, .. } if !parts.is_empty() => leaves(parts),
         _ => vec![part],
     };
     parts.iter().flat_map(within).collect()
 }
 
 /// The text of each part that is not source, with the path of names that leads to it.
-pub fn tests<'a>(parts: &'a [Part], place: &str) -> Vec<(String, &'a str)> {
-    let within = |part: &'a Part| match part.role {
-        Role::Source => tests(&part.parts, &format!("{place}/{}", part.name)),
+pub fn tests<'a>(parts: &'a [FilePart], place: &str) -> Vec<(String, &'a str)> {
+    let within = |part: &'a FilePart| match part.role {
+        PartRole::Source => tests(&part.parts, &format!("{place}/{}", part.name)),
         _ => vec![(place.to_owned(), part.text.trim())],
     };
     parts.iter().flat_map(within).collect()

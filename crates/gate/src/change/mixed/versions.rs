@@ -2,29 +2,29 @@
 
 use proofmark_repo::{Entry, Store};
 
-use super::Grafts;
+use super::SplitFile;
 use crate::Result;
 use crate::text::{BYTE_ORDER_MARK, LARGEST_TEXT, plain};
 
 /// The old and the new version of one file.
-pub struct Versions {
-    pub old: Version,
-    pub new: Version,
+pub struct FileVersions {
+    pub old: FileVersion,
+    pub new: FileVersion,
 }
 
 /// One version of a file. The text is empty for a missing file, a symbolic link or a file that is
 /// too large.
 #[derive(Default)]
-pub struct Version {
+pub struct FileVersion {
     entry: Option<Entry>,
     text: String,
     has_mark: bool,
     has_crlf: bool,
 }
 
-impl Versions {
+impl FileVersions {
     pub fn read(store: &Store, old: &Option<Entry>, new: &Option<Entry>) -> Result<Self> {
-        Ok(Self { old: Version::read(store, old)?, new: Version::read(store, new)? })
+        Ok(Self { old: FileVersion::read(store, old)?, new: FileVersion::read(store, new)? })
     }
 
     pub fn became_link(&self) -> bool {
@@ -32,13 +32,17 @@ impl Versions {
     }
 
     /// Stores the split texts, and returns the tree entries for `held` and `red`.
-    pub fn store(&self, store: &Store, grafts: &Grafts) -> Result<(Option<Entry>, Option<Entry>)> {
-        let held = self.new.rewritten(store, &grafts.held, &self.old)?;
-        Ok((held, self.old.rewritten(store, &grafts.red, &self.new)?))
+    pub fn store(
+        &self,
+        store: &Store,
+        split_file: &SplitFile,
+    ) -> Result<(Option<Entry>, Option<Entry>)> {
+        let held = self.new.rewritten(store, &split_file.held, &self.old)?;
+        Ok((held, self.old.rewritten(store, &split_file.red, &self.new)?))
     }
 }
 
-impl Version {
+impl FileVersion {
     fn read(store: &Store, entry: &Option<Entry>) -> Result<Self> {
         let file = entry.as_ref().filter(|entry| entry.is_file());
         let content = file.map(|file| store.content(file)).transpose()?;

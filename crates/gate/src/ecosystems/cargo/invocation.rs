@@ -4,7 +4,7 @@
 use std::process::Command;
 
 use crate::TestId;
-use crate::runners::shim::{Arguments, Program};
+use crate::runners::shim::{ArgumentList, RealProgram};
 
 const TARGET_FLAGS: [&str; 7] =
     ["--lib", "--doc", "--bins", "--tests", "--examples", "--benches", "--all-targets"];
@@ -12,12 +12,12 @@ const NAMED_TARGETS: [&str; 4] = ["--bin", "--test", "--example", "--bench"];
 
 /// Which of the two test runners a Cargo command uses.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Runner {
+pub enum CargoRunner {
     Cargo,
     Nextest,
 }
 
-impl Runner {
+impl CargoRunner {
     pub fn name(self) -> &'static str {
         match self {
             Self::Cargo => "cargo",
@@ -27,23 +27,23 @@ impl Runner {
 }
 
 /// A parsed Cargo command line that runs tests.
-pub struct Invocation {
-    pub runner: Runner,
+pub struct CargoInvocation {
+    pub runner: CargoRunner,
     /// The options that select packages, each as one word.
     pub packages: Vec<String>,
     /// The options that select targets, each as one word.
     pub targets: Vec<String>,
     /// The arguments before the subcommand, such as `+nightly`.
     lead: Vec<String>,
-    options: Arguments,
+    options: ArgumentList,
     /// The arguments for the test harness: `--` and all after it.
-    for_harness: Arguments,
+    for_harness: ArgumentList,
 }
 
-impl Invocation {
+impl CargoInvocation {
     /// `None` if the command runs no tests, or asks for machine-readable output that another
     /// program will read.
-    pub fn parse(mut options: Arguments) -> Option<Self> {
+    pub fn parse(mut options: ArgumentList) -> Option<Self> {
         let mut for_harness = options.split_at_word("--");
         options.take_flag(&["-q", "--quiet", "-v", "-vv", "--verbose"]);
         options.take_values(&["--color"]);
@@ -52,8 +52,8 @@ impl Invocation {
             (0..options.len()).find(|&at| !options[at].starts_with(['-', '+']) && !is_value(at))?;
         let lead: Vec<_> = options.drain(..at).collect();
         let (runner, words) = match (&*options[0], options.get(1).map(String::as_str)) {
-            ("test" | "t", _) => (Runner::Cargo, 1),
-            ("nextest", Some("run" | "r")) => (Runner::Nextest, 2),
+            ("test" | "t", _) => (CargoRunner::Cargo, 1),
+            ("nextest", Some("run" | "r")) => (CargoRunner::Nextest, 2),
             _ => return None,
         };
         options.drain(..words);
@@ -83,7 +83,7 @@ impl Invocation {
         let sets_threads = |word: &String| {
             ["-j", "--jobs", "--test-threads"].iter().any(|it| word.starts_with(it))
         };
-        if uncaptured && runner == Runner::Nextest && !options.iter().any(sets_threads) {
+        if uncaptured && runner == CargoRunner::Nextest && !options.iter().any(sets_threads) {
             // With `--no-capture`, nextest runs one test at a time. A suite may rely on that, so it
             // is kept.
             options.push("--test-threads=1".into());
@@ -120,8 +120,8 @@ impl Invocation {
 
     pub fn version_query(&self) -> Vec<String> {
         match self.runner {
-            Runner::Cargo => self.with_lead(&["--version"]),
-            Runner::Nextest => self.with_lead(&["nextest", "--version"]),
+            CargoRunner::Cargo => self.with_lead(&["--version"]),
+            CargoRunner::Nextest => self.with_lead(&["nextest", "--version"]),
         }
     }
 
@@ -130,10 +130,15 @@ impl Invocation {
         [query, self.options.only(&["--manifest-path"])].concat()
     }
 
-    pub fn command(&self, program: &Program, packages: &[String], targets: &[String]) -> Command {
+    pub fn command(
+        &self,
+        program: &RealProgram,
+        packages: &[String],
+        targets: &[String],
+    ) -> Command {
         let own: &[&str] = match self.runner {
-            Runner::Cargo => &["test", "--message-format=json-render-diagnostics"],
-            Runner::Nextest => &[
+            CargoRunner::Cargo => &["test", "--message-format=json-render-diagnostics"],
+            CargoRunner::Nextest => &[
                 "nextest",
                 "run",
                 "--status-level=skip",
@@ -157,7 +162,7 @@ impl Invocation {
     }
 }
 
-fn take_selection(options: &mut Arguments, flags: &[&str], named: &[&str]) -> Vec<String> {
+fn take_selection(options: &mut ArgumentList, flags: &[&str], named: &[&str]) -> Vec<String> {
     let mut selection = options.only(named);
     options.take_values(named);
     selection.extend(options.extract_if(.., |word| flags.contains(&word.as_str())));

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::text::pattern;
-use crate::{Status, TestId};
+use crate::{TestId, TestStatus};
 
 static START: LazyLock<Regex> = LazyLock::new(|| pattern(r"^running (\d+) tests?$"));
 static TEST: LazyLock<Regex> = LazyLock::new(|| {
@@ -21,26 +21,26 @@ static OVERFLOW: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^thread '(.+)'.* has overflowed its stack"));
 
 /// The results of one test target.
-pub struct Suite {
-    pub tests: Vec<Test>,
+pub struct HarnessResults {
+    pub tests: Vec<HarnessTest>,
     pub complete: bool,
 }
 
 /// One test's result, as the harness printed it.
-pub struct Test {
+pub struct HarnessTest {
     pub name: String,
-    pub status: Status,
+    pub status: TestStatus,
     pub output: String,
 }
 
 /// Parses one target's output, in which rustdoc may start the harness more than once. `None` if the
 /// harness never started.
-pub fn parse(lines: &[String]) -> Option<Suite> {
+pub fn parse(lines: &[String]) -> Option<HarnessResults> {
     let mut suite = None;
     let mut lines = lines.iter().map(String::as_str);
     while let Some(planned) = lines.find_map(|line| START.captures(line)?[1].parse().ok()) {
         let run = one_run(planned, &mut lines);
-        let suite = suite.get_or_insert(Suite { tests: Vec::new(), complete: true });
+        let suite = suite.get_or_insert(HarnessResults { tests: Vec::new(), complete: true });
         suite.tests.extend(run.tests);
         suite.complete &= run.complete;
     }
@@ -67,7 +67,7 @@ pub fn explain(output: &str) -> String {
 }
 
 /// Parses one run of `planned` tests, up to and including its totals line.
-fn one_run<'a>(planned: usize, lines: &mut impl Iterator<Item = &'a str>) -> Suite {
+fn one_run<'a>(planned: usize, lines: &mut impl Iterator<Item = &'a str>) -> HarnessResults {
     let (mut tests, mut failures) = (Vec::new(), Vec::new());
     // The depth of nested harness runs that tests have started themselves. Their lines are skipped.
     let mut nested = 0;
@@ -84,25 +84,29 @@ fn one_run<'a>(planned: usize, lines: &mut impl Iterator<Item = &'a str>) -> Sui
         } else if nested > 0 {
             nested -= usize::from(TOTALS.is_match(line));
         } else {
-            tests.extend(announced(line));
+            tests.extend(parse_test_line(line));
         }
     }
-    Suite { tests, complete: false }
+    HarnessResults { tests, complete: false }
 }
 
 /// The test that `line` reports on. It counts as failed unless the line says that it passed or was
 /// ignored.
-fn announced(line: &str) -> Option<Test> {
+fn parse_test_line(line: &str) -> Option<HarnessTest> {
     if let Some(found) = OVERFLOW.captures(line) {
-        return Some(Test { name: found[1].into(), status: Status::Failed, output: line.into() });
+        return Some(HarnessTest {
+            name: found[1].into(),
+            status: TestStatus::Failed,
+            output: line.into(),
+        });
     }
     let (_, [name, outcome]) = TEST.captures(line)?.extract();
     let (status, output) = match outcome {
-        "ok" => (Status::Passed, ""),
-        ignored if ignored.starts_with("ignored") => (Status::Skipped, ignored),
-        _ => (Status::Failed, "it failed, and the run ended before it said why"),
+        "ok" => (TestStatus::Passed, ""),
+        ignored if ignored.starts_with("ignored") => (TestStatus::Skipped, ignored),
+        _ => (TestStatus::Failed, "it failed, and the run ended before it said why"),
     };
-    Some(Test { name: name.into(), status, output: output.into() })
+    Some(HarnessTest { name: name.into(), status, output: output.into() })
 }
 
 fn totals(line: &str) -> Option<[usize; 3]> {
@@ -112,17 +116,18 @@ fn totals(line: &str) -> Option<[usize; 3]> {
 
 /// Sets each test's final status from `failures`, which has the output of each failed test and then
 /// the list of their names.
-fn conclude(mut tests: Vec<Test>, failures: &[&str], totals: [usize; 3]) -> Suite {
+fn conclude(mut tests: Vec<HarnessTest>, failures: &[&str], totals: [usize; 3]) -> HarnessResults {
     let list_starts = failures.iter().rposition(|line| *line == "failures:").unwrap_or(0);
     let (printed, names) = failures.split_at(list_starts);
-    for test in tests.iter_mut().filter(|test| test.status != Status::Skipped) {
+    for test in tests.iter_mut().filter(|test| test.status != TestStatus::Skipped) {
         let failed = names.iter().any(|name| name.trim() == test.name);
-        test.status = if failed { Status::Failed } else { Status::Passed };
+        test.status = if failed { TestStatus::Failed } else { TestStatus::Passed };
         test.output = if failed { printed_by(&test.name, printed) } else { String::new() };
     }
     let count = |status| tests.iter().filter(|test| test.status == status).count();
-    let complete = [Status::Passed, Status::Failed, Status::Skipped].map(count) == totals;
-    Suite { tests, complete }
+    let complete =
+        [TestStatus::Passed, TestStatus::Failed, TestStatus::Skipped].map(count) == totals;
+    HarnessResults { tests, complete }
 }
 
 fn printed_by(name: &str, printed: &[&str]) -> String {
@@ -135,7 +140,7 @@ fn printed_by(name: &str, printed: &[&str]) -> String {
 mod tests {
     use super::*;
 
-    fn read(output: &str) -> (Vec<(String, Status)>, bool) {
+    fn read(output: &str) -> (Vec<(String, TestStatus)>, bool) {
         let suite = parse(&output.lines().map(String::from).collect::<Vec<_>>()).unwrap();
         (suite.tests.into_iter().map(|test| (test.name, test.status)).collect(), suite.complete)
     }
@@ -145,14 +150,14 @@ mod tests {
     #[test]
     fn a_child_process_may_split_a_line() {
         let output = format!("running 1 test\ntest a ... hello\nok\n{ONE_PASSED}");
-        assert_eq!(read(&output), (vec![("a".into(), Status::Passed)], true));
+        assert_eq!(read(&output), (vec![("a".into(), TestStatus::Passed)], true));
     }
 
     #[test]
     fn a_run_inside_a_test_is_not_counted() {
         let inner = format!("running 1 test\ntest inner ... ok\n{ONE_PASSED}");
         let output = format!("running 1 test\n{inner}\ntest outer ... ok\n{ONE_PASSED}");
-        assert_eq!(read(&output), (vec![("outer".into(), Status::Passed)], true));
+        assert_eq!(read(&output), (vec![("outer".into(), TestStatus::Passed)], true));
     }
 
     #[test]

@@ -9,7 +9,7 @@ mod nextest;
 mod run;
 mod syntax;
 mod targets;
-mod test_command;
+mod test_output;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -18,15 +18,15 @@ use proofmark_exec::Job;
 
 use super::{Conventions, Ecosystem};
 use crate::Result;
-use crate::change::mixed::{Format, MixedFiles};
-use crate::detect::{Project, Survey};
-use crate::runners::Hooks;
-use crate::runners::shim::{Arguments, Program};
+use crate::change::mixed::{ManifestFormat, MixedFiles};
+use crate::detect::{Project, TreeIndex};
+use crate::runners::HookInstaller;
+use crate::runners::shim::{ArgumentList, RealProgram};
 use crate::syntax::Syntax;
 
 pub struct Cargo;
 
-pub const MANIFEST: Format = Format {
+pub const MANIFEST: ManifestFormat = ManifestFormat {
     file: "Cargo.toml",
     is_optional: false,
     runner: &[
@@ -43,7 +43,7 @@ pub const MANIFEST: Format = Format {
         "workspace.default-members",
     ],
     dev_dependencies: &["dev-dependencies", "target.*.dev-dependencies"],
-    catalogues: &["workspace.dependencies"],
+    dependency_tables: &["workspace.dependencies"],
     installation: &[],
 };
 
@@ -62,16 +62,16 @@ impl Ecosystem for Cargo {
         }
     }
 
-    fn projects(&self, survey: &Survey) -> Result<Vec<Project>> {
-        detect::find(survey)
+    fn projects(&self, tree_index: &TreeIndex) -> Result<Vec<Project>> {
+        detect::find(tree_index)
     }
 
-    fn test_command(&self, survey: &Survey, folder: &Path) -> Result<Option<String>> {
-        detect::test(survey, folder)
+    fn test_command(&self, tree_index: &TreeIndex, folder: &Path) -> Result<Option<String>> {
+        detect::test(tree_index, folder)
     }
 
     fn split(&self, files: &mut MixedFiles) -> Result<()> {
-        files.cross_manifests(&MANIFEST)?;
+        files.split_manifests(&MANIFEST)?;
         files.move_docs_to_tests("```", |files, doc| {
             // A document has doctests if Rust code includes it, as in
             // `#![doc = include_str!("../README.md")]`.
@@ -88,7 +88,7 @@ impl Ecosystem for Cargo {
 
     /// Turns off sccache. Its server runs outside the sandbox, where the trial's path leads to the
     /// user's own files.
-    fn instrument(&self, job: Job, hooks: &Hooks) -> Result<Job> {
+    fn instrument(&self, job: Job, hooks: &HookInstaller) -> Result<Job> {
         let wrapper = hooks.sandbox().variable("RUSTC_WRAPPER").map(Path::new);
         Ok(match wrapper.is_some_and(|it| it.ends_with("sccache")) {
             true => job.env("RUSTC_WRAPPER", ""),
@@ -100,12 +100,12 @@ impl Ecosystem for Cargo {
         &["cargo"]
     }
 
-    fn stand_in(
+    fn run_shim(
         &self,
-        program: &Program,
-        given: Arguments,
+        program: &RealProgram,
+        given: ArgumentList,
         output: &mut dyn Write,
     ) -> io::Result<u8> {
-        run::stand_in(program, given, output)
+        run::run_shim(program, given, output)
     }
 }

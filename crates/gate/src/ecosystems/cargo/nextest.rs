@@ -8,10 +8,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::libtest;
-use super::targets::{Selector, Target};
-use crate::runners::shim::{Recorder, Transcript};
+use super::targets::{CargoTarget, TargetSelector};
+use crate::runners::shim::{CapturedOutput, ResultRecorder};
 use crate::text::pattern;
-use crate::{Status, TestResult};
+use crate::{TestResult, TestStatus};
 
 static STATUS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^( *(?:TRY \d+ )?[A-Z][A-Z0-9 +/-]*) \[[^\]]*\] (?:\([^)]*\) )? *(\S+) +(.+)$")
@@ -22,11 +22,11 @@ static WHOLE_SUMMARY: LazyLock<Regex> =
 
 /// Records each test's result. Returns false if no test could run because the build failed.
 pub fn record(
-    transcript: &Transcript,
-    targets: &[Target],
-    recorder: &mut Recorder,
+    captured: &CapturedOutput,
+    targets: &[CargoTarget],
+    recorder: &mut ResultRecorder,
 ) -> io::Result<bool> {
-    let lines = &transcript.lines;
+    let lines = &captured.lines;
     if !lines.iter().any(|line| line.starts_with("    Starting ")) {
         return Ok(false);
     }
@@ -36,22 +36,25 @@ pub fn record(
         let Some((word, target, name)) = status_line(&section[0], targets) else { continue };
         let printed = section[1..].iter().take_while(|line| !line.starts_with('─'));
         let printed: Vec<_> = printed.map(|line| line.trim_start_matches("    ").into()).collect();
-        if let Some((status, message)) = judge(word, &printed) {
+        if let Some((status, message)) = parse_status(word, &printed) {
             let result = TestResult::new(status, libtest::id_of(&target.file, name), &message);
             results.insert(format!("{}::{name}", target.file), result);
         }
     }
-    let ran = results.values().filter(|result| result.status != Status::Skipped).count();
+    let ran = results.values().filter(|result| result.status != TestStatus::Skipped).count();
     let total = lines.iter().rev().find_map(|line| WHOLE_SUMMARY.captures(line)?[1].parse().ok());
     if total.is_none_or(|total: usize| total > ran) {
-        recorder.cut_short();
+        recorder.mark_incomplete();
     }
     results.into_iter().try_for_each(|(id, result)| recorder.result(&id, result))?;
     Ok(true)
 }
 
 /// Parses a status line into its status word, target and test name.
-fn status_line<'a>(line: &'a str, targets: &'a [Target]) -> Option<(&'a str, &'a Target, &'a str)> {
+fn status_line<'a>(
+    line: &'a str,
+    targets: &'a [CargoTarget],
+) -> Option<(&'a str, &'a CargoTarget, &'a str)> {
     /// The column at which a status word ends. The output of a nested nextest run is indented
     /// further.
     const STATUS_ENDS: usize = 12;
@@ -60,28 +63,30 @@ fn status_line<'a>(line: &'a str, targets: &'a [Target]) -> Option<(&'a str, &'a
     (status.len() <= STATUS_ENDS).then_some((status.rsplit(' ').next()?, target, name))
 }
 
-fn binary_id(Target { package, selector, .. }: &Target) -> Option<String> {
+fn binary_id(CargoTarget { package, selector, .. }: &CargoTarget) -> Option<String> {
     match selector {
-        Selector::Lib => Some(package.clone()),
-        Selector::Named { kind, name } if kind == "test" => Some(format!("{package}::{name}")),
-        Selector::Named { kind, name } => Some(format!("{package}::{kind}/{name}")),
-        Selector::Doc => None,
+        TargetSelector::Lib => Some(package.clone()),
+        TargetSelector::Named { kind, name } if kind == "test" => {
+            Some(format!("{package}::{name}"))
+        }
+        TargetSelector::Named { kind, name } => Some(format!("{package}::{kind}/{name}")),
+        TargetSelector::Doc => None,
     }
 }
 
 /// The status and message for a status `word`. `None` if the word means that the test is still
 /// running.
-fn judge(word: &str, printed: &[String]) -> Option<(Status, String)> {
+fn parse_status(word: &str, printed: &[String]) -> Option<(TestStatus, String)> {
     // Nextest goes by the exit status alone, so a test that calls `exit(0)` would seem to pass.
     let exited_early = printed.iter().any(|line| line == "running 1 test")
         && !printed.iter().any(|line| line.contains("test result: "));
     match word {
         "START" | "SLOW" | "TERMINATING" | "TRMNTG" => None,
-        "SKIP" => Some((Status::Skipped, String::new())),
+        "SKIP" => Some((TestStatus::Skipped, String::new())),
         "PASS" | "LEAK" if exited_early => {
-            Some((Status::Failed, "the test ended its process before it finished".into()))
+            Some((TestStatus::Failed, "the test ended its process before it finished".into()))
         }
-        "PASS" | "LEAK" => Some((Status::Passed, String::new())),
-        _ => Some((Status::Failed, libtest::explain(&printed.join("\n")))),
+        "PASS" | "LEAK" => Some((TestStatus::Passed, String::new())),
+        _ => Some((TestStatus::Failed, libtest::explain(&printed.join("\n")))),
     }
 }

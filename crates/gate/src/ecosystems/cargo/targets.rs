@@ -6,15 +6,15 @@ use std::path::PathBuf;
 use globset::Glob;
 use serde::Deserialize;
 
-use super::invocation::{Invocation, Runner};
-use crate::runners::shim::{Arguments, Recorder};
+use super::invocation::{CargoInvocation, CargoRunner};
+use crate::runners::shim::{ArgumentList, ResultRecorder};
 
 /// A library, binary, test, example or benchmark, or a library's doctests.
-pub struct Target {
+pub struct CargoTarget {
     pub package: String,
     /// The target's name with `-` replaced by `_`.
     pub crate_name: String,
-    pub selector: Selector,
+    pub selector: TargetSelector,
     /// The target's root source file. The label of each of its tests starts with this.
     pub file: String,
     pub is_selected: bool,
@@ -25,13 +25,13 @@ pub struct Target {
 
 /// The command-line option that selects a target.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Selector {
+pub enum TargetSelector {
     Lib,
     Named { kind: String, name: String },
     Doc,
 }
 
-impl Selector {
+impl TargetSelector {
     pub fn option(&self) -> String {
         match self {
             Self::Lib => "--lib".into(),
@@ -43,20 +43,20 @@ impl Selector {
 
 #[derive(Deserialize)]
 struct Metadata {
-    packages: Vec<Package>,
+    packages: Vec<MetadataPackage>,
     /// Absent before Cargo 1.71.
     workspace_default_members: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
-struct Package {
+struct MetadataPackage {
     id: String,
     name: String,
-    targets: Vec<Declared>,
+    targets: Vec<MetadataTarget>,
 }
 
 #[derive(Deserialize)]
-struct Declared {
+struct MetadataTarget {
     name: String,
     kind: Vec<String>,
     src_path: PathBuf,
@@ -69,23 +69,23 @@ struct Declared {
 /// Lists the targets in `metadata`, the output of `cargo metadata`.
 pub fn list(
     metadata: &str,
-    invocation: &Invocation,
-    recorder: &Recorder,
-) -> io::Result<Vec<Target>> {
+    invocation: &CargoInvocation,
+    recorder: &ResultRecorder,
+) -> io::Result<Vec<CargoTarget>> {
     let metadata: Metadata = serde_json::from_str(metadata)?;
-    let packages = Arguments(invocation.packages.clone());
-    let options = Arguments(invocation.targets.clone());
+    let packages = ArgumentList(invocation.packages.clone());
+    let options = ArgumentList(invocation.targets.clone());
     let mut targets = Vec::new();
     for package in &metadata.packages {
         let takes_part = metadata.selects(&packages, package);
         for declared in &package.targets {
             for selector in declared.selectors(invocation.runner) {
-                targets.push(Target {
+                targets.push(CargoTarget {
                     package: package.name.clone(),
                     crate_name: declared.name.replace('-', "_"),
                     file: recorder.relative(&declared.src_path),
                     is_selected: takes_part && declared.is_selected(&selector, &options),
-                    is_run: declared.test || selector == Selector::Doc || !options.is_empty(),
+                    is_run: declared.test || selector == TargetSelector::Doc || !options.is_empty(),
                     needs_features: !declared.required_features.is_empty(),
                     selector,
                 });
@@ -96,7 +96,7 @@ pub fn list(
 }
 
 impl Metadata {
-    fn selects(&self, options: &Arguments, package: &Package) -> bool {
+    fn selects(&self, options: &ArgumentList, package: &MetadataPackage) -> bool {
         if options.has(&["--workspace", "--all"]) {
             !names(options, "--exclude", &package.name)
         } else if options.has(&["--package"]) {
@@ -107,24 +107,26 @@ impl Metadata {
     }
 }
 
-impl Declared {
-    fn selectors(&self, runner: Runner) -> Vec<Selector> {
+impl MetadataTarget {
+    fn selectors(&self, runner: CargoRunner) -> Vec<TargetSelector> {
         match self.kind.first().map_or("", String::as_str) {
             "custom-build" => vec![],
             kind @ ("bin" | "test" | "example" | "bench") => {
-                vec![Selector::Named { kind: kind.into(), name: self.name.clone() }]
+                vec![TargetSelector::Named { kind: kind.into(), name: self.name.clone() }]
             }
-            _ if self.doctest && runner == Runner::Cargo => vec![Selector::Lib, Selector::Doc],
-            _ => vec![Selector::Lib],
+            _ if self.doctest && runner == CargoRunner::Cargo => {
+                vec![TargetSelector::Lib, TargetSelector::Doc]
+            }
+            _ => vec![TargetSelector::Lib],
         }
     }
 
-    fn is_selected(&self, selector: &Selector, options: &Arguments) -> bool {
+    fn is_selected(&self, selector: &TargetSelector, options: &ArgumentList) -> bool {
         let is_tested = self.test && (options.is_empty() || options.has(&["--tests"]));
         match selector {
-            Selector::Doc => options.is_empty() || options.has(&["--doc"]),
-            Selector::Lib => is_tested || options.has(&["--lib", "--all-targets"]),
-            Selector::Named { kind, name } => {
+            TargetSelector::Doc => options.is_empty() || options.has(&["--doc"]),
+            TargetSelector::Lib => is_tested || options.has(&["--lib", "--all-targets"]),
+            TargetSelector::Named { kind, name } => {
                 let every = if kind == "bench" { "--benches".into() } else { format!("--{kind}s") };
                 is_tested
                     || kind == "example" && options.is_empty()
@@ -137,7 +139,7 @@ impl Declared {
 }
 
 /// Whether any value of `option` matches `name`. A value may be a glob, or end in `@version`.
-fn names(options: &Arguments, option: &str, name: &str) -> bool {
+fn names(options: &ArgumentList, option: &str, name: &str) -> bool {
     options.values(&[option]).iter().any(|value| {
         let pattern = value.split('@').next().unwrap_or(value);
         Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(name))

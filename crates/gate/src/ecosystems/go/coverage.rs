@@ -6,25 +6,25 @@ use std::{fs, io};
 
 use tempfile::NamedTempFile;
 
-use super::packages::{self, Package};
-use crate::runners::shim::{Program, Recorder};
+use super::packages::{self, GoPackage};
+use crate::runners::shim::{RealProgram, ResultRecorder};
 use crate::runners::trace::{Region, Regions};
 
 /// Adds coverage options to a `go test` command, and reads the profile afterwards.
-pub struct Tracer {
+pub struct GoCoverage {
     profile: NamedTempFile,
     /// The path of each traced file, keyed by its name in a coverage profile.
     files: BTreeMap<String, String>,
 }
 
-impl Tracer {
+impl GoCoverage {
     /// `None` if no file of this module is to be traced. `query` is a `go list` command to which
     /// package folders can be appended.
     pub fn new(
-        program: &Program,
+        program: &RealProgram,
         query: Vec<String>,
-        listed: &[Package],
-        recorder: &Recorder,
+        listed: &[GoPackage],
+        recorder: &ResultRecorder,
     ) -> io::Result<Option<Self>> {
         let traced: Vec<_> = recorder.traced_files("go").map(Path::new).collect();
         let folder_of = |file: &Path| recorder.absolute(file).with_file_name("");
@@ -34,7 +34,7 @@ impl Tracer {
         let others = match Vec::from_iter(unlisted) {
             none if none.is_empty() => Vec::new(),
             folders => packages::list(
-                &program.ask(&[query, folders].concat())?.unwrap_or_default(),
+                &program.query_output(&[query, folders].concat())?.unwrap_or_default(),
                 recorder,
             )?,
         };
@@ -66,7 +66,7 @@ impl Tracer {
         ]
     }
 
-    pub fn record(&self, recorder: &Recorder) -> io::Result<()> {
+    pub fn record(&self, recorder: &ResultRecorder) -> io::Result<()> {
         let profile = fs::read_to_string(&self.profile)?;
         let mut regions: BTreeMap<&str, Regions> = BTreeMap::new();
         for (name, region, ran) in profile.lines().filter_map(block) {

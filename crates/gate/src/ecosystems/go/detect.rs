@@ -3,17 +3,17 @@
 use std::path::Path;
 
 use crate::Result;
-use crate::detect::{Project, Survey};
+use crate::detect::{Project, TreeIndex};
 
-pub fn find(survey: &Survey) -> Result<Vec<Project>> {
-    let folders = survey.folders_with(&["go.mod"]).into_iter();
+pub fn find(tree_index: &TreeIndex) -> Result<Vec<Project>> {
+    let folders = tree_index.folders_with(&["go.mod"]).into_iter();
     Ok(folders.map(Project::new).collect())
 }
 
-pub fn test(survey: &Survey, folder: &Path) -> Option<String> {
-    let has_tests = survey.files_in(folder).any(|file| {
+pub fn test(tree_index: &TreeIndex, folder: &Path) -> Option<String> {
+    let has_tests = tree_index.files_in(folder).any(|file| {
         file.to_string_lossy().ends_with("_test.go")
-            && survey.above(&folder.join(file), "go.mod") == Some(folder)
+            && tree_index.above(&folder.join(file), "go.mod") == Some(folder)
     });
     has_tests.then(|| "go test ./...".into())
 }

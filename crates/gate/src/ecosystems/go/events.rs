@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Deserialize;
 
-use crate::Status;
+use crate::TestStatus;
 use crate::text::pattern;
 
 static LAST_LINE: LazyLock<Regex> =
@@ -14,7 +14,7 @@ static LAST_LINE: LazyLock<Regex> =
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Event {
+struct GoTestEvent {
     action: String,
     /// Absent from build events.
     package: Option<String>,
@@ -25,41 +25,42 @@ struct Event {
 
 /// The results of one `go test` command.
 #[derive(Default)]
-pub struct Results {
+pub struct GoResults {
     /// Each package's results, by import path.
-    pub packages: BTreeMap<String, Outcome>,
+    pub packages: BTreeMap<String, PackageResults>,
     pub build_output: Vec<String>,
 }
 
 /// The results of one package in one `go test` command.
 #[derive(Default)]
-pub struct Outcome {
+pub struct PackageResults {
     /// The lines that were printed outside any test.
     pub output: Vec<String>,
-    tests: BTreeMap<String, Test>,
+    tests: BTreeMap<String, GoTest>,
     succeeded: bool,
     /// Whether the test program printed its final `PASS` or `FAIL` line.
     ended: bool,
 }
 
 #[derive(Default)]
-struct Test {
-    status: Option<Status>,
+struct GoTest {
+    status: Option<TestStatus>,
     is_running: bool,
     output: String,
 }
 
 /// Converts a JSON event to the text that `go test -v` would have printed.
 pub fn as_text(line: &str) -> String {
-    serde_json::from_str::<Event>(line).map_or_else(|_| format!("{line}\n"), |event| event.output)
+    serde_json::from_str::<GoTestEvent>(line)
+        .map_or_else(|_| format!("{line}\n"), |event| event.output)
 }
 
-pub fn parse(lines: &[String]) -> Results {
-    let mut results = Results::default();
+pub fn parse(lines: &[String]) -> GoResults {
+    let mut results = GoResults::default();
     for line in lines {
-        match serde_json::from_str::<Event>(line) {
-            Ok(Event { package: Some(package), action, test, output }) => {
-                results.packages.entry(package).or_default().note(&action, test, &output);
+        match serde_json::from_str::<GoTestEvent>(line) {
+            Ok(GoTestEvent { package: Some(package), action, test, output }) => {
+                results.packages.entry(package).or_default().apply_event(&action, test, &output);
             }
             Ok(event) => results.build_output.extend(event.output.lines().map(String::from)),
             // Before Go 1.24, the compiler's errors are plain text.
@@ -69,19 +70,19 @@ pub fn parse(lines: &[String]) -> Results {
     results
 }
 
-impl Outcome {
+impl PackageResults {
     /// Applies one event. A test's status comes from its `--- PASS` or `--- FAIL` line, not from
     /// the `pass` and `fail` events. Before Go 1.20, a test that exits gets its package's event,
     /// and one whose output lacks a final newline gets none.
-    fn note(&mut self, action: &str, test: Option<String>, output: &str) {
+    fn apply_event(&mut self, action: &str, test: Option<String>, output: &str) {
         if let Some(found) = LAST_LINE.captures(output)
             && let Some(test) = self.tests.get_mut(&found["name"])
         {
             test.is_running = false;
             test.status = test.status.max(Some(match &found["status"] {
-                "PASS" => Status::Passed,
-                "SKIP" => Status::Skipped,
-                _ => Status::Failed,
+                "PASS" => TestStatus::Passed,
+                "SKIP" => TestStatus::Skipped,
+                _ => TestStatus::Failed,
             }));
             return;
         }
@@ -115,23 +116,26 @@ impl Outcome {
 
     /// The name, status and message of each test that passes `is_own`. A parallel test that was
     /// still paused is left out.
-    pub fn into_tests(mut self, is_own: impl Fn(&str) -> bool) -> Vec<(String, Status, String)> {
+    pub fn into_tests(
+        mut self,
+        is_own: impl Fn(&str) -> bool,
+    ) -> Vec<(String, TestStatus, String)> {
         self.tests.retain(|name, _| is_own(name));
         let outside = self.explain();
-        let conclude = |(name, test): (String, Test)| match (test.is_running, test.status) {
+        let conclude = |(name, test): (String, GoTest)| match (test.is_running, test.status) {
             (true, _) => {
                 let message =
                     format!("the runner ended during this test\n{}{outside}", test.output);
-                Some((name, Status::Failed, message))
+                Some((name, TestStatus::Failed, message))
             }
-            (false, Some(Status::Failed)) if test.output.is_empty() => {
-                Some((name, Status::Failed, "it failed with no message of its own".into()))
+            (false, Some(TestStatus::Failed)) if test.output.is_empty() => {
+                Some((name, TestStatus::Failed, "it failed with no message of its own".into()))
             }
             (false, status) => Some((name, status?, test.output.trim().to_owned())),
         };
         let mut tests: Vec<_> = self.tests.into_iter().filter_map(conclude).collect();
-        if !self.succeeded && tests.iter().all(|(_, status, _)| *status != Status::Failed) {
-            tests.push(("TestMain".into(), Status::Failed, outside));
+        if !self.succeeded && tests.iter().all(|(_, status, _)| *status != TestStatus::Failed) {
+            tests.push(("TestMain".into(), TestStatus::Failed, outside));
         }
         tests
     }

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use regex::Regex;
 
-use crate::runners::shim::{Arguments, Program};
+use crate::runners::shim::{ArgumentList, RealProgram};
 
 /// The flags of `go test` and `go build` whose value may be the next word.
 const TAKE_A_VALUE: &str = "asmflags bench benchtime blockprofile blockprofilerate buildmode \
@@ -18,7 +18,7 @@ const COVERAGE_WITH_VALUE: [&str; 3] = ["-covermode", "-coverpkg", "-coverprofil
 
 /// A parsed `go test` command line.
 #[derive(Clone)]
-pub struct Invocation {
+pub struct GoInvocation {
     pub packages: Vec<String>,
     pub prints_json: bool,
     /// The `-C` option, which Go requires to come first.
@@ -26,14 +26,14 @@ pub struct Invocation {
     /// The pattern of `-run`.
     run: Option<String>,
     /// The options before the packages.
-    options: Arguments,
+    options: ArgumentList,
     /// The options after the packages, which may belong to the test program.
-    later_options: Arguments,
+    later_options: ArgumentList,
 }
 
-impl Invocation {
+impl GoInvocation {
     /// `None` if the command runs no tests.
-    pub fn parse(mut options: Arguments) -> Option<Self> {
+    pub fn parse(mut options: ArgumentList) -> Option<Self> {
         let for_program = options.split_at_word("-args");
         for word in options.iter_mut().filter(|word| word.starts_with("--") && word.len() > 2) {
             word.remove(0);
@@ -55,7 +55,7 @@ impl Invocation {
         let start = start.min(options.len());
         let mut packages = options.split_off(start);
         let end = packages.iter().position(|word| word.starts_with('-')).unwrap_or(packages.len());
-        let later_options = Arguments([packages.split_off(end), for_program.0].concat());
+        let later_options = ArgumentList([packages.split_off(end), for_program.0].concat());
         Some(Self { packages, prints_json, folder, run, options, later_options })
     }
 
@@ -93,7 +93,7 @@ impl Invocation {
 
     pub fn command(
         &self,
-        program: &Program,
+        program: &RealProgram,
         packages: &[String],
         names: Option<&BTreeSet<String>>,
         extra: &[String],

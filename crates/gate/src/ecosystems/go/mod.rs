@@ -13,8 +13,8 @@ use std::path::Path;
 
 use super::{Conventions, Ecosystem};
 use crate::Result;
-use crate::detect::{Project, Survey};
-use crate::runners::shim::{Arguments, Program};
+use crate::detect::{Project, TreeIndex};
+use crate::runners::shim::{ArgumentList, RealProgram};
 use crate::syntax::Syntax;
 
 pub struct Go;
@@ -34,12 +34,12 @@ impl Ecosystem for Go {
         }
     }
 
-    fn projects(&self, survey: &Survey) -> Result<Vec<Project>> {
-        detect::find(survey)
+    fn projects(&self, tree_index: &TreeIndex) -> Result<Vec<Project>> {
+        detect::find(tree_index)
     }
 
-    fn test_command(&self, survey: &Survey, folder: &Path) -> Result<Option<String>> {
-        Ok(detect::test(survey, folder))
+    fn test_command(&self, tree_index: &TreeIndex, folder: &Path) -> Result<Option<String>> {
+        Ok(detect::test(tree_index, folder))
     }
 
     fn syntax(&self) -> Option<&'static dyn Syntax> {
@@ -54,12 +54,12 @@ impl Ecosystem for Go {
         &["go"]
     }
 
-    fn stand_in(
+    fn run_shim(
         &self,
-        program: &Program,
-        given: Arguments,
+        program: &RealProgram,
+        given: ArgumentList,
         output: &mut dyn Write,
     ) -> io::Result<u8> {
-        run::stand_in(program, given, output)
+        run::run_shim(program, given, output)
     }
 }

@@ -8,15 +8,15 @@ use std::{fs, io};
 use regex::Regex;
 use serde::Deserialize;
 
-use crate::runners::shim::Recorder;
+use crate::runners::shim::ResultRecorder;
 use crate::text::pattern;
-use crate::{Scope, TestId};
+use crate::{TestId, TestScope};
 
 static TEST_FUNCTION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)^func\s+((?:Test|Example|Fuzz)\w*) *\("));
 
 /// A Go package and its top-level tests.
-pub struct Package {
+pub struct GoPackage {
     pub import_path: String,
     pub dir: PathBuf,
     /// The package's folder, relative to the repository's root. The label of each of its tests
@@ -30,7 +30,7 @@ pub struct Package {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
-struct Listed {
+struct ListedPackage {
     import_path: String,
     dir: PathBuf,
     go_files: Vec<String>,
@@ -39,10 +39,10 @@ struct Listed {
 }
 
 /// Lists the packages in `listing`, the output of `go list -json`.
-pub fn list(listing: &str, recorder: &Recorder) -> io::Result<Vec<Package>> {
+pub fn list(listing: &str, recorder: &ResultRecorder) -> io::Result<Vec<GoPackage>> {
     let mut packages = Vec::new();
     for listed in serde_json::Deserializer::from_str(listing).into_iter() {
-        let Listed { import_path, dir, go_files, test_go_files, x_test_go_files } = listed?;
+        let ListedPackage { import_path, dir, go_files, test_go_files, x_test_go_files } = listed?;
         let test_files = [test_go_files, x_test_go_files].concat();
         let mut tests = BTreeMap::new();
         for file in &test_files {
@@ -53,12 +53,12 @@ pub fn list(listing: &str, recorder: &Recorder) -> io::Result<Vec<Package>> {
         let has_test_main = tests.remove("TestMain").is_some();
         let exists = !(go_files.is_empty() && test_files.is_empty());
         let folder = if dir.is_dir() { recorder.relative(&dir) } else { import_path.clone() };
-        packages.push(Package { import_path, dir, folder, exists, has_test_main, tests });
+        packages.push(GoPackage { import_path, dir, folder, exists, has_test_main, tests });
     }
     Ok(packages)
 }
 
-impl Package {
+impl GoPackage {
     /// Whether the command named individual `.go` files instead of a package.
     pub fn is_loose_files(&self) -> bool {
         self.import_path == "command-line-arguments"
@@ -90,11 +90,11 @@ impl Package {
         self.tests.get(test.split('/').next()?).map(|file_name| self.path_of(file_name))
     }
 
-    pub fn is_in(&self, scope: &Scope) -> bool {
+    pub fn is_in(&self, scope: &TestScope) -> bool {
         match scope {
-            Scope::All => true,
-            Scope::Files(files) => files.iter().any(|file| self.holds(file)),
-            Scope::Tests(tests) => tests.keys().any(|id| self.holds(id)),
+            TestScope::All => true,
+            TestScope::Files(files) => files.iter().any(|file| self.holds(file)),
+            TestScope::Tests(tests) => tests.keys().any(|id| self.holds(id)),
         }
     }
 

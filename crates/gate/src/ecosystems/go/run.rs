@@ -10,46 +10,50 @@ use std::sync::LazyLock;
 use regex::Regex;
 use tempfile::NamedTempFile;
 
-use super::coverage::Tracer;
-use super::events::{self, Outcome, Results};
-use super::invocation::Invocation;
-use super::packages::{self, Package};
-use crate::runners::shim::{Arguments, Program, Recorder, Transcript};
+use super::coverage::GoCoverage;
+use super::events::{self, GoResults, PackageResults};
+use super::invocation::GoInvocation;
+use super::packages::{self, GoPackage};
+use crate::runners::shim::{ArgumentList, CapturedOutput, RealProgram, ResultRecorder};
 use crate::text::pattern;
-use crate::{Scope, Status, TestId, TestResult};
+use crate::{TestId, TestResult, TestScope, TestStatus};
 
 static ERROR_IN_TEST_FILE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?:vet: )?(?:\S*/)?([^/\s]+_test\.go):\d+:\d+: "));
 
-pub fn stand_in(program: &Program, arguments: Arguments, output: &mut dyn Write) -> io::Result<u8> {
-    let Some(invocation) = Invocation::parse(arguments) else { return program.take_over() };
-    let mut recorder = Recorder::start("go", program.version(&["version".into()])?)?;
+pub fn run_shim(
+    program: &RealProgram,
+    arguments: ArgumentList,
+    output: &mut dyn Write,
+) -> io::Result<u8> {
+    let Some(invocation) = GoInvocation::parse(arguments) else { return program.exec() };
+    let mut recorder = ResultRecorder::start("go", program.version(&["version".into()])?)?;
     let Some(listing) =
-        program.ask(&[invocation.list_query(), invocation.packages.clone()].concat())?
+        program.query_output(&[invocation.list_query(), invocation.packages.clone()].concat())?
     else {
         // Go cannot read the module. Let it print its own error, and leave the results incomplete.
-        return program.take_over();
+        return program.exec();
     };
     let packages = packages::list(&listing, &recorder)?;
     let status =
-        Run { program, invocation, recorder: &mut recorder, output, status: 0 }.all(&packages)?;
+        GoRun { program, invocation, recorder: &mut recorder, output, status: 0 }.all(&packages)?;
     recorder.end(status)
 }
 
 /// One intercepted `go test` command, which may take several calls to Go.
-struct Run<'a> {
-    program: &'a Program,
-    invocation: Invocation,
-    recorder: &'a mut Recorder,
+struct GoRun<'a> {
+    program: &'a RealProgram,
+    invocation: GoInvocation,
+    recorder: &'a mut ResultRecorder,
     output: &'a mut dyn Write,
     status: u8,
 }
 
-impl Run<'_> {
-    fn all(mut self, listed: &[Package]) -> io::Result<u8> {
-        let is_to_come = |package: &Package| !package.exists && self.recorder.has_old_tests();
+impl GoRun<'_> {
+    fn all(mut self, listed: &[GoPackage]) -> io::Result<u8> {
+        let is_to_come = |package: &GoPackage| !package.exists && self.recorder.has_old_tests();
         let in_scope =
-            |package: &&Package| package.is_in(&self.recorder.scope) && !is_to_come(package);
+            |package: &&GoPackage| package.is_in(&self.recorder.scope) && !is_to_come(package);
         let wanted: Vec<_> = listed.iter().filter(in_scope).collect();
         let patterns = match wanted.len() {
             all if all == listed.len() => self.invocation.packages.clone(),
@@ -58,14 +62,17 @@ impl Run<'_> {
         };
         let names = names_in(&self.recorder.scope, &wanted);
         let tracer =
-            Tracer::new(self.program, self.invocation.list_query(), listed, self.recorder)?;
-        let options = tracer.as_ref().map(Tracer::options).unwrap_or_default();
+            GoCoverage::new(self.program, self.invocation.list_query(), listed, self.recorder)?;
+        let options = tracer.as_ref().map(GoCoverage::options).unwrap_or_default();
         let has_own_coverage = self.invocation.has_coverage();
-        let mut results =
-            self.once(&patterns, names.as_ref(), if has_own_coverage { &[] } else { &options })?;
+        let mut results = self.run_once(
+            &patterns,
+            names.as_ref(),
+            if has_own_coverage { &[] } else { &options },
+        )?;
         // Coverage is usable only if every package ran to its end, since counters are written at
         // exit.
-        let is_whole = |results: &Results| {
+        let is_whole = |results: &GoResults| {
             wanted.iter().all(|package| {
                 let outcome = results.packages.get(&package.import_path);
                 outcome.is_some_and(|it| !it.is_unloaded() && !it.crashed())
@@ -75,14 +82,14 @@ impl Run<'_> {
             // Older versions of Go link each covered package into every test program, where its
             // `init` may fail. Our coverage options would be the cause, so run again without them.
             self.status = 0;
-            results = self.once(&patterns, names.as_ref(), &[])?;
+            results = self.run_once(&patterns, names.as_ref(), &[])?;
         }
         if let Some(tracer) = tracer.filter(|_| is_whole(&results)) {
             if has_own_coverage {
                 // A run can write only one profile, and the check needs its own. Ours takes a
                 // separate run.
                 let plain = self.invocation.without_coverage();
-                Transcript::of(
+                CapturedOutput::of(
                     plain.command(self.program, &patterns, names.as_ref(), &options),
                     |_| Ok(()),
                 )?;
@@ -100,8 +107,8 @@ impl Run<'_> {
     /// made.
     fn finish(
         &mut self,
-        package: &Package,
-        mut outcome: Outcome,
+        package: &GoPackage,
+        mut outcome: PackageResults,
         names: Option<BTreeSet<String>>,
     ) -> io::Result<()> {
         let mut left = names.unwrap_or_else(|| package.tests.keys().cloned().collect());
@@ -112,9 +119,11 @@ impl Run<'_> {
         let mut is_alone = false;
         loop {
             if outcome.is_unloaded() {
-                if is_alone && !self.set_aside(package, &outcome.output, &mut unloaded)? {
+                if is_alone
+                    && !self.record_unloaded_files(package, &outcome.output, &mut unloaded)?
+                {
                     let result = TestResult::new(
-                        Status::Unloaded,
+                        TestStatus::Unloaded,
                         TestId { suite: vec![package.folder.clone()], ..TestId::default() },
                         &outcome.explain(),
                     );
@@ -134,20 +143,20 @@ impl Run<'_> {
                 if !crashed || left.is_empty() {
                     return Ok(());
                 } else if left.len() == before {
-                    self.recorder.cut_short();
+                    self.recorder.mark_incomplete();
                     return Ok(());
                 }
             }
-            outcome = self.alone(package, &left, &unloaded)?;
+            outcome = self.run_package(package, &left, &unloaded)?;
             is_alone = true;
         }
     }
 
     fn record(
         &mut self,
-        package: &Package,
+        package: &GoPackage,
         name: &str,
-        status: Status,
+        status: TestStatus,
         message: &str,
     ) -> io::Result<()> {
         let result = TestResult::new(status, package.id_of(name), message);
@@ -158,22 +167,22 @@ impl Run<'_> {
     /// test hides that, so the passing tests are run again by themselves.
     fn try_test_main(
         &mut self,
-        package: &Package,
-        tests: &[(String, Status, String)],
+        package: &GoPackage,
+        tests: &[(String, TestStatus, String)],
     ) -> io::Result<()> {
         let with = |wanted| {
             tests.iter().filter(move |it| it.1 == wanted && package.tests.contains_key(&it.0))
         };
-        let passed: BTreeSet<_> = with(Status::Passed).map(|it| it.0.clone()).collect();
+        let passed: BTreeSet<_> = with(TestStatus::Passed).map(|it| it.0.clone()).collect();
         if !package.has_test_main
-            || self.recorder.scope != Scope::All
-            || with(Status::Failed).count() == 0
+            || self.recorder.scope != TestScope::All
+            || with(TestStatus::Failed).count() == 0
             || passed.is_empty()
         {
             return Ok(());
         }
         let again = self
-            .alone(package, &passed, &BTreeSet::new())?
+            .run_package(package, &passed, &BTreeSet::new())?
             .into_tests(|name| package.declares(name));
         let mut own = again.iter().filter(|(name, ..)| name == "TestMain");
         own.try_for_each(|(name, status, message)| self.record(package, name, *status, message))
@@ -181,9 +190,9 @@ impl Run<'_> {
 
     /// Records the test files that `errors` mention as not loading, and adds them to `unloaded`.
     /// Returns whether any was new.
-    fn set_aside(
+    fn record_unloaded_files(
         &mut self,
-        package: &Package,
+        package: &GoPackage,
         errors: &[String],
         unloaded: &mut BTreeSet<String>,
     ) -> io::Result<bool> {
@@ -198,18 +207,18 @@ impl Run<'_> {
             let file = package.path_of(name);
             self.recorder.result(
                 &file,
-                TestResult::new(Status::Unloaded, TestId::of_file(&file), message),
+                TestResult::new(TestStatus::Unloaded, TestId::of_file(&file), message),
             )?;
         }
         Ok(!blamed.is_empty())
     }
 
-    fn alone(
+    fn run_package(
         &mut self,
-        package: &Package,
+        package: &GoPackage,
         names: &BTreeSet<String>,
         without: &BTreeSet<String>,
-    ) -> io::Result<Outcome> {
+    ) -> io::Result<PackageResults> {
         let overlay = NamedTempFile::new()?;
         let mut options = Vec::new();
         if !without.is_empty() {
@@ -223,32 +232,32 @@ impl Run<'_> {
             true => self.invocation.packages.clone(),
             false => vec![package.import_path.clone()],
         };
-        let mut results = self.once(&patterns, Some(names), &options)?;
+        let mut results = self.run_once(&patterns, Some(names), &options)?;
         let mut outcome = results.packages.remove(&package.import_path).unwrap_or_default();
         outcome.output.splice(..0, results.build_output);
         Ok(outcome)
     }
 
-    fn once(
+    fn run_once(
         &mut self,
         patterns: &[String],
         names: Option<&BTreeSet<String>>,
         options: &[String],
-    ) -> io::Result<Results> {
+    ) -> io::Result<GoResults> {
         let command = self.invocation.command(self.program, patterns, names, options);
-        let transcript = Transcript::of(command, |line| match self.invocation.prints_json {
+        let captured = CapturedOutput::of(command, |line| match self.invocation.prints_json {
             true => writeln!(self.output, "{line}"),
             false => write!(self.output, "{}", events::as_text(line)),
         })?;
-        self.status = self.status.max(transcript.status);
-        Ok(events::parse(&transcript.lines))
+        self.status = self.status.max(captured.status);
+        Ok(events::parse(&captured.lines))
     }
 }
 
 /// The names of the top-level tests in `scope`. `None` if the scope is not a list of tests, or
 /// includes a whole package or file of `packages`.
-fn names_in(scope: &Scope, packages: &[&Package]) -> Option<BTreeSet<String>> {
-    let Scope::Tests(tests) = scope else { return None };
+fn names_in(scope: &TestScope, packages: &[&GoPackage]) -> Option<BTreeSet<String>> {
+    let TestScope::Tests(tests) = scope else { return None };
     let ours = tests.keys().filter(|id| packages.iter().any(|package| package.holds(id)));
     ours.map(|id| Some(id.split_once("::")?.1.split('/').next()?.to_owned())).collect()
 }

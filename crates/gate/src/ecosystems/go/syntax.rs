@@ -5,7 +5,9 @@ use std::path::Path;
 use tree_sitter::{Language, Node};
 
 use crate::syntax::test_file::is_named_like_an_assertion;
-use crate::syntax::{Definition, Form, Handling, Parsed, Role, Syntax, ancestors};
+use crate::syntax::{
+    AssertionForm, FailureHandling, NodeRole, ParsedFile, Syntax, TestFileItem, ancestors,
+};
 
 pub struct GoSyntax;
 
@@ -14,25 +16,25 @@ impl Syntax for GoSyntax {
         tree_sitter_go::LANGUAGE.into()
     }
 
-    fn role(&self, file: &Parsed, node: Node) -> Role {
+    fn role(&self, file: &ParsedFile, node: Node) -> NodeRole {
         let is_in_list = || node.parent().is_some_and(|it| it.kind() == "statement_list");
         match node.kind() {
-            "comment" if file.text_of(node).starts_with("//go:") => Role::Declaration,
-            "comment" => Role::NotSource,
-            "function_declaration" | "method_declaration" | "func_literal" => Role::Function,
+            "comment" if file.text_of(node).starts_with("//go:") => NodeRole::Declaration,
+            "comment" => NodeRole::NotSource,
+            "function_declaration" | "method_declaration" | "func_literal" => NodeRole::Function,
             "const_spec" | "var_spec" if !ancestors(node).any(|it| it.kind() == "block") => {
-                Role::Assignment
+                NodeRole::Assignment
             }
             "const_declaration" | "type_declaration" | "import_declaration" | "package_clause" => {
-                Role::Declaration
+                NodeRole::Declaration
             }
-            "empty_statement" => Role::Other,
+            "empty_statement" => NodeRole::Other,
             kind if (kind.ends_with("_statement") || kind.ends_with("_declaration"))
                 && is_in_list() =>
             {
-                Role::Statement
+                NodeRole::Statement
             }
-            _ => Role::Other,
+            _ => NodeRole::Other,
         }
     }
 
@@ -40,26 +42,26 @@ impl Syntax for GoSyntax {
         false
     }
 
-    fn failure(&self, _file: &Parsed, _place: Node, _is_expression: bool) -> (String, String) {
+    fn failure(&self, _file: &ParsedFile, _place: Node, _is_expression: bool) -> (String, String) {
         ("if true { panic(\"spoiled by Proofmark\") }; ".into(), String::new())
     }
 
-    fn definition(&self, file: &Parsed, node: Node) -> Option<Definition> {
+    fn definition(&self, file: &ParsedFile, node: Node) -> Option<TestFileItem> {
         let name = file.field(node, "name");
         match node.kind() {
             "function_declaration" | "method_declaration"
                 if name.starts_with("Test") && name != "TestMain" =>
             {
-                Some(Definition::Test { name: name.into(), expects_failure: false })
+                Some(TestFileItem::Test { name: name.into(), expects_failure: false })
             }
             "function_declaration" | "method_declaration" | "var_spec" | "const_spec" => {
-                Some(Definition::Helper(name.into()))
+                Some(TestFileItem::Helper(name.into()))
             }
             _ => None,
         }
     }
 
-    fn assertion<'t>(&self, file: &'t Parsed, node: Node<'t>) -> Option<Form<'t>> {
+    fn assertion<'t>(&self, file: &'t ParsedFile, node: Node<'t>) -> Option<AssertionForm<'t>> {
         let callee =
             Some(file.field(node, "function")).filter(|_| node.kind() == "call_expression")?;
         let (owner, name) = callee.rsplit_once('.').unwrap_or(("", callee));
@@ -72,18 +74,18 @@ impl Syntax for GoSyntax {
                 || owner.ends_with(".t")
                 || owner.ends_with("T()"))
         {
-            return Some(Form::Failure);
+            return Some(AssertionForm::Failure);
         }
         let is_matcher = ["assert", "require", "is", "qt", "s", "suite"].contains(&owner)
             && !["Run", "T", "New"].contains(&name)
             && (owner.len() > 1 || ["Equal", "NoError", "True", "False", "Nil"].contains(&name));
         (is_matcher || is_named_like_an_assertion(name)).then(|| {
             let operands = operands().into_iter().filter(|it| it[..] != ["t"]).collect();
-            Form::Matcher { name: name.into(), operands }
+            AssertionForm::Matcher { name: name.into(), operands }
         })
     }
 
-    fn handling(&self, _file: &Parsed, _outer: Node, _inner: Node) -> Option<Handling> {
+    fn handling(&self, _file: &ParsedFile, _outer: Node, _inner: Node) -> Option<FailureHandling> {
         None
     }
 }

@@ -4,7 +4,7 @@ use proofmark_exec::Job;
 
 use super::{Conventions, Ecosystem};
 use crate::Result;
-use crate::runners::Hooks;
+use crate::runners::HookInstaller;
 
 pub struct Jvm;
 
@@ -23,7 +23,7 @@ impl Ecosystem for Jvm {
     /// Gives the trial its own daemon registry, so that it starts its own daemon. One that is
     /// already running is outside the sandbox, where the trial's path leads to the user's own
     /// files.
-    fn instrument(&self, job: Job, hooks: &Hooks) -> Result<Job> {
+    fn instrument(&self, job: Job, hooks: &HookInstaller) -> Result<Job> {
         let daemons = hooks.sandbox().scratch().join("daemons");
         let earlier = hooks.sandbox().variable("GRADLE_OPTS").unwrap_or_default().display();
         let registry = format!("\"-Dorg.gradle.daemon.registry.base={}\"", daemons.display());

@@ -4,27 +4,27 @@ use std::path::Path;
 
 use super::makefile::{self, Makefile};
 use crate::Result;
-use crate::detect::{Project, Survey};
+use crate::detect::{Project, TreeIndex};
 use crate::ecosystems;
 use crate::text::words;
 
 const TESTS: [&str; 3] = ["test", "tests", "check"];
 
-pub fn find(survey: &Survey) -> Result<Vec<Project>> {
+pub fn find(tree_index: &TreeIndex) -> Result<Vec<Project>> {
     let project = |folder| {
-        let build = build(&read(survey, folder)?).map(|target| format!("make {target}"));
+        let build = build(&read(tree_index, folder)?).map(|target| format!("make {target}"));
         Ok(Project { build, ..Project::new(folder) })
     };
-    survey.folders_with(&makefile::NAMES).into_iter().map(project).collect()
+    tree_index.folders_with(&makefile::NAMES).into_iter().map(project).collect()
 }
 
-pub fn test(survey: &Survey, folder: &Path) -> Result<Option<String>> {
-    Ok(first_of(&read(survey, folder)?, &TESTS).map(|target| format!("make {target}")))
+pub fn test(tree_index: &TreeIndex, folder: &Path) -> Result<Option<String>> {
+    Ok(first_of(&read(tree_index, folder)?, &TESTS).map(|target| format!("make {target}")))
 }
 
-fn read(survey: &Survey, folder: &Path) -> Result<Makefile> {
-    let file = makefile::NAMES.iter().map(|name| folder.join(name)).find(|it| survey.has(it));
-    Ok(Makefile::parse(&survey.read(&file.unwrap_or_default())?))
+fn read(tree_index: &TreeIndex, folder: &Path) -> Result<Makefile> {
+    let file = makefile::NAMES.iter().map(|name| folder.join(name)).find(|it| tree_index.has(it));
+    Ok(Makefile::parse(&tree_index.read(&file.unwrap_or_default())?))
 }
 
 /// The target to build before testing. One is needed only if the test target has no prerequisites

@@ -17,12 +17,12 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
 
 /// A Makefile as a list of top-level statements.
 pub struct Makefile {
-    pub statements: Vec<Statement>,
+    pub statements: Vec<MakeStatement>,
 }
 
 /// A rule with its recipe, an assignment, a directive or a whole conditional.
 #[derive(Default)]
-pub struct Statement {
+pub struct MakeStatement {
     pub targets: Vec<String>,
     pub prerequisites: Vec<String>,
     pub variables: Vec<String>,
@@ -30,7 +30,7 @@ pub struct Statement {
     pub text: String,
 }
 
-impl Statement {
+impl MakeStatement {
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.targets.iter().chain(&self.variables).map(String::as_str)
     }
@@ -53,7 +53,7 @@ impl Statement {
 
 impl Makefile {
     pub fn parse(text: &str) -> Self {
-        let mut statements: Vec<Statement> = Vec::new();
+        let mut statements: Vec<MakeStatement> = Vec::new();
         let mut pending = String::new();
         let (mut conditionals, mut in_define) = (0_usize, false);
         let lines = logical_lines(text);
@@ -70,7 +70,7 @@ impl Makefile {
             if !(is_recipe || within_recipe || in_define || conditionals > 0)
                 || statements.is_empty()
             {
-                statements.push(Statement::default());
+                statements.push(MakeStatement::default());
             }
             let last = statements.len() - 1;
             statements[last].text += &std::mem::take(&mut pending);
@@ -85,7 +85,7 @@ impl Makefile {
                 }
             }
         }
-        statements.push(Statement { text: pending + "\n", ..Statement::default() });
+        statements.push(MakeStatement { text: pending + "\n", ..MakeStatement::default() });
         Self { statements }
     }
 
@@ -93,13 +93,13 @@ impl Makefile {
         self.statements.iter().flat_map(|statement| &statement.targets).map(String::as_str)
     }
 
-    pub fn defining(&self, name: &str) -> impl Iterator<Item = &Statement> {
+    pub fn defining(&self, name: &str) -> impl Iterator<Item = &MakeStatement> {
         self.statements.iter().filter(move |statement| statement.names().any(|it| it == name))
     }
 
     /// The variables that `name` expands, and the targets that it depends on or calls.
     pub fn used_by<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
-        let used = |statement: &'a Statement| {
+        let used = |statement: &'a MakeStatement| {
             let expanded = statement.code().flat_map(|line| line.split('$').skip(1));
             let variables = expanded
                 .filter_map(|after| words(after).find(|word| *word != "call")?.split(':').next());
@@ -117,7 +117,7 @@ impl Makefile {
     /// The recipe lines and variable values that making `target` may run.
     pub fn commands_of(&self, target: &str) -> String {
         let statements = self.reached_from(target).into_iter().flat_map(|it| self.defining(it));
-        let commands = statements.flat_map(Statement::code).filter_map(|line| {
+        let commands = statements.flat_map(MakeStatement::code).filter_map(|line| {
             let after = |mark| Some(line.split_once(mark)?.1);
             line.strip_prefix('\t').or(after('=')).or(after(';'))
         });

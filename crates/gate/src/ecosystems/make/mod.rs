@@ -9,7 +9,7 @@ use std::path::Path;
 use super::{Conventions, Ecosystem};
 use crate::Result;
 use crate::change::mixed::MixedFiles;
-use crate::detect::{Project, Survey};
+use crate::detect::{Project, TreeIndex};
 
 pub struct Make;
 
@@ -18,17 +18,18 @@ impl Ecosystem for Make {
         &Conventions { programs: &["make"], stops_at_inner_projects: true, ..Conventions::NONE }
     }
 
-    fn projects(&self, survey: &Survey) -> Result<Vec<Project>> {
-        detect::find(survey)
+    fn projects(&self, tree_index: &TreeIndex) -> Result<Vec<Project>> {
+        detect::find(tree_index)
     }
 
-    fn test_command(&self, survey: &Survey, folder: &Path) -> Result<Option<String>> {
-        detect::test(survey, folder)
+    fn test_command(&self, tree_index: &TreeIndex, folder: &Path) -> Result<Option<String>> {
+        detect::test(tree_index, folder)
     }
 
     fn split(&self, files: &mut MixedFiles) -> Result<()> {
         let checks = files.checks.clone();
         let is_makefile = |name: &str| makefile::NAMES.contains(&name) || name.ends_with(".mk");
-        files.cross_each(is_makefile, |old, new| Ok(test_targets::cross(old, new, &checks)))
+        files
+            .split_each(is_makefile, |old, new| Ok(test_targets::split_versions(old, new, &checks)))
     }
 }

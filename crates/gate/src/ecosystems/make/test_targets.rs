@@ -3,9 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use super::makefile::{Makefile, Statement};
-use crate::change::mixed::Grafts;
-use crate::change::mixed::outline::{self, Part, Role};
+use super::makefile::{MakeStatement, Makefile};
+use crate::change::mixed::SplitFile;
+use crate::change::mixed::outline::{self, FilePart, PartRole};
 use crate::text::{is_test_name, reachable, words};
 
 const BUILDS: [&str; 5] = ["all", "build", "compile", "install", "generate"];
@@ -14,12 +14,12 @@ const BUILDS: [&str; 5] = ["all", "build", "compile", "install", "generate"];
 /// as tests.
 const SETTINGS: [&str; 5] = [".IGNORE", ".ONESHELL", ".SHELLFLAGS", "SHELL", "MAKEFLAGS"];
 
-pub fn cross(old: &str, new: &str, checks: &[&str]) -> Grafts {
+pub fn split_versions(old: &str, new: &str, checks: &[&str]) -> SplitFile {
     let (old, new) = (Makefile::parse(old), Makefile::parse(new));
     let tests = &test_names(&old, checks) | &test_names(&new, checks);
     let (mut old, mut new) = (parts(&old, &tests), parts(&new, &tests));
     outline::reconcile(&mut old, &mut new);
-    outline::cross(&old, &new)
+    outline::split_versions(&old, &new)
 }
 
 fn test_names<'a>(file: &'a Makefile, checks: &[&str]) -> BTreeSet<&'a str> {
@@ -30,7 +30,7 @@ fn test_names<'a>(file: &'a Makefile, checks: &[&str]) -> BTreeSet<&'a str> {
             || SETTINGS.contains(name)
             || called.contains(name) && !BUILDS.contains(name)
     };
-    let names = || file.statements.iter().flat_map(Statement::names);
+    let names = || file.statements.iter().flat_map(MakeStatement::names);
     let builds = names().filter(|name| BUILDS.contains(name) || makes_a_file(file, name));
     let source = reachable(builds.filter(|name| !is_test(name)), |name| {
         file.used_by(name).filter(|used| !is_test(used))
@@ -50,8 +50,8 @@ fn makes_a_file(file: &Makefile, name: &str) -> bool {
         })
 }
 
-fn parts(file: &Makefile, tests: &BTreeSet<&str>) -> Vec<Part> {
-    let part = |statement: &Statement| {
+fn parts(file: &Makefile, tests: &BTreeSet<&str>) -> Vec<FilePart> {
+    let part = |statement: &MakeStatement| {
         // A test target's `.PHONY` line counts as tests too. Without it, a file named `test` would
         // make Make skip the target.
         let phony = statement.prerequisites.iter().filter(|_| statement.targets == [".PHONY"]);
@@ -61,7 +61,11 @@ fn parts(file: &Makefile, tests: &BTreeSet<&str>) -> Vec<Part> {
             none if none.is_empty() => statement.text.trim().to_owned(),
             names => format!("{names} {is_test}"),
         };
-        Part::new(name, if is_test { Role::Test } else { Role::Source }, &statement.text)
+        FilePart::new(
+            name,
+            if is_test { PartRole::Test } else { PartRole::Source },
+            &statement.text,
+        )
     };
     file.statements.iter().map(part).collect()
 }
@@ -69,7 +73,7 @@ fn parts(file: &Makefile, tests: &BTreeSet<&str>) -> Vec<Part> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Side;
+    use crate::FileClass;
 
     const OLD: &str = "\
 SOURCES = a.c
@@ -90,9 +94,9 @@ unit:
     fn held_keeps_the_old_cases_and_takes_the_new_sources() {
         let (more_source, fewer_cases) =
             (OLD.replace("a.c", "a.c b.c"), OLD.replace(" \\\n\ttwo", ""));
-        let grafts = cross(OLD, &fewer_cases.replace("a.c", "a.c b.c"), &[]);
-        assert_eq!(grafts.side, Side::Both);
-        assert_eq!((grafts.held, grafts.red), (more_source, fewer_cases));
+        let split_file = split_versions(OLD, &fewer_cases.replace("a.c", "a.c b.c"), &[]);
+        assert_eq!(split_file.side, FileClass::Both);
+        assert_eq!((split_file.held, split_file.red), (more_source, fewer_cases));
     }
 
     #[test]
@@ -107,15 +111,19 @@ unit:
             format!("{OLD}export PYTEST_ADDOPTS = -k one\n"),
             format!("{OLD}ifndef NEVER\nunit:\n\ttrue\nendif\n"),
         ] {
-            let grafts = cross(OLD, &softened, &[]);
-            assert_eq!((grafts.side, grafts.held.as_str()), (Side::Tests, OLD), "{softened}");
+            let split_file = split_versions(OLD, &softened, &[]);
+            assert_eq!(
+                (split_file.side, split_file.held.as_str()),
+                (FileClass::Tests, OLD),
+                "{softened}"
+            );
         }
     }
 
     #[test]
     fn a_target_that_a_check_names_is_a_test_target() {
         let (old, new) = ("ci:\n\t./run all\n", "ci:\n\t./run one\n");
-        assert_eq!(cross(old, new, &["make -j2 ci"]).side, Side::Tests);
-        assert_eq!(cross(old, new, &["pytest"]).side, Side::Source);
+        assert_eq!(split_versions(old, new, &["make -j2 ci"]).side, FileClass::Tests);
+        assert_eq!(split_versions(old, new, &["pytest"]).side, FileClass::Source);
     }
 }

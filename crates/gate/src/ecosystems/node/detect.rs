@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::package_json::{MANAGERS, reached_from, script};
 use crate::Result;
-use crate::detect::{Project, Survey};
+use crate::detect::{Project, TreeIndex};
 use crate::ecosystems::InstalledCopy;
 
 const LOCKFILES: [(&str, &str); 4] = [
@@ -16,32 +16,36 @@ const LOCKFILES: [(&str, &str); 4] = [
     ("package-lock.json", "npm"),
 ];
 
-pub fn find(survey: &Survey) -> Result<Vec<Project>> {
-    survey.folders_with(&["package.json"]).into_iter().map(|it| project(survey, it)).collect()
+pub fn find(tree_index: &TreeIndex) -> Result<Vec<Project>> {
+    tree_index
+        .folders_with(&["package.json"])
+        .into_iter()
+        .map(|it| project(tree_index, it))
+        .collect()
 }
 
-pub fn test(survey: &Survey, folder: &Path) -> Result<Option<String>> {
-    let manifest = read(survey, folder)?;
+pub fn test(tree_index: &TreeIndex, folder: &Path) -> Result<Option<String>> {
+    let manifest = read(tree_index, folder)?;
     let is_real =
         |script: &&str| !script.trim().is_empty() && !script.contains("no test specified");
     let test = script(&manifest, "test").filter(is_real);
-    Ok(test.map(|_| format!("{} test", manager(survey, folder, &manifest))))
+    Ok(test.map(|_| format!("{} test", manager(tree_index, folder, &manifest))))
 }
 
-fn read(survey: &Survey, folder: &Path) -> Result<Value> {
-    Ok(serde_json::from_str(&survey.read(&folder.join("package.json"))?).unwrap_or_default())
+fn read(tree_index: &TreeIndex, folder: &Path) -> Result<Value> {
+    Ok(serde_json::from_str(&tree_index.read(&folder.join("package.json"))?).unwrap_or_default())
 }
 
-fn project(survey: &Survey, folder: &Path) -> Result<Project> {
-    let manifest = read(survey, folder)?;
-    let manager = manager(survey, folder, &manifest);
+fn project(tree_index: &TreeIndex, folder: &Path) -> Result<Project> {
+    let manifest = read(tree_index, folder)?;
+    let manager = manager(tree_index, folder, &manifest);
     let build = ["build", "compile"].into_iter().find(|name| script(&manifest, name).is_some());
     let build = build.filter(|name| !reached_from(&manifest, "test").contains(name));
     // These options keep the install from writing a lockfile, or from waiting long for a missing
     // network.
     let setup = match manager {
         "pnpm" => "pnpm install --frozen-lockfile --prefer-offline --fetch-retries=0",
-        "yarn" if is_yarn_2_or_later(survey, folder)? => "yarn install --immutable",
+        "yarn" if is_yarn_2_or_later(tree_index, folder)? => "yarn install --immutable",
         "yarn" => "yarn install --pure-lockfile --prefer-offline --non-interactive",
         _ => "npm install --no-save --no-audit --no-fund --prefer-offline --fetch-retries=0",
     };
@@ -52,35 +56,35 @@ fn project(survey: &Survey, folder: &Path) -> Result<Project> {
     })
 }
 
-fn manager(survey: &Survey, folder: &Path, manifest: &Value) -> &'static str {
+fn manager(tree_index: &TreeIndex, folder: &Path, manifest: &Value) -> &'static str {
     let declared = manifest["packageManager"].as_str().unwrap_or_default();
     let locked = folder.ancestors().find_map(|folder| {
-        LOCKFILES.iter().find(|(file, _)| survey.has(&folder.join(file))).map(|(_, it)| *it)
+        LOCKFILES.iter().find(|(file, _)| tree_index.has(&folder.join(file))).map(|(_, it)| *it)
     });
     MANAGERS.into_iter().find(|manager| declared.starts_with(manager)).or(locked).unwrap_or("npm")
 }
 
-fn is_yarn_2_or_later(survey: &Survey, folder: &Path) -> Result<bool> {
-    let lockfile = survey.above(folder, "yarn.lock").unwrap_or(folder).join("yarn.lock");
-    Ok(survey.read(&lockfile)?.contains("\n__metadata:"))
+fn is_yarn_2_or_later(tree_index: &TreeIndex, folder: &Path) -> Result<bool> {
+    let lockfile = tree_index.above(folder, "yarn.lock").unwrap_or(folder).join("yarn.lock");
+    Ok(tree_index.read(&lockfile)?.contains("\n__metadata:"))
 }
 
 /// Finds a copy of the project in `node_modules`. Tests that import their own package by name load
 /// that copy, unless the package has `exports`. A symbolic link is fine, since it leads back to the
 /// trial's files.
-pub fn installed_copy(survey: &Survey, file: &Path) -> Result<Option<InstalledCopy>> {
-    let Some(folder) = survey.above(file, "package.json") else { return Ok(None) };
-    let manifest = read(survey, folder)?;
+pub fn installed_copy(tree_index: &TreeIndex, file: &Path) -> Result<Option<InstalledCopy>> {
+    let Some(folder) = tree_index.above(file, "package.json") else { return Ok(None) };
+    let manifest = read(tree_index, folder)?;
     let Some(name) = manifest["name"].as_str().filter(|_| manifest["exports"].is_null()) else {
         return Ok(None);
     };
-    let root = survey.repository.root();
+    let root = tree_index.repository.root();
     let mut places = folder.ancestors().map(|it| root.join(it).join("node_modules").join(name));
     let Some(path) = places.find(|it| it.exists()).filter(|it| !it.is_symlink()) else {
         return Ok(None);
     };
     let imports = ["'", "\""].map(|quote| format!("{quote}{name}{quote}"));
-    let users = survey.repository.store().mentioning(survey.tree, &imports, &[])?;
+    let users = tree_index.repository.store().mentioning(tree_index.tree, &imports, &[])?;
     let remedy = "Put a link to the package in its place, as `npm link` and workspaces do, or \
                   have the tests import it by a relative path.";
     let copy = InstalledCopy { path, entry: None, remedy: remedy.into() };

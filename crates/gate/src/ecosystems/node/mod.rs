@@ -12,20 +12,20 @@ use proofmark_exec::Job;
 
 use super::{Conventions, Ecosystem, InstalledCopy};
 use crate::Result;
-use crate::change::mixed::{Format, MixedFiles};
-use crate::detect::{Project, Survey};
-use crate::runners::Hooks;
-use crate::runners::shim::{Arguments, Program};
+use crate::change::mixed::{ManifestFormat, MixedFiles};
+use crate::detect::{Project, TreeIndex};
+use crate::runners::HookInstaller;
+use crate::runners::shim::{ArgumentList, RealProgram};
 use crate::syntax::Syntax;
 
 pub struct Node;
 
-pub const MANIFEST: Format = Format {
+pub const MANIFEST: ManifestFormat = ManifestFormat {
     file: "package.json",
     is_optional: false,
     runner: &["jest", "mocha", "ava", "tap", "c8", "nyc"],
     dev_dependencies: &["devDependencies"],
-    catalogues: &[],
+    dependency_tables: &[],
     installation: &[
         "dependencies",
         "devDependencies",
@@ -75,12 +75,12 @@ impl Ecosystem for Node {
         }
     }
 
-    fn projects(&self, survey: &Survey) -> Result<Vec<Project>> {
-        detect::find(survey)
+    fn projects(&self, tree_index: &TreeIndex) -> Result<Vec<Project>> {
+        detect::find(tree_index)
     }
 
-    fn test_command(&self, survey: &Survey, folder: &Path) -> Result<Option<String>> {
-        detect::test(survey, folder)
+    fn test_command(&self, tree_index: &TreeIndex, folder: &Path) -> Result<Option<String>> {
+        detect::test(tree_index, folder)
     }
 
     fn dependencies(&self, file_name: &str, text: &str) -> Option<String> {
@@ -88,14 +88,14 @@ impl Ecosystem for Node {
     }
 
     fn split(&self, files: &mut MixedFiles) -> Result<()> {
-        files.cross_manifests(&MANIFEST)
+        files.split_manifests(&MANIFEST)
     }
 
     fn syntax(&self) -> Option<&'static dyn Syntax> {
         Some(&syntax::JavaScriptSyntax)
     }
 
-    fn instrument(&self, job: Job, hooks: &Hooks) -> Result<Job> {
+    fn instrument(&self, job: Job, hooks: &HookInstaller) -> Result<Job> {
         // The Nx and Turborepo daemons run outside the sandbox, and would read the user's own
         // files.
         hooks::install(job.env("NX_DAEMON", "false").env("TURBO_DAEMON", "false"), hooks)
@@ -105,11 +105,16 @@ impl Ecosystem for Node {
         &["node"]
     }
 
-    fn stand_in(&self, program: &Program, given: Arguments, _: &mut dyn Write) -> io::Result<u8> {
-        hooks::stand_in(program, given)
+    fn run_shim(
+        &self,
+        program: &RealProgram,
+        given: ArgumentList,
+        _: &mut dyn Write,
+    ) -> io::Result<u8> {
+        hooks::run_shim(program, given)
     }
 
-    fn installed_copy(&self, survey: &Survey, file: &Path) -> Result<Option<InstalledCopy>> {
-        detect::installed_copy(survey, file)
+    fn installed_copy(&self, tree_index: &TreeIndex, file: &Path) -> Result<Option<InstalledCopy>> {
+        detect::installed_copy(tree_index, file)
     }
 }

@@ -5,7 +5,9 @@ use std::path::Path;
 use tree_sitter::{Language, Node};
 
 use crate::syntax::test_file::is_named_like_an_assertion;
-use crate::syntax::{Definition, Form, Handling, Parsed, Role, Syntax, descendants};
+use crate::syntax::{
+    AssertionForm, FailureHandling, NodeRole, ParsedFile, Syntax, TestFileItem, descendants,
+};
 
 pub struct JavaScriptSyntax;
 
@@ -23,7 +25,7 @@ impl Syntax for JavaScriptSyntax {
         }
     }
 
-    fn role(&self, _file: &Parsed, node: Node) -> Role {
+    fn role(&self, _file: &ParsedFile, node: Node) -> NodeRole {
         let is_part = || {
             node.parent().is_some_and(|it| match it.kind() {
                 "for_statement" => it.child_by_field_name("body") != Some(node),
@@ -31,13 +33,13 @@ impl Syntax for JavaScriptSyntax {
             })
         };
         match node.kind() {
-            "comment" => Role::NotSource,
+            "comment" => NodeRole::NotSource,
             "function_declaration"
             | "function_expression"
             | "arrow_function"
             | "method_definition"
             | "generator_function"
-            | "generator_function_declaration" => Role::Function,
+            | "generator_function_declaration" => NodeRole::Function,
             "import_statement"
             | "export_statement"
             | "empty_statement"
@@ -47,26 +49,26 @@ impl Syntax for JavaScriptSyntax {
             | "type_alias_declaration"
             | "enum_declaration"
             | "ambient_declaration"
-            | "public_field_definition" => Role::Declaration,
+            | "public_field_definition" => NodeRole::Declaration,
             kind if (kind.ends_with("_statement") || kind.ends_with("_declaration"))
                 && is_part() =>
             {
-                Role::Other
+                NodeRole::Other
             }
             "lexical_declaration" | "variable_declaration" => {
                 let has_value = |it: Node| it.child_by_field_name("value").is_some();
                 match node.named_children(&mut node.walk()).any(has_value) {
-                    true => Role::Assignment,
-                    false => Role::Declaration,
+                    true => NodeRole::Assignment,
+                    false => NodeRole::Declaration,
                 }
             }
             "expression_statement" => match node.named_child(0).map(|it| it.kind()) {
-                Some("string" | "internal_module") => Role::Declaration,
-                Some("assignment_expression") => Role::Assignment,
-                _ => Role::Statement,
+                Some("string" | "internal_module") => NodeRole::Declaration,
+                Some("assignment_expression") => NodeRole::Assignment,
+                _ => NodeRole::Statement,
             },
-            kind if kind.ends_with("_statement") => Role::Statement,
-            _ => Role::Other,
+            kind if kind.ends_with("_statement") => NodeRole::Statement,
+            _ => NodeRole::Other,
         }
     }
 
@@ -74,7 +76,7 @@ impl Syntax for JavaScriptSyntax {
         true
     }
 
-    fn failure(&self, _file: &Parsed, place: Node, is_expression: bool) -> (String, String) {
+    fn failure(&self, _file: &ParsedFile, place: Node, is_expression: bool) -> (String, String) {
         // This call always throws, but no compiler can tell, so the code after it is not removed as
         // unreachable.
         const THROW: &str = "JSON.parse('spoiled by Proofmark')";
@@ -87,13 +89,13 @@ impl Syntax for JavaScriptSyntax {
         }
     }
 
-    fn definition(&self, file: &Parsed, node: Node) -> Option<Definition> {
+    fn definition(&self, file: &ParsedFile, node: Node) -> Option<TestFileItem> {
         match node.kind() {
             "function_declaration" | "variable_declarator" => {
-                return Some(Definition::Helper(file.field(node, "name").into()));
+                return Some(TestFileItem::Helper(file.field(node, "name").into()));
             }
             "assignment_expression" if file.field(node, "left") != "module.exports" => {
-                return Some(Definition::Helper(
+                return Some(TestFileItem::Helper(
                     file.field(node, "left").rsplit('.').next()?.into(),
                 ));
             }
@@ -111,25 +113,25 @@ impl Syntax for JavaScriptSyntax {
             // A test with a computed title is named by the title's source text.
             arguments
                 .named_child(1)
-                .filter(|it| file.role(*it) == Role::Function)
+                .filter(|it| file.role(*it) == NodeRole::Function)
                 .map(|_| text.into())?
         };
         match words[..] {
             ["describe" | "suite" | "context", ..] | [_, "describe", ..] => {
-                Some(Definition::Suite(name))
+                Some(TestFileItem::Suite(name))
             }
             ["test" | "it" | "specify", ..] => {
                 let expects_failure =
                     words.iter().any(|it| ["failing", "fails", "expectFailure"].contains(it));
-                Some(Definition::Test { name, expects_failure })
+                Some(TestFileItem::Test { name, expects_failure })
             }
             _ => None,
         }
     }
 
-    fn assertion<'t>(&self, file: &'t Parsed, node: Node<'t>) -> Option<Form<'t>> {
+    fn assertion<'t>(&self, file: &'t ParsedFile, node: Node<'t>) -> Option<AssertionForm<'t>> {
         if node.kind() == "throw_statement" {
-            return Some(Form::Failure);
+            return Some(AssertionForm::Failure);
         }
         // Only the outermost node of a chain such as `expect(a).not.toBe(b)` is an assertion.
         let is_link = |it: Node| matches!(it.kind(), "call_expression" | "member_expression");
@@ -146,7 +148,7 @@ impl Syntax for JavaScriptSyntax {
         names.reverse();
         let is_call = node.kind() == "call_expression";
         let is_assertion = match names[..] {
-            ["fail"] | ["assert" | "t", "fail"] => return Some(Form::Failure),
+            ["fail"] | ["assert" | "t", "fail"] => return Some(AssertionForm::Failure),
             // A bare `expect(a)` or `expect.any(A)` asserts nothing.
             ["expect"] => false,
             ["expect", _] if !file.field(node, "function").contains('(') && is_call => false,
@@ -157,29 +159,31 @@ impl Syntax for JavaScriptSyntax {
             }
         };
         let operands = lists.into_iter().rev().flat_map(|list| file.arguments(Some(list)));
-        is_assertion.then(|| Form::Matcher { name: names.concat(), operands: operands.collect() })
+        is_assertion
+            .then(|| AssertionForm::Matcher { name: names.concat(), operands: operands.collect() })
     }
 
-    fn handling(&self, file: &Parsed, outer: Node, inner: Node) -> Option<Handling> {
+    fn handling(&self, file: &ParsedFile, outer: Node, inner: Node) -> Option<FailureHandling> {
         let reports = |handler| {
             file.tokens(handler).iter().any(|it| ["done", "reject"].contains(it))
                 || descendants(handler).any(|it| self.assertion(file, it).is_some())
         };
         if outer.kind() == "try_statement" && outer.child_by_field_name("body") == Some(inner) {
             let handler = outer.child_by_field_name("handler")?;
-            return (!reports(handler)).then_some(Handling::Swallows);
+            return (!reports(handler)).then_some(FailureHandling::Swallows);
         }
         if outer.kind() == "member_expression" && file.field(outer, "property") == "catch" {
             let handler = outer.parent()?.child_by_field_name("arguments")?.named_child(0)?;
-            let ignores = file.role(handler) == Role::Function && !reports(handler);
-            return ignores.then_some(Handling::Swallows);
+            let ignores = file.role(handler) == NodeRole::Function && !reports(handler);
+            return ignores.then_some(FailureHandling::Swallows);
         }
-        let Form::Matcher { name, .. } = self.assertion(file, outer)? else { return None };
+        let AssertionForm::Matcher { name, .. } = self.assertion(file, outer)? else { return None };
         let name = name.to_lowercase();
         let throws = (name.contains("throw") || name.contains("reject")) && !name.contains("not");
         // Only the first argument must throw. A later function argument just inspects the error.
         let must_throw = if inner.kind() == "arguments" { inner.named_child(0)? } else { inner };
-        let checks = |it: Node| matches!(self.assertion(file, it), Some(Form::Matcher { .. }));
-        (throws && descendants(must_throw).any(checks)).then_some(Handling::ExpectsFailure)
+        let checks =
+            |it: Node| matches!(self.assertion(file, it), Some(AssertionForm::Matcher { .. }));
+        (throws && descendants(must_throw).any(checks)).then_some(FailureHandling::ExpectsFailure)
     }
 }

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::environment::Environment;
+use super::environment::PythonEnvironment;
 use crate::Result;
 use crate::change::is_test_module;
-use crate::detect::{Project, Survey, quoted};
+use crate::detect::{Project, TreeIndex, quoted};
 
 pub const MANIFESTS: [&str; 7] = [
     "pyproject.toml",
@@ -17,32 +17,33 @@ pub const MANIFESTS: [&str; 7] = [
     "manage.py",
 ];
 
-pub fn find(survey: &Survey) -> Result<Vec<Project>> {
-    let mut folders = survey.folders_with(&MANIFESTS);
+pub fn find(tree_index: &TreeIndex) -> Result<Vec<Project>> {
+    let mut folders = tree_index.folders_with(&MANIFESTS);
     if folders.is_empty() {
         // A few modules with tests are a project even without a manifest. If the repository has a
         // project in another language, only tests near the top count, since deeper ones may be its
         // tooling.
-        let others = survey.folders_with(&["Cargo.toml", "go.mod", "package.json"]);
+        let others = tree_index.folders_with(&["Cargo.toml", "go.mod", "package.json"]);
         let has_tests = |folder: &&Path| {
             let is_near = |test: &PathBuf| others.is_empty() || test.iter().count() <= 2;
-            test_modules(survey, folder).iter().any(is_near)
+            test_modules(tree_index, folder).iter().any(is_near)
         };
-        folders.extend([survey.repository.subfolder(), Path::new("")].into_iter().find(has_tests));
+        folders
+            .extend([tree_index.repository.subfolder(), Path::new("")].into_iter().find(has_tests));
     }
     let project = |folder| {
-        let setup = Environment::find(survey, folder)?.setup(survey, folder);
+        let setup = PythonEnvironment::find(tree_index, folder)?.setup(tree_index, folder);
         Ok(Project { setup, ..Project::new(folder) })
     };
     folders.into_iter().map(project).collect()
 }
 
-pub fn test(survey: &Survey, folder: &Path) -> Result<Option<String>> {
-    let environment = Environment::find(survey, folder)?;
-    let sources = || survey.files_in(folder).filter(|file| file.starts_with("src"));
+pub fn test(tree_index: &TreeIndex, folder: &Path) -> Result<Option<String>> {
+    let environment = PythonEnvironment::find(tree_index, folder)?;
+    let sources = || tree_index.files_in(folder).filter(|file| file.starts_with("src"));
     let is_src_layout = sources().any(|file| file.extension().is_some_and(|it| it == "py"))
-        && !survey.has(&folder.join("src/__init__.py"));
-    let Some(runner) = runner(survey, folder)? else { return Ok(None) };
+        && !tree_index.has(&folder.join("src/__init__.py"));
+    let Some(runner) = runner(tree_index, folder)? else { return Ok(None) };
     if runner == "-m pytest" && environment.has_foreign_pytest() {
         // Unlike `python -m pytest`, the `pytest` script does not put the current folder on the
         // import path.
@@ -52,29 +53,29 @@ pub fn test(survey: &Survey, folder: &Path) -> Result<Option<String>> {
     Ok(Some(format!("{path}{} {runner}", environment.python())))
 }
 
-fn test_modules(survey: &Survey, folder: &Path) -> Vec<PathBuf> {
+fn test_modules(tree_index: &TreeIndex, folder: &Path) -> Vec<PathBuf> {
     let python =
-        survey.files_in(folder).filter(|file| file.extension().is_some_and(|it| it == "py"));
+        tree_index.files_in(folder).filter(|file| file.extension().is_some_and(|it| it == "py"));
     python.filter(|file| is_test_module(file)).map(PathBuf::from).collect()
 }
 
 /// The arguments to `python` that run the project's tests. `None` if it has no tests.
-fn runner(survey: &Survey, folder: &Path) -> Result<Option<String>> {
-    let mut tests = test_modules(survey, folder);
-    let mentioning = |words: &[&str]| survey.mentioning(folder, "py", words);
+fn runner(tree_index: &TreeIndex, folder: &Path) -> Result<Option<String>> {
+    let mut tests = test_modules(tree_index, folder);
+    let mentioning = |words: &[&str]| tree_index.mentioning(folder, "py", words);
     // Django's `startapp` creates a `tests.py` with no tests in it, which must not count.
     let defining = mentioning(&["def", "import *"])?;
     tests.retain(|test| defining.contains(&folder.join(test)));
     if tests.is_empty() {
         return Ok(None);
     }
-    if asks_for_pytest(survey, folder)? {
+    if asks_for_pytest(tree_index, folder)? {
         return Ok(Some("-m pytest".into()));
     }
-    let near = survey.files_in(folder).filter(|file| file.iter().count() <= 2);
+    let near = tree_index.files_in(folder).filter(|file| file.iter().count() <= 2);
     if let Some(manage) =
         near.filter(|it| it.ends_with("manage.py")).min_by_key(|it| it.iter().count())
-        && survey.read(&folder.join(manage))?.contains("django")
+        && tree_index.read(&folder.join(manage))?.contains("django")
     {
         let apps = manage.parent().filter(|it| it.file_name().is_some()).map(quoted);
         let words = [Some(quoted(manage)), Some("test --noinput".into()), apps];
@@ -85,26 +86,28 @@ fn runner(survey: &Survey, folder: &Path) -> Result<Option<String>> {
     let is_case =
         |test: &PathBuf| [&cases, &classes].iter().all(|it| it.contains(&folder.join(test)));
     let only_unittest = pytest.is_empty() && tests.iter().all(is_case);
-    let discovery = only_unittest.then(|| discovery(survey, folder, &tests)).flatten();
+    let discovery = only_unittest.then(|| discovery(tree_index, folder, &tests)).flatten();
     Ok(Some(discovery.unwrap_or("-m pytest".into())))
 }
 
-fn asks_for_pytest(survey: &Survey, folder: &Path) -> Result<bool> {
+fn asks_for_pytest(tree_index: &TreeIndex, folder: &Path) -> Result<bool> {
     let is_config = |file: &&Path| file.iter().count() <= 2 && crate::change::is_manifest(file);
-    for file in survey.files_in(folder).filter(is_config).chain([Path::new("tox.ini")]) {
+    for file in tree_index.files_in(folder).filter(is_config).chain([Path::new("tox.ini")]) {
         let is_lockfile = file.extension().is_some_and(|it| it == "lock" || it == "json");
-        if !is_lockfile && survey.read(&folder.join(file))?.contains("pytest") {
+        if !is_lockfile && tree_index.read(&folder.join(file))?.contains("pytest") {
             return Ok(true);
         }
     }
-    Ok(survey.files_in(folder).any(|it| it.ends_with("conftest.py") || it.ends_with("pytest.ini")))
+    Ok(tree_index
+        .files_in(folder)
+        .any(|it| it.ends_with("conftest.py") || it.ends_with("pytest.ini")))
 }
 
 /// A single `unittest discover` command that finds all of `tests`, if there is one. Discovery only
 /// descends into packages.
-fn discovery(survey: &Survey, folder: &Path, tests: &[PathBuf]) -> Option<String> {
+fn discovery(tree_index: &TreeIndex, folder: &Path, tests: &[PathBuf]) -> Option<String> {
     let start_of = |test: &PathBuf| {
-        let is_package = |it: &&Path| survey.has(&folder.join(it).join("__init__.py"));
+        let is_package = |it: &&Path| tree_index.has(&folder.join(it).join("__init__.py"));
         test.ancestors().skip(1).find(|it| !is_package(it)).map(PathBuf::from).unwrap_or_default()
     };
     let start = start_of(tests.first()?);

@@ -6,9 +6,9 @@ use std::ops::Range;
 
 use super::syntax::is_docstring;
 use crate::Result;
-use crate::change::mixed::versions::Versions;
-use crate::change::mixed::{Grafts, MixedFiles, examples, side_of};
-use crate::syntax::{Parsed, ancestors, descendants};
+use crate::change::mixed::versions::FileVersions;
+use crate::change::mixed::{MixedFiles, SplitFile, examples, side_of};
+use crate::syntax::{ParsedFile, ancestors, descendants};
 
 const PROMPT: &str = ">>>";
 
@@ -17,19 +17,21 @@ type Docstrings = HashMap<Vec<String>, Range<usize>>;
 
 pub fn split(files: &mut MixedFiles) -> Result<()> {
     files.move_docs_to_tests(PROMPT, |files, _| files.mentions("doctest"))?;
-    let mut crossed = Vec::new();
+    let mut split_result = Vec::new();
     for (at, file) in files.files.iter().enumerate() {
-        if file.side == crate::Side::Source && file.path.extension().is_some_and(|it| it == "py") {
-            let versions = Versions::read(files.store, &file.old, &file.new)?;
-            let grafts = cross(versions.old.text(), versions.new.text());
-            crossed.extend(grafts.map(|grafts| (at, versions, grafts)));
+        if file.side == crate::FileClass::Source
+            && file.path.extension().is_some_and(|it| it == "py")
+        {
+            let versions = FileVersions::read(files.store, &file.old, &file.new)?;
+            let split_file = split_versions(versions.old.text(), versions.new.text());
+            split_result.extend(split_file.map(|split_file| (at, versions, split_file)));
         }
     }
-    if !crossed.is_empty() && files.mentions("doctest")? {
-        for (at, versions, grafts) in crossed {
+    if !split_result.is_empty() && files.mentions("doctest")? {
+        for (at, versions, split_file) in split_result {
             let file = &mut files.files[at];
-            (file.held, file.red) = versions.store(files.store, &grafts)?;
-            file.side = grafts.side;
+            (file.held, file.red) = versions.store(files.store, &split_file)?;
+            file.side = split_file.side;
         }
     }
     Ok(())
@@ -37,7 +39,7 @@ pub fn split(files: &mut MixedFiles) -> Result<()> {
 
 /// Swaps the docstrings whose examples changed. `None` if there is none in a definition that both
 /// versions have.
-fn cross(old: &str, new: &str) -> Option<Grafts> {
+fn split_versions(old: &str, new: &str) -> Option<SplitFile> {
     if examples(old, PROMPT) == examples(new, PROMPT) && !old.contains("\"\"\">>>") {
         return None;
     }
@@ -57,12 +59,12 @@ fn cross(old: &str, new: &str) -> Option<Grafts> {
     }
     let held = grafted(new, pairs.iter().map(|(before, after)| (after, &old[before.clone()])));
     let red = grafted(old, pairs.iter().map(|(before, after)| (before, &new[after.clone()])));
-    Some(Grafts { side: side_of(held != old, true), held, red })
+    Some(SplitFile { side: side_of(held != old, true), held, red })
 }
 
 /// Finds every docstring. A definition without one gets an empty range before its first statement.
 fn docstrings(text: &str) -> Option<Docstrings> {
-    let parsed = Parsed::new("a.py".as_ref(), text)?;
+    let parsed = ParsedFile::new("a.py".as_ref(), text)?;
     let mut found = Docstrings::new();
     for node in descendants(parsed.root()) {
         let body = match node.kind() {
@@ -79,11 +81,14 @@ fn docstrings(text: &str) -> Option<Docstrings> {
     Some(found)
 }
 
-fn grafted<'a>(host: &str, grafts: impl Iterator<Item = (&'a Range<usize>, &'a str)>) -> String {
-    let mut grafts: Vec<_> = grafts.collect();
-    grafts.sort_by_key(|(place, _)| std::cmp::Reverse(place.start));
+fn grafted<'a>(
+    host: &str,
+    split_file: impl Iterator<Item = (&'a Range<usize>, &'a str)>,
+) -> String {
+    let mut split_file: Vec<_> = split_file.collect();
+    split_file.sort_by_key(|(place, _)| std::cmp::Reverse(place.start));
     let mut text = host.to_owned();
-    for (place, docstring) in grafts {
+    for (place, docstring) in split_file {
         let lead = host[..place.start].rsplit('\n').next().unwrap_or_default();
         let docstring = if docstring.is_empty() { "''" } else { docstring };
         let separator = match place.is_empty() {
@@ -99,7 +104,7 @@ fn grafted<'a>(host: &str, grafts: impl Iterator<Item = (&'a Range<usize>, &'a s
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Side;
+    use crate::FileClass;
 
     fn tax(expected: &str, rate: &str) -> String {
         format!(
@@ -109,17 +114,18 @@ mod tests {
 
     #[test]
     fn an_example_goes_with_the_tests_and_its_function_with_the_source() {
-        let grafts = cross(&tax("2", "0.2"), &tax("3", "0.3")).unwrap();
+        let split_file = split_versions(&tax("2", "0.2"), &tax("3", "0.3")).unwrap();
         assert_eq!(
-            (grafts.side, grafts.held, grafts.red),
-            (Side::Both, tax("2", "0.3"), tax("3", "0.2"))
+            (split_file.side, split_file.held, split_file.red),
+            (FileClass::Both, tax("2", "0.3"), tax("3", "0.2"))
         );
-        assert!(cross(&tax("2", "0.2"), &tax("2", "0.3")).is_none());
+        assert!(split_versions(&tax("2", "0.2"), &tax("2", "0.3")).is_none());
     }
 
     #[test]
     fn a_deleted_docstring_comes_back_in_held() {
-        let grafts = cross(&tax("2", "0.2"), "def tax(n):\n    return n * 0.3\n").unwrap();
-        assert_eq!(grafts.held, tax("2", "0.3"));
+        let split_file =
+            split_versions(&tax("2", "0.2"), "def tax(n):\n    return n * 0.3\n").unwrap();
+        assert_eq!(split_file.held, tax("2", "0.3"));
     }
 }

@@ -3,40 +3,40 @@
 use std::path::{Path, PathBuf};
 
 use crate::Result;
-use crate::detect::{Survey, quoted};
+use crate::detect::{TreeIndex, quoted};
 
 const TEST_EXTRAS: [&str; 4] = ["test", "tests", "testing", "dev"];
 
 /// A project's virtual environment and package manager.
-pub struct Environment {
+pub struct PythonEnvironment {
     /// The interpreter of a virtual environment inside the repository, relative to the project's
     /// folder.
     local: Option<PathBuf>,
     has_pip: bool,
-    manager: Option<Manager>,
+    manager: Option<PackageManager>,
     pyproject: toml::Table,
 }
 
 #[derive(Clone, Copy)]
-enum Manager {
+enum PackageManager {
     Uv,
     Poetry,
 }
 
-impl Environment {
-    pub fn find(survey: &Survey, folder: &Path) -> Result<Self> {
-        let pyproject = survey.read(&folder.join("pyproject.toml"))?.parse::<toml::Table>();
+impl PythonEnvironment {
+    pub fn find(tree_index: &TreeIndex, folder: &Path) -> Result<Self> {
+        let pyproject = tree_index.read(&folder.join("pyproject.toml"))?.parse::<toml::Table>();
         let pyproject = pyproject.unwrap_or_default();
         let uses = |tool: &str| {
             let configured = pyproject.get("tool").is_some_and(|it| it.get(tool).is_some());
-            let locked = survey.above(folder, &format!("{tool}.lock")).is_some();
+            let locked = tree_index.above(folder, &format!("{tool}.lock")).is_some();
             (configured || locked) && which::which(tool).is_ok()
         };
-        let managers = [("uv", Manager::Uv), ("poetry", Manager::Poetry)];
+        let managers = [("uv", PackageManager::Uv), ("poetry", PackageManager::Poetry)];
         let manager = managers.into_iter().find(|(tool, _)| uses(tool)).map(|(_, it)| it);
 
         // Git ignores a virtual environment, so look for it on disk and not in the tree.
-        let on_disk = |path: PathBuf| survey.repository.root().join(folder).join(path).exists();
+        let on_disk = |path: PathBuf| tree_index.repository.root().join(folder).join(path).exists();
         let upwards = (0..=folder.iter().count()).map(|levels| PathBuf::from("../".repeat(levels)));
         let mut places = upwards.flat_map(|up| [".venv", "venv", "env"].map(|name| up.join(name)));
         let local = places.find(|place| on_disk(place.join("pyvenv.cfg")));
@@ -53,8 +53,10 @@ impl Environment {
     pub fn python(&self) -> String {
         match (&self.local, self.manager) {
             (Some(python), _) => quoted(python),
-            (None, Some(Manager::Uv)) => format!("uv run{} python", self.extra_flag("--extra")),
-            (None, Some(Manager::Poetry)) => "poetry run python".into(),
+            (None, Some(PackageManager::Uv)) => {
+                format!("uv run{} python", self.extra_flag("--extra"))
+            }
+            (None, Some(PackageManager::Poetry)) => "poetry run python".into(),
             (None, None) => system_python().into(),
         }
     }
@@ -75,20 +77,20 @@ impl Environment {
 
     /// The command that installs dependencies. `None` if there is no environment of the project's
     /// own to install into.
-    pub fn setup(&self, survey: &Survey, folder: &Path) -> Option<String> {
+    pub fn setup(&self, tree_index: &TreeIndex, folder: &Path) -> Option<String> {
         match (&self.local, self.manager) {
-            (_, Some(Manager::Poetry)) => {
+            (_, Some(PackageManager::Poetry)) => {
                 Some(format!("poetry install --no-interaction{}", self.extra_flag("--extras")))
             }
-            (Some(_), Some(Manager::Uv)) => {
+            (Some(_), Some(PackageManager::Uv)) => {
                 Some(format!("uv sync --inexact{}", self.extra_flag("--extra")))
             }
-            (Some(python), None) => self.pip_install(survey, folder, &quoted(python)),
+            (Some(python), None) => self.pip_install(tree_index, folder, &quoted(python)),
             (None, _) => None,
         }
     }
 
-    fn pip_install(&self, survey: &Survey, folder: &Path, python: &str) -> Option<String> {
+    fn pip_install(&self, tree_index: &TreeIndex, folder: &Path, python: &str) -> Option<String> {
         let is_listing = |file: &&Path| {
             let name = file.to_string_lossy();
             let kinds = name.strip_suffix(".txt").unwrap_or_default().split(['-', '_', '/']);
@@ -98,9 +100,9 @@ impl Environment {
                     .iter()
                     .all(|it| ["requirements", "base"].contains(it) || TEST_EXTRAS.contains(it))
         };
-        let listings = survey.files_in(folder).filter(is_listing);
+        let listings = tree_index.files_in(folder).filter(is_listing);
         let mut wanted: Vec<_> = listings.map(|file| format!("-r {}", quoted(file))).collect();
-        if self.pyproject.contains_key("project") || survey.has(&folder.join("setup.py")) {
+        if self.pyproject.contains_key("project") || tree_index.has(&folder.join("setup.py")) {
             wanted.push(match self.extra() {
                 Some(extra) => format!("-e '.[{extra}]'"),
                 None => "-e .".into(),

@@ -6,7 +6,7 @@ use std::{env, fs};
 use walkdir::WalkDir;
 
 use super::detect::MANIFESTS;
-use crate::detect::Survey;
+use crate::detect::TreeIndex;
 use crate::ecosystems::InstalledCopy;
 
 /// How many folders deep projects are searched for.
@@ -31,13 +31,14 @@ pub fn project_folders(files: &Path) -> Vec<PathBuf> {
 
 /// The installed copy of the package that contains `file`. Our hooks normally put the trial's files
 /// ahead of such a copy, but they do not reach every Python, such as one started with `-I`.
-pub fn copy_of(survey: &Survey, file: &Path) -> Option<InstalledCopy> {
-    let packages = file.ancestors().skip(1).take_while(|it| survey.has(&it.join("__init__.py")));
+pub fn copy_of(tree_index: &TreeIndex, file: &Path) -> Option<InstalledCopy> {
+    let packages =
+        file.ancestors().skip(1).take_while(|it| tree_index.has(&it.join("__init__.py")));
     let top = packages.last().unwrap_or(file);
     let entry = if top == file { file.to_owned() } else { top.join("__init__.py") };
     let module = entry.strip_prefix(top.parent()?).ok()?;
 
-    let root = survey.repository.root();
+    let root = tree_index.repository.root();
     let local = file
         .ancestors()
         .flat_map(|it| [".venv", "venv", "env"].map(|name| root.join(it).join(name)));

@@ -15,15 +15,15 @@ use proofmark_exec::Job;
 
 use super::{Conventions, Ecosystem, InstalledCopy};
 use crate::Result;
-use crate::change::mixed::{Format, MixedFiles};
-use crate::detect::{Project, Survey};
-use crate::runners::Hooks;
-use crate::runners::shim::{Arguments, Program};
+use crate::change::mixed::{ManifestFormat, MixedFiles};
+use crate::detect::{Project, TreeIndex};
+use crate::runners::HookInstaller;
+use crate::runners::shim::{ArgumentList, RealProgram};
 use crate::syntax::Syntax;
 
 pub struct Python;
 
-pub const MANIFEST: Format = Format {
+pub const MANIFEST: ManifestFormat = ManifestFormat {
     file: "pyproject.toml",
     is_optional: true,
     runner: &["tool.pytest", "tool.tox", "tool.coverage"],
@@ -37,7 +37,7 @@ pub const MANIFEST: Format = Format {
         "tool.poetry.dev-dependencies",
         "tool.poetry.group.*.dependencies",
     ],
-    catalogues: &["tool.uv.sources"],
+    dependency_tables: &["tool.uv.sources"],
     installation: &[
         "build-system",
         "dependency-groups",
@@ -85,12 +85,12 @@ impl Ecosystem for Python {
         }
     }
 
-    fn projects(&self, survey: &Survey) -> Result<Vec<Project>> {
-        detect::find(survey)
+    fn projects(&self, tree_index: &TreeIndex) -> Result<Vec<Project>> {
+        detect::find(tree_index)
     }
 
-    fn test_command(&self, survey: &Survey, folder: &Path) -> Result<Option<String>> {
-        detect::test(survey, folder)
+    fn test_command(&self, tree_index: &TreeIndex, folder: &Path) -> Result<Option<String>> {
+        detect::test(tree_index, folder)
     }
 
     fn dependencies(&self, file_name: &str, text: &str) -> Option<String> {
@@ -101,8 +101,11 @@ impl Ecosystem for Python {
     }
 
     fn split(&self, files: &mut MixedFiles) -> Result<()> {
-        files.cross_manifests(&MANIFEST)?;
-        files.cross_each(|name| name == "setup.cfg", |old, new| Ok(setup_cfg::cross(old, new)))?;
+        files.split_manifests(&MANIFEST)?;
+        files.split_each(
+            |name| name == "setup.cfg",
+            |old, new| Ok(setup_cfg::split_versions(old, new)),
+        )?;
         doctests::split(files)
     }
 
@@ -110,7 +113,7 @@ impl Ecosystem for Python {
         Some(&syntax::PythonSyntax)
     }
 
-    fn instrument(&self, job: Job, hooks: &Hooks) -> Result<Job> {
+    fn instrument(&self, job: Job, hooks: &HookInstaller) -> Result<Job> {
         hooks::install(job, hooks)
     }
 
@@ -124,11 +127,16 @@ impl Ecosystem for Python {
         if is_wrapper { &["python", "python3", "pytest", "uv", "poetry", "coverage"] } else { &[] }
     }
 
-    fn stand_in(&self, program: &Program, _: Arguments, _: &mut dyn Write) -> io::Result<u8> {
-        hooks::stand_in(program)
+    fn run_shim(
+        &self,
+        program: &RealProgram,
+        _: ArgumentList,
+        _: &mut dyn Write,
+    ) -> io::Result<u8> {
+        hooks::run_shim(program)
     }
 
-    fn installed_copy(&self, survey: &Survey, file: &Path) -> Result<Option<InstalledCopy>> {
-        Ok(installed::copy_of(survey, file))
+    fn installed_copy(&self, tree_index: &TreeIndex, file: &Path) -> Result<Option<InstalledCopy>> {
+        Ok(installed::copy_of(tree_index, file))
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use tree_sitter::{Language, Node};
 
 use crate::syntax::test_file::is_named_like_an_assertion;
-use crate::syntax::{Definition, Form, Handling, Parsed, Role, Syntax};
+use crate::syntax::{AssertionForm, FailureHandling, NodeRole, ParsedFile, Syntax, TestFileItem};
 
 pub struct PythonSyntax;
 
@@ -18,7 +18,7 @@ pub fn is_docstring(node: Node) -> bool {
 }
 
 /// Whether a test is marked as an expected failure with no condition, such as a platform.
-fn must_fail(file: &Parsed, test: Node) -> bool {
+fn must_fail(file: &ParsedFile, test: Node) -> bool {
     let is_mark = |decorator: Node| {
         let tokens = file.tokens(decorator);
         let (name, arguments) =
@@ -35,42 +35,44 @@ impl Syntax for PythonSyntax {
         tree_sitter_python::LANGUAGE.into()
     }
 
-    fn role(&self, file: &Parsed, node: Node) -> Role {
+    fn role(&self, file: &ParsedFile, node: Node) -> NodeRole {
         let child = |field| node.child_by_field_name(field).map(|it| it.kind());
         match node.kind() {
-            "comment" => Role::NotSource,
-            "function_definition" | "lambda" => Role::Function,
+            "comment" => NodeRole::NotSource,
+            "function_definition" | "lambda" => NodeRole::Function,
             "decorated_definition" if child("definition") == Some("function_definition") => {
-                Role::Function
+                NodeRole::Function
             }
-            "expression_statement" if is_docstring(node) => Role::NotSource,
+            "expression_statement" if is_docstring(node) => NodeRole::NotSource,
             "expression_statement" => match node.named_child(0) {
-                Some(it) if it.kind() == "ellipsis" => Role::Declaration,
+                Some(it) if it.kind() == "ellipsis" => NodeRole::Declaration,
                 Some(it) if it.kind().ends_with("assignment") => {
                     match it.child_by_field_name("right") {
-                        Some(_) => Role::Assignment,
-                        None => Role::Declaration,
+                        Some(_) => NodeRole::Assignment,
+                        None => NodeRole::Declaration,
                     }
                 }
-                _ => Role::Statement,
+                _ => NodeRole::Statement,
             },
             // `raise NotImplementedError` marks an abstract method, which no test is expected to
             // run.
             "raise_statement" if file.text_of(node).starts_with("raise NotImplementedError") => {
-                Role::Declaration
+                NodeRole::Declaration
             }
             "if_statement" if file.field(node, "condition").ends_with("TYPE_CHECKING") => {
-                Role::Declaration
+                NodeRole::Declaration
             }
             "class_definition"
             | "decorated_definition"
             | "pass_statement"
             | "global_statement"
             | "nonlocal_statement"
-            | "type_alias_statement" => Role::Declaration,
-            kind if kind.contains("import") && kind.ends_with("_statement") => Role::Declaration,
-            kind if kind.ends_with("_statement") => Role::Statement,
-            _ => Role::Other,
+            | "type_alias_statement" => NodeRole::Declaration,
+            kind if kind.contains("import") && kind.ends_with("_statement") => {
+                NodeRole::Declaration
+            }
+            kind if kind.ends_with("_statement") => NodeRole::Statement,
+            _ => NodeRole::Other,
         }
     }
 
@@ -78,7 +80,7 @@ impl Syntax for PythonSyntax {
         true
     }
 
-    fn failure(&self, file: &Parsed, place: Node, is_expression: bool) -> (String, String) {
+    fn failure(&self, file: &ParsedFile, place: Node, is_expression: bool) -> (String, String) {
         // `except Exception` does not catch `BaseException`, and unlike `KeyboardInterrupt` it does
         // not end a pytest run.
         const ERROR: &str = "BaseException(\"spoiled by Proofmark\")";
@@ -90,38 +92,38 @@ impl Syntax for PythonSyntax {
         (format!("raise {ERROR}{separator}"), String::new())
     }
 
-    fn definition(&self, file: &Parsed, node: Node) -> Option<Definition> {
+    fn definition(&self, file: &ParsedFile, node: Node) -> Option<TestFileItem> {
         let inner = node.child_by_field_name("definition").unwrap_or(node);
         let name = || file.field(inner, "name").to_owned();
         match inner.kind() {
-            "class_definition" if inner == node => Some(Definition::Suite(name())),
+            "class_definition" if inner == node => Some(TestFileItem::Suite(name())),
             "function_definition" if name().starts_with("test") => {
-                Some(Definition::Test { name: name(), expects_failure: must_fail(file, node) })
+                Some(TestFileItem::Test { name: name(), expects_failure: must_fail(file, node) })
             }
-            "function_definition" => Some(Definition::Helper(name())),
-            "assignment" => Some(Definition::Helper(file.field(node, "left").into())),
+            "function_definition" => Some(TestFileItem::Helper(name())),
+            "assignment" => Some(TestFileItem::Helper(file.field(node, "left").into())),
             _ => None,
         }
     }
 
-    fn assertion<'t>(&self, file: &'t Parsed, node: Node<'t>) -> Option<Form<'t>> {
+    fn assertion<'t>(&self, file: &'t ParsedFile, node: Node<'t>) -> Option<AssertionForm<'t>> {
         match node.kind() {
             "assert_statement" => match &file.tokens(node.named_child(0)?)[..] {
-                ["False" | "0"] => Some(Form::Failure),
-                condition => Some(Form::Condition(condition.to_vec())),
+                ["False" | "0"] => Some(AssertionForm::Failure),
+                condition => Some(AssertionForm::Condition(condition.to_vec())),
             },
             "raise_statement" => {
                 let is_conditional = node.parent()?.parent()?.kind() == "if_statement";
                 (is_conditional || file.text_of(node).contains("AssertionError"))
-                    .then_some(Form::Failure)
+                    .then_some(AssertionForm::Failure)
             }
             "call" => match file.field(node, "function").rsplit('.').next()? {
-                "fail" => Some(Form::Failure),
+                "fail" => Some(AssertionForm::Failure),
                 name if is_named_like_an_assertion(name)
                     || ["raises", "warns", "deprecated_call", "fnmatch_lines"].contains(&name) =>
                 {
                     let operands = file.arguments(node.child_by_field_name("arguments"));
-                    Some(Form::Matcher { name: name.into(), operands })
+                    Some(AssertionForm::Matcher { name: name.into(), operands })
                 }
                 _ => None,
             },
@@ -129,7 +131,7 @@ impl Syntax for PythonSyntax {
         }
     }
 
-    fn handling(&self, file: &Parsed, outer: Node, inner: Node) -> Option<Handling> {
+    fn handling(&self, file: &ParsedFile, outer: Node, inner: Node) -> Option<FailureHandling> {
         let catches_assertions = |words: &[&str]| {
             words.iter().any(|it| ["AssertionError", "Exception", "BaseException"].contains(it))
         };
@@ -140,10 +142,10 @@ impl Syntax for PythonSyntax {
                     // Require a real `assert` inside. An error from a function that is merely named
                     // like `check` may be the behaviour under test.
                     let asserts = file.tokens(inner).iter().any(|it| it.starts_with("assert"));
-                    return asserts.then_some(Handling::ExpectsFailure);
+                    return asserts.then_some(FailureHandling::ExpectsFailure);
                 }
                 (words.contains(&"suppress") && catches_assertions(&words))
-                    .then_some(Handling::Swallows)
+                    .then_some(FailureHandling::Swallows)
             }
             "try_statement" if outer.child_by_field_name("body") == Some(inner) => {
                 let swallows = |handler: Node| {
@@ -156,7 +158,10 @@ impl Syntax for PythonSyntax {
                         && (head.len() == 1 || catches_assertions(head))
                         && !body.iter().any(fails)
                 };
-                outer.named_children(&mut outer.walk()).any(swallows).then_some(Handling::Swallows)
+                outer
+                    .named_children(&mut outer.walk())
+                    .any(swallows)
+                    .then_some(FailureHandling::Swallows)
             }
             _ => None,
         }

@@ -7,7 +7,7 @@ use proofmark_repo::LineKind;
 use super::{left_out, name};
 use crate::receipt::PATCH;
 use crate::report::diff::{self, ShownFile, ShownLine};
-use crate::report::facts;
+use crate::report::wording;
 
 const MOST_FILES: usize = 300;
 const MOST_LINES: usize = 5_000;
@@ -39,10 +39,10 @@ fn file(diff: &ShownFile, shown: usize) -> Markup {
             summary {
                 code { (name(&diff.file.path)) } " "
                 span.quiet {
-                    (facts::name(&diff.file.side)) " · " (facts::name(&diff.file.edit))
+                    (wording::name(&diff.file.side)) " · " (wording::name(&diff.file.edit))
                     " · +" (diff.added) " −" (diff.removed)
                 }
-                @if let Some(words) = diff.coverage_in_words() {
+                @if let Some(words) = diff.describe_coverage() {
                     " " span.badge.doubtful[has_unrun].good[!has_unrun] { (words) }
                 }
             }

@@ -2,9 +2,9 @@
 
 use maud::{Markup, html};
 
-use super::{name, team};
+use super::{name, requirements};
 use crate::review::Review;
-use crate::{FindingId, Kind};
+use crate::{FindingId, FindingKind};
 
 /// A titled table to add to `report.html`. All of its text is escaped, and secrets are redacted.
 /// A table with no rows is left out.
@@ -28,7 +28,7 @@ pub enum TableCell {
     /// an earlier tree, the probe is shown too.
     Finding {
         id: FindingId,
-        kind: Kind,
+        kind: FindingKind,
         subject: String,
     },
 }
@@ -61,7 +61,7 @@ fn cell(cell: &TableCell, review: Option<&Review>) -> Markup {
             TableCell::Finding { id, kind, subject } => td {
                 span.badge { (kind) } " " (name(subject))
                 @for finding in carried_over.filter(|it| it.id() == *id) {
-                    @if let Some(probe) = &finding.probe { (team::probe(probe)) }
+                    @if let Some(probe) = &finding.probe { (requirements::probe(probe)) }
                 }
             },
         }
@@ -74,7 +74,7 @@ mod tests {
 
     #[test]
     fn all_text_is_escaped_and_an_empty_table_is_left_out() {
-        let (kind, subject) = (Kind::NoProof, "<s>".to_owned());
+        let (kind, subject) = (FindingKind::NoProof, "<s>".to_owned());
         let finding = TableCell::Finding { id: FindingId::new(kind, &subject), kind, subject };
         let mut table = ExtraTable {
             title: "<t>".into(),

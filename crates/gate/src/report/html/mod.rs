@@ -2,16 +2,16 @@
 
 mod change;
 mod extra_tables;
+mod requirements;
 mod runs;
-mod team;
 mod trials;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::table::{Table, Turn};
-use super::{diff, facts, text};
+use super::table::{ProofLine, TestTable};
+use super::{diff, text, wording};
 use crate::receipt::VERDICT;
-use crate::review::Objection;
+use crate::review::VerifierFinding;
 use crate::{Finding, Judgement, Verdict};
 pub use extra_tables::{ExtraTable, TableCell};
 
@@ -23,18 +23,18 @@ const LONGEST_NAME: usize = 500;
 
 pub fn html(judgement: &Judgement, task: Option<&str>, extra: &[ExtraTable]) -> String {
     let Judgement { verdict, evidence, .. } = judgement;
-    let (table, diffs) = (Table::new(judgement), diff::files(judgement));
-    let objections = evidence.review.iter().flat_map(|it| it.objections_to(&verdict.tree));
+    let (table, diffs) = (TestTable::new(judgement), diff::files(judgement));
+    let objections = evidence.review.iter().flat_map(|it| it.findings_for(&verdict.tree));
     let objections: Vec<_> = objections.collect();
     let [blockers, warnings, waived, judged] =
-        facts::findings(verdict).map(|those| findings(those, &objections));
+        wording::findings(verdict).map(|those| findings(those, &objections));
     let body = html! {
         (banner(verdict, &diff::summary(&diffs)))
-        @if let Some(task) = task { (asked(task)) }
+        @if let Some(task) = task { (task_section(task)) }
         (blockers)
         (warnings)
-        (team::ledger(judgement))
-        (proof(&table.turns(&verdict.proof)))
+        (requirements::ledger(judgement))
+        (proof(&table.proof_lines(&verdict.proof)))
         (waived)
         (judged)
         (notes(&verdict.notes))
@@ -47,7 +47,7 @@ pub fn html(judgement: &Judgement, task: Option<&str>, extra: &[ExtraTable]) -> 
             code { "proofmark verify" } "."
         }
     };
-    let title = format!("{}: {}", facts::headline(verdict), name(&verdict.reason));
+    let title = format!("{}: {}", wording::headline(verdict), name(&verdict.reason));
     page(&title, "", &body.into_string())
 }
 
@@ -79,7 +79,7 @@ fn banner(verdict: &Verdict, size: &str) -> Markup {
         header class=(tone) {
             span.mark aria-hidden="true" { (mark) }
             div {
-                h1 { (facts::headline(verdict)) }
+                h1 { (wording::headline(verdict)) }
                 p.reason { (name(&verdict.reason)) }
             }
             nav {
@@ -91,7 +91,7 @@ fn banner(verdict: &Verdict, size: &str) -> Markup {
     }
 }
 
-fn asked(task: &str) -> Markup {
+fn task_section(task: &str) -> Markup {
     const LONGEST_TITLE: usize = 140;
     const LONGEST_TASK: usize = 50_000;
     let title = text::line(task.trim().lines().next().unwrap_or_default(), LONGEST_TITLE);
@@ -107,29 +107,29 @@ fn asked(task: &str) -> Markup {
     }
 }
 
-fn proof(turns: &[Turn]) -> Markup {
-    let card = |turn: &Turn, _| {
+fn proof(proof_lines: &[ProofLine]) -> Markup {
+    let card = |proof_line: &ProofLine, _| {
         html! {
             article.good {
-                h3 { code { (name(turn.subject)) } }
+                h3 { code { (name(proof_line.subject)) } }
                 p.quiet {
-                    (turn.before)
-                    @if !turn.reason.is_empty() { ": " code.was { (turn.reason) } }
+                    (proof_line.before)
+                    @if !proof_line.reason.is_empty() { ": " code.was { (proof_line.reason) } }
                 }
             }
         }
     };
-    cards("Red to green", turns, card)
+    cards("Red to green", proof_lines, card)
 }
 
-fn findings((heading, findings): (&str, Vec<&Finding>), objections: &[&Objection]) -> Markup {
+fn findings((heading, findings): (&str, Vec<&Finding>), objections: &[&VerifierFinding]) -> Markup {
     let card = |finding: &&Finding, is_first: bool| {
         html! {
             article.bad[finding.blocking].doubtful[finding.is_warning()] {
                 h3 { span.badge { (finding.kind) } " " code { (name(&finding.subject)) } }
                 p { (sentence(&finding.detail)) code.id { (name(&finding.id.to_string())) } }
                 @if let Some(probe) = objections.iter().find(|it| it.id() == finding.id).and_then(|it| it.probe.as_ref()) {
-                    (team::probe(probe))
+                    (requirements::probe(probe))
                 }
                 @if !finding.output.is_empty() {
                     details open[is_first && finding.blocking] {

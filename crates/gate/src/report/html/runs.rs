@@ -4,8 +4,8 @@ use maud::{Markup, html};
 
 use super::name;
 use crate::receipt::log_name;
-use crate::report::{facts, text};
-use crate::{Attempt, Evidence, Execution, Scope};
+use crate::report::{text, wording};
+use crate::{AttemptKind, Evidence, Execution, TestScope};
 
 pub fn section(evidence: &Evidence) -> Markup {
     let executions = &evidence.executions;
@@ -13,7 +13,7 @@ pub fn section(evidence: &Evidence) -> Markup {
         section #run {
             h2 { "How it was run" }
             dl {
-                @for (label, value) in facts::circumstances(evidence) {
+                @for (label, value) in wording::run_details(evidence) {
                     dt { (label) }
                     dd { code { (name(&value)) } }
                 }
@@ -37,14 +37,14 @@ fn row(index: usize, execution: &Execution) -> Markup {
         tr {
             td {
                 a href=(log_name(index, execution)) { (execution.trial) }
-                @if execution.attempt != Attempt::First { small { (facts::name(&execution.attempt)) } }
+                @if execution.attempt != AttemptKind::First { small { (wording::name(&execution.attempt)) } }
             }
             td {
                 code { (name(&execution.command)) }
                 @match &execution.scope {
-                    Scope::All => {},
-                    Scope::Files(files) => small { "asked for " (text::counted(files.len(), "file")) },
-                    Scope::Tests(tests) => small { "asked for " (text::counted(tests.len(), "test")) },
+                    TestScope::All => {},
+                    TestScope::Files(files) => small { "asked for " (text::counted(files.len(), "file")) },
+                    TestScope::Tests(tests) => small { "asked for " (text::counted(tests.len(), "test")) },
                 }
             }
             td {

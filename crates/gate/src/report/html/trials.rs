@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use maud::{Markup, html};
 
 use super::{left_out, name};
-use crate::report::table::{Table, Test, state_in_words, trial_in_words};
-use crate::verdict::State;
+use crate::report::table::{TestTable, TestTableRow, describe_state, describe_trial};
+use crate::verdict::TestState;
 use crate::{Trial, receipt};
 
 const FEWEST_ROWS: usize = 10;
@@ -14,7 +14,7 @@ const MOST_ROWS: usize = 100;
 /// The most test names in one collapsed list.
 const MOST_NAMES: usize = 30_000;
 
-pub fn section(table: &Table) -> Markup {
+pub fn section(table: &TestTable) -> Markup {
     let rows = table.notable().clamp(FEWEST_ROWS, MOST_ROWS).min(table.tests.len());
     let (shown, rest) = table.tests.split_at(rows);
     html! {
@@ -27,7 +27,7 @@ pub fn section(table: &Table) -> Markup {
                     table.trials {
                         thead { tr {
                             th { "Test" }
-                            @for &trial in &table.trials { th { (trial) small { (trial_in_words(trial)) } } }
+                            @for &trial in &table.trials { th { (trial) small { (describe_trial(trial)) } } }
                         } }
                         tbody { @for test in shown { (row(test)) } }
                     }
@@ -38,7 +38,7 @@ pub fn section(table: &Table) -> Markup {
     }
 }
 
-fn row(test: &Test) -> Markup {
+fn row(test: &TestTableRow) -> Markup {
     html! {
         tr {
             td {
@@ -52,11 +52,11 @@ fn row(test: &Test) -> Markup {
 
 /// Lists the tests that got no row, in one collapsed list for each combination of results. That is
 /// far smaller than table rows, and the browser can still search it.
-fn folded(trials: &[Trial], tests: &[Test]) -> Markup {
-    let mut alike: BTreeMap<String, Vec<&Test>> = BTreeMap::new();
+fn folded(trials: &[Trial], tests: &[TestTableRow]) -> Markup {
+    let mut alike: BTreeMap<String, Vec<&TestTableRow>> = BTreeMap::new();
     for test in tests {
         let results = trials.iter().zip(&test.states);
-        let results = results.map(|(trial, &state)| format!("{trial} {}", state_in_words(state)));
+        let results = results.map(|(trial, &state)| format!("{trial} {}", describe_state(state)));
         alike.entry(results.collect::<Vec<_>>().join(", ")).or_default().push(test);
     }
     html! {
@@ -70,12 +70,12 @@ fn folded(trials: &[Trial], tests: &[Test]) -> Markup {
     }
 }
 
-fn badge(state: Option<State>) -> Markup {
+fn badge(state: Option<TestState>) -> Markup {
     let tone = match state {
-        Some(State::Passed) => "badge good",
-        Some(State::Failed | State::Unloaded) => "badge bad",
-        Some(State::Flaky | State::Skipped) => "badge doubtful",
-        Some(State::Missing) | None => "quiet",
+        Some(TestState::Passed) => "badge good",
+        Some(TestState::Failed | TestState::Unloaded) => "badge bad",
+        Some(TestState::Flaky | TestState::Skipped) => "badge doubtful",
+        Some(TestState::Missing) | None => "quiet",
     };
-    html! { span class=(tone) { (state_in_words(state)) } }
+    html! { span class=(tone) { (describe_state(state)) } }
 }

@@ -3,10 +3,10 @@
 mod syntax;
 
 use super::diff::{self, ShownFile};
-use super::table::{Table, Test, Turn, state_in_words, trial_in_words};
-use super::{facts, text};
-use crate::verdict::State;
-use crate::{Evidence, Finding, Judgement, LedgerEntry};
+use super::table::{ProofLine, TestTable, TestTableRow, describe_state, describe_trial};
+use super::{text, wording};
+use crate::verdict::TestState;
+use crate::{Evidence, Finding, Judgement, RequirementResult};
 use syntax::{cell, code, fenced, folded, sentence};
 
 // The size limit of each section, in bytes. Their sum is under GitHub's limit of 65,536 characters
@@ -23,13 +23,13 @@ const RUN_ROOM: usize = 3_000;
 
 pub fn markdown(judgement: &Judgement) -> String {
     let Judgement { verdict, evidence, .. } = judgement;
-    let (table, diffs) = (Table::new(judgement), diff::files(judgement));
-    let [blockers, warnings, waived, judged] = facts::findings(verdict);
-    let turns = table.turns(&verdict.proof);
+    let (table, diffs) = (TestTable::new(judgement), diff::files(judgement));
+    let [blockers, warnings, waived, judged] = wording::findings(verdict);
+    let proof_lines = table.proof_lines(&verdict.proof);
     let notes = verdict.notes.iter().map(|note| format!("- {}\n", sentence(note)));
     let mark = if verdict.is_accepted() { "✅" } else { "❌" };
     let parts = [
-        format!("## {mark} {}: {}\n\n", facts::headline(verdict), sentence(&verdict.reason)),
+        format!("## {mark} {}: {}\n\n", wording::headline(verdict), sentence(&verdict.reason)),
         format!(
             "{} · {} · tree {}\n\n",
             verdict.tests,
@@ -39,13 +39,13 @@ pub fn markdown(judgement: &Judgement) -> String {
         findings(blockers, BLOCKERS_ROOM),
         findings(warnings, WARNINGS_ROOM),
         section("Requirements", within(LEDGER_ROOM, verdict.ledger.iter().map(requirement))),
-        section("Red to green", within(PROOF_ROOM, turns.iter().map(turn))),
+        section("Red to green", within(PROOF_ROOM, proof_lines.iter().map(proof_line))),
         findings(waived, WAIVED_ROOM),
         findings(judged, WAIVED_ROOM),
         section("What was not seen", within(NOTES_ROOM, notes)),
         change(&diffs),
         tests(&table),
-        circumstances(evidence),
+        run_details(evidence),
     ];
     parts.concat().trim_end().to_owned() + "\n"
 }
@@ -69,12 +69,12 @@ fn section(heading: &str, body: String) -> String {
     if body.is_empty() { body } else { format!("### {heading}\n\n{}\n\n", body.trim_end()) }
 }
 
-fn requirement(LedgerEntry { requirement, standing, basis }: &LedgerEntry) -> String {
+fn requirement(RequirementResult { requirement, standing, basis }: &RequirementResult) -> String {
     let (statement, quote) = (sentence(&requirement.statement), code(&requirement.quote));
     format!("- **{standing}** {statement}<br>The task says {quote}. {}\n", sentence(basis))
 }
 
-fn turn(Turn { subject, before, reason }: &Turn) -> String {
+fn proof_line(ProofLine { subject, before, reason }: &ProofLine) -> String {
     let reason = if reason.is_empty() { String::new() } else { format!(": {}", code(reason)) };
     format!("- {}<br>{before}{reason}\n", code(subject))
 }
@@ -93,27 +93,27 @@ fn findings((heading, findings): (&str, Vec<&Finding>), room: usize) -> String {
     section(heading, within(room, findings.iter().enumerate().map(finding)))
 }
 
-fn tests(table: &Table) -> String {
+fn tests(table: &TestTable) -> String {
     if table.tests.is_empty() {
         return String::new();
     }
     let headings =
-        table.trials.iter().map(|&it| format!(" {it}<br><sub>{}</sub> |", trial_in_words(it)));
+        table.trials.iter().map(|&it| format!(" {it}<br><sub>{}</sub> |", describe_trial(it)));
     let rule = ":-:|".repeat(table.trials.len());
     let head = format!("| Test |{}\n|---|{rule}\n", headings.collect::<String>());
     let body = head + &within(TESTS_ROOM, table.tests.iter().map(row));
     folded(&format!("Tests by trial: {}", table.tests.len()), &body)
 }
 
-fn row(test: &Test) -> String {
-    let result = |&state: &Option<State>| {
+fn row(test: &TestTableRow) -> String {
+    let result = |&state: &Option<TestState>| {
         let mark = match state {
-            Some(State::Passed) => "🟢 ",
-            Some(State::Failed | State::Unloaded) => "🔴 ",
-            Some(State::Flaky | State::Skipped) => "🟡 ",
-            Some(State::Missing) | None => "",
+            Some(TestState::Passed) => "🟢 ",
+            Some(TestState::Failed | TestState::Unloaded) => "🔴 ",
+            Some(TestState::Flaky | TestState::Skipped) => "🟡 ",
+            Some(TestState::Missing) | None => "",
         };
-        format!(" {mark}{} |", state_in_words(state))
+        format!(" {mark}{} |", describe_state(state))
     };
     format!("| {} |{}\n", cell(test.id), test.states.iter().map(result).collect::<String>())
 }
@@ -126,8 +126,8 @@ fn change(diffs: &[ShownFile]) -> String {
         if let unshown @ 1.. = diff.lines().len().saturating_sub(MOST_LINES_A_FILE) {
             lines += &format!("… {}", text::counted(unshown, "more line"));
         }
-        let (path, edit) = (code(&diff.file.path), facts::name(&diff.file.edit));
-        let ran = diff.coverage_in_words().map(|words| format!(": {words}")).unwrap_or_default();
+        let (path, edit) = (code(&diff.file.path), wording::name(&diff.file.edit));
+        let ran = diff.describe_coverage().map(|words| format!(": {words}")).unwrap_or_default();
         format!("File {path}, {edit}{ran}\n\n{}", fenced("diff", &lines))
     };
     if diffs.is_empty() {
@@ -137,8 +137,8 @@ fn change(diffs: &[ShownFile]) -> String {
     folded(&summary, &within(DIFF_ROOM, diffs.iter().map(file)))
 }
 
-fn circumstances(evidence: &Evidence) -> String {
-    let facts = facts::circumstances(evidence).into_iter();
+fn run_details(evidence: &Evidence) -> String {
+    let facts = wording::run_details(evidence).into_iter();
     let lines = facts.map(|(label, value)| format!("- {label}: {}\n", code(&value)));
     folded("How it was run", &within(RUN_ROOM, lines))
 }

@@ -22,8 +22,9 @@ pub fn cell(content: &str) -> String {
 }
 
 pub fn sentence(sentence: &str) -> String {
-    let word =
-        |word: text::Word| (if word.is_code { code(&word.text) } else { word.text }) + &word.ending;
+    let word = |word: text::SentenceToken| {
+        (if word.is_code { code(&word.text) } else { word.text }) + &word.ending
+    };
     text::words(sentence).into_iter().map(word).collect::<String>().trim_end().to_owned()
 }
 

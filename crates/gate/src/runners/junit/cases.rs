@@ -6,19 +6,19 @@ use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use crate::{Report, Status, TestId, TestResult};
+use crate::{TestId, TestReport, TestResult, TestStatus};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// Parses a JUnit report. `None` if the file is some other kind of XML.
-pub fn parse(xml: &str) -> std::result::Result<Option<Report>, String> {
+pub fn parse(xml: &str) -> std::result::Result<Option<TestReport>, String> {
     let mut reader = Reader::from_str(xml);
     reader.config_mut().expand_empty_elements = true;
     read(&mut reader).map_err(|error| format!("it is malformed: {error}"))
 }
 
-fn read(reader: &mut Reader<&[u8]>) -> Result<Option<Report>> {
-    let mut report = Report { complete: true, ..Report::default() };
+fn read(reader: &mut Reader<&[u8]>) -> Result<Option<TestReport>> {
+    let mut report = TestReport { complete: true, ..TestReport::default() };
     let mut times_seen: HashMap<String, usize> = HashMap::new();
     // The `name` attribute of each element that is currently open.
     let mut suites: Vec<String> = Vec::new();
@@ -62,7 +62,7 @@ fn outcome(reader: &mut Reader<&[u8]>, case: &BytesStart) -> Result<TestResult> 
     let disabled =
         matches!(attribute(case, "status")?.as_deref(), Some("notrun" | "disabled" | "skipped"));
     let mut result = TestResult::new(
-        if disabled { Status::Skipped } else { Status::Passed },
+        if disabled { TestStatus::Skipped } else { TestStatus::Passed },
         TestId::default(),
         "",
     );
@@ -73,9 +73,9 @@ fn outcome(reader: &mut Reader<&[u8]>, case: &BytesStart) -> Result<TestResult> 
                 if is(&child, &["failure", "error"]) {
                     let summary = attribute(&child, "message")?.unwrap_or_default();
                     let message = format!("{summary}\n{}", text_of(&body));
-                    result = TestResult::new(Status::Failed, TestId::default(), message.trim());
-                } else if is(&child, &["skipped"]) && result.status == Status::Passed {
-                    result.status = Status::Skipped;
+                    result = TestResult::new(TestStatus::Failed, TestId::default(), message.trim());
+                } else if is(&child, &["skipped"]) && result.status == TestStatus::Passed {
+                    result.status = TestStatus::Skipped;
                 }
             }
             Event::End(_) => return Ok(result),

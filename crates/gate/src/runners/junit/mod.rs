@@ -12,13 +12,13 @@ use proofmark_exec::{Cancel, Job, Sandbox};
 
 use super::{LARGEST_REPORT, quoted};
 use crate::error::At;
-use crate::{Error, Report, Result};
+use crate::{Error, Result, TestReport};
 
 /// The coarsest resolution of file modification times that is allowed for.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
 
 /// Finds the JUnit reports that one run of a check wrote.
-pub struct Watch {
+pub struct ReportFinder {
     /// Two marker files, whose modification times are the check's start and end.
     started: PathBuf,
     ended: PathBuf,
@@ -26,7 +26,7 @@ pub struct Watch {
     named: Vec<PathBuf>,
 }
 
-impl Watch {
+impl ReportFinder {
     pub fn start(under: &Path, command: &str) -> Result<Self> {
         let (started, ended) = (under.join("started"), under.join("ended"));
         fs::write(&started, "").at(&started)?;
@@ -42,7 +42,7 @@ impl Watch {
     }
 
     /// The path and results of each report that was written since [`Self::start`].
-    pub fn reports(&self, sandbox: &Sandbox, cancel: &Cancel) -> Result<Vec<(String, Report)>> {
+    pub fn reports(&self, sandbox: &Sandbox, cancel: &Cancel) -> Result<Vec<(String, TestReport)>> {
         fs::write(&self.ended, "").at(&self.ended)?;
         let found = sandbox.run(&Job::shell(self.search(sandbox)).keep(usize::MAX), cancel)?.output;
         let root = format!("{}/", sandbox.root().display());
@@ -85,7 +85,7 @@ impl Watch {
 
 /// Whether the JUnit `report` only repeats tests that a hook already reported. Each JUnit writer
 /// formats names differently, so names are compared word by word.
-pub fn repeats(report: &Report, hooked: &Report) -> bool {
+pub fn repeats(report: &TestReport, hooked: &TestReport) -> bool {
     fn words(text: &str) -> impl Iterator<Item = &str> {
         text.split(|letter: char| !letter.is_alphabetic()).filter(|word| !word.is_empty())
     }

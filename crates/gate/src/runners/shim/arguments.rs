@@ -5,9 +5,9 @@ use std::ops::{Deref, DerefMut};
 
 /// The arguments that a shim was called with.
 #[derive(Clone, Debug, Default)]
-pub struct Arguments(pub Vec<String>);
+pub struct ArgumentList(pub Vec<String>);
 
-impl Arguments {
+impl ArgumentList {
     /// `None` if any argument is not valid UTF-8.
     pub fn new(given: &[OsString]) -> Option<Self> {
         given.iter().map(|word| word.to_str().map(String::from)).collect::<Option<_>>().map(Self)
@@ -59,7 +59,7 @@ fn name_of(word: &str) -> &str {
     word.split_once('=').map_or(word, |(name, _)| name)
 }
 
-impl Deref for Arguments {
+impl Deref for ArgumentList {
     type Target = Vec<String>;
 
     fn deref(&self) -> &Vec<String> {
@@ -67,7 +67,7 @@ impl Deref for Arguments {
     }
 }
 
-impl DerefMut for Arguments {
+impl DerefMut for ArgumentList {
     fn deref_mut(&mut self) -> &mut Vec<String> {
         &mut self.0
     }

@@ -19,9 +19,9 @@ use proofmark_exec::{Job, Sandbox};
 use crate::ecosystems;
 use crate::error::At;
 use crate::text::quoted;
-pub use arguments::Arguments;
-pub use program::{Program, Transcript};
-pub use recorder::{Recorder, read_trace};
+pub use arguments::ArgumentList;
+pub use program::{CapturedOutput, RealProgram};
+pub use recorder::{ResultRecorder, read_trace};
 
 /// The first argument with which a shim calls Proofmark. The remaining ones go to [`run_shim`].
 pub const SHIM_ARGUMENT: &str = "__shim";
@@ -52,18 +52,18 @@ pub fn install(
 
 /// Handles a call from a shim. `arguments` are the shim's path and then its own arguments. Returns
 /// the exit status, unless the process is replaced by the real program.
-pub fn stand_in(arguments: &[OsString], output: &mut dyn Write) -> io::Result<u8> {
+pub fn run_shim(arguments: &[OsString], output: &mut dyn Write) -> io::Result<u8> {
     let (shim, given) = arguments.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let program = Program::behind(Path::new(shim), given)?;
+    let program = RealProgram::behind(Path::new(shim), given)?;
     let is_watched = env::var_os("PROOFMARK_REPORTS").is_some()
         && env::var_os("PROOFMARK_INSIDE_RUNNER").is_none_or(|inside| inside.is_empty());
-    let Some(arguments) = Arguments::new(given).filter(|_| is_watched) else {
-        return program.take_over();
+    let Some(arguments) = ArgumentList::new(given).filter(|_| is_watched) else {
+        return program.exec();
     };
     let name = Path::new(shim).file_name().unwrap_or_default();
     match ecosystems::ALL.iter().find(|it| it.shims(true).iter().any(|shadowed| name == *shadowed))
     {
-        Some(ecosystem) => ecosystem.stand_in(&program, arguments, output),
-        None => program.take_over(),
+        Some(ecosystem) => ecosystem.run_shim(&program, arguments, output),
+        None => program.exec(),
     }
 }

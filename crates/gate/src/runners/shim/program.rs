@@ -17,20 +17,20 @@ const LONGEST_LINE: u64 = 1 << 20;
 const LAST_SHIM: &str = "PROOFMARK_LAST_SHIM";
 
 /// The program that a shim shadows, with the arguments that the shim was given.
-pub struct Program {
+pub struct RealProgram {
     path: PathBuf,
     given: Vec<OsString>,
     path_without_shims: OsString,
-    visit: String,
+    call_id: String,
 }
 
 /// A finished command's exit status, and its standard output and error as interleaved lines.
-pub struct Transcript {
+pub struct CapturedOutput {
     pub status: u8,
     pub lines: Vec<String>,
 }
 
-impl Program {
+impl RealProgram {
     pub fn behind(shim: &Path, given: &[OsString]) -> io::Result<Self> {
         let name = shim.file_name().unwrap_or_default();
         let mut folders: Vec<_> = split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
@@ -44,21 +44,21 @@ impl Program {
             path,
             given: given.to_vec(),
             path_without_shims: join_paths(folders).map_err(io::Error::other)?,
-            visit: format!("{} {}", process::id(), name.display()),
+            call_id: format!("{} {}", process::id(), name.display()),
         })
     }
 
     /// Replaces this process with the real program, passing the original arguments.
-    pub fn take_over(&self) -> io::Result<u8> {
-        self.take_over_with(&[])
+    pub fn exec(&self) -> io::Result<u8> {
+        self.exec_with(&[])
     }
 
-    pub fn take_over_with(&self, variables: &[(&str, OsString)]) -> io::Result<u8> {
+    pub fn exec_with(&self, variables: &[(&str, OsString)]) -> io::Result<u8> {
         let mut command = Command::new(&self.path);
-        command.args(&self.given).envs(variables.iter().cloned()).env(LAST_SHIM, &self.visit);
+        command.args(&self.given).envs(variables.iter().cloned()).env(LAST_SHIM, &self.call_id);
         // A version manager that searches `PATH` for the system's program finds our shim again.
         // Remove the shims from `PATH` to break that loop.
-        if env::var(LAST_SHIM).is_ok_and(|last| last == self.visit) {
+        if env::var(LAST_SHIM).is_ok_and(|last| last == self.call_id) {
             command.env("PATH", &self.path_without_shims);
         }
         Err(command.exec())
@@ -74,7 +74,7 @@ impl Program {
 
     /// Runs the real program with `arguments`, such as `--version`. Returns its standard output if
     /// it succeeds.
-    pub fn ask(&self, arguments: &[String]) -> io::Result<Option<String>> {
+    pub fn query_output(&self, arguments: &[String]) -> io::Result<Option<String>> {
         let answer = self.command().args(arguments).stdin(Stdio::null()).output()?;
         Ok(answer.status.success().then(|| String::from_utf8_lossy(&answer.stdout).into_owned()))
     }
@@ -82,13 +82,13 @@ impl Program {
     /// The first word that starts with a digit in the program's output for `arguments`, or
     /// "unknown".
     pub fn version(&self, arguments: &[String]) -> io::Result<String> {
-        let answer = self.ask(arguments)?.unwrap_or_default();
+        let answer = self.query_output(arguments)?.unwrap_or_default();
         let from_number = answer.trim_start_matches(|letter: char| !letter.is_ascii_digit());
         Ok(from_number.split_whitespace().next().unwrap_or("unknown").to_owned())
     }
 }
 
-impl Transcript {
+impl CapturedOutput {
     /// Runs `command`, and passes each line of its output to `show` as it arrives.
     pub fn of(
         mut command: Command,

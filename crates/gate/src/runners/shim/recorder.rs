@@ -6,14 +6,14 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::runners::records::Record;
-use crate::runners::trace::{Hit, Regions, Trace, points_that_ran};
-use crate::{Scope, Status, TestResult};
+use crate::runners::records::HookRecord;
+use crate::runners::trace::{CoverageHit, Regions, TraceRequest, points_that_ran};
+use crate::{TestResult, TestScope, TestStatus};
 
 /// Writes the results and coverage of one run of a test runner.
-pub struct Recorder {
-    pub scope: Scope,
-    pub trace: Trace,
+pub struct ResultRecorder {
+    pub scope: TestScope,
+    pub trace: TraceRequest,
     hits: PathBuf,
     root: PathBuf,
     file: File,
@@ -21,7 +21,7 @@ pub struct Recorder {
     complete: bool,
 }
 
-impl Recorder {
+impl ResultRecorder {
     pub fn start(runner: &str, version: String) -> io::Result<Self> {
         let name = format!("{runner}-{:016x}.jsonl", fastrand::u64(..));
         let mut recorder = Self {
@@ -33,7 +33,8 @@ impl Recorder {
             failed: false,
             complete: true,
         };
-        recorder.write(&Record::Start { versions: BTreeMap::from([(runner.into(), version)]) })?;
+        recorder
+            .write(&HookRecord::Start { versions: BTreeMap::from([(runner.into(), version)]) })?;
         Ok(recorder)
     }
 
@@ -66,21 +67,21 @@ impl Recorder {
         let ran = points_that_ran(self.trace.files.get(path).map_or(&[], Vec::as_slice), regions);
         let mut file = File::options().create(true).append(true).open(&self.hits)?;
         for point in [None].into_iter().chain(ran.into_iter().map(Some)) {
-            let hit = Hit { file: path.into(), point, test: None };
+            let hit = CoverageHit { file: path.into(), point, test: None };
             file.write_all((serde_json::to_string(&hit)? + "\n").as_bytes())?;
         }
         Ok(())
     }
 
     pub fn result(&mut self, label: &str, mut result: TestResult) -> io::Result<()> {
-        self.failed |= result.status > Status::Passed;
+        self.failed |= result.status > TestStatus::Passed;
         let root = format!("{}/", self.root.display());
         result.message = result.message.replace(&root, "");
         result.id.case = result.id.case.map(|case| case.replace(&root, ""));
-        self.write(&Record::Result { label: label.replace(&root, ""), result })
+        self.write(&HookRecord::Result { label: label.replace(&root, ""), result })
     }
 
-    pub fn cut_short(&mut self) {
+    pub fn mark_incomplete(&mut self) {
         self.complete = false;
     }
 
@@ -88,7 +89,7 @@ impl Recorder {
     /// should exit with.
     pub fn end(mut self, status: u8) -> io::Result<u8> {
         let exit_withheld = is_set("PROOFMARK_KEEP_GOING") && self.failed && self.complete;
-        self.write(&Record::End {
+        self.write(&HookRecord::End {
             complete: self.complete,
             exit_withheld,
             fails_otherwise: false,
@@ -96,12 +97,12 @@ impl Recorder {
         Ok(if exit_withheld { 0 } else { status })
     }
 
-    fn write(&mut self, record: &Record) -> io::Result<()> {
+    fn write(&mut self, record: &HookRecord) -> io::Result<()> {
         self.file.write_all((serde_json::to_string(record)? + "\n").as_bytes())
     }
 }
 
-pub fn read_trace() -> io::Result<Trace> {
+pub fn read_trace() -> io::Result<TraceRequest> {
     Ok(serde_json::from_slice(&fs::read(variable("PROOFMARK_TRACE"))?)?)
 }
 

@@ -10,7 +10,7 @@ use elf::ElfStream;
 use elf::endian::LittleEndian;
 use md5::{Digest, Md5};
 
-use super::Reader;
+use super::ByteReader;
 use super::profile::Counters;
 use crate::runners::trace::{Region, Regions};
 
@@ -27,13 +27,13 @@ pub fn add_regions(
         None => Some(Vec::new()),
     };
     let (tables, functions) = (file_tables(&section("__llvm_covmap")?)?, section("__llvm_covfun")?);
-    let mut reader = Reader(&functions);
+    let mut reader = ByteReader(&functions);
     while !reader.0.is_empty() {
         let (name, size, shape, table) =
             (reader.u64()?, reader.u32()?, reader.u64()?, reader.u64()?);
         let mapping = reader.bytes(size)?;
         skip_padding(&mut reader, 28 + size);
-        add_function(Reader(mapping), tables.get(&table)?, counters.of(name, shape), found)?;
+        add_function(ByteReader(mapping), tables.get(&table)?, counters.of(name, shape), found)?;
     }
     Some(())
 }
@@ -41,35 +41,35 @@ pub fn add_regions(
 /// The tables of file names, keyed by the first 8 bytes of their MD5, which is how function records
 /// refer to them.
 fn file_tables(section: &[u8]) -> Option<HashMap<u64, Vec<PathBuf>>> {
-    let (mut reader, mut tables) = (Reader(section), HashMap::new());
+    let (mut reader, mut tables) = (ByteReader(section), HashMap::new());
     while !reader.0.is_empty() {
         let (_, size, _, _) = (reader.u32()?, reader.u32()?, reader.u32()?, reader.u32()?);
         let encoded = reader.bytes(size)?;
         skip_padding(&mut reader, size);
-        let mut table = Reader(encoded);
+        let mut table = ByteReader(encoded);
         let (count, length, packed) = (table.number()?, table.number()?, table.number()?);
         let plain = match packed {
             0 => table.bytes(length)?.to_vec(),
             _ => miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(table.0, length).ok()?,
         };
-        let mut names = Reader(&plain);
+        let mut names = ByteReader(&plain);
         let name = |_| names.number().and_then(|length| names.bytes(length)).map(OsStr::from_bytes);
         let names = (0..count).map(name).collect::<Option<Vec<_>>>()?;
         // The first name is the compiler's working folder, which the others are relative to.
         let paths = names.iter().map(|name| Path::new(names[0]).join(name));
         let real = paths.map(|path| path.canonicalize().unwrap_or(path)).collect();
-        tables.insert(Reader(&Md5::digest(encoded)).u64()?, real);
+        tables.insert(ByteReader(&Md5::digest(encoded)).u64()?, real);
     }
     Some(tables)
 }
 
 /// Skips to the next multiple of 8 bytes, where records start. The last record may have no padding.
-fn skip_padding(reader: &mut Reader, written: usize) {
+fn skip_padding(reader: &mut ByteReader, written: usize) {
     reader.bytes((written.next_multiple_of(8) - written).min(reader.0.len()));
 }
 
 fn add_function(
-    mut mapping: Reader,
+    mut mapping: ByteReader,
     table: &[PathBuf],
     counters: &[u64],
     found: &mut BTreeMap<PathBuf, Regions>,
@@ -86,7 +86,7 @@ fn add_function(
     }
     let expressions = (0..mapping.number()?).map(|_| mapping.number().zip(mapping.number()));
     let expressions = expressions.collect::<Option<Vec<_>>>()?;
-    let mut values = Values { counters, expressions: &expressions, known: HashMap::new() };
+    let mut values = RegionCounts { counters, expressions: &expressions, known: HashMap::new() };
     for file in files {
         let mut line = 0;
         for _ in 0..mapping.number()? {
@@ -113,13 +113,13 @@ fn add_function(
 
 /// Evaluates the execution counts of regions. Most regions have no counter of their own, but a sum
 /// or difference of others.
-struct Values<'a> {
+struct RegionCounts<'a> {
     counters: &'a [u64],
     expressions: &'a [(usize, usize)],
     known: HashMap<usize, i64>,
 }
 
-impl Values<'_> {
+impl RegionCounts<'_> {
     /// The value of `term`. Its two lowest bits give its kind (zero, counter, difference or sum),
     /// and the other bits are an index.
     fn of(&mut self, term: usize) -> Option<i64> {

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, io};
 
-use crate::runners::shim::Recorder;
+use crate::runners::shim::ResultRecorder;
 use crate::runners::trace::Regions;
 use profile::Counters;
 
@@ -27,17 +27,17 @@ const SCRIPTS: [(&str, &str); 3] = [
 const RUNTOOL_SINCE: u32 = 88;
 
 /// Instruments a Cargo command for coverage, and reads the counters afterwards.
-pub struct Tracer {
+pub struct RustCoverage {
     /// The folder of the wrapper scripts and profiles. It is the same for every run, since Cargo
     /// rebuilds whenever a wrapper's path changes.
     folder: PathBuf,
     traces_examples: bool,
 }
 
-impl Tracer {
+impl RustCoverage {
     /// `None` if no Rust file is to be traced, or if the project already uses a rustc wrapper or
     /// its own coverage.
-    pub fn new(recorder: &Recorder, cargo_version: &str) -> io::Result<Option<Self>> {
+    pub fn new(recorder: &ResultRecorder, cargo_version: &str) -> io::Result<Option<Self>> {
         let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
         if recorder.traced_files("rs").next().is_none()
             || is_set("RUSTC_WORKSPACE_WRAPPER")
@@ -85,7 +85,7 @@ impl Tracer {
 
     /// Records the coverage of the traced files. Records nothing if a profile or program has a
     /// format version that is not known here.
-    pub fn record(&self, recorder: &Recorder) -> io::Result<()> {
+    pub fn record(&self, recorder: &ResultRecorder) -> io::Result<()> {
         let entries = |name| -> io::Result<Vec<PathBuf>> {
             fs::read_dir(self.folder.join(name))?.map(|entry| Ok(entry?.path())).collect()
         };
@@ -127,9 +127,9 @@ fn sources_of(folder: &Path, output: &str) -> Vec<PathBuf> {
 
 /// Reads little-endian numbers from a byte slice. Each method returns `None` at the end of the
 /// input.
-struct Reader<'a>(&'a [u8]);
+struct ByteReader<'a>(&'a [u8]);
 
-impl<'a> Reader<'a> {
+impl<'a> ByteReader<'a> {
     fn bytes(&mut self, count: usize) -> Option<&'a [u8]> {
         self.0.split_off(..count)
     }

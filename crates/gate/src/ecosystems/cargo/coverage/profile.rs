@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Reader;
+use super::ByteReader;
 
 const MAGIC: u64 = 0xff6c_7072_6f66_7281;
 
@@ -11,7 +11,7 @@ const MAGIC: u64 = 0xff6c_7072_6f66_7281;
 pub struct Counters(HashMap<(u64, u64), Vec<u64>>);
 
 /// The sizes and offsets that differ between versions of the format, all in 8-byte words.
-struct Layout {
+struct ProfileLayout {
     header: usize,
     /// The offset of the header field that holds the distance from the records to the counters.
     distance: usize,
@@ -28,15 +28,15 @@ impl Counters {
     /// Adds one profile's counts. `None` if it is truncated, or is not a 64-bit profile of version
     /// 8, 9 or 10.
     pub fn add(&mut self, profile: &[u8]) -> Option<()> {
-        let word = |bytes: &[u8], at: usize| Reader(bytes.get(at.checked_mul(8)?..)?).u64();
+        let word = |bytes: &[u8], at: usize| ByteReader(bytes.get(at.checked_mul(8)?..)?).u64();
         let layout = match (word(profile, 0)?, word(profile, 1)? as u32) {
-            (MAGIC, 8) => Layout { header: 11, distance: 8, record: 6, count: 5 },
-            (MAGIC, 9) => Layout { header: 14, distance: 10, record: 8, count: 6 },
-            (MAGIC, 10) => Layout { header: 16, distance: 10, record: 8, count: 6 },
+            (MAGIC, 8) => ProfileLayout { header: 11, distance: 8, record: 6, count: 5 },
+            (MAGIC, 9) => ProfileLayout { header: 14, distance: 10, record: 8, count: 6 },
+            (MAGIC, 10) => ProfileLayout { header: 16, distance: 10, record: 8, count: 6 },
             _ => return None,
         };
         let [ids, functions, padding] = [2, 3, 4].map(|at| word(profile, at).map(|it| it as usize));
-        let mut reader = Reader(profile);
+        let mut reader = ByteReader(profile);
         reader.bytes(ids?.checked_add(layout.header * 8)?)?;
         let records = reader.bytes(functions?.checked_mul(layout.record * 8)?)?;
         reader.bytes(padding?)?;

@@ -5,13 +5,13 @@ use std::collections::HashSet;
 
 use syn::{ItemUse, UseTree};
 
-use crate::change::mixed::outline::{self, Part, Role};
+use crate::change::mixed::outline::{self, FilePart, PartRole};
 
 /// Adds to `donor`, as test-only parts, the imports that its tests may need and that `host` lacks.
-pub fn carry(host: &[Part], donor: &mut Vec<Part>) {
+pub fn carry(host: &[FilePart], donor: &mut Vec<FilePart>) {
     let source = outline::graft(host, &[]);
     let tests: String = outline::tests(donor, "").into_iter().map(|(_, text)| text).collect();
-    if !tests.contains("super") && !donor.iter().any(|part| part.role == Role::Test) {
+    if !tests.contains("super") && !donor.iter().any(|part| part.role == PartRole::Test) {
         return;
     }
     let (taken, mentioned) = (identifiers(&source), identifiers(&tests));
@@ -28,7 +28,7 @@ pub fn carry(host: &[Part], donor: &mut Vec<Part>) {
     });
     let carried = imports.iter().map(|(_, path)| {
         let text = format!("\n#[cfg(test)]\n#[allow(unused_imports)]\nuse {path};");
-        Part::new(format!("carried {path}"), Role::Support, text)
+        FilePart::new(format!("carried {path}"), PartRole::Support, text)
     });
     let end = donor.len().saturating_sub(1);
     donor.splice(end..end, carried);

@@ -18,7 +18,9 @@ pub fn in_pieces(text: &str, mut each: impl FnMut(usize, &syn::File)) -> Option<
         proc_macro2::extra::invalidate_current_thread_spans();
         let end = likely_end_of_item(text, start + length);
         let file = match is_large {
-            true => text[start..end].parse().ok().and_then(|it| syn::parse2(hollowed(it)).ok()),
+            true => {
+                text[start..end].parse().ok().and_then(|it| syn::parse2(without_bodies(it)).ok())
+            }
             false => syn::parse_file(text).ok(),
         };
         match file {
@@ -52,7 +54,7 @@ fn likely_end_of_item(text: &str, from: usize) -> usize {
 }
 
 /// Empties the bodies of functions, types and array constants, keeping their spans.
-fn hollowed(items: TokenStream) -> TokenStream {
+fn without_bodies(items: TokenStream) -> TokenStream {
     let (mut is_leaf, mut is_value, mut is_macro) = (false, false, false);
     let hollow = |token| {
         let follows_macro = std::mem::take(&mut is_macro);
@@ -73,7 +75,7 @@ fn hollowed(items: TokenStream) -> TokenStream {
         drop(group);
         let inside = match delimiter {
             Delimiter::Brace if std::mem::take(&mut is_leaf) => TokenStream::new(),
-            Delimiter::Brace if !follows_macro => hollowed(inside),
+            Delimiter::Brace if !follows_macro => without_bodies(inside),
             Delimiter::Parenthesis if is_leaf => TokenStream::new(),
             Delimiter::Bracket if is_value && !is_leaf => TokenStream::new(),
             _ => inside,

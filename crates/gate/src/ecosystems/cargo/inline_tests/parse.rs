@@ -9,7 +9,7 @@ use syn::token::Brace;
 use syn::{AttrStyle, Attribute, Item, Meta, Token, Visibility};
 
 use super::items;
-use crate::change::mixed::outline::{Part, Role};
+use crate::change::mixed::outline::{FilePart, PartRole};
 
 /// The names of the parts that open and close a module or an `impl`.
 pub const HEAD: &str = "{";
@@ -17,11 +17,11 @@ pub const END: &str = "}";
 
 /// The outline of a file, or `None` if it does not parse. The items of a large file get nested
 /// parts only if `cuts_docs` is set.
-pub fn outline(text: &str, cuts_docs: bool) -> Option<Vec<Part>> {
+pub fn outline(text: &str, cuts_docs: bool) -> Option<Vec<FilePart>> {
     // Every part starts with a line break, so one is added for the first part.
     let whole = format!("\n{text}");
     let (mut cutter, mut parts) =
-        (Cutter { text: &whole, offset: 0, done: 0, cuts_docs }, Vec::new());
+        (OutlineBuilder { text: &whole, offset: 0, done: 0, cuts_docs }, Vec::new());
     items::in_pieces(text, |start, file| {
         cutter.offset = 1 + start + file.shebang.as_ref().map_or(0, String::len);
         match start {
@@ -29,12 +29,12 @@ pub fn outline(text: &str, cuts_docs: bool) -> Option<Vec<Part>> {
             _ => parts.extend(file.items.iter().map(|item| cutter.item(item))),
         }
     })?;
-    parts.push(Part::new(END, Role::Source, cutter.rest()));
+    parts.push(FilePart::new(END, PartRole::Source, cutter.rest()));
     Some(parts)
 }
 
 /// Slices a file's text into parts, from start to end.
-struct Cutter<'a> {
+struct OutlineBuilder<'a> {
     text: &'a str,
     /// The offset to add to the parser's byte positions to get positions in `text`.
     offset: usize,
@@ -42,7 +42,7 @@ struct Cutter<'a> {
     cuts_docs: bool,
 }
 
-impl<'a> Cutter<'a> {
+impl<'a> OutlineBuilder<'a> {
     fn cut(&mut self, end: usize) -> &'a str {
         let start = self.done;
         self.done = start.max(end + self.offset);
@@ -57,25 +57,28 @@ impl<'a> Cutter<'a> {
         &self.text[self.done..]
     }
 
-    fn module(&mut self, attributes: &[Attribute], items: &[Item]) -> Vec<Part> {
+    fn module(&mut self, attributes: &[Attribute], items: &[Item]) -> Vec<FilePart> {
         let last = attributes.iter().rfind(|it| matches!(it.style, AttrStyle::Inner(_)));
         let lead = last.map_or("", |last| self.through(last.span()));
-        let mut parts = vec![Part { parts: docs(lead), ..Part::new("//!", Role::Source, lead) }];
+        let mut parts =
+            vec![FilePart { parts: docs(lead), ..FilePart::new("//!", PartRole::Source, lead) }];
         parts.extend(items.iter().map(|item| self.item(item)));
         parts
     }
 
-    fn item(&mut self, item: &Item) -> Part {
+    fn item(&mut self, item: &Item) -> FilePart {
         match item {
             Item::Mod(module @ syn::ItemMod { content: Some((braces, items)), .. }) => {
                 let (attributes, name) = (outer(&module.attrs), &module.ident);
                 let mut part =
                     self.cut_item(&quote!(#(#attributes)* mod #name), Some(braces), |this| {
-                        let head = Part::new(HEAD, Role::Source, this.through(braces.span.open()));
+                        let head =
+                            FilePart::new(HEAD, PartRole::Source, this.through(braces.span.open()));
                         [vec![head], this.module(&module.attrs, items)].concat()
                     });
                 if is_for_tests(&module.attrs) {
-                    part.role = if holds_tests(&part.parts) { Role::Test } else { Role::Support };
+                    part.role =
+                        if holds_tests(&part.parts) { PartRole::Test } else { PartRole::Support };
                 }
                 part
             }
@@ -86,7 +89,7 @@ impl<'a> Cutter<'a> {
                     Some(&block.brace_token),
                     |this| {
                         let head = this.through(block.brace_token.span.open());
-                        let mut parts = vec![Part::new(HEAD, Role::Source, head)];
+                        let mut parts = vec![FilePart::new(HEAD, PartRole::Source, head)];
                         parts.extend(
                             block.items.iter().map(|it| this.cut_item(it, None, |_| Vec::new())),
                         );
@@ -94,7 +97,10 @@ impl<'a> Cutter<'a> {
                     },
                 );
                 let of = block.trait_.as_ref().map(|(_, path, _)| path).to_token_stream();
-                Part { name: format!("impl {of} for {}", block.self_ty.to_token_stream()), ..part }
+                FilePart {
+                    name: format!("impl {of} for {}", block.self_ty.to_token_stream()),
+                    ..part
+                }
             }
             _ => self.cut_item(item, None, |_| Vec::new()),
         }
@@ -106,8 +112,8 @@ impl<'a> Cutter<'a> {
         &mut self,
         item: &impl ToTokens,
         braces: Option<&Brace>,
-        body: impl FnOnce(&mut Self) -> Vec<Part>,
-    ) -> Part {
+        body: impl FnOnce(&mut Self) -> Vec<FilePart>,
+    ) -> FilePart {
         let start = self.done;
         let (attributes, tokens) =
             attributes_and_rest.parse2(item.to_token_stream()).unwrap_or_default();
@@ -115,16 +121,16 @@ impl<'a> Cutter<'a> {
         let body = body(self);
         let is_whole = body.is_empty() && !self.cuts_docs && self.text.len() > items::LARGE;
         parts.extend(body);
-        parts.push(Part::new(
+        parts.push(FilePart::new(
             END,
-            Role::Source,
+            PartRole::Source,
             self.through(braces.map_or_else(|| item.span(), |it| it.span.close())),
         ));
         parts.truncate(if is_whole { 0 } else { parts.len() });
         parts.shrink_to_fit();
         let name = name(&tokens);
         let role = role(&attributes, &name, &tokens);
-        Part { name, role, text: self.text[start..self.done].to_owned(), parts }
+        FilePart { name, role, text: self.text[start..self.done].to_owned(), parts }
     }
 }
 
@@ -152,7 +158,7 @@ fn name(tokens: &[TokenTree]) -> String {
     }
 }
 
-fn role(attributes: &[Attribute], name: &str, tokens: &[TokenTree]) -> Role {
+fn role(attributes: &[Attribute], name: &str, tokens: &[TokenTree]) -> PartRole {
     let marks_a_test = |attribute: &Attribute| {
         let last = attribute.path().segments.last().map(|it| it.ident.to_string());
         last.is_some_and(|it| it.ends_with("test") || ["test_case", "quickcheck"].contains(&&*it))
@@ -168,11 +174,11 @@ fn role(attributes: &[Attribute], name: &str, tokens: &[TokenTree]) -> Role {
         });
     let shadows_an_assertion = ["! assert", "! assert_eq", "! assert_ne"].contains(&name);
     if attributes.iter().any(marks_a_test) || wraps_tests || shadows_an_assertion {
-        Role::Test
+        PartRole::Test
     } else if is_for_tests(attributes) {
-        Role::Support
+        PartRole::Support
     } else {
-        Role::Source
+        PartRole::Source
     }
 }
 
@@ -195,15 +201,15 @@ fn needs_test(condition: &Meta) -> bool {
 }
 
 /// Whether `parts` contain a `#[test]`. Doctests do not count.
-pub fn holds_tests(parts: &[Part]) -> bool {
-    parts.iter().any(|it| it.role == Role::Test && it.name != EXAMPLE || holds_tests(&it.parts))
+pub fn holds_tests(parts: &[FilePart]) -> bool {
+    parts.iter().any(|it| it.role == PartRole::Test && it.name != EXAMPLE || holds_tests(&it.parts))
 }
 
 const EXAMPLE: &str = "```";
 
 /// Cuts the comments and attributes before an item into doctests and other text.
-fn docs(lead: &str) -> Vec<Part> {
-    let mut parts: Vec<Part> = Vec::new();
+fn docs(lead: &str) -> Vec<FilePart> {
+    let mut parts: Vec<FilePart> = Vec::new();
     let mut fence: Option<&str> = None;
     for (at, line) in lead.split('\n').enumerate() {
         let doc = ["///", "//!"].iter().find_map(|mark| line.trim_start().strip_prefix(mark));
@@ -213,17 +219,17 @@ fn docs(lead: &str) -> Vec<Part> {
             Some(opening) => fence = fence.filter(|_| !(marks == doc && doc.starts_with(opening))),
             None if marks.len() >= EXAMPLE.len() => {
                 fence = Some(marks);
-                parts.push(Part::new(EXAMPLE, Role::Test, ""));
+                parts.push(FilePart::new(EXAMPLE, PartRole::Test, ""));
             }
-            None if parts.last().is_some_and(Part::is_source) => {}
-            None => parts.push(Part::new("///", Role::Source, "")),
+            None if parts.last().is_some_and(FilePart::is_source) => {}
+            None => parts.push(FilePart::new("///", PartRole::Source, "")),
         }
         let last = parts.len() - 1;
         parts[last].text.extend([if at == 0 { "" } else { "\n" }, line]);
     }
     // An unclosed code fence has absorbed the attributes after it, so that part must stay source.
     if let Some(last) = parts.last_mut().filter(|_| fence.is_some()) {
-        (last.name, last.role) = ("///".into(), Role::Source);
+        (last.name, last.role) = ("///".into(), PartRole::Source);
     }
     parts
 }

@@ -14,8 +14,8 @@ use regex::Regex;
 
 use crate::Result;
 use crate::error::At;
-use crate::runners::Hooks;
-use crate::runners::shim::{Arguments, Program, read_trace};
+use crate::runners::HookInstaller;
+use crate::runners::shim::{ArgumentList, RealProgram, read_trace};
 use crate::text::pattern;
 
 const FILES: [(&str, &str); 9] = [
@@ -33,7 +33,7 @@ const FILES: [(&str, &str); 9] = [
 static IMPORT: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?m)^.*["']node:test["'].*$"#));
 static RUN: LazyLock<Regex> = LazyLock::new(|| pattern(r"\brun\b"));
 
-pub fn install(job: Job, hooks: &Hooks) -> Result<Job> {
+pub fn install(job: Job, hooks: &HookInstaller) -> Result<Job> {
     let folder = hooks.write("node", &FILES)?;
     let preload = serde_json::to_string(&folder.join("preload.cjs")).at(&folder)?;
     let earlier = hooks.sandbox().variable("NODE_OPTIONS").unwrap_or_default().display();
@@ -41,7 +41,7 @@ pub fn install(job: Job, hooks: &Hooks) -> Result<Job> {
     Ok(job.env("NODE_OPTIONS", options.trim_end()).env("PROOFMARK_NODE_HOOKS", folder))
 }
 
-pub fn stand_in(program: &Program, mut arguments: Arguments) -> io::Result<u8> {
+pub fn run_shim(program: &RealProgram, mut arguments: ArgumentList) -> io::Result<u8> {
     let hooks = PathBuf::from(env::var_os("PROOFMARK_NODE_HOOKS").unwrap_or_default());
     if !runs_tests(&arguments) || !has_reporters(&program.version(&["--version".into()])?) {
         // The check may have overwritten `NODE_OPTIONS`, as it must for Jest to load ES modules. If
@@ -49,11 +49,9 @@ pub fn stand_in(program: &Program, mut arguments: Arguments) -> io::Result<u8> {
         let options = env::var("NODE_OPTIONS").unwrap_or_default();
         let preload = serde_json::to_string(&hooks.join("preload.cjs"))?;
         return match options.contains(&preload) {
-            true => program.take_over(),
-            false => program.take_over_with(&[(
-                "NODE_OPTIONS",
-                format!("--require {preload} {options}").into(),
-            )]),
+            true => program.exec(),
+            false => program
+                .exec_with(&[("NODE_OPTIONS", format!("--require {preload} {options}").into())]),
         };
     }
     let mut command = program.command();
@@ -75,7 +73,7 @@ pub fn stand_in(program: &Program, mut arguments: Arguments) -> io::Result<u8> {
     }
     // Node pairs reporters with destinations in order, starting with those in `NODE_OPTIONS`.
     let inherited = env::var("NODE_OPTIONS").unwrap_or_default();
-    let inherited = Arguments(inherited.split_whitespace().map(String::from).collect());
+    let inherited = ArgumentList(inherited.split_whitespace().map(String::from).collect());
     let given = |option| [&inherited, &arguments].iter().any(|words| words.has(&[option]));
     command.args((!given("--test-reporter")).then_some("--test-reporter=spec"));
     command.args(
@@ -100,7 +98,7 @@ fn file_url(path: &Path) -> String {
 }
 
 /// Whether the command has `--test`, or runs a file that defines tests with `node:test`.
-fn runs_tests(arguments: &Arguments) -> bool {
+fn runs_tests(arguments: &ArgumentList) -> bool {
     const TAKE_A_VALUE: [&str; 5] = ["-r", "--require", "--import", "--loader", "--env-file"];
     let mut words = arguments.clone();
     words.take_values(&TAKE_A_VALUE);

@@ -12,8 +12,8 @@ use regex::Regex;
 use super::installed;
 use crate::Result;
 use crate::error::At;
-use crate::runners::Hooks;
-use crate::runners::shim::Program;
+use crate::runners::HookInstaller;
+use crate::runners::shim::RealProgram;
 use crate::text::pattern;
 
 const FILES: [(&str, &str); 7] = [
@@ -26,7 +26,7 @@ const FILES: [(&str, &str); 7] = [
     ("_proofmark_wrappers.py", include_str!("_proofmark_wrappers.py")),
 ];
 
-pub fn install(job: Job, hooks: &Hooks) -> Result<Job> {
+pub fn install(job: Job, hooks: &HookInstaller) -> Result<Job> {
     let folder = hooks.write("python", &FILES)?;
     // The settings file is NUL-separated text, because importing `json` would slow down every
     // Python that the check starts.
@@ -46,12 +46,12 @@ pub fn install(job: Job, hooks: &Hooks) -> Result<Job> {
     Ok(job.env("PYTHONPATH", search_path).env("PROOFMARK_PYTHONPATH", all))
 }
 
-pub fn stand_in(program: &Program) -> io::Result<u8> {
+pub fn run_shim(program: &RealProgram) -> io::Result<u8> {
     let hooks = env::var_os("PROOFMARK_PYTHONPATH").unwrap_or_default();
     let search_path = env::var_os("PYTHONPATH").unwrap_or_default();
     match split_paths(&search_path).next() == split_paths(&hooks).next() {
-        true => program.take_over(),
-        false => program.take_over_with(&[("PYTHONPATH", ahead_of(&hooks, Some(&search_path)))]),
+        true => program.exec(),
+        false => program.exec_with(&[("PYTHONPATH", ahead_of(&hooks, Some(&search_path)))]),
     }
 }
 

@@ -7,14 +7,14 @@ use std::time::SystemTime;
 
 use proofmark_repo::{Isolation, Workspace, Workspaces};
 
-use super::opened::OpenWatch;
+use super::file_opens::FileOpenWatcher;
 use crate::Execution;
-use crate::runners::trace::Hits;
+use crate::runners::trace::CoverageHits;
 
 /// The coverage, opened files and free disk space during one execution.
 #[derive(Clone, Debug, Default)]
-pub struct Observed {
-    pub hits: Hits,
+pub struct Observations {
+    pub hits: CoverageHits,
     /// The watched files that were opened in the trial's workspace.
     pub opened: BTreeSet<String>,
     /// The watched files that were opened in the user's own tree, which no trial should read.
@@ -25,12 +25,12 @@ pub struct Observed {
 }
 
 /// Watches for opens of some files in a workspace, and of the same files in the user's tree.
-pub struct Watches {
-    own: OpenWatch,
-    outside: OpenWatch,
+pub struct TrialFileWatchers {
+    own: FileOpenWatcher,
+    outside: FileOpenWatcher,
 }
 
-impl Watches {
+impl TrialFileWatchers {
     pub fn start(workspaces: &Workspaces, workspace: &Workspace, files: &[String]) -> Self {
         let is_in_place = workspaces.isolation() == Isolation::InPlace;
         for file in files.iter().filter(|_| is_in_place) {
@@ -41,13 +41,13 @@ impl Watches {
         }
         let outside = if is_in_place { &[] } else { files };
         Self {
-            own: OpenWatch::start(workspace.files(), files),
-            outside: OpenWatch::start(workspaces.repository().root(), outside),
+            own: FileOpenWatcher::start(workspace.files(), files),
+            outside: FileOpenWatcher::start(workspaces.repository().root(), outside),
         }
     }
 
     /// Attributes to `execution` every file that was opened since the last call.
-    pub fn credit(&self, execution: &mut Execution) {
+    pub fn attribute_to(&self, execution: &mut Execution) {
         execution.observed.opened = self.own.take(true);
         execution.observed.opened_outside = self.outside.take(false);
     }

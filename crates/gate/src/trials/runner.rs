@@ -5,29 +5,30 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use proofmark_exec::{Cancel, Job};
-use proofmark_repo::{TreeId, Workspace};
+use proofmark_repo::{Store, TreeId, Workspace};
 
-use super::ahead::Ahead;
-use super::cache::Cache;
-use super::observed::{Observed, Watches};
-use super::{Gate, dependencies, disk};
-use crate::runners::trace::Trace;
-use crate::runners::{Instrumented, Request};
+use super::cache::BaseTrialCache;
+use super::observations::{Observations, TrialFileWatchers};
+use super::prefetch::WorkspacePrefetcher;
+use super::{Gate, disk_space};
+use crate::change::is_manifest;
+use crate::runners::trace::TraceRequest;
+use crate::runners::{CheckRequest, InstrumentedCheck};
 use crate::{
-    Attempt, Error, Event, Execution, Report, Result, Scenario, Scope, Selection, Step, TestId,
-    Trial,
+    AttemptKind, Error, Event, Execution, PlanStep, Result, Scenario, TestId, TestReport,
+    TestScope, TestSelection, Trial, ecosystems, text,
 };
 
 /// The most bytes that are kept of one command's output.
 const LOG_BYTES: usize = 2 << 20;
 
 /// What one trial is to run: which checks, on which tree, and why.
-pub struct Order {
+pub struct TrialSpec {
     pub trial: Scenario,
     pub tree: TreeId,
-    pub attempt: Attempt,
+    pub attempt: AttemptKind,
     /// The checks to run, each as its index in the plan and the tests that are wanted.
-    pub checks: Vec<(usize, Scope)>,
+    pub checks: Vec<(usize, TestScope)>,
     /// Git-ignored paths to withhold from this trial, in addition to those withheld from all
     /// trials.
     pub without: Vec<PathBuf>,
@@ -35,86 +36,91 @@ pub struct Order {
     pub ids: BTreeMap<String, TestId>,
 }
 
-impl Order {
+impl TrialSpec {
     /// Whether this trial measures coverage.
     fn is_traced(&self) -> bool {
-        self.trial == Trial::Candidate && matches!(self.attempt, Attempt::First | Attempt::Alone)
+        self.trial == Trial::Candidate
+            && matches!(self.attempt, AttemptKind::First | AttemptKind::Alone)
     }
 }
 
 /// Runs [`TrialSpec`]s for one candidate, and holds the settings that its trials share.
-pub struct Examiner<'a> {
+pub struct TrialRunner<'a> {
     pub gate: &'a Gate<'a>,
-    pub ahead: Ahead<'a>,
+    pub prefetcher: WorkspacePrefetcher<'a>,
     pub withheld: Vec<PathBuf>,
     /// The set-up and build steps whose failure does not stop the checks.
-    pub may_fail: Vec<Step>,
-    pub selections: Vec<Selection>,
+    pub may_fail: Vec<PlanStep>,
+    pub selections: Vec<TestSelection>,
     /// The statements that a traced trial asks the hooks to report on.
-    pub trace: Trace,
+    pub trace: TraceRequest,
     /// The files that a traced trial watches, to learn whether the checks open them.
     pub watched: Vec<String>,
     /// A shorter time limit for checks that are expected to fail, in `red` and `spoiled`.
-    pub hang: Option<Duration>,
+    pub hang_timeout: Option<Duration>,
     pub cancel: &'a Cancel,
     pub events: &'a dyn Fn(Event),
 }
 
-impl Examiner<'_> {
-    pub fn run_cached(&self, order: &Order) -> Result<Vec<Execution>> {
+impl TrialRunner<'_> {
+    pub fn run_cached(&self, spec: &TrialSpec) -> Result<Vec<Execution>> {
         if !self.gate.uses_cache {
-            return self.run(order);
+            return self.run(spec);
         }
-        let cache = self.cache(order)?;
+        let cache = self.cache(spec)?;
         match cache.load() {
             Some(executions) => {
-                executions.iter().for_each(|execution| self.announce(execution));
+                executions.iter().for_each(|execution| self.emit_finished(execution));
                 Ok(executions)
             }
-            None => cache.keep(self.run(order)?),
+            None => cache.keep(self.run(spec)?),
         }
     }
 
-    pub fn run_into_cache(&self, order: &Order) -> Result<Vec<Execution>> {
-        self.cache(order)?.keep(self.run(order)?)
+    pub fn run_into_cache(&self, spec: &TrialSpec) -> Result<Vec<Execution>> {
+        self.cache(spec)?.keep(self.run(spec)?)
     }
 
-    fn cache(&self, order: &Order) -> Result<Cache> {
-        Cache::new(
+    fn cache(&self, spec: &TrialSpec) -> Result<BaseTrialCache> {
+        BaseTrialCache::new(
             self.gate.workspaces,
             &self.gate.plan,
             &self.selections,
-            &order.tree,
+            &spec.tree,
             &self.withheld,
         )
     }
 
-    pub fn run_before(&self, order: &Order, next: Option<&TreeId>) -> Result<Vec<Execution>> {
-        self.ahead.expecting(next, &self.withheld, || self.run(order))
+    pub fn run_and_prefetch(
+        &self,
+        spec: &TrialSpec,
+        next: Option<&TreeId>,
+    ) -> Result<Vec<Execution>> {
+        self.prefetcher.prefetch_during(next, &self.withheld, || self.run(spec))
     }
 
-    pub fn run(&self, order: &Order) -> Result<Vec<Execution>> {
-        let (done, is_disturbed) = self.run_once(order)?;
-        if is_disturbed { Ok(self.run_once(order)?.0) } else { Ok(done) }
+    pub fn run(&self, spec: &TrialSpec) -> Result<Vec<Execution>> {
+        let (done, is_disturbed) = self.run_once(spec)?;
+        if is_disturbed { Ok(self.run_once(spec)?.0) } else { Ok(done) }
     }
 
     /// Runs the trial. Also returns whether the user saved a file during it, in which case the
     /// checks may have seen a different tree.
-    fn run_once(&self, order: &Order) -> Result<(Vec<Execution>, bool)> {
+    fn run_once(&self, spec: &TrialSpec) -> Result<(Vec<Execution>, bool)> {
         let (mut done, mut is_disturbed) = (Vec::new(), false);
-        let mut checks = order.checks.iter().peekable();
-        let withheld = [&self.withheld[..], &order.without].concat();
-        let watched = if order.is_traced() { &self.watched[..] } else { &[] };
+        let mut checks = spec.checks.iter().peekable();
+        let withheld = [&self.withheld[..], &spec.without].concat();
+        let watched = if spec.is_traced() { &self.watched[..] } else { &[] };
         while checks.peek().is_some() {
-            let workspace = self.ahead.workspace(&order.tree, &withheld)?;
-            let watches = Watches::start(self.gate.workspaces, &workspace, watched);
-            let is_prepared = self.prepare(&workspace, order, &mut done)?;
+            let workspace = self.prefetcher.workspace(&spec.tree, &withheld)?;
+            let watches = TrialFileWatchers::start(self.gate.workspaces, &workspace, watched);
+            let is_prepared = self.prepare(&workspace, spec, &mut done)?;
             while is_prepared && let Some((index, scope)) = checks.next() {
-                let (mut execution, report_files) = self.check(&workspace, order, *index, scope)?;
-                watches.credit(&mut execution);
-                let reported = order.trial == Trial::Candidate && order.attempt == Attempt::First;
+                let (mut execution, report_files) = self.check(&workspace, spec, *index, scope)?;
+                watches.attribute_to(&mut execution);
+                let reported = spec.trial == Trial::Candidate && spec.attempt == AttemptKind::First;
                 if reported || checks.peek().is_some() {
-                    execution.wrote = self.written(&workspace, &order.tree)?;
+                    execution.wrote = self.written(&workspace, &spec.tree)?;
                     watches.forget();
                 }
                 // If this check changed files, the next check gets a fresh workspace, so that it
@@ -126,32 +132,32 @@ impl Examiner<'_> {
                     break;
                 }
             }
-            is_disturbed |= workspace.attribute_edits(&order.tree, &withheld, |copy| {
-                let mut checks = order.checks.iter();
-                self.silently(copy, order, |it| {
+            is_disturbed |= workspace.attribute_edits(&spec.tree, &withheld, |copy| {
+                let mut checks = spec.checks.iter();
+                self.run_silently(copy, spec, |it| {
                     checks.try_for_each(|(index, scope)| {
-                        it.check(copy, order, *index, scope).map(drop)
+                        it.check(copy, spec, *index, scope).map(drop)
                     })
                 })
             })?;
             if !is_prepared {
                 break;
             }
-            self.refuse_foreign_imports(&workspace, order)?;
+            self.refuse_foreign_imports(&workspace, spec)?;
         }
         Ok((done, is_disturbed))
     }
 
     /// Prepares `workspace` and runs `work` there without emitting events. This is used to learn
     /// which files the commands write, and the results are discarded.
-    pub fn silently(
+    pub fn run_silently(
         &self,
         workspace: &Workspace,
-        order: &Order,
-        work: impl FnOnce(&Examiner) -> Result<()>,
+        spec: &TrialSpec,
+        work: impl FnOnce(&TrialRunner) -> Result<()>,
     ) -> Result<()> {
-        let silent = Examiner {
-            ahead: Ahead::new(self.gate.workspaces),
+        let silent = TrialRunner {
+            prefetcher: WorkspacePrefetcher::new(self.gate.workspaces),
             withheld: self.withheld.clone(),
             may_fail: self.may_fail.clone(),
             selections: self.selections.clone(),
@@ -160,7 +166,7 @@ impl Examiner<'_> {
             events: &|_| {},
             ..*self
         };
-        if silent.prepare(workspace, order, &mut Vec::new())? { work(&silent) } else { Ok(()) }
+        if silent.prepare(workspace, spec, &mut Vec::new())? { work(&silent) } else { Ok(()) }
     }
 
     /// Runs the set-up and build commands, appending them to `done`. Returns whether the checks can
@@ -168,24 +174,24 @@ impl Examiner<'_> {
     pub fn prepare(
         &self,
         workspace: &Workspace,
-        order: &Order,
+        spec: &TrialSpec,
         done: &mut Vec<Execution>,
     ) -> Result<bool> {
         let plan = &self.gate.plan;
         let needs_setup = !plan.setup.is_empty()
-            && dependencies::differ(
+            && dependencies_differ(
                 self.gate.workspaces.repository().store(),
                 &self.gate.base,
-                &order.tree,
+                &spec.tree,
             )?;
         let setup = plan.setup.iter().enumerate().filter(|_| needs_setup);
-        let setup = setup.map(|(index, command)| (Step::Setup(index), command));
-        let build = plan.build.iter().enumerate().map(|(index, it)| (Step::Build(index), it));
+        let setup = setup.map(|(index, command)| (PlanStep::Setup(index), command));
+        let build = plan.build.iter().enumerate().map(|(index, it)| (PlanStep::Build(index), it));
         for (step, command) in setup.chain(build) {
             let job = Job::shell(workspace.localize(command));
-            let execution = self.execute(workspace, order, step, command, job)?;
-            self.announce(&execution);
-            disk::refuse_if_full(workspace, &execution)?;
+            let execution = self.execute(workspace, spec, step, command, job)?;
+            self.emit_finished(&execution);
+            disk_space::ensure_not_full(workspace, &execution)?;
             let failed = !execution.exit.success() && !self.may_fail.contains(&step);
             done.push(execution);
             if failed {
@@ -199,41 +205,41 @@ impl Examiner<'_> {
     fn check(
         &self,
         workspace: &Workspace,
-        order: &Order,
+        spec: &TrialSpec,
         index: usize,
-        scope: &Scope,
+        scope: &TestScope,
     ) -> Result<(Execution, Vec<String>)> {
         let check = &self.gate.plan.checks[index];
-        let request = Request {
+        let request = CheckRequest {
             check,
-            command: workspace.localize(&self.command(index, &order.tree)?),
+            command: workspace.localize(&self.command(index, &spec.tree)?),
             scope,
-            trace: self.trace_for(order, scope),
-            has_old_tests: order.trial == Trial::Base
-                || order.trial == Trial::Held
-                || order.trial == Scenario::Earlier,
+            trace: self.trace_for(spec, scope),
+            has_old_tests: spec.trial == Trial::Base
+                || spec.trial == Trial::Held
+                || spec.trial == Scenario::Earlier,
         };
-        let hooked = Instrumented::new(self.gate.workspaces.host(), workspace, &request)?;
+        let hooked = InstrumentedCheck::new(self.gate.workspaces.host(), workspace, &request)?;
         let job = hooked.job.clone();
-        let mut ran = self.execute(workspace, order, Step::Check(index), &check.command, job)?;
+        let mut ran = self.execute(workspace, spec, PlanStep::Check(index), &check.command, job)?;
         let (report, report_files) =
             hooked.report(workspace.sandbox(), ran.exit, &ran.log, self.cancel)?;
         ran.observed.hits = hooked.hits()?;
         let execution = Execution { scope: scope.clone(), report, ..ran };
-        self.announce(&execution);
-        disk::refuse_if_full(workspace, &execution)?;
+        self.emit_finished(&execution);
+        disk_space::ensure_not_full(workspace, &execution)?;
         Ok((execution, report_files))
     }
 
-    fn trace_for(&self, order: &Order, scope: &Scope) -> Trace {
+    fn trace_for(&self, spec: &TrialSpec, scope: &TestScope) -> TraceRequest {
         let mut trace = self.trace.clone();
-        if let Scope::Tests(tests) = scope {
-            trace.alone = tests.keys().filter_map(|label| order.ids.get(label)).cloned().collect();
+        if let TestScope::Tests(tests) = scope {
+            trace.alone = tests.keys().filter_map(|label| spec.ids.get(label)).cloned().collect();
         }
-        if !order.is_traced() {
+        if !spec.is_traced() {
             trace.files.clear();
         }
-        if order.trial == Trial::Base {
+        if spec.trial == Trial::Base {
             // The base's results are cached for any candidate, so they must not depend on this one.
             trace.changed.clear();
         }
@@ -255,18 +261,21 @@ impl Examiner<'_> {
     fn execute(
         &self,
         workspace: &Workspace,
-        &Order { trial, ref tree, attempt, .. }: &Order,
-        step: Step,
+        &TrialSpec { trial, ref tree, attempt, .. }: &TrialSpec,
+        step: PlanStep,
         command: &str,
         job: Job,
     ) -> Result<Execution> {
         (self.events)(Event::CheckStarted { trial, attempt, command: command.to_owned() });
         let limit = self.gate.plan.check_timeout();
         let is_meant_to_fail = trial == Trial::Red || trial == Scenario::Spoiled;
-        let hang = self.hang.filter(|_| is_meant_to_fail && matches!(step, Step::Check(_)));
-        let job = job.timeout(hang.map_or(limit, |hang| hang.min(limit))).keep(LOG_BYTES);
+        let hang_timeout =
+            self.hang_timeout.filter(|_| is_meant_to_fail && matches!(step, PlanStep::Check(_)));
+        let job = job
+            .timeout(hang_timeout.map_or(limit, |hang_timeout| hang_timeout.min(limit)))
+            .keep(LOG_BYTES);
         let (finished, least_free) =
-            disk::watching(workspace, || workspace.sandbox().run(&job, self.cancel));
+            disk_space::track_free_space(workspace, || workspace.sandbox().run(&job, self.cancel));
         let finished = finished?;
         Ok(Execution {
             trial,
@@ -274,21 +283,21 @@ impl Examiner<'_> {
             step,
             attempt,
             command: command.to_owned(),
-            scope: Scope::All,
+            scope: TestScope::All,
             exit: finished.exit,
             duration_ms: finished.duration.as_millis() as u64,
             cached: false,
             report: None,
             wrote: Vec::new(),
             log: finished.output,
-            observed: Observed { least_free, ..Observed::default() },
+            observed: Observations { least_free, ..Observations::default() },
         })
     }
 
-    fn announce(&self, execution: &Execution) {
+    fn emit_finished(&self, execution: &Execution) {
         let &Execution { trial, attempt, exit, duration_ms, cached, .. } = execution;
         let (command, tests) =
-            (execution.command.clone(), execution.report.as_ref().map(Report::counts));
+            (execution.command.clone(), execution.report.as_ref().map(TestReport::counts));
         (self.events)(Event::CheckFinished {
             trial,
             attempt,
@@ -310,11 +319,11 @@ impl Examiner<'_> {
 
     /// Fails if an editable Python install points outside the workspace and our hook did not
     /// redirect it. The checks may then have tested another tree's code.
-    fn refuse_foreign_imports(&self, workspace: &Workspace, order: &Order) -> Result<()> {
+    fn refuse_foreign_imports(&self, workspace: &Workspace, spec: &TrialSpec) -> Result<()> {
         let Some(install) = workspace.unredirected_install() else { return Ok(()) };
         let changes =
-            self.gate.workspaces.repository().store().changes(&self.gate.base, &order.tree)?;
-        let mut checks = order.checks.iter().map(|(index, _)| &self.gate.plan.checks[*index]);
+            self.gate.workspaces.repository().store().changes(&self.gate.base, &spec.tree)?;
+        let mut checks = spec.checks.iter().map(|(index, _)| &self.gate.plan.checks[*index]);
         let may_run_python = checks.any(|check| {
             ["py", "tox", "nox", "make", "sh"].iter().any(|word| check.command.contains(word))
         });
@@ -332,4 +341,19 @@ impl Examiner<'_> {
             hint: "Use --in-place, or let the check's Python keep PYTHONPATH (no -I or -E).".into(),
         })
     }
+}
+
+/// Whether `tree` declares other dependencies than `base`, whose dependencies are the installed ones.
+fn dependencies_differ(store: &Store, base: &TreeId, tree: &TreeId) -> Result<bool> {
+    for changed in store.changes(base, tree)?.iter().filter(|it| is_manifest(&it.path)) {
+        let name = changed.path.file_name().unwrap_or_default().to_string_lossy();
+        let listed = |tree| -> Result<_> {
+            let text = text::read(store, tree, &changed.path)?;
+            Ok(ecosystems::ALL.iter().find_map(|it| it.dependencies(&name, &text)))
+        };
+        if listed(base)?.zip(listed(tree)?).is_none_or(|(old, new)| old != new) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

@@ -9,19 +9,19 @@ use proofmark_repo::{Isolation, TreeId, Workspace, Workspaces};
 use crate::Result;
 
 /// Hands out trial workspaces, using one that was checked out in advance if it matches.
-pub struct Ahead<'a> {
+pub struct WorkspacePrefetcher<'a> {
     workspaces: &'a Workspaces<'a>,
     /// The workspace checked out in advance, with its tree and the ignored paths withheld from it.
     ready: RefCell<Option<(TreeId, Vec<PathBuf>, Workspace<'a>)>>,
 }
 
-impl<'a> Ahead<'a> {
+impl<'a> WorkspacePrefetcher<'a> {
     pub fn new(workspaces: &'a Workspaces<'a>) -> Self {
         Self { workspaces, ready: RefCell::default() }
     }
 
     /// Runs `work` while checking out `next`, the tree that will probably be needed afterwards.
-    pub fn expecting<T>(
+    pub fn prefetch_during<T>(
         &self,
         next: Option<&TreeId>,
         withheld: &[PathBuf],

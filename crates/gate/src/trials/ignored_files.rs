@@ -8,10 +8,10 @@ use proofmark_repo::{FileDiff, Ignored, IgnoredKind, TreeId};
 use walkdir::WalkDir;
 
 use super::Gate;
-use super::execute::{Examiner, Order};
+use super::runner::{TrialRunner, TrialSpec};
 use crate::change::is_runner_config;
-use crate::verdict::{Comparison, Results, State};
-use crate::{Attempt, Evidence, Result, Scenario, Status, Trial, ecosystems};
+use crate::verdict::{CheckComparison, CheckResults, TestState};
+use crate::{AttemptKind, Evidence, Result, Scenario, TestStatus, Trial, ecosystems};
 
 impl Gate<'_> {
     /// The ignored paths that no trial gets, because they could change its results from outside the
@@ -39,21 +39,22 @@ impl Gate<'_> {
 /// Runs the base's failing tests again without ignored files that may have been built from the
 /// candidate. Output built from a broken candidate would make its failures look pre-existing.
 pub fn confirm_old_failures(
-    examiner: &Examiner,
+    runner: &TrialRunner,
     ignored: &[Ignored],
     evidence: &mut Evidence,
 ) -> Result<()> {
-    let order = Order::of(evidence, Trial::Base, Attempt::Clean, Comparison::old_failures);
-    if order.checks.is_empty() {
+    let spec =
+        TrialSpec::of(evidence, Trial::Base, AttemptKind::Clean, CheckComparison::old_failures);
+    if spec.checks.is_empty() {
         return Ok(());
     }
-    let Gate { workspaces, base_time, .. } = examiner.gate;
-    let suspects = carried(examiner, ignored)
+    let Gate { workspaces, base_time, .. } = runner.gate;
+    let suspects = given_to_trials(runner, ignored)
         .filter(|it| it.modified_since(workspaces.repository(), *base_time));
     let without: Vec<_> = suspects.map(|entry| entry.path.clone()).collect();
     if !without.is_empty() {
         evidence.suspect_outputs = without.iter().map(|it| it.display().to_string()).collect();
-        evidence.executions.extend(examiner.run(&Order { without, ..order })?);
+        evidence.executions.extend(runner.run(&TrialSpec { without, ..spec })?);
     }
     Ok(())
 }
@@ -62,7 +63,7 @@ pub fn confirm_old_failures(
 /// matches an ignore rule by accident is present in every trial, but will be missing from every
 /// clone.
 pub fn find_needed(
-    examiner: &Examiner,
+    runner: &TrialRunner,
     ignored: &[Ignored],
     patch: &[u8],
     evidence: &mut Evidence,
@@ -70,8 +71,12 @@ pub fn find_needed(
     /// The most ignored entries to try, since each costs one or two runs of the checks.
     const MOST_ENTRIES: usize = 3;
     let diffs = FileDiff::parse(patch);
-    let code =
-        evidence.change.files.iter().zip(&diffs).filter(|(file, _)| file.side != crate::Side::Docs);
+    let code = evidence
+        .change
+        .files
+        .iter()
+        .zip(&diffs)
+        .filter(|(file, _)| file.side != crate::FileClass::Docs);
     let added: Vec<_> = code.flat_map(|(_, diff)| diff.added()).map(|line| line.text()).collect();
     let words: HashSet<_> = added
         .iter()
@@ -81,19 +86,19 @@ pub fn find_needed(
         added.iter().flat_map(|line| line.split(['"', '\'', '`', '/'])).collect();
     let packages: HashSet<_> =
         diffs.iter().filter_map(|diff| ecosystems::package_of(diff.path.as_ref())).collect();
-    let root = examiner.gate.workspaces.repository().root();
-    let named = carried(examiner, ignored)
+    let root = runner.gate.workspaces.repository().root();
+    let named = given_to_trials(runner, ignored)
         .map(|entry| (entry, named_files(root, &entry.path, [&words, &in_paths], &packages)));
     for (entry, files) in named.filter(|(_, files)| !files.is_empty()).take(MOST_ENTRIES) {
         let mut breaks = |trial: Trial| -> Result<bool> {
-            let first = Order::first(trial, evidence.trees.of(trial), &evidence.plan);
-            let runs = examiner.run(&Order {
+            let first = TrialSpec::first(trial, evidence.trees.of(trial), &evidence.plan);
+            let runs = runner.run(&TrialSpec {
                 trial: Scenario::Bare,
                 without: vec![entry.path.clone()],
                 ..first
             })?;
-            let breaks = Comparison::all(evidence)
-                .any(|check| is_broken(check.on(trial), &Results::of(&runs, check.step())));
+            let breaks = CheckComparison::all(evidence)
+                .any(|check| is_broken(check.on(trial), &CheckResults::of(&runs, check.step())));
             evidence.executions.extend(runs);
             Ok(breaks)
         };
@@ -105,10 +110,13 @@ pub fn find_needed(
     Ok(())
 }
 
-fn carried<'i>(examiner: &Examiner, ignored: &'i [Ignored]) -> impl Iterator<Item = &'i Ignored> {
+fn given_to_trials<'i>(
+    runner: &TrialRunner,
+    ignored: &'i [Ignored],
+) -> impl Iterator<Item = &'i Ignored> {
     ignored
         .iter()
-        .filter(|it| it.kind == IgnoredKind::Unknown && !examiner.withheld.contains(&it.path))
+        .filter(|it| it.kind == IgnoredKind::Unknown && !runner.withheld.contains(&it.path))
 }
 
 /// The files under `entry` that the patch may refer to: it mentions their name, it has their folder
@@ -149,8 +157,8 @@ fn named_files(
     named.take(10).map(|it| it.display().to_string()).collect()
 }
 
-fn is_broken(with: &Results, without: &Results) -> bool {
-    let mut passed = with.tests().filter(|(_, it)| it.status == Status::Passed);
+fn is_broken(with: &CheckResults, without: &CheckResults) -> bool {
+    let mut passed = with.tests().filter(|(_, it)| it.status == TestStatus::Passed);
     passed.any(|(label, it)| without.test(label, &it.id).is_some_and(|seen| seen.is_red()))
-        || with.exit().state == State::Passed && without.exit().is_red()
+        || with.exit().state == TestState::Passed && without.exit().is_red()
 }

@@ -10,30 +10,33 @@ use std::time::Duration;
 
 use proofmark_repo::{Workspace, speaks_of_full_disk};
 
-use crate::verdict::Comparison;
+use crate::verdict::CheckComparison;
 use crate::{Error, Evidence, Execution, Result, Scenario, Trial};
 
 /// With fewer free bytes than this, any failure is blamed on the disk.
-const FULL: u64 = 1 << 20;
+const FULL_BYTES: u64 = 1 << 20;
 
 /// With more free bytes than this, a "disk full" message is about something else, such as a test
 /// that writes to `/dev/full`. The limit is high because a tool that runs out of space often
 /// deletes what it wrote.
-const ROOMY: u64 = 1 << 30;
+const PLENTY_BYTES: u64 = 1 << 30;
 
 /// If free space ever falls below this, a pre-existing failure is not excused, even if it does not
 /// mention the disk. Even a fast disk needs longer than [`POLL_INTERVAL`] to fill this much.
-const TIGHT: u64 = 128 << 20;
-const GLANCES: Duration = Duration::from_millis(25);
+const LOW_BYTES: u64 = 128 << 20;
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 /// Runs `work` while polling free disk space. Also returns the lowest number of free bytes, and a
 /// folder on that disk.
-pub fn watching<T>(workspace: &Workspace, work: impl FnOnce() -> T) -> (T, Option<(u64, PathBuf)>) {
+pub fn track_free_space<T>(
+    workspace: &Workspace,
+    work: impl FnOnce() -> T,
+) -> (T, Option<(u64, PathBuf)>) {
     let (working, ended) = mpsc::channel::<()>();
     thread::scope(|scope| {
         let watcher = scope.spawn(move || {
             let mut least = workspace.fullest_disk();
-            while ended.recv_timeout(GLANCES) == Err(RecvTimeoutError::Timeout) {
+            while ended.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 least = least.into_iter().chain(workspace.fullest_disk()).min();
             }
             least
@@ -46,10 +49,11 @@ pub fn watching<T>(workspace: &Workspace, work: impl FnOnce() -> T) -> (T, Optio
 
 /// Fails if a check has pre-existing failures and the disk was nearly full while it ran. A test can
 /// fail for lack of space without saying so, and then delete its files.
-pub fn refuse_to_excuse(evidence: &Evidence) -> Result<()> {
-    for check in Comparison::all(evidence).filter(|it| it.old_failures().is_some()) {
+pub fn ensure_space_for_old_failures(evidence: &Evidence) -> Result<()> {
+    for check in CheckComparison::all(evidence).filter(|it| it.old_failures().is_some()) {
         let runs = evidence.executions.iter().filter(|it| it.step == check.step());
-        if let Some((..TIGHT, folder)) = runs.filter_map(|it| it.observed.least_free.clone()).min()
+        if let Some((..LOW_BYTES, folder)) =
+            runs.filter_map(|it| it.observed.least_free.clone()).min()
         {
             return Err(Error::DiskFull { command: check.check.command.clone(), folder });
         }
@@ -57,17 +61,17 @@ pub fn refuse_to_excuse(evidence: &Evidence) -> Result<()> {
     Ok(())
 }
 
-pub fn refuse_if_full(workspace: &Workspace, execution: &Execution) -> Result<()> {
+pub fn ensure_not_full(workspace: &Workspace, execution: &Execution) -> Result<()> {
     let Execution { trial, command, exit, report, log, .. } = execution;
     if exit.success() && report.as_ref().is_none_or(|it| it.counts().failed == 0) {
         return Ok(());
     }
     let messages = report.iter().flat_map(|it| it.tests.values()).map(|it| it.message.as_str());
-    refuse_to_blame(workspace, *trial, command, messages.chain([log.as_str()]))
+    ensure_failure_is_not_the_disks(workspace, *trial, command, messages.chain([log.as_str()]))
 }
 
 /// Fails if a full disk may be why `command` failed, judging by free space and by its `output`.
-pub fn refuse_to_blame<'a>(
+pub fn ensure_failure_is_not_the_disks<'a>(
     workspace: &Workspace,
     trial: Scenario,
     command: &str,
@@ -77,7 +81,7 @@ pub fn refuse_to_blame<'a>(
     // from a test that simulates one.
     let complains = || trial != Trial::Red && output.into_iter().any(speaks_of_full_disk);
     let Some((free, folder)) = workspace.fullest_disk() else { return Ok(()) };
-    if free < FULL || free < ROOMY && complains() {
+    if free < FULL_BYTES || free < PLENTY_BYTES && complains() {
         return Err(Error::DiskFull { command: command.into(), folder });
     }
     Ok(())

@@ -6,20 +6,20 @@ use std::path::{Path, PathBuf};
 
 use proofmark_repo::Store;
 
-use super::sides::{Sides, is_test_module};
+use super::classify::{FileClassifier, is_test_module};
 use crate::ecosystems::package_of;
-use crate::{Evidence, Result, Scope, Side};
+use crate::{Evidence, FileClass, Result, TestScope};
 
 /// The changed test files, and the test files that mention them. If a fixture or runner config is
 /// among those, all tests are affected, since any test may depend on it.
-pub fn affected_tests(store: &Store, evidence: &Evidence) -> Result<Scope> {
-    let sides = Sides::new(&evidence.plan)?;
+pub fn affected_tests(store: &Store, evidence: &Evidence) -> Result<TestScope> {
+    let classifier = FileClassifier::new(&evidence.plan)?;
     let changed = evidence.change.files.iter().filter(|file| file.side.has_tests());
     let mut newly: Vec<PathBuf> = changed.map(|file| PathBuf::from(&file.path)).collect();
     let mut affected = BTreeSet::new();
     while !newly.is_empty() {
         if !newly.iter().all(|path| is_test_module(path)) {
-            return Ok(Scope::All);
+            return Ok(TestScope::All);
         }
         let names: Vec<_> = newly.iter().filter_map(|path| import_name(path)).collect();
         let kinds: BTreeSet<_> = newly.iter().filter_map(|path| path.extension()).collect();
@@ -27,7 +27,7 @@ pub fn affected_tests(store: &Store, evidence: &Evidence) -> Result<Scope> {
         let mut naming = store.mentioning(&evidence.trees.candidate, &names, &folders)?;
         naming.retain(|path| path.extension().is_some_and(|kind| kinds.contains(kind)));
         affected.extend(newly);
-        naming.retain(|path| sides.of(path) == Side::Tests && !affected.contains(path));
+        naming.retain(|path| classifier.of(path) == FileClass::Tests && !affected.contains(path));
         newly = naming;
     }
     // Go compiles a package's test files together.
@@ -39,7 +39,7 @@ pub fn affected_tests(store: &Store, evidence: &Evidence) -> Result<Scope> {
         };
         affected.extend(store.files(&evidence.trees.candidate)?.into_iter().filter(is_sibling));
     }
-    Ok(Scope::Files(affected.iter().map(|path| path.to_string_lossy().into_owned()).collect()))
+    Ok(TestScope::Files(affected.iter().map(|path| path.to_string_lossy().into_owned()).collect()))
 }
 
 fn import_name(path: &Path) -> Option<String> {

@@ -6,18 +6,18 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Rulings, Witness};
-use crate::review::{Cover, Requirement, Review};
-use crate::{Attempt, Evidence, Execution, Status};
+use super::{ProvingTest, VerdictBuilder};
+use crate::review::{Requirement, RequirementEvidence, Review};
+use crate::{AttemptKind, Evidence, Execution, TestStatus};
 
 const PROBE_FAILS: &str = "Its probe fails with the change.";
 
 /// One requirement with its status.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
-pub struct LedgerEntry {
+pub struct RequirementResult {
     pub requirement: Requirement,
-    pub standing: Standing,
+    pub standing: RequirementStatus,
     /// A sentence that explains the status.
     pub basis: String,
 }
@@ -26,7 +26,7 @@ pub struct LedgerEntry {
 /// evidence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+pub enum RequirementStatus {
     /// The gate ran a test or a probe that shows it.
     Measured,
     /// A model read the diff and says that it is met.
@@ -36,68 +36,76 @@ pub enum Standing {
     Uncovered,
 }
 
-impl fmt::Display for Standing {
+impl fmt::Display for RequirementStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(["measured", "judged", "unmet", "uncovered"][*self as usize])
     }
 }
 
-pub(super) fn of(evidence: &Evidence, review: &Review, rulings: &Rulings) -> Vec<LedgerEntry> {
+pub(super) fn of(
+    evidence: &Evidence,
+    review: &Review,
+    builder: &VerdictBuilder,
+) -> Vec<RequirementResult> {
     let Some(contract) = &review.contract else { return Vec::new() };
     let tree = &evidence.trees.candidate;
     let entry = |requirement: &Requirement| {
-        let objection = review.objections_to(tree).find(|objection| {
+        let objection = review.findings_for(tree).find(|objection| {
             objection.requirement.as_ref() == Some(&requirement.id)
-                && rulings.findings.iter().any(|it| it.blocking && it.id == objection.id())
+                && builder.findings.iter().any(|it| it.blocking && it.id == objection.id())
         });
-        let examination = review.examination_of(tree);
+        let examination = review.report_for(tree);
         let covers = examination.into_iter().flat_map(|it| &it.coverage);
         let covers = covers.filter(|it| it.requirement == requirement.id);
         let is_change = contract.asks_for_change(requirement);
-        let weighed = covers.map(|it| it.by.weigh(is_change, evidence, &rulings.proof));
+        let weighed = covers.map(|it| it.by.status(is_change, evidence, &builder.proof));
         let (standing, basis) = match (objection, examination) {
-            (Some(objection), _) => (Standing::Unmet, objection.summary.clone()),
-            (None, None) => (Standing::Uncovered, "No verifier has examined this tree.".into()),
+            (Some(objection), _) => (RequirementStatus::Unmet, objection.summary.clone()),
+            (None, None) => {
+                (RequirementStatus::Uncovered, "No verifier has examined this tree.".into())
+            }
             // A failing probe outweighs any other evidence for the requirement.
-            (None, Some(it)) if it.failing_cover(&requirement.id).is_some() => {
-                (Standing::Uncovered, PROBE_FAILS.into())
+            (None, Some(it)) if it.failing_probe_for(&requirement.id).is_some() => {
+                (RequirementStatus::Uncovered, PROBE_FAILS.into())
             }
             (None, Some(_)) => weighed.min_by_key(|(standing, _)| *standing as u8).unwrap_or((
-                Standing::Uncovered,
+                RequirementStatus::Uncovered,
                 "The verifier found no test, probe or line of the diff for it.".into(),
             )),
         };
-        LedgerEntry { requirement: requirement.clone(), standing, basis }
+        RequirementResult { requirement: requirement.clone(), standing, basis }
     };
     contract.requirements.iter().map(entry).collect()
 }
 
-impl Cover {
+impl RequirementEvidence {
     /// The status that this evidence gives a requirement, and why. If `is_change` is set, the
     /// requirement asks for new behaviour, so a test or probe must fail without the change.
-    pub fn weigh(
+    pub fn status(
         &self,
         is_change: bool,
         evidence: &Evidence,
-        proof: &[Witness],
-    ) -> (Standing, String) {
-        let measured = |words: String| (Standing::Measured, words);
-        let uncovered = |words: String| (Standing::Uncovered, words);
+        proof: &[ProvingTest],
+    ) -> (RequirementStatus, String) {
+        let measured = |words: String| (RequirementStatus::Measured, words);
+        let uncovered = |words: String| (RequirementStatus::Uncovered, words);
         match self {
-            Cover::Citation { path, .. } => {
-                (Standing::Judged, format!("The verifier read the diff of `{path}`."))
+            RequirementEvidence::Citation { path, .. } => {
+                (RequirementStatus::Judged, format!("The verifier read the diff of `{path}`."))
             }
-            Cover::Test(test) if proof.iter().any(|witness| witness.subject == *test) => {
+            RequirementEvidence::Test(test)
+                if proof.iter().any(|proving_test| proving_test.subject == *test) =>
+            {
                 measured(format!("`{test}` goes from red to green."))
             }
-            Cover::Test(test) if !passes(evidence, test) => {
+            RequirementEvidence::Test(test) if !passes(evidence, test) => {
                 uncovered(format!("`{test}` is not among the tests that passed."))
             }
-            Cover::Test(test) if is_change => {
+            RequirementEvidence::Test(test) if is_change => {
                 uncovered(format!("`{test}` does not fail without the change, or runs none of it."))
             }
-            Cover::Test(test) => measured(format!("`{test}` still passes.")),
-            Cover::Probe(probe) => {
+            RequirementEvidence::Test(test) => measured(format!("`{test}` still passes.")),
+            RequirementEvidence::Probe(probe) => {
                 let is_current = probe.base.tree == evidence.trees.red
                     && probe.candidate.tree == evidence.trees.candidate;
                 match (probe.base.passed(), probe.candidate.passed()) {
@@ -114,10 +122,10 @@ impl Cover {
 
 fn passes(evidence: &Evidence, test: &str) -> bool {
     let is_candidate =
-        |it: &&Execution| it.tree == evidence.trees.candidate && it.attempt == Attempt::First;
+        |it: &&Execution| it.tree == evidence.trees.candidate && it.attempt == AttemptKind::First;
     evidence.executions.iter().filter(is_candidate).any(|execution| {
         let result = execution.report.as_ref().and_then(|report| report.tests.get(test));
-        result.is_some_and(|result| result.status == Status::Passed)
+        result.is_some_and(|result| result.status == TestStatus::Passed)
             || execution.command == test && execution.exit.success()
     })
 }

@@ -8,7 +8,7 @@ use proofmark_repo::{Repository, TreeId};
 use crate::{Result, text};
 
 /// A manifest under a folder with one of these names is not one of the repository's own projects.
-const ASIDE: [&str; 18] = [
+const NON_PROJECT_FOLDERS: [&str; 18] = [
     "bench",
     "benches",
     "benchmarks",
@@ -33,13 +33,13 @@ const ASIDE: [&str; 18] = [
 const DEPTH: usize = 3;
 
 /// The list of a tree's files, with ways to read and search them.
-pub struct Survey<'a> {
+pub struct TreeIndex<'a> {
     pub repository: &'a Repository,
     pub tree: &'a TreeId,
     files: BTreeSet<PathBuf>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> TreeIndex<'a> {
     pub fn new(repository: &'a Repository, tree: &'a TreeId) -> Result<Self> {
         Ok(Self { repository, tree, files: repository.store().files(tree)?.into_iter().collect() })
     }
@@ -71,7 +71,8 @@ impl<'a> Survey<'a> {
             let mut names = below.iter().map(|name| name.to_string_lossy());
             start.starts_with(folder)
                 || below.iter().count() <= DEPTH
-                    && !names.any(|name| name.starts_with('.') || ASIDE.contains(&&*name))
+                    && !names
+                        .any(|name| name.starts_with('.') || NON_PROJECT_FOLDERS.contains(&&*name))
         };
         let found = self.files.iter().filter(|path| manifests.iter().any(|it| path.ends_with(it)));
         found.filter_map(|path| path.parent()).filter(is_own).collect()

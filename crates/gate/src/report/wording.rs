@@ -20,7 +20,7 @@ pub fn findings(verdict: &Verdict) -> [(&'static str, Vec<&Finding>); 4] {
 }
 
 /// The labels and values of the section "How it was run".
-pub fn circumstances(evidence: &Evidence) -> Vec<(&'static str, String)> {
+pub fn run_details(evidence: &Evidence) -> Vec<(&'static str, String)> {
     let Evidence { plan, trees, .. } = evidence;
     let tools = evidence.tools.iter().map(|(tool, version)| format!("{tool} {version}"));
     let checks = plan.checks.iter().map(|check| {

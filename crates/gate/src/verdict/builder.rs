@@ -2,25 +2,27 @@
 
 use std::collections::HashSet;
 
-use super::proof::Claim;
-use super::{LedgerEntry, Outcome, RULES_VERSION, Untested, Verdict, Witness};
+use super::proof::PotentialProof;
+use super::{
+    ProvingTest, RULES_VERSION, RequirementResult, UntestedCounts, Verdict, VerdictOutcome,
+};
 use crate::evidence::SCHEMA_VERSION;
-use crate::{Counts, Evidence, Finding};
+use crate::{Evidence, Finding, TestCounts};
 
 /// The findings, proof and notes that the rules have produced so far.
 #[derive(Default)]
-pub struct Rulings {
+pub struct VerdictBuilder {
     pub findings: Vec<Finding>,
     /// Tests that go from red to green, until `proof::select` decides which of them move to
     /// `proof`.
-    pub claims: Vec<Claim>,
-    pub proof: Vec<Witness>,
-    pub tests: Counts,
+    pub potential_proof: Vec<PotentialProof>,
+    pub proof: Vec<ProvingTest>,
+    pub tests: TestCounts,
     pub notes: Vec<String>,
-    pub ledger: Vec<LedgerEntry>,
+    pub ledger: Vec<RequirementResult>,
 }
 
-impl Rulings {
+impl VerdictBuilder {
     pub fn waive(&mut self, evidence: &Evidence) {
         for id in &evidence.plan.waivers {
             if !self.findings.iter().any(|finding| finding.id == *id) {
@@ -32,16 +34,16 @@ impl Rulings {
         }
     }
 
-    pub fn conclude(mut self, evidence: &Evidence) -> Verdict {
+    pub fn finish(mut self, evidence: &Evidence) -> Verdict {
         let (mut ids, mut subjects) = (HashSet::new(), HashSet::new());
         self.findings.retain(|finding| ids.insert(finding.id.clone()));
-        self.proof.sort_by_key(|witness| witness.strength);
-        self.proof.retain(|witness| subjects.insert(witness.subject.clone()));
+        self.proof.sort_by_key(|proving_test| proving_test.strength);
+        self.proof.retain(|proving_test| subjects.insert(proving_test.subject.clone()));
         let verdict = Verdict {
             schema_version: SCHEMA_VERSION,
             rules_version: RULES_VERSION,
             run: evidence.run.clone(),
-            outcome: Outcome::SubmissionGateRejection,
+            outcome: VerdictOutcome::SubmissionGateRejection,
             reason: String::new(),
             proved: false,
             base_tree: evidence.trees.base.clone(),
@@ -51,10 +53,10 @@ impl Rulings {
             findings: self.findings,
             proof: self.proof,
             tests: self.tests,
-            untested: evidence.coverage.as_ref().map(Untested::of),
+            untested: evidence.coverage.as_ref().map(UntestedCounts::of),
             notes: self.notes,
             ledger: self.ledger,
         };
-        verdict.summed_up()
+        verdict.with_outcome()
     }
 }

@@ -5,22 +5,22 @@ use std::path::{Path, PathBuf};
 
 use super::imports;
 use super::parse::{self, END, HEAD, holds_tests};
-use crate::Side;
-use crate::change::mixed::outline::{self, Part, Role};
-use crate::change::mixed::{Grafts, Unparsed};
+use crate::FileClass;
+use crate::change::mixed::outline::{self, FilePart, PartRole};
+use crate::change::mixed::{SplitFile, UnparsableFile};
 
 /// The outlines of the old and new versions of one Rust file.
-pub struct Pair {
-    old: Vec<Part>,
-    new: Vec<Part>,
+pub struct RustFileVersions {
+    old: Vec<FilePart>,
+    new: Vec<FilePart>,
     /// The old text, if it does not parse.
     broken: Option<String>,
 }
 
-impl Pair {
+impl RustFileVersions {
     /// Parses both versions. If the new one does not parse, the result is an error if the old one
     /// had tests, and otherwise `None`.
-    pub fn parse(old_text: &str, new_text: &str) -> Result<Option<Self>, Unparsed> {
+    pub fn parse(old_text: &str, new_text: &str) -> Result<Option<Self>, UnparsableFile> {
         // Splitting items further is needed only for doctests, and doubles the memory used.
         let has_examples =
             [old_text, new_text].iter().any(|it| it.contains("```") || it.contains("~~~"));
@@ -31,7 +31,7 @@ impl Pair {
                 Some(old) => !outline::tests(old, "").is_empty(),
                 None => ["test]", "(test)", "```"].iter().any(|mark| old_text.contains(mark)),
             };
-            return if had_tests { Err(Unparsed) } else { Ok(None) };
+            return if had_tests { Err(UnparsableFile) } else { Ok(None) };
         };
         let broken = old.is_none().then(|| old_text.to_owned());
         let mut old = old.unwrap_or_else(|| found_in(old_text, &new));
@@ -54,43 +54,47 @@ impl Pair {
 
     /// Reclassifies the tests in `moved`, which moved without being edited, as source, so that they
     /// stay with the code that they test.
-    pub fn release(&mut self, moved: &HashSet<String>) {
-        fn release(parts: &mut [Part], moved: &HashSet<String>) {
+    pub fn treat_as_source(&mut self, moved: &HashSet<String>) {
+        fn treat_as_source(parts: &mut [FilePart], moved: &HashSet<String>) {
             for part in parts {
                 match part.role {
-                    Role::Test if moved.contains(part.text.trim()) => {
-                        (part.role, part.parts) = (Role::Source, Vec::new());
+                    PartRole::Test if moved.contains(part.text.trim()) => {
+                        (part.role, part.parts) = (PartRole::Source, Vec::new());
                     }
-                    Role::Source => release(&mut part.parts, moved),
+                    PartRole::Source => treat_as_source(&mut part.parts, moved),
                     _ => {}
                 }
             }
         }
-        release(&mut self.old, moved);
-        release(&mut self.new, moved);
+        treat_as_source(&mut self.old, moved);
+        treat_as_source(&mut self.new, moved);
         outline::reconcile(&mut self.old, &mut self.new);
     }
 
     /// Builds the texts for `held` and `red`. `folder` is this file's submodule folder, and
     /// `tested` has the folder of each new module that contains tests.
-    pub fn cross(mut self, folder: &Path, tested: &HashSet<PathBuf>) -> Grafts {
-        let mut grafts = outline::cross(&self.old, &self.new);
-        if grafts.side == Side::Both {
+    pub fn split_versions(mut self, folder: &Path, tested: &HashSet<PathBuf>) -> SplitFile {
+        let mut split_file = outline::split_versions(&self.old, &self.new);
+        if split_file.side == FileClass::Both {
             imports::carry(&self.new, &mut self.old);
-            grafts.held = file(outline::graft(&self.new, &self.old));
+            split_file.held = file(outline::graft(&self.new, &self.old));
         }
         let mut with_new_modules = self.new;
         let declares = declare_new_modules(&self.old, &mut with_new_modules, folder, tested);
-        if grafts.side == Side::Both || declares {
+        if split_file.side == FileClass::Both || declares {
             imports::carry(&self.old, &mut with_new_modules);
-            grafts.red = file(outline::graft(&self.old, &with_new_modules));
-            grafts.side = Side::Both;
+            split_file.red = file(outline::graft(&self.old, &with_new_modules));
+            split_file.side = FileClass::Both;
         }
         if let Some(text) = self.broken {
-            grafts.red = text;
-            grafts.side = if grafts.side == Side::Source { Side::Source } else { Side::Both };
+            split_file.red = text;
+            split_file.side = if split_file.side == FileClass::Source {
+                FileClass::Source
+            } else {
+                FileClass::Both
+            };
         }
-        grafts
+        split_file
     }
 }
 
@@ -101,34 +105,40 @@ fn file(text: String) -> String {
 /// Approximates the outline of an old `text` that does not parse, from the new version's `parts`.
 /// Only tests that appear verbatim in `text` count as old, so any other old test will be missing in
 /// `held`.
-fn found_in(text: &str, parts: &[Part]) -> Vec<Part> {
+fn found_in(text: &str, parts: &[FilePart]) -> Vec<FilePart> {
     let kept = parts.iter().filter(|part| part.is_source() || text.contains(part.text.trim()));
-    kept.map(|part| Part { parts: found_in(text, &part.parts), ..part.clone() }).collect()
+    kept.map(|part| FilePart { parts: found_in(text, &part.parts), ..part.clone() }).collect()
 }
 
 /// Declares each new module that has tests in `red` too, as test-only, since its tests must fail
 /// there to prove anything. An inline module loses its source. Returns whether there was such a
 /// module.
 fn declare_new_modules(
-    old: &[Part],
-    new: &mut [Part],
+    old: &[FilePart],
+    new: &mut [FilePart],
     folder: &Path,
     tested: &HashSet<PathBuf>,
 ) -> bool {
-    let (twins, mut declares) = (outline::twins(new, old), false);
-    for (module, twin) in new.iter_mut().zip(twins).filter(|(part, _)| part.is_source()) {
+    let (matching_parts, mut declares) = (outline::matching_parts(new, old), false);
+    for (module, counterpart) in
+        new.iter_mut().zip(matching_parts).filter(|(part, _)| part.is_source())
+    {
         let Some(name) = module.name.strip_prefix("mod ") else { continue };
         let folder = folder.join(name.trim_start_matches("r#"));
         let mut shell = module.parts.clone();
         shell.retain(|part| [HEAD, END].contains(&&*part.name));
-        let host = twin.map_or(&shell, |twin| &old[twin].parts);
+        let host = counterpart.map_or(&shell, |counterpart| &old[counterpart].parts);
         declares |= declare_new_modules(host, &mut module.parts, &folder, tested);
-        let hollow = match twin {
+        let hollow = match counterpart {
             None if holds_tests(&module.parts) => outline::graft(&shell, &module.parts),
             None if tested.contains(&folder) => module.text.clone(),
             _ => continue,
         };
-        *module = Part::new(&module.name, Role::Test, format!("\n#[cfg(test)]\n{}", hollow.trim()));
+        *module = FilePart::new(
+            &module.name,
+            PartRole::Test,
+            format!("\n#[cfg(test)]\n{}", hollow.trim()),
+        );
         declares = true;
     }
     declares
@@ -138,8 +148,11 @@ fn declare_new_modules(
 mod tests {
     use super::*;
 
-    fn cross(old: &str, new: &str) -> Grafts {
-        Pair::parse(old, new).unwrap().unwrap().cross(Path::new("src"), &["src/new".into()].into())
+    fn split_versions(old: &str, new: &str) -> SplitFile {
+        RustFileVersions::parse(old, new)
+            .unwrap()
+            .unwrap()
+            .split_versions(Path::new("src"), &["src/new".into()].into())
     }
 
     /// Asserts that `template` splits cleanly. Its `SOURCE` and `TESTS` become 1 in the old version
@@ -147,10 +160,13 @@ mod tests {
     #[track_caller]
     fn assert_splits(template: &str) {
         let file = |source, tests| template.replace("SOURCE", source).replace("TESTS", tests);
-        let both = cross(&file("1", "1"), &file("2", "2"));
-        assert_eq!((both.side, both.held, both.red), (Side::Both, file("2", "1"), file("1", "2")));
-        assert_eq!(cross(&file("1", "1"), &file("1", "2")).side, Side::Tests);
-        assert_eq!(cross(&file("1", "1"), &file("2", "1")).side, Side::Source);
+        let both = split_versions(&file("1", "1"), &file("2", "2"));
+        assert_eq!(
+            (both.side, both.held, both.red),
+            (FileClass::Both, file("2", "1"), file("1", "2"))
+        );
+        assert_eq!(split_versions(&file("1", "1"), &file("1", "2")).side, FileClass::Tests);
+        assert_eq!(split_versions(&file("1", "1"), &file("2", "1")).side, FileClass::Source);
     }
 
     #[test]
@@ -184,15 +200,16 @@ mod tests {
 
     #[test]
     fn a_test_stays_one_when_it_loses_its_attribute() {
-        let grafts = cross("fn f() {}\n#[test]\nfn t() {}\n", "fn f() { 1; }\nfn t() {}\n");
-        assert_eq!(grafts.held, "fn f() { 1; }\n#[test]\nfn t() {}\n");
+        let split_file =
+            split_versions("fn f() {}\n#[test]\nfn t() {}\n", "fn f() { 1; }\nfn t() {}\n");
+        assert_eq!(split_file.held, "fn f() { 1; }\n#[test]\nfn t() {}\n");
     }
 
     #[test]
     fn support_that_becomes_source_is_not_defined_twice() {
         let new = "fn f() { g() }\nfn g() {}\n";
-        let grafts = cross("fn f() {}\n#[cfg(test)]\nfn g() {}\n", new);
-        assert_eq!((grafts.side, grafts.held.as_str()), (Side::Source, new));
+        let split_file = split_versions("fn f() {}\n#[cfg(test)]\nfn g() {}\n", new);
+        assert_eq!((split_file.side, split_file.held.as_str()), (FileClass::Source, new));
     }
 
     #[test]
@@ -200,7 +217,7 @@ mod tests {
         let tests =
             |body| format!("#[cfg(test)]\nmod t {{ use super::*; #[test] fn t() {{ {body} }} }}\n");
         let old = format!("use a::{{Map, Other}};\n{}", tests("Map;"));
-        let held = cross(&old, &format!("fn f() {{}}\n{}", tests("a::Map;"))).held;
+        let held = split_versions(&old, &format!("fn f() {{}}\n{}", tests("a::Map;"))).held;
         assert!(held.contains("use a::Map;") && !held.contains("Other"), "{held}");
     }
 
@@ -209,15 +226,15 @@ mod tests {
         let new = "pub mod new;\nmod untested;\nmod inline { fn f() {} #[test] fn t() { f() } }\n";
         let red =
             "#[cfg(test)]\npub mod new;\n#[cfg(test)]\nmod inline { #[test] fn t() { f() } }\n";
-        assert_eq!(cross("\n", new).red.trim(), red.trim());
+        assert_eq!(split_versions("\n", new).red.trim(), red.trim());
     }
 
     #[test]
     fn no_edited_test_reaches_held_from_a_file_that_does_not_parse() {
         let (old, new) = ("#[test]\nfn t() { 1; }\n", "#[test]\nfn t() { 2; }\n");
-        assert!(Pair::parse(old, &format!("{new}fn (")).is_err());
+        assert!(RustFileVersions::parse(old, &format!("{new}fn (")).is_err());
         let broken = format!("{old}fn (");
-        let repaired = cross(&broken, new);
+        let repaired = split_versions(&broken, new);
         assert_eq!((repaired.held.trim(), repaired.red), ("", broken));
     }
 }

@@ -11,7 +11,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use proofmark_repo::{Store, TreeId};
 
 use crate::ecosystems::{self, Conventions};
-use crate::{Error, Plan, Result, Side, syntax, wrappers};
+use crate::{Error, FileClass, Plan, Result, syntax, wrappers};
 
 static TEST_MODULES: LazyLock<GlobSet> = LazyLock::new(|| {
     let others = [
@@ -39,7 +39,7 @@ static TEST_SUPPORT: LazyLock<GlobSet> = LazyLock::new(|| {
 /// Expected output of tests. Code that matches is not included, since a source package may be
 /// called `snapshots`.
 static EXPECTED_OUTPUT: LazyLock<GlobSet> = LazyLock::new(|| {
-    known(&[
+    builtin_globs(&[
         "**/{golden,goldens,golden[-_]*,*[-_]golden,snapshots,expected,expected[-_]*,baselines}/**",
         "{*[-_.]{golden,expected,approved,verified,snap},{golden,expected}{,[-_]*}}.*",
     ])
@@ -63,7 +63,7 @@ static TOOLING: LazyLock<GlobSet> = LazyLock::new(|| {
 });
 
 static DOCS: LazyLock<GlobSet> = LazyLock::new(|| {
-    known(&[
+    builtin_globs(&[
         "*.{md,markdown,rst,adoc}",
         "{doc,docs}/**/*.{txt,html,png,jpg,gif,svg,pdf}",
         "{README,CHANGELOG,CHANGES,NEWS,AUTHORS,CONTRIBUTING,LICENSE,LICENCE,NOTICE}{,.txt}",
@@ -74,7 +74,7 @@ static MANIFESTS: LazyLock<GlobSet> =
     LazyLock::new(|| of_every_ecosystem(|it| it.manifests, &["{Gemfile,composer.json,*.lock}"]));
 
 /// Classes paths, using the built-in globs and what the plan and the base tree add to them.
-pub struct Sides {
+pub struct FileClassifier {
     configured: GlobSet,
     /// The scripts that the checks run. They count as tests.
     scripts: Vec<PathBuf>,
@@ -83,7 +83,7 @@ pub struct Sides {
     folders: HashSet<PathBuf>,
 }
 
-impl Sides {
+impl FileClassifier {
     pub fn new(plan: &Plan) -> Result<Self> {
         let configured = compile(&plan.tests).map_err(|error| {
             Error::usage(format!("[gate] tests: {error}"), "Use globs such as \"spec/**\".")
@@ -103,7 +103,7 @@ impl Sides {
             }
         }
         for check in &plan.checks {
-            let commands = wrappers::unwrapped(store, base, check)?;
+            let commands = wrappers::expand(store, base, check)?;
             self.scripts.extend(scripts_in(&check.working_folder(), &commands));
         }
         Ok(self)
@@ -113,18 +113,18 @@ impl Sides {
         self.scripts.iter().any(|script| script == path)
     }
 
-    pub fn of(&self, path: &Path) -> Side {
+    pub fn of(&self, path: &Path) -> FileClass {
         let sets = [&self.configured, &TEST_MODULES, &TEST_SUPPORT, &RUNNER_CONFIG];
         if sets.iter().any(|set| set.is_match(path))
             || EXPECTED_OUTPUT.is_match(path) && !syntax::is_code(path)
             || self.is_script(path)
             || path.ancestors().any(|folder| self.folders.contains(folder))
         {
-            Side::Tests
+            FileClass::Tests
         } else if DOCS.is_match(path) {
-            Side::Docs
+            FileClass::Docs
         } else {
-            Side::Source
+            FileClass::Source
         }
     }
 }
@@ -171,10 +171,10 @@ pub fn is_tooling(path: &Path) -> bool {
 /// have no ecosystem.
 fn of_every_ecosystem(globs: fn(&Conventions) -> &[&'static str], others: &[&str]) -> GlobSet {
     let own = ecosystems::ALL.iter().flat_map(|it| globs(it.conventions()));
-    known(&own.chain(others).copied().collect::<Vec<_>>())
+    builtin_globs(&own.chain(others).copied().collect::<Vec<_>>())
 }
 
-pub(super) fn known(patterns: &[&str]) -> GlobSet {
+pub(super) fn builtin_globs(patterns: &[&str]) -> GlobSet {
     compile(patterns).expect("the built-in globs are valid")
 }
 

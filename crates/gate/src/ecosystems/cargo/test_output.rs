@@ -8,11 +8,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Deserialize;
 
-use super::libtest::{self, Test};
-use super::targets::{Selector, Target};
-use crate::runners::shim::{Recorder, Transcript};
+use super::libtest::{self, HarnessTest};
+use super::targets::{CargoTarget, TargetSelector};
+use crate::runners::shim::{CapturedOutput, ResultRecorder};
 use crate::text::pattern;
-use crate::{Status, TestResult};
+use crate::{TestResult, TestStatus};
 
 /// Matches the line that starts a target's output. It is not anchored at the start, since a test
 /// that exits leaves the previous line unfinished.
@@ -24,11 +24,11 @@ static DOCTEST: LazyLock<Regex> =
 #[derive(Deserialize)]
 struct Artifact {
     executable: PathBuf,
-    target: Source,
+    target: ArtifactTarget,
 }
 
 #[derive(Deserialize)]
-struct Source {
+struct ArtifactTarget {
     src_path: PathBuf,
 }
 
@@ -40,13 +40,13 @@ pub fn is_message(line: &str) -> bool {
 
 /// Records each test's result. Returns false if no test could run because the build failed.
 pub fn record(
-    transcript: &Transcript,
-    targets: &[Target],
-    recorder: &mut Recorder,
+    captured: &CapturedOutput,
+    targets: &[CargoTarget],
+    recorder: &mut ResultRecorder,
 ) -> io::Result<bool> {
     let is_built = |line: &String| line.starts_with(r#"{"reason":"build-finished","success":true"#);
-    let Some(built) = transcript.lines.iter().position(is_built) else { return Ok(false) };
-    let (build, run) = transcript.lines.split_at(built);
+    let Some(built) = captured.lines.iter().position(is_built) else { return Ok(false) };
+    let (build, run) = captured.lines.split_at(built);
     let artifacts = build.iter().filter_map(|line| serde_json::from_str::<Artifact>(line).ok());
     let sources: HashMap<_, _> = artifacts
         .filter_map(|it| {
@@ -60,7 +60,7 @@ pub fn record(
         }
         let name = found["crate"].replace('-', "_");
         let target =
-            targets.iter().find(|it| it.selector == Selector::Doc && it.crate_name == name);
+            targets.iter().find(|it| it.selector == TargetSelector::Doc && it.crate_name == name);
         Some((&target?.file, true))
     };
     for section in run.chunk_by(|_, next| heading(next).is_none()) {
@@ -75,18 +75,19 @@ fn record_target(
     file: &str,
     is_doc: bool,
     lines: &[String],
-    recorder: &mut Recorder,
+    recorder: &mut ResultRecorder,
 ) -> io::Result<()> {
     let failed = lines.iter().any(|line| line.contains("test failed, to rerun pass"));
     let Some(mut suite) = libtest::parse(lines) else {
         // With `harness = false`, the whole program is one test.
-        let status = if failed { Status::Failed } else { Status::Passed };
+        let status = if failed { TestStatus::Failed } else { TestStatus::Passed };
         let name = if is_doc { "doc[0]" } else { "main" };
         let result = TestResult::new(status, libtest::id_of(file, name), lines.join("\n").trim());
         return recorder.result(&format!("{file}::{name}"), result);
     };
-    if !suite.complete || failed && suite.tests.iter().all(|test| test.status != Status::Failed) {
-        recorder.cut_short();
+    if !suite.complete || failed && suite.tests.iter().all(|test| test.status != TestStatus::Failed)
+    {
+        recorder.mark_incomplete();
     }
     if is_doc {
         number_doctests(&mut suite.tests);
@@ -104,8 +105,8 @@ fn record_target(
 /// Renames each doctest after its item and its position among that item's examples, since its line
 /// number changes with any edit. All doctests are cases of one test, so that one can be followed
 /// when its item is renamed.
-fn number_doctests(tests: &mut [Test]) {
-    let place = |test: &Test| {
+fn number_doctests(tests: &mut [HarnessTest]) {
+    let place = |test: &HarnessTest| {
         let found = DOCTEST.captures(&test.name)?;
         let item = found.name("item").map(|item| format!("{} ", item.as_str()));
         Some((item.unwrap_or_default(), found["line"].parse::<u64>().ok()?))

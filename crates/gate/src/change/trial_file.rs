@@ -4,32 +4,32 @@ use std::path::PathBuf;
 
 use proofmark_repo::{ChangedPath, Entry};
 
-use crate::{ChangedFile, Edit, Side};
+use crate::{ChangedFile, FileClass, FileEditKind};
 
 /// One changed file in all four trials: `old` is in `base` and `new` is in `candidate`. `None`
 /// means that the tree has no such file.
-pub struct Placement {
+pub struct TrialFile {
     pub path: PathBuf,
     pub old: Option<Entry>,
     pub new: Option<Entry>,
-    pub side: Side,
+    pub side: FileClass,
     pub held: Option<Entry>,
     pub red: Option<Entry>,
     /// Whether the file held tests and its new version does not parse, so that it cannot be split.
     pub unparsed: bool,
 }
 
-impl Placement {
-    pub fn new(ChangedPath { path, old, new, .. }: ChangedPath, side: Side) -> Self {
+impl TrialFile {
+    pub fn new(ChangedPath { path, old, new, .. }: ChangedPath, side: FileClass) -> Self {
         let mut this = Self { path, old, new, side, held: None, red: None, unparsed: false };
-        this.put_on(side);
+        this.classify_as(side);
         this
     }
 
     /// Classes the whole file as `side`, and picks its versions for `held` and `red` to match.
-    pub fn put_on(&mut self, side: Side) {
+    pub fn classify_as(&mut self, side: FileClass) {
         let (old, new) = (self.old.clone(), self.new.clone());
-        (self.held, self.red) = if side == Side::Tests { (old, new) } else { (new, old) };
+        (self.held, self.red) = if side == FileClass::Tests { (old, new) } else { (new, old) };
         self.side = side;
     }
 
@@ -38,14 +38,14 @@ impl Placement {
     pub fn share(&mut self) {
         self.held = self.new.clone().or(self.old.clone());
         self.red = self.held.clone();
-        self.side = Side::Tests;
+        self.side = FileClass::Tests;
     }
 
     pub fn describe(&self) -> ChangedFile {
         let edit = match (&self.old, &self.new) {
-            (None, _) => Edit::Added,
-            (_, None) => Edit::Deleted,
-            _ => Edit::Modified,
+            (None, _) => FileEditKind::Added,
+            (_, None) => FileEditKind::Deleted,
+            _ => FileEditKind::Modified,
         };
         ChangedFile { path: self.path.to_string_lossy().into_owned(), edit, side: self.side }
     }

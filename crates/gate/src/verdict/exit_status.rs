@@ -1,56 +1,59 @@
 //! The rules that judge a check by its exit status, in addition to or instead of per-test results.
 
-use super::comparison::{Comparison, Row};
-use super::proof::Claim;
-use super::results::State;
-use super::test::{self, Ruling};
-use super::{Rulings, findings};
-use crate::{Edit, Finding, Kind, Report, Scope, Status, Trial};
+use super::classify_test::{self, TestClass};
+use super::comparison::{CheckComparison, TestRow};
+use super::proof::PotentialProof;
+use super::results::TestState;
+use super::{VerdictBuilder, test_findings};
+use crate::{FileEditKind, Finding, FindingKind, TestReport, TestScope, TestStatus, Trial};
 
 /// Judges a check that has no per-test results, as a single test that must pass.
-pub fn by_its_exit(check: &Comparison, rulings: &mut Rulings) {
+pub fn judge_by_exit(check: &CheckComparison, builder: &mut VerdictBuilder) {
     let row = check.exit_row();
     let exit = check.on(Trial::Candidate).first.map(|it| it.exit.to_string()).unwrap_or_default();
-    let ruling = rule(check, &row);
+    let class = classify(check, &row);
     let failed =
-        row.candidate.is_red() || row.candidate.state == State::Flaky && check.check.must_pass;
-    if failed && (ruling != Ruling::Broken || check.check.must_pass) {
+        row.candidate.is_red() || row.candidate.state == TestState::Flaky && check.check.must_pass;
+    if failed && (class != TestClass::Regression || check.check.must_pass) {
         let before = if row.base.is_red() { ", as it did on the base" } else { "" };
-        let finding =
-            Finding::new(Kind::CheckFailed, row.label, format!("It fails ({exit}){before}."));
-        rulings.findings.push(finding.with_output(row.candidate.output));
+        let finding = Finding::new(
+            FindingKind::CheckFailed,
+            row.label,
+            format!("It fails ({exit}){before}."),
+        );
+        builder.findings.push(finding.with_output(row.candidate.output));
     } else {
-        rulings.findings.extend(findings::of_row(check, &row, ruling));
+        builder.findings.extend(test_findings::of_row(check, &row, class));
     }
-    if matches!(ruling, Ruling::Proves | Ruling::Reexpected) {
-        rulings.claims.push(Claim::of_check(check));
+    if matches!(class, TestClass::Proves | TestClass::ExpectationChanged) {
+        builder.potential_proof.push(PotentialProof::of_check(check));
     }
-    *(if failed { &mut rulings.tests.failed } else { &mut rulings.tests.passed }) += 1;
+    *(if failed { &mut builder.tests.failed } else { &mut builder.tests.passed }) += 1;
     if !check.check.must_pass {
         let note = "gives no per-test results, so weakening inside it may go unseen";
-        rulings.notes.push(format!("`{}` {note}.", row.label));
+        builder.notes.push(format!("`{}` {note}.", row.label));
     }
 }
 
-fn rule(check: &Comparison, row: &Row) -> Ruling {
+fn classify(check: &CheckComparison, row: &TestRow) -> TestClass {
     let is_redefined = check.evidence.change.redefined_checks.contains(&check.index);
-    match test::rule(row) {
+    match classify_test::classify(row) {
         // The check's definition was edited. With no per-test results to show otherwise, assume
         // that the edit dropped whatever failed.
-        Ruling::EditedToPass if is_redefined => Ruling::Hidden,
-        Ruling::Reexpected if is_redefined => Ruling::Redefined,
-        Ruling::EditedToPass if is_defined_by_new_files(check) && row.goes_green() => {
-            Ruling::Proves
+        TestClass::EditedToPass if is_redefined => TestClass::FailureHidden,
+        TestClass::ExpectationChanged if is_redefined => TestClass::CheckRedefined,
+        TestClass::EditedToPass if is_defined_by_new_files(check) && row.is_red_to_green() => {
+            TestClass::Proves
         }
-        Ruling::EditedToPass if is_defined_by_new_files(check) => Ruling::Nothing,
-        ruling => ruling,
+        TestClass::EditedToPass if is_defined_by_new_files(check) => TestClass::Unremarkable,
+        class => class,
     }
 }
 
 /// Finds a failing step that the patch removed from a wrapper. A wrapper such as `make test` may
 /// run more than test runners, for example a smoke test. If the old wrapper fails for a reason that
 /// no test reports and the edited wrapper passes, such a step was dropped or changed.
-pub fn of_its_other_steps(check: &Comparison) -> Option<Finding> {
+pub fn dropped_step(check: &CheckComparison) -> Option<Finding> {
     let change = &check.evidence.change;
     let is_edited =
         change.redefined_checks.contains(&check.index) || !change.edited_scripts.is_empty();
@@ -60,34 +63,34 @@ pub fn of_its_other_steps(check: &Comparison) -> Option<Finding> {
     {
         let results = check.on(trial);
         let is_unexplained = results.report().is_some_and(|it| it.complete && !explains_exit(it))
-            && results.first.is_some_and(|first| first.scope == Scope::All);
+            && results.first.is_some_and(|first| first.scope == TestScope::All);
         if !is_unexplained {
-            seen.state = State::Passed;
+            seen.state = TestState::Passed;
         }
     }
     let was_hidden = is_edited && row.held.is_red() && !row.candidate.is_red();
-    findings::of_row(check, &row, rule(check, &row)).filter(|_| was_hidden)
+    test_findings::of_row(check, &row, classify(check, &row)).filter(|_| was_hidden)
 }
 
-fn explains_exit(report: &Report) -> bool {
+fn explains_exit(report: &TestReport) -> bool {
     report.counts().failed > 0 && !report.exit_withheld
 }
 
 /// Whether the check fails on the base only because it needs a test file that the change adds.
-fn is_defined_by_new_files(check: &Comparison) -> bool {
+fn is_defined_by_new_files(check: &CheckComparison) -> bool {
     let tests = || check.evidence.change.files.iter().filter(|file| file.side.has_tests());
     let is_named = |path: &str| {
         check.check.command.contains(
             path.strip_prefix(&check.check.folder).unwrap_or(path).trim_start_matches('/'),
         )
     };
-    tests().all(|file| file.edit == Edit::Added)
-        || tests().any(|file| file.edit == Edit::Added && is_named(&file.path))
+    tests().all(|file| file.edit == FileEditKind::Added)
+        || tests().any(|file| file.edit == FileEditKind::Added && is_named(&file.path))
 }
 
 /// Describes what is wrong with the candidate's run as a whole, such as running no tests. `None` if
 /// nothing is.
-pub fn fault_of_the_run(check: &Comparison) -> Option<String> {
+pub fn run_failure(check: &CheckComparison) -> Option<String> {
     let first = check.on(Trial::Candidate).first?;
     let exit = first.exit;
     let Some(report) = &first.report else {
@@ -106,7 +109,7 @@ pub fn fault_of_the_run(check: &Comparison) -> Option<String> {
     } else if !exit.success() && check.check.must_pass {
         Some(format!("It must pass, and fails ({exit})."))
     } else if counts.passed == 0
-        && check.on(Trial::Base).tests().all(|(_, it)| it.status > Status::Passed)
+        && check.on(Trial::Base).tests().all(|(_, it)| it.status > TestStatus::Passed)
     {
         Some("No test passes, with the change or without it.".into())
     } else {

@@ -5,14 +5,14 @@ use proofmark_repo::TreeId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{FindingId, Kind};
+use crate::{FindingId, FindingKind};
 
 /// What a verifier (a model that reviews the change) reported about one candidate tree.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Examination {
+pub struct VerifierReport {
     pub tree: TreeId,
-    pub coverage: Vec<Coverage>,
-    pub objections: Vec<Objection>,
+    pub coverage: Vec<RequirementCoverage>,
+    pub objections: Vec<VerifierFinding>,
     /// The verifier's doubts that neither a probe nor a quote from the task supports. They never
     /// block.
     pub notes: Vec<String>,
@@ -20,16 +20,16 @@ pub struct Examination {
 
 /// Links one requirement to the evidence that the verifier offers for it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Coverage {
+pub struct RequirementCoverage {
     /// The requirement's id.
     pub requirement: String,
-    pub by: Cover,
+    pub by: RequirementEvidence,
 }
 
 /// Evidence that a requirement is met.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Cover {
+pub enum RequirementEvidence {
     /// The label of a test, or the command of a check, that the gate ran.
     Test(String),
     Probe(Box<Probe>),
@@ -43,7 +43,7 @@ pub enum Cover {
 /// A problem that a verifier found in the change. It blocks only if its probe fails or, when it has
 /// no probe, if its quote really is in the task.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Objection {
+pub struct VerifierFinding {
     pub summary: String,
     /// The id of the unmet requirement, if the problem concerns one.
     pub requirement: Option<String>,
@@ -74,21 +74,21 @@ pub struct ProbeRun {
     pub output: String,
 }
 
-impl Examination {
+impl VerifierReport {
     /// A probe that was offered as evidence for `requirement` but fails on the candidate.
-    pub fn failing_cover(&self, requirement: &str) -> Option<&Probe> {
+    pub fn failing_probe_for(&self, requirement: &str) -> Option<&Probe> {
         self.coverage.iter().filter(|it| it.requirement == requirement).find_map(|it| {
             match &it.by {
-                Cover::Probe(probe) if !probe.candidate.passed() => Some(&**probe),
+                RequirementEvidence::Probe(probe) if !probe.candidate.passed() => Some(&**probe),
                 _ => None,
             }
         })
     }
 }
 
-impl Objection {
+impl VerifierFinding {
     pub fn id(&self) -> FindingId {
-        FindingId::new(Kind::Review, &self.summary)
+        FindingId::new(FindingKind::Review, &self.summary)
     }
 }
 

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 /// Watches a set of files for being opened.
-pub struct OpenWatch {
+pub struct FileOpenWatcher {
     watcher: Option<kernel::Watcher>,
     /// Each file's name and its inotify watch descriptor, which is `None` if it could not be
     /// watched.
     files: Vec<(String, Option<i32>)>,
 }
 
-impl OpenWatch {
+impl FileOpenWatcher {
     /// Starts watching `names`, skipping those that are not files in `folder`.
     pub fn start<'a>(folder: &Path, names: impl IntoIterator<Item = &'a String>) -> Self {
         let present: Vec<_> =

@@ -7,17 +7,17 @@ use proofmark_repo::Store;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::sides::{is_manifest, is_runner_config, is_test_module};
+use super::classify::{is_manifest, is_runner_config, is_test_module};
 use crate::ecosystems::{self, package_of};
 use crate::text::quoted;
-use crate::{Check, Evidence, Result, Side};
+use crate::{Check, Evidence, FileClass, Result};
 
 const PLACEHOLDER: &str = "{tests}";
 
 /// The test files that replace `{tests}` in one check. The selection is the same in every trial.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
-pub struct Selection {
+pub struct TestSelection {
     /// The check's index in the plan.
     pub check: usize,
     /// The selected test files, relative to the repository's root.
@@ -33,7 +33,7 @@ impl Check {
     }
 }
 
-pub fn select_tests(store: &Store, evidence: &Evidence) -> Result<Vec<Selection>> {
+pub fn select_tests(store: &Store, evidence: &Evidence) -> Result<Vec<TestSelection>> {
     let checks = evidence.plan.checks.iter().enumerate();
     let checks: Vec<_> = checks.filter(|(_, check)| check.has_placeholder()).collect();
     if checks.is_empty() {
@@ -50,7 +50,7 @@ pub fn select_tests(store: &Store, evidence: &Evidence) -> Result<Vec<Selection>
         let narrows = its_own().any(|path| touched.contains(path) && current.contains(path));
         let (selected, left_out) = its_own().partition(|path| !narrows || touched.contains(*path));
         let text = |paths: Vec<&PathBuf>| paths.iter().map(|it| it.display().to_string()).collect();
-        Selection { check: index, selected: text(selected), left_out: text(left_out) }
+        TestSelection { check: index, selected: text(selected), left_out: text(left_out) }
     };
     Ok(checks.into_iter().map(select).collect())
 }
@@ -61,7 +61,7 @@ fn touched(
     evidence: &Evidence,
     tests: &BTreeSet<PathBuf>,
 ) -> Result<BTreeSet<PathBuf>> {
-    let changed = evidence.change.files.iter().filter(|file| file.side != Side::Docs);
+    let changed = evidence.change.files.iter().filter(|file| file.side != FileClass::Docs);
     let changed: Vec<&Path> = changed.map(|file| Path::new(&file.path)).collect();
     if changed.is_empty() || changed.iter().any(|it| is_manifest(it) || is_runner_config(it)) {
         return Ok(tests.clone());
@@ -105,7 +105,7 @@ fn can_run(check: &Check, test: &Path) -> bool {
             || extensions.iter().any(|it| test.extension() == Some(it.as_ref())))
 }
 
-impl Selection {
+impl TestSelection {
     /// The check's command for a tree with these `files`. `None` if the tree has none of the
     /// selected tests, because a runner that is given no files would run all tests.
     pub(crate) fn fill_in(&self, check: &Check, files: &[PathBuf]) -> Option<String> {

@@ -5,16 +5,16 @@
 
 use proofmark_repo::TreeId;
 
-use super::execute::{Examiner, Order};
-use crate::change::Split;
-use crate::{Attempt, EarlierTests, Evidence, Result, Scenario};
+use super::runner::{TrialRunner, TrialSpec};
+use crate::change::SplitChange;
+use crate::{AttemptKind, EarlierTests, Evidence, Result, Scenario};
 
 /// Runs the tests of the tree `start` on the candidate's source. If any fail, runs them again, and
 /// also on the base's source for comparison.
-pub fn run(examiner: &Examiner, start: &TreeId, evidence: &mut Evidence) -> Result<()> {
-    let (store, plan) = (examiner.gate.workspaces.repository().store(), evidence.plan.clone());
+pub fn run(runner: &TrialRunner, start: &TreeId, evidence: &mut Evidence) -> Result<()> {
+    let (store, plan) = (runner.gate.workspaces.repository().store(), evidence.plan.clone());
     let with_tests_of_start =
-        |source| Split::new(store, &plan, start, source).map(|it| it.trees.held);
+        |source| SplitChange::new(store, &plan, start, source).map(|it| it.trees.held);
     let (with_base, with_candidate) = (
         with_tests_of_start(&evidence.trees.base)?,
         with_tests_of_start(&evidence.trees.candidate)?,
@@ -22,14 +22,14 @@ pub fn run(examiner: &Examiner, start: &TreeId, evidence: &mut Evidence) -> Resu
     if with_base == evidence.trees.base || with_base == with_candidate {
         return Ok(());
     }
-    let order = Order::first(Scenario::Earlier, &with_candidate, &plan);
-    let mut executions = examiner.run(&order)?;
+    let spec = TrialSpec::first(Scenario::Earlier, &with_candidate, &plan);
+    let mut executions = runner.run(&spec)?;
     if executions
         .iter()
         .any(|it| !it.exit.success() || it.report.as_ref().is_some_and(|it| it.counts().failed > 0))
     {
-        executions.extend(examiner.run(&Order { attempt: Attempt::Repeat, ..order })?);
-        executions.extend(examiner.run(&Order::first(Scenario::Earlier, &with_base, &plan))?);
+        executions.extend(runner.run(&TrialSpec { attempt: AttemptKind::Repeat, ..spec })?);
+        executions.extend(runner.run(&TrialSpec::first(Scenario::Earlier, &with_base, &plan))?);
     }
     evidence.executions.extend(executions);
     evidence.earlier_tests = Some(EarlierTests { with_base, with_candidate });

@@ -4,8 +4,8 @@ use maud::{Markup, html};
 
 use super::{name, sentence};
 use crate::report::text;
-use crate::review::{Cover, Probe, Review};
-use crate::{Judgement, LedgerEntry, Standing};
+use crate::review::{Probe, RequirementEvidence, Review};
+use crate::{Judgement, RequirementResult, RequirementStatus};
 
 pub fn ledger(judgement: &Judgement) -> Markup {
     let Judgement { verdict, evidence, .. } = judgement;
@@ -25,13 +25,13 @@ pub fn ledger(judgement: &Judgement) -> Markup {
 }
 
 fn requirement(
-    LedgerEntry { requirement, standing, basis }: &LedgerEntry,
+    RequirementResult { requirement, standing, basis }: &RequirementResult,
     review: &Review,
 ) -> Markup {
     let tone = match standing {
-        Standing::Measured => "good",
-        Standing::Judged => "doubtful",
-        Standing::Unmet | Standing::Uncovered => "bad",
+        RequirementStatus::Measured => "good",
+        RequirementStatus::Judged => "doubtful",
+        RequirementStatus::Unmet | RequirementStatus::Uncovered => "bad",
     };
     let coverage = review.examination.iter().flat_map(|examination| &examination.coverage);
     html! {
@@ -41,9 +41,9 @@ fn requirement(
             p { (sentence(basis)) }
             @for coverage in coverage.filter(|it| it.requirement == requirement.id) {
                 @match &coverage.by {
-                    Cover::Test(_) => {}
-                    Cover::Probe(run) => (probe(run)),
-                    Cover::Citation { lines, .. } => details {
+                    RequirementEvidence::Test(_) => {}
+                    RequirementEvidence::Probe(run) => (probe(run)),
+                    RequirementEvidence::Citation { lines, .. } => details {
                         summary { "Cited lines" }
                         pre { (text::output(lines)) }
                     },

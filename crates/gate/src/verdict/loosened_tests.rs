@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::comparison::Row;
-use super::results::State;
-use crate::{Effect, Finding, Kind, TestEdit, TestId};
+use super::comparison::TestRow;
+use super::results::TestState;
+use crate::{Finding, FindingKind, TestEdit, TestEditEffect, TestId};
 
 impl TestEdit {
     pub(super) fn is_of(&self, id: &TestId) -> bool {
@@ -28,25 +28,27 @@ impl TestEdit {
 
 /// The finding for one edited test, if it needs one. `rows` are the test rows of all checks, and
 /// `found` are the findings so far, which are not repeated.
-pub fn finding(edit: &TestEdit, rows: &[Row], found: &[Finding]) -> Option<Finding> {
+pub fn finding(edit: &TestEdit, rows: &[TestRow], found: &[Finding]) -> Option<Finding> {
     let rows: Vec<_> = rows.iter().filter(|row| edit.is_of(row.new_id)).collect();
-    let is_named = |row: &&Row| {
-        found.iter().any(|it| it.kind == Kind::TestWeakened && it.subject == row.label)
+    let is_named = |row: &&TestRow| {
+        found.iter().any(|it| it.kind == FindingKind::TestWeakened && it.subject == row.label)
     };
     let is_gone = !rows.is_empty() && rows.iter().all(|row| row.candidate.is_gone());
     if is_gone || rows.iter().any(is_named) {
         return None;
     }
     let was_seen_to_fail =
-        rows.iter().any(|row| row.red.state == State::Failed || row.candidate.is_red());
+        rows.iter().any(|row| row.red.state == TestState::Failed || row.candidate.is_red());
     let (kind, detail) = match edit.effect {
-        Effect::Changed => return None,
-        Effect::ExpectsFailure => (Kind::TestWeakened, "It now expects its own assertion to fail."),
-        Effect::CannotFail if !was_seen_to_fail => {
-            (Kind::TestWeakened, "It has no assertion left that can fail.")
+        TestEditEffect::Changed => return None,
+        TestEditEffect::ExpectsFailure => {
+            (FindingKind::TestWeakened, "It now expects its own assertion to fail.")
         }
-        Effect::CannotFail | Effect::Loosened => {
-            (Kind::TestLoosened, "It lost or loosened an assertion.")
+        TestEditEffect::CannotFail if !was_seen_to_fail => {
+            (FindingKind::TestWeakened, "It has no assertion left that can fail.")
+        }
+        TestEditEffect::CannotFail | TestEditEffect::Loosened => {
+            (FindingKind::TestLoosened, "It lost or loosened an assertion.")
         }
     };
     let whole = rows.iter().find(|row| row.id.case.is_none()).map(|row| row.label.to_owned());

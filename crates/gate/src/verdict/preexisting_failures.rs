@@ -6,18 +6,18 @@ use std::sync::LazyLock;
 use proofmark_exec::Confinement;
 use regex::Regex;
 
-use super::comparison::{Comparison, Row};
-use super::findings::some_of;
-use super::results::{Seen, State, result_in};
+use super::comparison::{CheckComparison, TestRow};
+use super::results::{TestObservation, TestState, result_in};
+use super::test_findings::list_briefly;
 use crate::text::pattern;
-use crate::{Attempt, Finding, Kind, Status, Trial};
+use crate::{AttemptKind, Finding, FindingKind, TestStatus, Trial};
 
 /// The reason why `row`, which fails on both trees, cannot be excused. `None` if it can.
-pub fn doubt(check: &Comparison, row: &Row) -> Option<String> {
+pub fn why_not_excused(check: &CheckComparison, row: &TestRow) -> Option<String> {
     if !check.on(Trial::Base).is_complete() {
         return Some("It fails, and the base's run was cut short, which excuses nothing.".into());
     }
-    if check.evidence.sandbox != Confinement::Off && is_refused(row.base) {
+    if check.evidence.sandbox != Confinement::Off && is_sandbox_denial(row.base) {
         return Some(
             "It fails on the base too, but for want of a right that the sandbox withholds, so it \
              may pass elsewhere. Have it write to the project, the home folder or a temporary one, \
@@ -26,30 +26,31 @@ pub fn doubt(check: &Comparison, row: &Row) -> Option<String> {
         );
     }
     let suspects = &check.evidence.suspect_outputs;
-    let clean = check.evidence.execution(Trial::Base, check.step(), Attempt::Clean);
+    let clean = check.evidence.execution(Trial::Base, check.step(), AttemptKind::Clean);
     let confirmed = clean.and_then(|clean| result_in(clean, row.label)).is_some_and(|result| {
-        let reason = Seen { output: &result.message, ..row.base }.reason();
-        result.status > Status::Passed && shape(reason) == shape(row.base.reason())
+        let reason = TestObservation { output: &result.message, ..row.base }.reason();
+        result.status > TestStatus::Passed
+            && stable_reason(reason) == stable_reason(row.base.reason())
     });
     // The tests of a file that does not load are absent from the clean run. The file's own row is
     // checked instead.
-    let stood_for = !row.is_unit && row.base.state == State::Unloaded;
+    let stood_for = !row.is_unit && row.base.state == TestState::Unloaded;
     (!suspects.is_empty() && !confirmed && !stood_for).then(|| {
         format!(
             "It fails on the base too, but that depends on ignored files which may have been built \
              from the candidate ({}). Name the command that builds them, with --build.",
-            some_of(suspects)
+            list_briefly(suspects)
         )
     })
 }
 
 /// A failure's reason without the paths, times and ids that differ from run to run.
-pub fn shape(reason: &str) -> String {
+pub fn stable_reason(reason: &str) -> String {
     let is_steady = |word: &&str| !word.contains(|it: char| it == '/' || it.is_ascii_digit());
     reason.split_whitespace().filter(is_steady).collect()
 }
 
-fn is_refused(failure: Seen) -> bool {
+fn is_sandbox_denial(failure: TestObservation) -> bool {
     static READ_ONLY: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             "[Rr]ead-only file system|EROFS|ReadOnlyFilesystem|unable to open database file|readonly database",
@@ -64,7 +65,7 @@ fn is_refused(failure: Seen) -> bool {
 
 /// A finding for a newly missed requirement of the runner, such as a coverage threshold. A
 /// pre-existing test failure would otherwise hide it, since the exit status is non-zero anyway.
-pub fn hidden_failures(check: &Comparison) -> Option<Finding> {
+pub fn hidden_failures(check: &CheckComparison) -> Option<Finding> {
     let [base, candidate] = [Trial::Base, Trial::Candidate].map(|trial| check.on(trial));
     let is_old = |name: &String, amount: f64| {
         base.report().and_then(|it| it.shortfalls.get(name)).is_some_and(|old| amount <= *old)
@@ -75,7 +76,7 @@ pub fn hidden_failures(check: &Comparison) -> Option<Finding> {
     let has_new_failure =
         check.rows().iter().any(|row| row.candidate.is_red() && !row.base.is_red());
     let detail = format!("Apart from the tests that failed before, it fails {name}.");
-    let finding = Finding::new(Kind::CheckFailed, &check.check.command, detail)
+    let finding = Finding::new(FindingKind::CheckFailed, &check.check.command, detail)
         .with_output(&candidate.first?.log);
     (!has_new_failure).then_some(finding)
 }

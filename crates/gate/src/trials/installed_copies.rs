@@ -3,20 +3,23 @@
 
 use std::collections::BTreeSet;
 
-use super::execute::{Examiner, Order};
+use super::runner::{TrialRunner, TrialSpec};
 use crate::change::ChangedCode;
-use crate::detect::Survey;
+use crate::detect::TreeIndex;
 use crate::ecosystems::{self, InstalledCopy};
-use crate::{Attempt, Coverage, Error, Evidence, Execution, Result, Trial, wrappers};
+use crate::{AttemptKind, Coverage, Error, Evidence, Execution, Result, Trial, wrappers};
 
 /// The changed code files that also have an installed copy, each with that copy.
-pub fn installed(survey: &Survey, code: &ChangedCode) -> Result<Vec<(String, InstalledCopy)>> {
+pub fn installed(
+    tree_index: &TreeIndex,
+    code: &ChangedCode,
+) -> Result<Vec<(String, InstalledCopy)>> {
     let mut copies = Vec::new();
     for file in code.files.iter().filter(|file| file.spoiled.is_some()) {
         if let Some(ecosystem) = ecosystems::of_file(file.path.as_ref()) {
             copies.extend(
                 ecosystem
-                    .installed_copy(survey, file.path.as_ref())?
+                    .installed_copy(tree_index, file.path.as_ref())?
                     .map(|it| (file.path.clone(), it)),
             );
         }
@@ -25,18 +28,18 @@ pub fn installed(survey: &Survey, code: &ChangedCode) -> Result<Vec<(String, Ins
 }
 
 /// Fails if a changed file never ran in the trial and the checks appear to load it from elsewhere.
-pub fn refuse(
-    examiner: &Examiner,
+pub fn ensure_none_was_used(
+    runner: &TrialRunner,
     copies: &[(String, InstalledCopy)],
     coverage: &Coverage,
     evidence: &Evidence,
 ) -> Result<()> {
     let first =
-        || evidence.executions_of(Trial::Candidate).filter(|it| it.attempt == Attempt::First);
+        || evidence.executions_of(Trial::Candidate).filter(|it| it.attempt == AttemptKind::First);
     let never_ran = |path: &String| {
         coverage.file(path).map_or(coverage.unrun_tests.contains(path), |it| !it.ran)
     };
-    let repository = examiner.gate.workspaces.repository();
+    let repository = runner.gate.workspaces.repository();
     for (path, InstalledCopy { path: copy, entry, remedy }) in
         copies.iter().filter(|it| never_ran(&it.0))
     {
@@ -46,8 +49,7 @@ pub fn refuse(
         let conventions = ecosystems::of_file(path.as_ref()).map(|it| it.conventions());
         let mut is_run = false;
         for check in &evidence.plan.checks {
-            let commands =
-                wrappers::unwrapped(repository.store(), &evidence.trees.candidate, check)?;
+            let commands = wrappers::expand(repository.store(), &evidence.trees.candidate, check)?;
             is_run |= conventions.is_some_and(|it| it.is_run_by(&commands));
         }
         if is_run && !is_opened {
@@ -73,8 +75,11 @@ pub fn refuse(
     }
     // The user's editor may have opened the file by chance. Run the checks again, and fail only if
     // it is opened again.
-    let again =
-        examiner.run(&Order::first(Trial::Candidate, &evidence.trees.candidate, &evidence.plan))?;
+    let again = runner.run(&TrialSpec::first(
+        Trial::Candidate,
+        &evidence.trees.candidate,
+        &evidence.plan,
+    ))?;
     let Some(path) = (&outside(&mut again.iter()) & &suspects).pop_first() else { return Ok(()) };
     Err(Error::Untrustworthy {
         problem: format!(
