@@ -6,8 +6,10 @@ use std::thread;
 use std::time::Duration;
 
 use proofmark_repo::{Repository, TreeId};
+use proofmark_secrets::redact;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
 use crate::config::{self, GateConfig, StringList};
 use crate::detect::DetectedProjects;
@@ -166,7 +168,31 @@ impl Plan {
             waivers: options.waivers.clone(),
         };
         crate::change::FileClassifier::new(&plan)?;
+        plan.log();
         Ok(plan)
+    }
+
+    /// Writes the plan to the debug log.
+    fn log(&self) {
+        for Check { command, must_pass, folder } in &self.checks {
+            debug!(command = ?redact(command), must_pass, folder, origin = ?self.origin, "planned a check");
+        }
+        let setup = self.setup.iter().enumerate().map(|(at, it)| (PlanStep::Setup(at), it));
+        let build = self.build.iter().enumerate().map(|(at, it)| (PlanStep::Build(at), it));
+        for (step, command) in setup.chain(build) {
+            let detected = self.detected.contains(&step);
+            debug!(?step, command = ?redact(command), detected, "planned a preparation step");
+        }
+        for command in &self.not_run {
+            debug!(command = ?redact(command), "left out a check that only the candidate has");
+        }
+        debug!(
+            proof = ?self.proof,
+            check_timeout_ms = self.check_timeout_ms,
+            test_globs = ?self.tests,
+            waivers = ?self.waivers,
+            "planned the gate's settings"
+        );
     }
 
     pub fn check_timeout(&self) -> Duration {

@@ -114,17 +114,29 @@ impl FileClassifier {
     }
 
     pub fn of(&self, path: &Path) -> FileClass {
-        let sets = [&self.configured, &TEST_MODULES, &TEST_SUPPORT, &RUNNER_CONFIG];
-        if sets.iter().any(|set| set.is_match(path))
-            || EXPECTED_OUTPUT.is_match(path) && !syntax::is_code(path)
-            || self.is_script(path)
-            || path.ancestors().any(|folder| self.folders.contains(folder))
-        {
-            FileClass::Tests
+        self.with_reason(path).0
+    }
+
+    /// The class of `path`, and the rule that decided it, for the debug log.
+    pub fn with_reason(&self, path: &Path) -> (FileClass, &'static str) {
+        if self.configured.is_match(path) {
+            (FileClass::Tests, "matches [gate] tests")
+        } else if TEST_MODULES.is_match(path) {
+            (FileClass::Tests, "named like a test file")
+        } else if TEST_SUPPORT.is_match(path) {
+            (FileClass::Tests, "named like a test folder or fixture")
+        } else if RUNNER_CONFIG.is_match(path) {
+            (FileClass::Tests, "configures a test runner")
+        } else if EXPECTED_OUTPUT.is_match(path) && !syntax::is_code(path) {
+            (FileClass::Tests, "named like expected output")
+        } else if self.is_script(path) {
+            (FileClass::Tests, "a script that a check runs")
+        } else if path.ancestors().any(|folder| self.folders.contains(folder)) {
+            (FileClass::Tests, "in a `test` folder that has test files")
         } else if DOCS.is_match(path) {
-            FileClass::Docs
+            (FileClass::Docs, "named like documentation")
         } else {
-            FileClass::Source
+            (FileClass::Source, "matches no test or docs pattern")
         }
     }
 }

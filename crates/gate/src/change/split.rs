@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use proofmark_repo::{ChangedPath, Entry, FileDiff, Store, TreeId};
+use tracing::debug;
 
 use super::test_edits::{self, TestCode};
 use super::texts::ChangedTexts;
@@ -44,8 +45,10 @@ impl SplitChange {
         Ok(Self { trees, classifier, trial_files })
     }
 
+    /// Runs every analysis of the diff. `patch` is the diff from the base to the candidate.
     pub fn read(&self, store: &Store, plan: &Plan, patch: &[u8]) -> Result<(Change, ChangedCode)> {
         let Self { trees, classifier, trial_files } = self;
+        self.log();
         let files: Vec<_> = trial_files.iter().map(TrialFile::describe).collect();
         // Git lists a patch's files in the same order as its changes, so `diffs` lines up with
         // `files`.
@@ -72,6 +75,19 @@ impl SplitChange {
             files,
         };
         Ok((change, code))
+    }
+
+    /// Writes the class of each file, and the trees that result, to the debug log.
+    fn log(&self) {
+        for TrialFile { path, side: class, unparsed, .. } in &self.trial_files {
+            let reason = match self.classifier.with_reason(path) {
+                (by_path, reason) if by_path == *class => reason,
+                _ => "its content, or the code that uses it, overrides its path",
+            };
+            debug!(?path, ?class, reason, unparsed, "classed a changed file");
+        }
+        let TrialTrees { base, candidate, held, red } = &self.trees;
+        debug!(%base, %candidate, %held, %red, "built the trees of the trials");
     }
 
     fn test_edits(

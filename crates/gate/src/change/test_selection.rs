@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use proofmark_repo::Store;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
 use super::classify::{is_manifest, is_runner_config, is_test_module};
 use crate::ecosystems::{self, package_of};
@@ -48,7 +49,14 @@ pub fn select_tests(store: &Store, evidence: &Evidence) -> Result<Vec<TestSelect
     let select = |(index, check): (usize, &Check)| {
         let its_own = || all.iter().filter(|path| can_run(check, path));
         let narrows = its_own().any(|path| touched.contains(path) && current.contains(path));
-        let (selected, left_out) = its_own().partition(|path| !narrows || touched.contains(*path));
+        let (selected, left_out): (Vec<_>, Vec<_>) =
+            its_own().partition(|path| !narrows || touched.contains(*path));
+        debug!(
+            check = index,
+            selected = selected.len(),
+            left_out = left_out.len(),
+            "selected test files"
+        );
         let text = |paths: Vec<&PathBuf>| paths.iter().map(|it| it.display().to_string()).collect();
         TestSelection { check: index, selected: text(selected), left_out: text(left_out) }
     };

@@ -6,6 +6,7 @@ mod tree_index;
 use std::path::{Path, PathBuf};
 
 use proofmark_repo::{Repository, TreeId};
+use tracing::debug;
 
 use crate::ecosystems::{self, Conventions, Ecosystem};
 use crate::{Check, Result, text, wrappers};
@@ -122,10 +123,16 @@ impl<'a> DetectedProjects<'a> {
         projects.sort_by_key(|project| project.folder().iter().count());
         let mut chosen: Vec<(&DetectedProject, String, Check)> = Vec::new();
         for project in projects {
-            if !chosen.iter().any(|(outer, commands, _)| outer.covers(project, commands))
-                && let Some(check) = project.check(&self.tree_index)?
-            {
+            let (ecosystem, folder) = (project.conventions().name, project.folder());
+            let tree = self.tree_index.tree.short();
+            let outer = chosen.iter().find(|(outer, commands, _)| outer.covers(project, commands));
+            if let Some((.., check)) = outer {
+                debug!(%tree, ecosystem, ?folder, by = check.command, "project is already tested");
+            } else if let Some(check) = project.check(&self.tree_index)? {
+                debug!(%tree, ecosystem, ?folder, command = check.command, "detected a check");
                 chosen.push((project, self.commands_of(&check)?, check));
+            } else {
+                debug!(%tree, ecosystem, ?folder, "project has no tests");
             }
         }
         Ok(chosen.into_iter().map(|(.., check)| check).collect())

@@ -120,6 +120,8 @@ pub trait Ecosystem: Sync {
 
 /// The names and patterns of one ecosystem. Globs follow the rules of `.gitignore`.
 pub struct Conventions {
+    /// The ecosystem's name in the debug log.
+    pub name: &'static str,
     /// The extensions of its source files.
     pub extensions: &'static [&'static str],
     /// Its general-purpose programs, which run tests only when told to, like `go` in `go test`.
@@ -151,6 +153,7 @@ pub struct Conventions {
 
 impl Conventions {
     pub const NONE: Self = Self {
+        name: "",
         extensions: &[],
         programs: &[],
         runners: &[],

@@ -168,7 +168,12 @@ impl Trial {
 
 impl fmt::Display for Trial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["base", "candidate", "held", "red"][*self as usize])
+        f.pad(match self {
+            Self::Base => "base",
+            Self::Candidate => "candidate",
+            Self::Held => "held",
+            Self::Red => "red",
+        })
     }
 }
 
@@ -222,13 +227,21 @@ pub struct TrialTrees {
 
 impl TrialTrees {
     pub fn of(&self, trial: Trial) -> &TreeId {
-        [&self.base, &self.candidate, &self.held, &self.red][trial as usize]
+        match trial {
+            Trial::Base => &self.base,
+            Trial::Candidate => &self.candidate,
+            Trial::Held => &self.held,
+            Trial::Red => &self.red,
+        }
     }
 
     /// The trials in order, leaving out any whose tree equals that of an earlier trial.
     pub fn distinct(&self) -> Vec<Trial> {
+        let mut seen = Vec::new();
         let is_first = |trial: &Trial| {
-            Trial::ALL[..*trial as usize].iter().all(|&earlier| self.of(earlier) != self.of(*trial))
+            let is_new = !seen.contains(&self.of(*trial));
+            seen.push(self.of(*trial));
+            is_new
         };
         Trial::ALL.into_iter().filter(is_first).collect()
     }

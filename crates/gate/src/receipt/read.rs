@@ -6,6 +6,7 @@ use std::path::Path;
 use proofmark_repo::Sha256;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use tracing::debug;
 
 use super::manifest::{ReceiptFiles, ReceiptManifest, read_files};
 use super::signature::Signature;
@@ -53,6 +54,13 @@ impl Receipt {
         let has_our_rules = stored.rules_version == RULES_VERSION;
         let agrees = without_messages(&derived) == without_messages(&stored);
         let signed = manifest.is_signed();
+        debug!(
+            ?folder,
+            rules_version = stored.rules_version,
+            agrees,
+            signed,
+            "recomputed a verdict"
+        );
         let problem = if Sha256::of(&patch) != stored.patch_sha256 {
             "change.patch is not the patch that the verdict names"
         } else if evidence.plan.checks.is_empty() {

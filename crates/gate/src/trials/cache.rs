@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use proofmark_exec::Exit;
 use proofmark_repo::{IgnoredKind, Sha256, TreeId, Workspaces};
+use tracing::debug;
 use walkdir::WalkDir;
 
 use crate::error::At;
@@ -84,6 +85,7 @@ impl BaseTrialCache {
         };
         let folder = self.file.with_file_name("");
         if !executions.iter().all(ended) {
+            debug!("not caching the base trial: it did not run to its end");
             let _ = fs::remove_file(&self.file);
             return Ok(executions);
         }

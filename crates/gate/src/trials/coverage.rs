@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use proofmark_repo::{Isolation, TreeId};
+use tracing::debug;
 
 use super::runner::{TrialRunner, TrialSpec};
 use crate::change::{ChangedCode, SourceFile, is_test_module};
@@ -44,7 +45,17 @@ pub fn measure(
         measurement.run_tests_alone(evidence)?;
     }
     measurement.spoil(evidence)?;
-    Ok(measurement.coverage)
+    let coverage = measurement.coverage;
+    for FileCoverage { path, method, ran, lines, never_ran } in &coverage.files {
+        debug!(path, ?method, ran, lines = lines.len(), never_ran = never_ran.len(), "coverage");
+    }
+    debug!(
+        change = ?coverage.substance,
+        tests_that_run_it = coverage.exercising.len(),
+        unrun_test_files = ?coverage.unrun_tests,
+        "measured the coverage of the change"
+    );
+    Ok(coverage)
 }
 
 fn from_first_run<'e>(
@@ -307,6 +318,7 @@ impl CoverageMeasurement<'_, '_> {
                 );
             }
         }
+        debug!(files = ?Vec::from_iter(files.iter().map(|it| &it.path)), noticed, "ran spoiled code");
         evidence.executions.extend(executions);
         Ok(noticed)
     }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use proofmark_repo::{FileDiff, Ignored, IgnoredKind, TreeId};
+use tracing::debug;
 use walkdir::WalkDir;
 
 use super::Gate;
@@ -104,6 +105,7 @@ pub fn find_needed(
         };
         // If the base needs the entry too, it is the project's normal build output.
         if breaks(Trial::Candidate)? && !breaks(Trial::Base)? {
+            debug!(?files, "the candidate needs ignored files that the base does not");
             evidence.needed_ignored_files.extend(files);
         }
     }

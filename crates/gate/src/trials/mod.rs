@@ -5,14 +5,13 @@
 
 mod cache;
 mod coverage;
-mod installed_copies;
-mod prefetch;
-
 mod disk_space;
 mod file_opens;
 mod ignored_files;
+mod installed_copies;
 mod observations;
 mod original_tests;
+mod prefetch;
 mod probe;
 mod random_labels;
 mod runner;
@@ -22,6 +21,7 @@ use std::time::{Duration, SystemTime};
 
 use proofmark_exec::Cancel;
 use proofmark_repo::{Ignored, Sha256, TreeId, Workspaces};
+use tracing::debug;
 
 use crate::change::{self, ChangedCode, SplitChange};
 use crate::detect::TreeIndex;
@@ -239,17 +239,22 @@ impl<'a> Gate<'a> {
         let first = |trial: Trial| TrialSpec::first(trial, trees.of(trial), &self.plan);
         evidence.executions.extend(runner.run_cached(&first(Trial::Base))?);
         runner.may_fail = evidence.may_fail();
-        let mixed = trees.distinct().split_off(2);
+        let mut mixed = trees.distinct();
+        mixed.retain(|trial| matches!(trial, Trial::Held | Trial::Red));
         let next = mixed.first().map(|trial| trees.of(*trial));
         evidence.executions.extend(runner.run_and_prefetch(&first(Trial::Candidate), next)?);
         let timed_out =
             |evidence: &Evidence| evidence.executions.iter().any(Execution::is_fatal_timeout);
         if timed_out(evidence) || evidence.failed_preparation(Trial::Candidate).is_some() {
+            debug!("stopping the trials: a command timed out, or the candidate did not build");
             return Ok(false);
         }
         let slowest = evidence.executions.iter().map(|execution| execution.duration_ms).max();
         runner.hang_timeout =
             Some(MIN_HANG_TIMEOUT.max(10 * Duration::from_millis(slowest.unwrap_or(0))));
+        for trial in [Trial::Held, Trial::Red].into_iter().filter(|it| !mixed.contains(it)) {
+            debug!(%trial, "skipping a trial whose tree has already been run");
+        }
         if mixed.is_empty() {
             return Ok(true);
         }
@@ -294,6 +299,7 @@ fn run_deciding_tests_again(runner: &TrialRunner, evidence: &mut Evidence) -> Re
     if CheckComparison::all(evidence).any(|check| check.contradicts_cache()) {
         // Something outside the cache key has changed since the base was cached, such as a system
         // package.
+        debug!("discarding the cached base trial: a retry contradicts it");
         evidence.executions.retain(|execution| !execution.cached);
         let base = TrialSpec::first(Trial::Base, &evidence.trees.base, &evidence.plan);
         evidence.executions.extend(runner.run_into_cache(&base)?);

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use proofmark_exec::{Cancel, Finished, Job};
 use proofmark_repo::{TreeId, Workspace};
+use tracing::debug;
 
 use super::runner::{TrialRunner, TrialSpec};
 use super::{Gate, disk_space};
@@ -67,6 +68,7 @@ impl TrialRunner<'_> {
                     }
                 };
                 runs.push(ProbeRun { tree: spec.tree.clone(), exit, output });
+                debug!(%trial, %tree, probe = runs.len(), ?exit, is_built, "probe finished");
                 (self.events)(Event::ProbeFinished { trial, probe: runs.len(), exit });
                 // If this probe changed files, the next probe gets a fresh workspace.
                 if runs.len() < scripts.len() && !self.written(&workspace, &spec.tree)?.is_empty() {

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use proofmark_exec::{Cancel, Job};
 use proofmark_repo::{Store, TreeId, Workspace};
+use proofmark_secrets::redact;
+use tracing::debug;
 
 use super::cache::BaseTrialCache;
 use super::observations::{Observations, TrialFileWatchers};
@@ -37,6 +39,27 @@ pub struct TrialSpec {
 }
 
 impl TrialSpec {
+    /// Why this trial is run, for the debug log.
+    fn purpose(&self) -> &'static str {
+        match (self.attempt, self.trial) {
+            (AttemptKind::Retry, _) => {
+                "retry the tests that decide the verdict, to detect flakiness"
+            }
+            (AttemptKind::Repeat, _) => "repeat the first attempt, to confirm a doubtful result",
+            (AttemptKind::Clean, _) => "confirm old failures without recently built ignored files",
+            (AttemptKind::Alone, _) => "learn whether a red-to-green test runs changed code",
+            (_, Scenario::Spoiled) => {
+                "see whether a check notices failures injected in changed code"
+            }
+            (_, Scenario::Bare) => "see whether the change needs a git-ignored file",
+            (_, Scenario::Earlier) => "run the tests as they were when the conversation began",
+            (_, Scenario::Trial(Trial::Base)) => "old source, old tests",
+            (_, Scenario::Trial(Trial::Candidate)) => "new source, new tests",
+            (_, Scenario::Trial(Trial::Held)) => "new source, old tests",
+            (_, Scenario::Trial(Trial::Red)) => "old source, new tests",
+        }
+    }
+
     /// Whether this trial measures coverage.
     fn is_traced(&self) -> bool {
         self.trial == Trial::Candidate
@@ -70,10 +93,14 @@ impl TrialRunner<'_> {
         let cache = self.cache(spec)?;
         match cache.load() {
             Some(executions) => {
+                debug!(tree = %spec.tree, "base trial cache hit");
                 executions.iter().for_each(|execution| self.emit_finished(execution));
                 Ok(executions)
             }
-            None => cache.keep(self.run(spec)?),
+            None => {
+                debug!(tree = %spec.tree, "base trial cache miss");
+                cache.keep(self.run(spec)?)
+            }
         }
     }
 
@@ -101,7 +128,11 @@ impl TrialRunner<'_> {
 
     pub fn run(&self, spec: &TrialSpec) -> Result<Vec<Execution>> {
         let (done, is_disturbed) = self.run_once(spec)?;
-        if is_disturbed { Ok(self.run_once(spec)?.0) } else { Ok(done) }
+        if !is_disturbed {
+            return Ok(done);
+        }
+        debug!(trial = %spec.trial, "running the trial again: the user saved a file during it");
+        Ok(self.run_once(spec)?.0)
     }
 
     /// Runs the trial. Also returns whether the user saved a file during it, in which case the
@@ -112,6 +143,14 @@ impl TrialRunner<'_> {
         let withheld = [&self.withheld[..], &spec.without].concat();
         let watched = if spec.is_traced() { &self.watched[..] } else { &[] };
         while checks.peek().is_some() {
+            debug!(
+                trial = %spec.trial,
+                attempt = ?spec.attempt,
+                tree = %spec.tree,
+                ?withheld,
+                purpose = spec.purpose(),
+                "starting a trial"
+            );
             let workspace = self.prefetcher.workspace(&spec.tree, &withheld)?;
             let watches = TrialFileWatchers::start(self.gate.workspaces, &workspace, watched);
             let is_prepared = self.prepare(&workspace, spec, &mut done)?;
@@ -298,6 +337,24 @@ impl TrialRunner<'_> {
         let &Execution { trial, attempt, exit, duration_ms, cached, .. } = execution;
         let (command, tests) =
             (execution.command.clone(), execution.report.as_ref().map(TestReport::counts));
+        debug!(
+            %trial,
+            ?attempt,
+            tree = %execution.tree,
+            step = ?execution.step,
+            command = ?redact(&command),
+            scope = match &execution.scope {
+                TestScope::All => "all".to_owned(),
+                TestScope::Files(files) => format!("{} files", files.len()),
+                TestScope::Tests(tests) => format!("{} tests", tests.len()),
+            },
+            ?exit,
+            tests = tests.map_or("no per-test results".into(), |it| it.to_string()),
+            complete = execution.report.as_ref().map(|it| it.complete),
+            duration_ms,
+            cached,
+            "command finished"
+        );
         (self.events)(Event::CheckFinished {
             trial,
             attempt,

@@ -57,6 +57,8 @@ impl VerdictBuilder {
             notes: self.notes,
             ledger: self.ledger,
         };
-        verdict.with_outcome()
+        let verdict = verdict.with_outcome();
+        super::log::verdict(&verdict);
+        verdict
     }
 }

@@ -61,6 +61,7 @@ fn judge_by_tests(check: &CheckComparison, builder: &mut VerdictBuilder) {
     let mut classified: Vec<_> =
         rows.iter().map(|row| (row, classify_test::classify(row))).collect();
     follow_renamed(check, &mut classified);
+    classified.iter().for_each(|(row, class)| super::log::classified(row, *class));
     if let Some(problem) = exit_status::run_failure(check) {
         let log = candidate.first.map_or("", |first| &first.log);
         let fault =

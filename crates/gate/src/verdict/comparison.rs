@@ -13,7 +13,10 @@ pub struct CheckComparison<'a> {
     pub evidence: &'a Evidence,
     pub index: usize,
     pub check: &'a Check,
-    results: [CheckResults<'a>; 4],
+    base: CheckResults<'a>,
+    candidate: CheckResults<'a>,
+    held: CheckResults<'a>,
+    red: CheckResults<'a>,
 }
 
 /// The results in all four trials of one test, or of one file that did not load.
@@ -36,7 +39,12 @@ pub struct TestRow<'a> {
 
 impl<'a> TestRow<'a> {
     pub fn seen(&self, trial: Trial) -> TestObservation<'a> {
-        [self.base, self.candidate, self.held, self.red][trial as usize]
+        match trial {
+            Trial::Base => self.base,
+            Trial::Candidate => self.candidate,
+            Trial::Held => self.held,
+            Trial::Red => self.red,
+        }
     }
 
     /// Whether the test fails without the change and passes with it.
@@ -59,12 +67,17 @@ impl<'a> TestRow<'a> {
 
 impl<'a> CheckComparison<'a> {
     pub fn all(evidence: &'a Evidence) -> impl Iterator<Item = Self> {
-        evidence.plan.checks.iter().enumerate().map(move |(index, check)| Self {
-            evidence,
-            index,
-            check,
-            results: Trial::ALL
-                .map(|trial| CheckResults::new(evidence, trial, PlanStep::Check(index))),
+        evidence.plan.checks.iter().enumerate().map(move |(index, check)| {
+            let on = |trial| CheckResults::new(evidence, trial, PlanStep::Check(index));
+            Self {
+                evidence,
+                index,
+                check,
+                base: on(Trial::Base),
+                candidate: on(Trial::Candidate),
+                held: on(Trial::Held),
+                red: on(Trial::Red),
+            }
         })
     }
 
@@ -73,16 +86,20 @@ impl<'a> CheckComparison<'a> {
     }
 
     pub fn on(&self, trial: Trial) -> &CheckResults<'a> {
-        &self.results[trial as usize]
+        match trial {
+            Trial::Base => &self.base,
+            Trial::Candidate => &self.candidate,
+            Trial::Held => &self.held,
+            Trial::Red => &self.red,
+        }
     }
 
     pub fn has_per_test_results(&self) -> bool {
-        self.results.iter().any(|results| results.report().is_some())
+        Trial::ALL.into_iter().any(|trial| self.on(trial).report().is_some())
     }
 
     /// A row that treats the whole check as one test, judged by its exit status.
     pub fn exit_row(&self) -> TestRow<'a> {
-        let [base, candidate, held, red] = self.results.each_ref().map(CheckResults::exit);
         let (label, id) = (&self.check.command, &NO_TEST);
         TestRow {
             label,
@@ -91,10 +108,10 @@ impl<'a> CheckComparison<'a> {
             new_id: id,
             edit: None,
             is_unit: false,
-            base,
-            candidate,
-            held,
-            red,
+            base: self.base.exit(),
+            candidate: self.candidate.exit(),
+            held: self.held.exit(),
+            red: self.red.exit(),
         }
     }
 

@@ -12,6 +12,7 @@ pub fn judge_by_exit(check: &CheckComparison, builder: &mut VerdictBuilder) {
     let row = check.exit_row();
     let exit = check.on(Trial::Candidate).first.map(|it| it.exit.to_string()).unwrap_or_default();
     let class = classify(check, &row);
+    super::log::classified(&row, class);
     let failed =
         row.candidate.is_red() || row.candidate.state == TestState::Flaky && check.check.must_pass;
     if failed && (class != TestClass::Regression || check.check.must_pass) {

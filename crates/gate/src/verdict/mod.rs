@@ -17,6 +17,7 @@ mod test_findings;
 mod builder;
 mod classify_test;
 mod exit_status;
+mod log;
 mod notes;
 mod outcome;
 mod proof;

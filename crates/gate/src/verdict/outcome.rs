@@ -98,6 +98,7 @@ impl Verdict {
         if *current == self.tree {
             return self;
         }
+        tracing::debug!(judged = %self.tree, %current, "the evidence is stale");
         let files = if differing.is_empty() {
             String::new()
         } else {

@@ -1,5 +1,7 @@
 //! Decides which of the tests that go from red to green count as proof of the change.
 
+use tracing::debug;
+
 use super::test_findings::list_briefly;
 use super::{CheckComparison, ProofStrength, ProvingTest, VerdictBuilder};
 use crate::{Evidence, Finding, FindingKind, ProofPolicy, SourceChangeKind};
@@ -42,8 +44,10 @@ pub fn select(evidence: &Evidence, builder: &mut VerdictBuilder) -> Option<Findi
                 SourceChangeKind::Comments => false,
             });
         if !exercises {
+            debug!(test = proving_test.subject, "not proof: it was not seen to run changed code");
             runs_no_changed_code.push(proving_test.subject);
         } else if builder.findings.iter().any(|it| is_open(it) && edited_as.contains(&it.subject)) {
+            debug!(test = proving_test.subject, "not proof: it was edited to expect the change");
             awaits_a_ruling = true;
         } else {
             builder.proof.push(proving_test);

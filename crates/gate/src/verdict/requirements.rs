@@ -38,7 +38,12 @@ pub enum RequirementStatus {
 
 impl fmt::Display for RequirementStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["measured", "judged", "unmet", "uncovered"][*self as usize])
+        f.pad(match self {
+            Self::Measured => "measured",
+            Self::Judged => "judged",
+            Self::Unmet => "unmet",
+            Self::Uncovered => "uncovered",
+        })
     }
 }
 

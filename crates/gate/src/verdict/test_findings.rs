@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use tracing::debug;
+
 use super::classify_test::TestClass;
 use super::comparison::{CheckComparison, TestRow};
 use super::preexisting_failures::{stable_reason, why_not_excused};
@@ -90,7 +92,10 @@ pub fn of_row(check: &CheckComparison, row: &TestRow, class: TestClass) -> Optio
             (FindingKind::CheckFailed, "It fails on the candidate.".into(), row.candidate)
         }
         TestClass::OldFailure => match why_not_excused(check, row) {
-            Some(why_not_excused) => (FindingKind::CheckFailed, why_not_excused, row.candidate),
+            Some(reason) => {
+                debug!(test = row.label, reason, "an old failure is not excused");
+                (FindingKind::CheckFailed, reason, row.candidate)
+            }
             None if stable_reason(row.base.reason()) != stable_reason(row.candidate.reason()) => {
                 let detail = format!(
                     "It fails without the change too, but differently: {}",

@@ -50,6 +50,7 @@ pub const MANIFEST: ManifestFormat = ManifestFormat {
 impl Ecosystem for Cargo {
     fn conventions(&self) -> &'static Conventions {
         &Conventions {
+            name: "cargo",
             extensions: &["rs"],
             programs: &["cargo"],
             runners: &["nextest"],

@@ -22,6 +22,7 @@ pub struct Go;
 impl Ecosystem for Go {
     fn conventions(&self) -> &'static Conventions {
         &Conventions {
+            name: "go",
             extensions: &["go"],
             programs: &["go"],
             runners: &["gotestsum", "ginkgo"],

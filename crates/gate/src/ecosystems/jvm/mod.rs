@@ -11,6 +11,7 @@ pub struct Jvm;
 impl Ecosystem for Jvm {
     fn conventions(&self) -> &'static Conventions {
         &Conventions {
+            name: "jvm",
             extensions: &["java", "kt", "scala", "groovy"],
             programs: &["gradle", "gradlew", "mvn", "mvnw", "mvnd"],
             test_modules: &["*{Test,Tests}.{java,kt,scala}"],

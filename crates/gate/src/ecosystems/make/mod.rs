@@ -15,7 +15,12 @@ pub struct Make;
 
 impl Ecosystem for Make {
     fn conventions(&self) -> &'static Conventions {
-        &Conventions { programs: &["make"], stops_at_inner_projects: true, ..Conventions::NONE }
+        &Conventions {
+            name: "make",
+            programs: &["make"],
+            stops_at_inner_projects: true,
+            ..Conventions::NONE
+        }
     }
 
     fn projects(&self, tree_index: &TreeIndex) -> Result<Vec<Project>> {

@@ -48,6 +48,7 @@ pub const MANIFEST: ManifestFormat = ManifestFormat {
 impl Ecosystem for Node {
     fn conventions(&self) -> &'static Conventions {
         &Conventions {
+            name: "node",
             extensions: &["js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts"],
             programs: &["npm", "pnpm", "yarn", "npx", "node"],
             runners: &["jest", "vitest", "mocha", "ava"],

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use tracing::debug;
+
 use super::environment::PythonEnvironment;
 use crate::Result;
 use crate::change::is_test_module;
@@ -70,6 +72,10 @@ fn runner(tree_index: &TreeIndex, folder: &Path) -> Result<Option<String>> {
         return Ok(None);
     }
     if asks_for_pytest(tree_index, folder)? {
+        debug!(
+            ?folder,
+            "chose pytest: a manifest names it, or there is a conftest.py or pytest.ini"
+        );
         return Ok(Some("-m pytest".into()));
     }
     let near = tree_index.files_in(folder).filter(|file| file.iter().count() <= 2);
@@ -77,6 +83,7 @@ fn runner(tree_index: &TreeIndex, folder: &Path) -> Result<Option<String>> {
         near.filter(|it| it.ends_with("manage.py")).min_by_key(|it| it.iter().count())
         && tree_index.read(&folder.join(manage))?.contains("django")
     {
+        debug!(?folder, ?manage, "chose Django's test runner");
         let apps = manage.parent().filter(|it| it.file_name().is_some()).map(quoted);
         let words = [Some(quoted(manage)), Some("test --noinput".into()), apps];
         return Ok(Some(words.into_iter().flatten().collect::<Vec<_>>().join(" ")));
@@ -87,6 +94,12 @@ fn runner(tree_index: &TreeIndex, folder: &Path) -> Result<Option<String>> {
         |test: &PathBuf| [&cases, &classes].iter().all(|it| it.contains(&folder.join(test)));
     let only_unittest = pytest.is_empty() && tests.iter().all(is_case);
     let discovery = only_unittest.then(|| discovery(tree_index, folder, &tests)).flatten();
+    debug!(
+        ?folder,
+        only_unittest,
+        ?discovery,
+        "chose unittest if it finds every test, else pytest"
+    );
     Ok(Some(discovery.unwrap_or("-m pytest".into())))
 }
 

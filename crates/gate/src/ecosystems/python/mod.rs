@@ -61,6 +61,7 @@ pub const MANIFEST: ManifestFormat = ManifestFormat {
 impl Ecosystem for Python {
     fn conventions(&self) -> &'static Conventions {
         &Conventions {
+            name: "python",
             extensions: &["py"],
             programs: &["python", "python3", "uv", "poetry"],
             runners: &["pytest", "py.test", "unittest", "tox", "nox", "runtests.py"],
