@@ -175,7 +175,8 @@ impl Plan {
     /// Writes the plan to the debug log.
     fn log(&self) {
         for Check { command, must_pass, folder } in &self.checks {
-            debug!(command = ?redact(command), must_pass, folder, origin = ?self.origin, "planned a check");
+            let (command, origin) = (redact(command), self.origin);
+            debug!(?command, must_pass, folder, ?origin, "planned a check");
         }
         let setup = self.setup.iter().enumerate().map(|(at, it)| (PlanStep::Setup(at), it));
         let build = self.build.iter().enumerate().map(|(at, it)| (PlanStep::Build(at), it));

@@ -69,6 +69,7 @@ pub struct Change {
 pub struct ChangedFile {
     pub path: String,
     pub edit: FileEditKind,
+    /// Whether the file counts as source, tests or docs.
     pub side: FileClass,
 }
 
@@ -100,6 +101,7 @@ impl FileClass {
         matches!(self, Self::Source | Self::Both)
     }
 
+    /// Whether the change to the file includes tests, fixtures or runner config.
     pub fn has_tests(self) -> bool {
         matches!(self, Self::Tests | Self::Both)
     }

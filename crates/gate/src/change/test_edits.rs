@@ -139,6 +139,7 @@ impl TestCode {
     }
 }
 
+/// The edit to each test that both trees have, and to each helper that was loosened.
 pub fn compare(old: &TestCode, new: &TestCode) -> Vec<TestEdit> {
     // Count each assertion over all tests. One that moved to another test, as when a test is split
     // in two, was not lost.

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Coverage {
+    /// Whether the source changed in its code, only in data, or only in comments.
     pub substance: SourceChangeKind,
     /// One entry for each changed source file that exists in the candidate.
     pub files: Vec<FileCoverage>,

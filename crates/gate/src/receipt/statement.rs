@@ -19,6 +19,7 @@ pub struct InTotoStatement<P> {
     pub predicate: P,
 }
 
+/// One listed file and its hash.
 #[derive(Serialize, Deserialize)]
 struct Subject {
     name: String,

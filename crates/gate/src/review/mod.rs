@@ -23,12 +23,16 @@ pub struct Review {
     pub task: String,
     /// The task's requirements, each of which then needs evidence. Only a team run has a contract.
     pub contract: Option<Contract>,
+    /// How a team divided the task among its workers.
     pub assignments: Vec<Assignment>,
+    /// The workers' edits outside their assigned paths.
     pub trespasses: Vec<OutOfScopeEdit>,
     /// Verifier findings carried over from earlier trees. Each blocks until its probe passes or a
     /// verifier dismisses it.
     pub standing: Vec<VerifierFinding>,
+    /// The latest verifier report.
     pub examination: Option<VerifierReport>,
+    /// The findings that the user added.
     pub raised: Vec<UserFinding>,
     pub rulings: Vec<VerifierRuling>,
     /// Further keys, which the writer of the receipt stores beside the ones above. The gate keeps

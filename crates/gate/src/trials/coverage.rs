@@ -149,6 +149,7 @@ impl CoverageMeasurement<'_, '_> {
         CheckComparison::all(evidence).filter_map(of_check).collect()
     }
 
+    /// Confirms the tests that the candidate's first, traced run shows to run changed code.
     fn read_first_run(&mut self, evidence: &Evidence) {
         for (index, labels) in self.unconfirmed(evidence) {
             let Some(first) =
@@ -207,6 +208,7 @@ impl CoverageMeasurement<'_, '_> {
         Ok(())
     }
 
+    /// Runs the `spoiled` scenario for the files and tests that tracing could not account for.
     fn spoil(&mut self, evidence: &mut Evidence) -> Result<()> {
         let code = self.code;
         let opened =
@@ -318,7 +320,8 @@ impl CoverageMeasurement<'_, '_> {
                 );
             }
         }
-        debug!(files = ?Vec::from_iter(files.iter().map(|it| &it.path)), noticed, "ran spoiled code");
+        let paths = Vec::from_iter(files.iter().map(|file| &file.path));
+        debug!(?paths, noticed, "ran the checks on spoiled code");
         evidence.executions.extend(executions);
         Ok(noticed)
     }

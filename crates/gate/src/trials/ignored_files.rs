@@ -112,6 +112,7 @@ pub fn find_needed(
     Ok(())
 }
 
+/// The ignored entries of no known kind that trials do get.
 fn given_to_trials<'i>(
     runner: &TrialRunner,
     ignored: &'i [Ignored],

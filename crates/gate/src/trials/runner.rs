@@ -86,6 +86,7 @@ pub struct TrialRunner<'a> {
 }
 
 impl TrialRunner<'_> {
+    /// Returns the cached results of `spec` if there are any, and otherwise runs and caches it.
     pub fn run_cached(&self, spec: &TrialSpec) -> Result<Vec<Execution>> {
         if !self.gate.uses_cache {
             return self.run(spec);
@@ -104,6 +105,7 @@ impl TrialRunner<'_> {
         }
     }
 
+    /// Runs `spec` and replaces its cached results.
     pub fn run_into_cache(&self, spec: &TrialSpec) -> Result<Vec<Execution>> {
         self.cache(spec)?.keep(self.run(spec)?)
     }
@@ -118,6 +120,7 @@ impl TrialRunner<'_> {
         )
     }
 
+    /// Runs `spec` while the workspace for the tree `next` is checked out in the background.
     pub fn run_and_prefetch(
         &self,
         spec: &TrialSpec,
@@ -126,6 +129,7 @@ impl TrialRunner<'_> {
         self.prefetcher.prefetch_during(next, &self.withheld, || self.run(spec))
     }
 
+    /// Runs `spec`, and runs it once more if the user edited a file meanwhile.
     pub fn run(&self, spec: &TrialSpec) -> Result<Vec<Execution>> {
         let (done, is_disturbed) = self.run_once(spec)?;
         if !is_disturbed {
@@ -400,7 +404,7 @@ impl TrialRunner<'_> {
     }
 }
 
-/// Whether `tree` declares other dependencies than `base`, whose dependencies are the installed ones.
+/// Whether `tree` declares different dependencies from `base`, whose dependencies are installed.
 fn dependencies_differ(store: &Store, base: &TreeId, tree: &TreeId) -> Result<bool> {
     for changed in store.changes(base, tree)?.iter().filter(|it| is_manifest(&it.path)) {
         let name = changed.path.file_name().unwrap_or_default().to_string_lossy();

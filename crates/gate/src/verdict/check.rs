@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{Finding, FindingKind, TestEditEffect, TestFamily, TestSelection, Trial};
 
+/// Adds the findings, notes and potential proof of `check` to `builder`.
 pub fn judge(check: &CheckComparison, builder: &mut VerdictBuilder) {
     if let Some(first) = check.on(Trial::Candidate).first.filter(|it| !it.wrote.is_empty()) {
         let detail = format!("It changed files that git sees: {}.", list_briefly(&first.wrote));
@@ -129,6 +130,7 @@ fn follow_renamed<'a>(check: &CheckComparison, classified: &mut [(&TestRow<'a>, 
     }
 }
 
+/// The tests that go from red to green in a way that may count as proof.
 fn potential_proof(
     check: &CheckComparison,
     classified: &[(&TestRow, TestClass)],

@@ -8,14 +8,17 @@ use crate::TestEditEffect;
 /// `held` runs on the new source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TestClass {
+    /// The results give neither a finding nor proof.
     Unremarkable,
     /// The test fails without the change and passes with it.
     Proves,
+    /// The test both passed and failed in one trial, so its results count for nothing.
     Flaky,
     /// The test passed on the base and fails now, or more of its cases fail.
     Regression,
     /// The test fails, and on the base it did not run or did not get as far.
     NewFailure,
+    /// The test fails on both the base and the candidate. `preexisting_failures` may excuse it.
     OldFailure,
     /// The old version no longer passes, and the new version passes only with the change.
     ExpectationChanged,
@@ -31,6 +34,7 @@ pub enum TestClass {
     Removed,
 }
 
+/// Classifies the test in `row` by its four results and by how the patch edits it.
 pub fn classify(row: &TestRow) -> TestClass {
     let TestRow { base, candidate, held, red, .. } = *row;
     if candidate.state == Flaky {

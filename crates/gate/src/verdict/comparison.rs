@@ -115,6 +115,7 @@ impl<'a> CheckComparison<'a> {
         }
     }
 
+    /// One row for each test, or a single row for a check that has no per-test results.
     pub fn rows(&self) -> Vec<TestRow<'a>> {
         if !self.has_per_test_results() {
             return vec![self.exit_row()];

@@ -73,6 +73,7 @@ pub fn dropped_step(check: &CheckComparison) -> Option<Finding> {
     test_findings::of_row(check, &row, classify(check, &row)).filter(|_| was_hidden)
 }
 
+/// Whether failing tests account for a non-zero exit status.
 fn explains_exit(report: &TestReport) -> bool {
     report.counts().failed > 0 && !report.exit_withheld
 }

@@ -21,6 +21,7 @@ pub struct Verdict {
     pub rules_version: u32,
     pub run: RunId,
     pub outcome: VerdictOutcome,
+    /// The verdict's first line, such as "proved by 2 tests" or "1 regression".
     pub reason: String,
     /// Whether the change is accepted, and some test or check that runs it fails without it and
     /// passes with it.

@@ -50,6 +50,7 @@ pub fn stable_reason(reason: &str) -> String {
     reason.split_whitespace().filter(is_steady).collect()
 }
 
+/// Whether the failure looks like the sandbox refusing a write or a permission.
 fn is_sandbox_denial(failure: TestObservation) -> bool {
     static READ_ONLY: LazyLock<Regex> = LazyLock::new(|| {
         pattern(

@@ -17,6 +17,7 @@ const PROBE_FAILS: &str = "Its probe fails with the change.";
 #[non_exhaustive]
 pub struct RequirementResult {
     pub requirement: Requirement,
+    /// Whether the requirement is met, and how that is known.
     pub standing: RequirementStatus,
     /// A sentence that explains the status.
     pub basis: String,

@@ -6,6 +6,7 @@ use super::requirements::{self, RequirementStatus};
 use crate::review::{OutOfScopeEdit, Review, VerifierFinding, find_quote};
 use crate::{Evidence, Finding, FindingKind};
 
+/// Adds the user's and the verifiers' findings, then applies verifier rulings to all findings.
 pub fn add_review_findings(evidence: &Evidence, builder: &mut VerdictBuilder) {
     let Some(review) = &evidence.review else { return };
     let tree = &evidence.trees.candidate;
@@ -18,6 +19,7 @@ pub fn add_review_findings(evidence: &Evidence, builder: &mut VerdictBuilder) {
     builder.findings.iter_mut().for_each(|finding| apply_ruling(evidence, finding));
 }
 
+/// Decides each requirement's status, and adds a finding for each one that lacks evidence.
 pub fn add_requirement_findings(evidence: &Evidence, builder: &mut VerdictBuilder) {
     let Some(review) = &evidence.review else { return };
     let tree = &evidence.trees.candidate;

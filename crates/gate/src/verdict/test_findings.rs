@@ -53,6 +53,7 @@ pub fn of_tests(check: &CheckComparison, classified: &[(&TestRow, TestClass)]) -
     found
 }
 
+/// The finding for one classified test, if it needs one.
 pub fn of_row(check: &CheckComparison, row: &TestRow, class: TestClass) -> Option<Finding> {
     let now = match row.candidate.state {
         TestState::Skipped => "it is now skipped",

@@ -37,6 +37,7 @@ impl ManifestFormat {
         Some(format!("{:?}", paths(self.installation).map(value).collect::<Vec<_>>()))
     }
 
+    /// Builds the manifest for `held` and for `red`. `checks` say which package scripts are tests.
     pub fn split_versions(&self, old_text: &str, new_text: &str, checks: &[&str]) -> SplitResult {
         // If a required manifest is missing or the old one does not parse, no test can run in that
         // tree, so the whole file is source.

@@ -24,6 +24,7 @@ use crate::runners::HookInstaller;
 use crate::runners::shim::{ArgumentList, RealProgram};
 use crate::syntax::Syntax;
 
+/// The [`Ecosystem`] of Cargo projects.
 pub struct Cargo;
 
 pub const MANIFEST: ManifestFormat = ManifestFormat {

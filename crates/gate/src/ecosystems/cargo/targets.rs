@@ -41,6 +41,7 @@ impl TargetSelector {
     }
 }
 
+/// The output of `cargo metadata`.
 #[derive(Deserialize)]
 struct Metadata {
     packages: Vec<MetadataPackage>,

@@ -21,6 +21,7 @@ static HEADING: LazyLock<Regex> =
 static DOCTEST: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^.+? - (?:(?<item>.+) )?\(line (?<line>\d+)\)"));
 
+/// Cargo's JSON message that it has built an executable.
 #[derive(Deserialize)]
 struct Artifact {
     executable: PathBuf,

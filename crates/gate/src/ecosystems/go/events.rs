@@ -12,6 +12,7 @@ use crate::text::pattern;
 static LAST_LINE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"--- (?<status>PASS|FAIL|SKIP): (?<name>\S+) \("));
 
+/// One line of the output of `go test -json`.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 struct GoTestEvent {
@@ -42,6 +43,7 @@ pub struct PackageResults {
     ended: bool,
 }
 
+/// What the events so far say about one test.
 #[derive(Default)]
 struct GoTest {
     status: Option<TestStatus>,

@@ -17,6 +17,7 @@ use crate::detect::{Project, TreeIndex};
 use crate::runners::shim::{ArgumentList, RealProgram};
 use crate::syntax::Syntax;
 
+/// The [`Ecosystem`] of Go modules.
 pub struct Go;
 
 impl Ecosystem for Go {

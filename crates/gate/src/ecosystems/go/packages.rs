@@ -28,6 +28,7 @@ pub struct GoPackage {
     pub tests: BTreeMap<String, String>,
 }
 
+/// One package in the output of `go list -json`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
 struct ListedPackage {

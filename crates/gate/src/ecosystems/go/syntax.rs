@@ -9,6 +9,7 @@ use crate::syntax::{
     AssertionForm, FailureHandling, NodeRole, ParsedFile, Syntax, TestFileItem, ancestors,
 };
 
+/// The [`Syntax`] of Go.
 pub struct GoSyntax;
 
 impl Syntax for GoSyntax {

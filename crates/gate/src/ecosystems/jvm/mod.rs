@@ -6,6 +6,7 @@ use super::{Conventions, Ecosystem};
 use crate::Result;
 use crate::runners::HookInstaller;
 
+/// The [`Ecosystem`] of Gradle and Maven projects.
 pub struct Jvm;
 
 impl Ecosystem for Jvm {

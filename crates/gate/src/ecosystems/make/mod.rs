@@ -11,6 +11,7 @@ use crate::Result;
 use crate::change::mixed::MixedFiles;
 use crate::detect::{Project, TreeIndex};
 
+/// The [`Ecosystem`] of projects with a Makefile.
 pub struct Make;
 
 impl Ecosystem for Make {

@@ -18,6 +18,7 @@ use crate::runners::HookInstaller;
 use crate::runners::shim::{ArgumentList, RealProgram};
 use crate::syntax::Syntax;
 
+/// The [`Ecosystem`] of projects with a `package.json`.
 pub struct Node;
 
 pub const MANIFEST: ManifestFormat = ManifestFormat {

@@ -9,6 +9,7 @@ use crate::syntax::{
     AssertionForm, FailureHandling, NodeRole, ParsedFile, Syntax, TestFileItem, descendants,
 };
 
+/// The [`Syntax`] of JavaScript and TypeScript.
 pub struct JavaScriptSyntax;
 
 /// The assertion functions that tests import by name from `node:assert`, and the methods of AVA's

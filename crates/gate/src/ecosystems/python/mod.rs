@@ -21,6 +21,7 @@ use crate::runners::HookInstaller;
 use crate::runners::shim::{ArgumentList, RealProgram};
 use crate::syntax::Syntax;
 
+/// The [`Ecosystem`] of Python projects.
 pub struct Python;
 
 pub const MANIFEST: ManifestFormat = ManifestFormat {

@@ -7,6 +7,7 @@ use tree_sitter::{Language, Node};
 use crate::syntax::test_file::is_named_like_an_assertion;
 use crate::syntax::{AssertionForm, FailureHandling, NodeRole, ParsedFile, Syntax, TestFileItem};
 
+/// The [`Syntax`] of Python.
 pub struct PythonSyntax;
 
 pub fn is_docstring(node: Node) -> bool {

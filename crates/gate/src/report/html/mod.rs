@@ -124,11 +124,12 @@ fn proof(proof_lines: &[ProofLine]) -> Markup {
 
 fn findings((heading, findings): (&str, Vec<&Finding>), objections: &[&VerifierFinding]) -> Markup {
     let card = |finding: &&Finding, is_first: bool| {
+        let objection = objections.iter().find(|it| it.id() == finding.id);
         html! {
             article.bad[finding.blocking].doubtful[finding.is_warning()] {
                 h3 { span.badge { (finding.kind) } " " code { (name(&finding.subject)) } }
                 p { (sentence(&finding.detail)) code.id { (name(&finding.id.to_string())) } }
-                @if let Some(probe) = objections.iter().find(|it| it.id() == finding.id).and_then(|it| it.probe.as_ref()) {
+                @if let Some(probe) = objection.and_then(|it| it.probe.as_ref()) {
                     (requirements::probe(probe))
                 }
                 @if !finding.output.is_empty() {

@@ -37,6 +37,7 @@ impl ReportFinder {
         Ok(Self { started, ended, named })
     }
 
+    /// Whether the command names an XML file.
     pub fn is_named(&self) -> bool {
         !self.named.is_empty()
     }
