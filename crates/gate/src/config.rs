@@ -1,4 +1,4 @@
-//! The `[gate]` table, and how any of Proofmark's TOML is read.
+//! The `[gate]` table of `proofmark.toml`, and a TOML parser whose errors suggest a correction.
 
 use std::time::Duration;
 
@@ -6,35 +6,37 @@ use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, Error as _};
 use serde::{Deserialize, Deserializer};
 
-use crate::{Error, Proof, Result};
+use crate::{Error, ProofPolicy, Result};
 
 /// The project's config file, at the repository's root.
 pub const FILE: &str = "proofmark.toml";
 
+/// The `[gate]` table: which checks the gate runs, and how.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct GateConfig {
-    /// Commands whose tests are compared with the base, one by one.
-    pub checks: List,
+    /// Commands that run tests. Each test's result is compared with its result on the base.
+    pub checks: StringList,
     /// Commands that must exit 0.
-    pub must_pass: List,
-    /// Commands that every trial runs first.
-    pub build: Option<List>,
-    /// Commands that install dependencies, run where a manifest or lockfile differs from the base.
-    pub setup: Option<List>,
-    /// Globs for the files that count as tests, beside those that do by convention.
-    pub tests: List,
+    pub must_pass: StringList,
+    /// Build commands, which every trial runs before its checks.
+    pub build: Option<StringList>,
+    /// Commands that install dependencies. They run only when a manifest or lockfile differs from
+    /// the base's.
+    pub setup: Option<StringList>,
+    /// Globs for files that count as tests, in addition to those with conventional test names.
+    pub tests: StringList,
     /// Whether a change needs a test that fails without it.
-    pub proof: Option<Proof>,
+    pub proof: Option<ProofPolicy>,
     /// The time limit of each command.
-    pub check_timeout: Option<Span>,
+    pub check_timeout: Option<ConfigDuration>,
 }
 
 /// One string or a list of them.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(from = "OneOrMany")]
-pub struct List(pub Vec<String>);
+pub struct StringList(pub Vec<String>);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a string or a list of strings")]
@@ -43,7 +45,7 @@ enum OneOrMany {
     Many(Vec<String>),
 }
 
-impl From<OneOrMany> for List {
+impl From<OneOrMany> for StringList {
     fn from(given: OneOrMany) -> Self {
         match given {
             OneOrMany::One(one) => Self(vec![one]),
@@ -55,7 +57,7 @@ impl From<OneOrMany> for List {
 /// A length of time: a number of seconds, or text such as `90s`, `10m` or `1h 30m`.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, JsonSchema)]
 #[schemars(with = "SecondsOrText")]
-pub struct Span(pub Duration);
+pub struct ConfigDuration(pub Duration);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected seconds, or a time such as \"10m\"")]
@@ -64,7 +66,7 @@ enum SecondsOrText {
     Text(String),
 }
 
-impl std::str::FromStr for Span {
+impl std::str::FromStr for ConfigDuration {
     type Err = String;
 
     fn from_str(text: &str) -> std::result::Result<Self, String> {
@@ -80,13 +82,13 @@ impl std::str::FromStr for Span {
     }
 }
 
-impl serde::Serialize for Span {
+impl serde::Serialize for ConfigDuration {
     fn serialize<S: serde::Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
         to.serialize_f64(self.0.as_secs_f64())
     }
 }
 
-impl<'de> Deserialize<'de> for Span {
+impl<'de> Deserialize<'de> for ConfigDuration {
     fn deserialize<D: Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
         match SecondsOrText::deserialize(from)? {
             SecondsOrText::Seconds(seconds) => seconds.to_string().parse(),
@@ -96,7 +98,8 @@ impl<'de> Deserialize<'de> for Span {
     }
 }
 
-/// Reads TOML. An error names the line, and what an unknown key may stand for.
+/// Parses the TOML file called `name`. An error gives the line and, for an unknown key, the key
+/// that was probably meant.
 pub fn parse<T: DeserializeOwned>(name: &str, content: &[u8]) -> Result<T> {
     let text = std::str::from_utf8(content)
         .map_err(|_| Error::usage(format!("{name} is not UTF-8"), "Save it as UTF-8."))?;
@@ -104,7 +107,7 @@ pub fn parse<T: DeserializeOwned>(name: &str, content: &[u8]) -> Result<T> {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let place = format!("{name}, line {}", before.matches('\n').count() + 1);
         let message = error.message().trim();
-        // Serde's message quotes the unknown word, then the known ones.
+        // Serde's message has the unknown word in backticks, followed by the valid words.
         let mut quoted = message.split('`').skip(1).step_by(2);
         match quoted.next().filter(|_| message.starts_with("unknown")) {
             Some(word) => {
@@ -132,7 +135,8 @@ fn what_was_meant(word: &str, known: &[&str]) -> String {
     }
 }
 
-/// A line that was pasted from a web page or a chat may look right.
+/// A hint for a line that does not parse. Text pasted from a web page or a chat can look right but
+/// contain special characters.
 fn how_to_correct(line: &str) -> &'static str {
     if line.contains(|letter: char| letter.is_whitespace() && !letter.is_ascii()) {
         "That line has a no-break or other special space. Retype it with plain ones."
@@ -145,7 +149,7 @@ fn how_to_correct(line: &str) -> &'static str {
     }
 }
 
-/// The `[gate]` table of a config file, whatever else it holds.
+/// Parses only the `[gate]` table of a config file, ignoring its other tables.
 pub(crate) fn gate_table(name: &str, content: &[u8]) -> Result<GateConfig> {
     #[derive(Deserialize)]
     struct File {

@@ -1,30 +1,32 @@
+//! The progress events that the gate emits while it runs.
+
 use proofmark_exec::Exit;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Attempt, Counts, Scenario, Trial};
+use crate::{AttemptKind, Scenario, TestCounts, Trial};
 
-/// What the gate is doing.
+/// A progress event: a command or a probe has started or finished.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
     CheckStarted {
         trial: Scenario,
-        attempt: Attempt,
+        attempt: AttemptKind,
         command: String,
     },
     CheckFinished {
         trial: Scenario,
-        attempt: Attempt,
+        attempt: AttemptKind,
         command: String,
         exit: Exit,
-        /// Absent where there are no per-test results.
-        tests: Option<Counts>,
+        /// Absent if the command gave no per-test results.
+        tests: Option<TestCounts>,
         duration_ms: u64,
         cached: bool,
     },
-    /// A verifier's probe has run on one tree. Probes count from 1.
+    /// A verifier's probe has run on one tree. Probes are numbered from 1.
     ProbeFinished {
         trial: Trial,
         probe: usize,

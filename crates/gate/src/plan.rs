@@ -1,4 +1,4 @@
-//! Decides what the gate runs, before it looks at any result.
+//! Decides which commands the gate runs, before any result is known.
 
 use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
@@ -6,65 +6,72 @@ use std::thread;
 use std::time::Duration;
 
 use proofmark_repo::{Repository, TreeId};
+use proofmark_secrets::redact;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
-use crate::config::{self, GateConfig, List};
-use crate::detect::Projects;
-use crate::{Error, FindingId, Result, Step};
+use crate::config::{self, GateConfig, StringList};
+use crate::detect::DetectedProjects;
+use crate::{Error, FindingId, PlanStep, Result};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
-/// What the person asked for. Anything left out comes from the base's config.
+/// The user's options for a [`Plan`]. Anything left out comes from the base's config.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Options {
+pub struct PlanOptions {
     pub checks: Vec<String>,
     pub must_pass: Vec<String>,
-    /// Checks that a scout proposed. They run from the root, in place of detected ones.
+    /// Checks that a scout (a model) proposed. They run from the repository's root, and replace
+    /// detected checks.
     pub scouted: Vec<String>,
     pub build: Vec<String>,
-    pub proof: Option<Proof>,
+    pub proof: Option<ProofPolicy>,
     pub check_timeout: Option<Duration>,
     pub waivers: Vec<FindingId>,
-    /// The person's own `[gate]` table, which the base's overrides.
+    /// The `[gate]` table of the user's own config. The base's `proofmark.toml` overrides it.
     pub defaults: GateConfig,
 }
 
+/// Whether a change to source is rejected unless some test fails without it and passes with it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Proof {
+pub enum ProofPolicy {
     Required,
     Optional,
 }
 
+/// The commands that every trial runs, and the settings of the verdict.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Plan {
     pub checks: Vec<Check>,
-    pub origin: Origin,
-    /// Checks that are detected in the candidate alone.
+    pub origin: CheckOrigin,
+    /// Checks that were detected in the candidate but not in the base, and so are not run.
     pub not_run: Vec<String>,
     pub build: Vec<String>,
-    /// Run before the build, where a manifest or lockfile differs from the base's.
+    /// Commands that install dependencies. They run before the build, when a manifest or lockfile
+    /// differs from the base's.
     pub setup: Vec<String>,
-    /// The set-up and build steps that nobody asked for. A detected set-up may fail, and so may a
-    /// detected build that fails on the base.
-    pub detected: Vec<Step>,
-    /// Globs for test files, beside the conventional ones.
+    /// The set-up and build steps that were auto-detected and not configured. A detected set-up
+    /// step is allowed to fail, and so is a detected build that also fails on the base.
+    pub detected: Vec<PlanStep>,
+    /// Globs for test files, in addition to the conventional names.
     pub tests: Vec<String>,
-    pub proof: Proof,
+    pub proof: ProofPolicy,
     pub check_timeout_ms: u64,
     pub waivers: Vec<FindingId>,
 }
 
+/// A shell command that tests the project.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Check {
     pub command: String,
-    /// Whether it must exit 0 even if it did not on the base.
+    /// Whether the command must exit 0 even if it failed on the base.
     pub must_pass: bool,
-    /// Where it runs, from the repository's root.
+    /// The folder that the command runs in, relative to the repository's root.
     pub folder: String,
 }
 
@@ -72,7 +79,7 @@ pub struct Check {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Origin {
+pub enum CheckOrigin {
     Flags,
     Config,
     Detected,
@@ -80,15 +87,16 @@ pub enum Origin {
 }
 
 impl Plan {
-    /// Takes checks from `options`, else from the base's config, else from the base's manifests,
-    /// so that a patch cannot rewrite its own exam. Only where the base has none do those of the
-    /// `candidate` count. `proof` applies where neither options nor config say.
+    /// Takes the checks from `options`, else from the base's config, else by detection in the base.
+    /// Reading the base means that a patch cannot choose its own checks. Detection falls back to
+    /// the `candidate` only if the base has no checks. `proof` is the default when neither options
+    /// nor config set one.
     pub fn new(
         repository: &Repository,
         base: &TreeId,
         candidate: Option<&TreeId>,
-        options: &Options,
-        proof: Proof,
+        options: &PlanOptions,
+        proof: ProofPolicy,
     ) -> Result<Self> {
         let stored = repository.store().read(base, Path::new(config::FILE))?.unwrap_or_default();
         let project = config::gate_table(&format!("the base's {}", config::FILE), &stored)?;
@@ -96,22 +104,26 @@ impl Plan {
 
         let (here, root) = (repository.subfolder(), Path::new(""));
         let sources = [
-            (Origin::Flags, checks(&options.checks, &options.must_pass, here)),
-            (Origin::Config, checks(&project.checks.0, &project.must_pass.0, root)),
-            (Origin::Config, checks(&own.checks.0, &own.must_pass.0, root)),
-            (Origin::Scouted, checks(&options.scouted, &[], root)),
+            (CheckOrigin::Flags, checks(&options.checks, &options.must_pass, here)),
+            (CheckOrigin::Config, checks(&project.checks.0, &project.must_pass.0, root)),
+            (CheckOrigin::Config, checks(&own.checks.0, &own.must_pass.0, root)),
+            (CheckOrigin::Scouted, checks(&options.scouted, &[], root)),
         ];
         let (old, new) = thread::scope(|scope| {
-            let new = scope.spawn(|| candidate.map(|tree| Projects::find(repository, tree)));
-            (Projects::find(repository, base), new.join().unwrap_or_else(|it| resume_unwind(it)))
+            let new =
+                scope.spawn(|| candidate.map(|tree| DetectedProjects::find(repository, tree)));
+            (
+                DetectedProjects::find(repository, base),
+                new.join().unwrap_or_else(|it| resume_unwind(it)),
+            )
         });
         let (old, new) = (old?, new.transpose()?);
         let newest = new.as_ref().unwrap_or(&old);
         let (origin, checks, examined) = match sources.into_iter().find(|it| !it.1.is_empty()) {
             Some((origin, checks)) => (origin, checks, &old),
             None => match old.checks()? {
-                none if none.is_empty() => (Origin::Detected, newest.checks()?, newest),
-                checks => (Origin::Detected, checks, &old),
+                none if none.is_empty() => (CheckOrigin::Detected, newest.checks()?, newest),
+                checks => (CheckOrigin::Detected, checks, &old),
             },
         };
         if checks.is_empty() {
@@ -122,24 +134,24 @@ impl Plan {
         }
 
         let in_candidate =
-            new.as_ref().filter(|_| origin == Origin::Detected).map(Projects::checks);
+            new.as_ref().filter(|_| origin == CheckOrigin::Detected).map(DetectedProjects::checks);
         let not_run =
             in_candidate.transpose()?.into_iter().flatten().filter(|it| !checks.contains(it));
         let not_run = not_run.map(|check| check.command).collect();
 
-        let flagged = (!options.build.is_empty()).then(|| List(options.build.clone()));
+        let flagged = (!options.build.is_empty()).then(|| StringList(options.build.clone()));
         let mut detected = Vec::new();
-        let mut guess = |commands: Vec<String>, step: fn(usize) -> Step| {
+        let mut guess = |commands: Vec<String>, step: fn(usize) -> PlanStep| {
             detected.extend((0..commands.len()).map(step));
             commands
         };
         let build = match flagged.or(project.build).or(own.build.clone()) {
-            Some(List(commands)) => commands,
-            None => guess(examined.build_for(&checks)?, Step::Build),
+            Some(StringList(commands)) => commands,
+            None => guess(examined.build_for(&checks)?, PlanStep::Build),
         };
         let setup = match project.setup.or(own.setup.clone()) {
-            Some(List(commands)) => commands,
-            None => guess(newest.setup_for(&checks)?, Step::Setup),
+            Some(StringList(commands)) => commands,
+            None => guess(newest.setup_for(&checks)?, PlanStep::Setup),
         };
         let configured_timeout = project.check_timeout.or(own.check_timeout).map(|span| span.0);
         let timeout = options.check_timeout.or(configured_timeout).unwrap_or(DEFAULT_TIMEOUT);
@@ -155,8 +167,33 @@ impl Plan {
             check_timeout_ms: timeout.as_millis() as u64,
             waivers: options.waivers.clone(),
         };
-        crate::change::Sides::new(&plan)?;
+        crate::change::FileClassifier::new(&plan)?;
+        plan.log();
         Ok(plan)
+    }
+
+    /// Writes the plan to the debug log.
+    fn log(&self) {
+        for Check { command, must_pass, folder } in &self.checks {
+            let (command, origin) = (redact(command), self.origin);
+            debug!(?command, must_pass, folder, ?origin, "planned a check");
+        }
+        let setup = self.setup.iter().enumerate().map(|(at, it)| (PlanStep::Setup(at), it));
+        let build = self.build.iter().enumerate().map(|(at, it)| (PlanStep::Build(at), it));
+        for (step, command) in setup.chain(build) {
+            let detected = self.detected.contains(&step);
+            debug!(?step, command = ?redact(command), detected, "planned a preparation step");
+        }
+        for command in &self.not_run {
+            debug!(command = ?redact(command), "left out a check that only the candidate has");
+        }
+        debug!(
+            proof = ?self.proof,
+            check_timeout_ms = self.check_timeout_ms,
+            test_globs = ?self.tests,
+            waivers = ?self.waivers,
+            "planned the gate's settings"
+        );
     }
 
     pub fn check_timeout(&self) -> Duration {
@@ -170,7 +207,7 @@ impl Check {
         Self { command, must_pass: false, folder: folder.to_string_lossy().into_owned() }
     }
 
-    /// Its folder, or the one that it starts by going to.
+    /// The check's folder or, if its command starts with `cd FOLDER &&`, that folder.
     pub(crate) fn working_folder(&self) -> PathBuf {
         let entered = match shlex::split(&self.command).as_deref() {
             Some([cd, folder, and, ..]) if cd == "cd" && and == "&&" => PathBuf::from(folder),

@@ -1,16 +1,17 @@
-//! The old and new text of each changed file, read once for all who look at it.
+//! Reads the old and new text of every changed file once, for all the analyses to share.
 
 use std::collections::HashMap;
 
 use proofmark_repo::{FileDiff, Store};
 
-use super::placement::Placement;
+use super::trial_file::TrialFile;
 use crate::{Result, text};
 
-pub struct Texts(HashMap<String, [String; 2]>);
+/// The old and new text of each changed file, by path.
+pub struct ChangedTexts(HashMap<String, [String; 2]>);
 
-impl Texts {
-    pub fn read(store: &Store, files: &[Placement], diffs: &[FileDiff]) -> Result<Self> {
+impl ChangedTexts {
+    pub fn read(store: &Store, files: &[TrialFile], diffs: &[FileDiff]) -> Result<Self> {
         let textual = files.iter().zip(diffs).filter(|(_, diff)| !diff.is_binary);
         let versions = textual.clone().flat_map(|(file, _)| [&file.old, &file.new]);
         let entries: Vec<_> = versions.map(|it| it.as_ref().filter(|it| it.is_file())).collect();
@@ -23,7 +24,8 @@ impl Texts {
         Ok(Self(textual.map(|(_, diff)| (diff.path.clone(), [next(), next()])).collect()))
     }
 
-    /// Empty for a version that is missing, binary, over the limit or a link.
+    /// The old and new text of `path`. A version is empty if it is missing, binary, too large or a
+    /// symbolic link.
     pub fn of(&self, path: &str) -> [&str; 2] {
         self.0.get(path).map_or([""; 2], |[old, new]| [old, new])
     }

@@ -1,28 +1,30 @@
-//! Works out a repository's set-up, build and test commands from its manifests.
+//! Detects a repository's set-up, build and test commands from its manifests. Each ecosystem finds
+//! its own projects, and this module chooses among them.
 
-mod survey;
+mod tree_index;
 
 use std::path::{Path, PathBuf};
 
 use proofmark_repo::{Repository, TreeId};
+use tracing::debug;
 
 use crate::ecosystems::{self, Conventions, Ecosystem};
 use crate::{Check, Result, text, wrappers};
-pub(crate) use survey::Survey;
+pub(crate) use tree_index::TreeIndex;
 
-/// Commands to run from the repository's root.
+/// The detected commands, written to run from the repository's root.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Detected {
+pub struct DetectedCommands {
     pub checks: Vec<String>,
     pub build: Vec<String>,
     pub setup: Vec<String>,
 }
 
-impl Detected {
-    /// What the gate would run on `tree` with no flags and no config.
+impl DetectedCommands {
+    /// The commands that the gate would run on `tree` with no flags and no config.
     pub fn in_tree(repository: &Repository, tree: &TreeId) -> Result<Self> {
-        let projects = Projects::find(repository, tree)?;
+        let projects = DetectedProjects::find(repository, tree)?;
         let checks = projects.checks()?;
         if checks.is_empty() {
             return Err(crate::Error::NoCheck);
@@ -35,7 +37,7 @@ impl Detected {
     }
 }
 
-/// A folder with a manifest. Its commands run there.
+/// A folder with a manifest, and the commands that prepare it. The commands run in that folder.
 pub(crate) struct Project {
     pub folder: PathBuf,
     pub build: Option<String>,
@@ -49,15 +51,15 @@ impl Project {
 }
 
 /// A project, with the ecosystem that found it.
-struct Found {
-    /// The ecosystem's place in [`ecosystems::ALL`].
-    rank: usize,
+struct DetectedProject {
+    /// The ecosystem's index in [`ecosystems::ALL`].
+    ecosystem_index: usize,
     project: Project,
 }
 
-impl Found {
+impl DetectedProject {
     fn ecosystem(&self) -> &'static dyn Ecosystem {
-        ecosystems::ALL[self.rank]
+        ecosystems::ALL[self.ecosystem_index]
     }
 
     fn conventions(&self) -> &'static Conventions {
@@ -68,40 +70,43 @@ impl Found {
         &self.project.folder
     }
 
-    fn check(&self, survey: &Survey) -> Result<Option<Check>> {
-        let command = self.ecosystem().test_command(survey, self.folder())?;
+    fn check(&self, tree_index: &TreeIndex) -> Result<Option<Check>> {
+        let command = self.ecosystem().test_command(tree_index, self.folder())?;
         Ok(command.map(|command| Check::new(&command, self.folder())))
     }
 
-    /// Whether this project's check, which comes down to `commands`, runs the tests of `inner`.
+    /// Whether this project's check, which expands to `commands`, also runs the tests of the nested
+    /// project `inner`.
     fn covers(&self, inner: &Self, commands: &str) -> bool {
         let Ok(below) = inner.folder().strip_prefix(self.folder()) else { return false };
         let is_tested = inner.conventions().is_tested_by(commands);
         match inner.conventions().stops_at_inner_projects {
             true => is_tested && commands.contains(&*below.to_string_lossy()),
-            false => is_tested || inner.rank == self.rank,
+            false => is_tested || inner.ecosystem_index == self.ecosystem_index,
         }
     }
 }
 
-pub(crate) struct Projects<'a> {
-    survey: Survey<'a>,
-    found: Vec<Found>,
+/// All projects that were found in one tree.
+pub(crate) struct DetectedProjects<'a> {
+    tree_index: TreeIndex<'a>,
+    found: Vec<DetectedProject>,
 }
 
-impl<'a> Projects<'a> {
+impl<'a> DetectedProjects<'a> {
     pub fn find(repository: &'a Repository, tree: &'a TreeId) -> Result<Self> {
-        let (survey, mut found) = (Survey::new(repository, tree)?, Vec::new());
-        for (rank, ecosystem) in ecosystems::ALL.iter().enumerate() {
-            let projects = ecosystem.projects(&survey)?.into_iter();
-            found.extend(projects.map(|project| Found { rank, project }));
+        let (tree_index, mut found) = (TreeIndex::new(repository, tree)?, Vec::new());
+        for (ecosystem_index, ecosystem) in ecosystems::ALL.iter().enumerate() {
+            let projects = ecosystem.projects(&tree_index)?.into_iter();
+            found.extend(projects.map(|project| DetectedProject { ecosystem_index, project }));
         }
-        Ok(Self { survey, found })
+        Ok(Self { tree_index, found })
     }
 
-    /// The checks of the nearest project that has any, from where the person started upwards.
+    /// The checks of the nearest project that has any, searching upwards from the folder that the
+    /// user started in.
     pub fn checks(&self) -> Result<Vec<Check>> {
-        for start in self.survey.repository.subfolder().ancestors() {
+        for start in self.tree_index.repository.subfolder().ancestors() {
             if start.file_name().is_none() || self.found.iter().any(|it| it.folder() == start) {
                 let checks = self.checks_under(start)?;
                 if !checks.is_empty() {
@@ -116,18 +121,25 @@ impl<'a> Projects<'a> {
         let mut projects: Vec<_> =
             self.found.iter().filter(|it| it.folder().starts_with(start)).collect();
         projects.sort_by_key(|project| project.folder().iter().count());
-        let mut chosen: Vec<(&Found, String, Check)> = Vec::new();
+        let mut chosen: Vec<(&DetectedProject, String, Check)> = Vec::new();
         for project in projects {
-            if !chosen.iter().any(|(outer, commands, _)| outer.covers(project, commands))
-                && let Some(check) = project.check(&self.survey)?
-            {
+            let (ecosystem, folder) = (project.conventions().name, project.folder());
+            let tree = self.tree_index.tree.short();
+            let outer = chosen.iter().find(|(outer, commands, _)| outer.covers(project, commands));
+            if let Some((.., check)) = outer {
+                debug!(%tree, ecosystem, ?folder, by = check.command, "project is already tested");
+            } else if let Some(check) = project.check(&self.tree_index)? {
+                debug!(%tree, ecosystem, ?folder, command = check.command, "detected a check");
                 chosen.push((project, self.commands_of(&check)?, check));
+            } else {
+                debug!(%tree, ecosystem, ?folder, "project has no tests");
             }
         }
         Ok(chosen.into_iter().map(|(.., check)| check).collect())
     }
 
-    /// The builds of the projects that `checks` test, unless a check builds for itself.
+    /// The build commands of the projects that `checks` test, except where a check already runs the
+    /// build.
     pub fn build_for(&self, checks: &[Check]) -> Result<Vec<String>> {
         self.steps(checks, |found, commands| {
             let build =
@@ -136,7 +148,7 @@ impl<'a> Projects<'a> {
         })
     }
 
-    /// The set-up of each project that `checks` may use.
+    /// The set-up commands of the projects that `checks` may use.
     pub fn setup_for(&self, checks: &[Check]) -> Result<Vec<String>> {
         self.steps(checks, |found, commands| {
             let is_opaque = !ecosystems::languages().any(|it| it.is_run_by(commands));
@@ -148,19 +160,22 @@ impl<'a> Projects<'a> {
         })
     }
 
-    /// Asks `step` about the project of each ecosystem that is nearest to where a check works.
+    /// Collects the command that `step` returns for each check and each ecosystem, using that
+    /// ecosystem's nearest project at or above the check's folder.
     fn steps(
         &self,
         checks: &[Check],
-        step: impl for<'p> Fn(&'p Found, &str) -> Option<&'p String>,
+        step: impl for<'p> Fn(&'p DetectedProject, &str) -> Option<&'p String>,
     ) -> Result<Vec<String>> {
         let mut steps = Vec::new();
         for check in checks {
             let (commands, folder) = (self.commands_of(check)?, check.working_folder());
             let mut around: Vec<_> =
                 self.found.iter().filter(|project| folder.starts_with(project.folder())).collect();
-            around.sort_by_key(|it| std::cmp::Reverse((it.rank, it.folder().iter().count())));
-            around.dedup_by_key(|project| project.rank);
+            around.sort_by_key(|it| {
+                std::cmp::Reverse((it.ecosystem_index, it.folder().iter().count()))
+            });
+            around.dedup_by_key(|project| project.ecosystem_index);
             for project in around {
                 let step = step(project, &commands).map(|step| from_root(project.folder(), step));
                 steps.extend(step.filter(|step| !steps.contains(step)));
@@ -169,13 +184,14 @@ impl<'a> Projects<'a> {
         Ok(steps)
     }
 
-    /// A check's command, with the recipes, package scripts and shell scripts behind it.
+    /// A check's command, followed by the Make recipes, package scripts and shell scripts that it
+    /// runs.
     fn commands_of(&self, check: &Check) -> Result<String> {
-        let (store, tree) = (self.survey.repository.store(), self.survey.tree);
-        let mut commands = wrappers::unwrapped(store, tree, check)?;
+        let (store, tree) = (self.tree_index.repository.store(), self.tree_index.tree);
+        let mut commands = wrappers::expand(store, tree, check)?;
         for script in crate::change::scripts_in(&check.working_folder(), &commands) {
-            if self.survey.has(&script) && script.extension().is_none_or(|it| it == "sh") {
-                commands += &format!("\n{}", self.survey.read(&script)?);
+            if self.tree_index.has(&script) && script.extension().is_none_or(|it| it == "sh") {
+                commands += &format!("\n{}", self.tree_index.read(&script)?);
             }
         }
         Ok(commands)

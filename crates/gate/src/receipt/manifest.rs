@@ -1,4 +1,4 @@
-//! An in-toto Statement whose subjects are the receipt's other files.
+//! A receipt's `manifest.json`: an in-toto Statement with the hash of each other file.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -8,35 +8,40 @@ use proofmark_repo::{Sha256, TreeId};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::{MANIFEST, SIGNATURE, Statement};
+use super::{InTotoStatement, MANIFEST, SIGNATURE};
 use crate::error::At;
-use crate::{Error, Outcome, Result, RunId, Verdict};
+use crate::{Error, Result, RunId, Verdict, VerdictOutcome};
 
 const PREDICATE: &str = "urn:proofmark:receipt:1";
 
-/// The most that a receipt's files may hold together.
+/// The size limit for all of a receipt's files together.
 const MOST_BYTES: u64 = 1 << 30;
 
+/// The content of `manifest.json`.
 #[derive(Serialize, Deserialize)]
-pub struct Manifest(Statement<Predicate>);
+pub struct ReceiptManifest(InTotoStatement<Predicate>);
 
+/// What the manifest claims about the files that it lists.
 #[derive(Serialize, Deserialize)]
 struct Predicate {
     run: RunId,
-    outcome: Outcome,
+    outcome: VerdictOutcome,
     base_tree: TreeId,
     tree: TreeId,
     patch_sha256: Sha256,
-    /// A manifest cannot hold its own signature's hash, but it can say that there is one.
+    /// Whether the receipt has a signature file. The manifest cannot list the hash of its own
+    /// signature, so this flag is how a removed signature is noticed.
     signed: bool,
 }
 
-/// A receipt's files by name, as they were at one moment.
-pub type Files = BTreeMap<String, Vec<u8>>;
+/// The contents of a receipt's files by name, read once so that they cannot change while being
+/// verified.
+pub type ReceiptFiles = BTreeMap<String, Vec<u8>>;
 
-/// Reads what is there, never what a manifest names, so no name can lead out of the folder.
-pub fn read_files(folder: &Path) -> Result<Files> {
-    let (mut files, mut bytes) = (Files::new(), 0);
+/// Reads every file in `folder`. File names from a manifest are never opened, so a forged name
+/// cannot lead out of the folder.
+pub fn read_files(folder: &Path) -> Result<ReceiptFiles> {
+    let (mut files, mut bytes) = (ReceiptFiles::new(), 0);
     for entry in WalkDir::new(folder).min_depth(1) {
         let entry = entry.at(folder)?;
         let name = entry.path().strip_prefix(folder).unwrap_or(entry.path()).display().to_string();
@@ -53,8 +58,8 @@ pub fn read_files(folder: &Path) -> Result<Files> {
     Ok(files)
 }
 
-impl Manifest {
-    pub fn new(files: &Files, verdict: &Verdict, signed: bool) -> Self {
+impl ReceiptManifest {
+    pub fn new(files: &ReceiptFiles, verdict: &Verdict, signed: bool) -> Self {
         let predicate = Predicate {
             run: verdict.run.clone(),
             outcome: verdict.outcome,
@@ -63,22 +68,22 @@ impl Manifest {
             patch_sha256: verdict.patch_sha256.clone(),
             signed,
         };
-        Self(Statement::new(digests(files, &[MANIFEST, SIGNATURE]), PREDICATE, predicate))
+        Self(InTotoStatement::new(digests(files, &[MANIFEST, SIGNATURE]), PREDICATE, predicate))
     }
 
     pub fn is_signed(&self) -> bool {
         self.0.predicate.signed
     }
 
-    /// Names the first file that is changed, missing or added.
-    pub fn check(&self, files: &Files) -> Result<()> {
+    /// Fails with the first file that was changed, removed or added since the manifest was written.
+    pub fn check(&self, files: &ReceiptFiles) -> Result<()> {
         let unlisted: &[_] = if self.is_signed() { &[MANIFEST, SIGNATURE] } else { &[MANIFEST] };
         let damage = self.0.damage(digests(files, unlisted));
         damage.into_iter().next().map_or(Ok(()), |first| Err(Error::Damaged(first)))
     }
 }
 
-fn digests(files: &Files, except: &[&str]) -> BTreeMap<String, Sha256> {
+fn digests(files: &ReceiptFiles, except: &[&str]) -> BTreeMap<String, Sha256> {
     let listed = files.iter().filter(|(name, _)| !except.contains(&name.as_str()));
     listed.map(|(name, content)| (name.clone(), Sha256::of(content))).collect()
 }

@@ -1,23 +1,27 @@
+//! Opens a stored receipt and verifies it.
+
 use std::fs::File;
 use std::path::Path;
 
 use proofmark_repo::Sha256;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use tracing::debug;
 
-use super::manifest::{Files, Manifest, read_files};
+use super::manifest::{ReceiptFiles, ReceiptManifest, read_files};
 use super::signature::Signature;
 use super::{EVIDENCE, MANIFEST, PATCH, SIGNATURE, VERDICT, json, log_name};
 use crate::evidence::SCHEMA_VERSION;
 use crate::{Error, Evidence, Judgement, RULES_VERSION, Result, Verdict, verdict};
 
-/// A receipt whose hashes hold and whose verdict follows from its evidence.
+/// A verified receipt: its files match their hashes, and its verdict follows from its evidence.
 #[derive(Debug)]
 pub struct Receipt {
-    /// Its verdict is derived from the evidence, so not even its wording is taken on trust. Only
-    /// one that other rules gave is as it was stored.
+    /// The verdict here is computed again from the evidence, so not even its stored wording is
+    /// trusted. The exception is a receipt of an older rules version, whose verdict is the stored
+    /// one.
     pub judgement: Judgement,
-    /// What today's rules make of the evidence, if other rules gave another verdict.
+    /// The verdict under the current rules, if the receipt's older rules gave a different one.
     pub today: Option<Verdict>,
     signature: Option<Signature>,
 }
@@ -32,7 +36,7 @@ impl Receipt {
             return Err(Error::Damaged(format!("{MANIFEST} is missing")));
         }
         let files = read_files(folder)?;
-        let manifest: Manifest = parse(&files, MANIFEST)?;
+        let manifest: ReceiptManifest = parse(&files, MANIFEST)?;
         manifest.check(&files)?;
         refuse_newer(&files)?;
 
@@ -48,15 +52,22 @@ impl Receipt {
         }
         let derived = verdict(&evidence);
         let has_our_rules = stored.rules_version == RULES_VERSION;
-        let agrees = substance(&derived) == substance(&stored);
+        let agrees = without_messages(&derived) == without_messages(&stored);
         let signed = manifest.is_signed();
+        debug!(
+            ?folder,
+            rules_version = stored.rules_version,
+            agrees,
+            signed,
+            "recomputed a verdict"
+        );
         let problem = if Sha256::of(&patch) != stored.patch_sha256 {
             "change.patch is not the patch that the verdict names"
         } else if evidence.plan.checks.is_empty() {
             "its evidence names no check"
         } else if has_our_rules && !agrees || !is_coherent(&stored, &derived) {
             "its verdict does not follow from its evidence"
-        } else if file(&files, MANIFEST)? != json(&Manifest::new(&files, &stored, signed)) {
+        } else if file(&files, MANIFEST)? != json(&ReceiptManifest::new(&files, &stored, signed)) {
             "manifest.json was changed"
         } else {
             let signature = || Signature::new(file(&files, SIGNATURE)?, file(&files, MANIFEST)?);
@@ -74,7 +85,8 @@ impl Receipt {
         Err(Error::Damaged(problem.into()))
     }
 
-    /// Who signed it, by their name in an OpenSSH allowed signers file. Refuses anyone else.
+    /// The signer's name in the OpenSSH allowed signers file. Fails if the receipt is unsigned, or
+    /// the file does not allow its key.
     pub fn signer(&self, allowed_signers: &Path) -> Result<String> {
         let list = allowed_signers.display();
         File::open(allowed_signers).map_err(|error| {
@@ -93,7 +105,7 @@ impl Receipt {
     }
 }
 
-/// What holds of a `stored` verdict under any rules.
+/// Checks what must be true of a `stored` verdict under every rules version.
 fn is_coherent(stored: &Verdict, derived: &Verdict) -> bool {
     let subject = |it: &Verdict| {
         (it.run.clone(), it.base_tree.clone(), it.tree.clone(), it.patch_sha256.clone())
@@ -103,8 +115,8 @@ fn is_coherent(stored: &Verdict, derived: &Verdict) -> bool {
         && stored.proved == (stored.is_accepted() && !stored.proof.is_empty())
 }
 
-/// A verdict less its wording, which a later release may improve.
-fn substance(verdict: &Verdict) -> Verdict {
+/// A copy of `verdict` without its messages, which a later release may reword.
+fn without_messages(verdict: &Verdict) -> Verdict {
     let mut bare =
         Verdict { rules_version: 0, reason: String::new(), notes: Vec::new(), ..verdict.clone() };
     for finding in &mut bare.findings {
@@ -115,7 +127,7 @@ fn substance(verdict: &Verdict) -> Verdict {
     bare
 }
 
-fn refuse_newer(files: &Files) -> Result<()> {
+fn refuse_newer(files: &ReceiptFiles) -> Result<()> {
     #[derive(Deserialize)]
     struct Versioned {
         schema_version: u32,
@@ -133,11 +145,11 @@ fn refuse_newer(files: &Files) -> Result<()> {
     })
 }
 
-fn file<'a>(files: &'a Files, name: &str) -> Result<&'a [u8]> {
+fn file<'a>(files: &'a ReceiptFiles, name: &str) -> Result<&'a [u8]> {
     files.get(name).map(Vec::as_slice).ok_or_else(|| Error::Damaged(format!("{name} is missing")))
 }
 
-fn parse<T: DeserializeOwned>(files: &Files, name: &str) -> Result<T> {
+fn parse<T: DeserializeOwned>(files: &ReceiptFiles, name: &str) -> Result<T> {
     serde_json::from_slice(file(files, name)?)
         .map_err(|error| Error::Damaged(format!("{name} is malformed: {error}")))
 }

@@ -1,4 +1,4 @@
-//! An in-toto Statement: the hash of each file of a folder, and what is claimed of them.
+//! The in-toto Statement format, which receipts and benchmark bundles use for their manifests.
 
 use std::collections::BTreeMap;
 
@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 const KIND: &str = "https://in-toto.io/Statement/v1";
 
+/// The hash of each file in a folder, with a `predicate` that makes claims about those files.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Statement<P> {
+pub struct InTotoStatement<P> {
     #[serde(rename = "_type")]
     kind: String,
     subject: Vec<Subject>,
@@ -18,6 +19,7 @@ pub struct Statement<P> {
     pub predicate: P,
 }
 
+/// One listed file and its hash.
 #[derive(Serialize, Deserialize)]
 struct Subject {
     name: String,
@@ -29,7 +31,7 @@ struct Digest {
     sha256: Sha256,
 }
 
-impl<P> Statement<P> {
+impl<P> InTotoStatement<P> {
     pub fn new(files: BTreeMap<String, Sha256>, predicate_type: &str, predicate: P) -> Self {
         let subject = |(name, sha256)| Subject { name, digest: Digest { sha256 } };
         let subject = files.into_iter().map(subject).collect();
@@ -40,7 +42,8 @@ impl<P> Statement<P> {
         self.kind == KIND && self.predicate_type == predicate_type
     }
 
-    /// A line for each file that is missing, changed or added among those `found`.
+    /// Compares the listed hashes with those `found`, and describes each missing, changed or added
+    /// file.
     pub fn damage(&self, mut found: BTreeMap<String, Sha256>) -> Vec<String> {
         let mut damage = Vec::new();
         for Subject { name, digest } in &self.subject {

@@ -1,13 +1,14 @@
-//! The patch, file by file and line by line, with what of it ran.
+//! Prepares the patch for display, marking which changed lines the checks ran.
 
 use bstr::ByteSlice;
 use proofmark_repo::{DiffLine, FileDiff, LineKind};
 
 use super::text;
-use crate::{ChangedFile, FileCoverage, Judgement, Method, Side};
+use crate::{ChangedFile, CoverageMethod, FileClass, FileCoverage, Judgement};
 
 const LONGEST_LINE: usize = 400;
 
+/// One changed file as a report shows it.
 pub struct ShownFile<'a> {
     pub file: &'a ChangedFile,
     pub coverage: Option<&'a FileCoverage>,
@@ -16,16 +17,17 @@ pub struct ShownFile<'a> {
     lines: Vec<DiffLine<'a>>,
 }
 
+/// One line of a diff as a report shows it.
 pub struct ShownLine {
     pub kind: LineKind,
-    /// In the candidate.
+    /// The line's number in the candidate. `None` for removed lines and headers.
     pub number: Option<usize>,
     pub text: String,
-    /// `None` for a line that is not changed code, or of which nothing is known.
+    /// Whether a check ran the line. `None` if the line is not changed code, or was not measured.
     pub ran: Option<bool>,
 }
 
-/// Source first, as that is what a reviewer reads first.
+/// The changed files, with source files first because a reviewer reads those first.
 pub fn files(Judgement { patch, evidence, .. }: &Judgement) -> Vec<ShownFile<'_>> {
     let paired = evidence.change.files.iter().zip(FileDiff::parse(patch));
     let mut shown = Vec::from_iter(paired.map(|(file, mut diff)| {
@@ -41,11 +43,11 @@ pub fn files(Judgement { patch, evidence, .. }: &Judgement) -> Vec<ShownFile<'_>
             lines: diff.lines,
         }
     }));
-    shown.sort_by_key(|diff| (!diff.file.side.has_source(), diff.file.side == Side::Docs));
+    shown.sort_by_key(|diff| (!diff.file.side.has_source(), diff.file.side == FileClass::Docs));
     shown
 }
 
-/// As in "2 files, +10 −3".
+/// The size of the change, such as "2 files, +10 −3".
 pub fn summary(diffs: &[ShownFile]) -> String {
     let added: usize = diffs.iter().map(|diff| diff.added).sum();
     let removed: usize = diffs.iter().map(|diff| diff.removed).sum();
@@ -61,21 +63,23 @@ impl ShownFile<'_> {
                 .filter(|it| kind == LineKind::Added && it.lines.binary_search(&number).is_ok());
             let ran = coverage.and_then(|it| match it.never_ran.binary_search(&number) {
                 Ok(_) => Some(false),
-                Err(_) => (it.method == Method::Lines).then_some(true),
+                Err(_) => (it.method == CoverageMethod::Lines).then_some(true),
             });
             let number = matches!(kind, LineKind::Added | LineKind::Context).then_some(number);
             ShownLine { kind, number, text: text::line(&bytes.to_str_lossy(), LONGEST_LINE), ran }
         })
     }
 
-    /// What of it ran, if it has changed code.
-    pub fn coverage_in_words(&self) -> Option<String> {
+    /// A phrase that says how much of the file's changed code ran. `None` if no code changed.
+    pub fn describe_coverage(&self) -> Option<String> {
         let FileCoverage { method, lines, never_ran, .. } =
             self.coverage.filter(|it| !it.lines.is_empty())?;
         Some(match (never_ran.len(), method) {
-            (0, Method::Lines) => "every changed line ran".into(),
-            (0, Method::Spoiled) => "the file ran, but its lines were not measured".into(),
-            (0, Method::Opened) => "the file was read, but its lines were not measured".into(),
+            (0, CoverageMethod::Lines) => "every changed line ran".into(),
+            (0, CoverageMethod::Spoiled) => "the file ran, but its lines were not measured".into(),
+            (0, CoverageMethod::Opened) => {
+                "the file was read, but its lines were not measured".into()
+            }
             (unrun, _) => {
                 format!("{unrun} of {} never ran", text::counted(lines.len(), "changed line"))
             }

@@ -1,34 +1,44 @@
-//! What the roles of a `solve` run add to the machine's evidence.
+//! The evidence that the roles of a `solve` run add to what the gate measured.
 //!
-//! Models wrote most of this, so none of it is taken on trust. The verdict looks each quote up in
-//! the task, and ignores whatever was said of another tree.
+//! Models wrote most of this data, so the verdict trusts none of it: each quote is looked up in the
+//! task, and anything said about a tree other than the candidate is ignored.
 
 mod contract;
-mod examination;
+mod verifier_report;
 
 use proofmark_repo::TreeId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{FindingId, Kind};
+use crate::{FindingId, FindingKind};
 pub use contract::{Contract, Requirement, RequirementKind, find_quote};
-pub use examination::{Cover, Coverage, Examination, Objection, Probe, ProbeRun};
+pub use verifier_report::{
+    Probe, ProbeRun, RequirementCoverage, RequirementEvidence, VerifierFinding, VerifierReport,
+};
 
+/// The part of the evidence that comes from a `solve` run's roles and from its user.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Review {
     pub task: String,
-    /// Only a team has one. Its requirements must then be covered.
+    /// The task's requirements, each of which then needs evidence. Only a team run has a contract.
     pub contract: Option<Contract>,
+    /// How a team divided the task among its workers.
     pub assignments: Vec<Assignment>,
-    pub trespasses: Vec<Trespass>,
-    /// Objections to earlier trees. One stands until its probe passes, or a verifier lets it go.
-    pub standing: Vec<Objection>,
-    pub examination: Option<Examination>,
-    pub raised: Vec<Raised>,
-    pub rulings: Vec<Ruling>,
-    pub todos: Vec<Todo>,
-    pub costs: Vec<RoleCost>,
+    /// The workers' edits outside their assigned paths.
+    pub trespasses: Vec<OutOfScopeEdit>,
+    /// Verifier findings carried over from earlier trees. Each blocks until its probe passes or a
+    /// verifier dismisses it.
+    pub standing: Vec<VerifierFinding>,
+    /// The latest verifier report.
+    pub examination: Option<VerifierReport>,
+    /// The findings that the user added.
+    pub raised: Vec<UserFinding>,
+    pub rulings: Vec<VerifierRuling>,
+    /// Further keys, which the writer of the receipt stores beside the ones above. The gate keeps
+    /// them unchanged, and the verdict never reads them.
+    #[serde(flatten)]
+    pub extra: serde_json::Map<String, serde_json::Value>,
 }
 
 /// One worker's part of the task.
@@ -46,85 +56,46 @@ pub struct Assignment {
     pub after: Vec<String>,
 }
 
-/// A change outside its worker's paths. It was left out of the patch.
+/// A worker's edit to a file outside its assigned paths. The edit was left out of the patch.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Trespass {
+pub struct OutOfScopeEdit {
     pub assignment: String,
     pub path: String,
-    /// The assignment that has the path, if any.
+    /// The assignment that owns the path, if any.
     pub owner: Option<String>,
 }
 
-/// A finding that a person or an outside program added.
+/// A finding that the user, or a program of theirs, added to the run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Raised {
+pub struct UserFinding {
     pub text: String,
     pub paths: Vec<String>,
 }
 
-/// A fresh verifier's word on one finding, for one tree.
+/// An independent verifier's decision on whether one finding should block one tree.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Ruling {
+pub struct VerifierRuling {
     pub finding: FindingId,
     pub tree: TreeId,
     /// Whether the finding should still block.
     pub stands: bool,
-    /// The words of the task that call for the change.
+    /// A quote from the task that justifies the change.
     pub quote: Option<String>,
     pub reason: String,
 }
 
-/// A blocking finding that went back to its owners.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Todo {
-    pub finding: FindingId,
-    pub kind: Kind,
-    pub subject: String,
-    /// Roles.
-    pub owners: Vec<String>,
-    /// The round whose verdict had it first.
-    pub opened: u32,
-    pub closed: Option<Closure>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Closure {
-    pub round: u32,
-    pub how: Resolution,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Resolution {
-    /// It is no longer found.
-    Repaired,
-    /// A verifier ruled that it need not block.
-    Judged,
-    Waived,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct RoleCost {
-    pub role: String,
-    /// The model or outside agent in that role.
-    pub player: String,
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    /// Null when unknown.
-    pub dollars: Option<f64>,
-}
-
 impl Review {
-    /// The examination of `tree`. One of any other tree is stale.
-    pub fn examination_of(&self, tree: &TreeId) -> Option<&Examination> {
+    /// The verifier's report, if it is about `tree`. A report on any other tree is stale.
+    pub fn report_for(&self, tree: &TreeId) -> Option<&VerifierReport> {
         self.examination.as_ref().filter(|examination| examination.tree == *tree)
     }
 
-    /// Every objection that was made to `tree`, or carried over to it.
-    pub fn objections_to(&self, tree: &TreeId) -> impl Iterator<Item = &Objection> {
+    /// The verifier findings that apply to `tree`: those reported for it, and those carried over
+    /// whose probe, if they have one, ran on it.
+    pub fn findings_for(&self, tree: &TreeId) -> impl Iterator<Item = &VerifierFinding> {
         let tried_here =
-            move |it: &&Objection| it.probe.iter().all(|it| it.candidate.tree == *tree);
-        let fresh = self.examination_of(tree).into_iter().flat_map(|it| &it.objections);
+            move |it: &&VerifierFinding| it.probe.iter().all(|it| it.candidate.tree == *tree);
+        let fresh = self.report_for(tree).into_iter().flat_map(|it| &it.objections);
         fresh.chain(self.standing.iter().filter(tried_here))
     }
 
@@ -135,7 +106,7 @@ impl Review {
     pub(crate) fn probes_mut(&mut self) -> impl Iterator<Item = &mut Probe> {
         let examined = self.examination.iter_mut().flat_map(|examination| {
             let covering = examination.coverage.iter_mut().filter_map(|it| match &mut it.by {
-                Cover::Probe(probe) => Some(&mut **probe),
+                RequirementEvidence::Probe(probe) => Some(&mut **probe),
                 _ => None,
             });
             covering.chain(examination.objections.iter_mut().flat_map(|it| &mut it.probe))
@@ -144,19 +115,28 @@ impl Review {
     }
 }
 
-impl Raised {
+impl UserFinding {
     pub fn id(&self) -> FindingId {
-        FindingId::new(Kind::Review, &self.text)
+        FindingId::new(FindingKind::Review, &self.text)
     }
 }
 
-impl Todo {
-    /// As in "opened in round 1, repaired in round 2".
-    pub fn history(&self) -> String {
-        let Some(Closure { round, how }) = self.closed else {
-            return format!("open since round {}", self.opened);
-        };
-        let how = ["repaired", "judged", "waived"][how as usize];
-        format!("opened in round {}, {how} in round {round}", self.opened)
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn keys_that_the_gate_does_not_know_survive_a_round_trip() {
+        let stored = json!({
+            "task": "Fix it.", "contract": null, "assignments": [], "trespasses": [],
+            "standing": [], "examination": null, "raised": [], "rulings": [],
+            "empty": [], "nested": [{"count": 4160, "amount": 0.0013, "absent": null}],
+        });
+        let review: Review = serde_json::from_str(&stored.to_string()).unwrap();
+
+        assert_eq!(Vec::from_iter(review.extra.keys()), ["empty", "nested"]);
+        assert_eq!(serde_json::to_value(&review).unwrap(), stored);
     }
 }

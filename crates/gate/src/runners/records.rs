@@ -1,15 +1,16 @@
-//! The lines that our hooks write: one file for each run of a runner.
+//! The format in which our hooks report results: one JSON Lines file for each run of a test runner.
 
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use crate::{Report, Status, TestId, TestResult};
+use crate::{TestId, TestReport, TestResult, TestStatus};
 
+/// One line of a hook's results. A test that has a `Begin` but no `Result` counts as failed.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "lowercase")]
-pub enum Record {
+pub enum HookRecord {
     Start {
         versions: BTreeMap<String, String>,
     },
@@ -32,22 +33,22 @@ pub enum Record {
     },
 }
 
-pub fn parse(content: &[u8]) -> Result<Report, String> {
-    let mut report = Report::default();
+pub fn parse(content: &[u8]) -> Result<TestReport, String> {
+    let mut report = TestReport::default();
     let mut running = BTreeMap::new();
-    // A runner that was killed may leave half a line.
+    // A runner that was killed may leave a partial last line, which is ignored.
     let whole_lines = content.lines_with_terminator().filter(|line| line.ends_with(b"\n"));
     for (index, line) in whole_lines.enumerate() {
         match serde_json::from_slice(line)
             .map_err(|_| format!("line {} is malformed", index + 1))?
         {
-            Record::Start { versions } => report.runners = versions,
-            Record::Begin { label, id } => drop(running.insert(label, id)),
-            Record::Result { label, result } => {
+            HookRecord::Start { versions } => report.runners = versions,
+            HookRecord::Begin { label, id } => drop(running.insert(label, id)),
+            HookRecord::Result { label, result } => {
                 running.remove(&label);
                 report.add(label, result);
             }
-            Record::End { complete, exit_withheld, fails_otherwise } => {
+            HookRecord::End { complete, exit_withheld, fails_otherwise } => {
                 (report.complete, report.exit_withheld) = (complete, exit_withheld);
                 report
                     .shortfalls
@@ -56,7 +57,10 @@ pub fn parse(content: &[u8]) -> Result<Report, String> {
         }
     }
     for (label, id) in running {
-        report.add(label, TestResult::new(Status::Failed, id, "the runner ended during this test"));
+        report.add(
+            label,
+            TestResult::new(TestStatus::Failed, id, "the runner ended during this test"),
+        );
     }
     Ok(report)
 }

@@ -1,69 +1,74 @@
-//! Lists the tests of a file, and what each of them asserts.
+//! Extracts the tests of a file, and the assertions of each.
 
 use std::collections::HashSet;
 
 use tree_sitter::Node;
 
 use super::assertions::{self, Strictness};
-use super::{Definition, Form, Handling, Parsed, ancestors, descendants, walk};
+use super::{
+    AssertionForm, FailureHandling, ParsedFile, TestFileItem, ancestors, descendants, walk,
+};
 
 /// A test, or a function or constant that tests may use.
 #[derive(Clone, Debug)]
-pub struct Function {
+pub struct TestFunction {
     pub suite: Vec<String>,
     pub name: String,
     pub is_test: bool,
-    /// Whether the test is marked as one that must fail.
+    /// Whether the test is marked as an expected failure.
     pub expects_failure: bool,
-    /// Its own, without those of the helpers that it calls.
+    /// The function's own assertions, without those of the helpers that it calls.
     pub assertions: Vec<Assertion>,
-    /// Its words, less whatever a formatter or a change of module system would alter.
+    /// The function's tokens, without imports and without anything that a formatter would change.
     pub tokens: Vec<String>,
 }
 
+/// One condition that a test checks.
 #[derive(Clone, Debug)]
 pub struct Assertion {
     pub strictness: Strictness,
     pub tokens: Vec<String>,
-    /// False where it is written as the condition under which the test fails.
+    /// True if `tokens` must hold. False if they are the condition under which the test fails, as
+    /// in `if got != want { t.Fatal() }`.
     pub holds: bool,
     /// Whether the test passes only if this assertion fails.
     pub is_expected_to_fail: bool,
     pub line: usize,
-    /// As its file has it.
+    /// The assertion's source text, up to three lines.
     pub text: String,
 }
 
-impl Parsed {
+impl ParsedFile {
     pub fn defines_tests(&self) -> bool {
         let mut nodes = descendants(self.root()).filter(Node::is_named);
-        nodes.any(|it| matches!(self.syntax.definition(self, it), Some(Definition::Test { .. })))
+        nodes.any(|it| matches!(self.syntax.definition(self, it), Some(TestFileItem::Test { .. })))
     }
 
-    pub fn functions(&self) -> Vec<Function> {
+    pub fn functions(&self) -> Vec<TestFunction> {
         let defined = |node: Node| node.is_named().then(|| self.syntax.definition(self, node))?;
-        let is_outside = |node| matches!(defined(node), None | Some(Definition::Suite(_)));
+        let is_outside = |node| matches!(defined(node), None | Some(TestFileItem::Suite(_)));
         let lines: Vec<_> = self.text.lines().map(str::trim).collect();
         let function = |node: Node| {
             let (name, is_test, expects_failure) = match defined(node)? {
-                Definition::Suite(_) => return None,
-                Definition::Test { name, expects_failure } => (name, true, expects_failure),
-                Definition::Helper(name) => (name, false, false),
+                TestFileItem::Suite(_) => return None,
+                TestFileItem::Test { name, expects_failure } => (name, true, expects_failure),
+                TestFileItem::Helper(name) => (name, false, false),
             };
             let suites = ancestors(node).filter_map(|outer| match defined(outer)? {
-                Definition::Suite(name) => Some(name),
+                TestFileItem::Suite(name) => Some(name),
                 _ => None,
             });
             let mut suite: Vec<_> = suites.collect();
             suite.reverse();
-            let (assertions, tokens) = (self.assertions_in(node, &lines), self.substance_of(node));
-            Some(Function { suite, name, is_test, expects_failure, assertions, tokens })
+            let (assertions, tokens) =
+                (self.assertions_in(node, &lines), self.significant_tokens(node));
+            Some(TestFunction { suite, name, is_test, expects_failure, assertions, tokens })
         };
-        // What the grammar cannot read would seem to have lost its assertions.
+        // Skip functions with syntax errors, which would seem to have lost their assertions.
         walk(self.root(), is_outside).filter(|it| !it.has_error()).filter_map(function).collect()
     }
 
-    fn substance_of(&self, function: Node) -> Vec<String> {
+    fn significant_tokens(&self, function: Node) -> Vec<String> {
         let is_import = |node: Node| match node.kind() {
             "lexical_declaration" => {
                 ["require(", "import("].iter().any(|it| self.text_of(node).contains(it))
@@ -86,15 +91,17 @@ impl Parsed {
         let exits = self.early_returns(function, &forms);
         let mut found = Vec::new();
         for (node, form) in &forms {
-            // `if got != want { t.Fatal() }` is one assertion, and its condition is what counts.
+            // `if got != want { t.Fatal() }` is one assertion, whose strictness is that of its
+            // condition.
             let own_if = ancestors(*node).take(6).find(|it| is_under(*node, *it, "consequence"));
-            let own_if = own_if.filter(|_| matches!(form, Form::Failure));
+            let own_if = own_if.filter(|_| matches!(form, AssertionForm::Failure));
             let condition = own_if.and_then(|it| it.child_by_field_name("condition"));
             let each = match condition {
                 Some(condition) => assertions::of_condition(&self.tokens(condition), false),
                 None => assertions::strictness(form),
             };
-            let (limit, is_expected_to_fail) = self.surroundings(own_if.unwrap_or(*node), function);
+            let (limit, is_expected_to_fail) =
+                self.limit_from_context(own_if.unwrap_or(*node), function);
             let skipping = exits.iter().filter(|(skipped, _)| skipped.contains(&node.start_byte()));
             let limit = skipping.map(|(_, limit)| *limit).fold(limit, Ord::min);
             let shown = condition.unwrap_or(*node);
@@ -111,11 +118,12 @@ impl Parsed {
         found
     }
 
-    /// The bytes that each `return` may skip, and the most that an assertion there can demand.
+    /// For each `return`, the byte range that it may skip, and the highest strictness that an
+    /// assertion in that range can have.
     fn early_returns(
         &self,
         function: Node,
-        assertions: &[(Node, Form)],
+        assertions: &[(Node, AssertionForm)],
     ) -> Vec<(std::ops::Range<usize>, Strictness)> {
         let skipped = |exit: Node| {
             let exit =
@@ -127,7 +135,8 @@ impl Parsed {
                     .filter(|it| it.kind().contains("block") || it.kind() == "statement_list")?;
                 return Some((exit.end_byte()..block.end_byte(), Strictness::Vacuous));
             };
-            // Giving up after a failure hides nothing.
+            // A `return` in an `if` that also asserts only stops after a failure, so it hides
+            // nothing.
             if assertions.iter().any(|(it, _)| own_if.byte_range().contains(&it.start_byte())) {
                 return None;
             }
@@ -142,8 +151,9 @@ impl Parsed {
             .collect()
     }
 
-    /// The most that an assertion at `place` can demand, and whether its failure is expected.
-    fn surroundings(&self, place: Node, function: Node) -> (Strictness, bool) {
+    /// The highest strictness that the code around `place` allows an assertion there, and whether
+    /// that code expects it to fail.
+    fn limit_from_context(&self, place: Node, function: Node) -> (Strictness, bool) {
         let (mut limit, mut is_expected_to_fail) = (Strictness::Exact, false);
         let inside: Vec<_> = ancestors(place).take_while(|it| *it != function).collect();
         for (&inner, outer) in inside.iter().zip(inside.iter().skip(1).copied().chain([function])) {
@@ -155,12 +165,12 @@ impl Parsed {
             if handling.is_some() || is_dead {
                 limit = Strictness::Vacuous;
             }
-            is_expected_to_fail |= handling == Some(Handling::ExpectsFailure);
+            is_expected_to_fail |= handling == Some(FailureHandling::ExpectsFailure);
         }
         (limit, is_expected_to_fail)
     }
 
-    /// Whether `node` is a plain function inside `test` that nothing there names.
+    /// Whether `node` is an ordinary function, nested in `test`, that `test` never mentions again.
     fn is_never_called(&self, node: Node, test: Node) -> bool {
         let mut between = ancestors(node).skip(1).take_while(|it| *it != test);
         ["function_definition", "function_declaration"].contains(&node.kind())
@@ -170,7 +180,7 @@ impl Parsed {
             && self.tokens(test).iter().filter(|it| **it == self.field(node, "name")).count() == 1
     }
 
-    /// Whether the condition of an `if` is a constant with this value.
+    /// Whether the condition of the `if` node `branching` is always `value`.
     fn is_always(&self, branching: Node, value: bool) -> bool {
         let tokens = branching.child_by_field_name("condition").map(|it| self.tokens(it));
         tokens.is_some_and(|it| assertions::of_condition(&it, value) == [Strictness::Vacuous])
@@ -195,7 +205,8 @@ fn normalized(tokens: Vec<&str>) -> Vec<String> {
         .collect()
 }
 
-/// Whether a function that cannot be looked into is, by its name, there to check something.
+/// Whether a function's name suggests that it asserts something, for when its body is not
+/// available.
 pub fn is_named_like_an_assertion(name: &str) -> bool {
     let name = name.trim_start_matches('_').to_lowercase();
     ["assert", "check", "verify", "expect", "should"].iter().any(|it| name.starts_with(it))

@@ -1,4 +1,4 @@
-//! Reads a tool's settings, in whatever format, as one flat table.
+//! Reads a tool's settings from TOML, YAML, JSON, INI or JavaScript into one flat table.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -8,12 +8,12 @@ use yaml_rust2::{Yaml, YamlLoader};
 
 use crate::syntax;
 
-/// The values of each setting, by the keys that lead to it.
-pub type Settings = BTreeMap<Vec<String>, BTreeSet<String>>;
+/// The values of each setting, keyed by the path of keys that leads to it.
+pub type FlatSettings = BTreeMap<Vec<String>, BTreeSet<String>>;
 
-/// A file that does not parse has no settings.
-pub fn read(path: &Path, text: &str) -> Settings {
-    let mut settings = Settings::new();
+/// Parses a settings file. A file that does not parse gives no settings.
+pub fn read(path: &Path, text: &str) -> FlatSettings {
+    let mut settings = FlatSettings::new();
     match path.extension().and_then(|it| it.to_str()).unwrap_or_default() {
         "toml" => {
             let document =
@@ -30,7 +30,7 @@ pub fn read(path: &Path, text: &str) -> Settings {
                 .insert(vec!["ignore".into()], text.split_whitespace().map(String::from).collect());
         }
         _ if syntax::is_code(path) => read_objects(text, &mut settings),
-        // Such JSON may have comments, as JavaScript does.
+        // JSON settings may have comments, so they are parsed as JavaScript.
         _ if text.trim_start().starts_with(['{', '/']) => {
             read_objects(&format!("x = {text}"), &mut settings)
         }
@@ -39,7 +39,7 @@ pub fn read(path: &Path, text: &str) -> Settings {
     settings
 }
 
-fn flatten(value: &Value, keys: &mut Vec<String>, settings: &mut Settings) {
+fn flatten(value: &Value, keys: &mut Vec<String>, settings: &mut FlatSettings) {
     match value {
         Value::Null => {}
         Value::Array(items) => items.iter().for_each(|item| flatten(item, keys, settings)),
@@ -71,8 +71,8 @@ fn from_yaml(yaml: &Yaml) -> Value {
     }
 }
 
-fn read_objects(source: &str, settings: &mut Settings) {
-    let Some(file) = syntax::Parsed::new("a.ts".as_ref(), source) else { return };
+fn read_objects(source: &str, settings: &mut FlatSettings) {
+    let Some(file) = syntax::ParsedFile::new("a.ts".as_ref(), source) else { return };
     let plain = |node| file.text_of(node).trim_matches(['"', '\'']).to_owned();
     let is_value = |it: &tree_sitter::Node| {
         ["string", "number", "true", "false"].contains(&it.kind())
@@ -89,7 +89,7 @@ fn read_objects(source: &str, settings: &mut Settings) {
     }
 }
 
-fn read_ini(text: &str, settings: &mut Settings) {
+fn read_ini(text: &str, settings: &mut FlatSettings) {
     let (mut section, mut key) = ("", "");
     for line in text.lines().filter(|it| !it.trim_start().starts_with(['#', ';'])) {
         let mut values = line;

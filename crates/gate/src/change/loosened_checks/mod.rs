@@ -1,4 +1,4 @@
-//! Finds edits that make a linter, a type checker, a coverage tool or CI demand less.
+//! Finds edits that make a linter, a type checker, a coverage tool or CI less strict.
 
 mod commands;
 mod formats;
@@ -13,14 +13,15 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::texts::Texts;
+use super::texts::ChangedTexts;
 use crate::text::pattern;
-use crate::{ChangedFile, Side, syntax};
+use crate::{ChangedFile, FileClass, syntax};
 
+/// A file whose edit makes a linter, a type checker, a coverage tool or CI less strict.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LoosenedCheck {
     pub file: String,
-    /// Each way in which the file demands less, as a sentence.
+    /// One sentence for each way in which the file became less strict.
     pub how: Vec<String>,
 }
 
@@ -36,8 +37,9 @@ static SUPPRESSION: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-pub fn find(files: &[ChangedFile], diffs: &[FileDiff], texts: &Texts) -> Vec<LoosenedCheck> {
-    // A line that only moved, even to another file, suppresses nothing new.
+pub fn find(files: &[ChangedFile], diffs: &[FileDiff], texts: &ChangedTexts) -> Vec<LoosenedCheck> {
+    // Count the removed suppression comments. One that only moved, even to another file, is not
+    // new.
     let mut removed: HashMap<String, usize> = HashMap::new();
     for line in diffs.iter().flat_map(FileDiff::removed).map(|line| line.text()) {
         if SUPPRESSION.is_match(&line) {
@@ -62,14 +64,19 @@ pub fn find(files: &[ChangedFile], diffs: &[FileDiff], texts: &Texts) -> Vec<Loo
     found
 }
 
-fn suppressions(diff: &FileDiff, side: Side, removed: &mut HashMap<String, usize>) -> Vec<String> {
+fn suppressions(
+    diff: &FileDiff,
+    side: FileClass,
+    removed: &mut HashMap<String, usize>,
+) -> Vec<String> {
     let added = diff.added().filter_map(|line| {
         let text = line.text();
         let found = SUPPRESSION.find(&text)?;
         let is_in_string =
             ['"', '`'].iter().any(|it| text[..found.start()].matches(*it).count() % 2 == 1);
-        // A test of bad input has to get past the type checker, and no test needs coverage.
-        let suits_a_test = side == Side::Tests
+        // Some suppressions are normal in tests: a test of bad input must get past the type
+        // checker, and test code needs no coverage.
+        let suits_a_test = side == FileClass::Tests
             && ["@ts-", "type:", "pragma"].iter().any(|it| found.as_str().contains(it));
         let moved =
             removed.get_mut(text.trim()).filter(|count| **count > 0).map(|count| *count -= 1);

@@ -1,42 +1,48 @@
-//! The two versions of a file as plain text, and the way back from text to a tree's entry.
+//! Reads the two versions of a file as normalized text, and stores edited text as a git blob again.
 
 use proofmark_repo::{Entry, Store};
 
-use super::Grafts;
+use super::SplitFile;
 use crate::Result;
 use crate::text::{BYTE_ORDER_MARK, LARGEST_TEXT, plain};
 
-pub struct Versions {
-    pub old: Version,
-    pub new: Version,
+/// The old and the new version of one file.
+pub struct FileVersions {
+    pub old: FileVersion,
+    pub new: FileVersion,
 }
 
-/// A missing file, a link and a file over the limit have no text.
+/// One version of a file. The text is empty for a missing file, a symbolic link or a file that is
+/// too large.
 #[derive(Default)]
-pub struct Version {
+pub struct FileVersion {
     entry: Option<Entry>,
     text: String,
     has_mark: bool,
     has_crlf: bool,
 }
 
-impl Versions {
+impl FileVersions {
     pub fn read(store: &Store, old: &Option<Entry>, new: &Option<Entry>) -> Result<Self> {
-        Ok(Self { old: Version::read(store, old)?, new: Version::read(store, new)? })
+        Ok(Self { old: FileVersion::read(store, old)?, new: FileVersion::read(store, new)? })
     }
 
     pub fn became_link(&self) -> bool {
         !self.old.text.is_empty() && self.new.entry.as_ref().is_some_and(|it| !it.is_file())
     }
 
-    /// The entries for `held` and `red`.
-    pub fn store(&self, store: &Store, grafts: &Grafts) -> Result<(Option<Entry>, Option<Entry>)> {
-        let held = self.new.rewritten(store, &grafts.held, &self.old)?;
-        Ok((held, self.old.rewritten(store, &grafts.red, &self.new)?))
+    /// Stores the split texts, and returns the tree entries for `held` and `red`.
+    pub fn store(
+        &self,
+        store: &Store,
+        split_file: &SplitFile,
+    ) -> Result<(Option<Entry>, Option<Entry>)> {
+        let held = self.new.rewritten(store, &split_file.held, &self.old)?;
+        Ok((held, self.old.rewritten(store, &split_file.red, &self.new)?))
     }
 }
 
-impl Version {
+impl FileVersion {
     fn read(store: &Store, entry: &Option<Entry>) -> Result<Self> {
         let file = entry.as_ref().filter(|entry| entry.is_file());
         let content = file.map(|file| store.content(file)).transpose()?;
@@ -53,7 +59,8 @@ impl Version {
         &self.text
     }
 
-    /// Reuses an entry with the same text, so that identical trials are seen to be identical.
+    /// Stores `text` with this file's line endings and byte-order mark. An existing entry with the
+    /// same text is reused, so that identical trials get the same tree id.
     fn rewritten(&self, store: &Store, text: &str, other: &Self) -> Result<Option<Entry>> {
         if let Some(same) = [self, other].into_iter().find(|it| it.text.trim() == text.trim()) {
             return Ok(same.entry.clone());

@@ -1,21 +1,23 @@
-//! A command line that runs Cargo's tests, taken apart so that its selection can be replaced.
+//! Parses a `cargo test` or `cargo nextest run` command line, so that it can be run again with
+//! other packages, targets or tests.
 
 use std::process::Command;
 
 use crate::TestId;
-use crate::runners::shim::{Arguments, Program};
+use crate::runners::shim::{ArgumentList, RealProgram};
 
 const TARGET_FLAGS: [&str; 7] =
     ["--lib", "--doc", "--bins", "--tests", "--examples", "--benches", "--all-targets"];
 const NAMED_TARGETS: [&str; 4] = ["--bin", "--test", "--example", "--bench"];
 
+/// Which of the two test runners a Cargo command uses.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Runner {
+pub enum CargoRunner {
     Cargo,
     Nextest,
 }
 
-impl Runner {
+impl CargoRunner {
     pub fn name(self) -> &'static str {
         match self {
             Self::Cargo => "cargo",
@@ -24,22 +26,24 @@ impl Runner {
     }
 }
 
-pub struct Invocation {
-    pub runner: Runner,
+/// A parsed Cargo command line that runs tests.
+pub struct CargoInvocation {
+    pub runner: CargoRunner,
     /// The options that select packages, each as one word.
     pub packages: Vec<String>,
     /// The options that select targets, each as one word.
     pub targets: Vec<String>,
-    /// What comes before the subcommand, such as `+nightly`.
+    /// The arguments before the subcommand, such as `+nightly`.
     lead: Vec<String>,
-    options: Arguments,
-    /// From `--` on.
-    for_harness: Arguments,
+    options: ArgumentList,
+    /// The arguments for the test harness: `--` and all after it.
+    for_harness: ArgumentList,
 }
 
-impl Invocation {
-    /// `None` if it runs no test, or if another program is to read its output.
-    pub fn parse(mut options: Arguments) -> Option<Self> {
+impl CargoInvocation {
+    /// `None` if the command runs no tests, or asks for machine-readable output that another
+    /// program will read.
+    pub fn parse(mut options: ArgumentList) -> Option<Self> {
         let mut for_harness = options.split_at_word("--");
         options.take_flag(&["-q", "--quiet", "-v", "-vv", "--verbose"]);
         options.take_values(&["--color"]);
@@ -48,8 +52,8 @@ impl Invocation {
             (0..options.len()).find(|&at| !options[at].starts_with(['-', '+']) && !is_value(at))?;
         let lead: Vec<_> = options.drain(..at).collect();
         let (runner, words) = match (&*options[0], options.get(1).map(String::as_str)) {
-            ("test" | "t", _) => (Runner::Cargo, 1),
-            ("nextest", Some("run" | "r")) => (Runner::Nextest, 2),
+            ("test" | "t", _) => (CargoRunner::Cargo, 1),
+            ("nextest", Some("run" | "r")) => (CargoRunner::Nextest, 2),
             _ => return None,
         };
         options.drain(..words);
@@ -62,7 +66,7 @@ impl Invocation {
         {
             return None;
         }
-        // These would stop the run early, or change the output that is read.
+        // Remove the options that would stop the run early, or change the output that we parse.
         const UNCAPTURED: [&str; 3] = ["--nocapture", "--no-capture", "--show-output"];
         options.take_flag(&[
             "--fail-fast",
@@ -79,8 +83,9 @@ impl Invocation {
         let sets_threads = |word: &String| {
             ["-j", "--jobs", "--test-threads"].iter().any(|it| word.starts_with(it))
         };
-        if uncaptured && runner == Runner::Nextest && !options.iter().any(sets_threads) {
-            // Without capture, nextest runs one test at a time, and a suite may rely on that.
+        if uncaptured && runner == CargoRunner::Nextest && !options.iter().any(sets_threads) {
+            // With `--no-capture`, nextest runs one test at a time. A suite may rely on that, so it
+            // is kept.
             options.push("--test-threads=1".into());
         }
 
@@ -91,9 +96,11 @@ impl Invocation {
         Some(Self { runner, packages, targets, lead, options, for_harness })
     }
 
-    /// Runs only `tests`, if there are any and the harness knows each by its name.
+    /// Restricts the run to `tests`. Does nothing if there are none, or if one cannot be selected
+    /// by name.
     pub fn keep_to(&mut self, tests: &[TestId]) {
-        // A doctest's name holds its line, and `main` stands for a target with no harness.
+        // A doctest's real name includes its line number, and `main` is our name for a target with
+        // no harness.
         if tests.is_empty()
             || tests.iter().any(|it| it.case.is_some() || it.suite.is_empty() && it.name == "main")
         {
@@ -113,8 +120,8 @@ impl Invocation {
 
     pub fn version_query(&self) -> Vec<String> {
         match self.runner {
-            Runner::Cargo => self.with_lead(&["--version"]),
-            Runner::Nextest => self.with_lead(&["nextest", "--version"]),
+            CargoRunner::Cargo => self.with_lead(&["--version"]),
+            CargoRunner::Nextest => self.with_lead(&["nextest", "--version"]),
         }
     }
 
@@ -123,10 +130,15 @@ impl Invocation {
         [query, self.options.only(&["--manifest-path"])].concat()
     }
 
-    pub fn command(&self, program: &Program, packages: &[String], targets: &[String]) -> Command {
+    pub fn command(
+        &self,
+        program: &RealProgram,
+        packages: &[String],
+        targets: &[String],
+    ) -> Command {
         let own: &[&str] = match self.runner {
-            Runner::Cargo => &["test", "--message-format=json-render-diagnostics"],
-            Runner::Nextest => &[
+            CargoRunner::Cargo => &["test", "--message-format=json-render-diagnostics"],
+            CargoRunner::Nextest => &[
                 "nextest",
                 "run",
                 "--status-level=skip",
@@ -137,7 +149,7 @@ impl Invocation {
         };
         let mut command = program.command();
         command.args(self.with_lead(own)).arg("--color=never");
-        // Nextest refuses the two together.
+        // Nextest refuses `--no-fail-fast` together with `--no-run`.
         command.args((!targets.iter().any(|it| it == "--no-run")).then_some("--no-fail-fast"));
         command.args(packages).args(targets).args(&*self.options).args(&*self.for_harness);
         command.env("CARGO_TERM_QUIET", "false").env("CARGO_TERM_VERBOSE", "false");
@@ -150,7 +162,7 @@ impl Invocation {
     }
 }
 
-fn take_selection(options: &mut Arguments, flags: &[&str], named: &[&str]) -> Vec<String> {
+fn take_selection(options: &mut ArgumentList, flags: &[&str], named: &[&str]) -> Vec<String> {
     let mut selection = options.only(named);
     options.take_values(named);
     selection.extend(options.extract_if(.., |word| flags.contains(&word.as_str())));

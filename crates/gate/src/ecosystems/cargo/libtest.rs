@@ -1,14 +1,14 @@
-//! Reads the output of Rust's test harness, which has no stable format for machines.
+//! Parses the text output of Rust's test harness, which has no stable machine-readable format.
 //!
-//! A test's child processes write into the same stream. So a result stands only if the harness's
-//! own totals agree with what was read.
+//! A test's child processes write to the same stream. A run therefore counts as complete only if
+//! the harness's own totals agree with the results that were parsed.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use crate::text::pattern;
-use crate::{Status, TestId};
+use crate::{TestId, TestStatus};
 
 static START: LazyLock<Regex> = LazyLock::new(|| pattern(r"^running (\d+) tests?$"));
 static TEST: LazyLock<Regex> = LazyLock::new(|| {
@@ -20,31 +20,35 @@ static TOTALS: LazyLock<Regex> = LazyLock::new(|| {
 static OVERFLOW: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^thread '(.+)'.* has overflowed its stack"));
 
-pub struct Suite {
-    pub tests: Vec<Test>,
+/// The results of one test target.
+pub struct HarnessResults {
+    pub tests: Vec<HarnessTest>,
     pub complete: bool,
 }
 
-pub struct Test {
+/// One test's result, as the harness printed it.
+pub struct HarnessTest {
     pub name: String,
-    pub status: Status,
+    pub status: TestStatus,
     pub output: String,
 }
 
-/// `None` if the output is not the harness's. Rustdoc may start it more than once.
-pub fn parse(lines: &[String]) -> Option<Suite> {
+/// Parses one target's output, in which rustdoc may start the harness more than once. `None` if the
+/// harness never started.
+pub fn parse(lines: &[String]) -> Option<HarnessResults> {
     let mut suite = None;
     let mut lines = lines.iter().map(String::as_str);
     while let Some(planned) = lines.find_map(|line| START.captures(line)?[1].parse().ok()) {
         let run = one_run(planned, &mut lines);
-        let suite = suite.get_or_insert(Suite { tests: Vec::new(), complete: true });
+        let suite = suite.get_or_insert(HarnessResults { tests: Vec::new(), complete: true });
         suite.tests.extend(run.tests);
         suite.complete &= run.complete;
     }
     suite
 }
 
-/// `name` is a path such as `cart::tests::total`, or `doc[cart::total 1]` for an example.
+/// The id of a test. `name` is a path such as `cart::tests::total`, or `doc[cart::total 1]` for a
+/// doctest.
 pub fn id_of(file: &str, name: &str) -> TestId {
     let example = name.strip_prefix("doc[").and_then(|it| it.strip_suffix(']'));
     let mut suite: Vec<_> =
@@ -53,7 +57,7 @@ pub fn id_of(file: &str, name: &str) -> TestId {
     TestId { file: Some(file.into()), suite, name, case: example.map(String::from) }
 }
 
-/// Puts a panic's message first, ahead of all that the test printed.
+/// A failure message: the panic message on the first line, then everything that the test printed.
 pub fn explain(output: &str) -> String {
     let mut from_panic = output.lines().skip_while(|line| !line.contains(" panicked at "));
     match from_panic.nth(1) {
@@ -62,10 +66,10 @@ pub fn explain(output: &str) -> String {
     }
 }
 
-/// Reads up to the totals of a run of `planned` tests.
-fn one_run<'a>(planned: usize, lines: &mut impl Iterator<Item = &'a str>) -> Suite {
+/// Parses one run of `planned` tests, up to and including its totals line.
+fn one_run<'a>(planned: usize, lines: &mut impl Iterator<Item = &'a str>) -> HarnessResults {
     let (mut tests, mut failures) = (Vec::new(), Vec::new());
-    // Counts the runs that tests have started themselves.
+    // The depth of nested harness runs that tests have started themselves. Their lines are skipped.
     let mut nested = 0;
     for line in lines {
         if nested == 0
@@ -80,24 +84,29 @@ fn one_run<'a>(planned: usize, lines: &mut impl Iterator<Item = &'a str>) -> Sui
         } else if nested > 0 {
             nested -= usize::from(TOTALS.is_match(line));
         } else {
-            tests.extend(announced(line));
+            tests.extend(parse_test_line(line));
         }
     }
-    Suite { tests, complete: false }
+    HarnessResults { tests, complete: false }
 }
 
-/// The test that a line names. It has failed until something says otherwise.
-fn announced(line: &str) -> Option<Test> {
+/// The test that `line` reports on. It counts as failed unless the line says that it passed or was
+/// ignored.
+fn parse_test_line(line: &str) -> Option<HarnessTest> {
     if let Some(found) = OVERFLOW.captures(line) {
-        return Some(Test { name: found[1].into(), status: Status::Failed, output: line.into() });
+        return Some(HarnessTest {
+            name: found[1].into(),
+            status: TestStatus::Failed,
+            output: line.into(),
+        });
     }
     let (_, [name, outcome]) = TEST.captures(line)?.extract();
     let (status, output) = match outcome {
-        "ok" => (Status::Passed, ""),
-        ignored if ignored.starts_with("ignored") => (Status::Skipped, ignored),
-        _ => (Status::Failed, "it failed, and the run ended before it said why"),
+        "ok" => (TestStatus::Passed, ""),
+        ignored if ignored.starts_with("ignored") => (TestStatus::Skipped, ignored),
+        _ => (TestStatus::Failed, "it failed, and the run ended before it said why"),
     };
-    Some(Test { name: name.into(), status, output: output.into() })
+    Some(HarnessTest { name: name.into(), status, output: output.into() })
 }
 
 fn totals(line: &str) -> Option<[usize; 3]> {
@@ -105,18 +114,20 @@ fn totals(line: &str) -> Option<[usize; 3]> {
     Some([counts[0]? + counts[3]?, counts[1]?, counts[2]?])
 }
 
-/// `failures` has what each failed test printed, and then the list of their names.
-fn conclude(mut tests: Vec<Test>, failures: &[&str], totals: [usize; 3]) -> Suite {
+/// Sets each test's final status from `failures`, which has the output of each failed test and then
+/// the list of their names.
+fn conclude(mut tests: Vec<HarnessTest>, failures: &[&str], totals: [usize; 3]) -> HarnessResults {
     let list_starts = failures.iter().rposition(|line| *line == "failures:").unwrap_or(0);
     let (printed, names) = failures.split_at(list_starts);
-    for test in tests.iter_mut().filter(|test| test.status != Status::Skipped) {
+    for test in tests.iter_mut().filter(|test| test.status != TestStatus::Skipped) {
         let failed = names.iter().any(|name| name.trim() == test.name);
-        test.status = if failed { Status::Failed } else { Status::Passed };
+        test.status = if failed { TestStatus::Failed } else { TestStatus::Passed };
         test.output = if failed { printed_by(&test.name, printed) } else { String::new() };
     }
     let count = |status| tests.iter().filter(|test| test.status == status).count();
-    let complete = [Status::Passed, Status::Failed, Status::Skipped].map(count) == totals;
-    Suite { tests, complete }
+    let complete =
+        [TestStatus::Passed, TestStatus::Failed, TestStatus::Skipped].map(count) == totals;
+    HarnessResults { tests, complete }
 }
 
 fn printed_by(name: &str, printed: &[&str]) -> String {
@@ -129,7 +140,7 @@ fn printed_by(name: &str, printed: &[&str]) -> String {
 mod tests {
     use super::*;
 
-    fn read(output: &str) -> (Vec<(String, Status)>, bool) {
+    fn read(output: &str) -> (Vec<(String, TestStatus)>, bool) {
         let suite = parse(&output.lines().map(String::from).collect::<Vec<_>>()).unwrap();
         (suite.tests.into_iter().map(|test| (test.name, test.status)).collect(), suite.complete)
     }
@@ -139,14 +150,14 @@ mod tests {
     #[test]
     fn a_child_process_may_split_a_line() {
         let output = format!("running 1 test\ntest a ... hello\nok\n{ONE_PASSED}");
-        assert_eq!(read(&output), (vec![("a".into(), Status::Passed)], true));
+        assert_eq!(read(&output), (vec![("a".into(), TestStatus::Passed)], true));
     }
 
     #[test]
     fn a_run_inside_a_test_is_not_counted() {
         let inner = format!("running 1 test\ntest inner ... ok\n{ONE_PASSED}");
         let output = format!("running 1 test\n{inner}\ntest outer ... ok\n{ONE_PASSED}");
-        assert_eq!(read(&output), (vec![("outer".into(), Status::Passed)], true));
+        assert_eq!(read(&output), (vec![("outer".into(), TestStatus::Passed)], true));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Rust, with `cargo test` and `cargo nextest run`.
+//! The Rust ecosystem, with `cargo test` and `cargo nextest run`.
 
 mod coverage;
 mod detect;
@@ -9,7 +9,7 @@ mod nextest;
 mod run;
 mod syntax;
 mod targets;
-mod test_command;
+mod test_output;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -18,15 +18,16 @@ use proofmark_exec::Job;
 
 use super::{Conventions, Ecosystem};
 use crate::Result;
-use crate::change::mixed::{Format, MixedFiles};
-use crate::detect::{Project, Survey};
-use crate::runners::Hooks;
-use crate::runners::shim::{Arguments, Program};
+use crate::change::mixed::{ManifestFormat, MixedFiles};
+use crate::detect::{Project, TreeIndex};
+use crate::runners::HookInstaller;
+use crate::runners::shim::{ArgumentList, RealProgram};
 use crate::syntax::Syntax;
 
+/// The [`Ecosystem`] of Cargo projects.
 pub struct Cargo;
 
-pub const MANIFEST: Format = Format {
+pub const MANIFEST: ManifestFormat = ManifestFormat {
     file: "Cargo.toml",
     is_optional: false,
     runner: &[
@@ -43,13 +44,14 @@ pub const MANIFEST: Format = Format {
         "workspace.default-members",
     ],
     dev_dependencies: &["dev-dependencies", "target.*.dev-dependencies"],
-    catalogues: &["workspace.dependencies"],
+    dependency_tables: &["workspace.dependencies"],
     installation: &[],
 };
 
 impl Ecosystem for Cargo {
     fn conventions(&self) -> &'static Conventions {
         &Conventions {
+            name: "cargo",
             extensions: &["rs"],
             programs: &["cargo"],
             runners: &["nextest"],
@@ -62,18 +64,19 @@ impl Ecosystem for Cargo {
         }
     }
 
-    fn projects(&self, survey: &Survey) -> Result<Vec<Project>> {
-        detect::find(survey)
+    fn projects(&self, tree_index: &TreeIndex) -> Result<Vec<Project>> {
+        detect::find(tree_index)
     }
 
-    fn test_command(&self, survey: &Survey, folder: &Path) -> Result<Option<String>> {
-        detect::test(survey, folder)
+    fn test_command(&self, tree_index: &TreeIndex, folder: &Path) -> Result<Option<String>> {
+        detect::test(tree_index, folder)
     }
 
     fn split(&self, files: &mut MixedFiles) -> Result<()> {
-        files.cross_manifests(&MANIFEST)?;
+        files.split_manifests(&MANIFEST)?;
         files.move_docs_to_tests("```", |files, doc| {
-            // As in `#![doc = include_str!("../README.md")]`.
+            // A document has doctests if Rust code includes it, as in
+            // `#![doc = include_str!("../README.md")]`.
             let name = doc.file_name().unwrap_or_default().display();
             let users = files.store.mentioning(files.trees[0], &[format!("{name}\")]")], &[])?;
             Ok(users.iter().any(|it| it.extension().is_some_and(|it| it == "rs")))
@@ -85,8 +88,9 @@ impl Ecosystem for Cargo {
         Some(&syntax::RustSyntax)
     }
 
-    /// A running sccache server would compile the user's files, which it sees at the trial's path.
-    fn instrument(&self, job: Job, hooks: &Hooks) -> Result<Job> {
+    /// Turns off sccache. Its server runs outside the sandbox, where the trial's path leads to the
+    /// user's own files.
+    fn instrument(&self, job: Job, hooks: &HookInstaller) -> Result<Job> {
         let wrapper = hooks.sandbox().variable("RUSTC_WRAPPER").map(Path::new);
         Ok(match wrapper.is_some_and(|it| it.ends_with("sccache")) {
             true => job.env("RUSTC_WRAPPER", ""),
@@ -98,12 +102,12 @@ impl Ecosystem for Cargo {
         &["cargo"]
     }
 
-    fn stand_in(
+    fn run_shim(
         &self,
-        program: &Program,
-        given: Arguments,
+        program: &RealProgram,
+        given: ArgumentList,
         output: &mut dyn Write,
     ) -> io::Result<u8> {
-        run::stand_in(program, given, output)
+        run::run_shim(program, given, output)
     }
 }

@@ -1,4 +1,4 @@
-//! Which changed statements ran, from `go test -coverprofile`.
+//! Measures which changed Go statements ran, using `go test -coverprofile`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,23 +6,25 @@ use std::{fs, io};
 
 use tempfile::NamedTempFile;
 
-use super::packages::{self, Package};
-use crate::runners::shim::{Program, Recorder};
+use super::packages::{self, GoPackage};
+use crate::runners::shim::{RealProgram, ResultRecorder};
 use crate::runners::trace::{Region, Regions};
 
-pub struct Tracer {
+/// Adds coverage options to a `go test` command, and reads the profile afterwards.
+pub struct GoCoverage {
     profile: NamedTempFile,
-    /// Each traced file's path, by the name that a profile has for it.
+    /// The path of each traced file, keyed by its name in a coverage profile.
     files: BTreeMap<String, String>,
 }
 
-impl Tracer {
-    /// `None` if no file of this module is to be traced. `query` lists the packages that follow it.
+impl GoCoverage {
+    /// `None` if no file of this module is to be traced. `query` is a `go list` command to which
+    /// package folders can be appended.
     pub fn new(
-        program: &Program,
+        program: &RealProgram,
         query: Vec<String>,
-        listed: &[Package],
-        recorder: &Recorder,
+        listed: &[GoPackage],
+        recorder: &ResultRecorder,
     ) -> io::Result<Option<Self>> {
         let traced: Vec<_> = recorder.traced_files("go").map(Path::new).collect();
         let folder_of = |file: &Path| recorder.absolute(file).with_file_name("");
@@ -32,7 +34,7 @@ impl Tracer {
         let others = match Vec::from_iter(unlisted) {
             none if none.is_empty() => Vec::new(),
             folders => packages::list(
-                &program.ask(&[query, folders].concat())?.unwrap_or_default(),
+                &program.query_output(&[query, folders].concat())?.unwrap_or_default(),
                 recorder,
             )?,
         };
@@ -52,7 +54,8 @@ impl Tracer {
         Ok(Some(Self { profile: NamedTempFile::new()?, files }))
     }
 
-    /// Only the changed packages are instrumented, which are compiled afresh in any case.
+    /// The coverage options for `go test`. Only the changed packages are instrumented, since they
+    /// are recompiled anyway.
     pub fn options(&self) -> Vec<String> {
         let mut packages: Vec<_> =
             self.files.keys().filter_map(|it| Some(it.rsplit_once('/')?.0)).collect();
@@ -63,7 +66,7 @@ impl Tracer {
         ]
     }
 
-    pub fn record(&self, recorder: &Recorder) -> io::Result<()> {
+    pub fn record(&self, recorder: &ResultRecorder) -> io::Result<()> {
         let profile = fs::read_to_string(&self.profile)?;
         let mut regions: BTreeMap<&str, Regions> = BTreeMap::new();
         for (name, region, ran) in profile.lines().filter_map(block) {
@@ -76,7 +79,8 @@ impl Tracer {
     }
 }
 
-/// Reads a line such as `shop/cart.go:3.24,5.2 1 7`, whose last number is how often it ran.
+/// Parses a profile line such as `shop/cart.go:3.24,5.2 1 7`, whose last number is the execution
+/// count.
 fn block(line: &str) -> Option<(&str, Region, bool)> {
     let (name, rest) = line.rsplit_once(':')?;
     let numbers: Vec<usize> = rest.split(['.', ',', ' ']).flat_map(str::parse).collect();

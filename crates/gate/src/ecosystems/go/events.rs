@@ -1,4 +1,4 @@
-//! Reads the events of `go test -json`.
+//! Parses the events of `go test -json` into results by package.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -6,59 +6,63 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Deserialize;
 
-use crate::Status;
+use crate::TestStatus;
 use crate::text::pattern;
 
 static LAST_LINE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"--- (?<status>PASS|FAIL|SKIP): (?<name>\S+) \("));
 
+/// One line of the output of `go test -json`.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Event {
+struct GoTestEvent {
     action: String,
-    /// Absent from the build's events.
+    /// Absent from build events.
     package: Option<String>,
     test: Option<String>,
     #[serde(default)]
     output: String,
 }
 
+/// The results of one `go test` command.
 #[derive(Default)]
-pub struct Results {
-    /// By import path.
-    pub packages: BTreeMap<String, Outcome>,
+pub struct GoResults {
+    /// Each package's results, by import path.
+    pub packages: BTreeMap<String, PackageResults>,
     pub build_output: Vec<String>,
 }
 
-/// One run of one package.
+/// The results of one package in one `go test` command.
 #[derive(Default)]
-pub struct Outcome {
-    /// What was printed outside any test.
+pub struct PackageResults {
+    /// The lines that were printed outside any test.
     pub output: Vec<String>,
-    tests: BTreeMap<String, Test>,
+    tests: BTreeMap<String, GoTest>,
     succeeded: bool,
-    /// Whether the test program printed its own last word.
+    /// Whether the test program printed its final `PASS` or `FAIL` line.
     ended: bool,
 }
 
+/// What the events so far say about one test.
 #[derive(Default)]
-struct Test {
-    status: Option<Status>,
+struct GoTest {
+    status: Option<TestStatus>,
     is_running: bool,
     output: String,
 }
 
-/// The line as `go test -v` would have printed it.
+/// Converts a JSON event to the text that `go test -v` would have printed.
 pub fn as_text(line: &str) -> String {
-    serde_json::from_str::<Event>(line).map_or_else(|_| format!("{line}\n"), |event| event.output)
+    serde_json::from_str::<GoTestEvent>(line)
+        .map_or_else(|_| format!("{line}\n"), |event| event.output)
 }
 
-pub fn parse(lines: &[String]) -> Results {
-    let mut results = Results::default();
+pub fn parse(lines: &[String]) -> GoResults {
+    let mut results = GoResults::default();
     for line in lines {
-        match serde_json::from_str::<Event>(line) {
-            Ok(Event { package: Some(package), action, test, output }) => {
-                results.packages.entry(package).or_default().note(&action, test, &output);
+        match serde_json::from_str::<GoTestEvent>(line) {
+            Ok(GoTestEvent { package: Some(package), action, test, output }) => {
+                results.packages.entry(package).or_default().apply_event(&action, test, &output);
             }
             Ok(event) => results.build_output.extend(event.output.lines().map(String::from)),
             // Before Go 1.24, the compiler's errors are plain text.
@@ -68,18 +72,19 @@ pub fn parse(lines: &[String]) -> Results {
     results
 }
 
-impl Outcome {
-    /// Goes by each test's own last line, not by the `pass` and `fail` events. Before Go 1.20 a
-    /// test that exits is given its package's event, and one that leaves a line open gets none.
-    fn note(&mut self, action: &str, test: Option<String>, output: &str) {
+impl PackageResults {
+    /// Applies one event. A test's status comes from its `--- PASS` or `--- FAIL` line, not from
+    /// the `pass` and `fail` events. Before Go 1.20, a test that exits gets its package's event,
+    /// and one whose output lacks a final newline gets none.
+    fn apply_event(&mut self, action: &str, test: Option<String>, output: &str) {
         if let Some(found) = LAST_LINE.captures(output)
             && let Some(test) = self.tests.get_mut(&found["name"])
         {
             test.is_running = false;
             test.status = test.status.max(Some(match &found["status"] {
-                "PASS" => Status::Passed,
-                "SKIP" => Status::Skipped,
-                _ => Status::Failed,
+                "PASS" => TestStatus::Passed,
+                "SKIP" => TestStatus::Skipped,
+                _ => TestStatus::Failed,
             }));
             return;
         }
@@ -111,24 +116,28 @@ impl Outcome {
         lines.cloned().collect::<Vec<_>>().join("\n")
     }
 
-    /// Each test's name, status and message. One that was waiting for its turn has none.
-    pub fn into_tests(mut self, is_own: impl Fn(&str) -> bool) -> Vec<(String, Status, String)> {
+    /// The name, status and message of each test that passes `is_own`. A parallel test that was
+    /// still paused is left out.
+    pub fn into_tests(
+        mut self,
+        is_own: impl Fn(&str) -> bool,
+    ) -> Vec<(String, TestStatus, String)> {
         self.tests.retain(|name, _| is_own(name));
         let outside = self.explain();
-        let conclude = |(name, test): (String, Test)| match (test.is_running, test.status) {
+        let conclude = |(name, test): (String, GoTest)| match (test.is_running, test.status) {
             (true, _) => {
                 let message =
                     format!("the runner ended during this test\n{}{outside}", test.output);
-                Some((name, Status::Failed, message))
+                Some((name, TestStatus::Failed, message))
             }
-            (false, Some(Status::Failed)) if test.output.is_empty() => {
-                Some((name, Status::Failed, "it failed with no message of its own".into()))
+            (false, Some(TestStatus::Failed)) if test.output.is_empty() => {
+                Some((name, TestStatus::Failed, "it failed with no message of its own".into()))
             }
             (false, status) => Some((name, status?, test.output.trim().to_owned())),
         };
         let mut tests: Vec<_> = self.tests.into_iter().filter_map(conclude).collect();
-        if !self.succeeded && tests.iter().all(|(_, status, _)| *status != Status::Failed) {
-            tests.push(("TestMain".into(), Status::Failed, outside));
+        if !self.succeeded && tests.iter().all(|(_, status, _)| *status != TestStatus::Failed) {
+            tests.push(("TestMain".into(), TestStatus::Failed, outside));
         }
         tests
     }

@@ -1,4 +1,4 @@
-//! The packages that a command names, and the file that each of their tests is in.
+//! Lists the Go packages that a command names, and finds the file of each of their tests.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -8,27 +8,30 @@ use std::{fs, io};
 use regex::Regex;
 use serde::Deserialize;
 
-use crate::runners::shim::Recorder;
+use crate::runners::shim::ResultRecorder;
 use crate::text::pattern;
-use crate::{Scope, TestId};
+use crate::{TestId, TestScope};
 
 static TEST_FUNCTION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)^func\s+((?:Test|Example|Fuzz)\w*) *\("));
 
-pub struct Package {
+/// A Go package and its top-level tests.
+pub struct GoPackage {
     pub import_path: String,
     pub dir: PathBuf,
-    /// From the repository's root. It starts the id of each test.
+    /// The package's folder, relative to the repository's root. The label of each of its tests
+    /// starts with this.
     pub folder: String,
     pub exists: bool,
     pub has_test_main: bool,
-    /// The name of each top-level test's file.
+    /// The file name of each top-level test, by the test's name.
     pub tests: BTreeMap<String, String>,
 }
 
+/// One package in the output of `go list -json`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
-struct Listed {
+struct ListedPackage {
     import_path: String,
     dir: PathBuf,
     go_files: Vec<String>,
@@ -36,11 +39,11 @@ struct Listed {
     x_test_go_files: Vec<String>,
 }
 
-/// Reads the output of `go list -json`.
-pub fn list(listing: &str, recorder: &Recorder) -> io::Result<Vec<Package>> {
+/// Lists the packages in `listing`, the output of `go list -json`.
+pub fn list(listing: &str, recorder: &ResultRecorder) -> io::Result<Vec<GoPackage>> {
     let mut packages = Vec::new();
     for listed in serde_json::Deserializer::from_str(listing).into_iter() {
-        let Listed { import_path, dir, go_files, test_go_files, x_test_go_files } = listed?;
+        let ListedPackage { import_path, dir, go_files, test_go_files, x_test_go_files } = listed?;
         let test_files = [test_go_files, x_test_go_files].concat();
         let mut tests = BTreeMap::new();
         for file in &test_files {
@@ -51,13 +54,13 @@ pub fn list(listing: &str, recorder: &Recorder) -> io::Result<Vec<Package>> {
         let has_test_main = tests.remove("TestMain").is_some();
         let exists = !(go_files.is_empty() && test_files.is_empty());
         let folder = if dir.is_dir() { recorder.relative(&dir) } else { import_path.clone() };
-        packages.push(Package { import_path, dir, folder, exists, has_test_main, tests });
+        packages.push(GoPackage { import_path, dir, folder, exists, has_test_main, tests });
     }
     Ok(packages)
 }
 
-impl Package {
-    /// Whether the command named its files, and not a package.
+impl GoPackage {
+    /// Whether the command named individual `.go` files instead of a package.
     pub fn is_loose_files(&self) -> bool {
         self.import_path == "command-line-arguments"
     }
@@ -66,12 +69,13 @@ impl Package {
         format!("{}/{file_name}", self.folder).trim_start_matches("./").to_owned()
     }
 
-    /// Whether it has this test. Go also counts those of a `go test` that a test runs.
+    /// Whether the package defines `test`. Go's events also include the tests of any `go test` that
+    /// a test runs.
     pub fn declares(&self, test: &str) -> bool {
         test == "TestMain" || self.file_of(test).is_some()
     }
 
-    /// Go names a sub-test `Test/case`.
+    /// The id of `test`. Go names a sub-test `Test/case`.
     pub fn id_of(&self, test: &str) -> TestId {
         let (name, case) =
             test.split_once('/').map_or((test, None), |(name, case)| (name, Some(case.into())));
@@ -87,15 +91,15 @@ impl Package {
         self.tests.get(test.split('/').next()?).map(|file_name| self.path_of(file_name))
     }
 
-    pub fn is_in(&self, scope: &Scope) -> bool {
+    pub fn is_in(&self, scope: &TestScope) -> bool {
         match scope {
-            Scope::All => true,
-            Scope::Files(files) => files.iter().any(|file| self.holds(file)),
-            Scope::Tests(tests) => tests.keys().any(|id| self.holds(id)),
+            TestScope::All => true,
+            TestScope::Files(files) => files.iter().any(|file| self.holds(file)),
+            TestScope::Tests(tests) => tests.keys().any(|id| self.holds(id)),
         }
     }
 
-    /// Whether `id` is this package, or a file or test of it.
+    /// Whether the label `id` names this package, or one of its files or tests.
     pub fn holds(&self, id: &str) -> bool {
         let place = id.split("::").next().unwrap_or(id);
         let name = Path::new(place).file_name().unwrap_or_default().to_string_lossy();

@@ -1,7 +1,7 @@
-//! `go test`, through a shim.
+//! The `go` shim: runs `go test` and records the results.
 //!
-//! One test file that does not compile, or one test that panics, stops its whole package. The
-//! rest of the package is then run again without it.
+//! One test file that does not compile, or one test that panics, stops its whole package. The rest
+//! of the package is then run again without that file or test.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
@@ -10,45 +10,50 @@ use std::sync::LazyLock;
 use regex::Regex;
 use tempfile::NamedTempFile;
 
-use super::coverage::Tracer;
-use super::events::{self, Outcome, Results};
-use super::invocation::Invocation;
-use super::packages::{self, Package};
-use crate::runners::shim::{Arguments, Program, Recorder, Transcript};
+use super::coverage::GoCoverage;
+use super::events::{self, GoResults, PackageResults};
+use super::invocation::GoInvocation;
+use super::packages::{self, GoPackage};
+use crate::runners::shim::{ArgumentList, CapturedOutput, RealProgram, ResultRecorder};
 use crate::text::pattern;
-use crate::{Scope, Status, TestId, TestResult};
+use crate::{TestId, TestResult, TestScope, TestStatus};
 
 static ERROR_IN_TEST_FILE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?:vet: )?(?:\S*/)?([^/\s]+_test\.go):\d+:\d+: "));
 
-pub fn stand_in(program: &Program, arguments: Arguments, output: &mut dyn Write) -> io::Result<u8> {
-    let Some(invocation) = Invocation::parse(arguments) else { return program.take_over() };
-    let mut recorder = Recorder::start("go", program.version(&["version".into()])?)?;
+pub fn run_shim(
+    program: &RealProgram,
+    arguments: ArgumentList,
+    output: &mut dyn Write,
+) -> io::Result<u8> {
+    let Some(invocation) = GoInvocation::parse(arguments) else { return program.exec() };
+    let mut recorder = ResultRecorder::start("go", program.version(&["version".into()])?)?;
     let Some(listing) =
-        program.ask(&[invocation.list_query(), invocation.packages.clone()].concat())?
+        program.query_output(&[invocation.list_query(), invocation.packages.clone()].concat())?
     else {
-        // The run stays cut short, and Go says what is wrong with the module.
-        return program.take_over();
+        // Go cannot read the module. Let it print its own error, and leave the results incomplete.
+        return program.exec();
     };
     let packages = packages::list(&listing, &recorder)?;
     let status =
-        Run { program, invocation, recorder: &mut recorder, output, status: 0 }.all(&packages)?;
+        GoRun { program, invocation, recorder: &mut recorder, output, status: 0 }.all(&packages)?;
     recorder.end(status)
 }
 
-struct Run<'a> {
-    program: &'a Program,
-    invocation: Invocation,
-    recorder: &'a mut Recorder,
+/// One intercepted `go test` command, which may take several calls to Go.
+struct GoRun<'a> {
+    program: &'a RealProgram,
+    invocation: GoInvocation,
+    recorder: &'a mut ResultRecorder,
     output: &'a mut dyn Write,
     status: u8,
 }
 
-impl Run<'_> {
-    fn all(mut self, listed: &[Package]) -> io::Result<u8> {
-        let is_to_come = |package: &Package| !package.exists && self.recorder.has_old_tests();
+impl GoRun<'_> {
+    fn all(mut self, listed: &[GoPackage]) -> io::Result<u8> {
+        let is_to_come = |package: &GoPackage| !package.exists && self.recorder.has_old_tests();
         let in_scope =
-            |package: &&Package| package.is_in(&self.recorder.scope) && !is_to_come(package);
+            |package: &&GoPackage| package.is_in(&self.recorder.scope) && !is_to_come(package);
         let wanted: Vec<_> = listed.iter().filter(in_scope).collect();
         let patterns = match wanted.len() {
             all if all == listed.len() => self.invocation.packages.clone(),
@@ -57,13 +62,17 @@ impl Run<'_> {
         };
         let names = names_in(&self.recorder.scope, &wanted);
         let tracer =
-            Tracer::new(self.program, self.invocation.list_query(), listed, self.recorder)?;
-        let options = tracer.as_ref().map(Tracer::options).unwrap_or_default();
+            GoCoverage::new(self.program, self.invocation.list_query(), listed, self.recorder)?;
+        let options = tracer.as_ref().map(GoCoverage::options).unwrap_or_default();
         let has_own_coverage = self.invocation.has_coverage();
-        let mut results =
-            self.once(&patterns, names.as_ref(), if has_own_coverage { &[] } else { &options })?;
-        // A package that did not reach its end has written no counts.
-        let is_whole = |results: &Results| {
+        let mut results = self.run_once(
+            &patterns,
+            names.as_ref(),
+            if has_own_coverage { &[] } else { &options },
+        )?;
+        // Coverage is usable only if every package ran to its end, since counters are written at
+        // exit.
+        let is_whole = |results: &GoResults| {
             wanted.iter().all(|package| {
                 let outcome = results.packages.get(&package.import_path);
                 outcome.is_some_and(|it| !it.is_unloaded() && !it.crashed())
@@ -71,15 +80,16 @@ impl Run<'_> {
         };
         if tracer.is_some() && !has_own_coverage && !is_whole(&results) {
             // Older versions of Go link each covered package into every test program, where its
-            // `init` may fail. That failure would be ours.
+            // `init` may fail. Our coverage options would be the cause, so run again without them.
             self.status = 0;
-            results = self.once(&patterns, names.as_ref(), &[])?;
+            results = self.run_once(&patterns, names.as_ref(), &[])?;
         }
         if let Some(tracer) = tracer.filter(|_| is_whole(&results)) {
             if has_own_coverage {
-                // A run has one profile, and the check's own must stay as it is.
+                // A run can write only one profile, and the check needs its own. Ours takes a
+                // separate run.
                 let plain = self.invocation.without_coverage();
-                Transcript::of(
+                CapturedOutput::of(
                     plain.command(self.program, &patterns, names.as_ref(), &options),
                     |_| Ok(()),
                 )?;
@@ -93,23 +103,27 @@ impl Run<'_> {
         Ok(self.status)
     }
 
-    /// Records `outcome`, and runs whatever of the package it did not reach.
+    /// Records `outcome`, then reruns the package until every test has a result or no progress is
+    /// made.
     fn finish(
         &mut self,
-        package: &Package,
-        mut outcome: Outcome,
+        package: &GoPackage,
+        mut outcome: PackageResults,
         names: Option<BTreeSet<String>>,
     ) -> io::Result<()> {
         let mut left = names.unwrap_or_else(|| package.tests.keys().cloned().collect());
         left.retain(|name| package.tests.contains_key(name) && self.invocation.selects(name));
         let mut unloaded = BTreeSet::new();
-        // Go's errors do not always name their package, so it is first tried alone.
+        // Go's build errors do not always name their package, so a package is rerun alone before
+        // any file is blamed.
         let mut is_alone = false;
         loop {
             if outcome.is_unloaded() {
-                if is_alone && !self.set_aside(package, &outcome.output, &mut unloaded)? {
+                if is_alone
+                    && !self.record_unloaded_files(package, &outcome.output, &mut unloaded)?
+                {
                     let result = TestResult::new(
-                        Status::Unloaded,
+                        TestStatus::Unloaded,
                         TestId { suite: vec![package.folder.clone()], ..TestId::default() },
                         &outcome.explain(),
                     );
@@ -129,55 +143,56 @@ impl Run<'_> {
                 if !crashed || left.is_empty() {
                     return Ok(());
                 } else if left.len() == before {
-                    self.recorder.cut_short();
+                    self.recorder.mark_incomplete();
                     return Ok(());
                 }
             }
-            outcome = self.alone(package, &left, &unloaded)?;
+            outcome = self.run_package(package, &left, &unloaded)?;
             is_alone = true;
         }
     }
 
     fn record(
         &mut self,
-        package: &Package,
+        package: &GoPackage,
         name: &str,
-        status: Status,
+        status: TestStatus,
         message: &str,
     ) -> io::Result<()> {
         let result = TestResult::new(status, package.id_of(name), message);
         self.recorder.result(&format!("{}::{name}", package.folder), result)
     }
 
-    /// A `TestMain` may fail its package after the tests, as for a leak. Beside a test that fails,
-    /// that shows only in a run of the others.
+    /// Checks whether `TestMain` fails the package after its tests, as a leak check does. A failing
+    /// test hides that, so the passing tests are run again by themselves.
     fn try_test_main(
         &mut self,
-        package: &Package,
-        tests: &[(String, Status, String)],
+        package: &GoPackage,
+        tests: &[(String, TestStatus, String)],
     ) -> io::Result<()> {
         let with = |wanted| {
             tests.iter().filter(move |it| it.1 == wanted && package.tests.contains_key(&it.0))
         };
-        let passed: BTreeSet<_> = with(Status::Passed).map(|it| it.0.clone()).collect();
+        let passed: BTreeSet<_> = with(TestStatus::Passed).map(|it| it.0.clone()).collect();
         if !package.has_test_main
-            || self.recorder.scope != Scope::All
-            || with(Status::Failed).count() == 0
+            || self.recorder.scope != TestScope::All
+            || with(TestStatus::Failed).count() == 0
             || passed.is_empty()
         {
             return Ok(());
         }
         let again = self
-            .alone(package, &passed, &BTreeSet::new())?
+            .run_package(package, &passed, &BTreeSet::new())?
             .into_tests(|name| package.declares(name));
         let mut own = again.iter().filter(|(name, ..)| name == "TestMain");
         own.try_for_each(|(name, status, message)| self.record(package, name, *status, message))
     }
 
-    /// Records the test files that `errors` blame, and says whether there were new ones.
-    fn set_aside(
+    /// Records the test files that `errors` mention as not loading, and adds them to `unloaded`.
+    /// Returns whether any was new.
+    fn record_unloaded_files(
         &mut self,
-        package: &Package,
+        package: &GoPackage,
         errors: &[String],
         unloaded: &mut BTreeSet<String>,
     ) -> io::Result<bool> {
@@ -192,56 +207,57 @@ impl Run<'_> {
             let file = package.path_of(name);
             self.recorder.result(
                 &file,
-                TestResult::new(Status::Unloaded, TestId::of_file(&file), message),
+                TestResult::new(TestStatus::Unloaded, TestId::of_file(&file), message),
             )?;
         }
         Ok(!blamed.is_empty())
     }
 
-    fn alone(
+    fn run_package(
         &mut self,
-        package: &Package,
+        package: &GoPackage,
         names: &BTreeSet<String>,
         without: &BTreeSet<String>,
-    ) -> io::Result<Outcome> {
+    ) -> io::Result<PackageResults> {
         let overlay = NamedTempFile::new()?;
         let mut options = Vec::new();
         if !without.is_empty() {
             let deleted: BTreeMap<_, _> =
                 without.iter().map(|it| (package.dir.join(it), "")).collect();
             serde_json::to_writer(&overlay, &BTreeMap::from([("Replace", deleted)]))?;
-            // Older versions of vet cannot see through an overlay.
+            // Older versions of `go vet` ignore an overlay, and would still see the removed files.
             options = vec![format!("-overlay={}", overlay.path().display()), "-vet=off".into()];
         }
         let patterns = match package.is_loose_files() {
             true => self.invocation.packages.clone(),
             false => vec![package.import_path.clone()],
         };
-        let mut results = self.once(&patterns, Some(names), &options)?;
+        let mut results = self.run_once(&patterns, Some(names), &options)?;
         let mut outcome = results.packages.remove(&package.import_path).unwrap_or_default();
         outcome.output.splice(..0, results.build_output);
         Ok(outcome)
     }
 
-    fn once(
+    fn run_once(
         &mut self,
         patterns: &[String],
         names: Option<&BTreeSet<String>>,
         options: &[String],
-    ) -> io::Result<Results> {
+    ) -> io::Result<GoResults> {
         let command = self.invocation.command(self.program, patterns, names, options);
-        let transcript = Transcript::of(command, |line| match self.invocation.prints_json {
+        let captured = CapturedOutput::of(command, |line| match self.invocation.prints_json {
             true => writeln!(self.output, "{line}"),
             false => write!(self.output, "{}", events::as_text(line)),
         })?;
-        self.status = self.status.max(transcript.status);
-        Ok(events::parse(&transcript.lines))
+        self.status = self.status.max(captured.status);
+        Ok(events::parse(&captured.lines))
     }
 }
 
-/// The top-level tests in the scope, unless it has a whole package or file of these.
-fn names_in(scope: &Scope, packages: &[&Package]) -> Option<BTreeSet<String>> {
-    let Scope::Tests(tests) = scope else { return None };
+/// The names of the top-level tests in `scope`. `None` if the scope is not a list of tests, or
+/// includes a whole package or file of `packages`.
+fn names_in(scope: &TestScope, packages: &[&GoPackage]) -> Option<BTreeSet<String>> {
+    let TestScope::Tests(tests) = scope else { return None };
     let ours = tests.keys().filter(|id| packages.iter().any(|package| package.holds(id)));
     ours.map(|id| Some(id.split_once("::")?.1.split('/').next()?.to_owned())).collect()
 }

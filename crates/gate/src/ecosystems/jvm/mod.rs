@@ -1,16 +1,18 @@
-//! Gradle and Maven. Their results are read from JUnit XML.
+//! The JVM ecosystem, with Gradle and Maven. Test results are read from JUnit XML.
 
 use proofmark_exec::Job;
 
 use super::{Conventions, Ecosystem};
 use crate::Result;
-use crate::runners::Hooks;
+use crate::runners::HookInstaller;
 
+/// The [`Ecosystem`] of Gradle and Maven projects.
 pub struct Jvm;
 
 impl Ecosystem for Jvm {
     fn conventions(&self) -> &'static Conventions {
         &Conventions {
+            name: "jvm",
             extensions: &["java", "kt", "scala", "groovy"],
             programs: &["gradle", "gradlew", "mvn", "mvnw", "mvnd"],
             test_modules: &["*{Test,Tests}.{java,kt,scala}"],
@@ -20,9 +22,10 @@ impl Ecosystem for Jvm {
         }
     }
 
-    /// A daemon that is already running lives outside the sandbox, where the trial's path leads to
-    /// the user's own files. With a registry of its own, a trial starts its own daemon.
-    fn instrument(&self, job: Job, hooks: &Hooks) -> Result<Job> {
+    /// Gives the trial its own daemon registry, so that it starts its own daemon. One that is
+    /// already running is outside the sandbox, where the trial's path leads to the user's own
+    /// files.
+    fn instrument(&self, job: Job, hooks: &HookInstaller) -> Result<Job> {
         let daemons = hooks.sandbox().scratch().join("daemons");
         let earlier = hooks.sandbox().variable("GRADLE_OPTS").unwrap_or_default().display();
         let registry = format!("\"-Dorg.gradle.daemon.registry.base={}\"", daemons.display());

@@ -1,4 +1,4 @@
-//! Reads enough of a Makefile to tell what its targets use. Nothing is expanded or run.
+//! Parses enough of a Makefile to tell what its targets use. Nothing is expanded or run.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -7,7 +7,7 @@ use regex::Regex;
 
 use crate::text::{reachable, words};
 
-/// In the order that Make looks for them.
+/// The names of a Makefile, in the order that Make looks for them.
 pub const NAMES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
@@ -15,26 +15,27 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is valid")
 });
 
+/// A Makefile as a list of top-level statements.
 pub struct Makefile {
-    pub statements: Vec<Statement>,
+    pub statements: Vec<MakeStatement>,
 }
 
 /// A rule with its recipe, an assignment, a directive or a whole conditional.
 #[derive(Default)]
-pub struct Statement {
+pub struct MakeStatement {
     pub targets: Vec<String>,
     pub prerequisites: Vec<String>,
     pub variables: Vec<String>,
-    /// With the comments and the line break before it.
+    /// The statement's text, including the comments and line break before it.
     pub text: String,
 }
 
-impl Statement {
+impl MakeStatement {
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.targets.iter().chain(&self.variables).map(String::as_str)
     }
 
-    /// Its lines, less comments.
+    /// The statement's lines, without comment lines.
     pub fn code(&self) -> impl Iterator<Item = &str> {
         self.text.lines().filter(|line| !line.trim_start().starts_with('#'))
     }
@@ -52,7 +53,7 @@ impl Statement {
 
 impl Makefile {
     pub fn parse(text: &str) -> Self {
-        let mut statements: Vec<Statement> = Vec::new();
+        let mut statements: Vec<MakeStatement> = Vec::new();
         let mut pending = String::new();
         let (mut conditionals, mut in_define) = (0_usize, false);
         let lines = logical_lines(text);
@@ -69,7 +70,7 @@ impl Makefile {
             if !(is_recipe || within_recipe || in_define || conditionals > 0)
                 || statements.is_empty()
             {
-                statements.push(Statement::default());
+                statements.push(MakeStatement::default());
             }
             let last = statements.len() - 1;
             statements[last].text += &std::mem::take(&mut pending);
@@ -84,7 +85,7 @@ impl Makefile {
                 }
             }
         }
-        statements.push(Statement { text: pending + "\n", ..Statement::default() });
+        statements.push(MakeStatement { text: pending + "\n", ..MakeStatement::default() });
         Self { statements }
     }
 
@@ -92,13 +93,13 @@ impl Makefile {
         self.statements.iter().flat_map(|statement| &statement.targets).map(String::as_str)
     }
 
-    pub fn defining(&self, name: &str) -> impl Iterator<Item = &Statement> {
+    pub fn defining(&self, name: &str) -> impl Iterator<Item = &MakeStatement> {
         self.statements.iter().filter(move |statement| statement.names().any(|it| it == name))
     }
 
     /// The variables that `name` expands, and the targets that it depends on or calls.
     pub fn used_by<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
-        let used = |statement: &'a Statement| {
+        let used = |statement: &'a MakeStatement| {
             let expanded = statement.code().flat_map(|line| line.split('$').skip(1));
             let variables = expanded
                 .filter_map(|after| words(after).find(|word| *word != "call")?.split(':').next());
@@ -113,10 +114,10 @@ impl Makefile {
         reachable([target], |name| self.used_by(name))
     }
 
-    /// The recipes and values that making `target` may run.
+    /// The recipe lines and variable values that making `target` may run.
     pub fn commands_of(&self, target: &str) -> String {
         let statements = self.reached_from(target).into_iter().flat_map(|it| self.defining(it));
-        let commands = statements.flat_map(Statement::code).filter_map(|line| {
+        let commands = statements.flat_map(MakeStatement::code).filter_map(|line| {
             let after = |mark| Some(line.split_once(mark)?.1);
             line.strip_prefix('\t').or(after('=')).or(after(';'))
         });
@@ -124,7 +125,7 @@ impl Makefile {
     }
 }
 
-/// Keeps a line that ends in a backslash together with the next.
+/// Splits `text` into lines, joining each line that ends in a backslash with the next.
 fn logical_lines(text: &str) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for line in text.lines() {

@@ -1,4 +1,4 @@
-//! Make, which wraps the tools of other ecosystems.
+//! The Make ecosystem. Make has no test runner of its own, and wraps the tools of other ecosystems.
 
 mod detect;
 pub mod makefile;
@@ -9,26 +9,33 @@ use std::path::Path;
 use super::{Conventions, Ecosystem};
 use crate::Result;
 use crate::change::mixed::MixedFiles;
-use crate::detect::{Project, Survey};
+use crate::detect::{Project, TreeIndex};
 
+/// The [`Ecosystem`] of projects with a Makefile.
 pub struct Make;
 
 impl Ecosystem for Make {
     fn conventions(&self) -> &'static Conventions {
-        &Conventions { programs: &["make"], stops_at_inner_projects: true, ..Conventions::NONE }
+        &Conventions {
+            name: "make",
+            programs: &["make"],
+            stops_at_inner_projects: true,
+            ..Conventions::NONE
+        }
     }
 
-    fn projects(&self, survey: &Survey) -> Result<Vec<Project>> {
-        detect::find(survey)
+    fn projects(&self, tree_index: &TreeIndex) -> Result<Vec<Project>> {
+        detect::find(tree_index)
     }
 
-    fn test_command(&self, survey: &Survey, folder: &Path) -> Result<Option<String>> {
-        detect::test(survey, folder)
+    fn test_command(&self, tree_index: &TreeIndex, folder: &Path) -> Result<Option<String>> {
+        detect::test(tree_index, folder)
     }
 
     fn split(&self, files: &mut MixedFiles) -> Result<()> {
         let checks = files.checks.clone();
         let is_makefile = |name: &str| makefile::NAMES.contains(&name) || name.ends_with(".mk");
-        files.cross_each(is_makefile, |old, new| Ok(test_targets::cross(old, new, &checks)))
+        files
+            .split_each(is_makefile, |old, new| Ok(test_targets::split_versions(old, new, &checks)))
     }
 }

@@ -1,40 +1,42 @@
-//! Which Python runs a project, and how its dependencies are installed.
+//! Works out which Python interpreter runs a project, and how to install its dependencies.
 
 use std::path::{Path, PathBuf};
 
 use crate::Result;
-use crate::detect::{Survey, quoted};
+use crate::detect::{TreeIndex, quoted};
 
 const TEST_EXTRAS: [&str; 4] = ["test", "tests", "testing", "dev"];
 
-pub struct Environment {
-    /// The interpreter of a virtual environment in the repository, from the project's folder.
+/// A project's virtual environment and package manager.
+pub struct PythonEnvironment {
+    /// The interpreter of a virtual environment inside the repository, relative to the project's
+    /// folder.
     local: Option<PathBuf>,
     has_pip: bool,
-    manager: Option<Manager>,
+    manager: Option<PackageManager>,
     pyproject: toml::Table,
 }
 
 #[derive(Clone, Copy)]
-enum Manager {
+enum PackageManager {
     Uv,
     Poetry,
 }
 
-impl Environment {
-    pub fn find(survey: &Survey, folder: &Path) -> Result<Self> {
-        let pyproject = survey.read(&folder.join("pyproject.toml"))?.parse::<toml::Table>();
+impl PythonEnvironment {
+    pub fn find(tree_index: &TreeIndex, folder: &Path) -> Result<Self> {
+        let pyproject = tree_index.read(&folder.join("pyproject.toml"))?.parse::<toml::Table>();
         let pyproject = pyproject.unwrap_or_default();
         let uses = |tool: &str| {
             let configured = pyproject.get("tool").is_some_and(|it| it.get(tool).is_some());
-            let locked = survey.above(folder, &format!("{tool}.lock")).is_some();
+            let locked = tree_index.above(folder, &format!("{tool}.lock")).is_some();
             (configured || locked) && which::which(tool).is_ok()
         };
-        let managers = [("uv", Manager::Uv), ("poetry", Manager::Poetry)];
+        let managers = [("uv", PackageManager::Uv), ("poetry", PackageManager::Poetry)];
         let manager = managers.into_iter().find(|(tool, _)| uses(tool)).map(|(_, it)| it);
 
-        // It is ignored by git, so it is in no tree.
-        let on_disk = |path: PathBuf| survey.repository.root().join(folder).join(path).exists();
+        // Git ignores a virtual environment, so look for it on disk and not in the tree.
+        let on_disk = |path: PathBuf| tree_index.repository.root().join(folder).join(path).exists();
         let upwards = (0..=folder.iter().count()).map(|levels| PathBuf::from("../".repeat(levels)));
         let mut places = upwards.flat_map(|up| [".venv", "venv", "env"].map(|name| up.join(name)));
         let local = places.find(|place| on_disk(place.join("pyvenv.cfg")));
@@ -42,7 +44,8 @@ impl Environment {
         Ok(Self { local: local.map(|place| place.join("bin/python")), has_pip, manager, pyproject })
     }
 
-    /// Whether the project itself may not be installed.
+    /// Whether neither uv nor Poetry manages the project, so that it may not be installed in the
+    /// environment.
     pub fn is_bare(&self) -> bool {
         self.manager.is_none()
     }
@@ -50,14 +53,16 @@ impl Environment {
     pub fn python(&self) -> String {
         match (&self.local, self.manager) {
             (Some(python), _) => quoted(python),
-            (None, Some(Manager::Uv)) => format!("uv run{} python", self.extra_flag("--extra")),
-            (None, Some(Manager::Poetry)) => "poetry run python".into(),
+            (None, Some(PackageManager::Uv)) => {
+                format!("uv run{} python", self.extra_flag("--extra"))
+            }
+            (None, Some(PackageManager::Poetry)) => "poetry run python".into(),
             (None, None) => system_python().into(),
         }
     }
 
-    /// Whether `pytest` belongs to another Python than the one that [`Self::python`] names, as
-    /// when pipx installed it, or pyenv hides the system's.
+    /// Whether the `pytest` on `PATH` belongs to a different Python from [`Self::python`], as when
+    /// pipx installed it or pyenv hides the system's Python.
     pub fn has_foreign_pytest(&self) -> bool {
         let real_folder =
             || Some(which::which("pytest").ok()?.canonicalize().ok()?.with_file_name(""));
@@ -70,21 +75,22 @@ impl Environment {
             && real_folder().is_some_and(|it| it.join("python3").exists())
     }
 
-    /// Nothing is installed into a Python that is not the project's own.
-    pub fn setup(&self, survey: &Survey, folder: &Path) -> Option<String> {
+    /// The command that installs dependencies. `None` if there is no environment of the project's
+    /// own to install into.
+    pub fn setup(&self, tree_index: &TreeIndex, folder: &Path) -> Option<String> {
         match (&self.local, self.manager) {
-            (_, Some(Manager::Poetry)) => {
+            (_, Some(PackageManager::Poetry)) => {
                 Some(format!("poetry install --no-interaction{}", self.extra_flag("--extras")))
             }
-            (Some(_), Some(Manager::Uv)) => {
+            (Some(_), Some(PackageManager::Uv)) => {
                 Some(format!("uv sync --inexact{}", self.extra_flag("--extra")))
             }
-            (Some(python), None) => self.pip_install(survey, folder, &quoted(python)),
+            (Some(python), None) => self.pip_install(tree_index, folder, &quoted(python)),
             (None, _) => None,
         }
     }
 
-    fn pip_install(&self, survey: &Survey, folder: &Path, python: &str) -> Option<String> {
+    fn pip_install(&self, tree_index: &TreeIndex, folder: &Path, python: &str) -> Option<String> {
         let is_listing = |file: &&Path| {
             let name = file.to_string_lossy();
             let kinds = name.strip_suffix(".txt").unwrap_or_default().split(['-', '_', '/']);
@@ -94,9 +100,9 @@ impl Environment {
                     .iter()
                     .all(|it| ["requirements", "base"].contains(it) || TEST_EXTRAS.contains(it))
         };
-        let listings = survey.files_in(folder).filter(is_listing);
+        let listings = tree_index.files_in(folder).filter(is_listing);
         let mut wanted: Vec<_> = listings.map(|file| format!("-r {}", quoted(file))).collect();
-        if self.pyproject.contains_key("project") || survey.has(&folder.join("setup.py")) {
+        if self.pyproject.contains_key("project") || tree_index.has(&folder.join("setup.py")) {
             wanted.push(match self.extra() {
                 Some(extra) => format!("-e '.[{extra}]'"),
                 None => "-e .".into(),
@@ -119,7 +125,8 @@ impl Environment {
     }
 }
 
-/// `python` and `python3` may be two installations, and only one may have pytest.
+/// Chooses between `python` and `python3`. They may be separate installations, so the one beside
+/// `pytest` is preferred.
 fn system_python() -> &'static str {
     let installed = ["python", "python3"].into_iter().filter(|name| folder_of(name).is_some());
     installed.min_by_key(|name| folder_of(name) != folder_of("pytest")).unwrap_or("python3")

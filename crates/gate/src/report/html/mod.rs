@@ -1,54 +1,57 @@
-//! `report.html`: one page that runs no script and makes no request.
+//! Renders `report.html`, a single page that runs no script and makes no network request.
 
 mod change;
+mod extra_tables;
+mod requirements;
 mod runs;
-mod team;
 mod trials;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::table::{Table, Turn};
-use super::{diff, facts, text};
+use super::table::{ProofLine, TestTable};
+use super::{diff, text, wording};
 use crate::receipt::VERDICT;
-use crate::review::Objection;
+use crate::review::VerifierFinding;
 use crate::{Finding, Judgement, Verdict};
+pub use extra_tables::{ExtraTable, TableCell};
 
-/// Should any escaping here be wrong, the browser still runs and fetches nothing.
+/// The Content Security Policy. Even if some escaping were wrong, the browser would run and fetch
+/// nothing.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 const LONGEST_NAME: usize = 500;
 
-pub fn html(judgement: &Judgement, task: Option<&str>) -> String {
+pub fn html(judgement: &Judgement, task: Option<&str>, extra: &[ExtraTable]) -> String {
     let Judgement { verdict, evidence, .. } = judgement;
-    let (table, diffs) = (Table::new(judgement), diff::files(judgement));
-    let objections = evidence.review.iter().flat_map(|it| it.objections_to(&verdict.tree));
+    let (table, diffs) = (TestTable::new(judgement), diff::files(judgement));
+    let objections = evidence.review.iter().flat_map(|it| it.findings_for(&verdict.tree));
     let objections: Vec<_> = objections.collect();
     let [blockers, warnings, waived, judged] =
-        facts::findings(verdict).map(|those| findings(those, &objections));
+        wording::findings(verdict).map(|those| findings(those, &objections));
     let body = html! {
         (banner(verdict, &diff::summary(&diffs)))
-        @if let Some(task) = task { (asked(task)) }
+        @if let Some(task) = task { (task_section(task)) }
         (blockers)
         (warnings)
-        (team::ledger(judgement))
-        (proof(&table.turns(&verdict.proof)))
+        (requirements::ledger(judgement))
+        (proof(&table.proof_lines(&verdict.proof)))
         (waived)
         (judged)
         (notes(&verdict.notes))
         (change::section(&diffs))
         (trials::section(&table))
-        @if let Some(review) = &evidence.review { (team::history(review)) }
+        @for it in extra { (extra_tables::section(it, evidence.review.as_ref())) }
         (runs::section(evidence))
         footer {
             "This page is a view of the receipt around it. Check that with "
             code { "proofmark verify" } "."
         }
     };
-    let title = format!("{}: {}", facts::headline(verdict), name(&verdict.reason));
+    let title = format!("{}: {}", wording::headline(verdict), name(&verdict.reason));
     page(&title, "", &body.into_string())
 }
 
-/// A whole page in the look of Proofmark's reports. `style` is more CSS, and `body` is HTML.
+/// Wraps the HTML `body` in a page with the styling of Proofmark's reports. `style` is extra CSS.
 pub fn page(title: &str, style: &str, body: &str) -> String {
     let page = html! {
         (DOCTYPE)
@@ -76,7 +79,7 @@ fn banner(verdict: &Verdict, size: &str) -> Markup {
         header class=(tone) {
             span.mark aria-hidden="true" { (mark) }
             div {
-                h1 { (facts::headline(verdict)) }
+                h1 { (wording::headline(verdict)) }
                 p.reason { (name(&verdict.reason)) }
             }
             nav {
@@ -88,7 +91,7 @@ fn banner(verdict: &Verdict, size: &str) -> Markup {
     }
 }
 
-fn asked(task: &str) -> Markup {
+fn task_section(task: &str) -> Markup {
     const LONGEST_TITLE: usize = 140;
     const LONGEST_TASK: usize = 50_000;
     let title = text::line(task.trim().lines().next().unwrap_or_default(), LONGEST_TITLE);
@@ -104,29 +107,30 @@ fn asked(task: &str) -> Markup {
     }
 }
 
-fn proof(turns: &[Turn]) -> Markup {
-    let card = |turn: &Turn, _| {
+fn proof(proof_lines: &[ProofLine]) -> Markup {
+    let card = |proof_line: &ProofLine, _| {
         html! {
             article.good {
-                h3 { code { (name(turn.subject)) } }
+                h3 { code { (name(proof_line.subject)) } }
                 p.quiet {
-                    (turn.before)
-                    @if !turn.reason.is_empty() { ": " code.was { (turn.reason) } }
+                    (proof_line.before)
+                    @if !proof_line.reason.is_empty() { ": " code.was { (proof_line.reason) } }
                 }
             }
         }
     };
-    cards("Red to green", turns, card)
+    cards("Red to green", proof_lines, card)
 }
 
-fn findings((heading, findings): (&str, Vec<&Finding>), objections: &[&Objection]) -> Markup {
+fn findings((heading, findings): (&str, Vec<&Finding>), objections: &[&VerifierFinding]) -> Markup {
     let card = |finding: &&Finding, is_first: bool| {
+        let objection = objections.iter().find(|it| it.id() == finding.id);
         html! {
             article.bad[finding.blocking].doubtful[finding.is_warning()] {
                 h3 { span.badge { (finding.kind) } " " code { (name(&finding.subject)) } }
                 p { (sentence(&finding.detail)) code.id { (name(&finding.id.to_string())) } }
-                @if let Some(probe) = objections.iter().find(|it| it.id() == finding.id).and_then(|it| it.probe.as_ref()) {
-                    (team::probe(probe))
+                @if let Some(probe) = objection.and_then(|it| it.probe.as_ref()) {
+                    (requirements::probe(probe))
                 }
                 @if !finding.output.is_empty() {
                     details open[is_first && finding.blocking] {
@@ -140,7 +144,8 @@ fn findings((heading, findings): (&str, Vec<&Finding>), objections: &[&Objection
     cards(heading, &findings, card)
 }
 
-/// A section that shows its first few items and folds the rest. `card` is told which is the first.
+/// A section that shows its first few items and collapses the rest. The second argument of `card`
+/// is true for the first item.
 fn cards<T>(heading: &str, items: &[T], card: impl Fn(&T, bool) -> Markup) -> Markup {
     const OPEN: usize = 5;
     const FOLDED: usize = 300;
@@ -172,7 +177,8 @@ fn notes(notes: &[String]) -> Markup {
     }
 }
 
-/// Says which of the receipt's files holds what the page has no room for.
+/// A note that `count` items did not fit on the page, with a link to the receipt file that has
+/// them.
 fn left_out(count: usize, noun: &str, file: &str) -> Markup {
     html! {
         @if count > 0 {

@@ -1,4 +1,5 @@
-//! Any runner that writes JUnit XML: finds the reports that a check wrote, by their times.
+//! Supports any runner that writes JUnit XML, by finding the XML files that were modified while the
+//! check ran.
 
 mod cases;
 
@@ -11,20 +12,21 @@ use proofmark_exec::{Cancel, Job, Sandbox};
 
 use super::{LARGEST_REPORT, quoted};
 use crate::error::At;
-use crate::{Error, Report, Result};
+use crate::{Error, Result, TestReport};
 
-/// File times move in ticks of up to this length.
+/// The coarsest resolution of file modification times that is allowed for.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
 
-pub struct Watch {
-    /// Two files, whose times are those of the check's start and end.
+/// Finds the JUnit reports that one run of a check wrote.
+pub struct ReportFinder {
+    /// Two marker files, whose modification times are the check's start and end.
     started: PathBuf,
     ended: PathBuf,
     /// The XML files that the command names.
     named: Vec<PathBuf>,
 }
 
-impl Watch {
+impl ReportFinder {
     pub fn start(under: &Path, command: &str) -> Result<Self> {
         let (started, ended) = (under.join("started"), under.join("ended"));
         fs::write(&started, "").at(&started)?;
@@ -35,12 +37,13 @@ impl Watch {
         Ok(Self { started, ended, named })
     }
 
+    /// Whether the command names an XML file.
     pub fn is_named(&self) -> bool {
         !self.named.is_empty()
     }
 
-    /// Each report written since the start, by its path.
-    pub fn reports(&self, sandbox: &Sandbox, cancel: &Cancel) -> Result<Vec<(String, Report)>> {
+    /// The path and results of each report that was written since [`Self::start`].
+    pub fn reports(&self, sandbox: &Sandbox, cancel: &Cancel) -> Result<Vec<(String, TestReport)>> {
         fs::write(&self.ended, "").at(&self.ended)?;
         let found = sandbox.run(&Job::shell(self.search(sandbox)).keep(usize::MAX), cancel)?.output;
         let root = format!("{}/", sandbox.root().display());
@@ -56,7 +59,8 @@ impl Watch {
         Ok(reports)
     }
 
-    /// A command, since an ignored folder may be a layer that only the sandbox sees.
+    /// A `find` command that lists the reports. It must run in the sandbox, since an ignored folder
+    /// may be an overlay that is visible only there.
     fn search(&self, sandbox: &Sandbox) -> String {
         let quote = |path: &Path| quoted(&path.to_string_lossy());
         let outside = self
@@ -80,9 +84,9 @@ impl Watch {
     }
 }
 
-/// Whether `report` only repeats what a hook has reported. Each converter spells names its own
-/// way, so they are compared by their words.
-pub fn repeats(report: &Report, hooked: &Report) -> bool {
+/// Whether the JUnit `report` only repeats tests that a hook already reported. Each JUnit writer
+/// formats names differently, so names are compared word by word.
+pub fn repeats(report: &TestReport, hooked: &TestReport) -> bool {
     fn words(text: &str) -> impl Iterator<Item = &str> {
         text.split(|letter: char| !letter.is_alphabetic()).filter(|word| !word.is_empty())
     }

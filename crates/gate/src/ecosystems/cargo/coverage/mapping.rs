@@ -1,4 +1,4 @@
-//! Reads LLVM's coverage mapping, by which a program ties its counters to its source.
+//! Reads the LLVM coverage mapping in an ELF program, which links its counters to source regions.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
@@ -10,11 +10,12 @@ use elf::ElfStream;
 use elf::endian::LittleEndian;
 use md5::{Digest, Md5};
 
-use super::Reader;
+use super::ByteReader;
 use super::profile::Counters;
 use crate::runners::trace::{Region, Regions};
 
-/// Adds what `program` knows of the files that `found` already has.
+/// Adds the regions of `program`, and whether each ran, for the files that are already keys of
+/// `found`. `None` if the mapping cannot be read.
 pub fn add_regions(
     program: &Path,
     counters: &Counters,
@@ -26,53 +27,54 @@ pub fn add_regions(
         None => Some(Vec::new()),
     };
     let (tables, functions) = (file_tables(&section("__llvm_covmap")?)?, section("__llvm_covfun")?);
-    let mut reader = Reader(&functions);
+    let mut reader = ByteReader(&functions);
     while !reader.0.is_empty() {
         let (name, size, shape, table) =
             (reader.u64()?, reader.u32()?, reader.u64()?, reader.u64()?);
         let mapping = reader.bytes(size)?;
         skip_padding(&mut reader, 28 + size);
-        add_function(Reader(mapping), tables.get(&table)?, counters.of(name, shape), found)?;
+        add_function(ByteReader(mapping), tables.get(&table)?, counters.of(name, shape), found)?;
     }
     Some(())
 }
 
-/// Each table of file names, by the start of its MD5, which is how functions refer to it.
+/// The tables of file names, keyed by the first 8 bytes of their MD5, which is how function records
+/// refer to them.
 fn file_tables(section: &[u8]) -> Option<HashMap<u64, Vec<PathBuf>>> {
-    let (mut reader, mut tables) = (Reader(section), HashMap::new());
+    let (mut reader, mut tables) = (ByteReader(section), HashMap::new());
     while !reader.0.is_empty() {
         let (_, size, _, _) = (reader.u32()?, reader.u32()?, reader.u32()?, reader.u32()?);
         let encoded = reader.bytes(size)?;
         skip_padding(&mut reader, size);
-        let mut table = Reader(encoded);
+        let mut table = ByteReader(encoded);
         let (count, length, packed) = (table.number()?, table.number()?, table.number()?);
         let plain = match packed {
             0 => table.bytes(length)?.to_vec(),
             _ => miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(table.0, length).ok()?,
         };
-        let mut names = Reader(&plain);
+        let mut names = ByteReader(&plain);
         let name = |_| names.number().and_then(|length| names.bytes(length)).map(OsStr::from_bytes);
         let names = (0..count).map(name).collect::<Option<Vec<_>>>()?;
-        // The first is the folder that the compiler ran in.
+        // The first name is the compiler's working folder, which the others are relative to.
         let paths = names.iter().map(|name| Path::new(names[0]).join(name));
         let real = paths.map(|path| path.canonicalize().unwrap_or(path)).collect();
-        tables.insert(Reader(&Md5::digest(encoded)).u64()?, real);
+        tables.insert(ByteReader(&Md5::digest(encoded)).u64()?, real);
     }
     Some(tables)
 }
 
-/// Records start at multiples of 8 bytes. The last may have no padding.
-fn skip_padding(reader: &mut Reader, written: usize) {
+/// Skips to the next multiple of 8 bytes, where records start. The last record may have no padding.
+fn skip_padding(reader: &mut ByteReader, written: usize) {
     reader.bytes((written.next_multiple_of(8) - written).min(reader.0.len()));
 }
 
 fn add_function(
-    mut mapping: Reader,
+    mut mapping: ByteReader,
     table: &[PathBuf],
     counters: &[u64],
     found: &mut BTreeMap<PathBuf, Regions>,
 ) -> Option<()> {
-    /// Kinds of region that have no counter of their own, as their headers encode them.
+    /// The encoded headers of the kinds of region that have no single counter.
     const SKIPPED: usize = 2 << 3;
     const BRANCH: usize = 4 << 3;
     const GAP: usize = 1 << 31;
@@ -84,7 +86,7 @@ fn add_function(
     }
     let expressions = (0..mapping.number()?).map(|_| mapping.number().zip(mapping.number()));
     let expressions = expressions.collect::<Option<Vec<_>>>()?;
-    let mut values = Values { counters, expressions: &expressions, known: HashMap::new() };
+    let mut values = RegionCounts { counters, expressions: &expressions, known: HashMap::new() };
     for file in files {
         let mut line = 0;
         for _ in 0..mapping.number()? {
@@ -109,15 +111,17 @@ fn add_function(
     Some(())
 }
 
-/// Most regions have no counter, but a sum or a difference of others.
-struct Values<'a> {
+/// Evaluates the execution counts of regions. Most regions have no counter of their own, but a sum
+/// or difference of others.
+struct RegionCounts<'a> {
     counters: &'a [u64],
     expressions: &'a [(usize, usize)],
     known: HashMap<usize, i64>,
 }
 
-impl Values<'_> {
-    /// The two lowest bits of a term say what the others are the place of.
+impl RegionCounts<'_> {
+    /// The value of `term`. Its two lowest bits give its kind (zero, counter, difference or sum),
+    /// and the other bits are an index.
     fn of(&mut self, term: usize) -> Option<i64> {
         if let Some(known) = self.known.get(&term) {
             return Some(*known);

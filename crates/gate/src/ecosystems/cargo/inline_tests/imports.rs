@@ -1,16 +1,17 @@
-//! Tests see their parent's imports through `use super::*`, so those must travel with them.
+//! Copies imports along with inline tests, which see their parent module's imports through
+//! `use super::*`.
 
 use std::collections::HashSet;
 
 use syn::{ItemUse, UseTree};
 
-use crate::change::mixed::outline::{self, Part, Role};
+use crate::change::mixed::outline::{self, FilePart, PartRole};
 
-/// Adds to `donor`, as support, the imports that its tests may need and `host` lacks.
-pub fn carry(host: &[Part], donor: &mut Vec<Part>) {
+/// Adds to `donor`, as test-only parts, the imports that its tests may need and that `host` lacks.
+pub fn carry(host: &[FilePart], donor: &mut Vec<FilePart>) {
     let source = outline::graft(host, &[]);
     let tests: String = outline::tests(donor, "").into_iter().map(|(_, text)| text).collect();
-    if !tests.contains("super") && !donor.iter().any(|part| part.role == Role::Test) {
+    if !tests.contains("super") && !donor.iter().any(|part| part.role == PartRole::Test) {
         return;
     }
     let (taken, mentioned) = (identifiers(&source), identifiers(&tests));
@@ -20,13 +21,14 @@ pub fn carry(host: &[Part], donor: &mut Vec<Part>) {
             flatten(&import.tree, "", &mut imports);
         }
     }
-    // A trait is used without being named, and one of the standard library's is sure to exist.
+    // A trait can be used without being named, so imports from `std`, which are sure to exist, are
+    // kept even if no test mentions them.
     imports.retain(|(name, path)| {
         !taken.contains(&**name) && (mentioned.contains(&**name) || path.starts_with("std::"))
     });
     let carried = imports.iter().map(|(_, path)| {
         let text = format!("\n#[cfg(test)]\n#[allow(unused_imports)]\nuse {path};");
-        Part::new(format!("carried {path}"), Role::Support, text)
+        FilePart::new(format!("carried {path}"), PartRole::Support, text)
     });
     let end = donor.len().saturating_sub(1);
     donor.splice(end..end, carried);
@@ -39,7 +41,7 @@ fn identifiers(code: &str) -> HashSet<&str> {
         .collect()
 }
 
-/// Each name that `tree` brings in, with a path that brings in only that.
+/// Lists each name that `tree` imports, with a `use` path that imports only that name.
 fn flatten(tree: &UseTree, prefix: &str, found: &mut Vec<(String, String)>) {
     match tree {
         UseTree::Path(it) => flatten(&it.tree, &format!("{prefix}{}::", it.ident), found),

@@ -1,4 +1,5 @@
-//! pytest and unittest, and so Django's runner, through a `sitecustomize` on `PYTHONPATH`.
+//! Installs the Python hooks for pytest, unittest and Django's runner, as a `sitecustomize` module
+//! on `PYTHONPATH`.
 
 use std::env::{self, join_paths, split_paths};
 use std::ffi::{OsStr, OsString};
@@ -11,8 +12,8 @@ use regex::Regex;
 use super::installed;
 use crate::Result;
 use crate::error::At;
-use crate::runners::Hooks;
-use crate::runners::shim::Program;
+use crate::runners::HookInstaller;
+use crate::runners::shim::RealProgram;
 use crate::text::pattern;
 
 const FILES: [(&str, &str); 7] = [
@@ -25,9 +26,10 @@ const FILES: [(&str, &str); 7] = [
     ("_proofmark_wrappers.py", include_str!("_proofmark_wrappers.py")),
 ];
 
-pub fn install(job: Job, hooks: &Hooks) -> Result<Job> {
+pub fn install(job: Job, hooks: &HookInstaller) -> Result<Job> {
     let folder = hooks.write("python", &FILES)?;
-    // Not JSON, which would take every Python that the check starts longer to import.
+    // The settings file is NUL-separated text, because importing `json` would slow down every
+    // Python that the check starts.
     let projects = installed::project_folders(hooks.workspace.files());
     let projects: Vec<_> = projects.iter().map(|it| it.to_string_lossy()).collect();
     let is_traced = hooks.trace.files.keys().any(|it| it.ends_with(".py"));
@@ -44,12 +46,12 @@ pub fn install(job: Job, hooks: &Hooks) -> Result<Job> {
     Ok(job.env("PYTHONPATH", search_path).env("PROOFMARK_PYTHONPATH", all))
 }
 
-pub fn stand_in(program: &Program) -> io::Result<u8> {
+pub fn run_shim(program: &RealProgram) -> io::Result<u8> {
     let hooks = env::var_os("PROOFMARK_PYTHONPATH").unwrap_or_default();
     let search_path = env::var_os("PYTHONPATH").unwrap_or_default();
     match split_paths(&search_path).next() == split_paths(&hooks).next() {
-        true => program.take_over(),
-        false => program.take_over_with(&[("PYTHONPATH", ahead_of(&hooks, Some(&search_path)))]),
+        true => program.exec(),
+        false => program.exec_with(&[("PYTHONPATH", ahead_of(&hooks, Some(&search_path)))]),
     }
 }
 
@@ -59,7 +61,8 @@ fn ahead_of(hooks: &OsStr, search_path: Option<&OsStr>) -> OsString {
     parts.join(":".as_ref())
 }
 
-/// Keeps the hook where a command sets the search path itself, as in `PYTHONPATH=src pytest`.
+/// Rewrites a command that sets `PYTHONPATH` itself, as in `PYTHONPATH=src pytest`, so that the
+/// hooks stay on the path.
 pub fn keep_on_path(command: &str) -> String {
     static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bPYTHONPATH="));
     ASSIGNMENT.replace_all(command, r#"PYTHONPATH="$$PROOFMARK_PYTHONPATH":"#).into_owned()

@@ -1,4 +1,7 @@
-//! Tells tests from source by a file's path.
+//! Classes a file as source, tests or docs by its path.
+//!
+//! The globs for a language with an ecosystem are in that ecosystem's `Conventions`. Those for
+//! other languages are here.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -8,7 +11,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use proofmark_repo::{Store, TreeId};
 
 use crate::ecosystems::{self, Conventions};
-use crate::{Error, Plan, Result, Side, syntax, wrappers};
+use crate::{Error, FileClass, Plan, Result, syntax, wrappers};
 
 static TEST_MODULES: LazyLock<GlobSet> = LazyLock::new(|| {
     let others = [
@@ -33,9 +36,10 @@ static TEST_SUPPORT: LazyLock<GlobSet> = LazyLock::new(|| {
     of_every_ecosystem(|it| it.test_support, &others)
 });
 
-/// What tests expect, unless it is code: a package may be called `snapshots`.
+/// Expected output of tests. Code that matches is not included, since a source package may be
+/// called `snapshots`.
 static EXPECTED_OUTPUT: LazyLock<GlobSet> = LazyLock::new(|| {
-    known(&[
+    builtin_globs(&[
         "**/{golden,goldens,golden[-_]*,*[-_]golden,snapshots,expected,expected[-_]*,baselines}/**",
         "{*[-_.]{golden,expected,approved,verified,snap},{golden,expected}{,[-_]*}}.*",
     ])
@@ -49,7 +53,8 @@ static RUNNER_CONFIG: LazyLock<GlobSet> = LazyLock::new(|| {
 static TOOLING: LazyLock<GlobSet> = LazyLock::new(|| {
     let others = [
         "/{doc,docs,.ci,ci,.github,.husky}/**",
-        // Further down, such a name is a module's, as in `com/example/`.
+        // These match only near the root. Deeper down, such a name is a module's, as in
+        // `com/example/`.
         "/{crates,packages}/*/{examples,benches,benchmarks,fuzz}/**",
         "/{example,examples,bench,benches,benchmark,benchmarks,fuzz,fuzzing}/**",
         "/*/{examples,benches,fuzz}/**/*.{rs,go}",
@@ -58,7 +63,7 @@ static TOOLING: LazyLock<GlobSet> = LazyLock::new(|| {
 });
 
 static DOCS: LazyLock<GlobSet> = LazyLock::new(|| {
-    known(&[
+    builtin_globs(&[
         "*.{md,markdown,rst,adoc}",
         "{doc,docs}/**/*.{txt,html,png,jpg,gif,svg,pdf}",
         "{README,CHANGELOG,CHANGES,NEWS,AUTHORS,CONTRIBUTING,LICENSE,LICENCE,NOTICE}{,.txt}",
@@ -68,15 +73,17 @@ static DOCS: LazyLock<GlobSet> = LazyLock::new(|| {
 static MANIFESTS: LazyLock<GlobSet> =
     LazyLock::new(|| of_every_ecosystem(|it| it.manifests, &["{Gemfile,composer.json,*.lock}"]));
 
-pub struct Sides {
+/// Classes paths, using the built-in globs and what the plan and the base tree add to them.
+pub struct FileClassifier {
     configured: GlobSet,
-    /// Paths that the checks' own words name as the script to run.
+    /// The scripts that the checks run. They count as tests.
     scripts: Vec<PathBuf>,
-    /// Nested `test` folders that hold tests. One that does not may be source, like `django/test`.
+    /// Nested `test` folders that contain test files. One without any may be source, like
+    /// `django/test`.
     folders: HashSet<PathBuf>,
 }
 
-impl Sides {
+impl FileClassifier {
     pub fn new(plan: &Plan) -> Result<Self> {
         let configured = compile(&plan.tests).map_err(|error| {
             Error::usage(format!("[gate] tests: {error}"), "Use globs such as \"spec/**\".")
@@ -86,7 +93,7 @@ impl Sides {
         Ok(Self { configured, scripts: scripts.collect(), folders: HashSet::new() })
     }
 
-    /// Adds the base's test folders, and the scripts that its `make test` or `npm test` runs.
+    /// Adds the base's `test` folders, and the scripts that its `make test` or `npm test` runs.
     pub fn in_base(mut self, store: &Store, base: &TreeId, plan: &Plan) -> Result<Self> {
         for file in store.files(base)? {
             if let Some(folder) = file.parent().filter(|it| it.ends_with("test"))
@@ -96,7 +103,7 @@ impl Sides {
             }
         }
         for check in &plan.checks {
-            let commands = wrappers::unwrapped(store, base, check)?;
+            let commands = wrappers::expand(store, base, check)?;
             self.scripts.extend(scripts_in(&check.working_folder(), &commands));
         }
         Ok(self)
@@ -106,24 +113,36 @@ impl Sides {
         self.scripts.iter().any(|script| script == path)
     }
 
-    pub fn of(&self, path: &Path) -> Side {
-        let sets = [&self.configured, &TEST_MODULES, &TEST_SUPPORT, &RUNNER_CONFIG];
-        if sets.iter().any(|set| set.is_match(path))
-            || EXPECTED_OUTPUT.is_match(path) && !syntax::is_code(path)
-            || self.is_script(path)
-            || path.ancestors().any(|folder| self.folders.contains(folder))
-        {
-            Side::Tests
+    pub fn of(&self, path: &Path) -> FileClass {
+        self.with_reason(path).0
+    }
+
+    /// The class of `path`, and the rule that decided it, for the debug log.
+    pub fn with_reason(&self, path: &Path) -> (FileClass, &'static str) {
+        if self.configured.is_match(path) {
+            (FileClass::Tests, "matches [gate] tests")
+        } else if TEST_MODULES.is_match(path) {
+            (FileClass::Tests, "named like a test file")
+        } else if TEST_SUPPORT.is_match(path) {
+            (FileClass::Tests, "named like a test folder or fixture")
+        } else if RUNNER_CONFIG.is_match(path) {
+            (FileClass::Tests, "configures a test runner")
+        } else if EXPECTED_OUTPUT.is_match(path) && !syntax::is_code(path) {
+            (FileClass::Tests, "named like expected output")
+        } else if self.is_script(path) {
+            (FileClass::Tests, "a script that a check runs")
+        } else if path.ancestors().any(|folder| self.folders.contains(folder)) {
+            (FileClass::Tests, "in a `test` folder that has test files")
         } else if DOCS.is_match(path) {
-            Side::Docs
+            (FileClass::Docs, "named like documentation")
         } else {
-            Side::Source
+            (FileClass::Source, "matches no test or docs pattern")
         }
     }
 }
 
-/// The scripts that define a check, as in `sh ci/check.sh`. One that is not named like a check
-/// may be the program under test, which is source.
+/// The check scripts that `command` runs, such as `ci/check.sh` in `sh ci/check.sh`. A script that
+/// is not named like a check is left out, since it may be the program under test.
 pub fn scripts_in(folder: &Path, command: &str) -> Vec<PathBuf> {
     const INTERPRETERS: [&str; 7] = ["sh", "bash", "python", "python3", "node", "ruby", "perl"];
     const CHECK_WORDS: [&str; 7] = ["test", "check", "verify", "lint", "spec", "smoke", "ci"];
@@ -142,7 +161,7 @@ pub fn scripts_in(folder: &Path, command: &str) -> Vec<PathBuf> {
     command.split([';', '&', '|', '\n']).filter_map(script).collect()
 }
 
-/// Whether the file holds tests itself, as opposed to supporting them.
+/// Whether the file is named as one that defines tests, as opposed to a fixture or helper.
 pub fn is_test_module(path: &Path) -> bool {
     TEST_MODULES.is_match(path)
 }
@@ -155,22 +174,24 @@ pub fn is_manifest(path: &Path) -> bool {
     MANIFESTS.is_match(path)
 }
 
-/// Whether it is code that builds, documents or measures a project, which tests seldom run.
+/// Whether the file is code that builds, documents or benchmarks a project, which tests seldom run.
 pub fn is_tooling(path: &Path) -> bool {
     TOOLING.is_match(path)
 }
 
-/// `others` are the globs for languages that have no ecosystem here.
+/// Compiles the `globs` of every ecosystem into one set with `others`, the globs for languages that
+/// have no ecosystem.
 fn of_every_ecosystem(globs: fn(&Conventions) -> &[&'static str], others: &[&str]) -> GlobSet {
     let own = ecosystems::ALL.iter().flat_map(|it| globs(it.conventions()));
-    known(&own.chain(others).copied().collect::<Vec<_>>())
+    builtin_globs(&own.chain(others).copied().collect::<Vec<_>>())
 }
 
-pub(super) fn known(patterns: &[&str]) -> GlobSet {
+pub(super) fn builtin_globs(patterns: &[&str]) -> GlobSet {
     compile(patterns).expect("the built-in globs are valid")
 }
 
-/// As in `.gitignore`: a pattern with no `/` matches at any depth, and a folder means all in it.
+/// Compiles globs with the rules of `.gitignore`: a pattern with no `/` matches at any depth, and a
+/// folder matches everything in it.
 fn compile(patterns: &[impl AsRef<str>]) -> std::result::Result<GlobSet, globset::Error> {
     let mut set = GlobSetBuilder::new();
     for pattern in patterns {

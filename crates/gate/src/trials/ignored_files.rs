@@ -1,19 +1,22 @@
-//! Ignored files reach every trial from outside the patch. These runs find out what rests on them.
+//! Finds out whether results depend on git-ignored files, which reach every trial without being
+//! part of the patch.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use proofmark_repo::{FileDiff, Ignored, IgnoredKind, TreeId};
+use tracing::debug;
 use walkdir::WalkDir;
 
 use super::Gate;
-use super::execute::{Examiner, Order};
+use super::runner::{TrialRunner, TrialSpec};
 use crate::change::is_runner_config;
-use crate::verdict::{Comparison, Results, State};
-use crate::{Attempt, Evidence, Result, Scenario, Status, Trial, ecosystems};
+use crate::verdict::{CheckComparison, CheckResults, TestState};
+use crate::{AttemptKind, Evidence, Result, Scenario, TestStatus, Trial, ecosystems};
 
 impl Gate<'_> {
-    /// Ignored entries that no trial gets: they would steer it from outside the patch.
+    /// The ignored paths that no trial gets, because they could change its results from outside the
+    /// patch: files that the patch newly ignores, and test runner config.
     pub(super) fn withheld(&self, ignored: &[Ignored], candidate: &TreeId) -> Result<Vec<PathBuf>> {
         let mut unknown = ignored.to_vec();
         unknown.retain(|entry| entry.kind == IgnoredKind::Unknown);
@@ -27,46 +30,54 @@ impl Gate<'_> {
             false => Vec::new(),
         };
         withheld.extend(unknown.into_iter().map(|it| it.path).filter(|it| is_runner_config(it)));
-        // Only a private workspace goes without it by itself.
+        // Private workspaces leave out `.gradle` anyway, but an in-place trial must be told to.
         withheld
             .extend(ignored.iter().map(|it| it.path.clone()).filter(|it| it.ends_with(".gradle")));
         Ok(withheld)
     }
 }
 
-/// Output built from a broken candidate would make its failures look old.
+/// Runs the base's failing tests again without ignored files that may have been built from the
+/// candidate. Output built from a broken candidate would make its failures look pre-existing.
 pub fn confirm_old_failures(
-    examiner: &Examiner,
+    runner: &TrialRunner,
     ignored: &[Ignored],
     evidence: &mut Evidence,
 ) -> Result<()> {
-    let order = Order::of(evidence, Trial::Base, Attempt::Clean, Comparison::old_failures);
-    if order.checks.is_empty() {
+    let spec =
+        TrialSpec::of(evidence, Trial::Base, AttemptKind::Clean, CheckComparison::old_failures);
+    if spec.checks.is_empty() {
         return Ok(());
     }
-    let Gate { workspaces, base_time, .. } = examiner.gate;
-    let suspects = carried(examiner, ignored)
+    let Gate { workspaces, base_time, .. } = runner.gate;
+    let suspects = given_to_trials(runner, ignored)
         .filter(|it| it.modified_since(workspaces.repository(), *base_time));
     let without: Vec<_> = suspects.map(|entry| entry.path.clone()).collect();
     if !without.is_empty() {
         evidence.suspect_outputs = without.iter().map(|it| it.display().to_string()).collect();
-        evidence.executions.extend(examiner.run(&Order { without, ..order })?);
+        evidence.executions.extend(runner.run(&TrialSpec { without, ..spec })?);
     }
     Ok(())
 }
 
-/// A new file that an ignore rule covers by accident is in every trial, and in no clone.
+/// Finds ignored files that the change needs, by running the checks without them. A new file that
+/// matches an ignore rule by accident is present in every trial, but will be missing from every
+/// clone.
 pub fn find_needed(
-    examiner: &Examiner,
+    runner: &TrialRunner,
     ignored: &[Ignored],
     patch: &[u8],
     evidence: &mut Evidence,
 ) -> Result<()> {
-    /// Each entry costs a run of the checks, or two.
+    /// The most ignored entries to try, since each costs one or two runs of the checks.
     const MOST_ENTRIES: usize = 3;
     let diffs = FileDiff::parse(patch);
-    let code =
-        evidence.change.files.iter().zip(&diffs).filter(|(file, _)| file.side != crate::Side::Docs);
+    let code = evidence
+        .change
+        .files
+        .iter()
+        .zip(&diffs)
+        .filter(|(file, _)| file.side != crate::FileClass::Docs);
     let added: Vec<_> = code.flat_map(|(_, diff)| diff.added()).map(|line| line.text()).collect();
     let words: HashSet<_> = added
         .iter()
@@ -76,45 +87,50 @@ pub fn find_needed(
         added.iter().flat_map(|line| line.split(['"', '\'', '`', '/'])).collect();
     let packages: HashSet<_> =
         diffs.iter().filter_map(|diff| ecosystems::package_of(diff.path.as_ref())).collect();
-    let root = examiner.gate.workspaces.repository().root();
-    let named = carried(examiner, ignored)
+    let root = runner.gate.workspaces.repository().root();
+    let named = given_to_trials(runner, ignored)
         .map(|entry| (entry, named_files(root, &entry.path, [&words, &in_paths], &packages)));
     for (entry, files) in named.filter(|(_, files)| !files.is_empty()).take(MOST_ENTRIES) {
         let mut breaks = |trial: Trial| -> Result<bool> {
-            let first = Order::first(trial, evidence.trees.of(trial), &evidence.plan);
-            let runs = examiner.run(&Order {
+            let first = TrialSpec::first(trial, evidence.trees.of(trial), &evidence.plan);
+            let runs = runner.run(&TrialSpec {
                 trial: Scenario::Bare,
                 without: vec![entry.path.clone()],
                 ..first
             })?;
-            let breaks = Comparison::all(evidence)
-                .any(|check| is_broken(check.on(trial), &Results::of(&runs, check.step())));
+            let breaks = CheckComparison::all(evidence)
+                .any(|check| is_broken(check.on(trial), &CheckResults::of(&runs, check.step())));
             evidence.executions.extend(runs);
             Ok(breaks)
         };
-        // What the base needs too is the project's own build output.
+        // If the base needs the entry too, it is the project's normal build output.
         if breaks(Trial::Candidate)? && !breaks(Trial::Base)? {
+            debug!(?files, "the candidate needs ignored files that the base does not");
             evidence.needed_ignored_files.extend(files);
         }
     }
     Ok(())
 }
 
-fn carried<'i>(examiner: &Examiner, ignored: &'i [Ignored]) -> impl Iterator<Item = &'i Ignored> {
+/// The ignored entries of no known kind that trials do get.
+fn given_to_trials<'i>(
+    runner: &TrialRunner,
+    ignored: &'i [Ignored],
+) -> impl Iterator<Item = &'i Ignored> {
     ignored
         .iter()
-        .filter(|it| it.kind == IgnoredKind::Unknown && !examiner.withheld.contains(&it.path))
+        .filter(|it| it.kind == IgnoredKind::Unknown && !runner.withheld.contains(&it.path))
 }
 
-/// The files under `entry` that the patch has the name of, whose folder it has in a path, or that
-/// are compiled with a changed one.
+/// The files under `entry` that the patch may refer to: it mentions their name, it has their folder
+/// in a path, or they are in the same package as a changed file.
 fn named_files(
     root: &Path,
     entry: &Path,
     [words, in_paths]: [&HashSet<&str>; 2],
     packages: &HashSet<&Path>,
 ) -> Vec<String> {
-    /// A larger folder is not somebody's forgotten module.
+    /// A folder with more files than this is not a module that somebody forgot to add.
     const MOST_FILES: usize = 500;
     let all: Vec<_> = WalkDir::new(root.join(entry))
         .sort_by_file_name()
@@ -144,8 +160,8 @@ fn named_files(
     named.take(10).map(|it| it.display().to_string()).collect()
 }
 
-fn is_broken(with: &Results, without: &Results) -> bool {
-    let mut passed = with.tests().filter(|(_, it)| it.status == Status::Passed);
+fn is_broken(with: &CheckResults, without: &CheckResults) -> bool {
+    let mut passed = with.tests().filter(|(_, it)| it.status == TestStatus::Passed);
     passed.any(|(label, it)| without.test(label, &it.id).is_some_and(|seen| seen.is_red()))
-        || with.exit().state == State::Passed && without.exit().is_red()
+        || with.exit().state == TestState::Passed && without.exit().is_red()
 }

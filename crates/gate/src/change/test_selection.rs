@@ -1,4 +1,4 @@
-//! The `{tests}` placeholder of a check: the tests that a change touches.
+//! Fills in a check's `{tests}` placeholder with the test files that are related to the change.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -6,23 +6,25 @@ use std::path::{Path, PathBuf};
 use proofmark_repo::Store;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tracing::debug;
 
-use super::sides::{is_manifest, is_runner_config, is_test_module};
+use super::classify::{is_manifest, is_runner_config, is_test_module};
 use crate::ecosystems::{self, package_of};
 use crate::text::quoted;
-use crate::{Check, Evidence, Result, Side};
+use crate::{Check, Evidence, FileClass, Result};
 
 const PLACEHOLDER: &str = "{tests}";
 
-/// What `{tests}` stands for in one check, in every trial.
+/// The test files that replace `{tests}` in one check. The selection is the same in every trial.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
-pub struct Selection {
-    /// The check's place in the plan.
+pub struct TestSelection {
+    /// The check's index in the plan.
     pub check: usize,
-    /// Test files, from the repository's root.
+    /// The selected test files, relative to the repository's root.
     pub selected: Vec<String>,
-    /// The test files that were not run. None, if the change could not be narrowed to some.
+    /// The test files that were not run. Empty if the change could not be narrowed to some of the
+    /// tests.
     pub left_out: Vec<String>,
 }
 
@@ -32,7 +34,7 @@ impl Check {
     }
 }
 
-pub fn select_tests(store: &Store, evidence: &Evidence) -> Result<Vec<Selection>> {
+pub fn select_tests(store: &Store, evidence: &Evidence) -> Result<Vec<TestSelection>> {
     let checks = evidence.plan.checks.iter().enumerate();
     let checks: Vec<_> = checks.filter(|(_, check)| check.has_placeholder()).collect();
     if checks.is_empty() {
@@ -47,20 +49,27 @@ pub fn select_tests(store: &Store, evidence: &Evidence) -> Result<Vec<Selection>
     let select = |(index, check): (usize, &Check)| {
         let its_own = || all.iter().filter(|path| can_run(check, path));
         let narrows = its_own().any(|path| touched.contains(path) && current.contains(path));
-        let (selected, left_out) = its_own().partition(|path| !narrows || touched.contains(*path));
+        let (selected, left_out): (Vec<_>, Vec<_>) =
+            its_own().partition(|path| !narrows || touched.contains(*path));
+        debug!(
+            check = index,
+            selected = selected.len(),
+            left_out = left_out.len(),
+            "selected test files"
+        );
         let text = |paths: Vec<&PathBuf>| paths.iter().map(|it| it.display().to_string()).collect();
-        Selection { check: index, selected: text(selected), left_out: text(left_out) }
+        TestSelection { check: index, selected: text(selected), left_out: text(left_out) }
     };
     Ok(checks.into_iter().map(select).collect())
 }
 
-/// Those of `tests` that changed, or that mention or are named after a file that did.
+/// Those of `tests` that changed, that mention a changed file, or that are named after one.
 fn touched(
     store: &Store,
     evidence: &Evidence,
     tests: &BTreeSet<PathBuf>,
 ) -> Result<BTreeSet<PathBuf>> {
-    let changed = evidence.change.files.iter().filter(|file| file.side != Side::Docs);
+    let changed = evidence.change.files.iter().filter(|file| file.side != FileClass::Docs);
     let changed: Vec<&Path> = changed.map(|file| Path::new(&file.path)).collect();
     if changed.is_empty() || changed.iter().any(|it| is_manifest(it) || is_runner_config(it)) {
         return Ok(tests.clone());
@@ -85,7 +94,7 @@ fn touched(
     Ok(tests.iter().filter(is_touched).cloned().collect())
 }
 
-/// The word by which other code imports the file.
+/// The name by which other code imports the file.
 fn module_name(path: &Path) -> Option<String> {
     let stem = path.file_stem()?;
     let index = ecosystems::of_file(path).and_then(|it| it.conventions().index_file);
@@ -104,9 +113,9 @@ fn can_run(check: &Check, test: &Path) -> bool {
             || extensions.iter().any(|it| test.extension() == Some(it.as_ref())))
 }
 
-impl Selection {
-    /// The check's command for a tree with these `files`. `None` if it has no selected test, for
-    /// a runner that is given none would run them all.
+impl TestSelection {
+    /// The check's command for a tree with these `files`. `None` if the tree has none of the
+    /// selected tests, because a runner that is given no files would run all tests.
     pub(crate) fn fill_in(&self, check: &Check, files: &[PathBuf]) -> Option<String> {
         let selected: BTreeSet<&Path> = self.selected.iter().map(Path::new).collect();
         let present = files.iter().filter(|file| selected.contains(file.as_path()));

@@ -1,21 +1,25 @@
-//! Refuses a verdict where the checks run another copy of the code than the trial's.
+//! Refuses to give a verdict if the checks ran another copy of the code instead of the trial's: an
+//! installed package, or the user's own working tree.
 
 use std::collections::BTreeSet;
 
-use super::execute::{Examiner, Order};
+use super::runner::{TrialRunner, TrialSpec};
 use crate::change::ChangedCode;
-use crate::detect::Survey;
+use crate::detect::TreeIndex;
 use crate::ecosystems::{self, InstalledCopy};
-use crate::{Attempt, Coverage, Error, Evidence, Execution, Result, Trial, wrappers};
+use crate::{AttemptKind, Coverage, Error, Evidence, Execution, Result, Trial, wrappers};
 
-/// Each changed file that has an installed copy, with that copy.
-pub fn installed(survey: &Survey, code: &ChangedCode) -> Result<Vec<(String, InstalledCopy)>> {
+/// The changed code files that also have an installed copy, each with that copy.
+pub fn installed(
+    tree_index: &TreeIndex,
+    code: &ChangedCode,
+) -> Result<Vec<(String, InstalledCopy)>> {
     let mut copies = Vec::new();
     for file in code.files.iter().filter(|file| file.spoiled.is_some()) {
         if let Some(ecosystem) = ecosystems::of_file(file.path.as_ref()) {
             copies.extend(
                 ecosystem
-                    .installed_copy(survey, file.path.as_ref())?
+                    .installed_copy(tree_index, file.path.as_ref())?
                     .map(|it| (file.path.clone(), it)),
             );
         }
@@ -23,18 +27,19 @@ pub fn installed(survey: &Survey, code: &ChangedCode) -> Result<Vec<(String, Ins
     Ok(copies)
 }
 
-pub fn refuse(
-    examiner: &Examiner,
+/// Fails if a changed file never ran in the trial and the checks appear to load it from elsewhere.
+pub fn ensure_none_was_used(
+    runner: &TrialRunner,
     copies: &[(String, InstalledCopy)],
     coverage: &Coverage,
     evidence: &Evidence,
 ) -> Result<()> {
     let first =
-        || evidence.executions_of(Trial::Candidate).filter(|it| it.attempt == Attempt::First);
+        || evidence.executions_of(Trial::Candidate).filter(|it| it.attempt == AttemptKind::First);
     let never_ran = |path: &String| {
         coverage.file(path).map_or(coverage.unrun_tests.contains(path), |it| !it.ran)
     };
-    let repository = examiner.gate.workspaces.repository();
+    let repository = runner.gate.workspaces.repository();
     for (path, InstalledCopy { path: copy, entry, remedy }) in
         copies.iter().filter(|it| never_ran(&it.0))
     {
@@ -44,8 +49,7 @@ pub fn refuse(
         let conventions = ecosystems::of_file(path.as_ref()).map(|it| it.conventions());
         let mut is_run = false;
         for check in &evidence.plan.checks {
-            let commands =
-                wrappers::unwrapped(repository.store(), &evidence.trees.candidate, check)?;
+            let commands = wrappers::expand(repository.store(), &evidence.trees.candidate, check)?;
             is_run |= conventions.is_some_and(|it| it.is_run_by(&commands));
         }
         if is_run && !is_opened {
@@ -69,9 +73,13 @@ pub fn refuse(
     if suspects.is_empty() {
         return Ok(());
     }
-    // An editor may have opened it by chance, but not on cue a second time.
-    let again =
-        examiner.run(&Order::first(Trial::Candidate, &evidence.trees.candidate, &evidence.plan))?;
+    // The user's editor may have opened the file by chance. Run the checks again, and fail only if
+    // it is opened again.
+    let again = runner.run(&TrialSpec::first(
+        Trial::Candidate,
+        &evidence.trees.candidate,
+        &evidence.plan,
+    ))?;
     let Some(path) = (&outside(&mut again.iter()) & &suspects).pop_first() else { return Ok(()) };
     Err(Error::Untrustworthy {
         problem: format!(

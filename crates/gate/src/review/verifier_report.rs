@@ -1,0 +1,99 @@
+//! A verifier's report on one tree, with the results that the gate got from running its probes.
+
+use proofmark_exec::Exit;
+use proofmark_repo::TreeId;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{FindingId, FindingKind};
+
+/// What a verifier (a model that reviews the change) reported about one candidate tree.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct VerifierReport {
+    pub tree: TreeId,
+    pub coverage: Vec<RequirementCoverage>,
+    pub objections: Vec<VerifierFinding>,
+    /// The verifier's doubts that neither a probe nor a quote from the task supports. They never
+    /// block.
+    pub notes: Vec<String>,
+}
+
+/// Links one requirement to the evidence that the verifier offers for it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct RequirementCoverage {
+    /// The requirement's id.
+    pub requirement: String,
+    pub by: RequirementEvidence,
+}
+
+/// Evidence that a requirement is met.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RequirementEvidence {
+    /// The label of a test, or the command of a check, that the gate ran.
+    Test(String),
+    Probe(Box<Probe>),
+    /// Lines of the diff. A model read them, and nothing was run.
+    Citation {
+        path: String,
+        lines: String,
+    },
+}
+
+/// A problem that a verifier found in the change. It blocks only if its probe fails or, when it has
+/// no probe, if its quote really is in the task.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct VerifierFinding {
+    pub summary: String,
+    /// The id of the unmet requirement, if the problem concerns one.
+    pub requirement: Option<String>,
+    /// The files that need repair.
+    pub paths: Vec<String>,
+    /// A quote from the task that the diff contradicts.
+    pub quote: Option<String>,
+    pub probe: Option<Probe>,
+}
+
+/// A verifier's shell script, with its results. The script is not part of the patch, and exits 0 if
+/// the behaviour is right.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Probe {
+    pub script: String,
+    /// The run without the change: on the base's source, with the candidate's tests.
+    pub base: ProbeRun,
+    pub candidate: ProbeRun,
+}
+
+/// The result of running a probe on one tree.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ProbeRun {
+    pub tree: TreeId,
+    pub exit: Exit,
+    pub output: String,
+}
+
+impl VerifierReport {
+    /// A probe that was offered as evidence for `requirement` but fails on the candidate.
+    pub fn failing_probe_for(&self, requirement: &str) -> Option<&Probe> {
+        self.coverage.iter().filter(|it| it.requirement == requirement).find_map(|it| {
+            match &it.by {
+                RequirementEvidence::Probe(probe) if !probe.candidate.passed() => Some(&**probe),
+                _ => None,
+            }
+        })
+    }
+}
+
+impl VerifierFinding {
+    pub fn id(&self) -> FindingId {
+        FindingId::new(FindingKind::Review, &self.summary)
+    }
+}
+
+impl ProbeRun {
+    pub fn passed(&self) -> bool {
+        self.exit.success()
+    }
+}
