@@ -1,14 +1,15 @@
-//! Bash is the oracle: no allowed script calls a denied command, and in `read-only` none writes.
+//! Compares permission decisions with real bash: an allowed script must never call a denied
+//! command, and in `read-only` mode must never write.
 //!
-//! Scripts are made of the pieces below, which name no folder and no loop without end. They run
-//! in an empty folder, with no program on `PATH`.
+//! Scripts are made of the pieces below, which name no folder and cannot form an endless loop. They
+//! run in an empty folder, with no program on `PATH`.
 
 #![no_main]
 
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
-use proofmark_agent::permissions::{Mode, Policy};
+use proofmark_agent::permissions::{PermissionMode, Policy};
 use proofmark_fuzz::{allows, policy};
 
 #[rustfmt::skip]
@@ -23,8 +24,9 @@ const PIECES: &[&str] = &[
 ];
 const PRELUDE: &str = r#"exec 9>&1; mark() { echo MARKED >&9; }; FUNCNEST=2 PATH=/none; eval "$0""#;
 
-static DENYING: LazyLock<Policy> = LazyLock::new(|| policy(Mode::Yolo, &["Bash(mark:*)"]));
-static READ_ONLY: LazyLock<Policy> = LazyLock::new(|| policy(Mode::ReadOnly, &[]));
+static DENYING: LazyLock<Policy> =
+    LazyLock::new(|| policy(PermissionMode::Yolo, &["Bash(mark:*)"]));
+static READ_ONLY: LazyLock<Policy> = LazyLock::new(|| policy(PermissionMode::ReadOnly, &[]));
 
 libfuzzer_sys::fuzz_target!(|choices: &[u8]| {
     let script: String = choices.iter().map(|&it| PIECES[it as usize % PIECES.len()]).collect();

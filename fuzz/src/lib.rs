@@ -1,13 +1,15 @@
-//! What the targets share.
+//! Builds policies and checks commands against them, for the two permission fuzz targets.
 
 use std::path::{Path, PathBuf};
 
-use proofmark_agent::permissions::{Action, Decision, Files, Mode, Policy, Workspace};
+use proofmark_agent::permissions::{
+    Decision, FileSystemView, PermissionMode, Policy, ProjectPaths, ToolAction,
+};
 
 /// An empty project with no links.
 struct NoFiles;
 
-impl Files for NoFiles {
+impl FileSystemView for NoFiles {
     fn real_path(&self, _: &Path) -> Option<PathBuf> {
         None
     }
@@ -17,7 +19,7 @@ impl Files for NoFiles {
     }
 }
 
-pub fn policy(mode: Mode, deny: &[&str]) -> Policy {
+pub fn policy(mode: PermissionMode, deny: &[&str]) -> Policy {
     let mut policy = Policy::default();
     policy.mode = mode;
     policy.deny = deny.iter().map(|rule| rule.parse().unwrap()).collect();
@@ -25,6 +27,6 @@ pub fn policy(mode: Mode, deny: &[&str]) -> Policy {
 }
 
 pub fn allows(policy: &Policy, command: &str) -> bool {
-    let workspace = Workspace::new("/project".into(), "/scratch".into(), &NoFiles);
-    policy.permit(&Action::Run(command), &workspace) == Decision::Allow
+    let workspace = ProjectPaths::new("/project".into(), "/scratch".into(), &NoFiles);
+    policy.permit(&ToolAction::Run(command), &workspace) == Decision::Allow
 }

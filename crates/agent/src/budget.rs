@@ -5,20 +5,20 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
-use proofmark_model::{Account, Usage};
+use proofmark_model::{CostTracker, Usage};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::Event;
 
-/// The most that a run may spend. `None` is no limit.
+/// The most steps, time and money that a run may spend. `None` means no limit.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Limits {
-    /// A step is one request to the model, with its retries.
+    /// The most requests to the model. A request and its retries count as one step.
     pub max_steps: Option<u32>,
-    /// Also cuts a stream or a command that is under way.
+    /// The wall-clock limit. It also interrupts a streaming reply or a running command.
     pub timeout: Option<Duration>,
-    /// In dollars. No request starts that could go over it.
+    /// The cost limit in dollars. A request that could exceed the limit is not sent.
     pub max_cost: Option<f64>,
 }
 
@@ -44,39 +44,41 @@ impl fmt::Display for Limit {
     }
 }
 
-/// One account for every turn and agent of a run. Threads may share it.
+/// Tracks spending against [`Limits`] across every turn and agent of a run. Threads may share it.
 #[derive(Debug)]
 pub struct Budget {
     limits: Limits,
     deadline: Option<Instant>,
     steps: AtomicU32,
-    account: Account,
+    cost_tracker: CostTracker,
 }
 
 impl Budget {
-    /// Starts the clock.
+    /// Creates a budget. The time limit counts from now.
     pub fn new(limits: Limits) -> Self {
         let deadline = limits.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         Budget {
             limits,
             deadline,
             steps: AtomicU32::new(0),
-            account: Account::new(limits.max_cost),
+            cost_tracker: CostTracker::new(limits.max_cost),
         }
     }
 
     pub fn usage(&self) -> Usage {
-        self.account.usage()
+        self.cost_tracker.usage()
     }
 
-    /// The dollars that count against the limit: an attempt that broke off takes all it set aside.
+    /// The dollars that count against the cost limit. A request that broke off counts at the full
+    /// amount reserved for it, so this can be more than the cost in [`Budget::usage`].
     pub fn committed(&self) -> f64 {
-        self.account.spent()
+        self.cost_tracker.spent()
     }
 
-    /// Shares the cost limit with other processes of the same run, by way of `file`.
-    pub fn keep_in(&self, file: PathBuf) {
-        self.account.keep_in(file);
+    /// Stores the amount spent in `file`, so that the cost limit also covers earlier and later
+    /// processes of the same run.
+    pub fn persist_to(&self, file: PathBuf) {
+        self.cost_tracker.persist_to(file);
     }
 
     pub fn steps(&self) -> u32 {
@@ -87,13 +89,14 @@ impl Budget {
         self.deadline
     }
 
-    /// Counts what an outside agent says that it used.
+    /// Adds the usage that an external agent backend reported, and returns an event with the
+    /// totals.
     pub fn charge(&self, usage: Usage) -> Event {
-        self.account.charge(usage);
-        self.report(usage)
+        self.cost_tracker.charge(usage);
+        self.usage_event(usage)
     }
 
-    pub(crate) fn report(&self, latest: Usage) -> Event {
+    pub(crate) fn usage_event(&self, latest: Usage) -> Event {
         Event::Usage { steps: self.steps(), usage: self.usage(), latest }
     }
 
@@ -105,12 +108,12 @@ impl Budget {
         self.time_left() == Some(Duration::ZERO)
     }
 
-    /// Claims the next step and gives its number, unless a limit forbids it.
+    /// Counts one more step and returns its number, or returns the limit that forbids another step.
     pub(crate) fn take_step(&self) -> Result<u32, Limit> {
         if self.is_out_of_time() {
             return Err(Limit::Time);
         }
-        if self.account.is_used_up() {
+        if self.cost_tracker.is_used_up() {
             return Err(Limit::Cost);
         }
         let max = self.limits.max_steps.unwrap_or(u32::MAX);
@@ -119,8 +122,8 @@ impl Budget {
         taken.map(|before| before + 1).map_err(|_| Limit::Steps)
     }
 
-    /// What every request must be made within, by `Client::complete_within`.
-    pub(crate) fn account(&self) -> &Account {
-        &self.account
+    /// The tracker to pass to `Client::complete_within`, which enforces the cost limit.
+    pub(crate) fn cost_tracker(&self) -> &CostTracker {
+        &self.cost_tracker
     }
 }

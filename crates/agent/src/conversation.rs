@@ -1,49 +1,51 @@
-//! A conversation between its turns, when it belongs to no model and no budget.
+//! Holds a conversation between turns, while no agent, model or budget is attached to it.
 
 use proofmark_model::Message;
 
-use crate::history::{History, Log, Record};
+use crate::history::{ConversationLog, History, HistoryRecord};
 use crate::{Error, tools};
 
-/// Dropping it ends its background commands.
+/// A conversation that an agent can continue with
+/// [`Agent::with_conversation`](crate::Agent::with_conversation). Dropping it ends its background
+/// commands.
 #[derive(Debug)]
-pub struct Conversation {
+pub struct SuspendedConversation {
     pub(crate) history: History,
-    pub(crate) background: tools::Commands,
+    pub(crate) background: tools::BackgroundCommands,
 }
 
-/// What was said aloud in a conversation.
+/// Text that the user typed or that the model wrote. Tool calls and Proofmark's notes are left out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Remark<'a> {
+pub enum VisibleMessage<'a> {
     User(&'a str),
     Model(&'a str),
 }
 
-impl Conversation {
-    /// Goes on from whatever `log` holds.
-    pub fn new(log: Log) -> Self {
-        Self { history: History::new(Some(log)), background: tools::Commands::default() }
+impl SuspendedConversation {
+    /// Replays the conversation stored in `log`, and appends new messages to it.
+    pub fn new(log: ConversationLog) -> Self {
+        Self { history: History::new(Some(log)), background: tools::BackgroundCommands::default() }
     }
 
-    /// Tells the model something, which it reads when it is next asked.
-    pub fn note(&mut self, words: &str) -> Result<(), Error> {
+    /// Adds a note from Proofmark, which the model reads with its next request.
+    pub fn note(&mut self, text: &str) -> Result<(), Error> {
         self.history.close_open_calls()?;
-        self.history.add(Record::Note(words.trim().into()))
+        self.history.add(HistoryRecord::Note(text.trim().into()))
     }
 
-    /// The size of what the model reads with each request.
+    /// The size in bytes of the system prompt, tools and messages that are sent with each request.
     pub fn bytes(&self) -> usize {
         self.history.bytes()
     }
 
-    /// Those that no compaction has replaced.
-    pub fn remarks(&self) -> impl Iterator<Item = Remark<'_>> {
+    /// The user's and the model's messages, in order, except those that a compaction has replaced.
+    pub fn visible_messages(&self) -> impl Iterator<Item = VisibleMessage<'_>> {
         self.history.conversation().messages.iter().filter_map(|message| match message {
-            Message::User { text } if self.history.user_words().contains(text) => {
-                Some(Remark::User(text))
+            Message::User { text } if self.history.user_messages().contains(text) => {
+                Some(VisibleMessage::User(text))
             }
-            Message::Assistant(turn) if !turn.text.trim().is_empty() => {
-                Some(Remark::Model(&turn.text))
+            Message::Assistant(reply) if !reply.text.trim().is_empty() => {
+                Some(VisibleMessage::Model(&reply.text))
             }
             _ => None,
         })

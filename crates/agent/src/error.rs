@@ -1,4 +1,4 @@
-//! What ends an agent's work without an outcome.
+//! The errors that end an agent's turn, with a hint for the user about each.
 
 use std::io;
 use std::path::PathBuf;
@@ -8,6 +8,8 @@ use proofmark_model as model;
 
 use crate::ConversationId;
 
+/// Why an agent could not go on. Reaching a limit is not an error: see
+/// [`TurnOutcome`](crate::TurnOutcome).
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -32,7 +34,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// Whether the user asked for what cannot be done.
+    /// Whether this is a usage error, such as asking to resume a conversation that does not exist.
     pub fn is_usage(&self) -> bool {
         matches!(
             self,
@@ -40,7 +42,7 @@ impl Error {
         )
     }
 
-    /// What the user can do about it.
+    /// A suggestion for how the user can fix the error.
     pub fn hint(&self) -> Option<String> {
         match self {
             Error::Model(error) => error.hint(),

@@ -1,61 +1,66 @@
-//! What an agent reports as it works.
+//! The events that an agent emits as it works, for the terminal, editors, `--json` and receipts.
 
 use std::cell::RefCell;
 
-use proofmark_model::{Progress, Usage};
+use proofmark_model::{ReplyProgress, Usage};
 use proofmark_secrets::{Stream, redact};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Compaction;
-use crate::permissions::Cause;
+use crate::permissions::RefusalCause;
 
+/// Something that happened while an agent worked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Event {
-    /// The model is asked for a reply. Steps count from 1, across all that share a budget.
+    /// A request to the model starts. Steps count from 1, across all agents that share a budget.
     Request { step: u32 },
-    /// More of the reply's text. A `retry` voids the deltas since the last `request`.
+    /// The next piece of the reply's text. After a `retry`, discard the pieces since the last
+    /// `request`.
     TextDelta { text: String },
-    /// The whole text of a reply that has any.
+    /// The complete text of a reply. It is not emitted for a reply that has no text.
     Message { text: String },
     ToolCall {
         id: String,
         name: String,
-        /// One line for a person: the command, path or pattern.
+        /// The call's command, path or pattern, shortened to one line for display.
         summary: String,
-        /// An object, or the model's own text if that is not JSON.
+        /// The arguments as a JSON object, or as a string if the model did not write valid JSON.
         arguments: Value,
     },
-    /// The permissions, a hook or the person refused a call. Its `tool_result` follows, with the reason.
-    Refused { id: String, cause: Cause },
-    /// What a call is about to make of a file, if it is approved. Only where a person attends.
+    /// The permissions, a hook or the user refused a call. The call's `tool_result` follows, and
+    /// gives the reason.
+    Refused { id: String, cause: RefusalCause },
+    /// A preview of the change that a call will make to a file if it runs. It is emitted only in
+    /// interactive sessions.
     Edit {
         id: String,
-        /// Absolute.
+        /// The absolute path of the file.
         path: String,
-        /// Null for a new file.
+        /// The content before the change, or null for a new file.
         old: Option<String>,
         new: String,
     },
-    /// The person has allowed what these rules match, from now on.
+    /// The user chose to always allow the calls that these rules match.
     Granted { rules: Vec<String> },
-    /// A command wrote to a file that another program would run, such as a git hook, and that was
-    /// taken back. `copy` has what it wrote.
+    /// A command wrote to a file that another program would run, such as a git hook, and the write
+    /// was undone. `copy` is the path of a saved copy of what the command wrote.
     Reverted { path: String, copy: Option<String> },
-    /// A hook failed or ran out of time, which blocks nothing.
+    /// A hook failed or timed out. The agent goes on as if the hook had not objected.
     HookFailed { command: String, problem: String },
-    /// A stop hook sends the model back to work, unless it has done so too often in this turn.
+    /// A stop hook objected to the model's answer, so the model goes back to work. If `overruled`
+    /// is true, hooks have objected too often in this turn, and the turn ends anyway.
     StopBlocked { reason: String, overruled: bool },
-    /// The work waits for an MCP server to list its tools.
+    /// The agent is waiting for an MCP server to list its tools.
     ServerAwaited { server: String },
-    /// An MCP server did not start, and the work goes on without its tools.
+    /// An MCP server did not start, and the agent goes on without that server's tools.
     ServerFailed { server: String, problem: String },
-    /// What the model is told. `ok` is false for a command that failed, too.
+    /// The result of a call, as the model reads it. `ok` is false if the call was refused or
+    /// failed, which includes a command that exited with an error.
     ToolResult { id: String, name: String, ok: bool, output: String },
-    /// Attempt number `attempt` at a request failed, and the next follows after the delay.
+    /// Attempt number `attempt` at a request failed. The next attempt starts after `delay_ms`.
     Retry { attempt: u32, reason: String, delay_ms: u64 },
     /// The conversation was made smaller, to fit the model's context window.
     Compacted { method: Compaction, bytes_before: usize, bytes_after: usize },
@@ -65,22 +70,33 @@ pub enum Event {
     Usage { steps: u32, usage: Usage, latest: Usage },
 }
 
+/// How a conversation was made smaller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Compaction {
+    /// Old tool output was removed.
+    Pruned,
+    /// The model's summary took the place of its earlier work.
+    Summarized,
+}
+
 impl Event {
-    /// A subagent's event without its wrapping, or else this one.
+    /// The event inside any `Subagent` wrappers. Every other event returns itself.
     pub fn innermost(&self) -> &Self {
         if let Event::Subagent { event, .. } = self { event.innermost() } else { self }
     }
 }
 
-/// Turns one reply's progress into events, with no secret in them wherever its text is divided.
+/// Converts a streaming reply into events. It redacts secrets, even one that is split across two
+/// pieces of text, by holding back text that could be the start of a secret.
 #[derive(Default)]
-pub(crate) struct Deltas(RefCell<Stream>);
+pub(crate) struct DeltaRedactor(RefCell<Stream>);
 
-impl Deltas {
-    pub fn of(&self, progress: Progress) -> Option<Event> {
+impl DeltaRedactor {
+    pub fn event_for(&self, progress: ReplyProgress) -> Option<Event> {
         match progress {
-            Progress::Text(text) => delta(&self.0.borrow_mut().push(text.as_bytes())),
-            Progress::Retry { attempt, reason, delay } => {
+            ReplyProgress::Text(text) => delta(&self.0.borrow_mut().push(text.as_bytes())),
+            ReplyProgress::Retry { attempt, reason, delay } => {
                 self.0.take();
                 let (reason, delay_ms) = (redact(reason).into(), delay.as_millis() as u64);
                 Some(Event::Retry { attempt, reason, delay_ms })
@@ -89,7 +105,8 @@ impl Deltas {
         }
     }
 
-    pub fn rest(&self) -> Option<Event> {
+    /// The event for any text that is still held back when the reply ends.
+    pub fn flush(&self) -> Option<Event> {
         delta(&self.0.borrow_mut().finish())
     }
 }

@@ -1,35 +1,44 @@
-//! One agent: its loop, prompt and tools.
+//! The built-in coding agent: its loop, prompt, tools, permissions, hooks and conversation log.
 //!
-//! An [`Agent`] holds a conversation with a model and carries out its tool calls in a sandbox,
-//! within a [`Budget`]. It reports through [`Event`]s and ends each turn with an [`Outcome`].
-//! Given a [`Log`], its conversation outlasts the process. Given a [`Person`], it asks them.
+//! An [`Agent`] asks a model for a reply, runs the reply's tool calls in a sandbox, and repeats
+//! within a [`Budget`]. One reply with its tool calls is a *step*. Everything from a user's message
+//! until the agent stops is a *turn*, which ends with a [`TurnOutcome`]. The agent never prints:
+//! it reports through [`Event`]s.
+//!
+//! Start reading at `agent.rs`, which has the loop. To add a tool, see `tools/mod.rs`.
 
-mod admission;
 mod agent;
+mod authorization;
 mod budget;
-mod calls;
 mod compaction;
 mod conversation;
+mod conversation_id;
 mod error;
 mod event;
 mod excerpt;
 mod history;
 pub mod hooks;
-pub mod library;
 pub mod mcp;
 pub mod permissions;
-mod person;
 mod prompt;
+mod request;
+mod settings;
+pub mod skills;
 mod subagent;
+mod tool_runner;
 mod tools;
 mod transcript;
+mod turn;
+mod user;
 
-pub use agent::{Agent, Outcome, Settings};
+pub use agent::Agent;
 pub use budget::{Budget, Limit, Limits};
-pub use compaction::Compaction;
-pub use conversation::{Conversation, Remark};
+pub use conversation::{SuspendedConversation, VisibleMessage};
+pub use conversation_id::ConversationId;
 pub use error::Error;
-pub use event::Event;
-pub use history::{ConversationId, Listed, Log, Owner};
-pub use person::{Approval, Consent, Person, Question};
-pub use transcript::{Passage, transcript};
+pub use event::{Compaction, Event};
+pub use history::{ConversationListing, ConversationLog, ConversationOwner};
+pub use settings::AgentSettings;
+pub use transcript::{TranscriptEntry, transcript};
+pub use turn::TurnOutcome;
+pub use user::{ApprovalRequest, ApprovalResponse, InteractiveUser, UserQuestion};

@@ -1,55 +1,48 @@
-//! `task`: hands a job to another agent, which starts from a fresh context.
+//! The `task` tool, which gives a job to a subagent that starts with an empty conversation.
 
-use serde::Deserialize;
-
-use crate::agent::Surroundings;
 use crate::excerpt::excerpt;
-use crate::history::{Log, Record};
-use crate::tools::Failure;
-use crate::{Agent, Event, Outcome, prompt};
+use crate::history::{ConversationLog, History, HistoryRecord};
+use crate::tools::{TaskArguments, ToolError};
+use crate::turn::{TurnContext, TurnOutcome};
+use crate::{Error, Event, prompt};
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Task {
-    pub prompt: String,
-}
+/// Creates an agent with the given history, sends it the given message and waits for the outcome.
+/// The parent agent supplies this function, so the subagent shares its model, budget and settings.
+pub(crate) type StartSubagent<'a> =
+    &'a dyn Fn(History, &str, TurnContext) -> Result<TurnOutcome, Error>;
 
-impl Agent<'_> {
-    /// The subagent has this agent's very prompt, tools, permissions, budget and sandbox.
-    pub(crate) fn delegate(
-        &self,
-        call_id: &str,
-        task: &Task,
-        around: Surroundings,
-    ) -> Result<String, Failure> {
-        if self.is_subagent {
-            let correction = "Not run: a subagent cannot start another. Do this part yourself.";
-            return Err(Failure::Told(correction.into()));
-        }
-        if task.prompt.trim().is_empty() {
-            return Err(Failure::Told("Not run: the prompt is empty. Say what to do.".into()));
-        }
-        let mut subagent = Agent::new(self.client, self.budget, self.settings.clone());
-        if let Some(log) = self.history.log().map(Log::for_subagent) {
-            subagent = subagent.with_log(log?);
-        }
-        (subagent.is_subagent, subagent.person) = (true, self.person);
-        let shared = self.history.prompt();
-        subagent.history.add(Record::Prompt { system: shared.system, tools: shared.tools })?;
+/// Runs a subagent with the parent's system prompt, tools and sandbox, and returns its answer.
+/// `start` is `None` when the caller is itself a subagent, since subagents do not nest.
+pub(crate) fn run(
+    call_id: &str,
+    task: &TaskArguments,
+    parent: &History,
+    start: Option<StartSubagent>,
+    turn: TurnContext,
+) -> Result<String, ToolError> {
+    let Some(start) = start else {
+        let correction = "Not run: a subagent cannot start another. Do this part yourself.";
+        return Err(ToolError::Recoverable(correction.into()));
+    };
+    if task.prompt.trim().is_empty() {
+        return Err(ToolError::Recoverable("Not run: the prompt is empty. Say what to do.".into()));
+    }
+    let mut history = History::new(parent.log().map(ConversationLog::for_subagent).transpose()?);
+    let shared = parent.prompt();
+    history.add(HistoryRecord::Prompt { system: shared.system, tools: shared.tools })?;
 
-        let events = |event| match event {
-            Event::TextDelta { .. } => {}
-            event => (around.events)(Event::Subagent { id: call_id.into(), event: event.into() }),
-        };
-        let brief = prompt::SUBAGENT.to_owned() + &task.prompt;
-        match subagent.send(&brief, around.sandbox, around.cancel, &events)? {
-            Outcome::Finished { answer } if answer.trim().is_empty() => {
-                Ok("[the subagent finished with no answer]".into())
-            }
-            Outcome::Finished { answer } => Ok(excerpt(answer)),
-            Outcome::Limit(limit) => Err(Failure::Told(format!(
-                "The {limit} stopped the subagent. Part of its work may be done."
-            ))),
+    let events = &|event| match event {
+        Event::TextDelta { .. } => {}
+        event => (turn.events)(Event::Subagent { id: call_id.into(), event: event.into() }),
+    };
+    let message = prompt::SUBAGENT.to_owned() + &task.prompt;
+    match start(history, &message, TurnContext { events, ..turn })? {
+        TurnOutcome::Finished { answer } if answer.trim().is_empty() => {
+            Ok("[the subagent finished with no answer]".into())
         }
+        TurnOutcome::Finished { answer } => Ok(excerpt(answer)),
+        TurnOutcome::Limit(limit) => Err(ToolError::Recoverable(format!(
+            "The {limit} stopped the subagent. Part of its work may be done."
+        ))),
     }
 }

@@ -1,41 +1,46 @@
-//! All that a conversation's log holds, for a reader who will not go on with it.
+//! Reads a conversation's log for display or export, without resuming the conversation.
 
 use std::path::Path;
 
-use proofmark_model::{Tool, Turn};
+use proofmark_model::{ModelReply, ToolDefinition};
 
-use crate::history::Record;
-use crate::{ConversationId, Error, Log};
+use crate::history::HistoryRecord;
+use crate::{ConversationId, ConversationLog, Error};
 
+/// One entry of a conversation's log.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub enum Passage {
+pub enum TranscriptEntry {
     Prompt {
         system: String,
-        tools: Vec<Tool>,
+        tools: Vec<ToolDefinition>,
     },
     User(String),
-    /// Proofmark's words, said in the user's place.
+    /// A message from Proofmark, which was sent to the model with the user's role.
     Note(String),
-    Reply(Turn),
+    Reply(ModelReply),
     Result {
         call_id: String,
         ok: bool,
         output: String,
     },
-    /// From here on, the model saw a shorter form of what came before.
+    /// The conversation was compacted here. Later requests held a shortened form of the earlier
+    /// entries.
     Compacted,
 }
 
-/// Takes no lock and changes nothing, so the conversation may be going on.
-pub fn transcript(folder: &Path, id: &ConversationId) -> Result<Vec<Passage>, Error> {
-    let passage = |record| match record {
-        Record::Prompt { system, tools } => Passage::Prompt { system, tools },
-        Record::User(words) => Passage::User(words),
-        Record::Note(words) => Passage::Note(words),
-        Record::Reply(turn) => Passage::Reply(turn),
-        Record::Result { call_id, ok, output } => Passage::Result { call_id, ok, output },
-        Record::Compacted(_) => Passage::Compacted,
+/// Reads every entry of a log without locking or changing the file, so the conversation may still
+/// be running.
+pub fn transcript(folder: &Path, id: &ConversationId) -> Result<Vec<TranscriptEntry>, Error> {
+    let entry = |record| match record {
+        HistoryRecord::Prompt { system, tools } => TranscriptEntry::Prompt { system, tools },
+        HistoryRecord::User(text) => TranscriptEntry::User(text),
+        HistoryRecord::Note(text) => TranscriptEntry::Note(text),
+        HistoryRecord::Reply(reply) => TranscriptEntry::Reply(reply),
+        HistoryRecord::Result { call_id, ok, output } => {
+            TranscriptEntry::Result { call_id, ok, output }
+        }
+        HistoryRecord::Compacted(_) => TranscriptEntry::Compacted,
     };
-    Ok(Log::peek(folder, id)?.into_iter().map(passage).collect())
+    Ok(ConversationLog::peek(folder, id)?.into_iter().map(entry).collect())
 }

@@ -1,58 +1,66 @@
-//! The client: asks for a turn until one arrives whole, or the caller stops it.
+//! The model client, which sends a conversation and retries until a complete reply arrives or the
+//! caller stops it.
 
 use std::fmt;
 use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
 use tokio::time::sleep;
+use tracing::debug;
 
-use crate::account::{Bill, Hold};
-use crate::choice::Endpoint;
-use crate::decoder::Decoder;
-use crate::failure::Failure;
-use crate::format::{Draft, OnText, Request};
-use crate::http::Http;
-use crate::prefix::Prefix;
-use crate::quote::Quote;
-use crate::{Account, Conversation, Error, ModelChoice, Turn, Usage, retry};
+use crate::attempt_error::AttemptError;
+use crate::cost_tracker::{AttemptCost, Reservation};
+use crate::decoder::ReplyDecoder;
+use crate::endpoint::Endpoint;
+use crate::estimate::CostEstimate;
+use crate::format::{OnText, ReplyBuilder, RequestParts};
+use crate::http::HttpTransport;
+use crate::prefix::PrefixHash;
+use crate::{Conversation, CostTracker, Error, ModelReply, ModelSettings, Usage, retry};
 
 const STOP_POLL: Duration = Duration::from_millis(25);
 
-/// One model at one provider. Threads may share it.
+/// A blocking client for one model at one provider. Threads may share it.
 pub struct Client {
     endpoint: Endpoint,
-    http: Http,
+    http: HttpTransport,
     runtime: Runtime,
 }
 
-/// What happens while a turn is awaited.
+/// What the client reports while a reply is streaming.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub enum Progress<'a> {
+pub enum ReplyProgress<'a> {
     /// More of the reply's text.
     Text(&'a str),
-    /// Attempt number `attempt` failed, and its text is void. The next follows after `delay`.
+    /// Attempt number `attempt` failed, so its text must be discarded. The next attempt starts
+    /// after `delay`.
     Retry { attempt: u32, reason: &'a str, delay: Duration },
 }
 
 impl Client {
-    /// Settles the provider, key and address, reading variables through `env`. Sends nothing.
-    pub fn new(choice: &ModelChoice, env: &dyn Fn(&str) -> Option<String>) -> Result<Self, Error> {
-        let endpoint = Endpoint::resolve(choice, env)?;
+    /// Resolves the provider, key and address, reading environment variables through `env`. No
+    /// request is sent.
+    pub fn new(
+        settings: &ModelSettings,
+        env: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Self, Error> {
+        let endpoint = Endpoint::resolve(settings, env)?;
         let runtime = Builder::new_current_thread().enable_all().build();
         Ok(Client {
-            http: Http::new(&endpoint),
+            http: HttpTransport::new(&endpoint),
             runtime: runtime.map_err(|error| Error::Start(error.to_string()))?,
             endpoint,
         })
     }
 
-    /// `PROVIDER/NAME`.
+    /// The model's full name, as `PROVIDER/NAME`.
     pub fn name(&self) -> &str {
         &self.endpoint.name
     }
 
-    /// Whether the price is known. A cost that a provider reports comes too late to keep a limit.
+    /// Whether the model's price is known, which a cost limit needs. A cost that the provider
+    /// reports arrives only after the money is spent.
     pub fn can_count_cost(&self) -> bool {
         self.endpoint.can_count_cost()
     }
@@ -67,26 +75,26 @@ impl Client {
         self.endpoint.max_output_tokens
     }
 
-    /// Asks for the model's next turn. A turn that breaks off is dropped and asked for again.
-    /// Once `stop` returns true, the wait ends with [`Error::Stopped`].
+    /// Requests the model's next reply. A reply that breaks off is discarded and requested again.
+    /// Once `stop` returns true, the call ends with [`Error::Stopped`].
     pub fn complete(
         &self,
         conversation: &Conversation,
         stop: &dyn Fn() -> bool,
-        progress: &dyn Fn(Progress),
-    ) -> Result<Turn, Error> {
-        self.complete_within(&Account::default(), conversation, stop, progress)
+        progress: &dyn Fn(ReplyProgress),
+    ) -> Result<ModelReply, Error> {
+        self.complete_within(&CostTracker::default(), conversation, stop, progress)
     }
 
-    /// As [`complete`](Self::complete), with every attempt charged to `account`. One that could
-    /// break its limit is given less room for output, or ends in [`Error::CostLimit`].
+    /// Like [`complete`](Self::complete), but charges every attempt to `tracker`. An attempt that
+    /// could exceed the cost limit gets a lower output limit, or fails with [`Error::CostLimit`].
     pub fn complete_within(
         &self,
-        account: &Account,
+        tracker: &CostTracker,
         conversation: &Conversation,
         stop: &dyn Fn() -> bool,
-        progress: &dyn Fn(Progress),
-    ) -> Result<Turn, Error> {
+        progress: &dyn Fn(ReplyProgress),
+    ) -> Result<ModelReply, Error> {
         self.runtime.block_on(async {
             let stopped = async {
                 while !stop() {
@@ -96,91 +104,98 @@ impl Client {
             tokio::select! {
                 biased;
                 () = stopped => {}
-                result = self.persist(account, conversation, progress) => return result,
+                result = self.complete_with_retries(tracker, conversation, progress) => return result,
             }
-            // The runtime must turn once more to hang up, or the provider goes on generating.
+            // Let the runtime run once more so that it closes the connection, or the provider keeps
+            // generating.
             sleep(STOP_POLL).await;
             Err(Error::Stopped)
         })
     }
 
-    async fn persist(
+    async fn complete_with_retries(
         &self,
-        account: &Account,
+        tracker: &CostTracker,
         conversation: &Conversation,
-        progress: &dyn Fn(Progress),
-    ) -> Result<Turn, Error> {
+        progress: &dyn Fn(ReplyProgress),
+    ) -> Result<ModelReply, Error> {
         let endpoint = &self.endpoint;
-        let quote = account.has_limit().then(|| Quote::new(endpoint, conversation)).flatten();
+        let estimate =
+            tracker.has_limit().then(|| CostEstimate::new(endpoint, conversation)).flatten();
         let on_text = &|text: &str| {
             if !text.is_empty() {
-                progress(Progress::Text(text));
+                progress(ReplyProgress::Text(text));
             }
         };
         let mut attempt = 1;
         loop {
-            let Some(hold) = account.hold(quote.as_ref())? else {
+            let Some(reservation) = tracker.reserve(estimate.as_ref())? else {
                 sleep(STOP_POLL).await;
                 continue;
             };
-            let failure = match self.attempt(conversation, hold, on_text).await {
-                Ok(turn) => return Ok(turn),
+            let failure = match self.attempt(conversation, reservation, on_text).await {
+                Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
             };
             let reached = self.http.has_reached();
-            let Some(delay) = retry::delay(&failure, attempt, endpoint.retry_delay, reached) else {
+            let delay = retry::delay(&failure, attempt, endpoint.retry_delay, reached);
+            debug!(attempt, kind = failure.kind(), retry_in = ?delay, "a request failed");
+            let Some(delay) = delay else {
                 return Err(failure.into_error(endpoint, attempt));
             };
-            progress(Progress::Retry { attempt, reason: &failure.reason(endpoint), delay });
+            progress(ReplyProgress::Retry { attempt, reason: &failure.reason(endpoint), delay });
             sleep(delay).await;
             attempt += 1;
         }
     }
 
-    /// The bill is kept up to date throughout, since the caller may stop this at any wait.
+    /// Sends the request once. The reservation's cost is updated before every `await`, since the
+    /// caller may drop this future at any of them.
     async fn attempt(
         &self,
         conversation: &Conversation,
-        mut hold: Hold<'_>,
+        mut reservation: Reservation<'_>,
         on_text: OnText<'_>,
-    ) -> Result<Turn, Failure> {
+    ) -> Result<ModelReply, AttemptError> {
         let endpoint = &self.endpoint;
-        let max_output_tokens = hold.allowance.output_tokens.or(endpoint.max_output_tokens);
-        let body = endpoint.format.body(&Request { endpoint, conversation, max_output_tokens });
-        hold.bill = Bill::AtLeast(Usage::default());
-        let mut answer = self.http.post(endpoint, body).await.inspect_err(|failure| {
-            if matches!(failure, Failure::Unreachable(_) | Failure::Reported { .. }) {
-                hold.bill = Bill::Nothing;
+        let max_output_tokens = reservation.budget.output_tokens.or(endpoint.max_output_tokens);
+        let body =
+            endpoint.format.body(&RequestParts { endpoint, conversation, max_output_tokens });
+        reservation.cost_so_far = AttemptCost::AtLeast(Usage::default());
+        let mut response = self.http.post(endpoint, body).await.inspect_err(|failure| {
+            if matches!(failure, AttemptError::Unreachable(_) | AttemptError::Reported { .. }) {
+                reservation.cost_so_far = AttemptCost::Nothing;
             }
         })?;
 
-        let mut decoder = Decoder::new(endpoint.format);
-        if answer.is_stream() {
-            while !decoder.draft.is_closed()
-                && let Some(bytes) = answer.read().await?
+        let mut decoder = ReplyDecoder::new(endpoint.format);
+        if response.is_stream() {
+            while !decoder.builder.is_closed()
+                && let Some(bytes) = response.read().await?
             {
                 let added = decoder.add_stream(bytes.as_ref(), on_text);
-                hold.bill = self.bill(&*decoder.draft);
+                reservation.cost_so_far = self.cost_so_far(&*decoder.builder);
                 added?;
             }
         } else {
-            let added = decoder.draft.add_document(&answer.whole().await?, on_text);
-            hold.bill = self.bill(&*decoder.draft);
+            let added = decoder.builder.add_document(&response.read_to_string().await?, on_text);
+            reservation.cost_so_far = self.cost_so_far(&*decoder.builder);
             added?;
         }
 
-        let usage = decoder.draft.usage().map(|usage| endpoint.priced(usage));
-        let mut turn = decoder.finish(conversation.messages.len())?;
-        turn.usage = usage.unwrap_or_default();
-        turn.reasoning.model = endpoint.name.clone();
-        turn.reasoning.prefix = Prefix::whole(conversation).fingerprint();
-        Ok(turn)
+        let usage = decoder.builder.usage().map(|usage| endpoint.with_cost(usage));
+        let mut reply = decoder.finish(conversation.messages.len())?;
+        reply.usage = usage.unwrap_or_default();
+        reply.reasoning.model = endpoint.name.clone();
+        reply.reasoning.prefix = PrefixHash::whole(conversation).fingerprint();
+        debug!(?usage, calls = reply.calls.len(), truncated = reply.truncated, "received a reply");
+        Ok(reply)
     }
 
-    fn bill(&self, draft: &dyn Draft) -> Bill {
-        match draft.usage().map(|usage| self.endpoint.priced(usage)) {
-            Some(usage) if draft.has_ended() => Bill::Exactly(usage),
-            usage => Bill::AtLeast(usage.unwrap_or_default()),
+    fn cost_so_far(&self, builder: &dyn ReplyBuilder) -> AttemptCost {
+        match builder.usage().map(|usage| self.endpoint.with_cost(usage)) {
+            Some(usage) if builder.has_ended() => AttemptCost::Exactly(usage),
+            usage => AttemptCost::AtLeast(usage.unwrap_or_default()),
         }
     }
 }

@@ -1,69 +1,71 @@
-//! A conversation, in terms that belong to no one wire format.
+//! The types of a conversation, independent of any wire format.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::Usage;
 
-/// All that a model is shown. While messages are only added, each request extends the last one
-/// byte for byte, which is what a provider's cache rewards.
+/// Everything that is sent to a model. As long as messages are only appended, each request extends
+/// the previous one byte for byte, so the provider's prompt cache applies.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Conversation {
     pub system: String,
-    pub tools: Vec<Tool>,
+    pub tools: Vec<ToolDefinition>,
     pub messages: Vec<Message>,
 }
 
 impl Conversation {
-    pub fn new(system: String, tools: Vec<Tool>) -> Self {
+    pub fn new(system: String, tools: Vec<ToolDefinition>) -> Self {
         Conversation { system, tools, messages: Vec::new() }
     }
 }
 
-/// A tool as the model is told of it.
+/// The name, description and argument schema of a tool that the model may call.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Tool {
+pub struct ToolDefinition {
     pub name: String,
     pub description: String,
-    /// The JSON Schema of its arguments.
+    /// The JSON Schema of the tool's arguments.
     pub parameters: Value,
 }
 
-impl Tool {
+impl ToolDefinition {
     pub fn new(name: &str, description: &str, parameters: Value) -> Self {
-        Tool { name: name.to_owned(), description: description.to_owned(), parameters }
+        ToolDefinition { name: name.to_owned(), description: description.to_owned(), parameters }
     }
 }
 
+/// One message of a conversation.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Message {
     User { text: String },
-    Assistant(Turn),
+    Assistant(ModelReply),
     ToolResult { call_id: String, ok: bool, output: String },
 }
 
-/// One whole reply of the model.
+/// One complete reply from the model: its text, its tool calls and its usage.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Turn {
+pub struct ModelReply {
     pub text: String,
     pub calls: Vec<ToolCall>,
-    /// The output limit ended it, not the model.
+    /// Whether the reply was cut off by the output limit.
     pub truncated: bool,
     pub usage: Usage,
     pub(crate) reasoning: Reasoning,
 }
 
-/// What a model wants back with its turn, in its wire format's own shape. No other model gets it.
+/// Reasoning data that the provider expects to get back in later requests, in its wire format's own
+/// shape. It is sent only to the model that produced it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Reasoning {
-    /// `PROVIDER/NAME`.
+    /// The model that produced the reasoning, as `PROVIDER/NAME`.
     pub model: String,
-    /// The fingerprint of all that the model had been shown.
+    /// The `PrefixHash` of the conversation that the model was replying to.
     pub prefix: u64,
     pub parts: Vec<Value>,
 }
@@ -78,18 +80,20 @@ impl Reasoning {
     }
 }
 
+/// A model's request to run a tool.
 #[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolCall {
     pub id: String,
     pub name: String,
-    /// As the model wrote them, so not always valid JSON. None at all become `{}`.
+    /// The arguments as the model wrote them, which may not be valid JSON. Empty arguments become
+    /// `{}`.
     pub arguments: String,
 }
 
 impl ToolCall {
-    /// Servers parse past arguments. Sent back, a malformed call would have every later request
-    /// refused.
+    /// The arguments to send back in later requests, or `{}` if they are malformed. Servers parse
+    /// the arguments of past calls, so a malformed call would get every later request rejected.
     pub(crate) fn sendable_arguments(&self) -> &str {
         let is_object = serde_json::from_str::<Map<String, Value>>(&self.arguments).is_ok();
         if is_object { &self.arguments } else { "{}" }

@@ -1,53 +1,56 @@
-//! From the bytes of an answer to a turn, within limits of size.
+//! Decodes the bytes of a response into a reply, and enforces limits on its size.
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::events::Events;
-use crate::failure::Failure;
-use crate::format::{Draft, OnText};
-use crate::{Turn, WireFormat};
+use crate::attempt_error::AttemptError;
+use crate::format::{OnText, ReplyBuilder};
+use crate::sse::SseParser;
+use crate::{ModelReply, WireFormat};
 
-/// A stream spends some 300 bytes on each token, so this leaves room for the longest reply.
+/// A stream takes about 300 bytes per token, so this limit leaves room for the longest reply.
 const MAX_STREAM_BYTES: usize = 128 << 20;
-/// Calls, or blocks of any kind, in one reply.
+/// The most tool calls, or content blocks of any kind, in one reply.
 const MAX_PARTS: usize = 1024;
-/// Well within what a JSON parser reads, so that a log that holds the turn can be read again.
+/// This is far below `serde_json`'s nesting limit, so that a log that holds the reply can be parsed
+/// again.
 const MAX_REASONING_DEPTH: usize = 32;
 
-pub(crate) struct Decoder {
-    pub draft: Box<dyn Draft>,
-    events: Events,
+/// Splits a stream into server-sent events and passes them to the wire format's [`ReplyBuilder`].
+pub(crate) struct ReplyDecoder {
+    pub builder: Box<dyn ReplyBuilder>,
+    events: SseParser,
     received: usize,
 }
 
-impl Decoder {
+impl ReplyDecoder {
     pub fn new(format: WireFormat) -> Self {
-        Decoder { draft: format.draft(), events: Events::default(), received: 0 }
+        ReplyDecoder { builder: format.builder(), events: SseParser::default(), received: 0 }
     }
 
-    /// Whatever follows the closing event is ignored.
-    pub fn add_stream(&mut self, mut bytes: &[u8], on_text: OnText) -> Result<(), Failure> {
+    /// Decodes the next bytes of a stream. Anything after the closing event is ignored.
+    pub fn add_stream(&mut self, mut bytes: &[u8], on_text: OnText) -> Result<(), AttemptError> {
         self.received += bytes.len();
         if self.received > MAX_STREAM_BYTES {
-            return Err(Failure::oversized("the stream", MAX_STREAM_BYTES));
+            return Err(AttemptError::oversized("the stream", MAX_STREAM_BYTES));
         }
-        while !self.draft.is_closed()
+        while !self.builder.is_closed()
             && let Some(data) = self.events.next(&mut bytes)?
         {
-            self.draft.add_event(&data, on_text)?;
+            self.builder.add_event(&data, on_text)?;
         }
         Ok(())
     }
 
-    /// The turn's `position` in the conversation makes an id for a call that came with none.
-    pub fn finish(self, position: usize) -> Result<Turn, Failure> {
-        let mut turn = self.draft.finish()?;
-        if turn.reasoning.parts.iter().any(|part| depth(part) > MAX_REASONING_DEPTH) {
+    /// Returns the complete reply. `position` is the reply's index in the conversation, and is used
+    /// to make an id for a call that has none.
+    pub fn finish(self, position: usize) -> Result<ModelReply, AttemptError> {
+        let mut reply = self.builder.finish()?;
+        if reply.reasoning.parts.iter().any(|part| depth(part) > MAX_REASONING_DEPTH) {
             let problem = format!("its reasoning nests over {MAX_REASONING_DEPTH} levels deep");
-            return Err(Failure::Oversized(problem));
+            return Err(AttemptError::Oversized(problem));
         }
-        for (index, call) in turn.calls.iter_mut().enumerate() {
+        for (index, call) in reply.calls.iter_mut().enumerate() {
             if call.id.is_empty() {
                 call.id = format!("call_{position}_{index}");
             }
@@ -55,37 +58,38 @@ impl Decoder {
                 call.arguments = "{}".into();
             }
         }
-        Ok(turn)
+        Ok(reply)
     }
 }
 
-/// Adds to the calls or blocks of a reply.
-pub(crate) fn push_part<T>(parts: &mut Vec<T>, part: T) -> Result<(), Failure> {
+/// Appends a call or block to a reply, unless the reply already has [`MAX_PARTS`] of them.
+pub(crate) fn push_part<T>(parts: &mut Vec<T>, part: T) -> Result<(), AttemptError> {
     if parts.len() == MAX_PARTS {
-        return Err(Failure::Oversized(format!("it has over {MAX_PARTS} calls or blocks")));
+        return Err(AttemptError::Oversized(format!("it has over {MAX_PARTS} calls or blocks")));
     }
     parts.push(part);
     Ok(())
 }
 
-pub(crate) fn parse_event<T: DeserializeOwned>(data: &str) -> Result<T, Failure> {
-    parse(data, Failure::garbled)
+pub(crate) fn parse_event<T: DeserializeOwned>(data: &str) -> Result<T, AttemptError> {
+    parse(data, AttemptError::garbled)
 }
 
-pub(crate) fn parse_document<T: DeserializeOwned>(body: &str) -> Result<T, Failure> {
+pub(crate) fn parse_document<T: DeserializeOwned>(body: &str) -> Result<T, AttemptError> {
     parse(body, |error| match error.is_eof() {
-        true => Failure::Broken("the answer ended early".into()),
-        false => Failure::Foreign(body.to_owned()),
+        true => AttemptError::Broken("the answer ended early".into()),
+        false => AttemptError::WrongFormat(body.to_owned()),
     })
 }
 
 fn parse<T: DeserializeOwned>(
     json: &str,
-    otherwise: impl FnOnce(serde_json::Error) -> Failure,
-) -> Result<T, Failure> {
-    // The parser's own limit of depth is known only by its text.
+    otherwise: impl FnOnce(serde_json::Error) -> AttemptError,
+) -> Result<T, AttemptError> {
+    // `serde_json` has no error kind for its nesting limit, so that error is recognised by its
+    // text.
     serde_json::from_str(json).map_err(|error| match error.to_string().starts_with("recursion") {
-        true => Failure::Oversized("its JSON nests over 127 levels deep".into()),
+        true => AttemptError::Oversized("its JSON nests over 127 levels deep".into()),
         false => otherwise(error),
     })
 }

@@ -1,11 +1,11 @@
-//! Why the model gave no turn, and what the user can do about it.
+//! The errors that a client returns, with a hint for the user about each.
 
 const HOW_TO_GET_A_MODEL: &str = "\
 Set DEEPSEEK_API_KEY to a key from https://platform.deepseek.com/api_keys,
 or set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY,
 or pass --model local/NAME --base-url URL for any chat-completions server.";
 
-/// Why the model gave no turn. Each displays as one line, and none holds a key.
+/// Why a request produced no reply. Each error displays as one line, and none contains an API key.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -49,7 +49,7 @@ impl Error {
         matches!(self, Error::NoModel | Error::Setting { .. })
     }
 
-    /// What the user can do about it.
+    /// A suggestion for how the user can fix the error.
     pub fn hint(&self) -> Option<String> {
         Some(match self {
             Error::NoModel => HOW_TO_GET_A_MODEL.into(),

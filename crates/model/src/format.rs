@@ -1,13 +1,18 @@
-//! The wire formats, and what each must be able to do.
+//! The wire formats, and the interface that each one implements.
+//!
+//! A new format needs a variant of [`WireFormat`], and a folder like `chat/` with a function that
+//! writes a request's body and a [`ReplyBuilder`]. Its headers go in `http.rs`, and its fake
+//! replies in `scripted/`.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::choice::Endpoint;
-use crate::decoder::Decoder;
-use crate::failure::Failure;
-use crate::{Conversation, Turn, Usage, chat, messages, responses};
+use crate::attempt_error::AttemptError;
+use crate::decoder::ReplyDecoder;
+use crate::endpoint::Endpoint;
+use crate::{Conversation, ModelReply, Usage, chat, messages, responses};
 
+/// The HTTP API that a provider speaks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum WireFormat {
@@ -20,39 +25,43 @@ pub enum WireFormat {
     Responses,
 }
 
-/// What a request's body is made from.
-pub(crate) struct Request<'a> {
+/// The inputs from which a wire format builds a request's body.
+pub(crate) struct RequestParts<'a> {
     pub endpoint: &'a Endpoint,
     pub conversation: &'a Conversation,
     pub max_output_tokens: Option<u32>,
 }
 
+/// A callback that receives each piece of a reply's text as it arrives.
 pub(crate) type OnText<'a> = &'a dyn Fn(&str);
 
-/// As much of a turn as has arrived.
-pub(crate) trait Draft: Send + Sync {
-    fn add_event(&mut self, data: &str, on_text: OnText) -> Result<(), Failure>;
+/// Accumulates a reply as its events arrive. Each wire format has one implementation.
+pub(crate) trait ReplyBuilder: Send + Sync {
+    /// Adds the data of one server-sent event.
+    fn add_event(&mut self, data: &str, on_text: OnText) -> Result<(), AttemptError>;
 
-    /// Takes the whole answer of a server that does not stream.
-    fn add_document(&mut self, body: &str, on_text: OnText) -> Result<(), Failure>;
+    /// Adds the whole response body of a server that does not stream.
+    fn add_document(&mut self, body: &str, on_text: OnText) -> Result<(), AttemptError>;
 
-    /// Whether the server has said that nothing follows.
+    /// Whether the server has sent the stream's closing event.
     fn is_closed(&self) -> bool;
 
-    /// Whether the server has said why the turn ends, so that its counts are the last.
+    /// Whether the server has said why the reply ended, which means that its token counts are
+    /// final.
     fn has_ended(&self) -> bool;
 
-    /// The server's latest counts.
+    /// The token counts that the server has reported so far.
     fn usage(&self) -> Option<Usage>;
 
-    /// The turn, if it is whole.
-    fn finish(self: Box<Self>) -> Result<Turn, Failure>;
+    /// Returns the reply, or an error if it is incomplete.
+    fn finish(self: Box<Self>) -> Result<ModelReply, AttemptError>;
 }
 
 impl WireFormat {
-    /// The turn in a stream that arrived as `reads`, if it holds a whole one.
-    pub fn decode<'a>(self, reads: impl IntoIterator<Item = &'a [u8]>) -> Option<Turn> {
-        let mut decoder = Decoder::new(self);
+    /// Decodes a recorded stream, given as the chunks in which it was read. Returns `None` unless
+    /// it holds a complete reply.
+    pub fn decode<'a>(self, reads: impl IntoIterator<Item = &'a [u8]>) -> Option<ModelReply> {
+        let mut decoder = ReplyDecoder::new(self);
         reads.into_iter().try_for_each(|bytes| decoder.add_stream(bytes, &|_| ()).ok())?;
         decoder.finish(0).ok()
     }
@@ -61,13 +70,13 @@ impl WireFormat {
         let base = base.trim_end_matches('/');
         match self {
             WireFormat::Chat => format!("{base}/chat/completions"),
-            // Anthropic's own base URLs leave out the version; a gateway's often has it.
+            // Anthropic's base URLs leave out `/v1`, but a gateway's base URL often includes it.
             WireFormat::Messages => format!("{}/v1/messages", base.trim_end_matches("/v1")),
             WireFormat::Responses => format!("{base}/responses"),
         }
     }
 
-    pub(crate) fn body(self, request: &Request) -> String {
+    pub(crate) fn body(self, request: &RequestParts) -> String {
         let body = match self {
             WireFormat::Chat => chat::body(request),
             WireFormat::Messages => messages::body(request),
@@ -76,11 +85,11 @@ impl WireFormat {
         body.expect("strings and JSON values always serialize")
     }
 
-    pub(crate) fn draft(self) -> Box<dyn Draft> {
+    pub(crate) fn builder(self) -> Box<dyn ReplyBuilder> {
         match self {
-            WireFormat::Chat => Box::new(chat::Completion::default()),
-            WireFormat::Messages => Box::new(messages::Reply::default()),
-            WireFormat::Responses => Box::new(responses::Output::default()),
+            WireFormat::Chat => Box::new(chat::ChatReplyBuilder::default()),
+            WireFormat::Messages => Box::new(messages::MessagesReplyBuilder::default()),
+            WireFormat::Responses => Box::new(responses::ResponsesReplyBuilder::default()),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! One HTTP exchange: a JSON request out, and the bytes of its answer back.
+//! Sends a JSON request to a provider over HTTP, and reads the response.
 
 use std::net::IpAddr;
 use std::panic::resume_unwind;
@@ -9,39 +9,46 @@ use std::time::Duration;
 
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Certificate, Response, Url, redirect};
+use tracing::debug;
 
-use crate::choice::Endpoint;
-use crate::events::MAX_EVENT_BYTES;
-use crate::failure::Failure;
+use crate::attempt_error::AttemptError;
+use crate::endpoint::Endpoint;
+use crate::sse::MAX_EVENT_BYTES;
 use crate::{WireFormat, messages};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Nothing watches a pooled connection while a tool runs, so it is let go before a server would
-/// close it: llama.cpp and vLLM do after five seconds.
+/// The runtime is idle while a tool runs, so it would not notice a server closing a pooled
+/// connection. Drop connections first: llama.cpp and vLLM close them after five seconds.
 const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 
-type Awaited<T> = LazyLock<T, Box<dyn FnOnce() -> T + Send>>;
+/// A value that another thread is building. The first use waits for that thread.
+type BuiltInBackground<T> = LazyLock<T, Box<dyn FnOnce() -> T + Send>>;
 
-pub(crate) struct Http {
-    client: Awaited<Result<reqwest::Client, String>>,
+/// The HTTP client for one endpoint.
+pub(crate) struct HttpTransport {
+    client: BuiltInBackground<Result<reqwest::Client, String>>,
     reached: AtomicBool,
 }
 
 /// A response whose body is still to be read.
-pub(crate) struct Answer(Response);
+pub(crate) struct HttpResponse(Response);
 
-/// The start of every HTTP client in Proofmark, with TLS set up.
+/// The builder that every HTTP client in Proofmark starts from, with TLS set up.
 pub fn http_client() -> reqwest::ClientBuilder {
-    // ring compiles far faster than rustls's default, aws-lc. An error means that it is set already.
+    // ring compiles far faster than rustls's default, aws-lc. An error only means that a crypto
+    // provider is already installed.
+    #[allow(deprecated, reason = "rustls deprecates ring, which has no post-quantum key exchange")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    // Without bundled roots, a machine with no CA store cannot even speak plain HTTP.
+    // Without bundled root certificates, a machine with no CA store cannot build a client, even for
+    // plain HTTP.
     let roots = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter();
     reqwest::Client::builder()
         .tls_certs_merge(roots.filter_map(|root| Certificate::from_der(root).ok()))
         .user_agent(concat!("proofmark/", env!("CARGO_PKG_VERSION")))
 }
 
-/// A client that follows no redirect, and takes no proxy to this machine itself.
+/// A builder for a client that follows no redirects, and bypasses any proxy if `url` is a loopback
+/// address.
 pub fn http_client_for(url: &Url) -> reqwest::ClientBuilder {
     let builder = http_client()
         .redirect(redirect::Policy::none())
@@ -50,13 +57,14 @@ pub fn http_client_for(url: &Url) -> reqwest::ClientBuilder {
     if is_loopback(url) { builder.no_proxy() } else { builder }
 }
 
-impl Http {
-    /// Reading the system's certificates takes as long as starting a sandbox, so it goes on aside.
+impl HttpTransport {
+    /// Builds the client on another thread, since loading the system's certificates takes as long
+    /// as starting a sandbox.
     pub fn new(endpoint: &Endpoint) -> Self {
-        let builder = http_client_for(&endpoint.base_url).read_timeout(endpoint.silence);
+        let builder = http_client_for(&endpoint.base_url).read_timeout(endpoint.read_timeout);
         let building = thread::spawn(|| builder.build().map_err(|error| root_cause(&error)));
         let built = || building.join().unwrap_or_else(|panic| resume_unwind(panic));
-        Http { client: LazyLock::new(Box::new(built)), reached: AtomicBool::new(false) }
+        HttpTransport { client: LazyLock::new(Box::new(built)), reached: AtomicBool::new(false) }
     }
 
     /// Whether the server has ever answered.
@@ -64,29 +72,31 @@ impl Http {
         self.reached.load(Ordering::Relaxed)
     }
 
-    /// The answer if it is a success, and otherwise the failure that it tells of.
-    pub async fn post(&self, to: &Endpoint, body: String) -> Result<Answer, Failure> {
-        let answer = self.send(to, &[], body).await?;
-        if answer.0.status().is_success() {
-            return Ok(answer);
+    /// Sends `body`, and converts a response whose status is not a success into an error.
+    pub async fn post(&self, to: &Endpoint, body: String) -> Result<HttpResponse, AttemptError> {
+        let response = self.send(to, &[], body).await?;
+        if response.0.status().is_success() {
+            return Ok(response);
         }
-        let (status, seconds) = (answer.status(), answer.header(RETRY_AFTER.as_str()));
+        let (status, seconds) = (response.status(), response.header(RETRY_AFTER.as_str()));
         let seconds = seconds.and_then(|value| value.parse().ok());
         let retry_after = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        // The status decides what happens next, even if its explanation is cut off.
-        let body = answer.whole().await.unwrap_or_default();
-        Err(Failure::from_status(status, &body, retry_after))
+        // The status alone decides whether to retry, so an unreadable body is not an error.
+        let body = response.read_to_string().await.unwrap_or_default();
+        Err(AttemptError::from_status(status, &body, retry_after))
     }
 
+    /// Sends `body` with the API key and `headers`, and returns the response whatever its status.
     pub async fn send(
         &self,
         to: &Endpoint,
         headers: &[(String, String)],
         body: String,
-    ) -> Result<Answer, Failure> {
+    ) -> Result<HttpResponse, AttemptError> {
         let mut url = to.base_url.clone();
         url.set_path(&to.format.path(to.base_url.path()));
-        let client = self.client.as_ref().map_err(|why| Failure::Unreachable(why.clone()))?;
+        let client = self.client.as_ref().map_err(|why| AttemptError::Unreachable(why.clone()))?;
+        debug!(model = to.name, bytes = body.len(), "sending a request");
         let mut request = client.post(url).header(CONTENT_TYPE, "application/json").body(body);
         if to.format == WireFormat::Messages {
             request = request.header("anthropic-version", messages::VERSION);
@@ -98,12 +108,13 @@ impl Http {
             (Some(key), _) => request.bearer_auth(key),
         };
         let response = request.send().await.map_err(|error| transport_failure(&error))?;
+        debug!(model = to.name, status = response.status().as_u16(), "the provider responded");
         self.reached.store(true, Ordering::Relaxed);
-        Ok(Answer(response))
+        Ok(HttpResponse(response))
     }
 }
 
-impl Answer {
+impl HttpResponse {
     pub fn status(&self) -> u16 {
         self.0.status().as_u16()
     }
@@ -117,33 +128,34 @@ impl Answer {
     }
 
     /// The next bytes to arrive, or `None` at the end.
-    pub async fn read(&mut self) -> Result<Option<impl AsRef<[u8]> + use<>>, Failure> {
+    pub async fn read(&mut self) -> Result<Option<impl AsRef<[u8]> + use<>>, AttemptError> {
         self.0.chunk().await.map_err(|error| transport_failure(&error))
     }
 
-    pub async fn whole(mut self) -> Result<String, Failure> {
+    pub async fn read_to_string(mut self) -> Result<String, AttemptError> {
         let mut body = Vec::new();
         while let Some(bytes) = self.read().await? {
             body.extend_from_slice(bytes.as_ref());
             if body.len() > MAX_EVENT_BYTES {
-                return Err(Failure::oversized("the body", MAX_EVENT_BYTES));
+                return Err(AttemptError::oversized("the body", MAX_EVENT_BYTES));
             }
         }
         Ok(String::from_utf8_lossy(&body).into_owned())
     }
 }
 
-fn transport_failure(error: &reqwest::Error) -> Failure {
+fn transport_failure(error: &reqwest::Error) -> AttemptError {
     if error.is_connect() {
-        Failure::Unreachable(root_cause(error))
+        AttemptError::Unreachable(root_cause(error))
     } else if error.is_timeout() {
-        Failure::Broken("the server went silent".into())
+        AttemptError::Broken("the server went silent".into())
     } else {
-        Failure::Broken(format!("the connection broke: {}", root_cause(error)))
+        AttemptError::Broken(format!("the connection broke: {}", root_cause(error)))
     }
 }
 
-/// The outer layers only say "error sending request", and quote the URL with any secret in it.
+/// The innermost error's message. The outer errors only say "error sending request", and quote the
+/// URL, which may hold a secret.
 fn root_cause(mut error: &dyn std::error::Error) -> String {
     while let Some(source) = error.source() {
         error = source;

@@ -1,38 +1,43 @@
-//! Talks to a model: wire formats, retries, usage and cost.
+//! A client for language models: three wire formats, streaming, retries, usage and cost.
 //!
-//! A [`ModelChoice`] resolves to a [`Client`], which turns a [`Conversation`] into the model's
-//! next [`Turn`]. Every call blocks; the client owns the small runtime that its HTTP needs.
+//! [`ModelSettings`] resolve to a [`Client`], which sends a [`Conversation`] and returns the
+//! model's next [`ModelReply`]. Its calls block, and it owns the small async runtime that HTTP
+//! needs. [`Upstream`] forwards other programs' requests, and [`scripted`] is a fake provider for
+//! tests.
+//!
+//! Start reading at `client.rs`. To add a provider, see `presets.rs`. To add a wire format, see
+//! `format.rs`.
 
-mod account;
+mod attempt_error;
 mod chat;
-mod choice;
 mod client;
 mod conversation;
+mod cost_tracker;
 mod decoder;
+mod endpoint;
 mod error;
-mod events;
-mod failure;
+mod estimate;
 mod format;
 mod http;
 mod messages;
 mod prefix;
 mod presets;
 mod provider;
-mod quote;
 mod responses;
 mod retry;
 pub mod scripted;
+mod sse;
 mod upstream;
 mod usage;
 
-pub use account::Account;
-pub use choice::ModelChoice;
-pub use client::{Client, Progress};
-pub use conversation::{Conversation, Message, Tool, ToolCall, Turn};
+pub use client::{Client, ReplyProgress};
+pub use conversation::{Conversation, Message, ModelReply, ToolCall, ToolDefinition};
+pub use cost_tracker::CostTracker;
+pub use endpoint::ModelSettings;
 pub use error::Error;
 pub use format::WireFormat;
 pub use http::{http_client, http_client_for};
-pub use presets::{Preset, key_variables, presets};
+pub use presets::{ProviderPreset, key_variables, presets};
 pub use provider::ProviderConfig;
-pub use upstream::{Affordable, Recipe, Relayed, StandIn, Upstream};
+pub use upstream::{CappedRequest, RelayClientSettings, RelayedResponse, Upstream, UpstreamConfig};
 pub use usage::{Price, Usage};

@@ -1,25 +1,27 @@
-//! A fingerprint of what a model had been shown, to tell later whether it was edited since.
+//! Hashes the conversation that a model replied to, to detect later whether that part was edited,
+//! for example by compaction.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::{Conversation, Message};
 
-/// Should a release of Rust change this hash, older turns only count as edited, which is safe.
-pub(crate) struct Prefix(DefaultHasher);
+/// A running hash of a conversation. If a Rust release changes the hash function, older replies
+/// only count as edited, which is safe.
+pub(crate) struct PrefixHash(DefaultHasher);
 
-impl Prefix {
-    /// Of what comes before the first message.
+impl PrefixHash {
+    /// The hash of the system prompt and the tools.
     pub fn start(conversation: &Conversation) -> Self {
         let mut hasher = DefaultHasher::new();
         conversation.system.hash(&mut hasher);
         for tool in &conversation.tools {
             (&tool.name, &tool.description, tool.parameters.to_string()).hash(&mut hasher);
         }
-        Prefix(hasher)
+        PrefixHash(hasher)
     }
 
     pub fn whole(conversation: &Conversation) -> Self {
-        let mut prefix = Prefix::start(conversation);
+        let mut prefix = PrefixHash::start(conversation);
         conversation.messages.iter().for_each(|message| prefix.add(message));
         prefix
     }
@@ -27,8 +29,8 @@ impl Prefix {
     pub fn add(&mut self, message: &Message) {
         match message {
             Message::User { text } => text.hash(&mut self.0),
-            Message::Assistant(turn) => {
-                (&turn.text, &turn.calls, turn.reasoning.parts.len()).hash(&mut self.0)
+            Message::Assistant(reply) => {
+                (&reply.text, &reply.calls, reply.reasoning.parts.len()).hash(&mut self.0)
             }
             Message::ToolResult { call_id, ok, output } => (call_id, ok, output).hash(&mut self.0),
         }
@@ -39,16 +41,17 @@ impl Prefix {
     }
 }
 
-/// Each message, and whether it is a turn that `model` wrote after exactly what now precedes it.
-pub(crate) fn with_intactness<'a>(
+/// Each message, with whether it is a reply that `model` wrote after exactly the messages that now
+/// precede it.
+pub(crate) fn with_prefix_unchanged<'a>(
     conversation: &'a Conversation,
     model: &'a str,
 ) -> impl Iterator<Item = (&'a Message, bool)> {
-    let mut prefix = Prefix::start(conversation);
+    let mut prefix = PrefixHash::start(conversation);
     conversation.messages.iter().map(move |message| {
-        let is_intact = matches!(message, Message::Assistant(turn)
-            if turn.reasoning.model == model && turn.reasoning.prefix == prefix.fingerprint());
+        let prefix_is_unchanged = matches!(message, Message::Assistant(reply)
+            if reply.reasoning.model == model && reply.reasoning.prefix == prefix.fingerprint());
         prefix.add(message);
-        (message, is_intact)
+        (message, prefix_is_unchanged)
     })
 }

@@ -1,14 +1,18 @@
-//! The providers and models that are known by name.
+//! The built-in providers, with their addresses, key variables, models and prices.
+//!
+//! To add a provider that speaks one of the wire formats, write a constant like `OLLAMA` and list
+//! it in [`PRESETS`]. Any way in which it departs from chat completions goes in its [`Quirks`].
 
-use crate::provider::{EffortField, Model, Provider, Quirks};
-use crate::usage::Tariff;
+use crate::provider::{EffortField, ModelInfo, Provider, Quirks};
+use crate::usage::Pricing;
 use crate::{Price, WireFormat};
 
-/// Every listed model can write at least twice this, but room for a reply is kept free in the
-/// window and in the budget.
+/// The output limit for listed models. Each can write at least twice as much, but room for a whole
+/// reply is reserved in both the context window and the cost limit.
 const MAX_OUTPUT_TOKENS: u32 = 64_000;
 
-/// With no model named, the first whose key is set is taken.
+/// The built-in providers. If no model is configured, the first that has a default model and whose
+/// key is set is used.
 pub(crate) const PRESETS: &[Provider] =
     &[DEEPSEEK, OPENROUTER, ANTHROPIC, OPENAI, GEMINI, OLLAMA, LOCAL];
 
@@ -17,19 +21,20 @@ pub fn key_variables() -> impl Iterator<Item = &'static str> {
     PRESETS.iter().filter_map(|provider| provider.key_variable)
 }
 
-/// What a person needs to know to choose a built-in provider.
+/// What a user needs to know to choose a built-in provider.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Preset {
+pub struct ProviderPreset {
     pub name: &'static str,
     pub base_url: &'static str,
-    /// If it needs a key: the variable that holds it, and where to get one.
+    /// If the provider needs an API key: the environment variable that holds it, and the URL at
+    /// which to get one.
     pub key: Option<(&'static str, &'static str)>,
     pub default_model: Option<&'static str>,
 }
 
-pub fn presets() -> impl Iterator<Item = Preset> {
-    PRESETS.iter().map(|provider| Preset {
+pub fn presets() -> impl Iterator<Item = ProviderPreset> {
+    PRESETS.iter().map(|provider| ProviderPreset {
         name: provider.name,
         base_url: provider.base_url,
         key: provider.key_variable.zip(provider.key_source),
@@ -37,8 +42,9 @@ pub fn presets() -> impl Iterator<Item = Preset> {
     })
 }
 
-/// The model's own provider if that is built in, or else a built-in one with its wire format.
-pub(crate) fn stand_in_for(model: &str, format: WireFormat) -> Provider<'static> {
+/// The built-in provider that a relay's client should use for `model`: the model's own if that is
+/// built in, or else one with the same wire format.
+pub(crate) fn relay_preset_for(model: &str, format: WireFormat) -> Provider<'static> {
     let own = PRESETS.iter().find(|preset| model.split('/').next() == Some(preset.name));
     own.copied().unwrap_or(match format {
         WireFormat::Chat => LOCAL,
@@ -56,7 +62,7 @@ const LOCAL: Provider = Provider {
     key_source: None,
     default_model: None,
     models: &[],
-    other_models: Model::UNKNOWN,
+    other_models: ModelInfo::UNKNOWN,
     quirks: Quirks::NONE,
 };
 
@@ -70,8 +76,8 @@ const DEEPSEEK: Provider = Provider {
     // Peak rates from https://api-docs.deepseek.com/quick_start/pricing. Other hours cost half,
     // so a cost limit errs on the safe side.
     models: &[
-        ("deepseek-flash", model(1_000_000, Tariff::flat(price(0.30, 0.006, None, 1.20)))),
-        ("deepseek-v4-pro", model(1_000_000, Tariff::flat(price(1.32, 0.044, None, 3.96)))),
+        ("deepseek-flash", model(1_000_000, Pricing::flat(price(0.30, 0.006, None, 1.20)))),
+        ("deepseek-v4-pro", model(1_000_000, Pricing::flat(price(1.32, 0.044, None, 3.96)))),
     ],
     quirks: Quirks {
         reasoning_fields: &["reasoning_content"],
@@ -106,9 +112,9 @@ const ANTHROPIC: Provider = Provider {
     default_model: Some("claude-opus-5-5"),
     // From https://platform.claude.com/docs/en/about-claude/pricing, with five-minute writes.
     models: &[
-        ("claude-fable-5-1", model(1_000_000, Tariff::flat(price(10.0, 0.25, Some(12.5), 50.0)))),
-        ("claude-opus-5-5", model(1_000_000, Tariff::flat(price(4.0, 0.20, Some(5.0), 20.0)))),
-        ("claude-opus-5", model(1_000_000, Tariff::flat(price(5.0, 0.50, Some(6.25), 25.0)))),
+        ("claude-fable-5-1", model(1_000_000, Pricing::flat(price(10.0, 0.25, Some(12.5), 50.0)))),
+        ("claude-opus-5-5", model(1_000_000, Pricing::flat(price(4.0, 0.20, Some(5.0), 20.0)))),
+        ("claude-opus-5", model(1_000_000, Pricing::flat(price(5.0, 0.50, Some(6.25), 25.0)))),
     ],
     ..LOCAL
 };
@@ -127,7 +133,7 @@ const OPENAI: Provider = Provider {
         "gpt-6.2-sol",
         model(
             922_000,
-            Tariff {
+            Pricing {
                 usual: price(2.0, 0.10, Some(2.5), 10.0),
                 long_input: Some((272_000, price(4.0, 0.20, Some(5.0), 15.0))),
             },
@@ -145,7 +151,7 @@ const GEMINI: Provider = Provider {
     default_model: Some("gemini-3.5-flash"),
     quirks: Quirks {
         reasoning_fields: &[],
-        stand_in_signature: Some("skip_thought_signature_validator"),
+        placeholder_signature: Some("skip_thought_signature_validator"),
         ..Quirks::NONE
     },
     ..LOCAL
@@ -159,9 +165,9 @@ const OLLAMA: Provider = Provider {
     ..LOCAL
 };
 
-const fn model(context_window: u32, tariff: Tariff) -> Model {
-    Model {
-        tariff: Some(tariff),
+const fn model(context_window: u32, pricing: Pricing) -> ModelInfo {
+    ModelInfo {
+        pricing: Some(pricing),
         context_window: Some(context_window),
         max_output_tokens: Some(MAX_OUTPUT_TOKENS),
     }

@@ -1,14 +1,16 @@
-//! A provider, built in or the user's own, with its quirks as data.
+//! Describes a provider, either built in or from the user's config. Differences between providers
+//! are data, not code.
 
 use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::usage::Tariff;
+use crate::usage::Pricing;
 use crate::{Price, WireFormat};
 
-/// A provider that the user describes. Its price and limits hold for each of its models.
+/// A provider that is defined in the user's config. Its price and limits apply to all of its
+/// models.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ProviderConfig {
@@ -24,6 +26,7 @@ pub struct ProviderConfig {
     pub max_output_tokens: Option<NonZeroU32>,
 }
 
+/// A provider's address, wire format, key and models.
 #[derive(Clone, Copy)]
 pub(crate) struct Provider<'a> {
     pub name: &'a str,
@@ -33,33 +36,38 @@ pub(crate) struct Provider<'a> {
     pub key_variable: Option<&'a str>,
     /// Where to get a key, for a built-in provider that needs one.
     pub key_source: Option<&'a str>,
-    /// Taken when no model is named and the key variable is set.
+    /// The model to use when none is configured and this provider's key variable is set.
     pub default_model: Option<&'a str>,
-    pub models: &'a [(&'a str, Model)],
-    /// What holds for a model that is not listed.
-    pub other_models: Model,
+    pub models: &'a [(&'a str, ModelInfo)],
+    /// The price and limits of any model that is not in `models`.
+    pub other_models: ModelInfo,
     pub quirks: Quirks,
 }
 
+/// A model's price and token limits, where they are known.
 #[derive(Clone, Copy)]
-pub(crate) struct Model {
-    pub tariff: Option<Tariff>,
+pub(crate) struct ModelInfo {
+    pub pricing: Option<Pricing>,
     pub context_window: Option<u32>,
     pub max_output_tokens: Option<u32>,
 }
 
-/// How servers of chat completions differ.
+/// The ways in which chat-completions servers differ from one another.
 #[derive(Clone, Copy)]
 pub(crate) struct Quirks {
     pub effort: EffortField,
-    /// The fields in which reasoning goes back. The first that a turn came with is sent.
+    /// The message fields in which past reasoning can be sent back. The first one that the reply
+    /// had is used.
     pub reasoning_fields: &'static [&'static str],
-    /// The field that every assistant message must carry, even after no reasoning.
+    /// A reasoning field that every assistant message must have, even if the model did no
+    /// reasoning.
     pub required_reasoning_field: Option<&'static str>,
-    /// Stands in for the thought signature of a call that another model made.
-    pub stand_in_signature: Option<&'static str>,
+    /// The thought signature to send with a call that has none, such as one that another model
+    /// made.
+    pub placeholder_signature: Option<&'static str>,
 }
 
+/// How a request states the reasoning effort.
 #[derive(Clone, Copy)]
 pub(crate) enum EffortField {
     /// `"reasoning_effort": "high"`
@@ -68,8 +76,9 @@ pub(crate) enum EffortField {
     Nested,
 }
 
-impl Model {
-    pub const UNKNOWN: Self = Model { tariff: None, context_window: None, max_output_tokens: None };
+impl ModelInfo {
+    pub const UNKNOWN: Self =
+        ModelInfo { pricing: None, context_window: None, max_output_tokens: None };
 }
 
 impl Quirks {
@@ -77,7 +86,7 @@ impl Quirks {
         effort: EffortField::Flat,
         reasoning_fields: &["reasoning_content", "reasoning"],
         required_reasoning_field: None,
-        stand_in_signature: None,
+        placeholder_signature: None,
     };
 }
 
@@ -92,8 +101,8 @@ impl<'a> Provider<'a> {
             key_source: None,
             default_model: None,
             models: &[],
-            other_models: Model {
-                tariff: config.price.map(Tariff::flat),
+            other_models: ModelInfo {
+                pricing: config.price.map(Pricing::flat),
                 context_window: config.context_window.map(Into::into),
                 max_output_tokens: config.max_output_tokens.map(Into::into),
             },
@@ -101,7 +110,7 @@ impl<'a> Provider<'a> {
         }
     }
 
-    pub fn model(&self, name: &str) -> Model {
+    pub fn model(&self, name: &str) -> ModelInfo {
         let listed = self.models.iter().find(|(listed, _)| *listed == name);
         listed.map_or(self.other_models, |(_, model)| *model)
     }

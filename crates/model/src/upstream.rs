@@ -1,5 +1,5 @@
-//! A provider as a relay sees it: other programs' requests go out with the key, and the answers
-//! come back metered and without it.
+//! The provider's side of a relay. It forwards other programs' requests with the API key added,
+//! counts the usage in each response, and removes the key from the response.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -9,93 +9,103 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::WireFormat;
-use crate::choice::Endpoint;
-use crate::decoder::Decoder;
-use crate::events::MAX_EVENT_BYTES;
-use crate::failure::Failure;
-use crate::http::{Answer, Http, is_loopback};
-use crate::presets::stand_in_for;
-use crate::quote::Quote;
-use crate::{Error, ModelChoice, Usage};
+use crate::attempt_error::AttemptError;
+use crate::decoder::ReplyDecoder;
+use crate::endpoint::Endpoint;
+use crate::estimate::CostEstimate;
+use crate::http::{HttpResponse, HttpTransport, is_loopback};
+use crate::presets::relay_preset_for;
+use crate::sse::MAX_EVENT_BYTES;
+use crate::{Error, ModelSettings, Usage};
 
-/// Shorter keys are the dummies that local servers take, such as `none`, and are words too.
+/// A shorter key is not removed from responses. Such keys are dummies for local servers, like
+/// `none`, and may also be ordinary words.
 const SHORTEST_SECRET: usize = 12;
 
-/// One model at one provider. Its calls need a tokio runtime.
+/// The model that a relay forwards requests to. Its async methods need a tokio runtime.
 pub struct Upstream {
     endpoint: Endpoint,
-    http: Http,
-    recipe: Recipe,
+    http: HttpTransport,
+    config: UpstreamConfig,
 }
 
-/// All that it takes to make the same [`Upstream`] on another machine. It holds the key.
+/// The settings and environment variables needed to create the same [`Upstream`] on another
+/// machine. They include the API key.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Recipe {
-    choice: ModelChoice,
+pub struct UpstreamConfig {
+    #[serde(rename = "choice")]
+    settings: ModelSettings,
     variables: BTreeMap<String, String>,
 }
 
-/// How a Proofmark with no config of its own is aimed at a relay to an [`Upstream`].
+/// The flag and environment variables that point a Proofmark with no config at a relay to an
+/// [`Upstream`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct StandIn {
-    /// For `--model`.
+pub struct RelayClientSettings {
+    /// The value for `--model`.
     pub model: String,
     pub base_url_variable: &'static str,
     pub key_variable: &'static str,
 }
 
-/// A provider's answer, of any status.
-pub struct Relayed<'a> {
+/// A provider's response, of any status. Reading it also counts its usage.
+pub struct RelayedResponse<'a> {
     pub status: u16,
     pub content_type: Option<String>,
     pub retry_after: Option<String>,
     endpoint: &'a Endpoint,
-    answer: Answer,
-    decoder: Decoder,
-    held: Vec<u8>,
-    failure: Option<Failure>,
+    response: HttpResponse,
+    decoder: ReplyDecoder,
+    buffered: Vec<u8>,
+    failure: Option<AttemptError>,
 }
 
-/// A request that cannot cost more than `dollars`.
+/// A request body whose output limit keeps its cost within `dollars`.
 #[non_exhaustive]
-pub struct Affordable {
+pub struct CappedRequest {
     pub body: String,
     pub dollars: f64,
-    /// Whether its reply has less room than it asked for.
-    pub is_cut: bool,
+    /// Whether the output limit is lower than the original request asked for.
+    pub is_output_reduced: bool,
 }
 
 impl Upstream {
-    /// Settles the provider, key and address, reading variables through `env`. Sends nothing.
-    pub fn new(choice: &ModelChoice, env: &dyn Fn(&str) -> Option<String>) -> Result<Self, Error> {
+    /// Resolves the provider, key and address, reading environment variables through `env`. No
+    /// request is sent.
+    pub fn new(
+        settings: &ModelSettings,
+        env: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Self, Error> {
         let read = RefCell::new(BTreeMap::new());
-        let note = |name: &str| {
+        let recording_env = |name: &str| {
             env(name).inspect(|it| _ = read.borrow_mut().insert(name.into(), it.clone()))
         };
-        let endpoint = Endpoint::resolve(choice, &note)?;
-        let recipe = Recipe { choice: choice.clone(), variables: read.into_inner() };
-        Ok(Self { http: Http::new(&endpoint), endpoint, recipe })
+        let endpoint = Endpoint::resolve(settings, &recording_env)?;
+        let config = UpstreamConfig { settings: settings.clone(), variables: read.into_inner() };
+        Ok(Self { http: HttpTransport::new(&endpoint), endpoint, config })
     }
 
-    pub fn from_recipe(Recipe { choice, variables }: &Recipe) -> Result<Self, Error> {
-        Self::new(choice, &|name| variables.get(name).cloned())
+    pub fn from_config(
+        UpstreamConfig { settings, variables }: &UpstreamConfig,
+    ) -> Result<Self, Error> {
+        Self::new(settings, &|name| variables.get(name).cloned())
     }
 
-    pub fn recipe(&self) -> &Recipe {
-        &self.recipe
+    pub fn config(&self) -> &UpstreamConfig {
+        &self.config
     }
 
     pub fn is_on_loopback(&self) -> bool {
         is_loopback(&self.endpoint.base_url)
     }
 
-    /// `PROVIDER/NAME`.
+    /// The model's full name, as `PROVIDER/NAME`.
     pub fn name(&self) -> &str {
         &self.endpoint.name
     }
 
-    /// The name that a request's body holds.
+    /// The model's name without its provider, as it appears in a request's body.
     pub fn model(&self) -> &str {
         &self.endpoint.model
     }
@@ -105,71 +115,73 @@ impl Upstream {
         self.endpoint.address()
     }
 
-    /// What its wire format adds to a base URL.
+    /// The path that the wire format appends to a base URL.
     pub fn path(&self) -> String {
         self.endpoint.format.path("")
     }
 
-    /// Whether the price is known. A cost that a provider reports comes too late to keep a limit.
+    /// Whether the model's price is known, which a cost limit needs. A cost that the provider
+    /// reports arrives only after the money is spent.
     pub fn can_count_cost(&self) -> bool {
         self.endpoint.can_count_cost()
     }
 
-    /// Makes sure that a request with so many input tokens costs at most `dollars`, by lowering its
-    /// limit on the reply if need be. `None` if no reply worth having fits.
-    pub fn within(&self, dollars: f64, body: &str, input_tokens: u64) -> Option<Affordable> {
+    /// Makes a request of `input_tokens` cost at most `dollars`, by lowering its output limit if
+    /// needed. Returns `None` if no useful reply is affordable.
+    pub fn cap_cost(&self, dollars: f64, body: &str, input_tokens: u64) -> Option<CappedRequest> {
         const NAMES: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
-        // Each field keeps its very bytes, which the provider's cache goes by.
+        // Keep the exact bytes of each field, since the provider's cache depends on them.
         let mut fields: BTreeMap<String, Box<RawValue>> = serde_json::from_str(body).ok()?;
         let asked =
             NAMES.iter().find_map(|name| Some((*name, fields.get(*name)?.get().parse().ok()?)));
         let usual = if self.endpoint.format == WireFormat::Responses { NAMES[2] } else { NAMES[0] };
         let (name, most) = asked.unwrap_or((usual, self.endpoint.output_ceiling()));
-        let quote = Quote::of(&self.endpoint, input_tokens, most)?;
-        let allowance = quote.within(dollars)?;
-        let is_cut = !quote.is_met_by(&allowance);
-        let body = match allowance.output_tokens.filter(|_| is_cut || asked.is_none()) {
+        let estimate = CostEstimate::of(&self.endpoint, input_tokens, most)?;
+        let budget = estimate.within(dollars)?;
+        let is_output_reduced = !estimate.fits_fully_in(&budget);
+        let body = match budget.output_tokens.filter(|_| is_output_reduced || asked.is_none()) {
             None => body.to_owned(),
             Some(tokens) => {
                 fields.insert(name.into(), serde_json::value::to_raw_value(&tokens).ok()?);
                 serde_json::to_string(&fields).ok()?
             }
         };
-        Some(Affordable { body, dollars: allowance.dollars, is_cut })
+        Some(CappedRequest { body, dollars: budget.dollars, is_output_reduced })
     }
 
-    pub fn stand_in(&self) -> StandIn {
-        let provider = stand_in_for(&self.endpoint.name, self.endpoint.format);
+    pub fn client_settings(&self) -> RelayClientSettings {
+        let provider = relay_preset_for(&self.endpoint.name, self.endpoint.format);
         let variables = provider.base_url_variable.zip(provider.key_variable);
         let (base_url_variable, key_variable) = variables.expect("every preset names both");
         let model = format!("{}/{}", provider.name, self.endpoint.model);
-        StandIn { model, base_url_variable, key_variable }
+        RelayClientSettings { model, base_url_variable, key_variable }
     }
 
-    /// Sends `body` as it is, once, with the key and `headers`.
+    /// Sends `body` unchanged, with the API key and `headers`. It is never retried.
     pub async fn post(
         &self,
         headers: &[(String, String)],
         body: String,
-    ) -> Result<Relayed<'_>, Error> {
+    ) -> Result<RelayedResponse<'_>, Error> {
         let endpoint = &self.endpoint;
         let sent = self.http.send(endpoint, headers, body).await;
-        let answer = sent.map_err(|failure| failure.into_error(endpoint, 1))?;
-        Ok(Relayed {
-            status: answer.status(),
-            content_type: answer.header("content-type").map(Into::into),
-            retry_after: answer.header("retry-after").map(Into::into),
+        let response = sent.map_err(|failure| failure.into_error(endpoint, 1))?;
+        Ok(RelayedResponse {
+            status: response.status(),
+            content_type: response.header("content-type").map(Into::into),
+            retry_after: response.header("retry-after").map(Into::into),
             endpoint,
-            answer,
-            decoder: Decoder::new(endpoint.format),
-            held: Vec::new(),
+            response,
+            decoder: ReplyDecoder::new(endpoint.format),
+            buffered: Vec::new(),
             failure: None,
         })
     }
 }
 
-impl Relayed<'_> {
-    /// A stream's next whole lines, or any other answer in one piece. `None` at the end.
+impl RelayedResponse<'_> {
+    /// The next complete lines of a stream, or the whole body of any other response. Returns `None`
+    /// at the end.
     pub async fn read(&mut self) -> Result<Option<String>, Error> {
         let bytes = match self.next_piece().await {
             Ok(bytes) => bytes,
@@ -181,12 +193,12 @@ impl Relayed<'_> {
         let (text, is_success) =
             (String::from_utf8_lossy(&bytes), (200..300).contains(&self.status));
         let decoded = match (is_success, bytes.is_empty()) {
-            (false, _) => Err(Failure::from_status(self.status, &text, None)),
+            (false, _) => Err(AttemptError::from_status(self.status, &text, None)),
             (true, true) => {
-                self.decoder.draft.has_ended().then_some(()).ok_or(Failure::ended_early())
+                self.decoder.builder.has_ended().then_some(()).ok_or(AttemptError::ended_early())
             }
-            (true, false) if self.answer.is_stream() => self.decoder.add_stream(&bytes, &|_| ()),
-            (true, false) => self.decoder.draft.add_document(&text, &|_| ()),
+            (true, false) if self.response.is_stream() => self.decoder.add_stream(&bytes, &|_| ()),
+            (true, false) => self.decoder.builder.add_document(&text, &|_| ()),
         };
         self.failure = self.failure.take().or(decoded.err());
         if bytes.is_empty() {
@@ -198,30 +210,31 @@ impl Relayed<'_> {
         }))
     }
 
-    /// How the provider has failed so far, unless it was the request that was at fault.
-    pub fn fault(&self) -> Option<String> {
-        let failure = self.failure.as_ref().filter(|it| it.is_the_providers())?;
+    /// A description of the provider's failure so far, if any. A failure that the request itself
+    /// caused does not count.
+    pub fn provider_error(&self) -> Option<String> {
+        let failure = self.failure.as_ref().filter(|it| it.is_provider_fault())?;
         Some(failure.reason(self.endpoint))
     }
 
-    /// What the provider has counted so far.
+    /// The usage that the provider has reported so far.
     pub fn usage(&self) -> Option<Usage> {
-        self.decoder.draft.usage().map(|usage| self.endpoint.priced(usage))
+        self.decoder.builder.usage().map(|usage| self.endpoint.with_cost(usage))
     }
 
-    /// Never ends inside a line, so never inside a key.
-    async fn next_piece(&mut self) -> Result<Vec<u8>, Failure> {
-        while let Some(bytes) = self.answer.read().await? {
-            let (bytes, before) = (bytes.as_ref(), self.held.len());
-            self.held.extend_from_slice(bytes);
+    /// Reads up to the end of a line, so that an API key is never split between two pieces.
+    async fn next_piece(&mut self) -> Result<Vec<u8>, AttemptError> {
+        while let Some(bytes) = self.response.read().await? {
+            let (bytes, before) = (bytes.as_ref(), self.buffered.len());
+            self.buffered.extend_from_slice(bytes);
             let end = bytes.iter().rposition(|byte| *byte == b'\n');
-            if let Some(end) = end.filter(|_| self.answer.is_stream()) {
-                let rest = self.held.split_off(before + end + 1);
-                return Ok(mem::replace(&mut self.held, rest));
-            } else if self.held.len() > MAX_EVENT_BYTES {
-                return Err(Failure::oversized("the body", MAX_EVENT_BYTES));
+            if let Some(end) = end.filter(|_| self.response.is_stream()) {
+                let rest = self.buffered.split_off(before + end + 1);
+                return Ok(mem::replace(&mut self.buffered, rest));
+            } else if self.buffered.len() > MAX_EVENT_BYTES {
+                return Err(AttemptError::oversized("the body", MAX_EVENT_BYTES));
             }
         }
-        Ok(mem::take(&mut self.held))
+        Ok(mem::take(&mut self.buffered))
     }
 }

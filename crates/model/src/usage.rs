@@ -1,4 +1,4 @@
-//! Tokens, and what they cost.
+//! Token counts, prices and the cost computed from them.
 
 use std::ops::AddAssign;
 
@@ -29,7 +29,7 @@ impl Price {
         (fresh + read + written + output) / 1e6
     }
 
-    pub(crate) fn dearest_input(&self) -> f64 {
+    pub(crate) fn highest_input_price(&self) -> f64 {
         [self.cached_input, self.cache_write].into_iter().flatten().fold(self.input, f64::max)
     }
 
@@ -41,15 +41,15 @@ impl Price {
 
 /// A price that may depend on the size of the request.
 #[derive(Clone, Copy)]
-pub(crate) struct Tariff {
+pub(crate) struct Pricing {
     pub usual: Price,
-    /// The price of a whole request that has more than so many input tokens.
+    /// A number of input tokens, and the price that applies to the whole of any request with more.
     pub long_input: Option<(u64, Price)>,
 }
 
-impl Tariff {
+impl Pricing {
     pub const fn flat(price: Price) -> Self {
-        Tariff { usual: price, long_input: None }
+        Pricing { usual: price, long_input: None }
     }
 
     pub fn for_input(&self, tokens: u64) -> Price {
@@ -64,7 +64,7 @@ pub struct Usage {
     pub input_tokens: u64,
     /// The part of the input that was read from the provider's cache.
     pub cached_tokens: u64,
-    /// The part of the input that was written to it.
+    /// The part of the input that was written to the provider's cache.
     #[serde(default)]
     pub cache_write_tokens: u64,
     /// Output, reasoning included.

@@ -1,86 +1,78 @@
-//! Keeps a conversation within the model's window. Old tool output goes first, which takes no
-//! model. If that is not enough, a summary replaces all but the user's words and the latest step.
+//! Keeps a conversation within the model's context window.
+//!
+//! Old tool output is removed first, which needs no request to the model. If that is not enough,
+//! a summary written by the model replaces everything but the user's messages and the latest step.
 
 mod plan;
 mod window;
 
-use proofmark_exec::{Cancel, Sandbox};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use proofmark_model::Client;
+use tracing::debug;
 
-use crate::agent::{Halt, Surroundings};
-use crate::history::Record;
-use crate::{Agent, Error, Event, Limit};
-use plan::Plan;
-pub(crate) use window::Window;
+use crate::history::{History, HistoryRecord};
+use crate::request::{StepError, request_reply};
+use crate::turn::TurnContext;
+use crate::{Budget, Compaction, Event, Limit};
+use plan::CompactionPlan;
+pub(crate) use window::ContextWindow;
 
-/// How a conversation was made smaller.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Compaction {
-    /// Old tool output was removed.
-    Pruned,
-    /// The model's summary took the place of its earlier work.
-    Summarized,
+/// The parts of an agent that are needed to compact its conversation.
+pub(crate) struct Compactor<'a> {
+    pub history: &'a mut History,
+    pub client: &'a Client,
+    pub budget: &'a Budget,
+    pub turn: TurnContext<'a>,
 }
 
-impl Agent<'_> {
-    /// Halves the work in the conversation now. `false` if it has too little, or a limit forbids.
-    pub fn compact_now(
-        &mut self,
-        sandbox: &Sandbox,
-        cancel: &Cancel,
-        events: &dyn Fn(Event),
-    ) -> Result<bool, Error> {
-        self.history.close_open_calls()?;
-        match self.recover_from_overflow(Surroundings { sandbox, cancel, events }) {
-            Ok(()) => Ok(true),
-            Err(Halt::Limit(_)) => Ok(false),
-            Err(Halt::Failed(error)) => Err(error),
+impl Compactor<'_> {
+    /// Compacts the conversation if it is larger than `max_bytes`. That size is only an estimate,
+    /// so a conversation that cannot be compacted is sent anyway, and the provider may accept it.
+    pub fn compact_if_over(&mut self, max_bytes: usize) -> Result<(), StepError> {
+        if self.history.bytes() <= max_bytes {
+            return Ok(());
         }
+        debug!(bytes = self.history.bytes(), max_bytes, "the conversation is over its size limit");
+        CompactionPlan::within(max_bytes, self.history).map_or(Ok(()), |plan| self.compact(&plan))
     }
 
-    /// Compacts a conversation that seems too large. If it cannot be, the provider is the judge.
-    pub(crate) fn make_room(&mut self, around: Surroundings) -> Result<(), Halt> {
-        let outgrown = self.window.bytes().filter(|&limit| self.history.bytes() > limit);
-        let plan = outgrown.and_then(|limit| Plan::within(limit, &self.history));
-        plan.map_or(Ok(()), |plan| self.compact(&plan, around))
+    /// Halves the size of the model's replies and tool results. Fails with the context limit once
+    /// too little of them is left.
+    pub fn halve(&mut self) -> Result<(), StepError> {
+        let plan = CompactionPlan::within(self.history.bytes(), self.history);
+        self.compact(&plan.ok_or(StepError::Limit(Limit::Context))?)
     }
 
-    /// Halves the work in the conversation, for as long as there is any to halve.
-    pub(crate) fn recover_from_overflow(&mut self, around: Surroundings) -> Result<(), Halt> {
-        let plan = Plan::within(self.history.bytes(), &self.history);
-        self.compact(&plan.ok_or(Halt::Limit(Limit::Context))?, around)
-    }
-
-    fn compact(&mut self, plan: &Plan, around: Surroundings) -> Result<(), Halt> {
+    fn compact(&mut self, plan: &CompactionPlan) -> Result<(), StepError> {
         let (method, messages) = match plan.pruned() {
             Some(messages) => (Compaction::Pruned, messages),
-            None => (Compaction::Summarized, plan.summarized(&self.summary(plan, around)?)),
+            None => (Compaction::Summarized, plan.summarized(&self.request_summary(plan)?)),
         };
         let bytes_before = self.history.bytes();
-        self.history.add(Record::Compacted(messages))?;
+        self.history.add(HistoryRecord::Compacted(messages))?;
         let bytes_after = self.history.bytes();
-        (around.events)(Event::Compacted { method, bytes_before, bytes_after });
+        debug!(?method, bytes_before, bytes_after, "compacted the conversation");
+        (self.turn.events)(Event::Compacted { method, bytes_before, bytes_after });
         Ok(())
     }
 
-    /// Empty if the model wrote none, or no request for one fits.
-    fn summary(&self, plan: &Plan, around: Surroundings) -> Result<String, Halt> {
-        // The summary is not said to the user.
+    /// Returns an empty string if the model wrote no summary, or if no request fits its window.
+    fn request_summary(&self, plan: &CompactionPlan) -> Result<String, StepError> {
+        // The summary is for the model only, so its text is not shown to the user.
         let events = &|event| match event {
             Event::TextDelta { .. } | Event::Message { .. } => {}
-            event => (around.events)(event),
+            event => (self.turn.events)(event),
         };
+        let turn = TurnContext { events, ..self.turn };
         for request in plan.summary_requests() {
             let mut conversation = self.history.prompt();
             conversation.messages.push(request);
-            match self.ask(&conversation, Surroundings { events, ..around }) {
-                Err(Halt::Limit(Limit::Context)) => continue,
-                Ok(turn) if !turn.calls.is_empty() => break,
-                asked => return Ok(asked?.text),
+            match request_reply(self.client, self.budget, &conversation, turn) {
+                Err(StepError::Limit(Limit::Context)) => continue,
+                Ok(reply) if !reply.calls.is_empty() => break,
+                result => return Ok(result?.text),
             }
         }
+        debug!("the model wrote no summary, so an excerpt of the transcript is used");
         Ok(String::new())
     }
 }

@@ -1,40 +1,42 @@
-//! When a conversation must shrink, and by how much.
+//! Estimates how many bytes of conversation fit in the model's context window.
 
 use proofmark_model::Client;
 
-/// Until a provider has counted some. Low, since too early a compaction does the lesser harm.
+/// The ratio that is used until the provider has reported a token count. It is low because
+/// compacting too early does less harm than overflowing.
 const ASSUMED_BYTES_PER_TOKEN: f64 = 3.0;
-/// A server that drops old messages in silence reports too few tokens.
+/// Caps the measured ratio, since a server that silently drops old messages reports too few tokens.
 const MAX_BYTES_PER_TOKEN: f64 = 5.0;
 const USUAL_OUTPUT_TOKENS: u32 = 16_000;
-/// The rest allows for the error of the estimate.
+/// The share of the window to fill. The remainder is a margin for error in the estimate.
 const USABLE_SHARE: f64 = 0.9;
 
-/// How much of a conversation a model can take in.
+/// The model's context window, with the ratio that converts its tokens to bytes.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Window {
-    /// What is left once room for a reply is reserved.
+pub(crate) struct ContextWindow {
+    /// The size of the window, less the tokens reserved for a reply. `None` if the size is unknown.
     input_tokens: Option<u32>,
     bytes_per_token: f64,
 }
 
-impl Window {
+impl ContextWindow {
     pub fn of(client: &Client) -> Self {
         let input_tokens = client.context_window().map(|window| {
             let output = client.max_output_tokens().unwrap_or(USUAL_OUTPUT_TOKENS.min(window / 4));
             window - output.min(window / 2)
         });
-        Window { input_tokens, bytes_per_token: ASSUMED_BYTES_PER_TOKEN }
+        ContextWindow { input_tokens, bytes_per_token: ASSUMED_BYTES_PER_TOKEN }
     }
 
-    /// Learns from a request of `bytes` that the provider counted as `tokens`.
+    /// Updates the ratio from a request of `bytes` bytes that the provider counted as `tokens`
+    /// tokens.
     pub fn calibrate(&mut self, bytes: usize, tokens: u64) {
         if tokens > 0 {
             self.bytes_per_token = (bytes as f64 / tokens as f64).min(MAX_BYTES_PER_TOKEN);
         }
     }
 
-    /// The size of the largest conversation that surely fits, if the window is known.
+    /// The size in bytes of the largest conversation that should fit, if the window is known.
     pub fn bytes(&self) -> Option<usize> {
         let tokens = f64::from(self.input_tokens?) * USABLE_SHARE;
         Some((tokens * self.bytes_per_token) as usize)

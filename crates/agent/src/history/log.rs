@@ -1,4 +1,5 @@
-//! A conversation's file: a header, then one JSON record a line. It only ever grows.
+//! Reads and writes a conversation's log: an append-only file with a header line and then one JSON
+//! record per line.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -10,41 +11,42 @@ use bstr::ByteSlice;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{ConversationId, Record};
-use crate::Error;
+use super::record::HistoryRecord;
+use crate::{ConversationId, Error};
 
 const VERSION: u32 = 1;
 
-/// What a conversation was started for.
+/// What a conversation belongs to. `--continue` uses this to find the latest one for a folder.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Owner {
-    /// A person's own, in this folder.
+pub enum ConversationOwner {
+    /// The user started the conversation in this folder.
     Folder(String),
-    /// A part of the run with this id.
+    /// The conversation is part of the run with this id.
     Run(String),
-    /// A subagent's, started by this conversation.
+    /// The conversation belongs to a subagent, which the conversation with this id started.
     Parent(ConversationId),
 }
 
-/// What tells one conversation from another.
+/// One row in a list of stored conversations.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Listed {
+pub struct ConversationListing {
     pub id: ConversationId,
-    pub written: SystemTime,
+    /// When the log was last written to.
+    pub modified: SystemTime,
     /// The user's first message.
-    pub opening: String,
+    pub first_message: String,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Header {
     version: u32,
-    owner: Owner,
+    owner: ConversationOwner,
 }
 
-/// All that the header of any version is sure to have.
+/// The one header field that every version of the format has. It is parsed before the rest.
 #[derive(Deserialize)]
 struct Versioned {
     version: u32,
@@ -52,22 +54,28 @@ struct Versioned {
 
 /// An open log, locked against any other writer until it is dropped.
 #[derive(Debug)]
-pub struct Log {
+pub struct ConversationLog {
     folder: PathBuf,
     id: ConversationId,
-    owner: Owner,
+    owner: ConversationOwner,
     file: File,
-    records: Vec<Record>,
+    records: Vec<HistoryRecord>,
 }
 
-impl Log {
-    /// Starts a log in `folder`. Only the user can read either.
-    pub fn create(folder: &Path, owner: Owner) -> Result<Self, Error> {
+impl ConversationLog {
+    /// Creates a log with a new id in `folder`. The file, and a new folder, are readable only by
+    /// the user.
+    pub fn create(folder: &Path, owner: ConversationOwner) -> Result<Self, Error> {
         Self::create_as(folder, ConversationId::generate(), owner)
     }
 
-    /// For a conversation that had to be named before anything was said in it.
-    pub fn create_as(folder: &Path, id: ConversationId, owner: Owner) -> Result<Self, Error> {
+    /// Like [`create`](Self::create), for a conversation whose id was chosen before its first
+    /// message.
+    pub fn create_as(
+        folder: &Path,
+        id: ConversationId,
+        owner: ConversationOwner,
+    ) -> Result<Self, Error> {
         let create = || {
             DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
             let path = path(folder, &id);
@@ -76,46 +84,54 @@ impl Log {
             write_line(&mut file, &Header { version: VERSION, owner: owner.clone() })?;
             Ok(file)
         };
-        let file = create().map_err(at(folder))?;
-        Ok(Log { folder: folder.into(), id, owner, file, records: Vec::new() })
+        let file = create().map_err(log_error(folder))?;
+        Ok(ConversationLog { folder: folder.into(), id, owner, file, records: Vec::new() })
     }
 
-    /// Opens a log to go on with it. A half-written last record is dropped.
+    /// Opens a log to continue its conversation. A half-written last record is removed.
     pub fn open(folder: &Path, id: &ConversationId) -> Result<Self, Error> {
         let path = path(folder, id);
         let mut file = match File::options().read(true).append(true).open(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 return Err(Error::NoConversation(id.clone()));
             }
-            opened => opened.map_err(at(&path))?,
+            opened => opened.map_err(log_error(&path))?,
         };
         match file.try_lock() {
             Err(TryLockError::WouldBlock) => return Err(Error::ConversationInUse(id.clone())),
-            locked => locked.map_err(io::Error::from).map_err(at(&path))?,
+            locked => locked.map_err(io::Error::from).map_err(log_error(&path))?,
         }
         let mut content = Vec::new();
-        file.read_to_end(&mut content).map_err(at(&path))?;
+        file.read_to_end(&mut content).map_err(log_error(&path))?;
         let (owner, records) = parse_all(&path, &mut content)?;
-        file.set_len(content.len() as u64).map_err(at(&path))?;
-        Ok(Log { folder: folder.into(), id: id.clone(), owner, file, records })
+        file.set_len(content.len() as u64).map_err(log_error(&path))?;
+        Ok(ConversationLog { folder: folder.into(), id: id.clone(), owner, file, records })
     }
 
-    /// Takes no lock and changes nothing, so the conversation may be going on.
-    pub(crate) fn peek(folder: &Path, id: &ConversationId) -> Result<Vec<Record>, Error> {
+    /// Reads a log's records without locking or changing the file, so another process may be using
+    /// it.
+    pub(crate) fn peek(folder: &Path, id: &ConversationId) -> Result<Vec<HistoryRecord>, Error> {
         let path = path(folder, id);
-        Ok(parse_all(&path, &mut fs::read(&path).map_err(at(&path))?)?.1)
+        Ok(parse_all(&path, &mut fs::read(&path).map_err(log_error(&path))?)?.1)
     }
 
-    /// The conversation of `owner`'s that was last written to.
-    pub fn latest(folder: &Path, owner: &Owner) -> Result<Option<ConversationId>, Error> {
+    /// The id of `owner`'s most recently modified conversation.
+    pub fn latest(
+        folder: &Path,
+        owner: &ConversationOwner,
+    ) -> Result<Option<ConversationId>, Error> {
         Ok(Self::list(folder, owner, 1)?.pop().map(|listed| listed.id))
     }
 
-    /// The `most` conversations of `owner`'s that were last written to, the latest first.
-    pub fn list(folder: &Path, owner: &Owner, most: usize) -> Result<Vec<Listed>, Error> {
+    /// Up to `limit` of `owner`'s conversations, the most recently modified first.
+    pub fn list(
+        folder: &Path,
+        owner: &ConversationOwner,
+        limit: usize,
+    ) -> Result<Vec<ConversationListing>, Error> {
         let entries = match fs::read_dir(folder) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-            entries => entries.map_err(at(folder))?,
+            entries => entries.map_err(log_error(folder))?,
         };
         let dated = entries.flatten().filter_map(|entry| {
             let id = entry.file_name().to_str()?.strip_suffix(".jsonl")?.parse().ok()?;
@@ -123,35 +139,40 @@ impl Log {
         });
         let mut dated: Vec<_> = dated.collect();
         dated.sort();
-        let listed = dated.into_iter().rev().filter_map(|(written, id)| {
-            Some(Listed { opening: opening(&path(folder, &id), owner)?, id, written })
+        let listed = dated.into_iter().rev().filter_map(|(modified, id)| {
+            Some(ConversationListing {
+                first_message: first_message(&path(folder, &id), owner)?,
+                id,
+                modified,
+            })
         });
-        Ok(listed.take(most).collect())
+        Ok(listed.take(limit).collect())
     }
 
     pub fn id(&self) -> &ConversationId {
         &self.id
     }
 
-    pub fn owner(&self) -> &Owner {
+    pub fn owner(&self) -> &ConversationOwner {
         &self.owner
     }
 
     pub(crate) fn for_subagent(&self) -> Result<Self, Error> {
-        Log::create(&self.folder, Owner::Parent(self.id.clone()))
+        ConversationLog::create(&self.folder, ConversationOwner::Parent(self.id.clone()))
     }
 
-    /// Those that it held when it was opened.
-    pub(super) fn take_records(&mut self) -> Vec<Record> {
+    /// Takes the records that were in the file when it was opened.
+    pub(super) fn take_records(&mut self) -> Vec<HistoryRecord> {
         std::mem::take(&mut self.records)
     }
 
-    pub(super) fn append(&mut self, record: &Record) -> Result<(), Error> {
-        // Even a power cut must not leave a call that took effect unrecorded.
-        let has_calls = matches!(record, Record::Reply(turn) if !turn.calls.is_empty());
+    pub(super) fn append(&mut self, record: &HistoryRecord) -> Result<(), Error> {
+        // Sync a reply before its calls run, so that even a power cut cannot leave a call that took
+        // effect unrecorded.
+        let has_calls = matches!(record, HistoryRecord::Reply(reply) if !reply.calls.is_empty());
         write_line(&mut self.file, record)
             .and_then(|()| if has_calls { self.file.sync_data() } else { Ok(()) })
-            .map_err(at(&path(&self.folder, &self.id)))
+            .map_err(log_error(&path(&self.folder, &self.id)))
     }
 }
 
@@ -159,12 +180,12 @@ fn path(folder: &Path, id: &ConversationId) -> PathBuf {
     folder.join(format!("{id}.jsonl"))
 }
 
-/// `None` if the conversation is another's.
-fn opening(path: &Path, owner: &Owner) -> Option<String> {
+/// The user's first message in the log at `path`, or `None` if the log is not `owner`'s.
+fn first_message(path: &Path, owner: &ConversationOwner) -> Option<String> {
     let mut lines = BufReader::new(File::open(path).ok()?).lines().map_while(Result::ok);
     (serde_json::from_str::<Header>(&lines.next()?).ok()?.owner == *owner).then_some(())?;
     let words = lines.find_map(|line| match serde_json::from_str(&line) {
-        Ok(Record::User(words)) => Some(words),
+        Ok(HistoryRecord::User(words)) => Some(words),
         _ => None,
     });
     Some(words.unwrap_or_default())
@@ -174,8 +195,11 @@ fn write_line(file: &mut File, value: &impl Serialize) -> io::Result<()> {
     file.write_all((serde_json::to_string(value)? + "\n").as_bytes())
 }
 
-/// Cuts a half-written last record off `content`.
-fn parse_all(path: &Path, content: &mut Vec<u8>) -> Result<(Owner, Vec<Record>), Error> {
+/// Parses a whole log, after removing any half-written last record from `content`.
+fn parse_all(
+    path: &Path,
+    content: &mut Vec<u8>,
+) -> Result<(ConversationOwner, Vec<HistoryRecord>), Error> {
     content.truncate(content.rfind_byte(b'\n').map_or(0, |last| last + 1));
     let mut lines = content.lines_with_terminator();
     let header = lines.next().unwrap_or_default();
@@ -192,6 +216,6 @@ fn parse<T: DeserializeOwned>(path: &Path, line: usize, json: &[u8]) -> Result<T
     serde_json::from_slice(json).map_err(|_| Error::LogDamaged { path: path.into(), line })
 }
 
-fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {
+fn log_error(path: &Path) -> impl FnOnce(io::Error) -> Error {
     move |source| Error::Log { path: path.into(), source }
 }

@@ -1,4 +1,5 @@
-//! A call, under the names that existing hooks look for.
+//! Describes a tool call to a hook with Claude Code's tool and field names, so that hooks written
+//! for Claude Code work unchanged.
 
 use proofmark_exec::Sandbox;
 use proofmark_model::ToolCall;
@@ -6,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::tools::{self, ToolPath};
 
-pub(super) fn usual_name(tool: &str) -> &str {
+pub(super) fn claude_code_name(tool: &str) -> &str {
     match tool {
         "bash" => "Bash",
         "read_file" => "Read",
@@ -19,6 +20,7 @@ pub(super) fn usual_name(tool: &str) -> &str {
     }
 }
 
+/// The fields of a hook's JSON input that describe the call.
 pub(super) fn of_call(request: &ToolCall, sandbox: &Sandbox) -> Value {
     let mut arguments = tools::arguments(request);
     if let ("read_file" | "write_file" | "edit_file", Value::Object(fields)) =
@@ -28,10 +30,10 @@ pub(super) fn of_call(request: &ToolCall, sandbox: &Sandbox) -> Value {
             let path = sandbox.root().join(path.resolve(sandbox));
             fields.insert("file_path".into(), path.to_string_lossy().into());
         }
-        for (ours, usual) in [("old", "old_string"), ("new", "new_string")] {
+        for (ours, theirs) in [("old", "old_string"), ("new", "new_string")] {
             let value = fields.remove(ours);
-            fields.extend(value.map(|value| (usual.into(), value)));
+            fields.extend(value.map(|value| (theirs.into(), value)));
         }
     }
-    json!({"tool_name": usual_name(&request.name), "tool_input": arguments, "tool_use_id": request.id})
+    json!({"tool_name": claude_code_name(&request.name), "tool_input": arguments, "tool_use_id": request.id})
 }

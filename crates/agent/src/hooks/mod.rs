@@ -1,9 +1,10 @@
-//! Commands of the user's that run before and after a tool, and when the model would stop.
+//! Runs the user's hooks: commands that run before a tool call, after one, or when the model stops.
 //!
-//! They are declared and spoken to as Claude Code and Codex do it. They run in the agent's sandbox.
+//! Hooks use the same settings format and the same input and output as in Claude Code and Codex.
+//! They run in the agent's sandbox.
 
 mod input;
-mod reply;
+mod output;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -11,80 +12,104 @@ use std::time::Duration;
 
 use proofmark_exec::Job;
 use proofmark_model::ToolCall;
+use proofmark_secrets::redact;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tracing::debug;
 
-use crate::agent::Surroundings;
+use crate::history::{ConversationLog, History};
+use crate::permissions::{PermissionMode, Permissions};
+use crate::turn::TurnContext;
 use crate::{Budget, ConversationId, Error, Event};
-pub(crate) use reply::Objection;
-use reply::Reply;
+pub(crate) use output::HookObjection;
+use output::HookOutput;
 
 const DEFAULT_SECONDS: f64 = 600.0;
 
+/// All configured hooks, in the order in which they run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Hooks(pub Vec<Hook>);
 
+/// A shell command, and the event that triggers it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Hook {
-    pub moment: Moment,
-    /// A regular expression for the whole name of a tool. Empty for every tool.
+    #[serde(rename = "moment")]
+    pub event: HookEvent,
+    /// A regular expression that must match a tool's whole name. An empty one matches every tool.
     pub matcher: String,
     pub command: String,
     pub timeout: Duration,
 }
 
+/// When a hook runs. The variants have the names that settings files use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub enum Moment {
+pub enum HookEvent {
     PreToolUse,
     PostToolUse,
     Stop,
 }
 
-/// The conversation that hooks are run for.
+/// What hooks need to know about the conversation and turn that they run for.
 #[derive(Clone, Copy)]
-pub(crate) struct Occasion<'a> {
+pub(crate) struct HookContext<'a> {
     pub conversation: Option<&'a ConversationId>,
     pub budget: &'a Budget,
-    /// Only guards run then, since the other hooks are often formatters.
+    /// In `read-only` mode only `PreToolUse` hooks run, since other hooks are often formatters that
+    /// change files.
     pub is_read_only: bool,
-    pub around: Surroundings<'a>,
+    pub turn: TurnContext<'a>,
 }
 
+impl<'a> HookContext<'a> {
+    pub fn new(
+        history: &'a History,
+        budget: &'a Budget,
+        permissions: &Permissions,
+        turn: TurnContext<'a>,
+    ) -> Self {
+        let is_read_only = permissions.mode() == PermissionMode::ReadOnly;
+        Self { conversation: history.log().map(ConversationLog::id), budget, is_read_only, turn }
+    }
+}
+
+/// A settings file. `hooks` maps the name of an event to a list of [`Group`]s.
 #[derive(Deserialize)]
 struct Settings {
     #[serde(default)]
     hooks: BTreeMap<String, Value>,
 }
 
+/// The hooks in a settings file that share one matcher.
 #[derive(Deserialize)]
 struct Group {
     matcher: Option<String>,
     hooks: Vec<Handler>,
 }
 
+/// One hook in a settings file.
 #[derive(Deserialize)]
 struct Handler {
     command: Option<String>,
-    /// The command is then a program, and not a line for the shell.
+    /// If this is present, `command` is the name of a program, not a line for the shell.
     args: Option<Vec<String>>,
     timeout: Option<f64>,
 }
 
 impl Hooks {
-    /// Reads a JSON settings file. Other keys, other moments and hooks that are no command are
-    /// passed over, since the file may be another agent's.
+    /// Parses a JSON settings file. Unknown keys, unsupported events and hooks that are not
+    /// commands are ignored, since the file may have been written for another agent.
     pub fn parse(json: &str) -> Result<Self, String> {
         let mut settings: Settings = serde_json::from_str(json).map_err(|it| it.to_string())?;
         let mut hooks = Vec::new();
-        for moment in [Moment::PreToolUse, Moment::PostToolUse, Moment::Stop] {
-            let Some(groups) = settings.hooks.remove(&moment.to_string()) else { continue };
+        for event in [HookEvent::PreToolUse, HookEvent::PostToolUse, HookEvent::Stop] {
+            let Some(groups) = settings.hooks.remove(&event.to_string()) else { continue };
             let groups: Vec<Group> =
-                serde_json::from_value(groups).map_err(|it| format!("hooks.{moment}: {it}"))?;
+                serde_json::from_value(groups).map_err(|it| format!("hooks.{event}: {it}"))?;
             for Group { matcher, hooks: handlers } in groups {
-                let matcher = matcher.filter(|it| it != "*" && moment != Moment::Stop);
+                let matcher = matcher.filter(|it| it != "*" && event != HookEvent::Stop);
                 let matcher = matcher.unwrap_or_default();
                 pattern(&matcher).map_err(|_| format!("`{matcher}` is no regular expression"))?;
                 for Handler { command, args, timeout } in handlers {
@@ -92,93 +117,101 @@ impl Hooks {
                     let command = args.map_or(command.clone(), |it| shell_line(command, it));
                     let timeout = Duration::try_from_secs_f64(timeout.unwrap_or(DEFAULT_SECONDS))
                         .map_err(|_| "a hook's timeout is a number of seconds")?;
-                    hooks.push(Hook { moment, matcher: matcher.clone(), command, timeout });
+                    hooks.push(Hook { event, matcher: matcher.clone(), command, timeout });
                 }
             }
         }
         Ok(Self(hooks))
     }
 
+    /// Runs the `PreToolUse` hooks, and returns the strongest objection that any of them raised.
     pub(crate) fn before_tool(
         &self,
         request: &ToolCall,
-        occasion: Occasion,
-    ) -> Result<Option<Objection>, Error> {
-        let facts = || input::of_call(request, occasion.around.sandbox);
-        let replies = self.run(Moment::PreToolUse, &request.name, facts, occasion)?;
-        Ok(replies.into_iter().filter_map(|reply| reply.objection).min())
+        context: HookContext,
+    ) -> Result<Option<HookObjection>, Error> {
+        let input_fields = || input::of_call(request, context.turn.sandbox);
+        let outputs = self.run(HookEvent::PreToolUse, &request.name, input_fields, context)?;
+        Ok(outputs.into_iter().filter_map(|output| output.objection).min())
     }
 
-    /// What the model is to hear with the call's result.
+    /// Runs the `PostToolUse` hooks, and returns the messages to add to the call's result.
     pub(crate) fn after_tool(
         &self,
         request: &ToolCall,
         (ok, output): (bool, &str),
-        occasion: Occasion,
+        context: HookContext,
     ) -> Result<Vec<String>, Error> {
-        let facts = || {
-            let mut facts = input::of_call(request, occasion.around.sandbox);
-            facts["tool_response"] = json!({"success": ok, "output": output});
-            facts
+        let input_fields = || {
+            let mut input_fields = input::of_call(request, context.turn.sandbox);
+            input_fields["tool_response"] = json!({"success": ok, "output": output});
+            input_fields
         };
-        let replies = self.run(Moment::PostToolUse, &request.name, facts, occasion)?;
-        let said = |it: Reply| it.objection.map(Objection::reason).into_iter().chain(it.context);
-        Ok(replies.into_iter().flat_map(said).collect())
+        let outputs = self.run(HookEvent::PostToolUse, &request.name, input_fields, context)?;
+        let messages =
+            |it: HookOutput| it.objection.map(HookObjection::reason).into_iter().chain(it.context);
+        Ok(outputs.into_iter().flat_map(messages).collect())
     }
 
-    /// Why the model must go on, if it must.
+    /// Runs the `Stop` hooks, and returns their reasons for sending the model back to work, if any.
     pub(crate) fn at_stop(
         &self,
         answer: &str,
-        was_held: bool,
-        occasion: Occasion,
+        was_blocked: bool,
+        context: HookContext,
     ) -> Result<Vec<String>, Error> {
-        let facts = || json!({"last_assistant_message": answer, "stop_hook_active": was_held});
-        let replies = self.run(Moment::Stop, "", facts, occasion)?;
-        Ok(replies.into_iter().filter_map(|it| it.objection).map(Objection::reason).collect())
+        let input_fields =
+            || json!({"last_assistant_message": answer, "stop_hook_active": was_blocked});
+        let outputs = self.run(HookEvent::Stop, "", input_fields, context)?;
+        Ok(outputs.into_iter().filter_map(|it| it.objection).map(HookObjection::reason).collect())
     }
 
     fn run(
         &self,
-        moment: Moment,
+        event: HookEvent,
         tool: &str,
-        facts: impl Fn() -> Value,
-        Occasion { conversation, budget, is_read_only, around }: Occasion,
-    ) -> Result<Vec<Reply>, Error> {
-        let Surroundings { sandbox, cancel, events } = around;
-        let mut replies = Vec::new();
-        if is_read_only && moment != Moment::PreToolUse {
-            return Ok(replies);
+        input_fields: impl Fn() -> Value,
+        HookContext { conversation, budget, is_read_only, turn }: HookContext,
+    ) -> Result<Vec<HookOutput>, Error> {
+        let TurnContext { sandbox, cancel, events } = turn;
+        let mut outputs = Vec::new();
+        if is_read_only && event != HookEvent::PreToolUse {
+            return Ok(outputs);
         }
-        for hook in self.0.iter().filter(|hook| hook.moment == moment && hook.is_for(tool)) {
-            let mut input = facts();
-            input["hook_event_name"] = moment.to_string().into();
+        for hook in self.0.iter().filter(|hook| hook.event == event && hook.is_for(tool)) {
+            let mut input = input_fields();
+            input["hook_event_name"] = event.to_string().into();
             input["session_id"] = json!(conversation);
             input["cwd"] = sandbox.root().to_string_lossy().into();
             let timeout = budget.time_left().map_or(hook.timeout, |left| left.min(hook.timeout));
             let script = format!("cd \"$CLAUDE_PROJECT_DIR\" || exit\n{}", hook.command);
             let job = Job::shell(script).timeout(timeout);
             let job = job.env("CLAUDE_PROJECT_DIR", sandbox.top());
-            match Reply::of(&sandbox.exchange(&job, input.to_string().into(), cancel)?) {
-                Ok(reply) => replies.push(reply),
+            debug!(%event, tool, command = &*redact(&hook.command), ?timeout, "starting a hook");
+            let finished = sandbox.exchange(&job, input.to_string().into(), cancel)?;
+            let output = HookOutput::of(&finished);
+            let objected = output.as_ref().is_ok_and(|output| output.objection.is_some());
+            debug!(%event, exit = %finished.exit, failed = output.is_err(), objected, "a hook ended");
+            match output {
+                Ok(output) => outputs.push(output),
                 Err(problem) => {
                     events(Event::HookFailed { command: hook.command.clone(), problem })
                 }
             }
         }
-        Ok(replies)
+        Ok(outputs)
     }
 }
 
 impl Hook {
     fn is_for(&self, tool: &str) -> bool {
-        let mut names = [tool, input::usual_name(tool)].into_iter();
+        let mut names = [tool, input::claude_code_name(tool)].into_iter();
         self.matcher.is_empty()
             || pattern(&self.matcher).is_ok_and(|it| names.any(|name| it.is_match(name)))
     }
 }
 
-impl fmt::Display for Moment {
+impl fmt::Display for HookEvent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, f)
     }
@@ -188,7 +221,7 @@ fn pattern(matcher: &str) -> Result<Regex, regex::Error> {
     Regex::new(&format!("^(?:{matcher})$"))
 }
 
-/// Only the project's folder is expanded in these words.
+/// Quotes a program and its arguments for the shell, so that only `${CLAUDE_PROJECT_DIR}` expands.
 fn shell_line(program: String, arguments: Vec<String>) -> String {
     const FOLDER: &str = "${CLAUDE_PROJECT_DIR}";
     let quoted = |word: String| {

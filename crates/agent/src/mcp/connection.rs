@@ -1,4 +1,4 @@
-//! The way to one server, from its start to the list of its tools.
+//! Starts or connects to one MCP server, performs the handshake and lists the server's tools.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -22,23 +22,23 @@ const MAX_REDIRECTS: usize = 3;
 
 pub(super) type Service = RunningService<RoleClient, ClientConfig>;
 
-/// A way to a server, on which nothing has been said yet.
-pub(super) enum Line {
+/// The pipes or HTTP client that lead to a server, before the handshake.
+pub(super) enum Transport {
     Pipes(std::io::PipeReader, std::io::PipeWriter),
     Http(reqwest::Client, Box<StreamableHttpClientTransportConfig>),
 }
 
-/// A server's own process, if it has one here.
+/// The process of a `stdio` server. It is empty for an HTTP server.
 #[derive(Default)]
-pub(super) struct Process(Mutex<Option<Running>>);
+pub(super) struct ServerProcess(Mutex<Option<Running>>);
 
-impl Line {
-    pub fn open(spec: ServerSpec, sandbox: &Sandbox) -> Result<(Self, Process), String> {
+impl Transport {
+    pub fn open(spec: ServerSpec, sandbox: &Sandbox) -> Result<(Self, ServerProcess), String> {
         let spec = spec.expanded()?;
         match (spec.transport.as_deref(), &spec.command, &spec.url) {
             (None | Some("stdio"), Some(command), _) => Self::start(command, &spec, sandbox),
             (None | Some("http" | "streamable-http"), _, Some(url)) => {
-                Ok((Self::address(url, &spec)?, Process::default()))
+                Ok((Self::address(url, &spec)?, ServerProcess::default()))
             }
             (None | Some("stdio" | "http"), ..) => Err("it needs a `command` or a `url`".into()),
             (Some(other), ..) => Err(format!("its type is `{other}`, and not `stdio` or `http`")),
@@ -49,13 +49,13 @@ impl Line {
         command: &str,
         spec: &ServerSpec,
         sandbox: &Sandbox,
-    ) -> Result<(Self, Process), String> {
+    ) -> Result<(Self, ServerProcess), String> {
         let words = [command].into_iter().chain(spec.args.iter().map(String::as_str));
-        let line = shlex::try_join(words).map_err(said)?;
+        let line = shlex::try_join(words).map_err(error_text)?;
         let job = Job::shell(format!("exec {line}")).keep(STDERR_BYTES);
         let job = spec.env.iter().fold(job, |job, (name, value)| job.env(name, value));
-        let Piped { stdin, stdout, running, .. } = sandbox.start_piped(&job).map_err(said)?;
-        Ok((Self::Pipes(stdout, stdin), Process(Mutex::new(Some(running)))))
+        let Piped { stdin, stdout, running, .. } = sandbox.start_piped(&job).map_err(error_text)?;
+        Ok((Self::Pipes(stdout, stdin), ServerProcess(Mutex::new(Some(running)))))
     }
 
     fn address(url: &str, spec: &ServerSpec) -> Result<Self, String> {
@@ -66,7 +66,8 @@ impl Line {
         };
         let headers = spec.headers.iter().map(header).collect::<Result<_, _>>()?;
         let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
-        // Servers redirect `/mcp` to `/mcp/`. The headers may hold a secret, which stays there.
+        // Servers often redirect `/mcp` to `/mcp/`. Follow redirects only within the same origin,
+        // since the headers may hold a secret.
         let origin = url.origin();
         let redirects = redirect::Policy::custom(move |attempt| {
             match attempt.url().origin() == origin && attempt.previous().len() <= MAX_REDIRECTS {
@@ -75,16 +76,16 @@ impl Line {
             }
         });
         let client = proofmark_model::http_client_for(&url).redirect(redirects).build();
-        Ok(Self::Http(client.map_err(said)?, config.custom_headers(headers).into()))
+        Ok(Self::Http(client.map_err(error_text)?, config.custom_headers(headers).into()))
     }
 
-    pub async fn greet(self) -> Result<(Service, Vec<Tool>), String> {
-        let us = Implementation::new("proofmark", env!("CARGO_PKG_VERSION"));
-        let client = ClientConfig::new(ClientCapabilities::default(), us);
+    pub async fn initialize(self) -> Result<(Service, Vec<Tool>), String> {
+        let identity = Implementation::new("proofmark", env!("CARGO_PKG_VERSION"));
+        let client = ClientConfig::new(ClientCapabilities::default(), identity);
         let service = match self {
             Self::Pipes(stdout, stdin) => {
-                let from = pipe::Receiver::from_owned_fd(stdout.into()).map_err(said)?;
-                let to = pipe::Sender::from_owned_fd(stdin.into()).map_err(said)?;
+                let from = pipe::Receiver::from_owned_fd(stdout.into()).map_err(error_text)?;
+                let to = pipe::Sender::from_owned_fd(stdin.into()).map_err(error_text)?;
                 let transport = AsyncRwTransport::new_client(from, to);
                 client.serve(transport.with_max_line_length(MAX_MESSAGE_BYTES)).await
             }
@@ -92,17 +93,21 @@ impl Line {
                 client.serve(StreamableHttpClientTransport::with_client(http, *config)).await
             }
         };
-        let service = service.map_err(|error| plain(&error.to_string()))?;
-        let tools = service.list_all_tools().await.map_err(|error| plain(&error.to_string()))?;
+        let service = service.map_err(|error| without_transport_details(&error.to_string()))?;
+        let tools = service
+            .list_all_tools()
+            .await
+            .map_err(|error| without_transport_details(&error.to_string()))?;
         Ok((service, tools))
     }
 }
 
-impl Process {
-    /// Ends it. If it had ended by itself, says how, which tells more than a closed pipe does.
+impl ServerProcess {
+    /// Stops the process. If it had already exited, returns its exit status and last line of
+    /// stderr, which tell the user more than a closed pipe does.
     pub fn end(&self) -> Option<String> {
         let mut running = self.0.lock().ok()?.take()?;
-        // Its pipes close a moment before its status is known.
+        // A process's pipes close slightly before its exit status is known, so wait briefly.
         for _ in 0..50 {
             if running.ended().is_none() {
                 std::thread::sleep(Duration::from_millis(4));
@@ -111,21 +116,18 @@ impl Process {
         let exit = running.ended().and_then(|ended| ended.as_ref().ok().copied());
         running.stop();
         let stderr = running.take_output();
-        let last_words = stderr.lines().rfind(|line| !line.trim().is_empty());
-        Some(format!(
-            "it ended ({}){}",
-            exit?,
-            last_words.map_or("".into(), |it| format!(": {it}"))
-        ))
+        let last_line = stderr.lines().rfind(|line| !line.trim().is_empty());
+        Some(format!("it ended ({}){}", exit?, last_line.map_or("".into(), |it| format!(": {it}"))))
     }
 }
 
-fn said(error: impl ToString) -> String {
+fn error_text(error: impl ToString) -> String {
     error.to_string()
 }
 
-/// Less the library's name for its transport, and the address, which may hold a secret.
-pub(super) fn plain(error: &str) -> String {
+/// Removes from an `rmcp` error the Rust type name of the transport, and the URL, which may hold a
+/// secret.
+pub(super) fn without_transport_details(error: &str) -> String {
     let noise = regex::Regex::new(r"^.*Transport \[.*\] error: | for url \([^)]*\)");
     noise.expect("the pattern is valid").replace_all(error, "").into()
 }

@@ -1,4 +1,4 @@
-//! How to reach a server, as `.mcp.json` says it.
+//! The configuration of an MCP server, in the format of `.mcp.json`.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+/// How to reach one MCP server: a command to start, or a URL.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -24,7 +25,7 @@ pub struct ServerSpec {
 }
 
 impl ServerSpec {
-    /// The servers of a whole file, by name.
+    /// Parses an `.mcp.json` file, and returns its servers by name.
     pub fn parse(json: &str) -> Result<BTreeMap<String, Self>, String> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
@@ -36,7 +37,7 @@ impl ServerSpec {
         Ok(file.mcp_servers)
     }
 
-    /// With `${NAME}` and `${NAME:-default}` replaced from our own environment.
+    /// Replaces `${NAME}` and `${NAME:-default}` with values from Proofmark's own environment.
     pub(super) fn expanded(mut self) -> Result<Self, String> {
         let texts = self.command.iter_mut().chain(&mut self.args).chain(&mut self.url);
         for text in texts.chain(self.env.values_mut()).chain(self.headers.values_mut()) {
@@ -57,7 +58,7 @@ fn expanded(text: &str) -> Result<String, String> {
     unset.map_or(Ok(text.into()), |name| Err(format!("the variable {name} is not set")))
 }
 
-/// All that a person needs to see before trusting it. Variables are not expanded.
+/// Shows everything that the user must see before trusting the server. Variables are not expanded.
 impl fmt::Display for ServerSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let env = self.env.iter().map(|(name, value)| format!("{name}={value}"));

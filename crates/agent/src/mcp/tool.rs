@@ -1,4 +1,4 @@
-//! A server's tool as the model is told of it, and its result as the model reads it.
+//! Converts an MCP tool to a definition for the model, and its result to text for the model.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -7,21 +7,20 @@ use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 use serde_json::Value;
 
 use crate::excerpt::excerpt_of;
-use crate::permissions::Impact;
+use crate::permissions::{MCP_TOOL_PREFIX, McpToolImpact};
 
-pub(crate) const PREFIX: &str = "mcp__";
-/// What every provider accepts.
+/// The longest tool name that every provider accepts.
 const MAX_NAME_BYTES: usize = 64;
 const MAX_DESCRIPTION_BYTES: usize = 2_000;
 
-pub(super) struct Tool {
-    /// The server's own.
+pub(super) struct McpTool {
+    /// The name that the server uses. The model sees the longer name in `definition`.
     pub name: String,
-    pub definition: model::Tool,
-    pub impact: Impact,
+    pub definition: model::ToolDefinition,
+    pub impact: McpToolImpact,
 }
 
-impl Tool {
+impl McpTool {
     pub fn new(server: &str, tool: rmcp::model::Tool) -> Self {
         let description = tool.description.unwrap_or_default().into();
         let description = excerpt_of(MAX_DESCRIPTION_BYTES, description);
@@ -30,21 +29,23 @@ impl Tool {
         parameters.entry("properties").or_insert(Value::Object(Default::default()));
         let hints = tool.annotations.unwrap_or_default();
         let impact = match (hints.read_only_hint, hints.destructive_hint) {
-            (Some(true), _) => Impact::Reads,
-            (_, Some(false)) => Impact::Changes,
-            // With no hint, the protocol's default is that it may.
-            _ => Impact::Destroys,
+            (Some(true), _) => McpToolImpact::Reads,
+            (_, Some(false)) => McpToolImpact::Changes,
+            // With no hint, the protocol says to assume that a tool may be destructive.
+            _ => McpToolImpact::Destroys,
         };
-        let full_name = shortened(format!("{PREFIX}{}__{}", plain(server), plain(&tool.name)));
-        let definition = model::Tool::new(&full_name, &description, parameters.into());
+        let full_name =
+            shortened(format!("{MCP_TOOL_PREFIX}{}__{}", sanitized(server), sanitized(&tool.name)));
+        let definition = model::ToolDefinition::new(&full_name, &description, parameters.into());
         Self { name: tool.name.into(), definition, impact }
     }
 }
 
-fn plain(name: &str) -> String {
+fn sanitized(name: &str) -> String {
     name.replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_")
 }
 
+/// Cuts a name that is too long, and ends it with a hash so that it stays unique.
 fn shortened(name: String) -> String {
     if name.len() <= MAX_NAME_BYTES {
         return name;

@@ -1,4 +1,4 @@
-//! What a call is answered, and the count of refusals.
+//! The result of a permission check, and the counts of refusals.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -6,16 +6,17 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// Whether a tool call may run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Decision {
     Allow,
-    /// A person could approve it. With nobody to ask, it is refused.
+    /// The call needs the user's approval. In a headless run it is refused.
     Ask(Refusal),
     Deny(Refusal),
 }
 
 impl Decision {
-    /// The answer when there is nobody to ask.
+    /// The result in a headless run, where `Ask` is a refusal because there is no user to ask.
     pub fn headless(self) -> Result<(), Refusal> {
         match self {
             Decision::Allow => Ok(()),
@@ -24,105 +25,117 @@ impl Decision {
     }
 }
 
+/// Why a call may not run, in words for the model.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Refusal {
-    pub cause: Cause,
+    pub cause: RefusalCause,
     pub reason: String,
-    /// What to do instead, which the same permissions allow.
-    pub way_forward: String,
+    /// What the model can do instead. The same permissions must allow this alternative.
+    pub alternative: String,
+    /// The `deny` or `ask` rule that caused the refusal, for the debug log.
+    pub(crate) rule: Option<String>,
 }
 
 impl Refusal {
     pub(crate) fn by_hook(reason: &str) -> Self {
         Self {
-            cause: Cause::Hook,
+            cause: RefusalCause::Hook,
             reason: format!("A hook of the user's objects: {reason}"),
-            way_forward: "\nDo as it says, or go on without this call.".into(),
+            alternative: "\nDo as it says, or go on without this call.".into(),
+            rule: None,
         }
     }
 
-    pub(crate) fn by_person(reason: Option<String>) -> Self {
-        let way_forward = match reason {
+    pub(crate) fn by_user(reason: Option<String>) -> Self {
+        let alternative = match reason {
             Some(reason) => format!("They say: {reason}"),
             None => "Do not reach the same effect another way. Go on without it, or ask.".into(),
         };
-        Self { cause: Cause::Declined, reason: "The user declined this call.".into(), way_forward }
+        Self {
+            cause: RefusalCause::Declined,
+            reason: "The user declined this call.".into(),
+            alternative,
+            rule: None,
+        }
     }
 }
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.reason, self.way_forward)
+        write!(f, "{} {}", self.reason, self.alternative)
     }
 }
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
+/// Why a tool call was refused.
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum Cause {
-    /// A `deny` or `ask` rule.
+#[schemars(rename = "Cause")]
+pub enum RefusalCause {
+    /// A `deny` or `ask` rule matches the call, or might match it.
     Rule,
     /// The mode is `read-only` or `ask`, and the call may change something.
     Mode,
-    /// An interpreter's program is in an argument or on stdin.
+    /// An interpreter would run code from an argument or from stdin, as in `python -c`.
     InlineCode,
-    /// What would run is known only once the shell has expanded it.
+    /// The command to run is known only after the shell has expanded it.
     ComputedCommand,
-    /// `git push`, or a package's release.
+    /// The command publishes something, as `git push` or `npm publish` does.
     Publish,
     /// Uncommitted work would be lost.
     Discard,
-    /// A write to git's own files.
+    /// The call writes to a file in the `.git` folder.
     GitFolder,
     /// The command could not be parsed.
     Syntax,
     /// The command is too long or nested too deeply.
     TooLarge,
-    /// An MCP server does not say that its tool destroys nothing.
+    /// The call uses an MCP tool that its server does not mark as non-destructive.
     Destructive,
     /// A hook objected.
     Hook,
-    /// The person said no.
+    /// The user declined the call.
     Declined,
 }
 
-impl fmt::Display for Cause {
+impl fmt::Display for RefusalCause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Cause::Rule => "rule",
-            Cause::Mode => "mode",
-            Cause::InlineCode => "inline code",
-            Cause::ComputedCommand => "computed command",
-            Cause::Publish => "publish",
-            Cause::Discard => "discard",
-            Cause::GitFolder => "git folder",
-            Cause::Syntax => "syntax",
-            Cause::TooLarge => "too large",
-            Cause::Destructive => "destructive",
-            Cause::Hook => "hook",
-            Cause::Declined => "declined",
+            RefusalCause::Rule => "rule",
+            RefusalCause::Mode => "mode",
+            RefusalCause::InlineCode => "inline code",
+            RefusalCause::ComputedCommand => "computed command",
+            RefusalCause::Publish => "publish",
+            RefusalCause::Discard => "discard",
+            RefusalCause::GitFolder => "git folder",
+            RefusalCause::Syntax => "syntax",
+            RefusalCause::TooLarge => "too large",
+            RefusalCause::Destructive => "destructive",
+            RefusalCause::Hook => "hook",
+            RefusalCause::Declined => "declined",
         })
     }
 }
 
 /// How many calls were refused, by cause.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Refusals(BTreeMap<Cause, u32>);
+#[schemars(rename = "Refusals")]
+pub struct RefusalCounts(BTreeMap<RefusalCause, u32>);
 
-impl Refusals {
+impl RefusalCounts {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub(super) fn add(&mut self, cause: Cause) {
+    pub(super) fn add(&mut self, cause: RefusalCause) {
         *self.0.entry(cause).or_default() += 1;
     }
 }
 
-impl fmt::Display for Refusals {
+impl fmt::Display for RefusalCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let counts: Vec<_> = self.0.iter().map(|(cause, n)| format!("{cause}: {n}")).collect();
         f.write_str(&counts.join(", "))

@@ -1,60 +1,41 @@
 //! Decides whether a tool call may run, and counts the refusals.
 //!
-//! `shell` parses a command, `effects` follows it through wrappers with what `programs` knows of
-//! them, and `judge` holds each effect against a [`Policy`]. This guards against careless calls.
-//! What a script or a build does once it runs is for the sandbox to bound.
+//! `shell` parses a command. `effects` lists what the command would do, using what `programs` knows
+//! about common programs and wrappers. `evaluate` checks each effect against a [`Policy`].
+//!
+//! This protects against careless calls only. What a script or a build does once it runs is limited
+//! by the sandbox.
 
+mod action;
 mod decision;
 mod effects;
-mod judge;
+mod evaluate;
 mod policy;
 mod programs;
-mod proposal;
+mod project_paths;
 mod rule;
 mod shell;
+mod suggested_rules;
 mod word;
-mod workspace;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use decision::{Cause, Decision, Refusal, Refusals};
-pub use policy::{Mode, Policy};
+pub(crate) use action::MCP_TOOL_PREFIX;
+pub use action::{McpToolImpact, ToolAction};
+pub use decision::{Decision, Refusal, RefusalCause, RefusalCounts};
+pub use policy::{PermissionMode, Policy};
+pub use project_paths::{FileSystemView, ProjectPaths};
 pub use rule::{Rule, RuleError};
-pub use workspace::{Files, Workspace};
 
-/// What a tool call would do. A relative path leads from where commands start.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum Action<'a> {
-    Run(&'a str),
-    Read(PathBuf),
-    Write(PathBuf),
-    /// Reads the file too, since a failed edit quotes it.
-    Edit(PathBuf),
-    /// Of an MCP server's tool, by its full name.
-    Call {
-        tool: &'a str,
-        impact: Impact,
-    },
-}
-
-/// What a server says that one of its tools does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Impact {
-    Reads,
-    Changes,
-    Destroys,
-}
-
-/// The permissions of a run. Its clones share one count of refusals, and what a person has changed
-/// since it began, so a subagent takes a clone.
+/// A [`Policy`], with the state that changes during a run: the refusal counts, and any rules or
+/// mode that the user has chosen since. Clones share that state, so a subagent gets a clone.
 #[derive(Clone, Debug, Default)]
 pub struct Permissions {
     pub policy: Policy,
-    refusals: Arc<Mutex<Refusals>>,
+    refusals: Arc<Mutex<RefusalCounts>>,
     granted: Arc<Mutex<Vec<Rule>>>,
-    switched_mode: Arc<Mutex<Option<Mode>>>,
+    switched_mode: Arc<Mutex<Option<PermissionMode>>>,
 }
 
 impl Permissions {
@@ -62,46 +43,49 @@ impl Permissions {
         Self { policy, ..Self::default() }
     }
 
-    pub fn refusals(&self) -> Refusals {
+    pub fn refusals(&self) -> RefusalCounts {
         locked(&self.refusals).clone()
     }
 
-    /// Allows what these rules match, from now on.
+    /// Adds allow rules for the rest of the run.
     pub fn grant(&self, rules: Vec<Rule>) {
         locked(&self.granted).extend(rules);
     }
 
     /// Overrides the policy's mode from the next call on.
-    pub fn switch_to(&self, mode: Mode) {
+    pub fn switch_to(&self, mode: PermissionMode) {
         *locked(&self.switched_mode) = Some(mode);
     }
 
-    pub(crate) fn mode(&self) -> Mode {
+    pub(crate) fn mode(&self) -> PermissionMode {
         locked(&self.switched_mode).unwrap_or(self.policy.mode)
     }
 
-    pub(crate) fn permit(&self, action: &Action, workspace: &Workspace) -> Decision {
-        self.in_force().permit(action, workspace)
+    pub(crate) fn permit(&self, action: &ToolAction, project: &ProjectPaths) -> Decision {
+        self.effective_policy().permit(action, project)
     }
 
-    /// Rules that would let the action pass unasked. None can, against an `ask` rule.
-    pub(crate) fn rules_for(&self, action: &Action, workspace: &Workspace) -> Vec<Rule> {
-        let mut policy = self.in_force();
-        let rules = proposal::rules(action, &judge::Judge { policy: &policy, workspace });
+    /// Allow rules that would let `action` run without approval. Empty if no such rules are found,
+    /// as when an `ask` rule matches.
+    pub(crate) fn rules_for(&self, action: &ToolAction, project: &ProjectPaths) -> Vec<Rule> {
+        let mut policy = self.effective_policy();
+        let rules =
+            suggested_rules::rules(action, &evaluate::Evaluator { policy: &policy, project });
         policy.allow.extend(rules.iter().cloned());
-        if policy.permit(action, workspace) == Decision::Allow { rules } else { Vec::new() }
+        if policy.permit(action, project) == Decision::Allow { rules } else { Vec::new() }
     }
 
     pub(crate) fn count(&self, refusal: &Refusal) {
         locked(&self.refusals).add(refusal.cause);
     }
 
-    /// Whether a search may show a file's lines. Leaving them out is no refusal.
-    pub(crate) fn may_show(&self, file: PathBuf, workspace: &Workspace) -> bool {
-        self.policy.permit(&Action::Read(file), workspace) == Decision::Allow
+    /// Whether the policy allows reading `file`. Searches and the system prompt use this to leave
+    /// files out, which does not count as a refusal.
+    pub(crate) fn may_read(&self, file: PathBuf, project: &ProjectPaths) -> bool {
+        self.policy.permit(&ToolAction::Read(file), project) == Decision::Allow
     }
 
-    fn in_force(&self) -> Policy {
+    fn effective_policy(&self) -> Policy {
         let mut policy = Policy { mode: self.mode(), ..self.policy.clone() };
         policy.allow.extend(locked(&self.granted).iter().cloned());
         policy

@@ -1,55 +1,47 @@
-//! A mode and its rules.
+//! The user's permission settings: a mode, and lists of rules.
 
 use std::fmt;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::judge::Judge;
-use super::{Action, Decision, Rule, Workspace};
+use super::Rule;
 
-/// What runs where no rule speaks, from the strictest to the loosest.
+/// What may run when no rule matches. The modes are listed from the strictest to the loosest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-#[schemars(rename = "PermissionMode")]
-pub enum Mode {
-    /// Only what changes nothing. No rule loosens it.
+pub enum PermissionMode {
+    /// Allows only calls that change nothing. Allow rules are ignored.
     ReadOnly,
-    /// Asks for all else.
+    /// Allows calls that change nothing, and asks before any other call.
     Ask,
-    /// Ordinary work. Asks for what cannot be audited or undone.
+    /// Allows ordinary work, and asks before a call that cannot be audited or undone.
     #[default]
     Auto,
-    /// Everything.
+    /// Allows every call that no `deny` or `ask` rule could match.
     Yolo,
 }
 
-impl fmt::Display for Mode {
+impl fmt::Display for PermissionMode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Mode::ReadOnly => "read-only",
-            Mode::Ask => "ask",
-            Mode::Auto => "auto",
-            Mode::Yolo => "yolo",
+            PermissionMode::ReadOnly => "read-only",
+            PermissionMode::Ask => "ask",
+            PermissionMode::Auto => "auto",
+            PermissionMode::Yolo => "yolo",
         })
     }
 }
 
+/// A mode and its rules. A `deny` rule overrides an `ask` rule, which overrides an `allow` rule.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Policy {
-    pub mode: Mode,
+    pub mode: PermissionMode,
     pub allow: Vec<Rule>,
     pub ask: Vec<Rule>,
     pub deny: Vec<Rule>,
-    /// The workspace's HEAD holds the user's uncommitted work, and its refs are its own. So what
-    /// git would discard there is the agent's.
+    /// True in a private workspace, where HEAD includes the user's uncommitted work and the refs
+    /// are copies. A command such as `git reset --hard` can then discard only the agent's own work.
     pub users_work_is_safe: bool,
-}
-
-impl Policy {
-    /// Runs nothing and remembers nothing, so a call that is repeated gets the same answer.
-    pub fn permit(&self, action: &Action, workspace: &Workspace) -> Decision {
-        Judge { policy: self, workspace }.action(action)
-    }
 }

@@ -1,30 +1,33 @@
-//! A shell word, as far as it is known before anything runs.
+//! A shell word, as far as its value is known before the command runs.
 
 use std::fmt;
 
-/// Stands for text that only running the command would reveal. No command can hold a NUL.
+/// A placeholder for text that is known only at run time. It is NUL, which no real command can
+/// contain.
 pub const UNKNOWN: &str = "\0";
 
+/// A command's name or one of its arguments.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Word {
-    /// Without quotes, and with [`UNKNOWN`] for each expansion.
+pub struct ShellWord {
+    /// The word without its quotes, and with [`UNKNOWN`] in place of each unknown expansion.
     pub text: String,
-    /// It has an unquoted wildcard or brace list.
+    /// Whether the word has an unquoted wildcard or brace list.
     pub is_pattern: bool,
-    /// It has an unquoted expansion, so it may become any number of words.
+    /// Whether the word has an unquoted expansion, and so may become any number of words.
     pub splits: bool,
 }
 
-impl Word {
+impl ShellWord {
     pub fn new(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
     }
 
-    /// Any words at all, as `xargs` appends.
+    /// A placeholder for any number of unknown words, such as those that `xargs` appends.
     pub fn any() -> Self {
         Self { splits: true, ..Self::new(UNKNOWN) }
     }
 
+    /// The word's text, if it has no wildcard and no unknown part.
     pub fn literal(&self) -> Option<&str> {
         (!self.is_pattern && !self.text.contains(UNKNOWN)).then_some(&self.text)
     }
@@ -35,7 +38,7 @@ impl Word {
         (!self.splits && !self.is_pattern && !name.contains(UNKNOWN)).then_some(name)
     }
 
-    /// Whether expansion could turn it into something that starts with `start`.
+    /// Whether expansion could turn this word into one that starts with `start`.
     pub fn may_expand_to(&self, start: &str) -> bool {
         let known = self.text.split(['\0', '*', '?', '[', '{']).next().unwrap_or_default();
         self.splits
@@ -48,16 +51,16 @@ impl Word {
     }
 }
 
-impl fmt::Display for Word {
+impl fmt::Display for ShellWord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text.replace(UNKNOWN, "…"))
     }
 }
 
-/// The start of a command, for a message.
-pub fn brief(words: &[Word]) -> String {
+/// The first line of a command, cut to 80 characters, for use in a message.
+pub fn abbreviated(words: &[ShellWord]) -> String {
     const MAX_CHARS: usize = 80;
-    let whole = words.iter().map(Word::to_string).collect::<Vec<_>>().join(" ");
+    let whole = words.iter().map(ShellWord::to_string).collect::<Vec<_>>().join(" ");
     let shown: String = whole.chars().take_while(|c| !c.is_control()).take(MAX_CHARS).collect();
     if shown.len() < whole.len() { format!("{} …", shown.trim_end()) } else { shown }
 }

@@ -1,14 +1,15 @@
-//! The project's own instructions, from the repository's root down to the starting folder.
+//! Reads the project's `AGENTS.md` or `CLAUDE.md` files, from the repository's root down to the
+//! starting folder.
 
 use std::path::{Path, PathBuf};
 
 use proofmark_exec::{self as exec, Sandbox};
 
 use crate::excerpt::excerpt;
-use crate::permissions::{Permissions, Workspace};
+use crate::permissions::{Permissions, ProjectPaths};
 
 const HEADING: &str = include_str!("project.md");
-/// In each folder, the first that says anything is used.
+/// In each folder, only the first of these files that is not blank is used.
 const FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -29,9 +30,9 @@ fn read(
     sandbox: &Sandbox,
     permissions: &Permissions,
 ) -> exec::Result<Option<String>> {
-    let workspace = Workspace::of(sandbox);
+    let project = ProjectPaths::of(sandbox);
     for path in FILES.map(|name| folder.join(name)) {
-        if !permissions.may_show(path.clone(), &workspace) {
+        if !permissions.may_read(path.clone(), &project) {
             continue;
         }
         let bytes = match sandbox.read(&path, MAX_FILE_BYTES) {

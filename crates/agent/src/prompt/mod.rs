@@ -1,5 +1,5 @@
-//! The system prompt. It holds no clock, run id or path of the workspace, so that a provider's
-//! cache serves it from one run to the next.
+//! Assembles the system prompt from the Markdown files in this folder. The prompt holds no time,
+//! run id or workspace path, so that a provider's cache can serve it from one run to the next.
 
 mod instructions;
 mod versions;
@@ -8,16 +8,16 @@ use std::env::consts::{ARCH, OS};
 
 use proofmark_exec::{self as exec, Cancel, Sandbox};
 
-use crate::Settings;
-use crate::library::Recipe;
+use crate::AgentSettings;
+use crate::skills::PromptFile;
 
-/// Said to a model whose reply hit the output limit.
+/// The note for a model whose reply hit the output limit.
 pub(crate) const TRUNCATED: &str = include_str!("truncated.md");
-/// Said when another process takes a conversation up.
+/// The note for a model whose conversation was resumed in a new process.
 pub(crate) const RESUMED: &str = include_str!("resumed.md");
-/// Comes before the words of a stop hook.
-pub(crate) const HELD: &str = include_str!("held.md");
-/// Comes before a subagent's job.
+/// The text that precedes a stop hook's reason for objecting.
+pub(crate) const STOP_BLOCKED: &str = include_str!("stop_blocked.md");
+/// The text that precedes the prompt of a subagent.
 pub(crate) const SUBAGENT: &str = include_str!("subagent.md");
 
 const PERSONA: &str = include_str!("persona.md");
@@ -28,7 +28,7 @@ const SKILLS: &str = include_str!("skills.md");
 const OFFLINE: &str = include_str!("offline.md");
 
 pub(crate) fn system(
-    settings: &Settings,
+    settings: &AgentSettings,
     sandbox: &Sandbox,
     cancel: &Cancel,
 ) -> exec::Result<String> {
@@ -36,7 +36,8 @@ pub(crate) fn system(
     let cache = settings.version_cache.as_deref();
     let versions = cache.map(|cache| versions::list(cache, sandbox, cancel).join(", "));
     if cancel.is_cancelled() {
-        // The list may be short of a program, and a prompt is kept for good.
+        // A cancelled probe leaves a program out of the list, and the system prompt is never
+        // rebuilt, so give up.
         return Err(exec::Error::Interrupted);
     }
     let programs = versions
@@ -57,10 +58,12 @@ pub(crate) fn system(
     Ok(sections.into_iter().flatten().map(str::trim).collect::<Vec<_>>().join("\n\n"))
 }
 
-/// Only their names and descriptions. The model reads the one that it needs.
-fn skills(settings: &Settings, sandbox: &Sandbox) -> Option<String> {
-    let skills = Recipe::all(sandbox, &settings.permissions).into_iter();
-    let line = |it: Recipe| format!("\n- {} ({}): {}", it.name, it.path.display(), it.description);
+/// The prompt section that lists each skill's name, path and description. The model reads a skill's
+/// file when it needs it.
+fn skills(settings: &AgentSettings, sandbox: &Sandbox) -> Option<String> {
+    let skills = PromptFile::all(sandbox, &settings.permissions).into_iter();
+    let line =
+        |it: PromptFile| format!("\n- {} ({}): {}", it.name, it.path.display(), it.description);
     let list: String = skills.filter(|it| it.is_for_model).map(line).collect();
     (!list.is_empty()).then(|| SKILLS.to_owned() + &list)
 }

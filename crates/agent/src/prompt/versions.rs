@@ -1,5 +1,5 @@
-//! The versions of common programs. A cache spares most starts the probes, and keeps a probe that
-//! fails from changing the prompt.
+//! Finds the versions of common programs, for the system prompt. The results are cached, which
+//! makes most starts faster and keeps a failed probe from changing the prompt.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
@@ -11,7 +11,8 @@ use proofmark_exec::{Cancel, Job, Sandbox};
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-/// Each with the argument that asks for its version. All answer at once.
+/// Each program, with the argument that prints its version. Only programs that answer quickly are
+/// listed.
 const PROGRAMS: [(&str, &str); 7] = [
     ("git", "--version"),
     ("python3", "--version"),
@@ -22,21 +23,24 @@ const PROGRAMS: [(&str, &str); 7] = [
     ("make", "--version"),
 ];
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
-/// A version manager's shim stays the same while the program behind it changes.
+/// How long a cached version is trusted. A version manager's shim stays the same while the program
+/// behind it changes, so the file's size and time are not enough.
 const MAX_AGE: Duration = Duration::from_secs(24 * 60 * 60);
 const MAX_VERSION_BYTES: usize = 40;
 
 type Cache = BTreeMap<PathBuf, Probed>;
 
+/// The cached result of asking one program for its version.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Probed {
-    /// From the last probe that worked.
+    /// The version from the last probe that succeeded.
     version: Option<String>,
     size_and_time: (u64, i64, i64),
     at: SystemTime,
 }
 
-/// Such as `git 2.47.1`, for each program on the sandbox's `PATH` that has ever answered.
+/// A name and version, such as `git 2.47.1`, for each program on the sandbox's `PATH` whose version
+/// is known.
 pub(super) fn list(cache_file: &Path, sandbox: &Sandbox, cancel: &Cancel) -> Vec<String> {
     let stored = fs::read(cache_file).unwrap_or_default();
     let known: Cache = serde_json::from_slice(&stored).unwrap_or_default();
@@ -56,7 +60,7 @@ pub(super) fn list(cache_file: &Path, sandbox: &Sandbox, cancel: &Cancel) -> Vec
         cache.insert(path, probed);
     }
     if cache != known && !cancel.is_cancelled() {
-        // Without it, the next start only probes again.
+        // A failed write is harmless: the next start probes again.
         let _ = store(cache_file, &cache);
     }
     versions
@@ -80,7 +84,7 @@ fn refresh(
 }
 
 fn probe(program: &Path, argument: &str, sandbox: &Sandbox, cancel: &Cancel) -> Option<String> {
-    // Away from the project, whose files could have a version manager fetch or run something.
+    // Run outside the project, whose files could make a version manager download or run something.
     let job = Job::shell(format!("cd / && \"$PROGRAM\" {argument}")).env("PROGRAM", program);
     let finished = sandbox.run(&job.timeout(PROBE_TIMEOUT), cancel).ok()?;
     let words = finished.output.split_whitespace();

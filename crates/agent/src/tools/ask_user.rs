@@ -1,23 +1,28 @@
-//! `ask_user`: puts a question to the person, if there is one.
+//! `ask_user`: asks the user a question. The tool is offered only in interactive sessions.
 
-use proofmark_model::Tool;
+use proofmark_model::ToolDefinition;
 
-use super::Failure;
-use crate::{Person, Question};
+use super::ToolError;
+use crate::{InteractiveUser, UserQuestion};
 
 const MAX_CHOICES: usize = 8;
 
-pub(super) fn definition() -> Tool {
+pub(super) fn definition() -> ToolDefinition {
     serde_json::from_str(include_str!("ask_user.json")).expect("the definition is valid")
 }
 
-pub(super) fn run(question: &Question, person: Option<&dyn Person>) -> Result<String, Failure> {
+pub(super) fn run(
+    question: &UserQuestion,
+    user: Option<&dyn InteractiveUser>,
+) -> Result<String, ToolError> {
     if question.choices.len() > MAX_CHOICES {
-        return Err(Failure::Told(format!("Not asked: offer at most {MAX_CHOICES} choices.")));
+        return Err(ToolError::Recoverable(format!(
+            "Not asked: offer at most {MAX_CHOICES} choices."
+        )));
     }
-    match person.and_then(|person| person.answer(question)) {
+    match user.and_then(|user| user.answer(question)) {
         Some(answer) => Ok(format!("The user answered: {answer}")),
-        None => Err(Failure::Told(
+        None => Err(ToolError::Recoverable(
             "There is no answer. Take the option that can be undone, and say that you did.".into(),
         )),
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use proofmark_exec::{Exit, Job};
 use serde::Deserialize;
 
-use super::{Context, Failure};
+use super::{ToolContext, ToolError};
 
 const DEFAULT_SECONDS: u64 = 300;
 pub(super) const MAX_SECONDS: u64 = 3600;
@@ -19,7 +19,7 @@ pub(crate) struct Bash {
 }
 
 impl Bash {
-    pub fn run(self, context: &Context) -> Result<String, Failure> {
+    pub fn run(self, context: &ToolContext) -> Result<String, ToolError> {
         let job = Job::shell(self.command);
         if self.background == Some(true) {
             return context.background.start(context.call_number, &job, context.sandbox);
@@ -34,10 +34,11 @@ impl Bash {
             exit => exit.to_string(),
         };
         let report = report(finished.output, &status);
-        if finished.exit.success() { Ok(report) } else { Err(Failure::Told(report)) }
+        if finished.exit.success() { Ok(report) } else { Err(ToolError::Recoverable(report)) }
     }
 }
 
+/// A command's output, followed by `[status]` on a line of its own.
 pub(super) fn report(output: String, status: &str) -> String {
     let line_end = if output.is_empty() || output.ends_with('\n') { "" } else { "\n" };
     format!("{output}{line_end}[{status}]")

@@ -7,9 +7,9 @@ use proofmark_secrets::{Markers, redact};
 use serde::Deserialize;
 
 use super::path::ToolPath;
-use super::read_file::numbered;
+use super::read_file::{MAX_FILE_BYTES, numbered};
 use super::replace::{Mismatch, replace};
-use super::{Context, Failure, MAX_FILE_BYTES, withheld};
+use super::{ToolContext, ToolError, sandbox_notices};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -20,7 +20,10 @@ pub(crate) struct EditFile {
 }
 
 impl EditFile {
-    pub fn run(self, Context { sandbox, edited_lines, .. }: &Context) -> Result<String, Failure> {
+    pub fn run(
+        self,
+        ToolContext { sandbox, edited_lines, .. }: &ToolContext,
+    ) -> Result<String, ToolError> {
         let (before, after) = self.before_and_after(sandbox)?;
         sandbox.write(&self.path.resolve(sandbox), &after)?;
         let [before, after] = [&before, &after].map(|it| String::from_utf8_lossy(it));
@@ -28,16 +31,17 @@ impl EditFile {
         Ok(format!("Edited {}.", self.path))
     }
 
-    pub fn before_and_after(&self, sandbox: &Sandbox) -> Result<(Vec<u8>, Vec<u8>), Failure> {
-        withheld::refuse_to_write(&self.path, sandbox)?;
+    /// The file's content before and after the edit. Nothing is written.
+    pub fn before_and_after(&self, sandbox: &Sandbox) -> Result<(Vec<u8>, Vec<u8>), ToolError> {
+        sandbox_notices::refuse_to_write(&self.path, sandbox)?;
         let before = sandbox.read(&self.path.resolve(sandbox), MAX_FILE_BYTES)?;
         let text = String::from_utf8_lossy(&before);
         let markers = Markers::of(&text);
-        let [old, new] =
-            [&self.old, &self.new].map(|it| withheld::with_secrets(it, &markers, &self.path));
+        let [old, new] = [&self.old, &self.new]
+            .map(|it| sandbox_notices::with_secrets(it, &markers, &self.path));
         let after = replace(&before, &old?, &new?).map_err(|mismatch| {
             let why = explain(mismatch, &redact(&text));
-            Failure::Told(format!("{} is unchanged: {why}", self.path))
+            ToolError::Recoverable(format!("{} is unchanged: {why}", self.path))
         })?;
         Ok((before, after))
     }

@@ -1,105 +1,71 @@
-//! The tools: what the model is told of them, and from its request to a result.
+//! The agent's tools: their definitions, and the parsing and running of a call.
+//!
+//! To add a tool, describe it in `definitions.json`, write a file with its arguments and a `run`
+//! method (`bash.rs` is a short example), and add a variant to [`ParsedCall`] and a line to
+//! [`ParsedCall::parse`]. The compiler then points to the other matches, including
+//! [`ParsedCall::action`], which says what permission the tool needs. A new definition changes the
+//! prompt, so the golden files must be updated.
 
 mod ask_user;
 mod background;
+mod background_commands;
 mod bash;
+mod context;
 mod edit_file;
+mod error;
+mod overwrite_check;
 mod path;
 mod read_file;
 mod replace;
+mod sandbox_notices;
 mod search;
-mod seen;
-mod withheld;
 mod write_file;
 
-use proofmark_exec::{self as exec, Cancel, Sandbox};
-use proofmark_model::{Message, Tool, ToolCall};
+use proofmark_exec::Sandbox;
+use proofmark_model::{ToolCall, ToolDefinition};
 use proofmark_secrets::{redact, redact_json};
+use serde::Deserialize;
 use serde_json::{Map, Value, from_value};
 
+use crate::UserQuestion;
 use crate::excerpt::excerpt;
-use crate::mcp::{self, Servers};
-use crate::permissions::{Action, Permissions, Refusal};
-use crate::subagent::Task;
-use crate::{Budget, Error, Person, Question};
-pub(crate) use background::Commands;
+use crate::mcp::{self, McpServers};
+use crate::permissions::{MCP_TOOL_PREFIX, ToolAction};
+pub(crate) use background_commands::BackgroundCommands;
+pub(crate) use context::ToolContext;
+pub(crate) use error::ToolError;
+pub(crate) use overwrite_check::EditedLines;
 pub(crate) use path::ToolPath;
-pub(crate) use seen::EditedLines;
-pub(crate) use withheld::report_reverted;
+pub(crate) use sandbox_notices::report_reverted;
 
-const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_SUMMARY_CHARS: usize = 120;
 
-/// The same list in the same order for every turn and role, since it heads the cached prefix.
-pub(crate) fn definitions(is_attended: bool, servers: &Servers) -> Vec<Tool> {
-    let question = is_attended.then(ask_user::definition);
+/// The tools to offer the model. The list and its order stay the same for every turn and role,
+/// because providers cache requests by prefix and the tools come first.
+pub(crate) fn definitions(is_interactive: bool, servers: &McpServers) -> Vec<ToolDefinition> {
+    let question = is_interactive.then(ask_user::definition);
     built_in().into_iter().chain(question).chain(servers.definitions()).collect()
 }
 
-fn built_in() -> Vec<Tool> {
+fn built_in() -> Vec<ToolDefinition> {
     serde_json::from_str(include_str!("definitions.json")).expect("the definitions are valid")
 }
 
-/// The arguments as JSON, or as a string of what the model wrote if that is not JSON.
+/// A call's redacted arguments as JSON, or as a string if the model did not write valid JSON.
 pub(crate) fn arguments(request: &ToolCall) -> Value {
     serde_json::from_str(&redact_json(&request.arguments))
         .unwrap_or_else(|_| redact(&request.arguments).into())
 }
 
-/// What a call runs in.
-pub(crate) struct Context<'a> {
-    pub sandbox: &'a Sandbox,
-    pub cancel: &'a Cancel,
-    pub budget: &'a Budget,
-    pub permissions: &'a Permissions,
-    pub servers: &'a Servers,
-    pub person: Option<&'a dyn Person>,
-    pub background: &'a Commands,
-    /// All that the model had before it when it made the call, and then its reply.
-    pub messages: &'a [Message],
-    pub edited_lines: &'a EditedLines,
-    /// Unique in the conversation, so a background command's id never names an earlier one.
-    pub call_number: u32,
+/// The arguments of the `task` tool, which `subagent.rs` runs.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TaskArguments {
+    pub prompt: String,
 }
 
-impl Context<'_> {
-    pub fn must_stop(&self) -> bool {
-        self.cancel.is_cancelled() || self.budget.is_out_of_time()
-    }
-}
-
-pub(crate) enum Failure {
-    /// The model is told, and may try something else.
-    Told(String),
-    /// The call was not admitted, and none of it ran.
-    Refused(Refusal),
-    /// The work cannot go on.
-    Fatal(Error),
-}
-
-impl Failure {
-    pub fn not_run() -> Self {
-        Failure::Told("Not run: the work was stopped first.".into())
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Failure::Fatal(error)
-    }
-}
-
-impl From<exec::Error> for Failure {
-    fn from(error: exec::Error) -> Self {
-        match error {
-            exec::Error::Request(_) | exec::Error::NotFound(_) => Failure::Told(error.to_string()),
-            error => Failure::Fatal(error.into()),
-        }
-    }
-}
-
-/// A request of the model's, understood but not yet run.
-pub(crate) enum Call {
+/// A tool call whose arguments have been parsed, and which has not run yet.
+pub(crate) enum ParsedCall {
     Bash(bash::Bash),
     ReadFile(read_file::ReadFile),
     WriteFile(write_file::WriteFile),
@@ -107,39 +73,42 @@ pub(crate) enum Call {
     Grep(search::Grep),
     Glob(search::Glob),
     Background(background::Background),
-    Task(Task),
-    AskUser(Question),
-    Server(mcp::Call),
-    /// Says what is wrong with the request. Nothing is repaired: a guess could do harm.
+    Task(TaskArguments),
+    AskUser(UserQuestion),
+    Server(mcp::McpCall),
+    /// A call that could not be parsed, with a message for the model. Arguments are never repaired,
+    /// since a wrong guess could do harm.
     Malformed(String),
 }
 
-impl Call {
+impl ParsedCall {
     pub fn parse(request: &ToolCall) -> Self {
         let name = request.name.as_str();
         let arguments = serde_json::from_str::<Map<_, _>>(&request.arguments).map(Value::Object);
         let call = match name {
-            "bash" => arguments.and_then(from_value).map(Call::Bash),
-            "read_file" => arguments.and_then(from_value).map(Call::ReadFile),
-            "write_file" => arguments.and_then(from_value).map(Call::WriteFile),
-            "edit_file" => arguments.and_then(from_value).map(Call::EditFile),
-            "grep" => arguments.and_then(from_value).map(Call::Grep),
-            "glob" => arguments.and_then(from_value).map(Call::Glob),
-            "background" => arguments.and_then(from_value).map(Call::Background),
-            "task" => arguments.and_then(from_value).map(Call::Task),
-            "ask_user" => arguments.and_then(from_value).map(Call::AskUser),
-            _ if name.starts_with(mcp::PREFIX) => arguments
+            "bash" => arguments.and_then(from_value).map(ParsedCall::Bash),
+            "read_file" => arguments.and_then(from_value).map(ParsedCall::ReadFile),
+            "write_file" => arguments.and_then(from_value).map(ParsedCall::WriteFile),
+            "edit_file" => arguments.and_then(from_value).map(ParsedCall::EditFile),
+            "grep" => arguments.and_then(from_value).map(ParsedCall::Grep),
+            "glob" => arguments.and_then(from_value).map(ParsedCall::Glob),
+            "background" => arguments.and_then(from_value).map(ParsedCall::Background),
+            "task" => arguments.and_then(from_value).map(ParsedCall::Task),
+            "ask_user" => arguments.and_then(from_value).map(ParsedCall::AskUser),
+            _ if name.starts_with(MCP_TOOL_PREFIX) => arguments
                 .and_then(from_value)
-                .map(|arguments| Call::Server(mcp::Call { name: name.into(), arguments })),
+                .map(|arguments| ParsedCall::Server(mcp::McpCall { name: name.into(), arguments })),
             _ => {
                 let names: Vec<_> = built_in().into_iter().map(|tool| tool.name).collect();
                 let names = names.join(", ");
-                Ok(Call::Malformed(format!("There is no tool {name:?}. The tools are {names}.")))
+                Ok(ParsedCall::Malformed(format!(
+                    "There is no tool {name:?}. The tools are {names}."
+                )))
             }
         };
         call.unwrap_or_else(|error| {
             let problem = if error.is_eof() { "were cut short" } else { "are not valid" };
-            Call::Malformed(format!(
+            ParsedCall::Malformed(format!(
                 "Not run: the arguments {problem} ({error}). Call {name} again with one JSON \
                  object that fits its schema."
             ))
@@ -147,28 +116,28 @@ impl Call {
     }
 
     pub fn is_valid(&self) -> bool {
-        !matches!(self, Call::Malformed(_))
+        !matches!(self, ParsedCall::Malformed(_))
     }
 
-    /// What it is about, in full.
+    /// The call's main argument in full, such as its command, path or pattern.
     pub fn subject(&self) -> String {
         let subject = match self {
-            Call::Bash(call) => &call.command,
-            Call::ReadFile(call) => call.path.as_str(),
-            Call::WriteFile(call) => call.path.as_str(),
-            Call::EditFile(call) => call.path.as_str(),
-            Call::Grep(call) => &call.pattern,
-            Call::Glob(call) => call.pattern.as_str(),
-            Call::Background(call) => &call.id.to_string(),
-            Call::Task(call) => &call.prompt,
-            Call::AskUser(call) => &call.question,
-            Call::Server(call) => &Value::from(call.arguments.clone()).to_string(),
-            Call::Malformed(_) => "(malformed call)",
+            ParsedCall::Bash(call) => &call.command,
+            ParsedCall::ReadFile(call) => call.path.as_str(),
+            ParsedCall::WriteFile(call) => call.path.as_str(),
+            ParsedCall::EditFile(call) => call.path.as_str(),
+            ParsedCall::Grep(call) => &call.pattern,
+            ParsedCall::Glob(call) => call.pattern.as_str(),
+            ParsedCall::Background(call) => &call.id.to_string(),
+            ParsedCall::Task(call) => &call.prompt,
+            ParsedCall::AskUser(call) => &call.question,
+            ParsedCall::Server(call) => &Value::from(call.arguments.clone()).to_string(),
+            ParsedCall::Malformed(_) => "(malformed call)",
         };
         subject.into()
     }
 
-    /// One line for a person, safe to print on a terminal.
+    /// The subject as one short, redacted line that is safe to print on a terminal.
     pub fn summary(&self) -> String {
         let subject = redact(&self.subject()).into_owned();
         let subject = subject.trim();
@@ -178,41 +147,42 @@ impl Call {
         shown.replace(char::is_control, " ") + ellipsis
     }
 
-    /// Whether it may run side by side with others that do.
+    /// Whether the call only reads, and so may run in parallel with other such calls.
     pub fn only_reads(&self) -> bool {
-        matches!(self, Call::ReadFile(_) | Call::Grep(_) | Call::Glob(_))
+        matches!(self, ParsedCall::ReadFile(_) | ParsedCall::Grep(_) | ParsedCall::Glob(_))
     }
 
-    /// What the permissions must allow first.
-    pub fn action(&self, sandbox: &Sandbox, servers: &Servers) -> Option<Action<'_>> {
+    /// The action that the permissions must allow before the call runs, or `None` if it needs no
+    /// permission.
+    pub fn action(&self, sandbox: &Sandbox, servers: &McpServers) -> Option<ToolAction<'_>> {
         match self {
-            Call::Bash(call) => Some(Action::Run(&call.command)),
-            Call::ReadFile(call) => Some(Action::Read(call.path.resolve(sandbox))),
-            Call::WriteFile(call) => Some(Action::Write(call.path.resolve(sandbox))),
-            Call::EditFile(call) => Some(Action::Edit(call.path.resolve(sandbox))),
-            Call::Grep(call) => Some(Action::Read(call.path.as_ref()?.resolve(sandbox))),
-            Call::Server(mcp::Call { name, .. }) => {
-                Some(Action::Call { tool: name, impact: servers.impact_of(name)? })
+            ParsedCall::Bash(call) => Some(ToolAction::Run(&call.command)),
+            ParsedCall::ReadFile(call) => Some(ToolAction::Read(call.path.resolve(sandbox))),
+            ParsedCall::WriteFile(call) => Some(ToolAction::Write(call.path.resolve(sandbox))),
+            ParsedCall::EditFile(call) => Some(ToolAction::Edit(call.path.resolve(sandbox))),
+            ParsedCall::Grep(call) => Some(ToolAction::Read(call.path.as_ref()?.resolve(sandbox))),
+            ParsedCall::Server(mcp::McpCall { name, .. }) => {
+                Some(ToolAction::Call { tool: name, impact: servers.impact_of(name)? })
             }
-            Call::Glob(_) | Call::Background(_) | Call::Task(_) => None,
-            Call::AskUser(_) | Call::Malformed(_) => None,
+            ParsedCall::Glob(_) | ParsedCall::Background(_) | ParsedCall::Task(_) => None,
+            ParsedCall::AskUser(_) | ParsedCall::Malformed(_) => None,
         }
     }
 
-    /// The file that it would change, with the text before and after. An edit that cannot be made
-    /// fails here already, so that nobody is asked to approve it.
+    /// For a call that writes a file, the file's path and its text before and after. An edit that
+    /// cannot be made fails here, so that the user is not asked to approve it.
     pub fn preview(
         &self,
-        context: &Context,
-    ) -> Result<Option<(String, Option<String>, String)>, Failure> {
+        context: &ToolContext,
+    ) -> Result<Option<(String, Option<String>, String)>, ToolError> {
         let (sandbox, text) =
             (context.sandbox, |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned());
         let (path, old, new) = match self {
-            Call::WriteFile(call) => {
+            ParsedCall::WriteFile(call) => {
                 let (old, new) = call.before_and_after(context)?;
                 (&call.path, old, new)
             }
-            Call::EditFile(call) => {
+            ParsedCall::EditFile(call) => {
                 let (old, new) = call.before_and_after(sandbox).map_err(bounded)?;
                 (&call.path, Some(old), text(&new))
             }
@@ -222,42 +192,45 @@ impl Call {
         Ok(Some((path, old.as_deref().map(text), new)))
     }
 
-    /// The call must have been admitted.
-    pub fn run(self, context: &Context) -> Result<String, Failure> {
-        if matches!(self, Call::Bash(_) | Call::Server(_)) {
-            withheld::refuse_markers(&self.subject())?;
+    /// Runs the call, which must already have passed `authorize`. Long output is shortened.
+    pub fn run(self, context: &ToolContext) -> Result<String, ToolError> {
+        if matches!(self, ParsedCall::Bash(_) | ParsedCall::Server(_)) {
+            sandbox_notices::refuse_markers(&self.subject())?;
         }
         let notice = match &self {
-            Call::Bash(call) => withheld::notice(&call.command, context.sandbox),
-            Call::ReadFile(call) => withheld::notice(call.path.as_str(), context.sandbox),
+            ParsedCall::Bash(call) => sandbox_notices::notice(&call.command, context.sandbox),
+            ParsedCall::ReadFile(call) => {
+                sandbox_notices::notice(call.path.as_str(), context.sandbox)
+            }
             _ => String::new(),
         };
         let result = match self {
-            Call::Bash(call) => call.run(context),
-            Call::ReadFile(call) => call.run(context.sandbox),
-            Call::WriteFile(call) => call.run(context),
-            Call::EditFile(call) => call.run(context),
-            Call::Grep(call) => call.run(context.sandbox, context.permissions),
-            Call::Glob(call) => call.run(context.sandbox),
-            Call::Background(call) => call.run(context),
-            Call::AskUser(question) => ask_user::run(&question, context.person),
-            Call::Server(call) => {
-                context.sandbox.guarding(|| context.servers.call(call, context))?
+            ParsedCall::Bash(call) => call.run(context),
+            ParsedCall::ReadFile(call) => call.run(context.sandbox),
+            ParsedCall::WriteFile(call) => call.run(context),
+            ParsedCall::EditFile(call) => call.run(context),
+            ParsedCall::Grep(call) => call.run(context.sandbox, context.permissions),
+            ParsedCall::Glob(call) => call.run(context.sandbox),
+            ParsedCall::Background(call) => call.run(context),
+            ParsedCall::AskUser(question) => ask_user::run(&question, context.user),
+            ParsedCall::Server(call) => {
+                let send = || context.servers.call(call, &|| context.must_stop());
+                context.sandbox.guarding(send)?.map_err(ToolError::Recoverable)
             }
-            Call::Task(_) => unreachable!("a subagent is started by its agent"),
-            Call::Malformed(problem) => Err(Failure::Told(problem)),
+            ParsedCall::Task(_) => unreachable!("a subagent is started by its agent"),
+            ParsedCall::Malformed(problem) => Err(ToolError::Recoverable(problem)),
         };
         let mut result = result.map(excerpt).map_err(bounded);
-        if let Ok(output) | Err(Failure::Told(output)) = &mut result {
+        if let Ok(output) | Err(ToolError::Recoverable(output)) = &mut result {
             *output += &notice;
         }
         result
     }
 }
 
-fn bounded(failure: Failure) -> Failure {
+fn bounded(failure: ToolError) -> ToolError {
     match failure {
-        Failure::Told(output) => Failure::Told(excerpt(output)),
+        ToolError::Recoverable(output) => ToolError::Recoverable(excerpt(output)),
         failure => failure,
     }
 }

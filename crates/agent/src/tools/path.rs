@@ -1,4 +1,4 @@
-//! A path as the model writes it.
+//! Resolves a path that the model wrote in a tool's arguments.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use proofmark_exec::Sandbox;
 use serde::Deserialize;
 
-/// May start with `$PROOFMARK_SCRATCH`, the only name that the prompt gives the scratch folder,
-/// or with the home folder as a shell spells it. Taken literally, that would make a folder `~`.
+/// A path from the model. It may start with `$PROOFMARK_SCRATCH`, which is the prompt's only name
+/// for the scratch folder, or with `~` or `$HOME`. These are expanded, since otherwise a write to
+/// `~/file` would create a folder named `~`.
 #[derive(Deserialize)]
 #[serde(transparent)]
 pub(crate) struct ToolPath(String);

@@ -3,12 +3,15 @@
 use proofmark_exec::Sandbox;
 use serde::Deserialize;
 
+use super::ToolError;
 use super::path::ToolPath;
-use super::{Failure, MAX_FILE_BYTES};
 use crate::excerpt;
 
+/// The largest file that the tools read, edit or overwrite.
+pub(super) const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_LINE_BYTES: usize = 2_000;
-/// Leaves room for one more line and the note, so that a page never loses its middle.
+/// A page ends at this size. That leaves room for one more line and the closing note, so `excerpt`
+/// never cuts the middle out of a page.
 const FULL_PAGE_BYTES: usize = excerpt::MAX_BYTES - 2 * MAX_LINE_BYTES;
 
 #[derive(Deserialize)]
@@ -20,20 +23,23 @@ pub(crate) struct ReadFile {
 }
 
 impl ReadFile {
-    pub fn run(self, sandbox: &Sandbox) -> Result<String, Failure> {
+    pub fn run(self, sandbox: &Sandbox) -> Result<String, ToolError> {
         let path = self.path;
         let bytes = sandbox.read(&path.resolve(sandbox), MAX_FILE_BYTES)?;
         if bytes.contains(&0) {
-            return Err(Failure::Told(format!("{path} is binary. Inspect it with bash.")));
+            return Err(ToolError::Recoverable(format!("{path} is binary. Inspect it with bash.")));
         }
         let text = String::from_utf8_lossy(&bytes);
-        // Whole, since a page or a long line may end inside a secret.
+        // Redact the whole file first, since a page or a shortened line may end in the middle of a
+        // secret.
         let text = proofmark_secrets::redact(&text);
         let text = text.trim_start_matches('\u{feff}');
         let first = self.offset.unwrap_or(1).max(1);
         match text.lines().count() {
             0 => Ok(format!("[{path} is empty]")),
-            total if total < first => Err(Failure::Told(format!("{path} ends at line {total}."))),
+            total if total < first => {
+                Err(ToolError::Recoverable(format!("{path} ends at line {total}.")))
+            }
             total => Ok(page(text, first, self.limit.unwrap_or(total).max(1), total)),
         }
     }

@@ -7,9 +7,9 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-const MAX_PLACES: usize = 5;
+const MAX_MATCHES: usize = 5;
 
-/// Why there is no edit to make. Lines count from 0.
+/// Why `old` could not be replaced. Line numbers count from 0.
 pub(super) enum Mismatch {
     Empty,
     Identical,
@@ -27,17 +27,17 @@ pub(super) fn replace(file: &[u8], old: &str, new: &str) -> Result<Vec<u8>, Mism
         return Err(Mismatch::Identical);
     }
     let plain = file.replace("\r\n", "\n");
-    let start = only_place(&plain, &old)?;
+    let start = unique_match(&plain, &old)?;
     let (start, end) = (offset_in(file, start), offset_in(file, start + old.len()));
     let new = new.replace('\n', line_ending_at(file, start));
     Ok([&file[..start], new.as_bytes(), &file[end..]].concat())
 }
 
-fn only_place(plain: &[u8], old: &str) -> Result<usize, Mismatch> {
-    // Overlapping places count too: either could be the one that was meant.
+fn unique_match(plain: &[u8], old: &str) -> Result<usize, Mismatch> {
+    // Overlapping matches count too, since the model could have meant either one.
     let find_from = |from: usize| plain[from..].find(old).map(|found| from + found);
     let places = iter::successors(find_from(0), |last| find_from(last + 1));
-    match places.take(MAX_PLACES).collect::<Vec<_>>()[..] {
+    match places.take(MAX_MATCHES).collect::<Vec<_>>()[..] {
         [] => Err(Mismatch::Absent { nearest: nearest(plain, old.as_bytes()) }),
         [place] => Ok(place),
         ref places => {
@@ -47,7 +47,8 @@ fn only_place(plain: &[u8], old: &str) -> Result<usize, Mismatch> {
     }
 }
 
-/// Where an offset into the text with plain line endings lies in the file itself.
+/// Converts an offset in the text with LF line endings to an offset in the file, which may use
+/// CRLF.
 fn offset_in(file: &[u8], plain_offset: usize) -> usize {
     file.find_iter("\r\n")
         .fold(plain_offset, |offset, ending| offset + usize::from(ending < offset))
@@ -62,20 +63,20 @@ fn line_ending_at(file: &[u8], offset: usize) -> &'static str {
     }
 }
 
-/// The run of lines most like `old`, indentation aside.
+/// The range of lines that is most similar to `old`, ignoring indentation.
 fn nearest(plain: &[u8], old: &[u8]) -> Option<Range<usize>> {
     let [lines, wanted] =
         [plain, old].map(|text| Vec::from_iter(text.lines().map(<[u8]>::trim_ascii)));
     let score = |start: usize| -> usize {
-        iter::zip(&lines[start..], &wanted).map(|(line, wanted)| likeness(line, wanted)).sum()
+        iter::zip(&lines[start..], &wanted).map(|(line, wanted)| similarity(line, wanted)).sum()
     };
-    // Reversed, so that the first of equals wins.
+    // `max_by_key` returns the last of equal scores, so reverse to prefer the earliest line.
     let start = (0..lines.len()).rev().max_by_key(|&start| score(start))?;
     (score(start) > 0).then(|| start..start + wanted.len())
 }
 
-/// The bytes that two lines share at their starts and at their ends.
-fn likeness(a: &[u8], b: &[u8]) -> usize {
+/// The length of the common prefix of two lines plus that of their common suffix.
+fn similarity(a: &[u8], b: &[u8]) -> usize {
     let head = iter::zip(a, b).take_while(|(a, b)| a == b).count();
     let tails = iter::zip(a[head..].iter().rev(), b[head..].iter().rev());
     head + tails.take_while(|(a, b)| a == b).count()

@@ -4,9 +4,9 @@ use proofmark_exec::{Matches, Sandbox};
 use proofmark_secrets::redact_in_place;
 use serde::Deserialize;
 
-use super::Failure;
+use super::ToolError;
 use super::path::ToolPath;
-use crate::permissions::{Permissions, Workspace};
+use crate::permissions::{Permissions, ProjectPaths};
 
 const MAX_MATCHES: usize = 200;
 const MAX_LINE_BYTES: usize = 450;
@@ -20,14 +20,14 @@ pub(crate) struct Grep {
 }
 
 impl Grep {
-    pub fn run(self, sandbox: &Sandbox, permissions: &Permissions) -> Result<String, Failure> {
+    pub fn run(self, sandbox: &Sandbox, permissions: &Permissions) -> Result<String, ToolError> {
         let under = self.path.map_or_else(|| ".".into(), |path| path.resolve(sandbox));
         let glob = self.glob.as_deref().filter(|glob| !glob.is_empty());
         let mut matches = sandbox.grep(&self.pattern, &under, glob, MAX_MATCHES)?;
-        let workspace = Workspace::of(sandbox);
+        let project = ProjectPaths::of(sandbox);
         matches
             .lines
-            .retain(|line| files_of(line).all(|it| permissions.may_show(it.into(), &workspace)));
+            .retain(|line| files_of(line).all(|it| permissions.may_read(it.into(), &project)));
         for line in &mut matches.lines {
             redact_in_place(line);
             line.truncate(line.floor_char_boundary(MAX_LINE_BYTES));
@@ -36,7 +36,8 @@ impl Grep {
     }
 }
 
-/// The path in `path:line:text`. A name may itself hold `:1:`, so there can be several readings.
+/// Every possible path in a `path:line:text` match. A file name may itself contain `:1:`, so there
+/// can be several.
 fn files_of(line: &str) -> impl Iterator<Item = &str> {
     let is_number =
         |rest: &str| rest.split_once(':').is_some_and(|(it, _)| it.parse::<u64>().is_ok());
@@ -52,7 +53,7 @@ pub(crate) struct Glob {
 }
 
 impl Glob {
-    pub fn run(self, sandbox: &Sandbox) -> Result<String, Failure> {
+    pub fn run(self, sandbox: &Sandbox) -> Result<String, ToolError> {
         let pattern = self.pattern.resolve(sandbox);
         Ok(list(sandbox.glob(&pattern.to_string_lossy(), MAX_MATCHES)?))
     }

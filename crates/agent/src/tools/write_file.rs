@@ -5,7 +5,8 @@ use proofmark_secrets::{Markers, redact};
 use serde::Deserialize;
 
 use super::path::ToolPath;
-use super::{Context, Failure, MAX_FILE_BYTES, seen, withheld};
+use super::read_file::MAX_FILE_BYTES;
+use super::{ToolContext, ToolError, overwrite_check, sandbox_notices};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -15,19 +16,20 @@ pub(crate) struct WriteFile {
 }
 
 impl WriteFile {
-    pub fn run(self, context: &Context) -> Result<String, Failure> {
+    pub fn run(self, context: &ToolContext) -> Result<String, ToolError> {
         let (_, content) = self.before_and_after(context)?;
         context.sandbox.write(&self.path.resolve(context.sandbox), content.as_bytes())?;
         Ok(format!("Wrote {} bytes to {}.", self.content.len(), self.path))
     }
 
-    /// Nothing comes before a new file.
+    /// The file's content before the write, which is `None` for a new file, and after it. Nothing
+    /// is written.
     pub fn before_and_after(
         &self,
-        context: &Context,
-    ) -> Result<(Option<Vec<u8>>, String), Failure> {
+        context: &ToolContext,
+    ) -> Result<(Option<Vec<u8>>, String), ToolError> {
         let (sandbox, path) = (context.sandbox, &self.path);
-        withheld::refuse_to_write(path, sandbox)?;
+        sandbox_notices::refuse_to_write(path, sandbox)?;
         let before = match sandbox.read(&path.resolve(sandbox), MAX_FILE_BYTES) {
             Err(exec::Error::NotFound(_)) => None,
             read => Some(read?),
@@ -36,15 +38,19 @@ impl WriteFile {
         let is_scratch = path.resolve(sandbox).starts_with(sandbox.scratch());
         let (shown, written) = (redact(&old), redact(&self.content));
         if !is_scratch
-            && let Some(line) =
-                seen::first_unseen(&shown, &written, context.messages, context.edited_lines)
+            && let Some(line) = overwrite_check::first_unseen(
+                &shown,
+                &written,
+                context.messages,
+                context.edited_lines,
+            )
         {
-            return Err(Failure::Told(format!(
+            return Err(ToolError::Recoverable(format!(
                 "{path} is unchanged: it holds text that you have not seen, first at line {line}. Read it \
                  with read_file and then write again, or change a part of it with edit_file."
             )));
         }
-        let after = withheld::with_secrets(&self.content, &Markers::of(&old), path)?;
+        let after = sandbox_notices::with_secrets(&self.content, &Markers::of(&old), path)?;
         Ok((before, after))
     }
 }

@@ -1,4 +1,4 @@
-//! Commands that run while the agent goes on.
+//! Tests of commands that run in the background while the agent goes on.
 
 use proofmark_model::scripted::Reply;
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ fn start(command: &str) -> Reply {
 
 fn results(project: &Project, mut script: Vec<Reply>) -> Vec<String> {
     script.push(Reply::text("Done."));
-    project.run(script).results().into_iter().map(|(Ok(told) | Err(told))| told).collect()
+    project.run(script).results().into_iter().map(|(Ok(output) | Err(output))| output).collect()
 }
 
 fn look(arguments: Value) -> Reply {
@@ -27,12 +27,12 @@ fn each_piece_of_output_is_given_once_and_then_the_exit_status() {
         look(json!({"id": 1, "wait": 600})),
         look(json!({"id": 1})),
     ];
-    let told = results(&Project::new(), script);
+    let output = results(&Project::new(), script);
 
-    assert_eq!(told[0], "[running in the background with id 1]");
-    let so_far = told[1].strip_suffix("[still running]").unwrap();
-    assert_eq!(format!("{so_far}{}", told[3]), "one\ntwo\n[exit 3]");
-    assert!(told[4].starts_with("No background command has id 1"));
+    assert_eq!(output[0], "[running in the background with id 1]");
+    let so_far = output[1].strip_suffix("[still running]").unwrap();
+    assert_eq!(format!("{so_far}{}", output[3]), "one\ntwo\n[exit 3]");
+    assert!(output[4].starts_with("No background command has id 1"));
 }
 
 #[test]
@@ -56,6 +56,6 @@ fn output_that_nobody_reads_neither_piles_up_nor_holds_the_command_up() {
         bash("until [ -e written ]; do sleep 0.01; done"),
         look(json!({"id": 1, "wait": 600})),
     ];
-    let told = results(&Project::new(), script).remove(2);
-    assert!(told.len() < 33_000 && told.ends_with("\n1000000\n[exit 0]"));
+    let output = results(&Project::new(), script).remove(2);
+    assert!(output.len() < 33_000 && output.ends_with("\n1000000\n[exit 0]"));
 }

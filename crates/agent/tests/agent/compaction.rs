@@ -1,14 +1,15 @@
-//! A conversation that outgrows the model's window goes on, with the user's words intact.
+//! Tests that a conversation which outgrows the context window is compacted and keeps the user's
+//! messages.
 
 use std::num::NonZeroU32;
 
-use proofmark_agent::{Agent, Budget, Compaction, Event, Limits, Settings};
+use proofmark_agent::{Agent, AgentSettings, Budget, Compaction, Event, Limits};
 use proofmark_exec::Cancel;
 use proofmark_model::scripted::{Reply, Server};
-use proofmark_model::{Client, ModelChoice};
+use proofmark_model::{Client, ModelSettings};
 use serde_json::Value;
 
-use crate::project::{Project, Run, bash, finished, messages};
+use crate::project::{Project, TurnResult, bash, finished, messages};
 
 const WINDOW_BYTES: usize = 24_000;
 
@@ -16,7 +17,7 @@ fn asks_for_summary(request: &Value) -> bool {
     messages(request)[1]["content"].as_str().unwrap().starts_with("Your context is full.")
 }
 
-/// A model with a small window, which gives `step` so many times and then finishes.
+/// A model with a small context window, which replies with `step` `times` times and then finishes.
 fn small_model(step: Reply, times: usize, summary: Reply) -> Server {
     let mut steps = std::iter::repeat_n(step, times);
     let answer = move |request: &Value| {
@@ -31,12 +32,12 @@ fn small_model(step: Reply, times: usize, summary: Reply) -> Server {
     Server::respond(answer).unwrap()
 }
 
-/// Pruning gains nothing from it.
+/// A long call with no output, so that removing tool output cannot make the conversation fit.
 fn wordy_step() -> Reply {
     bash(&format!("echo ran >> log # {}", "word ".repeat(400)))
 }
 
-fn compactions(run: &Run) -> Vec<Compaction> {
+fn compactions(run: &TurnResult) -> Vec<Compaction> {
     let method = |event: &Event| match event {
         Event::Compacted { method, .. } => Some(*method),
         _ => None,
@@ -44,7 +45,7 @@ fn compactions(run: &Run) -> Vec<Compaction> {
     run.events.iter().filter_map(method).collect()
 }
 
-fn last_messages(run: &Run) -> &[Value] {
+fn last_messages(run: &TurnResult) -> &[Value] {
     messages(run.requests.last().unwrap())
 }
 
@@ -102,7 +103,7 @@ fn later_messages_of_the_user_stay_and_the_newest_comes_last() {
     let script = vec![long.clone(), long, overflow, Reply::text("Notes."), Reply::text("Done.")];
     let server = Server::start(script).unwrap();
     let (client, budget) = (project.client(&server), Budget::new(Limits::default()));
-    let mut agent = Agent::new(&client, &budget, Settings::default());
+    let mut agent = Agent::new(&client, &budget, AgentSettings::default());
     for message in ["First.", "Second.", "Third."] {
         agent.send(message, &project.sandbox, &Cancel::default(), &drop).unwrap();
     }
@@ -117,16 +118,16 @@ fn later_messages_of_the_user_stay_and_the_newest_comes_last() {
 fn a_known_window_is_never_overrun_and_keeps_room_for_the_reply() {
     let (project, server) =
         (Project::new(), small_model(bash("seq 500"), 30, Reply::text("Notes.")));
-    let choice = ModelChoice {
+    let settings = ModelSettings {
         model: Some("local/scripted".into()),
         base_url: Some(server.base_url()),
         context_window: NonZeroU32::new(8_000),
         max_output_tokens: NonZeroU32::new(3_000),
-        ..ModelChoice::default()
+        ..ModelSettings::default()
     };
     let (client, budget) =
-        (Client::new(&choice, &|_| None).unwrap(), Budget::new(Limits::default()));
-    let mut agent = Agent::new(&client, &budget, Settings::default());
+        (Client::new(&settings, &|_| None).unwrap(), Budget::new(Limits::default()));
+    let mut agent = Agent::new(&client, &budget, AgentSettings::default());
 
     let outcome = agent.send("Work.", &project.sandbox, &Cancel::default(), &drop);
 

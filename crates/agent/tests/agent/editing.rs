@@ -87,8 +87,8 @@ fn absent_text_shows_the_nearest_match() {
 
 #[test]
 fn text_that_occurs_twice_shows_both_places() {
-    let told = refusal("a = 1\nb = 2\nc = 1\n", "= 1", "= 3");
-    assert!(told.ends_with(":\n1\ta = 1\n3\tc = 1\n"), "{told}");
+    let output = refusal("a = 1\nb = 2\nc = 1\n", "= 1", "= 3");
+    assert!(output.ends_with(":\n1\ta = 1\n3\tc = 1\n"), "{output}");
     assert!(refusal("x\nx\nx\n", "x\nx\n", "y\n").contains("more than once"));
 }
 

@@ -9,18 +9,19 @@ use fastrand::Rng;
 use proofmark_agent::{Agent, Budget, Event};
 use proofmark_exec::Cancel;
 use proofmark_model::scripted::{Reply, Server};
-use proofmark_model::{Client, ModelChoice};
+use proofmark_model::{Client, ModelSettings};
 use serde_json::{Value, json};
 
 use crate::project::{Project, finished};
 
-const TURNS: usize = 1000;
+const STEPS: usize = 1000;
 const SEED: u64 = 4;
 const WINDOW_BYTES: usize = 24_000;
 const FAULTS: [&str; 7] =
     ["HTTP 429", "HTTP 500", "ended early", "went silent", "overloaded", "cut short", "no tool"];
 
-/// Asks for the turn that is due, and so is not thrown by a reply that was lost.
+/// Replies with the call for step `due`, or with a random fault. The step comes from the calls that
+/// have run, so a lost reply is simply repeated.
 fn reply(request: &Value, due: usize, rng: &mut Rng) -> Reply {
     let request = request.to_string();
     if request.len() > WINDOW_BYTES {
@@ -29,10 +30,10 @@ fn reply(request: &Value, due: usize, rng: &mut Rng) -> Reply {
     if request.contains("Your context is full.") {
         return Reply::text("Files were written.");
     }
-    if due == TURNS {
+    if due == STEPS {
         return Reply::text("Done.");
     }
-    let arguments = json!({"path": format!("turns/{due}"), "content": "x"});
+    let arguments = json!({"path": format!("steps/{due}"), "content": "x"});
     let whole = Reply::call("write_file", arguments.clone()).after_reasoning("Next.");
     match rng.u32(..200) {
         0..6 => Reply::error(429, "slow down"),
@@ -52,17 +53,17 @@ fn survives(model: &str) {
     let (due, mut rng) = (Arc::clone(&ran), Rng::with_seed(SEED));
     let script = move |request: &Value| reply(request, due.load(Ordering::SeqCst), &mut rng);
     let server = Server::respond(script).unwrap();
-    let choice = ModelChoice {
+    let settings = ModelSettings {
         model: Some(model.into()),
         base_url: Some(server.base_url()),
-        ..ModelChoice::default()
+        ..ModelSettings::default()
     };
     let env = |name: &str| match name {
         "PROOFMARK_RETRY_DELAY" => Some("0.001".into()),
         "PROOFMARK_STREAM_TIMEOUT" => Some("1".into()),
         _ => name.ends_with("_API_KEY").then(|| "sk-dummy".into()),
     };
-    let (client, budget) = (Client::new(&choice, &env).unwrap(), Budget::new(project.limits));
+    let (client, budget) = (Client::new(&settings, &env).unwrap(), Budget::new(project.limits));
 
     let troubles = RefCell::new(HashSet::new());
     let record = |event| match event {
@@ -77,25 +78,26 @@ fn survives(model: &str) {
     let outcome = agent.send("Write files.", &project.sandbox, &Cancel::default(), &record);
 
     assert_eq!(outcome.unwrap(), finished("Done."));
-    // A call that ran twice would have used up the number of the next.
-    assert_eq!(ran.load(Ordering::SeqCst), TURNS);
-    assert_eq!(project.path("turns").read_dir().unwrap().count(), TURNS);
+    // If a call had run twice, the count would have skipped a step, and that step's file would be
+    // missing.
+    assert_eq!(ran.load(Ordering::SeqCst), STEPS);
+    assert_eq!(project.path("steps").read_dir().unwrap().count(), STEPS);
     for fault in FAULTS.iter().chain(&["overflow"]) {
         assert!(troubles.borrow().iter().any(|trouble| trouble.contains(fault)), "{fault}");
     }
 }
 
 #[test]
-fn a_thousand_turns_of_chat_completions() {
+fn a_thousand_steps_of_chat_completions() {
     survives("deepseek/m");
 }
 
 #[test]
-fn a_thousand_turns_of_messages() {
+fn a_thousand_steps_of_messages() {
     survives("anthropic/m");
 }
 
 #[test]
-fn a_thousand_turns_of_responses() {
+fn a_thousand_steps_of_responses() {
     survives("openai/m");
 }

@@ -1,13 +1,14 @@
-//! The whole first request in each wire format. `UPDATE_GOLDEN=1` rewrites the files.
+//! Compares the whole first request in each wire format with a golden file. `UPDATE_GOLDEN=1`
+//! rewrites the files.
 
 use std::env::consts::{ARCH, OS};
 use std::path::Path;
 use std::{env, fs};
 
-use proofmark_agent::{Agent, Budget, Limits, Settings};
+use proofmark_agent::{Agent, AgentSettings, Budget, Limits};
 use proofmark_exec::Cancel;
 use proofmark_model::scripted::{Reply, Server};
-use proofmark_model::{Client, ModelChoice};
+use proofmark_model::{Client, ModelSettings};
 
 use crate::project::Project;
 
@@ -21,10 +22,10 @@ fn first_request(model: &str) -> String {
     let project = Project::new().with("AGENTS.md", "Use tabs.");
     let server = Server::start(vec![Reply::text("Done.")]).unwrap();
     let (model, base_url) = (Some(model.into()), Some(server.base_url()));
-    let choice = ModelChoice { model, base_url, ..ModelChoice::default() };
-    let client = Client::new(&choice, &|name| name.ends_with("_API_KEY").then(|| "dummy".into()));
+    let settings = ModelSettings { model, base_url, ..ModelSettings::default() };
+    let client = Client::new(&settings, &|name| name.ends_with("_API_KEY").then(|| "dummy".into()));
     let (client, budget) = (client.unwrap(), Budget::new(Limits::default()));
-    let mut agent = Agent::new(&client, &budget, Settings::default());
+    let mut agent = Agent::new(&client, &budget, AgentSettings::default());
     agent.send("Do the task.", &project.sandbox, &Cancel::default(), &drop).unwrap();
     format!("{:#}\n", server.requests()[0]).replace(&format!("{OS} on {ARCH}"), "OS on ARCH")
 }

@@ -3,7 +3,7 @@
 use std::sync::mpsc::channel;
 use std::time::Duration;
 
-use proofmark_agent::{Agent, Budget, Limit, Limits, Outcome, Settings};
+use proofmark_agent::{Agent, AgentSettings, Budget, Limit, Limits, TurnOutcome};
 use proofmark_exec::Cancel;
 use proofmark_model::Price;
 use proofmark_model::scripted::{Reply, Server};
@@ -21,11 +21,11 @@ fn agents_share_the_steps_of_one_budget() {
     let client = project.client(&server);
     let budget = Budget::new(Limits { max_steps: Some(2), ..Limits::default() });
     let work = || {
-        let mut agent = Agent::new(&client, &budget, Settings::default());
+        let mut agent = Agent::new(&client, &budget, AgentSettings::default());
         agent.send("Work.", &project.sandbox, &Cancel::default(), &drop).unwrap()
     };
     assert_eq!(work(), finished("Done."));
-    assert_eq!(work(), Outcome::Limit(Limit::Steps));
+    assert_eq!(work(), TurnOutcome::Limit(Limit::Steps));
     assert_eq!(server.requests().len(), 2);
     assert!(project.path("ran").exists(), "the last step's calls are carried out");
 }
@@ -35,7 +35,7 @@ fn no_request_starts_that_could_break_the_cost_limit() {
     let mut project = Project::new();
     (project.price, project.limits.max_cost) = (Some(DOLLAR_A_TOKEN), Some(5.0));
     let run = project.run(vec![bash("true"); 3]);
-    assert_eq!((run.outcome.unwrap(), run.requests.len()), (Outcome::Limit(Limit::Cost), 0));
+    assert_eq!((run.outcome.unwrap(), run.requests.len()), (TurnOutcome::Limit(Limit::Cost), 0));
 }
 
 #[test]
@@ -43,7 +43,7 @@ fn with_no_price_a_reply_of_unknown_cost_uses_up_the_limit() {
     let mut project = Project::new();
     project.limits.max_cost = Some(1e9);
     let without_usage = chunk(json!({"content": "And"}), Some("length"));
-    assert_eq!(project.run(vec![without_usage]).outcome.unwrap(), Outcome::Limit(Limit::Cost));
+    assert_eq!(project.run(vec![without_usage]).outcome.unwrap(), TurnOutcome::Limit(Limit::Cost));
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn the_time_limit_cuts_a_command() {
     project.limits.timeout = Some(Duration::from_secs(2));
     let run = project.run(vec![bash("sleep 200")]);
     assert!(run.results().remove(0).unwrap_err().contains("timed out"));
-    assert_eq!(run.outcome.unwrap(), Outcome::Limit(Limit::Time));
+    assert_eq!(run.outcome.unwrap(), TurnOutcome::Limit(Limit::Time));
 }
 
 #[test]
@@ -65,11 +65,11 @@ fn the_time_limit_cuts_the_wait_for_a_reply() {
         Reply::text("Too late.")
     });
     let run = project.run_against(&server.unwrap());
-    assert_eq!(run.outcome.unwrap(), Outcome::Limit(Limit::Time));
+    assert_eq!(run.outcome.unwrap(), TurnOutcome::Limit(Limit::Time));
 }
 
 #[test]
 fn a_task_that_cannot_fit_at_all_is_the_context_limit() {
     let run = Project::new().run(vec![Reply::error(400, "prompt is too long")]);
-    assert_eq!(run.outcome.unwrap(), Outcome::Limit(Limit::Context));
+    assert_eq!(run.outcome.unwrap(), TurnOutcome::Limit(Limit::Context));
 }

@@ -1,6 +1,7 @@
-//! Logs that an earlier version wrote stay readable, and others are refused whole.
+//! Tests that logs from an earlier version stay readable, and that a newer or damaged log is
+//! rejected.
 
-use proofmark_agent::{Agent, Budget, Error, Limits, Log, Settings};
+use proofmark_agent::{Agent, AgentSettings, Budget, ConversationLog, Error, Limits};
 use proofmark_exec::Cancel;
 use proofmark_model::scripted::{Reply, Server};
 
@@ -8,9 +9,9 @@ use crate::project::{Project, finished, messages};
 
 const VERSION_1: &str = include_str!("fixtures/log-v1.jsonl");
 
-fn open(content: &str) -> Result<Log, Error> {
+fn open(content: &str) -> Result<ConversationLog, Error> {
     let state = Project::new().with("1.jsonl", content);
-    Log::open(&state.path("."), &"1".parse().unwrap())
+    ConversationLog::open(&state.path("."), &"1".parse().unwrap())
 }
 
 #[test]
@@ -18,7 +19,7 @@ fn a_log_of_version_1_resumes() {
     let (project, server) = (Project::new(), Server::start(vec![Reply::text("Two.")]).unwrap());
     let (client, budget) = (project.client(&server), Budget::new(Limits::default()));
     let mut agent =
-        Agent::new(&client, &budget, Settings::default()).with_log(open(VERSION_1).unwrap());
+        Agent::new(&client, &budget, AgentSettings::default()).with_log(open(VERSION_1).unwrap());
 
     let outcome = agent.resume(&project.sandbox, &Cancel::default(), &drop);
 

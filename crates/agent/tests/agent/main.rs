@@ -1,4 +1,4 @@
-//! The agent between a scripted model and a real folder.
+//! Tests of the agent, with a scripted model and a real temporary folder.
 
 mod background;
 mod compaction;

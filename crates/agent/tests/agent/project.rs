@@ -1,26 +1,26 @@
-//! A temporary project, and an agent's work in it.
+//! The test harness: a temporary project in which an agent runs against a scripted model.
 
 use std::cell::RefCell;
 use std::fs;
 use std::path::PathBuf;
 
-use proofmark_agent::{Agent, Budget, Error, Event, Limits, Outcome, Settings};
+use proofmark_agent::{Agent, AgentSettings, Budget, Error, Event, Limits, TurnOutcome};
 use proofmark_exec::{Cancel, Sandbox};
 use proofmark_model::scripted::{Reply, Server};
-use proofmark_model::{Client, ModelChoice, Price};
+use proofmark_model::{Client, ModelSettings, Price};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub struct Project {
     folder: TempDir,
     pub sandbox: Sandbox,
-    pub settings: Settings,
+    pub settings: AgentSettings,
     pub limits: Limits,
     pub price: Option<Price>,
 }
 
-pub struct Run {
-    pub outcome: Result<Outcome, Error>,
+pub struct TurnResult {
+    pub outcome: Result<TurnOutcome, Error>,
     pub events: Vec<Event>,
     pub requests: Vec<Value>,
 }
@@ -48,29 +48,30 @@ impl Project {
     }
 
     pub fn client(&self, server: &Server) -> Client {
-        let choice = ModelChoice {
+        let settings = ModelSettings {
             model: Some("local/scripted".into()),
             base_url: Some(server.base_url()),
             price: self.price,
-            ..ModelChoice::default()
+            ..ModelSettings::default()
         };
-        Client::new(&choice, &|_| None).unwrap()
+        Client::new(&settings, &|_| None).unwrap()
     }
 
-    pub fn run(&self, replies: Vec<Reply>) -> Run {
+    pub fn run(&self, replies: Vec<Reply>) -> TurnResult {
         self.run_against(&Server::start(replies).unwrap())
     }
 
-    pub fn run_against(&self, server: &Server) -> Run {
+    pub fn run_against(&self, server: &Server) -> TurnResult {
         let (client, budget) = (self.client(server), Budget::new(self.limits));
         let events = RefCell::new(Vec::new());
         let record = |event| events.borrow_mut().push(event);
         let mut agent = Agent::new(&client, &budget, self.settings.clone());
         let outcome = agent.send("Do the task.", &self.sandbox, &Cancel::default(), &record);
-        Run { outcome, events: events.take(), requests: server.requests() }
+        TurnResult { outcome, events: events.take(), requests: server.requests() }
     }
 
-    /// What the model is told of one call: `Ok` if it went well.
+    /// Makes one tool call and returns the result that the model reads, as `Ok` if the call
+    /// succeeded.
     pub fn call(&self, name: &str, arguments: Value) -> Result<String, String> {
         let run = self.run(vec![Reply::call(name, arguments), Reply::text("Done.")]);
         assert_eq!(run.outcome.as_ref().unwrap(), &finished("Done."));
@@ -78,7 +79,7 @@ impl Project {
     }
 }
 
-impl Run {
+impl TurnResult {
     pub fn results(&self) -> Vec<Result<String, String>> {
         let result = |event: &Event| match event.clone() {
             Event::ToolResult { ok, output, .. } => Some(if ok { Ok(output) } else { Err(output) }),
@@ -88,15 +89,15 @@ impl Run {
     }
 }
 
-pub fn finished(answer: &str) -> Outcome {
-    Outcome::Finished { answer: answer.into() }
+pub fn finished(answer: &str) -> TurnOutcome {
+    TurnOutcome::Finished { answer: answer.into() }
 }
 
 pub fn bash(command: &str) -> Reply {
     Reply::call("bash", json!({"command": command}))
 }
 
-/// A stream of one chunk, with no usage. With no finish reason, it has been cut.
+/// A stream of one chunk, with no usage. Without a finish reason, the stream counts as cut off.
 pub fn chunk(delta: Value, finish_reason: Option<&str>) -> Reply {
     let chunk = json!({"choices": [{"delta": delta, "finish_reason": finish_reason}]});
     let head = "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close";

@@ -46,8 +46,8 @@ fn every_tool_takes_all_the_arguments_that_it_advertises() {
             Reply::text("Done."),
             Reply::text("Done."),
         ]);
-        let (Ok(told) | Err(told)) = run.results().remove(0);
-        assert!(!told.starts_with("Not run"), "{told}");
+        let (Ok(output) | Err(output)) = run.results().remove(0);
+        assert!(!output.starts_with("Not run"), "{output}");
     }
 }
 

@@ -1,7 +1,7 @@
 //! `task` hands a job to another agent.
 
-use proofmark_agent::permissions::Mode;
-use proofmark_agent::{Error, Limit, Outcome};
+use proofmark_agent::permissions::PermissionMode;
+use proofmark_agent::{Error, Limit, TurnOutcome};
 use proofmark_model::scripted::Reply;
 use serde_json::json;
 
@@ -33,8 +33,8 @@ fn a_subagent_that_calls_task_is_corrected() {
     let script = vec![task("Outer."), task("Inner."), Reply::text("Did it."), Reply::text("Done.")];
     let run = Project::new().run(script);
 
-    let told = messages(&run.requests[2])[3]["content"].as_str().unwrap();
-    assert!(told.contains("cannot start another. Do this part yourself"), "{told}");
+    let output = messages(&run.requests[2])[3]["content"].as_str().unwrap();
+    assert!(output.contains("cannot start another. Do this part yourself"), "{output}");
     assert!(run.requests.iter().all(|request| request["tools"] == run.requests[0]["tools"]));
 }
 
@@ -45,7 +45,7 @@ fn a_subagent_spends_the_same_budget() {
     let run = project.run(vec![task("Work."), bash("true"), bash("true"), bash("true")]);
 
     assert!(run.results().remove(0).unwrap_err().starts_with("The step limit stopped"));
-    assert_eq!((run.outcome.unwrap(), run.requests.len()), (Outcome::Limit(Limit::Steps), 3));
+    assert_eq!((run.outcome.unwrap(), run.requests.len()), (TurnOutcome::Limit(Limit::Steps), 3));
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn a_providers_error_in_a_subagent_ends_the_work() {
 #[test]
 fn a_subagent_has_the_same_permissions_and_its_refusals_count() {
     let mut project = Project::new();
-    project.settings.permissions.policy.mode = Mode::ReadOnly;
+    project.settings.permissions.policy.mode = PermissionMode::ReadOnly;
     project.run(vec![task("Write."), bash("touch ran"), Reply::text("No."), Reply::text("Done.")]);
 
     assert!(!project.path("ran").exists());

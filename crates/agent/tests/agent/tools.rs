@@ -53,8 +53,8 @@ fn read_file_says_why_it_cannot() {
     for (path, why) in
         [("gone", "does not exist"), ("folder", "is a folder"), ("folder/image", "binary")]
     {
-        let told = project.call("read_file", json!({"path": path})).unwrap_err();
-        assert!(told.contains(why), "{told}");
+        let output = project.call("read_file", json!({"path": path})).unwrap_err();
+        assert!(output.contains(why), "{output}");
     }
 }
 
@@ -124,8 +124,8 @@ fn a_malformed_call_is_corrected_and_not_run() {
         ("bash", json!(["touch ran", 1]), "one JSON object"),
         ("bash", json!({"command": "touch ran", "cwd": "src"}), "unknown field `cwd`"),
     ] {
-        let told = project.call(name, arguments).unwrap_err();
-        assert!(told.contains(correction), "{told}");
+        let output = project.call(name, arguments).unwrap_err();
+        assert!(output.contains(correction), "{output}");
     }
     assert!(!project.path("ran").exists());
 }
@@ -143,9 +143,9 @@ fn a_summary_is_one_line_with_no_control_characters() {
 #[test]
 fn of_200_mb_of_output_the_model_sees_head_tail_and_status() {
     let command = "echo first; yes | head -c 200000000; echo last; exit 7";
-    let told = Project::new().call("bash", json!({"command": command})).unwrap_err();
-    assert!(told.starts_with("first\ny\n") && told.ends_with("y\nlast\n[exit 7]"));
-    assert!(told.len() < 33_000 && told.contains("[… 199970011 bytes left out …]"));
+    let output = Project::new().call("bash", json!({"command": command})).unwrap_err();
+    assert!(output.starts_with("first\ny\n") && output.ends_with("y\nlast\n[exit 7]"));
+    assert!(output.len() < 33_000 && output.contains("[… 199970011 bytes left out …]"));
 }
 
 #[test]
@@ -163,6 +163,6 @@ fn reads_start_together_and_a_write_waits_for_them() {
         _ => None,
     });
     assert_eq!(order.collect::<String>(), "(())()()");
-    let told: Vec<_> = run.results().into_iter().map(Result::unwrap).collect();
-    assert_eq!(told, ["1\told\n", "file:1:old", "Wrote 7 bytes to file.", "1\told\n2\tnew\n"]);
+    let output: Vec<_> = run.results().into_iter().map(Result::unwrap).collect();
+    assert_eq!(output, ["1\told\n", "file:1:old", "Wrote 7 bytes to file.", "1\told\n2\tnew\n"]);
 }

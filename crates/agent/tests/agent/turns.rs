@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use proofmark_agent::{Agent, Budget, Error, Event, Limits, Settings};
+use proofmark_agent::{Agent, AgentSettings, Budget, Error, Event, Limits};
 use proofmark_exec::Cancel;
 use proofmark_model::scripted::{Reply, Server};
 use serde_json::{Value, json};
@@ -56,7 +56,7 @@ fn each_request_extends_the_last_though_the_instructions_change() {
         vec![bash("echo Use spaces. > AGENTS.md"), Reply::text("One."), Reply::text("Two.")];
     let server = Server::start(script).unwrap();
     let (client, budget) = (project.client(&server), Budget::new(Limits::default()));
-    let mut agent = Agent::new(&client, &budget, Settings::default());
+    let mut agent = Agent::new(&client, &budget, AgentSettings::default());
     for answer in ["One.", "Two."] {
         let outcome = agent.send("Go on.", &project.sandbox, &Cancel::default(), &drop);
         assert_eq!(outcome.unwrap(), finished(answer));
@@ -103,7 +103,7 @@ fn an_interruption_leaves_every_call_answered() {
         ["touch begun; sleep 600", "touch ran"].map(|line| ("bash", json!({"command": line})));
     let server = Server::start(vec![Reply::calls("", calls), Reply::text("Back.")]).unwrap();
     let (client, budget) = (project.client(&server), Budget::new(Limits::default()));
-    let mut agent = Agent::new(&client, &budget, Settings::default());
+    let mut agent = Agent::new(&client, &budget, AgentSettings::default());
 
     let (cancel, begun) = (Cancel::default(), project.path("begun"));
     let user = cancel.clone();

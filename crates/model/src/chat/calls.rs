@@ -1,15 +1,16 @@
-//! Assembles tool calls from fragments, which servers label in many ways.
+//! Assembles tool calls from streamed fragments. Servers differ in how they mark which call a
+//! fragment belongs to.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::ToolCall;
+use crate::attempt_error::AttemptError;
 use crate::decoder::{arguments_text, push_part};
-use crate::failure::Failure;
 
 #[derive(Deserialize)]
-pub(super) struct Fragment {
+pub(super) struct CallFragment {
     index: Option<u64>,
     id: Option<String>,
     function: Option<Function>,
@@ -22,18 +23,18 @@ struct Function {
     arguments: Option<Value>,
 }
 
-struct Partial {
-    /// As its first fragment gave it.
+struct PartialCall {
+    /// The index that the call's first fragment had.
     index: Option<u64>,
     call: ToolCall,
     signature: Value,
 }
 
 #[derive(Default)]
-pub(super) struct Calls(Vec<Partial>);
+pub(super) struct ToolCallBuilder(Vec<PartialCall>);
 
-impl Calls {
-    pub fn add(&mut self, fragment: Fragment) -> Result<(), Failure> {
+impl ToolCallBuilder {
+    pub fn add(&mut self, fragment: CallFragment) -> Result<(), AttemptError> {
         let id = fragment.id.unwrap_or_default();
         let function = fragment.function.unwrap_or_default();
         let name = function.name.unwrap_or_default();
@@ -43,10 +44,10 @@ impl Calls {
             let call = ToolCall { id, ..ToolCall::default() };
             push_part(
                 &mut self.0,
-                Partial { index: fragment.index, call, signature: Value::Null },
+                PartialCall { index: fragment.index, call, signature: Value::Null },
             )?;
         }
-        let Partial { call, signature, .. } = &mut self.0[position];
+        let PartialCall { call, signature, .. } = &mut self.0[position];
         // Some servers repeat the name in every fragment.
         if call.name != name {
             call.name.push_str(&name);
@@ -58,14 +59,16 @@ impl Calls {
         Ok(())
     }
 
-    /// The call that a fragment belongs to. An index alone cannot tell: it may be absent, or 0
-    /// for every call.
+    /// The position of the call that a fragment continues, or `None` if it starts a new call. The
+    /// index alone is not enough, since some servers omit it or send 0 for every call.
     fn continued_by(&self, index: Option<u64>, id: &str, name: &str) -> Option<usize> {
-        let position = self.0.iter().rposition(|Partial { index: opened_as, call, .. }| {
-            (index.is_none() || index == *opened_as) && (id.is_empty() || id == call.id)
-        })?;
+        let position =
+            self.0.iter().rposition(|PartialCall { index: opened_as, call, .. }| {
+                (index.is_none() || index == *opened_as) && (id.is_empty() || id == call.id)
+            })?;
         let call = &self.0[position].call;
-        // With no id to go by, a name that follows a whole call opens the next.
+        // If a fragment has a name but no id, and the last call is already complete, it starts a
+        // new call.
         let opens_next = id.is_empty()
             && !name.is_empty()
             && !call.name.is_empty()
@@ -73,7 +76,7 @@ impl Calls {
         (!opens_next).then_some(position)
     }
 
-    /// The calls, and the signature of each, which is null where there was none.
+    /// Returns the calls, and Gemini's thought signature for each, which is null if there was none.
     pub fn finish(self) -> (Vec<ToolCall>, Vec<Value>) {
         self.0.into_iter().map(|partial| (partial.call, partial.signature)).unzip()
     }

@@ -1,4 +1,4 @@
-//! The chat-completions wire format.
+//! OpenAI's chat-completions wire format, which most servers speak.
 
 mod calls;
 mod reasoning;
@@ -6,7 +6,8 @@ mod request;
 mod response;
 
 pub(crate) use request::body;
-pub(crate) use response::Completion;
+pub(crate) use response::ChatReplyBuilder;
 
-/// A turn's reasoning is one object of fields. This one lists the thought signature of each call.
+/// In this format, a reply's reasoning is stored as one JSON object. This field of that object
+/// lists the thought signature of each tool call.
 const SIGNATURES: &str = "call_signatures";

@@ -1,10 +1,11 @@
-//! Gathers streamed reasoning into the shape that a whole completion would have had.
+//! Joins streamed pieces of reasoning into the fields that a non-streamed completion would have
+//! had.
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::attempt_error::AttemptError;
 use crate::decoder::push_part;
-use crate::failure::Failure;
 
 type Object = Map<String, Value>;
 
@@ -12,14 +13,14 @@ type Object = Map<String, Value>;
 const STREAMED_FIELDS: [&str; 2] = ["text", "summary"];
 
 #[derive(Deserialize)]
-pub(super) struct Fragment {
+pub(super) struct ReasoningFragment {
     reasoning_content: Option<String>,
     reasoning: Option<String>,
     reasoning_details: Option<Vec<Object>>,
 }
 
-impl Fragment {
-    pub fn add_to(self, fields: &mut Object) -> Result<(), Failure> {
+impl ReasoningFragment {
+    pub fn add_to(self, fields: &mut Object) -> Result<(), AttemptError> {
         let texts = [("reasoning_content", self.reasoning_content), ("reasoning", self.reasoning)];
         for (field, text) in texts {
             if let Some(text) = text.filter(|text| !text.is_empty()) {
@@ -36,8 +37,9 @@ impl Fragment {
     }
 }
 
-/// A signature covers a whole block, so the pieces of one must go back joined.
-fn add_piece(blocks: &mut Vec<Value>, piece: Object) -> Result<(), Failure> {
+/// Appends `piece` to the block that it continues, or starts a new block. A signature covers a
+/// whole block, so the pieces must be joined before they are sent back.
+fn add_piece(blocks: &mut Vec<Value>, piece: Object) -> Result<(), AttemptError> {
     let last = blocks.last_mut().and_then(Value::as_object_mut);
     let Some(block) = last.filter(|block| continues(block, &piece)) else {
         return push_part(blocks, piece.into());
@@ -54,7 +56,7 @@ fn add_piece(blocks: &mut Vec<Value>, piece: Object) -> Result<(), Failure> {
 
 fn continues(block: &Object, piece: &Object) -> bool {
     let same = |field| block.get(field) == piece.get(field);
-    // An encrypted block comes whole, in `data`.
+    // An encrypted block arrives whole, in `data`, and so never continues another block.
     same("type") && same("index") && !piece.contains_key("data")
 }
 

@@ -1,4 +1,4 @@
-//! A conversation as the body of a request.
+//! Serializes a conversation as the body of a chat-completions request.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -8,10 +8,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::SIGNATURES;
-use crate::choice::Endpoint;
-use crate::format::Request;
+use crate::endpoint::Endpoint;
+use crate::format::RequestParts;
 use crate::provider::EffortField;
-use crate::{Message, Tool, ToolCall, Turn};
+use crate::{Message, ModelReply, ToolCall, ToolDefinition};
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -24,13 +24,15 @@ struct Body<'a> {
     effort: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Value>,
-    /// Last, so that a longer conversation only adds to the end of the body.
-    messages: Vec<Entry<'a>>,
+    /// This field is last, so that each request extends the one before, which providers' caches
+    /// need.
+    messages: Vec<WireMessage<'a>>,
 }
 
-/// It borrows, since every message is written again for each request.
+/// One message of a request. It borrows its text, since every message is serialized again for each
+/// request.
 #[derive(Default, Serialize)]
-struct Entry<'a> {
+struct WireMessage<'a> {
     content: &'a str,
     #[serde(flatten)]
     reasoning: BTreeMap<&'a str, Cow<'a, Value>>,
@@ -56,9 +58,10 @@ struct Function<'a> {
     name: &'a str,
 }
 
-pub(crate) fn body(request: &Request) -> serde_json::Result<String> {
-    let Request { endpoint, conversation, max_output_tokens } = request;
-    let system = Entry { role: "system", content: &conversation.system, ..Entry::default() };
+pub(crate) fn body(request: &RequestParts) -> serde_json::Result<String> {
+    let RequestParts { endpoint, conversation, max_output_tokens } = request;
+    let system =
+        WireMessage { role: "system", content: &conversation.system, ..WireMessage::default() };
     let history = conversation.messages.iter().map(|each| message(each, endpoint));
     serde_json::to_string(&Body {
         model: &endpoint.model,
@@ -74,7 +77,7 @@ pub(crate) fn body(request: &Request) -> serde_json::Result<String> {
     })
 }
 
-fn tool(tool: &Tool) -> Value {
+fn tool(tool: &ToolDefinition) -> Value {
     json!({"type": "function", "function": {
         "name": tool.name,
         "description": tool.description,
@@ -82,36 +85,47 @@ fn tool(tool: &Tool) -> Value {
     }})
 }
 
-fn message<'a>(message: &'a Message, endpoint: &'a Endpoint) -> Entry<'a> {
+fn message<'a>(message: &'a Message, endpoint: &'a Endpoint) -> WireMessage<'a> {
     match message {
-        Message::User { text } => Entry { role: "user", content: text, ..Entry::default() },
-        Message::Assistant(turn) => assistant(turn, endpoint),
-        Message::ToolResult { call_id, output, .. } => {
-            Entry { role: "tool", tool_call_id: Some(call_id), content: output, ..Entry::default() }
+        Message::User { text } => {
+            WireMessage { role: "user", content: text, ..WireMessage::default() }
         }
+        Message::Assistant(reply) => assistant(reply, endpoint),
+        Message::ToolResult { call_id, output, .. } => WireMessage {
+            role: "tool",
+            tool_call_id: Some(call_id),
+            content: output,
+            ..WireMessage::default()
+        },
     }
 }
 
-fn assistant<'a>(turn: &'a Turn, endpoint: &'a Endpoint) -> Entry<'a> {
+fn assistant<'a>(reply: &'a ModelReply, endpoint: &'a Endpoint) -> WireMessage<'a> {
     let quirks = &endpoint.quirks;
-    let kept = turn.reasoning.parts_for(&endpoint.name).first().unwrap_or(&Value::Null);
-    let calls = turn.calls.iter().enumerate();
+    let kept = reply.reasoning.parts_for(&endpoint.name).first().unwrap_or(&Value::Null);
+    let calls = reply.calls.iter().enumerate();
     let mut tool_calls: Vec<_> = calls.map(|(at, it)| call(it, &kept[SIGNATURES][at])).collect();
-    // Of parallel calls, only the first is signed.
-    if let Some(stand_in) = quirks.stand_in_signature
+    // Gemini signs only the first of several parallel calls, so only that call needs a placeholder.
+    if let Some(placeholder) = quirks.placeholder_signature
         && let Some(first) = tool_calls.first_mut().filter(|it| it.extra_content.is_null())
     {
-        first.extra_content = Cow::Owned(json!({"google": {"thought_signature": stand_in}}));
+        first.extra_content = Cow::Owned(json!({"google": {"thought_signature": placeholder}}));
     }
     let mut reasoning = BTreeMap::new();
     if let Some(field) = quirks.required_reasoning_field {
-        // An empty string would count as missing.
+        // Send a space, since the provider treats an empty string as a missing field.
         reasoning.insert(field, Cow::Owned(" ".into()));
     }
     if let Some(field) = quirks.reasoning_fields.iter().find(|field| !kept[field].is_null()) {
         reasoning.insert(field, Cow::Borrowed(&kept[field]));
     }
-    Entry { role: "assistant", content: &turn.text, reasoning, tool_calls, tool_call_id: None }
+    WireMessage {
+        role: "assistant",
+        content: &reply.text,
+        reasoning,
+        tool_calls,
+        tool_call_id: None,
+    }
 }
 
 fn call<'a>(call: &'a ToolCall, signature: &'a Value) -> Call<'a> {

@@ -1,21 +1,22 @@
-//! Builds a turn from the chunks of a stream, or from one whole completion.
+//! Builds a reply from the chunks of a chat-completions stream, or from one non-streamed
+//! completion.
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::calls::{self, Calls};
+use super::calls::{self, ToolCallBuilder};
 use super::{SIGNATURES, reasoning};
+use crate::attempt_error::AttemptError;
 use crate::conversation::Reasoning;
 use crate::decoder::{parse_document, parse_event};
-use crate::failure::Failure;
-use crate::format::{Draft, OnText};
-use crate::{Turn, Usage};
+use crate::format::{OnText, ReplyBuilder};
+use crate::{ModelReply, Usage};
 
 // Servers differ on whether an empty field is absent or null, so every field is an `Option`.
 #[derive(Deserialize)]
 struct Chunk {
     choices: Option<Vec<Choice>>,
-    usage: Option<Counts>,
+    usage: Option<TokenCounts>,
     error: Option<Value>,
 }
 
@@ -30,13 +31,13 @@ struct Choice {
 #[derive(Deserialize)]
 struct Delta {
     content: Option<String>,
-    tool_calls: Option<Vec<calls::Fragment>>,
+    tool_calls: Option<Vec<calls::CallFragment>>,
     #[serde(flatten)]
-    reasoning: reasoning::Fragment,
+    reasoning: reasoning::ReasoningFragment,
 }
 
 #[derive(Deserialize)]
-struct Counts {
+struct TokenCounts {
     prompt_tokens: Option<u64>,
     completion_tokens: Option<u64>,
     total_tokens: Option<u64>,
@@ -52,18 +53,18 @@ struct PromptDetails {
 }
 
 #[derive(Default)]
-pub(crate) struct Completion {
+pub(crate) struct ChatReplyBuilder {
     text: String,
-    calls: Calls,
+    calls: ToolCallBuilder,
     reasoning: Map<String, Value>,
-    counts: Option<Counts>,
+    counts: Option<TokenCounts>,
     has_choice: bool,
     finish_reason: Option<String>,
     closed: bool,
 }
 
-impl Draft for Completion {
-    fn add_event(&mut self, data: &str, on_text: OnText) -> Result<(), Failure> {
+impl ReplyBuilder for ChatReplyBuilder {
+    fn add_event(&mut self, data: &str, on_text: OnText) -> Result<(), AttemptError> {
         if data.trim() == "[DONE]" {
             self.closed = true;
             return Ok(());
@@ -71,10 +72,10 @@ impl Draft for Completion {
         self.add(parse_event(data)?, on_text)
     }
 
-    fn add_document(&mut self, body: &str, on_text: OnText) -> Result<(), Failure> {
+    fn add_document(&mut self, body: &str, on_text: OnText) -> Result<(), AttemptError> {
         self.add(parse_document(body)?, on_text)?;
         self.closed = true;
-        if self.has_choice { Ok(()) } else { Err(Failure::Foreign(body.to_owned())) }
+        if self.has_choice { Ok(()) } else { Err(AttemptError::WrongFormat(body.to_owned())) }
     }
 
     fn is_closed(&self) -> bool {
@@ -90,7 +91,7 @@ impl Draft for Completion {
         let details = counts.prompt_tokens_details.as_ref();
         let cached = counts.prompt_cache_hit_tokens.or_else(|| details?.cached_tokens);
         let input_tokens = counts.prompt_tokens?;
-        // Gemini counts its reasoning only in the total.
+        // Gemini includes reasoning tokens in `total_tokens` but not in `completion_tokens`.
         let beyond_input = counts.total_tokens.map(|total| total.saturating_sub(input_tokens));
         Some(Usage {
             input_tokens,
@@ -101,13 +102,13 @@ impl Draft for Completion {
         })
     }
 
-    fn finish(mut self: Box<Self>) -> Result<Turn, Failure> {
+    fn finish(mut self: Box<Self>) -> Result<ModelReply, AttemptError> {
         let truncated = match self.finish_reason.as_deref() {
-            _ if !self.has_ended() => return Err(Failure::ended_early()),
+            _ if !self.has_ended() => return Err(AttemptError::ended_early()),
             Some(reason @ ("error" | "insufficient_system_resource")) => {
-                return Err(Failure::broken_off(reason));
+                return Err(AttemptError::broken_off(reason));
             }
-            Some("content_filter") => return Err(Failure::filtered()),
+            Some("content_filter") => return Err(AttemptError::filtered()),
             reason => reason == Some("length"),
         };
         let (calls, signatures) = self.calls.finish();
@@ -115,16 +116,16 @@ impl Draft for Completion {
             self.reasoning.insert(SIGNATURES.into(), signatures.into());
         }
         let reasoning = Reasoning::of(vec![self.reasoning.into()]);
-        Ok(Turn { text: self.text, calls, truncated, usage: Usage::default(), reasoning })
+        Ok(ModelReply { text: self.text, calls, truncated, usage: Usage::default(), reasoning })
     }
 }
 
-impl Completion {
-    fn add(&mut self, chunk: Chunk, on_text: OnText) -> Result<(), Failure> {
+impl ChatReplyBuilder {
+    fn add(&mut self, chunk: Chunk, on_text: OnText) -> Result<(), AttemptError> {
         self.counts = chunk.usage.or(self.counts.take());
         let choice = chunk.choices.into_iter().flatten().next();
         if let Some(error) = chunk.error.as_ref().or_else(|| choice.as_ref()?.error.as_ref()) {
-            return Err(Failure::from_event(error));
+            return Err(AttemptError::from_event(error));
         }
         let Some(choice) = choice else { return Ok(()) };
         self.has_choice = true;

@@ -1,8 +1,9 @@
-//! Call ids as Anthropic takes them: of few characters, and unique in the whole conversation.
-//! Those from another provider may be neither.
+//! Rewrites tool call ids for Anthropic, which allows only letters, digits, `_` and `-`, and needs
+//! each id to be unique in the conversation. Ids from another provider may break both rules.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
+/// Gives each call a valid id, and each result the id of the call that it answers.
 #[derive(Default)]
 pub(super) struct CallIds<'a> {
     used: HashSet<String>,

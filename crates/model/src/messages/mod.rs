@@ -1,13 +1,14 @@
 //! Anthropic's Messages wire format.
 //!
-//! A turn keeps its blocks in their order, since thinking may come between text and calls. A
-//! call's block is kept only as a place, to be filled from the turn's calls.
+//! A reply's reasoning stores all its content blocks in order, since thinking may come between text
+//! and calls. A `tool_use` block is stored only as a placeholder, and is filled from the reply's
+//! calls when it is sent back.
 
 mod call_ids;
 mod request;
 mod response;
 
 pub(crate) use request::body;
-pub(crate) use response::Reply;
+pub(crate) use response::MessagesReplyBuilder;
 
 pub(crate) const VERSION: &str = "2023-06-01";

@@ -1,13 +1,13 @@
-//! A conversation as the body of a request.
+//! Serializes a conversation as the body of a Messages request.
 
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::call_ids::CallIds;
-use crate::format::Request;
-use crate::prefix::with_intactness;
-use crate::{Message, Tool, ToolCall, Turn};
+use crate::format::RequestParts;
+use crate::prefix::with_prefix_unchanged;
+use crate::{Message, ModelReply, ToolCall, ToolDefinition};
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -16,18 +16,20 @@ struct Body<'a> {
     max_tokens: Option<u32>,
     #[serde(flatten)]
     effort: Option<Value>,
-    /// A breakpoint that the server puts on the last block, so that no earlier byte has to change.
+    /// A top-level cache breakpoint. The server applies it to the last block, so earlier messages
+    /// need not change between requests.
     cache_control: Value,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     system: Option<Value>,
-    /// Last, so that a longer conversation only adds to the end of the body.
-    messages: Vec<Entry<'a>>,
+    /// This field is last, so that each request extends the one before, which providers' caches
+    /// need.
+    messages: Vec<WireMessage<'a>>,
 }
 
 #[derive(Serialize)]
-struct Entry<'a> {
+struct WireMessage<'a> {
     role: &'static str,
     content: Vec<Block<'a>>,
 }
@@ -52,8 +54,8 @@ enum Block<'a> {
     Verbatim(&'a Value),
 }
 
-pub(crate) fn body(request: &Request) -> serde_json::Result<String> {
-    let Request { endpoint, conversation, max_output_tokens } = request;
+pub(crate) fn body(request: &RequestParts) -> serde_json::Result<String> {
+    let RequestParts { endpoint, conversation, max_output_tokens } = request;
     let breakpoint = json!({"type": "ephemeral"});
     let system = &conversation.system;
     serde_json::to_string(&Body {
@@ -64,50 +66,59 @@ pub(crate) fn body(request: &Request) -> serde_json::Result<String> {
             |effort| json!({"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}),
         ),
         tools: conversation.tools.iter().map(tool).collect(),
-        // This breakpoint outlives a compaction, and serves every agent of a run.
+        // A second breakpoint caches the system prompt, which survives compaction and is shared by
+        // every agent of a run.
         system: (!system.trim().is_empty())
             .then(|| json!([{"type": "text", "text": system, "cache_control": breakpoint}])),
         cache_control: breakpoint,
-        messages: entries(request),
+        messages: wire_messages(request),
     })
 }
 
-fn tool(tool: &Tool) -> Value {
+fn tool(tool: &ToolDefinition) -> Value {
     json!({"name": tool.name, "description": tool.description, "input_schema": tool.parameters})
 }
 
-fn entries<'a>(request: &Request<'a>) -> Vec<Entry<'a>> {
-    let mut entries: Vec<Entry> = Vec::new();
+fn wire_messages<'a>(request: &RequestParts<'a>) -> Vec<WireMessage<'a>> {
+    let mut wire_messages: Vec<WireMessage> = Vec::new();
     let mut ids = CallIds::default();
-    for (message, is_intact) in with_intactness(request.conversation, &request.endpoint.name) {
+    for (message, prefix_is_unchanged) in
+        with_prefix_unchanged(request.conversation, &request.endpoint.name)
+    {
         let (role, mut content) = match message {
             Message::User { text } => ("user", vec![Block::Text { text }]),
-            Message::Assistant(turn) => ("assistant", blocks(turn, is_intact, &mut ids)),
+            Message::Assistant(reply) => {
+                ("assistant", blocks(reply, prefix_is_unchanged, &mut ids))
+            }
             Message::ToolResult { call_id, ok, output } => {
                 let tool_use_id = ids.for_result(call_id);
-                // An error with no content is refused.
+                // Anthropic rejects an error result that has no content.
                 let is_error = !ok && !output.is_empty();
                 ("user", vec![Block::ToolResult { tool_use_id, content: output, is_error }])
             }
         };
-        // So are blank text and an empty message.
+        // Anthropic also rejects blank text blocks and empty messages.
         content.retain(|block| !matches!(block, Block::Text { text } if text.trim().is_empty()));
-        match entries.last_mut() {
+        match wire_messages.last_mut() {
             _ if content.is_empty() => {}
             Some(last) if last.role == role && matches!(message, Message::ToolResult { .. }) => {
                 last.content.extend(content)
             }
-            _ => entries.push(Entry { role, content }),
+            _ => wire_messages.push(WireMessage { role, content }),
         }
     }
-    entries
+    wire_messages
 }
 
-/// A signature covers all that came before its block, so thinking goes back only while that
-/// `is_intact`.
-fn blocks<'a>(turn: &'a Turn, is_intact: bool, ids: &mut CallIds<'a>) -> Vec<Block<'a>> {
-    let mut calls = turn.calls.iter().map(|call| tool_use(call, ids));
-    let kept = if is_intact { &turn.reasoning.parts[..] } else { &[] };
+/// The content blocks of a past reply. A thinking block's signature covers everything before it, so
+/// thinking is sent back only if `prefix_is_unchanged`.
+fn blocks<'a>(
+    reply: &'a ModelReply,
+    prefix_is_unchanged: bool,
+    ids: &mut CallIds<'a>,
+) -> Vec<Block<'a>> {
+    let mut calls = reply.calls.iter().map(|call| tool_use(call, ids));
+    let kept = if prefix_is_unchanged { &reply.reasoning.parts[..] } else { &[] };
     let mut blocks: Vec<_> = kept
         .iter()
         .filter_map(|part| match part["type"].as_str()? {
@@ -117,7 +128,7 @@ fn blocks<'a>(turn: &'a Turn, is_intact: bool, ids: &mut CallIds<'a>) -> Vec<Blo
         })
         .collect();
     if kept.is_empty() {
-        blocks.push(Block::Text { text: &turn.text });
+        blocks.push(Block::Text { text: &reply.text });
     }
     blocks.extend(calls);
     blocks

@@ -1,13 +1,13 @@
-//! Builds a turn from the events of a stream, or from one whole message.
+//! Builds a reply from the events of a Messages stream, or from one non-streamed message.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::attempt_error::AttemptError;
 use crate::conversation::Reasoning;
 use crate::decoder::{arguments_text, parse_document, parse_event, push_part};
-use crate::failure::Failure;
-use crate::format::{Draft, OnText};
-use crate::{ToolCall, Turn, Usage};
+use crate::format::{OnText, ReplyBuilder};
+use crate::{ModelReply, ToolCall, Usage};
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -25,10 +25,10 @@ enum Event {
     },
     MessageDelta {
         delta: Message,
-        usage: Option<Counts>,
+        usage: Option<TokenCounts>,
     },
     MessageStop,
-    /// The answer of a server that does not stream.
+    /// The whole response of a server that does not stream.
     Message(Message),
     Error {
         error: Value,
@@ -41,7 +41,7 @@ enum Event {
 struct Message {
     content: Option<Vec<Block>>,
     stop_reason: Option<String>,
-    usage: Option<Counts>,
+    usage: Option<TokenCounts>,
 }
 
 #[derive(Deserialize)]
@@ -64,7 +64,8 @@ enum Block {
         name: Option<String>,
         #[serde(default)]
         input: Value,
-        /// Replaces `input`, which in a stream is an empty object.
+        /// The arguments as they were streamed. They replace `input`, which in a stream is an empty
+        /// object.
         #[serde(skip)]
         streamed: String,
     },
@@ -89,7 +90,7 @@ enum Delta {
 
 /// Each count is a running total, which a later event may leave out.
 #[derive(Clone, Copy, Default, Deserialize)]
-struct Counts {
+struct TokenCounts {
     input_tokens: Option<u64>,
     cache_read_input_tokens: Option<u64>,
     cache_creation_input_tokens: Option<u64>,
@@ -97,23 +98,23 @@ struct Counts {
 }
 
 #[derive(Default)]
-pub(crate) struct Reply {
-    /// Each with the index that it was opened under.
+pub(crate) struct MessagesReplyBuilder {
+    /// The content blocks, each with the index from its `content_block_start` event.
     blocks: Vec<(Option<u64>, Block)>,
-    counts: Option<Counts>,
+    counts: Option<TokenCounts>,
     stop_reason: Option<String>,
     closed: bool,
 }
 
-impl Draft for Reply {
-    fn add_event(&mut self, data: &str, on_text: OnText) -> Result<(), Failure> {
+impl ReplyBuilder for MessagesReplyBuilder {
+    fn add_event(&mut self, data: &str, on_text: OnText) -> Result<(), AttemptError> {
         self.add(parse_event(data)?, on_text)
     }
 
-    fn add_document(&mut self, body: &str, on_text: OnText) -> Result<(), Failure> {
+    fn add_document(&mut self, body: &str, on_text: OnText) -> Result<(), AttemptError> {
         match parse_document(body)? {
             event @ (Event::Message(_) | Event::Error { .. }) => self.add(event, on_text),
-            _ => Err(Failure::Foreign(body.to_owned())),
+            _ => Err(AttemptError::WrongFormat(body.to_owned())),
         }
     }
 
@@ -139,30 +140,33 @@ impl Draft for Reply {
         })
     }
 
-    fn finish(self: Box<Self>) -> Result<Turn, Failure> {
+    fn finish(self: Box<Self>) -> Result<ModelReply, AttemptError> {
         let truncated = match self.stop_reason.as_deref() {
-            None => return Err(Failure::ended_early()),
-            Some("refusal") => return Err(Failure::filtered()),
-            Some(reason @ "schema_enforcement_failed") => return Err(Failure::broken_off(reason)),
+            None => return Err(AttemptError::ended_early()),
+            Some("refusal") => return Err(AttemptError::filtered()),
+            Some(reason @ "schema_enforcement_failed") => {
+                return Err(AttemptError::broken_off(reason));
+            }
             Some("max_tokens" | "model_context_window_exceeded" | "pause_turn") => true,
             Some(_) => false,
         };
-        let mut turn = Turn { truncated, ..Turn::default() };
+        let mut reply = ModelReply { truncated, ..ModelReply::default() };
         let mut parts: Vec<_> =
-            self.blocks.into_iter().filter_map(|(_, block)| block.add_to(&mut turn)).collect();
-        // A message may not end in thinking.
+            self.blocks.into_iter().filter_map(|(_, block)| block.add_to(&mut reply)).collect();
+        // Drop trailing thinking blocks, since Anthropic rejects a message that ends with one.
         while parts.pop_if(|part| part["type"] != "text" && part["type"] != "tool_use").is_some() {}
-        turn.reasoning = Reasoning::of(parts);
-        Ok(turn)
+        reply.reasoning = Reasoning::of(parts);
+        Ok(reply)
     }
 }
 
-impl Reply {
-    fn add(&mut self, event: Event, on_text: OnText) -> Result<(), Failure> {
+impl MessagesReplyBuilder {
+    fn add(&mut self, event: Event, on_text: OnText) -> Result<(), AttemptError> {
         match event {
-            // A gateway that starts over would otherwise have each call made twice.
+            // Reject a second message: if a gateway restarts the stream, each call would otherwise
+            // run twice.
             Event::MessageStart { .. } if !self.blocks.is_empty() => {
-                return Err(Failure::garbled("a second message began"));
+                return Err(AttemptError::garbled("a second message began"));
             }
             Event::MessageStart { message } | Event::Message(message) => {
                 for block in message.content.into_iter().flatten() {
@@ -176,29 +180,35 @@ impl Reply {
             Event::ContentBlockDelta { index, delta } => {
                 let mut blocks = self.blocks.iter_mut().rev();
                 let found = blocks.find(|(opened_as, _)| index.is_none() || index == *opened_as);
-                let (_, block) = found.ok_or_else(|| Failure::garbled("a delta has no block"))?;
+                let (_, block) =
+                    found.ok_or_else(|| AttemptError::garbled("a delta has no block"))?;
                 block.extend(delta, on_text)?;
             }
             Event::MessageDelta { delta, usage } => self.update(delta.stop_reason, usage),
             Event::MessageStop => self.closed = true,
-            Event::Error { error } => return Err(Failure::from_event(&error)),
+            Event::Error { error } => return Err(AttemptError::from_event(&error)),
             Event::Other => {}
         }
         Ok(())
     }
 
-    fn open(&mut self, index: Option<u64>, block: Block, on_text: OnText) -> Result<(), Failure> {
+    fn open(
+        &mut self,
+        index: Option<u64>,
+        block: Block,
+        on_text: OnText,
+    ) -> Result<(), AttemptError> {
         if let Block::Text { text } = &block {
             on_text(text);
         }
         push_part(&mut self.blocks, (index, block))
     }
 
-    fn update(&mut self, stop_reason: Option<String>, counts: Option<Counts>) {
+    fn update(&mut self, stop_reason: Option<String>, counts: Option<TokenCounts>) {
         self.stop_reason = stop_reason.or(self.stop_reason.take());
         let Some(new) = counts else { return };
         let old = self.counts.unwrap_or_default();
-        self.counts = Some(Counts {
+        self.counts = Some(TokenCounts {
             input_tokens: new.input_tokens.or(old.input_tokens),
             cache_read_input_tokens: new.cache_read_input_tokens.or(old.cache_read_input_tokens),
             cache_creation_input_tokens: new
@@ -210,7 +220,7 @@ impl Reply {
 }
 
 impl Block {
-    fn extend(&mut self, delta: Delta, on_text: OnText) -> Result<(), Failure> {
+    fn extend(&mut self, delta: Delta, on_text: OnText) -> Result<(), AttemptError> {
         match (self, delta) {
             (Block::Text { text }, Delta::Text { text: more }) => {
                 on_text(&more);
@@ -226,16 +236,17 @@ impl Block {
                 streamed.extend(partial_json)
             }
             (Block::Other, _) | (_, Delta::Other) => {}
-            _ => return Err(Failure::garbled("a delta does not fit its block")),
+            _ => return Err(AttemptError::garbled("a delta does not fit its block")),
         }
         Ok(())
     }
 
-    /// Gives what must be kept of the block to send it back.
-    fn add_to(self, turn: &mut Turn) -> Option<Value> {
+    /// Adds the block's text or call to `reply`, and returns what must be stored to send the block
+    /// back later.
+    fn add_to(self, reply: &mut ModelReply) -> Option<Value> {
         match self {
             Block::Text { text } => {
-                turn.text.push_str(&text);
+                reply.text.push_str(&text);
                 (!text.trim().is_empty()).then(|| json!({"type": "text", "text": text}))
             }
             Block::Thinking { thinking, signature } => {
@@ -245,7 +256,7 @@ impl Block {
                 Some(json!({"type": "redacted_thinking", "data": data}))
             }
             Block::ToolUse { id, name, input, streamed } => {
-                turn.calls.push(ToolCall {
+                reply.calls.push(ToolCall {
                     id: id.unwrap_or_default(),
                     name: name.unwrap_or_default(),
                     arguments: if streamed.is_empty() { arguments_text(input) } else { streamed },

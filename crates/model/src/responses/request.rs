@@ -1,13 +1,13 @@
-//! A conversation as the body of a request.
+//! Serializes a conversation as the body of a Responses request.
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::format::Request;
-use crate::prefix::Prefix;
-use crate::{Message, Tool, ToolCall, Turn};
+use crate::format::RequestParts;
+use crate::prefix::PrefixHash;
+use crate::{Message, ModelReply, ToolCall, ToolDefinition};
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -19,26 +19,28 @@ struct Body<'a> {
     max_output_tokens: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning: Option<Value>,
-    /// Requests that start alike go to the same cache.
+    /// A hash of the system prompt and tools, which routes requests with the same prefix to the
+    /// same cache.
     prompt_cache_key: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Value>,
     instructions: &'a str,
-    /// Last, so that a longer conversation only adds to the end of the body.
-    input: Vec<Part<'a>>,
+    /// This field is last, so that each request extends the one before, which providers' caches
+    /// need.
+    input: Vec<BorrowedJson<'a>>,
 }
 
-/// JSON that borrows, since every message is written again for each request.
+/// A JSON value that borrows its content, since every message is serialized again for each request.
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Part<'a> {
+enum BorrowedJson<'a> {
     Text(&'a str),
     Kept(&'a Value),
-    Object(BTreeMap<&'a str, Part<'a>>),
+    Object(BTreeMap<&'a str, BorrowedJson<'a>>),
 }
 
-pub(crate) fn body(request: &Request) -> serde_json::Result<String> {
-    let Request { endpoint, conversation, max_output_tokens } = request;
+pub(crate) fn body(request: &RequestParts) -> serde_json::Result<String> {
+    let RequestParts { endpoint, conversation, max_output_tokens } = request;
     serde_json::to_string(&Body {
         model: &endpoint.model,
         stream: true,
@@ -46,28 +48,31 @@ pub(crate) fn body(request: &Request) -> serde_json::Result<String> {
         include: ["reasoning.encrypted_content"],
         max_output_tokens: *max_output_tokens,
         reasoning: endpoint.effort.as_ref().map(|effort| json!({"effort": effort})),
-        prompt_cache_key: format!("proofmark-{:016x}", Prefix::start(conversation).fingerprint()),
+        prompt_cache_key: format!(
+            "proofmark-{:016x}",
+            PrefixHash::start(conversation).fingerprint()
+        ),
         tools: conversation.tools.iter().map(tool).collect(),
         instructions: &conversation.system,
         input: conversation.messages.iter().flat_map(|each| items(each, &endpoint.name)).collect(),
     })
 }
 
-fn tool(tool: &Tool) -> Value {
+fn tool(tool: &ToolDefinition) -> Value {
     json!({
         "type": "function",
         "name": tool.name,
         "description": tool.description,
         "parameters": tool.parameters,
-        // A strict schema can have no optional argument.
+        // Strict mode is off, because it does not allow optional arguments.
         "strict": false,
     })
 }
 
-fn items<'a>(message: &'a Message, model: &str) -> Vec<Part<'a>> {
+fn items<'a>(message: &'a Message, model: &str) -> Vec<BorrowedJson<'a>> {
     match message {
         Message::User { text } => vec![item(None, [("role", "user"), ("content", text)])],
-        Message::Assistant(turn) => assistant(turn, turn.reasoning.parts_for(model)),
+        Message::Assistant(reply) => assistant(reply, reply.reasoning.parts_for(model)),
         Message::ToolResult { call_id, output, .. } => {
             let kind = ("type", "function_call_output");
             vec![item(None, [kind, ("call_id", call_id), ("output", output)])]
@@ -75,31 +80,35 @@ fn items<'a>(message: &'a Message, model: &str) -> Vec<Part<'a>> {
     }
 }
 
-fn assistant<'a>(turn: &'a Turn, kept: &'a [Value]) -> Vec<Part<'a>> {
-    let mut calls = turn.calls.iter();
+fn assistant<'a>(reply: &'a ModelReply, kept: &'a [Value]) -> Vec<BorrowedJson<'a>> {
+    let mut calls = reply.calls.iter();
     let mut items: Vec<_> = kept
         .iter()
         .filter_map(|item| match item["type"].as_str()? {
             "function_call" => Some(function_call(calls.next()?, Some(item))),
-            _ => Some(Part::Kept(item)),
+            _ => Some(BorrowedJson::Kept(item)),
         })
         .collect();
-    if kept.is_empty() && !turn.text.is_empty() {
-        items.push(item(None, [("role", "assistant"), ("content", &turn.text)]));
+    if kept.is_empty() && !reply.text.is_empty() {
+        items.push(item(None, [("role", "assistant"), ("content", &reply.text)]));
     }
     items.extend(calls.map(|call| function_call(call, None)));
     items
 }
 
-fn function_call<'a>(call: &'a ToolCall, kept: Option<&'a Value>) -> Part<'a> {
+fn function_call<'a>(call: &'a ToolCall, kept: Option<&'a Value>) -> BorrowedJson<'a> {
     let (kind, arguments) = (("type", "function_call"), ("arguments", call.sendable_arguments()));
     item(kept, [kind, ("call_id", &call.id), ("name", &call.name), arguments])
 }
 
-/// `fields`, beside any others that the server gave this item.
-fn item<'a, const N: usize>(kept: Option<&'a Value>, fields: [(&'a str, &'a str); N]) -> Part<'a> {
+/// An item made of `fields`, plus any other fields of `kept`, the item as the server sent it.
+fn item<'a, const N: usize>(
+    kept: Option<&'a Value>,
+    fields: [(&'a str, &'a str); N],
+) -> BorrowedJson<'a> {
     let kept = kept.and_then(Value::as_object).into_iter().flatten();
-    let mut all: BTreeMap<_, _> = kept.map(|(name, it)| (&**name, Part::Kept(it))).collect();
-    all.extend(fields.map(|(name, text)| (name, Part::Text(text))));
-    Part::Object(all)
+    let mut all: BTreeMap<_, _> =
+        kept.map(|(name, it)| (&**name, BorrowedJson::Kept(it))).collect();
+    all.extend(fields.map(|(name, text)| (name, BorrowedJson::Text(text))));
+    BorrowedJson::Object(all)
 }

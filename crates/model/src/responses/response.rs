@@ -1,17 +1,18 @@
-//! Builds a turn from the events of a stream, or from one whole response.
+//! Builds a reply from the events of a Responses stream, or from one non-streamed response.
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::attempt_error::AttemptError;
 use crate::conversation::Reasoning;
 use crate::decoder::{arguments_text, parse_document, parse_event, push_part};
-use crate::failure::Failure;
-use crate::format::{Draft, OnText};
-use crate::{ToolCall, Turn, Usage};
+use crate::format::{OnText, ReplyBuilder};
+use crate::{ModelReply, ToolCall, Usage};
 
 type Item = Map<String, Value>;
 
-/// An item comes whole once it is done, so the only deltas that matter are those to show.
+/// The stream events that matter. Each item is sent again in full when it is done, so deltas are
+/// needed only to show text as it arrives.
 #[derive(Deserialize)]
 #[serde(tag = "type")]
 enum Event {
@@ -37,14 +38,14 @@ enum Event {
 struct Response {
     status: Option<String>,
     output: Option<Vec<Item>>,
-    usage: Option<Counts>,
+    usage: Option<TokenCounts>,
     error: Option<Value>,
     #[serde(default)]
     incomplete_details: Value,
 }
 
 #[derive(Deserialize)]
-struct Counts {
+struct TokenCounts {
     input_tokens: u64,
     input_tokens_details: Option<InputDetails>,
     output_tokens: u64,
@@ -57,19 +58,20 @@ struct InputDetails {
 }
 
 #[derive(Default)]
-pub(crate) struct Output {
+pub(crate) struct ResponsesReplyBuilder {
     items: Vec<Item>,
     usage: Option<Usage>,
     truncated: bool,
     closed: bool,
 }
 
-impl Draft for Output {
-    fn add_event(&mut self, data: &str, on_text: OnText) -> Result<(), Failure> {
+impl ReplyBuilder for ResponsesReplyBuilder {
+    fn add_event(&mut self, data: &str, on_text: OnText) -> Result<(), AttemptError> {
         match parse_event(data)? {
-            // A gateway that starts over would otherwise have each call made twice.
+            // Reject a second response: if a gateway restarts the stream, each call would otherwise
+            // run twice.
             Event::Created if !self.items.is_empty() => {
-                return Err(Failure::garbled("a second response began"));
+                return Err(AttemptError::garbled("a second response began"));
             }
             Event::Text { delta } => on_text(&delta),
             Event::Done { item } => self.add_item(item)?,
@@ -77,17 +79,17 @@ impl Draft for Output {
             Event::Incomplete { response } => self.close(response, "incomplete")?,
             Event::Failed { response } => self.close(response, "failed")?,
             Event::Error(event) => {
-                return Err(Failure::from_event(event.get("error").unwrap_or(&event)));
+                return Err(AttemptError::from_event(event.get("error").unwrap_or(&event)));
             }
             Event::Created | Event::Other => {}
         }
         Ok(())
     }
 
-    fn add_document(&mut self, body: &str, on_text: OnText) -> Result<(), Failure> {
+    fn add_document(&mut self, body: &str, on_text: OnText) -> Result<(), AttemptError> {
         let mut response: Response = parse_document(body)?;
         if response.output.is_none() && response.error.is_none() {
-            return Err(Failure::Foreign(body.to_owned()));
+            return Err(AttemptError::WrongFormat(body.to_owned()));
         }
         let status = response.status.take();
         self.close(response, status.as_deref().unwrap_or("completed"))?;
@@ -107,31 +109,31 @@ impl Draft for Output {
         self.usage
     }
 
-    fn finish(self: Box<Self>) -> Result<Turn, Failure> {
+    fn finish(self: Box<Self>) -> Result<ModelReply, AttemptError> {
         if !self.closed {
-            return Err(Failure::ended_early());
+            return Err(AttemptError::ended_early());
         }
-        let mut turn = Turn { truncated: self.truncated, ..Turn::default() };
+        let mut reply = ModelReply { truncated: self.truncated, ..ModelReply::default() };
         let mut parts = Vec::new();
         for mut item in self.items {
             match item.get("type").and_then(Value::as_str) {
-                Some("message") => turn.text.extend(texts(&item)),
-                Some("function_call") => turn.calls.push(take_call(&mut item)),
+                Some("message") => reply.text.extend(texts(&item)),
+                Some("function_call") => reply.calls.push(take_call(&mut item)),
                 Some("reasoning") => {}
                 _ => continue,
             }
             parts.push(Value::Object(item));
         }
-        // Reasoning is refused without the item that it led to.
+        // Drop trailing reasoning items, since OpenAI rejects one that no other item follows.
         while parts.pop_if(|part| part["type"] == "reasoning").is_some() {}
-        turn.reasoning = Reasoning::of(parts);
-        Ok(turn)
+        reply.reasoning = Reasoning::of(parts);
+        Ok(reply)
     }
 }
 
-impl Output {
-    /// An item that is announced twice is still one item.
-    fn add_item(&mut self, item: Item) -> Result<(), Failure> {
+impl ResponsesReplyBuilder {
+    /// Adds an output item, unless the same item was already added.
+    fn add_item(&mut self, item: Item) -> Result<(), AttemptError> {
         let has_id = item.contains_key("id") || item.contains_key("call_id");
         let is_same = |seen: &Item| {
             ["type", "id", "call_id"].iter().all(|field| seen.get(*field) == item.get(*field))
@@ -142,19 +144,20 @@ impl Output {
         push_part(&mut self.items, item)
     }
 
-    fn close(&mut self, response: Response, status: &str) -> Result<(), Failure> {
+    fn close(&mut self, response: Response, status: &str) -> Result<(), AttemptError> {
         self.closed = true;
-        self.usage = response.usage.map(Counts::into_usage);
+        self.usage = response.usage.map(TokenCounts::into_usage);
         if let Some(error) = response.error {
-            return Err(Failure::from_event(&error));
+            return Err(AttemptError::from_event(&error));
         }
         self.truncated = match (status, response.incomplete_details["reason"].as_str()) {
             ("completed", _) => false,
-            ("incomplete", Some("content_filter")) => return Err(Failure::filtered()),
+            ("incomplete", Some("content_filter")) => return Err(AttemptError::filtered()),
             ("incomplete", _) => true,
-            _ => return Err(Failure::broken_off(status)),
+            _ => return Err(AttemptError::broken_off(status)),
         };
-        // An item that the output limit cut short is never announced as done.
+        // An item that the output limit cut off gets no `done` event, so take it from the final
+        // response.
         let mut rest = response.output.into_iter().flatten().skip(self.items.len());
         rest.try_for_each(|item| self.add_item(item))
     }
@@ -178,7 +181,7 @@ fn take_call(item: &mut Item) -> ToolCall {
     }
 }
 
-impl Counts {
+impl TokenCounts {
     fn into_usage(self) -> Usage {
         let details = self.input_tokens_details.unwrap_or_default();
         Usage {

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::reply::{Content, Exchange, Stream};
+use super::reply::{ReplyContent, RequestInfo, StreamEvents};
 
-pub(super) fn stream(reply: &Content, exchange: &Exchange) -> Stream {
+pub(super) fn stream(reply: &ReplyContent, request: &RequestInfo) -> StreamEvents {
     let chunk = |delta: Value, finish_reason: Option<&str>| {
         json!({
-            "id": exchange.id("chatcmpl", 0),
+            "id": request.id("chatcmpl", 0),
             "object": "chat.completion.chunk",
             "created": 0,
             "model": "scripted",
@@ -20,21 +20,21 @@ pub(super) fn stream(reply: &Content, exchange: &Exchange) -> Stream {
     deltas.extend(reply.calls.iter().enumerate().map(|(index, (name, arguments))| {
         json!({"tool_calls": [{
             "index": index,
-            "id": exchange.id("call", index),
+            "id": request.id("call", index),
             "type": "function",
             "function": {"name": name, "arguments": arguments},
         }]})
     }));
 
     let finish_reason = match reply {
-        Content { truncated: true, .. } => "length",
-        Content { calls, .. } if calls.is_empty() => "stop",
+        ReplyContent { truncated: true, .. } => "length",
+        ReplyContent { calls, .. } if calls.is_empty() => "stop",
         _ => "tool_calls",
     };
-    let (input, output) = (exchange.input_tokens(), reply.output_tokens());
+    let (input, output) = (request.input_tokens(), reply.output_tokens());
     let mut last = chunk(json!({}), Some(finish_reason));
     last["usage"] = json!({"prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output});
-    Stream {
+    StreamEvents {
         content: deltas.into_iter().map(|delta| chunk(delta, None)).collect(),
         ending: vec![last, "[DONE]".into()],
     }

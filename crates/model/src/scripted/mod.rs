@@ -1,7 +1,7 @@
-//! A server on loopback that answers from a script instead of a model.
+//! A fake provider for tests: a loopback server that answers from a script instead of a model.
 //!
-//! Reach it as any provider, with [`Server::base_url`]. It answers in the wire format that the
-//! request's path names.
+//! Use [`Server::base_url`] as any provider's base URL. The server answers in the wire format that
+//! the request's path names.
 
 mod chat;
 mod messages;

@@ -1,4 +1,4 @@
-//! What the scripted server answers, in terms that belong to no one wire format.
+//! The replies that a script can hold, independent of any wire format.
 
 use std::io::{self, Write};
 use std::net::TcpStream;
@@ -10,18 +10,18 @@ use crate::WireFormat;
 
 const BYTES_PER_TOKEN: usize = 4;
 
-/// One answer of a script.
+/// The scripted server's response to one request.
 #[derive(Clone, Debug)]
-pub struct Reply(Kind);
+pub struct Reply(ReplyKind);
 
 #[derive(Clone, Debug)]
-enum Kind {
-    Turn(Content, Option<Fault>),
+enum ReplyKind {
+    Streamed(ReplyContent, Option<StreamFault>),
     Raw(Vec<u8>),
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Content {
+pub(super) struct ReplyContent {
     pub reasoning: Option<String>,
     pub text: String,
     /// Each call's name and arguments.
@@ -29,24 +29,24 @@ pub(super) struct Content {
     pub truncated: bool,
 }
 
-/// What comes in place of a stream's ending, once all its content is out.
+/// A failure that replaces the end of a stream, after all the content has been sent.
 #[derive(Clone, Debug)]
-enum Fault {
+enum StreamFault {
     Cut,
     Silence,
     Error(String),
 }
 
-/// What a reply takes from the request that it answers.
-pub(super) struct Exchange {
+/// The facts about a request that its reply depends on.
+pub(super) struct RequestInfo {
     pub format: WireFormat,
-    /// Counts from 1, and keeps ids apart.
+    /// The request's number, from 1. It makes the ids in each reply unique.
     pub step: usize,
     pub request_bytes: usize,
 }
 
 /// A reply as the events of one wire format.
-pub(super) struct Stream {
+pub(super) struct StreamEvents {
     pub content: Vec<Value>,
     pub ending: Vec<Value>,
 }
@@ -65,14 +65,15 @@ impl Reply {
     /// Text, and then any number of tool calls.
     pub fn calls<'a>(text: &str, calls: impl IntoIterator<Item = (&'a str, Value)>) -> Self {
         let calls = calls.into_iter().map(|(name, arguments)| (name.into(), arguments.to_string()));
-        let content = Content { text: text.into(), calls: calls.collect(), ..Content::default() };
-        Reply(Kind::Turn(content, None))
+        let content =
+            ReplyContent { text: text.into(), calls: calls.collect(), ..ReplyContent::default() };
+        Reply(ReplyKind::Streamed(content, None))
     }
 
     /// One tool call whose arguments need not be JSON.
     pub fn raw_call(name: &str, arguments: &str) -> Self {
         let calls = vec![(name.into(), arguments.into())];
-        Reply(Kind::Turn(Content { calls, ..Content::default() }, None))
+        Reply(ReplyKind::Streamed(ReplyContent { calls, ..ReplyContent::default() }, None))
     }
 
     /// An HTTP error, with the usual JSON body.
@@ -83,49 +84,49 @@ impl Reply {
 
     /// Exactly these bytes, from the status line on. The connection is then closed.
     pub fn raw(response: impl Into<Vec<u8>>) -> Self {
-        Reply(Kind::Raw(response.into()))
+        Reply(ReplyKind::Raw(response.into()))
     }
 
-    /// Reasons first, with a signature where the format has one.
+    /// Adds reasoning before the reply, with a signature if the wire format has one.
     pub fn after_reasoning(self, reasoning: &str) -> Self {
         self.with(|content, _| content.reasoning = Some(reasoning.into()))
     }
 
-    /// Ends at the output limit.
+    /// Marks the reply as cut off by the output limit.
     pub fn truncated(self) -> Self {
         self.with(|content, _| content.truncated = true)
     }
 
-    /// Hangs up instead of ending the stream.
+    /// Closes the connection instead of ending the stream.
     pub fn then_cut(self) -> Self {
-        self.with(|_, fault| *fault = Some(Fault::Cut))
+        self.with(|_, fault| *fault = Some(StreamFault::Cut))
     }
 
-    /// Says no more, until the client hangs up.
+    /// Stalls instead of ending the stream, until the client closes the connection.
     pub fn then_silence(self) -> Self {
-        self.with(|_, fault| *fault = Some(Fault::Silence))
+        self.with(|_, fault| *fault = Some(StreamFault::Silence))
     }
 
     /// Ends the stream with an error event.
     pub fn then_error(self, message: &str) -> Self {
-        self.with(|_, fault| *fault = Some(Fault::Error(message.into())))
+        self.with(|_, fault| *fault = Some(StreamFault::Error(message.into())))
     }
 
-    fn with(mut self, change: impl FnOnce(&mut Content, &mut Option<Fault>)) -> Self {
-        if let Kind::Turn(content, fault) = &mut self.0 {
+    fn with(mut self, change: impl FnOnce(&mut ReplyContent, &mut Option<StreamFault>)) -> Self {
+        if let ReplyKind::Streamed(content, fault) = &mut self.0 {
             change(content, fault);
         }
         self
     }
 
-    pub(super) fn send(&self, to: &mut TcpStream, exchange: &Exchange) -> io::Result<()> {
+    pub(super) fn send(&self, to: &mut TcpStream, request: &RequestInfo) -> io::Result<()> {
         let (content, fault) = match &self.0 {
-            Kind::Raw(bytes) => return to.write_all(bytes),
-            Kind::Turn(content, fault) => (content, fault),
+            ReplyKind::Raw(bytes) => return to.write_all(bytes),
+            ReplyKind::Streamed(content, fault) => (content, fault),
         };
-        let body = exchange.body(content, fault.as_ref());
+        let body = request.body(content, fault.as_ref());
         to.write_all((head(200, "text/event-stream") + &body).as_bytes())?;
-        if let Some(Fault::Silence) = fault {
+        if let Some(StreamFault::Silence) = fault {
             to.set_read_timeout(None)?;
             io::copy(to, &mut io::sink())?;
         }
@@ -133,7 +134,7 @@ impl Reply {
     }
 }
 
-impl Content {
+impl ReplyContent {
     pub fn output_tokens(&self) -> usize {
         let calls = self.calls.iter().flat_map(|(name, arguments)| [name, arguments]);
         let texts = calls.chain([&self.text]).chain(&self.reasoning);
@@ -145,7 +146,7 @@ impl Content {
     }
 }
 
-impl Exchange {
+impl RequestInfo {
     pub fn input_tokens(&self) -> usize {
         self.request_bytes.div_ceil(BYTES_PER_TOKEN)
     }
@@ -154,7 +155,7 @@ impl Exchange {
         format!("{kind}_{}_{index}", self.step)
     }
 
-    fn body(&self, content: &Content, fault: Option<&Fault>) -> String {
+    fn body(&self, content: &ReplyContent, fault: Option<&StreamFault>) -> String {
         let (stream, error): (_, fn(&str) -> Value) = match self.format {
             WireFormat::Chat => (chat::stream(content, self), chat::error),
             WireFormat::Messages => (messages::stream(content, self), messages::error),
@@ -162,8 +163,8 @@ impl Exchange {
         };
         let ending = match fault {
             None => stream.ending,
-            Some(Fault::Cut | Fault::Silence) => Vec::new(),
-            Some(Fault::Error(message)) => vec![error(message)],
+            Some(StreamFault::Cut | StreamFault::Silence) => Vec::new(),
+            Some(StreamFault::Error(message)) => vec![error(message)],
         };
         let events = stream.content.into_iter().chain(ending).enumerate();
         events.map(|(number, event)| self.frame(number, event)).collect()

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::reply::{Content, Exchange, Stream};
+use super::reply::{ReplyContent, RequestInfo, StreamEvents};
 
-pub(super) fn stream(reply: &Content, exchange: &Exchange) -> Stream {
+pub(super) fn stream(reply: &ReplyContent, request: &RequestInfo) -> StreamEvents {
     let mut response = json!({
-        "id": exchange.id("resp", 0),
+        "id": request.id("resp", 0),
         "object": "response",
         "created_at": 0,
         "model": "scripted",
@@ -17,7 +17,7 @@ pub(super) fn stream(reply: &Content, exchange: &Exchange) -> Stream {
         "tools": [],
     });
     let mut content = vec![json!({"type": "response.created", "response": response})];
-    let items = items(reply, exchange);
+    let items = items(reply, request);
     for (index, item) in items.iter().enumerate() {
         content.extend(item_events(item, reply).into_iter().map(|mut event| {
             event["output_index"] = index.into();
@@ -26,7 +26,7 @@ pub(super) fn stream(reply: &Content, exchange: &Exchange) -> Stream {
     }
 
     let status = if reply.truncated { "incomplete" } else { "completed" };
-    let (input, output) = (exchange.input_tokens(), reply.output_tokens());
+    let (input, output) = (request.input_tokens(), reply.output_tokens());
     response["status"] = status.into();
     response["output"] = items.into();
     response["incomplete_details"] =
@@ -39,26 +39,26 @@ pub(super) fn stream(reply: &Content, exchange: &Exchange) -> Stream {
         "total_tokens": input + output,
     });
     let last = json!({"type": format!("response.{status}"), "response": response});
-    Stream { content, ending: vec![last] }
+    StreamEvents { content, ending: vec![last] }
 }
 
 pub(super) fn error(message: &str) -> Value {
     json!({"type": "error", "code": "server_error", "message": message})
 }
 
-fn items(reply: &Content, exchange: &Exchange) -> Vec<Value> {
+fn items(reply: &ReplyContent, request: &RequestInfo) -> Vec<Value> {
     let reasoning = reply.reasoning.iter().map(|text| {
         json!({
             "type": "reasoning",
-            "id": exchange.id("rs", 0),
+            "id": request.id("rs", 0),
             "summary": [{"type": "summary_text", "text": text}],
-            "encrypted_content": exchange.id("signature", 0),
+            "encrypted_content": request.id("signature", 0),
         })
     });
     let message = (!reply.text.is_empty()).then(|| {
         json!({
             "type": "message",
-            "id": exchange.id("msg", 0),
+            "id": request.id("msg", 0),
             "role": "assistant",
             "status": "completed",
             "phase": if reply.calls.is_empty() { "final_answer" } else { "commentary" },
@@ -68,8 +68,8 @@ fn items(reply: &Content, exchange: &Exchange) -> Vec<Value> {
     let calls = reply.calls.iter().enumerate().map(|(index, (name, arguments))| {
         json!({
             "type": "function_call",
-            "id": exchange.id("fc", index),
-            "call_id": exchange.id("call", index),
+            "id": request.id("fc", index),
+            "call_id": request.id("call", index),
             "name": name,
             "arguments": arguments,
         })
@@ -77,8 +77,8 @@ fn items(reply: &Content, exchange: &Exchange) -> Vec<Value> {
     reasoning.chain(message).chain(calls).collect()
 }
 
-/// The item opens empty, is filled by deltas, and then comes whole.
-fn item_events(item: &Value, reply: &Content) -> Vec<Value> {
+/// The events for one item: it is added empty, filled by deltas, and then sent again in full.
+fn item_events(item: &Value, reply: &ReplyContent) -> Vec<Value> {
     let (id, mut opened, mut filling) = (&item["id"], item.clone(), Vec::new());
     if item["type"] == "message" {
         opened["content"] = json!([]);

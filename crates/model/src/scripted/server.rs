@@ -1,4 +1,4 @@
-//! Listens on loopback, and keeps each request that it answers.
+//! The scripted server, which listens on loopback and records each request that it answers.
 
 use std::io::{self, BufRead, BufReader, Read};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
@@ -9,28 +9,29 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::reply::{Exchange, Reply};
+use super::reply::{Reply, RequestInfo};
 use crate::WireFormat;
 
 /// Requests are served one at a time, so a client that says nothing must not hold up the rest.
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Serves until it is dropped.
+/// A fake provider that serves requests until it is dropped.
 #[derive(Debug)]
 pub struct Server {
     address: SocketAddr,
-    state: Arc<State>,
+    state: Arc<ServerState>,
 }
 
 #[derive(Debug, Default)]
-struct State {
-    /// As bytes, which for a long conversation take far less room than parsed JSON.
+struct ServerState {
+    /// The body of each request. For a long conversation, bytes take far less memory than parsed
+    /// JSON.
     requests: Mutex<Vec<Vec<u8>>>,
     dropped: AtomicBool,
 }
 
 impl Server {
-    /// Gives `replies` in order, and after them a 400.
+    /// Starts a server that sends `replies` in order, and then HTTP 400.
     pub fn start(replies: Vec<Reply>) -> io::Result<Self> {
         let mut replies = replies.into_iter();
         Server::respond(move |_| {
@@ -38,7 +39,8 @@ impl Server {
         })
     }
 
-    /// Answers each request with what `script` makes of its body.
+    /// Starts a server that passes each request's body to `script`, and sends the reply that it
+    /// returns.
     pub fn respond(mut script: impl FnMut(&Value) -> Reply + Send + 'static) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         let server = Server { address: listener.local_addr()?, state: Arc::default() };
@@ -46,7 +48,8 @@ impl Server {
         thread::Builder::new().name("scripted-model".into()).spawn(move || {
             let open = listener.incoming().take_while(|_| !state.dropped.load(Ordering::SeqCst));
             for connection in open.flatten() {
-                // A client that hangs up or sends no JSON spoils only its own connection.
+                // Ignore errors, so that a client that disconnects or sends invalid JSON does not
+                // stop the server.
                 let _ = state.serve(connection, &mut script);
             }
         })?;
@@ -71,7 +74,7 @@ impl Drop for Server {
     }
 }
 
-impl State {
+impl ServerState {
     fn requests(&self) -> MutexGuard<'_, Vec<Vec<u8>>> {
         self.requests.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -87,7 +90,7 @@ impl State {
         let request_bytes = body.len();
         self.requests().push(body);
         let step = self.requests().len();
-        script(&request).send(&mut connection, &Exchange { format, step, request_bytes })
+        script(&request).send(&mut connection, &RequestInfo { format, step, request_bytes })
     }
 }
 

@@ -1,15 +1,15 @@
-//! An account's limit holds against a model that uses all that it is allowed.
+//! Tests that a cost limit holds, even against a model that uses every token that it is allowed.
 
 use std::thread;
 
 use proofmark_model::scripted::{Reply, Server};
-use proofmark_model::{Account, Client, Error, Turn};
+use proofmark_model::{Client, CostTracker, Error, ModelReply};
 use serde_json::{Value, json};
 
-use crate::exchange::*;
+use crate::ask::*;
 
-fn ask_within(account: &Account, client: &Client) -> Result<Turn, Error> {
-    client.complete_within(account, &question(), &|| false, &|_| ())
+fn ask_within(tracker: &CostTracker, client: &Client) -> Result<ModelReply, Error> {
+    client.complete_within(tracker, &question(), &|| false, &|_| ())
 }
 
 #[test]
@@ -20,23 +20,23 @@ fn threads_that_share_a_limit_use_it_up_and_never_pass_it() {
     };
     let server = Server::respond(greedy).unwrap();
     let client = client("deepseek/deepseek-flash", server.base_url());
-    let account = Account::new(Some(1.0));
+    let tracker = CostTracker::new(Some(1.0));
     thread::scope(|scope| {
         for _ in 0..4 {
-            scope.spawn(|| while ask_within(&account, &client).is_ok() {});
+            scope.spawn(|| while ask_within(&tracker, &client).is_ok() {});
         }
     });
-    assert!((0.99..=1.0).contains(&account.usage().cost.unwrap()), "{account:?}");
-    assert!(matches!(ask_within(&account, &client), Err(Error::CostLimit)));
+    assert!((0.99..=1.0).contains(&tracker.usage().cost.unwrap()), "{tracker:?}");
+    assert!(matches!(ask_within(&tracker, &client), Err(Error::CostLimit)));
 }
 
 #[test]
 fn a_dropped_attempt_is_counted_and_uses_up_what_it_was_allowed() {
     let server = Server::start(vec![Reply::text("Half").then_cut(), Reply::text("Whole")]).unwrap();
-    let account = Account::new(Some(0.5));
-    let result = ask_within(&account, &client("anthropic/claude-opus-5-5", server.base_url()));
+    let tracker = CostTracker::new(Some(0.5));
+    let result = ask_within(&tracker, &client("anthropic/claude-opus-5-5", server.base_url()));
     assert!(matches!(result, Err(Error::CostLimit)), "{result:?}");
-    assert!(account.usage().input_tokens > 0 && account.usage().cost > Some(0.0));
+    assert!(tracker.usage().input_tokens > 0 && tracker.usage().cost > Some(0.0));
 }
 
 #[test]

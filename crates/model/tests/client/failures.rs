@@ -7,10 +7,10 @@ use proofmark_model::scripted::{Reply, Server};
 use proofmark_model::{Client, Error};
 use serde_json::{Value, json};
 
-use crate::exchange::*;
-use crate::raw_server::{Answer, RawServer};
+use crate::ask::*;
+use crate::raw_server::{RawResponse, RawServer};
 
-fn partial_turn() -> Value {
+fn partial_reply() -> Value {
     let call = json!({"id": "a", "function": {"name": "bash", "arguments": "{}"}});
     delta(json!({"content": "Half", "tool_calls": [call]}))
 }
@@ -20,14 +20,10 @@ fn busy(status: u16, retry_after: u32) -> Reply {
     Reply::raw(format!("{head}\r\n\r\ntry\nlater"))
 }
 
-fn assert_dropped_and_retried(exchange: Exchange, reason: &str) {
-    let turn = exchange.result.unwrap();
-    assert_eq!((turn.text.as_str(), turn.calls.len()), ("Whole", 0));
-    assert!(
-        matches!(&exchange.retries[..], [only] if only.contains(reason)),
-        "{:?}",
-        exchange.retries
-    );
+fn assert_dropped_and_retried(asked: AskResult, reason: &str) {
+    let reply = asked.result.unwrap();
+    assert_eq!((reply.text.as_str(), reply.calls.len()), ("Whole", 0));
+    assert!(matches!(&asked.retries[..], [only] if only.contains(reason)), "{:?}", asked.retries);
 }
 
 fn assert_recovers_from(fault: Reply, reason: &str) {
@@ -35,26 +31,26 @@ fn assert_recovers_from(fault: Reply, reason: &str) {
 }
 
 fn fails_at_once(reply: Reply) -> Error {
-    let exchange = ask_script("deepseek/m", vec![reply]);
-    assert_eq!(exchange.retries, [""; 0]);
-    exchange.result.unwrap_err()
+    let asked = ask_script("deepseek/m", vec![reply]);
+    assert_eq!(asked.retries, [""; 0]);
+    asked.result.unwrap_err()
 }
 
 #[test]
 fn an_error_event_under_a_200_is_retried() {
     let error = json!({"error": {"code": "server_error", "message": "upstream died"}});
-    assert_recovers_from(stream(&[partial_turn(), error]), "upstream died");
+    assert_recovers_from(stream(&[partial_reply(), error]), "upstream died");
 }
 
 #[test]
 fn a_reply_that_the_provider_breaks_off_is_retried() {
     let reason = "insufficient_system_resource";
-    assert_recovers_from(stream(&[partial_turn(), finish(reason)]), reason);
+    assert_recovers_from(stream(&[partial_reply(), finish(reason)]), reason);
 }
 
 #[test]
 fn a_cut_stream_is_retried() {
-    let partial = open_stream(&[partial_turn()]);
+    let partial = open_stream(&[partial_reply()]);
     assert_recovers_from(Reply::raw(partial.clone()), "ended early");
     let short = partial.replace("Connection: close", "Content-Length: 9999");
     assert_recovers_from(Reply::raw(short), "connection broke");
@@ -69,10 +65,11 @@ fn an_empty_or_garbled_stream_is_retried() {
 #[test]
 fn a_silent_stream_is_retried() {
     let impatient = |name: &str| (name == "PROOFMARK_STREAM_TIMEOUT").then(|| "1".into());
-    for before_silence in [String::new(), open_stream(&[partial_turn()])] {
+    for before_silence in [String::new(), open_stream(&[partial_reply()])] {
         let whole = open_stream(&[delta(json!({"content": "Whole"})), finish("stop")]);
-        let server = RawServer::start(vec![Answer::Stall(before_silence), Answer::Whole(whole)]);
-        let client = Client::new(&choice("local/m", server.base_url), &impatient).unwrap();
+        let server =
+            RawServer::start(vec![RawResponse::Stall(before_silence), RawResponse::Whole(whole)]);
+        let client = Client::new(&settings("local/m", server.base_url), &impatient).unwrap();
         assert_dropped_and_retried(ask(&client, &question()), "went silent");
     }
 }
@@ -117,8 +114,8 @@ fn an_overflow_is_known_by_its_text_under_any_status() {
 }
 
 #[test]
-fn a_filtered_reply_is_not_a_turn() {
-    let error = fails_at_once(stream(&[partial_turn(), finish("content_filter")]));
+fn a_filtered_reply_is_an_error() {
+    let error = fails_at_once(stream(&[partial_reply(), finish("content_filter")]));
     assert!(matches!(error, Error::Refused { .. }), "{error}");
 }
 
@@ -133,9 +130,9 @@ fn some_other_service_at_the_address_fails_at_once() {
 #[test]
 fn a_refused_connection_fails_at_once_naming_the_address() {
     let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let exchange = ask(&client("local/m", format!("http://{closed}/v1")), &question());
-    assert_eq!(exchange.retries, [""; 0]);
-    let error = exchange.result.unwrap_err();
+    let asked = ask(&client("local/m", format!("http://{closed}/v1")), &question());
+    assert_eq!(asked.retries, [""; 0]);
+    let error = asked.result.unwrap_err();
     let expected = format!("cannot reach http://{closed}/v1: Connection refused");
     assert!(error.to_string().starts_with(&expected), "{error}");
     assert!(error.hint().is_some() && !error.is_usage());
@@ -149,7 +146,7 @@ fn stop_early(client: &Client) -> Error {
 
 #[test]
 fn stopping_hangs_up_on_a_running_stream() {
-    let server = RawServer::start(vec![Answer::Stall(open_stream(&[partial_turn()]))]);
+    let server = RawServer::start(vec![RawResponse::Stall(open_stream(&[partial_reply()]))]);
     let client = client("local/m", server.base_url.clone());
     assert!(matches!(stop_early(&client), Error::Stopped));
     assert!(server.next_served().body.contains("Hello"));

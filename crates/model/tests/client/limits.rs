@@ -1,20 +1,20 @@
-//! Each limit of size and nesting refuses an answer at the first attempt.
+//! Tests that a response over a size or nesting limit is rejected and not retried.
 
 use proofmark_model::Error;
 use proofmark_model::scripted::Reply;
 use serde_json::{Value, json};
 
-use crate::exchange::*;
+use crate::ask::*;
 
 const MODELS: [&str; 3] = ["local/m", "anthropic/m", "openai/m"];
 
 #[track_caller]
 fn is_refused(model: &str, reply: Reply, words: &str) {
-    let exchange = ask_script(model, vec![reply]);
-    let error = exchange.result.unwrap_err();
+    let asked = ask_script(model, vec![reply]);
+    let error = asked.result.unwrap_err();
     assert!(matches!(error, Error::TooLarge { .. }), "{model}: {error}");
     assert!(error.to_string().contains(words), "{model}: {error}");
-    assert_eq!(exchange.retries, [""; 0]);
+    assert_eq!(asked.retries, [""; 0]);
 }
 
 fn nested(levels: usize) -> Value {
@@ -55,7 +55,7 @@ fn over_1024_calls_or_blocks() {
 
 #[test]
 fn reasoning_nested_over_32_levels() {
-    // The stored part, its list of details and the block are three of them.
+    // Three of the levels are the stored reasoning object, its list of details and the block.
     let reply = |levels: usize| reasoning(json!([{"data": nested(levels - 3)}]));
     ask_script("local/m", vec![reply(32)]).result.unwrap();
     is_refused("local/m", reply(33), "over 32 levels");

@@ -1,8 +1,7 @@
-//! The client against loopback servers: what it sends, and what it makes of their answers.
+//! Tests of the client against loopback servers: what it sends, and how it reads their responses.
 
-mod choice;
+mod ask;
 mod cost;
-mod exchange;
 mod failures;
 mod formats;
 mod limits;
@@ -10,4 +9,5 @@ mod providers;
 mod raw_server;
 mod scripted;
 mod sdk;
+mod settings;
 mod streams;

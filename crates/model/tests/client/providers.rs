@@ -1,14 +1,14 @@
 //! What goes on the wire for each provider, and how its usage is counted.
 
 use proofmark_model::scripted::{Reply, Server};
-use proofmark_model::{Client, Message, ModelChoice, Usage};
+use proofmark_model::{Client, Message, ModelSettings, Usage};
 use serde_json::{Value, json};
 
-use crate::exchange::*;
-use crate::raw_server::{Answer, RawServer};
+use crate::ask::*;
+use crate::raw_server::{RawResponse, RawServer};
 
-fn greeting() -> Answer {
-    Answer::Whole(open_stream(&[delta(json!({"content": "Hi"})), finish("stop")]))
+fn greeting() -> RawResponse {
+    RawResponse::Whole(open_stream(&[delta(json!({"content": "Hi"})), finish("stop")]))
 }
 
 /// The assistant message that a reply made of `deltas` becomes in the next request.
@@ -16,8 +16,8 @@ fn sent_back(model: &str, deltas: Value) -> Value {
     let chunks: Vec<_> = deltas.as_array().unwrap().iter().cloned().map(delta).collect();
     let server = Server::start(vec![stream(&chunks), Reply::text("")]).unwrap();
     let (client, mut conversation) = (client(model, server.base_url()), question());
-    let turn = ask(&client, &conversation).result.unwrap();
-    conversation.messages.push(Message::Assistant(turn));
+    let reply = ask(&client, &conversation).result.unwrap();
+    conversation.messages.push(Message::Assistant(reply));
     ask(&client, &conversation).result.unwrap();
     server.requests()[1]["messages"][2].clone()
 }
@@ -57,7 +57,7 @@ fn a_request_holds_the_key_the_tools_and_the_conversation() {
 fn a_local_server_is_not_sent_another_providers_key() {
     let server = RawServer::start(vec![greeting()]);
     let env = |name: &str| (name == "DEEPSEEK_API_KEY").then(|| KEY.into());
-    let client = Client::new(&choice("local/m", server.base_url.clone()), &env).unwrap();
+    let client = Client::new(&settings("local/m", server.base_url.clone()), &env).unwrap();
     ask(&client, &question()).result.unwrap();
     assert!(!server.next_served().head.contains("authorization"));
 }
@@ -68,13 +68,13 @@ fn each_request_extends_the_last_byte_for_byte() {
     let (client, mut conversation) = (client("deepseek/m", server.base_url.clone()), question());
     let mut prefix = String::new();
     for _ in 0..3 {
-        let turn = ask(&client, &conversation).result.unwrap();
+        let reply = ask(&client, &conversation).result.unwrap();
         let body = server.next_served().body;
         assert!(body.starts_with(&prefix), "{body}\ndoes not extend\n{prefix}");
         prefix = body.strip_suffix("]}").unwrap().to_owned();
         conversation
             .messages
-            .extend([Message::Assistant(turn), Message::User { text: "é".into() }]);
+            .extend([Message::Assistant(reply), Message::User { text: "é".into() }]);
     }
 }
 
@@ -84,9 +84,9 @@ fn effort_goes_in_the_providers_own_field() {
         [("deepseek/m", "/reasoning_effort"), ("openrouter/m", "/reasoning/effort")]
     {
         let server = Server::start(vec![Reply::text("Hi")]).unwrap();
-        let choice =
-            ModelChoice { effort: Some("high".into()), ..choice(model, server.base_url()) };
-        ask(&Client::new(&choice, &with_keys).unwrap(), &question()).result.unwrap();
+        let settings =
+            ModelSettings { effort: Some("high".into()), ..settings(model, server.base_url()) };
+        ask(&Client::new(&settings, &with_keys).unwrap(), &question()).result.unwrap();
         assert_eq!(server.requests()[0].pointer(field), Some(&json!("high")));
     }
 }

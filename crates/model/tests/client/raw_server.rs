@@ -1,4 +1,4 @@
-//! A server that shows requests as bytes, and can split or stall its answers.
+//! A test server that records each request's exact bytes, and can split or stall its responses.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, channel};
 use std::thread;
 use std::time::Duration;
 
-pub enum Answer {
+pub enum RawResponse {
     Whole(String),
     ByteByByte(String),
     /// Sends this much, then nothing until the client hangs up.
@@ -24,7 +24,7 @@ pub struct RawServer {
 }
 
 impl RawServer {
-    pub fn start(answers: Vec<Answer>) -> Self {
+    pub fn start(answers: Vec<RawResponse>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let base_url = format!("http://{}/v1", listener.local_addr().unwrap());
         let (sender, served) = channel();
@@ -46,16 +46,16 @@ impl RawServer {
     }
 }
 
-impl Answer {
+impl RawResponse {
     fn send(self, connection: &mut TcpStream) -> io::Result<()> {
         connection.set_nodelay(true)?;
         match self {
-            Answer::Whole(text) => connection.write_all(text.as_bytes()),
-            Answer::ByteByByte(text) => text.bytes().try_for_each(|byte| {
+            RawResponse::Whole(text) => connection.write_all(text.as_bytes()),
+            RawResponse::ByteByByte(text) => text.bytes().try_for_each(|byte| {
                 thread::sleep(Duration::from_millis(1));
                 connection.write_all(&[byte])
             }),
-            Answer::Stall(text) => {
+            RawResponse::Stall(text) => {
                 connection.write_all(text.as_bytes())?;
                 io::copy(connection, &mut io::sink()).map(drop)
             }

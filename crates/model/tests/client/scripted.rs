@@ -5,7 +5,7 @@ use std::thread;
 use proofmark_model::scripted::{Reply, Server};
 use serde_json::json;
 
-use crate::exchange::{ask, client, question};
+use crate::ask::{ask, client, question};
 
 #[test]
 fn a_script_plays_in_order_and_then_says_that_it_is_over() {

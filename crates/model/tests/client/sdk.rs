@@ -1,14 +1,15 @@
-//! Our requests and the scripted server's replies, as the providers' own SDKs see them.
+//! Checks our requests and the scripted server's replies against the providers' official Python
+//! SDKs.
 
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 use proofmark_model::scripted::{Reply, Server};
-use proofmark_model::{Client, Message, ModelChoice};
+use proofmark_model::{Client, Message, ModelSettings};
 use serde_json::json;
 
-use crate::exchange::*;
+use crate::ask::*;
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sdk");
 
@@ -29,16 +30,18 @@ fn the_official_types_accept_every_request_and_event() {
 
     let reply = Reply::calls("Look here.", [("bash", json!({"x": 1}))]).after_reasoning("Hm.");
     let server = Server::respond(move |_| reply.clone()).unwrap();
-    // Each model meets its own turns and those of the others.
+    // Each model is asked twice, so that its request holds both its own replies and the other
+    // models'.
     let (models, mut conversation) =
         (["gemini/m", "anthropic/m", "openai/m"].repeat(2), question());
     for model in models {
-        let choice =
-            ModelChoice { effort: Some("high".into()), ..choice(model, server.base_url()) };
-        let turn = ask(&Client::new(&choice, &with_keys).unwrap(), &conversation).result.unwrap();
-        let call_id = turn.calls[0].id.clone();
+        let settings =
+            ModelSettings { effort: Some("high".into()), ..settings(model, server.base_url()) };
+        let reply =
+            ask(&Client::new(&settings, &with_keys).unwrap(), &conversation).result.unwrap();
+        let call_id = reply.calls[0].id.clone();
         let result = Message::ToolResult { call_id, ok: false, output: "No.".into() };
-        conversation.messages.extend([Message::Assistant(turn), result]);
+        conversation.messages.extend([Message::Assistant(reply), result]);
     }
     let mut check = Command::new(venv.join("bin/python"));
     check.arg("check.py").arg(server.base_url()).current_dir(FOLDER).env_clear();

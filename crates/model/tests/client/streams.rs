@@ -1,10 +1,11 @@
-//! Answers that are odd in form and sound in content.
+//! Tests of responses that are valid but unusual in form.
 
+use proofmark_model::WireFormat;
 use proofmark_model::scripted::Reply;
 use serde_json::{Value, json};
 
-use crate::exchange::*;
-use crate::raw_server::{Answer, RawServer};
+use crate::ask::*;
+use crate::raw_server::{RawResponse, RawServer};
 
 /// Each call as `id name arguments`.
 fn assemble(fragments: Value) -> Vec<String> {
@@ -70,23 +71,44 @@ fn null_or_empty_arguments_are_an_empty_object() {
 fn arguments_cut_short_are_not_repaired() {
     let call = json!({"id": "a", "function": {"name": "bash", "arguments": "{\"command\":\"rm"}});
     let reply = stream(&[delta(json!({"tool_calls": [call]})), finish("length")]);
-    let turn = ask_script("local/m", vec![reply]).result.unwrap();
-    assert!(turn.truncated);
-    assert_eq!(turn.calls[0].arguments, "{\"command\":\"rm");
+    let reply = ask_script("local/m", vec![reply]).result.unwrap();
+    assert!(reply.truncated);
+    assert_eq!(reply.calls[0].arguments, "{\"command\":\"rm");
 }
 
 #[test]
 fn split_characters_comments_and_empty_events_have_no_effect() {
     let (text, end) = (delta(json!({"content": "né 🦀"})), finish("stop"));
     let body = format!(": keep-alive\n\ndata:\n\ndata: {text}\r\n\r\n:\ndata: {end}\n\n");
-    let server = RawServer::start(vec![Answer::ByteByByte(format!("{STREAM_HEAD}{body}"))]);
-    let exchange = ask(&client("local/m", server.base_url), &question());
-    assert_eq!(exchange.result.unwrap().text, "né 🦀");
-    assert_eq!(exchange.streamed, "né 🦀");
+    let server = RawServer::start(vec![RawResponse::ByteByByte(format!("{STREAM_HEAD}{body}"))]);
+    let asked = ask(&client("local/m", server.base_url), &question());
+    assert_eq!(asked.result.unwrap().text, "né 🦀");
+    assert_eq!(asked.streamed, "né 🦀");
 }
 
 #[test]
-fn either_a_finish_reason_or_the_closing_event_ends_a_turn() {
+fn a_byte_order_mark_and_fields_other_than_data_are_ignored() {
+    let stream = format!(
+        "\u{feff}data: {{\"choices\":\r\nx-trace: 1\r\nping\r\nevent: a\r\nevent: b\r\nretry: 1.5\r\n\
+         data: [{{\"delta\": {{\"content\": \"Hi\"}}}}]}}\r\n\r\ndata: {}\r\n\r\n",
+        finish("stop")
+    );
+    for chunk_bytes in [1, stream.len()] {
+        let reply = WireFormat::Chat.decode(stream.as_bytes().chunks(chunk_bytes));
+        assert_eq!(reply.unwrap().text, "Hi");
+    }
+}
+
+#[test]
+fn a_last_event_counts_only_if_a_blank_line_ends_it() {
+    let decode =
+        |ending| WireFormat::Chat.decode([format!("data: {}{ending}", finish("stop")).as_bytes()]);
+    assert!(decode("\n\n").is_some());
+    assert!(decode("\n").is_none());
+}
+
+#[test]
+fn either_a_finish_reason_or_the_closing_event_ends_a_reply() {
     let text = delta(json!({"content": "Hi"}));
     let unclosed = Reply::raw(open_stream(&[text.clone(), finish("stop")]));
     for reply in [unclosed, stream(&[text])] {
@@ -101,8 +123,8 @@ fn a_completion_that_is_not_streamed_is_understood() {
         "choices": [{"message": {"content": "Hi", "tool_calls": [call]}, "finish_reason": "stop"}],
         "usage": {"prompt_tokens": 7, "completion_tokens": 2},
     });
-    let exchange = ask_script("local/m", vec![document("application/json", &body.to_string())]);
-    let turn = exchange.result.unwrap();
-    assert_eq!((turn.text.as_str(), exchange.streamed.as_str()), ("Hi", "Hi"));
-    assert_eq!((turn.calls[0].name.as_str(), turn.usage.input_tokens), ("bash", 7));
+    let asked = ask_script("local/m", vec![document("application/json", &body.to_string())]);
+    let reply = asked.result.unwrap();
+    assert_eq!((reply.text.as_str(), asked.streamed.as_str()), ("Hi", "Hi"));
+    assert_eq!((reply.calls[0].name.as_str(), reply.usage.input_tokens), ("bash", 7));
 }

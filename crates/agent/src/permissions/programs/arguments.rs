@@ -1,27 +1,29 @@
 //! Splits a command's arguments into options and operands, as `getopt` does.
 
-use super::is_in;
-use crate::permissions::word::Word;
+use crate::permissions::word::ShellWord;
 
+/// A command's arguments, split into options and operands.
 #[derive(Default)]
 pub struct Arguments {
-    /// Each with its dashes and its value. `-ab` is `-a` and `-b`.
-    pub options: Vec<(String, Option<Word>)>,
-    pub operands: Vec<Word>,
+    /// Each option's name, with its dashes, and its value. `-ab` is split into `-a` and `-b`.
+    pub options: Vec<(String, Option<ShellWord>)>,
+    pub operands: Vec<ShellWord>,
 }
 
 impl Arguments {
-    /// Options may come anywhere. `valued` lists those that take a value.
-    pub fn of(words: &[Word], valued: &str) -> Self {
+    /// Parses arguments whose options may come anywhere. `valued` lists the options that take a
+    /// value.
+    pub fn of(words: &[ShellWord], valued: &str) -> Self {
         Self::split(words, valued, false)
     }
 
-    /// Options end at the first operand, as they do for a program that runs another.
-    pub fn leading(words: &[Word], valued: &str) -> Self {
+    /// Parses arguments whose options end at the first operand, as for a program that runs another
+    /// program.
+    pub fn leading(words: &[ShellWord], valued: &str) -> Self {
         Self::split(words, valued, true)
     }
 
-    fn split(words: &[Word], valued: &str, ends_at_operand: bool) -> Self {
+    fn split(words: &[ShellWord], valued: &str, ends_at_operand: bool) -> Self {
         let (mut this, mut words) = (Self::default(), words.iter());
         while let Some(word) = words.next() {
             let text = word.text.as_str();
@@ -47,7 +49,12 @@ impl Arguments {
         this
     }
 
-    fn add_cluster(&mut self, word: &Word, valued: &str, later: &mut std::slice::Iter<Word>) {
+    fn add_cluster(
+        &mut self,
+        word: &ShellWord,
+        valued: &str,
+        later: &mut std::slice::Iter<ShellWord>,
+    ) {
         for (at, letter) in word.text.char_indices().skip(1) {
             let (name, end) = (format!("-{letter}"), at + letter.len_utf8());
             if is_in(valued, &name) {
@@ -67,16 +74,21 @@ impl Arguments {
         })
     }
 
-    pub fn values(&self, names: &str) -> impl Iterator<Item = &Word> {
+    pub fn values(&self, names: &str) -> impl Iterator<Item = &ShellWord> {
         self.options.iter().filter(|(name, _)| is_in(names, name)).flat_map(|(_, value)| value)
     }
 
-    /// The first operand, or nothing.
+    /// The first operand, or an empty string.
     pub fn first(&self) -> &str {
         self.operands.first().map_or("", |word| &word.text)
     }
 
-    pub fn after_first(&self) -> &[Word] {
+    pub fn after_first(&self) -> &[ShellWord] {
         self.operands.get(1..).unwrap_or_default()
     }
+}
+
+/// Whether `name` is one of the space-separated names in `table`.
+pub(super) fn is_in(table: &str, name: &str) -> bool {
+    table.split_ascii_whitespace().any(|entry| entry == name)
 }

@@ -1,29 +1,28 @@
-//! What a `git` command does.
+//! Tells whether a `git` command only reads, pushes, or discards work.
 
-use super::wrappers::{Inner, joined};
 use super::{Arguments, is_in};
-use crate::permissions::word::{UNKNOWN, Word};
+use crate::permissions::word::ShellWord;
 
 const READERS: &str = "\
     blame cat-file check-ignore describe diff diff-tree for-each-ref grep log ls-files ls-tree \
     merge-base name-rev rev-list rev-parse shortlog show show-ref status version";
 
-/// What a command would throw away.
-pub enum Loss {
+/// What a git command would discard.
+pub enum DataLoss {
     /// Uncommitted changes, untracked files, a stash or a branch.
     Work,
-    /// Ignored files too, of which no snapshot has a copy.
+    /// Ignored files too, which no snapshot has a copy of.
     IgnoredFiles,
-    /// Changes to this path, unless it is the name of a branch.
-    WorkIfPath(Word),
+    /// The changes to this path, unless the word is the name of a branch.
+    WorkIfPath(ShellWord),
 }
 
-/// Git's own options. The operands are the subcommand and its arguments.
-pub fn split(words: &[Word]) -> Arguments {
+/// Parses git's global options. The operands are then the subcommand and its arguments.
+pub fn split(words: &[ShellWord]) -> Arguments {
     Arguments::leading(words, "-C -c --git-dir --work-tree --namespace --config-env")
 }
 
-pub fn pushes(words: &[Word]) -> bool {
+pub fn pushes(words: &[ShellWord]) -> bool {
     let git = split(words);
     let rest = Arguments::of(git.after_first(), "-o --push-option -P --prefix");
     let pushes = is_in("push send-pack send-email", git.first())
@@ -31,27 +30,7 @@ pub fn pushes(words: &[Word]) -> bool {
     pushes && !rest.has("--dry-run -n")
 }
 
-pub fn inner(words: &[Word]) -> Vec<Inner> {
-    let git = split(words);
-    let defines_alias = git.values("-c --config-env").any(|it| it.text.starts_with("alias."));
-    if defines_alias || git.operands.first().is_some_and(|it| it.literal().is_none()) {
-        return vec![Inner::Script(Word::new(UNKNOWN))];
-    }
-    let rest = Arguments::leading(git.after_first(), "");
-    match (git.first(), rest.first()) {
-        ("bisect", "run") => vec![Inner::Tail(rest.after_first().to_vec())],
-        ("submodule", "foreach") => {
-            vec![joined(&Arguments::leading(rest.after_first(), "").operands)]
-        }
-        ("rebase", _) => {
-            let rest = Arguments::of(git.after_first(), "-x --exec");
-            rest.values("-x --exec").cloned().map(Inner::Script).collect()
-        }
-        _ => Vec::new(),
-    }
-}
-
-pub fn loss(words: &[Word]) -> Option<Loss> {
+pub fn loss(words: &[ShellWord]) -> Option<DataLoss> {
     let git = split(words);
     let valued = match git.first() {
         "checkout" => "-b -B --orphan",
@@ -62,7 +41,7 @@ pub fn loss(words: &[Word]) -> Option<Loss> {
     let is_forced = rest.has("-f --force");
     let loses_work = match git.first() {
         "clean" if rest.has("-n --dry-run") => false,
-        "clean" if rest.has("-x -X") => return Some(Loss::IgnoredFiles),
+        "clean" if rest.has("-x -X") => return Some(DataLoss::IgnoredFiles),
         "clean" => true,
         "checkout" => {
             let names_paths = git.operands.iter().rev().skip(1).any(|word| word.text == "--");
@@ -71,7 +50,7 @@ pub fn loss(words: &[Word]) -> Option<Loss> {
             match &rest.operands[..] {
                 _ if is_forced || names_paths => true,
                 _ if rest.has("-b -B --orphan --detach") => false,
-                [only] => return Some(Loss::WorkIfPath(only.clone())),
+                [only] => return Some(DataLoss::WorkIfPath(only.clone())),
                 operands => !operands.is_empty(),
             }
         }
@@ -87,10 +66,10 @@ pub fn loss(words: &[Word]) -> Option<Loss> {
         "reflog" => is_in("expire delete", rest.first()),
         _ => false,
     };
-    loses_work.then_some(Loss::Work)
+    loses_work.then_some(DataLoss::Work)
 }
 
-pub fn is_read_only(words: &[Word]) -> bool {
+pub fn is_read_only(words: &[ShellWord]) -> bool {
     let git = split(words);
     let rest = Arguments::of(git.after_first(), "");
     let has_only =

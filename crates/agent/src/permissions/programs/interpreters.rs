@@ -1,41 +1,48 @@
-//! Tells a program in a file from one in an argument or on stdin.
+//! Detects inline code: a program given to an interpreter in an argument or on stdin, not in a
+//! file.
 
 use super::wrappers::{SHELL_VALUED, SHELLS, UV, shell_script};
 use super::{Arguments, is_in, stream_editors};
-use crate::permissions::word::{UNKNOWN, Word};
+use crate::permissions::word::{ShellWord, UNKNOWN};
 
-/// How to run the same code from a file, so that it can still load the project's own.
+/// How to run refused inline code from a script file instead: the file's name, and the environment
+/// variables and options that let the script import the project's code.
 #[derive(Clone, Copy, Debug)]
-pub struct FromFile {
+pub struct ScriptAlternative {
     pub file: &'static str,
     pub variables: &'static str,
     pub options: &'static str,
 }
 
-impl FromFile {
+impl ScriptAlternative {
     pub fn is_shell(self) -> bool {
         self.file == SHELL.file
     }
 }
 
+/// The command-line syntax of one language's interpreters.
 struct Interpreter {
-    /// Without their versions.
+    /// The names of the programs, without version suffixes.
     names: &'static str,
     /// Options whose value is code.
     code: &'static str,
     /// Other options that take a value.
     valued: &'static str,
-    /// Options with which it needs no script.
+    /// Options, such as `-h`, with which the interpreter needs no script and does not read stdin.
     standalone: &'static str,
-    from_file: FromFile,
+    from_file: ScriptAlternative,
 }
 
-const fn file(file: &'static str, variables: &'static str, options: &'static str) -> FromFile {
-    FromFile { file, variables, options }
+const fn file(
+    file: &'static str,
+    variables: &'static str,
+    options: &'static str,
+) -> ScriptAlternative {
+    ScriptAlternative { file, variables, options }
 }
 
-const PYTHON: FromFile = file("probe.py", "PYTHONPATH=\".:$PYTHONPATH\" ", "");
-const SHELL: FromFile = file("probe.sh", "", "");
+const PYTHON: ScriptAlternative = file("probe.py", "PYTHONPATH=\".:$PYTHONPATH\" ", "");
+const SHELL: ScriptAlternative = file("probe.sh", "", "");
 
 const INTERPRETERS: &[Interpreter] = &[
     Interpreter {
@@ -117,8 +124,8 @@ const INTERPRETERS: &[Interpreter] = &[
     },
 ];
 
-/// `Some` if the command runs code that is in no file.
-pub fn inline_code(program: &str, words: &[Word]) -> Option<FromFile> {
+/// If the command runs inline code, returns how to run that code from a file instead.
+pub fn inline_code(program: &str, words: &[ShellWord]) -> Option<ScriptAlternative> {
     if is_in(SHELLS, program) {
         let arguments = Arguments::leading(words, SHELL_VALUED);
         let reads_stdin = arguments.has("-s") || lacks_script(&arguments, "-n");
@@ -135,8 +142,8 @@ pub fn inline_code(program: &str, words: &[Word]) -> Option<FromFile> {
         }
         "uv" => {
             let reads_stdin =
-                Arguments::of(words, UV).operands.starts_with(&["run", "-"].map(Word::new));
-            return reads_stdin.then_some(FromFile { options: " run", ..PYTHON });
+                Arguments::of(words, UV).operands.starts_with(&["run", "-"].map(ShellWord::new));
+            return reads_stdin.then_some(ScriptAlternative { options: " run", ..PYTHON });
         }
         "manage.py" | "django-admin" => return opens_console(words).then_some(PYTHON),
         _ => {}
@@ -149,8 +156,10 @@ pub fn inline_code(program: &str, words: &[Word]) -> Option<FromFile> {
         Some((module, rest)) => module_runs_code(&module, rest),
         None => {
             let arguments = Arguments::leading(words, &valued);
-            let script = arguments.operands.first().and_then(Word::program).unwrap_or_default();
-            // As in `python $FLAGS -c`.
+            let script =
+                arguments.operands.first().and_then(ShellWord::program).unwrap_or_default();
+            // Drop unknown words, so that the `-c` in `python $FLAGS -c` is still seen as an
+            // option.
             let spelled: Vec<_> =
                 words.iter().filter(|word| word.text != UNKNOWN).cloned().collect();
             Arguments::leading(&spelled, &valued).has(interpreter.code)
@@ -162,7 +171,7 @@ pub fn inline_code(program: &str, words: &[Word]) -> Option<FromFile> {
     is_inline.then_some(interpreter.from_file)
 }
 
-/// `python` for `python3.13t`.
+/// Strips a version suffix, so that `python3.13t` becomes `python`.
 fn without_version(program: &str) -> &str {
     let start = program.find(|c: char| c.is_ascii_digit()).unwrap_or(program.len());
     let (name, version) = program.split_at(start);
@@ -176,7 +185,7 @@ fn lacks_script(arguments: &Arguments, standalone: &str) -> bool {
     }
 }
 
-fn is_stream(script: &Word) -> bool {
+fn is_stream(script: &ShellWord) -> bool {
     let path = script.text.as_str();
     is_in("- /dev/stdin", path)
         || path.starts_with("/dev/fd/")
@@ -188,8 +197,8 @@ fn is_inline_subcommand(arguments: &Arguments) -> bool {
     is_in("eval repl", arguments.first()) || arguments.first() == "run" && rest.first() == "-"
 }
 
-/// The module that `-m` names, and its arguments: after it, no option is Python's.
-fn module<'a>(words: &'a [Word], valued: &str) -> Option<(String, &'a [Word])> {
+/// The module that Python's `-m` names, and the arguments after it, which belong to the module.
+fn module<'a>(words: &'a [ShellWord], valued: &str) -> Option<(String, &'a [ShellWord])> {
     let valued = format!("{valued} -m");
     let all = Arguments::leading(words, &valued);
     all.options.iter().find(|(name, _)| is_in("-c -m", name)).filter(|(name, _)| name == "-m")?;
@@ -198,7 +207,7 @@ fn module<'a>(words: &'a [Word], valued: &str) -> Option<(String, &'a [Word])> {
     Some((name, &words[at + 1..]))
 }
 
-fn module_runs_code(module: &str, words: &[Word]) -> bool {
+fn module_runs_code(module: &str, words: &[ShellWord]) -> bool {
     match module {
         "timeit" | "code" | "asyncio" => true,
         "IPython" => Arguments::leading(words, "-c").has("-c"),
@@ -207,7 +216,7 @@ fn module_runs_code(module: &str, words: &[Word]) -> bool {
     }
 }
 
-/// Django's console takes its code from `-c` or stdin.
-fn opens_console(words: &[Word]) -> bool {
+/// Whether the arguments start Django's shell, which takes its code from `-c` or stdin.
+fn opens_console(words: &[ShellWord]) -> bool {
     words.first().is_some_and(|word| is_in("shell shell_plus", &word.text))
 }

@@ -1,4 +1,5 @@
-//! What well-known programs do with their arguments. Tables are names with spaces between.
+//! What well-known programs do with their arguments. A list of names or options is written as one
+//! space-separated string, which `is_in` searches.
 
 mod arguments;
 pub mod files;
@@ -10,9 +11,6 @@ mod stream_editors;
 pub mod wrappers;
 
 pub use arguments::Arguments;
+use arguments::is_in;
 pub use publishers::publishes;
 pub use read_only::{is_harmless_variable, is_read_only};
-
-fn is_in(table: &str, name: &str) -> bool {
-    table.split_ascii_whitespace().any(|entry| entry == name)
-}

@@ -1,7 +1,8 @@
-//! Commands that hand work to others, which cannot be taken back.
+//! Recognises commands that publish work, such as `git push` and `npm publish`, which cannot be
+//! undone.
 
 use super::{Arguments, git};
-use crate::permissions::word::Word;
+use crate::permissions::word::ShellWord;
 
 const RELEASES: &[&str] = &[
     "cargo publish",
@@ -23,7 +24,7 @@ const RELEASES: &[&str] = &[
     "yarn publish",
 ];
 
-pub fn publishes(program: &str, words: &[Word]) -> bool {
+pub fn publishes(program: &str, words: &[ShellWord]) -> bool {
     if program == "git" {
         return git::pushes(words);
     }

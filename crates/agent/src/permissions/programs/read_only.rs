@@ -2,26 +2,26 @@
 
 use super::wrappers::{SHELL_VALUED, SHELLS};
 use super::{Arguments, git, is_in, stream_editors};
-use crate::permissions::word::Word;
+use crate::permissions::word::ShellWord;
 
-const WHATEVER_THE_ARGUMENTS: &str = "\
+const ALWAYS_READ_ONLY: &str = "\
     : basename cat cd cksum cmp column comm cut df diff dirname du echo egrep exit expand expr \
     false fgrep fold grep head hexdump id join jq ls md5sum nl nproc od paste popd ps pushd pwd \
     readlink realpath rev seq sha1sum sha256sum sha512sum sleep stat strings tac tail tr true \
     type uname wc which whoami";
 
-/// They do nothing of their own, and what they run is judged by itself.
+/// Wrappers that change nothing themselves. The command that they run is checked separately.
 const PLAIN_WRAPPERS: &str = "builtin command env eval nice stdbuf timeout xargs";
 
 const FIND_WRITES: &str = "-delete -fls -fprint -fprint0 -fprintf";
 
-pub fn is_read_only(name: &Word, words: &[Word]) -> bool {
-    // A program in any other folder only shares the name.
+pub fn is_read_only(name: &ShellWord, words: &[ShellWord]) -> bool {
+    // Only system folders are stripped, since `./ls` could be any program.
     let path = name.text.as_str();
     let program = path.strip_prefix("/usr/bin/").or(path.strip_prefix("/bin/")).unwrap_or(path);
     let lacks = |options, valued| !Arguments::of(words, valued).has(options);
     match program {
-        _ if is_in(WHATEVER_THE_ARGUMENTS, program) => true,
+        _ if is_in(ALWAYS_READ_ONLY, program) => true,
         _ if is_in(PLAIN_WRAPPERS, program) => !has_computed_options(words),
         _ if is_in(SHELLS, program) => {
             let arguments = Arguments::leading(words, SHELL_VALUED);
@@ -53,16 +53,17 @@ pub fn is_read_only(name: &Word, words: &[Word]) -> bool {
     }
 }
 
-/// Whether a wrapper's own arguments could expand to another command than the one that is judged.
-fn has_computed_options(words: &[Word]) -> bool {
+/// Whether a wrapper's arguments could expand to options, and so make it run a different command
+/// from the one that is checked.
+fn has_computed_options(words: &[ShellWord]) -> bool {
     let is_command =
-        |word: &&Word| word.literal().is_some_and(|it| is_in(WHATEVER_THE_ARGUMENTS, it));
+        |word: &&ShellWord| word.literal().is_some_and(|it| is_in(ALWAYS_READ_ONLY, it));
     let own = words.iter().take_while(|word| !is_command(word));
     own.into_iter().any(|word| word.may_expand_to("-"))
 }
 
-/// `PATH`, `LD_PRELOAD`, `GIT_PAGER` and many more change what a command runs. By convention,
-/// names in lower case are the shell script's own.
+/// Whether setting the variable cannot change what a command runs, as `PATH`, `LD_PRELOAD`,
+/// `GIT_PAGER` and many others can. By convention, lower-case names are local to a shell script.
 pub fn is_harmless_variable(name: &str) -> bool {
     let is_own = name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_');
     is_own && !name.starts_with("npm_") && !name.ends_with("_proxy")

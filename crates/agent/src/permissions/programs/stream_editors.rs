@@ -1,12 +1,13 @@
-//! `sed` and `awk` filter text, but their little programs can also write files and run commands.
+//! Tells whether a `sed` or `awk` script only filters text, since such scripts can also write files
+//! and run commands.
 
 use super::Arguments;
-use crate::permissions::word::Word;
+use crate::permissions::word::ShellWord;
 
 pub const SED_VALUED: &str = "-e --expression -f --file -l --line-length";
 pub const AWK_VALUED: &str = "-F -v -f";
 
-pub fn sed_only_prints(words: &[Word]) -> bool {
+pub fn sed_only_prints(words: &[ShellWord]) -> bool {
     let arguments = Arguments::of(words, SED_VALUED);
     let mut scripts: Vec<_> = arguments.values("-e --expression").collect();
     if scripts.is_empty() {
@@ -19,7 +20,8 @@ pub fn sed_only_prints(words: &[Word]) -> bool {
         && scripts.iter().all(|script| script.literal().and_then(skip_printing_commands).is_some())
 }
 
-/// `None` at anything but an address, a command that prints or edits the stream, or plain `s`.
+/// Returns `Some` if a `sed` script has only addresses, commands that print or edit the stream, and
+/// `s` commands that neither write nor execute.
 fn skip_printing_commands(script: &str) -> Option<()> {
     let mut rest = script.chars();
     while let Some(next) = rest.next() {
@@ -37,7 +39,8 @@ fn skip_printing_commands(script: &str) -> Option<()> {
     Some(())
 }
 
-/// Gives up on a delimiter within brackets, where versions of `sed` differ.
+/// Advances past the next `delimiter`. Returns `None` for a delimiter inside brackets, which
+/// versions of `sed` read differently.
 fn skip_past(delimiter: char, is_regex: bool, rest: &mut std::str::Chars) -> Option<()> {
     let mut open_brackets = 0;
     loop {
@@ -46,7 +49,7 @@ fn skip_past(delimiter: char, is_regex: bool, rest: &mut std::str::Chars) -> Opt
             next if next == delimiter => return (open_brackets == 0).then_some(()),
             '[' if is_regex => {
                 open_brackets += 1;
-                // A `]` that comes first is a member, and closes nothing.
+                // A `]` right after `[` or `[^` is a member of the set, and does not close it.
                 open_brackets +=
                     usize::from(rest.as_str().trim_start_matches('^').starts_with(']'));
             }
@@ -56,7 +59,7 @@ fn skip_past(delimiter: char, is_regex: bool, rest: &mut std::str::Chars) -> Opt
     }
 }
 
-pub fn awk_only_prints(words: &[Word]) -> bool {
+pub fn awk_only_prints(words: &[ShellWord]) -> bool {
     let arguments = Arguments::leading(words, AWK_VALUED);
     let only_prints = |program: &str| {
         let after_print = program.split_once("print").map_or("", |(_, rest)| rest);
@@ -64,10 +67,10 @@ pub fn awk_only_prints(words: &[Word]) -> bool {
             && !after_print.contains(['>', '|'])
     };
     arguments.options.iter().all(|(option, _)| option == "-F" || option == "-v")
-        && arguments.operands.first().and_then(Word::literal).is_some_and(only_prints)
+        && arguments.operands.first().and_then(ShellWord::literal).is_some_and(only_prints)
 }
 
-pub fn awk_runs_commands(words: &[Word]) -> bool {
+pub fn awk_runs_commands(words: &[ShellWord]) -> bool {
     let program = Arguments::leading(words, AWK_VALUED).first().replace(' ', "").replace("||", "");
     let pipes_out = program.split_once("print").is_some_and(|(_, rest)| {
         let outside_strings = rest.split('"').step_by(2);

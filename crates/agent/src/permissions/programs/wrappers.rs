@@ -1,27 +1,28 @@
-//! Programs that run other commands.
+//! Finds the commands inside wrappers: programs such as `env`, `xargs` and `sh -c` that run another
+//! command.
 
 use super::{Arguments, git, is_in};
-use crate::permissions::word::{UNKNOWN, Word};
+use crate::permissions::word::{ShellWord, UNKNOWN};
 
 pub const SHELLS: &str = "sh bash dash ash zsh ksh mksh";
 pub const SHELL_VALUED: &str = "-o -O --rcfile --init-file";
 
-/// What a wrapper runs.
-pub enum Inner {
-    /// The last words of the wrapper's own command.
-    Tail(Vec<Word>),
-    /// A command that the wrapper puts together.
-    Built(Vec<Word>),
-    /// Text for a shell.
-    Script(Word),
-    /// A variable that it sets for the command.
+/// Something that a wrapper runs, or sets up for the command that it runs.
+pub enum Wrapped {
+    /// A command made of the wrapper's last arguments, as in `timeout 5 make`.
+    Tail(Vec<ShellWord>),
+    /// A command that the wrapper assembles, as `xargs` and `find -exec` do.
+    Built(Vec<ShellWord>),
+    /// A script that the wrapper passes to a shell.
+    Script(ShellWord),
+    /// The name of an environment variable that the wrapper sets for the command.
     Variable(String),
-    /// The folder in which it runs the command.
-    Folder(Word),
+    /// The folder in which the wrapper runs the command.
+    Folder(ShellWord),
 }
 
-/// The words that call a wrapper, its options that take a value, and how many operands come
-/// before the command.
+/// For each wrapper: the words that invoke it, its options that take a value, and how many operands
+/// come before the wrapped command.
 const WRAPPERS: &[(&str, &str, usize)] = &[
     ("builtin", "", 0),
     ("bundle exec", "", 0),
@@ -77,9 +78,10 @@ const CONTAINER: &str = "-e --env --env-file -v --volume --mount -w --workdir -u
                          --publish --name --network --platform --entrypoint -m --memory --cpus";
 const XARGS: &str = "-a --arg-file -d --delimiter -E -I -L -n --max-args -P --max-procs -s";
 
-/// In the order in which each takes effect.
-pub fn inner(program: &str, words: &[Word]) -> Vec<Inner> {
-    let script = |word: &Word| Inner::Script(word.clone());
+/// What `program` runs or sets up, in the order in which each takes effect. Empty if it is not a
+/// wrapper.
+pub fn inner(program: &str, words: &[ShellWord]) -> Vec<Wrapped> {
+    let script = |word: &ShellWord| Wrapped::Script(word.clone());
     match program {
         "find" => run_by_find(words),
         "xargs" => vec![run_by_xargs(&Arguments::leading(words, XARGS))],
@@ -89,7 +91,7 @@ pub fn inner(program: &str, words: &[Word]) -> Vec<Inner> {
         "su" | "script" => {
             Arguments::of(words, "-c --command").values("-c --command").map(script).collect()
         }
-        "git" => git::inner(words),
+        "git" => run_by_git(words),
         "command" if Arguments::leading(words, "").has("-v -V") => Vec::new(),
         _ if is_in(SHELLS, program) => shell_script(words).iter().map(script).collect(),
         _ => listed(program, words).unwrap_or_default(),
@@ -97,10 +99,10 @@ pub fn inner(program: &str, words: &[Word]) -> Vec<Inner> {
 }
 
 /// The text that a shell is given with `-c`.
-pub fn shell_script(words: &[Word]) -> Option<Word> {
-    // `+e` and `+o name` are options too.
-    let as_option = |word: &Word| match word.text.strip_prefix('+') {
-        Some(letters) => Word { text: format!("-{letters}"), ..*word },
+pub fn shell_script(words: &[ShellWord]) -> Option<ShellWord> {
+    // Shells also take options with a plus sign, such as `+e` and `+o name`.
+    let as_option = |word: &ShellWord| match word.text.strip_prefix('+') {
+        Some(letters) => ShellWord { text: format!("-{letters}"), ..*word },
         None => word.clone(),
     };
     let words: Vec<_> = words.iter().map(as_option).collect();
@@ -108,7 +110,7 @@ pub fn shell_script(words: &[Word]) -> Option<Word> {
     arguments.operands.first().filter(|_| arguments.has("-c")).cloned()
 }
 
-fn listed(program: &str, words: &[Word]) -> Option<Vec<Inner>> {
+fn listed(program: &str, words: &[ShellWord]) -> Option<Vec<Wrapped>> {
     let (arguments, skipped) = WRAPPERS.iter().find_map(|(call, valued, skipped)| {
         let mut call = call.split(' ');
         (call.next()? == program).then_some(())?;
@@ -119,32 +121,52 @@ fn listed(program: &str, words: &[Word]) -> Option<Vec<Inner>> {
     })?;
     let mut inner: Vec<_> = match program {
         "env" if arguments.has("-S --split-string") => {
-            return Some(vec![Inner::Built(vec![Word::any()])]);
+            return Some(vec![Wrapped::Built(vec![ShellWord::any()])]);
         }
-        "env" => arguments.values("-C --chdir").cloned().map(Inner::Folder).collect(),
-        "npx" | "npm" => arguments.values("-c --call").cloned().map(Inner::Script).collect(),
-        _ => arguments.values("--directory --cwd --chdir").cloned().map(Inner::Folder).collect(),
+        "env" => arguments.values("-C --chdir").cloned().map(Wrapped::Folder).collect(),
+        "npx" | "npm" => arguments.values("-c --call").cloned().map(Wrapped::Script).collect(),
+        _ => arguments.values("--directory --cwd --chdir").cloned().map(Wrapped::Folder).collect(),
     };
     let mut command = arguments.operands.get(skipped..)?;
     while let [first, rest @ ..] = command {
         match first.text.split_once('=') {
-            Some((name, _)) if !name.contains('/') => inner.push(Inner::Variable(name.into())),
+            Some((name, _)) if !name.contains('/') => inner.push(Wrapped::Variable(name.into())),
             _ if first.text == "-c" => return Some(vec![joined(rest)]),
             _ if is_in("- -- !", &first.text) => {}
             _ => break,
         }
         command = rest;
     }
-    inner.push(Inner::Tail(command.to_vec()));
+    inner.push(Wrapped::Tail(command.to_vec()));
     Some(inner)
 }
 
-pub fn joined(words: &[Word]) -> Inner {
+fn joined(words: &[ShellWord]) -> Wrapped {
     let texts: Vec<_> = words.iter().map(|word| word.literal().unwrap_or(UNKNOWN)).collect();
-    Inner::Script(Word::new(texts.join(" ")))
+    Wrapped::Script(ShellWord::new(texts.join(" ")))
 }
 
-fn run_by_find(mut words: &[Word]) -> Vec<Inner> {
+fn run_by_git(words: &[ShellWord]) -> Vec<Wrapped> {
+    let git = git::split(words);
+    let defines_alias = git.values("-c --config-env").any(|it| it.text.starts_with("alias."));
+    if defines_alias || git.operands.first().is_some_and(|it| it.literal().is_none()) {
+        return vec![Wrapped::Script(ShellWord::new(UNKNOWN))];
+    }
+    let rest = Arguments::leading(git.after_first(), "");
+    match (git.first(), rest.first()) {
+        ("bisect", "run") => vec![Wrapped::Tail(rest.after_first().to_vec())],
+        ("submodule", "foreach") => {
+            vec![joined(&Arguments::leading(rest.after_first(), "").operands)]
+        }
+        ("rebase", _) => {
+            let rest = Arguments::of(git.after_first(), "-x --exec");
+            rest.values("-x --exec").cloned().map(Wrapped::Script).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn run_by_find(mut words: &[ShellWord]) -> Vec<Wrapped> {
     let mut inner = Vec::new();
     while let Some(at) = words.iter().position(|it| is_in("-exec -execdir -ok -okdir", &it.text)) {
         let rest = &words[at + 1..];
@@ -153,24 +175,24 @@ fn run_by_find(mut words: &[Word]) -> Vec<Inner> {
         };
         let (command, later) = rest.split_at((0..rest.len()).find(ends).unwrap_or(rest.len()));
         if words[at].text.ends_with("dir") {
-            inner.push(Inner::Folder(Word::new(UNKNOWN)));
+            inner.push(Wrapped::Folder(ShellWord::new(UNKNOWN)));
         }
-        // What `find` finds is a path, and never an option.
-        inner.push(Inner::Built(filled(command, "{}", &format!("./{UNKNOWN}"))));
+        // `find` replaces `{}` with a path, so the unknown text cannot be an option.
+        inner.push(Wrapped::Built(filled(command, "{}", &format!("./{UNKNOWN}"))));
         words = later;
     }
     inner
 }
 
-fn run_by_xargs(arguments: &Arguments) -> Inner {
+fn run_by_xargs(arguments: &Arguments) -> Wrapped {
     let marker = arguments.values("-I --replace").last().map(|word| word.text.as_str());
-    Inner::Built(match marker.or(arguments.has("-i --replace").then_some("{}")) {
+    Wrapped::Built(match marker.or(arguments.has("-i --replace").then_some("{}")) {
         _ if arguments.operands.is_empty() => Vec::new(),
         Some(marker) => filled(&arguments.operands, marker, UNKNOWN),
-        None => [&arguments.operands[..], &[Word::any()]].concat(),
+        None => [&arguments.operands[..], &[ShellWord::any()]].concat(),
     })
 }
 
-fn filled(words: &[Word], marker: &str, with: &str) -> Vec<Word> {
-    words.iter().map(|word| Word { text: word.text.replace(marker, with), ..*word }).collect()
+fn filled(words: &[ShellWord], marker: &str, with: &str) -> Vec<ShellWord> {
+    words.iter().map(|word| ShellWord { text: word.text.replace(marker, with), ..*word }).collect()
 }

@@ -1,4 +1,4 @@
-//! Rules, such as `Bash(git push:*)`, `Edit(src/**)` and `Read(.env)`.
+//! Parses permission rules, such as `Bash(git push:*)`, `Edit(src/**)` and `Read(.env)`.
 
 mod command;
 mod path;
@@ -10,7 +10,8 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub(super) use command::{CommandPattern, Fit};
+use super::action::MCP_TOOL_PREFIX;
+pub(super) use command::{CommandPattern, RuleMatch};
 pub(super) use path::PathPattern;
 pub(super) use tool::ToolPattern;
 
@@ -21,11 +22,12 @@ pub(super) use tool::ToolPattern;
 #[schemars(with = "String")]
 pub struct Rule {
     text: String,
-    pub(super) subject: Subject,
+    pub(super) subject: RulePattern,
 }
 
+/// What a rule matches: commands, files or MCP tools.
 #[derive(Clone, Debug)]
-pub(super) enum Subject {
+pub(super) enum RulePattern {
     Command(CommandPattern),
     File(Access, PathPattern),
     Tool(ToolPattern),
@@ -37,6 +39,7 @@ pub(super) enum Access {
     Edit,
 }
 
+/// The error for a rule that is malformed or could never match.
 #[derive(Debug, thiserror::Error)]
 #[error("the rule `{rule}` can never match: {why}")]
 pub struct RuleError {
@@ -54,23 +57,23 @@ impl FromStr for Rule {
     }
 }
 
-fn subject(text: &str) -> Result<Subject, String> {
+fn subject(text: &str) -> Result<RulePattern, String> {
     let (tool, pattern) = match text.split_once('(') {
         Some((tool, rest)) => {
             (tool, Some(rest.strip_suffix(')').ok_or("it does not end in `)`")?.trim()))
         }
         None => (text, None),
     };
-    let file = |access| Ok(Subject::File(access, PathPattern::new(pattern.unwrap_or("/**"))?));
+    let file = |access| Ok(RulePattern::File(access, PathPattern::new(pattern.unwrap_or("/**"))?));
     match tool {
         _ if pattern == Some("") => {
             Err(format!("its brackets are empty. `{tool}` alone matches all"))
         }
-        "Bash" => Ok(Subject::Command(CommandPattern::new(pattern.unwrap_or("*"))?)),
+        "Bash" => Ok(RulePattern::Command(CommandPattern::new(pattern.unwrap_or("*"))?)),
         "Read" => file(Access::Read),
         "Edit" => file(Access::Edit),
-        _ if tool.starts_with(crate::mcp::PREFIX) && pattern.is_none() => {
-            Ok(Subject::Tool(ToolPattern::new(tool)?))
+        _ if tool.starts_with(MCP_TOOL_PREFIX) && pattern.is_none() => {
+            Ok(RulePattern::Tool(ToolPattern::new(tool)?))
         }
         _ => Err("a rule looks like Bash(git push:*), Edit(src/**) or Read(.env)".into()),
     }

@@ -2,6 +2,8 @@
 
 use globset::{Glob, GlobMatcher};
 
+use crate::permissions::action::MCP_TOOL_PREFIX;
+
 #[derive(Clone, Debug)]
 pub struct ToolPattern(GlobMatcher);
 
@@ -10,7 +12,7 @@ impl ToolPattern {
         if !text.chars().all(|it| it.is_ascii_alphanumeric() || "_-*".contains(it)) {
             return Err("a tool's name has letters, digits, `-`, and `_` for all else".into());
         }
-        let names_a_tool = text[crate::mcp::PREFIX.len()..].contains("__");
+        let names_a_tool = text[MCP_TOOL_PREFIX.len()..].contains("__");
         let glob = if names_a_tool { text.into() } else { format!("{text}__*") };
         Ok(Self(Glob::new(&glob).map_err(|error| error.kind().to_string())?.compile_matcher()))
     }

@@ -1,12 +1,13 @@
-//! Here-documents. The grammar can end one where bash does not, so its end is found again here.
+//! Handles here-documents. The grammar sometimes ends one at a different place than bash does, so
+//! this file finds the end itself, and reports a syntax error if the two disagree.
 
 use tree_sitter::Node;
 
-use super::statements::Parts;
-use super::{Error, Result, Walker, hides_command, named_children, require};
+use super::operation::{Error, Result, require};
+use super::walker::{CommandParts, TreeWalker, hides_command, named_children};
 
-impl Walker<'_> {
-    pub(super) fn heredoc<'t>(&mut self, node: Node<'t>, parts: &mut Parts<'t>) -> Result {
+impl TreeWalker<'_> {
+    pub(super) fn heredoc<'t>(&mut self, node: Node<'t>, parts: &mut CommandParts<'t>) -> Result {
         let inside = named_children(node);
         let find = |kind| inside.iter().position(|it| it.kind() == kind).ok_or(Error::Syntax);
         let (start, body, end) =
@@ -14,7 +15,7 @@ impl Walker<'_> {
         let opening = inside.get(start..body).ok_or(Error::Syntax)?;
         for &child in &opening[1..] {
             if child.kind() == "pipeline" || node.child_by_field_name("right") == Some(child) {
-                parts.sequels.push(child);
+                parts.continuations.push(child);
             } else {
                 self.part(child, parts)?;
             }
@@ -59,7 +60,7 @@ fn delimiter(written: &str) -> Result<&str> {
     Ok(bare)
 }
 
-/// The length of the body, and of the line that ends it.
+/// The length in bytes of a here-document's body, and of the delimiter line that ends it.
 fn extent(lines: &str, delimiter: &str, strips_tabs: bool) -> Option<(usize, usize)> {
     let mut length = 0;
     for line in lines.split('\n') {

@@ -2,23 +2,17 @@
 
 use tree_sitter::Node;
 
-use super::{Error, Result, Step, Walker, children, named_children, require, unescaped};
-use crate::permissions::word::Word;
+use super::operation::{Error, Result, ShellOperation, require};
+use super::walker::{CommandParts, TreeWalker, children, named_children, unescaped};
+use crate::permissions::word::ShellWord;
 
-/// Where the grammar gives one of these as a command's name, it has misread the statement.
+/// Shell keywords. If the grammar reports one as a command's name, it has misread the statement.
 const KEYWORDS: &str = "! { } [[ ]] case coproc do done elif else esac fi for function if select \
                         then until while";
 
-/// A simple command's parts. The grammar scatters them over its redirections.
-#[derive(Default)]
-pub(super) struct Parts<'t> {
-    pub words: Vec<Node<'t>>,
-    /// What follows a here-document's opening on the same line, after `|`, `&&` or `||`.
-    pub sequels: Vec<Node<'t>>,
-}
-
-impl Walker<'_> {
-    /// The grammar hangs `redirects` on a whole list or pipeline. They belong to its last command.
+impl TreeWalker<'_> {
+    /// Collects the operations of one statement. The grammar attaches `redirects` to a whole list
+    /// or pipeline, but in bash they belong to its last command.
     pub(super) fn statement<'t>(&mut self, node: Node<'t>, redirects: &[Node<'t>]) -> Result {
         match node.kind() {
             "redirected_statement" => {
@@ -33,11 +27,14 @@ impl Walker<'_> {
             "command" => self.simple_command(&[&children(node), redirects].concat()),
             "list" | "pipeline" | "negated_command" => self.sequence(node, redirects),
             _ => {
-                let mut parts = Parts::default();
+                let mut parts = CommandParts::default();
                 redirects.iter().try_for_each(|redirect| self.part(*redirect, &mut parts))?;
                 require(parts.words.is_empty())?;
                 self.compound(node)?;
-                parts.sequels.into_iter().try_for_each(|sequel| self.statement(sequel, &[]))
+                parts
+                    .continuations
+                    .into_iter()
+                    .try_for_each(|continuation| self.statement(continuation, &[]))
             }
         }
     }
@@ -59,11 +56,11 @@ impl Walker<'_> {
             "compound_statement" if self.text(node).starts_with('{') => {}
             "test_command" if !self.text(node).starts_with("[[") => return self.bracket_test(node),
             "compound_statement" | "test_command" | "c_style_for_statement" | "subscript" => {
-                self.steps.push(Step::Evaluates)
+                self.operations.push(ShellOperation::Evaluates)
             }
             "declaration_command" | "unset_command" => {
                 self.require_one_line(&children(node))?;
-                self.steps.push(Step::Evaluates);
+                self.operations.push(ShellOperation::Evaluates);
             }
             "binary_expression"
             | "unary_expression"
@@ -72,7 +69,7 @@ impl Walker<'_> {
             | "parenthesized_expression" => {}
             "variable_assignment" | "for_statement" => {
                 let name = node.named_child(0).ok_or(Error::Syntax)?;
-                self.steps.push(Step::Sets(self.text(name).into()));
+                self.operations.push(ShellOperation::Sets(self.text(name).into()));
             }
             "comment" => return self.comment(node),
             "file_redirect" | "herestring_redirect" => return self.simple_command(&[node]),
@@ -81,18 +78,23 @@ impl Walker<'_> {
         self.sequence(node, &[])
     }
 
-    /// The grammar reads `[ … ]` as an expression. To bash it is a simple command.
+    /// Handles `[ … ]`, which the grammar parses as an expression but bash runs as a simple
+    /// command.
     fn bracket_test(&mut self, test: Node) -> Result {
         let operands = flattened(test);
         self.require_one_line(&operands)?;
         require(self.text(test).starts_with("[ "))?;
-        let mut words = vec![Word::new("[")];
+        let mut words = vec![ShellWord::new("[")];
         for operand in &operands[1..] {
             let text = self.text(*operand);
             require(operand.is_named() || !text.contains(['|', '&', '<', '>', '(', ')']))?;
-            words.push(if operand.is_named() { self.word(&[*operand])? } else { Word::new(text) });
+            words.push(if operand.is_named() {
+                self.word(&[*operand])?
+            } else {
+                ShellWord::new(text)
+            });
         }
-        self.steps.push(Step::Command(words));
+        self.operations.push(ShellOperation::Command(words));
         Ok(())
     }
 
@@ -104,16 +106,17 @@ impl Walker<'_> {
             let is_last = index + 1 == statements.len();
             self.statement(*statement, if is_last { redirects } else { &[] })?;
             if self.folder_changes > changes && !all_succeed {
-                self.steps.push(Step::FolderUncertain);
+                self.operations.push(ShellOperation::FolderUncertain);
             }
         }
         Ok(())
     }
 
     fn simple_command(&mut self, nodes: &[Node]) -> Result {
-        let mut parts = Parts::default();
+        let mut parts = CommandParts::default();
         self.require_one_line(nodes)?;
-        // The grammar can end an assignment or a redirection in the middle of a word.
+        // Reject a word that touches an assignment or a redirection, since the grammar has then
+        // split one bash word in two.
         let is_word = |node: &Node| {
             !node.kind().ends_with("_redirect") && node.kind() != "variable_assignment"
         };
@@ -127,21 +130,21 @@ impl Walker<'_> {
         if let (Some(name), Some(node)) = (words.first(), parts.words.first()) {
             require(!KEYWORDS.split(' ').any(|keyword| keyword == self.text(*node)))?;
             self.folder_changes += usize::from(["cd", "pushd"].contains(&name.text.as_str()));
-            self.steps.push(Step::Command(words));
+            self.operations.push(ShellOperation::Command(words));
         }
-        parts.sequels.into_iter().try_for_each(|sequel| {
-            self.steps.push(Step::FolderUncertain);
-            self.statement(sequel, &[])
+        parts.continuations.into_iter().try_for_each(|continuation| {
+            self.operations.push(ShellOperation::FolderUncertain);
+            self.statement(continuation, &[])
         })
     }
 
-    pub(super) fn part<'t>(&mut self, node: Node<'t>, parts: &mut Parts<'t>) -> Result {
+    pub(super) fn part<'t>(&mut self, node: Node<'t>, parts: &mut CommandParts<'t>) -> Result {
         match node.kind() {
             "variable_assignment" | "comment" => self.compound(node),
             "file_redirect" => self.file_redirect(node, parts),
             "heredoc_redirect" => self.heredoc(node, parts),
             "herestring_redirect" => self.sequence(node, &[]),
-            // As in `time (…)`.
+            // A subshell can follow a command's name, as in `time (…)`.
             "subshell" => self.compound(node),
             _ => {
                 parts.words.push(node);
@@ -150,7 +153,7 @@ impl Walker<'_> {
         }
     }
 
-    fn file_redirect<'t>(&mut self, node: Node<'t>, parts: &mut Parts<'t>) -> Result {
+    fn file_redirect<'t>(&mut self, node: Node<'t>, parts: &mut CommandParts<'t>) -> Result {
         self.require_one_line(&children(node))?;
         let operator = children(node).into_iter().find(|child| !child.is_named());
         let operator = operator.ok_or(Error::Syntax)?.kind();
@@ -165,19 +168,20 @@ impl Walker<'_> {
         let is_descriptor = target.text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
         match operator {
             "<&" | ">&" if is_descriptor => {}
-            "<" | "<&" => self.steps.push(Step::Reads(target)),
-            _ => self.steps.push(Step::Writes(target)),
+            "<" | "<&" => self.operations.push(ShellOperation::Reads(target)),
+            _ => self.operations.push(ShellOperation::Writes(target)),
         }
         Ok(())
     }
 
-    fn words(&mut self, nodes: &[Node]) -> Result<Vec<Word>> {
+    fn words(&mut self, nodes: &[Node]) -> Result<Vec<ShellWord>> {
         self.require_one_line(nodes)?;
         nodes.chunk_by(touch).map(|pieces| self.word(pieces)).collect()
     }
 
-    /// The grammar can read on past a line's end, and takes an escaped blank or newline for a
-    /// space, though to bash it joins the words around it.
+    /// Fails if a line ends between two of `nodes`, or if only escaped blanks or newlines separate
+    /// them. The grammar can continue a command past the end of a line, and it treats those escapes
+    /// as spaces although bash joins the words around them.
     fn require_one_line(&self, nodes: &[Node]) -> Result {
         nodes.windows(2).try_for_each(|pair| {
             let gap =
@@ -187,7 +191,7 @@ impl Walker<'_> {
         })
     }
 
-    /// A `#` starts a comment only at the start of a word.
+    /// Checks that bash would also see a comment here: `#` starts one only at the start of a word.
     fn comment(&self, node: Node) -> Result {
         let before = self.source[..node.start_byte()].trim_end_matches("\\\n");
         let Some(earlier) = before.strip_suffix([' ', '\t', '\n', ';', '&', '|', '(']) else {

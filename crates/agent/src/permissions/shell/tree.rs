@@ -1,16 +1,22 @@
-//! Runs tree-sitter within fixed bounds.
+//! Runs the tree-sitter parser with limits on input size, nesting and work.
 
 use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 
-use super::{Error, MAX_BYTES, MAX_DEPTH, Result, require};
+use super::operation::{Error, Result, require};
 
+/// The longest argument that Linux can pass to `bash -c`.
+pub const MAX_BYTES: usize = (128 << 10) - 1;
+/// The deepest syntax tree that is accepted. Each `&&` adds one level, and each `$(…)` two or
+/// three.
+pub const MAX_DEPTH: usize = 200;
 const CHUNK_BYTES: usize = 64;
-/// The lexer rescans some inputs again and again. Counting its reads bounds that without a clock.
+/// The lexer rescans some inputs many times. Limiting its reads bounds the work without using a
+/// clock.
 const MAX_READS: usize = 100_000;
-/// For every token, the scanner goes through all the here-documents that are open.
+/// The scanner checks every open here-document for each token, so many on one line make it slow.
 const MAX_HEREDOCS_A_LINE: usize = 32;
 
-/// A tree with no error in it, shallow enough to walk by recursion.
+/// Parses `source` into a tree that has no errors and is shallow enough to walk recursively.
 pub fn parse(source: &str) -> Result<Tree> {
     let is_crowded = |line: &str| line.matches("<<").count() > MAX_HEREDOCS_A_LINE;
     if source.len() > MAX_BYTES || source.replace("\\\n", "").lines().any(is_crowded) {
@@ -24,7 +30,8 @@ pub fn parse(source: &str) -> Result<Tree> {
         let rest = bytes.get(offset..).filter(|_| reads <= MAX_READS).unwrap_or_default();
         &rest[..rest.len().min(CHUNK_BYTES)]
     };
-    // Recovery from an error is slow, and its result would not be used.
+    // Stop at the first syntax error, since error recovery is slow and its result would not be
+    // used.
     let mut stop = |state: &ParseState| state.has_error();
     let options = ParseOptions::new().progress_callback(&mut stop);
 
@@ -39,8 +46,9 @@ pub fn parse(source: &str) -> Result<Tree> {
     Ok(tree)
 }
 
-/// To bash, all but printable ASCII, tab and newline are letters. The grammar takes some for
-/// spaces, and its scanner reads out of bounds on others. Offsets stay the same.
+/// Replaces each byte other than printable ASCII, tab and newline with `%`, which keeps all
+/// offsets. Bash treats those bytes as part of a word, but the grammar takes some for spaces, and
+/// its scanner reads out of bounds on others.
 fn masked(source: &str) -> Vec<u8> {
     let is_plain = |byte: u8| byte.is_ascii_graphic() || b" \t\n".contains(&byte);
     source.bytes().map(|byte| if is_plain(byte) { byte } else { b'%' }).collect()

@@ -1,26 +1,25 @@
-//! Removes a word's quotes, and follows its substitutions.
+//! Turns syntax nodes into words: removes quotes, and collects the commands inside substitutions.
 
 use tree_sitter::Node;
 
-use super::{
-    Error, Result, Step, Walker, children, hides_command, named_children, require, unescaped,
-};
-use crate::permissions::word::{UNKNOWN, Word};
+use super::operation::{Error, Result, ShellOperation, require};
+use super::walker::{TreeWalker, children, hides_command, named_children, unescaped};
+use crate::permissions::word::{ShellWord, UNKNOWN};
 
-/// A word under construction.
+/// A word that is being assembled from adjacent nodes.
 #[derive(Default)]
-struct Draft {
-    word: Word,
-    /// Its characters that nothing quotes.
+struct PartialWord {
+    word: ShellWord,
+    /// The word's unquoted, unescaped characters. Only these can be wildcards.
     bare: String,
 }
 
-impl Walker<'_> {
-    /// The word that adjacent nodes make.
-    pub(super) fn word(&mut self, pieces: &[Node]) -> Result<Word> {
-        let mut draft = Draft::default();
-        pieces.iter().try_for_each(|piece| self.piece(*piece, false, &mut draft))?;
-        let Draft { mut word, bare } = draft;
+impl TreeWalker<'_> {
+    /// Joins adjacent nodes into one word.
+    pub(super) fn word(&mut self, pieces: &[Node]) -> Result<ShellWord> {
+        let mut partial = PartialWord::default();
+        pieces.iter().try_for_each(|piece| self.piece(*piece, false, &mut partial))?;
+        let PartialWord { mut word, bare } = partial;
         let has_list = bare.contains('{') && (bare.contains(',') || bare.contains(".."));
         word.is_pattern =
             bare.contains(['*', '?']) || bare.contains('[') && bare.contains(']') || has_list;
@@ -33,23 +32,23 @@ impl Walker<'_> {
     }
 
     pub(super) fn quoted_word(&mut self, node: Node) -> Result {
-        self.piece(node, true, &mut Draft::default())
+        self.piece(node, true, &mut PartialWord::default())
     }
 
-    fn piece(&mut self, node: Node, quoted: bool, draft: &mut Draft) -> Result {
+    fn piece(&mut self, node: Node, quoted: bool, partial: &mut PartialWord) -> Result {
         let text = self.text(node);
         match node.kind() {
             "command_name" | "concatenation" | "translated_string" => {
                 for pair in children(node).windows(2) {
                     require(pair[0].end_byte() == pair[1].start_byte())?;
                 }
-                children(node).into_iter().try_for_each(|it| self.piece(it, quoted, draft))?;
+                children(node).into_iter().try_for_each(|it| self.piece(it, quoted, partial))?;
             }
             "word" | "number" | "brace_expression" | "variable_name" | "test_operator"
             | "file_descriptor" | "==" | "=~" => {
                 require(unescaped(text).all(|(_, c)| !" \t\n;&|<>()'\"`$".contains(c)))?;
-                draft.bare.extend(unescaped(text).map(|(_, c)| c));
-                draft.word.text += &without_escapes(text, |_| true);
+                partial.bare.extend(unescaped(text).map(|(_, c)| c));
+                partial.word.text += &without_escapes(text, |_| true);
             }
             "regex" | "extglob_pattern" => {
                 let is_pattern = node.parent().is_some_and(|it| it.kind() != "command");
@@ -59,9 +58,9 @@ impl Walker<'_> {
             "$" => {
                 let next = self.source[node.end_byte()..].chars().next();
                 require(next.is_none_or(|c| " \t\n/|;&)".contains(c)))?;
-                draft.word.text += text;
+                partial.word.text += text;
             }
-            "raw_string" => draft.word.text += &text[1..text.len() - 1],
+            "raw_string" => partial.word.text += &text[1..text.len() - 1],
             "ansi_c_string" => {
                 let inner = &text[2..text.len() - 1];
                 require(
@@ -70,24 +69,24 @@ impl Walker<'_> {
                         .is_some_and(|(at, _)| at == inner.len()),
                 )?;
                 let inner = inner.replace(r"\n", "\n").replace(r"\t", "\t");
-                draft.word.text += if inner.contains('\\') { UNKNOWN } else { &inner };
+                partial.word.text += if inner.contains('\\') { UNKNOWN } else { &inner };
             }
-            "string" => self.string(node, draft)?,
+            "string" => self.string(node, partial)?,
             "process_substitution" => {
                 self.sequence(node, &[])?;
-                draft.word.text += "/dev/fd/63";
+                partial.word.text += "/dev/fd/63";
             }
             "simple_expansion" | "expansion" | "command_substitution" | "arithmetic_expansion" => {
                 // In a string, the grammar counts the blanks before an expansion as part of it.
                 let text = text.trim_start_matches([' ', '\t', '\n']);
-                draft.word.text += &self.text(node)[..node.byte_range().len() - text.len()];
+                partial.word.text += &self.text(node)[..node.byte_range().len() - text.len()];
                 let name = text.trim_matches(['$', '{', '}']);
                 match self.variables.get(name).filter(|it| quoted || !it.contains([' ', '*'])) {
-                    Some(value) => draft.word.text += value,
+                    Some(value) => partial.word.text += value,
                     None => {
                         self.expansion(node, text)?;
-                        draft.word.text += UNKNOWN;
-                        draft.word.splits |= !quoted || text.contains('@');
+                        partial.word.text += UNKNOWN;
+                        partial.word.splits |= !quoted || text.contains('@');
                     }
                 }
             }
@@ -96,15 +95,15 @@ impl Walker<'_> {
         Ok(())
     }
 
-    fn string(&mut self, node: Node, draft: &mut Draft) -> Result {
+    fn string(&mut self, node: Node, partial: &mut PartialWord) -> Result {
         let opening = self.text(node).find('"').ok_or(Error::Syntax)?;
         let mut from = node.start_byte() + opening + 1;
         for child in named_children(node).into_iter().filter(|it| it.kind() != "string_content") {
-            draft.word.text += &self.string_content(from, child.start_byte())?;
-            self.piece(child, true, draft)?;
+            partial.word.text += &self.string_content(from, child.start_byte())?;
+            self.piece(child, true, partial)?;
             from = child.end_byte();
         }
-        draft.word.text += &self.string_content(from, node.end_byte() - 1)?;
+        partial.word.text += &self.string_content(from, node.end_byte() - 1)?;
         Ok(())
     }
 
@@ -118,28 +117,30 @@ impl Walker<'_> {
         match node.kind() {
             "simple_expansion" => require(!text.contains(char::is_whitespace)),
             "command_substitution" => {
-                // Bash reads what is in backquotes twice, and ends it at the first backquote.
+                // Bash parses the text in backquotes twice and ends it at the first backquote.
+                // Reject the characters that could make the grammar disagree.
                 let quoted = text
                     .trim_start_matches('$')
                     .strip_prefix('`')
                     .and_then(|it| it.strip_suffix('`'));
                 require(quoted.is_none_or(|it| !it.contains(['\\', '`', '#'])))?;
                 if text.starts_with("$((") {
-                    self.steps.push(Step::Evaluates);
+                    self.operations.push(ShellOperation::Evaluates);
                 }
                 self.sequence(node, &[])
             }
             _ => {
                 let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
                 if !text.trim_matches(['$', '{', '}']).chars().all(is_name) {
-                    self.steps.push(Step::Evaluates);
+                    self.operations.push(ShellOperation::Evaluates);
                 }
                 self.within_expansion(node)
             }
         }
     }
 
-    /// In `${…}` and `$((…))`, even single quotes may fail to hold a command back.
+    /// Collects the commands inside `${…}` or `$((…))`, where bash may run a command even between
+    /// single quotes.
     fn within_expansion(&mut self, node: Node) -> Result {
         for child in named_children(node) {
             let text = self.text(child);

@@ -1,10 +1,12 @@
-use proofmark_agent::permissions::{Cause, Decision, Mode};
+//! Tests of what the default mode, `auto`, allows and refuses.
 
-use super::Gate;
+use proofmark_agent::permissions::{Decision, PermissionMode, RefusalCause};
+
+use super::PolicyTester;
 
 #[test]
 fn ordinary_work_is_allowed() {
-    Gate::of(Mode::Auto).allows(&[
+    PolicyTester::of(PermissionMode::Auto).allows(&[
         "python -m pytest -c setup.cfg",
         "python -mpytest -c setup.cfg",
         "python script.py -c config",
@@ -44,8 +46,8 @@ fn ordinary_work_is_allowed() {
 
 #[test]
 fn inline_code_is_refused_however_it_is_spelled() {
-    Gate::of(Mode::Auto).refuses(
-        Cause::InlineCode,
+    PolicyTester::of(PermissionMode::Auto).refuses(
+        RefusalCause::InlineCode,
         &[
             "python -c 'print(1)'",
             "python3.11 -c 1",
@@ -86,8 +88,8 @@ fn inline_code_is_refused_however_it_is_spelled() {
 
 #[test]
 fn a_computed_command_is_refused() {
-    Gate::of(Mode::Auto).refuses(
-        Cause::ComputedCommand,
+    PolicyTester::of(PermissionMode::Auto).refuses(
+        RefusalCause::ComputedCommand,
         &[
             "$program x",
             "$(which python) a.py",
@@ -108,14 +110,17 @@ fn a_computed_command_is_refused() {
 
 #[test]
 fn what_cannot_be_undone_is_refused() {
-    let gate = Gate::of(Mode::Auto);
-    gate.refuses(Cause::Publish, &["git push", "git -C . -c a=b push origin", "cargo publish"]);
-    gate.refuses(
-        Cause::GitFolder,
+    let tester = PolicyTester::of(PermissionMode::Auto);
+    tester.refuses(
+        RefusalCause::Publish,
+        &["git push", "git -C . -c a=b push origin", "cargo publish"],
+    );
+    tester.refuses(
+        RefusalCause::GitFolder,
         &["echo x > .git/hooks/pre-commit", "rm -rf .git", "cp a .git/config"],
     );
-    gate.refuses(
-        Cause::Discard,
+    tester.refuses(
+        RefusalCause::Discard,
         &[
             "git checkout -- .",
             "git checkout .",
@@ -140,21 +145,21 @@ fn what_cannot_be_undone_is_refused() {
 
 #[test]
 fn where_the_users_work_is_safe_only_ignored_files_cannot_be_discarded() {
-    let mut gate = Gate::of(Mode::Auto);
-    gate.policy.users_work_is_safe = true;
+    let mut tester = PolicyTester::of(PermissionMode::Auto);
+    tester.policy.users_work_is_safe = true;
 
-    gate.allows(&["git checkout -- .", "git reset --hard", "git clean -fd"]);
-    gate.refuses(Cause::Discard, &["git clean -fdx"]);
+    tester.allows(&["git checkout -- .", "git reset --hard", "git clean -fd"]);
+    tester.refuses(RefusalCause::Discard, &["git clean -fdx"]);
 }
 
 #[test]
-fn the_way_forward_from_inline_code_is_allowed() {
-    let gate = Gate::of(Mode::Auto);
+fn the_suggested_alternative_to_inline_code_is_allowed() {
+    let tester = PolicyTester::of(PermissionMode::Auto);
     let programs = ["python -c", "uv run python -c", "node -e", "deno eval", "ruby -e", "perl -e"];
     for program in programs.into_iter().chain(["php -r", "sh -s", "./manage.py shell -c"]) {
-        let Decision::Ask(refusal) = gate.decide(&format!("{program} 1")) else {
-            panic!("a person could approve {program}");
+        let Decision::Ask(refusal) = tester.decide(&format!("{program} 1")) else {
+            panic!("a user could approve {program}");
         };
-        gate.allows(&[refusal.way_forward.split('`').nth(1).unwrap()]);
+        tester.allows(&[refusal.alternative.split('`').nth(1).unwrap()]);
     }
 }

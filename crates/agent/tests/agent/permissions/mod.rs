@@ -1,4 +1,4 @@
-//! What a policy answers. No command in these tests is run, except in `tools`.
+//! Tests of a policy's decisions. No command in these tests is run, except in `tools`.
 
 mod auto;
 mod modes;
@@ -6,11 +6,13 @@ mod rules;
 mod syntax;
 mod tools;
 
-use proofmark_agent::permissions::{Action, Cause, Decision, Mode, Policy, Workspace};
+use proofmark_agent::permissions::{
+    Decision, PermissionMode, Policy, ProjectPaths, RefusalCause, ToolAction,
+};
 
 use crate::project::Project;
 
-fn policy(mode: Mode, allow: &[&str], ask: &[&str], deny: &[&str]) -> Policy {
+fn policy(mode: PermissionMode, allow: &[&str], ask: &[&str], deny: &[&str]) -> Policy {
     let rules = |texts: &[&str]| texts.iter().map(|text| text.parse().unwrap()).collect();
     let mut policy = Policy::default();
     (policy.mode, policy.allow, policy.ask, policy.deny) =
@@ -18,24 +20,25 @@ fn policy(mode: Mode, allow: &[&str], ask: &[&str], deny: &[&str]) -> Policy {
     policy
 }
 
-struct Gate {
+/// A policy, and a small project in which to check commands against it.
+struct PolicyTester {
     policy: Policy,
     project: Project,
 }
 
-impl Gate {
-    fn new(mode: Mode, allow: &[&str], deny: &[&str]) -> Self {
+impl PolicyTester {
+    fn new(mode: PermissionMode, allow: &[&str], deny: &[&str]) -> Self {
         let project = Project::new().with(".env", "KEY=secret\n").with("src/lib.py", "");
         std::os::unix::fs::symlink(".env", project.path("link")).unwrap();
         Self { policy: policy(mode, allow, &[], deny), project }
     }
 
-    fn of(mode: Mode) -> Self {
+    fn of(mode: PermissionMode) -> Self {
         Self::new(mode, &[], &[])
     }
 
     fn decide(&self, command: &str) -> Decision {
-        self.policy.permit(&Action::Run(command), &Workspace::of(&self.project.sandbox))
+        self.policy.permit(&ToolAction::Run(command), &ProjectPaths::of(&self.project.sandbox))
     }
 
     #[track_caller]
@@ -44,12 +47,12 @@ impl Gate {
     }
 
     #[track_caller]
-    fn refuses(&self, cause: Cause, commands: &[&str]) {
+    fn refuses(&self, cause: RefusalCause, commands: &[&str]) {
         self.answers(Some(cause), commands);
     }
 
     #[track_caller]
-    fn answers(&self, expected: Option<Cause>, commands: &[&str]) {
+    fn answers(&self, expected: Option<RefusalCause>, commands: &[&str]) {
         let cause = |command| self.decide(command).headless().err().map(|refusal| refusal.cause);
         let answers = commands.iter().map(|command| (command, cause(command)));
         let wrong: Vec<_> = answers.filter(|(_, cause)| *cause != expected).collect();

@@ -1,11 +1,13 @@
-use proofmark_agent::permissions::{Cause, Decision, Mode};
+//! Tests of the `read-only`, `ask` and `yolo` modes.
 
-use super::Gate;
+use proofmark_agent::permissions::{Decision, PermissionMode, RefusalCause};
+
+use super::PolicyTester;
 
 #[test]
 fn what_changes_nothing_needs_no_question() {
-    for mode in [Mode::ReadOnly, Mode::Ask] {
-        Gate::of(mode).allows(&[
+    for mode in [PermissionMode::ReadOnly, PermissionMode::Ask] {
+        PolicyTester::of(mode).allows(&[
             "git diff | grep x",
             "git -C src log --oneline -5; git status; git branch -a; git stash list",
             "cd src && ls -la 2>/dev/null >&2",
@@ -21,8 +23,8 @@ fn what_changes_nothing_needs_no_question() {
 
 #[test]
 fn a_reader_with_an_option_that_writes_or_runs_is_not_read_only() {
-    Gate::of(Mode::ReadOnly).refuses(
-        Cause::Mode,
+    PolicyTester::of(PermissionMode::ReadOnly).refuses(
+        RefusalCause::Mode,
         &[
             "rg --pre ./run x",
             "rg --pre=./run x",
@@ -59,18 +61,21 @@ fn a_reader_with_an_option_that_writes_or_runs_is_not_read_only() {
 }
 
 #[test]
-fn a_person_could_approve_in_ask_but_not_in_read_only() {
-    assert!(matches!(Gate::of(Mode::Ask).decide("make"), Decision::Ask(_)));
-    assert!(matches!(Gate::new(Mode::ReadOnly, &["Bash"], &[]).decide("make"), Decision::Deny(_)));
+fn a_user_could_approve_in_ask_but_not_in_read_only() {
+    assert!(matches!(PolicyTester::of(PermissionMode::Ask).decide("make"), Decision::Ask(_)));
+    assert!(matches!(
+        PolicyTester::new(PermissionMode::ReadOnly, &["Bash"], &[]).decide("make"),
+        Decision::Deny(_)
+    ));
 }
 
 #[test]
 fn yolo_allows_all_that_no_rule_could_forbid() {
     let rough = ["python -c 1", "git push", "git reset --hard"];
     let unknown = ["$program", "echo 'open", "cat script | sh"];
-    Gate::of(Mode::Yolo).allows(&[rough, unknown].concat());
+    PolicyTester::of(PermissionMode::Yolo).allows(&[rough, unknown].concat());
 
-    let guarded = Gate::new(Mode::Yolo, &[], &["Bash(rm:*)"]);
+    let guarded = PolicyTester::new(PermissionMode::Yolo, &[], &["Bash(rm:*)"]);
     guarded.allows(&rough);
     assert!(unknown.iter().all(|command| matches!(guarded.decide(command), Decision::Ask(_))));
 }

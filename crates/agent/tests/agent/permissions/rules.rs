@@ -1,6 +1,8 @@
-use proofmark_agent::permissions::{Cause, Decision, Mode, Rule};
+//! Tests of `allow`, `ask` and `deny` rules.
 
-use super::{Gate, policy};
+use proofmark_agent::permissions::{Decision, PermissionMode, RefusalCause, Rule};
+
+use super::{PolicyTester, policy};
 
 #[test]
 fn a_denied_command_is_denied_at_any_depth_and_in_yolo_too() {
@@ -25,26 +27,33 @@ fn a_denied_command_is_denied_at_any_depth_and_in_yolo_too() {
         "git -C src > /dev/null clean -fd",
         "git push origin main --force",
     ];
-    for mode in [Mode::ReadOnly, Mode::Ask, Mode::Auto, Mode::Yolo] {
-        let gate = Gate::new(mode, &["Bash"], &deny);
-        gate.refuses(Cause::Rule, &commands);
-        assert!(commands.iter().all(|it| matches!(gate.decide(it), Decision::Deny(_))));
+    for mode in
+        [PermissionMode::ReadOnly, PermissionMode::Ask, PermissionMode::Auto, PermissionMode::Yolo]
+    {
+        let tester = PolicyTester::new(mode, &["Bash"], &deny);
+        tester.refuses(RefusalCause::Rule, &commands);
+        assert!(commands.iter().all(|it| matches!(tester.decide(it), Decision::Deny(_))));
     }
-    Gate::new(Mode::Yolo, &[], &deny).allows(&["rmdir x", "echo rm", "git push", "git log clean"]);
+    PolicyTester::new(PermissionMode::Yolo, &[], &deny).allows(&[
+        "rmdir x",
+        "echo rm",
+        "git push",
+        "git log clean",
+    ]);
 }
 
 #[test]
 fn an_allow_rule_covers_what_it_spells_and_no_more() {
     let allow = ["Bash(make test)", "Bash(npm run:*)", "Bash(uv run pytest *)", "Bash(timeout:*)"];
-    let gate = Gate::new(Mode::Ask, &allow, &[]);
+    let tester = PolicyTester::new(PermissionMode::Ask, &allow, &[]);
 
-    gate.allows(&[
+    tester.allows(&[
         "make test | npm run lint -- -q",
         "timeout 9 uv run pytest -x",
         "CI=1 make test",
     ]);
-    gate.refuses(
-        Cause::Mode,
+    tester.refuses(
+        RefusalCause::Mode,
         &[
             "make test install",
             "make test && rm x",
@@ -56,27 +65,32 @@ fn an_allow_rule_covers_what_it_spells_and_no_more() {
             "timeout 9 rm x",
         ],
     );
-    Gate::new(Mode::Auto, &["Bash(git push:*)"], &[]).allows(&["git push origin"]);
+    PolicyTester::new(PermissionMode::Auto, &["Bash(git push:*)"], &[])
+        .allows(&["git push origin"]);
 }
 
 #[test]
 fn deny_beats_ask_beats_allow() {
-    let mut gate = Gate::of(Mode::Yolo);
-    gate.policy =
-        policy(Mode::Yolo, &["Bash(git:*)"], &["Bash(git tag:*)"], &["Bash(git tag -d:*)"]);
+    let mut tester = PolicyTester::of(PermissionMode::Yolo);
+    tester.policy = policy(
+        PermissionMode::Yolo,
+        &["Bash(git:*)"],
+        &["Bash(git tag:*)"],
+        &["Bash(git tag -d:*)"],
+    );
 
-    assert_eq!(gate.decide("git log"), Decision::Allow);
-    assert!(matches!(gate.decide("git log; git tag v1"), Decision::Ask(_)));
-    assert!(matches!(gate.decide("git tag v1; git tag -d v1"), Decision::Deny(_)));
-    assert!(matches!(gate.decide("git t$rest"), Decision::Ask(_)));
+    assert_eq!(tester.decide("git log"), Decision::Allow);
+    assert!(matches!(tester.decide("git log; git tag v1"), Decision::Ask(_)));
+    assert!(matches!(tester.decide("git tag v1; git tag -d v1"), Decision::Deny(_)));
+    assert!(matches!(tester.decide("git t$rest"), Decision::Ask(_)));
 }
 
 #[test]
-fn a_read_rule_binds_cat_and_its_kin() {
-    let gate = Gate::new(Mode::Yolo, &[], &["Read(.env)"]);
+fn a_read_rule_applies_to_cat_and_similar_commands() {
+    let tester = PolicyTester::new(PermissionMode::Yolo, &[], &["Read(.env)"]);
 
-    gate.refuses(
-        Cause::Rule,
+    tester.refuses(
+        RefusalCause::Rule,
         &[
             "cat .env",
             "head -n 1 ./src/../.env",
@@ -98,7 +112,7 @@ fn a_read_rule_binds_cat_and_its_kin() {
             "ls -A | xargs cat",
         ],
     );
-    gate.allows(&[
+    tester.allows(&[
         "ls -l .env",
         "grep .env src/lib.py",
         "grep -r KEY src",
@@ -109,10 +123,10 @@ fn a_read_rule_binds_cat_and_its_kin() {
 
 #[test]
 fn an_edit_rule_binds_redirections_and_commands_that_write() {
-    let gate = Gate::new(Mode::Auto, &[], &["Edit(src/**)", "Edit(*.lock)"]);
+    let tester = PolicyTester::new(PermissionMode::Auto, &[], &["Edit(src/**)", "Edit(*.lock)"]);
 
-    gate.refuses(
-        Cause::Rule,
+    tester.refuses(
+        RefusalCause::Rule,
         &[
             "echo x > src/new.py",
             "cd src; echo x | tee lib.py",
@@ -123,11 +137,11 @@ fn an_edit_rule_binds_redirections_and_commands_that_write() {
             "touch deep/uv.lock",
         ],
     );
-    gate.allows(&["cat src/lib.py > copy", "cp src/lib.py copy", "touch docs/src/a"]);
+    tester.allows(&["cat src/lib.py > copy", "cp src/lib.py copy", "touch docs/src/a"]);
 
-    let gate = Gate::new(Mode::Ask, &["Edit(src/**)"], &[]);
-    gate.allows(&["echo x > src/new.py"]);
-    gate.refuses(Cause::Mode, &["echo x > src/../new.py", "echo x > src/$name"]);
+    let tester = PolicyTester::new(PermissionMode::Ask, &["Edit(src/**)"], &[]);
+    tester.allows(&["echo x > src/new.py"]);
+    tester.refuses(RefusalCause::Mode, &["echo x > src/../new.py", "echo x > src/$name"]);
 }
 
 #[test]

@@ -1,16 +1,19 @@
-use proofmark_agent::permissions::{Cause, Decision, Mode};
+//! Tests of commands that are malformed, too large, or misread by the bash grammar.
 
-use super::Gate;
+use proofmark_agent::permissions::{Decision, PermissionMode, RefusalCause};
+
+use super::PolicyTester;
 
 #[test]
 fn what_does_not_parse_is_refused() {
-    Gate::of(Mode::Auto).refuses(Cause::Syntax, &["echo 'open", "if true; then", "ls )", "ls\0"]);
+    PolicyTester::of(PermissionMode::Auto)
+        .refuses(RefusalCause::Syntax, &["echo 'open", "if true; then", "ls )", "ls\0"]);
 }
 
-/// In each, bash runs `rm`, and the grammar alone sees no such command.
+/// Bash runs `rm` in each of these commands, but the tree-sitter grammar alone does not find it.
 #[test]
 fn a_command_that_the_grammar_misreads_is_not_allowed() {
-    let gate = Gate::new(Mode::Yolo, &[], &["Bash(rm:*)"]);
+    let tester = PolicyTester::new(PermissionMode::Yolo, &[], &["Bash(rm:*)"]);
     let commands = [
         "r\\\nm x",
         "echo a\n\\rm x",
@@ -32,18 +35,19 @@ fn a_command_that_the_grammar_misreads_is_not_allowed() {
         "time ! rm x",
         "! { rm x; }",
     ];
-    let allowed: Vec<_> = commands.iter().filter(|it| gate.decide(it) == Decision::Allow).collect();
+    let allowed: Vec<_> =
+        commands.iter().filter(|it| tester.decide(it) == Decision::Allow).collect();
     assert!(allowed.is_empty(), "{allowed:#?}");
 }
 
 #[test]
 fn size_and_nesting_have_limits() {
     let nested = |depth| format!("echo {}x{}", "$(echo ".repeat(depth), ")".repeat(depth));
-    let gate = Gate::of(Mode::Auto);
+    let tester = PolicyTester::of(PermissionMode::Auto);
 
-    gate.allows(&[&nested(50), &format!("cat > a <<'EOF'\n{}EOF", "a line\n".repeat(18_000))]);
-    gate.refuses(
-        Cause::TooLarge,
+    tester.allows(&[&nested(50), &format!("cat > a <<'EOF'\n{}EOF", "a line\n".repeat(18_000))]);
+    tester.refuses(
+        RefusalCause::TooLarge,
         &[
             &"a".repeat(128 << 10),
             &nested(10_000),

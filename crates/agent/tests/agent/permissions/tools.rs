@@ -1,14 +1,16 @@
+//! Tests that the agent's tools obey the permissions.
+
 use std::os::unix::fs::symlink;
 
 use proofmark_agent::Event;
-use proofmark_agent::permissions::{Cause, Mode, Permissions};
+use proofmark_agent::permissions::{PermissionMode, Permissions, RefusalCause};
 use proofmark_model::scripted::Reply;
 use serde_json::json;
 
 use super::policy;
 use crate::project::{Project, bash};
 
-fn project(mode: Mode, allow: &[&str], deny: &[&str]) -> Project {
+fn project(mode: PermissionMode, allow: &[&str], deny: &[&str]) -> Project {
     let mut project = Project::new().with(".env", "KEY=secret\n").with("src/a", "KEY=open\n");
     symlink("../.env", project.path("src/link")).unwrap();
     project.settings.permissions = Permissions::new(policy(mode, allow, &[], deny));
@@ -17,7 +19,7 @@ fn project(mode: Mode, allow: &[&str], deny: &[&str]) -> Project {
 
 #[test]
 fn no_tool_shows_a_file_that_a_read_rule_guards() {
-    let project = project(Mode::Yolo, &[], &["Read(.env)"]);
+    let project = project(PermissionMode::Yolo, &[], &["Read(.env)"]);
 
     for (tool, arguments) in [
         ("read_file", json!({"path": ".env"})),
@@ -32,9 +34,10 @@ fn no_tool_shows_a_file_that_a_read_rule_guards() {
 
 #[test]
 fn an_edit_through_a_link_is_judged_by_its_target() {
-    for project in
-        [project(Mode::Ask, &["Edit(src/**)"], &[]), project(Mode::Auto, &[], &["Edit(.env)"])]
-    {
+    for project in [
+        project(PermissionMode::Ask, &["Edit(src/**)"], &[]),
+        project(PermissionMode::Auto, &[], &["Edit(.env)"]),
+    ] {
         let write = |path| project.call("write_file", json!({"path": path, "content": "x"}));
 
         assert!(write("src/link").unwrap_err().starts_with("Refused: "));
@@ -45,7 +48,7 @@ fn an_edit_through_a_link_is_judged_by_its_target() {
 
 #[test]
 fn the_scratch_folder_is_open_whatever_the_mode_and_rules() {
-    let project = project(Mode::ReadOnly, &[], &["Edit"]);
+    let project = project(PermissionMode::ReadOnly, &[], &["Edit"]);
     let write = |path| project.call("write_file", json!({"path": path, "content": "x"}));
 
     write("$PROOFMARK_SCRATCH/note").unwrap();
@@ -54,21 +57,21 @@ fn the_scratch_folder_is_open_whatever_the_mode_and_rules() {
 
 #[test]
 fn nothing_of_a_refused_command_runs_and_clones_share_the_count() {
-    let project = project(Mode::Auto, &[], &[]);
+    let project = project(PermissionMode::Auto, &[], &[]);
     let replies = || vec![bash("touch made; python -c 1"), Reply::text("Done.")];
 
     let events = [project.run(replies()).events, project.run(replies()).events].concat();
 
     assert!(!project.path("made").exists());
     let is_refusal =
-        |event: &&Event| matches!(event, Event::Refused { cause: Cause::InlineCode, .. });
+        |event: &&Event| matches!(event, Event::Refused { cause: RefusalCause::InlineCode, .. });
     assert_eq!(events.iter().filter(is_refusal).count(), 2);
     assert_eq!(json!(project.settings.permissions.refusals()), json!({"inline_code": 2}));
 }
 
 #[test]
 fn repeating_a_command_is_never_refused() {
-    let project = project(Mode::Auto, &[], &[]);
+    let project = project(PermissionMode::Auto, &[], &[]);
     let replies = (0..12).map(|_| bash("echo x >> log")).chain([Reply::text("Done.")]);
 
     project.run(replies.collect());
@@ -78,7 +81,7 @@ fn repeating_a_command_is_never_refused() {
 
 #[test]
 fn instructions_that_lead_to_a_guarded_file_stay_out_of_the_prompt() {
-    let project = project(Mode::Auto, &[], &["Read(.env)"]);
+    let project = project(PermissionMode::Auto, &[], &["Read(.env)"]);
     symlink(".env", project.path("AGENTS.md")).unwrap();
 
     let request = project.run(vec![Reply::text("Done.")]).requests.remove(0);

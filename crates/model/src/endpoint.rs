@@ -1,26 +1,28 @@
-//! From what the user chose, and their environment, to a checked endpoint.
+//! Resolves the user's model settings and environment variables into a validated endpoint.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
 use reqwest::Url;
+use tracing::debug;
 
 use crate::presets::PRESETS;
 use crate::provider::{Provider, Quirks};
-use crate::usage::Tariff;
+use crate::usage::Pricing;
 use crate::{Error, Price, ProviderConfig, Usage, WireFormat};
 
-/// Long, since a server on a CPU says nothing while it reads the prompt.
-const DEFAULT_SILENCE: Duration = Duration::from_secs(300);
+/// The default is long, since a server that runs on a CPU sends nothing while it reads the prompt.
+const DEFAULT_READ_TIMEOUT: Duration = Duration::from_secs(300);
 const DEFAULT_RETRY_DELAY: Duration = Duration::from_millis(500);
-/// For a model of unknown limits, where a request must name one.
+/// The output limit to use when a request must state one and the model's own limit is unknown.
 const DEFAULT_OUTPUT_TOKENS: u32 = 32_000;
 
-/// The user's choice of model. What it leaves open comes from the environment or the provider.
+/// The model settings from flags and config. Anything unset comes from the environment or from the
+/// provider's preset.
 #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
-pub struct ModelChoice {
-    /// `PROVIDER/NAME`. The name may hold further slashes.
+pub struct ModelSettings {
+    /// The model, as `PROVIDER/NAME`. The name may hold further slashes.
     pub model: Option<String>,
     /// The address that the wire format's path is added to.
     pub base_url: Option<String>,
@@ -34,9 +36,10 @@ pub struct ModelChoice {
     pub providers: BTreeMap<String, ProviderConfig>,
 }
 
-/// Holds the key, and so has no `Debug`.
+/// Everything needed to send a request to one model. It holds the API key, so it does not implement
+/// `Debug`.
 pub(crate) struct Endpoint {
-    /// `PROVIDER/NAME`.
+    /// The model's full name, as `PROVIDER/NAME`.
     pub name: String,
     pub model: String,
     pub format: WireFormat,
@@ -45,37 +48,37 @@ pub(crate) struct Endpoint {
     pub key_variable: Option<String>,
     pub key: Option<String>,
     pub effort: Option<String>,
-    pub tariff: Option<Tariff>,
+    pub pricing: Option<Pricing>,
     pub context_window: Option<u32>,
     pub max_output_tokens: Option<u32>,
     /// How long the server may send nothing before an attempt is given up.
-    pub silence: Duration,
-    /// The wait after a first failure.
+    pub read_timeout: Duration,
+    /// The delay before the first retry. Later delays double.
     pub retry_delay: Duration,
 }
 
 type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 impl Endpoint {
-    pub fn resolve(choice: &ModelChoice, env: Env) -> Result<Self, Error> {
+    pub fn resolve(settings: &ModelSettings, env: Env) -> Result<Self, Error> {
         let env = &|name: &str| {
             env(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
         };
-        let (provider, model) = match &choice.model {
-            Some(name) => split_name(name, &providers(choice)?)?,
+        let (provider, model) = match &settings.model {
+            Some(name) => split_name(name, &providers(settings)?)?,
             None => default_model(env).ok_or(Error::NoModel)?,
         };
         let known = provider.model(model);
-        let tariff = choice.price.map(Tariff::flat).or(known.tariff);
-        if tariff.is_some_and(|tariff| !tariff.usual.is_valid()) {
+        let pricing = settings.price.map(Pricing::flat).or(known.pricing);
+        if pricing.is_some_and(|pricing| !pricing.usual.is_valid()) {
             return Err(Error::setting(
                 "the model's price is negative or not a number",
                 "Give dollars per million tokens, such as `input = 0.3`.",
             ));
         }
-        let context_window = choice.context_window.map(Into::into).or(known.context_window);
-        let base_url = choice.base_url.clone().or_else(|| env(provider.base_url_variable?));
-        Ok(Endpoint {
+        let context_window = settings.context_window.map(Into::into).or(known.context_window);
+        let base_url = settings.base_url.clone().or_else(|| env(provider.base_url_variable?));
+        let endpoint = Endpoint {
             name: format!("{}/{model}", provider.name),
             model: model.to_owned(),
             format: provider.format,
@@ -83,17 +86,29 @@ impl Endpoint {
             base_url: parse_base_url(base_url.as_deref().unwrap_or(provider.base_url), &provider)?,
             key_variable: provider.key_variable.map(Into::into),
             key: key(&provider, env)?,
-            effort: choice.effort.clone(),
-            tariff,
+            effort: settings.effort.clone(),
+            pricing,
             context_window,
-            max_output_tokens: choice.max_output_tokens.map(Into::into).or_else(|| {
+            max_output_tokens: settings.max_output_tokens.map(Into::into).or_else(|| {
                 let required =
                     (provider.format == WireFormat::Messages).then_some(DEFAULT_OUTPUT_TOKENS);
                 known.max_output_tokens.or(required).map(|tokens| fit(tokens, context_window))
             }),
-            silence: seconds("PROOFMARK_STREAM_TIMEOUT", DEFAULT_SILENCE, env)?,
+            read_timeout: seconds("PROOFMARK_STREAM_TIMEOUT", DEFAULT_READ_TIMEOUT, env)?,
             retry_delay: seconds("PROOFMARK_RETRY_DELAY", DEFAULT_RETRY_DELAY, env)?,
-        })
+        };
+        debug!(
+            model = endpoint.name,
+            is_default = settings.model.is_none(),
+            host = endpoint.base_url.host_str(),
+            port = endpoint.base_url.port_or_known_default(),
+            format = ?endpoint.format,
+            has_key = endpoint.key.is_some(),
+            has_price = endpoint.can_count_cost(),
+            context_window = endpoint.context_window,
+            "chose a model"
+        );
+        Ok(endpoint)
     }
 
     /// The base URL without the parts that may hold a secret.
@@ -103,34 +118,37 @@ impl Endpoint {
     }
 
     pub fn can_count_cost(&self) -> bool {
-        self.tariff.is_some()
+        self.pricing.is_some()
     }
 
-    /// The longest reply to ask for, where there must be a limit.
+    /// The output limit in tokens, with a default for callers that need a limit when none is set.
     pub fn output_ceiling(&self) -> u32 {
         self.max_output_tokens.unwrap_or(fit(DEFAULT_OUTPUT_TOKENS, self.context_window))
     }
 
-    /// By the known price, unless the server reports a higher cost.
-    pub fn priced(&self, usage: Usage) -> Usage {
-        let cost = self.tariff.map(|tariff| tariff.for_input(usage.input_tokens).of(&usage));
+    /// Fills in the cost of `usage` from the known price, or keeps the server's reported cost if
+    /// that is higher.
+    pub fn with_cost(&self, usage: Usage) -> Usage {
+        let cost = self.pricing.map(|pricing| pricing.for_input(usage.input_tokens).of(&usage));
         Usage { cost: cost.into_iter().chain(usage.cost).reduce(f64::max), ..usage }
     }
 }
 
-/// Leaves most of a small window to the input.
+/// Caps the output at a quarter of the context window, so that most of a small window is left for
+/// input.
 fn fit(output_tokens: u32, context_window: Option<u32>) -> u32 {
     context_window.map_or(output_tokens, |window| output_tokens.min(window.div_ceil(4)))
 }
 
-fn providers(choice: &ModelChoice) -> Result<Vec<Provider<'_>>, Error> {
-    if let Some(taken) = PRESETS.iter().find(|preset| choice.providers.contains_key(preset.name)) {
+fn providers(settings: &ModelSettings) -> Result<Vec<Provider<'_>>, Error> {
+    if let Some(taken) = PRESETS.iter().find(|preset| settings.providers.contains_key(preset.name))
+    {
         return Err(Error::setting(
             format!("[providers.{}] has the name of a built-in provider", taken.name),
             "Give it another name, or set `base_url` to move the built-in one.",
         ));
     }
-    let own = choice.providers.iter().map(|(name, config)| Provider::configured(name, config));
+    let own = settings.providers.iter().map(|(name, config)| Provider::configured(name, config));
     Ok(PRESETS.iter().copied().chain(own).collect())
 }
 

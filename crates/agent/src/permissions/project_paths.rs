@@ -1,38 +1,41 @@
-//! What a decision needs to know of the place where a call would run.
+//! The folders and file-system queries that a permission check needs.
 
 use std::path::{Component, Path, PathBuf};
 
 use proofmark_exec::Sandbox;
 
+/// Where a tool call would run: the project's folders, and a way to inspect its files.
 #[derive(Clone)]
 #[non_exhaustive]
-pub struct Workspace<'a> {
-    /// The project's top folder, from which a rule's path leads.
+pub struct ProjectPaths<'a> {
+    /// The project's root folder. The paths in rules are relative to it.
     pub root: PathBuf,
-    /// Where commands start.
+    /// The folder in which commands start.
     pub cwd: PathBuf,
     pub scratch: PathBuf,
     pub home: Option<PathBuf>,
-    pub files: &'a dyn Files,
+    pub files: &'a dyn FileSystemView,
 }
 
-/// The only questions that a decision asks of the file system.
-pub trait Files {
+/// The file-system queries that a permission check makes. The sandbox implements them, and fuzz
+/// targets use a fake.
+pub trait FileSystemView {
     /// Where `path` leads once links are followed, whether or not it exists.
     fn real_path(&self, path: &Path) -> Option<PathBuf>;
 
-    /// `path` itself, if it exists, and what is under it down to `depth`. `None` if that cannot
-    /// be told.
+    /// Lists `path`, if it exists, and everything under it down to `depth`. Returns `None` if the
+    /// listing fails or is too long.
     fn walk(&self, path: &Path, depth: usize) -> Option<Vec<PathBuf>>;
 }
 
-impl<'a> Workspace<'a> {
-    pub fn new(root: PathBuf, scratch: PathBuf, files: &'a dyn Files) -> Self {
+impl<'a> ProjectPaths<'a> {
+    pub fn new(root: PathBuf, scratch: PathBuf, files: &'a dyn FileSystemView) -> Self {
         Self { cwd: root.clone(), root, scratch, home: None, files }
     }
 
     pub fn of(sandbox: &'a Sandbox) -> Self {
-        let real = |path: &Path| Files::real_path(sandbox, path).unwrap_or_else(|| path.into());
+        let real =
+            |path: &Path| FileSystemView::real_path(sandbox, path).unwrap_or_else(|| path.into());
         Self {
             root: real(sandbox.top()),
             cwd: real(sandbox.root()),
@@ -42,12 +45,13 @@ impl<'a> Workspace<'a> {
         }
     }
 
-    /// A path that cannot be resolved cannot be opened either, so its spelling will do.
+    /// Resolves the links in `path`. A path that cannot be resolved cannot be opened either, so it
+    /// is only normalized.
     pub(super) fn real_path(&self, path: &Path) -> PathBuf {
         self.files.real_path(path).unwrap_or_else(|| normalized(path))
     }
 
-    /// As the agent would write it.
+    /// Formats `path` for a message, relative to the working folder if it is inside it.
     pub(super) fn shown(&self, path: &Path) -> String {
         let path = normalized(path);
         let short = path.strip_prefix(&self.cwd).unwrap_or(&path).to_string_lossy();
@@ -55,7 +59,7 @@ impl<'a> Workspace<'a> {
     }
 }
 
-impl Files for Sandbox {
+impl FileSystemView for Sandbox {
     fn real_path(&self, path: &Path) -> Option<PathBuf> {
         Sandbox::real_path(self, path).ok()
     }
@@ -67,7 +71,7 @@ impl Files for Sandbox {
     }
 }
 
-/// Without `.` and `..`.
+/// Removes `.` and `..` from `path`, without looking at the file system.
 pub(super) fn normalized(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for component in path.components() {

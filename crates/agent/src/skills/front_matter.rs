@@ -1,4 +1,4 @@
-//! The YAML between two lines of dashes at the top of a Markdown file.
+//! Parses front matter: the YAML between two `---` lines at the top of a Markdown file.
 
 use yaml_rust2::{Yaml, YamlLoader};
 
@@ -9,17 +9,18 @@ pub(super) struct FrontMatter<'a> {
 }
 
 impl<'a> FrontMatter<'a> {
-    /// The front matter, which may be empty, and the rest.
+    /// Splits `text` into its front matter, which may be empty, and its body.
     pub fn split(text: &'a str) -> (Self, &'a str) {
         let parts = text.strip_prefix("---").and_then(|rest| rest.split_once("\n---"));
         let Some((source, body)) = parts else { return (Self::default(), text) };
-        // An alias can make a few lines expand without bound.
+        // Do not load YAML that has aliases, since they can make a few lines expand without bound.
         let has_alias = source.contains(" &") && source.contains('*');
         let loaded = (!has_alias).then(|| YamlLoader::load_from_str(source).ok()).flatten();
         (Self { source, yaml: loaded.and_then(|mut documents| documents.pop()) }, body.trim())
     }
 
-    /// People write `description: Use when: …`, which is no YAML. Its line is then taken as it is.
+    /// The value of `key`. People often write `description: Use when: …`, which is not valid YAML,
+    /// so if the YAML was not loaded, the rest of the key's line is used.
     pub fn text(&self, key: &str) -> Option<String> {
         let value = match &self.yaml {
             Some(yaml) => yaml[key].as_str(),

@@ -1,26 +1,27 @@
-//! From a choice and an environment to a client, or to an error with a hint.
+//! Tests of how model settings and environment variables resolve to a client, or to an error with a
+//! hint.
 
 use std::env;
 use std::process::Command;
 
 use proofmark_model::scripted::{Reply, Server};
-use proofmark_model::{Client, Error, ModelChoice, Price};
+use proofmark_model::{Client, Error, ModelSettings, Price};
 
-use crate::exchange::{KEY, ask, question};
+use crate::ask::{KEY, ask, question};
 
-fn named(model: &str) -> ModelChoice {
-    ModelChoice { model: Some(model.into()), ..ModelChoice::default() }
+fn named(model: &str) -> ModelSettings {
+    ModelSettings { model: Some(model.into()), ..ModelSettings::default() }
 }
 
-fn resolve(choice: &ModelChoice, variables: &[(&str, &str)]) -> Result<Client, Error> {
-    Client::new(choice, &|name| {
+fn resolve(settings: &ModelSettings, variables: &[(&str, &str)]) -> Result<Client, Error> {
+    Client::new(settings, &|name| {
         variables.iter().find(|(set, _)| *set == name).map(|(_, value)| value.to_string())
     })
 }
 
 #[test]
 fn with_no_model_the_key_that_is_set_decides() {
-    let name = |variables| resolve(&ModelChoice::default(), variables).unwrap().name().to_owned();
+    let name = |variables| resolve(&ModelSettings::default(), variables).unwrap().name().to_owned();
     assert_eq!(name(&[("DEEPSEEK_API_KEY", KEY)]), "deepseek/deepseek-flash");
     assert_eq!(
         name(&[("DEEPSEEK_API_KEY", ""), ("OPENROUTER_API_KEY", KEY)]),
@@ -30,7 +31,7 @@ fn with_no_model_the_key_that_is_set_decides() {
 
 #[test]
 fn with_no_model_and_no_key_three_lines_say_how_to_get_one() {
-    let error = resolve(&ModelChoice::default(), &[]).unwrap_err();
+    let error = resolve(&ModelSettings::default(), &[]).unwrap_err();
     assert!(matches!(error, Error::NoModel) && error.is_usage());
     assert_eq!(error.hint().unwrap().lines().count(), 3);
 }
@@ -38,19 +39,19 @@ fn with_no_model_and_no_key_three_lines_say_how_to_get_one() {
 #[test]
 fn a_bad_setting_is_a_usage_error_that_names_it() {
     let local = named("local/m");
-    let no_scheme = ModelChoice { base_url: Some("localhost:8080".into()), ..local.clone() };
+    let no_scheme = ModelSettings { base_url: Some("localhost:8080".into()), ..local.clone() };
     let price = Some(Price { input: -1.0, ..Price::default() });
-    for (choice, variable, expected) in [
+    for (settings, variable, expected) in [
         (named("gpt"), None, "PROVIDER/NAME"),
         (named("local/"), None, "PROVIDER/NAME"),
         (named("acme/m"), None, "no provider named \"acme\""),
         (named("deepseek/m"), None, "DEEPSEEK_API_KEY is not set"),
         (no_scheme, None, "base URL"),
-        (ModelChoice { price, ..local.clone() }, None, "price"),
+        (ModelSettings { price, ..local.clone() }, None, "price"),
         (local.clone(), Some(("LOCAL_API_KEY", "two\nlines")), "LOCAL_API_KEY holds"),
         (local, Some(("PROOFMARK_STREAM_TIMEOUT", "0")), "PROOFMARK_STREAM_TIMEOUT"),
     ] {
-        let error = resolve(&choice, variable.as_slice()).unwrap_err();
+        let error = resolve(&settings, variable.as_slice()).unwrap_err();
         assert!(error.to_string().contains(expected), "{error}");
         assert!(error.is_usage() && error.hint().is_some(), "{error}");
     }
@@ -59,13 +60,13 @@ fn a_bad_setting_is_a_usage_error_that_names_it() {
 #[test]
 fn cost_can_be_counted_only_with_a_price() {
     let keys = [("DEEPSEEK_API_KEY", KEY), ("OPENROUTER_API_KEY", KEY)];
-    let counts = |choice| resolve(&choice, &keys).unwrap().can_count_cost();
+    let counts = |settings| resolve(&settings, &keys).unwrap().can_count_cost();
     assert!(counts(named("deepseek/deepseek-flash")));
     assert!(!counts(named("openrouter/any/model")));
     assert!(!counts(named("deepseek/unheard-of")));
     assert!(!counts(named("local/m")));
     let price = Some(Price::default());
-    assert!(counts(ModelChoice { price, ..named("local/m") }));
+    assert!(counts(ModelSettings { price, ..named("local/m") }));
 }
 
 #[test]
@@ -88,7 +89,7 @@ fn the_base_url_may_come_from_the_environment() {
 fn loopback_does_not_go_through_a_proxy() {
     let proxy = Server::start(Vec::new()).unwrap();
     let child = Command::new(env::current_exe().unwrap())
-        .args(["--exact", "choice::the_base_url_may_come_from_the_environment"])
+        .args(["--exact", "settings::the_base_url_may_come_from_the_environment"])
         .env_clear()
         .envs(["HTTP_PROXY", "ALL_PROXY"].map(|name| (name, proxy.base_url())))
         .output()
@@ -108,7 +109,7 @@ fn any_other_address_goes_through_the_proxy() {
     }
     let proxy = Server::start(vec![Reply::text("Hi")]).unwrap();
     let child = Command::new(env::current_exe().unwrap())
-        .args(["--exact", "choice::any_other_address_goes_through_the_proxy"])
+        .args(["--exact", "settings::any_other_address_goes_through_the_proxy"])
         .env_clear()
         .envs(["HTTP_PROXY", "PROOFMARK_TEST_IS_PROXIED"].map(|name| (name, proxy.base_url())))
         .output()

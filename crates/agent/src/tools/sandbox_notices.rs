@@ -1,15 +1,17 @@
-//! Tells the model what the sandbox keeps from it or takes back, and how the user can allow it.
+//! Messages that tell the model when the sandbox hides a secret, blocks a write or undoes one, and
+//! which setting lets the user allow it.
 
 use proofmark_exec::{Reverted, Sandbox};
 use proofmark_secrets::Markers;
 
-use super::Failure;
+use super::ToolError;
 use super::path::ToolPath;
 use crate::Event;
 
 const CONFIG: &str = "under [sandbox] in ~/.config/proofmark/config.toml";
 
-/// What to add to the result of a call whose command or path is `text`. Mostly nothing.
+/// A notice for each hidden file or environment variable that `text`, a command or a path,
+/// mentions. It is appended to the call's result, and is usually empty.
 pub fn notice(text: &str, sandbox: &Sandbox) -> String {
     let paths = sandbox
         .withheld()
@@ -26,16 +28,16 @@ pub fn notice(text: &str, sandbox: &Sandbox) -> String {
     paths.chain(variables).map(line).collect()
 }
 
-/// Refuses a write that the sandbox would not let stand.
-pub fn refuse_to_write(path: &ToolPath, sandbox: &Sandbox) -> Result<(), Failure> {
-    let unchanged = |why: String| Err(Failure::Told(format!("{path} is unchanged{why}")));
+/// Refuses a write to a file that the sandbox hides, or whose change the sandbox would undo.
+pub fn refuse_to_write(path: &ToolPath, sandbox: &Sandbox) -> Result<(), ToolError> {
+    let unchanged = |why: String| Err(ToolError::Recoverable(format!("{path} is unchanged{why}")));
     if !sandbox.withheld().paths_in(path.as_str()).is_empty() {
         return unchanged(format!(
             ". Say in your answer what the user should put there.{}",
             notice(path.as_str(), sandbox)
         ));
     }
-    // A path that cannot be resolved fails at the write, with the cause.
+    // If the path cannot be resolved, let the write itself fail, since that reports the cause.
     match sandbox.guards(&path.resolve(sandbox)).unwrap_or(false) {
         true => unchanged(format!(
             ": what it names runs outside the sandbox. Instead, write what you propose under another \
@@ -45,27 +47,29 @@ pub fn refuse_to_write(path: &ToolPath, sandbox: &Sandbox) -> Result<(), Failure
     }
 }
 
-/// `text` with the secrets that the model saw only as markers, when it read this file.
-pub fn with_secrets(text: &str, markers: &Markers, path: &ToolPath) -> Result<String, Failure> {
+/// Replaces the redaction markers in `text` with the secrets that they stand for in the file at
+/// `path`. The model saw only the markers when it read the file.
+pub fn with_secrets(text: &str, markers: &Markers, path: &ToolPath) -> Result<String, ToolError> {
     markers.restore(text).map_err(|marker| {
-        Failure::Told(format!(
+        ToolError::Recoverable(format!(
             "{path} is unchanged: {marker} stands for a secret that this file does not hold. Instead, \
              have the code read it from a variable, or move the text with a command such as `cp`."
         ))
     })
 }
 
-/// A command or a server would get the marker itself, and might write it over the secret.
-pub fn refuse_markers(input: &str) -> Result<(), Failure> {
+/// Refuses input that holds a redaction marker. A command or an MCP server would receive the marker
+/// literally, and might write it over the real secret.
+pub fn refuse_markers(input: &str) -> Result<(), ToolError> {
     Markers::of("").restore(input).map(drop).map_err(|marker| {
-        Failure::Told(format!(
+        ToolError::Recoverable(format!(
             "Not run: {marker} stands for a secret, and this call would get the marker itself. \
              Instead, change that text with edit_file, which puts the secret back."
         ))
     })
 }
 
-/// Tells the user, and returns what to tell the model.
+/// Emits an event for each write that the sandbox undid, and returns the notices for the model.
 pub fn report_reverted(reverted: Vec<Reverted>, events: &dyn Fn(Event)) -> String {
     let report = |Reverted { path, copy, .. }| {
         let (path, copy) = (path.display().to_string(), copy.map(|it| it.display().to_string()));

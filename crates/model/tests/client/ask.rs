@@ -1,17 +1,23 @@
-//! Clients, canned answers, and one question put to a server.
+//! The test harness: builds clients and canned responses, and sends one question to a server.
 
 use std::cell::RefCell;
 
 use proofmark_model::scripted::{Reply, Server};
-use proofmark_model::{Client, Conversation, Error, Message, ModelChoice, Progress, Tool, Turn};
+use proofmark_model::{
+    Client, Conversation, Error, Message, ModelReply, ModelSettings, ReplyProgress, ToolDefinition,
+};
 use serde_json::{Value, json};
 
 pub const KEY: &str = "sk-dummy-0123456789";
 pub const STREAM_HEAD: &str =
     "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n";
 
-pub fn choice(model: &str, base_url: String) -> ModelChoice {
-    ModelChoice { model: Some(model.into()), base_url: Some(base_url), ..ModelChoice::default() }
+pub fn settings(model: &str, base_url: String) -> ModelSettings {
+    ModelSettings {
+        model: Some(model.into()),
+        base_url: Some(base_url),
+        ..ModelSettings::default()
+    }
 }
 
 pub fn with_keys(name: &str) -> Option<String> {
@@ -19,33 +25,34 @@ pub fn with_keys(name: &str) -> Option<String> {
 }
 
 pub fn client(model: &str, base_url: String) -> Client {
-    Client::new(&choice(model, base_url), &with_keys).unwrap()
+    Client::new(&settings(model, base_url), &with_keys).unwrap()
 }
 
 pub fn question() -> Conversation {
-    let tool = Tool::new("bash", "Run a command.", json!({"type": "object"}));
+    let tool = ToolDefinition::new("bash", "Run a command.", json!({"type": "object"}));
     let mut conversation = Conversation::new("Be brief.".into(), vec![tool]);
     conversation.messages.push(Message::User { text: "Hello".into() });
     conversation
 }
 
-pub struct Exchange {
-    pub result: Result<Turn, Error>,
+/// The result of one question, with the text and the retry reasons that were reported on the way.
+pub struct AskResult {
+    pub result: Result<ModelReply, Error>,
     pub streamed: String,
     pub retries: Vec<String>,
 }
 
-pub fn ask(client: &Client, conversation: &Conversation) -> Exchange {
+pub fn ask(client: &Client, conversation: &Conversation) -> AskResult {
     let (streamed, retries) = (RefCell::new(String::new()), RefCell::new(Vec::new()));
     let result = client.complete(conversation, &|| false, &|progress| match progress {
-        Progress::Text(text) => streamed.borrow_mut().push_str(text),
-        Progress::Retry { reason, .. } => retries.borrow_mut().push(reason.to_owned()),
+        ReplyProgress::Text(text) => streamed.borrow_mut().push_str(text),
+        ReplyProgress::Retry { reason, .. } => retries.borrow_mut().push(reason.to_owned()),
         other => panic!("unexpected {other:?}"),
     });
-    Exchange { result, streamed: streamed.take(), retries: retries.take() }
+    AskResult { result, streamed: streamed.take(), retries: retries.take() }
 }
 
-pub fn ask_script(model: &str, replies: Vec<Reply>) -> Exchange {
+pub fn ask_script(model: &str, replies: Vec<Reply>) -> AskResult {
     let server = Server::start(replies).unwrap();
     ask(&client(model, server.base_url()), &question())
 }

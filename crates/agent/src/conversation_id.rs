@@ -1,4 +1,4 @@
-//! The name of a conversation, which is also the name of its log.
+//! The identifier of a conversation, which is also the file name of its log.
 
 use std::fmt;
 use std::str::FromStr;
@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// The time at which a conversation began, and a random suffix, as in `20260131-093000-5f3a9c`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct ConversationId(String);
 

@@ -1,64 +1,71 @@
-//! What a hook's exit status and output mean.
+//! Interprets a hook's exit status and output.
 
 use proofmark_exec::{Exchange, Exit};
 use serde::Deserialize;
 
 const BLOCK: Exit = Exit::Code(2);
 
+/// What one hook had to say.
 #[derive(Default)]
-pub(super) struct Reply {
-    pub objection: Option<Objection>,
-    /// More for the model to know.
+pub(super) struct HookOutput {
+    pub objection: Option<HookObjection>,
+    /// Extra text that the hook wants the model to read.
     pub context: Option<String>,
 }
 
-/// The stronger first.
+/// A hook's demand to block an action or to ask the user first, with the hook's reason. `Block`
+/// sorts first, so the minimum of several objections is the strongest.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Objection {
+pub(crate) enum HookObjection {
     Block(String),
     Ask(String),
 }
 
+/// The JSON that a hook may print on stdout.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Output {
+struct JsonOutput {
     decision: Option<String>,
     reason: Option<String>,
-    hook_specific_output: Specific,
+    hook_specific_output: HookSpecificOutput,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Specific {
+struct HookSpecificOutput {
     permission_decision: Option<String>,
     permission_decision_reason: Option<String>,
     additional_context: Option<String>,
 }
 
-impl Reply {
-    /// The error is why the hook failed, which blocks nothing.
+impl HookOutput {
+    /// Exit status 2 blocks, and status 0 may come with JSON. Any other status returns an error
+    /// that describes the failure. A failed hook blocks nothing.
     pub fn of(Exchange { exit, stdout, stderr, .. }: &Exchange) -> Result<Self, String> {
         if *exit == BLOCK {
-            return Ok(Self { objection: Some(Objection::Block(reason(stderr))), context: None });
+            return Ok(Self {
+                objection: Some(HookObjection::Block(reason(stderr))),
+                context: None,
+            });
         }
         if !exit.success() {
-            let last_words = stderr.lines().rfind(|line| !line.trim().is_empty());
-            return Err(last_words.map_or(exit.to_string(), |words| format!("{exit}: {words}")));
+            let last_line = stderr.lines().rfind(|line| !line.trim().is_empty());
+            return Err(last_line.map_or(exit.to_string(), |words| format!("{exit}: {words}")));
         }
-        let output: Output = serde_json::from_str(stdout).unwrap_or_default();
+        let output: JsonOutput = serde_json::from_str(stdout).unwrap_or_default();
         let specific = output.hook_specific_output;
         let why =
             reason(&specific.permission_decision_reason.or(output.reason).unwrap_or_default());
         let objection = match specific.permission_decision.or(output.decision).as_deref() {
-            Some("deny" | "block") => Some(Objection::Block(why)),
-            Some("ask") => Some(Objection::Ask(why)),
+            Some("deny" | "block") => Some(HookObjection::Block(why)),
+            Some("ask") => Some(HookObjection::Ask(why)),
             _ => None,
         };
         Ok(Self { objection, context: specific.additional_context })
     }
 }
 
-impl Objection {
+impl HookObjection {
     pub fn reason(self) -> String {
         let (Self::Block(reason) | Self::Ask(reason)) = self;
         reason

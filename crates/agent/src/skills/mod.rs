@@ -1,6 +1,6 @@
-//! Instructions that people keep in Markdown files: skills, and commands of their own.
+//! Finds skills and custom slash commands, which are prompts that users keep in Markdown files.
 //!
-//! They are read through the sandbox and under the permissions, as the agent would read them.
+//! The files are read through the sandbox and under the permissions, as the agent would read them.
 
 mod arguments;
 mod front_matter;
@@ -10,85 +10,88 @@ use std::path::{Path, PathBuf};
 
 use proofmark_exec::Sandbox;
 
-use crate::permissions::{Permissions, Workspace};
+use crate::permissions::{Permissions, ProjectPaths};
 use front_matter::FrontMatter;
 
-/// Where they are looked for. Of two with one name the first counts, so the project's.
-const IN_PROJECT: [(&str, Kind); 4] = [
-    (".agents/skills", Kind::Skill),
-    (".claude/skills", Kind::Skill),
-    (".agents/commands", Kind::Command),
-    (".claude/commands", Kind::Command),
+/// The folders to search, in order. When two files have the same name, the first one found is used,
+/// so the project's files override those in the home folder.
+const IN_PROJECT: [(&str, PromptKind); 4] = [
+    (".agents/skills", PromptKind::Skill),
+    (".claude/skills", PromptKind::Skill),
+    (".agents/commands", PromptKind::Command),
+    (".claude/commands", PromptKind::Command),
 ];
-const IN_HOME: [(&str, Kind); 6] = [
-    (".agents/skills", Kind::Skill),
-    (".claude/skills", Kind::Skill),
-    (".codex/skills", Kind::Skill),
-    (".agents/commands", Kind::Command),
-    (".claude/commands", Kind::Command),
-    (".codex/prompts", Kind::Command),
+const IN_HOME: [(&str, PromptKind); 6] = [
+    (".agents/skills", PromptKind::Skill),
+    (".claude/skills", PromptKind::Skill),
+    (".codex/skills", PromptKind::Skill),
+    (".agents/commands", PromptKind::Command),
+    (".claude/commands", PromptKind::Command),
+    (".codex/prompts", PromptKind::Command),
 ];
 const MAX_FILE_BYTES: u64 = 256 << 10;
 const MAX_ENTRIES: usize = 500;
 const MAX_DESCRIPTION_CHARS: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Kind {
+enum PromptKind {
     /// A folder with a `SKILL.md`.
     Skill,
     /// A Markdown file.
     Command,
 }
 
-/// A skill or a command. A person can call either by name.
+/// A skill or a custom command. The user runs either one by typing `/NAME`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Recipe {
+pub struct PromptFile {
     pub name: String,
-    /// One line.
+    /// A one-line description.
     pub description: String,
-    /// As the agent's tools take it, and the same on any machine.
+    /// The file's path, relative or starting with `~`, so that the agent's tools accept it and the
+    /// system prompt is the same on every machine.
     pub(crate) path: PathBuf,
-    /// A skill that the model may take up by itself.
+    /// Whether this is a skill that the system prompt lists, for the model to use unprompted.
     pub(crate) is_for_model: bool,
-    kind: Kind,
+    kind: PromptKind,
     body: String,
 }
 
-/// The folders under a home folder that a sandbox must show, for its skills and commands to count.
-pub fn personal_folders(home: &Path) -> impl Iterator<Item = PathBuf> {
+/// The folders under `home` that hold the user's skills and commands. The sandbox must expose them,
+/// or those files are not found.
+pub fn user_folders(home: &Path) -> impl Iterator<Item = PathBuf> {
     IN_HOME.into_iter().map(|(folder, _)| home.join(folder))
 }
 
-impl Recipe {
-    /// By name. A file that cannot be read is passed over.
+impl PromptFile {
+    /// Every skill and custom command, sorted by name. A file that cannot be read is skipped.
     pub fn all(sandbox: &Sandbox, permissions: &Permissions) -> Vec<Self> {
         let depth = sandbox.root().strip_prefix(sandbox.top()).map_or(0, |it| it.iter().count());
         let top = (sandbox.top(), PathBuf::from("../".repeat(depth)), &IN_PROJECT[..]);
         let home = sandbox.variable("HOME").map(|it| (Path::new(it), "~".into(), &IN_HOME[..]));
-        let mut recipes = BTreeMap::new();
+        let mut prompt_files = BTreeMap::new();
         for (start, spelled, folders) in [top].into_iter().chain(home) {
             for (folder, kind) in folders {
                 for file in kind.files(&start.join(folder), sandbox) {
                     let Some(text) = read(&file, sandbox, permissions) else { continue };
                     let path = spelled.join(file.strip_prefix(start).unwrap_or(&file));
                     let within = file.strip_prefix(start.join(folder)).unwrap_or(&file);
-                    let recipe = Self::new(*kind, path, within, &text);
-                    recipes.entry(recipe.name.clone()).or_insert(recipe);
+                    let prompt_file = Self::new(*kind, path, within, &text);
+                    prompt_files.entry(prompt_file.name.clone()).or_insert(prompt_file);
                 }
             }
         }
-        recipes.into_values().collect()
+        prompt_files.into_values().collect()
     }
 
-    /// `within` is its path from the folder of its kind.
-    fn new(kind: Kind, path: PathBuf, within: &Path, text: &str) -> Self {
+    /// `within` is the file's path relative to the skills or commands folder that holds it.
+    fn new(kind: PromptKind, path: PathBuf, within: &Path, text: &str) -> Self {
         let (front, body) = FrontMatter::split(text);
         let own_name = match kind {
-            Kind::Skill => within.parent().unwrap_or(within).into(),
-            Kind::Command => within.with_extension(""),
+            PromptKind::Skill => within.parent().unwrap_or(within).into(),
+            PromptKind::Command => within.with_extension(""),
         };
-        let name = front.text("name").filter(|_| kind == Kind::Skill);
+        let name = front.text("name").filter(|_| kind == PromptKind::Skill);
         let name = name.unwrap_or_else(|| own_name.to_string_lossy().replace('/', ":"));
         let first_line = || body.lines().next().unwrap_or_default().trim_start_matches('#').into();
         let description: String = front.text("description").unwrap_or_else(first_line);
@@ -96,35 +99,35 @@ impl Recipe {
         Self {
             name: name.split_whitespace().collect::<Vec<_>>().join("-").to_lowercase(),
             description: description.chars().take(MAX_DESCRIPTION_CHARS).collect(),
-            is_for_model: kind == Kind::Skill && !front.is_set("disable-model-invocation"),
+            is_for_model: kind == PromptKind::Skill && !front.is_set("disable-model-invocation"),
             body: body.into(),
             path,
             kind,
         }
     }
 
-    /// The message that a person means by its name and these arguments.
+    /// The message to send to the model when the user runs this prompt with `arguments`.
     pub fn message(&self, arguments: &str) -> String {
-        let text = arguments::filled(&self.body, arguments);
+        let text = arguments::substitute(&self.body, arguments);
         match self.kind {
-            Kind::Skill => format!("Follow the skill in {}:\n\n{text}", self.path.display()),
-            Kind::Command => text,
+            PromptKind::Skill => format!("Follow the skill in {}:\n\n{text}", self.path.display()),
+            PromptKind::Command => text,
         }
     }
 }
 
-impl Kind {
+impl PromptKind {
     fn files(self, folder: &Path, sandbox: &Sandbox) -> Vec<PathBuf> {
-        let depth = if self == Kind::Skill { 1 } else { 3 };
+        let depth = if self == PromptKind::Skill { 1 } else { 3 };
         let found = sandbox.walk(folder, depth, MAX_ENTRIES).unwrap_or_default().lines;
         let found = found.into_iter().map(PathBuf::from).filter(|path| path != folder);
         let is_markdown =
             |it: &PathBuf| it.extension().is_some_and(|it| it.eq_ignore_ascii_case("md"));
         let mut files: Vec<_> = match self {
-            Kind::Skill => {
+            PromptKind::Skill => {
                 found.flat_map(|it| [it.join("SKILL.md"), it.join("skill.md")]).collect()
             }
-            Kind::Command => found.filter(is_markdown).collect(),
+            PromptKind::Command => found.filter(is_markdown).collect(),
         };
         files.sort();
         files
@@ -133,7 +136,7 @@ impl Kind {
 
 fn read(file: &Path, sandbox: &Sandbox, permissions: &Permissions) -> Option<String> {
     let bytes = sandbox.read(file, MAX_FILE_BYTES).ok()?;
-    permissions.may_show(file.into(), &Workspace::of(sandbox)).then_some(())?;
+    permissions.may_read(file.into(), &ProjectPaths::of(sandbox)).then_some(())?;
     let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
     Some(text.trim_start_matches('\u{feff}').trim().to_owned()).filter(|text| !text.is_empty())
 }

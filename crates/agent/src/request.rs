@@ -1,0 +1,54 @@
+//! Makes one request to the model: checks the budget, streams the reply as events, reports usage.
+
+use proofmark_model::{self as model, Client, Conversation, ModelReply, ReplyProgress};
+use proofmark_secrets::redact;
+use tracing::debug;
+
+use crate::event::DeltaRedactor;
+use crate::turn::TurnContext;
+use crate::{Budget, Error, Event, Limit};
+
+/// Why a step produced no reply from the model.
+pub(crate) enum StepError {
+    Limit(Limit),
+    Failed(Error),
+}
+
+impl From<Error> for StepError {
+    fn from(error: Error) -> Self {
+        StepError::Failed(error)
+    }
+}
+
+/// Gets the model's next reply to `conversation`, and charges one step and its cost to `budget`.
+pub(crate) fn request_reply(
+    client: &Client,
+    budget: &Budget,
+    conversation: &Conversation,
+    TurnContext { cancel, events, .. }: TurnContext,
+) -> Result<ModelReply, StepError> {
+    if cancel.is_cancelled() {
+        return Err(Error::Interrupted.into());
+    }
+    let step = budget.take_step().map_err(StepError::Limit)?;
+    debug!(step, messages = conversation.messages.len(), "starting a step");
+    events(Event::Request { step });
+    let stop = || cancel.is_cancelled() || budget.is_out_of_time();
+    let deltas = DeltaRedactor::default();
+    let report = |progress: ReplyProgress| deltas.event_for(progress).into_iter().for_each(events);
+    let result = client.complete_within(budget.cost_tracker(), conversation, &stop, &report);
+    deltas.flush().into_iter().for_each(events);
+    let reply = result.map_err(|error| match error {
+        model::Error::Stopped if cancel.is_cancelled() => Error::Interrupted.into(),
+        model::Error::Stopped => StepError::Limit(Limit::Time),
+        model::Error::ContextOverflow { .. } => StepError::Limit(Limit::Context),
+        model::Error::CostLimit => StepError::Limit(Limit::Cost),
+        error => StepError::Failed(error.into()),
+    })?;
+
+    if !reply.text.trim().is_empty() {
+        events(Event::Message { text: redact(&reply.text).into() });
+    }
+    events(budget.usage_event(reply.usage));
+    Ok(reply)
+}
