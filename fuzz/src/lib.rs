@@ -27,6 +27,6 @@ pub fn policy(mode: PermissionMode, deny: &[&str]) -> Policy {
 }
 
 pub fn allows(policy: &Policy, command: &str) -> bool {
-    let workspace = ProjectPaths::new("/project".into(), "/scratch".into(), &NoFiles);
-    policy.permit(&ToolAction::Run(command), &workspace) == Decision::Allow
+    let project = ProjectPaths::new("/project".into(), "/scratch".into(), &NoFiles);
+    policy.permit(&ToolAction::Run(command), &project) == Decision::Allow
 }

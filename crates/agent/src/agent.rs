@@ -140,7 +140,7 @@ impl<'a> Agent<'a> {
 
     fn run_steps(&mut self, turn: TurnContext) -> Result<TurnOutcome, Error> {
         self.settings.servers.await_all(turn.cancel, turn.events)?;
-        // The system prompt is built only once, because any change invalidates the provider's cache.
+        // The system prompt is built only once, since any change invalidates the provider's cache.
         if self.history.conversation().system.is_empty() {
             let system = prompt::system(&self.settings, turn.sandbox, turn.cancel)?;
             let tools = tools::definitions(self.user.is_some(), &self.settings.servers);

@@ -104,7 +104,7 @@ impl Client {
             tokio::select! {
                 biased;
                 () = stopped => {}
-                result = self.complete_with_retries(tracker, conversation, progress) => return result,
+                result = self.retry_loop(tracker, conversation, progress) => return result,
             }
             // Let the runtime run once more so that it closes the connection, or the provider keeps
             // generating.
@@ -113,7 +113,7 @@ impl Client {
         })
     }
 
-    async fn complete_with_retries(
+    async fn retry_loop(
         &self,
         tracker: &CostTracker,
         conversation: &Conversation,

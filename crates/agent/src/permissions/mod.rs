@@ -21,6 +21,8 @@ mod word;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use tracing::subscriber::NoSubscriber;
+
 pub(crate) use action::MCP_TOOL_PREFIX;
 pub use action::{McpToolImpact, ToolAction};
 pub use decision::{Decision, Refusal, RefusalCause, RefusalCounts};
@@ -68,6 +70,8 @@ impl Permissions {
     /// Allow rules that would let `action` run without approval. Empty if no such rules are found,
     /// as when an `ask` rule matches.
     pub(crate) fn rules_for(&self, action: &ToolAction, project: &ProjectPaths) -> Vec<Rule> {
+        // Pause the debug log, which would otherwise report a rule that is only being tried out.
+        let _paused = tracing::subscriber::set_default(NoSubscriber::new());
         let mut policy = self.effective_policy();
         let rules =
             suggested_rules::rules(action, &evaluate::Evaluator { policy: &policy, project });

@@ -89,8 +89,8 @@ fn split_characters_comments_and_empty_events_have_no_effect() {
 #[test]
 fn a_byte_order_mark_and_fields_other_than_data_are_ignored() {
     let stream = format!(
-        "\u{feff}data: {{\"choices\":\r\nx-trace: 1\r\nping\r\nevent: a\r\nevent: b\r\nretry: 1.5\r\n\
-         data: [{{\"delta\": {{\"content\": \"Hi\"}}}}]}}\r\n\r\ndata: {}\r\n\r\n",
+        "\u{feff}data: {{\"choices\":\r\nx-trace: 1\r\nping\r\nevent: a\r\nevent: b\r\n\
+         retry: 1.5\r\ndata: [{{\"delta\": {{\"content\": \"Hi\"}}}}]}}\r\n\r\ndata: {}\r\n\r\n",
         finish("stop")
     );
     for chunk_bytes in [1, stream.len()] {
