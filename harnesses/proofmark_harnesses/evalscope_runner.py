@@ -31,7 +31,7 @@ class ProofmarkRunner(AgentRunner):  # type: ignore[misc]
     def __init__(
         self, model_name: str, binary: str | None = None, arm: str | None = None, max_steps: int | None = None
     ) -> None:
-        self.binary = guest.find_binary(binary)
+        self.files = guest.container_files(guest.find_binary(binary))
         self.flags = {"model": f"local/{model_name}", "arm": arm, "max-steps": max_steps}
         self.name = guest.new_attempt()
 
@@ -39,7 +39,7 @@ class ProofmarkRunner(AgentRunner):  # type: ignore[misc]
         self.folder = own_folder(self.evaluation) / "attempts" / self.name
         self.folder.mkdir(parents=True)
         volumes = {
-            str(self.binary): {"bind": guest.PROGRAM, "mode": "ro"},
+            **{str(source): {"bind": target, "mode": "ro"} for target, source in self.files.items()},
             str(self.folder): {"bind": f"{guest.ATTEMPTS}/{self.name}", "mode": "rw"},
         }
         env.merge_sandbox_config({"volumes": volumes})

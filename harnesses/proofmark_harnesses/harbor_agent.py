@@ -1,6 +1,7 @@
 """`harbor run --agent proofmark_harnesses.harbor_agent:Proofmark`."""
 
 import json
+import posixpath
 import shlex
 from typing import Any, Literal
 
@@ -37,7 +38,7 @@ class Proofmark(BaseInstalledAgent):  # type: ignore[misc]
     def preflight(cls, kwargs: dict[str, Any] | None = None, env: dict[str, str] | None = None) -> None:
         options = cls.parse_options(kwargs, env)
         if not options.skip_install:
-            guest.find_binary(options.binary)
+            guest.container_files(guest.find_binary(options.binary))
 
     def get_version_command(self) -> str:
         return f"{guest.PROGRAM} --version"
@@ -47,9 +48,12 @@ class Proofmark(BaseInstalledAgent):  # type: ignore[misc]
 
     async def install(self, environment: BaseEnvironment) -> None:
         await self.ensure_system_dependencies(environment, ("git",))
-        await self.exec_as_root(environment, f"mkdir -p {guest.HOME}/bin")
-        await environment.upload_file(guest.find_binary(self.options.binary), guest.PROGRAM)
-        await self.exec_as_root(environment, f"chmod 755 {guest.PROGRAM}")
+        files = guest.container_files(guest.find_binary(self.options.binary))
+        folders = sorted({posixpath.dirname(target) for target in files})
+        await self.exec_as_root(environment, shlex.join(["mkdir", "-p", *folders]))
+        for target, source in files.items():
+            await environment.upload_file(source, target)
+        await self.exec_as_root(environment, shlex.join(["chmod", "755", *files]))
 
     async def configure(self, environment: BaseEnvironment) -> None:
         await self.exec_as_root(environment, f"mkdir -p {guest.ATTEMPTS} && chmod 777 {guest.HOME} {guest.ATTEMPTS}")

@@ -2,7 +2,7 @@
 
 The node runs only some of the attempts, and the rest wait for it. So each pod opens several streams.
 
-Usage: scripts/cluster/node FOLDER python3 scripts/cluster/load.py STATIC_BINARY
+Usage: scripts/cluster/node FOLDER python3 scripts/cluster/load.py BINARY
 """
 
 import json

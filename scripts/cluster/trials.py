@@ -1,6 +1,6 @@
 """Tries `bench run --engine kubernetes` on a real cluster. Only the model is scripted.
 
-Usage: scripts/cluster/node FOLDER python3 scripts/cluster/trials.py STATIC_BINARY GRADER_PYTHON [TRIAL...]
+Usage: scripts/cluster/node FOLDER python3 scripts/cluster/trials.py BINARY GRADER_PYTHON [TRIAL...]
 """
 
 import json

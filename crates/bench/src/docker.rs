@@ -1,9 +1,7 @@
 //! Derived images and containers, by the `docker` program.
 
 use std::collections::HashMap;
-use std::fs::{self, Permissions};
 use std::io::{Read, Seek, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -12,13 +10,12 @@ use std::time::Instant;
 
 use proofmark_exec::Cancel;
 use serde::Deserialize;
-use tempfile::TempDir;
 
 use crate::attempt::{self, Images};
 use crate::attendant::{ATTEND_ARGUMENT, GRACE, HOME, Order, RELAY_SOCKET, wire};
 use crate::driver::{Assignment, Runner};
 use crate::error::At;
-use crate::identity::Binary;
+use crate::payload::Payload;
 use crate::program::{self, POLL};
 use crate::relay::Relay;
 use crate::{Error, Plan, Result, files};
@@ -28,10 +25,7 @@ const SOURCE_LABEL: &str = "dev.proofmark.source-sha256";
 
 pub struct Docker<'a> {
     plan: &'a Plan,
-    /// What goes into each image. Copies, so that a rebuild during the run changes nothing.
-    addition: TempDir,
-    /// The harness's name there. It is the solver's too, unless the two differ.
-    attendant: &'static str,
+    payload: &'a Payload,
     images: HashMap<String, Mutex<Shared>>,
     relay: Relay,
 }
@@ -121,24 +115,12 @@ impl Runner for Docker<'_> {
 }
 
 impl<'a> Docker<'a> {
-    /// `images` has a name for each instance that is to run. `binaries` begin with the harness.
-    pub fn new(
-        plan: &'a Plan,
-        binaries: &[Binary],
-        images: Vec<&str>,
-        relay: Relay,
-    ) -> Result<Self> {
-        let addition = tempfile::tempdir().at("a temporary folder")?;
-        for Binary { name, path, .. } in binaries {
-            let copy = addition.path().join("proofmark/bin").join(name);
-            files::make_parent(&copy)?;
-            fs::copy(path, &copy).at(path)?;
-            fs::set_permissions(&copy, Permissions::from_mode(0o755)).at(&copy)?;
-        }
+    /// `images` has the image's name for each instance that is to run, so a name may repeat.
+    pub fn new(plan: &'a Plan, payload: &'a Payload, images: Vec<&str>, relay: Relay) -> Self {
         let mut shared = HashMap::<_, Shared>::new();
         images.into_iter().for_each(|name| shared.entry(name.to_owned()).or_default().users += 1);
         let images = shared.into_iter().map(|(name, it)| (name, Mutex::new(it))).collect();
-        Ok(Self { plan, addition, attendant: binaries[0].name, images, relay })
+        Self { plan, payload, images, relay }
     }
 
     /// Lends the image derived from `name`, and removes it after its last user.
@@ -171,11 +153,11 @@ impl<'a> Docker<'a> {
     fn derive(&self, name: &str, cancel: &Cancel) -> Result<Images> {
         let base = inspect(name).or_else(|_| pull(name, cancel).and_then(|()| inspect(name)))?;
         let source = format!("--label={SOURCE_LABEL}={}", self.plan.solver.source.source_sha256);
-        let entrypoint = format!("--entrypoint={HOME}/bin/{}", self.attendant);
+        let entrypoint = format!("--entrypoint={}", self.payload.harness);
         let run = format!("--label={}", self.label());
         let container = ask(&["create", &run, &source, &entrypoint, &base.id, ATTEND_ARGUMENT])?;
         let mut copy = docker(&["cp"]);
-        copy.arg(self.addition.path().join("proofmark/.")).arg(format!("{container}:{HOME}"));
+        copy.arg(self.payload.folder().join(".")).arg(format!("{container}:{HOME}"));
         let tag = format!("proofmark-bench:{}-{container:.12}", self.plan.run);
         let derived_id =
             program::output(&mut copy).and_then(|_| ask(&["commit", &container, &tag]));

@@ -12,8 +12,8 @@ use crate::attendant::Order;
 use crate::cluster::Cluster;
 use crate::docker::Docker;
 use crate::event::Events;
-use crate::identity::Binary;
 use crate::outcome::conclude;
+use crate::payload::{Binary, Payload};
 use crate::relay::Relay;
 use crate::{Error, Event, Kubernetes, Outcome, Result, Run, files};
 
@@ -91,11 +91,12 @@ impl Driver<'_> {
         let selected = run.plan.instances.len();
         let done = selected - waiting.len();
         events(Event::BenchStarted { run: run.plan.run.to_string(), selected, done });
+        let payload = Payload::new(&binaries)?;
         let runner: &dyn Runner = match &cluster {
-            Some(place) => &Cluster::new(place, run, &binaries, &upstreams, events)?,
+            Some(place) => &Cluster::new(place, run, &payload, &upstreams, events)?,
             None => {
                 let relay = Relay::start(upstreams, run.plan.limits.clone())?;
-                &Docker::new(&run.plan, &binaries, images, relay)?
+                &Docker::new(&run.plan, &payload, images, relay)
             }
         };
         let (done, errors_in_a_row) = (done.into(), 0.into());

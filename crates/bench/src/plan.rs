@@ -105,8 +105,14 @@ impl Plan {
     /// What must be the same for `other` to go on with this run, and is not.
     pub(crate) fn differences(&self, other: &Self) -> Vec<&'static str> {
         let mut differences = self.exam_differences(other);
+        let builds = [(&self.solver, &other.solver), (&self.harness, &other.harness)];
+        let same_binaries =
+            builds.iter().all(|(a, b)| a.source == b.source && a.binary_sha256 == b.binary_sha256);
+        let same_libraries = builds.iter().all(|(a, b)| a.libraries == b.libraries);
         differences.extend(differing([
-            ("binary", self.solver == other.solver && self.harness == other.harness),
+            ("binary", same_binaries),
+            // Another binary may well need other libraries, which is not worth a second mention.
+            ("shared libraries", same_libraries || !same_binaries),
             ("arm", self.arm == other.arm && self.replay_of == other.replay_of),
             ("provider's address", self.models == other.models),
             ("engine", self.engine == other.engine),

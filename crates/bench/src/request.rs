@@ -12,7 +12,7 @@ use crate::dataset::Dataset;
 use crate::driver::{Driver, Pace, Supplies};
 use crate::error::At;
 use crate::event::Events;
-use crate::identity::Binary;
+use crate::payload::Binary;
 use crate::plan::{SCHEMA_VERSION, confirm_same};
 use crate::run::{DATASET, PLAN};
 use crate::{

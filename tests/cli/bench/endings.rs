@@ -52,7 +52,7 @@ fn solve_fails_closed() {
         ("no-git", &honest, "patch_error", "git "),
     ];
     let bench = Bench::of(cases.map(|case| case.0));
-    bench.write("solver", FAULTY_SOLVER.replace("HARNESS", STATIC.to_str().unwrap()));
+    bench.write("solver", FAULTY_SOLVER.replace("HARNESS", PROOFMARK));
     std::fs::set_permissions(bench.root.join("solver"), PermissionsExt::from_mode(0o755)).unwrap();
 
     let ran = bench.run(&doing(&cases.map(|case| (case.0, case.1))), "--out run --solver ./solver");

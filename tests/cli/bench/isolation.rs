@@ -138,12 +138,3 @@ fn a_container_with_a_route_out_runs_nothing() {
 fn outside_a_container_the_attendant_does_nothing() {
     Project::folder().proofmark(&["__attend"]).fails(2, "only as a container's first process");
 }
-
-#[test]
-fn a_solver_that_needs_glibc_is_refused() {
-    let bench = Bench::of(["any"]);
-
-    bench.run(&doing(&[]), "--out run --solver /usr/bin/git").fails(2, "is not statically linked");
-
-    assert!(!bench.has("run"));
-}

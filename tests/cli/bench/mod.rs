@@ -5,6 +5,7 @@ mod bundles;
 mod datasets;
 mod endings;
 mod isolation;
+mod linking;
 mod scores;
 mod sittings;
 
@@ -15,10 +16,9 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
-use crate::harness::installed::STATIC;
 use crate::harness::model::Server;
 use crate::harness::team::{Act, Script, done, run};
-use crate::harness::{Project, Ran};
+use crate::harness::{PROOFMARK, Project, Ran};
 
 const IMAGE: &str = "proofmark-test/shop:latest";
 const KEY: &str = "sk-dummy-0f4c1e7a9b2d";
@@ -102,7 +102,7 @@ impl Bench {
 
     /// `proofmark bench --json`, with words that hold no spaces.
     fn command(&self, words: &str) -> Command {
-        let mut command = self.program(&*STATIC);
+        let mut command = self.program(PROOFMARK);
         command.args(["bench", "--json"]).args(words.split_whitespace());
         command
     }
@@ -122,6 +122,10 @@ impl Bench {
 
     fn json(&self, path: &str) -> Value {
         serde_json::from_str(&self.read(path)).unwrap()
+    }
+
+    fn sha256(&self, path: &str) -> String {
+        self.sh(&format!("sha256sum '{path}'"))[..64].into()
     }
 
     fn edit(&self, path: &str, change: impl FnOnce(&mut Value)) {

@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use crate::attempt::{self, Ending, Setting};
 use crate::cluster::{Fence, Slot, serve_as_relay};
 use crate::error::At;
-use crate::{Error, Invocation, Result, files, program};
+use crate::{Error, Invocation, Result, files, payload, program};
 pub(crate) use network::splice;
 use wire::Frame;
 
@@ -68,6 +68,7 @@ pub fn attend() -> Result<()> {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [] => in_docker(),
         ["pod", job, ticket, relay] => in_a_pod(job, ticket, fence(relay)?),
+        ["export", folder] => payload::export(Path::new(folder)),
         ["probe", relay] => fence(relay).map(drop),
         ["relay", seconds] if let Ok(seconds) = seconds.parse() => {
             serve_as_relay(Duration::from_secs(seconds))

@@ -11,7 +11,7 @@ use super::fence::NOT_ENFORCED;
 use super::objects::Post;
 use super::sighting::Sighting;
 use super::{Cluster, RELAY_LOST, spool};
-use crate::attendant::{HOME, PROGRAMS};
+use crate::attendant::HOME;
 use crate::{Error, Result, files};
 
 /// An autoscaler may have to make a node first.
@@ -77,8 +77,10 @@ impl Cluster<'_> {
             return Err(Error::failed("its pod did not start in 15 minutes"));
         }
         started?;
-        for binary in self.objects.binaries {
-            self.put(&post, &Path::new(PROGRAMS).join(binary.name), &files::read(&binary.path)?)?;
+        let payload = self.objects.payload;
+        for path in payload.files.keys() {
+            let content = files::read(&payload.folder().join(path))?;
+            self.put(&post, &Path::new(HOME).join(path), &content)?;
         }
         self.put(&post, &spool::folder().join(".made"), b"")?;
         self.put(&post, &Path::new(HOME).join("ready"), b"")?;

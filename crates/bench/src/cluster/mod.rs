@@ -27,7 +27,7 @@ use crate::attendant::{ATTEND_ARGUMENT, wire};
 use crate::driver::{Assignment, Runner};
 use crate::error::At;
 use crate::event::Events;
-use crate::identity::Binary;
+use crate::payload::Payload;
 use crate::{Error, Event, Result, Run, files};
 pub(crate) use fence::Fence;
 use kubectl::Kubectl;
@@ -80,13 +80,13 @@ impl<'a> Cluster<'a> {
     pub fn new(
         asked: &'a Kubernetes,
         Run { plan, folder, .. }: &'a Run,
-        binaries: &'a [Binary],
+        payload: &'a Payload,
         upstreams: &[Upstream],
         events: Events<'a>,
     ) -> Result<Self> {
         let (place, place_file) = (Place::of(folder, asked)?, folder.join(PLACE));
         files::write_json(&place_file, &place)?;
-        let objects = Objects { plan, binaries, helper_image: &asked.helper_image };
+        let objects = Objects { plan, payload, helper_image: &asked.helper_image };
         let recipes = upstreams.iter().map(|it| it.recipe().clone()).collect();
         Ok(Self {
             kubectl: Kubectl::new(&place),
@@ -208,8 +208,8 @@ impl<'a> Cluster<'a> {
         post: &Post,
         cancel: &Cancel,
     ) -> Result<Option<String>> {
-        let (incoming, harness) = (attempt.file("incoming"), self.objects.harness());
-        let command = ["exec", &post.pod, "--", &harness, ATTEND_ARGUMENT, "hand-over", job];
+        let (incoming, harness) = (attempt.file("incoming"), &self.objects.payload.harness);
+        let command = ["exec", &post.pod, "--", harness, ATTEND_ARGUMENT, "hand-over", job];
         let is_expected =
             |file: &str| [attempt::TAPE, SHORTFALL].contains(&file) || wire::is_expected(file);
         let record = self.persevere(&post.pod, cancel, || self.kubectl.download(&command))?;

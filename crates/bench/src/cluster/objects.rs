@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::relay_pod::{BAIT_PORT, PORT, SECRET_FOLDER};
 use crate::Plan;
-use crate::attendant::{ATTEND_ARGUMENT, GRACE, HOME, PROGRAMS};
-use crate::identity::Binary;
+use crate::attendant::{ATTEND_ARGUMENT, GRACE, HOME};
+use crate::payload::Payload;
 
 const RUN_LABEL: &str = "proofmark.dev/run";
 const ROLE_LABEL: &str = "proofmark.dev/role";
@@ -19,10 +19,12 @@ pub const KEPT: Duration = Duration::from_secs(24 * 3600);
 const NODE_PATIENCE_SECONDS: u32 = 60;
 const NOBODY: u32 = 65534;
 
-/// Gets each program, given as `NAME:SHA256`, from the relay.
+/// Downloads the payload from the relay at `$0` into the folder `$1`. Each further argument names
+/// one file, as `PATH:SHA256`.
 const FETCH: &str = r#"mkdir -p "$1" && cd "$1" && shift
 for program; do
     name=${program%:*} deadline=$(($(date +%s) + 120))
+    mkdir -p "${name%/*}"
     until wget -q -Y off -O "$name" "http://$0/$name"; do
         [ "$(date +%s)" -lt $deadline ] || { echo "Error: the relay cannot be reached" >&2 && exit 1; }
         sleep 1
@@ -32,7 +34,7 @@ done"#;
 
 pub struct Objects<'a> {
     pub plan: &'a Plan,
-    pub binaries: &'a [Binary],
+    pub payload: &'a Payload,
     pub helper_image: &'a str,
 }
 
@@ -55,10 +57,6 @@ impl Objects<'_> {
         format!("{RUN_LABEL}={}", self.plan.run)
     }
 
-    pub fn harness(&self) -> String {
-        format!("{PROGRAMS}/{}", self.binaries[0].name)
-    }
-
     /// It waits for the driver to send it our program.
     pub fn relay(&self) -> Value {
         let wait =
@@ -67,7 +65,7 @@ impl Objects<'_> {
         let container = json!({
             "name": "relay",
             "image": self.helper_image,
-            "command": ["sh", "-c", escaped(wait), HOME, self.harness(), ATTEND_ARGUMENT, "relay", patience],
+            "command": ["sh", "-c", escaped(wait), HOME, self.payload.harness, ATTEND_ARGUMENT, "relay", patience],
             "env": [{"name": "TMPDIR", "value": HOME}],
             "resources": {"requests": {"cpu": "250m", "memory": "512Mi", "ephemeral-storage": "2Gi"}},
             "securityContext": {"runAsUser": NOBODY, "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
@@ -123,10 +121,10 @@ impl Objects<'_> {
 
     /// `arguments` are for the attendant, before the relay's address.
     pub fn instance(&self, name: &str, image: &str, arguments: &[&str], post: &Post) -> Value {
-        let programs = self.binaries.iter().map(|it| format!("{}:{}", it.name, it.sha256));
+        let programs = self.payload.files.iter().map(|(path, sha256)| format!("{path}:{sha256}"));
         let from = std::net::SocketAddr::new(post.address.parse().unwrap_or([0; 4].into()), PORT);
-        let fetch = ["sh".into(), "-c".into(), escaped(FETCH), from.to_string(), PROGRAMS.into()];
-        let harness = self.harness();
+        let fetch = ["sh".into(), "-c".into(), escaped(FETCH), from.to_string(), HOME.into()];
+        let harness = &self.payload.harness;
         let container = |name, image: &str, command: Value| {
             json!({
                 "name": name,

@@ -1,6 +1,6 @@
 //! The relay as a program in a pod. A connection's first line says what it is for:
 //!
-//! - `GET /NAME`: an init container fetches a program.
+//! - `GET /PATH`: an init container downloads a file of the payload.
 //! - `attend JOB TICKET`: an attendant gets its order, and sends its files.
 //! - `model JOB TICKET`: the rest is a client's talk with its model.
 
@@ -19,8 +19,9 @@ use rustix::net::sockopt;
 use serde::{Deserialize, Serialize};
 
 use super::spool::{self, Booking, Slot};
-use crate::attendant::{PROGRAMS, splice, wire};
+use crate::attendant::{HOME, splice, wire};
 use crate::error::At;
+use crate::payload::is_payload_path;
 use crate::relay::Relay;
 use crate::{Error, Limits, Result, attempt, files};
 
@@ -81,7 +82,7 @@ impl Desk {
     fn answer(&self, client: &TcpStream) -> Result<()> {
         let greeting = tend(client).and_then(|()| greeting(client)).at("a client")?;
         match greeting.split_whitespace().collect::<Vec<_>>()[..] {
-            ["GET", path, _] if files::is_plain_name(path.trim_start_matches('/')) => {
+            ["GET", path, _] if is_payload_path(path.trim_start_matches('/')) => {
                 send_program(client, path.trim_start_matches('/')).at(path)
             }
             ["model", job, ticket] => {
@@ -153,7 +154,7 @@ fn greeting(client: &TcpStream) -> io::Result<String> {
 }
 
 fn send_program(mut client: &TcpStream, name: &str) -> io::Result<()> {
-    let mut program = File::open(Path::new(PROGRAMS).join(name))?;
+    let mut program = File::open(Path::new(HOME).join(name))?;
     // Closing with headers unread would reset the connection, and cut the program short.
     while greeting(client)?.trim() != "" {}
     write!(client, "HTTP/1.0 200 OK\r\nContent-Length: {}\r\n\r\n", program.metadata()?.len())?;

@@ -15,9 +15,8 @@ use serde::{Deserialize, Serialize};
 use crate::attempt::{self, Attempt, Conclusion, Setting};
 use crate::attendant::{PROGRAMS, RECEIPT};
 use crate::error::At;
-use crate::identity::Binary;
 use crate::outcome::conclude_unmetered;
-use crate::{Arm, Build, Error, Kind, Limits, Outcome, Result, files, program};
+use crate::{Arm, Build, Error, Kind, Limits, Outcome, Result, files, payload, program};
 use tree::Tree;
 
 const SCHEMA_VERSION: u32 = 1;
@@ -89,7 +88,7 @@ impl Guest {
         let mut invocation = arm.invocation(limits);
         // There is no relay to keep this limit.
         invocation.arguments.extend(limits.max_cost.map(|it| format!("--max-cost={it}")));
-        let solver = Binary::proofmark("proofmark", &installed())?.1;
+        let solver = payload::installed_build(&installed())?;
         files::write(config, &invocation.config)?;
         let (tree, setting) = Tree::prepare(manners)?;
         files::write_json(&attempt.file(attempt::SETTING), &setting)?;

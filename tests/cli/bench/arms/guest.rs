@@ -15,7 +15,11 @@ fn visit(command: &str, script: &str) -> Ran {
     let mut docker = bench.program("docker");
     docker.args(["run", "--rm", "--network=host", "--env=DEEPSEEK_API_KEY"]);
     docker.arg(format!("--env=DEEPSEEK_BASE_URL={}", server.base_url()));
-    docker.arg(format!("--volume={}:/opt/proofmark/bin/proofmark:ro", STATIC.display()));
+    bench.proofmark(&["__attend", "export", "exported"]).exits(0);
+    for folder in ["bin", "lib"] {
+        let exported = bench.root.join("exported").join(folder);
+        docker.arg(format!("--volume={}:/opt/proofmark/{folder}:ro", exported.display()));
+    }
     Ran::of(docker.args([IMAGE, "sh", "-c", &script, &task("a")]))
 }
 
@@ -28,6 +32,7 @@ fn a_guest_runs_benchs_own_command_and_stages_the_accepted_patch() {
         serde_json::from_str(&ran.stdout[ran.stdout.find("{\n").unwrap()..]).unwrap();
     let plan = Bench::of(["a"]).run(&doing(&[]), "--out run --dry-run").exits(0).result();
     assert_eq!(visit["arguments"], plan["arm"]["arguments"]);
+    assert_eq!(visit["solver"], plan["solver"]);
     assert_eq!(visit["config"], plan["arm"]["config"]);
     assert_eq!(visit["timeout_ms"], plan["limits"]["timeout_ms"]);
 }
