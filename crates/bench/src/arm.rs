@@ -7,7 +7,7 @@ use proofmark_model::Upstream;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::attendant::{RECEIPT, RELAY_ADDRESS};
+use crate::container::{RECEIPT_FOLDER, RELAY_ADDRESS};
 use crate::{Error, Limits, Result};
 
 /// The container is the sandbox. Any other key would be help that a user does not get.
@@ -166,7 +166,7 @@ impl Arm {
     pub fn invocation(&self, limits: &Limits) -> Invocation {
         let mut it = Invocation {
             kind: self.kind,
-            arguments: self.kind.arguments(RECEIPT),
+            arguments: self.kind.arguments(RECEIPT_FOLDER),
             environment: BTreeMap::new(),
             config: CONFIG.into(),
             home_files: BTreeMap::new(),

@@ -1,10 +1,10 @@
 //! What a sceptic would check in a run beyond its hashes.
 
 use crate::attempt::{self, Attempt, Conclusion, Images, Setting};
-use crate::attendant::Order;
 use crate::cluster::Fence;
+use crate::conclude::conclude;
 use crate::grader::Batch;
-use crate::outcome::conclude;
+use crate::spec::Order;
 use crate::{Engine, Error, Outcome, Plan, Report, Result, Run, Selection, files};
 
 fn require(holds: bool, problem: &str) -> Result<()> {

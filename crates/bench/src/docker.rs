@@ -12,13 +12,14 @@ use proofmark_exec::Cancel;
 use serde::Deserialize;
 
 use crate::attempt::{self, Images};
-use crate::attendant::{ATTEND_ARGUMENT, GRACE, HOME, Order, RELAY_SOCKET, wire};
-use crate::driver::{Assignment, Runner};
+use crate::container::{ATTEND_ARGUMENT, GRACE, HOME, RELAY_SOCKET};
+use crate::engine::{Assignment, Runner};
 use crate::error::At;
 use crate::payload::Payload;
 use crate::program::{self, POLL};
 use crate::relay::Relay;
-use crate::{Error, Plan, Result, files};
+use crate::spec::Order;
+use crate::{Error, Plan, Result, files, transfer};
 
 const RUN_LABEL: &str = "dev.proofmark.bench";
 const SOURCE_LABEL: &str = "dev.proofmark.source-sha256";
@@ -187,7 +188,7 @@ impl<'a> Docker<'a> {
         let received = thread::scope(|scope| {
             // A container that dies before it reads says why on stderr.
             scope.spawn(|| input.write_all(files::json_line(order).as_bytes()));
-            let receiver = scope.spawn(|| wire::receive(output, folder));
+            let receiver = scope.spawn(|| transfer::receive(output, folder));
             while !receiver.is_finished() && !patience.is_cancelled() {
                 thread::sleep(POLL);
             }

@@ -1,6 +1,5 @@
 //! Runs a run's instances, several at once, and stores each as it ends.
 
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
@@ -8,11 +7,11 @@ use proofmark_exec::Cancel;
 use proofmark_model::Upstream;
 
 use crate::attempt::{self, Attempt, Conclusion};
-use crate::attendant::Order;
 use crate::cluster::Cluster;
+use crate::conclude::conclude;
 use crate::docker::Docker;
+use crate::engine::{Assignment, Runner};
 use crate::event::Events;
-use crate::outcome::conclude;
 use crate::payload::{Binary, Payload};
 use crate::relay::Relay;
 use crate::{Error, Event, Kubernetes, Outcome, Result, Run, files};
@@ -34,31 +33,6 @@ pub struct Supplies {
     pub replayed: Option<Run>,
     /// None for Docker.
     pub cluster: Option<Kubernetes>,
-}
-
-/// What an engine does for the driver.
-pub trait Runner: Sync {
-    fn prepare(&self, cancel: &Cancel) -> Result<()>;
-
-    /// Whether an attempt that a killed driver began has gone on without it.
-    fn has_under_way(&self, _id: &str, _attempt: &Attempt) -> bool {
-        false
-    }
-
-    /// Runs one container to its end, and stores what it sends.
-    fn attend(&self, assignment: Assignment, cancel: &Cancel) -> Result<()>;
-
-    /// Removes all that the run has in the engine, a killed driver's too.
-    fn clear(&self) -> Result<()>;
-}
-
-pub struct Assignment<'a> {
-    pub id: &'a str,
-    pub attempt: &'a Attempt,
-    pub order: Order,
-    pub image: &'a str,
-    /// The tape to answer from.
-    pub earlier: Option<PathBuf>,
 }
 
 pub struct Driver<'a> {

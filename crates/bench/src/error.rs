@@ -14,6 +14,9 @@ pub enum Error {
     Engine { problem: String, hint: String },
     #[error("{}: {source}", path.display())]
     File { path: PathBuf, source: io::Error },
+    /// The relay's pod is gone from the cluster, and with it the attempts that it held.
+    #[error("the relay's pod was evicted or its node lost")]
+    RelayLost,
     #[error("interrupted")]
     Interrupted,
     #[error(transparent)]
@@ -53,7 +56,7 @@ impl Error {
             Self::Gate(error) => error.hint(),
             Self::Repository(error) => error.hint(),
             Self::Sandbox(error) => error.hint(),
-            Self::File { .. } | Self::Interrupted => None,
+            Self::File { .. } | Self::RelayLost | Self::Interrupted => None,
         }
     }
 

@@ -1,6 +1,7 @@
 //! Which programs took part in a run, precisely enough to get them again.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use proofmark_repo::Sha256;
 use schemars::JsonSchema;
@@ -21,8 +22,8 @@ pub struct Source {
     pub modified: bool,
 }
 
-impl std::fmt::Display for Source {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "proofmark {}", self.version)?;
         self.commit.iter().try_for_each(|commit| write!(f, " at {commit:.12}"))?;
         f.write_str(if self.modified { ", with uncommitted changes" } else { "" })
@@ -40,4 +41,21 @@ pub struct Build {
     /// copied into each image with it, by file name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub libraries: BTreeMap<String, Sha256>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct GraderVersion {
+    pub name: String,
+    /// A release, or a commit.
+    pub version: String,
+    /// Whether its files differ from that.
+    pub modified: bool,
+}
+
+impl fmt::Display for GraderVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let modified = if self.modified { ", modified" } else { "" };
+        write!(f, "{} {}{modified}", self.name, self.version)
+    }
 }

@@ -9,7 +9,7 @@ use proofmark_repo::Sha256;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use crate::attendant::{HOME, PROGRAMS};
+use crate::container::{HOME, PROGRAMS};
 use crate::error::At;
 use crate::identity::{Build, IDENTIFY_ARGUMENT};
 use crate::linking::{self, SharedLibraries};

@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::Duration;
 
 use proofmark_gate::RunId;
 use proofmark_repo::Sha256;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Build, Error, GraderVersion, Invocation, Result, Selection, Suite};
+use crate::{Build, Error, GraderVersion, Invocation, Limits, Result, Selection, Suite};
 
 pub(crate) const SCHEMA_VERSION: u32 = 1;
 
@@ -62,31 +61,6 @@ pub struct DatasetVersion {
 impl std::fmt::Display for DatasetVersion {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}, of size {} and hash {:.12}", self.origin, self.size, self.sha256.as_str())
-    }
-}
-
-/// What one instance may take.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "BenchLimits")]
-#[non_exhaustive]
-pub struct Limits {
-    pub timeout_ms: u64,
-    pub max_steps: u32,
-    /// Dollars. No request starts once this much is spent.
-    pub max_cost: Option<f64>,
-    /// As Docker takes them. Null is no limit.
-    pub cpus: Option<String>,
-    pub memory: Option<String>,
-}
-
-impl Limits {
-    pub fn new(timeout: Duration, max_steps: u32, max_cost: Option<f64>) -> Self {
-        let timeout_ms = timeout.as_millis() as u64;
-        Self { timeout_ms, max_steps, max_cost, cpus: None, memory: None }
-    }
-
-    pub fn timeout(&self) -> Duration {
-        Duration::from_millis(self.timeout_ms)
     }
 }
 

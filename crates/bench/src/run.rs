@@ -4,10 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::attempt::Attempts;
-use crate::attendant::Order;
 use crate::dataset::Dataset;
 use crate::error::At;
 use crate::plan::SCHEMA_VERSION;
+use crate::spec::Order;
 use crate::{Error, Plan, Result, files};
 
 pub(crate) const PLAN: &str = "run.json";

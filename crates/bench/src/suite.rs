@@ -5,8 +5,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::attendant::Scene;
-use crate::dataset::Instance;
+use crate::instance::Instance;
+use crate::spec::Scene;
 
 /// Whose Docker Hub account holds SWE-bench Pro's images.
 pub(crate) const PRO_ACCOUNT: &str = "jefzda";

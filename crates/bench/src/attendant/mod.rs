@@ -4,62 +4,25 @@
 mod network;
 mod preparation;
 mod processes;
-pub(crate) mod wire;
 
 use std::io::{self, BufRead};
 use std::net::TcpStream;
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{self, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use proofmark_repo::{Folders, Repository};
-use serde::{Deserialize, Serialize};
-
 use crate::attempt::{self, Ending, Setting};
 use crate::cluster::{Fence, Slot, serve_as_relay};
+use crate::container::{HOME, PROGRAMS, RECEIPT_FOLDER, RELAY_SOCKET, open_repository};
 use crate::error::At;
-use crate::{Error, Invocation, Result, files, payload, program};
-pub(crate) use network::splice;
-use wire::Frame;
-
-/// Makes the binary [`attend`].
-pub const ATTEND_ARGUMENT: &str = "__attend";
-
-/// Paths and the address in a container.
-pub(crate) const HOME: &str = "/opt/proofmark";
-pub(crate) const PROGRAMS: &str = "/opt/proofmark/bin";
-pub(crate) const RECEIPT: &str = "/opt/proofmark/receipt";
-pub(crate) const RELAY_SOCKET: &str = "/opt/proofmark/relay.sock";
-pub(crate) const RELAY_ADDRESS: &str = "127.0.0.1:18787";
-
-/// For what a container does before and after the arm's command, such as repacking a history.
-pub(crate) const GRACE: Duration = Duration::from_secs(30 * 60);
+use crate::spec::Order;
+use crate::transfer::{self, Frame};
+use crate::{Error, Result, files, payload, program};
 
 static HAS_REPORTED: AtomicBool = AtomicBool::new(false);
-
-/// All that a container is told.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Order {
-    pub task: String,
-    pub scene: Scene,
-    pub arm: Invocation,
-    pub peers: Vec<String>,
-    pub timeout_ms: u64,
-}
-
-/// How an image's repository is made ready.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Scene {
-    pub repository: PathBuf,
-    pub base_commit: String,
-    /// Whether the tree is reset to that commit, or taken as the image has it.
-    pub resets: bool,
-    /// A bash command after which the environment is the project's.
-    pub activation: Option<String>,
-}
 
 /// An error is the harness's own or the image's, and never the arm's.
 pub fn attend() -> Result<()> {
@@ -90,7 +53,7 @@ fn in_a_pod(job: &str, ticket: &str, fence: Fence) -> Result<()> {
     take_charge()?;
     fence.report_to_the_relay(job, ticket)?;
     let order = receive_order()?;
-    wire::send_file(attempt::FENCE, files::json(&fence).as_bytes())?;
+    transfer::send_file(attempt::FENCE, files::json(&fence).as_bytes())?;
     let greeting = format!("model {job} {ticket}");
     network::lead_to_the_relay::<TcpStream>(move || fence.connect(&greeting))?;
     carry_out(&order)?;
@@ -124,7 +87,7 @@ fn carry_out(order: &Order) -> Result<()> {
         head,
         base_tree: repository.working_tree()?,
     };
-    wire::send_file(attempt::SETTING, files::json(&setting).as_bytes())?;
+    transfer::send_file(attempt::SETTING, files::json(&setting).as_bytes())?;
 
     let mut command = program::command(Path::new(PROGRAMS).join("proofmark"));
     command.args(&order.arm.arguments).current_dir(&order.scene.repository);
@@ -134,23 +97,17 @@ fn carry_out(order: &Order) -> Result<()> {
     let (events, log) = solver.stdout.take().zip(solver.stderr.take()).expect("both are piped");
     let started = Instant::now();
     let exit = thread::scope(|scope| {
-        scope.spawn(|| wire::send_file(attempt::EVENTS, events));
-        scope.spawn(|| wire::send_file(attempt::LOG, log));
+        scope.spawn(|| transfer::send_file(attempt::EVENTS, events));
+        scope.spawn(|| transfer::send_file(attempt::LOG, log));
         processes::outlast(&solver, Duration::from_millis(order.timeout_ms))
     });
 
     let (patch, ending) = Ending::collect(&repository, &setting.base_tree, exit, started.elapsed());
-    wire::send_file(attempt::PATCH, patch.as_bytes())?;
-    wire::send_folder(attempt::RECEIPT, Path::new(RECEIPT))?;
-    wire::send_file(attempt::ENDING, files::json(&ending).as_bytes())?;
+    transfer::send_file(attempt::PATCH, patch.as_bytes())?;
+    transfer::send_folder(attempt::RECEIPT, Path::new(RECEIPT_FOLDER))?;
+    transfer::send_file(attempt::ENDING, files::json(&ending).as_bytes())?;
     HAS_REPORTED.store(true, Ordering::SeqCst);
-    wire::send(&Frame::End)
-}
-
-/// With an object store of the harness's own, apart from the arm's.
-pub(crate) fn open_repository(root: &Path) -> Result<Repository> {
-    let own = Path::new(HOME).join("harness");
-    Ok(Repository::open(root, &Folders { state: own.clone(), cache: own })?)
+    transfer::send(&Frame::End)
 }
 
 /// The harness holds stdin open while it lives. Without it, the container has no reason to go on.

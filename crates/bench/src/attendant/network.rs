@@ -1,15 +1,14 @@
 //! The container's one way out: a port on loopback that leads to the relay.
 
 use std::io::{self, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::{fs, thread};
 
-use rustix::net::{Shutdown, shutdown};
-
-use super::RELAY_ADDRESS;
+use crate::container::RELAY_ADDRESS;
 use crate::error::At;
+use crate::relay::splice;
 use crate::{Error, Result};
 
 pub fn confirm_no_route() -> Result<()> {
@@ -52,19 +51,4 @@ where
         }
     });
     Ok(())
-}
-
-/// Until either side hangs up.
-pub fn splice<S: AsFd + Sync>(mut client: &TcpStream, mut relay: &S) -> io::Result<()>
-where
-    for<'a> &'a S: Read + Write,
-{
-    thread::scope(|scope| {
-        scope.spawn(move || {
-            let _ = io::copy(&mut client, &mut relay);
-            shutdown(relay, Shutdown::Both)
-        });
-        let _ = io::copy(&mut relay, &mut client);
-        Ok(shutdown(client, Shutdown::Both)?)
-    })
 }

@@ -7,9 +7,10 @@ use std::{env, fs};
 
 use bstr::ByteSlice;
 
-use super::{Order, PROGRAMS, Scene};
+use crate::container::PROGRAMS;
 use crate::history::forget_the_future;
 use crate::program::{self, git};
+use crate::spec::{Order, Scene};
 use crate::{Error, Result, files};
 
 pub type Variables = BTreeMap<OsString, OsString>;

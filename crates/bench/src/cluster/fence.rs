@@ -11,7 +11,11 @@ use super::relay_pod::{BAIT_PORT, PORT, tend};
 use crate::error::At;
 use crate::{Error, Result};
 
-pub const NOT_ENFORCED: &str = "the cluster does not enforce the NetworkPolicy";
+/// The exit code of a pod that finds the NetworkPolicy not enforced. It is the code of a usage
+/// error, and a probe can fail with no other usage error.
+pub const NOT_ENFORCED_EXIT: i64 = 2;
+pub const NOT_ENFORCED_HINT: &str =
+    "Use a network plugin that enforces policies, such as Calico or Cilium.";
 /// A network plugin may take a while to learn of a new pod.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// Long enough for a lost packet to be sent again.
@@ -31,13 +35,18 @@ impl Fence {
             (|address| TcpStream::connect_timeout(&address, SILENCE).is_ok(), Instant::now());
         loop {
             // The relay before and after, so that an outage does not pass for a fence.
-            let problem = match is_open(reached) {
-                true if is_open(blocked) => format!("{NOT_ENFORCED}: a pod reached {blocked}"),
+            let error = match is_open(reached) {
+                true if is_open(blocked) => Error::usage(
+                    format!(
+                        "the cluster does not enforce the NetworkPolicy: a pod reached {blocked}"
+                    ),
+                    NOT_ENFORCED_HINT,
+                ),
                 true if is_open(reached) => return Ok(Self { reached, blocked }),
-                _ => format!("the relay cannot be reached at {reached}"),
+                _ => Error::failed(format!("the relay cannot be reached at {reached}")),
             };
             if began.elapsed() > PATIENCE {
-                return Err(Error::failed(problem));
+                return Err(error);
             }
             thread::sleep(Duration::from_secs(1));
         }

@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use proofmark_exec::Cancel;
 use proofmark_repo::Sha256;
 
-use super::fence::NOT_ENFORCED;
+use super::fence::{NOT_ENFORCED_EXIT, NOT_ENFORCED_HINT};
 use super::objects::Post;
 use super::sighting::Sighting;
-use super::{Cluster, RELAY_LOST, spool};
-use crate::attendant::HOME;
+use super::{Cluster, spool};
+use crate::container::HOME;
 use crate::{Error, Result, files};
 
 /// An autoscaler may have to make a node first.
@@ -54,7 +54,7 @@ impl Cluster<'_> {
         // It succeeds without the file too, so that one out of reach is not taken for unfinished.
         let read = ["exec", pod, "--", "sh", "-c", r#"cat "$0/address" || :"#, HOME];
         let address = match self.persevere(pod, cancel, || self.kubectl.ask(&read)) {
-            Err(error) if error.to_string() == RELAY_LOST => return Ok(None),
+            Err(Error::RelayLost) => return Ok(None),
             address => address?,
         };
         let uid = relay.job["metadata"]["uid"].as_str().unwrap_or_default().into();
@@ -89,7 +89,15 @@ impl Cluster<'_> {
         let probe = self.objects.name("probe");
         let object = self.objects.instance(&probe, self.objects.helper_image, &["probe"], &post);
         self.kubectl.create(&[object], "--output=name")?;
-        self.follow(&probe, Some(&post), cancel, Sighting::has_succeeded)?;
+        let mut exit_code = None;
+        let probed = self.follow(&probe, Some(&post), cancel, |sighting| {
+            exit_code = sighting.exit_code();
+            sighting.has_succeeded()
+        });
+        probed.map_err(|error| match exit_code {
+            Some(NOT_ENFORCED_EXIT) => Error::engine(error, NOT_ENFORCED_HINT),
+            _ => error,
+        })?;
         self.put(&post, &Path::new(HOME).join("address"), post.address.as_bytes())?;
         Ok(post)
     }
@@ -121,10 +129,6 @@ impl Cluster<'_> {
 fn explained(error: Error) -> Error {
     match error {
         Error::Interrupted | Error::Engine { .. } => error,
-        _ if error.to_string().starts_with(NOT_ENFORCED) => Error::engine(
-            error,
-            "Use a network plugin that enforces policies, such as Calico or Cilium.",
-        ),
         _ => Error::engine(
             format!("the relay cannot be set up: {error}"),
             "`kubectl get events` may say why. The namespace must allow root, and --helper-image must be at hand.",

@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::Place;
 use crate::error::At;
 use crate::{Error, Result, program};
 
@@ -26,7 +25,7 @@ pub struct Kubectl {
 }
 
 impl Kubectl {
-    pub fn new(Place { context, namespace }: &Place) -> Self {
+    pub fn new(context: Option<&str>, namespace: Option<&str>) -> Self {
         let context = context.iter().map(|it| format!("--context={it}"));
         let flags = context.chain(namespace.iter().map(|it| format!("--namespace={it}"))).collect();
         Self { flags, running: Mutex::new(0), has_room: Condvar::new() }

@@ -23,15 +23,16 @@ use proofmark_model::Upstream;
 use proofmark_repo::Sha256;
 
 use crate::attempt::{self, Attempt, Images};
-use crate::attendant::{ATTEND_ARGUMENT, wire};
-use crate::driver::{Assignment, Runner};
+use crate::container::ATTEND_ARGUMENT;
+use crate::engine::{Assignment, Runner};
 use crate::error::At;
 use crate::event::Events;
 use crate::payload::Payload;
-use crate::{Error, Event, Result, Run, files};
+use crate::{Error, Event, Result, Run, files, transfer};
 pub(crate) use fence::Fence;
 use kubectl::Kubectl;
 use objects::{Objects, Post};
+pub use place::Kubernetes;
 use place::{PLACE, Place};
 use relay_pod::Models;
 pub(crate) use relay_pod::serve as serve_as_relay;
@@ -40,27 +41,9 @@ pub(crate) use spool::Slot;
 use spool::{BOOKING, Booking, SHORTFALL};
 use watch::Watch;
 
-const RELAY_LOST: &str = "the relay's pod was evicted or its node lost";
 /// Longer than a cluster takes to give up a silent node.
 const RELAY_PATIENCE: Duration = Duration::from_secs(10 * 60);
 const TRIES_ONCE_INTERRUPTED: usize = 3;
-
-/// Where a run's Jobs go.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Kubernetes {
-    /// By default, those that `kubectl` is set to.
-    pub context: Option<String>,
-    pub namespace: Option<String>,
-    /// For the relay and the init containers. It needs BusyBox's programs.
-    pub helper_image: String,
-}
-
-impl Kubernetes {
-    pub fn new(helper_image: String) -> Self {
-        Self { context: None, namespace: None, helper_image }
-    }
-}
 
 pub(crate) struct Cluster<'a> {
     kubectl: Kubectl,
@@ -89,7 +72,7 @@ impl<'a> Cluster<'a> {
         let objects = Objects { plan, payload, helper_image: &asked.helper_image };
         let recipes = upstreams.iter().map(|it| it.recipe().clone()).collect();
         Ok(Self {
-            kubectl: Kubectl::new(&place),
+            kubectl: place.kubectl(),
             place_file,
             watch: Watch::new(objects.selector()),
             models: files::json_line(&Models { recipes, limits: plan.limits.clone() }),
@@ -107,7 +90,7 @@ impl<'a> Cluster<'a> {
             let problem = format!("the relay's pod cannot reach {}", local.address());
             return Err(Error::usage(problem, "Give an address that the cluster can reach."));
         }
-        let asked = Kubectl::new(&Place::of(folder, asked)?).ask(&[
+        let asked = Place::of(folder, asked)?.kubectl().ask(&[
             "get",
             "jobs",
             "--selector=proofmark.dev/none",
@@ -162,7 +145,7 @@ impl<'a> Cluster<'a> {
             }
             let [relay] = self.watch.look(&self.kubectl, [&relay_job], &Cancel::default())?;
             if relay.live_pod() != Some(pod) {
-                return Err(Error::failed(RELAY_LOST));
+                return Err(Error::RelayLost);
             }
             if began.elapsed() > RELAY_PATIENCE {
                 self.watch.give_up(&error);
@@ -187,7 +170,7 @@ impl<'a> Cluster<'a> {
                 return Ok(());
             }
             if relay.is_some_and(|post| of_relay.live_pod() != Some(&post.pod)) {
-                return Err(Error::failed(RELAY_LOST));
+                return Err(Error::RelayLost);
             }
             unstuck = if sighting.is_stuck() { unstuck } else { Instant::now() };
             if let Some(why) = sighting.ending(unstuck.elapsed()) {
@@ -211,9 +194,9 @@ impl<'a> Cluster<'a> {
         let (incoming, harness) = (attempt.file("incoming"), &self.objects.payload.harness);
         let command = ["exec", &post.pod, "--", harness, ATTEND_ARGUMENT, "hand-over", job];
         let is_expected =
-            |file: &str| [attempt::TAPE, SHORTFALL].contains(&file) || wire::is_expected(file);
+            |file: &str| [attempt::TAPE, SHORTFALL].contains(&file) || transfer::is_expected(file);
         let record = self.persevere(&post.pod, cancel, || self.kubectl.download(&command))?;
-        let fetched = match wire::receive_only(record, &incoming, is_expected) {
+        let fetched = match transfer::receive_only(record, &incoming, is_expected) {
             Ok(false) => Err(Error::failed("the relay's record broke off")),
             received => received.map(drop),
         };
@@ -252,7 +235,7 @@ impl Runner for Cluster<'_> {
             sighting.has_succeeded()
         });
         self.watch.confirm_in_reach()?;
-        if ended.as_ref().is_err_and(|error| error.to_string() == RELAY_LOST) {
+        if matches!(ended, Err(Error::RelayLost)) {
             // Its record went with it.
             return ended;
         }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::relay_pod::{BAIT_PORT, PORT, SECRET_FOLDER};
 use crate::Plan;
-use crate::attendant::{ATTEND_ARGUMENT, GRACE, HOME};
+use crate::container::{ATTEND_ARGUMENT, GRACE, HOME};
 use crate::payload::Payload;
 
 const RUN_LABEL: &str = "proofmark.dev/run";

@@ -4,12 +4,28 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::Kubernetes;
 use super::kubectl::Kubectl;
 use crate::{Error, Result, files};
 
 /// In a run's folder for as long as the cluster holds something of that run.
 pub const PLACE: &str = "cluster.json";
+
+/// Where a run's Jobs go.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Kubernetes {
+    /// By default, those that `kubectl` is set to.
+    pub context: Option<String>,
+    pub namespace: Option<String>,
+    /// For the relay and the init containers. It needs BusyBox's programs.
+    pub helper_image: String,
+}
+
+impl Kubernetes {
+    pub fn new(helper_image: String) -> Self {
+        Self { context: None, namespace: None, helper_image }
+    }
+}
 
 /// Inside a pod there is no context to name.
 #[derive(Clone, Serialize, Deserialize)]
@@ -39,10 +55,14 @@ impl Place {
         Ok(held)
     }
 
+    pub fn kubectl(&self) -> Kubectl {
+        Kubectl::new(self.context.as_deref(), self.namespace.as_deref())
+    }
+
     fn pinned(self) -> Self {
         let current = |field: &str| {
             let output = format!("--output=jsonpath={{.contexts[0].{field}}}");
-            let told = Kubectl::new(&self).ask(&["config", "view", "--minify", &output]);
+            let told = self.kubectl().ask(&["config", "view", "--minify", &output]);
             told.ok().filter(|it| !it.is_empty())
         };
         let context = self.context.clone().or_else(|| current("name"));

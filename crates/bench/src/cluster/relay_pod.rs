@@ -19,11 +19,11 @@ use rustix::net::sockopt;
 use serde::{Deserialize, Serialize};
 
 use super::spool::{self, Booking, Slot};
-use crate::attendant::{HOME, splice, wire};
+use crate::container::HOME;
 use crate::error::At;
 use crate::payload::is_payload_path;
-use crate::relay::Relay;
-use crate::{Error, Limits, Result, attempt, files};
+use crate::relay::{Relay, splice};
+use crate::{Error, Limits, Result, attempt, files, transfer};
 
 pub const PORT: u16 = 8787;
 /// Listens and serves nothing. A pod that can connect to it is not fenced in.
@@ -120,7 +120,7 @@ impl Desk {
         self.lines().insert(key.clone(), line.socket());
         let told = client.write_all(files::json_line(&booking.order).as_bytes());
         let is_whole = thread::scope(|scope| {
-            let receiver = scope.spawn(|| wire::receive(client, &record));
+            let receiver = scope.spawn(|| transfer::receive(client, &record));
             while !receiver.is_finished() && !slot.is_called_off() {
                 thread::sleep(MOMENT);
             }

@@ -29,6 +29,11 @@ impl Sighting {
         self.pod["status"]["phase"] == "Succeeded"
     }
 
+    /// The exit code of the pod's main container, once that container has ended.
+    pub fn exit_code(&self) -> Option<i64> {
+        self.pod["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"].as_i64()
+    }
+
     /// Why no node has taken it, if that is so.
     pub fn unschedulable(&self) -> Option<String> {
         condition(&self.pod, "PodScheduled", "False").map(said)

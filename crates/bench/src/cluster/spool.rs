@@ -6,10 +6,11 @@ use std::thread;
 
 use serde::{Deserialize, Serialize};
 
-use crate::attendant::wire::{self, Frame};
-use crate::attendant::{HOME, Order};
+use crate::container::HOME;
 use crate::error::At;
 use crate::program::POLL;
+use crate::spec::Order;
+use crate::transfer::{self, Frame};
 use crate::{Result, files};
 
 pub const BOOKING: &str = "booking.json";
@@ -76,8 +77,8 @@ impl Slot {
         }
         for path in files::under(&self.record())? {
             let file = File::open(self.record().join(&path)).at(&path)?;
-            wire::send_file(&path.to_string_lossy(), file)?;
+            transfer::send_file(&path.to_string_lossy(), file)?;
         }
-        wire::send(&Frame::End)
+        transfer::send(&Frame::End)
     }
 }

@@ -2,8 +2,8 @@
 
 mod formats;
 mod hub;
-mod instance;
-mod selection;
+mod record;
+pub mod selection;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -13,9 +13,8 @@ use std::path::{Path, PathBuf};
 use proofmark_repo::Sha256;
 
 use crate::error::At;
+use crate::instance::Instance;
 use crate::{Error, Result, Suite, files};
-pub(crate) use instance::Instance;
-pub use selection::Selection;
 
 pub(crate) struct Dataset {
     path: PathBuf,
@@ -53,7 +52,7 @@ impl Dataset {
             let unreadable = |why| Error::usage(format!("{source} cannot be read: {why}"), &hint);
             for record in formats::records(&path).map_err(unreadable)? {
                 number += 1;
-                let instance = record.and_then(|record| Instance::of(record, suite));
+                let instance = record.and_then(|it| record::to_instance(it, suite));
                 let instance = instance.map_err(|problem| {
                     Error::usage(format!("{source}, record {number}: {problem}"), &hint)
                 })?;

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::attempt::{Attempt, Conclusion};
+use crate::conclude::conclude_unmetered;
 use crate::guest::{self, Visit};
-use crate::outcome::conclude_unmetered;
 use crate::{Error, Outcome, Rate, Result, files};
 
 const SCHEMA_VERSION: u32 = 1;

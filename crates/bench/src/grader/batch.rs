@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use proofmark_repo::Sha256;
 use serde::{Deserialize, Serialize};
 
+use super::prediction::{Prediction, Word};
 use super::{pro, verified};
 use crate::attempt::Conclusion;
-use crate::dataset::Instance;
 use crate::error::At;
 use crate::{Error, Outcome, Result, Run, Suite, files};
 
@@ -28,23 +28,6 @@ struct Graded {
     patch_sha256: Sha256,
     /// How often the grader had the patch before, and gave no ruling.
     earlier_errors: usize,
-}
-
-pub struct Prediction {
-    pub id: String,
-    pub instance: Instance,
-    pub patch: String,
-    /// Both graders reuse what they stored under a name, so it holds the patch's hash.
-    pub name: String,
-}
-
-/// What a grader left for one patch.
-pub struct Word {
-    /// Its copy of the patch that it applied.
-    pub applied: PathBuf,
-    pub resolved: Option<bool>,
-    /// Whether its own record of the tests has one failing that must pass.
-    pub has_failure: bool,
 }
 
 impl<'a> Batch<'a> {

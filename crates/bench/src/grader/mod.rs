@@ -1,51 +1,23 @@
 //! Hands patches to a suite's official grader, and reads what it wrote. Nothing here grades.
 
 mod batch;
+mod installation;
+mod prediction;
 mod pro;
 mod verified;
 mod watch;
 
-use std::fmt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::time::Duration;
-
 use proofmark_exec::Cancel;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use crate::attempt::{IMAGES, Images};
-use crate::error::At;
 use crate::event::Events;
-use crate::{Error, Event, Outcome, Result, Run, Suite, docker, files, program};
+use crate::{Error, Event, GraderVersion, Outcome, Result, Run, Suite, docker, files};
 pub(crate) use batch::Batch;
-use batch::Prediction;
-use watch::Watch;
+pub use installation::Grader;
+use prediction::Prediction;
 
 const VERSION: &str = "grading/grader.json";
 const LOG: &str = "grader.log";
-
-/// Where the official grader is on this machine.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Grader {
-    /// The Python that has its packages. `python3` by default.
-    pub python: Option<PathBuf>,
-    /// A clone of SWE-bench Pro's repository.
-    pub checkout: Option<PathBuf>,
-    /// For one patch's tests. Each suite has its own default.
-    pub timeout: Option<Duration>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct GraderVersion {
-    pub name: String,
-    /// A release, or a commit.
-    pub version: String,
-    /// Whether its files differ from that.
-    pub modified: bool,
-}
 
 impl Grader {
     /// A run may begin without a grader, unless one was named.
@@ -101,22 +73,6 @@ impl Grader {
         }
         Ok(())
     }
-
-    /// Its path is made absolute but not followed, since a link is what makes a venv's Python.
-    fn python(&self) -> Result<Command> {
-        let named = self.python.as_deref().unwrap_or(Path::new("python3"));
-        let found = which::which(named).map_err(|_| {
-            let problem = format!("there is no program {}", named.display());
-            Error::usage(problem, "Name the grader's Python with --grader-python.")
-        })?;
-        let mut command = program::command(std::path::absolute(&found).at(found)?);
-        // Its log goes into the bundle.
-        for key in proofmark_model::key_variables() {
-            command.env_remove(key);
-        }
-        command.env("PYTHONUTF8", "1");
-        Ok(command)
-    }
 }
 
 /// The grader goes by an image's name, which may have moved.
@@ -134,12 +90,5 @@ fn warn_of_another_image(run: &Run, prediction: &Prediction, events: Events) -> 
 impl Run {
     pub(crate) fn graded_by(&self) -> Result<Option<GraderVersion>> {
         files::read_json_if_there(&self.folder.join(VERSION))
-    }
-}
-
-impl fmt::Display for GraderVersion {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let modified = if self.modified { ", modified" } else { "" };
-        write!(f, "{} {}{modified}", self.name, self.version)
     }
 }

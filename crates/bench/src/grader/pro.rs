@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::batch::{Prediction, Word};
-use super::{Grader, GraderVersion, Watch};
-use crate::dataset::Instance;
+use super::installation::Grader;
+use super::prediction::{Prediction, Word};
+use super::watch::Watch;
+use crate::instance::Instance;
 use crate::program::git;
 use crate::suite::PRO_ACCOUNT;
-use crate::{Error, Result, files};
+use crate::{Error, GraderVersion, Result, files};
 
 const SCRIPT: &str = "swe_bench_pro_eval.py";
 /// What it allows a patch when it runs on Modal. With Docker it has no limit.

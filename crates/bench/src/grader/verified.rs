@@ -5,9 +5,10 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::batch::{Prediction, Word};
-use super::{Grader, GraderVersion, Watch};
-use crate::{Error, Result, Run, files, program};
+use super::installation::Grader;
+use super::prediction::{Prediction, Word};
+use super::watch::Watch;
+use crate::{Error, GraderVersion, Result, Run, files, program};
 
 const HOW_TO_INSTALL: &str =
     "Run `pip install swebench==5.0.2` in a venv, and name its Python with --grader-python.";

@@ -13,10 +13,12 @@ use proofmark_repo::Folders;
 use serde::{Deserialize, Serialize};
 
 use crate::attempt::{self, Attempt, Conclusion, Setting};
-use crate::attendant::{PROGRAMS, RECEIPT};
+use crate::conclude::conclude_unmetered;
+use crate::container::{PROGRAMS, RECEIPT_FOLDER};
 use crate::error::At;
-use crate::outcome::conclude_unmetered;
 use crate::{Arm, Build, Error, Kind, Limits, Outcome, Result, files, payload, program};
+pub use tree::Manners;
+pub(crate) use tree::STAGED;
 use tree::Tree;
 
 const SCHEMA_VERSION: u32 = 1;
@@ -28,22 +30,11 @@ const VISIT: &str = "visit.json";
 /// Its presence asks for the attempt to end.
 const STOP: &str = "stop";
 const TRAJECTORY: &str = "trajectory.json";
-/// What `git diff HEAD` gave once the accepted patch was staged.
-pub(crate) const STAGED: &str = "staged.patch";
 
 pub struct Guest {
     attempt: Attempt,
     /// Where the arm's command keeps its own files.
     folders: Folders,
-}
-
-/// How the other harness wants its repository treated.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Manners {
-    /// It submits `git diff HEAD`: so reset the tree first, and stage an accepted patch.
-    pub staged: bool,
-    pub forgets_the_future: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -156,7 +147,7 @@ impl Guest {
         if let Ok(trajectory) = program::output(show.args(["show", "--format", "atif"])) {
             files::write(&attempt.file(TRAJECTORY), trajectory)?;
         }
-        let receipt = Path::new(RECEIPT);
+        let receipt = Path::new(RECEIPT_FOLDER);
         attempt.keep_receipt(receipt)?;
         if receipt.is_dir() { fs::remove_dir_all(receipt).at(receipt) } else { Ok(()) }
     }

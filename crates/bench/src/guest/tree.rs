@@ -6,13 +6,24 @@ use std::{env, fs};
 use proofmark_repo::{Folders, Repository, TreeId};
 use serde::{Deserialize, Serialize};
 
-use super::{Manners, STAGED};
 use crate::attempt::{Attempt, Setting};
-use crate::attendant::open_repository;
+use crate::container::open_repository;
 use crate::error::At;
 use crate::history::{forget_the_future, submodules};
 use crate::program::{self, git, trust};
 use crate::{Error, Result, files};
+
+/// What `git diff HEAD` gave once the accepted patch was staged.
+pub(crate) const STAGED: &str = "staged.patch";
+
+/// How the other harness wants its repository treated.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Manners {
+    /// It submits `git diff HEAD`: so reset the tree first, and stage an accepted patch.
+    pub staged: bool,
+    pub forgets_the_future: bool,
+}
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Tree {

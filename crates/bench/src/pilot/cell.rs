@@ -9,11 +9,12 @@ use proofmark_repo::{Folders, Repository};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use super::{Arm, Request, Task};
+use super::manifest::Task;
+use super::plan::Arm;
 use crate::attempt::{self, Attempt, Attempts, Setting};
+use crate::conclude::conclude_unmetered;
 use crate::error::At;
 use crate::history::forget_the_future;
-use crate::outcome::conclude_unmetered;
 use crate::program::{self, git};
 use crate::{Error, Outcome, Result, files};
 
@@ -21,7 +22,11 @@ pub const VALIDATION: &str = "validation.json";
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 pub struct Workshop<'a> {
-    pub request: &'a Request,
+    /// The manifest's path. A task's repository may be given relative to its folder.
+    pub manifest: &'a Path,
+    /// The Proofmark that both arms run, and the flags that both get.
+    pub program: &'a Path,
+    pub flags: &'a [String],
     pub host: &'a Host,
     pub cancel: &'a Cancel,
 }
@@ -101,7 +106,7 @@ impl Workshop<'_> {
 
     /// The arm's ordinary command, under the person's own config and sandbox.
     fn work(&self, task: &Task, arm: Arm, checkout: &Checkout, attempt: &Attempt) -> Result<Exit> {
-        let (Request { program, flags, .. }, text) = (self.request, checkout.beside("task.md"));
+        let (Self { program, flags, .. }, text) = (*self, checkout.beside("task.md"));
         files::write(&text, task.text())?;
         // Not in the pilot's folder, to which its arguments would then lead the agent.
         let receipt = checkout.beside(attempt::RECEIPT);
@@ -130,7 +135,7 @@ impl Workshop<'_> {
 
     fn check_out(&self, task: &Task) -> Result<Checkout> {
         let checkout = Checkout(tempfile::tempdir().at("a temporary folder")?);
-        let manifest = std::path::absolute(&self.request.manifest).at(&self.request.manifest)?;
+        let manifest = std::path::absolute(self.manifest).at(self.manifest)?;
         let (from, root) = (manifest.parent().unwrap_or(Path::new("/")), checkout.root());
         let clone = ["clone", "--quiet", "--no-local", "--no-checkout", "--", &task.repository];
         let mut command = program::command("git");

@@ -5,7 +5,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::cell::{VALIDATION, Validation};
-use super::{Arm, Case, Pilot, Review};
+use super::plan::{Arm, Pilot};
+use super::review::{Case, Review};
 use crate::report::exact_p;
 use crate::{Error, Limit, Outcome, Rate, Result, files};
 

@@ -6,7 +6,8 @@ use proofmark_repo::Sha256;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Pilot, Task};
+use super::manifest::Task;
+use super::plan::Pilot;
 use crate::attempt::Attempts;
 use crate::{Error, Outcome, Result, files};
 

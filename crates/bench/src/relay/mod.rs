@@ -7,14 +7,19 @@ mod tape;
 mod tokens;
 
 use std::fs::{self, Permissions};
+use std::io::{self, Read, Write};
+use std::net::TcpStream;
+use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread;
 
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use proofmark_model::Upstream;
+use rustix::net::{Shutdown, shutdown};
 use tempfile::TempDir;
 use tokio::net::UnixListener;
 use tokio::runtime::{Builder, Runtime};
@@ -92,4 +97,19 @@ impl Drop for Line<'_> {
     fn drop(&mut self) {
         self.relay.runtime.block_on(self.session.end());
     }
+}
+
+/// Until either side hangs up.
+pub fn splice<S: AsFd + Sync>(mut client: &TcpStream, mut relay: &S) -> io::Result<()>
+where
+    for<'a> &'a S: Read + Write,
+{
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            let _ = io::copy(&mut client, &mut relay);
+            shutdown(relay, Shutdown::Both)
+        });
+        let _ = io::copy(&mut relay, &mut client);
+        Ok(shutdown(client, Shutdown::Both)?)
+    })
 }

@@ -4,7 +4,6 @@ use maud::{Markup, html};
 use proofmark_gate::report::{page, visible};
 
 use super::{Report, Row, plots, tokens};
-use crate::Outcome;
 
 impl Report {
     pub fn html(&self) -> String {
@@ -55,19 +54,10 @@ fn instance(row: &Row) -> Markup {
                 @if !row.dropped.is_empty() { small { "Dropped: " (visible(&row.dropped.join(", "))) } }
                 @for why in &row.earlier_attempts { small { "An earlier attempt: " (visible(why)) } }
             }
-            td.fixed { span.badge.(tone(row.outcome)) { (row.outcome) } }
+            td.fixed { span.badge.(plots::tone(row.outcome)) { (row.outcome) } }
             td.fixed { (row.steps) }
             td.fixed { (tokens(&row.usage)) }
             td.fixed { (row.duration_ms / 1000) " s" }
         }
-    }
-}
-
-pub fn tone(outcome: Outcome) -> &'static str {
-    match outcome {
-        Outcome::Resolved => "good",
-        Outcome::Unresolved | Outcome::NoPatch | Outcome::GateRejected => "doubtful",
-        Outcome::Submitted | Outcome::Pending => "open",
-        _ => "bad",
     }
 }

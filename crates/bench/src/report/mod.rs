@@ -1,6 +1,6 @@
 //! What a run comes to. Each figure is over all selected instances, whatever became of them.
 
-mod comparison;
+pub mod comparison;
 mod facts;
 mod html;
 mod plots;
@@ -17,7 +17,6 @@ use crate::attempt::TAPE;
 use crate::grader::Batch;
 use crate::relay::Meter;
 use crate::{Limit, Outcome, Plan, Result, Run};
-pub use comparison::Comparison;
 pub use statistics::Rate;
 pub(crate) use statistics::exact_p;
 

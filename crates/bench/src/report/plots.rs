@@ -3,8 +3,8 @@
 use maud::{Markup, html};
 use proofmark_gate::report::visible;
 
-use super::html::tone;
 use super::{Report, tokens};
+use crate::Outcome;
 
 fn percent(share: f64) -> String {
     format!("{:.2}%", share * 100.0)
@@ -50,5 +50,14 @@ pub fn within_tokens(report: &Report) -> Markup {
             svg.good viewBox="0 0 100 100" preserveAspectRatio="none" { path d=(path) {} }
             div.across { span { "0" } span { (most / 2) } span { (most) " tokens" } }
         }
+    }
+}
+
+pub fn tone(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Resolved => "good",
+        Outcome::Unresolved | Outcome::NoPatch | Outcome::GateRejected => "doubtful",
+        Outcome::Submitted | Outcome::Pending => "open",
+        _ => "bad",
     }
 }
