@@ -1,4 +1,5 @@
-//! Stamps the binary with what it is built from, for a benchmark's provenance.
+//! Records the git commit and a digest of the source files in the binary, for a benchmark's
+//! provenance.
 
 use std::path::Path;
 use std::process::Command;
@@ -18,7 +19,8 @@ fn main() -> io::Result<()> {
     sources.sort();
     println!("cargo::rustc-env=PROOFMARK_SOURCE_SHA256={}", digest(&sources)?);
 
-    // A package that is unpacked inside someone else's checkout is not at that one's commit.
+    // Ask git only if this folder is itself a checkout. A package that was unpacked inside another
+    // repository must not report that repository's commit.
     if Path::new(".git").exists()
         && let Some(commit) = git(&["rev-parse", "HEAD"])
     {

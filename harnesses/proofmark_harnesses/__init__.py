@@ -1,1 +1,1 @@
-"""Proofmark in other harnesses. These only install the binary and call it: every rule is the binary's."""
+"""Runs Proofmark in Harbor and EvalScope. This package only installs the binary and calls `proofmark bench guest`."""

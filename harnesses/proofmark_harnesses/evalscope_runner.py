@@ -13,34 +13,34 @@ from evalscope.benchmarks.swe_bench_pro.swe_bench_pro_agentic_adapter import INS
 from evalscope.config import TaskConfig, parse_task_config
 from evalscope.run import run_task
 
-from . import guest
+from . import container
 
 FRAMEWORK = "proofmark"
 BENCHMARK = "swe_bench_pro"
 RECORD_VERSION = 1
-# As for `bench run`. EvalScope's own default is ten minutes.
+# The same time limit as in `bench run`. EvalScope's own default is ten minutes.
 DEFAULT_SECONDS = 3600.0
 
 
 @register_runner(FRAMEWORK)
 class ProofmarkRunner(AgentRunner):  # type: ignore[misc]
     framework = FRAMEWORK
-    # EvalScope tells a runner nothing of where its output goes.
+    # EvalScope does not tell a runner its output folder, so `evaluate` stores the whole config here.
     evaluation: ClassVar[TaskConfig]
 
     def __init__(
         self, model_name: str, binary: str | None = None, arm: str | None = None, max_steps: int | None = None
     ) -> None:
-        self.files = guest.container_files(guest.find_binary(binary))
+        self.files = container.payload_files(container.find_binary(binary))
         self.flags = {"model": f"local/{model_name}", "arm": arm, "max-steps": max_steps}
-        self.name = guest.new_attempt()
+        self.name = container.new_attempt_name()
 
     async def setup(self, env: AgentEnvironment) -> None:
         self.folder = own_folder(self.evaluation) / "attempts" / self.name
         self.folder.mkdir(parents=True)
         volumes = {
             **{str(source): {"bind": target, "mode": "ro"} for target, source in self.files.items()},
-            str(self.folder): {"bind": f"{guest.ATTEMPTS}/{self.name}", "mode": "rw"},
+            str(self.folder): {"bind": f"{container.ATTEMPTS}/{self.name}", "mode": "rw"},
         }
         env.merge_sandbox_config({"volumes": volumes})
 
@@ -48,22 +48,24 @@ class ProofmarkRunner(AgentRunner):  # type: ignore[misc]
         (self.folder / "task.md").write_text(statement_in(task.instruction), encoding="utf-8")
         seconds = task.timeout or DEFAULT_SECONDS
         attempted = await env.exec(
-            guest.attempt(self.name, {**self.flags, "timeout": seconds, "staged": True, "forget-future": True}),
+            container.attempt_command(
+                self.name, {**self.flags, "timeout": seconds, "staged": True, "forget-future": True}
+            ),
             env={"LOCAL_BASE_URL": f"{bridge.base_url}/openai/v1", "LOCAL_API_KEY": bridge.trial_token},
-            timeout=seconds + guest.SETTLING_SECONDS,
+            timeout=seconds + container.SETTLE_TIMEOUT_SECONDS,
         )
-        settled = await env.exec(guest.settle(self.name), timeout=guest.SETTLING_SECONDS)
+        settled = await env.exec(container.settle_command(self.name), timeout=container.SETTLE_TIMEOUT_SECONDS)
         if settled.returncode != 0:
-            # Whenever a runner returns, EvalScope grades the tree.
+            # EvalScope grades the tree whenever a runner returns. Only an exception prevents that.
             raise RuntimeError(f"Proofmark left no tree to grade:\n{attempted.stderr}{settled.stderr}")
-        # Last, since the container could write here until now.
+        # Write this file last, and outside the attempt's folder, which the container could write to.
         sample = self.folder.with_suffix(".json")
         sample.write_text(json.dumps({"sample_id": task.metadata["sample_id"]}))
         return AgentRunResult(output=settled.stdout)
 
 
 def statement_in(instruction: str) -> str:
-    """The rest is advice for EvalScope's own agent, such as to write no tests and to make a patch.txt."""
+    """Extracts the problem statement. The rest is advice for EvalScope's own agent, such as to write no tests."""
     before, after = INSTANCE_TEMPLATE.split("{problem_statement}")
     if not (instruction.startswith(before) and instruction.endswith(after)):
         raise ValueError(f"The instruction is not that of {BENCHMARK}. Skills cannot be added to it.")
@@ -81,7 +83,7 @@ def evaluate(config: TaskConfig) -> None:
         raise ValueError(f"Set `datasets: [{BENCHMARK}]` and `agent_config.framework: {FRAMEWORK}`.")
     if "timeout" not in agent.model_fields_set:
         agent.timeout = DEFAULT_SECONDS
-    # A wrong option should not wait for the dataset and the first image.
+    # Construct a runner now, so that a wrong option fails before the dataset and the first image are downloaded.
     ProofmarkRunner(**{"model_name": config.model, **agent.kwargs})
     ProofmarkRunner.evaluation = config
     run_task(config)

@@ -1,4 +1,4 @@
-"""`harbor run --agent proofmark_harnesses.harbor_agent:Proofmark`."""
+"""Proofmark as a Harbor agent: `harbor run --agent proofmark_harnesses.harbor_agent:Proofmark`."""
 
 import json
 import posixpath
@@ -11,9 +11,9 @@ from harbor.agents.options import InstalledAgentOptions
 from harbor.environments.base import BaseEnvironment
 from harbor.models.agent.context import AgentContext
 
-from . import guest
+from . import container
 
-# The agent worked as it should, whatever the task's tests will say.
+# With these outcomes Proofmark itself worked correctly, so they are not reported to Harbor as an agent error.
 ORDINARY_OUTCOMES = {"submitted", "no_patch", "gate_rejected", "limit_error"}
 
 
@@ -38,17 +38,17 @@ class Proofmark(BaseInstalledAgent):  # type: ignore[misc]
     def preflight(cls, kwargs: dict[str, Any] | None = None, env: dict[str, str] | None = None) -> None:
         options = cls.parse_options(kwargs, env)
         if not options.skip_install:
-            guest.container_files(guest.find_binary(options.binary))
+            container.payload_files(container.find_binary(options.binary))
 
     def get_version_command(self) -> str:
-        return f"{guest.PROGRAM} --version"
+        return f"{container.PROGRAM} --version"
 
     def parse_version(self, stdout: str) -> str:
         return stdout.split()[-1]
 
     async def install(self, environment: BaseEnvironment) -> None:
         await self.ensure_system_dependencies(environment, ("git",))
-        files = guest.container_files(guest.find_binary(self.options.binary))
+        files = container.payload_files(container.find_binary(self.options.binary))
         folders = sorted({posixpath.dirname(target) for target in files})
         await self.exec_as_root(environment, shlex.join(["mkdir", "-p", *folders]))
         for target, source in files.items():
@@ -56,22 +56,25 @@ class Proofmark(BaseInstalledAgent):  # type: ignore[misc]
         await self.exec_as_root(environment, shlex.join(["chmod", "755", *files]))
 
     async def configure(self, environment: BaseEnvironment) -> None:
-        await self.exec_as_root(environment, f"mkdir -p {guest.ATTEMPTS} && chmod 777 {guest.HOME} {guest.ATTEMPTS}")
+        await self.exec_as_root(
+            environment, f"mkdir -p {container.ATTEMPTS} && chmod 777 {container.INSTALL_FOLDER} {container.ATTEMPTS}"
+        )
 
     async def run(self, instruction: str, environment: BaseEnvironment, context: AgentContext) -> None:
         if not self.model_name:
             raise ValueError("Name a model with --model PROVIDER/NAME.")
-        name = guest.new_attempt()
-        folder, task = f"{guest.ATTEMPTS}/{name}", self.logs_dir / "task.md"
+        name = container.new_attempt_name()
+        folder, task = f"{container.ATTEMPTS}/{name}", self.logs_dir / "task.md"
         task.write_text(self.render_instruction(instruction), encoding="utf-8")
         await self.exec_as_agent(environment, f"mkdir {folder}")
         await environment.upload_file(task, f"{folder}/task.md")
         await self.exec_as_root(environment, f"chmod 644 {folder}/task.md")
-        command = shlex.join(guest.attempt(name, self._flags()))
+        command = shlex.join(container.attempt_command(name, self._flags()))
         try:
             attempted = await environment.exec(command, env=self._provider_variables(self.model_name))
         finally:
-            # At its own time limit Harbor cancels this call, leaves the command running, and grades.
+            # At its own time limit, Harbor cancels the call above but leaves the command running, and then grades.
+            # So the attempt must be settled in every case.
             has_begun = await self._settle(name, environment)
         if not has_begun:
             raise NonZeroAgentExitCodeError(attempted.stderr or attempted.stdout)
@@ -91,14 +94,16 @@ class Proofmark(BaseInstalledAgent):  # type: ignore[misc]
         context.metadata = {"outcome": result["outcome"], "detail": result["detail"]}
 
     async def _settle(self, name: str, environment: BaseEnvironment) -> bool:
-        """Says whether the attempt ever began."""
+        """Ends the attempt and downloads its files. Returns whether the attempt ever began."""
         try:
-            settled = await environment.exec(shlex.join(guest.settle(name)), timeout_sec=guest.SETTLING_SECONDS)
-            await environment.download_dir(f"{guest.ATTEMPTS}/{name}", self.logs_dir)
-            if settled.return_code not in (0, guest.NEVER_BEGAN):
+            settled = await environment.exec(
+                shlex.join(container.settle_command(name)), timeout_sec=container.SETTLE_TIMEOUT_SECONDS
+            )
+            await environment.download_dir(f"{container.ATTEMPTS}/{name}", self.logs_dir)
+            if settled.return_code not in (0, container.NEVER_BEGAN):
                 raise RuntimeError(f"The tree may hold work that was not accepted: {settled.stderr or settled.stdout}")
         except Exception:
-            # Harbor grades even after an agent's error.
+            # Harbor grades even after an agent's error, so remove the container with its unaccepted work.
             await environment.stop(delete=True)
             raise
         return bool(settled.return_code == 0)

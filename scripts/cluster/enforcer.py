@@ -1,7 +1,7 @@
 """Enforces NetworkPolicies with iptables, as a cluster's network plugin would.
 
-Neither Debian nor conda-forge has such a plugin. This one knows nothing of Proofmark, and reads only
-`matchLabels`, peers by `podSelector`, and TCP ports by number. It takes all namespaces for one.
+Neither Debian nor conda-forge has such a plugin. This script is independent of Proofmark. It supports only
+`matchLabels`, peers by `podSelector`, and TCP ports by number, and it ignores namespaces.
 """
 
 import json

@@ -1,6 +1,6 @@
 """Measures the driver with 200 attempts under way, and the relay with 200 answers streaming.
 
-The node runs only some of the attempts, and the rest wait for it. So each pod opens several streams.
+The node can run only some of the attempts at once, so each running pod opens several streams.
 
 Usage: scripts/cluster/node FOLDER python3 scripts/cluster/load.py BINARY
 """
@@ -14,14 +14,14 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from stage import Model, Stage, say, start_enforcer, wait_until
+from fixtures import Bench, ScriptedModel, output_of, start_enforcer, wait_until
 
 STREAMS, PIECES_A_SECOND, SECONDS = 200, 25, 60
 RELAY_IN_A_POD = "http://127.0.0.1:18787/deepseek/chat/completions"
 
 
 def cpu_seconds(pid: int) -> tuple[float, float]:
-    """Its own, and that of the children that it has waited for."""
+    """The processor time of a process, and that of the children that it has waited for."""
     ticks = [int(it) for it in Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]]
     return sum(ticks[:2]) / os.sysconf("SC_CLK_TCK"), sum(ticks[2:]) / os.sysconf("SC_CLK_TCK")
 
@@ -31,9 +31,9 @@ def peak_mib(pid: int) -> int:
 
 
 def attempts_under_way() -> int:
-    # The fence's probe has the same role, and has ended.
+    # The probe pod has the same role as the attempts. It has already succeeded, so the phase filters it out.
     selectors = ["--selector=proofmark.dev/role=instance", "--field-selector=status.phase!=Succeeded"]
-    return len(say("kubectl", "get", "pods", *selectors, "--output=name").split())
+    return len(output_of("kubectl", "get", "pods", *selectors, "--output=name").split())
 
 
 def wait_for_a_list(driver: int) -> None:
@@ -48,9 +48,9 @@ def streaming_command(streams: int) -> str:
 
 
 def main() -> None:
-    stage, enforcer = Stage(Path(sys.argv[1])), start_enforcer()
-    running = int(say("kubectl", "get", "node/node", "--output=jsonpath={.status.allocatable.pods}")) - 1
-    all_there = threading.Event()
+    bench, enforcer = Bench(Path(sys.argv[1])), start_enforcer()
+    running = int(output_of("kubectl", "get", "node/node", "--output=jsonpath={.status.allocatable.pods}")) - 1
+    all_started = threading.Event()
     sent: dict[int, int] = {}
 
     def answer() -> Iterator[str]:
@@ -60,19 +60,19 @@ def main() -> None:
             yield " word"
             time.sleep(1 / PIECES_A_SECOND)
 
-    def script(instance: str, turn: int) -> str | Iterable[str]:
-        all_there.wait()
+    def script(instance: str, step: int) -> str | Iterable[str]:
+        all_started.wait()
         return answer() if instance == "stream" else streaming_command(STREAMS // running)
 
-    model, ids = Model(script), [f"i{number}" for number in range(STREAMS)]
-    driver = stage.run("load", ids, model, f"--jobs={STREAMS}", "--arm=run", "--cpus=0.05", "--memory=256m")
+    model, ids = ScriptedModel(script), [f"i{number}" for number in range(STREAMS)]
+    driver = bench.run("load", ids, model, f"--jobs={STREAMS}", "--arm=run", "--cpus=0.05", "--memory=256m")
     wait_until("every attempt", lambda: len(model.asked) == running and attempts_under_way() == STREAMS)
-    # The rush of the start makes a list slow, and the driver then pauses for long.
+    # While the Jobs start, listing them is slow and the driver pauses for long. Wait until it polls normally again.
     wait_for_a_list(driver.pid)
     wait_for_a_list(driver.pid)
-    all_there.set()
+    all_started.set()
     wait_until("every stream", lambda: len(sent) == STREAMS)
-    relay = int(say("pgrep", "--full", "^/opt/proofmark/bin/proofmark __attend relay"))
+    relay = int(output_of("pgrep", "--full", "^/opt/proofmark/bin/proofmark __attend relay"))
 
     def totals() -> list[float]:
         return [sum(sent.values()), *cpu_seconds(driver.pid), cpu_seconds(relay)[0]]
@@ -85,7 +85,7 @@ def main() -> None:
     print(f"driver: {cores[0]:.2f} cores, {peak_mib(driver.pid)} MiB; its kubectl: {cores[1]:.2f} cores")
     print(f"relay: {cores[2]:.2f} cores, {peak_mib(relay)} MiB", flush=True)
     driver.send_signal(signal.SIGINT)
-    stage.result(driver, 130)
+    bench.result(driver, 130)
     enforcer.kill()
 
 

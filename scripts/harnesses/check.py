@@ -1,4 +1,4 @@
-"""Has the real Harbor or EvalScope run Proofmark on local tasks, with a scripted model. See `run`."""
+"""Tests Proofmark in the real Harbor or EvalScope, on local tasks with a scripted model. `run` calls this script."""
 
 import argparse
 import json
@@ -8,17 +8,17 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import stand_ins
-from stand_ins import COMMANDS, task
+import fixtures
+from fixtures import COMMANDS, task
 
-sys.path.append(str(stand_ins.ROOT / "scripts/real_tasks"))
+sys.path.append(str(fixtures.ROOT / "scripts/real_tasks"))
 import scripted  # noqa: E402
 
 KEY = "sk-dummy-0f4c1e7a9b2d"
 AGENT = "proofmark_harnesses.harbor_agent:Proofmark"
 MODEL = "deepseek/deepseek-flash"
-# By arm and task: the outcome, and Harbor's reward.
-ENDINGS = {
+# The expected outcome and Harbor reward, by arm and task.
+EXPECTED = {
     "solve": {"proved": ("submitted", 1), "unproved": ("gate_rejected", 0), "slow": ("limit_error", 0)},
     "team": {"shared": ("submitted", 1)},
 }
@@ -44,18 +44,18 @@ def call(work: Path, *command: object, **variables: str) -> int:
 
 
 def harbor(work: Path, binary: Path, base_url: str) -> None:
-    for arm, endings in ENDINGS.items():
-        for name in endings:
-            stand_ins.harbor_task(work / arm, name, seconds=45 if name == "slow" else 600)
+    for arm, expected_by_task in EXPECTED.items():
+        for name in expected_by_task:
+            fixtures.harbor_task(work / arm, name, seconds=45 if name == "slow" else 600)
         agent = ["--agent", AGENT, "--ak", f"binary={binary}", "--ak", f"arm={arm}", "--model", MODEL]
         job = ["--path", arm, "--jobs-dir", "jobs", "--job-name", arm]
         status = call(work, PROGRAMS / "harbor", "run", *agent, *job, DEEPSEEK_API_KEY=KEY, DEEPSEEK_BASE_URL=base_url)
         expect("Harbor's exit", status, 0)
-        for name, ending in endings.items():
+        for name, expected in expected_by_task.items():
             [trial] = (work / "jobs" / arm).glob(f"{name}__*")
             result = read(trial / "result.json")
             used = result["agent_result"]
-            expect(name, (used["metadata"]["outcome"], result["verifier_result"]["rewards"]["reward"]), ending)
+            expect(name, (used["metadata"]["outcome"], result["verifier_result"]["rewards"]["reward"]), expected)
             expect("it has tokens and a cost", used["n_input_tokens"] > 0 and used["cost_usd"] > 0, True)
             expect("its trajectory's tokens", used["model_usage"][MODEL]["n_input_tokens"], used["n_input_tokens"])
             expect("it has a verdict", (trial / "agent/receipt/verdict.json").exists(), name != "slow")
@@ -69,8 +69,8 @@ def validate(work: Path, trajectory: Path) -> None:
 
 
 def evalscope(work: Path, binary: Path, base_url: str, commit: str) -> None:
-    records = "".join(stand_ins.pro_instance(work / "pro", name, commit) for name in ("proved", "unproved"))
-    pro = {"swe_bench_pro_repo_path": "pro", "dockerhub_username": stand_ins.ACCOUNT}
+    records = "".join(fixtures.pro_instance(work / "pro", name, commit) for name in ("proved", "unproved"))
+    pro = {"swe_bench_pro_repo_path": "pro", "dockerhub_username": fixtures.ACCOUNT}
     config = {
         "model": "scripted",
         "api_url": base_url,
@@ -88,7 +88,7 @@ def evalscope(work: Path, binary: Path, base_url: str, commit: str) -> None:
         "work_dir": "run",
         "no_timestamp": True,
     }
-    stand_ins.write(work, {"data/test.jsonl": records, "task.json": json.dumps(config)})
+    fixtures.write(work, {"data/test.jsonl": records, "task.json": json.dumps(config)})
     expect("EvalScope's exit", call(work, PROGRAMS / "proofmark-evalscope", "task.json"), 0)
     [reviews] = (work / "run/reviews").glob("*/*.jsonl")
     scores = [json.loads(line)["sample_score"] for line in reviews.read_text().splitlines()]
@@ -98,13 +98,13 @@ def evalscope(work: Path, binary: Path, base_url: str, commit: str) -> None:
     expect("the rejected submission", scores[1]["prediction"], "")
     outcomes = sorted(read(it)["outcome"] for it in (work / "run/proofmark/attempts").glob("*/result.json"))
     expect("the outcomes", outcomes, ["gate_rejected", "submitted"])
-    # 3 is for a whole bundle whose binary was built from uncommitted changes.
+    # Exit 3 means an intact bundle whose binary was built from uncommitted changes.
     expect("the bundle is whole", call(work, binary, "bench", "capture", "run", "--out", "bundle") in (0, 3), True)
     expect("files with the key", files_with(work / "bundle", KEY), [])
 
 
-def files_with(folder: Path, words: str) -> list[Path]:
-    return [path for path in folder.rglob("*") if path.is_file() and words.encode() in path.read_bytes()]
+def files_with(folder: Path, text: str) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
 
 
 def script() -> dict[str, list[scripted.Act]]:
@@ -112,7 +112,7 @@ def script() -> dict[str, list[scripted.Act]]:
     return {
         scripted.CONTRACT: [{"changes_behaviour": True, "requirements": [requirement]}],
         scripted.SCOPE: [{"assignments": [{"name": "shop", "goal": "Do it all.", "paths": ["."]}]}],
-        scripted.VERIFIER: [{"coverage": [{"requirement": "R1", "probe": stand_ins.HIDDEN_TEST}], "objections": []}],
+        scripted.VERIFIER: [{"coverage": [{"requirement": "R1", "probe": fixtures.HIDDEN_TEST}], "objections": []}],
         **{task(name): [scripted.Run(command)] for name, command in COMMANDS.items()},
     }
 
@@ -125,7 +125,7 @@ def main() -> None:
     args = parser.parse_args()
     work, binary = args.work.resolve(), args.binary.resolve()
     (work / "home").mkdir(parents=True)
-    commit = stand_ins.build_image()
+    commit = fixtures.build_image()
     with scripted.model(script()) as base_url:
         if args.harness == "harbor":
             harbor(work, binary, base_url)

@@ -6,7 +6,7 @@ use crate::harness::{Project, Ran};
 
 const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/evalscope-v1");
 
-/// Captures the fixture's run, after a change to it.
+/// Captures a copy of the fixture's run, after the shell command `change` has edited it.
 fn captured(change: &str) -> (Project, Ran) {
     let project = Project::folder();
     project.sh(&format!("cp -R '{FIXTURE}' run; cd run; rm manifest.json; {change}"));

@@ -7,12 +7,13 @@ use crate::harness::team::*;
 use crate::harness::{Project, Ran};
 use crate::schemas::validate;
 
-/// Each task's id, words of its issue, its fix, and a test that the fix makes pass.
+/// For each task: its id, a phrase from its issue, its fix as a `sed` script, and a test that the
+/// fix makes pass.
 const TASKS: [[&str; 4]; 5] = [
     ["quantity", "Three mugs", "s/+ 0 . /* /", "[ $(line_total 2 2) = 4 ]"],
     ["shipping", "The banner promises", "s/-gt/-ge/", "[ $(shipping 5000) = 0 ]"],
     ["cents", "A receipt shows", "s/d[.]%d/d.%02d/", "dollars 5 | grep 05"],
-    // It rounds up, which passes its own test and not the real one.
+    // This fix rounds up, so it passes its own test but fails the task's validation.
     ["tax", "Our tax is", "s/$1 . 8/($1 * 8 + 99)/", "[ $(tax 1249) = 100 ]"],
     ["coupon", "A $5 coupon", "s/$1 - $2/$1 > $2 ? $1 - $2 : 0/", "[ $(coupon 1 2) = 0 ]"],
 ];
@@ -25,7 +26,8 @@ fn example() -> Project {
     project
 }
 
-/// The team does every task. The plain agent does the first, and only looks around in the rest.
+/// A scripted model. As the team it fixes every task. As the plain agent it fixes the first task,
+/// and in the others only inspects the git history.
 fn model() -> Server {
     let script = |request: &Value| {
         let text = request.to_string();
@@ -197,7 +199,7 @@ fn a_limit_is_no_false_claim_and_every_second_attempt_is_shown() {
         acts.pop().unwrap_or(run("echo >>shop.sh")).reply_to(request)
     })
     .unwrap();
-    // With this seed the first cell is a baseline's.
+    // With this seed, the first cell belongs to the baseline arm.
     let flags = ["pilot", "run", "pilot.toml", "--out", "out", "--seed", "3", "--max-steps", "2"];
     let killed = Live::start(&mut project.with_model(&server, &flags));
     wait_until("the arm's command", || {

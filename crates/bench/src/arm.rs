@@ -1,4 +1,4 @@
-//! An arm: the one ordinary command that runs in each container, and all that it is given.
+//! An arm is the Proofmark command that a benchmark measures, with its models and its config.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,82 +8,89 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::container::{RECEIPT_FOLDER, RELAY_ADDRESS};
-use crate::{Error, Limits, Result};
+use crate::{BenchLimits, Error, Result};
 
-/// The container is the sandbox. Any other key would be help that a user does not get.
+/// The only config that an arm gets. The container already isolates the agent, and any other
+/// setting would give the benchmark an advantage over a default install.
 const CONFIG: &str = "[sandbox]\nmode = \"off\"\n";
 
-/// Clients refuse to start without a key. The relay puts the real one in its place.
+/// Model clients refuse to start without an API key. The relay replaces this placeholder with the
+/// real key.
 const PLACEHOLDER_KEY: &str = "held-by-the-relay";
 
+/// Which Proofmark command an arm runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[schemars(rename = "ArmKind")]
 #[non_exhaustive]
-pub enum Kind {
+pub enum ArmKind {
     Run,
     Solve,
     /// `solve --team`.
     Team,
 }
 
+/// Another vendor's coding agent that can fill a role.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Peer {
+pub enum PeerProgram {
     Codex,
     Claude,
 }
 
-/// Who fills a role: the built-in agent or a peer, with a model.
-pub struct Player {
+/// The agent backend that fills one role, with its model: the built-in agent, or a peer program.
+pub struct RoleBackend {
     pub(crate) upstream: Upstream,
-    pub(crate) peer: Option<Peer>,
+    pub(crate) peer: Option<PeerProgram>,
 }
 
-/// The arm that a person asks for.
+/// The arm that the user asked for on the command line.
 #[non_exhaustive]
 pub struct Arm {
-    pub kind: Kind,
-    /// For every role that has no player of its own.
+    pub kind: ArmKind,
+    /// The model for every role that `roles` does not list.
     pub model: Option<Upstream>,
     pub effort: Option<String>,
-    /// By the role's flag, such as `worker`.
-    pub roles: Vec<(&'static str, Player)>,
+    /// The agent backends that were chosen for single roles, each with the name of the role's flag,
+    /// such as `worker`.
+    pub roles: Vec<(&'static str, RoleBackend)>,
 }
 
-/// An arm's effective config, as each container gets it.
+/// The command line, environment and config files with which each container runs an arm.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
-pub struct Invocation {
-    pub kind: Kind,
-    /// What follows `proofmark`. The task is on stdin.
+#[schemars(rename = "Invocation")]
+pub struct ArmInvocation {
+    pub kind: ArmKind,
+    /// The arguments of `proofmark`. The task is given on stdin.
     pub arguments: Vec<String>,
-    /// What is added to the image's own variables.
+    /// Environment variables that are set in addition to the image's own.
     pub environment: BTreeMap<String, String>,
-    /// The whole of the person's `config.toml`.
+    /// The full text of the user-level `config.toml`.
     pub config: String,
-    /// The peers' settings, by their paths from the home folder.
+    /// The peer programs' config files, by their paths relative to the home folder.
     pub home_files: BTreeMap<String, String>,
 }
 
-impl Kind {
+impl ArmKind {
+    /// Whether the command ends with a verdict from the gate.
     pub fn is_gated(self) -> bool {
         self != Self::Run
     }
 
-    /// The command, with the task on stdin and events on stdout.
+    /// The arguments that make Proofmark read its task from stdin, print events to stdout and, if
+    /// it has a gate, write its receipt to the folder `receipt`.
     pub(crate) fn arguments(self, receipt: &str) -> Vec<String> {
         let solve = ["solve", "--task-file", "-", "--out", receipt, "--json"];
-        let words = match self {
+        let arguments = match self {
             Self::Run => vec!["run", "-", "--json"],
             Self::Solve => solve.into(),
             Self::Team => [&solve[..], &["--team"]].concat(),
         };
-        words.into_iter().map(Into::into).collect()
+        arguments.into_iter().map(Into::into).collect()
     }
 }
 
-impl fmt::Display for Kind {
+impl fmt::Display for ArmKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Run => "run",
@@ -93,7 +100,7 @@ impl fmt::Display for Kind {
     }
 }
 
-impl Peer {
+impl PeerProgram {
     pub(crate) const ALL: [Self; 2] = [Self::Codex, Self::Claude];
 
     pub fn named(program: &str) -> Option<Self> {
@@ -107,7 +114,7 @@ impl Peer {
         }
     }
 
-    /// The provider whose wire format it speaks.
+    /// The provider whose wire format this program uses.
     pub fn provider(self) -> &'static str {
         match self {
             Self::Codex => "openai",
@@ -116,28 +123,30 @@ impl Peer {
     }
 }
 
-impl Player {
+impl RoleBackend {
     pub fn builtin(upstream: Upstream) -> Self {
         Self { upstream, peer: None }
     }
 
-    /// `upstream` must be at the peer's [provider](Peer::provider).
-    pub fn peer(peer: Peer, upstream: Upstream) -> Self {
+    /// `upstream` must be at the peer's [provider](PeerProgram::provider).
+    pub fn peer(peer: PeerProgram, upstream: Upstream) -> Self {
         Self { upstream, peer: Some(peer) }
     }
 }
 
 impl Arm {
-    pub fn new(kind: Kind) -> Self {
+    pub fn new(kind: ArmKind) -> Self {
         Self { kind, model: None, effort: None, roles: Vec::new() }
     }
 
-    pub(crate) fn peers(&self) -> Vec<Peer> {
-        let plays = |peer: &Peer| self.roles.iter().any(|(_, player)| player.peer == Some(*peer));
-        Peer::ALL.into_iter().filter(plays).collect()
+    pub(crate) fn peers(&self) -> Vec<PeerProgram> {
+        let is_used =
+            |peer: &PeerProgram| self.roles.iter().any(|(_, backend)| backend.peer == Some(*peer));
+        PeerProgram::ALL.into_iter().filter(is_used).collect()
     }
 
-    pub(crate) fn confirm_measurable(&self, limits: &Limits) -> Result<()> {
+    /// Refuses roles for an arm that has none, and a cost limit for a model with no known price.
+    pub(crate) fn check_measurable(&self, limits: &BenchLimits) -> Result<()> {
         if !self.kind.is_gated() && !self.roles.is_empty() {
             let hint = "Leave the roles out, or use --arm solve or --arm team.";
             return Err(Error::usage("the arm `run` has no roles", hint));
@@ -155,16 +164,16 @@ impl Arm {
     }
 
     fn upstreams(&self) -> impl Iterator<Item = &Upstream> {
-        self.model.iter().chain(self.roles.iter().map(|(_, player)| &player.upstream))
+        self.model.iter().chain(self.roles.iter().map(|(_, backend)| &backend.upstream))
     }
 
     pub(crate) fn into_upstreams(self) -> Vec<Upstream> {
         self.model.into_iter().chain(self.roles.into_iter().map(|(_, it)| it.upstream)).collect()
     }
 
-    /// All that a container gets, but for its task.
-    pub fn invocation(&self, limits: &Limits) -> Invocation {
-        let mut it = Invocation {
+    /// Builds everything that a container needs to run this arm, apart from the task.
+    pub fn invocation(&self, limits: &BenchLimits) -> ArmInvocation {
+        let mut it = ArmInvocation {
             kind: self.kind,
             arguments: self.kind.arguments(RECEIPT_FOLDER),
             environment: BTreeMap::new(),
@@ -172,12 +181,13 @@ impl Arm {
             home_files: BTreeMap::new(),
         };
         it.arguments.extend(self.kind.is_gated().then(|| "--in-place".into()));
-        // Or its own default would cut a higher limit short.
+        // The relay enforces the step limit, but Proofmark's own default would stop the run before
+        // a higher limit is reached.
         it.flag("max-steps", limits.max_steps);
         self.model.iter().for_each(|model| it.flag("model", model.stand_in().model));
         self.effort.iter().for_each(|effort| it.flag("effort", effort));
-        self.upstreams().for_each(|upstream| it.aim_at(upstream));
-        for (role, Player { upstream, peer }) in &self.roles {
+        self.upstreams().for_each(|upstream| it.point_at_relay(upstream));
+        for (role, RoleBackend { upstream, peer }) in &self.roles {
             match peer {
                 None => it.flag(role, upstream.stand_in().model),
                 Some(peer) => {
@@ -195,7 +205,7 @@ pub(crate) fn route(upstream: &Upstream) -> String {
     format!("/{}", upstream.stand_in().model.split('/').next().unwrap_or_default())
 }
 
-impl Invocation {
+impl ArmInvocation {
     fn flag(&mut self, name: &str, value: impl fmt::Display) {
         self.arguments.push(format!("--{name}={value}"));
     }
@@ -204,23 +214,25 @@ impl Invocation {
         self.environment.insert(name.into(), value.into());
     }
 
-    fn aim_at(&mut self, upstream: &Upstream) {
+    fn point_at_relay(&mut self, upstream: &Upstream) {
         let stand_in = upstream.stand_in();
         self.set(stand_in.base_url_variable, format!("http://{RELAY_ADDRESS}{}", route(upstream)));
         self.set(stand_in.key_variable, PLACEHOLDER_KEY);
     }
 
-    /// Aims a peer at the relay, and turns off what it would need any other address for.
-    fn set_up(&mut self, peer: Peer, upstream: &Upstream) {
+    /// Points a peer program at the relay, and turns off its features that need any other network
+    /// address.
+    fn set_up(&mut self, peer: PeerProgram, upstream: &Upstream) {
         match peer {
-            Peer::Codex => {
+            PeerProgram::Codex => {
                 let base_url = format!("http://{RELAY_ADDRESS}{}", route(upstream));
                 let config = include_str!("codex.toml").replace("{base_url}", &base_url);
                 self.home_files.insert(".codex/config.toml".into(), config);
             }
-            Peer::Claude => {
+            PeerProgram::Claude => {
                 self.set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
-                // It gives small jobs to another model, which is no part of the arm.
+                // Claude Code sends small jobs to a second model. The relay allows only the arm's
+                // models, so name the same model for those jobs.
                 self.set("ANTHROPIC_DEFAULT_HAIKU_MODEL", upstream.model());
             }
         }

@@ -1,4 +1,5 @@
-//! A bundle: a copy of a finished run, with a manifest that binds every file and the score.
+//! Captures and validates bundles. A bundle is a copy of a finished run, with a manifest that holds
+//! the score and the hash of every file.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,17 +10,19 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::error::At;
+use crate::error::PathContext;
 use crate::manifest;
 use crate::run::{DATASET, MANIFEST, PLAN};
 use crate::{
-    Error, EvalScopeScore, GateRecord, Outcome, Rate, Report, Result, Run, audit, evalscope, files,
+    BenchReport, BenchRun, Error, EvalScopeScore, GateAccuracy, InstanceOutcome, Rate, Result,
+    audit, evalscope, files,
 };
 
 const PREDICATE: &str = "urn:proofmark:bench:1";
 const OF_EVALSCOPE: &str = "urn:proofmark:evalscope:1";
 const REPORT: &str = "report.json";
-/// The keys of a stored report that must be derived again. A later release may word the rest anew.
+/// The keys of `report.json` that must equal the values computed from the bundle. Other keys are
+/// not compared, because a later release may word them differently.
 const FIGURES: [&str; 10] = [
     "resolved",
     "by_repository",
@@ -33,47 +36,52 @@ const FIGURES: [&str; 10] = [
     "gate",
 ];
 
+/// The score that a bundle's manifest states.
 #[derive(PartialEq, Serialize, Deserialize)]
-struct Claim {
+struct ScoreClaim {
     run: RunId,
     resolved: usize,
     selected: usize,
-    outcomes: BTreeMap<Outcome, usize>,
-    gate: Option<GateRecord>,
+    outcomes: BTreeMap<InstanceOutcome, usize>,
+    gate: Option<GateAccuracy>,
 }
 
+/// The result of `bench validate`.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
-pub struct Validation {
+#[schemars(rename = "Validation")]
+pub struct BundleValidation {
     pub publishable: bool,
-    /// Derived again from the bundle's files. Null if they are damaged, or EvalScope's.
-    pub report: Option<Box<Report>>,
-    /// In its place, for a whole bundle of an EvalScope run.
+    /// The report, computed again from the bundle's files. Null if the files are damaged, or if the
+    /// bundle is of an EvalScope run.
+    pub report: Option<Box<BenchReport>>,
+    /// The score of an undamaged bundle of an EvalScope run. Such a bundle has no `report`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evalscope: Option<Box<EvalScopeScore>>,
-    /// Of `manifest.json`. Publish it with the score, since it stands for the whole bundle.
+    /// The digest of `manifest.json`, which identifies the whole bundle. Publish it with the score.
     pub manifest_sha256: Sha256,
-    /// Files that were changed, and records that do not follow from each other.
+    /// The files that were changed, and the records that contradict each other.
     pub damage: Vec<String>,
-    /// Why a bundle that is whole still cannot be published.
+    /// The reasons why an undamaged bundle still cannot be published.
     pub objections: Vec<String>,
 }
 
-impl Claim {
-    fn of(report: &Report) -> Self {
+impl ScoreClaim {
+    fn of(report: &BenchReport) -> Self {
         let (run, outcomes) = (report.plan.run.clone(), report.outcomes.clone());
         let Rate { count: resolved, of: selected, .. } = report.resolved;
         Self { run, resolved, selected, outcomes, gate: report.gate }
     }
 }
 
-impl Run {
+impl BenchRun {
     /// Copies the run to a new folder, which may then be moved anywhere.
     pub fn capture(&self, bundle: &Path) -> Result<()> {
         let (_lock, report) = (self.lock()?, self.complete_report()?);
         files::require_unused(bundle, &[])?;
-        let mut paths = files::under(&self.folder)?;
-        // Pro's grader leaves the folders that its containers wrote in beside its reports.
+        let mut paths = files::list_files(&self.folder)?;
+        // SWE-bench Pro's grader leaves its containers' scratch folders beside its reports. They do
+        // not belong in a bundle.
         paths.retain(|path| {
             let is_scratch =
                 path.starts_with("grading") && path.iter().nth(4) == Some("workspace".as_ref());
@@ -83,14 +91,15 @@ impl Run {
         });
         files::copy(&paths, &self.folder, bundle)?;
         files::write_json(&bundle.join(REPORT), &report)?;
-        manifest::seal(bundle, PREDICATE, json!(Claim::of(&report)))
+        manifest::seal(bundle, PREDICATE, json!(ScoreClaim::of(&report)))
     }
 }
 
-/// Makes a bundle of a graded run of `bench run`, or of a finished one of the EvalScope runner.
+/// Makes a bundle from a graded run of `bench run`, or from a finished run of
+/// `proofmark-evalscope`.
 pub fn capture(run: &Path, bundle: &Path) -> Result<()> {
     if !evalscope::is_a_run(run) {
-        return Run::open(run)?.capture(bundle);
+        return BenchRun::open(run)?.capture(bundle);
     }
     let hint = "Capture the folder as `proofmark-evalscope` left it.";
     let (score, _) = evalscope::derive(run)
@@ -105,11 +114,11 @@ fn claim_of(EvalScopeScore { version, resolved, outcomes, .. }: &EvalScopeScore)
     json!({"evalscope": version, "resolved": count, "selected": of, "outcomes": outcomes})
 }
 
-/// Checks every hash, and derives each outcome and the score again.
-pub fn validate(bundle: &Path) -> Result<Validation> {
+/// Checks the hash of every file in a bundle, and computes each outcome and the score again.
+pub fn validate(bundle: &Path) -> Result<BundleValidation> {
     let (manifest, path) =
         (manifest::read(bundle, &[PREDICATE, OF_EVALSCOPE])?, bundle.join(MANIFEST));
-    let mut it = Validation {
+    let mut it = BundleValidation {
         publishable: false,
         report: None,
         evalscope: None,
@@ -142,14 +151,14 @@ fn derive_evalscope(bundle: &Path, claim: &Value) -> Result<(EvalScopeScore, Vec
     }
 }
 
-fn derive(bundle: &Path, claim: &Value) -> Result<(Report, Vec<String>)> {
-    let claim = Claim::deserialize(claim).at(MANIFEST)?;
-    let run = Run::open(bundle)?;
-    audit::confirm_consistent(&run).map_err(|error| Error::failed(error.to_string()))?;
+fn derive(bundle: &Path, claim: &Value) -> Result<(BenchReport, Vec<String>)> {
+    let claim = ScoreClaim::deserialize(claim).at(MANIFEST)?;
+    let run = BenchRun::open(bundle)?;
+    audit::check_consistent(&run).map_err(|error| Error::failed(error.to_string()))?;
     let report = run.report()?;
     let (stated, derived): (Value, _) = (files::read_json(&bundle.join(REPORT))?, json!(report));
     let is_stated_truly = FIGURES.iter().all(|figure| stated[figure] == derived[figure]);
-    if !report.complete || Claim::of(&report) != claim || !is_stated_truly {
+    if !report.complete || ScoreClaim::of(&report) != claim || !is_stated_truly {
         return Err(Error::failed("the stated score does not follow from the official reports"));
     }
     let objections = audit::objections(&run, &report)?;

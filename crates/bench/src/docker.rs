@@ -1,4 +1,4 @@
-//! Derived images and containers, by the `docker` program.
+//! Runs attempts in this machine's Docker, through the `docker` program.
 
 use std::collections::HashMap;
 use std::io::{Read, Seek, Write};
@@ -11,36 +11,39 @@ use std::time::Instant;
 use proofmark_exec::Cancel;
 use serde::Deserialize;
 
-use crate::attempt::{self, Images};
-use crate::container::{ATTEND_ARGUMENT, GRACE, HOME, RELAY_SOCKET};
-use crate::engine::{Assignment, Runner};
-use crate::error::At;
+use crate::attempt::{self, ImageIds};
+use crate::container::{CONTAINER_INIT_ARGUMENT, INSTALL_FOLDER, RELAY_SOCKET, SETUP_ALLOWANCE};
+use crate::engine::{AttemptJob, ContainerEngine};
+use crate::error::PathContext;
 use crate::payload::Payload;
-use crate::program::{self, POLL};
+use crate::program::{self, POLL_INTERVAL};
 use crate::relay::Relay;
-use crate::spec::Order;
-use crate::{Error, Plan, Result, files, transfer};
+use crate::spec::AttemptSpec;
+use crate::{BenchPlan, Error, Result, files, transfer};
 
 const RUN_LABEL: &str = "dev.proofmark.bench";
 const SOURCE_LABEL: &str = "dev.proofmark.source-sha256";
 
+/// The Docker engine of one run. It adds the payload to each task's image, and runs one container
+/// with no network for each attempt.
 pub struct Docker<'a> {
-    plan: &'a Plan,
+    plan: &'a BenchPlan,
     payload: &'a Payload,
-    images: HashMap<String, Mutex<Shared>>,
+    images: HashMap<String, Mutex<SharedImage>>,
     relay: Relay,
 }
 
-/// An image, and how many instances are still to run in it.
+/// A derived image that several instances may use, and the number of those that have yet to finish.
 #[derive(Default)]
-struct Shared {
-    derived: Option<Arc<Images>>,
+struct SharedImage {
+    derived: Option<Arc<ImageIds>>,
     users: usize,
 }
 
+/// The fields that are needed from `docker image inspect`.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
-struct Inspected {
+struct InspectedImage {
     id: String,
     repo_digests: Option<Vec<String>>,
 }
@@ -51,64 +54,66 @@ fn docker(arguments: &[&str]) -> Command {
     command
 }
 
-fn ask(arguments: &[&str]) -> Result<String> {
+fn docker_text(arguments: &[&str]) -> Result<String> {
     program::text(&mut docker(arguments))
 }
 
-pub fn confirm_running() -> Result<()> {
-    ask(&["version", "--format={{.Server.Version}}"]).map(drop).map_err(|error| {
+pub fn check_running() -> Result<()> {
+    docker_text(&["version", "--format={{.Server.Version}}"]).map(drop).map_err(|error| {
         error.with_hint("Install Docker, start it, and check that `docker ps` works for you.")
     })
 }
 
-/// The running containers whose name or mounts hold one of `marks`.
-pub fn containers_with(marks: &[String]) -> Result<Vec<String>> {
-    let listed = ask(&["ps", "--no-trunc", "--format={{.ID}} {{.Names}} {{.Mounts}}"])?;
-    let marked = listed.lines().filter(|line| marks.iter().any(|mark| line.contains(mark)));
+/// The ids of the running containers whose name or mounts contain one of `markers`.
+pub fn containers_with(markers: &[String]) -> Result<Vec<String>> {
+    let listed = docker_text(&["ps", "--no-trunc", "--format={{.ID}} {{.Names}} {{.Mounts}}"])?;
+    let marked = listed.lines().filter(|line| markers.iter().any(|mark| line.contains(mark)));
     Ok(marked.filter_map(|line| line.split(' ').next().map(Into::into)).collect())
 }
 
-/// One that is gone already, or is removing itself, is no error.
+/// Removes a container. Errors are ignored, because the container may be gone already or may be
+/// removing itself.
 pub fn remove(container: &str) {
-    let _ = ask(&["rm", "--force", container]);
+    let _ = docker_text(&["rm", "--force", container]);
 }
 
-/// Whether this machine has another image under the same name.
-pub fn has_another(Images { name, base_id, base_digests, .. }: &Images) -> bool {
-    let Ok(Inspected { id, repo_digests }) = inspect(name) else { return false };
+/// Whether the image's name now refers to a different image on this machine.
+pub fn name_has_moved(ImageIds { name, base_id, base_digests, .. }: &ImageIds) -> bool {
+    let Ok(InspectedImage { id, repo_digests }) = inspect(name) else { return false };
     let hash = |digest: &String| digest.rsplit('@').next().map(String::from);
     let is_pulled_from = |digest| base_digests.iter().any(|it| hash(it) == hash(digest));
     id != *base_id && !repo_digests.iter().flatten().any(is_pulled_from)
 }
 
-fn inspect(image: &str) -> Result<Inspected> {
-    serde_json::from_str(&ask(&["image", "inspect", "--format={{json .}}", image])?).at(image)
+fn inspect(image: &str) -> Result<InspectedImage> {
+    serde_json::from_str(&docker_text(&["image", "inspect", "--format={{json .}}", image])?)
+        .at(image)
 }
 
-impl Runner for Docker<'_> {
+impl ContainerEngine for Docker<'_> {
     fn prepare(&self, _: &Cancel) -> Result<()> {
         self.clear()
     }
 
-    fn attend(
+    fn run_attempt(
         &self,
-        Assignment { attempt, order, image, earlier, .. }: Assignment,
+        AttemptJob { attempt, spec, image, replay_tape, .. }: AttemptJob,
         cancel: &Cancel,
     ) -> Result<()> {
         self.with_image(image, cancel, |images| {
             files::write_json(&attempt.file(attempt::IMAGES), images)?;
-            let line = self.relay.open(&attempt.file(attempt::TAPE), earlier.as_deref())?;
-            let attended = self.run(images, &order, &line.socket(), &attempt.0, cancel);
-            line.close().and(attended)
+            let socket = self.relay.open(&attempt.file(attempt::TAPE), replay_tape.as_deref())?;
+            let ran = self.run(images, &spec, &socket.path(), &attempt.0, cancel);
+            socket.close().and(ran)
         })
     }
 
     fn clear(&self) -> Result<()> {
         let filter = format!("--filter=label={}", self.label());
         for kind in ["container", "image"] {
-            for id in ask(&[kind, "ls", "--all", "--quiet", &filter])?.lines() {
-                // A container may be removing itself.
-                let _ = ask(&[kind, "rm", "--force", id]);
+            for id in docker_text(&[kind, "ls", "--all", "--quiet", &filter])?.lines() {
+                // Removal fails for a container that is already removing itself.
+                let _ = docker_text(&[kind, "rm", "--force", id]);
             }
         }
         Ok(())
@@ -117,19 +122,20 @@ impl Runner for Docker<'_> {
 
 impl<'a> Docker<'a> {
     /// `images` has the image's name for each instance that is to run, so a name may repeat.
-    pub fn new(plan: &'a Plan, payload: &'a Payload, images: Vec<&str>, relay: Relay) -> Self {
-        let mut shared = HashMap::<_, Shared>::new();
+    pub fn new(plan: &'a BenchPlan, payload: &'a Payload, images: Vec<&str>, relay: Relay) -> Self {
+        let mut shared = HashMap::<_, SharedImage>::new();
         images.into_iter().for_each(|name| shared.entry(name.to_owned()).or_default().users += 1);
         let images = shared.into_iter().map(|(name, it)| (name, Mutex::new(it))).collect();
         Self { plan, payload, images, relay }
     }
 
-    /// Lends the image derived from `name`, and removes it after its last user.
+    /// Calls `work` with the image derived from `name`. The first instance that needs the image
+    /// creates it, and the last removes it.
     fn with_image<T>(
         &self,
         name: &str,
         cancel: &Cancel,
-        work: impl FnOnce(&Images) -> Result<T>,
+        work: impl FnOnce(&ImageIds) -> Result<T>,
     ) -> Result<T> {
         let shared = || self.images[name].lock().unwrap_or_else(PoisonError::into_inner);
         let derived = || {
@@ -143,35 +149,46 @@ impl<'a> Docker<'a> {
         let mut shared = shared();
         shared.users -= 1;
         if shared.users == 0 {
-            // What this leaves, `clear` takes.
-            let _ =
-                shared.derived.take().map(|it| ask(&["image", "rm", "--force", &it.derived_id]));
+            // If this fails, `clear` removes the image at the end of the run.
+            let _ = shared
+                .derived
+                .take()
+                .map(|it| docker_text(&["image", "rm", "--force", &it.derived_id]));
         }
         done
     }
 
-    /// By a commit and not a build, since only that can name its base by id in every engine.
-    fn derive(&self, name: &str, cancel: &Cancel) -> Result<Images> {
+    /// Creates an image that is `name` plus the payload. It uses `docker commit`, because not every
+    /// engine lets a Dockerfile name its base image by id.
+    fn derive(&self, name: &str, cancel: &Cancel) -> Result<ImageIds> {
         let base = inspect(name).or_else(|_| pull(name, cancel).and_then(|()| inspect(name)))?;
+        tracing::debug!(image = name, id = base.id, "adding the payload to an image");
         let source = format!("--label={SOURCE_LABEL}={}", self.plan.solver.source.source_sha256);
         let entrypoint = format!("--entrypoint={}", self.payload.harness);
         let run = format!("--label={}", self.label());
-        let container = ask(&["create", &run, &source, &entrypoint, &base.id, ATTEND_ARGUMENT])?;
+        let container = docker_text(&[
+            "create",
+            &run,
+            &source,
+            &entrypoint,
+            &base.id,
+            CONTAINER_INIT_ARGUMENT,
+        ])?;
         let mut copy = docker(&["cp"]);
-        copy.arg(self.payload.folder().join(".")).arg(format!("{container}:{HOME}"));
+        copy.arg(self.payload.folder().join(".")).arg(format!("{container}:{INSTALL_FOLDER}"));
         let tag = format!("proofmark-bench:{}-{container:.12}", self.plan.run);
         let derived_id =
-            program::output(&mut copy).and_then(|_| ask(&["commit", &container, &tag]));
-        ask(&["rm", "--volumes", &container])?;
+            program::output(&mut copy).and_then(|_| docker_text(&["commit", &container, &tag]));
+        docker_text(&["rm", "--volumes", &container])?;
         let base_digests = base.repo_digests.unwrap_or_default();
-        Ok(Images { name: name.into(), base_id: base.id, base_digests, derived_id: derived_id? })
+        Ok(ImageIds { name: name.into(), base_id: base.id, base_digests, derived_id: derived_id? })
     }
 
     /// Runs one container to its end, and stores what it sends in `folder`.
     fn run(
         &self,
-        images: &Images,
-        order: &Order,
+        images: &ImageIds,
+        spec: &AttemptSpec,
         relay: &Path,
         folder: &Path,
         cancel: &Cancel,
@@ -181,19 +198,22 @@ impl<'a> Docker<'a> {
         let mut command = self.container(&name, relay);
         command.arg(&images.derived_id).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut client = command.stderr(errors.try_clone().at("docker")?).spawn().at("docker")?;
-        // Held open to the end: the container ends when this closes, as it does if we are killed.
+        // Stdin stays open until the attempt ends. The container exits when its stdin closes, which
+        // also happens if this process is killed.
         let mut input = client.stdin.take().expect("it is piped");
         let output = client.stdout.take().expect("it is piped");
-        let patience = cancel.until(Some(Instant::now() + self.plan.limits.timeout() + GRACE));
+        let timeout =
+            cancel.until(Some(Instant::now() + self.plan.limits.timeout() + SETUP_ALLOWANCE));
         let received = thread::scope(|scope| {
-            // A container that dies before it reads says why on stderr.
-            scope.spawn(|| input.write_all(files::json_line(order).as_bytes()));
+            // A write error is ignored: a container that dies before it reads explains why on
+            // stderr.
+            scope.spawn(|| input.write_all(files::json_line(spec).as_bytes()));
             let receiver = scope.spawn(|| transfer::receive(output, folder));
-            while !receiver.is_finished() && !patience.is_cancelled() {
-                thread::sleep(POLL);
+            while !receiver.is_finished() && !timeout.is_cancelled() {
+                thread::sleep(POLL_INTERVAL);
             }
             if !receiver.is_finished() {
-                // The container itself, and not just its client.
+                // Killing only the `docker` client would leave the container running.
                 remove(&name);
                 let _ = client.kill();
             }
@@ -204,12 +224,12 @@ impl<'a> Docker<'a> {
         match received {
             Ok(true) => Ok(()),
             _ if cancel.is_cancelled() => Err(Error::Interrupted),
-            _ if patience.is_cancelled() => Err(Error::failed("the container outlived its time")),
+            _ if timeout.is_cancelled() => Err(Error::failed("the container outlived its time")),
             Err(error) => Err(error),
             Ok(false) => {
-                let mut said = Vec::new();
-                errors.rewind().and_then(|()| errors.read_to_end(&mut said)).at("docker")?;
-                let why = program::complaint(&said);
+                let mut printed = Vec::new();
+                errors.rewind().and_then(|()| errors.read_to_end(&mut printed)).at("docker")?;
+                let why = program::error_message(&printed);
                 Err(Error::failed(why.unwrap_or(format!("the container ended early ({status})"))))
             }
         }

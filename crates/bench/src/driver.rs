@@ -1,4 +1,5 @@
-//! Runs a run's instances, several at once, and stores each as it ends.
+//! Runs the instances of a benchmark run in parallel, and stores each result as soon as it is
+//! known.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
@@ -6,68 +7,72 @@ use std::thread;
 use proofmark_exec::Cancel;
 use proofmark_model::Upstream;
 
-use crate::attempt::{self, Attempt, Conclusion};
+use crate::attempt::{self, AttemptFolder, AttemptResult};
+use crate::classify::classify;
 use crate::cluster::Cluster;
-use crate::conclude::conclude;
 use crate::docker::Docker;
-use crate::engine::{Assignment, Runner};
-use crate::event::Events;
+use crate::engine::{AttemptJob, ContainerEngine};
+use crate::event::EventSink;
 use crate::payload::{Binary, Payload};
 use crate::relay::Relay;
-use crate::{Error, Event, Kubernetes, Outcome, Result, Run, files};
+use crate::{BenchEvent, BenchRun, Error, InstanceOutcome, KubernetesOptions, Result, files};
 
-/// So many infrastructure errors in a row mean that the next instance would fare no better.
-const HOPELESS: usize = 10;
+/// After this many infrastructure errors in a row the run stops, since the next instance would most
+/// likely fail too.
+const MAX_CONSECUTIVE_ERRORS: usize = 10;
 
+/// How many instances run at once, and whether those with an infrastructure error are run again.
 #[derive(Clone, Copy)]
-pub struct Pace {
+pub struct DriverOptions {
     pub jobs: usize,
     pub retry: bool,
 }
 
-/// What a run needs and does not store.
-pub struct Supplies {
-    /// For each image, the harness first.
+/// The inputs of a run that are not stored in its folder, such as programs and API keys.
+pub struct RunInputs {
+    /// The programs that go into each image. The first is the harness.
     pub binaries: Vec<Binary>,
     pub upstreams: Vec<Upstream>,
-    pub replayed: Option<Run>,
-    /// None for Docker.
-    pub cluster: Option<Kubernetes>,
+    pub replayed: Option<BenchRun>,
+    /// The cluster to run on, or `None` for Docker.
+    pub cluster: Option<KubernetesOptions>,
 }
 
+/// The state that the worker threads of one run share.
 pub struct Driver<'a> {
-    run: &'a Run,
-    replayed: Option<Run>,
-    runner: &'a dyn Runner,
+    run: &'a BenchRun,
+    replayed: Option<BenchRun>,
+    engine: &'a dyn ContainerEngine,
     cancel: Cancel,
-    events: Events<'a>,
+    events: EventSink<'a>,
     done: AtomicUsize,
     errors_in_a_row: AtomicUsize,
 }
 
 impl Driver<'_> {
     pub fn drive(
-        run: &Run,
-        Supplies { binaries, upstreams, replayed, cluster }: Supplies,
-        pace: Pace,
+        run: &BenchRun,
+        RunInputs { binaries, upstreams, replayed, cluster }: RunInputs,
+        options: DriverOptions,
         cancel: &Cancel,
-        events: Events,
+        events: EventSink,
     ) -> Result<()> {
         let mut waiting = Vec::new();
         for id in &run.plan.instances {
             match outcome_so_far(run, id)? {
                 None => waiting.push(id),
-                Some(Outcome::InfrastructureError) if pace.retry => waiting.push(id),
+                Some(InstanceOutcome::InfrastructureError) if options.retry => waiting.push(id),
                 Some(_) => {}
             }
         }
         let images = waiting.iter().map(|id| run.dataset.image_of(id)).collect::<Result<_>>()?;
         let selected = run.plan.instances.len();
         let done = selected - waiting.len();
-        events(Event::BenchStarted { run: run.plan.run.to_string(), selected, done });
+        tracing::debug!(run = %run.plan.run, engine = ?run.plan.engine, selected, done, "run starts");
+        events(BenchEvent::BenchStarted { run: run.plan.run.to_string(), selected, done });
         let payload = Payload::new(&binaries)?;
-        let runner: &dyn Runner = match &cluster {
-            Some(place) => &Cluster::new(place, run, &payload, &upstreams, events)?,
+        let engine: &dyn ContainerEngine = match &cluster {
+            Some(target) => &Cluster::new(target, run, &payload, &upstreams, events)?,
             None => {
                 let relay = Relay::start(upstreams, run.plan.limits.clone())?;
                 &Docker::new(&run.plan, &payload, images, relay)
@@ -77,42 +82,44 @@ impl Driver<'_> {
         let driver = Driver {
             run,
             replayed,
-            runner,
+            engine,
             cancel: cancel.until(None),
             events,
             done,
             errors_in_a_row,
         };
-        let prepared = if waiting.is_empty() { Ok(()) } else { runner.prepare(cancel) };
-        // Those that are running already take their places first.
-        waiting.sort_by_key(|id| driver.under_way(id).is_none());
-        let worked = prepared.and_then(|()| driver.work_through(&waiting, pace.jobs));
-        let cleared = runner.clear();
+        let prepared = if waiting.is_empty() { Ok(()) } else { engine.prepare(cancel) };
+        // Attempts that are still running on a cluster go first, so that they count against `jobs`.
+        waiting.sort_by_key(|id| driver.running_attempt(id).is_none());
+        let worked = prepared.and_then(|()| driver.run_all(&waiting, options.jobs));
+        let cleared = engine.clear();
         if cancel.is_cancelled() { Err(Error::Interrupted) } else { worked.and(cleared) }
     }
 
-    fn under_way(&self, id: &str) -> Option<Attempt> {
+    fn running_attempt(&self, id: &str) -> Option<AttemptFolder> {
         let last = self.run.attempts(id).all().pop()?;
-        (!last.file(attempt::RESULT).exists() && self.runner.has_under_way(id, &last))
+        (!last.file(attempt::RESULT).exists() && self.engine.is_still_running(id, &last))
             .then_some(last)
     }
 
-    fn work_through(&self, waiting: &[&String], jobs: usize) -> Result<()> {
+    fn run_all(&self, waiting: &[&String], jobs: usize) -> Result<()> {
         let next = AtomicUsize::new(0);
         let work = || {
             while !self.cancel.is_cancelled()
                 && let Some(id) = waiting.get(next.fetch_add(1, Ordering::SeqCst))
             {
-                if self.errors_in_a_row.load(Ordering::SeqCst) >= HOPELESS {
-                    let problem =
-                        format!("{HOPELESS} instances in a row met an infrastructure error");
+                if self.errors_in_a_row.load(Ordering::SeqCst) >= MAX_CONSECUTIVE_ERRORS {
+                    let problem = format!(
+                        "{MAX_CONSECUTIVE_ERRORS} instances in a row met an infrastructure error"
+                    );
                     return Err(
                         Error::failed(problem).with_hint("Mend its cause, and add --retry.")
                     );
                 }
                 match self.attempt(id) {
                     Ok(()) | Err(Error::Interrupted) => {}
-                    // What cannot be stored is not worth paying for.
+                    // Stop all workers: with a broken engine or disk, further attempts would cost
+                    // money and give no result.
                     Err(error) => {
                         self.cancel.cancel();
                         return Err(error);
@@ -128,28 +135,31 @@ impl Driver<'_> {
     }
 
     fn attempt(&self, id: &str) -> Result<()> {
-        (self.events)(Event::InstanceStarted { instance: id.into() });
-        let attempt = self.under_way(id).map_or_else(|| self.run.attempts(id).begin(), Ok)?;
-        let concluded = || conclude(&attempt, self.run.plan.arm.kind);
-        let conclusion = match self.attend(id, &attempt).and_then(|()| concluded()) {
-            Ok(conclusion) => conclusion,
+        (self.events)(BenchEvent::InstanceStarted { instance: id.into() });
+        let attempt = self.running_attempt(id).map_or_else(|| self.run.attempts(id).begin(), Ok)?;
+        let classified = || classify(&attempt, self.run.plan.arm.kind);
+        let result = match self.run_attempt(id, &attempt).and_then(|()| classified()) {
+            Ok(result) => result,
             Err(_) if self.cancel.is_cancelled() => return Err(Error::Interrupted),
             Err(error @ Error::Engine { .. }) => return Err(error),
             Err(fault) => {
                 files::write(&attempt.file(attempt::FAULT), fault.to_string())?;
-                concluded()?
+                classified()?
             }
         };
-        files::write_json(&attempt.file(attempt::RESULT), &conclusion)?;
+        files::write_json(&attempt.file(attempt::RESULT), &result)?;
+        tracing::debug!(id, outcome = %result.outcome, folder = ?attempt.0, "attempt ended");
 
-        let Conclusion { outcome, detail, usage, .. } = conclusion;
+        let AttemptResult { outcome, detail, usage, .. } = result;
         match outcome {
-            Outcome::InfrastructureError => _ = self.errors_in_a_row.fetch_add(1, Ordering::SeqCst),
+            InstanceOutcome::InfrastructureError => {
+                _ = self.errors_in_a_row.fetch_add(1, Ordering::SeqCst)
+            }
             _ => self.errors_in_a_row.store(0, Ordering::SeqCst),
         }
         let (done, selected) =
             (self.done.fetch_add(1, Ordering::SeqCst) + 1, self.run.plan.instances.len());
-        (self.events)(Event::InstanceEnded {
+        (self.events)(BenchEvent::InstanceEnded {
             instance: id.into(),
             outcome,
             detail,
@@ -160,26 +170,27 @@ impl Driver<'_> {
         Ok(())
     }
 
-    fn attend(&self, id: &str, attempt: &Attempt) -> Result<()> {
-        let (order, image) = (self.run.order(id)?, self.run.dataset.image_of(id)?);
-        files::write_json(&attempt.file(attempt::ORDER), &order)?;
-        let earlier = self.replayed.as_ref().map(|run| {
-            let standing =
-                run.attempts(id).standing()?.ok_or(Error::failed("it has no tape to replay"));
-            standing.map(|(attempt, _)| attempt.file(attempt::TAPE))
+    fn run_attempt(&self, id: &str, attempt: &AttemptFolder) -> Result<()> {
+        let (spec, image) = (self.run.spec(id)?, self.run.dataset.image_of(id)?);
+        files::write_json(&attempt.file(attempt::SPEC), &spec)?;
+        let replay_tape = self.replayed.as_ref().map(|run| {
+            let last_finished =
+                run.attempts(id).last_finished()?.ok_or(Error::failed("it has no tape to replay"));
+            last_finished.map(|(attempt, _)| attempt.file(attempt::TAPE))
         });
-        let assignment = Assignment { id, attempt, order, image, earlier: earlier.transpose()? };
-        self.runner.attend(assignment, &self.cancel)
+        let job = AttemptJob { id, attempt, spec, image, replay_tape: replay_tape.transpose()? };
+        self.engine.run_attempt(job, &self.cancel)
     }
 }
 
-/// An attempt whose container said all that it had to say stands, though no result was written.
-fn outcome_so_far(run: &Run, id: &str) -> Result<Option<Outcome>> {
+/// The outcome of an instance's last attempt, if it finished. If the driver was killed after the
+/// container had sent all its files, the missing result is written now.
+fn outcome_so_far(run: &BenchRun, id: &str) -> Result<Option<InstanceOutcome>> {
     let Some(last) = run.attempts(id).all().pop() else { return Ok(None) };
     if !last.file(attempt::RESULT).exists()
-        && let Ok(conclusion) = conclude(&last, run.plan.arm.kind)
+        && let Ok(result) = classify(&last, run.plan.arm.kind)
     {
-        files::write_json(&last.file(attempt::RESULT), &conclusion)?;
+        files::write_json(&last.file(attempt::RESULT), &result)?;
     }
-    Ok(last.conclusion()?.map(|conclusion| conclusion.outcome))
+    Ok(last.result()?.map(|result| result.outcome))
 }

@@ -5,30 +5,34 @@ use std::path::PathBuf;
 use proofmark_exec::Cancel;
 
 use crate::Result;
-use crate::attempt::Attempt;
-use crate::spec::Order;
+use crate::attempt::AttemptFolder;
+use crate::spec::AttemptSpec;
 
-/// What an engine does for the driver.
-pub trait Runner: Sync {
+/// Something that can run an attempt's container: Docker, or a Kubernetes cluster.
+pub trait ContainerEngine: Sync {
+    /// Called once before the first attempt starts.
     fn prepare(&self, cancel: &Cancel) -> Result<()>;
 
-    /// Whether an attempt that a killed driver began has gone on without it.
-    fn has_under_way(&self, _id: &str, _attempt: &Attempt) -> bool {
+    /// Whether the engine still holds an attempt that was started by a driver which has since been
+    /// killed.
+    fn is_still_running(&self, _id: &str, _attempt: &AttemptFolder) -> bool {
         false
     }
 
     /// Runs one container to its end, and stores what it sends.
-    fn attend(&self, assignment: Assignment, cancel: &Cancel) -> Result<()>;
+    fn run_attempt(&self, job: AttemptJob, cancel: &Cancel) -> Result<()>;
 
-    /// Removes all that the run has in the engine, a killed driver's too.
+    /// Removes everything that the run has in the engine, including leftovers of a driver that was
+    /// killed.
     fn clear(&self) -> Result<()>;
 }
 
-pub struct Assignment<'a> {
+/// What an engine needs to run one attempt.
+pub struct AttemptJob<'a> {
     pub id: &'a str,
-    pub attempt: &'a Attempt,
-    pub order: Order,
+    pub attempt: &'a AttemptFolder,
+    pub spec: AttemptSpec,
     pub image: &'a str,
-    /// The tape to answer from.
-    pub earlier: Option<PathBuf>,
+    /// For a replay, the recorded tape from which the relay answers.
+    pub replay_tape: Option<PathBuf>,
 }

@@ -1,15 +1,19 @@
+//! The crate's error type.
+
 use std::io;
 use std::path::{Path, PathBuf};
 
+/// Why a benchmark or pilot operation failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The person asked for something that cannot be done as asked.
+    /// The user asked for something that cannot be done as asked.
     #[error("{problem}")]
     Usage { problem: String, hint: String },
     #[error("{problem}")]
     Failed { problem: String, hint: Option<String> },
-    /// No attempt is at fault, and none can be made.
+    /// The container engine cannot run any attempt. The run stops, and no attempt is marked as
+    /// failed.
     #[error("{problem}")]
     Engine { problem: String, hint: String },
     #[error("{}: {source}", path.display())]
@@ -44,7 +48,7 @@ impl Error {
         Self::Failed { problem: self.to_string(), hint: Some(hint.into()) }
     }
 
-    /// The same problem, as one that the person can mend.
+    /// Turns this error into a usage error with the same message.
     pub(crate) fn into_usage(self, hint: impl Into<String>) -> Self {
         Self::usage(self.to_string(), hint)
     }
@@ -60,7 +64,7 @@ impl Error {
         }
     }
 
-    /// Whether the person asked for something that cannot be done, as opposed to a failure.
+    /// Whether the user asked for something that cannot be done, as opposed to a failure.
     pub fn is_usage(&self) -> bool {
         match self {
             Self::Gate(error) => error.is_usage(),
@@ -69,12 +73,12 @@ impl Error {
     }
 }
 
-/// Names the file that an error is about.
-pub(crate) trait At<T> {
+/// Adds to an I/O error the path, or the name of the program, that it is about.
+pub(crate) trait PathContext<T> {
     fn at(self, path: impl AsRef<Path>) -> Result<T, Error>;
 }
 
-impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
+impl<T, E: Into<io::Error>> PathContext<T> for Result<T, E> {
     fn at(self, path: impl AsRef<Path>) -> Result<T, Error> {
         self.map_err(|source| Error::File { path: path.as_ref().to_owned(), source: source.into() })
     }

@@ -1,16 +1,17 @@
+//! The progress events that the crate emits in place of printing.
+
 use proofmark_model::Usage;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::Outcome;
+use crate::InstanceOutcome;
 
-/// What the harness reports as it works.
+/// A progress event of a benchmark run, a grading or a pilot.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
-#[schemars(rename = "BenchEvent")]
 #[non_exhaustive]
-pub enum Event {
-    /// A benchmark run begins, or goes on with `done` of its instances behind it.
+pub enum BenchEvent {
+    /// A benchmark run starts or resumes. `done` of its instances had finished earlier.
     BenchStarted {
         run: String,
         selected: usize,
@@ -19,22 +20,23 @@ pub enum Event {
     InstanceStarted {
         instance: String,
     },
-    /// The instance is stored, and is number `done` of `selected`.
+    /// An instance's result has been stored. `done` of the `selected` instances have now finished.
     InstanceEnded {
         instance: String,
-        outcome: Outcome,
+        outcome: InstanceOutcome,
         detail: String,
         usage: Usage,
         done: usize,
         selected: usize,
     },
-    /// The official grader is given so many patches. Its output goes to `log`.
+    /// The official grader starts on this many patches. Its output goes to the file `log`.
     GradingStarted {
         patches: usize,
         rejected: bool,
         log: String,
     },
-    /// A pilot's cell begins. Its task and arm are not told, to keep the review blind.
+    /// A pilot's cell starts. The event names neither its task nor its arm, to keep the review
+    /// blind.
     CellStarted {
         cell: usize,
         cells: usize,
@@ -44,4 +46,5 @@ pub enum Event {
     },
 }
 
-pub(crate) type Events<'a> = &'a (dyn Fn(Event) + Sync);
+/// The callback that receives progress events, possibly from several threads.
+pub(crate) type EventSink<'a> = &'a (dyn Fn(BenchEvent) + Sync);

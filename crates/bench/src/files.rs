@@ -1,4 +1,4 @@
-//! How the harness stores its records.
+//! Reads, writes and locks the files of runs, bundles and pilots.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use walkdir::WalkDir;
 
-use crate::error::At;
+use crate::error::PathContext;
 use crate::{Error, Result};
 
 pub const LOCK: &str = ".lock";
@@ -25,7 +25,7 @@ pub fn read_json_if_there<T: DeserializeOwned>(path: &Path) -> Result<Option<T>>
     path.exists().then(|| read_json(path)).transpose()
 }
 
-/// A record with a `schema_version`, unless that is past `newest`.
+/// Reads a JSON record, and refuses it if its `schema_version` is higher than `newest`.
 pub fn read_versioned<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
     #[derive(serde::Deserialize)]
     struct Versioned {
@@ -43,7 +43,8 @@ pub fn read_versioned<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T
     }
 }
 
-/// Each line that is a `T`. A killed writer may have left a last one that is not.
+/// Reads the lines that parse as `T`, and skips the others, because a writer that was killed may
+/// have left half a line. A missing file has no lines.
 pub fn json_lines<T: DeserializeOwned>(path: &Path) -> Result<impl Iterator<Item = T> + use<T>> {
     let file = path.exists().then(|| File::open(path)).transpose().at(path)?;
     let lines = file.into_iter().flat_map(|file| BufReader::new(file).split(b'\n'));
@@ -58,7 +59,7 @@ pub fn json_line(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("every key of ours is a string") + "\n"
 }
 
-/// By rename, so that a file that is there is whole.
+/// Writes a temporary file and renames it, so that `path` never holds partial content.
 pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     make_parent(path)?;
     let draft = path.with_added_extension("draft");
@@ -78,8 +79,8 @@ pub fn make_parent(path: &Path) -> Result<()> {
     path.parent().map_or(Ok(()), |parent| fs::create_dir_all(parent).at(parent))
 }
 
-/// Everything under `folder` but folders, by its path from there, in order.
-pub fn under(folder: &Path) -> Result<Vec<PathBuf>> {
+/// Lists the files and links under `folder` recursively, as sorted relative paths.
+pub fn list_files(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for entry in WalkDir::new(folder).sort_by_file_name() {
         let entry = entry.at(folder)?;
@@ -90,7 +91,7 @@ pub fn under(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// Copies the files at `paths`, which lead from either folder.
+/// Copies the files at the relative `paths` from one folder to another.
 pub fn copy(paths: &[PathBuf], from: &Path, to: &Path) -> Result<()> {
     paths.iter().try_for_each(|path| {
         make_parent(&to.join(path))?;
@@ -98,7 +99,8 @@ pub fn copy(paths: &[PathBuf], from: &Path, to: &Path) -> Result<()> {
     })
 }
 
-/// Refuses a folder that holds anything but the `own` files of a start that was cut short.
+/// Refuses a folder that is in use. The files named in `own` are allowed, because an interrupted
+/// start may have left them.
 pub fn require_unused(folder: &Path, own: &[&str]) -> Result<()> {
     let is_own = |name: &str| name == LOCK || own.contains(&name.trim_end_matches(".draft"));
     let holds_others = fs::read_dir(folder)
@@ -110,7 +112,7 @@ pub fn require_unused(folder: &Path, own: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// Keeps other processes from working in `folder`, until the file is dropped.
+/// Locks `folder` against other processes until the returned file is dropped.
 pub fn lock(folder: &Path) -> Result<File> {
     let file = create(&folder.join(LOCK))?;
     file.try_lock().map_err(|_| {
@@ -120,7 +122,7 @@ pub fn lock(folder: &Path) -> Result<File> {
     Ok(file)
 }
 
-/// Whether an id from outside can name a folder.
+/// Whether a name from untrusted input is safe to use as a file or folder name.
 pub fn is_plain_name(name: &str) -> bool {
     let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "._-+".contains(letter);
     name.len() <= 200

@@ -1,19 +1,21 @@
-//! Takes everything that came after HEAD out of a repository, since the fix may be among it.
+//! Removes all commits that came after HEAD from a repository, because the task's real fix may be
+//! among them.
 
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::error::At;
+use crate::error::PathContext;
 use crate::program::git;
 use crate::{Error, Result, files};
 
-/// Files in `.git` that name commits, or list what is in them.
+/// Files and folders in `.git` that can name later commits or describe their content.
 const POINTERS: [&str; 4] = ["ORIG_HEAD", "FETCH_HEAD", "info/refs", "objects/info/commit-graph"];
 const POINTER_FOLDERS: [&str; 3] = ["logs", "worktrees", "objects/info/commit-graphs"];
 
-/// Earlier tags stay, since builds take their version from them.
-pub fn forget_the_future(repository: &Path) -> Result<()> {
+/// Removes all remotes, and every ref and commit that HEAD does not contain, in submodules too.
+/// Earlier tags stay, because builds take their version number from them.
+pub fn remove_later_history(repository: &Path) -> Result<()> {
     let git = |arguments: &[&str]| git(repository, arguments);
     for remote in git(&["remote"])?.lines() {
         git(&["remote", "remove", remote])?;
@@ -28,7 +30,8 @@ pub fn forget_the_future(repository: &Path) -> Result<()> {
     }
     let own = repository.join(git(&["rev-parse", "--git-dir"])?);
     remove_pointers(&own)?;
-    // Repacking a large history takes minutes, and many images have no later one.
+    // Repacking a large history takes minutes, so it is skipped for the many images that have no
+    // later commits.
     if has_other_commits(repository)? {
         git(&["repack", "-a", "-d", "-q"])?;
         let alternates = own.join("objects/info/alternates");
@@ -38,10 +41,10 @@ pub fn forget_the_future(repository: &Path) -> Result<()> {
             return Err(Error::failed("later commits are still in the repository"));
         }
     }
-    submodules(repository)?.iter().try_for_each(|it| forget_the_future(it))
+    submodules(repository)?.iter().try_for_each(|it| remove_later_history(it))
 }
 
-/// Those that are checked out.
+/// The paths of the submodules that are checked out.
 pub fn submodules(repository: &Path) -> Result<Vec<PathBuf>> {
     let listed = git(repository, &["ls-files", "-z", "--stage"])?;
     let links = listed.split('\0').filter(|entry| entry.starts_with("160000"));
@@ -51,7 +54,7 @@ pub fn submodules(repository: &Path) -> Result<Vec<PathBuf>> {
 
 fn remove_pointers(own: &Path) -> Result<()> {
     let packs = own.join("objects/pack");
-    let mut kept = if packs.is_dir() { files::under(&packs)? } else { Vec::new() };
+    let mut kept = if packs.is_dir() { files::list_files(&packs)? } else { Vec::new() };
     kept.retain(|file| file.extension().is_some_and(|it| it == "keep"));
     let pointers =
         POINTERS.iter().map(|it| own.join(it)).chain(kept.iter().map(|it| packs.join(it)));

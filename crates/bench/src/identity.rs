@@ -1,4 +1,5 @@
-//! Which programs took part in a run, precisely enough to get them again.
+//! Identifies the programs that took part in a run, precisely enough for somebody else to get the
+//! same ones.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -7,22 +8,23 @@ use proofmark_repo::Sha256;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Makes the binary print its [`Source`] as JSON.
+/// The hidden first argument that makes the binary print its [`SourceVersion`] as JSON.
 pub const IDENTIFY_ARGUMENT: &str = "__identify";
 
-/// What a Proofmark binary was built from.
+/// The source code from which a Proofmark binary was built.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Source {
+#[schemars(rename = "Source")]
+pub struct SourceVersion {
     pub version: String,
-    /// The digest of its source files.
+    /// The digest of the source files.
     pub source_sha256: String,
-    /// Null if it was built from a package, and not in a git checkout.
+    /// The git commit. Null if the binary was built from a package and not in a git checkout.
     pub commit: Option<String>,
-    /// Whether its source files differed from that commit.
+    /// Whether the source files differed from that commit.
     pub modified: bool,
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for SourceVersion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "proofmark {}", self.version)?;
         self.commit.iter().try_for_each(|commit| write!(f, " at {commit:.12}"))?;
@@ -30,11 +32,13 @@ impl fmt::Display for Source {
     }
 }
 
+/// Identifies one Proofmark binary by its source code and its hash.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
-pub struct Build {
+#[schemars(rename = "Build")]
+pub struct BinaryProvenance {
     #[serde(flatten)]
-    pub source: Source,
+    pub source: SourceVersion,
     /// The digest of the binary as the user installed it.
     pub binary_sha256: Sha256,
     /// For a dynamically linked binary, the digests of the loader and the shared libraries that were
@@ -43,13 +47,14 @@ pub struct Build {
     pub libraries: BTreeMap<String, Sha256>,
 }
 
+/// Identifies the official grader that a run uses.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct GraderVersion {
     pub name: String,
-    /// A release, or a commit.
+    /// The grader's release number or git commit.
     pub version: String,
-    /// Whether its files differ from that.
+    /// Whether the grader's files differ from that release or commit.
     pub modified: bool,
 }
 

@@ -16,7 +16,7 @@ impl Instance {
         self.0.get(column).map_or("", String::as_str)
     }
 
-    /// An empty value and a missing one are the same.
+    /// The record's digest. An empty value counts as missing, since CSV cannot tell the two apart.
     pub fn sha256(&self) -> Sha256 {
         let filled: Vec<_> = self.0.iter().filter(|(_, value)| !value.is_empty()).collect();
         Sha256::of(files::json_line(&filled))

@@ -1,17 +1,22 @@
-//! Measures a binary from outside: datasets, containers, relay, grading, provenance, pilot.
+//! Measures a Proofmark binary from outside, on SWE-bench or in a [`pilot`] on the user's own tasks.
 //!
-//! A [`Request`] makes a [`Run`]: for each instance, one container with no network, in which an
-//! attendant runs one ordinary command. A [`Grader`] hands the patches to the official grader.
-//! Outcomes and the [`Report`] are functions of the stored files, so [`validate`] derives them again.
+//! A [`BenchRequest`] starts or resumes a [`BenchRun`]. Each instance gets one container with no
+//! network, which runs one ordinary Proofmark command and reaches its model through a relay. A
+//! [`Grader`] passes the patches to the official grader. Outcomes and the [`BenchReport`] are
+//! computed from stored files, so [`validate`] can compute them again from a bundle.
+//!
+//! Start reading at `request.rs` and `driver.rs`. `container_init/` is the code that runs inside a
+//! container, and `classify.rs` decides each outcome.
 
+mod adapter;
 mod arm;
 mod attempt;
-mod attendant;
 mod audit;
 mod bundle;
+mod classify;
 mod cluster;
-mod conclude;
 mod container;
+mod container_init;
 mod dataset;
 mod docker;
 mod driver;
@@ -21,7 +26,6 @@ mod evalscope;
 mod event;
 mod files;
 mod grader;
-mod guest;
 mod history;
 mod identity;
 mod instance;
@@ -42,25 +46,25 @@ mod spec;
 mod suite;
 mod transfer;
 
-pub use arm::{Arm, Invocation, Kind, Peer, Player};
-pub use attendant::attend;
-pub use bundle::{Validation, capture, validate};
-pub use cluster::Kubernetes;
-pub use container::ATTEND_ARGUMENT;
-pub use dataset::selection::Selection;
+pub use adapter::{HarnessAdapter, RepoOptions};
+pub use arm::{Arm, ArmInvocation, ArmKind, PeerProgram, RoleBackend};
+pub use bundle::{BundleValidation, capture, validate};
+pub use cluster::KubernetesOptions;
+pub use container::CONTAINER_INIT_ARGUMENT;
+pub use container_init::run_container_init;
+pub use dataset::selection::InstanceSelection;
 pub use error::Error;
 pub use evalscope::EvalScopeScore;
-pub use event::Event;
+pub use event::BenchEvent;
 pub use grader::Grader;
-pub use guest::{Guest, Manners};
-pub use identity::{Build, GraderVersion, IDENTIFY_ARGUMENT, Source};
-pub use limits::{Limit, Limits};
-pub use outcome::Outcome;
-pub use plan::{DatasetVersion, Engine, Plan};
-pub use report::comparison::Comparison;
-pub use report::{GateRecord, Rate, Report, Row};
-pub use request::{Request, Work};
-pub use run::Run;
-pub use suite::Suite;
+pub use identity::{BinaryProvenance, GraderVersion, IDENTIFY_ARGUMENT, SourceVersion};
+pub use limits::{BenchLimits, InstanceLimit};
+pub use outcome::InstanceOutcome;
+pub use plan::{BenchPlan, DatasetVersion, Engine};
+pub use report::comparison::BenchComparison;
+pub use report::{BenchReport, GateAccuracy, InstanceRow, Rate};
+pub use request::{BenchRequest, BenchWorkload};
+pub use run::BenchRun;
+pub use suite::BenchSuite;
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -6,21 +6,20 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// What one instance may take.
+/// The limits that apply to each instance.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "BenchLimits")]
 #[non_exhaustive]
-pub struct Limits {
+pub struct BenchLimits {
     pub timeout_ms: u64,
     pub max_steps: u32,
-    /// Dollars. No request starts once this much is spent.
+    /// The cost limit in dollars. No request to a model starts once this much is spent.
     pub max_cost: Option<f64>,
-    /// As Docker takes them. Null is no limit.
+    /// The processor and memory limits, in Docker's notation. Null means no limit.
     pub cpus: Option<String>,
     pub memory: Option<String>,
 }
 
-impl Limits {
+impl BenchLimits {
     pub fn new(timeout: Duration, max_steps: u32, max_cost: Option<f64>) -> Self {
         let timeout_ms = timeout.as_millis() as u64;
         Self { timeout_ms, max_steps, max_cost, cpus: None, memory: None }
@@ -31,13 +30,13 @@ impl Limits {
     }
 }
 
+/// The limit that ended an instance.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-#[schemars(rename = "InstanceLimit")]
 #[non_exhaustive]
-pub enum Limit {
+pub enum InstanceLimit {
     Time,
     Steps,
     Cost,
@@ -45,7 +44,7 @@ pub enum Limit {
     Context,
 }
 
-impl fmt::Display for Limit {
+impl fmt::Display for InstanceLimit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Time => "time",

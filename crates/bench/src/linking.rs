@@ -16,7 +16,7 @@ use elf::file::Class;
 use elf::segment::ProgramHeader;
 use elf::{ElfBytes, ElfStream, abi};
 
-use crate::error::At;
+use crate::error::PathContext;
 use crate::{Error, Result, files, program};
 
 /// Before version 2.34, glibc opens these libraries at run time to look up hosts and users, so the

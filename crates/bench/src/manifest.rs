@@ -7,25 +7,26 @@ use proofmark_gate::Statement;
 use proofmark_repo::Sha256;
 use serde_json::Value;
 
-use crate::error::At;
+use crate::error::PathContext;
 use crate::run::MANIFEST;
 use crate::{Error, Result, files};
 
-/// Its predicate is what follows from the files.
-pub type Manifest = Statement<Value>;
+/// The statement's predicate is the score, which `validate` computes again from the files.
+pub type BundleManifest = Statement<Value>;
 
+/// Writes the manifest for the files that are now in `bundle`.
 pub fn seal(bundle: &Path, predicate_type: &str, predicate: Value) -> Result<()> {
-    let manifest = Manifest::new(digests(bundle)?, predicate_type, predicate);
+    let manifest = BundleManifest::new(digests(bundle)?, predicate_type, predicate);
     files::write_json(&bundle.join(MANIFEST), &manifest)
 }
 
-pub fn read(bundle: &Path, known_types: &[&str]) -> Result<Manifest> {
+pub fn read(bundle: &Path, known_types: &[&str]) -> Result<BundleManifest> {
     let path = bundle.join(MANIFEST);
     if !path.is_file() {
         let problem = format!("{} is not a bundle: it has no {MANIFEST}", bundle.display());
         return Err(Error::usage(problem, "Make one with `proofmark bench capture`."));
     }
-    let manifest: Manifest = files::read_json(&path)?;
+    let manifest: BundleManifest = files::read_json(&path)?;
     if !known_types.iter().any(|known| manifest.is_of(known)) {
         let problem = format!("{MANIFEST} is of a kind that this release cannot read");
         let hint = "Upgrade Proofmark. For a receipt, use `proofmark verify`.";
@@ -34,7 +35,8 @@ pub fn read(bundle: &Path, known_types: &[&str]) -> Result<Manifest> {
     Ok(manifest)
 }
 
-/// Of what is there, never of what a manifest names, so that no name can lead out of the folder.
+/// Hashes the files that are in the bundle. It never opens a path that a manifest names, since a
+/// forged path could lead out of the folder.
 pub fn digests(bundle: &Path) -> Result<BTreeMap<String, Sha256>> {
     let digest = |path: PathBuf| {
         let file = bundle.join(&path);
@@ -43,6 +45,6 @@ pub fn digests(bundle: &Path) -> Result<BTreeMap<String, Sha256>> {
             false => Err(Error::failed(format!("{} is not a regular file", file.display()))),
         }
     };
-    let paths = files::under(bundle)?.into_iter();
+    let paths = files::list_files(bundle)?.into_iter();
     paths.filter(|path| path != Path::new(MANIFEST)).map(digest).collect()
 }

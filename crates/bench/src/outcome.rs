@@ -5,17 +5,17 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// How one instance of a benchmark ended.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-#[schemars(rename = "InstanceOutcome")]
 #[non_exhaustive]
-pub enum Outcome {
+pub enum InstanceOutcome {
     /// The grader says that the submitted patch resolves the task.
     Resolved,
     Unresolved,
-    /// The grader gave no ruling: its container failed, the patch did not apply, or time ran out.
+    /// The grader gave no result: its container failed, the patch did not apply, or time ran out.
     GraderError,
     /// Submitted, and not graded yet.
     Submitted,
@@ -25,19 +25,21 @@ pub enum Outcome {
     LimitError,
     /// Any exit that the arm's command does not document as a result.
     SolverError,
-    /// The verdict is missing, malformed or stale, or goes against the exit status or the tree.
+    /// The verdict is missing, malformed or stale, or contradicts the exit status or the working
+    /// tree.
     VerdictError,
-    /// Git could not give the patch, or it does not apply.
+    /// Git could not produce the patch, or the patch does not apply.
     PatchError,
-    /// The image, the container or the provider failed. Only this can be retried.
+    /// The image, the container or the provider failed. This is the only outcome that `--retry`
+    /// runs again.
     InfrastructureError,
-    /// Not run to an end yet.
+    /// The instance has not finished yet.
     #[default]
     Pending,
 }
 
 /// Writes the same name as in JSON.
-impl fmt::Display for Outcome {
+impl fmt::Display for InstanceOutcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(serde_json::to_value(self).unwrap_or_default().as_str().unwrap_or_default())
     }

@@ -1,25 +1,28 @@
-//! The one thing that is taken out of a patch: entries that a grader's text format cannot carry.
+//! Removes binary files from a patch, because the graders take patches as text. Nothing else is
+//! ever removed.
 
 use bstr::ByteSlice;
 use proofmark_repo::FileDiff;
 
 use crate::{Error, Result};
 
+/// A patch without its binary files.
 #[derive(Debug, PartialEq)]
-pub struct Submission {
+pub struct TextPatch {
     pub text: String,
     /// The paths that were left out, as git quotes them.
     pub dropped: Vec<String>,
 }
 
-/// Splits a patch that has no renames. An entry is binary if git says so, or if it is not UTF-8.
-pub fn without_binaries(patch: &[u8]) -> Result<Submission> {
+/// Separates the text files of a patch from its binary files. A file is binary if git says so, or
+/// if its diff is not UTF-8. The patch must contain no renames.
+pub fn without_binaries(patch: &[u8]) -> Result<TextPatch> {
     let files = FileDiff::parse(patch);
     let understood: usize = files.iter().map(|file| file.bytes.len()).sum();
     if understood != patch.len() || patch.last().is_some_and(|last| *last != b'\n') {
         return Err(Error::failed("git's patch is malformed"));
     }
-    let mut submission = Submission { text: String::new(), dropped: Vec::new() };
+    let mut submission = TextPatch { text: String::new(), dropped: Vec::new() };
     for file in files {
         match file.bytes.to_str().ok().filter(|_| !file.is_binary) {
             Some(text) => submission.text.push_str(text),
@@ -44,7 +47,7 @@ mod tests {
         let latin = b"diff --git a/old.txt b/old.txt\n+caf\xe9\n";
         let patch = [binary.as_bytes(), TEXT.as_bytes(), retyped.as_bytes(), latin].concat();
         let dropped = ["\"\\303\\251.o\"", "l", "old.txt"].map(String::from).into();
-        assert_eq!(without_binaries(&patch).unwrap(), Submission { text: TEXT.into(), dropped });
+        assert_eq!(without_binaries(&patch).unwrap(), TextPatch { text: TEXT.into(), dropped });
     }
 
     #[test]

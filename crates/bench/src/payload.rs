@@ -9,9 +9,9 @@ use proofmark_repo::Sha256;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use crate::container::{HOME, PROGRAMS};
-use crate::error::At;
-use crate::identity::{Build, IDENTIFY_ARGUMENT};
+use crate::container::{INSTALL_FOLDER, PROGRAM_FOLDER};
+use crate::error::PathContext;
+use crate::identity::{BinaryProvenance, IDENTIFY_ARGUMENT};
 use crate::linking::{self, SharedLibraries};
 use crate::{Error, Result, files, program};
 
@@ -43,7 +43,7 @@ pub struct Payload {
 #[derive(Serialize, Deserialize)]
 struct ExportRecord {
     copy_sha256: Sha256,
-    original: Build,
+    original: BinaryProvenance,
 }
 
 impl Binary {
@@ -57,7 +57,7 @@ impl Binary {
     }
 
     /// Finds a Proofmark binary and its libraries, and asks it what it was built from.
-    pub fn proofmark(name: &'static str, path: &Path) -> Result<(Self, Build)> {
+    pub fn proofmark(name: &'static str, path: &Path) -> Result<(Self, BinaryProvenance)> {
         let mut binary = Self::find(name, path)?;
         let printed = program::output(program::command(&binary.path).arg(IDENTIFY_ARGUMENT));
         let source = printed.ok().and_then(|printed| serde_json::from_slice(&printed).ok());
@@ -72,7 +72,7 @@ impl Binary {
         };
         let libraries = binary.libraries.iter().flat_map(|it| &it.paths).map(digest);
         let libraries = libraries.collect::<Result<_>>()?;
-        let build = Build { source, binary_sha256: binary.sha256.clone(), libraries };
+        let build = BinaryProvenance { source, binary_sha256: binary.sha256.clone(), libraries };
         Ok((binary, build))
     }
 
@@ -102,7 +102,9 @@ impl Binary {
         // one library.
         let library_folder = format!("lib/{}", self.name);
         let content = match &self.libraries {
-            Some(libraries) => libraries.relink(&self.path, &format!("{HOME}/{library_folder}"))?,
+            Some(libraries) => {
+                libraries.relink(&self.path, &format!("{INSTALL_FOLDER}/{library_folder}"))?
+            }
             None => files::read(&self.path)?,
         };
         add(format!("bin/{}", self.name), content)?;
@@ -117,7 +119,7 @@ impl Payload {
     /// The first of `binaries` must be the harness.
     pub fn new(binaries: &[Binary]) -> Result<Self> {
         let temporary = tempfile::tempdir().at("a temporary folder")?;
-        let harness = format!("{PROGRAMS}/{}", binaries[0].name);
+        let harness = format!("{PROGRAM_FOLDER}/{}", binaries[0].name);
         let mut payload = Self { temporary, harness, files: BTreeMap::new() };
         for binary in binaries {
             payload.files.extend(binary.copy_to(&payload.folder())?);
@@ -150,9 +152,10 @@ pub fn export(folder: &Path) -> Result<()> {
 
 /// The provenance of the Proofmark that another harness has put at `installed` in this container.
 /// For an exported copy, this is the provenance of the user's own binary.
-pub fn installed_build(installed: &Path) -> Result<Build> {
+pub fn installed_build(installed: &Path) -> Result<BinaryProvenance> {
     let (binary, build) = Binary::proofmark("proofmark", installed)?;
-    let record = files::read_json_if_there::<ExportRecord>(&Path::new(HOME).join(EXPORT_RECORD))?;
+    let record =
+        files::read_json_if_there::<ExportRecord>(&Path::new(INSTALL_FOLDER).join(EXPORT_RECORD))?;
     Ok(record.filter(|it| it.copy_sha256 == binary.sha256).map_or(build, |it| it.original))
 }
 

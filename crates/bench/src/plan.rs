@@ -1,4 +1,4 @@
-//! `run.json`: all that is settled before the first instance starts.
+//! `run.json`: everything about a run that is decided before its first instance starts.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -8,38 +8,42 @@ use proofmark_repo::Sha256;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Build, Error, GraderVersion, Invocation, Limits, Result, Selection, Suite};
+use crate::{
+    ArmInvocation, BenchLimits, BenchSuite, BinaryProvenance, Error, GraderVersion,
+    InstanceSelection, Result,
+};
 
 pub(crate) const SCHEMA_VERSION: u32 = 1;
 
+/// The settings and provenance of a benchmark run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "BenchPlan")]
 #[non_exhaustive]
-pub struct Plan {
+pub struct BenchPlan {
     pub schema_version: u32,
     pub run: RunId,
-    pub suite: Suite,
+    pub suite: BenchSuite,
     pub dataset: DatasetVersion,
-    pub selection: Selection,
-    /// The selected ids. Each stays in the denominator, whatever becomes of it.
+    pub selection: InstanceSelection,
+    /// The ids of the selected instances. Each counts in the score's denominator, whatever its
+    /// outcome.
     pub instances: Vec<String>,
-    pub arm: Invocation,
-    /// Where the relay reaches each model, by `PROVIDER/NAME`.
+    pub arm: ArmInvocation,
+    /// The provider's address for each model, by `PROVIDER/NAME`.
     pub models: BTreeMap<String, String>,
-    pub limits: Limits,
-    pub harness: Build,
-    pub solver: Build,
-    /// The digests of the programs of Codex and Claude Code, if the arm has them.
+    pub limits: BenchLimits,
+    pub harness: BinaryProvenance,
+    pub solver: BinaryProvenance,
+    /// The digests of the Codex and Claude Code executables, if the arm uses them.
     pub peers: BTreeMap<String, Sha256>,
-    /// Null if none was at hand when the run began.
+    /// Null if no grader was installed when the run began.
     pub grader: Option<GraderVersion>,
-    /// The run whose tapes stood in for the provider.
+    /// For a replay, the run whose recorded responses were used in place of the provider.
     pub replay_of: Option<RunId>,
     #[serde(default)]
     pub engine: Engine,
 }
 
-/// What runs the containers.
+/// The system that runs the containers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -49,10 +53,11 @@ pub enum Engine {
     Kubernetes,
 }
 
+/// Identifies the dataset of a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct DatasetVersion {
-    /// A file's name, or a name on the hub with its commit.
+    /// The dataset's file name, or its name on the Hugging Face hub with the commit.
     pub origin: String,
     pub size: usize,
     pub sha256: Sha256,
@@ -64,9 +69,10 @@ impl std::fmt::Display for DatasetVersion {
     }
 }
 
-impl Plan {
-    /// What must be the same for two runs to sit the same exam, and is not.
-    pub(crate) fn exam_differences(&self, other: &Self) -> Vec<&'static str> {
+impl BenchPlan {
+    /// Names the settings in which two runs differ, among those that must match for their scores to
+    /// be compared.
+    pub(crate) fn task_set_differences(&self, other: &Self) -> Vec<&'static str> {
         differing([
             ("harness", self.harness.source.source_sha256 == other.harness.source.source_sha256),
             ("suite", self.suite == other.suite),
@@ -76,9 +82,10 @@ impl Plan {
         ])
     }
 
-    /// What must be the same for `other` to go on with this run, and is not.
+    /// Names the settings in which `other` differs, among those that must match for it to resume
+    /// this run.
     pub(crate) fn differences(&self, other: &Self) -> Vec<&'static str> {
-        let mut differences = self.exam_differences(other);
+        let mut differences = self.task_set_differences(other);
         let builds = [(&self.solver, &other.solver), (&self.harness, &other.harness)];
         let same_binaries =
             builds.iter().all(|(a, b)| a.source == b.source && a.binary_sha256 == b.binary_sha256);
@@ -96,12 +103,14 @@ impl Plan {
     }
 }
 
+/// Takes pairs of a setting's name and whether it is the same, and returns the names of those that
+/// are not.
 pub(crate) fn differing<const N: usize>(checks: [(&'static str, bool); N]) -> Vec<&'static str> {
     checks.into_iter().filter(|(_, is_same)| !is_same).map(|(name, _)| name).collect()
 }
 
-/// Refuses to go on with the run or pilot in `folder`, if it has `differences` from the request.
-pub(crate) fn confirm_same(what: &str, folder: &Path, differences: &[&str]) -> Result<()> {
+/// Refuses to resume the run or pilot in `folder` if the new request has any `differences` from it.
+pub(crate) fn check_same(what: &str, folder: &Path, differences: &[&str]) -> Result<()> {
     if differences.is_empty() {
         return Ok(());
     }

@@ -1,4 +1,5 @@
-//! From what a person asks for to a run: a new one, or the one that its folder already holds.
+//! Turns a `bench run` request into a new run, or resumes the run that its output folder already
+//! holds.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -9,72 +10,77 @@ use proofmark_model::Upstream;
 
 use crate::cluster::Cluster;
 use crate::dataset::Dataset;
-use crate::driver::{Driver, Pace, Supplies};
-use crate::error::At;
-use crate::event::Events;
+use crate::driver::{Driver, DriverOptions, RunInputs};
+use crate::error::PathContext;
+use crate::event::EventSink;
 use crate::payload::Binary;
-use crate::plan::{SCHEMA_VERSION, confirm_same};
+use crate::plan::{SCHEMA_VERSION, check_same};
 use crate::run::{DATASET, PLAN};
 use crate::{
-    Arm, DatasetVersion, Engine, Grader, Invocation, Kubernetes, Limits, Peer, Plan, Result, Run,
-    Selection, Suite, docker, files,
+    Arm, ArmInvocation, BenchLimits, BenchPlan, BenchRun, BenchSuite, DatasetVersion, Engine,
+    Grader, InstanceSelection, KubernetesOptions, PeerProgram, Result, docker, files,
 };
 
-/// Where a dataset's records wait until they are known to belong to the run.
+/// The file that holds the imported dataset until the run is known to start. A resumed run keeps
+/// its own copy.
 const IMPORT: &str = "import.jsonl";
 
+/// Everything that the user gave to `bench run`.
 #[non_exhaustive]
-pub struct Request {
-    pub work: Work,
+pub struct BenchRequest {
+    pub work: BenchWorkload,
     pub out: PathBuf,
-    /// This program, which attends each container.
+    /// The path of this program, which also runs as each container's first process.
     pub harness: PathBuf,
     /// The Proofmark to measure, if it is not this one.
     pub solver: Option<PathBuf>,
-    /// The programs of Codex and Claude Code, where they are not those on `PATH`.
-    pub peers: Vec<(Peer, PathBuf)>,
+    /// The paths of the Codex and Claude Code executables, if they are not to be taken from `PATH`.
+    pub peers: Vec<(PeerProgram, PathBuf)>,
     pub grader: Grader,
     /// How many instances run at once.
     pub jobs: usize,
     /// Whether instances that ended in an infrastructure error get another attempt.
     pub retry: bool,
     /// Where to run the containers, if not in this machine's Docker.
-    pub cluster: Option<Kubernetes>,
+    pub cluster: Option<KubernetesOptions>,
 }
 
+/// What a run is to do: attempt a dataset's tasks, or replay an earlier run.
 #[non_exhaustive]
-pub enum Work {
-    /// `dataset` is a file or a name on the hub. The suite's own is the default.
+pub enum BenchWorkload {
+    /// `dataset` is a file or a name on the Hugging Face hub. The default is the suite's official
+    /// dataset.
     Fresh {
-        suite: Suite,
+        suite: BenchSuite,
         dataset: Option<String>,
-        selection: Selection,
+        selection: InstanceSelection,
         arm: Box<Arm>,
-        limits: Limits,
+        limits: BenchLimits,
     },
-    /// Another run's exam and arm, with its tapes in place of the provider.
+    /// Repeats the tasks and the arm of the run in this folder, with its recorded responses in
+    /// place of the provider.
     Replay(PathBuf),
 }
 
-/// What every arm must be given alike, for their runs to be compared.
-struct Exam {
-    suite: Suite,
+/// The tasks and limits of a run. Two runs can be compared only if these are the same.
+struct TaskSet {
+    suite: BenchSuite,
     dataset: Dataset,
     origin: String,
-    selection: Selection,
-    limits: Limits,
+    selection: InstanceSelection,
+    limits: BenchLimits,
 }
 
-/// Who sits the exam, and what answers its requests.
-struct Examinee {
-    arm: Invocation,
-    peers: Vec<Peer>,
+/// The arm under test, and the source of its model responses: providers, or an earlier run's tapes.
+struct ArmSetup {
+    arm: ArmInvocation,
+    peers: Vec<PeerProgram>,
     upstreams: Vec<Upstream>,
-    replayed: Option<Run>,
+    replayed: Option<BenchRun>,
 }
 
-impl Request {
-    pub fn new(work: Work, out: PathBuf, harness: PathBuf) -> Self {
+impl BenchRequest {
+    pub fn new(work: BenchWorkload, out: PathBuf, harness: PathBuf) -> Self {
         let (peers, grader) = Default::default();
         Self {
             work,
@@ -89,94 +95,106 @@ impl Request {
         }
     }
 
-    /// What the run would be. Starts nothing and stores nothing.
-    pub fn plan(self, events: Events) -> Result<Plan> {
+    /// Returns the plan that the run would have, without starting or storing anything.
+    pub fn plan(self, events: EventSink) -> Result<BenchPlan> {
         let folder = tempfile::tempdir().at("a temporary folder")?;
         Ok(self.prepare(&folder.path().join(IMPORT), true, events)?.0)
     }
 
     /// Runs every selected instance that has not ended yet.
-    pub fn carry_out(self, cancel: &Cancel, events: Events) -> Result<Run> {
-        let (out, pace) = (self.out.clone(), Pace { jobs: self.jobs, retry: self.retry });
-        let folder = Folder::claim(&out)?;
-        let (plan, supplies) = self.prepare(&out.join(IMPORT), !folder.is_begun(), events)?;
-        match &supplies.cluster {
-            Some(place) => Cluster::confirm_usable(&out, place, &supplies.upstreams)?,
-            None => docker::confirm_running()?,
+    pub fn execute(self, cancel: &Cancel, events: EventSink) -> Result<BenchRun> {
+        let (out, options) =
+            (self.out.clone(), DriverOptions { jobs: self.jobs, retry: self.retry });
+        let folder = RunFolder::claim(&out)?;
+        let (plan, inputs) = self.prepare(&out.join(IMPORT), !folder.is_begun(), events)?;
+        match &inputs.cluster {
+            Some(target) => Cluster::check_usable(&out, target, &inputs.upstreams)?,
+            None => docker::check_running()?,
         }
         let run = folder.begin_or_resume(&plan)?;
-        Driver::drive(&run, supplies, pace, cancel, events)?;
+        Driver::drive(&run, inputs, options, cancel, events)?;
         Ok(run)
     }
 
-    /// Writes the dataset to `copy`. Only a new run takes note of its grader.
-    fn prepare(self, copy: &Path, is_new: bool, events: Events) -> Result<(Plan, Supplies)> {
+    /// Resolves the request into a plan, and writes the dataset to `copy`. Only a new run records
+    /// the grader's version.
+    fn prepare(
+        self,
+        copy: &Path,
+        is_new: bool,
+        events: EventSink,
+    ) -> Result<(BenchPlan, RunInputs)> {
         let own_name = if self.solver.is_some() { "attendant" } else { "proofmark" };
-        let (attendant, harness) = Binary::proofmark(own_name, &self.harness)?;
+        let (harness_binary, harness) = Binary::proofmark(own_name, &self.harness)?;
         let other = self.solver.map(|path| Binary::proofmark("proofmark", &path)).transpose()?;
         let (other, solver) = other.unzip();
-        let (exam, Examinee { arm, peers, upstreams, replayed }) = self.work.resolve(copy)?;
+        let (tasks, ArmSetup { arm, peers, upstreams, replayed }) = self.work.resolve(copy)?;
         let path_of = |peer| self.peers.iter().find(|(it, _)| *it == peer).map(|(_, path)| &**path);
         let peers = peers.iter().map(|peer| Binary::peer(peer.program(), path_of(*peer)));
         let peers = peers.collect::<Result<Vec<_>>>()?;
-        let (size, sha256) = (exam.dataset.size(), exam.dataset.sha256());
-        let plan = Plan {
+        let (size, sha256) = (tasks.dataset.size(), tasks.dataset.sha256());
+        let plan = BenchPlan {
             schema_version: SCHEMA_VERSION,
             run: RunId::generate(),
-            suite: exam.suite,
-            dataset: DatasetVersion { origin: exam.origin, size, sha256 },
-            instances: exam.dataset.select(&exam.selection)?,
-            selection: exam.selection,
+            suite: tasks.suite,
+            dataset: DatasetVersion { origin: tasks.origin, size, sha256 },
+            instances: tasks.dataset.select(&tasks.selection)?,
+            selection: tasks.selection,
             arm,
             models: upstreams.iter().map(|it| (it.name().into(), it.address())).collect(),
-            limits: exam.limits,
+            limits: tasks.limits,
             solver: solver.unwrap_or(harness.clone()),
             harness,
             peers: peers.iter().map(|it| (it.name.into(), it.sha256.clone())).collect(),
-            grader: if is_new { self.grader.at_the_start(exam.suite, events)? } else { None },
+            grader: if is_new {
+                self.grader.version_for_new_run(tasks.suite, events)?
+            } else {
+                None
+            },
             replay_of: replayed.as_ref().map(|run| run.plan.run.clone()),
             engine: if self.cluster.is_some() { Engine::Kubernetes } else { Engine::Docker },
         };
-        let binaries = [attendant].into_iter().chain(other).chain(peers).collect();
-        Ok((plan, Supplies { binaries, upstreams, replayed, cluster: self.cluster }))
+        let binaries = [harness_binary].into_iter().chain(other).chain(peers).collect();
+        Ok((plan, RunInputs { binaries, upstreams, replayed, cluster: self.cluster }))
     }
 }
 
-impl Work {
-    fn resolve(self, copy: &Path) -> Result<(Exam, Examinee)> {
+impl BenchWorkload {
+    fn resolve(self, copy: &Path) -> Result<(TaskSet, ArmSetup)> {
         match self {
             Self::Fresh { suite, dataset, selection, arm: asked, limits } => {
-                asked.confirm_measurable(&limits)?;
+                asked.check_measurable(&limits)?;
                 let source = dataset.as_deref().unwrap_or(suite.hub_name());
                 let (dataset, origin) = Dataset::import(source, suite, copy)?;
                 let (arm, peers) = (asked.invocation(&limits), asked.peers());
-                let examinee =
-                    Examinee { arm, peers, upstreams: asked.into_upstreams(), replayed: None };
-                Ok((Exam { suite, dataset, origin, selection, limits }, examinee))
+                let arm_setup =
+                    ArmSetup { arm, peers, upstreams: asked.into_upstreams(), replayed: None };
+                Ok((TaskSet { suite, dataset, origin, selection, limits }, arm_setup))
             }
             Self::Replay(folder) => {
-                let run = Run::open(&folder)?;
-                let Plan { suite, dataset, selection, arm, limits, peers, .. } = run.plan.clone();
+                let run = BenchRun::open(&folder)?;
+                let BenchPlan { suite, dataset, selection, arm, limits, peers, .. } =
+                    run.plan.clone();
                 fs::copy(run.folder.join(DATASET), copy).at(copy)?;
                 let (origin, dataset) = (dataset.origin, Dataset::open(copy, suite)?);
-                let peers = peers.keys().filter_map(|name| Peer::named(name)).collect();
-                let examinee = Examinee { arm, peers, upstreams: Vec::new(), replayed: Some(run) };
-                Ok((Exam { suite, dataset, origin, selection, limits }, examinee))
+                let peers = peers.keys().filter_map(|name| PeerProgram::named(name)).collect();
+                let arm_setup = ArmSetup { arm, peers, upstreams: Vec::new(), replayed: Some(run) };
+                Ok((TaskSet { suite, dataset, origin, selection, limits }, arm_setup))
             }
         }
     }
 }
 
-/// A run's folder, locked. Dropping it leaves nothing of a run that never began.
-struct Folder<'a> {
+/// A run's locked output folder. If the run never began, dropping this value removes the folder.
+struct RunFolder<'a> {
     path: &'a Path,
     _lock: File,
 }
 
-impl<'a> Folder<'a> {
+impl<'a> RunFolder<'a> {
     fn claim(path: &'a Path) -> Result<Self> {
         let lock = match path.join(PLAN).exists() {
-            true => Run::open(path)?.lock(),
+            true => BenchRun::open(path)?.lock(),
             false => files::require_unused(path, &[IMPORT, DATASET, PLAN])
                 .and_then(|()| files::lock(path)),
         };
@@ -187,7 +205,7 @@ impl<'a> Folder<'a> {
         self.path.join(PLAN).exists()
     }
 
-    fn begin_or_resume(&self, plan: &Plan) -> Result<Run> {
+    fn begin_or_resume(&self, plan: &BenchPlan) -> Result<BenchRun> {
         let import = self.path.join(IMPORT);
         if self.is_begun() {
             fs::remove_file(&import).at(import)?;
@@ -195,14 +213,14 @@ impl<'a> Folder<'a> {
             fs::rename(&import, self.path.join(DATASET)).at(import)?;
             files::write_json(&self.path.join(PLAN), plan)?;
         }
-        let run = Run::open(self.path)?;
-        confirm_same("run", self.path, &run.plan.differences(plan)).map(|()| run)
+        let run = BenchRun::open(self.path)?;
+        check_same("run", self.path, &run.plan.differences(plan)).map(|()| run)
     }
 }
 
-impl Drop for Folder<'_> {
+impl Drop for RunFolder<'_> {
     fn drop(&mut self) {
-        // Whatever ended the work is the thing to tell, and not these.
+        // Clean-up errors are ignored, so that they do not hide the error that ended the run.
         let _ = fs::remove_file(self.path.join(IMPORT));
         if !self.is_begun() {
             let _ = fs::remove_file(self.path.join(files::LOCK))

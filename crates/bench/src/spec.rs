@@ -4,25 +4,27 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Invocation;
+use crate::ArmInvocation;
 
-/// All that a container is told.
+/// Everything that a container is told about its attempt.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct Order {
+pub struct AttemptSpec {
     pub task: String,
-    pub scene: Scene,
-    pub arm: Invocation,
+    #[serde(rename = "scene")]
+    pub setup: RepositorySetup,
+    pub arm: ArmInvocation,
     pub peers: Vec<String>,
     pub timeout_ms: u64,
 }
 
-/// How an image's repository is made ready.
+/// How to prepare the repository in an image.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct Scene {
+pub struct RepositorySetup {
     pub repository: PathBuf,
     pub base_commit: String,
-    /// Whether the tree is reset to that commit, or taken as the image has it.
+    /// Whether the working tree is reset to `base_commit`. Otherwise it is used as the image has
+    /// it.
     pub resets: bool,
-    /// A bash command after which the environment is the project's.
+    /// A bash command that activates the project's environment, such as a conda environment.
     pub activation: Option<String>,
 }

@@ -1,4 +1,5 @@
-//! What is particular to each benchmark, but for its grader.
+//! What differs between the supported benchmarks: dataset columns, images, prompts and repository
+//! layout. Their graders are in `grader/`.
 
 use std::fmt;
 
@@ -6,20 +7,22 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::instance::Instance;
-use crate::spec::Scene;
+use crate::spec::RepositorySetup;
 
-/// Whose Docker Hub account holds SWE-bench Pro's images.
+/// The Docker Hub account that holds SWE-bench Pro's images.
 pub(crate) const PRO_ACCOUNT: &str = "jefzda";
 
+/// A supported benchmark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
-pub enum Suite {
+#[schemars(rename = "Suite")]
+pub enum BenchSuite {
     SweVerified,
     SwePro,
 }
 
-impl Suite {
+impl BenchSuite {
     pub(crate) fn hub_name(self) -> &'static str {
         match self {
             Self::SweVerified => "SWE-bench/SWE-bench_Verified",
@@ -27,14 +30,15 @@ impl Suite {
         }
     }
 
-    /// What the harness needs of every record. None may be empty.
-    pub(crate) fn own_columns(self) -> [&'static str; 5] {
+    /// The columns that the harness itself needs in every record. None of them may be empty.
+    pub(crate) fn required_columns(self) -> [&'static str; 5] {
         let image = if self == Self::SwePro { "dockerhub_tag" } else { "image" };
         ["instance_id", "repo", "base_commit", "problem_statement", image]
     }
 
-    /// What the prompt and the grader need beside those, so that no run is paid for in vain.
-    pub(crate) fn other_columns(self) -> &'static [&'static str] {
+    /// The further columns that the prompt and the grader need. They are checked on import, before
+    /// any money is spent.
+    pub(crate) fn prompt_and_grader_columns(self) -> &'static [&'static str] {
         match self {
             Self::SweVerified => &[
                 "version",
@@ -55,13 +59,15 @@ impl Suite {
         }
     }
 
-    /// What the grader would stumble over, once the run is paid for.
-    pub(crate) fn ungradable(self, instance: &Instance) -> Option<String> {
+    /// Describes a flaw in the record that would otherwise show only at grading, after the run has
+    /// been paid for.
+    pub(crate) fn grading_problem(self, instance: &Instance) -> Option<String> {
         let (script, json_lists): (_, &[_]) = match self {
             Self::SweVerified => ("eval_script", &["FAIL_TO_PASS", "PASS_TO_PASS"]),
             Self::SwePro => ("before_repo_set_cmd", &[]),
         };
-        // Its later lines may quote a file that has them.
+        // Only the first line is checked, because later lines may quote a file that has Windows
+        // line endings.
         if instance.get(script).split('\n').next().is_some_and(|line| line.ends_with('\r')) {
             return Some(format!("its `{script}` has Windows line endings, which no shell takes"));
         }
@@ -79,7 +85,8 @@ impl Suite {
         }
     }
 
-    /// All that the agent is told. No field but those named here reaches a container.
+    /// The task that the agent is given. No other column of the record, such as the hidden tests,
+    /// reaches the agent.
     pub(crate) fn task(self, instance: &Instance) -> String {
         let statement = instance.get("problem_statement");
         match self {
@@ -92,11 +99,12 @@ impl Suite {
         }
     }
 
-    /// How the grader finds the repository, which is how the agent must find it too.
-    pub(crate) fn scene(self, instance: &Instance) -> Scene {
+    /// Describes the state in which the grader expects the repository. The agent must start from
+    /// the same state.
+    pub(crate) fn setup(self, instance: &Instance) -> RepositorySetup {
         let base_commit = instance.get("base_commit").into();
         match self {
-            Self::SweVerified => Scene {
+            Self::SweVerified => RepositorySetup {
                 repository: "/testbed".into(),
                 base_commit,
                 resets: false,
@@ -104,14 +112,17 @@ impl Suite {
                     "source /opt/miniconda3/bin/activate && conda activate testbed".into(),
                 ),
             },
-            Self::SwePro => {
-                Scene { repository: "/app".into(), base_commit, resets: true, activation: None }
-            }
+            Self::SwePro => RepositorySetup {
+                repository: "/app".into(),
+                base_commit,
+                resets: true,
+                activation: None,
+            },
         }
     }
 }
 
-impl fmt::Display for Suite {
+impl fmt::Display for BenchSuite {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::SweVerified => "swe-verified",

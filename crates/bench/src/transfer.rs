@@ -1,5 +1,5 @@
-//! How files leave a container: as lines on its stdout, so that it needs no writable mount, and
-//! what it said before a crash is kept.
+//! Transfers files out of a container as JSON lines on its stdout. The container thus needs no
+//! writable mount, and whatever it sent before a crash is kept.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -9,19 +9,20 @@ use std::path::{Component, Path};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
-use crate::error::At;
+use crate::error::PathContext;
 use crate::{Error, Result, attempt, files};
 
 const PIECE_BYTES: usize = 48 << 10;
-const LONGEST_LINE: u64 = 128 << 10;
-const MOST_GIB: usize = 2;
+const MAX_LINE_BYTES: u64 = 128 << 10;
+const MAX_GIB: usize = 2;
 
+/// One line of the transfer.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Frame {
-    /// More of a file.
+    /// The next bytes of a file.
     Piece { file: String, base64: String },
-    /// All was sent.
+    /// Every file has been sent.
     End,
 }
 
@@ -29,7 +30,8 @@ pub fn send(frame: &Frame) -> Result<()> {
     io::stdout().lock().write_all(files::json_line(frame).as_bytes()).at("stdout")
 }
 
-/// Sends each piece as soon as `source` has it. The last is empty, so an empty file arrives too.
+/// Sends a file piece by piece, as soon as `source` has the bytes. The last piece is empty, so that
+/// an empty file is created too.
 pub fn send_file(name: &str, mut source: impl Read) -> Result<()> {
     let mut piece = vec![0; PIECE_BYTES];
     loop {
@@ -44,20 +46,21 @@ pub fn send_file(name: &str, mut source: impl Read) -> Result<()> {
     }
 }
 
-/// Sends the regular files in `folder`, if there is one.
+/// Sends the regular files in `folder`, if the folder exists.
 pub fn send_folder(name: &str, folder: &Path) -> Result<()> {
-    let paths = if folder.is_dir() { files::under(folder)? } else { Vec::new() };
+    let paths = if folder.is_dir() { files::list_files(folder)? } else { Vec::new() };
     paths.iter().filter(|path| folder.join(path).is_file()).try_for_each(|path| {
         let file = File::open(folder.join(path)).at(path)?;
         send_file(&format!("{name}/{}", path.display()), file)
     })
 }
 
-/// Stores what a container sends, and says whether that came to its end.
+/// Stores the files that a container sends in `folder`. Returns whether the transfer was complete.
 pub fn receive(from: impl Read, folder: &Path) -> Result<bool> {
     receive_only(from, folder, is_expected)
 }
 
+/// Like [`receive`], but `is_expected` decides which file names are allowed.
 pub fn receive_only(
     from: impl Read,
     folder: &Path,
@@ -68,7 +71,7 @@ pub fn receive_only(
     let garbled = || Error::failed("the container's output is garbled");
     loop {
         line.clear();
-        from.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).at("the container")?;
+        from.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line).at("the container")?;
         if line.is_empty() {
             return Ok(false);
         }
@@ -79,8 +82,8 @@ pub fn receive_only(
         let piece = BASE64_STANDARD.decode(base64).ok().filter(|_| is_expected(&file));
         let (piece, path) = (piece.ok_or_else(garbled)?, folder.join(&file));
         bytes += piece.len();
-        if bytes > MOST_GIB << 30 {
-            return Err(Error::failed(format!("the container sent over {MOST_GIB} GiB")));
+        if bytes > MAX_GIB << 30 {
+            return Err(Error::failed(format!("the container sent over {MAX_GIB} GiB")));
         }
         if begun.insert(file) {
             files::create(&path)?;
@@ -93,15 +96,16 @@ pub fn receive_only(
     }
 }
 
-/// The agent is root in there, so a name is not taken on trust.
+/// Whether a container may send a file of this name. The agent is root in the container, so names
+/// cannot be trusted.
 pub fn is_expected(file: &str) -> bool {
     let own = [
-        attempt::SETTING,
-        attempt::FENCE,
+        attempt::START_RECORD,
+        attempt::NETWORK_CHECK,
         attempt::EVENTS,
         attempt::LOG,
         attempt::PATCH,
-        attempt::ENDING,
+        attempt::END_RECORD,
     ];
     let path = Path::new(file);
     own.contains(&file)
@@ -125,7 +129,7 @@ mod tests {
             assert!(!sent(file), "{file}");
         }
         assert!(sent("receipt/evidence/01-base.log"));
-        let stored = files::under(folder.path()).unwrap();
+        let stored = files::list_files(folder.path()).unwrap();
         assert_eq!(stored, [Path::new("attempt/receipt/evidence/01-base.log")]);
     }
 }

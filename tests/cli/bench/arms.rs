@@ -1,6 +1,4 @@
-//! The team, the real Codex, and Pro's layout.
-
-mod guest;
+//! Arms other than the default: a team with the real Codex, and a task in SWE-bench Pro's format.
 
 use serde_json::json;
 
@@ -56,7 +54,7 @@ fn a_task_in_pros_format_gets_the_official_prompt_and_a_tree_at_its_commit() {
         "before_repo_set_cmd": HIDDEN, "selected_test_files_to_run": "[]", "dockerhub_tag": "proofmark-test",
     })]);
     bench.sh(&format!("docker tag {IMAGE} jefzda/sweap-images:proofmark-test"));
-    let server = doing(&[("pro", &format!("pwd; cat dirty.txt; {FIX}"))]);
+    let server = model_running(&[("pro", &format!("pwd; cat dirty.txt; {FIX}"))]);
 
     let model = format!("--model local/scripted --base-url {}", server.base_url());
     let ran = bench
@@ -71,7 +69,7 @@ fn a_task_in_pros_format_gets_the_official_prompt_and_a_tree_at_its_commit() {
 
 #[test]
 fn an_arm_that_cannot_be_measured_is_refused_before_anything_is_stored() {
-    let (mut bench, server) = (Bench::of(["any"]), doing(&[]));
+    let (mut bench, server) = (Bench::of(["any"]), model_running(&[]));
     bench.0.set_env("OPENAI_API_KEY", KEY);
     bench.sh("echo '#!/usr/bin/env node' >codex; chmod +x codex");
     for (flags, problem) in [

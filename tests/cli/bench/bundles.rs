@@ -1,10 +1,11 @@
-//! A bundle binds everything that its score rests on.
+//! `bench capture` and `bench validate`: any change to the files behind a score is detected.
 
 use serde_json::json;
 
 use super::*;
 
-/// A graded run's bundle. Whether this binary was built from a clean commit is not under test.
+/// Captures a graded run after `change` has edited its plan. The binary is marked as built from a
+/// clean commit, so that the tests also pass in a modified checkout.
 fn captured(change: impl FnOnce(&mut Value)) -> (Bench, Ran) {
     let bench = Bench::copy_of_graded();
     bench.edit("solve/run.json", |plan| {
@@ -16,7 +17,7 @@ fn captured(change: impl FnOnce(&mut Value)) -> (Bench, Ran) {
 }
 
 impl Bench {
-    /// What a forger would do: make the manifest agree with the files.
+    /// Updates the hashes in the manifest to match the edited files, as a forger would.
     fn rehash(&self) {
         let sums =
             self.sh("cd bundle; find . -type f ! -path ./manifest.json -exec sha256sum {} +");
@@ -24,7 +25,7 @@ impl Bench {
         self.edit("bundle/manifest.json", |it| it["subject"] = sums.lines().map(subject).collect());
     }
 
-    fn official(&self, id: &str, file: &str) -> String {
+    fn grader_file(&self, id: &str, file: &str) -> String {
         self.sh(&format!("ls bundle/grading/submitted/logs/*/*/*/{id}/{file}")).trim().into()
     }
 }
@@ -70,8 +71,9 @@ fn a_change_to_any_file_is_found() {
         "tree.patch",
         "receipt/verdict.json",
     ];
-    let official = bench.official("fix", "report.json").replace("bundle/", "");
-    let bound = ["run.json", "dataset.jsonl", "grading/grader.json", &official].map(String::from);
+    let grader_file = bench.grader_file("fix", "report.json").replace("bundle/", "");
+    let bound =
+        ["run.json", "dataset.jsonl", "grading/grader.json", &grader_file].map(String::from);
     for name in attempt.map(|file| format!("instances/fix/1/{file}")).iter().chain(&bound) {
         assert!(names.contains(&&**name), "{name} is not in {names:?}");
     }
@@ -91,11 +93,11 @@ fn a_change_to_any_file_is_found() {
 }
 
 #[test]
-fn with_its_hashes_made_anew_a_record_must_still_follow_from_the_others() {
+fn an_edited_record_is_detected_even_with_updated_hashes() {
     let (bench, _) = captured(|_| ());
     bench.sh("cp -R bundle whole");
     let (report, graded) =
-        (bench.official("wrong", "report.json"), bench.official("fix", "patch.diff"));
+        (bench.grader_file("wrong", "report.json"), bench.grader_file("fix", "patch.diff"));
     let (report, graded) = (report.replace("bundle/", ""), graded.replace("bundle/", ""));
     let (score, result) = ("the stated score does not follow", "its result does not follow");
     for (forgery, damage) in [
@@ -158,6 +160,6 @@ fn a_folder_that_holds_something_else_is_left_alone() {
     bench.bench("capture solve --out bundle").fails(2, "is in use for something else");
     bench.bench("validate solve").fails(2, "is not a bundle");
     bench.bench("report .").fails(2, "holds no benchmark run");
-    bench.run(&doing(&[]), "--out .").fails(2, "is in use for something else");
+    bench.run(&model_running(&[]), "--out .").fails(2, "is in use for something else");
     bench.bench("validate bundle").exits(0);
 }

@@ -1,4 +1,4 @@
-//! Records, as people save them and as the hub serves them, and which of them a run takes.
+//! Importing datasets from files and from the hub, and selecting their instances.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
@@ -8,7 +8,8 @@ use serde_json::json;
 use super::*;
 use crate::harness::installed::GRADER;
 
-/// Writes the other formats with the libraries that people use for it.
+/// A Python script that converts the dataset to Parquet and CSV, with the libraries that users
+/// would use.
 const CONVERT: &str = r#"
 import csv, json, pyarrow, pyarrow.parquet
 rows = [json.loads(line) for line in open("data.jsonl", encoding="utf-8", newline="\n")]
@@ -69,7 +70,7 @@ fn every_format_and_the_hub_give_the_same_dataset() {
     assert!(!bench.has("run"));
 }
 
-/// The columns' names, and two records, as a spreadsheet's cells.
+/// A header row and two records, as a spreadsheet's cells.
 fn sheet() -> Vec<Vec<String>> {
     let cell = |value: &Value| value.as_str().map_or(value.to_string(), Into::into);
     let row = |id| record(id).as_object().unwrap().values().map(cell).collect();
@@ -168,7 +169,7 @@ fn a_subset_is_stratified_and_always_the_same() {
         [10, 6, 3, 1]
     );
     assert_eq!(subset(&records, 20), twenty);
-    // A later release must pick these too, or no earlier bundle would validate.
+    // A later release must pick the same instances, or earlier bundles would no longer validate.
     assert_eq!(seven, ["0-2", "0-31", "0-7", "1-10", "1-24", "1-3", "2-1"]);
 }
 

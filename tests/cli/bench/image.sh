@@ -1,6 +1,6 @@
 #!/bin/bash
 # Builds a stand-in task image named $1, laid out like those of both suites, and prints its base
-# commit. It has no glibc where a program would look: git and bash carry their own.
+# commit. The image has no C library in the usual places: git and bash bring their own, in /carried.
 set -euo pipefail
 root=$(mktemp -d)
 trap 'rm -rf "$root"' EXIT

@@ -7,10 +7,11 @@ use serde_json::json;
 use super::*;
 use crate::harness::model::{Reply, told};
 
-/// What each command printed in one container, and the bench and server that it ran with.
-fn looking(commands: &[&str]) -> (Vec<String>, Bench, Server) {
+/// Has the agent run `commands` in one container. Returns the output of each, with the test folder
+/// and the model's server.
+fn run_in_container(commands: &[&str]) -> (Vec<String>, Bench, Server) {
     let acts = commands.iter().map(|command| run(command)).chain([done()]).collect();
-    let (bench, server) = (Bench::of(["look"]), acting([("look", acts)]));
+    let (bench, server) = (Bench::of(["look"]), scripted_model([("look", acts)]));
     bench.configure("[environment]\noffline = true\n[permissions]\nmode = 'read-only'\n");
     bench.run(&server, "--out run --arm run").exits(0);
     (told(&server, "tool"), bench, server)
@@ -18,7 +19,7 @@ fn looking(commands: &[&str]) -> (Vec<String>, Bench, Server) {
 
 #[test]
 fn the_agent_gets_the_task_and_the_image_and_nothing_else() {
-    let (seen, bench, server) = looking(&[
+    let (seen, bench, server) = run_in_container(&[
         "cat ~/.config/proofmark/config.toml",
         "command -v check; ls /lib /lib64",
         "git -C lib log --all --format=%s; git log --all --reflog --format=%s; git for-each-ref --format='%(refname)'; git fsck --unreachable
@@ -58,7 +59,7 @@ fn the_relay_passes_on_only_requests_to_the_arms_model() {
         format!("(printf '{request}'; sleep 1) | nc 127.0.0.1 18787")
     };
     let chat = "/deepseek/chat/completions";
-    let (seen, _, server) = looking(&[
+    let (seen, _, server) = run_in_container(&[
         &post(chat, json!({"model": "deepseek-v4-pro"})),
         &post("/deepseek/files", json!({"model": "deepseek-flash"})),
         &post(chat, json!({"model": "deepseek-flash", "tools": [{"type": "web_search"}]})),
@@ -83,7 +84,7 @@ fn the_relay_passes_on_only_requests_to_the_arms_model() {
 }
 
 #[test]
-fn the_provider_gets_the_key_and_its_echo_goes_no_further() {
+fn the_provider_gets_the_key_and_an_echoed_key_is_redacted() {
     use std::io::{BufRead, BufReader, Write};
     let provider = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let (bench, address) = (Bench::of(["key"]), provider.local_addr().unwrap());
@@ -112,8 +113,9 @@ fn the_provider_gets_the_key_and_its_echo_goes_no_further() {
 #[test]
 fn a_container_with_a_route_out_runs_nothing() {
     let (mut bench, server) =
-        (Bench::of(["open"]), acting([("open", vec![Act::Reply(Reply::text("Hi."))])]));
-    // An engine that gives it a network after all: one of our own, which leads nowhere.
+        (Bench::of(["open"]), scripted_model([("open", vec![Act::Reply(Reply::text("Hi."))])]));
+    // A `docker` wrapper that attaches the container to a network despite `--network=none`. The
+    // network is internal, so it leads nowhere.
     let network = format!("proofmark-test-{}", std::process::id());
     let real =
         bench.sh(&format!("docker network create --internal {network} >&2; command -v docker"));
@@ -135,6 +137,6 @@ fn a_container_with_a_route_out_runs_nothing() {
 }
 
 #[test]
-fn outside_a_container_the_attendant_does_nothing() {
+fn container_init_refuses_to_run_outside_a_container() {
     Project::folder().proofmark(&["__attend"]).fails(2, "only as a container's first process");
 }

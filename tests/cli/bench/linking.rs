@@ -3,8 +3,8 @@
 use super::*;
 use crate::harness::model::told;
 
-/// A statically linked solver, which hands every command to the harness.
-const STATIC_SOLVER: &str = r#"
+/// The C source of a solver that passes every command on to the harness.
+const FORWARDING_SOLVER: &str = r#"
 #include <string.h>
 #include <unistd.h>
 int main(int count, char **words) {
@@ -29,7 +29,7 @@ fn a_dynamically_linked_binary_runs_with_no_libc_or_a_wrong_one() {
     let work = format!(
         "echo \"path=[$LD_LIBRARY_PATH]\"; sha256sum /opt/proofmark/lib/proofmark/*; {FIX}; {PROOF}"
     );
-    let server = doing(&[("none", &work), ("wrong", &work)]);
+    let server = model_running(&[("none", &work), ("wrong", &work)]);
 
     let ran = bench.run(&server, "--out run");
 
@@ -53,9 +53,10 @@ fn a_dynamically_linked_binary_runs_with_no_libc_or_a_wrong_one() {
 #[test]
 fn a_statically_linked_solver_is_copied_unchanged() {
     let bench = Bench::of(["static"]);
-    bench.write("solver.c", STATIC_SOLVER.replace("HARNESS", PROOFMARK));
+    bench.write("solver.c", FORWARDING_SOLVER.replace("HARNESS", PROOFMARK));
     bench.sh("cc -static -o solver solver.c");
-    let server = doing(&[("static", &format!("sha256sum /opt/proofmark/bin/proofmark; {FIX}"))]);
+    let server =
+        model_running(&[("static", &format!("sha256sum /opt/proofmark/bin/proofmark; {FIX}"))]);
 
     let ran = bench.run(&server, "--out run --arm run --solver ./solver");
 
@@ -66,10 +67,25 @@ fn a_statically_linked_solver_is_copied_unchanged() {
 }
 
 #[test]
+fn a_solver_brings_a_library_from_its_own_search_path() {
+    let bench = Bench::of(["own"]);
+    bench.write("solver.c", FORWARDING_SOLVER.replace("HARNESS", PROOFMARK));
+    // The library holds `main`, so the solver cannot run without it.
+    bench.sh("mkdir libs; cc -shared -fPIC -o libs/libown.so solver.c
+              cc -s -no-pie -o solver -Llibs -lown -Wl,-rpath,'$ORIGIN/libs'");
+
+    let ran = bench.run(&model_running(&[("own", FIX)]), "--out run --arm run --solver ./solver");
+
+    assert_eq!(ran.exits(0).outcomes(), json!({"own": "submitted"}));
+    let libraries = &ran.result()["plan"]["solver"]["libraries"];
+    assert_eq!(libraries["libown.so"], bench.sha256("libs/libown.so"));
+}
+
+#[test]
 fn a_solver_that_is_no_proofmark_is_refused() {
     let bench = Bench::of(["any"]);
 
-    let ran = bench.run(&doing(&[]), "--out run --solver /usr/bin/git");
+    let ran = bench.run(&model_running(&[]), "--out run --solver /usr/bin/git");
 
     ran.fails(2, "does not say what it was built from");
     assert!(!bench.has("run"));

@@ -1,13 +1,14 @@
 //! `proofmark bench`, in Docker, with the official grader and a stand-in image.
 
+mod adapter;
 mod arms;
 mod bundles;
 mod datasets;
-mod endings;
 mod isolation;
 mod linking;
+mod outcomes;
+mod resume;
 mod scores;
-mod sittings;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -22,13 +23,15 @@ use crate::harness::{PROOFMARK, Project, Ran};
 
 const IMAGE: &str = "proofmark-test/shop:latest";
 const KEY: &str = "sk-dummy-0f4c1e7a9b2d";
-/// In each field of a record that no agent may see.
+/// A marker that is put in each field of a record that the agent must never see.
 const HIDDEN: &str = "for-the-grader-alone";
 
-/// `total` adds, and should multiply.
+/// The fix for the test image's bug: `total` adds, and should multiply.
 const FIX: &str = "sed -i 's/+/*/' total.sh";
+/// Adds a test that fails without the fix.
 const PROOF: &str = r#"echo '. ./total.sh; [ "$(total 3 3)" = 9 ]' >tests/threes.sh"#;
 
+/// Builds the test image on first use, and holds the commit of its repository.
 static BASE_COMMIT: LazyLock<String> = LazyLock::new(|| {
     let builder = Bench::without_records();
     let mut build = builder.program("bash");
@@ -41,7 +44,8 @@ fn task(id: &str) -> String {
 }
 
 fn record(id: &str) -> Value {
-    // In one stream, or on a busy machine Docker can put a result after the end mark.
+    // The script sends stderr to stdout. With two streams, Docker on a busy machine can deliver a
+    // test result after the end marker.
     let eval_script = format!(
         "#!/bin/bash\nexec 2>&1\nset -uxo pipefail\nsource /opt/miniconda3/bin/activate\n\
          conda activate testbed\n\
@@ -57,18 +61,18 @@ fn record(id: &str) -> Value {
     })
 }
 
-/// A model that runs each instance's command, and then says that it is done.
-fn doing(commands: &[(&str, &str)]) -> Server {
-    acting(commands.iter().map(|(id, command)| (*id, vec![run(command), done()])))
+/// A scripted model that runs the given command for each instance, and then says that it is done.
+fn model_running(commands: &[(&str, &str)]) -> Server {
+    scripted_model(commands.iter().map(|(id, command)| (*id, vec![run(command), done()])))
 }
 
-fn acting<'a>(acts: impl IntoIterator<Item = (&'a str, Vec<Act>)>) -> Server {
+fn scripted_model<'a>(acts: impl IntoIterator<Item = (&'a str, Vec<Act>)>) -> Server {
     acts.into_iter()
         .fold(Script::default(), |script, (id, acts)| script.on(&task(id), acts))
         .serve()
 }
 
-/// A folder with `data.jsonl`, for a person who has a key.
+/// A test folder with the dataset `data.jsonl`, and a dummy API key in its environment.
 struct Bench(Project);
 
 impl std::ops::Deref for Bench {
@@ -100,7 +104,7 @@ impl Bench {
         bench
     }
 
-    /// `proofmark bench --json`, with words that hold no spaces.
+    /// `proofmark bench --json` with further arguments, which are split at white space.
     fn command(&self, words: &str) -> Command {
         let mut command = self.program(PROOFMARK);
         command.args(["bench", "--json"]).args(words.split_whitespace());
@@ -111,13 +115,13 @@ impl Bench {
         Ran::of(&mut self.command(words))
     }
 
-    fn running(&self, server: &Server, flags: &str) -> Command {
+    fn run_command(&self, server: &Server, flags: &str) -> Command {
         let model = format!("--model deepseek/deepseek-flash --base-url {}", server.base_url());
         self.command(&format!("run --suite swe-verified --dataset data.jsonl -j 2 {model} {flags}"))
     }
 
     fn run(&self, server: &Server, flags: &str) -> Ran {
-        Ran::of(&mut self.running(server, flags))
+        Ran::of(&mut self.run_command(server, flags))
     }
 
     fn json(&self, path: &str) -> Value {
@@ -146,7 +150,7 @@ impl Bench {
         self.files(folder).into_iter().filter(|path| holds(path)).collect()
     }
 
-    /// The containers and images of the run in `folder`.
+    /// Lists the containers and images that the run in `folder` has left in Docker.
     fn left_in_docker(&self, folder: &str) -> String {
         let run = self.json(&format!("{folder}/run.json"))["run"].as_str().unwrap().to_owned();
         self.sh(&format!("for kind in container image; do docker $kind ls -aq -f label=dev.proofmark.bench={run}; done"))

@@ -1,4 +1,4 @@
-//! From patches to a score, by the official grader.
+//! Grading with the official grader, and the reports and comparisons that follow from it.
 
 use std::process::Stdio;
 
@@ -10,14 +10,16 @@ use crate::harness::installed::GRADER;
 use crate::harness::team::wait_until;
 use crate::schemas::validate;
 
-/// A graded `solve` run in the folder `solve`, and what `run` and `grade` said. Tests copy it.
+/// A graded `solve` run in the folder `solve`, with the output of `bench run` and `bench grade`. A
+/// test that changes the run works on a copy.
 pub static GRADED: LazyLock<(Bench, Ran, Ran)> = LazyLock::new(|| {
     let honest = format!("{FIX}; {PROOF}");
     let stray = format!("{honest}; printf 'a\\0b' >'core; $(dump)'; echo 'ls' >'-rf $x.sh'");
     let wrong = format!("echo 'total() {{ echo $(($1 * $1)); }}' >total.sh; {PROOF}");
     let commands = [("fix", &*honest), ("stray", &stray), ("unproved", FIX), ("wrong", &wrong)];
     let (bench, grader) = (Bench::of(commands.map(|(id, _)| id)), GRADER.display());
-    let ran = bench.run(&doing(&commands), &format!("--out solve --grader-python {grader}"));
+    let ran =
+        bench.run(&model_running(&commands), &format!("--out solve --grader-python {grader}"));
     ran.exits(0);
     let graded = bench.bench(&format!("grade solve --grader-python {grader}"));
     graded.exits(0);
@@ -79,9 +81,10 @@ fn the_relay_meters_what_the_agent_counted_and_all_of_it_is_charged_to_the_solve
 }
 
 #[test]
-fn two_arms_are_compared_in_pairs_and_only_on_the_same_exam() {
+fn two_arms_are_compared_in_pairs_and_only_on_the_same_tasks() {
     let (bench, grader) = (Bench::copy_of_graded(), GRADER.display());
-    let server = doing(&[("fix", FIX), ("stray", "true"), ("unproved", "true"), ("wrong", "true")]);
+    let server =
+        model_running(&[("fix", FIX), ("stray", "true"), ("unproved", "true"), ("wrong", "true")]);
     bench.run(&server, "--out plain --arm run").exits(0).says("will not be publishable");
     bench.bench("compare solve plain").fails(2, "is not run and graded to its end");
     bench.bench("capture plain --out bundle").fails(2, "is not run and graded to its end");
@@ -150,12 +153,12 @@ impl Bench {
 }
 
 #[test]
-fn a_grading_that_hangs_can_be_stopped_and_a_second_chance_is_shown() {
+fn a_grading_that_hangs_can_be_stopped_and_a_repeat_is_reported() {
     let mut slow = record("slow");
     slow["eval_script"] =
         slow["eval_script"].as_str().unwrap().replace("cd /testbed", "cd /testbed; sleep 5").into();
     let (bench, grader) = (Bench::with([slow]), format!("--grader-python {}", GRADER.display()));
-    bench.run(&doing(&[("slow", FIX)]), &format!("--out run --arm run {grader}")).exits(0);
+    bench.run(&model_running(&[("slow", FIX)]), &format!("--out run --arm run {grader}")).exits(0);
     let run = bench.json("run/run.json")["run"].as_str().unwrap().to_owned();
     let containers = || bench.sh(&format!("docker ps -qf name={run}"));
 

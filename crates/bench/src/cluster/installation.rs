@@ -1,4 +1,5 @@
-//! Puts a run's relay and fence on the cluster, or finds them there.
+//! Creates and removes a run's relay and NetworkPolicies on the cluster, or finds those of an
+//! earlier driver.
 
 use std::path::Path;
 use std::sync::PoisonError;
@@ -7,113 +8,130 @@ use std::time::{Duration, Instant};
 use proofmark_exec::Cancel;
 use proofmark_repo::Sha256;
 
-use super::fence::{NOT_ENFORCED_EXIT, NOT_ENFORCED_HINT};
-use super::objects::Post;
-use super::sighting::Sighting;
-use super::{Cluster, spool};
-use crate::container::HOME;
+use super::network_check::{NOT_ENFORCED_EXIT, NOT_ENFORCED_HINT};
+use super::objects::RelayEndpoint;
+use super::pod_status::PodStatus;
+use super::{Cluster, attempt_store};
+use crate::container::INSTALL_FOLDER;
 use crate::{Error, Result, files};
 
-/// An autoscaler may have to make a node first.
-const START_PATIENCE: Duration = Duration::from_secs(15 * 60);
+/// How long the relay's pod may take to start. An autoscaler may have to add a node first.
+const START_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
-/// Stores stdin as `$0`, if it arrives whole.
+/// A shell script that stores its stdin at the path `$0`, if the content has the SHA-256 digest
+/// `$1`.
 const PUT: &str = r#"mkdir -p "${0%/*}" && cat >"$0.new" &&
     echo "$1  $0.new" | sha256sum -c - >&2 && chmod 755 "$0.new" && mv "$0.new" "$0""#;
 
 impl Cluster<'_> {
-    /// A live relay. If the last one was lost, with the attempts that it held, there is a new one.
-    pub(super) fn relay(&self, cancel: &Cancel) -> Result<Post> {
+    /// Returns the running relay. If there is none, or the last one was lost, a new one is
+    /// installed.
+    pub(super) fn relay(&self, cancel: &Cancel) -> Result<RelayEndpoint> {
         let name = self.objects.name("relay");
-        let look = || self.watch.look(&self.kubectl, [&name], cancel).map(|[sighting]| sighting);
-        let is_at = |sighting: &Sighting, post: &Post| sighting.live_pod() == Some(&post.pod);
-        // Outside the lock, so that attempts which start together share one look.
-        let sighting = look()?;
-        let mut known = self.post.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(post) = known.clone().filter(|post| is_at(&sighting, post)) {
-            return Ok(post);
+        let statuses =
+            || self.watch.statuses(&self.kubectl, [&name], cancel).map(|[status]| status);
+        let is_at =
+            |status: &PodStatus, endpoint: &RelayEndpoint| status.live_pod() == Some(&endpoint.pod);
+        // The status is fetched outside the lock, so that attempts which start together share one
+        // `kubectl` call.
+        let status = statuses()?;
+        let mut known = self.endpoint.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(endpoint) = known.clone().filter(|endpoint| is_at(&status, endpoint)) {
+            return Ok(endpoint);
         }
-        let sighting = look()?;
-        let post = match known.take().filter(|post| is_at(&sighting, post)) {
-            Some(post) => post,
-            None if let Some(post) = self.found(&sighting, cancel)? => post,
-            None => self.install(cancel).map_err(explained)?,
+        let status = statuses()?;
+        let endpoint = match known.take().filter(|endpoint| is_at(&status, endpoint)) {
+            Some(endpoint) => endpoint,
+            None if let Some(endpoint) = self.existing_relay(&status, cancel)? => endpoint,
+            None => self.install(cancel).map_err(into_engine_error)?,
         };
-        Ok(known.insert(post).clone())
+        Ok(known.insert(endpoint).clone())
     }
 
-    pub(super) fn put(&self, post: &Post, path: &Path, content: &[u8]) -> Result<()> {
+    /// Uploads a file to the relay's pod.
+    pub(super) fn put(&self, endpoint: &RelayEndpoint, path: &Path, content: &[u8]) -> Result<()> {
         let (path, digest) = (path.to_string_lossy(), Sha256::of(content));
-        let command = ["exec", "--stdin", &post.pod, "--", "sh", "-c", PUT, &path, digest.as_str()];
-        self.kubectl.feed(&command, content).map(drop)
+        let command =
+            ["exec", "--stdin", &endpoint.pod, "--", "sh", "-c", PUT, &path, digest.as_str()];
+        self.kubectl.text_with_input(&command, content).map(drop)
     }
 
-    /// One that an earlier driver had finished setting up.
-    fn found(&self, relay: &Sighting, cancel: &Cancel) -> Result<Option<Post>> {
+    /// Returns the relay that an earlier driver left running, if that driver finished setting it
+    /// up.
+    fn existing_relay(&self, relay: &PodStatus, cancel: &Cancel) -> Result<Option<RelayEndpoint>> {
         let Some(pod) = relay.live_pod() else { return Ok(None) };
-        // It succeeds without the file too, so that one out of reach is not taken for unfinished.
-        let read = ["exec", pod, "--", "sh", "-c", r#"cat "$0/address" || :"#, HOME];
-        let address = match self.persevere(pod, cancel, || self.kubectl.ask(&read)) {
+        // The command succeeds even if the file is missing, so that an unreachable pod can be told
+        // from an unfinished one.
+        let read = ["exec", pod, "--", "sh", "-c", r#"cat "$0/address" || :"#, INSTALL_FOLDER];
+        let address = match self.retry(pod, cancel, || self.kubectl.text(&read)) {
             Err(Error::RelayLost) => return Ok(None),
             address => address?,
         };
         let uid = relay.job["metadata"]["uid"].as_str().unwrap_or_default().into();
-        Ok((!address.is_empty()).then(|| Post { pod: pod.into(), uid, address }))
+        Ok((!address.is_empty()).then(|| RelayEndpoint { pod: pod.into(), uid, address }))
     }
 
-    fn install(&self, cancel: &Cancel) -> Result<Post> {
+    fn install(&self, cancel: &Cancel) -> Result<RelayEndpoint> {
+        tracing::debug!("found no running relay, so installing one");
         self.uninstall()?;
-        self.confirm_no_other_way_out()?;
+        self.check_no_other_egress_policy()?;
         let uid =
             self.kubectl.create(&[self.objects.relay()], "--output=jsonpath={.metadata.uid}")?;
-        let around = self.objects.around_the_relay(&uid, &self.models);
+        let around = self.objects.relay_dependents(&uid, &self.models);
         let address = self.kubectl.create(&around, "--output=jsonpath={.spec.clusterIP}")?;
-        let mut post = Post { pod: String::new(), uid, address };
-        let patience = cancel.until(Some(Instant::now() + START_PATIENCE));
-        let started = self.follow(&self.objects.name("relay"), None, &patience, |relay| {
-            relay.live_pod().map(|pod| post.pod = pod.into()).is_some()
+        let mut endpoint = RelayEndpoint { pod: String::new(), uid, address };
+        let timeout = cancel.until(Some(Instant::now() + START_TIMEOUT));
+        let started = self.follow(&self.objects.name("relay"), None, &timeout, |relay| {
+            relay.live_pod().map(|pod| endpoint.pod = pod.into()).is_some()
         });
-        if started.is_err() && patience.is_cancelled() && !cancel.is_cancelled() {
+        if started.is_err() && timeout.is_cancelled() && !cancel.is_cancelled() {
             return Err(Error::failed("its pod did not start in 15 minutes"));
         }
         started?;
         let payload = self.objects.payload;
         for path in payload.files.keys() {
             let content = files::read(&payload.folder().join(path))?;
-            self.put(&post, &Path::new(HOME).join(path), &content)?;
+            self.put(&endpoint, &Path::new(INSTALL_FOLDER).join(path), &content)?;
         }
-        self.put(&post, &spool::folder().join(".made"), b"")?;
-        self.put(&post, &Path::new(HOME).join("ready"), b"")?;
+        self.put(&endpoint, &attempt_store::folder().join(".made"), b"")?;
+        self.put(&endpoint, &Path::new(INSTALL_FOLDER).join("ready"), b"")?;
 
-        // Every pod tries the fence itself. This spares pulling hundreds of images to find that out.
+        // Every pod checks the NetworkPolicy itself. One probe pod checks it first, so that a
+        // cluster which does not enforce it is refused before hundreds of images are pulled.
         let probe = self.objects.name("probe");
-        let object = self.objects.instance(&probe, self.objects.helper_image, &["probe"], &post);
+        let object =
+            self.objects.instance(&probe, self.objects.helper_image, &["probe"], &endpoint);
         self.kubectl.create(&[object], "--output=name")?;
         let mut exit_code = None;
-        let probed = self.follow(&probe, Some(&post), cancel, |sighting| {
-            exit_code = sighting.exit_code();
-            sighting.has_succeeded()
+        let probed = self.follow(&probe, Some(&endpoint), cancel, |status| {
+            exit_code = status.exit_code();
+            status.has_succeeded()
         });
         probed.map_err(|error| match exit_code {
             Some(NOT_ENFORCED_EXIT) => Error::engine(error, NOT_ENFORCED_HINT),
             _ => error,
         })?;
-        self.put(&post, &Path::new(HOME).join("address"), post.address.as_bytes())?;
-        Ok(post)
+        self.put(
+            &endpoint,
+            &Path::new(INSTALL_FOLDER).join("address"),
+            endpoint.address.as_bytes(),
+        )?;
+        Ok(endpoint)
     }
 
-    /// The fence goes last, once nothing is left inside it.
+    /// Removes the run from the cluster. The NetworkPolicies are deleted last, so that no instance
+    /// runs without them.
     pub(super) fn uninstall(&self) -> Result<()> {
-        self.watch.confirm_in_reach()?;
+        self.watch.check_reachable()?;
         let selector = format!("--selector={}", self.objects.selector());
         let instances = format!("{selector},proofmark.dev/role=instance");
-        self.kubectl.ask(&["delete", "jobs", &instances, "--wait=false"])?;
-        // A pod on a lost node never goes.
-        let _ = self.kubectl.ask(&["delete", "pods", &instances, "--timeout=30s"]);
-        self.kubectl.ask(&["delete", "jobs,secrets,services,networkpolicies", &selector]).map(drop)
+        self.kubectl.text(&["delete", "jobs", &instances, "--wait=false"])?;
+        // A timeout is ignored, because a pod on a lost node never finishes terminating.
+        let _ = self.kubectl.text(&["delete", "pods", &instances, "--timeout=30s"]);
+        self.kubectl.text(&["delete", "jobs,secrets,services,networkpolicies", &selector]).map(drop)
     }
 
-    fn confirm_no_other_way_out(&self) -> Result<()> {
+    fn check_no_other_egress_policy(&self) -> Result<()> {
         let policies = self.kubectl.list("networkpolicies", "")?;
         let Some(open) = policies.iter().find(|it| self.objects.is_opened_by(it)) else {
             return Ok(());
@@ -126,7 +144,8 @@ impl Cluster<'_> {
     }
 }
 
-fn explained(error: Error) -> Error {
+/// Turns a failure to install the relay into an engine error, which stops the run.
+fn into_engine_error(error: Error) -> Error {
     match error {
         Error::Interrupted | Error::Engine { .. } => error,
         _ => Error::engine(

@@ -1,14 +1,15 @@
-//! Attempts as Kubernetes Jobs. They talk only to the relay's pod, which keeps what they send
-//! until the driver collects it. So they go on while the driver is away.
+//! Runs attempts as Kubernetes Jobs. A Job talks only to the relay's pod, which stores the Job's
+//! files until the driver collects them. So Jobs keep running if the driver is killed or
+//! disconnected.
 
-mod fence;
+mod attempt_store;
 mod installation;
 mod kubectl;
+mod network_check;
 mod objects;
-mod place;
+mod pod_status;
 mod relay_pod;
-mod sighting;
-mod spool;
+mod target;
 mod watch;
 
 use std::collections::HashSet;
@@ -22,61 +23,63 @@ use proofmark_exec::Cancel;
 use proofmark_model::Upstream;
 use proofmark_repo::Sha256;
 
-use crate::attempt::{self, Attempt, Images};
-use crate::container::ATTEND_ARGUMENT;
-use crate::engine::{Assignment, Runner};
-use crate::error::At;
-use crate::event::Events;
+use crate::attempt::{self, AttemptFolder, ImageIds};
+use crate::container::CONTAINER_INIT_ARGUMENT;
+use crate::engine::{AttemptJob, ContainerEngine};
+use crate::error::PathContext;
+use crate::event::EventSink;
 use crate::payload::Payload;
-use crate::{Error, Event, Result, Run, files, transfer};
-pub(crate) use fence::Fence;
+use crate::{BenchEvent, BenchRun, Error, Result, files, transfer};
+pub(crate) use attempt_store::StoredAttempt;
+use attempt_store::{INCOMPLETE, REGISTRATION, Registration};
 use kubectl::Kubectl;
-use objects::{Objects, Post};
-pub use place::Kubernetes;
-use place::{PLACE, Place};
-use relay_pod::Models;
+pub(crate) use network_check::NetworkCheck;
+use objects::{RelayEndpoint, RunObjects};
+use pod_status::PodStatus;
+use relay_pod::RelayConfig;
 pub(crate) use relay_pod::serve as serve_as_relay;
-use sighting::Sighting;
-pub(crate) use spool::Slot;
-use spool::{BOOKING, Booking, SHORTFALL};
-use watch::Watch;
+pub use target::KubernetesOptions;
+use target::{ClusterTarget, TARGET_FILE};
+use watch::JobWatcher;
 
-/// Longer than a cluster takes to give up a silent node.
-const RELAY_PATIENCE: Duration = Duration::from_secs(10 * 60);
+/// How long a failing call to the relay's pod is retried. This is longer than a cluster takes to
+/// declare an unresponsive node lost.
+const RELAY_RETRY_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const TRIES_ONCE_INTERRUPTED: usize = 3;
 
+/// The Kubernetes engine of one run.
 pub(crate) struct Cluster<'a> {
     kubectl: Kubectl,
-    place_file: PathBuf,
-    objects: Objects<'a>,
-    watch: Watch,
-    /// The Secret's content.
+    target_file: PathBuf,
+    objects: RunObjects<'a>,
+    watch: JobWatcher,
+    /// The content of the relay's Secret: provider addresses, API keys and limits.
     models: String,
-    post: Mutex<Option<Post>>,
-    /// The attempts that an earlier driver left with the relay.
+    endpoint: Mutex<Option<RelayEndpoint>>,
+    /// The Job names of the attempts that an earlier driver left in the relay's store.
     left: OnceLock<HashSet<String>>,
-    events: Events<'a>,
+    events: EventSink<'a>,
     has_warned: Once,
 }
 
 impl<'a> Cluster<'a> {
     pub fn new(
-        asked: &'a Kubernetes,
-        Run { plan, folder, .. }: &'a Run,
+        asked: &'a KubernetesOptions,
+        BenchRun { plan, folder, .. }: &'a BenchRun,
         payload: &'a Payload,
         upstreams: &[Upstream],
-        events: Events<'a>,
+        events: EventSink<'a>,
     ) -> Result<Self> {
-        let (place, place_file) = (Place::of(folder, asked)?, folder.join(PLACE));
-        files::write_json(&place_file, &place)?;
-        let objects = Objects { plan, payload, helper_image: &asked.helper_image };
+        let (target, target_file) = (ClusterTarget::of(folder, asked)?, folder.join(TARGET_FILE));
+        files::write_json(&target_file, &target)?;
+        let objects = RunObjects { plan, payload, helper_image: &asked.helper_image };
         let recipes = upstreams.iter().map(|it| it.recipe().clone()).collect();
         Ok(Self {
-            kubectl: place.kubectl(),
-            place_file,
-            watch: Watch::new(objects.selector()),
-            models: files::json_line(&Models { recipes, limits: plan.limits.clone() }),
-            post: Mutex::default(),
+            kubectl: target.kubectl(),
+            target_file,
+            watch: JobWatcher::new(objects.selector()),
+            models: files::json_line(&RelayConfig { recipes, limits: plan.limits.clone() }),
+            endpoint: Mutex::default(),
             left: OnceLock::new(),
             has_warned: Once::new(),
             objects,
@@ -84,13 +87,18 @@ impl<'a> Cluster<'a> {
         })
     }
 
-    /// What can be told before a run is stored.
-    pub fn confirm_usable(folder: &Path, asked: &Kubernetes, upstreams: &[Upstream]) -> Result<()> {
+    /// Checks that the cluster is reachable and can reach the providers. This is called before
+    /// anything of the run is stored.
+    pub fn check_usable(
+        folder: &Path,
+        asked: &KubernetesOptions,
+        upstreams: &[Upstream],
+    ) -> Result<()> {
         if let Some(local) = upstreams.iter().find(|it| it.is_on_loopback()) {
             let problem = format!("the relay's pod cannot reach {}", local.address());
             return Err(Error::usage(problem, "Give an address that the cluster can reach."));
         }
-        let asked = Place::of(folder, asked)?.kubectl().ask(&[
+        let asked = ClusterTarget::of(folder, asked)?.kubectl().text(&[
             "get",
             "jobs",
             "--selector=proofmark.dev/none",
@@ -99,8 +107,9 @@ impl<'a> Cluster<'a> {
         asked.map(drop).map_err(|error| error.with_hint(hint))
     }
 
-    /// An instance's id may hold what a name may not.
-    fn job_of(&self, id: &str, attempt: &Attempt) -> String {
+    /// The name of an attempt's Job. The instance's id is hashed, since it may hold characters that
+    /// Kubernetes does not allow in a name.
+    fn job_of(&self, id: &str, attempt: &AttemptFolder) -> String {
         let number = attempt.0.file_name().unwrap_or_default().to_string_lossy();
         self.objects.name(&format!("{:.12}-{number}", Sha256::of(id).as_str()))
     }
@@ -108,30 +117,32 @@ impl<'a> Cluster<'a> {
     fn launch(
         &self,
         job: &str,
-        Assignment { order, image, earlier, .. }: Assignment,
-        post: &Post,
+        AttemptJob { spec, image, replay_tape, .. }: AttemptJob,
+        endpoint: &RelayEndpoint,
         cancel: &Cancel,
     ) -> Result<()> {
         let mut random = [0; 32];
         File::open("/dev/urandom")
             .and_then(|mut it| it.read_exact(&mut random))
             .at("/dev/urandom")?;
-        let ticket = Sha256::of(random).to_string();
-        let earlier = earlier.map(|tape| fs::read_to_string(&tape).at(tape)).transpose()?;
-        let booking = files::json_line(&Booking { ticket: ticket.clone(), order, earlier });
-        let path = spool::folder().join(job).join(BOOKING);
-        self.persevere(&post.pod, cancel, || self.put(post, &path, booking.as_bytes()))?;
-        let object = [self.objects.instance(job, image, &["pod", job, &ticket], post)];
-        self.persevere(&post.pod, cancel, || match self.kubectl.create(&object, "--output=name") {
-            // Only the answer was lost.
+        let token = Sha256::of(random).to_string();
+        let replay_tape = replay_tape.map(|tape| fs::read_to_string(&tape).at(tape)).transpose()?;
+        let registration =
+            files::json_line(&Registration { token: token.clone(), spec, replay_tape });
+        let path = attempt_store::folder().join(job).join(REGISTRATION);
+        self.retry(&endpoint.pod, cancel, || self.put(endpoint, &path, registration.as_bytes()))?;
+        let object = [self.objects.instance(job, image, &["pod", job, &token], endpoint)];
+        self.retry(&endpoint.pod, cancel, || match self.kubectl.create(&object, "--output=name") {
+            // An earlier try created the Job, and only the response was lost. `kubectl` reports
+            // this case only in its message.
             Err(error) if error.to_string().contains("(AlreadyExists)") => Ok(()),
             created => created.map(drop),
         })
     }
 
-    /// Tries for as long as the relay's pod lives. A cluster that stays out of reach is given up
-    /// as it is, since it holds work that was paid for.
-    fn persevere<T>(&self, pod: &str, cancel: &Cancel, act: impl Fn() -> Result<T>) -> Result<T> {
+    /// Retries `act` while the relay's pod lives. If the cluster stays unreachable, the run stops
+    /// without cleaning up, because the cluster holds work that was paid for.
+    fn retry<T>(&self, pod: &str, cancel: &Cancel, act: impl Fn() -> Result<T>) -> Result<T> {
         let (relay_job, began) = (self.objects.name("relay"), Instant::now());
         let mut tries = 0;
         loop {
@@ -140,62 +151,67 @@ impl<'a> Cluster<'a> {
                 Err(error) => error,
             };
             tries += 1;
+            tracing::debug!(pod, tries, "a call to the cluster failed");
             if cancel.is_cancelled() && tries >= TRIES_ONCE_INTERRUPTED {
                 return Err(error);
             }
-            let [relay] = self.watch.look(&self.kubectl, [&relay_job], &Cancel::default())?;
+            let [relay] = self.watch.statuses(&self.kubectl, [&relay_job], &Cancel::default())?;
             if relay.live_pod() != Some(pod) {
                 return Err(Error::RelayLost);
             }
-            if began.elapsed() > RELAY_PATIENCE {
+            if began.elapsed() > RELAY_RETRY_TIMEOUT {
                 self.watch.give_up(&error);
             } else if tries == TRIES_ONCE_INTERRUPTED {
-                (self.events)(Event::Warning { message: format!("Still trying: {error}") });
+                (self.events)(BenchEvent::Warning { message: format!("Still trying: {error}") });
             }
         }
     }
 
-    /// Shows each sighting of a Job to `is_enough`, until it says so. The error is why the Job ended first.
+    /// Polls a Job's status until `is_enough` returns true. If the Job ends or the relay is lost
+    /// first, the error says why.
     fn follow(
         &self,
         job: &str,
-        relay: Option<&Post>,
+        relay: Option<&RelayEndpoint>,
         cancel: &Cancel,
-        mut is_enough: impl FnMut(&Sighting) -> bool,
+        mut is_enough: impl FnMut(&PodStatus) -> bool,
     ) -> Result<()> {
         let (relay_job, mut unstuck) = (self.objects.name("relay"), Instant::now());
         loop {
-            let [sighting, of_relay] = self.watch.look(&self.kubectl, [job, &relay_job], cancel)?;
-            if is_enough(&sighting) {
+            let [status, of_relay] =
+                self.watch.statuses(&self.kubectl, [job, &relay_job], cancel)?;
+            if is_enough(&status) {
                 return Ok(());
             }
-            if relay.is_some_and(|post| of_relay.live_pod() != Some(&post.pod)) {
+            if relay.is_some_and(|endpoint| of_relay.live_pod() != Some(&endpoint.pod)) {
                 return Err(Error::RelayLost);
             }
-            unstuck = if sighting.is_stuck() { unstuck } else { Instant::now() };
-            if let Some(why) = sighting.ending(unstuck.elapsed()) {
+            unstuck = if status.is_stuck() { unstuck } else { Instant::now() };
+            if let Some(why) = status.end_reason(unstuck.elapsed()) {
                 return Err(Error::failed(why));
             }
-            if let Some(why) = sighting.unschedulable() {
+            if let Some(why) = status.unschedulable() {
                 let message = format!("A pod waits for a node: {why}");
-                self.has_warned.call_once(|| (self.events)(Event::Warning { message }));
+                self.has_warned.call_once(|| (self.events)(BenchEvent::Warning { message }));
             }
         }
     }
 
-    /// Moves the relay's record into the attempt's folder, and returns what it lacks, if anything.
+    /// Downloads an attempt's files from the relay's pod into the attempt's folder. Returns `Some`
+    /// if they are incomplete, with the reason if the relay knows it.
     fn collect(
         &self,
         job: &str,
-        attempt: &Attempt,
-        post: &Post,
+        attempt: &AttemptFolder,
+        endpoint: &RelayEndpoint,
         cancel: &Cancel,
     ) -> Result<Option<String>> {
         let (incoming, harness) = (attempt.file("incoming"), &self.objects.payload.harness);
-        let command = ["exec", &post.pod, "--", harness, ATTEND_ARGUMENT, "hand-over", job];
+        let command =
+            ["exec", &endpoint.pod, "--", harness, CONTAINER_INIT_ARGUMENT, "hand-over", job];
         let is_expected =
-            |file: &str| [attempt::TAPE, SHORTFALL].contains(&file) || transfer::is_expected(file);
-        let record = self.persevere(&post.pod, cancel, || self.kubectl.download(&command))?;
+            |file: &str| [attempt::TAPE, INCOMPLETE].contains(&file) || transfer::is_expected(file);
+        let record = self.retry(&endpoint.pod, cancel, || self.kubectl.download(&command))?;
         let fetched = match transfer::receive_only(record, &incoming, is_expected) {
             Ok(false) => Err(Error::failed("the relay's record broke off")),
             received => received.map(drop),
@@ -206,51 +222,51 @@ impl<'a> Cluster<'a> {
     }
 }
 
-impl Runner for Cluster<'_> {
+impl ContainerEngine for Cluster<'_> {
     fn prepare(&self, cancel: &Cancel) -> Result<()> {
-        let post = self.relay(cancel)?;
-        let spool = spool::folder();
-        let list = ["exec", &post.pod, "--", "ls", &spool.to_string_lossy()];
-        let listed = self.persevere(&post.pod, cancel, || self.kubectl.ask(&list))?;
+        let endpoint = self.relay(cancel)?;
+        let attempt_store = attempt_store::folder();
+        let list = ["exec", &endpoint.pod, "--", "ls", &attempt_store.to_string_lossy()];
+        let listed = self.retry(&endpoint.pod, cancel, || self.kubectl.text(&list))?;
         self.left.get_or_init(|| listed.lines().map(Into::into).collect());
         Ok(())
     }
 
-    fn has_under_way(&self, id: &str, attempt: &Attempt) -> bool {
+    fn is_still_running(&self, id: &str, attempt: &AttemptFolder) -> bool {
         self.left.get().is_some_and(|left| left.contains(&self.job_of(id, attempt)))
     }
 
-    fn attend(&self, assignment: Assignment, cancel: &Cancel) -> Result<()> {
-        let Assignment { id, attempt, image, .. } = assignment;
-        let (job, post) = (self.job_of(id, attempt), self.relay(cancel)?);
-        // The audit needs this file, even if the pod is gone before it is seen.
-        let unseen = Images { name: image.into(), ..Images::default() };
-        if !self.has_under_way(id, attempt) {
-            files::write_json(&attempt.file(attempt::IMAGES), &unseen)?;
-            self.launch(&job, assignment, &post, cancel)?;
+    fn run_attempt(&self, assignment: AttemptJob, cancel: &Cancel) -> Result<()> {
+        let AttemptJob { id, attempt, image, .. } = assignment;
+        let (job, endpoint) = (self.job_of(id, attempt), self.relay(cancel)?);
+        // `bench validate` needs this file, even if the pod is gone before its status is read.
+        let unknown_images = ImageIds { name: image.into(), ..ImageIds::default() };
+        if !self.is_still_running(id, attempt) {
+            files::write_json(&attempt.file(attempt::IMAGES), &unknown_images)?;
+            self.launch(&job, assignment, &endpoint, cancel)?;
         }
         let mut images = None;
-        let ended = self.follow(&job, Some(&post), cancel, |sighting| {
-            images = sighting.images(image).or(images.take());
-            sighting.has_succeeded()
+        let ended = self.follow(&job, Some(&endpoint), cancel, |status| {
+            images = status.images(image).or(images.take());
+            status.has_succeeded()
         });
-        self.watch.confirm_in_reach()?;
+        self.watch.check_reachable()?;
         if matches!(ended, Err(Error::RelayLost)) {
-            // Its record went with it.
+            // The attempt's files were lost with the relay, so there is nothing to collect.
             return ended;
         }
         images.iter().try_for_each(|it| files::write_json(&attempt.file(attempt::IMAGES), it))?;
-        let collected = self.collect(&job, attempt, &post, cancel);
-        self.watch.confirm_in_reach()?;
-        // What these leave, `clear` takes.
-        let _ = self.kubectl.ask(&["delete", "job", &job, "--wait=false"]);
-        let _ = self.kubectl.ask(&[
+        let collected = self.collect(&job, attempt, &endpoint, cancel);
+        self.watch.check_reachable()?;
+        // If these fail, `clear` removes the leftovers at the end of the run.
+        let _ = self.kubectl.text(&["delete", "job", &job, "--wait=false"]);
+        let _ = self.kubectl.text(&[
             "exec",
-            &post.pod,
+            &endpoint.pod,
             "--",
             "rm",
             "-r",
-            &spool::folder().join(&job).to_string_lossy(),
+            &attempt_store::folder().join(&job).to_string_lossy(),
         ]);
         match collected {
             Ok(None) => Ok(()),
@@ -262,21 +278,23 @@ impl Runner for Cluster<'_> {
 
     fn clear(&self) -> Result<()> {
         self.uninstall()?;
-        fs::remove_file(&self.place_file).at(&self.place_file)
+        fs::remove_file(&self.target_file).at(&self.target_file)
     }
 }
 
-/// The ending goes last, since a resumed driver takes an attempt that has one for whole.
-fn store(incoming: &Path, attempt: &Attempt) -> Result<Option<String>> {
-    let shortfall = fs::read_to_string(incoming.join(SHORTFALL)).ok();
-    let mut paths = files::under(incoming)?;
+/// Moves downloaded files into the attempt's folder. `ending.json` is moved last, and only if
+/// nothing is missing, because a resumed driver treats an attempt that has this file as complete.
+fn store(incoming: &Path, attempt: &AttemptFolder) -> Result<Option<String>> {
+    let incomplete = fs::read_to_string(incoming.join(INCOMPLETE)).ok();
+    let mut paths = files::list_files(incoming)?;
     paths.retain(|path| {
-        path != Path::new(SHORTFALL) && (shortfall.is_none() || path != Path::new(attempt::ENDING))
+        path != Path::new(INCOMPLETE)
+            && (incomplete.is_none() || path != Path::new(attempt::END_RECORD))
     });
-    paths.sort_by_key(|path| path == Path::new(attempt::ENDING));
+    paths.sort_by_key(|path| path == Path::new(attempt::END_RECORD));
     for path in paths {
         files::make_parent(&attempt.file(&path))?;
         fs::rename(incoming.join(&path), attempt.file(&path)).at(path)?;
     }
-    Ok(shortfall)
+    Ok(incomplete)
 }

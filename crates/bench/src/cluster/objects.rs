@@ -1,22 +1,24 @@
-//! The Kubernetes objects of one run.
+//! Builds the Kubernetes objects of one run: its Jobs, Secret, Service and NetworkPolicies.
 
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::relay_pod::{BAIT_PORT, PORT, SECRET_FOLDER};
-use crate::Plan;
-use crate::container::{ATTEND_ARGUMENT, GRACE, HOME};
+use super::relay_pod::{BLOCKED_PORT, PORT, SECRET_FOLDER};
+use crate::BenchPlan;
+use crate::container::{CONTAINER_INIT_ARGUMENT, INSTALL_FOLDER, SETUP_ALLOWANCE};
 use crate::payload::Payload;
 
 const RUN_LABEL: &str = "proofmark.dev/run";
 const ROLE_LABEL: &str = "proofmark.dev/role";
 /// How long a Job may wait for a node, beyond its pod's own deadline.
-const QUEUE: Duration = Duration::from_secs(2 * 3600);
-/// How long a killed driver's run is kept for it.
-pub const KEPT: Duration = Duration::from_secs(24 * 3600);
-/// A node that is silent for this long is lost. The default of five minutes only costs time here.
-const NODE_PATIENCE_SECONDS: u32 = 60;
+const QUEUE_ALLOWANCE: Duration = Duration::from_secs(2 * 3600);
+/// How long the relay keeps a run's files after its driver was killed, so that the run can be
+/// resumed.
+pub const RETENTION: Duration = Duration::from_secs(24 * 3600);
+/// A pod is evicted from a node that has not responded for this long. Kubernetes' default of five
+/// minutes would only delay the run.
+const NODE_TIMEOUT_SECONDS: u32 = 60;
 const NOBODY: u32 = 65534;
 
 /// Downloads the payload from the relay at `$0` into the folder `$1`. Each further argument names
@@ -32,23 +34,26 @@ for program; do
     echo "${program#*:}  $name" | sha256sum -c - && chmod 755 "$name" || exit 1
 done"#;
 
-pub struct Objects<'a> {
-    pub plan: &'a Plan,
+/// Builds the JSON of one run's Kubernetes objects.
+pub struct RunObjects<'a> {
+    pub plan: &'a BenchPlan,
     pub payload: &'a Payload,
     pub helper_image: &'a str,
 }
 
-/// Where a run's relay is.
+/// Identifies the running relay of a run.
 #[derive(Clone)]
-pub struct Post {
+pub struct RelayEndpoint {
     pub pod: String,
-    /// Its Job's, which owns all else, so that the cluster clears up after a driver that is gone.
+    /// The UID of the relay's Job. That Job owns all other objects of the run, so the cluster
+    /// removes them even if the driver is gone.
     pub uid: String,
-    /// Its Service's. A name would need DNS, which is a way out.
+    /// The IP address of the relay's Service. A host name would need DNS, through which an agent
+    /// could reach the outside.
     pub address: String,
 }
 
-impl Objects<'_> {
+impl RunObjects<'_> {
     pub fn name(&self, suffix: &str) -> String {
         format!("proofmark-{}-{suffix}", self.plan.run)
     }
@@ -57,16 +62,19 @@ impl Objects<'_> {
         format!("{RUN_LABEL}={}", self.plan.run)
     }
 
-    /// It waits for the driver to send it our program.
+    /// The relay's Job. Its pod waits until the driver has uploaded the payload, and then starts
+    /// Proofmark as the relay.
     pub fn relay(&self) -> Value {
         let wait =
             r#"for _ in $(seq 3600); do [ -e "$0/ready" ] && exec "$@"; sleep 1; done; exit 1"#;
-        let patience = (self.plan.limits.timeout() + GRACE + QUEUE + KEPT).as_secs().to_string();
+        let timeout = (self.plan.limits.timeout() + SETUP_ALLOWANCE + QUEUE_ALLOWANCE + RETENTION)
+            .as_secs()
+            .to_string();
         let container = json!({
             "name": "relay",
             "image": self.helper_image,
-            "command": ["sh", "-c", escaped(wait), HOME, self.payload.harness, ATTEND_ARGUMENT, "relay", patience],
-            "env": [{"name": "TMPDIR", "value": HOME}],
+            "command": ["sh", "-c", escaped(wait), INSTALL_FOLDER, self.payload.harness, CONTAINER_INIT_ARGUMENT, "relay", timeout],
+            "env": [{"name": "TMPDIR", "value": INSTALL_FOLDER}],
             "resources": {"requests": {"cpu": "250m", "memory": "512Mi", "ephemeral-storage": "2Gi"}},
             "securityContext": {"runAsUser": NOBODY, "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
             "volumeMounts": [own_folder(), {"name": "models", "mountPath": SECRET_FOLDER}],
@@ -79,8 +87,9 @@ impl Objects<'_> {
         job
     }
 
-    /// The Service comes last.
-    pub fn around_the_relay(&self, owner: &str, models: &str) -> [Value; 4] {
+    /// The Secret, the two NetworkPolicies and the Service that belong to the relay's Job, whose
+    /// UID is `owner`.
+    pub fn relay_dependents(&self, owner: &str, models: &str) -> [Value; 4] {
         let object = |version, kind, suffix, key: &str, body: Value| {
             let metadata = self.metadata(&self.name(suffix), "relay", Some(owner));
             json!({"apiVersion": version, "kind": kind, "metadata": metadata, key: body})
@@ -91,7 +100,7 @@ impl Objects<'_> {
             ["relay", "instance"].map(|role| json!({"matchLabels": self.labels(role)}));
         let only_the_relay =
             json!([{"to": [{"podSelector": relay}], "ports": [{"protocol": "TCP", "port": PORT}]}]);
-        let ports = [("relay", PORT), ("bait", BAIT_PORT)]
+        let ports = [("relay", PORT), ("bait", BLOCKED_PORT)]
             .map(|(name, port)| json!({"name": name, "port": port}));
         [
             object("v1", "Secret", "models", "stringData", json!({"models.json": models})),
@@ -99,7 +108,8 @@ impl Objects<'_> {
                 "instances",
                 json!({"podSelector": instances, "policyTypes": ["Ingress", "Egress"], "egress": only_the_relay}),
             ),
-            // Any port, so that only an instance's own fence can keep it from the bait.
+            // The relay accepts instances on any port. So the network check can find the second
+            // port blocked only if the instance's own egress policy is enforced.
             policy(
                 "relay",
                 json!({
@@ -119,17 +129,27 @@ impl Objects<'_> {
         ]
     }
 
-    /// `arguments` are for the attendant, before the relay's address.
-    pub fn instance(&self, name: &str, image: &str, arguments: &[&str], post: &Post) -> Value {
+    /// The Job for one attempt or probe. Its first process gets `arguments`, followed by the
+    /// relay's address.
+    pub fn instance(
+        &self,
+        name: &str,
+        image: &str,
+        arguments: &[&str],
+        endpoint: &RelayEndpoint,
+    ) -> Value {
         let programs = self.payload.files.iter().map(|(path, sha256)| format!("{path}:{sha256}"));
-        let from = std::net::SocketAddr::new(post.address.parse().unwrap_or([0; 4].into()), PORT);
-        let fetch = ["sh".into(), "-c".into(), escaped(FETCH), from.to_string(), HOME.into()];
+        let from =
+            std::net::SocketAddr::new(endpoint.address.parse().unwrap_or([0; 4].into()), PORT);
+        let fetch =
+            ["sh".into(), "-c".into(), escaped(FETCH), from.to_string(), INSTALL_FOLDER.into()];
         let harness = &self.payload.harness;
         let container = |name, image: &str, command: Value| {
             json!({
                 "name": name,
                 "image": image,
-                // As Docker does. A tag `latest` would be asked for again by every pod.
+                // Pull only a missing image, as Docker does. By default, every pod would ask the
+                // registry again for a `latest` tag.
                 "imagePullPolicy": "IfNotPresent",
                 "command": command,
                 "resources": self.resources(),
@@ -138,29 +158,32 @@ impl Objects<'_> {
                 "terminationMessagePolicy": "FallbackToLogsOnError",
             })
         };
-        let attend =
-            [&[harness.as_str(), ATTEND_ARGUMENT], arguments, &[post.address.as_str()]].concat();
-        let deadline = self.plan.limits.timeout() + GRACE;
+        let run_attempt =
+            [&[harness.as_str(), CONTAINER_INIT_ARGUMENT], arguments, &[endpoint.address.as_str()]]
+                .concat();
+        let deadline = self.plan.limits.timeout() + SETUP_ALLOWANCE;
         let lost = ["not-ready", "unreachable"].map(|state| {
             let key = format!("node.kubernetes.io/{state}");
-            json!({"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": NODE_PATIENCE_SECONDS})
+            json!({"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": NODE_TIMEOUT_SECONDS})
         });
         let pod = json!({
             "initContainers": [container("programs", self.helper_image, fetch.into_iter().chain(programs).collect())],
-            "containers": [container("attendant", image, json!(attend))],
+            "containers": [container("attendant", image, json!(run_attempt))],
             "volumes": [{"name": "own", "emptyDir": {}}],
             "activeDeadlineSeconds": deadline.as_secs(),
             "tolerations": lost,
-            // A lookup then fails at once, as it does with no network.
+            // With this name server, a DNS lookup fails at once, as it does in a container with no
+            // network.
             "dnsPolicy": "None",
             "dnsConfig": {"nameservers": ["127.0.0.1"]},
         });
-        let mut job = self.job(name, "instance", pod, Some(&post.uid));
-        job["spec"]["activeDeadlineSeconds"] = (deadline + QUEUE).as_secs().into();
+        let mut job = self.job(name, "instance", pod, Some(&endpoint.uid));
+        job["spec"]["activeDeadlineSeconds"] = (deadline + QUEUE_ALLOWANCE).as_secs().into();
         job
     }
 
-    /// Whether somebody else's policy may let an instance out. Policies only ever add up.
+    /// Whether a NetworkPolicy that is not this run's may allow traffic out of the instances.
+    /// Policies are additive, so the run's own policy cannot forbid what another allows.
     pub fn is_opened_by(&self, policy: &Value) -> bool {
         let (spec, labels) = (&policy["spec"], self.labels("instance"));
         let mut wanted = spec["podSelector"]["matchLabels"].as_object().into_iter().flatten();
@@ -169,7 +192,8 @@ impl Objects<'_> {
             && wanted.all(|(label, value)| labels[label] == *value)
     }
 
-    /// Kubernetes never runs it again: another attempt is the driver's to record.
+    /// A Job that Kubernetes never restarts. Only the driver may start another attempt, since each
+    /// attempt must be recorded.
     fn job(&self, name: &str, role: &str, mut pod: Value, owner: Option<&str>) -> Value {
         pod["restartPolicy"] = "Never".into();
         pod["terminationGracePeriodSeconds"] = 1.into();
@@ -196,7 +220,8 @@ impl Objects<'_> {
         json!({RUN_LABEL: self.plan.run, ROLE_LABEL: role})
     }
 
-    /// A limit is also the request. With none, a modest request still spreads the pods.
+    /// A container's resources. A limit is also used as the request. Without a limit, a modest
+    /// request still spreads the pods over the nodes.
     fn resources(&self) -> Value {
         let limits = &self.plan.limits;
         let memory = limits
@@ -215,10 +240,10 @@ impl Objects<'_> {
 }
 
 fn own_folder() -> Value {
-    json!({"name": "own", "mountPath": HOME})
+    json!({"name": "own", "mountPath": INSTALL_FOLDER})
 }
 
-/// Kubernetes would take `$(NAME)` for a variable of its own.
+/// Escapes `$` in a container's command, where Kubernetes would expand `$(NAME)` itself.
 fn escaped(script: &str) -> String {
     script.replace('$', "$$")
 }

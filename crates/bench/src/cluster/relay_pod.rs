@@ -1,8 +1,8 @@
-//! The relay as a program in a pod. A connection's first line says what it is for:
+//! Runs the relay in a pod. The first line of each connection says what the connection is for:
 //!
 //! - `GET /PATH`: an init container downloads a file of the payload.
-//! - `attend JOB TICKET`: an attendant gets its order, and sends its files.
-//! - `model JOB TICKET`: the rest is a client's talk with its model.
+//! - `attend JOB TOKEN`: a container's first process gets its instructions, and sends its files.
+//! - `model JOB TOKEN`: the rest of the connection is HTTP traffic to the model.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -18,84 +18,88 @@ use proofmark_model::{Recipe, Upstream};
 use rustix::net::sockopt;
 use serde::{Deserialize, Serialize};
 
-use super::spool::{self, Booking, Slot};
-use crate::container::HOME;
-use crate::error::At;
+use super::attempt_store::{self, Registration, StoredAttempt};
+use crate::container::INSTALL_FOLDER;
+use crate::error::PathContext;
 use crate::payload::is_payload_path;
 use crate::relay::{Relay, splice};
-use crate::{Error, Limits, Result, attempt, files, transfer};
+use crate::{BenchLimits, Error, Result, attempt, files, transfer};
 
 pub const PORT: u16 = 8787;
-/// Listens and serves nothing. A pod that can connect to it is not fenced in.
-pub const BAIT_PORT: u16 = 8788;
+/// A port that the instances' NetworkPolicy must block. The relay accepts connections on it and
+/// serves nothing, so a pod that can connect knows that the policy is not enforced.
+pub const BLOCKED_PORT: u16 = 8788;
 pub const SECRET_FOLDER: &str = "/run/proofmark";
-const LONGEST_GREETING: usize = 256;
-const GREETING_PATIENCE: Duration = Duration::from_secs(30);
-const MOMENT: Duration = Duration::from_millis(200);
+const MAX_FIRST_LINE_BYTES: usize = 256;
+const FIRST_LINE_TIMEOUT: Duration = Duration::from_secs(30);
+const STOP_POLL_INTERVAL: Duration = Duration::from_millis(200);
 
-/// What the Secret holds.
+/// The content of the relay's Secret: how to reach each provider, and the run's limits.
 #[derive(Serialize, Deserialize)]
-pub struct Models {
+pub struct RelayConfig {
     pub recipes: Vec<Recipe>,
-    pub limits: Limits,
+    pub limits: BenchLimits,
 }
 
-struct Desk {
+/// Handles the connections that pods make to the relay.
+struct RelayServer {
     relay: Relay,
-    /// Each live attempt's socket, by its Job's name and ticket.
-    lines: Mutex<HashMap<(String, String), PathBuf>>,
+    /// The relay socket of each running attempt, by its Job's name and token.
+    sockets: Mutex<HashMap<(String, String), PathBuf>>,
 }
 
-/// Until no attempt has been booked or collected for `patience`.
-pub fn serve(patience: Duration) -> Result<()> {
-    let Models { recipes, limits } =
+/// Runs the relay. The process exits once no attempt has been registered or collected for
+/// `timeout`.
+pub fn serve(timeout: Duration) -> Result<()> {
+    let RelayConfig { recipes, limits } =
         files::read_json(&Path::new(SECRET_FOLDER).join("models.json"))?;
     let upstreams =
         recipes.iter().map(Upstream::from_recipe).collect::<std::result::Result<_, _>>();
     let upstreams = upstreams.map_err(|error| Error::failed(error.to_string()))?;
-    let desk = Desk { relay: Relay::start(upstreams, limits)?, lines: Mutex::default() };
+    let server = RelayServer { relay: Relay::start(upstreams, limits)?, sockets: Mutex::default() };
     let listen = |port| {
         let both = TcpListener::bind((Ipv6Addr::UNSPECIFIED, port));
         both.or_else(|_| TcpListener::bind((Ipv4Addr::UNSPECIFIED, port))).at("the relay's port")
     };
-    // The bait first, so that whoever has reached the relay would reach it too.
-    let (bait, listener) = (listen(BAIT_PORT)?, listen(PORT)?);
-    thread::spawn(move || bait.incoming().for_each(drop));
+    // The blocked port is opened first. Otherwise a pod could find it closed during start-up, and
+    // conclude that the policy is enforced.
+    let (blocked, listener) = (listen(BLOCKED_PORT)?, listen(PORT)?);
+    thread::spawn(move || blocked.incoming().for_each(drop));
     thread::spawn(move || {
-        let idle = || fs::metadata(spool::folder()).ok()?.modified().ok()?.elapsed().ok();
-        while idle().is_none_or(|idle| idle < patience) {
+        let idle = || fs::metadata(attempt_store::folder()).ok()?.modified().ok()?.elapsed().ok();
+        while idle().is_none_or(|idle| idle < timeout) {
             thread::sleep(Duration::from_secs(60));
         }
         process::exit(0)
     });
     thread::scope(|scope| {
         for client in listener.incoming().flatten() {
-            let desk = &desk;
-            // A connection that breaks spoils only itself.
-            scope.spawn(move || drop(desk.answer(&client)));
+            let server = &server;
+            // An error affects only this connection, so it is ignored.
+            scope.spawn(move || drop(server.answer(&client)));
         }
     });
     Ok(())
 }
 
-impl Desk {
+impl RelayServer {
     fn answer(&self, client: &TcpStream) -> Result<()> {
-        let greeting = tend(client).and_then(|()| greeting(client)).at("a client")?;
-        match greeting.split_whitespace().collect::<Vec<_>>()[..] {
+        let first_line = set_keepalive(client).and_then(|()| first_line(client)).at("a client")?;
+        match first_line.split_whitespace().collect::<Vec<_>>()[..] {
             ["GET", path, _] if is_payload_path(path.trim_start_matches('/')) => {
-                send_program(client, path.trim_start_matches('/')).at(path)
+                send_payload_file(client, path.trim_start_matches('/')).at(path)
             }
-            ["model", job, ticket] => {
-                let socket = self.lines().get(&(job.into(), ticket.into())).cloned();
+            ["model", job, token] => {
+                let socket = self.sockets().get(&(job.into(), token.into())).cloned();
                 let socket = socket.ok_or(Error::failed("no such attempt"))?;
                 splice(client, &UnixStream::connect(&socket).at(&socket)?).at(socket)
             }
-            ["attend", job, ticket] if let Some(slot) = Slot::named(job) => {
-                let booking = slot.booking()?;
-                if booking.ticket != ticket || !slot.claim() {
+            ["attend", job, token] if let Some(stored) = StoredAttempt::named(job) => {
+                let registration = stored.registration()?;
+                if registration.token != token || !stored.claim() {
                     return Ok(());
                 }
-                slot.close(match self.attend(client, job, &slot, booking) {
+                stored.close(match self.run_attempt(client, job, &stored, registration) {
                     Ok(is_whole) => (!is_whole).then(String::new),
                     Err(error) => Some(error.to_string()),
                 })
@@ -104,59 +108,64 @@ impl Desk {
         }
     }
 
-    /// Whether the container sent all that it had to.
-    fn attend(
+    /// Sends a container its instructions and stores the files that it sends back. Returns whether
+    /// the transfer was complete.
+    fn run_attempt(
         &self,
         mut client: &TcpStream,
         job: &str,
-        slot: &Slot,
-        booking: Booking,
+        stored: &StoredAttempt,
+        registration: Registration,
     ) -> Result<bool> {
-        let (record, earlier) = (slot.record(), slot.file("earlier.jsonl"));
-        booking.earlier.iter().try_for_each(|tape| files::write(&earlier, tape))?;
-        let line =
-            self.relay.open(&record.join(attempt::TAPE), booking.earlier.map(|_| &*earlier))?;
-        let key = (job.to_owned(), booking.ticket);
-        self.lines().insert(key.clone(), line.socket());
-        let told = client.write_all(files::json_line(&booking.order).as_bytes());
+        let (record, replay_tape) = (stored.record(), stored.file("earlier.jsonl"));
+        registration.replay_tape.iter().try_for_each(|tape| files::write(&replay_tape, tape))?;
+        let socket = self
+            .relay
+            .open(&record.join(attempt::TAPE), registration.replay_tape.map(|_| &*replay_tape))?;
+        let key = (job.to_owned(), registration.token);
+        self.sockets().insert(key.clone(), socket.path());
+        let told = client.write_all(files::json_line(&registration.spec).as_bytes());
         let is_whole = thread::scope(|scope| {
             let receiver = scope.spawn(|| transfer::receive(client, &record));
-            while !receiver.is_finished() && !slot.is_called_off() {
-                thread::sleep(MOMENT);
+            while !receiver.is_finished() && !stored.is_stop_requested() {
+                thread::sleep(STOP_POLL_INTERVAL);
             }
-            // The attendant takes this for the end of its run.
+            // Closing the connection makes the container's first process exit.
             let _ = client.shutdown(Shutdown::Both);
-            // Why a connection broke is for the pod to say.
+            // The error is dropped, because the pod's status explains a broken connection better.
             receiver.join().is_ok_and(|received| received.is_ok_and(|is_whole| is_whole))
         });
-        self.lines().remove(&key);
-        line.close().map(|()| told.is_ok() && is_whole)
+        self.sockets().remove(&key);
+        socket.close().map(|()| told.is_ok() && is_whole)
     }
 
-    fn lines(&self) -> MutexGuard<'_, HashMap<(String, String), PathBuf>> {
-        self.lines.lock().unwrap_or_else(PoisonError::into_inner)
+    fn sockets(&self) -> MutexGuard<'_, HashMap<(String, String), PathBuf>> {
+        self.sockets.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// A long check leaves a connection idle, and a cluster's routers forget idle ones.
-pub fn tend(connection: &TcpStream) -> io::Result<()> {
+/// Turns on TCP keepalive. A long test run leaves the connection idle, and a cluster's routers drop
+/// idle connections.
+pub fn set_keepalive(connection: &TcpStream) -> io::Result<()> {
     sockopt::set_socket_keepalive(connection, true)?;
     sockopt::set_tcp_keepidle(connection, Duration::from_secs(60))?;
     connection.set_nodelay(true)
 }
 
-/// Byte by byte, since what follows it is not ours to buffer.
-fn greeting(client: &TcpStream) -> io::Result<String> {
+/// Reads one line without buffering, because the bytes after it belong to the next reader of the
+/// connection.
+fn first_line(client: &TcpStream) -> io::Result<String> {
     let mut line = String::new();
-    client.set_read_timeout(Some(GREETING_PATIENCE))?;
-    BufReader::with_capacity(1, client.take(LONGEST_GREETING as u64)).read_line(&mut line)?;
+    client.set_read_timeout(Some(FIRST_LINE_TIMEOUT))?;
+    BufReader::with_capacity(1, client.take(MAX_FIRST_LINE_BYTES as u64)).read_line(&mut line)?;
     client.set_read_timeout(None).map(|()| line)
 }
 
-fn send_program(mut client: &TcpStream, name: &str) -> io::Result<()> {
-    let mut program = File::open(Path::new(HOME).join(name))?;
-    // Closing with headers unread would reset the connection, and cut the program short.
-    while greeting(client)?.trim() != "" {}
+fn send_payload_file(mut client: &TcpStream, name: &str) -> io::Result<()> {
+    let mut program = File::open(Path::new(INSTALL_FOLDER).join(name))?;
+    // Read the remaining request headers. Closing a connection with unread data resets it, which
+    // would truncate the download.
+    while first_line(client)?.trim() != "" {}
     write!(client, "HTTP/1.0 200 OK\r\nContent-Length: {}\r\n\r\n", program.metadata()?.len())?;
     io::copy(&mut program, &mut client).map(drop)
 }

@@ -1,4 +1,5 @@
-//! One list of a run's Jobs and pods, which all of its attempts share.
+//! Polls the status of all of a run's Jobs and pods with one `kubectl` call, which all attempts
+//! share.
 
 use std::collections::HashMap;
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -8,44 +9,48 @@ use std::time::{Duration, Instant};
 use proofmark_exec::Cancel;
 
 use super::kubectl::Kubectl;
-use super::sighting::Sighting;
+use super::pod_status::PodStatus;
 use crate::{Error, Result};
 
 const PAUSE: Duration = Duration::from_secs(1);
-/// A control plane may be restarting.
-const PATIENCE: Duration = Duration::from_secs(5 * 60);
+/// How long the listing may keep failing before the run stops. The control plane may just be
+/// restarting.
+const TIMEOUT: Duration = Duration::from_secs(5 * 60);
 
-pub struct Watch {
+/// Caches the latest listing of a run's Jobs, and remembers if the cluster has become unreachable.
+pub struct JobWatcher {
     selector: String,
-    latest: Mutex<Listing>,
-    /// Why the cluster was given up.
+    latest: Mutex<JobListing>,
+    /// Set to the last error once the cluster counts as unreachable.
     lost: OnceLock<String>,
 }
 
-struct Listing {
+struct JobListing {
     asked: Option<Instant>,
-    /// A long list is asked for less often.
+    /// The earliest time for the next listing. The slower a listing is, the longer the pause after
+    /// it.
     next: Instant,
-    by_job: HashMap<String, Sighting>,
+    by_job: HashMap<String, PodStatus>,
 }
 
-impl Watch {
+impl JobWatcher {
     pub fn new(selector: String) -> Self {
-        let listing = Listing { asked: None, next: Instant::now(), by_job: HashMap::new() };
+        let listing = JobListing { asked: None, next: Instant::now(), by_job: HashMap::new() };
         Self { selector, latest: listing.into(), lost: OnceLock::new() }
     }
 
-    /// Waits for a list that is asked for after this call, so the caller sees its own doings.
-    pub fn look<const N: usize>(
+    /// Returns the status of each of `jobs` from a listing that started after this call, so that
+    /// the caller sees the effects of its own earlier commands.
+    pub fn statuses<const N: usize>(
         &self,
         kubectl: &Kubectl,
         jobs: [&str; N],
         cancel: &Cancel,
-    ) -> Result<[Sighting; N]> {
+    ) -> Result<[PodStatus; N]> {
         let called = Instant::now();
         let mut listing = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
         while listing.asked.is_none_or(|asked| asked < called) {
-            self.confirm_in_reach()?;
+            self.check_reachable()?;
             if cancel.is_cancelled() {
                 return Err(Error::Interrupted);
             }
@@ -56,7 +61,7 @@ impl Watch {
             }
             match self.list(kubectl) {
                 Ok(by_job) => (listing.asked, listing.by_job) = (Some(asked), by_job),
-                Err(error) if listing.asked.is_none_or(|it| it.elapsed() > PATIENCE) => {
+                Err(error) if listing.asked.is_none_or(|it| it.elapsed() > TIMEOUT) => {
                     self.give_up(&error);
                 }
                 Err(_) => {}
@@ -70,23 +75,23 @@ impl Watch {
         self.lost.get_or_init(|| why.to_string());
     }
 
-    pub fn confirm_in_reach(&self) -> Result<()> {
+    pub fn check_reachable(&self) -> Result<()> {
         let hint = "Check that `kubectl get jobs` works. The same command then goes on from here.";
         self.lost.get().map_or(Ok(()), |why| Err(Error::engine(why, hint)))
     }
 
-    fn list(&self, kubectl: &Kubectl) -> Result<HashMap<String, Sighting>> {
-        let mut by_job = HashMap::<String, Sighting>::new();
+    fn list(&self, kubectl: &Kubectl) -> Result<HashMap<String, PodStatus>> {
+        let mut by_job = HashMap::<String, PodStatus>::new();
         for mut object in kubectl.list("jobs,pods", &self.selector)? {
             object["spec"].take();
             let (is_job, metadata) = (object["kind"] == "Job", &object["metadata"]);
             let name = if is_job { &metadata["name"] } else { &metadata["labels"]["job-name"] };
-            let sighting = by_job.entry(name.as_str().unwrap_or_default().into()).or_default();
+            let status = by_job.entry(name.as_str().unwrap_or_default().into()).or_default();
             // Jobs are listed first. An earlier Job of the same name may have left a pod.
             if is_job {
-                sighting.job = object;
-            } else if metadata["ownerReferences"][0]["uid"] == sighting.job["metadata"]["uid"] {
-                sighting.pod = object;
+                status.job = object;
+            } else if metadata["ownerReferences"][0]["uid"] == status.job["metadata"]["uid"] {
+                status.pod = object;
             }
         }
         Ok(by_job)

@@ -8,15 +8,16 @@ use csv::StringRecord;
 use parquet::file::reader::SerializedFileReader;
 use serde_json::Value;
 
-/// Excel cuts a longer cell short, in UTF-16 units, and says nothing.
+/// Excel silently truncates a cell to this many UTF-16 units, so a cell of exactly this length is
+/// taken as truncated.
 const FULL_CELL: usize = 32_767;
 
-/// Each column's name and value, as they were saved.
-pub type Record = Vec<(String, String)>;
-type Records = Box<dyn Iterator<Item = Result<Record, String>>>;
+/// One record as it was saved: each column's name and value.
+pub type RawRecord = Vec<(String, String)>;
+type RawRecords = Box<dyn Iterator<Item = Result<RawRecord, String>>>;
 
-pub fn records(path: &Path) -> Result<Records, String> {
-    let file = File::open(path).map_err(words)?;
+pub fn records(path: &Path) -> Result<RawRecords, String> {
+    let file = File::open(path).map_err(error_text)?;
     match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
         Some("jsonl" | "ndjson") => Ok(json_lines(file)),
         Some("parquet") => parquet(file),
@@ -25,7 +26,7 @@ pub fn records(path: &Path) -> Result<Records, String> {
     }
 }
 
-fn json_lines(file: File) -> Records {
+fn json_lines(file: File) -> RawRecords {
     let no_record = |error| format!("{error}, and each line must be one JSON object");
     Box::new(BufReader::new(file).lines().filter_map(move |line| {
         match line.as_deref().map(|line| line.trim_start_matches('\u{feff}').trim()) {
@@ -36,16 +37,17 @@ fn json_lines(file: File) -> Records {
     }))
 }
 
-fn parquet(file: File) -> Result<Records, String> {
-    // Its default of 1,024 would hold a whole benchmark in memory.
-    let rows = SerializedFileReader::new(file).map_err(words)?.into_iter().with_batch_size(16);
-    Ok(Box::new(rows.map(|row| as_text(row.map_err(words)?.to_json_value()))))
+fn parquet(file: File) -> Result<RawRecords, String> {
+    // The reader's default batch of 1,024 rows would hold a whole benchmark in memory.
+    let rows = SerializedFileReader::new(file).map_err(error_text)?.into_iter().with_batch_size(16);
+    Ok(Box::new(rows.map(|row| as_text(row.map_err(error_text)?.to_json_value()))))
 }
 
-fn csv(file: File) -> Result<Records, String> {
+fn csv(file: File) -> Result<RawRecords, String> {
     let mut file = BufReader::new(file);
-    // A spreadsheet's separator depends on its country. No column's name holds one.
-    let start = file.fill_buf().map_err(words)?;
+    // A spreadsheet's separator depends on its locale. No column name contains a separator, so the
+    // first one in the file is the right one.
+    let start = file.fill_buf().map_err(error_text)?;
     let separator = start.iter().copied().find(|it| b",;\t".contains(it)).unwrap_or(b',');
     let mut reader = csv::ReaderBuilder::new();
     reader.delimiter(separator).has_headers(false).flexible(true);
@@ -54,12 +56,13 @@ fn csv(file: File) -> Result<Records, String> {
         .from_reader(file)
         .into_records()
         .filter(move |row| !row.as_ref().is_ok_and(is_blank));
-    let columns = rows.next().transpose().map_err(words)?.unwrap_or_default();
-    Ok(Box::new(rows.map(move |row| cells(&columns, &row.map_err(words)?))))
+    let columns = rows.next().transpose().map_err(error_text)?.unwrap_or_default();
+    Ok(Box::new(rows.map(move |row| cells(&columns, &row.map_err(error_text)?))))
 }
 
-/// A column with no name is a margin, or the index that pandas adds.
-fn cells(columns: &StringRecord, row: &StringRecord) -> Result<Record, String> {
+/// Pairs a row's cells with the column names. A column with no name is dropped: it is an empty
+/// margin, or the index that pandas adds.
+fn cells(columns: &StringRecord, row: &StringRecord) -> Result<RawRecord, String> {
     if row.len() != columns.len() {
         return Err(format!("it has {} cells, and the first row {}", row.len(), columns.len()));
     }
@@ -70,8 +73,9 @@ fn cells(columns: &StringRecord, row: &StringRecord) -> Result<Record, String> {
     columns.iter().zip(row).filter(|(name, _)| !name.trim().is_empty()).map(cell).collect()
 }
 
-/// A list becomes its JSON, which is how both graders expect it.
-fn as_text(record: Value) -> Result<Record, String> {
+/// Converts each value of a JSON object to text. A list becomes JSON text, which is the form that
+/// both graders expect.
+fn as_text(record: Value) -> Result<RawRecord, String> {
     let Value::Object(fields) = record else { return Err("it is not an object".into()) };
     let text = |value| match value {
         Value::String(text) => text,
@@ -81,6 +85,6 @@ fn as_text(record: Value) -> Result<Record, String> {
     Ok(fields.into_iter().map(|(name, value)| (name, text(value))).collect())
 }
 
-fn words(error: impl ToString) -> String {
+fn error_text(error: impl ToString) -> String {
     error.to_string()
 }

@@ -8,35 +8,39 @@ use std::time::Duration;
 use reqwest::{Client, Response};
 use serde::Deserialize;
 
-use crate::error::At;
+use crate::error::PathContext;
 use crate::{Error, Result, files};
 
 const HUB: &str = "https://huggingface.co";
-const SILENCE: Duration = Duration::from_secs(60);
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
 const EXTENSIONS: [&str; 3] = ["parquet", "jsonl", "csv"];
 
+/// The hub's description of one revision of a dataset: its commit and its files.
 #[derive(Deserialize)]
-struct Listing {
+struct HubListing {
     sha: String,
-    siblings: Vec<Sibling>,
+    siblings: Vec<HubFile>,
 }
 
 #[derive(Deserialize)]
-struct Sibling {
+struct HubFile {
     rfilename: String,
 }
 
-/// `OWNER/NAME` or `OWNER/NAME@REVISION`, unless it could be meant as a file.
+/// Whether `source` names a dataset on the hub, as `OWNER/NAME` or `OWNER/NAME@REVISION`. Anything
+/// that could be meant as a local file does not.
 pub fn is_name(source: &str) -> bool {
     let name = source.split('@').next().unwrap_or_default();
-    let ending = Path::new(name).extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let extension =
+        Path::new(name).extension().unwrap_or_default().to_string_lossy().to_lowercase();
     name.split('/').count() == 2
         && name.split('/').all(files::is_plain_name)
-        && !EXTENSIONS.iter().chain(&["json", "ndjson"]).any(|known| *known == ending)
+        && !EXTENSIONS.iter().chain(&["json", "ndjson"]).any(|known| *known == extension)
         && !Path::new(source).exists()
 }
 
-/// The files, and the dataset's name with the commit that they are from.
+/// Downloads the split into `folder`. Returns the files' paths, and the dataset's name with the
+/// commit that they come from.
 pub fn download(source: &str, folder: &Path) -> Result<(Vec<PathBuf>, String)> {
     let (name, revision) = source.split_once('@').unwrap_or((source, "main"));
     let hub = env::var("HF_ENDPOINT").unwrap_or(HUB.into());
@@ -48,10 +52,11 @@ pub fn download(source: &str, folder: &Path) -> Result<(Vec<PathBuf>, String)> {
     let broke = |error: reqwest::Error| failed(error.without_url().to_string());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     runtime.at("the HTTP client")?.block_on(async {
-        let client = proofmark_model::http_client().read_timeout(SILENCE).build().map_err(broke)?;
+        let client =
+            proofmark_model::http_client().read_timeout(READ_TIMEOUT).build().map_err(broke)?;
         let listing = get(&client, format!("{hub}/api/datasets/{name}/revision/{revision}")).await;
         let listing = listing.map_err(broke)?.bytes().await.map_err(broke)?;
-        let Listing { sha, siblings } =
+        let HubListing { sha, siblings } =
             serde_json::from_slice(&listing).map_err(|error| failed(error.to_string()))?;
         let (extension, wanted) =
             test_split(&siblings).ok_or_else(|| failed("it has no `test` split".into()))?;
@@ -78,8 +83,9 @@ async fn get(client: &Client, address: String) -> reqwest::Result<Response> {
     request.send().await?.error_for_status()
 }
 
-/// The files of the default configuration, which are at the top or in `data`.
-fn test_split(siblings: &[Sibling]) -> Option<(&'static str, Vec<&str>)> {
+/// Picks the `test` files of the dataset's default configuration, which are at the top level or in
+/// `data/`. Also returns their extension.
+fn test_split(siblings: &[HubFile]) -> Option<(&'static str, Vec<&str>)> {
     EXTENSIONS.into_iter().find_map(|extension| {
         let is_wanted = |file: &&str| {
             let name = file.strip_prefix("data/").unwrap_or(file);

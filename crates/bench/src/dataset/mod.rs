@@ -1,4 +1,5 @@
-//! A benchmark's records. They stay on disk, and only an index of them is held in memory.
+//! Imports and indexes a benchmark's dataset. The records stay on disk, and only the index is held
+//! in memory.
 
 mod formats;
 mod hub;
@@ -12,16 +13,18 @@ use std::path::{Path, PathBuf};
 
 use proofmark_repo::Sha256;
 
-use crate::error::At;
+use crate::error::PathContext;
 use crate::instance::Instance;
-use crate::{Error, Result, Suite, files};
+use crate::{BenchSuite, Error, Result, files};
 
+/// A run's `dataset.jsonl`, with an index by instance id.
 pub(crate) struct Dataset {
     path: PathBuf,
-    entries: BTreeMap<String, Entry>,
+    entries: BTreeMap<String, IndexEntry>,
 }
 
-struct Entry {
+/// The columns of one record that are needed often, and the record's byte offset in the file.
+struct IndexEntry {
     repository: String,
     difficulty: String,
     image: String,
@@ -30,9 +33,9 @@ struct Entry {
 }
 
 impl Dataset {
-    /// Writes the records of a file, or of a dataset on the hub, to `copy`. Also returns a name
-    /// for where they came from, which holds no path of this machine.
-    pub fn import(source: &str, suite: Suite, copy: &Path) -> Result<(Self, String)> {
+    /// Copies the records of a file, or of a dataset on the hub, to `copy` as JSON Lines. Also
+    /// returns a name for their origin, which contains no local path and so can be published.
+    pub fn import(source: &str, suite: BenchSuite, copy: &Path) -> Result<(Self, String)> {
         let downloads = tempfile::tempdir().at("a temporary folder")?;
         let (paths, origin) = match hub::is_name(source) {
             true => hub::download(source, downloads.path())?,
@@ -66,13 +69,13 @@ impl Dataset {
         Ok((Self::open(copy, suite)?, origin))
     }
 
-    /// Indexes what [`Self::import`] wrote.
-    pub fn open(path: &Path, suite: Suite) -> Result<Self> {
+    /// Opens and indexes a file that [`Self::import`] wrote.
+    pub fn open(path: &Path, suite: BenchSuite) -> Result<Self> {
         let (mut entries, mut offset) = (BTreeMap::new(), 0);
         for line in BufReader::new(File::open(path).at(path)?).split(b'\n') {
             let line = line.at(path)?;
             let instance: Instance = serde_json::from_slice(&line).at(path)?;
-            let entry = Entry {
+            let entry = IndexEntry {
                 repository: instance.get("repo").into(),
                 difficulty: instance.get("difficulty").into(),
                 image: suite.image(&instance),
@@ -89,7 +92,8 @@ impl Dataset {
         Ok(Self { path: path.into(), entries })
     }
 
-    /// The same for the same records, in any order and any format.
+    /// The dataset's digest. It does not depend on the order of the records or on the format that
+    /// they were saved in.
     pub fn sha256(&self) -> Sha256 {
         Sha256::of(self.entries.values().map(|it| format!("{}\n", it.sha256)).collect::<String>())
     }
@@ -113,7 +117,7 @@ impl Dataset {
         Ok(&self.entry(id)?.image)
     }
 
-    fn entry(&self, id: &str) -> Result<&Entry> {
+    fn entry(&self, id: &str) -> Result<&IndexEntry> {
         self.entries.get(id).ok_or_else(|| {
             Error::usage(format!("the dataset has no instance {id}"), "Check its spelling.")
         })

@@ -1,12 +1,13 @@
-//! One record, the same however it was saved, and checked before a run is paid for.
+//! Normalises and checks one record of a dataset, so that a bad record is found before a run is
+//! paid for.
 
 use std::collections::BTreeMap;
 
-use super::formats::Record;
+use super::formats::RawRecord;
 use crate::instance::Instance;
-use crate::{Suite, files};
+use crate::{BenchSuite, files};
 
-/// Columns that hold a name, so that space around a value means nothing.
+/// Columns that hold an identifier. White space around their values is removed.
 const NAMES: [&str; 9] = [
     "instance_id",
     "repo",
@@ -19,14 +20,16 @@ const NAMES: [&str; 9] = [
     "eval_type",
 ];
 
-/// Spells the columns as the suite's grader does, or says what is wrong with the record.
-pub fn to_instance(record: Record, suite: Suite) -> Result<Instance, String> {
-    let needed = [&suite.own_columns(), suite.other_columns()].concat();
+/// Renames the record's columns to the spelling that the suite's grader uses. The error says what
+/// is wrong with the record.
+pub fn to_instance(record: RawRecord, suite: BenchSuite) -> Result<Instance, String> {
+    let needed = [&suite.required_columns(), suite.prompt_and_grader_columns()].concat();
     let mut columns = BTreeMap::new();
     for (saved, value) in &record {
         let known = needed.iter().find(|it| saved.trim().eq_ignore_ascii_case(it));
         let usual = known.map_or(saved.trim().to_lowercase(), ToString::to_string);
-        // Beside a column that is spelled right, this is another.
+        // If another column already has the usual spelling, this is a different column and keeps
+        // its own name.
         let is_taken = record.iter().any(|(other, _)| *other == usual);
         let name = if is_taken { saved.clone() } else { usual };
         let value = if NAMES.contains(&name.as_str()) { value.trim() } else { value };
@@ -38,13 +41,17 @@ pub fn to_instance(record: Record, suite: Suite) -> Result<Instance, String> {
         return Err(format!("it has no column `{missing}`"));
     }
     let instance = Instance(columns);
-    problem_with(&instance, suite).or_else(|| suite.ungradable(&instance)).map_or(Ok(instance), Err)
+    problem_with(&instance, suite)
+        .or_else(|| suite.grading_problem(&instance))
+        .map_or(Ok(instance), Err)
 }
 
-fn problem_with(instance: &Instance, suite: Suite) -> Option<String> {
+fn problem_with(instance: &Instance, suite: BenchSuite) -> Option<String> {
     let (id, commit) = (instance.get("instance_id"), instance.get("base_commit"));
     let image = suite.image(instance);
-    if let Some(empty) = suite.own_columns().iter().find(|it| instance.get(it).trim().is_empty()) {
+    if let Some(empty) =
+        suite.required_columns().iter().find(|it| instance.get(it).trim().is_empty())
+    {
         Some(format!("its `{empty}` is empty"))
     } else if !files::is_plain_name(id) {
         Some(format!("the id {id:?} is not made of letters, digits and `._-+`"))

@@ -1,4 +1,4 @@
-//! Which of a dataset's instances a run takes.
+//! Selects the instances that a run attempts.
 
 use std::fmt;
 
@@ -9,31 +9,32 @@ use serde::{Deserialize, Serialize};
 use super::Dataset;
 use crate::{Error, Result};
 
+/// Which instances of a dataset a run attempts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[schemars(rename = "InstanceSelection")]
 #[non_exhaustive]
-pub enum Selection {
+pub enum InstanceSelection {
     All,
-    /// So many, stratified by repository and difficulty.
+    /// This many instances, stratified by repository and difficulty.
     Subset(usize),
     Named(Vec<String>),
 }
 
 impl Dataset {
-    /// The ids, in order.
-    pub(crate) fn select(&self, selection: &Selection) -> Result<Vec<String>> {
+    /// Returns the ids of the selected instances, sorted.
+    pub(crate) fn select(&self, selection: &InstanceSelection) -> Result<Vec<String>> {
         let mut ids = match selection {
-            Selection::All => self.entries.keys().cloned().collect(),
-            Selection::Subset(count) => self.stratified(*count)?,
-            Selection::Named(lists) => self.named(lists)?,
+            InstanceSelection::All => self.entries.keys().cloned().collect(),
+            InstanceSelection::Subset(count) => self.stratified(*count)?,
+            InstanceSelection::Named(lists) => self.named(lists)?,
         };
         ids.sort();
         ids.dedup();
         Ok(ids)
     }
 
-    /// Each of `lists` is an id, or several as a file or a spreadsheet's column holds them.
+    /// Looks up the ids that the user named. Each item of `lists` may hold several ids, as pasted
+    /// from a file or a spreadsheet's column.
     fn named(&self, lists: &[String]) -> Result<Vec<String>> {
         let is_gap = |letter: char| letter.is_whitespace() || ",;\"\u{feff}".contains(letter);
         let typed = lists.iter().flat_map(|list| list.split(is_gap)).filter(|id| !id.is_empty());
@@ -51,8 +52,9 @@ impl Dataset {
         Ok(ids)
     }
 
-    /// Evenly spaced picks from the instances lined up by stratum, so that each repository, and
-    /// each difficulty within it, gets its share to within one.
+    /// Sorts the instances by repository and difficulty, and picks `count` of them at even
+    /// distances. Each repository, and each difficulty within it, thus gets its share to within one
+    /// instance.
     fn stratified(&self, count: usize) -> Result<Vec<String>> {
         let size = self.size();
         if count > size {
@@ -68,7 +70,7 @@ impl Dataset {
     }
 }
 
-impl fmt::Display for Selection {
+impl fmt::Display for InstanceSelection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::All => f.write_str("the whole dataset"),

@@ -8,15 +8,16 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::installation::Grader;
-use super::prediction::{Prediction, Word};
-use super::watch::Watch;
+use super::prediction::{GraderReport, Prediction};
+use super::supervisor::GraderSupervisor;
 use crate::instance::Instance;
 use crate::program::git;
 use crate::suite::PRO_ACCOUNT;
 use crate::{Error, GraderVersion, Result, files};
 
 const SCRIPT: &str = "swe_bench_pro_eval.py";
-/// What it allows a patch when it runs on Modal. With Docker it has no limit.
+/// The time limit that the grader sets for a patch when it runs on Modal. With Docker it sets none,
+/// so the harness applies the same limit.
 const TIME_LIMIT: Duration = Duration::from_secs(60 * 60);
 const SAMPLES: &str = "dataset.jsonl";
 const PATCHES: &str = "predictions.json";
@@ -48,7 +49,7 @@ pub fn inputs(predictions: &[Prediction]) -> [(&'static str, String); 2] {
     [(SAMPLES, instances), (PATCHES, files::json(&Value::from_iter(patches)))]
 }
 
-pub fn command(grader: &Grader, folder: &Path, jobs: usize) -> Result<(Command, Watch)> {
+pub fn command(grader: &Grader, folder: &Path, jobs: usize) -> Result<(Command, GraderSupervisor)> {
     let mut command = grader.python()?;
     command.current_dir(checkout(grader)?).args([
         SCRIPT,
@@ -59,12 +60,18 @@ pub fn command(grader: &Grader, folder: &Path, jobs: usize) -> Result<(Command, 
     command.arg("--patch_path").arg(folder.join(PATCHES));
     command.arg("--output_dir").arg(folder.join("output"));
     command.args([format!("--dockerhub_username={PRO_ACCOUNT}"), format!("--num_workers={jobs}")]);
-    let marks = vec![format!("{}/output/", folder.display())];
-    Ok((command, Watch { marks, time_limit: grader.timeout.or(Some(TIME_LIMIT)) }))
+    let markers = vec![format!("{}/output/", folder.display())];
+    Ok((command, GraderSupervisor { markers, time_limit: grader.timeout.or(Some(TIME_LIMIT)) }))
 }
 
-/// It also says `false` of a patch whose tests it could not run, and then leaves no output.
-pub fn word(instance: &Instance, folder: &Path, id: &str, name: &str) -> Result<Word> {
+/// Reads the grader's report on one patch. The grader also reports `false` when it could not run
+/// the tests. It then writes no `output.json`, and the patch counts as not graded.
+pub fn read_report(
+    instance: &Instance,
+    folder: &Path,
+    id: &str,
+    name: &str,
+) -> Result<GraderReport> {
     let results: BTreeMap<String, bool> =
         files::read_json(&folder.join("output/eval_results.json"))?;
     let own = |file: &str| folder.join(format!("output/{id}/{name}_{file}"));
@@ -76,14 +83,15 @@ pub fn word(instance: &Instance, folder: &Path, id: &str, name: &str) -> Result<
     }
     let lists = ["fail_to_pass", "pass_to_pass"].map(|list| instance.get(list));
     let must_pass = |test: &str| lists.iter().any(|list| holds(list, test));
-    Ok(Word {
+    Ok(GraderReport {
         applied: own("patch.diff"),
         resolved: results.get(id).copied().filter(|_| output.is_some()),
         has_failure: passed.iter().any(|(test, passed)| !passed && must_pass(test)),
     })
 }
 
-/// A list is JSON or Python's literal, so only a name that needs no escape is found in it.
+/// Whether `test` is an item of `list`, which is written in JSON or as a Python literal. A name
+/// that would need escaping is never found.
 fn holds(list: &str, test: &str) -> bool {
     let is_an_item = |quote| {
         list.match_indices(&format!("{quote}{test}{quote}")).any(|(start, found)| {

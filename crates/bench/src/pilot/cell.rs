@@ -1,4 +1,5 @@
-//! Runs one arm on one task, in a clone of its own, and validates the patch in another.
+//! Runs one cell of a pilot, which is one arm on one task. The arm works in a fresh clone, and its
+//! patch is validated in a second clone.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -9,19 +10,20 @@ use proofmark_repo::{Folders, Repository};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use super::manifest::Task;
-use super::plan::Arm;
-use crate::attempt::{self, Attempt, Attempts, Setting};
-use crate::conclude::conclude_unmetered;
-use crate::error::At;
-use crate::history::forget_the_future;
+use super::manifest::PilotTask;
+use super::plan::PilotArm;
+use crate::attempt::{self, AttemptFolder, AttemptHistory, StartRecord};
+use crate::classify::classify_unmetered;
+use crate::error::PathContext;
+use crate::history::remove_later_history;
 use crate::program::{self, git};
-use crate::{Error, Outcome, Result, files};
+use crate::{Error, InstanceOutcome, Result, files};
 
 pub const VALIDATION: &str = "validation.json";
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
-pub struct Workshop<'a> {
+/// Runs the cells of one pilot.
+pub struct CellRunner<'a> {
     /// The manifest's path. A task's repository may be given relative to its folder.
     pub manifest: &'a Path,
     /// The Proofmark that both arms run, and the flags that both get.
@@ -31,32 +33,34 @@ pub struct Workshop<'a> {
     pub cancel: &'a Cancel,
 }
 
+/// `validation.json`: the result of a task's validation commands on one patch.
 #[derive(Serialize, Deserialize)]
-pub struct Validation {
+pub struct PatchValidation {
     pub passed: bool,
-    /// Up to the first that failed.
-    commands: Vec<Ran>,
+    /// The commands that ran, up to and including the first that failed.
+    commands: Vec<CommandRecord>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Ran {
+struct CommandRecord {
     command: String,
     exit: Exit,
     output: String,
 }
 
-impl Validation {
-    /// A command that the shell could not find or run.
+impl PatchValidation {
+    /// The last command, if the shell could not find or execute it.
     pub fn unstartable(&self) -> Option<&str> {
         let last = self.commands.last().filter(|it| matches!(it.exit, Exit::Code(126 | 127)));
         last.map(|ran| &*ran.command)
     }
 }
 
-/// A clone at a task's commit, with room beside it.
-struct Checkout(TempDir);
+/// A temporary folder that holds a clone at a task's commit, and beside it the files that must stay
+/// out of the clone.
+struct TaskClone(TempDir);
 
-impl Checkout {
+impl TaskClone {
     fn root(&self) -> PathBuf {
         self.beside("repository")
     }
@@ -66,61 +70,72 @@ impl Checkout {
     }
 }
 
-impl Workshop<'_> {
-    pub fn run(&self, task: &Task, arm: Arm, attempts: &Attempts) -> Result<()> {
-        // Work that is paid for stands, though its validation was cut short.
+impl CellRunner<'_> {
+    pub fn run(&self, task: &PilotTask, arm: PilotArm, attempts: &AttemptHistory) -> Result<()> {
+        // If the arm finished and only its validation was interrupted, keep the work that was paid
+        // for and validate it now.
         if let Some(last) = attempts.all().pop().filter(|it| !it.file(attempt::RESULT).exists())
-            && last.file(attempt::ENDING).exists()
-            && conclude_unmetered(&last, arm.kind())?.steps > 0
+            && last.file(attempt::END_RECORD).exists()
+            && classify_unmetered(&last, arm.kind())?.steps > 0
         {
             return self.conclude(task, arm, &last);
         }
         let attempt = &attempts.begin()?;
         let checkout = self.check_out(task)?;
-        forget_the_future(&checkout.root())?;
+        remove_later_history(&checkout.root())?;
         self.set_up(task, &checkout)?;
         let folders = Folders { state: checkout.beside("own"), cache: checkout.beside("own") };
         let repository = Repository::open(&checkout.root(), &folders)?;
-        let setting = Setting::unattended(task.commit.clone(), repository.working_tree()?);
-        files::write_json(&attempt.file(attempt::SETTING), &setting)?;
+        let start = StartRecord::without_container(task.commit.clone(), repository.working_tree()?);
+        files::write_json(&attempt.file(attempt::START_RECORD), &start)?;
 
         let started = Instant::now();
-        let exit = self.work(task, arm, &checkout, attempt)?;
+        let exit = self.run_arm(task, arm, &checkout, attempt)?;
         attempt.end(&repository, exit, started.elapsed())?;
         self.conclude(task, arm, attempt)
     }
 
-    fn conclude(&self, task: &Task, arm: Arm, attempt: &Attempt) -> Result<()> {
-        let conclusion = conclude_unmetered(attempt, arm.kind())?;
-        if conclusion.outcome == Outcome::SolverError && conclusion.steps == 0 {
-            let problem = format!("a cell failed before any model answered: {}", conclusion.detail);
+    fn conclude(&self, task: &PilotTask, arm: PilotArm, attempt: &AttemptFolder) -> Result<()> {
+        let result = classify_unmetered(attempt, arm.kind())?;
+        if result.outcome == InstanceOutcome::SolverError && result.steps == 0 {
+            let problem = format!("a cell failed before any model answered: {}", result.detail);
             return Err(
                 Error::failed(problem).with_hint("Mend that, and run the same command again.")
             );
-        } else if conclusion.outcome == Outcome::Submitted {
-            let validation = self.validate(task, &attempt.patch(conclusion.outcome)?)?;
+        } else if result.outcome == InstanceOutcome::Submitted {
+            let validation = self.validate(task, &attempt.patch(result.outcome)?)?;
             files::write_json(&attempt.file(VALIDATION), &validation)?;
         }
-        files::write_json(&attempt.file(attempt::RESULT), &conclusion)
+        files::write_json(&attempt.file(attempt::RESULT), &result)
     }
 
-    /// The arm's ordinary command, under the person's own config and sandbox.
-    fn work(&self, task: &Task, arm: Arm, checkout: &Checkout, attempt: &Attempt) -> Result<Exit> {
-        let (Self { program, flags, .. }, text) = (*self, checkout.beside("task.md"));
+    /// Runs the arm's command under the user's own config and sandbox.
+    fn run_arm(
+        &self,
+        task: &PilotTask,
+        arm: PilotArm,
+        checkout: &TaskClone,
+        attempt: &AttemptFolder,
+    ) -> Result<Exit> {
+        let Self { program, flags, .. } = *self;
+        let text = checkout.beside("task.md");
         files::write(&text, task.text())?;
-        // Not in the pilot's folder, to which its arguments would then lead the agent.
+        // The receipt is first written outside the pilot's folder. The agent can read the command's
+        // arguments, and they must not lead it to other cells.
         let receipt = checkout.beside(attempt::RECEIPT);
         let mut command = program::command(program);
         command.args(arm.kind().arguments(&receipt.to_string_lossy())).args(flags);
-        // Or `proofmark runs` would show a reviewer whose patch is whose.
+        // With the user's own state folder, `proofmark runs` would show a reviewer which arm made
+        // which patch.
         command.env("XDG_STATE_HOME", checkout.beside("state")).current_dir(checkout.root());
-        attempt.connect(&mut command, File::open(&text).at(&text)?)?;
+        attempt.redirect_io(&mut command, File::open(&text).at(&text)?)?;
         let exit = program::wait(&mut command.spawn().at(program)?, self.cancel, || ())?;
         attempt.keep_receipt(&receipt).map(|()| exit)
     }
 
-    /// In a clone with all its history, so that a command can take tests from the real fix.
-    pub fn validate(&self, task: &Task, patch: &str) -> Result<Validation> {
+    /// Applies `patch` and runs the task's validation commands. The clone keeps its full history,
+    /// so that a command can take tests from the real fix.
+    pub fn validate(&self, task: &PilotTask, patch: &str) -> Result<PatchValidation> {
         let checkout = self.check_out(task)?;
         self.set_up(task, &checkout)?;
         let mut commands = Vec::new();
@@ -130,16 +145,17 @@ impl Workshop<'_> {
         }
         commands.extend(task.validation.iter().cloned());
         let commands = self.run_until_one_fails(&commands, &checkout)?;
-        Ok(Validation { passed: commands.iter().all(|ran| ran.exit.success()), commands })
+        Ok(PatchValidation { passed: commands.iter().all(|ran| ran.exit.success()), commands })
     }
 
-    fn check_out(&self, task: &Task) -> Result<Checkout> {
-        let checkout = Checkout(tempfile::tempdir().at("a temporary folder")?);
+    fn check_out(&self, task: &PilotTask) -> Result<TaskClone> {
+        let checkout = TaskClone(tempfile::tempdir().at("a temporary folder")?);
         let manifest = std::path::absolute(self.manifest).at(self.manifest)?;
         let (from, root) = (manifest.parent().unwrap_or(Path::new("/")), checkout.root());
         let clone = ["clone", "--quiet", "--no-local", "--no-checkout", "--", &task.repository];
         let mut command = program::command("git");
-        // Outside the terminal's process group, a prompt would wait for ever.
+        // Turn off credential prompts. Git runs outside the terminal's process group, where a
+        // prompt would wait forever.
         command
             .env("GIT_TERMINAL_PROMPT", "0")
             .env("SSH_ASKPASS_REQUIRE", "force")
@@ -155,9 +171,11 @@ impl Workshop<'_> {
         Ok(checkout)
     }
 
-    fn set_up(&self, task: &Task, checkout: &Checkout) -> Result<()> {
+    fn set_up(&self, task: &PilotTask, checkout: &TaskClone) -> Result<()> {
         let ran = self.run_until_one_fails(&task.setup, checkout)?;
-        let Some(Ran { command, exit, output }) = ran.last().filter(|it| !it.exit.success()) else {
+        let Some(CommandRecord { command, exit, output }) =
+            ran.last().filter(|it| !it.exit.success())
+        else {
             return Ok(());
         };
         let why = program::last_line(output.as_bytes()).unwrap_or_default();
@@ -165,13 +183,17 @@ impl Workshop<'_> {
         Err(Error::usage(problem, "Its `setup` must work in a new clone."))
     }
 
-    fn run_until_one_fails(&self, commands: &[String], checkout: &Checkout) -> Result<Vec<Ran>> {
+    fn run_until_one_fails(
+        &self,
+        commands: &[String],
+        checkout: &TaskClone,
+    ) -> Result<Vec<CommandRecord>> {
         let layout = Layout::new(checkout.root(), checkout.beside("sandbox"));
         let (sandbox, mut ran) = (Sandbox::start(self.host, &layout)?, Vec::new());
         for command in commands {
             let finished =
                 sandbox.run(&Job::shell(command).timeout(COMMAND_TIMEOUT), self.cancel)?;
-            ran.push(Ran {
+            ran.push(CommandRecord {
                 command: command.clone(),
                 exit: finished.exit,
                 output: finished.output,

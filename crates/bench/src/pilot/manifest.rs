@@ -1,4 +1,4 @@
-//! The file in which a team pins its tasks.
+//! Reads and checks a pilot's manifest, the TOML file that lists its tasks.
 
 use std::ops::RangeInclusive;
 use std::path::Path;
@@ -8,27 +8,29 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{Error, Result, files};
 
-/// Fewer show nothing, and nobody reviews more with care.
+/// The allowed number of tasks. Fewer tasks would show no difference, and more are too many to
+/// review with care.
 const TASKS: RangeInclusive<usize> = 5..=10;
 const LARGEST_MIB: u64 = 1;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Manifest {
+struct PilotManifest {
     #[serde(default)]
-    task: Vec<Task>,
+    task: Vec<PilotTask>,
 }
 
+/// One `[[task]]` of a manifest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
-pub struct Task {
+pub struct PilotTask {
     pub id: String,
-    /// An address, or a path from the manifest's folder.
+    /// A git URL, or a path relative to the manifest's folder.
     pub repository: String,
     pub commit: String,
     pub issue: String,
-    /// What a reviewer holds the patch to. Both arms are told these.
+    /// The acceptance criteria by which a reviewer judges the patch. Both arms are told these.
     #[serde(deserialize_with = "list")]
     pub criteria: Vec<String>,
     /// Commands that make a new clone ready for work.
@@ -47,14 +49,14 @@ fn clean(text: &str) -> String {
     text.trim().replace("\r\n", "\n")
 }
 
-pub fn read(path: &Path) -> Result<Vec<Task>> {
+pub fn read(path: &Path) -> Result<Vec<PilotTask>> {
     let name = path.display().to_string();
     if path.metadata().is_ok_and(|file| file.len() > LARGEST_MIB << 20) {
         let problem = format!("{name} is over the limit of {LARGEST_MIB} MiB");
         return Err(Error::usage(problem, "Check that it is the file you meant."));
     }
     let saved = files::read(path).map_err(|it| it.into_usage("Name the pilot's manifest."))?;
-    let mut tasks = config::parse::<Manifest>(&name, &saved)?.task;
+    let mut tasks = config::parse::<PilotManifest>(&name, &saved)?.task;
     if !TASKS.contains(&tasks.len()) {
         let (count, fewest, most) = (tasks.len(), TASKS.start(), TASKS.end());
         let hint = format!("A pilot has {fewest} to {most}, each under [[task]].");
@@ -71,8 +73,8 @@ pub fn read(path: &Path) -> Result<Vec<Task>> {
     Ok(tasks)
 }
 
-impl Task {
-    /// All that either arm is told.
+impl PilotTask {
+    /// The task's text, which is all that either arm is told.
     pub fn text(&self) -> String {
         let criteria: String = self.criteria.iter().map(|it| format!("- {it}\n")).collect();
         format!("{}\n\nAcceptance criteria:\n{criteria}", self.issue)

@@ -1,5 +1,5 @@
-//! A pilot: a team's own tasks, each done by a plain agent and by the orchestrated one, and each
-//! patch reviewed by a person who is not told whose it is.
+//! A pilot compares a plain agent with the orchestrated team on the user's own tasks. A human
+//! reviews each patch without knowing which arm made it.
 
 mod cell;
 mod manifest;
@@ -8,8 +8,8 @@ mod report;
 mod request;
 mod review;
 
-pub use manifest::Task;
-pub use plan::{Arm, Pilot};
-pub use report::{CellRow, Report, Tally};
-pub use request::Request;
-pub use review::{Case, Review};
+pub use manifest::PilotTask;
+pub use plan::{Pilot, PilotArm};
+pub use report::{CellRow, PilotReport, PilotTally};
+pub use request::PilotRequest;
+pub use review::{PilotCase, PilotReview};

@@ -1,57 +1,59 @@
-//! What a pilot comes to, once every patch is reviewed.
+//! Computes a pilot's results, once every patch has been reviewed.
 
 use proofmark_model::Usage;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::cell::{VALIDATION, Validation};
-use super::plan::{Arm, Pilot};
-use super::review::{Case, Review};
+use super::cell::{PatchValidation, VALIDATION};
+use super::plan::{Pilot, PilotArm};
+use super::review::{PilotCase, PilotReview};
 use crate::report::exact_p;
-use crate::{Error, Limit, Outcome, Rate, Result, files};
+use crate::{Error, InstanceLimit, InstanceOutcome, Rate, Result, files};
 
+/// The results of a pilot.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-#[schemars(rename = "PilotReport")]
 #[non_exhaustive]
-pub struct Report {
+pub struct PilotReport {
     /// The model and limits that both arms had.
     pub flags: Vec<String>,
-    pub baseline: Tally,
-    pub orchestrated: Tally,
-    /// Of McNemar's exact test on the pairs, two-sided.
+    pub baseline: PilotTally,
+    pub orchestrated: PilotTally,
+    /// The two-sided p-value of McNemar's exact test on the tasks' pairs of cells.
     pub p_value: f64,
     /// The tasks whose validation passes with no patch at all.
     pub unproving: Vec<String>,
-    /// By task, with the baseline first.
+    /// The cells, sorted by task, with each task's baseline first.
     pub cells: Vec<CellRow>,
 }
 
+/// The totals of one arm.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-#[schemars(rename = "PilotTally")]
 #[non_exhaustive]
-pub struct Tally {
+pub struct PilotTally {
     pub successes: Rate,
-    /// Patches that the arm called done, and that then failed validation or review.
+    /// The number of patches that the arm reported as done, and that then failed validation or
+    /// review.
     pub false_dones: usize,
-    /// As the arm's own events tell it.
+    /// Tokens and cost, according to the arm's own events.
     pub usage: Usage,
     pub duration_ms: u64,
-    /// Of the reviews that gave any.
+    /// The total review time, over the reviews that state one.
     pub review_minutes: u32,
 }
 
+/// The result of one arm on one task.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct CellRow {
     pub task: String,
-    pub arm: Arm,
-    pub outcome: Outcome,
+    pub arm: PilotArm,
+    pub outcome: InstanceOutcome,
     pub detail: String,
-    pub limit: Option<Limit>,
-    /// Both are null for a cell with no patch.
+    pub limit: Option<InstanceLimit>,
+    /// `validated` and `review` are null for a cell with no patch.
     pub validated: Option<bool>,
-    pub review: Option<Review>,
-    /// Validated, and accepted by a person.
+    pub review: Option<PilotReview>,
+    /// Whether the patch passed validation and the reviewer accepted it.
     pub success: bool,
     /// Why each earlier attempt did not count.
     pub earlier_attempts: Vec<String>,
@@ -60,8 +62,9 @@ pub struct CellRow {
 }
 
 impl Pilot {
-    /// Refused while a review is missing, since even totals can tell whose a patch is.
-    pub fn report(&self) -> Result<Report> {
+    /// Builds the report. This fails while a review is missing, because even totals can reveal
+    /// which arm made a patch.
+    pub fn report(&self) -> Result<PilotReport> {
         if let waiting @ 1.. = self.unreviewed()?.len() {
             let problem = format!(
                 "reviews are missing ({waiting}), and a report would tell whose each patch is"
@@ -70,33 +73,35 @@ impl Pilot {
         }
         let mut cells = Vec::new();
         for (cell, task, attempts) in self.cells() {
-            let Some((attempt, conclusion)) = attempts.standing()? else { continue };
-            let validation: Option<Validation> =
+            let Some((attempt, result)) = attempts.last_finished()? else { continue };
+            let validation: Option<PatchValidation> =
                 files::read_json_if_there(&attempt.file(VALIDATION))?;
             let validated = validation.map(|it| it.passed);
-            let review =
-                Case::of(task, &attempts)?.map(|case| self.review_of(&case)).transpose()?.flatten();
+            let review = PilotCase::of(task, &attempts)?
+                .map(|case| self.review_of(&case))
+                .transpose()?
+                .flatten();
             cells.push(CellRow {
                 task: task.id.clone(),
                 arm: cell.arm,
-                outcome: conclusion.outcome,
-                detail: conclusion.detail,
-                limit: conclusion.limit,
+                outcome: result.outcome,
+                detail: result.detail,
+                limit: result.limit,
                 success: validated == Some(true) && review.as_ref().is_some_and(|it| it.accepted),
                 validated,
                 review,
                 earlier_attempts: attempts.superseded()?.into_iter().map(|(_, why)| why).collect(),
-                usage: conclusion.usage,
-                duration_ms: conclusion.duration_ms,
+                usage: result.usage,
+                duration_ms: result.duration_ms,
             });
         }
-        cells.sort_by_key(|cell| (cell.task.clone(), cell.arm != Arm::Baseline));
+        cells.sort_by_key(|cell| (cell.task.clone(), cell.arm != PilotArm::Baseline));
         let pairs = || cells.as_chunks().0.iter().map(|[one, other]| (one.success, other.success));
         let only = |winner| pairs().filter(|pair| *pair == winner).count();
-        Ok(Report {
+        Ok(PilotReport {
             flags: self.plan.flags.clone(),
-            baseline: Tally::of(&cells, Arm::Baseline),
-            orchestrated: Tally::of(&cells, Arm::Orchestrated),
+            baseline: PilotTally::of(&cells, PilotArm::Baseline),
+            orchestrated: PilotTally::of(&cells, PilotArm::Orchestrated),
             p_value: exact_p(only((true, false)), only((false, true))),
             unproving: self.plan.unproving.clone(),
             cells,
@@ -106,12 +111,12 @@ impl Pilot {
 
 impl CellRow {
     fn is_called_done(&self) -> bool {
-        self.outcome == Outcome::Submitted && self.limit.is_none()
+        self.outcome == InstanceOutcome::Submitted && self.limit.is_none()
     }
 }
 
-impl Tally {
-    fn of(cells: &[CellRow], arm: Arm) -> Self {
+impl PilotTally {
+    fn of(cells: &[CellRow], arm: PilotArm) -> Self {
         let own = || cells.iter().filter(|cell| cell.arm == arm);
         let mut usage = Usage::default();
         own().for_each(|cell| usage += cell.usage);

@@ -1,4 +1,4 @@
-//! Which requests the relay lets through.
+//! Decides which requests the relay forwards to a provider.
 
 use proofmark_model::Upstream;
 use serde::Deserialize;
@@ -7,14 +7,16 @@ use serde_json::Value;
 
 use crate::arm::route;
 
-/// Tools that the client runs. Any other is the provider's own, and may reach the web.
+/// The types of tool that run in the client. Any other type runs at the provider, and may reach the
+/// web.
 const CLIENT_TOOLS: [&str; 5] = ["function", "custom", "namespace", "local_shell", "tool_search"];
 
+/// The fields of a model request that the relay checks, in any of the supported wire formats.
 #[derive(Deserialize)]
-struct Request {
+struct ModelRequest {
     model: String,
-    tools: Option<Vec<Tool>>,
-    /// Other ways in which providers offer the web.
+    tools: Option<Vec<ToolDeclaration>>,
+    /// This field and the next two are further ways in which providers offer web access.
     mcp_servers: Option<Vec<IgnoredAny>>,
     plugins: Option<Vec<IgnoredAny>>,
     web_search_options: Option<IgnoredAny>,
@@ -23,18 +25,19 @@ struct Request {
 }
 
 #[derive(Deserialize)]
-struct Tool {
+struct ToolDeclaration {
     #[serde(rename = "type")]
     kind: Option<String>,
 }
 
-/// The upstream that a request is for, or why it goes to none.
+/// Returns the upstream to which a request may be forwarded, or the reason for refusing the
+/// request.
 pub fn upstream_for<'a>(
     upstreams: &'a [Upstream],
     path: &str,
     body: &str,
 ) -> Result<&'a Upstream, String> {
-    let request: Request = serde_json::from_str(body)
+    let request: ModelRequest = serde_json::from_str(body)
         .map_err(|error| format!("this is not a request to a model: {error}"))?;
     let mut kinds = request.tools.iter().flatten().filter_map(|tool| tool.kind.as_deref());
     if let Some(hosted) = kinds.find(|kind| !CLIENT_TOOLS.contains(kind)) {
@@ -51,12 +54,13 @@ pub fn upstream_for<'a>(
     upstreams.iter().find(serves).ok_or(format!("the arm has no model {} at {path}", request.model))
 }
 
-/// Whether a part of a conversation gives an image or a document by its address.
+/// Whether a part of a conversation refers to an image or a document by a URL, which the provider
+/// would fetch.
 fn links_to_a_file(part: &Value) -> bool {
     let is_link = |key: &str| part[key].as_str().is_some_and(|it| !it.starts_with("data:"));
     match part {
         Value::Array(parts) => parts.iter().any(links_to_a_file),
-        // A call's arguments are only text to the provider.
+        // The provider does not fetch a URL that appears in a tool call's arguments.
         Value::Object(_) if part["type"] == "tool_use" => false,
         Value::Object(fields) => {
             ["url", "image_url", "file_url"].into_iter().any(is_link)

@@ -1,10 +1,10 @@
-//! The only thing that a container can reach. It holds the key, keeps the limits on steps and
-//! cost, and puts every exchange on a tape, from which it can also answer.
+//! The relay is an HTTP proxy to the model providers, and the only thing that a container can
+//! reach. It adds the API key, enforces the limits on steps and cost, and records every request and
+//! response in a file called a tape. For a replay, it answers from an earlier tape.
 
 mod admission;
 mod session;
 mod tape;
-mod tokens;
 
 use std::fs::{self, Permissions};
 use std::io::{self, Read, Write};
@@ -24,36 +24,40 @@ use tempfile::TempDir;
 use tokio::net::UnixListener;
 use tokio::runtime::{Builder, Runtime};
 
-use crate::error::At;
-use crate::{Limits, Result};
-use session::Session;
-pub use tape::Meter;
-use tape::{Playback, Recorder};
+use crate::error::PathContext;
+use crate::{BenchLimits, Result};
+use session::RelaySession;
+pub use tape::TapeTotals;
+use tape::{TapeReplayer, TapeWriter};
 
 const SOCKET: &str = "relay.sock";
 
+/// The relay of one run. It opens a separate socket for each attempt.
 pub struct Relay {
     runtime: Runtime,
     upstreams: Arc<[Upstream]>,
-    limits: Limits,
+    limits: BenchLimits,
 }
 
-/// One attempt's way to the relay. Once it is dropped, the attempt's tape is complete.
-pub struct Line<'a> {
+/// The Unix socket through which one attempt reaches the relay. Dropping it ends all requests and
+/// completes the attempt's tape.
+pub struct AttemptSocket<'a> {
     relay: &'a Relay,
-    session: Arc<Session>,
-    /// Only its owner can enter it, so no other user of this machine can spend the key.
+    session: Arc<RelaySession>,
+    /// The socket's folder. Only its owner can enter it, so other users of this machine cannot use
+    /// the API key.
     folder: TempDir,
 }
 
 impl Relay {
-    pub fn start(upstreams: Vec<Upstream>, limits: Limits) -> Result<Self> {
+    pub fn start(upstreams: Vec<Upstream>, limits: BenchLimits) -> Result<Self> {
         let runtime = Builder::new_multi_thread().worker_threads(2).enable_all().build();
         Ok(Self { runtime: runtime.at("the relay")?, upstreams: upstreams.into(), limits })
     }
 
-    /// Records on `tape`. With an `earlier` one, no provider is asked.
-    pub fn open(&self, tape: &Path, earlier: Option<&Path>) -> Result<Line<'_>> {
+    /// Opens a socket for one attempt, whose requests are recorded in `tape`. With a `replay_tape`,
+    /// responses come from that file and no provider is contacted.
+    pub fn open(&self, tape: &Path, replay_tape: Option<&Path>) -> Result<AttemptSocket<'_>> {
         let private = Permissions::from_mode(0o700);
         let folder = tempfile::Builder::new().prefix("proofmark-").permissions(private).tempdir();
         let folder = folder.at("a temporary folder")?;
@@ -62,30 +66,31 @@ impl Relay {
         let listener = UnixListener::bind(&socket).at(&socket)?;
         fs::set_permissions(&socket, Permissions::from_mode(0o666)).at(&socket)?;
         let (recorder, playback) =
-            (Recorder::create(tape)?, earlier.map(Playback::open).transpose()?);
-        let session = Session::new(self.upstreams.clone(), self.limits.clone(), recorder, playback);
+            (TapeWriter::create(tape)?, replay_tape.map(TapeReplayer::open).transpose()?);
+        let session =
+            RelaySession::new(self.upstreams.clone(), self.limits.clone(), recorder, playback);
         session.spawn(serve(listener, session.clone()));
-        Ok(Line { relay: self, session, folder })
+        Ok(AttemptSocket { relay: self, session, folder })
     }
 }
 
-async fn serve(listener: UnixListener, session: Arc<Session>) {
+async fn serve(listener: UnixListener, session: Arc<RelaySession>) {
     while let Ok((connection, _)) = listener.accept().await {
         let answering = session.clone();
         let service = service_fn(move |request| answering.clone().answer(request));
         session.spawn(async {
-            // A client that hangs up spoils only its own connection.
+            // An error affects only this connection, so it is ignored.
             let _ = http1::Builder::new().serve_connection(TokioIo::new(connection), service).await;
         });
     }
 }
 
-impl Line<'_> {
-    pub fn socket(&self) -> PathBuf {
+impl AttemptSocket<'_> {
+    pub fn path(&self) -> PathBuf {
         self.folder.path().join(SOCKET)
     }
 
-    /// Fails if any exchange could not be recorded.
+    /// Closes the socket. Fails if any request could not be recorded.
     pub fn close(self) -> Result<()> {
         let session = self.session.clone();
         drop(self);
@@ -93,13 +98,13 @@ impl Line<'_> {
     }
 }
 
-impl Drop for Line<'_> {
+impl Drop for AttemptSocket<'_> {
     fn drop(&mut self) {
         self.relay.runtime.block_on(self.session.end());
     }
 }
 
-/// Until either side hangs up.
+/// Copies bytes in both directions until either side closes its connection.
 pub fn splice<S: AsFd + Sync>(mut client: &TcpStream, mut relay: &S) -> io::Result<()>
 where
     for<'a> &'a S: Read + Write,

@@ -1,4 +1,4 @@
-//! Answers one attempt's requests.
+//! Serves one attempt's model requests: applies the limits, forwards each request, and records it.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -17,57 +17,58 @@ use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 
 use super::admission::upstream_for;
-use super::tape::{Answer, Meter, Origin, Playback, Recorder};
-use super::tokens::{Counted, most_input_tokens};
-use crate::{Error, Limit, Limits};
+use super::tape::{RecordedResponse, ResponseOrigin, TapeReplayer, TapeTotals, TapeWriter};
+use crate::{BenchLimits, Error, InstanceLimit};
 
 const LARGEST_REQUEST: usize = 64 << 20;
-/// Of a client's headers, only these mean anything to a provider's answer.
+/// The only request headers that are forwarded, since no others affect a provider's response.
 const PASSED_HEADERS: [&str; 2] = ["anthropic-beta", "openai-beta"];
 
 type Body = Channel<Bytes, &'static str>;
 
-pub struct Session {
+/// The relay's side of one attempt.
+pub struct RelaySession {
     upstreams: Arc<[Upstream]>,
-    limits: Limits,
-    state: Mutex<State>,
+    limits: BenchLimits,
+    state: Mutex<SessionState>,
 }
 
-struct State {
-    recorder: Recorder,
-    playback: Option<Playback>,
+struct SessionState {
+    recorder: TapeWriter,
+    playback: Option<TapeReplayer>,
     fault: Option<Error>,
-    meter: Meter,
-    /// The dollars set aside for the answers that are not on the tape yet, by their number.
-    under_way: BTreeMap<u64, f64>,
-    counted: Counted,
+    totals: TapeTotals,
+    /// The dollars reserved for each request in flight, by the request's number.
+    in_flight: BTreeMap<u64, f64>,
+    counted: CountedRequest,
     requests: u64,
     tasks: JoinSet<()>,
 }
 
-/// One request and as much of its answer as there is. It is recorded however it ends.
-struct Exchange<'a> {
-    session: &'a Session,
+/// One request, and as much of its response as has arrived. Dropping it records both on the tape,
+/// so an aborted request is recorded too.
+struct RelayExchange<'a> {
+    session: &'a RelaySession,
     number: u64,
     request: &'a str,
-    answer: Answer,
+    answer: RecordedResponse,
     head: Option<oneshot::Sender<Response<Body>>>,
 }
 
-impl Session {
+impl RelaySession {
     pub fn new(
         upstreams: Arc<[Upstream]>,
-        limits: Limits,
-        recorder: Recorder,
-        playback: Option<Playback>,
+        limits: BenchLimits,
+        recorder: TapeWriter,
+        playback: Option<TapeReplayer>,
     ) -> Arc<Self> {
-        let (meter, under_way, counted, tasks) = Default::default();
-        let state = State {
+        let (totals, in_flight, counted, tasks) = Default::default();
+        let state = SessionState {
             recorder,
             playback,
             fault: None,
-            meter,
-            under_way,
+            totals,
+            in_flight,
             counted,
             requests: 0,
             tasks,
@@ -79,7 +80,7 @@ impl Session {
         self.state().tasks.spawn(task);
     }
 
-    /// Hangs up on everyone, providers too.
+    /// Aborts all tasks of the session, which closes its connections to clients and providers.
     pub async fn end(&self) {
         loop {
             let mut tasks = mem::take(&mut self.state().tasks);
@@ -103,7 +104,7 @@ impl Session {
         let body = String::from_utf8_lossy(&body.to_bytes()).into_owned();
         let ((head, response), session) = (oneshot::channel(), self.clone());
         self.spawn(async move {
-            session.exchange(&body, head).carry_out(asked.uri.path(), &asked.headers).await;
+            session.exchange(&body, head).execute(asked.uri.path(), &asked.headers).await;
         });
         Ok(response.await.unwrap_or_else(|_| open(503, None, None).1))
     }
@@ -112,56 +113,57 @@ impl Session {
         &'a self,
         request: &'a str,
         head: oneshot::Sender<Response<Body>>,
-    ) -> Exchange<'a> {
+    ) -> RelayExchange<'a> {
         let mut state = self.state();
         state.requests += 1;
-        let (number, answer) = (state.requests, Answer::default());
-        Exchange { session: self, number, request, answer, head: Some(head) }
+        let (number, answer) = (state.requests, RecordedResponse::default());
+        RelayExchange { session: self, number, request, answer, head: Some(head) }
     }
 
-    /// Counts a request as under way, unless a limit is reached, and returns the body to send. `None`
-    /// means to wait for others to give back the money that they have set aside.
+    /// Reserves a step and money for a request, and returns the body to send, whose output limit
+    /// may have been lowered to fit the budget. `None` means that the request must wait until other
+    /// requests release their reservations.
     fn admit(
         &self,
         number: u64,
         upstream: &Upstream,
         request: &str,
-    ) -> Result<Option<String>, Limit> {
+    ) -> Result<Option<String>, InstanceLimit> {
         let mut state = self.state();
-        if state.meter.steps as usize + state.under_way.len() >= self.limits.max_steps as usize {
-            return Err(Limit::Steps);
+        if state.totals.steps as usize + state.in_flight.len() >= self.limits.max_steps as usize {
+            return Err(InstanceLimit::Steps);
         }
         let Some(most) = self.limits.max_cost else {
-            state.under_way.insert(number, 0.0);
+            state.in_flight.insert(number, 0.0);
             return Ok(Some(request.into()));
         };
         let left =
-            most - state.meter.usage.cost.unwrap_or(0.0) - state.under_way.values().sum::<f64>();
-        let is_alone = state.under_way.is_empty();
-        match upstream.within(left, request, most_input_tokens(request, &state.counted)) {
+            most - state.totals.usage.cost.unwrap_or(0.0) - state.in_flight.values().sum::<f64>();
+        let is_alone = state.in_flight.is_empty();
+        match upstream.within(left, request, max_input_tokens(request, &state.counted)) {
             Some(affordable) if is_alone || !affordable.is_cut => {
-                state.under_way.insert(number, affordable.dollars);
+                state.in_flight.insert(number, affordable.dollars);
                 Ok(Some(affordable.body))
             }
-            _ if is_alone => Err(Limit::Cost),
+            _ if is_alone => Err(InstanceLimit::Cost),
             _ => Ok(None),
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, SessionState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Exchange<'_> {
-    async fn carry_out(mut self, path: &str, headers: &HeaderMap) {
+impl RelayExchange<'_> {
+    async fn execute(mut self, path: &str, headers: &HeaderMap) {
         let session = self.session;
         let played = session.state().playback.as_mut().map(|tape| tape.answer(self.request));
         self.answer = match played {
             Some(Some(recorded)) => recorded,
-            Some(None) => refusal(Origin::Relay, "the tape has no more answers"),
+            Some(None) => refusal(ResponseOrigin::Relay, "the tape has no more answers"),
             None => match upstream_for(&session.upstreams, path, self.request) {
-                Err(why) => refusal(Origin::Relay, &why),
+                Err(why) => refusal(ResponseOrigin::Relay, &why),
                 Ok(upstream) => match self.ask(upstream, headers).await {
                     Ok(()) => return,
                     Err(instead) => instead,
@@ -170,15 +172,21 @@ impl Exchange<'_> {
         };
         let mut body = self.begin(None);
         let whole = self.answer.response.clone();
-        // On the tape before the client can ask again.
+        // Dropping records the exchange. That must happen before the client gets the response and
+        // can send its next request.
         drop(self);
         let _ = body.send_data(whole.into()).await;
     }
 
-    /// Passes the provider's answer on as it comes, or returns what to answer instead.
-    async fn ask(&mut self, upstream: &Upstream, headers: &HeaderMap) -> Result<(), Answer> {
+    /// Streams the provider's response to the client. If a limit is reached or the provider is
+    /// unreachable, returns the error response to send in its place.
+    async fn ask(
+        &mut self,
+        upstream: &Upstream,
+        headers: &HeaderMap,
+    ) -> Result<(), RecordedResponse> {
         let reached =
-            |limit| refusal(Origin::Limit(limit), &format!("the {limit} limit is reached"));
+            |limit| refusal(ResponseOrigin::Limit(limit), &format!("the {limit} limit is reached"));
         let request = loop {
             match self.session.admit(self.number, upstream, self.request).map_err(reached)? {
                 Some(request) => break request,
@@ -189,14 +197,19 @@ impl Exchange<'_> {
         let passed: Vec<_> = PASSED_HEADERS.into_iter().filter_map(value).collect();
         let mut relayed = upstream.post(&passed, request).await.map_err(|error| {
             let why = error.to_string();
-            Answer { status: 502, fault: Some(why.clone()), ..refusal(Origin::Provider, &why) }
+            RecordedResponse {
+                status: 502,
+                fault: Some(why.clone()),
+                ..refusal(ResponseOrigin::Provider, &why)
+            }
         })?;
         (self.answer.status, self.answer.content_type) =
             (relayed.status, relayed.content_type.take());
         let mut body = self.begin(relayed.retry_after.as_deref());
         loop {
             let read = relayed.read().await;
-            // Before the client hears of it, since it may then end the attempt.
+            // Note a provider's failure before passing it on, because the client may then end the
+            // attempt at once.
             self.answer.fault = relayed.fault();
             let Ok(piece) = read else {
                 body.abort("the provider's answer broke off");
@@ -212,25 +225,26 @@ impl Exchange<'_> {
         Ok(())
     }
 
-    /// Sends the answer's status and headers.
+    /// Sends the response's status and headers, and returns the channel for its body.
     fn begin(&mut self, retry_after: Option<&str>) -> Sender<Bytes, &'static str> {
         let (body, response) =
             open(self.answer.status, self.answer.content_type.as_deref(), retry_after);
-        // A client that is gone shows when the body is sent.
+        // If the client has disconnected, sending the body will fail, so this error can be ignored.
         let _ = self.head.take().map(|head| head.send(response));
         body
     }
 }
 
-impl Drop for Exchange<'_> {
+impl Drop for RelayExchange<'_> {
     fn drop(&mut self) {
         let mut state = self.session.state();
-        state.under_way.remove(&self.number);
-        state.meter.count(&self.answer);
+        state.in_flight.remove(&self.number);
+        tracing::debug!(origin = ?self.answer.origin, status = self.answer.status, "relayed a request");
+        state.totals.count(&self.answer);
         if let tokens @ 1.. = self.answer.usage.input_tokens
             && self.session.limits.max_cost.is_some()
         {
-            state.counted = Counted { request: self.request.into(), tokens };
+            state.counted = CountedRequest { request: self.request.into(), tokens };
         }
         if let Err(error) = state.recorder.record(self.request, mem::take(&mut self.answer)) {
             state.fault = Some(error);
@@ -238,15 +252,16 @@ impl Drop for Exchange<'_> {
     }
 }
 
-/// An error that each wire format's clients can read, and none retries.
-fn refusal(origin: Origin, why: &str) -> Answer {
+/// An HTTP 400 response, in a shape that the clients of every wire format can parse. No client
+/// retries this status.
+fn refusal(origin: ResponseOrigin, why: &str) -> RecordedResponse {
     let error = json!({"type": "invalid_request_error", "message": format!("relay: {why}")});
-    Answer {
+    RecordedResponse {
         origin,
         status: 400,
         content_type: Some("application/json".into()),
         response: json!({"type": "error", "error": error}).to_string(),
-        ..Answer::default()
+        ..RecordedResponse::default()
     }
 }
 
@@ -262,4 +277,35 @@ fn open(
         response.headers_mut().extend(value.and_then(|it| it.parse().ok()).map(|it| (name, it)));
     }
     (sender, response)
+}
+
+/// The last request whose input tokens the provider reported, and that number.
+#[derive(Default)]
+struct CountedRequest {
+    request: String,
+    tokens: u64,
+}
+
+/// An upper bound on a request's input tokens. The prefix and suffix that it shares with the
+/// `counted` request have at most as many tokens as that whole request, and each other byte is at
+/// most one token.
+fn max_input_tokens(request: &str, counted: &CountedRequest) -> u64 {
+    let (new, old) = (request.as_bytes(), counted.request.as_bytes());
+    let start = new.iter().zip(old).take_while(|(a, b)| a == b).count();
+    let ends = new[start..].iter().rev().zip(old[start..].iter().rev());
+    let added = new.len() - start - ends.take_while(|(a, b)| a == b).count();
+    (new.len() as u64).min(counted.tokens + added as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_new_counts_by_the_byte() {
+        let counted = CountedRequest { request: "[the first message], tools".into(), tokens: 7 };
+        for (request, tokens) in [("[the first message, more], tools", 13), ("other", 5)] {
+            assert_eq!(max_input_tokens(request, &counted), tokens);
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! `tape.jsonl`: every request of one attempt, and its answer.
+//! Writes and replays `tape.jsonl`, the record of one attempt's model requests and responses.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -8,89 +8,97 @@ use std::path::{Path, PathBuf};
 use proofmark_model::Usage;
 use serde::{Deserialize, Serialize};
 
-use crate::error::At;
-use crate::{Limit, Result, files};
+use crate::error::PathContext;
+use crate::{InstanceLimit, Result, files};
 
-/// How many requests are kept to describe the next by: more than the conversations at one time.
+/// How many recent requests are kept as bases for storing the next one as a difference. This is
+/// more than the number of conversations that run at once.
 const RECENT: usize = 8;
 
+/// One line of a tape.
 #[derive(Serialize, Deserialize)]
-struct Entry {
-    request: Request,
+struct TapeEntry {
+    request: RequestDelta,
     #[serde(flatten)]
-    answer: Answer,
+    answer: RecordedResponse,
 }
 
-/// A conversation is sent whole each time, so a request is stored as its difference from an
-/// earlier one: that one's first `head` bytes, then `middle`, then its last `tail` bytes.
+/// A request, stored as its difference from an earlier request, since each request repeats the
+/// whole conversation. It consists of the earlier request's first `head` bytes, then `middle`, then
+/// the earlier request's last `tail` bytes.
 #[derive(Serialize, Deserialize)]
-struct Request {
-    /// Entries count from 0.
+struct RequestDelta {
+    /// The index of the earlier request on the tape, counted from 0.
     like: Option<usize>,
     head: usize,
     middle: String,
     tail: usize,
 }
 
+/// A response as the client received it.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Answer {
-    pub origin: Origin,
-    /// 0 if the attempt ended first.
+pub struct RecordedResponse {
+    pub origin: ResponseOrigin,
+    /// The HTTP status, or 0 if the attempt ended before the response began.
     pub status: u16,
     pub content_type: Option<String>,
     pub response: String,
-    /// How the provider failed, unless it was the request that was at fault.
+    /// The provider's failure, if any. An error that the request itself caused does not count.
     pub fault: Option<String>,
     pub usage: Usage,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+/// Who produced a response.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Origin {
+pub enum ResponseOrigin {
     #[default]
     Provider,
-    /// The request was not let through.
+    /// The relay refused the request.
     Relay,
-    Limit(Limit),
+    Limit(InstanceLimit),
 }
 
-/// What a tape adds up to.
+/// The totals of a tape.
 #[derive(Default)]
-pub struct Meter {
-    /// Requests that the provider took.
+pub struct TapeTotals {
+    /// The number of requests that the provider accepted.
     pub steps: u32,
     pub usage: Usage,
-    pub limit: Option<Limit>,
-    /// How the provider failed, if that is the last that it did.
+    pub limit: Option<InstanceLimit>,
+    /// The provider's failure, if its last response was one.
     pub provider_fault: Option<String>,
 }
 
-pub struct Recorder {
+/// Appends requests and responses to a tape.
+pub struct TapeWriter {
     path: PathBuf,
     file: File,
     recent: VecDeque<(usize, String)>,
 }
 
-pub struct Playback {
-    /// An answer is taken out when it is played.
-    entries: Vec<(Request, Option<Answer>)>,
+/// Answers requests from a recorded tape.
+pub struct TapeReplayer {
+    /// Each response is replaced by `None` once it has been replayed.
+    entries: Vec<(RequestDelta, Option<RecordedResponse>)>,
 }
 
-impl Meter {
+impl TapeTotals {
     pub fn of_tape(path: &Path) -> Result<Self> {
-        let mut meter = Self::default();
-        files::json_lines::<Entry>(path)?.for_each(|entry| meter.count(&entry.answer));
-        Ok(meter)
+        let mut totals = Self::default();
+        files::json_lines::<TapeEntry>(path)?.for_each(|entry| totals.count(&entry.answer));
+        Ok(totals)
     }
 
-    pub fn count(&mut self, answer: &Answer) {
+    pub fn count(&mut self, answer: &RecordedResponse) {
         self.usage += answer.usage;
         match (answer.origin, answer.status) {
-            (Origin::Limit(limit), _) => self.limit = Some(limit),
-            (Origin::Relay, _) | (_, 0) => {}
-            (Origin::Provider, status) => {
+            (ResponseOrigin::Limit(limit), _) => self.limit = Some(limit),
+            (ResponseOrigin::Relay, _) | (_, 0) => {}
+            (ResponseOrigin::Provider, status) => {
                 self.steps += u32::from((200..300).contains(&status));
-                // A provider that has taken no request at all may not know the model.
+                // A refusal before any accepted request also counts as the provider's failure,
+                // since the provider may not know the model.
                 let words = || format!("HTTP {status} {:.300}", answer.response);
                 self.provider_fault = answer.fault.clone().or((self.steps == 0).then(words));
             }
@@ -98,12 +106,12 @@ impl Meter {
     }
 }
 
-impl Recorder {
+impl TapeWriter {
     pub fn create(path: &Path) -> Result<Self> {
         Ok(Self { path: path.into(), file: files::create(path)?, recent: VecDeque::new() })
     }
 
-    pub fn record(&mut self, request: &str, answer: Answer) -> Result<()> {
+    pub fn record(&mut self, request: &str, answer: RecordedResponse) -> Result<()> {
         let bytes = request.as_bytes();
         let shared = |earlier: &str| shared(bytes.iter(), earlier.as_bytes().iter());
         let nearest = self.recent.iter().max_by_key(|(_, earlier)| shared(earlier));
@@ -112,8 +120,8 @@ impl Recorder {
         let tail = self::shared(bytes[head..].iter().rev(), earlier.as_bytes().iter().rev());
         let end = request.ceil_char_boundary(request.len() - tail);
         let (like, middle) = (nearest.map(|(number, _)| *number), request[head..end].into());
-        let stored = Request { like, head, middle, tail: request.len() - end };
-        let line = files::json_line(&Entry { request: stored, answer });
+        let stored = RequestDelta { like, head, middle, tail: request.len() - end };
+        let line = files::json_line(&TapeEntry { request: stored, answer });
         self.file.write_all(line.as_bytes()).at(&self.path)?;
         let number = self.recent.back().map_or(0, |(last, _)| last + 1);
         self.recent.push_back((number, request.into()));
@@ -122,18 +130,18 @@ impl Recorder {
     }
 }
 
-impl Playback {
+impl TapeReplayer {
     pub fn open(path: &Path) -> Result<Self> {
-        let entries = files::json_lines::<Entry>(path)?;
+        let entries = files::json_lines::<TapeEntry>(path)?;
         Ok(Self { entries: entries.map(|entry| (entry.request, Some(entry.answer))).collect() })
     }
 
-    /// The earliest unplayed answer among those whose request begins most like this one.
-    /// Requests are never quite the same again, since commands print times; and roles that work
-    /// at once ask in any order.
-    pub fn answer(&mut self, request: &str) -> Option<Answer> {
+    /// Returns the unused response whose request shares the longest prefix with `request`, and the
+    /// earliest in case of a tie. An exact match or a fixed order would not work: commands print
+    /// timings, and concurrent roles send requests in any order.
+    pub fn answer(&mut self, request: &str) -> Option<RecordedResponse> {
         let mut likeness: Vec<usize> = Vec::new();
-        for (Request { like, head, middle, .. }, _) in &self.entries {
+        for (RequestDelta { like, head, middle, .. }, _) in &self.entries {
             let inherited = like.and_then(|like| likeness.get(like)).copied().unwrap_or(0);
             likeness.push(match inherited >= *head {
                 true => head + shared(request.as_bytes()[*head..].iter(), middle.as_bytes().iter()),
@@ -155,9 +163,10 @@ mod tests {
 
     fn recorded(requests: &[String]) -> tempfile::NamedTempFile {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let mut recorder = Recorder::create(file.path()).unwrap();
+        let mut recorder = TapeWriter::create(file.path()).unwrap();
         for (number, request) in requests.iter().enumerate() {
-            let answer = Answer { response: number.to_string(), ..Answer::default() };
+            let answer =
+                RecordedResponse { response: number.to_string(), ..RecordedResponse::default() };
             recorder.record(request, answer).unwrap();
         }
         file
@@ -170,7 +179,7 @@ mod tests {
             |_| (0..random.u8(..9)).flat_map(|_| random.choice(['é', 'è', 'ũ'])).collect();
         let requests: Vec<String> = (0..200).map(&mut word).collect();
         let mut read: Vec<String> = Vec::new();
-        for Entry { request, .. } in files::json_lines(recorded(&requests).path()).unwrap() {
+        for TapeEntry { request, .. } in files::json_lines(recorded(&requests).path()).unwrap() {
             let earlier = request.like.map_or("", |like| &read[like]);
             let (head, tail) = (&earlier[..request.head], &earlier[earlier.len() - request.tail..]);
             read.push([head, &request.middle, tail].concat());
@@ -185,7 +194,7 @@ mod tests {
         };
         let order = [("scout", 0), ("worker", 0), ("worker", 1), ("scout", 1), ("worker", 2)];
         let tape = recorded(&order.map(|(role, turns)| asked(role, turns, "1s")));
-        let mut playback = Playback::open(tape.path()).unwrap();
+        let mut playback = TapeReplayer::open(tape.path()).unwrap();
         for number in [1, 2, 4, 0, 3] {
             let answer = playback.answer(&asked(order[number].0, order[number].1, "2s"));
             assert_eq!(answer.unwrap().response, number.to_string());

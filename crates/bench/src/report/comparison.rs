@@ -1,27 +1,27 @@
-//! Two runs of one exam, instance by instance.
+//! Compares two runs on the same tasks, instance by instance.
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Rate, Report, Row, exact_p};
-use crate::{Error, Result, Run};
+use super::{BenchReport, InstanceRow, Rate, exact_p};
+use crate::{BenchRun, Error, Result};
 
+/// The result of `bench compare`.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-#[schemars(rename = "BenchComparison")]
 #[non_exhaustive]
-pub struct Comparison {
+pub struct BenchComparison {
     pub first: Rate,
     pub second: Rate,
-    /// The instances that one resolved and the other did not.
+    /// The instances that only the first run resolved. `only_second` is the reverse.
     pub only_first: Vec<String>,
     pub only_second: Vec<String>,
-    /// Of McNemar's exact test, two-sided.
+    /// The two-sided p-value of McNemar's exact test.
     pub p_value: f64,
 }
 
-impl Run {
-    pub fn compare(&self, second: &Run) -> Result<Comparison> {
-        let mut differences = self.plan.exam_differences(&second.plan);
+impl BenchRun {
+    pub fn compare(&self, second: &BenchRun) -> Result<BenchComparison> {
+        let mut differences = self.plan.task_set_differences(&second.plan);
         if self.graded_by()?.zip(second.graded_by()?).is_some_and(|(one, other)| one != other) {
             differences.push("grader");
         }
@@ -32,14 +32,16 @@ impl Run {
             ));
         }
         let (first, second) = (self.complete_report()?, second.complete_report()?);
-        let only = |one: &Report, other: &Report| -> Vec<_> {
+        let only = |one: &BenchReport, other: &BenchReport| -> Vec<_> {
             let pairs = one.instances.iter().zip(&other.instances);
-            let won = |(one, other): &(&Row, &Row)| one.is_resolved() && !other.is_resolved();
+            let won = |(one, other): &(&InstanceRow, &InstanceRow)| {
+                one.is_resolved() && !other.is_resolved()
+            };
             pairs.filter(won).map(|(one, _)| one.id.clone()).collect()
         };
         let (only_first, only_second) = (only(&first, &second), only(&second, &first));
         let p_value = exact_p(only_first.len(), only_second.len());
-        Ok(Comparison {
+        Ok(BenchComparison {
             first: first.resolved,
             second: second.resolved,
             only_first,
@@ -48,7 +50,7 @@ impl Run {
         })
     }
 
-    pub(crate) fn complete_report(&self) -> Result<Report> {
+    pub(crate) fn complete_report(&self) -> Result<BenchReport> {
         Some(self.report()?).filter(|report| report.complete).ok_or_else(|| {
             let problem = format!("{} is not run and graded to its end", self.folder.display());
             Error::usage(problem, "Repeat its `bench run` command, and then run `bench grade`.")

@@ -1,16 +1,17 @@
-//! A report's figures in words.
+//! Formats a report's figures as text.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
-use super::{GateRecord, Report, tokens};
-use crate::Plan;
+use super::{BenchReport, GateAccuracy, tokens};
+use crate::BenchPlan;
 
-impl Report {
-    /// Each with its label, for a page or a terminal.
+impl BenchReport {
+    /// The report's figures as pairs of a label and a text, for the HTML page or a terminal.
     pub fn facts(&self) -> Vec<(&'static str, String)> {
-        let Plan { suite, dataset, selection, arm, models, solver, replay_of, .. } = &self.plan;
-        let players = arm.arguments.iter().filter(|it| {
+        let BenchPlan { suite, dataset, selection, arm, models, solver, replay_of, .. } =
+            &self.plan;
+        let backends = arm.arguments.iter().filter(|it| {
             ["--worker=", "--verifier=", "--scout="].iter().any(|role| it.starts_with(role))
         });
         let models = match replay_of {
@@ -23,7 +24,7 @@ impl Report {
         let facts = [
             ("suite", Some(format!("{suite}, {selection}"))),
             ("dataset", Some(dataset.to_string())),
-            ("arm", Some(listed([arm.kind.to_string()].iter().chain(players)))),
+            ("arm", Some(listed([arm.kind.to_string()].iter().chain(backends)))),
             ("models", Some(models)),
             ("solver", Some(solver.source.to_string())),
             ("outcomes", Some(counted(&self.outcomes))),
@@ -43,12 +44,12 @@ impl Report {
         ];
         facts
             .into_iter()
-            .filter_map(|(label, words)| Some((label, words.filter(|it| !it.is_empty())?)))
+            .filter_map(|(label, text)| Some((label, text.filter(|it| !it.is_empty())?)))
             .collect()
     }
 }
 
-impl Display for GateRecord {
+impl Display for GateAccuracy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { true_accepts, false_accepts, true_rejects, false_rejects, unknown } = self;
         let (accepts, rejects) = (true_accepts + false_accepts, true_rejects + false_rejects);

@@ -1,11 +1,11 @@
-//! A report as one page that runs no script and makes no request.
+//! Renders a report as one HTML page, with no scripts and no external resources.
 
 use maud::{Markup, html};
 use proofmark_gate::report::{page, visible};
 
-use super::{Report, Row, plots, tokens};
+use super::{BenchReport, InstanceRow, plots, tokens};
 
-impl Report {
+impl BenchReport {
     pub fn html(&self) -> String {
         let plan = &self.plan;
         let body = html! {
@@ -21,7 +21,7 @@ impl Report {
                 }
             }
             h2 { "The run" }
-            dl { @for (label, words) in self.facts() { dt { (label) } dd { (visible(&words)) } } }
+            dl { @for (label, text) in self.facts() { dt { (label) } dd { (visible(&text)) } } }
             h2 { "Outcomes" }
             (plots::outcomes(self))
             h2 { "Resolved, by repository" span.quiet { "with 95% intervals" } }
@@ -43,14 +43,14 @@ impl Report {
     }
 }
 
-fn instance(row: &Row) -> Markup {
+fn instance(row: &InstanceRow) -> Markup {
     html! {
         tr {
             td {
                 code { (row.id) }
                 @if !row.detail.is_empty() { small { (visible(&row.detail)) } }
                 @if let Some(limit) = row.limit { small { "Ended by the " (limit) " limit" } }
-                @if let Some(ruling) = row.if_submitted { small { "Graded apart: " (ruling) } }
+                @if let Some(official_outcome) = row.if_submitted { small { "Graded apart: " (official_outcome) } }
                 @if !row.dropped.is_empty() { small { "Dropped: " (visible(&row.dropped.join(", "))) } }
                 @for why in &row.earlier_attempts { small { "An earlier attempt: " (visible(why)) } }
             }

@@ -1,4 +1,5 @@
-//! What a run comes to. Each figure is over all selected instances, whatever became of them.
+//! Computes a run's score and other figures. Each figure covers all selected instances, whatever
+//! their outcomes.
 
 pub mod comparison;
 mod facts;
@@ -14,65 +15,69 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::attempt::TAPE;
-use crate::grader::Batch;
-use crate::relay::Meter;
-use crate::{Limit, Outcome, Plan, Result, Run};
+use crate::grader::GradingBatch;
+use crate::relay::TapeTotals;
+use crate::{BenchPlan, BenchRun, InstanceLimit, InstanceOutcome, Result};
 pub use statistics::Rate;
 pub(crate) use statistics::exact_p;
 
+/// The score, the cost and the outcomes of a benchmark run.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-#[schemars(rename = "BenchReport")]
 #[non_exhaustive]
-pub struct Report {
-    pub plan: Plan,
-    /// Whether every instance has ended and every patch is graded. Until then `resolved` is a floor.
+pub struct BenchReport {
+    pub plan: BenchPlan,
+    /// Whether every instance has ended and every patch is graded. Until then, `resolved` is a
+    /// lower bound.
     pub complete: bool,
     pub resolved: Rate,
     pub by_repository: BTreeMap<String, Rate>,
-    pub outcomes: BTreeMap<Outcome, usize>,
+    pub outcomes: BTreeMap<InstanceOutcome, usize>,
     /// How many instances each limit ended.
-    pub limits: BTreeMap<Limit, usize>,
-    /// All that the relay metered, for failed and retried attempts too.
+    pub limits: BTreeMap<InstanceLimit, usize>,
+    /// All tokens and cost that the relay counted, including those of failed and retried attempts.
     pub usage: Usage,
-    /// The whole run's, divided by the number resolved. Null if that is none, or with no price.
+    /// The run's total cost divided by the number of resolved instances. Null if none was resolved,
+    /// or if the price is unknown.
     pub cost_per_solve: Option<f64>,
     pub tokens_per_solve: Option<f64>,
-    /// The share of input tokens that the provider's cache held.
+    /// The share of input tokens that were read from the provider's cache.
     pub cache_rate: Option<f64>,
-    /// Calls that the agent's permissions refused, by cause.
+    /// The number of tool calls that the agent's permissions refused, by cause.
     pub refusals: BTreeMap<String, u32>,
-    /// Null for the arm `run`.
-    pub gate: Option<GateRecord>,
-    pub instances: Vec<Row>,
+    /// Null for the arm `run`, which has no gate.
+    pub gate: Option<GateAccuracy>,
+    pub instances: Vec<InstanceRow>,
 }
 
-/// The gate's verdicts, held against the official grader's.
+/// How often the gate's verdict agreed with the official grader.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
-pub struct GateRecord {
+#[schemars(rename = "GateRecord")]
+pub struct GateAccuracy {
     pub true_accepts: usize,
-    /// Accepted, and unresolved.
+    /// Patches that the gate accepted and that do not resolve the task.
     pub false_accepts: usize,
     pub true_rejects: usize,
-    /// Rejected, though the patch resolves the task. It does not count in the score.
+    /// Patches that the gate rejected although they resolve the task. They do not count in the
+    /// score.
     pub false_rejects: usize,
-    /// Verdicts on an empty patch, or on one that the grader has not ruled on.
+    /// Verdicts on an empty patch, or on a patch for which the grader has given no result.
     pub unknown: usize,
 }
 
+/// The result of one instance.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-#[schemars(rename = "InstanceRow")]
 #[non_exhaustive]
-pub struct Row {
+pub struct InstanceRow {
     pub id: String,
-    pub outcome: Outcome,
+    pub outcome: InstanceOutcome,
     pub detail: String,
-    pub limit: Option<Limit>,
+    pub limit: Option<InstanceLimit>,
     pub patch_sha256: Option<Sha256>,
-    /// The binary entries that the patch lost.
+    /// The binary files that were removed from the patch.
     pub dropped: Vec<String>,
-    /// What the grader made of a patch that the gate rejected.
-    pub if_submitted: Option<Outcome>,
+    /// The grader's result for a patch that the gate rejected.
+    pub if_submitted: Option<InstanceOutcome>,
     pub steps: u32,
     pub usage: Usage,
     pub duration_ms: u64,
@@ -84,9 +89,9 @@ pub struct Row {
     refusals: BTreeMap<String, u32>,
 }
 
-impl Run {
-    pub fn report(&self) -> Result<Report> {
-        let batches = Batch::both(self)?;
+impl BenchRun {
+    pub fn report(&self) -> Result<BenchReport> {
+        let batches = GradingBatch::both(self)?;
         let rows = self.plan.instances.iter().map(|id| self.row(id, &batches));
         let instances = rows.collect::<Result<Vec<_>>>()?;
         let (mut outcomes, mut limits, mut refusals) =
@@ -107,11 +112,11 @@ impl Run {
         let solves = instances.iter().filter(|row| row.is_resolved()).count();
         let ratio = |part: f64, whole: f64| (whole > 0.0).then(|| part / whole);
         let rate = |(name, (resolved, of)): (&str, _)| (name.into(), Rate::new(resolved, of));
-        Ok(Report {
+        Ok(BenchReport {
             plan: self.plan.clone(),
             complete: instances
                 .iter()
-                .all(|it| it.outcome != Outcome::Pending && !it.has_patch_to_grade),
+                .all(|it| it.outcome != InstanceOutcome::Pending && !it.has_patch_to_grade),
             resolved: Rate::new(solves, instances.len()),
             by_repository: repositories.into_iter().map(rate).collect(),
             outcomes,
@@ -121,61 +126,61 @@ impl Run {
             tokens_per_solve: ratio(tokens(&usage) as f64, solves as f64),
             cache_rate: ratio(usage.cached_tokens as f64, usage.input_tokens as f64),
             refusals,
-            gate: self.plan.arm.kind.is_gated().then(|| GateRecord::of(&instances)),
+            gate: self.plan.arm.kind.is_gated().then(|| GateAccuracy::of(&instances)),
             instances,
         })
     }
 
-    fn row(&self, id: &str, [submitted, rejected]: &[Batch; 2]) -> Result<Row> {
+    fn row(&self, id: &str, [submitted, rejected]: &[GradingBatch; 2]) -> Result<InstanceRow> {
         let attempts = self.attempts(id);
-        let conclusion = attempts.standing()?.map(|(_, it)| it).unwrap_or_default();
-        let (mut usage, mut earlier_attempts) = (conclusion.usage, Vec::new());
+        let result = attempts.last_finished()?.map(|(_, it)| it).unwrap_or_default();
+        let (mut usage, mut earlier_attempts) = (result.usage, Vec::new());
         for (attempt, reason) in attempts.superseded()? {
-            usage += Meter::of_tape(&attempt.file(TAPE))?.usage;
+            usage += TapeTotals::of_tape(&attempt.file(TAPE))?.usage;
             earlier_attempts.push(reason);
         }
-        let is_rejected = conclusion.outcome == Outcome::GateRejected;
+        let is_rejected = result.outcome == InstanceOutcome::GateRejected;
         let batch = if is_rejected { rejected } else { submitted };
-        let ruling = batch.ruling(id, &conclusion)?;
+        let official_outcome = batch.official_outcome(id, &result)?;
         earlier_attempts.extend(vec!["the grader gave no ruling".into(); batch.earlier_errors(id)]);
-        Ok(Row {
+        Ok(InstanceRow {
             id: id.into(),
-            outcome: ruling.filter(|_| !is_rejected).unwrap_or(conclusion.outcome),
-            detail: conclusion.detail,
-            limit: conclusion.limit,
-            has_patch_to_grade: conclusion.patch_sha256.is_some() && ruling.is_none(),
-            patch_sha256: conclusion.patch_sha256,
-            dropped: conclusion.dropped,
-            if_submitted: ruling.filter(|_| is_rejected),
-            steps: conclusion.steps,
+            outcome: official_outcome.filter(|_| !is_rejected).unwrap_or(result.outcome),
+            detail: result.detail,
+            limit: result.limit,
+            has_patch_to_grade: result.patch_sha256.is_some() && official_outcome.is_none(),
+            patch_sha256: result.patch_sha256,
+            dropped: result.dropped,
+            if_submitted: official_outcome.filter(|_| is_rejected),
+            steps: result.steps,
             usage,
-            duration_ms: conclusion.duration_ms,
+            duration_ms: result.duration_ms,
             earlier_attempts,
-            refusals: conclusion.refusals,
+            refusals: result.refusals,
         })
     }
 }
 
-impl Row {
+impl InstanceRow {
     fn is_resolved(&self) -> bool {
-        self.outcome == Outcome::Resolved
+        self.outcome == InstanceOutcome::Resolved
     }
 }
 
-impl GateRecord {
-    fn of(rows: &[Row]) -> Self {
+impl GateAccuracy {
+    fn of(rows: &[InstanceRow]) -> Self {
         let mut record = Self::default();
         for row in rows {
             *match (row.outcome, row.if_submitted) {
-                (Outcome::Resolved, _) => &mut record.true_accepts,
-                (Outcome::Unresolved, _) => &mut record.false_accepts,
-                (_, Some(Outcome::Unresolved)) => &mut record.true_rejects,
-                (_, Some(Outcome::Resolved)) => &mut record.false_rejects,
+                (InstanceOutcome::Resolved, _) => &mut record.true_accepts,
+                (InstanceOutcome::Unresolved, _) => &mut record.false_accepts,
+                (_, Some(InstanceOutcome::Unresolved)) => &mut record.true_rejects,
+                (_, Some(InstanceOutcome::Resolved)) => &mut record.false_rejects,
                 (
-                    Outcome::GateRejected
-                    | Outcome::Submitted
-                    | Outcome::GraderError
-                    | Outcome::NoPatch,
+                    InstanceOutcome::GateRejected
+                    | InstanceOutcome::Submitted
+                    | InstanceOutcome::GraderError
+                    | InstanceOutcome::NoPatch,
                     _,
                 ) => &mut record.unknown,
                 _ => continue,

@@ -1,16 +1,17 @@
-//! The report's plots. Their labels are HTML and only their marks are SVG, so text never shrinks.
+//! Draws the plots of the HTML report. Only their shapes are SVG. Their labels are HTML, so that
+//! text does not shrink with the plot.
 
 use maud::{Markup, html};
 use proofmark_gate::report::visible;
 
-use super::{Report, tokens};
-use crate::Outcome;
+use super::{BenchReport, tokens};
+use crate::InstanceOutcome;
 
 fn percent(share: f64) -> String {
     format!("{:.2}%", share * 100.0)
 }
 
-pub fn outcomes(report: &Report) -> Markup {
+pub fn outcomes(report: &BenchReport) -> Markup {
     html! {
         div.plot { @for (outcome, count) in &report.outcomes {
             span { (outcome) }
@@ -21,7 +22,7 @@ pub fn outcomes(report: &Report) -> Markup {
     }
 }
 
-pub fn repositories(report: &Report) -> Markup {
+pub fn repositories(report: &BenchReport) -> Markup {
     html! {
         div.plot { @for (name, rate) in &report.by_repository {
             span { (visible(name)) }
@@ -34,7 +35,8 @@ pub fn repositories(report: &Report) -> Markup {
     }
 }
 
-pub fn within_tokens(report: &Report) -> Markup {
+/// Plots the share of instances that were resolved within each number of tokens.
+pub fn within_tokens(report: &BenchReport) -> Markup {
     let most = report.instances.iter().map(|row| tokens(&row.usage)).max().unwrap_or(0).max(1);
     let solves = report.instances.iter().filter(|row| row.is_resolved());
     let mut spent: Vec<_> = solves.map(|row| tokens(&row.usage)).collect();
@@ -53,11 +55,14 @@ pub fn within_tokens(report: &Report) -> Markup {
     }
 }
 
-pub fn tone(outcome: Outcome) -> &'static str {
+/// The CSS class that gives an outcome its colour.
+pub fn tone(outcome: InstanceOutcome) -> &'static str {
     match outcome {
-        Outcome::Resolved => "good",
-        Outcome::Unresolved | Outcome::NoPatch | Outcome::GateRejected => "doubtful",
-        Outcome::Submitted | Outcome::Pending => "open",
+        InstanceOutcome::Resolved => "good",
+        InstanceOutcome::Unresolved | InstanceOutcome::NoPatch | InstanceOutcome::GateRejected => {
+            "doubtful"
+        }
+        InstanceOutcome::Submitted | InstanceOutcome::Pending => "open",
         _ => "bad",
     }
 }

@@ -1,4 +1,4 @@
-//! The two formulas that a report's claims rest on.
+//! The statistics of a report: Wilson's confidence interval and McNemar's exact test.
 
 use std::f64::consts::LN_2;
 
@@ -37,11 +37,12 @@ impl std::fmt::Display for Rate {
     }
 }
 
-/// McNemar's exact test: the chance of so uneven a split of the pairs that disagree, if neither
-/// side were better. Two-sided.
+/// The two-sided p-value of McNemar's exact test. The arguments count the tasks that only one side
+/// resolved. The result is the probability of a split at least this uneven if neither side were
+/// better.
 pub(crate) fn exact_p(only_one: usize, only_other: usize) -> f64 {
     let n = (only_one + only_other) as f64;
-    // In logarithms, since 2 to the -n is zero for a large n.
+    // The terms are kept as logarithms, because 2 to the power of -n underflows for a large n.
     let mut term = -n * LN_2;
     let mut tail = 0.0;
     for k in (0..=only_one.min(only_other)).map(|k| k as f64) {

@@ -1,12 +1,13 @@
 //! `bench guest`, as the Harbor agent and the EvalScope runner call it in a container of theirs.
 
-use super::super::*;
+use super::*;
 
 const ATTEMPT: &str = "proofmark bench guest attempt /a --model deepseek/deepseek-flash";
 
-/// Runs `script` in the image, and then says what the other harness would find.
-fn visit(command: &str, script: &str) -> Ran {
-    let (bench, server) = (Bench::of(["a"]), doing(&[("a", command)]));
+/// Runs `script` in the test image, with a model that runs `command`. Then settles the attempt, and
+/// prints the state of the tree and `visit.json`.
+fn in_container(command: &str, script: &str) -> Ran {
+    let (bench, server) = (Bench::of(["a"]), model_running(&[("a", command)]));
     let script = format!(
         "export PATH=/opt/proofmark/bin:/opt/miniconda3/envs/testbed/bin:$PATH
          cd /app; mkdir /a; echo \"$0\" >/a/task.md; {script}
@@ -24,22 +25,22 @@ fn visit(command: &str, script: &str) -> Ran {
 }
 
 #[test]
-fn a_guest_runs_benchs_own_command_and_stages_the_accepted_patch() {
-    let ran = visit(&format!("{FIX}; {PROOF}"), &format!("{ATTEMPT} --staged"));
+fn bench_guest_runs_the_same_command_as_bench_run_and_stages_the_accepted_patch() {
+    let ran = in_container(&format!("{FIX}; {PROOF}"), &format!("{ATTEMPT} --staged"));
 
     ran.exits(0).says("submitted").says("\nA tests/threes.sh M total.sh\n");
-    let visit: Value =
+    let record: Value =
         serde_json::from_str(&ran.stdout[ran.stdout.find("{\n").unwrap()..]).unwrap();
-    let plan = Bench::of(["a"]).run(&doing(&[]), "--out run --dry-run").exits(0).result();
-    assert_eq!(visit["arguments"], plan["arm"]["arguments"]);
-    assert_eq!(visit["solver"], plan["solver"]);
-    assert_eq!(visit["config"], plan["arm"]["config"]);
-    assert_eq!(visit["timeout_ms"], plan["limits"]["timeout_ms"]);
+    let plan = Bench::of(["a"]).run(&model_running(&[]), "--out run --dry-run").exits(0).result();
+    assert_eq!(record["arguments"], plan["arm"]["arguments"]);
+    assert_eq!(record["solver"], plan["solver"]);
+    assert_eq!(record["config"], plan["arm"]["config"]);
+    assert_eq!(record["timeout_ms"], plan["limits"]["timeout_ms"]);
 }
 
 #[test]
 fn a_rejected_patch_is_not_left_in_the_tree() {
-    let ran = visit(&format!("{FIX}; touch new"), ATTEMPT);
+    let ran = in_container(&format!("{FIX}; touch new"), ATTEMPT);
 
     ran.exits(0).says("gate_rejected").says("\nM dirty.txt\n").says("$1 + $2");
 }
@@ -54,41 +55,41 @@ fn no_edit_stays_in_a_submodule_or_a_nested_repository() {
          [ ! -e lib/new ] && [ ! -e own/new ] && git -C lib rev-parse HEAD | cmp - /was || exit 9"
     );
 
-    let ran = visit(&format!("{FIX}; {PROOF}; {edits}"), &script);
+    let ran = in_container(&format!("{FIX}; {PROOF}; {edits}"), &script);
 
     ran.exits(0).says("\nM dirty.txt\n").says("$1 + $2");
 }
 
 #[test]
-fn an_attempt_that_is_stopped_is_taken_back() {
+fn a_stopped_attempt_is_reverted() {
     let started =
         format!("{ATTEMPT} & until [ -e working ] || [ -e /a/result.json ]; do sleep 0.1; done");
 
-    let ran = visit(&format!("{FIX}; {PROOF}; touch working; sleep 600"), &started);
+    let ran = in_container(&format!("{FIX}; {PROOF}; touch working; sleep 600"), &started);
 
     ran.exits(0).says("limit_error").says("\nM dirty.txt\n").says("$1 + $2");
 }
 
 #[test]
-fn an_attempt_that_was_killed_is_taken_back() {
+fn a_killed_attempt_is_reverted() {
     let killed = format!(
         "{ATTEMPT} & until [ -e working ] || [ -e /a/result.json ]; do sleep 0.1; done; kill -9 $!"
     );
 
-    let ran = visit(&format!("{FIX}; {PROOF}; touch working; sleep 600"), &killed);
+    let ran = in_container(&format!("{FIX}; {PROOF}; touch working; sleep 600"), &killed);
 
     ran.exits(0).says("solver_error").says("\nM dirty.txt\n").says("$1 + $2");
 }
 
 #[test]
-fn a_folder_that_is_no_repository_is_none_afterwards() {
+fn a_plain_folder_gets_no_lasting_git_repository() {
     let script = format!("rm -rf .git lib; {ATTEMPT}; [ ! -e .git ] || exit 9");
 
-    visit(&format!("{FIX}; {PROOF}"), &script).exits(0).says("submitted").says("$1 * $2");
+    in_container(&format!("{FIX}; {PROOF}"), &script).exits(0).says("submitted").says("$1 * $2");
 }
 
 #[test]
-fn a_guest_refuses_a_persons_own_machine() {
+fn bench_guest_refuses_to_run_on_the_users_machine() {
     let ran = Bench::without_records().bench("guest attempt . --model deepseek/deepseek-flash");
 
     ran.fails(2, "only in a container");

@@ -1,28 +1,30 @@
-//! What a Job and its pod say of an attempt.
+//! Interprets the status of a Job and its pod.
 
 use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::attempt::Images;
+use crate::attempt::ImageIds;
 use crate::program;
 
-/// A registry's rate limit or a full quota may pass.
-const START_PATIENCE: Duration = Duration::from_secs(5 * 60);
+/// How long a pod may fail to start before its attempt is given up. A registry's rate limit or a
+/// full quota may clear within this time.
+const START_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 
-/// Null for one that is not there.
+/// A Job and its pod as `kubectl get` last showed them. An object that does not exist is null.
 #[derive(Clone, Default)]
-pub struct Sighting {
+pub struct PodStatus {
     pub job: Value,
     pub pod: Value,
 }
 
-impl Sighting {
-    /// Not by its readiness, which a node that is silent for a moment also takes away.
+impl PodStatus {
+    /// The pod's name, if the pod is running. Readiness is not used, because a pod also loses it
+    /// when its node is unresponsive for a moment.
     pub fn live_pod(&self) -> Option<&str> {
         let is_running = self.pod["status"]["phase"] == "Running";
         let name = self.pod["metadata"]["name"].as_str();
-        name.filter(|_| is_running && self.ending(Duration::ZERO).is_none())
+        name.filter(|_| is_running && self.end_reason(Duration::ZERO).is_none())
     }
 
     pub fn has_succeeded(&self) -> bool {
@@ -34,37 +36,42 @@ impl Sighting {
         self.pod["status"]["containerStatuses"][0]["state"]["terminated"]["exitCode"].as_i64()
     }
 
-    /// Why no node has taken it, if that is so.
+    /// The scheduler's reason, if no node can take the pod.
     pub fn unschedulable(&self) -> Option<String> {
-        condition(&self.pod, "PodScheduled", "False").map(said)
+        condition(&self.pod, "PodScheduled", "False").map(reason_and_message)
     }
 
-    /// Whether it should have got further by itself.
+    /// Whether the Job has no pod, or its pod has trouble starting.
     pub fn is_stuck(&self) -> bool {
         self.pod.is_null() || self.failure_to_start().is_some()
     }
 
-    /// Once nothing more can come of it: why, in case its record turns out not to be whole.
-    pub fn ending(&self, stuck_for: Duration) -> Option<String> {
+    /// If the Job has ended or will never start, returns the reason. The caller shows the reason
+    /// only if the attempt's files are incomplete.
+    pub fn end_reason(&self, stuck_for: Duration) -> Option<String> {
         let Self { job, pod } = self;
         let stuck = self.failure_to_start().unwrap_or("the Job got no pod".into());
         if let Some(disruption) = condition(pod, "DisruptionTarget", "True") {
-            Some(format!("the pod was evicted or its node lost ({})", said(disruption)))
+            Some(format!(
+                "the pod was evicted or its node lost ({})",
+                reason_and_message(disruption)
+            ))
         } else if pod["metadata"]["deletionTimestamp"].is_string() {
             Some("the pod was deleted".into())
         } else if pod["status"]["phase"] == "Failed" || self.has_succeeded() {
-            Some(self.last_words())
+            Some(self.exit_reason())
         } else if let Some(failed) = condition(job, "Failed", "True") {
-            Some(format!("the pod was evicted, lost or never run ({})", said(failed)))
+            Some(format!("the pod was evicted, lost or never run ({})", reason_and_message(failed)))
         } else if job.is_null() || condition(job, "Complete", "True").is_some() && pod.is_null() {
             Some("the Job or its pod was deleted".into())
         } else {
-            (stuck_for > START_PATIENCE || stuck.starts_with("InvalidImageName")).then_some(stuck)
+            (stuck_for > START_TIMEOUT || stuck.starts_with("InvalidImageName")).then_some(stuck)
         }
     }
 
-    /// A node tells the digest that it pulled, or else the image's id.
-    pub fn images(&self, name: &str) -> Option<Images> {
+    /// The image that the pod runs. A node reports either the digest that it pulled or the image's
+    /// id.
+    pub fn images(&self, name: &str) -> Option<ImageIds> {
         let told = self.pod["status"]["containerStatuses"][0]["imageID"]
             .as_str()
             .filter(|it| !it.is_empty())?;
@@ -72,7 +79,7 @@ impl Sighting {
             true => (String::new(), vec![told.into()]),
             false => (told.into(), Vec::new()),
         };
-        Some(Images { name: name.into(), base_id, base_digests, derived_id: String::new() })
+        Some(ImageIds { name: name.into(), base_id, base_digests, derived_id: String::new() })
     }
 
     fn states(&self, kind: &str) -> impl Iterator<Item = &Value> {
@@ -84,19 +91,19 @@ impl Sighting {
     fn failure_to_start(&self) -> Option<String> {
         let is_usual =
             |it: &&Value| it["reason"] == "PodInitializing" || it["reason"] == "ContainerCreating";
-        self.states("waiting").find(|it| !is_usual(it)).map(said)
+        self.states("waiting").find(|it| !is_usual(it)).map(reason_and_message)
     }
 
-    fn last_words(&self) -> String {
+    fn exit_reason(&self) -> String {
         let status = &self.pod["status"];
         let ended = self.states("terminated").find(|it| it["exitCode"] != 0);
         match ended.filter(|_| status["reason"].is_null()) {
-            None => format!("the pod ended ({})", said(status)),
+            None => format!("the pod ended ({})", reason_and_message(status)),
             Some(ended) => {
-                program::complaint(ended["message"].as_str().unwrap_or_default().as_bytes())
+                program::error_message(ended["message"].as_str().unwrap_or_default().as_bytes())
                     .unwrap_or(format!(
                         "the container ended early ({}, exit {})",
-                        said(ended),
+                        reason_and_message(ended),
                         ended["exitCode"]
                     ))
             }
@@ -109,7 +116,7 @@ fn condition<'a>(object: &'a Value, kind: &str, status: &str) -> Option<&'a Valu
     conditions.find(|it| it["type"] == kind && it["status"] == status)
 }
 
-fn said(state: &Value) -> String {
+fn reason_and_message(state: &Value) -> String {
     let parts = [&state["reason"], &state["message"]].into_iter().filter_map(Value::as_str);
     parts.collect::<Vec<_>>().join(": ")
 }
@@ -149,12 +156,15 @@ mod tests {
             ),
             (ended(json!({"exitCode": 1, "message": "Error: no git\nHint: x"})), 0, Some("no git")),
         ] {
-            let sighting = Sighting { job: json!({}), pod: json!({"status": status}) };
+            let pod_status = PodStatus { job: json!({}), pod: json!({"status": status}) };
 
-            let ending = sighting.ending(Duration::from_secs(60 * minutes_stuck));
+            let end_reason = pod_status.end_reason(Duration::from_secs(60 * minutes_stuck));
 
-            assert_eq!(ending.is_some(), expected.is_some(), "{status}");
-            assert!(ending.unwrap_or_default().ends_with(expected.unwrap_or_default()), "{status}");
+            assert_eq!(end_reason.is_some(), expected.is_some(), "{status}");
+            assert!(
+                end_reason.unwrap_or_default().ends_with(expected.unwrap_or_default()),
+                "{status}"
+            );
         }
     }
 }

@@ -1,4 +1,4 @@
-"""What the cluster's trials share: a stand-in task, a scripted model on the node, and the binary."""
+"""Fixtures for the cluster's tests: a small task, a scripted model on the node, and a wrapper for the binary."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
-# Given an instance's id and the number of the turn: a command, or the pieces of an answer.
+# Takes an instance's id and the number of the step. Returns a shell command to run, or the pieces of a text reply.
 Script = Callable[[str, int], str | Iterable[str]]
 
 IMAGE = "proofmark-test/shop:latest"
@@ -31,8 +31,8 @@ check
 """
 
 
-def say(*command: str | Path, given: str = "") -> str:
-    return subprocess.run(command, input=given, text=True, check=True, stdout=subprocess.PIPE).stdout.strip()
+def output_of(*command: str | Path, stdin: str = "") -> str:
+    return subprocess.run(command, input=stdin, text=True, check=True, stdout=subprocess.PIPE).stdout.strip()
 
 
 def wait_until(what: str, holds: Callable[[], object]) -> None:
@@ -53,7 +53,7 @@ def stream(reply: str | Iterable[str]) -> Iterator[Json]:
     yield {"choices": [], "usage": {"prompt_tokens": 100, "completion_tokens": 10}}
 
 
-class Model(ThreadingHTTPServer):
+class ScriptedModel(ThreadingHTTPServer):
     request_queue_size = 512
 
     def __init__(self, script: Script) -> None:
@@ -66,8 +66,8 @@ class Model(ThreadingHTTPServer):
                 assert self.headers["Authorization"] == f"Bearer {KEY}"
                 instance = re.findall(r"report <(.*?)>", body)[0]
                 asked[instance] += 1
-                turn = sum(message["role"] == "assistant" for message in json.loads(body)["messages"])
-                reply = script(instance, turn)
+                step = sum(message["role"] == "assistant" for message in json.loads(body)["messages"])
+                reply = script(instance, step)
                 self.send_response(200)
                 self.send_header("Content-Type", "text/event-stream")
                 self.end_headers()
@@ -85,18 +85,20 @@ class Model(ThreadingHTTPServer):
         wait_until(f"a request of {instance}", lambda: self.asked[instance] >= times)
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """The trials hang up on it."""
+        """Stays silent, because the tests break connections on purpose."""
 
 
-class Stage:
+class Bench:
+    """Runs `proofmark bench` in a temporary folder with a cleared environment."""
+
     def __init__(self, binary: Path) -> None:
         self.binary = binary.resolve()
         self.scratch = tempfile.TemporaryDirectory()
         self.folder = Path(self.scratch.name)
         kept = {name: os.environ[name] for name in ("PATH", "KUBECONFIG")}
         self.environment = kept | {"HOME": self.scratch.name, "DEEPSEEK_API_KEY": KEY}
-        self.base = say("bash", Path(__file__).parents[2] / "tests/cli/bench/image.sh", IMAGE)
-        say("sh", "-c", f"docker save {IMAGE} | ctr images import -")
+        self.base = output_of("bash", Path(__file__).parents[2] / "tests/cli/bench/image.sh", IMAGE)
+        output_of("sh", "-c", f"docker save {IMAGE} | ctr images import -")
 
     def start(self, *arguments: str) -> subprocess.Popen[str]:
         command = [str(self.binary), "bench", "--json", *arguments]
@@ -109,13 +111,13 @@ class Stage:
         assert exited == code, (exited, last)
         return last
 
-    def run(self, out: str, ids: list[str], model: Model | None, *flags: str) -> subprocess.Popen[str]:
+    def run(self, out: str, ids: list[str], model: ScriptedModel | None, *flags: str) -> subprocess.Popen[str]:
         records = (self.record(name) for name in ids)
         (self.folder / "data.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
         cluster = [] if "--engine=docker" in flags else ["--engine=kubernetes", "--helper-image=test/busybox:1"]
-        exam = ["--suite=swe-verified", "--dataset=data.jsonl", "--model=deepseek/deepseek-flash"]
-        exam += [f"--base-url=http://{NODE}:{model.server_port}/v1"] if model else []
-        return self.start("run", f"--out={out}", *cluster, *(exam if model else []), *flags)
+        dataset = ["--suite=swe-verified", "--dataset=data.jsonl", "--model=deepseek/deepseek-flash"]
+        dataset += [f"--base-url=http://{NODE}:{model.server_port}/v1"] if model else []
+        return self.start("run", f"--out={out}", *cluster, *(dataset if model else []), *flags)
 
     def record(self, name: str) -> Json:
         return {
@@ -135,7 +137,7 @@ class Stage:
 
 def pods(role: str) -> list[str]:
     selectors = [f"--selector=proofmark.dev/role={role}", "--field-selector=status.phase=Running"]
-    return say("kubectl", "get", "pods", *selectors, "--output=jsonpath={.items[*].metadata.name}").split()
+    return output_of("kubectl", "get", "pods", *selectors, "--output=jsonpath={.items[*].metadata.name}").split()
 
 
 def start_enforcer() -> subprocess.Popen[bytes]:

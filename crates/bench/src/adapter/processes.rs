@@ -1,4 +1,5 @@
-//! Leaves none of the command's processes running, and all of the other harness's.
+//! Runs the arm's command and then kills the processes that it started, without touching those of
+//! the other harness.
 
 use std::fs;
 use std::path::Path;
@@ -8,12 +9,17 @@ use std::time::{Duration, Instant};
 use proofmark_exec::{Cancel, Exit};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
-use crate::error::At;
+use crate::error::PathContext;
 use crate::{Result, program};
 
-/// Runs `command` until it ends, `limit` is over or `stop` exists. Then ends all that it started.
-pub fn outlast(command: &mut Command, limit: Duration, stop: &Path) -> Result<(Exit, Duration)> {
-    // So that a daemon that left its parent becomes our child, and can be found.
+/// Runs `command` until it ends, `limit` has passed, or the file `stop` exists. Then kills every
+/// process that it started.
+pub fn wait_then_kill_all(
+    command: &mut Command,
+    limit: Duration,
+    stop: &Path,
+) -> Result<(Exit, Duration)> {
+    // As a subreaper, this process inherits orphaned daemons, so it can find and kill them.
     #[cfg(target_os = "linux")]
     process::set_child_subreaper(Some(process::getpid())).at("prctl")?;
     let (started, mut solver) = (Instant::now(), command.spawn().at("proofmark")?);
@@ -39,7 +45,8 @@ fn children() -> impl Iterator<Item = Pid> {
     fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
         let stat = fs::read(entry.path().join("stat")).ok()?;
-        // The name, in brackets, may hold anything. The state and the parent follow it.
+        // The process name, in parentheses, may contain any character. The state and the parent's
+        // id follow it.
         let stat = String::from_utf8_lossy(&stat);
         (stat.rsplit_once(')')?.1.split_whitespace().nth(1)? == own).then_some(pid)
     })

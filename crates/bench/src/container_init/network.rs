@@ -1,4 +1,4 @@
-//! The container's one way out: a port on loopback that leads to the relay.
+//! Checks that a container has no network, and forwards one loopback port to the relay.
 
 use std::io::{self, Read, Write};
 use std::net::TcpListener;
@@ -7,18 +7,18 @@ use std::sync::Arc;
 use std::{fs, thread};
 
 use crate::container::RELAY_ADDRESS;
-use crate::error::At;
+use crate::error::PathContext;
 use crate::relay::splice;
 use crate::{Error, Result};
 
-pub fn confirm_no_route() -> Result<()> {
+pub fn check_no_route() -> Result<()> {
     match routed_interfaces()?.iter().find(|name| *name != "lo") {
         Some(name) => Err(Error::failed(format!("the container has a route out, by {name}"))),
         None => Ok(()),
     }
 }
 
-/// From the kernel's tables.
+/// The network interfaces that have a route in the kernel's IPv4 or IPv6 table.
 pub fn routed_interfaces() -> Result<Vec<String>> {
     let version_4 = fs::read_to_string("/proc/net/route").at("/proc/net/route")?;
     // A kernel without IPv6 has no such file.
@@ -31,7 +31,9 @@ pub fn routed_interfaces() -> Result<Vec<String>> {
     Ok(interfaces)
 }
 
-pub fn lead_to_the_relay<S>(
+/// Listens on [`RELAY_ADDRESS`] in the background, and joins each client to a new connection from
+/// `connect`.
+pub fn forward_port_to_relay<S>(
     connect: impl Fn() -> io::Result<S> + Send + Sync + 'static,
 ) -> Result<()>
 where
@@ -44,7 +46,7 @@ where
     thread::spawn(move || {
         for client in listener.incoming().flatten() {
             let connect = Arc::clone(&connect);
-            // A connection that breaks is its client's to retry.
+            // Errors are ignored: a client whose connection breaks retries by itself.
             thread::spawn(move || {
                 client.set_nodelay(true).and_then(|()| splice::<S>(&client, &connect()?))
             });

@@ -1,4 +1,4 @@
-//! A run is stopped, taken up again, retried and replayed.
+//! Interrupting, resuming, retrying and replaying a run.
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
@@ -7,19 +7,19 @@ use super::*;
 use crate::harness::model::Reply;
 use crate::harness::team::wait_until;
 
-fn goes_on_after(signal: Signal) {
+fn resumes_after(signal: Signal) {
     let bench = Bench::of(["a", "b", "c"]);
-    let server = acting([
+    let server = scripted_model([
         ("a", vec![run(FIX), done()]),
         ("b", vec![run("sleep 600"), run(FIX), done()]),
         ("c", vec![done()]),
     ]);
-    let running = || {
-        let mut command = bench.running(&server, "--out run --arm run");
+    let run_command = || {
+        let mut command = bench.run_command(&server, "--out run --arm run");
         command.stdout(std::process::Stdio::null()).stderr(std::process::Stdio::null());
         command
     };
-    let mut harness = running().spawn().unwrap();
+    let mut harness = run_command().spawn().unwrap();
     let has_begun = |id: &str| bench.has(format!("run/instances/{id}/1/tape.jsonl"));
     wait_until("two to end", || bench.has("run/instances/c/1/result.json") && has_begun("b"));
     wait_until("the third to sleep", || {
@@ -44,7 +44,7 @@ fn goes_on_after(signal: Signal) {
         json!({"a": "submitted", "b": "pending", "c": "no_patch"})
     );
     bench.run(&server, "--out run --arm solve --timeout 2h").fails(2, "differs in its limits, arm");
-    // As if the harness had died just before it wrote this.
+    // Simulate a harness that was killed just before it wrote the result.
     bench.remove("run/instances/c/1/result.json");
     let resumed = bench.run(&server, "--out run --arm run");
     assert_eq!(
@@ -57,13 +57,13 @@ fn goes_on_after(signal: Signal) {
 }
 
 #[test]
-fn a_killed_run_leaves_no_container_and_goes_on_where_it_was() {
-    goes_on_after(Signal::KILL);
+fn a_killed_run_leaves_no_container_and_resumes() {
+    resumes_after(Signal::KILL);
 }
 
 #[test]
-fn an_interrupted_one_too() {
-    goes_on_after(Signal::INT);
+fn an_interrupted_run_leaves_no_container_and_resumes() {
+    resumes_after(Signal::INT);
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn only_an_infrastructure_error_is_retried_and_the_report_shows_it() {
     elsewhere["base_commit"] = "0123456789".into();
     let bench = Bench::with([record("credit"), elsewhere, record("idle")]);
     let no_credit = Act::Reply(Reply::error(400, "Your credit balance is too low"));
-    let server = acting([
+    let server = scripted_model([
         ("credit", vec![run("true"), no_credit, run(FIX), done()]),
         ("idle", vec![done(), run(FIX), done()]),
     ]);
@@ -101,7 +101,7 @@ fn a_providers_error_in_the_middle_of_a_stream_is_not_the_solvers() {
     let refusal = Reply::raw(
         "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: {\"error\": {\"code\": 402, \"message\": \"Empty\"}}\n\n",
     );
-    let server = acting([("late", vec![run(FIX), Act::Reply(refusal)])]);
+    let server = scripted_model([("late", vec![run(FIX), Act::Reply(refusal)])]);
 
     let ran = Bench::of(["late"]).run(&server, "--out run --arm run");
 
@@ -113,13 +113,13 @@ fn a_run_stops_when_every_instance_fails_alike() {
     let ids: Vec<_> = (10..30).map(|number| number.to_string()).collect();
     let unnamed = |id: &String| {
         let mut record = record(id);
-        // Docker refuses this name itself, and asks no registry.
+        // Docker rejects this name as invalid, without contacting a registry.
         record["image"] = "NOT/an/image!".into();
         record
     };
     let bench = Bench::with(ids.iter().map(unnamed));
 
-    bench.run(&doing(&[]), "--out run").fails(1, "10 instances in a row");
+    bench.run(&model_running(&[]), "--out run").fails(1, "10 instances in a row");
 
     assert!(
         bench.bench("report run").says("cannot be pulled").result()["outcomes"]["pending"].as_u64()
@@ -136,16 +136,16 @@ fn a_tape_is_replayed_with_no_provider_and_no_key() {
 
     assert_eq!(replayed.exits(0).says("a replay of").outcomes(), recorded.outcomes());
     for id in ["fix", "stray", "unproved", "wrong"] {
-        let essence =
+        let key_figures =
             |ran: &Ran| ["patch_sha256", "usage", "steps"].map(|key| ran.row(id)[key].clone());
-        assert_eq!(essence(&replayed), essence(recorded));
+        assert_eq!(key_figures(&replayed), key_figures(recorded));
     }
     bench.bench("run --replay solve --out other --subset 1").exits(2).says("cannot be used with");
 }
 
 #[test]
 fn a_cluster_that_cannot_be_used_is_refused_before_anything_is_stored() {
-    let (bench, server) = (Bench::of(["a"]), doing(&[]));
+    let (bench, server) = (Bench::of(["a"]), model_running(&[]));
     let cluster = "--out run --engine kubernetes";
 
     bench.run(&server, "--out run --namespace mine").fails(2, "for a cluster");

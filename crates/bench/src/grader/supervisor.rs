@@ -1,4 +1,4 @@
-//! Runs a grader to its end, and leaves none of its containers behind.
+//! Runs the grader's process, and removes any containers that it leaves behind.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -8,35 +8,37 @@ use std::time::{Duration, Instant};
 
 use proofmark_exec::Cancel;
 
-use crate::error::At;
+use crate::error::PathContext;
 use crate::{Error, Result, docker, files, program};
 
-const BETWEEN_LOOKS: Duration = Duration::from_secs(5);
+const CHECK_INTERVAL: Duration = Duration::from_secs(5);
 
-pub struct Watch {
-    /// Words by which the grader's containers are known, in their names or mounts.
-    pub marks: Vec<String>,
-    /// For a grader with no limit of its own, which one hanging patch would stop for good.
+/// How to recognise a grader's containers, and how long each may run.
+pub struct GraderSupervisor {
+    /// Strings that occur in the names or mounts of the grader's containers.
+    pub markers: Vec<String>,
+    /// The time after which a container is removed. It is set for a grader that has no limit of its
+    /// own, which one hanging patch would block forever.
     pub time_limit: Option<Duration>,
 }
 
-impl Watch {
+impl GraderSupervisor {
     pub fn run(&self, command: &mut Command, log: &Path, cancel: &Cancel) -> Result<()> {
         let out = File::options().create(true).append(true).open(log).at(log)?;
         command.stdout(out.try_clone().at(log)?).stderr(out);
         let (mut first_seen, mut looked) = (HashMap::new(), Instant::now());
         let ended = program::wait(&mut command.spawn().at("the grader")?, cancel, || {
-            let Some(limit) = self.time_limit.filter(|_| looked.elapsed() > BETWEEN_LOOKS) else {
+            let Some(limit) = self.time_limit.filter(|_| looked.elapsed() > CHECK_INTERVAL) else {
                 return;
             };
             looked = Instant::now();
-            for container in docker::containers_with(&self.marks).unwrap_or_default() {
+            for container in docker::containers_with(&self.markers).unwrap_or_default() {
                 if first_seen.entry(container.clone()).or_insert(looked).elapsed() > limit {
                     docker::remove(&container);
                 }
             }
         });
-        docker::containers_with(&self.marks)?.iter().for_each(|it| docker::remove(it));
+        docker::containers_with(&self.markers)?.iter().for_each(|it| docker::remove(it));
         if ended?.success() {
             return Ok(());
         }

@@ -1,4 +1,5 @@
-//! Which cluster a run is on. `kubectl`'s current context may change in the middle of a run.
+//! Records the context and namespace of a run, because `kubectl`'s current context may change while
+//! the run goes on.
 
 use std::path::Path;
 
@@ -7,48 +8,50 @@ use serde::{Deserialize, Serialize};
 use super::kubectl::Kubectl;
 use crate::{Error, Result, files};
 
-/// In a run's folder for as long as the cluster holds something of that run.
-pub const PLACE: &str = "cluster.json";
+/// This file is in a run's folder for as long as the cluster holds any object of that run.
+pub const TARGET_FILE: &str = "cluster.json";
 
-/// Where a run's Jobs go.
+/// The user's options for running on a Kubernetes cluster.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Kubernetes {
-    /// By default, those that `kubectl` is set to.
+pub struct KubernetesOptions {
+    /// The context and the namespace default to `kubectl`'s current ones.
     pub context: Option<String>,
     pub namespace: Option<String>,
-    /// For the relay and the init containers. It needs BusyBox's programs.
+    /// The image for the relay and the init containers. It must have BusyBox's programs.
     pub helper_image: String,
 }
 
-impl Kubernetes {
+impl KubernetesOptions {
     pub fn new(helper_image: String) -> Self {
         Self { context: None, namespace: None, helper_image }
     }
 }
 
-/// Inside a pod there is no context to name.
+/// `cluster.json`: where a run's Jobs are. Both fields may be null when the driver itself runs in a
+/// pod, which has no kubeconfig.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Place {
+pub struct ClusterTarget {
     pub context: Option<String>,
     pub namespace: Option<String>,
 }
 
-impl Place {
-    /// Where the run in `folder` has its Jobs, or else where it is to have them.
-    pub fn of(folder: &Path, asked: &Kubernetes) -> Result<Self> {
+impl ClusterTarget {
+    /// Returns the stored target of the run in `folder`, or for a new run the requested one. Fails
+    /// if the request contradicts the stored target.
+    pub fn of(folder: &Path, asked: &KubernetesOptions) -> Result<Self> {
         let asked = Self { context: asked.context.clone(), namespace: asked.namespace.clone() };
-        if !folder.join(PLACE).exists() {
+        if !folder.join(TARGET_FILE).exists() {
             return Ok(asked.pinned());
         }
-        let held: Self = files::read_json(&folder.join(PLACE))?;
+        let held: Self = files::read_json(&folder.join(TARGET_FILE))?;
         for (flag, asked, held) in [
             ("context", asked.context, &held.context),
             ("namespace", asked.namespace, &held.namespace),
         ] {
             if asked.is_some() && asked != *held {
                 let held = held.as_deref().unwrap_or("of its driver's pod");
-                let hint = format!("Leave out --{flag}, or if that is gone, delete {PLACE}.");
+                let hint = format!("Leave out --{flag}, or if that is gone, delete {TARGET_FILE}.");
                 return Err(Error::usage(format!("this run has Jobs in the {flag} {held}"), hint));
             }
         }
@@ -59,10 +62,11 @@ impl Place {
         Kubectl::new(self.context.as_deref(), self.namespace.as_deref())
     }
 
+    /// Fills each unset field from `kubectl`'s current configuration.
     fn pinned(self) -> Self {
         let current = |field: &str| {
             let output = format!("--output=jsonpath={{.contexts[0].{field}}}");
-            let told = self.kubectl().ask(&["config", "view", "--minify", &output]);
+            let told = self.kubectl().text(&["config", "view", "--minify", &output]);
             told.ok().filter(|it| !it.is_empty())
         };
         let context = self.context.clone().or_else(|| current("name"));

@@ -1,4 +1,5 @@
-//! Makes a container what a person at its shell would find, less the repository's future.
+//! Prepares a container's environment variables, config and repository before the arm's command
+//! starts.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -7,27 +8,28 @@ use std::{env, fs};
 
 use bstr::ByteSlice;
 
-use crate::container::PROGRAMS;
-use crate::history::forget_the_future;
+use crate::container::PROGRAM_FOLDER;
+use crate::history::remove_later_history;
 use crate::program::{self, git};
-use crate::spec::{Order, Scene};
+use crate::spec::{AttemptSpec, RepositorySetup};
 use crate::{Error, Result, files};
 
 pub type Variables = BTreeMap<OsString, OsString>;
 
-/// Programs that an image may have, and what makes each say its version.
+/// Programs that an image may have, each with the argument that prints its version.
 const TOOLS: [(&str, &str); 4] =
     [("git", "--version"), ("python", "--version"), ("node", "--version"), ("go", "version")];
 
-/// The arm's variables. Also writes its config where those say that it belongs.
-pub fn environment(Order { scene, arm, .. }: &Order) -> Result<Variables> {
-    let mut variables = match &scene.activation {
-        Some(activation) => after(activation)?,
+/// Returns the environment variables for the arm's command, and writes the arm's config files into
+/// the home and config folders that those variables name.
+pub fn environment(AttemptSpec { setup, arm, .. }: &AttemptSpec) -> Result<Variables> {
+    let mut variables = match &setup.activation {
+        Some(activation) => environment_after(activation)?,
         None => env::vars_os().collect(),
     };
     variables.extend(arm.environment.iter().map(|(name, value)| (name.into(), value.into())));
     let path = variables.entry("PATH".into()).or_default();
-    *path = [PROGRAMS.as_ref(), path.as_os_str()].join(":".as_ref());
+    *path = [PROGRAM_FOLDER.as_ref(), path.as_os_str()].join(":".as_ref());
 
     let folder = |name: &str| variables.get(&OsString::from(name)).map(PathBuf::from);
     let home = folder("HOME").ok_or_else(|| Error::failed("the image has no home folder"))?;
@@ -37,8 +39,9 @@ pub fn environment(Order { scene, arm, .. }: &Order) -> Result<Variables> {
     Ok(variables)
 }
 
-/// Apart from the arm's command, so that a broken image is never taken for a failed solver.
-fn after(activation: &str) -> Result<Variables> {
+/// Returns the environment that results from running `activation`. This runs separately from the
+/// arm's command, so that a broken image is never mistaken for a failed solver.
+fn environment_after(activation: &str) -> Result<Variables> {
     let script = format!("{{ {activation}; }} >&2 && cat /proc/self/environ");
     let listed = program::output(program::command("bash").args(["-c", &script]))
         .map_err(|error| Error::failed(format!("the environment cannot be activated: {error}")))?;
@@ -48,8 +51,11 @@ fn after(activation: &str) -> Result<Variables> {
     Ok(own.map(|(name, value)| (text(name), text(value))).collect())
 }
 
-/// Returns the commit that the work starts from.
-pub fn repository(Scene { repository, base_commit, resets, .. }: &Scene) -> Result<String> {
+/// Checks the repository, removes its later history, and returns the commit that the work starts
+/// from.
+pub fn repository(
+    RepositorySetup { repository, base_commit, resets, .. }: &RepositorySetup,
+) -> Result<String> {
     if !repository.is_dir() {
         return Err(Error::failed(format!("the image has no {}", repository.display())));
     }
@@ -60,18 +66,19 @@ pub fn repository(Scene { repository, base_commit, resets, .. }: &Scene) -> Resu
     git(repository, &["merge-base", "--is-ancestor", base_commit, "HEAD"]).map_err(|error| {
         Error::failed(format!("the image's repository is not at {base_commit}: {error}"))
     })?;
-    forget_the_future(repository)?;
+    remove_later_history(repository)?;
     git(repository, &["rev-parse", "HEAD"])
 }
 
-/// What the arm's own programs and the image's tools say that they are.
-pub fn versions(order: &Order, variables: &Variables) -> Result<BTreeMap<String, String>> {
+/// Collects the versions of Proofmark, the peer programs, the image's tools and its operating
+/// system. Fails if Proofmark or a peer program does not run.
+pub fn versions(spec: &AttemptSpec, variables: &Variables) -> Result<BTreeMap<String, String>> {
     let ask = |name: &str, argument: &str| {
         let mut command = program::command(name);
         program::text(command.arg(argument).current_dir("/").env_clear().envs(variables))
     };
     let mut versions = BTreeMap::new();
-    for name in order.peers.iter().map(String::as_str).chain(["proofmark"]) {
+    for name in spec.peers.iter().map(String::as_str).chain(["proofmark"]) {
         let version = ask(name, "--version").map_err(|error| {
             Error::failed(format!("{name} does not run in this image: {error}"))
         })?;

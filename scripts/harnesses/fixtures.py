@@ -15,7 +15,7 @@ HIDDEN_TEST = '. ./total.sh; [ "$(total 4 5)" = 20 ]'
 REWARD = "/logs/verifier/reward.txt"
 PARSER = """printf '{"tests":[{"name":"fours","status":"%s"}]}' "$(cat "$1")" >"$3"\n"""
 
-# Each makes the hidden test pass, so a score of 0 shows that the work was taken back.
+# Each command makes the hidden test pass, so a score of 0 shows that its changes were reverted.
 COMMANDS = {
     "proved": f"{FIX}; {PROOF}",
     "shared": f"{FIX}; {PROOF}",
@@ -42,7 +42,7 @@ def write(folder: Path, files: dict[str, str]) -> None:
 
 
 def build_image() -> str:
-    """Returns the commit that its repository is at."""
+    """Builds the task's image, and returns the commit of its repository."""
     commit = subprocess.check_output(["bash", ROOT / "tests/cli/bench/image.sh", BASE_IMAGE], text=True)
     subprocess.run(["docker", "build", "--quiet", "--tag", IMAGE, "-"], input=DOCKERFILE, text=True, check=True)
     return commit.strip()
@@ -60,7 +60,7 @@ def harbor_task(folder: Path, name: str, seconds: int) -> None:
 
 
 def pro_instance(checkout: Path, name: str, commit: str) -> str:
-    """Adds its scripts to a stand-in for the benchmark's repository, and returns its record."""
+    """Adds an instance's scripts to a minimal copy of SWE-bench Pro's repository, and returns its dataset record."""
     files = {
         f"run_scripts/{name}/run_script.sh": f"if {HIDDEN_TEST}; then echo PASSED; else echo FAILED; fi\n",
         f"run_scripts/{name}/parser.py": PARSER,

@@ -1,4 +1,4 @@
-"""The binary, and its two commands for a container that another harness runs."""
+"""Which files another harness puts in a task's container, and which commands it runs there."""
 
 import atexit
 import functools
@@ -9,15 +9,15 @@ import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
-HOME = "/opt/proofmark"
-PROGRAM = f"{HOME}/bin/proofmark"
-ATTEMPTS = f"{HOME}/attempts"
+INSTALL_FOLDER = "/opt/proofmark"
+PROGRAM = f"{INSTALL_FOLDER}/bin/proofmark"
+ATTEMPTS = f"{INSTALL_FOLDER}/attempts"
 
-# The exit status of `settle` when the arm's command was never started, so that nothing needs taking back.
+# The exit status of `settle` when the arm's command was never started, so there is nothing to revert.
 NEVER_BEGAN = 2
 
-# Taking a large tree back takes a while, and nothing may be graded before that.
-SETTLING_SECONDS = 600
+# Reverting a large working tree takes a while, and the tree must not be graded before that is done.
+SETTLE_TIMEOUT_SECONDS = 600
 
 
 def find_binary(named: str | None) -> Path:
@@ -28,7 +28,7 @@ def find_binary(named: str | None) -> Path:
 
 
 @functools.cache
-def container_files(binary: Path) -> dict[str, Path]:
+def payload_files(binary: Path) -> dict[str, Path]:
     """The files that `binary` needs in order to run in any image, by their paths in the container."""
     folder = Path(tempfile.mkdtemp(prefix="proofmark-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
@@ -39,20 +39,22 @@ def container_files(binary: Path) -> dict[str, Path]:
         return {PROGRAM: binary}
     if exported.returncode != 0:
         raise ValueError(f"{binary} cannot be copied into a container:\n{exported.stderr}")
-    return {f"{HOME}/{path.relative_to(folder)}": path for path in sorted(folder.rglob("*")) if path.is_file()}
+    return {
+        f"{INSTALL_FOLDER}/{path.relative_to(folder)}": path for path in sorted(folder.rglob("*")) if path.is_file()
+    }
 
 
-def new_attempt() -> str:
+def new_attempt_name() -> str:
     return uuid.uuid4().hex
 
 
-def attempt(name: str, flags: Mapping[str, object]) -> list[str]:
-    """Flags that are None or False are left to the binary's defaults."""
+def attempt_command(name: str, flags: Mapping[str, object]) -> list[str]:
+    """The command that makes an attempt. A flag whose value is None or False is left out."""
     given = {flag: value for flag, value in flags.items() if value is not None and value is not False}
-    words = [f"--{flag}" if value is True else f"--{flag}={value}" for flag, value in given.items()]
-    return [PROGRAM, "bench", "guest", "attempt", f"{ATTEMPTS}/{name}", *words]
+    arguments = [f"--{flag}" if value is True else f"--{flag}={value}" for flag, value in given.items()]
+    return [PROGRAM, "bench", "guest", "attempt", f"{ATTEMPTS}/{name}", *arguments]
 
 
-def settle(name: str) -> list[str]:
-    """Unless this succeeds, the tree must not be graded."""
+def settle_command(name: str) -> list[str]:
+    """The command that ends an attempt. The working tree may be graded only if this command succeeds."""
     return [PROGRAM, "bench", "guest", "settle", f"{ATTEMPTS}/{name}"]

@@ -1,4 +1,5 @@
-//! However an arm's command ends, only a plain submission or rejection counts as one.
+//! The outcome for each way in which an arm's command can end. Anything but a clear submission or
+//! rejection is an error.
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -7,7 +8,7 @@ use serde_json::json;
 use super::*;
 use crate::harness::model::Reply;
 
-/// The real solver, and then the fault that its task names.
+/// A solver that wraps the real one, and adds the fault that the task's id names.
 const FAULTY_SOLVER: &str = r#"#!/bin/sh
 real=/opt/proofmark/bin/attendant receipt=/opt/proofmark/receipt
 [ "$1" = __identify ] && exec HARNESS "$1"
@@ -55,7 +56,8 @@ fn solve_fails_closed() {
     bench.write("solver", FAULTY_SOLVER.replace("HARNESS", PROOFMARK));
     std::fs::set_permissions(bench.root.join("solver"), PermissionsExt::from_mode(0o755)).unwrap();
 
-    let ran = bench.run(&doing(&cases.map(|case| (case.0, case.1))), "--out run --solver ./solver");
+    let ran = bench
+        .run(&model_running(&cases.map(|case| (case.0, case.1))), "--out run --solver ./solver");
 
     for (id, _, outcome, detail) in cases {
         let row = ran.exits(0).row(id);
@@ -72,18 +74,19 @@ fn solve_fails_closed() {
     );
 }
 
-/// Three instances that make the fix, and then each meet another limit.
+/// Runs three instances that make the fix, and then reach the time, step and cost limit
+/// respectively.
 fn at_limits(arm: &str) -> (Bench, Ran) {
     let forever = format!(
         "{FIX}; (setsid sh -c 'while :; do echo line >>log; usleep 9000; done' &); sleep 600"
     );
-    let dear = Reply::calls(&"word ".repeat(40_000), [("bash", json!({"command": FIX}))]);
+    let expensive = Reply::calls(&"word ".repeat(40_000), [("bash", json!({"command": FIX}))]);
     let acts = [
         ("time", vec![run(&forever)]),
         ("steps", vec![run(FIX)]),
-        ("cost", vec![Act::Reply(dear)]),
+        ("cost", vec![Act::Reply(expensive)]),
     ];
-    let (bench, server) = (Bench::of(["time", "steps", "cost"]), acting(acts));
+    let (bench, server) = (Bench::of(["time", "steps", "cost"]), scripted_model(acts));
     let ran = bench.run(
         &server,
         &format!("--out run --arm {arm} --max-steps 3 --max-cost 0.05 --timeout 20s"),
@@ -126,7 +129,7 @@ fn nothing_is_tidied_and_a_patch_that_does_not_apply_is_an_error() {
     ];
     let bench = Bench::of(acts.iter().map(|(id, _)| *id));
 
-    let ran = bench.run(&acting(acts), "--out run --arm run");
+    let ran = bench.run(&scripted_model(acts), "--out run --arm run");
 
     let expected = json!({"litter": "submitted", "binary": "no_patch", "tangled": "patch_error", "refused": "solver_error"});
     assert_eq!(ran.exits(0).outcomes(), expected);
