@@ -1,19 +1,26 @@
+//! The crate's error type.
+
 use std::io;
 use std::path::{Path, PathBuf};
 
+/// Why a benchmark or pilot operation failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The person asked for something that cannot be done as asked.
+    /// The user asked for something that cannot be done as asked.
     #[error("{problem}")]
     Usage { problem: String, hint: String },
     #[error("{problem}")]
     Failed { problem: String, hint: Option<String> },
-    /// No attempt is at fault, and none can be made.
+    /// The container engine cannot run any attempt. The run stops, and no attempt is marked as
+    /// failed.
     #[error("{problem}")]
     Engine { problem: String, hint: String },
     #[error("{}: {source}", path.display())]
     File { path: PathBuf, source: io::Error },
+    /// The relay's pod is gone from the cluster, and with it the attempts that it held.
+    #[error("the relay's pod was evicted or its node lost")]
+    RelayLost,
     #[error("interrupted")]
     Interrupted,
     #[error(transparent)]
@@ -41,7 +48,7 @@ impl Error {
         Self::Failed { problem: self.to_string(), hint: Some(hint.into()) }
     }
 
-    /// The same problem, as one that the person can mend.
+    /// Turns this error into a usage error with the same message.
     pub(crate) fn into_usage(self, hint: impl Into<String>) -> Self {
         Self::usage(self.to_string(), hint)
     }
@@ -53,11 +60,11 @@ impl Error {
             Self::Gate(error) => error.hint(),
             Self::Repository(error) => error.hint(),
             Self::Sandbox(error) => error.hint(),
-            Self::File { .. } | Self::Interrupted => None,
+            Self::File { .. } | Self::RelayLost | Self::Interrupted => None,
         }
     }
 
-    /// Whether the person asked for something that cannot be done, as opposed to a failure.
+    /// Whether the user asked for something that cannot be done, as opposed to a failure.
     pub fn is_usage(&self) -> bool {
         match self {
             Self::Gate(error) => error.is_usage(),
@@ -66,12 +73,12 @@ impl Error {
     }
 }
 
-/// Names the file that an error is about.
-pub(crate) trait At<T> {
+/// Adds to an I/O error the path, or the name of the program, that it is about.
+pub(crate) trait PathContext<T> {
     fn at(self, path: impl AsRef<Path>) -> Result<T, Error>;
 }
 
-impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
+impl<T, E: Into<io::Error>> PathContext<T> for Result<T, E> {
     fn at(self, path: impl AsRef<Path>) -> Result<T, Error> {
         self.map_err(|source| Error::File { path: path.as_ref().to_owned(), source: source.into() })
     }

@@ -1,46 +1,49 @@
-//! `run.json`: all that is settled before the first instance starts.
+//! `run.json`: everything about a run that is decided before its first instance starts.
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::Duration;
 
 use proofmark_gate::RunId;
 use proofmark_repo::Sha256;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Build, Error, GraderVersion, Invocation, Result, Selection, Suite};
+use crate::{
+    ArmInvocation, BenchLimits, BenchSuite, BinaryProvenance, Error, GraderVersion,
+    InstanceSelection, Result,
+};
 
 pub(crate) const SCHEMA_VERSION: u32 = 1;
 
+/// The settings and provenance of a benchmark run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "BenchPlan")]
 #[non_exhaustive]
-pub struct Plan {
+pub struct BenchPlan {
     pub schema_version: u32,
     pub run: RunId,
-    pub suite: Suite,
+    pub suite: BenchSuite,
     pub dataset: DatasetVersion,
-    pub selection: Selection,
-    /// The selected ids. Each stays in the denominator, whatever becomes of it.
+    pub selection: InstanceSelection,
+    /// The ids of the selected instances. Each counts in the score's denominator, whatever its
+    /// outcome.
     pub instances: Vec<String>,
-    pub arm: Invocation,
-    /// Where the relay reaches each model, by `PROVIDER/NAME`.
+    pub arm: ArmInvocation,
+    /// The provider's address for each model, by `PROVIDER/NAME`.
     pub models: BTreeMap<String, String>,
-    pub limits: Limits,
-    pub harness: Build,
-    pub solver: Build,
-    /// The digests of the programs of Codex and Claude Code, if the arm has them.
+    pub limits: BenchLimits,
+    pub harness: BinaryProvenance,
+    pub solver: BinaryProvenance,
+    /// The digests of the Codex and Claude Code executables, if the arm uses them.
     pub peers: BTreeMap<String, Sha256>,
-    /// Null if none was at hand when the run began.
+    /// Null if no grader was installed when the run began.
     pub grader: Option<GraderVersion>,
-    /// The run whose tapes stood in for the provider.
+    /// For a replay, the run whose recorded responses were used in place of the provider.
     pub replay_of: Option<RunId>,
     #[serde(default)]
     pub engine: Engine,
 }
 
-/// What runs the containers.
+/// The system that runs the containers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -50,10 +53,11 @@ pub enum Engine {
     Kubernetes,
 }
 
+/// Identifies the dataset of a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct DatasetVersion {
-    /// A file's name, or a name on the hub with its commit.
+    /// The dataset's file name, or its name on the Hugging Face hub with the commit.
     pub origin: String,
     pub size: usize,
     pub sha256: Sha256,
@@ -65,34 +69,10 @@ impl std::fmt::Display for DatasetVersion {
     }
 }
 
-/// What one instance may take.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(rename = "BenchLimits")]
-#[non_exhaustive]
-pub struct Limits {
-    pub timeout_ms: u64,
-    pub max_steps: u32,
-    /// Dollars. No request starts once this much is spent.
-    pub max_cost: Option<f64>,
-    /// As Docker takes them. Null is no limit.
-    pub cpus: Option<String>,
-    pub memory: Option<String>,
-}
-
-impl Limits {
-    pub fn new(timeout: Duration, max_steps: u32, max_cost: Option<f64>) -> Self {
-        let timeout_ms = timeout.as_millis() as u64;
-        Self { timeout_ms, max_steps, max_cost, cpus: None, memory: None }
-    }
-
-    pub fn timeout(&self) -> Duration {
-        Duration::from_millis(self.timeout_ms)
-    }
-}
-
-impl Plan {
-    /// What must be the same for two runs to sit the same exam, and is not.
-    pub(crate) fn exam_differences(&self, other: &Self) -> Vec<&'static str> {
+impl BenchPlan {
+    /// Names the settings in which two runs differ, among those that must match for their scores to
+    /// be compared.
+    pub(crate) fn task_set_differences(&self, other: &Self) -> Vec<&'static str> {
         differing([
             ("harness", self.harness.source.source_sha256 == other.harness.source.source_sha256),
             ("suite", self.suite == other.suite),
@@ -102,11 +82,18 @@ impl Plan {
         ])
     }
 
-    /// What must be the same for `other` to go on with this run, and is not.
+    /// Names the settings in which `other` differs, among those that must match for it to resume
+    /// this run.
     pub(crate) fn differences(&self, other: &Self) -> Vec<&'static str> {
-        let mut differences = self.exam_differences(other);
+        let mut differences = self.task_set_differences(other);
+        let builds = [(&self.solver, &other.solver), (&self.harness, &other.harness)];
+        let same_binaries =
+            builds.iter().all(|(a, b)| a.source == b.source && a.binary_sha256 == b.binary_sha256);
+        let same_libraries = builds.iter().all(|(a, b)| a.libraries == b.libraries);
         differences.extend(differing([
-            ("binary", self.solver == other.solver && self.harness == other.harness),
+            ("binary", same_binaries),
+            // Another binary may well need other libraries, which is not worth a second mention.
+            ("shared libraries", same_libraries || !same_binaries),
             ("arm", self.arm == other.arm && self.replay_of == other.replay_of),
             ("provider's address", self.models == other.models),
             ("engine", self.engine == other.engine),
@@ -116,12 +103,14 @@ impl Plan {
     }
 }
 
+/// Takes pairs of a setting's name and whether it is the same, and returns the names of those that
+/// are not.
 pub(crate) fn differing<const N: usize>(checks: [(&'static str, bool); N]) -> Vec<&'static str> {
     checks.into_iter().filter(|(_, is_same)| !is_same).map(|(name, _)| name).collect()
 }
 
-/// Refuses to go on with the run or pilot in `folder`, if it has `differences` from the request.
-pub(crate) fn confirm_same(what: &str, folder: &Path, differences: &[&str]) -> Result<()> {
+/// Refuses to resume the run or pilot in `folder` if the new request has any `differences` from it.
+pub(crate) fn check_same(what: &str, folder: &Path, differences: &[&str]) -> Result<()> {
     if differences.is_empty() {
         return Ok(());
     }
