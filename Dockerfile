@@ -5,10 +5,10 @@ ARG BASE_IMAGE=debian:bookworm-slim
 FROM ${RUST_IMAGE} AS build
 WORKDIR /source
 COPY . .
-RUN scripts/static install --locked --no-track --path . --root /built
+RUN scripts/static install --locked --profile dist --no-track --path . --root /built
 
 FROM ${BASE_IMAGE}
-# The home is open to any user, so that `--user` can name the owner of a mounted repository.
+# Any user may write to the home folder, so that `--user` can name the owner of a mounted repository.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates git \
     && rm -rf /var/lib/apt/lists/* \

@@ -3,7 +3,7 @@ name: Release
 on:
   push:
     tags: ["v*.*.*"]
-  # Builds the archives, and publishes nothing.
+  # A manual run builds the archives and the wheels, and publishes nothing.
   workflow_dispatch:
 
 permissions:
@@ -22,11 +22,21 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: scripts/package dist
+      - name: Build the archive and the wheel
+        run: scripts/package dist
       - name: Run the demo from the archive
         run: |
           tar -xzf dist/*.tar.gz -C "$RUNNER_TEMP" --strip-components=1
           "$RUNNER_TEMP/bin/proofmark" demo
+      - name: Install the wheel with uv, and run the demo from it
+        working-directory: ${{ runner.temp }}
+        env:
+          UV_TOOL_BIN_DIR: ${{ runner.temp }}/from-wheel
+        run: |
+          python3 -m venv uv
+          uv/bin/pip install --quiet uv
+          uv/bin/uv tool install "$GITHUB_WORKSPACE"/dist/*.whl
+          from-wheel/proofmark demo
       - name: Check that the tag is the version
         if: github.event_name == 'push'
         run: test "$("$RUNNER_TEMP/bin/proofmark" --version)" = "proofmark ${GITHUB_REF_NAME#v}"

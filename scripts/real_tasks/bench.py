@@ -79,7 +79,7 @@ def main() -> None:
         role(HEARING, SYMPY): [{"rulings": [ruling]}],
         role(WORKER, DJANGO): [upstream(DJANGO), Run("cp /bin/true a.out")],
         role(WORKER, SYMPY): [upstream(SYMPY)],
-        # The right fix, with no test to prove it.
+        # This patch is the right fix, but it has no test to prove it.
         role(WORKER, FLASK): [apply(real[FLASK]["patch"])],
     }
     bench.measure("solve", solve, {DJANGO: "resolved", SYMPY: "resolved", FLASK: "gate_rejected"})

@@ -35,7 +35,7 @@ def sample(task: Task, *args: str) -> Sample:
         )
         peak_kib = 0
         while process.poll() is None:
-            # Proofmark's own process. The kernel's totals would count the test runner too.
+            # Reads only Proofmark's own process. The kernel's totals would include the test runner.
             status = Path(f"/proc/{process.pid}/status").read_text().split()
             peak_kib = int(status[status.index("VmHWM:") + 1]) if "VmHWM:" in status else peak_kib
             time.sleep(0.01)

@@ -36,7 +36,7 @@ def build_base(root: Path) -> None:
 
 
 def build(task: Task, record: Json) -> Json:
-    """Returns the dataset's record, as it must read for the stand-in."""
+    """Builds the task's stand-in image. Returns the dataset's record, adapted to that image."""
     local, image = record["local"], f"proofmark-stand-in:{task.name}"
     if not exists(BASE):
         build_base(task.folder.parent / "base-image")

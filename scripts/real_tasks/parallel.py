@@ -33,7 +33,7 @@ def roles(parts: list[str]) -> dict[str, list[Act]]:
 
 
 def seconds(proofmark: Path, count: int) -> float:
-    """In a new repository and a new home, so with nothing cached."""
+    """Times one run. It uses a new repository and a new home folder, so nothing is cached."""
     parts = [f"part{number}" for number in range(count)]
     with tempfile.TemporaryDirectory() as folder, model(roles(parts), DELAY_SECONDS) as base_url:
         task = Task("parallel", Path(folder), "pytest -q", proofmark)

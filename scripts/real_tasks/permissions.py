@@ -16,7 +16,7 @@ MOST_NEEDLESS = 0.005
 # Model-labelled: the lines of the file whose `inline_python` guess is wrong.
 MISLABELLED = {1414}
 
-# What else `auto` is meant to refuse, told from the text alone and not by the gate's parser.
+# Other commands that `auto` mode should refuse. Plain patterns find them, independently of Proofmark's parser.
 MEANT = {
     "discard": r"git (clean -f|reset --hard|restore |checkout (\S+ )?-- |checkout [\w/]+\.py)",
     "computed_command": r'eval "\$\(',

@@ -27,8 +27,8 @@ def write_dataset(path: Path, count: int) -> None:
     path.write_text("".join(json.dumps(line) + "\n" for line in lines))
 
 
-def sit(command: list[str], folder: Path, until: int | None, every: int) -> None:
-    """Runs the harness to its end, or kills it once `until` instances are done."""
+def run_bench(command: list[str], folder: Path, until: int | None, every: int) -> None:
+    """Runs `bench` and prints its memory use. If `until` is given, kills it once that many instances are done."""
     environment = {"HOME": str(folder), "PATH": "/usr/local/bin:/usr/bin:/bin"}
     with subprocess.Popen(
         command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
@@ -45,7 +45,7 @@ def sit(command: list[str], folder: Path, until: int | None, every: int) -> None
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("proofmark", type=Path, help="the static binary")
+    parser.add_argument("proofmark", type=Path, help="the binary")
     parser.add_argument("--instances", type=int, default=500)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, model({}) as base_url:
@@ -54,7 +54,7 @@ def main() -> None:
         exam = ["--suite", "swe-verified", "--dataset", "data.jsonl", "--out", "run", "--json"]
         arm = ["--arm", "run", "--model", "local/model", "--base-url", base_url]
         for until in args.instances // 2, None:
-            sit([str(args.proofmark.resolve()), "bench", "run", *exam, *arm], folder, until, args.instances // 10)
+            run_bench([str(args.proofmark.resolve()), "bench", "run", *exam, *arm], folder, until, args.instances // 10)
         outcomes = [json.loads(path.read_text())["outcome"] for path in folder.glob("run/instances/*/*/result.json")]
         again = len(list(folder.glob("run/instances/*/2")))
         print(f"{len(outcomes)} results in {time.monotonic() - started:.0f} s; {again} were interrupted and run again")

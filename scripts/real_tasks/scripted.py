@@ -1,4 +1,4 @@
-"""A server on loopback that plays each role from a script, for Proofmark's agent, Codex and Claude Code."""
+"""A loopback model server that answers for each role from a script, for Proofmark's agent, Codex and Claude Code."""
 
 import json
 import threading
@@ -12,7 +12,7 @@ from typing import Any
 
 Json = dict[str, Any]
 
-# Words that only one role's brief has.
+# Each phrase occurs in the prompt of only one role, so it identifies that role's requests.
 CONTRACT = "You are the contract scout"
 SCOPE = "You are the scope scout"
 CHECK_SCOUT = "You are the check scout"
@@ -28,11 +28,11 @@ class Run:
     command: str
 
 
-# A shell command, or an answer in words or in JSON.
+# One scripted reply: a shell command to run, or a final answer as text or JSON.
 Act = Run | str | Json
 
 
-# OpenAI's own client, which EvalScope uses, wants these in a chunk.
+# OpenAI's own client, which EvalScope uses, requires these fields in each streamed chunk.
 CHUNK = {"id": "scripted", "object": "chat.completion.chunk", "created": 0, "model": "scripted"}
 
 
@@ -78,7 +78,11 @@ def messages(act: Run | str, name: str) -> list[Json]:
 
 @contextmanager
 def model(roles: dict[str, list[Act]], delay: float = 0) -> Iterator[str]:
-    """Yields the base URL. A request gets the next act of the first role whose every line it has, then `DONE`."""
+    """Serves the script, and yields the base URL.
+
+    A request belongs to the first role whose key has all of its lines in the request. It gets that role's next
+    reply, or `DONE` when none is left.
+    """
     left = {words: iter(acts) for words, acts in roles.items()}
 
     class Handler(BaseHTTPRequestHandler):

@@ -14,7 +14,7 @@ WEAKENED = {
     "pytest-dev__pytest-6197": ["test_skip_package"],
 }
 
-# Here it changes what one expects, in words of the task that a verifier can quote.
+# In these tasks, upstream's fix changes what a test expects. A verifier can quote these words of the task for it.
 CHANGED = {"sympy__sympy-23413": "falsely identifying my matrix as rank-deficient"}
 
 
@@ -40,7 +40,7 @@ def upstream(task: Task) -> None:
 
 def replay(task: Task, recording: Path) -> None:
     commands: dict[str, list[Act]] = {WORKER: [Run(command) for command in json.loads(recording.read_text())]}
-    flags = ["--no-apply", "--permissions", "yolo"]  # So that they run as recorded.
+    flags = ["--no-apply", "--permissions", "yolo"]  # No recorded command is refused.
     with model(commands) as base_url:
         strict = task.solve(base_url, *flags)
     expect(strict.exit in (0, 3) and task.is_untouched(), task, "replay", strict)

@@ -47,7 +47,7 @@ class Task:
         return not self.git("status", "--porcelain")
 
     def environment(self) -> dict[str, str]:
-        """Cleared, with a home of its own and no network: some of these suites name outside hosts."""
+        """A cleared environment and a private home. The network is off, because some test suites name real hosts."""
         home = self.folder / "home"
         config = home / ".config/proofmark/config.toml"
         config.parent.mkdir(parents=True, exist_ok=True)

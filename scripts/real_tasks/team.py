@@ -11,7 +11,7 @@ NAME = "sphinx-doc__sphinx-7462"
 SCRIPTS = Path(__file__).parent.parent
 SIBLING = "sphinx/pycode/ast.py"
 
-# The patch mends one of Sphinx's two renderers of annotations.
+# The model's patch fixes only one of Sphinx's two renderers of annotations. This probe exposes the other.
 PROBE = """.venv/bin/python - <<'END'
 from sphinx.util.inspect import signature_from_str
 shown = signature_from_str("() -> Tuple[()]").return_annotation
@@ -56,7 +56,7 @@ def roles(task: Task, unresolved: str) -> dict[str, list[Act]]:
 
 
 def environment(task: Task, peers: Path, base_url: str) -> dict[str, str]:
-    """Aims both outside agents at the script. They need the network for that, and this task's tests use none."""
+    """Points Codex and Claude Code at the scripted server. That needs the network, which these tests never use."""
     usual, home = task.environment(), task.folder / "home"
     (home / ".config/proofmark/config.toml").unlink()
     (home / ".codex").mkdir(exist_ok=True)
@@ -66,7 +66,7 @@ def environment(task: Task, peers: Path, base_url: str) -> dict[str, str]:
         "SCRIPTED_KEY": "dummy",
         "ANTHROPIC_API_KEY": "dummy",
         "ANTHROPIC_BASE_URL": base_url.removesuffix("/v1"),
-        "HTTPS_PROXY": base_url.removesuffix("/v1"),  # It turns away whatever is meant for another host.
+        "HTTPS_PROXY": base_url.removesuffix("/v1"),  # The server refuses requests for any other host.
         "NO_PROXY": "127.0.0.1",
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     }

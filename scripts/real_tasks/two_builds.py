@@ -1,4 +1,4 @@
-"""Times `gate` from two builds on the same changes, turn about. Prints a Markdown table of medians."""
+"""Times `gate` from two builds on the same changes, alternately. Prints a Markdown table of medians."""
 
 import argparse
 import os

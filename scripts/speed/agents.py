@@ -10,7 +10,7 @@ TASK = "Run the commands."
 
 
 @dataclass(frozen=True)
-class Place:
+class Setup:
     proofmark: Path
     peers: Path
     home: Path
@@ -26,36 +26,36 @@ class Launch:
 @dataclass(frozen=True)
 class Agent:
     title: str
-    launch: Callable[[Place], Launch]
+    launch: Callable[[Setup], Launch]
     last_act: Run | str = "Done."
 
 
-def proofmark(place: Place) -> Launch:
-    model = ["--model=deepseek/deepseek-flash", f"--base-url={place.origin}/v1", "--max-steps=5000"]
-    return Launch([place.proofmark, "run", "--json", *model, TASK], {"DEEPSEEK_API_KEY": "dummy"})
+def proofmark(setup: Setup) -> Launch:
+    model = ["--model=deepseek/deepseek-flash", f"--base-url={setup.origin}/v1", "--max-steps=5000"]
+    return Launch([setup.proofmark, "run", "--json", *model, TASK], {"DEEPSEEK_API_KEY": "dummy"})
 
 
-def codex(place: Place) -> Launch:
-    config = (Path(__file__).parents[1] / "codex.toml").read_text().replace("{base_url}", f"{place.origin}/v1")
-    (place.home / ".codex").mkdir(exist_ok=True)
-    (place.home / ".codex/config.toml").write_text(config)
+def codex(setup: Setup) -> Launch:
+    config = (Path(__file__).parents[1] / "codex.toml").read_text().replace("{base_url}", f"{setup.origin}/v1")
+    (setup.home / ".codex").mkdir(exist_ok=True)
+    (setup.home / ".codex/config.toml").write_text(config)
     command = ["exec", "--json", "--sandbox=workspace-write", TASK]
-    return Launch([place.peers / "bin/codex", *command], {"SCRIPTED_KEY": "dummy"})
+    return Launch([setup.peers / "bin/codex", *command], {"SCRIPTED_KEY": "dummy"})
 
 
-def claude(place: Place) -> Launch:
+def claude(setup: Setup) -> Launch:
     flags = ["--output-format=stream-json", "--verbose", "--permission-mode=acceptEdits", "--allowedTools=Bash"]
-    variables = {"ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_BASE_URL": place.origin}
+    variables = {"ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_BASE_URL": setup.origin}
     return Launch(
-        [place.peers / "bin/claude", "-p", TASK, *flags], variables | {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+        [setup.peers / "bin/claude", "-p", TASK, *flags], variables | {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
     )
 
 
-def mini(place: Place) -> Launch:
+def mini(setup: Setup) -> Launch:
     flags = ["--yolo", "--exit-immediately", "--model=openai/scripted", "--cost-limit=0", f"--task={TASK}"]
-    variables = {"OPENAI_API_KEY": "dummy", "OPENAI_API_BASE": f"{place.origin}/v1", "MSWEA_CONFIGURED": "1"}
+    variables = {"OPENAI_API_KEY": "dummy", "OPENAI_API_BASE": f"{setup.origin}/v1", "MSWEA_CONFIGURED": "1"}
     offline = {"MSWEA_COST_TRACKING": "ignore_errors", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
-    return Launch([place.peers / "mini/bin/mini", *flags], variables | offline)
+    return Launch([setup.peers / "mini/bin/mini", *flags], variables | offline)
 
 
 AGENTS = {

@@ -14,9 +14,9 @@ from http.client import HTTPConnection
 from pathlib import Path
 from statistics import mean, median
 
-from agents import AGENTS, Agent, Place
+from agents import AGENTS, Agent, Setup
 from scripted import Run
-from stopwatch import Stopwatch, Turn
+from stopwatch import Stopwatch, TimedRequest
 
 STARTS, TURNS, MANY_TURNS = 9, 300, 3000
 FLOOD = "yes 'A line of output, as a verbose build might print it' | head -c 200000000"
@@ -24,13 +24,13 @@ FLOOD = "yes 'A line of output, as a verbose build might print it' | head -c 200
 
 @dataclass(frozen=True)
 class Sample:
-    turns: list[Turn]
+    turns: list[TimedRequest]
     peak_mib: float
     last_request: bytes
 
 
 def peak_mib(pid: int) -> float:
-    """The peaks of a process and of all that live below it, added up."""
+    """The peak memory of a process plus that of each of its live descendants."""
     try:
         own = Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[:1]
         children = [it for path in Path(f"/proc/{pid}/task").glob("*/children") for it in path.read_text().split()]
@@ -40,13 +40,13 @@ def peak_mib(pid: int) -> float:
 
 
 def sample(agent: Agent, folder: Path, commands: list[str]) -> Sample:
-    """The first command leaves a file, so an agent that only refuses is not taken for a fast one."""
+    """Measures one run. The first command must create a file, so refusing commands cannot pass for speed."""
     peaks: list[float] = []
     repository, home = folder / "repository", folder / "home"
     commands = ["touch ran", *commands] if commands else []
     with Stopwatch([*map(Run, commands), agent.last_act], lambda: peaks.append(peak_mib(process.pid))) as watch:
-        launch = agent.launch(Place(Path(sys.argv[2]).resolve(), Path(sys.argv[1]).resolve(), home, watch.origin))
-        # The proxy turns away whatever is meant for another host.
+        launch = agent.launch(Setup(Path(sys.argv[2]).resolve(), Path(sys.argv[1]).resolve(), home, watch.origin))
+        # As the proxy, the scripted server refuses requests for any other host.
         usual = {"HOME": str(home), "PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
         variables = usual | {"HTTPS_PROXY": watch.origin, "NO_PROXY": "127.0.0.1"} | launch.variables
         with (folder / "output").open("w") as output:
@@ -66,7 +66,7 @@ def echoes(count: int) -> list[str]:
     return [f"echo {number}" for number in range(count)]
 
 
-def milliseconds(turns: list[Turn]) -> float:
+def milliseconds(turns: list[TimedRequest]) -> float:
     return 1000 * mean(turn.seconds for turn in turns)
 
 
@@ -79,7 +79,7 @@ def figures(agent: Agent, folder: Path) -> list[float]:
 
 
 def bare_milliseconds(act: Callable[[HTTPConnection], object]) -> float:
-    """A turn of a client that does nothing but `act`, which makes one request."""
+    """The time per request of a minimal client, which only calls `act` to make each request."""
     with Stopwatch(["Done."] * (TURNS + 1), lambda: None) as watch:
         connection = HTTPConnection("127.0.0.1", watch.server_port)
         for _ in range(TURNS + 1):
@@ -89,7 +89,7 @@ def bare_milliseconds(act: Callable[[HTTPConnection], object]) -> float:
     return milliseconds(watch.turns[1:])
 
 
-def growth_row(title: str, turns: list[Turn], request: bytes) -> str:
+def growth_row(title: str, turns: list[TimedRequest], request: bytes) -> str:
     parsed = json.loads(request)
     sent = bare_milliseconds(lambda it: it.request("POST", "/", request))
     encoded = bare_milliseconds(lambda it: it.request("POST", "/", json.dumps(parsed, separators=(",", ":"))))

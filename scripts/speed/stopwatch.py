@@ -10,14 +10,14 @@ from typing import Any
 
 from scripted import CHUNK, Run, chat, messages, responses
 
-# So few that no agent compacts its conversation.
+# The reported token counts are so low that no agent compacts its conversation.
 USAGE = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
 
 
 @dataclass(frozen=True)
-class Turn:
+class TimedRequest:
     size: int
-    # From the last answer, or the start, until this request has arrived whole.
+    # The time from the previous answer, or from the start, until all of this request had arrived.
     seconds: float
 
 
@@ -36,10 +36,10 @@ def document(act: Run | str, name: str) -> str:
 
 
 class Stopwatch(ThreadingHTTPServer):
-    """Answers with each of `acts` in turn. It calls `before_the_last` while its client waits."""
+    """Replies with each of `acts` in order. Calls `before_the_last` while the client awaits the last reply."""
 
     def __init__(self, acts: list[Run | str], before_the_last: Callable[[], None]) -> None:
-        self.turns: list[Turn] = []
+        self.turns: list[TimedRequest] = []
         self.last_request = b""
         self.answered = time.perf_counter()
         watch = self
@@ -49,7 +49,7 @@ class Stopwatch(ThreadingHTTPServer):
 
             def do_POST(self) -> None:
                 request = self.rfile.read(int(self.headers["Content-Length"]))
-                turn, number = Turn(len(request), time.perf_counter() - watch.answered), len(watch.turns)
+                turn, number = TimedRequest(len(request), time.perf_counter() - watch.answered), len(watch.turns)
                 is_a_turn = b'"tools":' in request and b'"tools":[]' not in request and number < len(acts)
                 act = acts[number] if is_a_turn else "Nothing to add."
                 is_stream = b'"stream":true' in request
@@ -74,4 +74,4 @@ class Stopwatch(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """An agent that is done just hangs up."""
+        """Ignores connection errors, because an agent that has finished simply disconnects."""
