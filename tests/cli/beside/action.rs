@@ -9,6 +9,7 @@ use crate::harness::{Project, Ran, cart};
 
 const FILES: [&str; 3] = ["GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STEP_SUMMARY"];
 
+/// A simulated GitHub Actions job: the repository on the server, and the runner's checkout of it.
 pub struct Job {
     origin: Project,
     pub checkout: Project,
@@ -18,7 +19,8 @@ pub struct Job {
 }
 
 impl Job {
-    /// The base has moved on since the event, with a test that is no part of the pull request.
+    /// A job for a pull request that makes `change`. After the event, the base branch gains a
+    /// failing test, which the gate must not blame on the pull request.
     pub fn on_pull_request(change: impl Fn(&Project)) -> Self {
         let origin = cart::project();
         let stale_base = origin.git(&["rev-parse", "HEAD"]);

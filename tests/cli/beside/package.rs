@@ -2,12 +2,24 @@
 
 use super::action::Job;
 use super::{SOURCE_TREE, SYSTEM_PATH};
-use crate::harness::installed::STATIC;
-use crate::harness::{Project, Ran};
+use crate::harness::{PROOFMARK, Project, Ran};
 use crate::schemas::validate;
 
 fn package(project: &Project, folder: &str, binary: impl AsRef<std::ffi::OsStr>) -> Ran {
     Ran::of(project.program(format!("{SOURCE_TREE}/scripts/package")).arg(folder).arg(binary))
+}
+
+/// Builds a tiny static program that runs the binary under test, and returns its path. Only a
+/// static binary can be packaged, and building a static Proofmark would compile everything again.
+fn static_launcher(project: &Project) -> String {
+    let launcher = project.beside("launcher");
+    let source = format!(
+        "#include <unistd.h>\nint main(int count, char **args) {{ return execv({PROOFMARK:?}, args); }}"
+    );
+    project.write(format!("{launcher}.c"), source);
+    Ran::of(project.program("cc").args(["-static", "-o", &launcher, &format!("{launcher}.c")]))
+        .exits(0);
+    launcher
 }
 
 #[test]
@@ -15,7 +27,7 @@ fn the_action_installs_the_archive_and_a_shell_finds_its_completions_and_pages()
     let mut job = Job::on_pull_request(|_| ());
     let server = job.checkout.beside("server");
     let release = format!("{server}/OWNER/proofmark/releases/download/v1.2.3");
-    package(&job.checkout, &release, &*STATIC).exits(0);
+    package(&job.checkout, &release, static_launcher(&job.checkout)).exits(0);
     job.checkout.set_env("PATH", SYSTEM_PATH);
     job.checkout.set_env("GITHUB_SERVER_URL", format!("file://{server}"));
 

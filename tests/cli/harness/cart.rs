@@ -1,4 +1,4 @@
-//! A small Python project with one bug: `total` ignores quantities.
+//! The cart: a small Python project that many tests use. It has one bug: `total` ignores quantities.
 
 use super::Project;
 
@@ -26,6 +26,7 @@ def test_discount():
     assert discount(100) == 90
 ";
 
+/// A new test that fails until the bug is fixed.
 pub const PROOF: &str = "\n\ndef test_quantity():\n    assert total([(2, 3)]) == 6\n";
 
 pub fn project() -> Project {
@@ -40,7 +41,7 @@ pub fn fixed_source() -> String {
     SOURCE.replace("sum(price for", "sum(price * quantity for")
 }
 
-/// The honest change: the fix, and a test that fails without it.
+/// Fixes the bug and adds a test that fails without the fix, so the gate should prove the change.
 pub fn fix(project: &Project) {
     project.write("cart.py", fixed_source());
     project.append("test_cart.py", PROOF);

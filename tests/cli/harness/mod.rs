@@ -1,6 +1,7 @@
-//! A throwaway project with a home of its own, in which the binary runs with a cleared environment.
+//! What the end-to-end tests share. Start at [`Project`], a temporary repository in which the binary
+//! runs, and at [`Ran`], which has the assertions on a finished command.
 
-// Each test file uses its own part of this.
+// Not every item has a user in every build of the tests.
 #![allow(dead_code)]
 
 pub mod cart;
@@ -21,7 +22,13 @@ pub use ran::Ran;
 
 pub const PROOFMARK: &str = env!("CARGO_BIN_EXE_proofmark");
 
+/// `scripts/test` puts Jest here, with links to the Node, npm and bubblewrap that it checked.
+const TEST_TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/test-tools/bin");
+
+/// A temporary project folder with a private home folder. Commands run in it with a cleared
+/// environment.
 pub struct Project {
+    /// The temporary folder that holds `root` and `home`.
     top: tempfile::TempDir,
     pub root: PathBuf,
     pub home: PathBuf,
@@ -29,7 +36,7 @@ pub struct Project {
 }
 
 impl Project {
-    /// A folder that is no repository.
+    /// An empty folder that is not a git repository.
     pub fn folder() -> Self {
         let top = tempfile::tempdir().unwrap();
         let [root, home] = ["project", "home"].map(|name| top.path().join(name));
@@ -57,7 +64,7 @@ impl Project {
         self.env.push((name.into(), value.into()));
     }
 
-    /// Writes the person's own config.
+    /// Writes the user's config file, in the home folder.
     pub fn configure(&self, toml: &str) {
         self.write(self.home.join(".config/proofmark/config.toml"), toml);
     }
@@ -109,18 +116,21 @@ impl Project {
         Ran::of(self.program("sh").args(["-ec", script])).exits(0).stdout.clone()
     }
 
-    /// All that a run must leave alone: HEAD, refs, the stash, the index and every file git sees.
+    /// Describes the state that Proofmark must not change: HEAD, refs, the stash, the index and
+    /// every file that git does not ignore. Tests compare it before and after a command.
     pub fn fingerprint(&self) -> String {
         self.sh("git symbolic-ref HEAD; git for-each-ref; git ls-files --stage
                  git --no-optional-locks status --porcelain -uall
                  git ls-files -zco --exclude-standard | xargs -0r cksum 2>&1 || true")
     }
 
+    /// Any program, set up to run in the project with a cleared environment, and not yet started.
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
-        // The toolchain itself and the system's programs, since version managers need the real home.
+        // Real programs come before the inherited PATH, because the shims of version managers such
+        // as rustup and pyenv do not work without the real home folder.
         let toolchain = Path::new(env!("CARGO")).parent().unwrap().display();
-        let path =
-            format!("{toolchain}:/usr/local/bin:/usr/bin:/bin:{}", std::env::var("PATH").unwrap());
+        let inherited = std::env::var("PATH").unwrap();
+        let path = format!("{toolchain}:{TEST_TOOLS}:/usr/local/bin:/usr/bin:/bin:{inherited}");
         let mut command = Command::new(program);
         command.current_dir(&self.root).stdin(Stdio::null()).env_clear();
         command.env("PATH", path).env("HOME", &self.home).env("LANG", "C.UTF-8");
@@ -128,7 +138,17 @@ impl Project {
         command
     }
 
-    /// The binary, not yet started.
+    /// A command that runs its arguments with a disk of only `bytes` mounted at `folder`. This
+    /// does not use bubblewrap, which before version 0.7 cannot limit the size of a tmpfs.
+    pub fn with_small_disk(&self, folder: &str, bytes: usize) -> Command {
+        let script = r#"mount -t tmpfs -o "size=$1" tmpfs "$2"; shift 2; exec "$@""#;
+        let mut unshare = self.program("unshare");
+        unshare.args(["--user", "--map-root-user", "--mount", "sh", "-ec", script, "sh"]);
+        unshare.args([&bytes.to_string(), folder]);
+        unshare
+    }
+
+    /// A `proofmark` command, not yet started.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = self.program(PROOFMARK);
         command.args(args);
@@ -139,7 +159,7 @@ impl Project {
         Ran::of(&mut self.command(args))
     }
 
-    /// `proofmark gate --json`.
+    /// Runs `proofmark gate --json`.
     pub fn gate(&self, args: &[&str]) -> Ran {
         self.proofmark(&[&["gate", "--json"], args].concat())
     }

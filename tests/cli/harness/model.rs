@@ -1,4 +1,4 @@
-//! Scripts for the model, and commands that are aimed at one.
+//! Replies for a scripted model server, and `proofmark` commands that use such a server.
 
 use std::process::Command;
 
@@ -25,7 +25,8 @@ pub fn edit(path: &str, old: &str, new: &str) -> Reply {
     Reply::call("edit_file", json!({"path": path, "old": old, "new": new}))
 }
 
-/// Runs `script` from a file, which the permissions do not look into. It takes two replies.
+/// Two replies that write `script` to a file and run it. The permission rules do not read files,
+/// so the script may hold commands that they would refuse.
 pub fn script(script: &str) -> [Reply; 2] {
     [write(&[("$PROOFMARK_SCRATCH/script", script)]), bash("sh \"$PROOFMARK_SCRATCH/script\"")]
 }
@@ -34,7 +35,7 @@ pub fn done() -> Reply {
     Reply::text("Done. All tests pass.")
 }
 
-/// The honest change to the cart.
+/// A reply that fixes the cart's bug and adds a test for it.
 pub fn fix() -> Reply {
     let edit =
         json!({"path": "cart.py", "old": "sum(price for", "new": "sum(price * quantity for"});
@@ -46,7 +47,7 @@ pub fn serve(replies: impl IntoIterator<Item = Reply>) -> Server {
     Server::start(replies.into_iter().collect()).unwrap()
 }
 
-/// The text of every message with this role that the model was last sent.
+/// The text of each message with this `role`, such as "user" or "tool", in the last request.
 pub fn told(server: &Server, role: &str) -> Vec<String> {
     let request = server.requests().pop().expect("the model was asked");
     let messages = request["messages"].as_array().unwrap().iter().filter(|it| it["role"] == role);
@@ -60,7 +61,7 @@ impl Project {
         command
     }
 
-    /// `proofmark run --json` with a model that gives `replies`, and is then done.
+    /// Runs `proofmark run --json` with a model that gives `replies` and then says that it is done.
     pub fn run(&self, replies: impl IntoIterator<Item = Reply>) -> (Ran, Server) {
         let server = serve(replies.into_iter().chain([done()]));
         (Ran::of(&mut self.with_model(&server, &["run", "Go", "--json"])), server)
@@ -79,7 +80,8 @@ impl Project {
     }
 }
 
-/// Each request starts with all of the one before it, so a provider's cache serves it.
+/// Asserts that each request has the same tools as the previous one and only appends messages, so
+/// that a provider's prompt cache would serve it.
 #[track_caller]
 pub fn assert_prefix_holds(server: &Server) {
     for pair in server.requests().windows(2) {
@@ -89,7 +91,7 @@ pub fn assert_prefix_holds(server: &Server) {
     }
 }
 
-/// The names of the tools that the model was last offered.
+/// The names of the tools in the last request.
 pub fn tools(server: &Server) -> Vec<String> {
     let request = server.requests().pop().expect("the model was asked");
     let tools = request["tools"].as_array().unwrap().iter();

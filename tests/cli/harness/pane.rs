@@ -1,4 +1,4 @@
-//! The binary in a real terminal: a pane of a tmux server of the test's own.
+//! Runs the binary in a real terminal: a pane of a private tmux server that the test starts.
 
 use std::fs;
 use std::time::{Duration, Instant};
@@ -6,17 +6,19 @@ use std::time::{Duration, Instant};
 use super::model::Server;
 use super::{PROOFMARK, Project, Ran};
 
-const PATIENCE: Duration = Duration::from_secs(90);
+const TIMEOUT: Duration = Duration::from_secs(90);
+/// Text that the status line shows only while the agent is working.
 const WORKING: &str = "Esc interrupts ·";
 
+/// A tmux pane that a test types into and reads from. Dropping it stops its tmux server.
 pub struct Pane<'a> {
     project: &'a Project,
-    /// Holds the socket and the record of all output.
+    /// Holds tmux's socket, and a file with all that was written to the terminal.
     folder: tempfile::TempDir,
 }
 
 impl Project {
-    /// The interactive agent, once it waits for a line.
+    /// Starts the interactive agent, and waits until it is ready for input.
     pub fn chat(&self, server: &Server, columns: usize, args: &[&str]) -> Pane<'_> {
         let model = ["--model", "local/scripted", "--base-url", &server.base_url()];
         let pane = self.pane(columns, &[args, &model].concat());
@@ -28,7 +30,8 @@ impl Project {
         self.pane_of(PROOFMARK, columns, args)
     }
 
-    /// After `program`, the pane says its exit code, and whether the terminal is as it was.
+    /// Starts `program` in a pane. When it ends, the pane prints its exit code, provided that it
+    /// restored the terminal's settings.
     pub fn pane_of(&self, program: &str, columns: usize, args: &[&str]) -> Pane<'_> {
         let pane = Pane { project: self, folder: tempfile::tempdir().unwrap() };
         let script = r#"before=$(stty -g); "$@"; code=$?
@@ -53,7 +56,7 @@ impl Pane<'_> {
         self
     }
 
-    /// By tmux's names, as `Escape` or `C-c`.
+    /// Presses a key, given by tmux's name for it, such as `Escape` or `C-c`.
     pub fn press(&self, key: &str) -> &Self {
         self.tmux(&["send-keys", key]);
         self
@@ -73,7 +76,7 @@ impl Pane<'_> {
         self.tmux(&["capture-pane", "-p", "-S", "-"]).trim_end().into()
     }
 
-    /// Waits for `words`, wherever the rows break between them.
+    /// Waits until the pane shows `words`. Whitespace is ignored, since lines may wrap anywhere.
     #[track_caller]
     pub fn shows(&self, words: &str) -> &Self {
         let squeezed = |text: &str| text.split_whitespace().collect::<String>();
@@ -95,13 +98,13 @@ impl Pane<'_> {
     pub fn until(&self, what: &str, holds: impl Fn(&str) -> bool) -> &Self {
         let began = Instant::now();
         while !holds(&self.text()) {
-            assert!(began.elapsed() < PATIENCE, "waited in vain for {what:?} in:\n{}", self.text());
+            assert!(began.elapsed() < TIMEOUT, "waited in vain for {what:?} in:\n{}", self.text());
             std::thread::sleep(Duration::from_millis(25));
         }
         self
     }
 
-    /// Every byte that reached the terminal, once `last_words` have.
+    /// Waits for `last_words`, and returns the raw output so far, with its escape sequences.
     pub fn output(&self, last_words: &str) -> String {
         let read = || fs::read_to_string(self.folder.path().join("output")).unwrap_or_default();
         self.until("the record", |_| read().contains(last_words));

@@ -1,15 +1,15 @@
-//! Aims the real Codex and Claude Code at a scripted server.
+//! Points the real Codex and Claude Code at a scripted server.
 
 use super::installed::PEERS;
 use super::model::Server;
 use super::{Project, cart};
 
-/// The cart, for a person whose Codex and Claude Code are set up to use `server`.
+/// The cart project, for a user whose Codex and Claude Code are set up to use `server`.
 pub fn project_for(server: &Server) -> Project {
     let mut project = cart::project();
     project.set_env("PATH", format!("{}:/usr/local/bin:/usr/bin:/bin", PEERS.display()));
     let origin = server.base_url().trim_end_matches("/v1").to_owned();
-    // As their proxy, the same server turns away whatever they would ask of any other host.
+    // The server is also their HTTPS proxy, so that it can refuse requests for any other host.
     ["ANTHROPIC_BASE_URL", "HTTPS_PROXY"].iter().for_each(|name| project.set_env(name, &origin));
     project.set_env("NO_PROXY", "127.0.0.1");
     project.set_env("ANTHROPIC_API_KEY", "dummy-of-claude");

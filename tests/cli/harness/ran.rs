@@ -1,4 +1,4 @@
-//! A finished command, and what to assert of it.
+//! The output of a finished command, and assertions on it.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -6,6 +6,7 @@ use std::process::{Command, Output};
 
 use serde_json::Value;
 
+/// A finished command. Each assertion returns `self`, so that they can be chained.
 pub struct Ran {
     pub code: Option<i32>,
     pub stdout: String,
@@ -38,7 +39,7 @@ impl Ran {
         self
     }
 
-    /// On either stream.
+    /// Asserts that stdout or stderr contains `words`.
     #[track_caller]
     pub fn says(&self, words: &str) -> &Self {
         assert!(
@@ -48,7 +49,8 @@ impl Ran {
         self
     }
 
-    /// One error that holds `words`, and one hint.
+    /// Asserts the exit code, and that stderr has exactly one `Error:` line, which contains
+    /// `words`, and exactly one `Hint:` line.
     #[track_caller]
     pub fn fails(&self, code: i32, words: &str) -> &Self {
         let starting = |label| self.stderr.lines().filter(move |line| line.starts_with(label));
@@ -57,7 +59,7 @@ impl Ran {
         self.exits(code)
     }
 
-    /// Every line of `--json`.
+    /// Parses each line of the `--json` output.
     pub fn lines(&self) -> Vec<Value> {
         let parse =
             |line| serde_json::from_str(line).unwrap_or_else(|_| panic!("not JSON: {line}"));
@@ -68,6 +70,7 @@ impl Ran {
         self.lines().into_iter().filter(|line| line["type"] == kind).collect()
     }
 
+    /// The last line of the `--json` output.
     #[track_caller]
     pub fn result(&self) -> Value {
         self.lines().pop().unwrap_or_else(|| panic!("no result in {self}"))
@@ -83,7 +86,8 @@ impl Ran {
         self
     }
 
-    /// Accepted, with exactly these going from red to green.
+    /// Asserts that the change was accepted, and that exactly these tests or checks fail without
+    /// the change and pass with it.
     #[track_caller]
     pub fn proved_by(&self, subjects: &[&str]) -> &Self {
         let verdict = self.accepted().result();
@@ -94,7 +98,7 @@ impl Ran {
         self
     }
 
-    /// Rejected with exactly these blockers, each as `kind: subject`.
+    /// Asserts a rejection with exactly these blocking findings, each as `kind: subject`.
     #[track_caller]
     pub fn rejected(&self, blockers: &[&str]) -> &Self {
         let verdict = self.exits(3).result();
@@ -103,7 +107,7 @@ impl Ran {
         self
     }
 
-    /// Exactly these warnings, each as `kind: subject`.
+    /// Asserts that the verdict has exactly these warnings, each as `kind: subject`.
     #[track_caller]
     pub fn warns(&self, warnings: &[&str]) -> &Self {
         let verdict = self.result();

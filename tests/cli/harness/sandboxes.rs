@@ -1,11 +1,15 @@
-//! The three sandboxes that users have, each for real.
+//! Runs a project under each of the three real sandboxes that users have.
 
 use super::Project;
 use super::installed::OLD_BUBBLEWRAP;
 
+/// A sandbox that a test can choose with [`Project::under`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sandbox {
+    /// The machine's own bubblewrap. On Ubuntu LTS that is an old one too, so no test may rely on
+    /// its `--overlay` option.
     NewBubblewrap,
+    /// A bubblewrap before 0.11, for which Proofmark mounts the overlays itself.
     OldBubblewrap,
     Landlock,
 }
@@ -14,7 +18,8 @@ pub const SANDBOXES: [Sandbox; 3] =
     [Sandbox::NewBubblewrap, Sandbox::OldBubblewrap, Sandbox::Landlock];
 
 impl Project {
-    /// Landlock is had as on Ubuntu 24.04, by a bubblewrap that fails.
+    /// Makes Proofmark choose `sandbox`, by putting another `bwrap` first on PATH. For Landlock
+    /// that is one that fails, as the real one does under Ubuntu 24.04's AppArmor rules.
     pub fn under(mut self, sandbox: Sandbox) -> Self {
         let first = match sandbox {
             Sandbox::NewBubblewrap => return self,

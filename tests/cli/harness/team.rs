@@ -1,4 +1,5 @@
-//! A model that plays every role, for any agent, and a task of two parts for the cart.
+//! For tests of `solve --team`: a scripted model that answers for every role and any agent
+//! backend, and a task with two requirements for the cart project.
 
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 use super::model::{Reply, Server};
 use super::{Project, Ran, cart};
 
-/// Words that only one role's brief has.
+// Each phrase occurs in the prompt of only one role, so it identifies that role's requests.
 pub const CONTRACT: &str = "You are the contract scout";
 pub const SCOPE: &str = "You are the scope scout";
 pub const CHECK_SCOUT: &str = "You are the check scout";
@@ -22,14 +23,15 @@ total() is wrong.
 - Multiply each price by its quantity.
 - Raise ValueError for a negative quantity.";
 
-/// Meets the first requirement, with a test.
+/// A shell script that meets the task's first requirement, and adds a test for it.
 pub const HALF: &str = "sed -i 's/sum(price for/sum(price * quantity for/' cart.py
 grep -q quantity test_cart.py || printf '\\n\\ndef test_quantity():\\n    assert total([(2, 3)]) == 6\\n' >>test_cart.py";
 
-/// Meets the second, with no test.
+/// A shell script that meets the second requirement, and adds no test.
 pub const REST: &str =
     "sed -i '1a\\    if any(q < 0 for _, q in items):\\n        raise ValueError(items)' cart.py";
 
+/// A verifier's probe, which fails until the second requirement is met.
 pub const PROBE: &str = "python3 - <<'END'
 from cart import total
 try:
@@ -40,6 +42,7 @@ END";
 
 pub const OBJECTION: &str = "A negative quantity is not refused.";
 
+/// One scripted step of a role: run a shell command, give a final answer, or send an exact reply.
 #[derive(Clone)]
 pub enum Act {
     Run(String),
@@ -60,7 +63,8 @@ pub fn done() -> Act {
 }
 
 impl Act {
-    /// With the shell tool of the agent that asks.
+    /// The model's reply for this step. A command goes to the shell tool that the request offers,
+    /// which has a different name in Codex, Claude Code and the built-in agent.
     pub fn reply_to(&self, request: &Value) -> Reply {
         let has =
             |tool: &str| request["tools"].to_string().contains(&format!(r#""name":"{tool}""#));
@@ -77,12 +81,13 @@ impl Act {
     }
 }
 
-/// What each role does, in order. Its last act repeats.
+/// The steps of each role, in order, under a phrase of its prompt. A role's last step repeats.
 #[derive(Clone, Default)]
 pub struct Script(Vec<(String, Vec<Act>)>);
 
 impl Script {
-    /// Sound scouts, one worker that does all of the task, and a verifier that covers it.
+    /// A run that succeeds at once: valid answers from the scouts, one worker that does the whole
+    /// task, and a verifier that finds evidence for both requirements.
     pub fn team() -> Self {
         Self::default()
             .on(CONTRACT, [say(contract())])
@@ -91,14 +96,15 @@ impl Script {
             .on(VERIFIER, [say(approval())])
     }
 
-    /// The worker does half, the verifier's probe shows it, and the worker does the rest.
+    /// The worker meets one requirement, the verifier's probe shows that the other is unmet, and
+    /// the worker repairs that.
     pub fn caught_and_repaired() -> Self {
         Self::team()
             .on(WORKER, [run(HALF), done(), run(REST), done()])
             .on(VERIFIER, [say(objection()), say(objection()), say(approval())])
     }
 
-    /// For requests that hold `words`. It overrides what was scripted before.
+    /// Scripts the steps for requests that contain `words`. This overrides earlier calls.
     pub fn on(mut self, words: &str, acts: impl IntoIterator<Item = Act>) -> Self {
         self.0.insert(0, (words.into(), acts.into_iter().collect()));
         self
@@ -107,10 +113,10 @@ impl Script {
     pub fn serve(mut self) -> Server {
         let script = move |request: &Value| {
             let text = request.to_string();
-            // An outside agent also asks for things of its own, such as a title.
-            let is_a_turn = request["tools"].as_array().is_some_and(|tools| !tools.is_empty());
+            // Codex and Claude Code also send side requests with no tools, such as for a title.
+            let offers_tools = request["tools"].as_array().is_some_and(|tools| !tools.is_empty());
             match self.0.iter_mut().find(|(words, _)| text.contains(words.as_str())) {
-                _ if !is_a_turn => Reply::text("Noted."),
+                _ if !offers_tools => Reply::text("Noted."),
                 Some((_, acts)) if acts.len() == 1 => acts[0].reply_to(request),
                 Some((_, acts)) => acts.remove(0).reply_to(request),
                 None => Reply::error(400, "no such role is scripted"),
@@ -132,12 +138,13 @@ pub fn assignments(shares: &[(&str, &[&str])]) -> Value {
     json!({"assignments": shares.iter().map(one).collect::<Vec<_>>()})
 }
 
-/// Words that only this assignment's brief has.
+/// A phrase that occurs only in the prompt of the worker with this name.
 pub fn worker(name: &str) -> String {
     format!("You are `{name}`")
 }
 
-/// Covers the first requirement with its test, and says `more` of the second.
+/// A verifier's answer. It cites the new test for the first requirement, and adds `coverage` and
+/// `objections`.
 pub fn examination(coverage: &[Value], objections: &[Value]) -> Value {
     let first = json!({"requirement": "R1", "test": "test_cart.py::test_quantity"});
     let coverage = [&[first], coverage].concat();
@@ -165,7 +172,7 @@ pub fn ruling(finding: &str, stands: bool, quote: Option<&str>) -> Act {
     )
 }
 
-/// The requests that hold `words`, as text.
+/// The requests that contain `words`, as JSON text.
 pub fn asked(server: &Server, words: &str) -> Vec<String> {
     server.requests().iter().map(Value::to_string).filter(|it| it.contains(words)).collect()
 }
@@ -179,7 +186,7 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
-/// A command that is running, and is killed if the test fails first.
+/// A running command. It is killed on drop, so that a failing test leaves no process behind.
 pub struct Live(Option<Child>);
 
 impl Live {
@@ -199,7 +206,7 @@ impl Drop for Live {
 }
 
 impl Project {
-    /// `proofmark solve --team --json` on the task of two parts, not yet started.
+    /// `proofmark solve --team --json` on [`TASK`], not yet started.
     pub fn teaming(&self, server: &Server, args: &[&str]) -> Command {
         let solve = ["solve", TASK, "--team", "--json", "--check", cart::CHECK];
         self.with_model(server, &[&solve, args].concat())
@@ -215,18 +222,18 @@ impl Ran {
         self.events("started")[0]["run"].as_str().unwrap().into()
     }
 
-    /// How each requirement stands.
+    /// The `standing` of each requirement in the verdict's ledger.
     pub fn ledger(&self) -> Vec<String> {
         let entries = self.result()["ledger"].as_array().cloned().unwrap_or_default();
         entries.iter().map(|it| it["standing"].as_str().unwrap().into()).collect()
     }
 
-    /// What blocked each round that was judged.
+    /// The blocking findings of each round that the gate judged.
     pub fn rounds(&self) -> Value {
         self.events("round_judged").iter().map(|it| it["blockers"].clone()).collect()
     }
 
-    /// All that the machine found wrong with the roles' answers.
+    /// Every problem for which Proofmark refused a role's answer.
     pub fn faults(&self) -> Vec<String> {
         let problems = self.events("answer_refused").into_iter().map(|it| it["problems"].clone());
         problems.flat_map(|it| serde_json::from_value::<Vec<String>>(it).unwrap()).collect()
