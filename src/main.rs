@@ -28,10 +28,10 @@ fn main() -> ExitCode {
         let served = proofmark_exec::serve().map(|()| exit::SUCCESS);
         (Terminal::new(false), served.map_err(Failure::new))
     } else if is_called_as(proofmark_gate::SHIM_ARGUMENT) {
-        let status = proofmark_gate::stand_in(&arguments[1..], &mut std::io::stdout());
+        let status = proofmark_gate::run_shim(&arguments[1..], &mut std::io::stdout());
         (Terminal::new(false), status.map_err(Failure::new))
-    } else if is_called_as(proofmark_bench::ATTEND_ARGUMENT) {
-        let attended = proofmark_bench::attend().map(|()| exit::SUCCESS);
+    } else if is_called_as(proofmark_bench::CONTAINER_INIT_ARGUMENT) {
+        let attended = proofmark_bench::run_container_init().map(|()| exit::SUCCESS);
         (Terminal::new(false), attended.map_err(|error| BenchFailure::from(error).into()))
     } else if is_called_as(proofmark_bench::IDENTIFY_ARGUMENT) {
         let terminal = Terminal::new(true);

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use proofmark_app::display::text;
 use proofmark_app::{Context, Failure, Result, exit, paths};
 use proofmark_gate::ReceiptFolder;
-use proofmark_gate::config::Span;
+use proofmark_gate::config::ConfigDuration;
 use proofmark_solve::{Journal, Phase, Status};
 
 use crate::runs::{self, housekeeping, tmux};
@@ -24,7 +24,7 @@ pub struct Args {
     all: bool,
     /// Only what has not changed for this long, such as 30d
     #[arg(long, value_name = "TIME", conflicts_with = "runs")]
-    older_than: Option<Span>,
+    older_than: Option<ConfigDuration>,
     /// Delete their receipts too. One that --out placed is never deleted
     #[arg(long)]
     receipts: bool,

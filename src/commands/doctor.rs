@@ -8,9 +8,9 @@ use proofmark_app::flags::{GateFlags, ModelFlags, RoleFlags};
 use proofmark_app::settings::config::Config;
 use proofmark_app::settings::{agent as agent_settings, project_config, sandbox};
 use proofmark_app::{Context, Failure, Result, exit};
-use proofmark_exec::{Cancel, Confinement, Host, Job, Layout, Sandbox};
+use proofmark_exec::{Cancel, Job, Sandbox, SandboxHost, SandboxKind, SandboxLayout};
 use proofmark_gate::report::visible;
-use proofmark_gate::{Plan, Proof};
+use proofmark_gate::{Plan, ProofPolicy};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -92,10 +92,10 @@ fn write_to_own_folders(context: &Context) -> Result<()> {
     })
 }
 
-fn start_sandbox(context: &Context, host: Host) -> Result<Host> {
+fn start_sandbox(context: &Context, host: SandboxHost) -> Result<SandboxHost> {
     let cache = &context.folders.cache;
     let private = tempfile::tempdir_in(cache).map_err(Failure::at(cache))?;
-    let layout = Layout::new(private.path().to_owned(), private.path().join("private"));
+    let layout = SandboxLayout::new(private.path().to_owned(), private.path().join("private"));
     let ran = Sandbox::start(&host, &layout)?.run(&Job::shell("true"), &Cancel::default())?;
     match ran.exit.success() {
         true => Ok(host),
@@ -103,35 +103,35 @@ fn start_sandbox(context: &Context, host: Host) -> Result<Host> {
     }
 }
 
-fn confinement(host: &Host) -> Result<String> {
-    match host.confinement() {
-        Confinement::Bubblewrap => Ok("bubblewrap".into()),
-        Confinement::Landlock => Err(Failure::usage(
+fn confinement(host: &SandboxHost) -> Result<String> {
+    match host.sandbox_kind() {
+        SandboxKind::Bubblewrap => Ok("bubblewrap".into()),
+        SandboxKind::Landlock => Err(Failure::usage(
             "Landlock, which cannot hide the host's sockets or a project's .env, or turn the network off",
-            proofmark_exec::remedy(),
+            proofmark_exec::bubblewrap_setup_hint(),
         )),
-        Confinement::Off => Err(Failure::usage(
+        SandboxKind::Off => Err(Failure::usage(
             "off, so commands can do all that you can",
             "Remove `mode = \"off\"` from [sandbox] in your config.",
         )),
     }
 }
 
-fn isolation(host: &Host) -> Result<String> {
+fn isolation(host: &SandboxHost) -> Result<String> {
     let copy = "copy, which is slower than mount, and runs at another path";
-    let hint = match host.confinement() {
-        Confinement::Off => "Turn the sandbox on.".into(),
-        Confinement::Landlock => "It needs bubblewrap, as above.".into(),
-        Confinement::Bubblewrap => proofmark_exec::remedy(),
+    let hint = match host.sandbox_kind() {
+        SandboxKind::Off => "Turn the sandbox on.".into(),
+        SandboxKind::Landlock => "It needs bubblewrap, as above.".into(),
+        SandboxKind::Bubblewrap => proofmark_exec::bubblewrap_setup_hint(),
     };
-    host.has_layers().then(|| "mount".into()).ok_or_else(|| Failure::usage(copy, hint))
+    host.has_overlays().then(|| "mount".into()).ok_or_else(|| Failure::usage(copy, hint))
 }
 
 fn checks(context: &Context, config: &Config) -> Result<String> {
     let repository = context.repository()?;
     let (head, tree) = (repository.head_tree()?, repository.working_tree()?);
     let options = GateFlags::default().options(config);
-    let plan = Plan::new(&repository, &head, Some(&tree), &options, Proof::Optional)?;
+    let plan = Plan::new(&repository, &head, Some(&tree), &options, ProofPolicy::Optional)?;
     Ok(plan.checks.iter().map(|check| check.command.as_str()).collect::<Vec<_>>().join("\n"))
 }
 

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use proofmark_app::{Context, Failure, Result, exit, input};
 use proofmark_gate::FindingId;
-use proofmark_gate::review::Raised;
+use proofmark_gate::review::UserFinding;
 use proofmark_solve::{Phase, Start};
 
 use crate::runs::{self, RUN_HELP, Run, how_to_resume};
@@ -43,7 +43,7 @@ pub fn finding(context: &Context, terminal: &Terminal, args: Args) -> Result<u8>
                 || Failure::usage("the finding is empty", "Say what is wrong with the patch.");
             let paths =
                 paths.into_iter().map(|path| from_root(context, journal.start(), path)).collect();
-            let raised = Raised { text: input::words(&text).ok_or_else(empty)?, paths };
+            let raised = UserFinding { text: input::words(&text).ok_or_else(empty)?, paths };
             journal.raise(raised.clone()).map(|()| (raised.id(), false))?
         }
     };

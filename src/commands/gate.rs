@@ -64,7 +64,7 @@ pub fn judge(
 /// The repository, with an earlier receipt at `--out` kept out of its snapshots.
 pub fn repository(context: &Context, flags: &GateFlags) -> Result<Repository> {
     let mut repository = context.repository()?;
-    flags.out.iter().for_each(|out| repository.leave_out(&context.here.join(out)));
+    flags.out.iter().for_each(|out| repository.exclude_from_snapshots(&context.here.join(out)));
     Ok(repository)
 }
 

@@ -2,7 +2,7 @@ use std::fs::OpenOptions;
 use std::io::Write;
 
 use proofmark_app::{Context, Failure, Result, exit, input};
-use proofmark_gate::Detected;
+use proofmark_gate::DetectedCommands;
 use proofmark_gate::config::{self, FILE};
 
 use super::hook::{self, Peer};
@@ -31,7 +31,7 @@ fn write_checks(context: &Context, terminal: &Terminal) -> Result<u8> {
         let hint = "Edit that table, or remove it and run `proofmark init` again.";
         return Err(Failure::usage(format!("{FILE} already has a [gate] table"), hint));
     }
-    let detected = Detected::in_tree(&repository, &repository.working_tree()?)?;
+    let detected = DetectedCommands::in_tree(&repository, &repository.working_tree()?)?;
 
     let file = OpenOptions::new().create(true).append(true).open(&path);
     let addition = after(&existing, &gate_table(&detected));
@@ -42,14 +42,14 @@ fn write_checks(context: &Context, terminal: &Terminal) -> Result<u8> {
         "Wrote these checks to {FILE}:\n{checks}\
          Commit it. The gate reads the base's copy, so that a change cannot rewrite its own exam."
     );
-    let Detected { checks, build, setup, .. } = detected;
+    let DetectedCommands { checks, build, setup, .. } = detected;
     let path = path.display().to_string();
     terminal.result(&Record::Initialized { path, checks, build, setup }, &words)?;
     Ok(exit::SUCCESS)
 }
 
 /// The steps stay comments because a configured step must succeed, and a detected one need not.
-fn gate_table(Detected { checks, build, setup, .. }: &Detected) -> String {
+fn gate_table(DetectedCommands { checks, build, setup, .. }: &DetectedCommands) -> String {
     let list = |commands: &[String]| toml::Value::from(commands.to_vec());
     let mut table = format!(
         "[gate]\n# Compared with the base, test by test. Edits count once they are committed.\n\

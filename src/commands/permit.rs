@@ -1,4 +1,4 @@
-use proofmark_agent::permissions::{Action, Workspace};
+use proofmark_agent::permissions::{ProjectPaths, ToolAction};
 use proofmark_app::flags::PermissionFlags;
 use proofmark_app::settings::project_config;
 use proofmark_app::{Context, Result, exit};
@@ -21,11 +21,11 @@ pub fn permit(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> 
     let policy = args.permissions.resolve(&project_config::load(&context, &root)?).policy;
     // It only looks up paths, so it needs no confinement.
     let files = Sandbox::in_process(&context.here)?;
-    let mut workspace = Workspace::of(&files);
+    let mut workspace = ProjectPaths::of(&files);
     workspace.root = root;
 
     let (decision, cause, reason) =
-        match policy.permit(&Action::Run(&args.command), &workspace).headless() {
+        match policy.permit(&ToolAction::Run(&args.command), &workspace).headless() {
             Ok(()) => {
                 let reason = format!("The mode `{}` and its rules allow all of it.", policy.mode);
                 (Answer::Allow, None, reason)

@@ -4,7 +4,7 @@ use proofmark_app::flags::ModelFlags;
 use proofmark_app::paths::own_program;
 use proofmark_app::settings::{agent as agent_settings, sandbox};
 use proofmark_app::{Context, exit, signals};
-use proofmark_bench::pilot::{Pilot, Request, Review};
+use proofmark_bench::pilot::{Pilot, PilotRequest, PilotReview};
 
 use super::bench::{Result, source};
 use crate::terminal::Terminal;
@@ -77,11 +77,11 @@ fn run(context: &Context, terminal: &Terminal, mut args: RunArgs) -> Result<()> 
     // What would fail in every cell fails here, before a pilot is stored with these flags.
     args.model.model = Some(args.model.client(&context.user_config, None)?.name().into());
     agent_settings::resolve(&context, &context.user_config, args.model.persona.as_deref())?;
-    let mut request = Request::new(args.manifest, args.out.clone(), own_program()?, source());
+    let mut request = PilotRequest::new(args.manifest, args.out.clone(), own_program()?, source());
     (request.flags, request.seed) = (args.model.arguments(&context.here), args.seed);
     (request.config, request.retry) = (context.user_config_table.to_string(), args.retry);
     let host = sandbox::probe(&context, &context.user_config, &context.here, None)?;
-    let pilot = request.carry_out(&host, signals::listen(), &|event| terminal.bench_event(&event));
+    let pilot = request.execute(&host, signals::listen(), &|event| terminal.bench_event(&event));
     let waiting = pilot?.unreviewed()?.len();
     Ok(terminal.pilot_ran(&args.out, waiting)?)
 }
@@ -92,7 +92,7 @@ fn review(terminal: &Terminal, args: ReviewArgs) -> Result<()> {
     if let Some(reviewer) = args.reviewer
         && let Some(case) = shown.take()
     {
-        let mut review = Review::default();
+        let mut review = PilotReview::default();
         (review.accepted, review.reviewer) = (args.accept, reviewer);
         (review.note, review.minutes) = (args.note, args.minutes.map(Into::into));
         pilot.review(&case, review)?;

@@ -2,7 +2,7 @@ use std::io::IsTerminal;
 use std::path::Path;
 use std::thread;
 
-use proofmark_agent::{Agent, Budget, Outcome};
+use proofmark_agent::{Agent, Budget, TurnOutcome};
 use proofmark_app::agent_environment::Workbench;
 use proofmark_app::checkpoint_recorder::{Recorder, Start};
 use proofmark_app::conversations::how_to_resume;
@@ -11,7 +11,7 @@ use proofmark_app::flags::AgentFlags;
 use proofmark_app::settings::extensions::Extensions;
 use proofmark_app::settings::{agent as agent_settings, project_config};
 use proofmark_app::{Context, Failure, Result, exit, input, signals};
-use proofmark_repo::Changed;
+use proofmark_repo::AgentChanges;
 use proofmark_solve::Event;
 
 use crate::terminal::{Sequel, Terminal};
@@ -63,11 +63,11 @@ pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
         (outcome, recorder.map_or(Ok(None), Recorder::finish))
     });
     let changed = checkpoint.and_then(|checkpoint| match checkpoint.zip(repository.as_ref()) {
-        Some((it, repository)) => it.finish(repository, &|file| sandbox.is_users_save(file)),
+        Some((it, repository)) => it.finish(repository, &|file| sandbox.was_saved_by_user(file)),
         None => Ok(None),
     });
     match changed {
-        Ok(Some(Changed { uncommitted, .. })) if !uncommitted.is_empty() => terminal.warn(&format!(
+        Ok(Some(AgentChanges { uncommitted, .. })) if !uncommitted.is_empty() => terminal.warn(&format!(
             "This run changed or deleted uncommitted work in {}. `proofmark undo` takes the run back.",
             undo::listed(&uncommitted)
         )),
@@ -76,10 +76,10 @@ pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     }
     let refusals = settings.permissions.refusals();
     match outcome {
-        Ok(Outcome::Finished { answer }) => {
+        Ok(TurnOutcome::Finished { answer }) => {
             terminal.answer(answer, id, &budget, refusals).map(|()| exit::SUCCESS)
         }
-        Ok(Outcome::Limit(limit)) => terminal
+        Ok(TurnOutcome::Limit(limit)) => terminal
             .limit(limit, None, Sequel::Conversation(id), &budget, refusals)
             .map(|()| exit::LIMIT),
         Err(error) if error.is_usage() => Err(error.into()),

@@ -1,9 +1,9 @@
 use proofmark_app::settings::config::Config;
 use proofmark_app::{Result, exit};
 use proofmark_gate::{Evidence, Verdict};
-use proofmark_solve::Event;
+use proofmark_solve::{Event, ReceiptExtras};
 use schemars::generate::SchemaSettings;
-use schemars::{JsonSchema, Schema};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use crate::terminal::Terminal;
 use crate::terminal::json::{LastVerdict, Record};
@@ -33,13 +33,13 @@ enum Line {
     Event(Box<Event>),
     Record(Box<Record>),
     Verdict(Box<LastVerdict<'static>>),
-    Bench(Box<proofmark_bench::Event>),
+    Bench(Box<proofmark_bench::BenchEvent>),
 }
 
 pub fn schema(terminal: &Terminal, args: Args) -> Result<u8> {
     let schema = match args.name {
         Name::Verdict => as_written::<Verdict>(),
-        Name::Evidence => as_written::<Evidence>(),
+        Name::Evidence => evidence(),
         Name::Events => as_written::<Line>(),
         Name::Config => schemars::schema_for!(Config),
     };
@@ -47,6 +47,23 @@ pub fn schema(terminal: &Terminal, args: Args) -> Result<u8> {
     Ok(exit::SUCCESS)
 }
 
+/// The gate's schema for its evidence, with the keys that `solve` adds under `review`.
+fn evidence() -> Schema {
+    let mut generator = generator();
+    let extras = ReceiptExtras::json_schema(&mut generator).to_value();
+    let mut schema = generator.into_root_schema_for::<Evidence>();
+    let review = schema.pointer_mut("/$defs/Review").expect("evidence has a review");
+    for (key, property) in extras["properties"].as_object().into_iter().flatten() {
+        review["properties"][key] = property.clone();
+        review["required"].as_array_mut().into_iter().for_each(|it| it.push(key.clone().into()));
+    }
+    schema
+}
+
 fn as_written<T: JsonSchema>() -> Schema {
-    SchemaSettings::draft2020_12().for_serialize().into_generator().into_root_schema_for::<T>()
+    generator().into_root_schema_for::<T>()
+}
+
+fn generator() -> SchemaGenerator {
+    SchemaSettings::draft2020_12().for_serialize().into_generator()
 }

@@ -33,7 +33,7 @@ pub fn verify(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> 
     let receipt = Receipt::open(&folder)?;
     let signer = args.allowed_signers.as_deref().map(|list| receipt.signer(list)).transpose()?;
     let mut repository = context.repository()?;
-    repository.leave_out(&folder);
+    repository.exclude_from_snapshots(&folder);
     let tree = repository.working_tree()?;
 
     let reran = args.rerun && tree == receipt.judgement.verdict.tree;
@@ -91,7 +91,7 @@ fn rerun(
     )?;
     let cancel = signals::listen();
     let Judgement { evidence, verdict: recorded, .. } = &receipt.judgement;
-    terminal.rerun_started(evidence, host.confinement());
+    terminal.rerun_started(evidence, host.sandbox_kind());
 
     let workspaces = Workspaces::new(repository, &host, isolation, &repository.snapshot()?)?;
     let judged = receipt.rerun(&workspaces, cancel, &|event| terminal.event(&Event::Gate(event)));

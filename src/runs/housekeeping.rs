@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use proofmark_app::{Context, Result, paths};
-use proofmark_repo::{Slot, Stored, TreeId, remove_path};
+use proofmark_repo::{PooledFolder, RepositoryStorage, TreeId, remove_path};
 use proofmark_solve::{Journal, Phase};
 
 use crate::terminal::Terminal;
@@ -45,7 +45,7 @@ fn expire(context: &Context, oldest: SystemTime) -> Result<()> {
     }
     EXPIRING.iter().try_for_each(|name| remove_older(&context.folders.state.join(name), oldest))?;
     let needed = needed_snapshots(context);
-    for stored in Stored::all(&context.folders) {
+    for stored in RepositoryStorage::all(&context.folders) {
         EXPIRING_IN_REPOSITORY
             .iter()
             .try_for_each(|name| remove_older(&stored.state.join(name), oldest))?;
@@ -63,8 +63,8 @@ fn expire(context: &Context, oldest: SystemTime) -> Result<()> {
 /// which case its undo records go too. With `oldest`, what was used since then stays.
 pub fn reclaim(context: &Context, only: Option<&Path>, oldest: Option<SystemTime>) -> Result<()> {
     let (needed, oldest) = (needed_snapshots(context), oldest.unwrap_or_else(SystemTime::now));
-    Slot::empty_idle(&context.folders.cache)?;
-    for stored in Stored::all(&context.folders) {
+    PooledFolder::empty_idle(&context.folders.cache)?;
+    for stored in RepositoryStorage::all(&context.folders) {
         if only.is_some_and(|state| state.file_name() != stored.state.file_name()) {
             continue;
         }
@@ -92,7 +92,7 @@ fn needed_snapshots(context: &Context) -> BTreeSet<String> {
             serde_json::from_slice(&fs::read(folder.join("verdict.json")).ok()?).ok()?;
         TreeId::try_from(verdict["base_tree"].as_str()?.to_owned()).ok().map(|it| it.to_string())
     });
-    records.flat_map(|record| Stored::ids_in(&record)).chain(bases).collect()
+    records.flat_map(|record| RepositoryStorage::ids_in(&record)).chain(bases).collect()
 }
 
 fn remove_older(folder: &Path, oldest: SystemTime) -> Result<()> {

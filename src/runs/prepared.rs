@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
-use proofmark_agent::hooks::Moment;
+use proofmark_agent::hooks::HookEvent;
 use proofmark_agent::{self as agent, Budget};
 use proofmark_app::display::summary::Occasion;
 use proofmark_app::settings::config::Config;
 use proofmark_app::settings::extensions::Extensions;
 use proofmark_app::settings::{agent as agent_settings, project_config, sandbox};
 use proofmark_app::{Context, Failure, Result, exit, receipts, signals};
-use proofmark_exec::Host;
-use proofmark_gate::{self as gate, Check, Plan, Proof, ReceiptFolder, SigningKey};
+use proofmark_exec::SandboxHost;
+use proofmark_gate::{self as gate, Check, Plan, ProofPolicy, ReceiptFolder, SigningKey};
 use proofmark_repo::{Isolation, Repository, Snapshot, TreeId};
 use proofmark_solve::{Cast, Destination, Journal, Outcome, Player, Request, Solver};
 
@@ -30,9 +30,9 @@ pub struct Sitting<'a> {
     cast: Cast,
     /// Empty if a scout is to propose them.
     checks: Vec<Check>,
-    agent: agent::Settings,
+    agent: agent::AgentSettings,
     key: Option<SigningKey>,
-    host: Host,
+    host: SandboxHost,
     pub panes: Option<Panes>,
 }
 
@@ -50,10 +50,14 @@ impl<'a> Sitting<'a> {
         let settings = settings(&config)?;
         let cast = settings.roles.cast(&settings.model, &config, absent)?;
         let key = settings.gate.signing_key(&repository)?;
-        settings.gate.out.iter().for_each(|out| repository.leave_out(&context.here.join(out)));
+        settings
+            .gate
+            .out
+            .iter()
+            .for_each(|out| repository.exclude_from_snapshots(&context.here.join(out)));
         let snapshot = repository.snapshot()?;
         let (base, options) = (base.unwrap_or(&snapshot.tree), settings.gate.options(&config));
-        let checks = match Plan::new(&repository, base, None, &options, Proof::Required) {
+        let checks = match Plan::new(&repository, base, None, &options, ProofPolicy::Required) {
             Err(gate::Error::NoCheck) => Vec::new(),
             plan => plan?.checks,
         };
@@ -62,7 +66,7 @@ impl<'a> Sitting<'a> {
         agent.permissions = settings.permissions.resolve(&config);
         // Here the gate decides when an agent may stop, and no server could see its private tree.
         agent.hooks = Extensions::in_force(context, repository.root())?.announced(context).hooks;
-        agent.hooks.0.retain(|hook| hook.moment != Moment::Stop);
+        agent.hooks.0.retain(|hook| hook.event != HookEvent::Stop);
         Ok(Self {
             context,
             terminal,
@@ -118,7 +122,7 @@ impl<'a> Sitting<'a> {
             (signals::listen(), Budget::new(self.settings.model.limits(&self.config)));
         // A cost limit is for the whole run, however many processes that takes.
         budget.charge(journal.status()?.usage());
-        budget.keep_in(journal.folder().join("spent"));
+        budget.persist_to(journal.folder().join("spent"));
         terminal.started(&request.run, &self.checks, receipt.path(), Some(&self.cast));
         if !journal.has_accepted()? {
             self.warnings(&request)?.iter().for_each(|warning| terminal.warn(warning));

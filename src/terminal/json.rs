@@ -1,9 +1,9 @@
 //! The lines of `--json` that come from the command line itself, and not from a library.
 
-use proofmark_agent::permissions::{Cause, Refusals};
+use proofmark_agent::permissions::{RefusalCause, RefusalCounts};
 use proofmark_agent::{ConversationId, Limit};
 use proofmark_bench::{self as bench, pilot};
-use proofmark_exec::Confinement;
+use proofmark_exec::SandboxKind;
 use proofmark_gate::{FindingId, RunId, Verdict};
 use proofmark_model::Usage;
 use proofmark_solve::{Delivery, Status};
@@ -26,7 +26,7 @@ pub enum Record {
     /// `verify --rerun` is about to run these commands, which come from the receipt.
     RerunStarted {
         commands: Vec<String>,
-        sandbox: Confinement,
+        sandbox: SandboxKind,
     },
     /// `verify` found the receipt signed by this allowed signer.
     Signed {
@@ -42,7 +42,7 @@ pub enum Record {
         conversation: ConversationId,
         steps: u32,
         usage: Usage,
-        refusals: Refusals,
+        refusals: RefusalCounts,
     },
     /// The result when a limit ends the work. `patch` holds the work so far, if there is any.
     Limit {
@@ -54,7 +54,7 @@ pub enum Record {
         run: Option<RunId>,
         steps: u32,
         usage: Usage,
-        refusals: Refusals,
+        refusals: RefusalCounts,
     },
     /// The result of `--tmux`, while the run goes on. `attach` is the command that shows it.
     Detached {
@@ -118,7 +118,7 @@ pub enum Record {
     /// The result of `permit`. A refusal's `reason` ends with the way forward.
     Permit {
         decision: Answer,
-        cause: Option<Cause>,
+        cause: Option<RefusalCause>,
         reason: String,
     },
     /// The result of `trust`.
@@ -131,20 +131,20 @@ pub enum Record {
         diagnoses: Vec<Diagnosis>,
     },
     /// The result of `bench run --dry-run`.
-    BenchPlan(Box<bench::Plan>),
+    BenchPlan(Box<bench::BenchPlan>),
     /// The result of `bench run`, `bench grade` and `bench report`.
-    BenchReport(Box<bench::Report>),
+    BenchReport(Box<bench::BenchReport>),
     /// The result of `bench compare`.
-    BenchComparison(bench::Comparison),
+    BenchComparison(bench::BenchComparison),
     /// The result of `bench capture` and `bench validate`.
-    BenchValidation(bench::Validation),
+    BenchValidation(bench::BundleValidation),
     /// The result of `pilot run` and `pilot review`. `case` is a patch to review.
     PilotReview {
         unreviewed: usize,
-        case: Option<pilot::Case>,
+        case: Option<pilot::PilotCase>,
     },
     /// The result of `pilot report`.
-    PilotReport(Box<pilot::Report>),
+    PilotReport(Box<pilot::PilotReport>),
     /// The result when a command fails.
     Error {
         message: String,

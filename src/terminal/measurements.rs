@@ -7,8 +7,10 @@ use console::style;
 use proofmark_app::Result;
 use proofmark_app::display::summary::row;
 use proofmark_app::display::text;
-use proofmark_bench::pilot::{self, Arm, Case, CellRow, Tally};
-use proofmark_bench::{Comparison, Event, Outcome, Plan, Report, Validation};
+use proofmark_bench::pilot::{self, CellRow, PilotArm, PilotCase, PilotTally};
+use proofmark_bench::{
+    BenchComparison, BenchEvent, BenchPlan, BenchReport, BundleValidation, InstanceOutcome,
+};
 
 use super::Terminal;
 use crate::terminal::json::Record;
@@ -17,26 +19,26 @@ use crate::terminal::json::Record;
 const MOST_SHOWN: usize = 10;
 
 impl Terminal {
-    pub fn bench_event(&self, event: &Event) {
+    pub fn bench_event(&self, event: &BenchEvent) {
         match event {
-            Event::Warning { message } => return self.warn(message),
-            Event::BenchStarted { run, selected, done } => {
+            BenchEvent::Warning { message } => return self.warn(message),
+            BenchEvent::BenchStarted { run, selected, done } => {
                 self.note("run", &format!("{run}, with {} of {selected} to do", selected - done));
                 self.progress.status(&format!("{done} of {selected} done"));
             }
-            Event::InstanceEnded { instance, outcome, detail, usage, done, selected } => {
+            BenchEvent::InstanceEnded { instance, outcome, detail, usage, done, selected } => {
                 let (spent, colon) =
                     (text::spent(usage), if detail.is_empty() { "" } else { ": " });
                 let words = format!("{instance} {outcome} ({spent}){colon}{detail}");
                 self.note(&format!("{done}/{selected}"), &words);
                 self.progress.status(&format!("{done} of {selected} done"));
             }
-            Event::GradingStarted { patches, rejected, log } => {
+            BenchEvent::GradingStarted { patches, rejected, log } => {
                 let which = if *rejected { "rejected, apart from the score" } else { "submitted" };
                 self.note("grading", &format!("{patches} {which}"));
                 self.progress.status(&format!("the grader writes to {log}"));
             }
-            Event::CellStarted { cell, cells } => {
+            BenchEvent::CellStarted { cell, cells } => {
                 self.note("cell", &format!("{cell} of {cells}"));
                 self.progress.status("working");
             }
@@ -45,8 +47,8 @@ impl Terminal {
         self.stream(event);
     }
 
-    pub fn bench_plan(&self, plan: Plan) -> Result<()> {
-        let Plan { dataset, instances, arm, solver, .. } = &plan;
+    pub fn bench_plan(&self, plan: BenchPlan) -> Result<()> {
+        let BenchPlan { dataset, instances, arm, solver, .. } = &plan;
         let (count, origin) = (instances.len(), text::line(&dataset.origin));
         let mut lines = vec![format!("Would run {count} of the {} in {origin}", dataset.size)];
         lines.extend(some("instance", instances.clone()));
@@ -60,7 +62,7 @@ impl Terminal {
         self.conclude(Record::BenchPlan(plan.into()), lines)
     }
 
-    pub fn bench_report(&self, report: Report, next: Option<&str>) -> Result<()> {
+    pub fn bench_report(&self, report: BenchReport, next: Option<&str>) -> Result<()> {
         let headline = match report.complete {
             true => format!("{} {}", style("Resolved:").bold(), report.resolved),
             false => format!("{} not all is run and graded", style("No score yet:").bold()),
@@ -68,7 +70,7 @@ impl Terminal {
         let mut lines = vec![headline];
         lines.extend(facts(&report));
         let faults =
-            report.instances.iter().filter(|it| it.outcome == Outcome::InfrastructureError);
+            report.instances.iter().filter(|it| it.outcome == InstanceOutcome::InfrastructureError);
         lines
             .extend(some("failed", faults.map(|it| format!("{}: {}", it.id, it.detail)).collect()));
         let retried = report.instances.iter().filter(|it| !it.earlier_attempts.is_empty());
@@ -78,8 +80,12 @@ impl Terminal {
         self.conclude(Record::BenchReport(report.into()), lines)
     }
 
-    pub fn comparison(&self, comparison: Comparison, [first, second]: [&Path; 2]) -> Result<()> {
-        let Comparison { only_first, only_second, p_value, .. } = &comparison;
+    pub fn comparison(
+        &self,
+        comparison: BenchComparison,
+        [first, second]: [&Path; 2],
+    ) -> Result<()> {
+        let BenchComparison { only_first, only_second, p_value, .. } = &comparison;
         let counts =
             format!("{} by the first, {} by the second", only_first.len(), only_second.len());
         let lines = vec![
@@ -91,7 +97,7 @@ impl Terminal {
         self.conclude(Record::BenchComparison(comparison), lines)
     }
 
-    pub fn validation(&self, validation: Validation, bundle: &Path) -> Result<()> {
+    pub fn validation(&self, validation: BundleValidation, bundle: &Path) -> Result<()> {
         let headline = match (validation.publishable, validation.damage.is_empty()) {
             (true, _) => style("Publishable").green(),
             (false, true) => style("Whole, but not publishable").yellow(),
@@ -121,8 +127,13 @@ impl Terminal {
         self.conclude(Record::PilotReview { unreviewed, case: None }, lines)
     }
 
-    pub fn pilot_case(&self, folder: &Path, unreviewed: usize, case: Option<Case>) -> Result<()> {
-        let Some(Case { label, task, issue, criteria, patch, .. }) = &case else {
+    pub fn pilot_case(
+        &self,
+        folder: &Path,
+        unreviewed: usize,
+        case: Option<PilotCase>,
+    ) -> Result<()> {
+        let Some(PilotCase { label, task, issue, criteria, patch, .. }) = &case else {
             return self.pilot_ran(folder, unreviewed);
         };
         let mut lines =
@@ -136,7 +147,7 @@ impl Terminal {
         self.conclude(Record::PilotReview { unreviewed, case }, lines)
     }
 
-    pub fn pilot_report(&self, report: pilot::Report) -> Result<()> {
+    pub fn pilot_report(&self, report: pilot::PilotReport) -> Result<()> {
         let mut lines = vec![significance(report.p_value)];
         lines.push(row("both with", &text::line(&report.flags.join(" "))));
         lines.extend(tally("baseline", &report.baseline));
@@ -146,7 +157,7 @@ impl Terminal {
             "\n  {}",
             style(format!("{:width$} {:34} orchestrated", "", "baseline")).dim()
         ));
-        for pair in report.cells.chunk_by(|_, next| next.arm == Arm::Orchestrated) {
+        for pair in report.cells.chunk_by(|_, next| next.arm == PilotArm::Orchestrated) {
             let cells: String = pair.iter().map(|cell| format!(" {:34}", fate(cell))).collect();
             lines.push(format!("  {:width$}{}", text::line(&pair[0].task), cells.trim_end()));
         }
@@ -166,7 +177,7 @@ impl Terminal {
     }
 }
 
-fn facts(report: &Report) -> Vec<String> {
+fn facts(report: &BenchReport) -> Vec<String> {
     report.facts().iter().map(|(label, words)| row(label, &text::line(words))).collect()
 }
 
@@ -186,8 +197,8 @@ fn some(label: &str, items: Vec<String>) -> Vec<String> {
         .collect()
 }
 
-fn tally(arm: &str, tally: &Tally) -> [String; 2] {
-    let Tally { successes, false_dones, usage, duration_ms, review_minutes, .. } = tally;
+fn tally(arm: &str, tally: &PilotTally) -> [String; 2] {
+    let PilotTally { successes, false_dones, usage, duration_ms, review_minutes, .. } = tally;
     let (spent, time) = (text::spent(usage), text::clock(Duration::from_millis(*duration_ms)));
     let costs = format!(
         "{false_dones} wrongly called done; {spent}; {time} of work, {review_minutes} min of review"

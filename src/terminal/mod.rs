@@ -10,13 +10,13 @@ use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use console::style;
-use proofmark_agent::permissions::Refusals;
+use proofmark_agent::permissions::RefusalCounts;
 use proofmark_agent::{Budget, ConversationId, Limit};
 use proofmark_app::display::summary::{self, Occasion};
 use proofmark_app::display::text;
 use proofmark_app::flags::Format;
 use proofmark_app::{Failure, Notices, Result, conversations};
-use proofmark_exec::Confinement;
+use proofmark_exec::SandboxKind;
 use proofmark_gate::review::Review;
 use proofmark_gate::{Check, Evidence, Judgement, RunId, report};
 use proofmark_secrets::{redact, redact_json};
@@ -72,13 +72,13 @@ impl Terminal {
     }
 
     /// Shows each command in full, since whoever made the receipt chose them.
-    pub fn rerun_started(&self, Evidence { plan, review, .. }: &Evidence, sandbox: Confinement) {
+    pub fn rerun_started(&self, Evidence { plan, review, .. }: &Evidence, sandbox: SandboxKind) {
         let probes: Vec<_> = review.iter().flat_map(Review::probes).collect();
         let checks = plan.checks.iter().map(|check| &check.command);
         let checks = checks.chain(probes.iter().map(|probe| &probe.script));
         let commands: Vec<_> =
             plan.setup.iter().chain(&plan.build).chain(checks).cloned().collect();
-        let place = if sandbox == Confinement::Off { "with no sandbox" } else { "in the sandbox" };
+        let place = if sandbox == SandboxKind::Off { "with no sandbox" } else { "in the sandbox" };
         self.progress.print(&format!("Running the receipt's commands {place}:"));
         for command in &commands {
             self.progress
@@ -133,7 +133,7 @@ impl Terminal {
         patch: Option<&Path>,
         sequel: Sequel,
         budget: &Budget,
-        refusals: Refusals,
+        refusals: RefusalCounts,
     ) -> Result<()> {
         self.progress.count_refusals(&refusals);
         self.progress.finish();
@@ -200,7 +200,7 @@ impl Terminal {
         answer: String,
         conversation: ConversationId,
         budget: &Budget,
-        refusals: Refusals,
+        refusals: RefusalCounts,
     ) -> Result<()> {
         self.progress.count_refusals(&refusals);
         self.progress.forget_message();

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use console::{Color, Term, style};
 use indicatif::{ProgressBar, ProgressStyle};
 use proofmark_agent as agent;
-use proofmark_agent::permissions::Refusals;
+use proofmark_agent::permissions::RefusalCounts;
 use proofmark_app::display::events::{self, Line};
 use proofmark_app::display::text;
 use proofmark_model::Usage;
@@ -24,7 +24,7 @@ pub struct Progress {
 struct State {
     status: Option<ProgressBar>,
     usage: Option<Usage>,
-    refusals: Refusals,
+    refusals: RefusalCounts,
     /// Held until more happens, since the last message of `run` is its result.
     message: Option<String>,
 }
@@ -71,7 +71,7 @@ impl Progress {
         self.line(label, Color::Cyan, words);
     }
 
-    pub fn count_refusals(&self, refusals: &Refusals) {
+    pub fn count_refusals(&self, refusals: &RefusalCounts) {
         self.state().refusals = refusals.clone();
     }
 

@@ -5,9 +5,8 @@ use std::path::Path;
 use console::{StyledObject, style};
 use proofmark_app::display::summary::{self, row};
 use proofmark_app::display::text;
-use proofmark_gate::review::RoleCost;
 use proofmark_model::Usage;
-use proofmark_solve::{Delivery, Phase, Status};
+use proofmark_solve::{Delivery, Phase, RoleCost, Status};
 
 use crate::runs::how_to_resume;
 

@@ -11,7 +11,6 @@ use crate::ConversationId;
 /// Why an agent could not go on. Reaching a limit is not an error: see
 /// [`TurnOutcome`](crate::TurnOutcome).
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error(transparent)]
     Model(#[from] model::Error),

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use proofmark_model::{ReplyProgress, Usage};
-use proofmark_secrets::{Stream, redact};
+use proofmark_secrets::{StreamRedactor, redact};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -13,7 +13,6 @@ use crate::permissions::RefusalCause;
 /// Something that happened while an agent worked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Event {
     /// A request to the model starts. Steps count from 1, across all agents that share a budget.
     Request { step: u32 },
@@ -90,7 +89,7 @@ impl Event {
 /// Converts a streaming reply into events. It redacts secrets, even one that is split across two
 /// pieces of text, by holding back text that could be the start of a secret.
 #[derive(Default)]
-pub(crate) struct DeltaRedactor(RefCell<Stream>);
+pub(crate) struct DeltaRedactor(RefCell<StreamRedactor>);
 
 impl DeltaRedactor {
     pub fn event_for(&self, progress: ReplyProgress) -> Option<Event> {
@@ -101,7 +100,6 @@ impl DeltaRedactor {
                 let (reason, delay_ms) = (redact(reason).into(), delay.as_millis() as u64);
                 Some(Event::Retry { attempt, reason, delay_ms })
             }
-            _ => None,
         }
     }
 

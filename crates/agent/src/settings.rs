@@ -8,7 +8,6 @@ use crate::permissions::Permissions;
 
 /// The configuration of one agent. A subagent gets a clone of its parent's settings.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct AgentSettings {
     /// Replaces the built-in persona at the top of the system prompt. The user-decision and
     /// work-practice policies still follow it.

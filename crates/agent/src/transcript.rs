@@ -9,7 +9,6 @@ use crate::{ConversationId, ConversationLog, Error};
 
 /// One entry of a conversation's log.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum TranscriptEntry {
     Prompt {
         system: String,

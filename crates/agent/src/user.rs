@@ -25,7 +25,6 @@ pub trait InteractiveUser: Sync + Debug {
 
 /// A tool call that runs only if the user approves it.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct ApprovalRequest {
     /// The id of the call's `tool_call` event.
     pub id: String,

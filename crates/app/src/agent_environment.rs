@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use proofmark_agent::mcp::Servers;
-use proofmark_agent::{Settings, library};
-use proofmark_exec::{self as exec, Layout, Mount, Occupant, Sandbox};
-use proofmark_repo::{Repository, Slot};
+use proofmark_agent::mcp::McpServers;
+use proofmark_agent::{AgentSettings, skills};
+use proofmark_exec::{self as exec, Mount, Sandbox, SandboxLayout, SandboxPurpose};
+use proofmark_repo::{PooledFolder, Repository};
 
 use crate::settings::config::Config;
 use crate::settings::extensions::Extensions;
@@ -17,10 +17,10 @@ use crate::{Context, Failure, Result};
 const SERVER_PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Workbench {
-    pub settings: Settings,
+    pub settings: AgentSettings,
     pub sandbox: Sandbox,
     /// Last, since it holds the scratch folder of both sandboxes.
-    _slot: Slot,
+    _slot: PooledFolder,
 }
 
 impl Workbench {
@@ -28,20 +28,20 @@ impl Workbench {
         context: &Context,
         config: &Config,
         repository: Option<&Repository>,
-        mut settings: Settings,
+        mut settings: AgentSettings,
         extensions: Extensions,
     ) -> Result<Self> {
         let root = repository.map_or(&*context.here, Repository::root).to_owned();
         let git_mounts = repository.map(git_folder).unwrap_or_default();
         let confined = sandbox::policy(&context, config, &root, None)?;
-        let slot = Slot::for_scratch(&context.folders)?;
+        let slot = PooledFolder::for_scratch(&context.folders)?;
         let mut layout = slot.layout(root);
-        layout.occupant = Occupant::Agent;
+        layout.purpose = SandboxPurpose::Agent;
         layout.mounts = [personal_library(&layout.root), git_mounts].concat();
         // At the project's root, from where its files name their programs.
         settings.servers = servers(&extensions, &confined, &layout)?;
         // This one's guard also serves for the servers, while one of their tools is called.
-        (layout.cwd, layout.is_users_own) = (context.here.clone(), true);
+        (layout.cwd, layout.is_user_folder) = (context.here.clone(), true);
         let sandbox = Sandbox::start_unprobed(&confined, &layout)?;
         settings.hooks = extensions.hooks;
         Ok(Self { settings, sandbox, _slot: slot })
@@ -62,7 +62,7 @@ fn git_folder(repository: &Repository) -> Vec<Mount> {
 /// Skills and commands lie beside other agents' logins, in folders that the sandbox hides.
 fn personal_library(root: &Path) -> Vec<Mount> {
     let (home, hidden) = (std::env::home_dir(), proofmark_solve::credentials());
-    let folders = home.iter().flat_map(|home| library::personal_folders(home));
+    let folders = home.iter().flat_map(|home| skills::user_folders(home));
     let shown = |target: PathBuf| {
         let source =
             target.canonicalize().ok().filter(|it| it.is_dir() && !it.starts_with(root))?;
@@ -72,9 +72,13 @@ fn personal_library(root: &Path) -> Vec<Mount> {
     folders.filter_map(shown).collect()
 }
 
-fn servers(extensions: &Extensions, confined: &exec::Settings, layout: &Layout) -> Result<Servers> {
+fn servers(
+    extensions: &Extensions,
+    confined: &exec::SandboxSettings,
+    layout: &SandboxLayout,
+) -> Result<McpServers> {
     if extensions.servers.is_empty() {
-        return Ok(Servers::default());
+        return Ok(McpServers::default());
     }
     let patience = match std::env::var("MCP_TIMEOUT") {
         Err(_) => SERVER_PATIENCE,
@@ -86,5 +90,5 @@ fn servers(extensions: &Extensions, confined: &exec::Settings, layout: &Layout) 
     let mut layout = layout.clone();
     (layout.caches, layout.keeps_downloads) = (layout.caches.with_file_name("server-caches"), true);
     let sandbox = Sandbox::start_unprobed(confined, &layout)?;
-    Servers::start(extensions.servers.clone(), sandbox, patience).map_err(Failure::new)
+    McpServers::start(extensions.servers.clone(), sandbox, patience).map_err(Failure::new)
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use proofmark_gate::config::parse;
-use proofmark_repo::{self as repo, Folders, Recovery, Repository};
+use proofmark_repo::{self as repo, Recovery, Repository, StorageFolders};
 
 use crate::paths::{cache_folder, config_folder, state_folder};
 use crate::settings::config::Config;
@@ -23,7 +23,7 @@ pub trait Notices: Sync {
 pub struct Context<'a> {
     pub notices: &'a dyn Notices,
     pub here: PathBuf,
-    pub folders: Folders,
+    pub folders: StorageFolders,
     /// The person's own, with nothing of a project's.
     pub user_config: Config,
     /// The same as it was written, for a trusted project to override key by key.
@@ -33,7 +33,7 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn of_user(notices: &'a dyn Notices) -> Result<Self> {
         let path = config_folder()?.join("config.toml");
-        let folders = Folders { state: state_folder()?, cache: cache_folder()? };
+        let folders = StorageFolders { state: state_folder()?, cache: cache_folder()? };
         for own in [&folders.state, &folders.cache] {
             // An earlier release made them for all to read. A new one is made private.
             let _ = fs::set_permissions(own, Permissions::from_mode(0o700));
@@ -77,7 +77,7 @@ impl<'a> Context<'a> {
 
     fn open_repository(&self) -> repo::Result<Repository> {
         let mut repository = Repository::open(&self.here, &self.folders)?;
-        debug_log::file().inspect(|log| repository.leave_out(log));
+        debug_log::file().inspect(|log| repository.exclude_from_snapshots(log));
         Ok(repository)
     }
 

@@ -1,19 +1,19 @@
 //! Which conversation is taken up, and how a person gets back to one.
 
-use proofmark_agent::{ConversationId, Log, Owner};
+use proofmark_agent::{ConversationId, ConversationLog, ConversationOwner};
 
 use crate::{Context, Failure, Result, paths};
 
-pub fn owner(context: &Context) -> Owner {
-    Owner::Folder(context.here.display().to_string())
+pub fn owner(context: &Context) -> ConversationOwner {
+    ConversationOwner::Folder(context.here.display().to_string())
 }
 
 /// Only one that a person started in this folder.
-pub fn open(context: &Context, id: &ConversationId) -> Result<Log> {
-    let log = Log::open(&paths::conversations(&context.folders), id)?;
+pub fn open(context: &Context, id: &ConversationId) -> Result<ConversationLog> {
+    let log = ConversationLog::open(&paths::conversations(&context.folders), id)?;
     match log.owner() {
         here if *here == owner(context) => Ok(log),
-        Owner::Folder(there) => Err(Failure::usage(
+        ConversationOwner::Folder(there) => Err(Failure::usage(
             format!("conversation {id} belongs to another folder"),
             format!("Resume it in {there}."),
         )),

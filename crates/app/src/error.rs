@@ -51,7 +51,7 @@ impl Failure {
         let says = |sign: &str| self.message.contains(sign);
         let ours = [paths::state_folder(), paths::cache_folder()];
         let is_ours = ours.iter().flatten().any(|folder| says(&folder.to_string_lossy()));
-        let remedy = if proofmark_repo::speaks_of_full_disk(&self.message) {
+        let remedy = if proofmark_repo::mentions_full_disk(&self.message) {
             "Free some space; `proofmark clean` deletes this repository's pooled checkouts. \
              XDG_STATE_HOME and XDG_CACHE_HOME can move Proofmark's files to another disk."
         } else if is_ours && UNUSABLE_FOLDER.into_iter().any(says) {

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use proofmark_exec::Cancel;
 use proofmark_gate::config::FILE;
-use proofmark_gate::{Gate, Judgement, Plan, Proof, RunId};
+use proofmark_gate::{Gate, Judgement, Plan, ProofPolicy, RunId};
 use proofmark_repo::{Repository, Snapshot, TreeId, Workspaces};
 use proofmark_solve::{Event, Progress};
 
@@ -46,8 +46,13 @@ impl Case {
         let config =
             project_config::from_bytes(&context, repository.root(), &project.unwrap_or_default())?;
         let options = flags.options(&config);
-        let plan =
-            Plan::new(repository, &self.base, Some(&self.candidate), &options, Proof::Optional)?;
+        let plan = Plan::new(
+            repository,
+            &self.base,
+            Some(&self.candidate),
+            &options,
+            ProofPolicy::Optional,
+        )?;
         self.judge_by(plan, context, &config, repository, flags, onlooker)
     }
 
@@ -72,14 +77,14 @@ impl Case {
             events(&event);
         };
         let gate = Gate::new(&workspaces, run, plan, self.base.clone(), self.base_time)
-            .holding_to(self.earlier.clone());
+            .with_earlier_tests(self.earlier.clone());
         let judged = gate.judge(&self.candidate, cancel, &|event| emit(Event::Gate(event)));
         for patch in workspaces.close()? {
             emit(Event::Run(Progress::EditsRescued { patch: patch.display().to_string() }));
         }
 
         let judgement = judged?;
-        receipt.seal(&judgement)?;
+        receipt.seal(&judgement, &[])?;
         Ok((judgement, receipt.path().into()))
     }
 }

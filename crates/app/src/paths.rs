@@ -2,22 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-use proofmark_repo::Folders;
+use proofmark_repo::StorageFolders;
 
 use crate::{Failure, Result};
 
 /// The folder of conversation logs.
-pub fn conversations(folders: &Folders) -> PathBuf {
+pub fn conversations(folders: &StorageFolders) -> PathBuf {
     folders.state.join("conversations")
 }
 
 /// The folder of the journals of `solve` runs.
-pub fn journals(folders: &Folders) -> PathBuf {
+pub fn journals(folders: &StorageFolders) -> PathBuf {
     folders.state.join("journals")
 }
 
 /// The folder of the receipts that `--out` did not put elsewhere.
-pub fn receipts(folders: &Folders) -> PathBuf {
+pub fn receipts(folders: &StorageFolders) -> PathBuf {
     folders.state.join("runs")
 }
 

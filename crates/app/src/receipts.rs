@@ -53,6 +53,6 @@ fn open(
             .notices
             .note("receipt", &format!("the earlier one is now in {}", archive.display()));
     }
-    repository.leave_out(receipt.path());
+    repository.exclude_from_snapshots(receipt.path());
     Ok(receipt)
 }

@@ -21,7 +21,6 @@ const PLACEHOLDER_KEY: &str = "held-by-the-relay";
 /// Which Proofmark command an arm runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ArmKind {
     Run,
     Solve,
@@ -31,7 +30,6 @@ pub enum ArmKind {
 
 /// Another vendor's coding agent that can fill a role.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum PeerProgram {
     Codex,
     Claude,
@@ -44,7 +42,6 @@ pub struct RoleBackend {
 }
 
 /// The arm that the user asked for on the command line.
-#[non_exhaustive]
 pub struct Arm {
     pub kind: ArmKind,
     /// The model for every role that `roles` does not list.
@@ -57,7 +54,6 @@ pub struct Arm {
 
 /// The command line, environment and config files with which each container runs an arm.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 #[schemars(rename = "Invocation")]
 pub struct ArmInvocation {
     pub kind: ArmKind,
@@ -184,12 +180,12 @@ impl Arm {
         // The relay enforces the step limit, but Proofmark's own default would stop the run before
         // a higher limit is reached.
         it.flag("max-steps", limits.max_steps);
-        self.model.iter().for_each(|model| it.flag("model", model.stand_in().model));
+        self.model.iter().for_each(|model| it.flag("model", model.client_settings().model));
         self.effort.iter().for_each(|effort| it.flag("effort", effort));
         self.upstreams().for_each(|upstream| it.point_at_relay(upstream));
         for (role, RoleBackend { upstream, peer }) in &self.roles {
             match peer {
-                None => it.flag(role, upstream.stand_in().model),
+                None => it.flag(role, upstream.client_settings().model),
                 Some(peer) => {
                     it.flag(role, format!("{}:{}", peer.program(), upstream.model()));
                     it.set_up(*peer, upstream);
@@ -202,7 +198,7 @@ impl Arm {
 
 /// The path under which the relay serves `upstream`'s provider.
 pub(crate) fn route(upstream: &Upstream) -> String {
-    format!("/{}", upstream.stand_in().model.split('/').next().unwrap_or_default())
+    format!("/{}", upstream.client_settings().model.split('/').next().unwrap_or_default())
 }
 
 impl ArmInvocation {
@@ -215,7 +211,7 @@ impl ArmInvocation {
     }
 
     fn point_at_relay(&mut self, upstream: &Upstream) {
-        let stand_in = upstream.stand_in();
+        let stand_in = upstream.client_settings();
         self.set(stand_in.base_url_variable, format!("http://{RELAY_ADDRESS}{}", route(upstream)));
         self.set(stand_in.key_variable, PLACEHOLDER_KEY);
     }

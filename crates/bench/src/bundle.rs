@@ -48,7 +48,6 @@ struct ScoreClaim {
 
 /// The result of `bench validate`.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-#[non_exhaustive]
 #[schemars(rename = "Validation")]
 pub struct BundleValidation {
     pub publishable: bool,

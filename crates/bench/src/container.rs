@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use proofmark_repo::{Folders, Repository};
+use proofmark_repo::{Repository, StorageFolders};
 
 use crate::Result;
 
@@ -28,5 +28,5 @@ pub const SETUP_ALLOWANCE: Duration = Duration::from_secs(30 * 60);
 /// arm's command does not use.
 pub fn open_repository(root: &Path) -> Result<Repository> {
     let store = Path::new(INSTALL_FOLDER).join("harness");
-    Ok(Repository::open(root, &Folders { state: store.clone(), cache: store })?)
+    Ok(Repository::open(root, &StorageFolders { state: store.clone(), cache: store })?)
 }

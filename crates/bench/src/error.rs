@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 /// Why a benchmark or pilot operation failed.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// The user asked for something that cannot be done as asked.
     #[error("{problem}")]

@@ -36,7 +36,6 @@ struct RunnerRecord {
 
 /// The score of an EvalScope run, derived from its reviews.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct EvalScopeScore {
     /// The version of EvalScope.
     pub version: String,

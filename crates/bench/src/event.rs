@@ -9,7 +9,6 @@ use crate::InstanceOutcome;
 /// A progress event of a benchmark run, a grading or a pilot.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum BenchEvent {
     /// A benchmark run starts or resumes. `done` of its instances had finished earlier.
     BenchStarted {

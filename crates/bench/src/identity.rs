@@ -34,7 +34,6 @@ impl fmt::Display for SourceVersion {
 
 /// Identifies one Proofmark binary by its source code and its hash.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 #[schemars(rename = "Build")]
 pub struct BinaryProvenance {
     #[serde(flatten)]
@@ -49,7 +48,6 @@ pub struct BinaryProvenance {
 
 /// Identifies the official grader that a run uses.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct GraderVersion {
     pub name: String,
     /// The grader's release number or git commit.

@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 
 /// The limits that apply to each instance.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct BenchLimits {
     pub timeout_ms: u64,
     pub max_steps: u32,
@@ -35,7 +34,6 @@ impl BenchLimits {
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum InstanceLimit {
     Time,
     Steps,

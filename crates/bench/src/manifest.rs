@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use proofmark_gate::Statement;
+use proofmark_gate::InTotoStatement;
 use proofmark_repo::Sha256;
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ use crate::run::MANIFEST;
 use crate::{Error, Result, files};
 
 /// The statement's predicate is the score, which `validate` computes again from the files.
-pub type BundleManifest = Statement<Value>;
+pub type BundleManifest = InTotoStatement<Value>;
 
 /// Writes the manifest for the files that are now in `bundle`.
 pub fn seal(bundle: &Path, predicate_type: &str, predicate: Value) -> Result<()> {

@@ -17,7 +17,6 @@ pub(crate) const SCHEMA_VERSION: u32 = 1;
 
 /// The settings and provenance of a benchmark run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct BenchPlan {
     pub schema_version: u32,
     pub run: RunId,
@@ -46,7 +45,6 @@ pub struct BenchPlan {
 /// The system that runs the containers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Engine {
     #[default]
     Docker,
@@ -55,7 +53,6 @@ pub enum Engine {
 
 /// Identifies the dataset of a run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct DatasetVersion {
     /// The dataset's file name, or its name on the Hugging Face hub with the commit.
     pub origin: String,

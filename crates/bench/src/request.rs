@@ -26,7 +26,6 @@ use crate::{
 const IMPORT: &str = "import.jsonl";
 
 /// Everything that the user gave to `bench run`.
-#[non_exhaustive]
 pub struct BenchRequest {
     pub work: BenchWorkload,
     pub out: PathBuf,
@@ -46,7 +45,6 @@ pub struct BenchRequest {
 }
 
 /// What a run is to do: attempt a dataset's tasks, or replay an earlier run.
-#[non_exhaustive]
 pub enum BenchWorkload {
     /// `dataset` is a file or a name on the Hugging Face hub. The default is the suite's official
     /// dataset.

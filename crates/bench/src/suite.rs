@@ -15,7 +15,6 @@ pub(crate) const PRO_ACCOUNT: &str = "jefzda";
 /// A supported benchmark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
 #[schemars(rename = "Suite")]
 pub enum BenchSuite {
     SweVerified,

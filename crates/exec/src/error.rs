@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 /// Why a sandbox could not start, or could not serve a request.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("no sandbox works on this machine: {0}")]
     Unavailable(String),

@@ -24,7 +24,6 @@ pub enum SandboxMode {
 
 /// What every sandbox of a run hides, allows and guards.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct SandboxSettings {
     /// A program that calls [`crate::serve`] when given [`crate::SERVE_ARGUMENT`].
     pub program: PathBuf,

@@ -41,7 +41,6 @@ impl Job {
 
 /// The result of a job that has ended.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct JobOutput {
     pub exit: Exit,
     /// Standard output and error, interleaved and with secrets redacted. A marker shows where the

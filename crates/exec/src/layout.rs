@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 /// What a workspace looks like from inside its sandbox.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct SandboxLayout {
     /// The workspace's path as commands see it. It is writable.
     pub root: PathBuf,
@@ -70,7 +69,6 @@ impl SandboxLayout {
 /// Shows the real path `source` at `target` inside the sandbox. Landlock cannot mount, so it only
 /// grants access to `source`.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum Mount {
     ReadOnly {
         source: PathBuf,

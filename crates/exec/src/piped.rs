@@ -12,7 +12,6 @@ use crate::{Cancel, Error, Exit, Job, Result, RunningJob};
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 /// A background job with pipes to its standard input and output.
-#[non_exhaustive]
 pub struct PipedJob {
     pub stdin: PipeWriter,
     pub stdout: PipeReader,
@@ -22,7 +21,6 @@ pub struct PipedJob {
 
 /// The result of a job that was given input, with its two output streams kept apart.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct PipedOutput {
     pub exit: Exit,
     pub stdout: String,

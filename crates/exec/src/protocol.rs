@@ -90,7 +90,6 @@ pub enum ServerReply {
 
 /// The first results of a search.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct SearchResults {
     /// Paths from `glob`; `path:line:text` from `grep`.
     pub lines: Vec<String>,

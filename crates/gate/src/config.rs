@@ -14,7 +14,6 @@ pub const FILE: &str = "proofmark.toml";
 /// The `[gate]` table: which checks the gate runs, and how.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct GateConfig {
     /// Commands that run tests. Each test's result is compared with its result on the base.
     pub checks: StringList,

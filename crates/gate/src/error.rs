@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 /// A reason why no verdict or receipt could be produced. A rejection is a verdict, not an error.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// The user asked for something that cannot be done as asked.
     #[error("{problem}")]

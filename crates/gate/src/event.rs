@@ -9,7 +9,6 @@ use crate::{AttemptKind, Scenario, TestCounts, Trial};
 /// A progress event: a command or a probe has started or finished.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Event {
     CheckStarted {
         trial: Scenario,

@@ -20,7 +20,6 @@ use crate::review::VerifierRuling;
 
 /// One problem with a change. A blocking finding rejects the change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Finding {
     pub id: FindingId,
     pub kind: FindingKind,
@@ -123,7 +122,6 @@ impl fmt::Display for FindingId {
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum FindingKind {
     StaleEvidence,
     GaveUp,

@@ -19,7 +19,6 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 /// The user's options for a [`Plan`]. Anything left out comes from the base's config.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct PlanOptions {
     pub checks: Vec<String>,
     pub must_pass: Vec<String>,
@@ -44,7 +43,6 @@ pub enum ProofPolicy {
 
 /// The commands that every trial runs, and the settings of the verdict.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Plan {
     pub checks: Vec<Check>,
     pub origin: CheckOrigin,
@@ -66,7 +64,6 @@ pub struct Plan {
 
 /// A shell command that tests the project.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Check {
     pub command: String,
     /// Whether the command must exit 0 even if it failed on the base.
@@ -78,7 +75,6 @@ pub struct Check {
 /// Where the checks came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum CheckOrigin {
     Flags,
     Config,

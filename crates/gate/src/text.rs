@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use proofmark_repo::{Store, TreeId};
+use proofmark_repo::{ObjectStore, TreeId};
 use regex::Regex;
 
 use crate::Result;
@@ -19,7 +19,7 @@ pub fn plain(content: &[u8]) -> String {
 }
 
 /// The normalized text of a file in `tree`. Empty if the file is missing or over [`LARGEST_TEXT`].
-pub fn read(store: &Store, tree: &TreeId, path: &Path) -> Result<String> {
+pub fn read(store: &ObjectStore, tree: &TreeId, path: &Path) -> Result<String> {
     let content = store.read(tree, path)?.filter(|it| it.len() as u64 <= LARGEST_TEXT);
     Ok(plain(&content.unwrap_or_default()))
 }

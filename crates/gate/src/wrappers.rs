@@ -1,6 +1,6 @@
 //! Expands wrapper commands such as `make test` and `npm test` into the commands that they run.
 
-use proofmark_repo::{Store, TreeId};
+use proofmark_repo::{ObjectStore, TreeId};
 
 use crate::ecosystems::make::makefile::{self, Makefile};
 use crate::ecosystems::node::package_json;
@@ -9,7 +9,7 @@ use crate::{Check, Result};
 
 /// The check's command, followed by the Make recipes and package scripts that it may run, one on
 /// each line.
-pub fn expand(store: &Store, tree: &TreeId, check: &Check) -> Result<String> {
+pub fn expand(store: &ObjectStore, tree: &TreeId, check: &Check) -> Result<String> {
     let read = |name| text::read(store, tree, &check.working_folder().join(name));
     let (mut makefile, mut manifest) = (None, None);
     let mut commands = check.command.clone();

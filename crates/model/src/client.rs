@@ -29,7 +29,6 @@ pub struct Client {
 
 /// What the client reports while a reply is streaming.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub enum ReplyProgress<'a> {
     /// More of the reply's text.
     Text(&'a str),

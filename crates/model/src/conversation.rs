@@ -8,7 +8,6 @@ use crate::Usage;
 /// Everything that is sent to a model. As long as messages are only appended, each request extends
 /// the previous one byte for byte, so the provider's prompt cache applies.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Conversation {
     pub system: String,
     pub tools: Vec<ToolDefinition>,
@@ -23,7 +22,6 @@ impl Conversation {
 
 /// The name, description and argument schema of a tool that the model may call.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct ToolDefinition {
     pub name: String,
     pub description: String,
@@ -40,7 +38,6 @@ impl ToolDefinition {
 /// One message of a conversation.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Message {
     User { text: String },
     Assistant(ModelReply),
@@ -82,7 +79,6 @@ impl Reasoning {
 
 /// A model's request to run a tool.
 #[derive(Clone, Debug, Default, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct ToolCall {
     pub id: String,
     pub name: String,

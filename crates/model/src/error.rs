@@ -7,7 +7,6 @@ or pass --model local/NAME --base-url URL for any chat-completions server.";
 
 /// Why a request produced no reply. Each error displays as one line, and none contains an API key.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("no model is configured")]
     NoModel,

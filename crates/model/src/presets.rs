@@ -23,7 +23,6 @@ pub fn key_variables() -> impl Iterator<Item = &'static str> {
 
 /// What a user needs to know to choose a built-in provider.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct ProviderPreset {
     pub name: &'static str,
     pub base_url: &'static str,

@@ -41,7 +41,6 @@ pub struct UpstreamConfig {
 /// The flag and environment variables that point a Proofmark with no config at a relay to an
 /// [`Upstream`].
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct RelayClientSettings {
     /// The value for `--model`.
     pub model: String,
@@ -62,7 +61,6 @@ pub struct RelayedResponse<'a> {
 }
 
 /// A request body whose output limit keeps its cost within `dollars`.
-#[non_exhaustive]
 pub struct CappedRequest {
     pub body: String,
     pub dollars: f64,

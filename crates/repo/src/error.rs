@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 /// Why an operation on a repository failed.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("{} is not in a git repository", .0.display())]
     NotARepository(PathBuf),

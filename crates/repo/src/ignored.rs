@@ -13,7 +13,6 @@ use crate::{ChangedPath, Error, Repository, Result, TreeId, filesystem};
 
 /// An ignored file, or a folder with nothing but ignored files.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct IgnoredPath {
     pub path: PathBuf,
     pub kind: IgnoredKind,
@@ -21,7 +20,6 @@ pub struct IgnoredPath {
 
 /// What an ignored path holds, judged by its name and by marker files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum IgnoredKind {
     /// Installed packages. They are assumed not to be built from the project's source.
     Dependencies,

@@ -15,7 +15,6 @@ use crate::{IgnoredPath, Repository, Result, TreeId};
 
 /// The working tree at one moment.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Snapshot {
     /// The staged, unstaged and untracked files, without the ignored ones.
     pub tree: TreeId,

@@ -43,7 +43,6 @@ impl TreeEntry {
 /// A path that differs between two trees. `old` is `None` if it was added, and `new` if it was
 /// deleted.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct ChangedPath {
     pub path: PathBuf,
     pub old: Option<TreeEntry>,

@@ -4,8 +4,8 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
-use proofmark_gate::review::{Objection, Probe, Review};
-use proofmark_gate::{Finding, FindingId, Gate, Judgement, Kind, RULES_VERSION, Trees};
+use proofmark_gate::review::{Probe, Review, VerifierFinding};
+use proofmark_gate::{Finding, FindingId, FindingKind, Gate, Judgement, RULES_VERSION, TrialTrees};
 use proofmark_repo::{Sha256, TreeId};
 
 use crate::error::Step;
@@ -35,7 +35,7 @@ impl Assessor<'_> {
     }
 
     /// Runs each script without the change and with it.
-    pub fn probe(&self, trees: &Trees, scripts: &[&str]) -> Step<Vec<Probe>> {
+    pub fn probe(&self, trees: &TrialTrees, scripts: &[&str]) -> Step<Vec<Probe>> {
         if scripts.is_empty() {
             return Ok(Vec::new());
         }
@@ -102,7 +102,7 @@ impl Assessor<'_> {
     }
 
     /// Runs the probes behind objections to earlier trees. Says whether there were any.
-    fn retry_probes(&self, review: &mut Review, trees: &Trees) -> Step<bool> {
+    fn retry_probes(&self, review: &mut Review, trees: &TrialTrees) -> Step<bool> {
         let probes = review.standing.iter_mut().flat_map(|objection| &mut objection.probe);
         let stale: Vec<_> =
             probes.filter(|probe| probe.candidate.tree != trees.candidate).collect();
@@ -136,21 +136,23 @@ fn cases<'j>(
     pleas: &HashMap<FindingId, String>,
 ) -> Vec<hearing::Case<'j>> {
     let open = judgement.verdict.findings.iter().filter(|it| it.ruling.is_none() && !it.waived);
-    let open = open.filter(|it| it.kind == Kind::Review || it.kind.is_excused_by_the_task());
+    let open = open.filter(|it| it.kind == FindingKind::Review || it.kind.is_excused_by_the_task());
     let cases = open.filter_map(|finding| {
         let earlier = review.rulings.iter().rfind(|ruling| ruling.finding == finding.id);
         let is_raised = review.raised.iter().any(|raised| raised.id() == finding.id);
-        let was_disputed = finding.kind == Kind::Review && !is_raised && earlier.is_some();
+        let was_disputed = finding.kind == FindingKind::Review && !is_raised && earlier.is_some();
         let plea = pleas.get(&finding.id).filter(|_| !was_disputed).cloned();
         let needs_no_plea = match finding.kind {
             _ if earlier.is_some_and(|ruling| !ruling.stands) => true,
-            Kind::Review if is_raised => true,
+            FindingKind::Review if is_raised => true,
             // With no probe to run again, only a verifier can tell if this tree mends it.
-            Kind::Review => {
+            FindingKind::Review => {
                 review.standing.iter().any(|it| it.id() == finding.id && it.probe.is_none())
             }
-            Kind::NoProof => review.contract.as_ref().is_some_and(|it| !it.changes_behaviour),
-            kind => kind == Kind::ExpectationChanged,
+            FindingKind::NoProof => {
+                review.contract.as_ref().is_some_and(|it| !it.changes_behaviour)
+            }
+            kind => kind == FindingKind::ExpectationChanged,
         };
         (plea.is_some() || needs_no_plea).then_some((finding, plea))
     });
@@ -162,10 +164,10 @@ fn cases<'j>(
 
 fn awaits_examination(judgement: &Judgement, review: &Review) -> bool {
     let Judgement { verdict, .. } = judgement;
-    let is_overturned = |objection: &Objection| {
+    let is_overturned = |objection: &VerifierFinding| {
         verdict.findings.iter().any(|it| it.id == objection.id() && !it.blocking)
     };
-    let is_wanted = match review.examination_of(&verdict.tree) {
+    let is_wanted = match review.report_for(&verdict.tree) {
         Some(done) => !verdict.is_accepted() && done.objections.iter().any(is_overturned),
         None => true,
     };
@@ -175,5 +177,5 @@ fn awaits_examination(judgement: &Judgement, review: &Review) -> bool {
 /// What blocks, other than the want of an examination.
 fn blockers(judgement: &Judgement) -> impl Iterator<Item = &Finding> {
     let findings = judgement.verdict.findings.iter();
-    findings.filter(|it| it.blocking && it.kind != Kind::UncoveredRequirement)
+    findings.filter(|it| it.blocking && it.kind != FindingKind::UncoveredRequirement)
 }

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use proofmark_exec::{Job, Sandbox};
-use proofmark_gate::{self as gate, Check, Execution, Origin, Plan, Proof};
+use proofmark_gate::{self as gate, Check, CheckOrigin, Execution, Plan, ProofPolicy};
 
 use crate::error::Step;
 use crate::journal::StepKey;
@@ -19,11 +19,16 @@ const GLANCE: Duration = Duration::from_secs(3);
 pub(crate) fn settle(stage: &Stage) -> Step<Plan> {
     let Stage { solver, request, .. } = *stage;
     solver.journal.once(&StepKey::Plan, || {
-        let planned =
-            Plan::new(solver.repository, &request.base, None, &request.options, Proof::Required);
+        let planned = Plan::new(
+            solver.repository,
+            &request.base,
+            None,
+            &request.options,
+            ProofPolicy::Required,
+        );
         let (detected, failures) = match planned {
             Err(gate::Error::NoCheck) => (None, Vec::new()),
-            Ok(plan) if plan.origin == Origin::Detected => {
+            Ok(plan) if plan.origin == CheckOrigin::Detected => {
                 let failure = |check| failure_at_a_glance(stage, &plan, check);
                 match Vec::from_iter(plan.checks.iter().filter_map(failure)) {
                     none if none.is_empty() => return Ok(refuse_missing_programs(stage, plan)?),
@@ -61,7 +66,7 @@ fn failure_at_a_glance(stage: &Stage, plan: &Plan, check: &Check) -> Option<Exec
         let events = move |_| _ = began.send(Instant::now());
         stage.gate(&alone, &stage.request.base).warm(soon, &events)
     });
-    let is_a_check = |execution: &Execution| matches!(execution.step, gate::Step::Check(_));
+    let is_a_check = |execution: &Execution| matches!(execution.step, gate::PlanStep::Check(_));
     ran.ok()?.into_iter().find(is_a_check).filter(check_scout::runs_no_test)
 }
 

@@ -3,15 +3,16 @@
 use std::collections::{HashMap, HashSet};
 use std::thread;
 
-use proofmark_gate::review::{Assignment, Review, Trespass};
-use proofmark_gate::{Finding, FindingId, Judgement, Kind, Plan};
+use proofmark_gate::review::{Assignment, OutOfScopeEdit, Review};
+use proofmark_gate::{Finding, FindingId, FindingKind, Judgement, Plan};
 use proofmark_repo::TreeId;
 
 use crate::error::Step;
 use crate::roles::worker::{self, Report, Wanted};
 use crate::seat::Seat;
 use crate::stage::{Stage, joined};
-use crate::{Result, Role, ownership, todos};
+use crate::todos::{self, Todo};
+use crate::{Result, Role, ownership};
 
 pub(crate) struct Crew<'a> {
     stage: &'a Stage<'a>,
@@ -136,7 +137,7 @@ impl<'a> Crew<'a> {
                 Some(owner) if owner.name == assignment.name => {
                     edits.push((changed.path, changed.new))
                 }
-                owner => review.trespasses.push(Trespass {
+                owner => review.trespasses.push(OutOfScopeEdit {
                     assignment: assignment.name.clone(),
                     path: changed.path.display().to_string(),
                     owner: owner.map(|owner| owner.name.clone()),
@@ -144,24 +145,24 @@ impl<'a> Crew<'a> {
             }
         }
         if review.trespasses.iter().any(|it| it.assignment == assignment.name) {
-            self.stage.workspaces.disown_edits();
+            self.stage.workspaces.mark_edits_discarded();
         }
         *tree = store.edit(tree, &edits)?;
         Ok(())
     }
 
-    pub fn has_news(&self, judgement: &Judgement, review: &Review) -> bool {
+    pub fn has_news(&self, todos: &[Todo], judgement: &Judgement, review: &Review) -> bool {
         self.workers.iter().any(|worker| {
             !worker.notices.is_empty()
-                || worker.due(judgement, review).iter().any(|it| !worker.has_seen(it))
+                || worker.due(todos, judgement, review).iter().any(|it| !worker.has_seen(it))
         })
     }
 
     /// Gives orders to each worker that has something to mend or to learn.
-    pub fn send_back(&mut self, judgement: &Judgement, review: &Review) {
+    pub fn send_back(&mut self, todos: &[Todo], judgement: &Judgement, review: &Review) {
         for worker in &mut self.workers {
             let (findings, notices) =
-                (worker.due(judgement, review), std::mem::take(&mut worker.notices));
+                (worker.due(todos, judgement, review), std::mem::take(&mut worker.notices));
             if !(findings.is_empty() && notices.is_empty()) {
                 // One that waited for a worker who gave up still has its brief to read.
                 let unread = worker.orders.take().map(|it| it + "\n\n").unwrap_or_default();
@@ -175,13 +176,21 @@ impl<'a> Crew<'a> {
 
 impl Worker<'_> {
     /// Its every blocker, and each warning once. An old failure is no worker's to mend.
-    fn due<'j>(&self, judgement: &'j Judgement, review: &Review) -> Vec<&'j Finding> {
+    fn due<'j>(
+        &self,
+        todos: &[Todo],
+        judgement: &'j Judgement,
+        review: &Review,
+    ) -> Vec<&'j Finding> {
         let role = self.seat.role.to_string();
         let goes_back = judgement.verdict.findings.iter().filter(|finding| {
-            let is_news = finding.kind != Kind::PreexistingFailure && !self.has_seen(finding);
+            let is_news =
+                finding.kind != FindingKind::PreexistingFailure && !self.has_seen(finding);
             finding.blocking || finding.is_warning() && is_news
         });
-        goes_back.filter(|it| todos::recipients(it, review, judgement).contains(&role)).collect()
+        goes_back
+            .filter(|it| todos::recipients(todos, it, review, judgement).contains(&role))
+            .collect()
     }
 
     fn has_seen(&self, finding: &Finding) -> bool {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Step;
 use crate::journal::{Entry, JudgedRound};
-use crate::{Outcome, Progress, Request, Solver};
+use crate::{Outcome, Progress, ReceiptExtras, Request, Solver};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -21,7 +21,6 @@ pub enum Destination {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "delivery", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Delivery {
     Applied,
     Committed {
@@ -40,13 +39,15 @@ impl Solver<'_> {
     pub(crate) fn conclude(&self, request: &Request, mut judgement: Judgement) -> Step<Outcome> {
         let is_due = judgement.verdict.is_accepted() && request.destination != Destination::Nowhere;
         // Runs that end together would otherwise keep moving the tree under each other.
-        let _turn = is_due.then(|| self.repository.await_turn(self.cancel)).transpose()?;
+        let _turn = is_due.then(|| self.repository.lock_delivery(self.cancel)).transpose()?;
         let settled = if is_due { self.catch_up(request, &mut judgement)? } else { None };
         let (round, costs) = self.journal.read(|state| (state.judged.round, state.costs()))?;
         self.journal.append(Entry::Judged(JudgedRound::of(round, &judgement)))?;
-        judgement.evidence.review.iter_mut().for_each(|review| review.costs = costs.clone());
+        let extras =
+            ReceiptExtras { costs, ..ReceiptExtras::read(judgement.evidence.review.as_ref()) };
+        judgement.evidence.review.iter_mut().for_each(|review| extras.store_in(review));
         // First, so that no patch is ever delivered without its receipt.
-        self.receipt.seal(&judgement)?;
+        self.receipt.seal(&judgement, &extras.tables())?;
         let Judgement { verdict, .. } = &judgement;
         let accepted = verdict.is_accepted();
         let delivery =

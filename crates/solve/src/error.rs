@@ -6,7 +6,6 @@ use proofmark_agent::Limit;
 use crate::Role;
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// The person asked for something that cannot be done as asked.
     #[error("{problem}")]

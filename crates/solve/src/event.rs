@@ -1,6 +1,6 @@
-use proofmark_agent::permissions::Refusals;
+use proofmark_agent::permissions::RefusalCounts;
 use proofmark_gate::RunId;
-use proofmark_gate::review::{Assignment, Contract, Ruling};
+use proofmark_gate::review::{Assignment, Contract, VerifierRuling};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +9,6 @@ use crate::{Delivery, NextStep, Role};
 /// All that happens in a run, as one stream. Each has a `type`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
-#[non_exhaustive]
 pub enum Event {
     /// Of the one agent in `run`, or the worker of a solo run.
     Agent(proofmark_agent::Event),
@@ -20,7 +19,6 @@ pub enum Event {
 /// The turning points of a run.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Progress {
     /// A process takes up the run: for the first time, or to resume it.
     TakenUp {
@@ -59,7 +57,7 @@ pub enum Progress {
     },
     /// A fresh verifier has ruled on a finding.
     Ruled {
-        ruling: Ruling,
+        ruling: VerifierRuling,
     },
     /// A round's work is judged.
     RoundJudged {
@@ -81,7 +79,7 @@ pub enum Progress {
     },
     /// The agents' work is over, and the permissions refused this many of their calls.
     Refusals {
-        refusals: Refusals,
+        refusals: RefusalCounts,
     },
     /// The patch's destination is no longer its base, so it was merged and is judged again.
     Merged,

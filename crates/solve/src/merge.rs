@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
-use proofmark_gate::review::Objection;
+use proofmark_gate::review::VerifierFinding;
 use proofmark_gate::{Judgement, Plan};
 use proofmark_repo::{self as repo, Snapshot, TreeId};
 
@@ -85,7 +85,7 @@ impl Solver<'_> {
             let assessor = Assessor { stage, gate: &gate, base_is_tried: &OnceLock::from(()) };
             assessor.assess(&assessor.try_out(merged)?, &mut review, &input, &HashMap::new())
         })?;
-        let mut objections: Vec<&Objection> = Vec::new();
+        let mut objections: Vec<&VerifierFinding> = Vec::new();
         if judged.verdict.is_accepted() {
             self.journal.remember(&StepKey::Accepted, &Stored::of(&judged))?;
         } else if let Some(review) = &judged.evidence.review {
@@ -96,7 +96,7 @@ impl Solver<'_> {
         Ok(judged)
     }
 
-    fn late_objections(&self) -> Step<Vec<Objection>> {
+    fn late_objections(&self) -> Step<Vec<VerifierFinding>> {
         Ok(self.journal.recall(&StepKey::MergeObjections)?.unwrap_or_default())
     }
 }

@@ -1,14 +1,13 @@
 use std::time::SystemTime;
 
 use proofmark_agent as agent;
-use proofmark_gate::{Options, RunId};
+use proofmark_gate::{PlanOptions, RunId};
 use proofmark_repo::{Isolation, Snapshot, TreeId};
 
 use crate::{Cast, DEFAULT_MAX_ROUNDS, Destination, Start};
 
 /// One task, and how it is to be worked on, judged and delivered.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Request {
     pub run: RunId,
     pub task: String,
@@ -17,20 +16,20 @@ pub struct Request {
     pub began: SystemTime,
     /// The working tree now.
     pub snapshot: Snapshot,
-    pub options: Options,
+    pub options: PlanOptions,
     /// The best that works here, if none is given.
     pub isolation: Option<Isolation>,
     /// Whether scouts divide the task, and a verifier holds the patch against it.
     pub team: bool,
     pub cast: Cast,
-    pub agent: agent::Settings,
+    pub agent: agent::AgentSettings,
     /// How often the work may be judged.
     pub max_rounds: u32,
     pub destination: Destination,
 }
 
 impl Request {
-    pub fn new(start: &Start, snapshot: Snapshot, options: Options, cast: Cast) -> Self {
+    pub fn new(start: &Start, snapshot: Snapshot, options: PlanOptions, cast: Cast) -> Self {
         Self {
             run: start.run.clone(),
             task: start.task.clone(),
@@ -41,7 +40,7 @@ impl Request {
             isolation: None,
             team: start.team,
             cast,
-            agent: agent::Settings::default(),
+            agent: agent::AgentSettings::default(),
             max_rounds: DEFAULT_MAX_ROUNDS.get(),
             destination: Destination::WorkingTree,
         }

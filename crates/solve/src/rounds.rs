@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::thread;
 
 use proofmark_gate::review::Review;
-use proofmark_gate::{Judgement, Kind, Plan, Verdict};
+use proofmark_gate::{FindingKind, Judgement, Plan, Verdict};
 use proofmark_repo::TreeId;
 
 use crate::assessment::Assessor;
@@ -16,13 +16,14 @@ use crate::journal::{Entry, Input, JudgedRound, StepKey};
 use crate::repair_policy::{RepairDecision, Round, StopCause};
 use crate::roles::{contract_scout, scope_scout};
 use crate::stage::Stage;
-use crate::{NextStep, Progress, checks, todos};
+use crate::{NextStep, Progress, ReceiptExtras, checks, todos};
 
 struct Rounds<'a> {
     stage: &'a Stage<'a>,
     assessor: Assessor<'a>,
     crew: Crew<'a>,
     review: Review,
+    extras: ReceiptExtras,
     round: u32,
     /// How many of the person's requests for another try have been acted on.
     reopenings: u32,
@@ -74,6 +75,7 @@ impl<'a> Rounds<'a> {
             assessor,
             crew,
             review,
+            extras: ReceiptExtras::default(),
             round: 0,
             reopenings: 0,
             previous: None,
@@ -104,7 +106,7 @@ impl<'a> Rounds<'a> {
             if !matches!(next, NextStep::Repair | NextStep::Review) {
                 return Ok(judgement);
             }
-            self.crew.send_back(&judgement, &self.review);
+            self.crew.send_back(&self.extras.todos, &judgement, &self.review);
             if judgement.verdict.is_accepted() {
                 self.accepted = Some(tried);
             }
@@ -138,7 +140,8 @@ impl<'a> Rounds<'a> {
     fn assess(&mut self, tried: &Judgement, input: &Input) -> Step<Judgement> {
         let mut judgement =
             self.assessor.assess(tried, &mut self.review, input, &self.crew.pleas)?;
-        todos::update(&mut self.review, self.round, &judgement);
+        todos::update(&mut self.extras.todos, &self.review, self.round, &judgement);
+        self.extras.store_in(&mut self.review);
         judgement.evidence.review = Some(self.review.clone());
         Ok(judgement)
     }
@@ -150,10 +153,10 @@ impl<'a> Rounds<'a> {
         let accepted = verdict.is_accepted();
         let decision = Round {
             is_accepted: accepted,
-            gave_up: verdict.findings.iter().any(|finding| finding.kind == Kind::GaveUp),
+            gave_up: verdict.findings.iter().any(|finding| finding.kind == FindingKind::GaveUp),
             is_unchanged: before
                 .is_some_and(|it| it.tree == verdict.tree && it.blockers == verdict.blockers),
-            has_new_feedback: self.crew.has_news(judgement, &self.review),
+            has_new_feedback: self.crew.has_news(&self.extras.todos, judgement, &self.review),
             user_asked_to_retry: input.reopenings > self.reopenings,
             rounds_left: request.max_rounds.saturating_sub(round),
         }

@@ -100,7 +100,7 @@ impl<'a> Seat<'a> {
             None => self.open()?,
         };
         if !self.role.is_worker() {
-            self.stage.workspaces.disown_edits();
+            self.stage.workspaces.mark_edits_discarded();
         }
         let player = self.player().name().into();
         solver.report(Progress::RoleStarted { role: self.role.clone(), player });

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use proofmark_agent::{self as agent, Budget, Limit};
-use proofmark_exec::{Cancel, Host};
+use proofmark_exec::{Cancel, SandboxHost};
 use proofmark_gate::{Judgement, ReceiptFolder};
 use proofmark_repo::Repository;
 
@@ -23,7 +23,7 @@ pub enum Outcome {
 /// What a run works with.
 pub struct Solver<'a> {
     pub(crate) repository: &'a Repository,
-    pub(crate) host: &'a Host,
+    pub(crate) host: &'a SandboxHost,
     pub(crate) budget: &'a Budget,
     pub(crate) journal: &'a Journal,
     pub(crate) receipt: &'a ReceiptFolder,
@@ -37,7 +37,7 @@ impl<'a> Solver<'a> {
     /// This process must own the `journal`.
     pub fn new(
         repository: &'a Repository,
-        host: &'a Host,
+        host: &'a SandboxHost,
         budget: &'a Budget,
         journal: &'a Journal,
         receipt: &'a ReceiptFolder,

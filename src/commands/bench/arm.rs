@@ -3,7 +3,7 @@
 use proofmark_app::flags::{ModelFlags, one_of};
 use proofmark_app::settings::config::Config;
 use proofmark_app::{Failure, Result};
-use proofmark_bench::{Arm, Kind, Peer, Player};
+use proofmark_bench::{Arm, ArmKind, PeerProgram, RoleBackend};
 use proofmark_model::Upstream;
 use proofmark_solve::Choice;
 
@@ -12,8 +12,8 @@ use proofmark_solve::Choice;
 pub struct ArmFlags {
     /// The command that runs in each container. `team` is `solve --team`
     #[arg(long, default_value = "solve", ignore_case = true)]
-    #[arg(value_parser = one_of::<Kind>(&["run", "solve", "team"]))]
-    arm: Kind,
+    #[arg(value_parser = one_of::<ArmKind>(&["run", "solve", "team"]))]
+    arm: ArmKind,
     /// The model, as for `solve`
     #[arg(long, value_name = "PROVIDER/NAME")]
     model: Option<String>,
@@ -56,8 +56,8 @@ impl ArmFlags {
         for (role, (peer, model)) in named {
             let upstream = upstream(Some(&model))?;
             arm.roles.push(match peer {
-                Some(peer) => (role, Player::peer(peer, upstream)),
-                None => (role, Player::builtin(upstream)),
+                Some(peer) => (role, RoleBackend::peer(peer, upstream)),
+                None => (role, RoleBackend::builtin(upstream)),
             });
         }
         Ok(arm)
@@ -65,10 +65,12 @@ impl ArmFlags {
 }
 
 /// The peer if it is one, and its model. `None` for the built-in agent with the arm's model.
-fn player(choice: Choice) -> Result<Option<(Option<Peer>, String)>> {
+fn player(choice: Choice) -> Result<Option<(Option<PeerProgram>, String)>> {
     match choice {
         Choice::Builtin(model) => Ok(model.map(|model| (None, model))),
-        Choice::Peer { program, model: Some(model) } if let Some(peer) = Peer::named(&program) => {
+        Choice::Peer { program, model: Some(model) }
+            if let Some(peer) = PeerProgram::named(&program) =>
+        {
             Ok(Some((Some(peer), format!("{}/{model}", peer.provider()))))
         }
         Choice::Peer { program, .. } => Err(Failure::usage(
@@ -86,29 +88,29 @@ fn player(choice: Choice) -> Result<Option<(Option<Peer>, String)>> {
 mod tests {
     use std::time::Duration;
 
-    use proofmark_bench::{Invocation, Limits};
-    use proofmark_exec::Mode;
+    use proofmark_bench::{ArmInvocation, BenchLimits};
+    use proofmark_exec::SandboxMode;
     use proofmark_gate::config::parse;
-    use proofmark_model::ModelChoice;
+    use proofmark_model::ModelSettings;
 
     use super::*;
     use crate::cli::Command;
 
-    fn invocation(kind: Kind) -> Invocation {
+    fn invocation(kind: ArmKind) -> ArmInvocation {
         let model = Some("deepseek/deepseek-flash".into());
-        let choice = ModelChoice { model, ..ModelChoice::default() };
+        let choice = ModelSettings { model, ..ModelSettings::default() };
         let env = |name: &str| (name == "DEEPSEEK_API_KEY").then(|| "the-real-key".into());
         let mut arm = Arm::new(kind);
         arm.model = Some(Upstream::new(&choice, &env).unwrap());
-        arm.invocation(&Limits::new(Duration::from_secs(60), 70, Some(8.0)))
+        arm.invocation(&BenchLimits::new(Duration::from_secs(60), 70, Some(8.0)))
     }
 
     #[test]
     fn a_containers_config_turns_the_sandbox_off_and_sets_nothing_else() {
         let mut expected = Config::default();
-        expected.sandbox.mode = Some(Mode::Off);
-        for kind in [Kind::Run, Kind::Solve, Kind::Team] {
-            let Invocation { config, home_files, .. } = invocation(kind);
+        expected.sandbox.mode = Some(SandboxMode::Off);
+        for kind in [ArmKind::Run, ArmKind::Solve, ArmKind::Team] {
+            let ArmInvocation { config, home_files, .. } = invocation(kind);
             let config: Config = parse("config.toml", config.as_bytes()).unwrap();
             assert_eq!(format!("{config:?}"), format!("{expected:?}"));
             assert!(home_files.is_empty());
@@ -119,11 +121,11 @@ mod tests {
     fn a_container_runs_the_ordinary_command_with_no_help() {
         let solve = "solve --task-file - --out /opt/proofmark/receipt --json";
         for (kind, command) in [
-            (Kind::Run, "run - --json".into()),
-            (Kind::Solve, format!("{solve} --in-place")),
-            (Kind::Team, format!("{solve} --team --in-place")),
+            (ArmKind::Run, "run - --json".into()),
+            (ArmKind::Solve, format!("{solve} --in-place")),
+            (ArmKind::Team, format!("{solve} --team --in-place")),
         ] {
-            let Invocation { arguments, environment, .. } = invocation(kind);
+            let ArmInvocation { arguments, environment, .. } = invocation(kind);
             let expected = format!("{command} --max-steps=70 --model=deepseek/deepseek-flash");
             assert_eq!(arguments.join(" "), expected);
             assert!(Command::of(&arguments).unwrap().is_some());

@@ -8,8 +8,8 @@ use proofmark_app::flags::{ModelFlags, one_of};
 use proofmark_app::paths::config_folder;
 use proofmark_app::settings::config::{Config, DEFAULT_MAX_STEPS, Dollars};
 use proofmark_app::{Context, Failure, exit};
-use proofmark_bench::{Arm, Guest, Kind, Limits, Manners};
-use proofmark_gate::config::Span;
+use proofmark_bench::{Arm, ArmKind, BenchLimits, HarnessAdapter, RepoOptions};
+use proofmark_gate::config::ConfigDuration;
 use proofmark_model::Upstream;
 use serde_json::json;
 
@@ -33,8 +33,8 @@ pub struct Args {
     folder: PathBuf,
     /// The command. `team` is `solve --team`
     #[arg(long, default_value = "solve", ignore_case = true)]
-    #[arg(value_parser = one_of::<Kind>(&["solve", "team"]))]
-    arm: Kind,
+    #[arg(value_parser = one_of::<ArmKind>(&["solve", "team"]))]
+    arm: ArmKind,
     /// The model, as for `solve`
     #[arg(long, value_name = "PROVIDER/NAME")]
     model: String,
@@ -43,7 +43,7 @@ pub struct Args {
     effort: Option<String>,
     /// The most time
     #[arg(long, value_name = "TIME", default_value = "1h")]
-    timeout: Span,
+    timeout: ConfigDuration,
     /// The most requests to the model
     #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_STEPS)]
     max_steps: NonZeroU32,
@@ -62,7 +62,8 @@ pub fn guest(context: &Context, terminal: &Terminal, command: Command) -> Result
     match command {
         Command::Attempt(args) => attempt(context, args)?,
         Command::Settle { folder } => {
-            let (outcome, detail) = Guest::at(&folder, context.folders.clone())?.settle()?;
+            let (outcome, detail) =
+                HarnessAdapter::at(&folder, context.folders.clone())?.settle()?;
             let words = format!("{outcome}: {}", text::line(&detail));
             terminal.result(&json!({"outcome": outcome, "detail": detail}), &words)?;
         }
@@ -71,7 +72,7 @@ pub fn guest(context: &Context, terminal: &Terminal, command: Command) -> Result
 }
 
 fn attempt(context: &Context, args: Args) -> Result<()> {
-    let guest = Guest::at(&args.folder, context.folders.clone())?;
+    let guest = HarnessAdapter::at(&args.folder, context.folders.clone())?;
     let flags = ModelFlags::naming(Some(args.model), None, args.effort);
     let choice = flags.choice(&Config::default(), None);
     let mut arm = Arm::new(args.arm);
@@ -82,8 +83,9 @@ fn attempt(context: &Context, args: Args) -> Result<()> {
         ),
         choice.effort,
     );
-    let limits = Limits::new(args.timeout.0, args.max_steps.get(), args.max_cost.map(Into::into));
-    let mut manners = Manners::default();
-    (manners.staged, manners.forgets_the_future) = (args.staged, args.forget_future);
+    let limits =
+        BenchLimits::new(args.timeout.0, args.max_steps.get(), args.max_cost.map(Into::into));
+    let mut manners = RepoOptions::default();
+    (manners.staged, manners.removes_later_history) = (args.staged, args.forget_future);
     Ok(guest.attempt(&arm, &limits, manners, &config_folder()?.join("config.toml"))?)
 }

@@ -7,8 +7,8 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use proofmark_app::{Context, Failure};
-use proofmark_bench::{Grader, Source};
-use proofmark_gate::config::Span;
+use proofmark_bench::{Grader, SourceVersion};
+use proofmark_gate::config::ConfigDuration;
 
 use crate::terminal::Terminal;
 
@@ -27,7 +27,7 @@ pub enum Command {
         jobs: NonZeroUsize,
         /// The most time for one patch's tests [default: 30m for swe-verified, 1h for swe-pro]
         #[arg(long, value_name = "TIME")]
-        timeout: Option<Span>,
+        timeout: Option<ConfigDuration>,
     },
     /// Show a run's resolve rate, outcomes and cost
     Report {
@@ -98,8 +98,8 @@ pub fn bench(context: &Context, terminal: &Terminal, command: Command) -> Result
 }
 
 /// What this binary was built from, as `build.rs` found it.
-pub fn source() -> Source {
-    Source {
+pub fn source() -> SourceVersion {
+    SourceVersion {
         version: env!("CARGO_PKG_VERSION").into(),
         source_sha256: env!("PROOFMARK_SOURCE_SHA256").into(),
         commit: option_env!("PROOFMARK_COMMIT").map(Into::into),

@@ -6,23 +6,23 @@ use std::path::Path;
 
 use proofmark_app::display::text;
 use proofmark_app::{Failure, exit, signals};
-use proofmark_bench::{Grader, Outcome, Run};
+use proofmark_bench::{BenchRun, Grader, InstanceOutcome};
 
 use super::Result;
 use crate::terminal::Terminal;
 
 pub fn grade(terminal: &Terminal, folder: &Path, grader: Grader, jobs: NonZeroUsize) -> Result<u8> {
-    let run = Run::open(folder)?;
+    let run = BenchRun::open(folder)?;
     grader.grade(&run, jobs.get(), signals::listen(), &|event| terminal.bench_event(&event))?;
     let report = run.report()?;
-    let has_errors = report.outcomes.contains_key(&Outcome::GraderError);
+    let has_errors = report.outcomes.contains_key(&InstanceOutcome::GraderError);
     let (folder, exit) =
         (text::path(folder), if has_errors { exit::FAILURE } else { exit::SUCCESS });
     let next = match (has_errors, report.complete) {
         (true, _) => {
             format!("read the logs in {folder}/grading. Grading again is shown as a retry")
         }
-        _ if report.outcomes.contains_key(&Outcome::InfrastructureError) => {
+        _ if report.outcomes.contains_key(&InstanceOutcome::InfrastructureError) => {
             "repeat its `bench run` command with --retry".into()
         }
         (false, true) => format!("proofmark bench capture {folder} --out BUNDLE"),
@@ -33,7 +33,7 @@ pub fn grade(terminal: &Terminal, folder: &Path, grader: Grader, jobs: NonZeroUs
 }
 
 pub fn report(terminal: &Terminal, folder: &Path, page: Option<&Path>) -> Result<u8> {
-    let report = Run::open(folder)?.report()?;
+    let report = BenchRun::open(folder)?.report()?;
     if let Some(page) = page {
         fs::write(page, report.html()).map_err(Failure::at(page))?;
     }
@@ -42,7 +42,7 @@ pub fn report(terminal: &Terminal, folder: &Path, page: Option<&Path>) -> Result
 }
 
 pub fn compare(terminal: &Terminal, first: &Path, second: &Path) -> Result<u8> {
-    let comparison = Run::open(first)?.compare(&Run::open(second)?)?;
+    let comparison = BenchRun::open(first)?.compare(&BenchRun::open(second)?)?;
     terminal.comparison(comparison, [first, second])?;
     Ok(exit::SUCCESS)
 }

@@ -6,8 +6,11 @@ use proofmark_app::flags::one_of;
 use proofmark_app::paths::own_program;
 use proofmark_app::settings::config::{DEFAULT_MAX_STEPS, Dollars};
 use proofmark_app::{Context, Failure, exit, signals};
-use proofmark_bench::{Engine, Kubernetes, Limits, Outcome, Peer, Request, Selection, Suite, Work};
-use proofmark_gate::config::Span;
+use proofmark_bench::{
+    BenchLimits, BenchRequest, BenchSuite, BenchWorkload, Engine, InstanceOutcome,
+    InstanceSelection, KubernetesOptions, PeerProgram,
+};
+use proofmark_gate::config::ConfigDuration;
 
 use super::arm::ArmFlags;
 use super::{BenchFailure, GraderFlags, Result};
@@ -73,13 +76,13 @@ struct EngineFlags {
 }
 
 impl EngineFlags {
-    fn cluster(self) -> Result<Option<Kubernetes>> {
+    fn cluster(self) -> Result<Option<KubernetesOptions>> {
         let Self { engine, context, namespace, helper_image } = self;
         if engine == Engine::Docker {
             let stray = Failure::usage("those flags are for a cluster", "Add --engine kubernetes.");
             return context.or(namespace).or(helper_image).map_or(Ok(None), |_| Err(stray.into()));
         }
-        let mut cluster = Kubernetes::new(helper_image.unwrap_or("busybox:1.37".into()));
+        let mut cluster = KubernetesOptions::new(helper_image.unwrap_or("busybox:1.37".into()));
         (cluster.context, cluster.namespace) = (context, namespace);
         Ok(Some(cluster))
     }
@@ -90,8 +93,8 @@ impl EngineFlags {
 struct ExamFlags {
     /// The benchmark
     #[arg(long, ignore_case = true, required_unless_present = "replay")]
-    #[arg(value_parser = one_of::<Suite>(&["swe-verified", "swe-pro"]))]
-    suite: Option<Suite>,
+    #[arg(value_parser = one_of::<BenchSuite>(&["swe-verified", "swe-pro"]))]
+    suite: Option<BenchSuite>,
     /// A .jsonl, .parquet or .csv file, or OWNER/NAME[@REVISION] on the Hugging Face hub
     /// [default: the suite's own there]
     #[arg(long, value_name = "SOURCE")]
@@ -109,7 +112,7 @@ struct ExamFlags {
 struct LimitFlags {
     /// The most time
     #[arg(long, value_name = "TIME", default_value = "1h")]
-    timeout: Span,
+    timeout: ConfigDuration,
     /// The most requests to the model
     #[arg(long, value_name = "N", default_value_t = DEFAULT_MAX_STEPS)]
     max_steps: std::num::NonZeroU32,
@@ -143,20 +146,20 @@ fn amount(text: &str, units: &[&str]) -> std::result::Result<String, &'static st
 pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let Args { exam: ExamFlags { suite, dataset, subset, instances }, limits, .. } = args;
     let work = match (args.replay, suite) {
-        (Some(run), _) => Work::Replay(run),
+        (Some(run), _) => BenchWorkload::Replay(run),
         (None, suite) => {
             let selection = match subset {
-                Some(count) => Selection::Subset(count.get()),
-                None if instances.is_empty() => Selection::All,
-                None => Selection::Named(instances),
+                Some(count) => InstanceSelection::Subset(count.get()),
+                None if instances.is_empty() => InstanceSelection::All,
+                None => InstanceSelection::Named(instances),
             };
             let suite = suite.expect("clap requires it without --replay");
             let arm = args.arm.resolve(&context.user_config)?.into();
-            Work::Fresh { suite, dataset, selection, arm, limits: limits.into() }
+            BenchWorkload::Fresh { suite, dataset, selection, arm, limits: limits.into() }
         }
     };
-    let mut request = Request::new(work, args.out.clone(), own_program()?);
-    let peers = [(Peer::Codex, args.codex), (Peer::Claude, args.claude)];
+    let mut request = BenchRequest::new(work, args.out.clone(), own_program()?);
+    let peers = [(PeerProgram::Codex, args.codex), (PeerProgram::Claude, args.claude)];
     request.peers = peers.into_iter().filter_map(|(peer, path)| Some((peer, path?))).collect();
     (request.solver, request.grader) = (args.solver, args.grader.into());
     (request.jobs, request.retry) = (args.jobs.get(), args.retry);
@@ -167,14 +170,14 @@ pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
         terminal.bench_plan(request.plan(&events)?)?;
         return Ok(exit::SUCCESS);
     }
-    let run = request.carry_out(signals::listen(), &events);
+    let run = request.execute(signals::listen(), &events);
     let report = run.and_then(|run| run.report()).map_err(|error| match error {
         proofmark_bench::Error::Interrupted => Failure::from(BenchFailure::from(error))
             .or_interrupted()
             .and_hint("The same command goes on from here.".into()),
         other => BenchFailure::from(other).into(),
     })?;
-    let has_faults = report.outcomes.contains_key(&Outcome::InfrastructureError);
+    let has_faults = report.outcomes.contains_key(&InstanceOutcome::InfrastructureError);
     let next = match has_faults {
         true => "mend what failed, and repeat the command with --retry".into(),
         false => format!("proofmark bench grade {}", text::path(&args.out)),
@@ -183,7 +186,7 @@ pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     Ok(if has_faults { exit::FAILURE } else { exit::SUCCESS })
 }
 
-impl From<LimitFlags> for Limits {
+impl From<LimitFlags> for BenchLimits {
     fn from(flags: LimitFlags) -> Self {
         let max_cost = flags.max_cost.map(Into::into);
         let mut limits = Self::new(flags.timeout.0, flags.max_steps.get(), max_cost);

@@ -9,9 +9,9 @@ use std::process::Command;
 
 use proofmark_app::settings::config::Config;
 use proofmark_app::{Context, Failure, Result, exit};
-use proofmark_exec::{GIT_LOCATION_VARIABLES, Mode};
+use proofmark_exec::{GIT_LOCATION_VARIABLES, SandboxMode};
 use proofmark_model::scripted::Server;
-use proofmark_repo::Folders;
+use proofmark_repo::StorageFolders;
 use serde_json::{Value, json};
 
 use super::{solve, verify};
@@ -34,9 +34,9 @@ pub fn demo(terminal: &Terminal, args: Args) -> Result<u8> {
     let folder = folder.map_err(Failure::at(&std::env::temp_dir()))?;
     let (top, mut config) = (folder.path(), Config::default());
     // The only commands are the script's, and the demo must run where no sandbox does.
-    config.sandbox.mode = Some(Mode::Off);
+    config.sandbox.mode = Some(SandboxMode::Off);
     config.environment.enabled = Some(false);
-    let folders = Folders { state: top.join("state"), cache: top.join("cache") };
+    let folders = StorageFolders { state: top.join("state"), cache: top.join("cache") };
     let context = Context {
         notices: terminal,
         here: top.join("shop"),

@@ -6,7 +6,7 @@ use proofmark_app::settings::claude_rules;
 use proofmark_app::settings::extensions::CODEX_HOOKS;
 use proofmark_app::{Context, Failure, Result, exit, input};
 use proofmark_gate::config::FILE;
-use proofmark_gate::{Error, Plan, Proof};
+use proofmark_gate::{Error, Plan, ProofPolicy};
 use proofmark_repo::Repository;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -77,7 +77,8 @@ pub fn install(context: &Context, terminal: &Terminal, peer: Peer) -> Result<u8>
 
 fn has_a_check(context: &Context, repository: &Repository) -> Result<bool> {
     let options = GateFlags::default().options(&context.user_config);
-    match Plan::new(repository, &repository.working_tree()?, None, &options, Proof::Optional) {
+    match Plan::new(repository, &repository.working_tree()?, None, &options, ProofPolicy::Optional)
+    {
         Err(Error::NoCheck) => Ok(false),
         planned => Ok(planned.map(|_| true)?),
     }

@@ -112,7 +112,6 @@ impl CompactionPlan {
                 Message::ToolResult { output, .. } => {
                     entries.push(format!("[result] {}", shortened(output)));
                 }
-                _ => {}
             }
         }
         entries.join("\n")

@@ -19,7 +19,6 @@ const VERSION: u32 = 1;
 /// What a conversation belongs to. `--continue` uses this to find the latest one for a folder.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ConversationOwner {
     /// The user started the conversation in this folder.
     Folder(String),
@@ -31,7 +30,6 @@ pub enum ConversationOwner {
 
 /// One row in a list of stored conversations.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct ConversationListing {
     pub id: ConversationId,
     /// When the log was last written to.

@@ -49,7 +49,6 @@ impl HistoryRecord {
                         redact_in_place(text)
                     }
                     Message::Assistant(reply) => redact_reply(reply),
-                    _ => {}
                 })
             }
         }

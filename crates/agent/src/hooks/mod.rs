@@ -33,7 +33,6 @@ pub struct Hooks(pub Vec<Hook>);
 
 /// A shell command, and the event that triggers it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Hook {
     #[serde(rename = "moment")]
     pub event: HookEvent,
@@ -45,7 +44,6 @@ pub struct Hook {
 
 /// When a hook runs. The variants have the names that settings files use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub enum HookEvent {
     PreToolUse,
     PostToolUse,

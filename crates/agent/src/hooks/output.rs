@@ -1,6 +1,6 @@
 //! Interprets a hook's exit status and output.
 
-use proofmark_exec::{Exchange, Exit};
+use proofmark_exec::{Exit, PipedOutput};
 use serde::Deserialize;
 
 const BLOCK: Exit = Exit::Code(2);
@@ -41,7 +41,7 @@ struct HookSpecificOutput {
 impl HookOutput {
     /// Exit status 2 blocks, and status 0 may come with JSON. Any other status returns an error
     /// that describes the failure. A failed hook blocks nothing.
-    pub fn of(Exchange { exit, stdout, stderr, .. }: &Exchange) -> Result<Self, String> {
+    pub fn of(PipedOutput { exit, stdout, stderr, .. }: &PipedOutput) -> Result<Self, String> {
         if *exit == BLOCK {
             return Ok(Self {
                 objection: Some(HookObjection::Block(reason(stderr))),

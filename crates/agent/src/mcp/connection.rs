@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use proofmark_exec::{Job, Piped, Running, Sandbox};
+use proofmark_exec::{Job, PipedJob, RunningJob, Sandbox};
 use reqwest::header::{HeaderName, HeaderValue};
 use reqwest::{Url, redirect};
 use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, Tool};
@@ -30,7 +30,7 @@ pub(super) enum Transport {
 
 /// The process of a `stdio` server. It is empty for an HTTP server.
 #[derive(Default)]
-pub(super) struct ServerProcess(Mutex<Option<Running>>);
+pub(super) struct ServerProcess(Mutex<Option<RunningJob>>);
 
 impl Transport {
     pub fn open(spec: ServerSpec, sandbox: &Sandbox) -> Result<(Self, ServerProcess), String> {
@@ -54,7 +54,8 @@ impl Transport {
         let line = shlex::try_join(words).map_err(error_text)?;
         let job = Job::shell(format!("exec {line}")).keep(STDERR_BYTES);
         let job = spec.env.iter().fold(job, |job, (name, value)| job.env(name, value));
-        let Piped { stdin, stdout, running, .. } = sandbox.start_piped(&job).map_err(error_text)?;
+        let PipedJob { stdin, stdout, running, .. } =
+            sandbox.start_piped(&job).map_err(error_text)?;
         Ok((Self::Pipes(stdout, stdin), ServerProcess(Mutex::new(Some(running)))))
     }
 

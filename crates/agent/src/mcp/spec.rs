@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 /// How to reach one MCP server: a command to start, or a URL.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct ServerSpec {
     /// `stdio` or `http`. If left out, it follows from `command` or `url`.
     #[serde(rename = "type")]

@@ -7,7 +7,6 @@ pub(crate) const MCP_TOOL_PREFIX: &str = "mcp__";
 
 /// What a tool call would do. A relative path is relative to the folder in which commands start.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum ToolAction<'a> {
     /// Runs a shell command.
     Run(&'a str),

@@ -27,7 +27,6 @@ impl Decision {
 
 /// Why a call may not run, in words for the model.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Refusal {
     pub cause: RefusalCause,
     pub reason: String,
@@ -72,7 +71,6 @@ impl fmt::Display for Refusal {
 )]
 /// Why a tool call was refused.
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 #[schemars(rename = "Cause")]
 pub enum RefusalCause {
     /// A `deny` or `ask` rule matches the call, or might match it.

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::Rule;
 
 /// What may run when no rule matches. The modes are listed from the strictest to the loosest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum PermissionMode {
     /// Allows only calls that change nothing. Allow rules are ignored.
@@ -35,7 +37,6 @@ impl fmt::Display for PermissionMode {
 
 /// A mode and its rules. A `deny` rule overrides an `ask` rule, which overrides an `allow` rule.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Policy {
     pub mode: PermissionMode,
     pub allow: Vec<Rule>,

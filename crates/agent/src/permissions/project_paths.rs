@@ -6,7 +6,6 @@ use proofmark_exec::Sandbox;
 
 /// Where a tool call would run: the project's folders, and a way to inspect its files.
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct ProjectPaths<'a> {
     /// The project's root folder. The paths in rules are relative to it.
     pub root: PathBuf,

@@ -43,7 +43,6 @@ enum PromptKind {
 
 /// A skill or a custom command. The user runs either one by typing `/NAME`.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct PromptFile {
     pub name: String,
     /// A one-line description.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use proofmark_exec::{Job, Running, Sandbox};
+use proofmark_exec::{Job, RunningJob, Sandbox};
 
 use super::ToolError;
 
@@ -12,7 +12,7 @@ const MAX_RUNNING: usize = 16;
 
 /// One agent's background commands, by id. Dropping this value stops the commands.
 #[derive(Default)]
-pub(crate) struct BackgroundCommands(Mutex<BTreeMap<u32, Running>>);
+pub(crate) struct BackgroundCommands(Mutex<BTreeMap<u32, RunningJob>>);
 
 impl BackgroundCommands {
     pub(super) fn start(&self, id: u32, job: &Job, sandbox: &Sandbox) -> Result<String, ToolError> {
@@ -25,7 +25,7 @@ impl BackgroundCommands {
         Ok(format!("[running in the background with id {id}]"))
     }
 
-    pub(super) fn all(&self) -> MutexGuard<'_, BTreeMap<u32, Running>> {
+    pub(super) fn all(&self) -> MutexGuard<'_, BTreeMap<u32, RunningJob>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

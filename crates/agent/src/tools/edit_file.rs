@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use proofmark_exec::Sandbox;
-use proofmark_secrets::{Markers, redact};
+use proofmark_secrets::{RedactionMarkers, redact};
 use serde::Deserialize;
 
 use super::path::ToolPath;
@@ -36,7 +36,7 @@ impl EditFile {
         sandbox_notices::refuse_to_write(&self.path, sandbox)?;
         let before = sandbox.read(&self.path.resolve(sandbox), MAX_FILE_BYTES)?;
         let text = String::from_utf8_lossy(&before);
-        let markers = Markers::of(&text);
+        let markers = RedactionMarkers::of(&text);
         let [old, new] = [&self.old, &self.new]
             .map(|it| sandbox_notices::with_secrets(it, &markers, &self.path));
         let after = replace(&before, &old?, &new?).map_err(|mismatch| {

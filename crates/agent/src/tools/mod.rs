@@ -215,7 +215,7 @@ impl ParsedCall {
             ParsedCall::AskUser(question) => ask_user::run(&question, context.user),
             ParsedCall::Server(call) => {
                 let send = || context.servers.call(call, &|| context.must_stop());
-                context.sandbox.guarding(send)?.map_err(ToolError::Recoverable)
+                context.sandbox.with_guard(send)?.map_err(ToolError::Recoverable)
             }
             ParsedCall::Task(_) => unreachable!("a subagent is started by its agent"),
             ParsedCall::Malformed(problem) => Err(ToolError::Recoverable(problem)),

@@ -60,7 +60,6 @@ pub fn first_unseen(
                         .for_each(&mut mark_seen);
                 }
             }
-            _ => {}
         }
     }
     old.lines().position(|line| lines(line).any(|it| unseen.contains(it))).map(|index| index + 1)

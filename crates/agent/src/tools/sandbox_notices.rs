@@ -1,8 +1,8 @@
 //! Messages that tell the model when the sandbox hides a secret, blocks a write or undoes one, and
 //! which setting lets the user allow it.
 
-use proofmark_exec::{Reverted, Sandbox};
-use proofmark_secrets::Markers;
+use proofmark_exec::{RevertedWrite, Sandbox};
+use proofmark_secrets::RedactionMarkers;
 
 use super::ToolError;
 use super::path::ToolPath;
@@ -37,8 +37,7 @@ pub fn refuse_to_write(path: &ToolPath, sandbox: &Sandbox) -> Result<(), ToolErr
             notice(path.as_str(), sandbox)
         ));
     }
-    // If the path cannot be resolved, let the write itself fail, since that reports the cause.
-    match sandbox.guards(&path.resolve(sandbox)).unwrap_or(false) {
+    match sandbox.is_guarded(&path.resolve(sandbox))? {
         true => unchanged(format!(
             ": what it names runs outside the sandbox. Instead, write what you propose under another \
              name, and say so in your answer. The user can add it to `allow_write` {CONFIG}."
@@ -49,7 +48,11 @@ pub fn refuse_to_write(path: &ToolPath, sandbox: &Sandbox) -> Result<(), ToolErr
 
 /// Replaces the redaction markers in `text` with the secrets that they stand for in the file at
 /// `path`. The model saw only the markers when it read the file.
-pub fn with_secrets(text: &str, markers: &Markers, path: &ToolPath) -> Result<String, ToolError> {
+pub fn with_secrets(
+    text: &str,
+    markers: &RedactionMarkers,
+    path: &ToolPath,
+) -> Result<String, ToolError> {
     markers.restore(text).map_err(|marker| {
         ToolError::Recoverable(format!(
             "{path} is unchanged: {marker} stands for a secret that this file does not hold. Instead, \
@@ -61,7 +64,7 @@ pub fn with_secrets(text: &str, markers: &Markers, path: &ToolPath) -> Result<St
 /// Refuses input that holds a redaction marker. A command or an MCP server would receive the marker
 /// literally, and might write it over the real secret.
 pub fn refuse_markers(input: &str) -> Result<(), ToolError> {
-    Markers::of("").restore(input).map(drop).map_err(|marker| {
+    RedactionMarkers::of("").restore(input).map(drop).map_err(|marker| {
         ToolError::Recoverable(format!(
             "Not run: {marker} stands for a secret, and this call would get the marker itself. \
              Instead, change that text with edit_file, which puts the secret back."
@@ -70,8 +73,8 @@ pub fn refuse_markers(input: &str) -> Result<(), ToolError> {
 }
 
 /// Emits an event for each write that the sandbox undid, and returns the notices for the model.
-pub fn report_reverted(reverted: Vec<Reverted>, events: &dyn Fn(Event)) -> String {
-    let report = |Reverted { path, copy, .. }| {
+pub fn report_reverted(reverted: Vec<RevertedWrite>, events: &dyn Fn(Event)) -> String {
+    let report = |RevertedWrite { path, copy, .. }| {
         let (path, copy) = (path.display().to_string(), copy.map(|it| it.display().to_string()));
         events(Event::Reverted { path: path.clone(), copy });
         format!(

@@ -1,6 +1,6 @@
 //! `grep` and `glob`: find lines and files.
 
-use proofmark_exec::{Matches, Sandbox};
+use proofmark_exec::{Sandbox, SearchResults};
 use proofmark_secrets::redact_in_place;
 use serde::Deserialize;
 
@@ -59,7 +59,7 @@ impl Glob {
     }
 }
 
-fn list(matches: Matches) -> String {
+fn list(matches: SearchResults) -> String {
     let lines = matches.lines.join("\n");
     if matches.more {
         format!("{lines}\n[only the first {MAX_MATCHES} matches; narrow the search]")

@@ -1,7 +1,7 @@
 //! `write_file`: creates or replaces a whole file.
 
 use proofmark_exec as exec;
-use proofmark_secrets::{Markers, redact};
+use proofmark_secrets::{RedactionMarkers, redact};
 use serde::Deserialize;
 
 use super::path::ToolPath;
@@ -50,7 +50,8 @@ impl WriteFile {
                  with read_file and then write again, or change a part of it with edit_file."
             )));
         }
-        let after = sandbox_notices::with_secrets(&self.content, &Markers::of(&old), path)?;
+        let after =
+            sandbox_notices::with_secrets(&self.content, &RedactionMarkers::of(&old), path)?;
         Ok((before, after))
     }
 }

@@ -2,7 +2,7 @@
 
 use console::{Color, style};
 use proofmark_agent as agent;
-use proofmark_gate::{self as gate, Attempt};
+use proofmark_gate::{self as gate, AttemptKind};
 use proofmark_model::Usage;
 use proofmark_solve::{Event, NextStep, Progress, Role};
 
@@ -41,7 +41,6 @@ pub fn of(event: &Event) -> Vec<Line> {
         Event::Agent(event) => of_agent(event).into_iter().collect(),
         Event::Gate(event) => of_gate(event).into_iter().collect(),
         Event::Run(progress) => of_run(progress),
-        _ => Vec::new(),
     }
 }
 
@@ -184,9 +183,9 @@ fn of_gate(event: &gate::Event) -> Option<Line> {
             let result = tests.map_or_else(|| exit.to_string(), |counts| counts.to_string());
             let how = match attempt {
                 _ if *cached => "cached".into(),
-                Attempt::First => format!("{:.1}s", *duration_ms as f64 / 1e3),
-                Attempt::Alone => "one test by itself, to see what it runs".into(),
-                Attempt::Clean => "without ignored output".into(),
+                AttemptKind::First => format!("{:.1}s", *duration_ms as f64 / 1e3),
+                AttemptKind::Alone => "one test by itself, to see what it runs".into(),
+                AttemptKind::Clean => "without ignored output".into(),
                 _ => "again, to rule out chance".into(),
             };
             Some(Line::new(trial, Color::Magenta, format!("{result} ({how}): {command}")))

@@ -5,7 +5,9 @@ use std::path::Path;
 use console::style;
 use proofmark_agent::Limit;
 use proofmark_exec::is_hook_setting;
-use proofmark_gate::{Finding, Judgement, Kind, LedgerEntry, Standing, Strength, Verdict};
+use proofmark_gate::{
+    Finding, FindingKind, Judgement, ProofStrength, RequirementResult, RequirementStatus, Verdict,
+};
 use proofmark_model::Usage;
 use proofmark_repo::Isolation;
 use proofmark_solve::Delivery;
@@ -103,19 +105,19 @@ pub fn row(label: &str, words: &str) -> String {
 
 fn proof(verdict: &Verdict) -> Vec<String> {
     let shown = verdict.proof.iter().take(WITNESSES).map(|witness| {
-        let weak = witness.strength == Strength::DidNotLoad;
+        let weak = witness.strength == ProofStrength::DidNotLoad;
         let remark = if weak { " (without the change it did not load)" } else { "" };
         row("red to green", &format!("{}{remark}", text::line(&witness.subject)))
     });
     shown.chain(more(verdict.proof.len(), WITNESSES)).collect()
 }
 
-pub fn ledger(entries: &[LedgerEntry]) -> Vec<String> {
-    let line = |LedgerEntry { requirement, standing, .. }: &LedgerEntry| {
+pub fn ledger(entries: &[RequirementResult]) -> Vec<String> {
+    let line = |RequirementResult { requirement, standing, .. }: &RequirementResult| {
         let label = match standing {
-            Standing::Measured => style(standing).green(),
-            Standing::Judged => style(standing).yellow(),
-            Standing::Unmet | Standing::Uncovered => style(standing).red(),
+            RequirementStatus::Measured => style(standing).green(),
+            RequirementStatus::Judged => style(standing).yellow(),
+            RequirementStatus::Unmet | RequirementStatus::Uncovered => style(standing).red(),
         };
         format!("  {label:<12} {}", text::clipped(&requirement.subject(), 300))
     };
@@ -123,7 +125,7 @@ pub fn ledger(entries: &[LedgerEntry]) -> Vec<String> {
 }
 
 pub fn findings(findings: &[Finding], most: usize) -> Vec<String> {
-    let is_old = |finding: &&Finding| finding.kind == Kind::PreexistingFailure;
+    let is_old = |finding: &&Finding| finding.kind == FindingKind::PreexistingFailure;
     let (old, new): (Vec<_>, Vec<_>) = findings.iter().partition(is_old);
     let mut lines: Vec<_> = new.iter().take(most).flat_map(|it| finding(it)).collect();
     lines.extend(more(new.len(), most));
@@ -206,8 +208,10 @@ fn whereabouts(judgement: &Judgement, delivery: Option<&Delivery>) -> String {
 fn next(verdict: &Verdict, occasion: Occasion, patch: &str) -> Vec<String> {
     let blockers = |kind| verdict.findings.iter().filter(move |it| it.blocking && it.kind == kind);
     let has = |kind| blockers(kind).next().is_some();
-    let changed_expectation =
-        verdict.findings.iter().find(|it| it.kind == Kind::ExpectationChanged && it.is_warning());
+    let changed_expectation = verdict
+        .findings
+        .iter()
+        .find(|it| it.kind == FindingKind::ExpectationChanged && it.is_warning());
     let (mut steps, apply) = (Vec::new(), git_apply());
     steps.extend(match occasion {
         Occasion::Solve(Some(Delivery::Applied)) => {
@@ -220,14 +224,14 @@ fn next(verdict: &Verdict, occasion: Occasion, patch: &str) -> Vec<String> {
             Some(format!("Merge it by hand, then run `proofmark gate`: {apply} --reject {patch}"))
         }
         Occasion::Solve(Some(_)) => Some(format!("To take it: proofmark apply {}", verdict.run)),
-        Occasion::Solve(None) if has(Kind::EmptyDiff) || has(Kind::GaveUp) => {
+        Occasion::Solve(None) if has(FindingKind::EmptyDiff) || has(FindingKind::GaveUp) => {
             Some("Make the task more specific.".into())
         }
         Occasion::Solve(None) => Some(format!("Finish it by hand: {apply} {patch}")),
-        Occasion::Verify { .. } if has(Kind::StaleEvidence) => {
+        Occasion::Verify { .. } if has(FindingKind::StaleEvidence) => {
             Some("Run `proofmark gate` to judge the tree as it is now.".into())
         }
-        Occasion::Gate if has(Kind::EmptyDiff) => {
+        Occasion::Gate if has(FindingKind::EmptyDiff) => {
             Some("To judge work that is already committed, name where it began with --base.".into())
         }
         Occasion::Gate if !verdict.is_accepted() => {
@@ -251,11 +255,12 @@ fn next(verdict: &Verdict, occasion: Occasion, patch: &str) -> Vec<String> {
         let run = &verdict.run;
         steps.push(format!("For another try, give `proofmark resume {run}` more --max-rounds, or another --model or --worker."));
     }
-    if has(Kind::NoProof) && verdict.blockers.len() == 1 {
+    if has(FindingKind::NoProof) && verdict.blockers.len() == 1 {
         steps.push("If no behaviour was meant to change, use `--proof optional`.".into());
     }
-    let changed = blockers(Kind::TestWeakened).chain(blockers(Kind::ExpectationChanged));
-    let unproving = changed_expectation.filter(|_| has(Kind::NoProof));
+    let changed =
+        blockers(FindingKind::TestWeakened).chain(blockers(FindingKind::ExpectationChanged));
+    let unproving = changed_expectation.filter(|_| has(FindingKind::NoProof));
     let ids: Vec<_> = changed.chain(unproving).map(|it| it.id.to_string()).collect();
     if (1..=FINDINGS).contains(&ids.len()) {
         let how = match occasion {

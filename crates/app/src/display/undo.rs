@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use proofmark_repo::Undone;
+use proofmark_repo::UndoReport;
 
 use super::summary::git_apply;
 use super::text;
@@ -10,8 +10,8 @@ use super::text;
 /// How much of a prompt is kept as the name of what can be undone.
 pub const LABEL_COLUMNS: usize = 60;
 
-pub fn described(undone: &Undone) -> String {
-    let Undone { label, files, patch, displaced, edited_since, earlier, .. } = undone;
+pub fn described(undone: &UndoReport) -> String {
+    let UndoReport { label, files, patch, displaced, edited_since, earlier, .. } = undone;
     let files = if files.is_empty() { "no file".into() } else { listed(files) };
     let mut lines = vec![format!("Undid \"{label}\": {files}")];
     if !edited_since.is_empty() {

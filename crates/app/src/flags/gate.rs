@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use proofmark_gate::config::Span;
-use proofmark_gate::{FindingId, Options, Proof, Readers, SigningKey};
+use proofmark_gate::config::ConfigDuration;
+use proofmark_gate::{FindingId, PlanOptions, ProofPolicy, ReceiptAccess, SigningKey};
 use proofmark_repo::{Isolation, Repository};
 use serde::{Deserialize, Serialize};
 
@@ -25,14 +25,14 @@ pub struct GateFlags {
     #[arg(long, value_name = "CMD")]
     build: Vec<String>,
     /// Whether a test must fail without the change [default: required in solve, optional in gate]
-    #[arg(long, ignore_case = true, value_parser = one_of::<Proof>(&["required", "optional"]))]
-    proof: Option<Proof>,
+    #[arg(long, ignore_case = true, value_parser = one_of::<ProofPolicy>(&["required", "optional"]))]
+    proof: Option<ProofPolicy>,
     /// Let one finding pass. The receipt shows it. Repeats
     #[arg(long, value_name = "ID")]
     waive: Vec<FindingId>,
     /// The time limit of each check [default: 30m]
     #[arg(long, value_name = "TIME")]
-    check_timeout: Option<Span>,
+    check_timeout: Option<ConfigDuration>,
     /// Where the work and the trials run [default: mount where it works, else copy]
     #[arg(long, value_name = "MODE", ignore_case = true)]
     #[arg(value_parser = one_of::<Isolation>(&["mount", "copy", "in-place"]))]
@@ -56,8 +56,8 @@ pub struct GateFlags {
 }
 
 impl GateFlags {
-    pub fn options(&self, config: &Config) -> Options {
-        let mut options = Options::default();
+    pub fn options(&self, config: &Config) -> PlanOptions {
+        let mut options = PlanOptions::default();
         options.checks = self.checks.clone();
         options.must_pass = self.must_pass.clone();
         options.build = self.build.clone();
@@ -68,8 +68,8 @@ impl GateFlags {
         options
     }
 
-    pub fn readers(&self) -> Readers {
-        if self.share_receipt { Readers::Others } else { Readers::Owner }
+    pub fn readers(&self) -> ReceiptAccess {
+        if self.share_receipt { ReceiptAccess::Others } else { ReceiptAccess::Owner }
     }
 
     pub fn isolation(&self) -> Option<Isolation> {

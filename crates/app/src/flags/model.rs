@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use proofmark_agent::Limits;
-use proofmark_gate::config::Span;
-use proofmark_model::{Client, ModelChoice};
+use proofmark_gate::config::ConfigDuration;
+use proofmark_model::{Client, ModelSettings};
 use serde::{Deserialize, Serialize};
 
 use crate::settings::config::{Config, DEFAULT_MAX_STEPS, Dollars};
@@ -30,7 +30,7 @@ pub struct ModelFlags {
     max_steps: Option<u32>,
     /// The most time for the whole run, such as 90s or 30m
     #[arg(long, value_name = "TIME")]
-    timeout: Option<Span>,
+    timeout: Option<ConfigDuration>,
     /// No request starts that could take the total past this
     #[arg(long, value_name = "DOLLARS")]
     max_cost: Option<Dollars>,
@@ -76,7 +76,7 @@ impl ModelFlags {
 
     /// Fills in the model, its address and its effort from `config`, where no flag gives them.
     pub fn resolved(self, config: &Config) -> Self {
-        let ModelChoice { model, base_url, effort, .. } = self.own_choice(config);
+        let ModelSettings { model, base_url, effort, .. } = self.own_choice(config);
         Self { model, base_url, effort, ..self }
     }
 
@@ -103,26 +103,26 @@ impl ModelFlags {
     }
 
     /// The chosen model, or an `other` one beside it.
-    pub fn choice(&self, config: &Config, other: Option<&str>) -> ModelChoice {
+    pub fn choice(&self, config: &Config, other: Option<&str>) -> ModelSettings {
         let (mut choice, other) = (self.own_choice(config), other.map(String::from));
         if other.is_some() && other != choice.model {
             let shares_provider = provider(&other) == provider(&choice.model);
-            choice = ModelChoice {
+            choice = ModelSettings {
                 model: other,
                 base_url: choice.base_url.filter(|_| shares_provider),
                 effort: choice.effort.filter(|_| shares_provider),
                 providers: choice.providers,
-                ..ModelChoice::default()
+                ..ModelSettings::default()
             };
         }
         choice
     }
 
-    fn own_choice(&self, config: &Config) -> ModelChoice {
+    fn own_choice(&self, config: &Config) -> ModelSettings {
         // An address, a price and limits belong to the model that they were configured with.
         let same_model =
             self.model.is_none() || config.model.is_none() || self.model == config.model;
-        ModelChoice {
+        ModelSettings {
             model: self.model.clone().or(config.model.clone()),
             base_url: self.base_url.clone().or(config
                 .base_url

@@ -1,6 +1,6 @@
 //! The flags that say what the built-in agent may do.
 
-use proofmark_agent::permissions::{Mode, Permissions, Policy, Rule};
+use proofmark_agent::permissions::{PermissionMode, Permissions, Policy, Rule};
 use serde::{Deserialize, Serialize};
 
 use super::one_of;
@@ -12,8 +12,8 @@ use crate::settings::config::Config;
 pub struct PermissionFlags {
     /// What the agent may do where no rule speaks [default: auto; ask where you attend]
     #[arg(long = "permissions", value_name = "MODE", ignore_case = true)]
-    #[arg(value_parser = one_of::<Mode>(&["read-only", "ask", "auto", "yolo"]))]
-    mode: Option<Mode>,
+    #[arg(value_parser = one_of::<PermissionMode>(&["read-only", "ask", "auto", "yolo"]))]
+    mode: Option<PermissionMode>,
     /// Allow what a rule matches, such as 'Bash(git push:*)' or 'Edit(src/**)'. Repeats
     #[arg(long, value_name = "RULE")]
     allow: Vec<Rule>,

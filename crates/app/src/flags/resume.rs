@@ -1,6 +1,6 @@
 //! `--continue` and `--resume`, which choose an earlier conversation.
 
-use proofmark_agent::{ConversationId, Log};
+use proofmark_agent::{ConversationId, ConversationLog};
 
 use crate::conversations::{open, owner};
 use crate::{Context, Failure, Result, paths};
@@ -26,7 +26,8 @@ impl ResumeFlags {
         if !self.latest {
             return Ok(self.resume.clone());
         }
-        let latest = Log::latest(&paths::conversations(&context.folders), &owner(context))?;
+        let latest =
+            ConversationLog::latest(&paths::conversations(&context.folders), &owner(context))?;
         latest.map(Some).ok_or_else(|| {
             let hint = "Start one with `proofmark run PROMPT`, or go to the folder it ran in.";
             Failure::usage("there is no conversation to continue in this folder", hint)
@@ -34,10 +35,13 @@ impl ResumeFlags {
     }
 
     /// The log that the flags name, or else a new one.
-    pub fn open(&self, context: &Context) -> Result<Log> {
+    pub fn open(&self, context: &Context) -> Result<ConversationLog> {
         match self.id(context)? {
             Some(id) => open(context, &id),
-            None => Ok(Log::create(&paths::conversations(&context.folders), owner(context))?),
+            None => Ok(ConversationLog::create(
+                &paths::conversations(&context.folders),
+                owner(context),
+            )?),
         }
     }
 }

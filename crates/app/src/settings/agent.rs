@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use proofmark_agent::Settings;
+use proofmark_agent::AgentSettings;
 
 use super::config::Config;
 use crate::paths::{config_folder, configured_path};
@@ -13,14 +13,14 @@ pub fn resolve(
     context: &Context,
     config: &Config,
     persona_flag: Option<&Path>,
-) -> Result<Settings> {
+) -> Result<AgentSettings> {
     Ok(with_persona(context, config, read_persona(config, persona_flag)?))
 }
 
 /// The same, for a persona whose text is already known.
-pub fn with_persona(context: &Context, config: &Config, persona: Option<String>) -> Settings {
+pub fn with_persona(context: &Context, config: &Config, persona: Option<String>) -> AgentSettings {
     let probes_versions = config.environment.enabled.unwrap_or(true);
-    let mut settings = Settings::default();
+    let mut settings = AgentSettings::default();
     settings.persona = persona;
     settings.offline = config.environment.offline.unwrap_or(false);
     settings.version_cache = probes_versions.then(|| context.folders.cache.join("versions.json"));

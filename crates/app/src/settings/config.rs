@@ -5,8 +5,8 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use proofmark_agent::permissions::{self, Rule};
-use proofmark_exec::Mode;
-use proofmark_gate::config::{FILE, GateConfig, Span, parse};
+use proofmark_exec::SandboxMode;
+use proofmark_gate::config::{ConfigDuration, FILE, GateConfig, parse};
 use proofmark_model::{Price, ProviderConfig};
 use proofmark_solve::{Choice, DEFAULT_MAX_ROUNDS};
 use schemars::JsonSchema;
@@ -64,7 +64,7 @@ pub struct Limits {
     /// The most requests to the model.
     pub max_steps: Option<NonZeroU32>,
     /// The most time for a whole run.
-    pub timeout: Option<Span>,
+    pub timeout: Option<ConfigDuration>,
     pub max_cost: Option<Dollars>,
     /// How often the gate may judge the agent's work.
     pub max_rounds: Option<NonZeroU32>,
@@ -74,7 +74,7 @@ pub struct Limits {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Permissions {
-    pub mode: Option<permissions::Mode>,
+    pub mode: Option<permissions::PermissionMode>,
     pub allow: Vec<Rule>,
     pub ask: Vec<Rule>,
     pub deny: Vec<Rule>,
@@ -83,7 +83,7 @@ pub struct Permissions {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sandbox {
-    pub mode: Option<Mode>,
+    pub mode: Option<SandboxMode>,
     /// Whether commands may use the network.
     pub network: Option<bool>,
     /// Variables that an agent's commands get, although they look like secrets.
@@ -107,7 +107,7 @@ impl Sandbox {
 #[serde(default, deny_unknown_fields)]
 pub struct State {
     /// How long conversations, finished runs and snapshots are kept after their last use.
-    pub keep: Option<Span>,
+    pub keep: Option<ConfigDuration>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -134,10 +134,10 @@ impl Config {
     /// Anyone may have written that file, so it can only tighten; the other keys are returned.
     pub fn adopt(&mut self, project: &[u8]) -> Result<Vec<&'static str>> {
         let project: Self = parse(FILE, project)?;
-        let loosens_sandbox =
-            project.sandbox.mode == Some(Mode::Off) && self.sandbox.mode != Some(Mode::Off);
-        if project.sandbox.mode == Some(Mode::Auto) {
-            self.sandbox.mode = Some(Mode::Auto);
+        let loosens_sandbox = project.sandbox.mode == Some(SandboxMode::Off)
+            && self.sandbox.mode != Some(SandboxMode::Off);
+        if project.sandbox.mode == Some(SandboxMode::Auto) {
+            self.sandbox.mode = Some(SandboxMode::Auto);
         }
         self.permissions.ask.extend(project.permissions.ask);
         self.permissions.deny.extend(project.permissions.deny);
@@ -149,7 +149,7 @@ impl Config {
         let rounds = tighten(&mut own.max_rounds, Some(DEFAULT_MAX_ROUNDS), theirs.max_rounds);
         let timeout = tighten(&mut own.timeout, None, theirs.timeout);
         let cost = tighten(&mut own.max_cost, None, theirs.max_cost);
-        let usual_mode = Some(permissions::Mode::default());
+        let usual_mode = Some(permissions::PermissionMode::default());
         let mode = tighten(&mut self.permissions.mode, usual_mode, project.permissions.mode);
         let network = tighten(&mut self.sandbox.network, None, project.sandbox.network);
         let probes = tighten(&mut self.environment.enabled, None, project.environment.enabled);

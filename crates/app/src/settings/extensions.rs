@@ -66,7 +66,7 @@ impl Extensions {
     /// A line for each, with all that it would run.
     pub fn described(&self) -> Vec<String> {
         let servers = self.servers.iter().map(|(name, spec)| format!("MCP server {name}: {spec}"));
-        let hooks = self.hooks.0.iter().map(|it| format!("{} hook: {}", it.moment, it.command));
+        let hooks = self.hooks.0.iter().map(|it| format!("{} hook: {}", it.event, it.command));
         servers.chain(hooks).collect()
     }
 

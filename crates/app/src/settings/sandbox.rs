@@ -4,7 +4,7 @@ use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use proofmark_exec::{Exceptions, Host, Settings};
+use proofmark_exec::{SandboxExceptions, SandboxHost, SandboxSettings};
 use proofmark_gate::SigningKey;
 
 use crate::paths::{config_folder, configured_path, own_program};
@@ -20,8 +20,8 @@ pub fn probe(
     config: &Config,
     root: &Path,
     key: Option<&SigningKey>,
-) -> Result<Host> {
-    Ok(Host::probe(policy(context, config, root, key)?)?)
+) -> Result<SandboxHost> {
+    Ok(SandboxHost::probe(policy(context, config, root, key)?)?)
 }
 
 /// For the project at `root`. From now on, its secrets and the person's are redacted.
@@ -30,8 +30,8 @@ pub fn policy(
     config: &Config,
     root: &Path,
     key: Option<&SigningKey>,
-) -> Result<Settings> {
-    let mut settings = Settings::new(own_program()?, context.folders.state.join("reverted"));
+) -> Result<SandboxSettings> {
+    let mut settings = SandboxSettings::new(own_program()?, context.folders.state.join("reverted"));
     settings.mode = config.sandbox.mode.unwrap_or_default();
     settings.network = config.sandbox.network.unwrap_or(true);
     for own in [&context.folders.state, &context.folders.cache] {
@@ -58,7 +58,7 @@ pub fn policy(
     let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
     let resolved =
         |paths: &[PathBuf]| paths.iter().map(|it| real(configured_path(root, it))).collect();
-    settings.exceptions = Exceptions {
+    settings.exceptions = SandboxExceptions {
         variables: own.allow_env.clone(),
         readable: resolved(&own.allow_read),
         writable: resolved(&own.allow_write),

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use proofmark_exec::Exit;
-use proofmark_repo::Folders;
+use proofmark_repo::StorageFolders;
 use serde::{Deserialize, Serialize};
 
 use crate::attempt::{self, AttemptFolder, AttemptResult, StartRecord};
@@ -39,7 +39,7 @@ const TRAJECTORY: &str = "trajectory.json";
 pub struct HarnessAdapter {
     attempt: AttemptFolder,
     /// The state and cache folders of the arm's command.
-    folders: Folders,
+    folders: StorageFolders,
 }
 
 /// `visit.json`: how an attempt was started. It holds enough for `settle` to finish an attempt that
@@ -56,7 +56,7 @@ pub(crate) struct AdapterRecord {
 }
 
 impl HarnessAdapter {
-    pub fn at(folder: &Path, folders: Folders) -> Result<Self> {
+    pub fn at(folder: &Path, folders: StorageFolders) -> Result<Self> {
         // An attempt turns the sandbox off and rewrites the working tree, so it must never run on
         // the user's own machine.
         if std::env::current_exe().at("this program")? != installed() {

@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use proofmark_repo::{Folders, Repository, TreeId};
+use proofmark_repo::{Repository, StorageFolders, TreeId};
 use serde::{Deserialize, Serialize};
 
 use crate::attempt::{AttemptFolder, StartRecord};
@@ -19,7 +19,6 @@ pub(crate) const STAGED: &str = "staged.patch";
 
 /// How the other harness wants its repository treated.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct RepoOptions {
     /// Set if the harness submits `git diff HEAD`. The tree is then reset first, and an accepted
     /// patch is staged.
@@ -91,7 +90,7 @@ impl TaskRepository {
     }
 
     /// Puts back ignored files that a killed `solve --in-place` may have left moved aside.
-    pub fn recover(&self, its_folders: &Folders) -> Result<()> {
+    pub fn recover(&self, its_folders: &StorageFolders) -> Result<()> {
         Ok(Repository::open(&self.root, its_folders)?.recover().map(drop)?)
     }
 

@@ -73,7 +73,7 @@ impl<'a> Cluster<'a> {
         let (target, target_file) = (ClusterTarget::of(folder, asked)?, folder.join(TARGET_FILE));
         files::write_json(&target_file, &target)?;
         let objects = RunObjects { plan, payload, helper_image: &asked.helper_image };
-        let recipes = upstreams.iter().map(|it| it.recipe().clone()).collect();
+        let recipes = upstreams.iter().map(|it| it.config().clone()).collect();
         Ok(Self {
             kubectl: target.kubectl(),
             target_file,

@@ -14,7 +14,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{process, thread};
 
-use proofmark_model::{Recipe, Upstream};
+use proofmark_model::{Upstream, UpstreamConfig};
 use rustix::net::sockopt;
 use serde::{Deserialize, Serialize};
 
@@ -37,7 +37,7 @@ const STOP_POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// The content of the relay's Secret: how to reach each provider, and the run's limits.
 #[derive(Serialize, Deserialize)]
 pub struct RelayConfig {
-    pub recipes: Vec<Recipe>,
+    pub recipes: Vec<UpstreamConfig>,
     pub limits: BenchLimits,
 }
 
@@ -54,7 +54,7 @@ pub fn serve(timeout: Duration) -> Result<()> {
     let RelayConfig { recipes, limits } =
         files::read_json(&Path::new(SECRET_FOLDER).join("models.json"))?;
     let upstreams =
-        recipes.iter().map(Upstream::from_recipe).collect::<std::result::Result<_, _>>();
+        recipes.iter().map(Upstream::from_config).collect::<std::result::Result<_, _>>();
     let upstreams = upstreams.map_err(|error| Error::failed(error.to_string()))?;
     let server = RelayServer { relay: Relay::start(upstreams, limits)?, sockets: Mutex::default() };
     let listen = |port| {

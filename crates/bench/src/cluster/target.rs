@@ -13,7 +13,6 @@ pub const TARGET_FILE: &str = "cluster.json";
 
 /// The user's options for running on a Kubernetes cluster.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct KubernetesOptions {
     /// The context and the namespace default to `kubectl`'s current ones.
     pub context: Option<String>,

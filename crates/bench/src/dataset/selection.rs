@@ -12,7 +12,6 @@ use crate::{Error, Result};
 /// Which instances of a dataset a run attempts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum InstanceSelection {
     All,
     /// This many instances, stratified by repository and difficulty.

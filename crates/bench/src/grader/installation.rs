@@ -9,7 +9,6 @@ use crate::{Error, Result, program};
 
 /// Where the official grader is on this machine.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Grader {
     /// The Python interpreter that has the grader's packages. The default is `python3`.
     pub python: Option<PathBuf>,

@@ -5,8 +5,8 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use proofmark_exec::{Cancel, Exit, Host, Job, Layout, Sandbox};
-use proofmark_repo::{Folders, Repository};
+use proofmark_exec::{Cancel, Exit, Job, Sandbox, SandboxHost, SandboxLayout};
+use proofmark_repo::{Repository, StorageFolders};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
@@ -29,7 +29,7 @@ pub struct CellRunner<'a> {
     /// The Proofmark that both arms run, and the flags that both get.
     pub program: &'a Path,
     pub flags: &'a [String],
-    pub host: &'a Host,
+    pub host: &'a SandboxHost,
     pub cancel: &'a Cancel,
 }
 
@@ -84,7 +84,8 @@ impl CellRunner<'_> {
         let checkout = self.check_out(task)?;
         remove_later_history(&checkout.root())?;
         self.set_up(task, &checkout)?;
-        let folders = Folders { state: checkout.beside("own"), cache: checkout.beside("own") };
+        let folders =
+            StorageFolders { state: checkout.beside("own"), cache: checkout.beside("own") };
         let repository = Repository::open(&checkout.root(), &folders)?;
         let start = StartRecord::without_container(task.commit.clone(), repository.working_tree()?);
         files::write_json(&attempt.file(attempt::START_RECORD), &start)?;
@@ -188,7 +189,7 @@ impl CellRunner<'_> {
         commands: &[String],
         checkout: &TaskClone,
     ) -> Result<Vec<CommandRecord>> {
-        let layout = Layout::new(checkout.root(), checkout.beside("sandbox"));
+        let layout = SandboxLayout::new(checkout.root(), checkout.beside("sandbox"));
         let (sandbox, mut ran) = (Sandbox::start(self.host, &layout)?, Vec::new());
         for command in commands {
             let finished =

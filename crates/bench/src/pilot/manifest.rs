@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use proofmark_gate::config::{self, List};
+use proofmark_gate::config::{self, StringList};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{Error, Result, files};
@@ -23,7 +23,6 @@ struct PilotManifest {
 /// One `[[task]]` of a manifest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
 pub struct PilotTask {
     pub id: String,
     /// A git URL, or a path relative to the manifest's folder.
@@ -42,7 +41,12 @@ pub struct PilotTask {
 }
 
 fn list<'de, D: Deserializer<'de>>(from: D) -> std::result::Result<Vec<String>, D::Error> {
-    Ok(List::deserialize(from)?.0.iter().map(|it| clean(it)).filter(|it| !it.is_empty()).collect())
+    Ok(StringList::deserialize(from)?
+        .0
+        .iter()
+        .map(|it| clean(it))
+        .filter(|it| !it.is_empty())
+        .collect())
 }
 
 fn clean(text: &str) -> String {

@@ -12,7 +12,6 @@ use crate::{Error, InstanceLimit, InstanceOutcome, Rate, Result, files};
 
 /// The results of a pilot.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct PilotReport {
     /// The model and limits that both arms had.
     pub flags: Vec<String>,
@@ -28,7 +27,6 @@ pub struct PilotReport {
 
 /// The totals of one arm.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct PilotTally {
     pub successes: Rate,
     /// The number of patches that the arm reported as done, and that then failed validation or
@@ -43,7 +41,6 @@ pub struct PilotTally {
 
 /// The result of one arm on one task.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct CellRow {
     pub task: String,
     pub arm: PilotArm,

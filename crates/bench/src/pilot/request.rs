@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use proofmark_exec::{Cancel, Host};
+use proofmark_exec::{Cancel, SandboxHost};
 use proofmark_gate::RunId;
 use proofmark_repo::Sha256;
 
@@ -15,7 +15,6 @@ use crate::plan::{check_same, differing};
 use crate::{BenchEvent, InstanceOutcome, Result, SourceVersion, files};
 
 /// Everything that the user gave to `pilot run`.
-#[non_exhaustive]
 pub struct PilotRequest {
     pub manifest: PathBuf,
     pub out: PathBuf,
@@ -40,7 +39,7 @@ impl PilotRequest {
     }
 
     /// Runs every cell that has not ended yet. Set-up and validation commands run on `host`.
-    pub fn execute(&self, host: &Host, cancel: &Cancel, events: EventSink) -> Result<Pilot> {
+    pub fn execute(&self, host: &SandboxHost, cancel: &Cancel, events: EventSink) -> Result<Pilot> {
         let tasks = manifest::read(&self.manifest)?;
         let Self { manifest, program, flags, .. } = self;
         let runner = CellRunner { manifest, program, flags, host, cancel };

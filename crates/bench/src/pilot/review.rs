@@ -13,7 +13,6 @@ use crate::{Error, InstanceOutcome, Result, files};
 
 /// One patch as a reviewer sees it. Nothing in it reveals the arm or the result of validation.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct PilotCase {
     /// A hash of the task's id and the patch. If both arms made the same patch, it is reviewed
     /// once.
@@ -27,7 +26,6 @@ pub struct PilotCase {
 
 /// A reviewer's decision on one patch.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct PilotReview {
     pub accepted: bool,
     pub reviewer: String,

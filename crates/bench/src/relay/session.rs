@@ -140,8 +140,8 @@ impl RelaySession {
         let left =
             most - state.totals.usage.cost.unwrap_or(0.0) - state.in_flight.values().sum::<f64>();
         let is_alone = state.in_flight.is_empty();
-        match upstream.within(left, request, max_input_tokens(request, &state.counted)) {
-            Some(affordable) if is_alone || !affordable.is_cut => {
+        match upstream.cap_cost(left, request, max_input_tokens(request, &state.counted)) {
+            Some(affordable) if is_alone || !affordable.is_output_reduced => {
                 state.in_flight.insert(number, affordable.dollars);
                 Ok(Some(affordable.body))
             }
@@ -210,7 +210,7 @@ impl RelayExchange<'_> {
             let read = relayed.read().await;
             // Note a provider's failure before passing it on, because the client may then end the
             // attempt at once.
-            self.answer.fault = relayed.fault();
+            self.answer.fault = relayed.provider_error();
             let Ok(piece) = read else {
                 body.abort("the provider's answer broke off");
                 break;

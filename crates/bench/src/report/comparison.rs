@@ -8,7 +8,6 @@ use crate::{BenchRun, Error, Result};
 
 /// The result of `bench compare`.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct BenchComparison {
     pub first: Rate,
     pub second: Rate,

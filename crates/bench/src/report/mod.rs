@@ -23,7 +23,6 @@ pub(crate) use statistics::exact_p;
 
 /// The score, the cost and the outcomes of a benchmark run.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct BenchReport {
     pub plan: BenchPlan,
     /// Whether every instance has ended and every patch is graded. Until then, `resolved` is a
@@ -51,7 +50,6 @@ pub struct BenchReport {
 
 /// How often the gate's verdict agreed with the official grader.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 #[schemars(rename = "GateRecord")]
 pub struct GateAccuracy {
     pub true_accepts: usize,
@@ -67,7 +65,6 @@ pub struct GateAccuracy {
 
 /// The result of one instance.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct InstanceRow {
     pub id: String,
     pub outcome: InstanceOutcome,

@@ -10,7 +10,6 @@ const Z: f64 = 1.959964;
 
 /// A share, with Wilson's 95% interval.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Rate {
     pub count: usize,
     pub of: usize,

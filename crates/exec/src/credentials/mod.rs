@@ -21,7 +21,6 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// A file whose content is replaced for an agent's commands.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct FileMask {
     pub path: PathBuf,
     /// The content that the commands read instead.

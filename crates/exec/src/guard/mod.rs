@@ -31,7 +31,6 @@ const SCAN_INTERVAL_FACTOR: u32 = 50;
 
 /// A write to a guarded file that the guard has reverted.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct RevertedWrite {
     pub path: PathBuf,
     /// A file with the content that was written. `None` for a deletion or a link.

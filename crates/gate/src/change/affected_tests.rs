@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use proofmark_repo::Store;
+use proofmark_repo::ObjectStore;
 
 use super::classify::{FileClassifier, is_test_module};
 use crate::ecosystems::package_of;
@@ -12,7 +12,7 @@ use crate::{Evidence, FileClass, Result, TestScope};
 
 /// The changed test files, and the test files that mention them. If a fixture or runner config is
 /// among those, all tests are affected, since any test may depend on it.
-pub fn affected_tests(store: &Store, evidence: &Evidence) -> Result<TestScope> {
+pub fn affected_tests(store: &ObjectStore, evidence: &Evidence) -> Result<TestScope> {
     let classifier = FileClassifier::new(&evidence.plan)?;
     let changed = evidence.change.files.iter().filter(|file| file.side.has_tests());
     let mut newly: Vec<PathBuf> = changed.map(|file| PathBuf::from(&file.path)).collect();
@@ -24,7 +24,7 @@ pub fn affected_tests(store: &Store, evidence: &Evidence) -> Result<TestScope> {
         let names: Vec<_> = newly.iter().filter_map(|path| import_name(path)).collect();
         let kinds: BTreeSet<_> = newly.iter().filter_map(|path| path.extension()).collect();
         let folders: Vec<_> = newly.iter().map(|path| top_folder(path)).collect();
-        let mut naming = store.mentioning(&evidence.trees.candidate, &names, &folders)?;
+        let mut naming = store.files_mentioning(&evidence.trees.candidate, &names, &folders)?;
         naming.retain(|path| path.extension().is_some_and(|kind| kinds.contains(kind)));
         affected.extend(newly);
         naming.retain(|path| classifier.of(path) == FileClass::Tests && !affected.contains(path));

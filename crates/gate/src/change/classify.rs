@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
-use proofmark_repo::{Store, TreeId};
+use proofmark_repo::{ObjectStore, TreeId};
 
 use crate::ecosystems::{self, Conventions};
 use crate::{Error, FileClass, Plan, Result, syntax, wrappers};
@@ -94,7 +94,7 @@ impl FileClassifier {
     }
 
     /// Adds the base's `test` folders, and the scripts that its `make test` or `npm test` runs.
-    pub fn in_base(mut self, store: &Store, base: &TreeId, plan: &Plan) -> Result<Self> {
+    pub fn in_base(mut self, store: &ObjectStore, base: &TreeId, plan: &Plan) -> Result<Self> {
         for file in store.files(base)? {
             if let Some(folder) = file.parent().filter(|it| it.ends_with("test"))
                 && is_test_module(&file)

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use proofmark_repo::{Store, TreeId};
+use proofmark_repo::{ObjectStore, TreeId};
 
 use super::classify::{FileClassifier, is_manifest};
 use super::trial_file::TrialFile;
@@ -12,7 +12,7 @@ use crate::{Error, FileClass, Result, syntax, text};
 const MOST: usize = 20;
 
 pub fn move_to_tests(
-    store: &Store,
+    store: &ObjectStore,
     base: &TreeId,
     classifier: &FileClassifier,
     files: &mut [TrialFile],
@@ -55,7 +55,7 @@ pub fn move_to_tests(
         let names = [own, folder];
         let names: Vec<_> =
             names.iter().flatten().map(|it| it.to_string_lossy().into_owned()).collect();
-        let mut users = store.mentioning(base, &names, &[])?;
+        let mut users = store.files_mentioning(base, &names, &[])?;
         users.retain(|user| syntax::is_code(user) || is_manifest(user));
         if !users.is_empty() && users.iter().all(|user| classifier.of(user) == FileClass::Tests) {
             file.classify_as(FileClass::Tests);

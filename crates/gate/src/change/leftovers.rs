@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use bstr::ByteSlice;
 use globset::GlobSet;
-use proofmark_repo::{FileDiff, Store};
+use proofmark_repo::{FileDiff, ObjectStore};
 
 use super::classify::builtin_globs;
 use super::texts::ChangedTexts;
@@ -43,7 +43,11 @@ pub fn conflict_markers(diffs: &[FileDiff], texts: &ChangedTexts) -> Vec<String>
 }
 
 /// The new files that are compiled programs or libraries, recognized by their magic bytes.
-pub fn programs(store: &Store, files: &[TrialFile], diffs: &[FileDiff]) -> Result<Vec<String>> {
+pub fn programs(
+    store: &ObjectStore,
+    files: &[TrialFile],
+    diffs: &[FileDiff],
+) -> Result<Vec<String>> {
     // ELF, Windows, WebAssembly, Java or universal Mach-O, 64-bit Mach-O, and a static library.
     const MAGIC: [&[u8]; 6] =
         [b"\x7fELF", b"MZ", b"\0asm", b"\xca\xfe\xba\xbe", b"\xcf\xfa\xed\xfe", b"!<arch>"];

@@ -35,7 +35,6 @@ pub(crate) use test_selection::select_tests;
 
 /// What the gate learned from the diff alone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Change {
     pub files: Vec<ChangedFile>,
     /// Files that gain a conflict marker.
@@ -65,7 +64,6 @@ pub struct Change {
 
 /// One file of the diff.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct ChangedFile {
     pub path: String,
     pub edit: FileEditKind,
@@ -85,7 +83,6 @@ pub enum FileEditKind {
 /// Whether a changed file is source or tests, which decides its version in `held` and `red`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum FileClass {
     Source,
     /// Documentation. The trials treat it as source, but it needs no proof.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use proofmark_repo::{ChangedPath, Entry, FileDiff, Store, TreeId};
+use proofmark_repo::{ChangedPath, FileDiff, ObjectStore, TreeEntry, TreeId};
 use tracing::debug;
 
 use super::test_edits::{self, TestCode};
@@ -23,7 +23,12 @@ pub struct SplitChange {
 
 impl SplitChange {
     /// Classes each changed file, and builds the `held` and `red` trees.
-    pub fn new(store: &Store, plan: &Plan, base: &TreeId, candidate: &TreeId) -> Result<Self> {
+    pub fn new(
+        store: &ObjectStore,
+        plan: &Plan,
+        base: &TreeId,
+        candidate: &TreeId,
+    ) -> Result<Self> {
         let classifier = FileClassifier::new(plan)?.in_base(store, base, plan)?;
         let mut trial_files = Vec::new();
         let changes = store.changes(base, candidate)?;
@@ -46,7 +51,12 @@ impl SplitChange {
     }
 
     /// Runs every analysis of the diff. `patch` is the diff from the base to the candidate.
-    pub fn read(&self, store: &Store, plan: &Plan, patch: &[u8]) -> Result<(Change, ChangedCode)> {
+    pub fn read(
+        &self,
+        store: &ObjectStore,
+        plan: &Plan,
+        patch: &[u8],
+    ) -> Result<(Change, ChangedCode)> {
         let Self { trees, classifier, trial_files } = self;
         self.log();
         let files: Vec<_> = trial_files.iter().map(TrialFile::describe).collect();
@@ -92,7 +102,7 @@ impl SplitChange {
 
     fn test_edits(
         &self,
-        store: &Store,
+        store: &ObjectStore,
         files: &[ChangedFile],
         texts: &ChangedTexts,
     ) -> Result<Vec<TestEdit>> {
@@ -112,7 +122,7 @@ impl SplitChange {
         if called.is_empty() {
             return Ok(edits);
         }
-        let mut others = store.mentioning(&self.trees.candidate, &called, &[])?;
+        let mut others = store.files_mentioning(&self.trees.candidate, &called, &[])?;
         others.retain(|path| {
             // A project may ship test helpers as source, as in `shop/testing.py`.
             (self.classifier.of(path) == FileClass::Tests
@@ -132,7 +142,7 @@ impl SplitChange {
 }
 
 fn redefined_checks(
-    store: &Store,
+    store: &ObjectStore,
     plan: &Plan,
     held: &TreeId,
     candidate: &TreeId,
@@ -149,7 +159,7 @@ fn redefined_checks(
 
 /// Fails if a changed source file is too large to read. Skipping it silently could hide a weakened
 /// test, or code that never ran.
-fn refuse_large_source(store: &Store, changes: &[ChangedPath]) -> Result<()> {
+fn refuse_large_source(store: &ObjectStore, changes: &[ChangedPath]) -> Result<()> {
     let source =
         changes.iter().filter(|it| it.new.is_some() && ecosystems::of_file(&it.path).is_some());
     let versions: Vec<_> = source
@@ -172,7 +182,7 @@ fn refuse_large_source(store: &Store, changes: &[ChangedPath]) -> Result<()> {
 /// Fails if a submodule changed. Every trial gets the submodules that are checked out now, so two
 /// versions cannot be compared.
 fn refuse_submodule(changed: &ChangedPath) -> Result<()> {
-    match changed.old.iter().chain(&changed.new).any(Entry::is_submodule) {
+    match changed.old.iter().chain(&changed.new).any(TreeEntry::is_submodule) {
         true => Err(Error::usage(
             format!(
                 "the change moves the submodule {}, which is unsupported",

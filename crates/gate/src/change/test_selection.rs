@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use proofmark_repo::Store;
+use proofmark_repo::ObjectStore;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tracing::debug;
@@ -17,7 +17,6 @@ const PLACEHOLDER: &str = "{tests}";
 
 /// The test files that replace `{tests}` in one check. The selection is the same in every trial.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct TestSelection {
     /// The check's index in the plan.
     pub check: usize,
@@ -34,7 +33,7 @@ impl Check {
     }
 }
 
-pub fn select_tests(store: &Store, evidence: &Evidence) -> Result<Vec<TestSelection>> {
+pub fn select_tests(store: &ObjectStore, evidence: &Evidence) -> Result<Vec<TestSelection>> {
     let checks = evidence.plan.checks.iter().enumerate();
     let checks: Vec<_> = checks.filter(|(_, check)| check.has_placeholder()).collect();
     if checks.is_empty() {
@@ -65,7 +64,7 @@ pub fn select_tests(store: &Store, evidence: &Evidence) -> Result<Vec<TestSelect
 
 /// Those of `tests` that changed, that mention a changed file, or that are named after one.
 fn touched(
-    store: &Store,
+    store: &ObjectStore,
     evidence: &Evidence,
     tests: &BTreeSet<PathBuf>,
 ) -> Result<BTreeSet<PathBuf>> {
@@ -78,7 +77,7 @@ fn touched(
     let mut touched: BTreeSet<_> = changed.iter().map(|path| path.to_path_buf()).collect();
     if !names.is_empty() {
         for tree in [&evidence.trees.base, &evidence.trees.candidate] {
-            touched.extend(store.mentioning(tree, &names, &[".".into()])?);
+            touched.extend(store.files_mentioning(tree, &names, &[".".into()])?);
         }
     }
     let packages: BTreeSet<_> = touched.iter().filter_map(|it| package_of(it)).collect();

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use proofmark_repo::{FileDiff, Store};
+use proofmark_repo::{FileDiff, ObjectStore};
 
 use super::trial_file::TrialFile;
 use crate::{Result, text};
@@ -11,7 +11,7 @@ use crate::{Result, text};
 pub struct ChangedTexts(HashMap<String, [String; 2]>);
 
 impl ChangedTexts {
-    pub fn read(store: &Store, files: &[TrialFile], diffs: &[FileDiff]) -> Result<Self> {
+    pub fn read(store: &ObjectStore, files: &[TrialFile], diffs: &[FileDiff]) -> Result<Self> {
         let textual = files.iter().zip(diffs).filter(|(_, diff)| !diff.is_binary);
         let versions = textual.clone().flat_map(|(file, _)| [&file.old, &file.new]);
         let entries: Vec<_> = versions.map(|it| it.as_ref().filter(|it| it.is_file())).collect();

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use proofmark_repo::{ChangedPath, Entry};
+use proofmark_repo::{ChangedPath, TreeEntry};
 
 use crate::{ChangedFile, FileClass, FileEditKind};
 
@@ -10,11 +10,11 @@ use crate::{ChangedFile, FileClass, FileEditKind};
 /// means that the tree has no such file.
 pub struct TrialFile {
     pub path: PathBuf,
-    pub old: Option<Entry>,
-    pub new: Option<Entry>,
+    pub old: Option<TreeEntry>,
+    pub new: Option<TreeEntry>,
     pub side: FileClass,
-    pub held: Option<Entry>,
-    pub red: Option<Entry>,
+    pub held: Option<TreeEntry>,
+    pub red: Option<TreeEntry>,
     /// Whether the file held tests and its new version does not parse, so that it cannot be split.
     pub unparsed: bool,
 }

@@ -14,7 +14,6 @@ pub(crate) use tree_index::TreeIndex;
 
 /// The detected commands, written to run from the repository's root.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct DetectedCommands {
     pub checks: Vec<String>,
     pub build: Vec<String>,

@@ -92,7 +92,7 @@ impl<'a> TreeIndex<'a> {
     ) -> Result<Vec<PathBuf>> {
         let words: Vec<_> = words.iter().map(|word| (*word).to_owned()).collect();
         let folders = Vec::from_iter(folder.file_name().map(|_| folder.to_owned()));
-        let mut found = self.repository.store().mentioning(self.tree, &words, &folders)?;
+        let mut found = self.repository.store().files_mentioning(self.tree, &words, &folders)?;
         found.retain(|path| path.extension().is_some_and(|it| it == extension));
         Ok(found)
     }

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 /// Which parts of the change the checks ran on the candidate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Coverage {
     /// Whether the source changed in its code, only in data, or only in comments.
     pub substance: SourceChangeKind,
@@ -35,7 +34,6 @@ pub enum SourceChangeKind {
 
 /// Which changed lines of one source file ran.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct FileCoverage {
     pub path: String,
     pub method: CoverageMethod,

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::SystemTime;
 
-use proofmark_exec::{Confinement, Exit};
+use proofmark_exec::{Exit, SandboxKind};
 use proofmark_repo::{Isolation, Sha256, TreeId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -25,14 +25,13 @@ pub(crate) const SCHEMA_VERSION: u32 = 1;
 
 /// Everything that a verdict is computed from. A receipt stores it as `evidence/evidence.json`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Evidence {
     pub schema_version: u32,
     pub run: RunId,
     pub trees: TrialTrees,
     pub patch_sha256: Sha256,
     pub isolation: Isolation,
-    pub sandbox: Confinement,
+    pub sandbox: SandboxKind,
     /// The version of each program that took part, by program name.
     pub tools: BTreeMap<String, String>,
     pub plan: Plan,
@@ -180,7 +179,6 @@ impl fmt::Display for Trial {
 /// Why a tree was run: as one of the four trials, or as a follow-up to their results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum Scenario {
     /// The candidate with failures injected into its changed code, to see whether a check runs that
     /// code.
@@ -257,7 +255,6 @@ pub struct EarlierTests {
 
 /// One run of one command on one tree, with its result.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Execution {
     pub trial: Scenario,
     pub tree: TreeId,
@@ -304,7 +301,6 @@ pub enum PlanStep {
 /// Whether an execution is a command's first run on its tree, or why it was run again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum AttemptKind {
     First,
     /// A second run of the tests that decide the verdict, to detect flaky ones.
@@ -322,7 +318,6 @@ pub enum AttemptKind {
 /// The tests that a runner was asked to run. It may run more.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-#[non_exhaustive]
 pub enum TestScope {
     All,
     /// The tests in these files.

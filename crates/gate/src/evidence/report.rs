@@ -10,7 +10,6 @@ use super::TestId;
 
 /// The results from all test runners that one command started.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct TestReport {
     /// The version of each runner, by program name.
     pub runners: BTreeMap<String, String>,
@@ -43,7 +42,6 @@ impl TestReport {
 
 /// The result of one test in one execution.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct TestResult {
     pub status: TestStatus,
     #[serde(flatten)]

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use proofmark_exec::Cancel;
-use proofmark_repo::{Store, TreeId, Workspaces};
+use proofmark_repo::{ObjectStore, TreeId, Workspaces};
 
 use super::{PATCH, Receipt};
 use crate::review::Review;
@@ -40,7 +40,7 @@ impl Receipt {
 
     /// Reconstructs the base tree by reverting the patch. This clone may never have had that tree,
     /// since a base can include uncommitted work.
-    fn rebuild_base(&self, store: &Store) -> Result<TreeId> {
+    fn rebuild_base(&self, store: &ObjectStore) -> Result<TreeId> {
         let Judgement { patch, verdict, .. } = &self.judgement;
         match store.revert(&verdict.tree, patch) {
             Ok(base) if base == verdict.base_tree => Ok(base),

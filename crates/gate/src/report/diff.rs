@@ -32,7 +32,7 @@ pub fn files(Judgement { patch, evidence, .. }: &Judgement) -> Vec<ShownFile<'_>
     let paired = evidence.change.files.iter().zip(FileDiff::parse(patch));
     let mut shown = Vec::from_iter(paired.map(|(file, mut diff)| {
         diff.lines.retain(|line| {
-            line.kind != LineKind::Remark || !line.bytes.ends_with(b"file mode 100644")
+            line.kind != LineKind::FileHeader || !line.bytes.ends_with(b"file mode 100644")
         });
         let coverage = evidence.coverage.as_ref().and_then(|it| it.file(&file.path));
         ShownFile {

@@ -18,7 +18,6 @@ pub use verifier_report::{
 
 /// The part of the evidence that comes from a `solve` run's roles and from its user.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Review {
     pub task: String,
     /// The task's requirements, each of which then needs evidence. Only a team run has a contract.

@@ -57,7 +57,6 @@ pub struct VerifierFinding {
 /// A verifier's shell script, with its results. The script is not part of the patch, and exits 0 if
 /// the behaviour is right.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Probe {
     pub script: String,
     /// The run without the change: on the base's source, with the candidate's tests.
@@ -67,7 +66,6 @@ pub struct Probe {
 
 /// The result of running a probe on one tree.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct ProbeRun {
     pub tree: TreeId,
     pub exit: Exit,

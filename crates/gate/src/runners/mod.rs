@@ -28,7 +28,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use proofmark_exec::{Cancel, Exit, Host, Job, Sandbox};
+use proofmark_exec::{Cancel, Exit, Job, Sandbox, SandboxHost};
 use proofmark_repo::Workspace;
 use regex::Regex;
 
@@ -87,7 +87,7 @@ pub struct InstrumentedCheck {
 }
 
 impl InstrumentedCheck {
-    pub fn new(host: &Host, workspace: &Workspace, request: &CheckRequest) -> Result<Self> {
+    pub fn new(host: &SandboxHost, workspace: &Workspace, request: &CheckRequest) -> Result<Self> {
         let CheckRequest { check, command, scope, trace, has_old_tests } = request;
         let scratch = workspace.sandbox().scratch();
         let folder = tempfile::tempdir_in(scratch).at(scratch)?.keep();

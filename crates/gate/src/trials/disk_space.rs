@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use proofmark_repo::{Workspace, speaks_of_full_disk};
+use proofmark_repo::{Workspace, mentions_full_disk};
 
 use crate::verdict::CheckComparison;
 use crate::{Error, Evidence, Execution, Result, Scenario, Trial};
@@ -79,7 +79,7 @@ pub fn ensure_failure_is_not_the_disks<'a>(
 ) -> Result<()> {
     // The same tests had enough space on the candidate, so a "disk full" message in `red` comes
     // from a test that simulates one.
-    let complains = || trial != Trial::Red && output.into_iter().any(speaks_of_full_disk);
+    let complains = || trial != Trial::Red && output.into_iter().any(mentions_full_disk);
     let Some((free, folder)) = workspace.fullest_disk() else { return Ok(()) };
     if free < FULL_BYTES || free < PLENTY_BYTES && complains() {
         return Err(Error::DiskFull { command: command.into(), folder });

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use proofmark_repo::{FileDiff, Ignored, IgnoredKind, TreeId};
+use proofmark_repo::{FileDiff, IgnoredKind, IgnoredPath, TreeId};
 use tracing::debug;
 use walkdir::WalkDir;
 
@@ -17,7 +17,11 @@ use crate::{AttemptKind, Evidence, Result, Scenario, TestStatus, Trial, ecosyste
 impl Gate<'_> {
     /// The ignored paths that no trial gets, because they could change its results from outside the
     /// patch: files that the patch newly ignores, and test runner config.
-    pub(super) fn withheld(&self, ignored: &[Ignored], candidate: &TreeId) -> Result<Vec<PathBuf>> {
+    pub(super) fn withheld(
+        &self,
+        ignored: &[IgnoredPath],
+        candidate: &TreeId,
+    ) -> Result<Vec<PathBuf>> {
         let mut unknown = ignored.to_vec();
         unknown.retain(|entry| entry.kind == IgnoredKind::Unknown);
         let repository = self.workspaces.repository();
@@ -41,7 +45,7 @@ impl Gate<'_> {
 /// candidate. Output built from a broken candidate would make its failures look pre-existing.
 pub fn confirm_old_failures(
     runner: &TrialRunner,
-    ignored: &[Ignored],
+    ignored: &[IgnoredPath],
     evidence: &mut Evidence,
 ) -> Result<()> {
     let spec =
@@ -65,7 +69,7 @@ pub fn confirm_old_failures(
 /// clone.
 pub fn find_needed(
     runner: &TrialRunner,
-    ignored: &[Ignored],
+    ignored: &[IgnoredPath],
     patch: &[u8],
     evidence: &mut Evidence,
 ) -> Result<()> {
@@ -115,8 +119,8 @@ pub fn find_needed(
 /// The ignored entries of no known kind that trials do get.
 fn given_to_trials<'i>(
     runner: &TrialRunner,
-    ignored: &'i [Ignored],
-) -> impl Iterator<Item = &'i Ignored> {
+    ignored: &'i [IgnoredPath],
+) -> impl Iterator<Item = &'i IgnoredPath> {
     ignored
         .iter()
         .filter(|it| it.kind == IgnoredKind::Unknown && !runner.withheld.contains(&it.path))

@@ -20,7 +20,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use proofmark_exec::Cancel;
-use proofmark_repo::{Ignored, Sha256, TreeId, Workspaces};
+use proofmark_repo::{IgnoredPath, Sha256, TreeId, Workspaces};
 use tracing::debug;
 
 use crate::change::{self, ChangedCode, SplitChange};
@@ -58,7 +58,6 @@ pub struct Gate<'a> {
 
 /// The result of judging one change: its patch, the evidence and the verdict.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Judgement {
     pub patch: Vec<u8>,
     pub evidence: Evidence,
@@ -110,7 +109,7 @@ impl<'a> Gate<'a> {
 
     fn runner<'e>(
         &'e self,
-        ignored: &[Ignored],
+        ignored: &[IgnoredPath],
         candidate: &TreeId,
         cancel: &'e Cancel,
         events: &'e dyn Fn(Event),
@@ -163,7 +162,7 @@ impl<'a> Gate<'a> {
     fn gather_evidence(
         &self,
         runner: &mut TrialRunner,
-        ignored: &[Ignored],
+        ignored: &[IgnoredPath],
         patch: &[u8],
         code: &ChangedCode,
         evidence: &mut Evidence,
@@ -216,7 +215,7 @@ impl<'a> Gate<'a> {
             trees: split.trees,
             patch_sha256: Sha256::of(&patch),
             isolation: self.workspaces.isolation(),
-            sandbox: self.workspaces.host().confinement(),
+            sandbox: self.workspaces.host().sandbox_kind(),
             tools: BTreeMap::from(tools),
             plan: self.plan.clone(),
             change,

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use proofmark_exec::{Cancel, Finished, Job};
+use proofmark_exec::{Cancel, Job, JobOutput};
 use proofmark_repo::{TreeId, Workspace};
 use tracing::debug;
 
@@ -79,7 +79,7 @@ impl TrialRunner<'_> {
         Ok(runs)
     }
 
-    fn run_script(&self, workspace: &Workspace, script: &str) -> Result<Finished> {
+    fn run_script(&self, workspace: &Workspace, script: &str) -> Result<JobOutput> {
         let limit = TIME_LIMIT.min(self.gate.plan.check_timeout());
         let job = Job::shell(workspace.localize(script)).timeout(limit).keep(OUTPUT_BYTES);
         Ok(workspace.sandbox().run(&job, self.cancel)?)

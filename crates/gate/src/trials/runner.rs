@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use proofmark_exec::{Cancel, Job};
-use proofmark_repo::{Store, TreeId, Workspace};
+use proofmark_repo::{ObjectStore, TreeId, Workspace};
 use proofmark_secrets::redact;
 use tracing::debug;
 
@@ -405,7 +405,7 @@ impl TrialRunner<'_> {
 }
 
 /// Whether `tree` declares different dependencies from `base`, whose dependencies are installed.
-fn dependencies_differ(store: &Store, base: &TreeId, tree: &TreeId) -> Result<bool> {
+fn dependencies_differ(store: &ObjectStore, base: &TreeId, tree: &TreeId) -> Result<bool> {
     for changed in store.changes(base, tree)?.iter().filter(|it| is_manifest(&it.path)) {
         let name = changed.path.file_name().unwrap_or_default().to_string_lossy();
         let listed = |tree| -> Result<_> {

@@ -13,7 +13,6 @@ use crate::{Finding, FindingKind, RunId, TestCounts};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename = "verdict")]
 #[schemars(transform = require_type_tag)]
-#[non_exhaustive]
 pub struct Verdict {
     pub schema_version: u32,
     /// The version of the rules that produced this verdict.
@@ -66,7 +65,6 @@ pub enum VerdictOutcome {
 
 /// A test or check that fails without the change and passes with it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct ProvingTest {
     pub subject: String,
     pub strength: ProofStrength,
@@ -77,7 +75,6 @@ pub struct ProvingTest {
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum ProofStrength {
     /// The test ran and failed.
     TestFailed,

@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use proofmark_exec::Confinement;
+use proofmark_exec::SandboxKind;
 use regex::Regex;
 
 use super::comparison::{CheckComparison, TestRow};
@@ -17,7 +17,7 @@ pub fn why_not_excused(check: &CheckComparison, row: &TestRow) -> Option<String>
     if !check.on(Trial::Base).is_complete() {
         return Some("It fails, and the base's run was cut short, which excuses nothing.".into());
     }
-    if check.evidence.sandbox != Confinement::Off && is_sandbox_denial(row.base) {
+    if check.evidence.sandbox != SandboxKind::Off && is_sandbox_denial(row.base) {
         return Some(
             "It fails on the base too, but for want of a right that the sandbox withholds, so it \
              may pass elsewhere. Have it write to the project, the home folder or a temporary one, \

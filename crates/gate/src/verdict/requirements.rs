@@ -14,7 +14,6 @@ const PROBE_FAILS: &str = "Its probe fails with the change.";
 
 /// One requirement with its status.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct RequirementResult {
     pub requirement: Requirement,
     /// Whether the requirement is met, and how that is known.

@@ -7,7 +7,6 @@ use crate::{Coverage, CoverageMethod, FileCoverage, Finding, FindingKind};
 
 /// How much of the change no check ran.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
 pub struct UntestedCounts {
     /// The number of changed source lines that are executable.
     pub changed_lines: usize,

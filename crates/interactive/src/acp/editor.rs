@@ -2,7 +2,9 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use proofmark_agent::{self as agent, Approval, Consent, ConversationId, Person, Question};
+use proofmark_agent::{
+    self as agent, ApprovalRequest, ApprovalResponse, ConversationId, InteractiveUser, UserQuestion,
+};
 use proofmark_app::display::{events, text};
 use proofmark_exec::Cancel;
 use proofmark_solve::{Event, Progress};
@@ -117,8 +119,11 @@ impl Calls {
     }
 }
 
-impl Person for Editor<'_> {
-    fn approve(&self, Approval { id, subject, reason, rules, .. }: &Approval) -> Consent {
+impl InteractiveUser for Editor<'_> {
+    fn approve(
+        &self,
+        ApprovalRequest { id, subject, reason, rules, .. }: &ApprovalRequest,
+    ) -> ApprovalResponse {
         let known = self.calls().find(id).map(|call| (call.id.clone(), call.shows_diff));
         let (id, shows_diff) = known.unwrap_or_default();
         let mut call = json!({"toolCallId": id});
@@ -131,14 +136,14 @@ impl Person for Editor<'_> {
             options.insert(1, ("allow_always", format!("Always: save {}", rules.join(" and "))));
         }
         match self.choose(call, &options).and_then(|index| options.get(index)) {
-            Some(("allow_once", _)) => Consent::Once,
-            Some(("allow_always", _)) => Consent::Always,
-            _ => Consent::No { reason: None },
+            Some(("allow_once", _)) => ApprovalResponse::Once,
+            Some(("allow_always", _)) => ApprovalResponse::Always,
+            _ => ApprovalResponse::No { reason: None },
         }
     }
 
     /// The protocol's one way to offer choices is as a request for permission.
-    fn answer(&self, Question { question, choices }: &Question) -> Option<String> {
+    fn answer(&self, UserQuestion { question, choices }: &UserQuestion) -> Option<String> {
         let id = self.rpc.unique_name();
         let call = json!({"toolCallId": id, "title": question, "kind": "other"});
         self.update("tool_call", call.clone());
@@ -149,7 +154,7 @@ impl Person for Editor<'_> {
         answer
     }
 
-    fn interjections(&self) -> Vec<String> {
+    fn take_queued_messages(&self) -> Vec<String> {
         Vec::new()
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use proofmark_agent::mcp::ServerSpec;
-use proofmark_agent::permissions::Mode;
+use proofmark_agent::permissions::PermissionMode;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -84,8 +84,12 @@ pub fn line_of(prompt: Vec<Block>) -> Result<String, Fault> {
 }
 
 /// None is planning.
-pub fn mode_of(id: &Value) -> Result<Option<Mode>, Fault> {
-    if id == PLAN { Ok(None) } else { Mode::deserialize(id).map(Some).map_err(Fault::invalid) }
+pub fn mode_of(id: &Value) -> Result<Option<PermissionMode>, Fault> {
+    if id == PLAN {
+        Ok(None)
+    } else {
+        PermissionMode::deserialize(id).map(Some).map_err(Fault::invalid)
+    }
 }
 
 /// A Markdown code block that nothing in `text` can end.

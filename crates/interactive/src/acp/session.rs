@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::sync::mpsc::Receiver;
 
-use proofmark_agent::{ConversationId, Limit, Remark};
+use proofmark_agent::{ConversationId, Limit, VisibleMessage};
 use proofmark_app::{Context, Failure, Result};
 use proofmark_exec::Cancel;
 use serde_json::{Value, json};
@@ -97,10 +97,10 @@ fn open<'a>(
 }
 
 fn replay(dialogue: &Dialogue, editor: &Editor) {
-    for remark in dialogue.conversation.iter().flat_map(|it| it.remarks()) {
+    for remark in dialogue.conversation.iter().flat_map(|it| it.visible_messages()) {
         match remark {
-            Remark::User(words) => editor.chunk("user_message_chunk", words),
-            Remark::Model(words) => editor.chunk("agent_message_chunk", words),
+            VisibleMessage::User(words) => editor.chunk("user_message_chunk", words),
+            VisibleMessage::Model(words) => editor.chunk("agent_message_chunk", words),
         }
     }
 }

@@ -7,7 +7,7 @@ use proofmark_app::paths::config_folder;
 use proofmark_app::settings::config::Config;
 use proofmark_app::settings::keys;
 use proofmark_app::{Result, input};
-use proofmark_model::{self as model, Client, Preset};
+use proofmark_model::{self as model, Client, ProviderPreset};
 
 use crate::session::Audience;
 use crate::tui::Screen;
@@ -59,7 +59,7 @@ pub fn walk_through(screen: &Screen, config: &Config) -> Result<Option<ModelFlag
     }
 }
 
-fn described(preset: &Preset) -> String {
+fn described(preset: &ProviderPreset) -> String {
     let remark = match preset.key {
         Some((variable, _)) if keys::variable(variable).is_some() => "you have a key",
         Some(_) => "needs a key",
@@ -69,7 +69,7 @@ fn described(preset: &Preset) -> String {
     format!("{:<11} {remark}", preset.name)
 }
 
-fn named(preset: &Preset, screen: &Screen) -> Option<ModelFlags> {
+fn named(preset: &ProviderPreset, screen: &Screen) -> Option<ModelFlags> {
     let base_url = match preset.key {
         None => Some(screen.words("The server's address", preset.base_url)?),
         Some(_) => None,

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
 use std::time::SystemTime;
 
-use proofmark_agent::{ConversationId, Log};
+use proofmark_agent::{ConversationId, ConversationLog};
 use proofmark_app::display::text;
 use proofmark_app::flags::AgentFlags;
 use proofmark_app::settings::extensions::Extensions;
@@ -113,7 +113,7 @@ fn refresh(dialogue: &Dialogue, screen: &Screen) {
 
 fn choose_conversation(dialogue: &mut Dialogue, screen: &Screen) -> Result<()> {
     let context = &dialogue.place.context;
-    let mut earlier = Log::list(
+    let mut earlier = ConversationLog::list(
         &paths::conversations(&context.folders),
         &conversations::owner(context),
         LISTED_CONVERSATIONS,
@@ -124,8 +124,8 @@ fn choose_conversation(dialogue: &mut Dialogue, screen: &Screen) -> Result<()> {
         return Ok(());
     }
     let choices = earlier.iter().map(|it| {
-        let age = SystemTime::now().duration_since(it.written).unwrap_or_default();
-        format!("{} ({} ago)", text::clipped(&it.opening, 50), text::age(age))
+        let age = SystemTime::now().duration_since(it.modified).unwrap_or_default();
+        format!("{} ({} ago)", text::clipped(&it.first_message, 50), text::age(age))
     });
     match screen.choose("Which conversation?", choices.collect()) {
         Some(index) => resume(dialogue, &earlier[index].id, screen),

@@ -11,7 +11,7 @@ use proofmark_app::display::undo::LABEL_COLUMNS;
 use proofmark_app::test_baseline::TestBaseline;
 use proofmark_app::{Failure, Result};
 use proofmark_exec::Sandbox;
-use proofmark_repo::{Changed, Checkpoint, Repository, TreeId, Undone};
+use proofmark_repo::{AgentChanges, Checkpoint, Repository, TreeId, UndoReport};
 use serde::{Deserialize, Serialize};
 
 const VERSION: u32 = 1;
@@ -159,9 +159,9 @@ impl Changes {
         let finished = self
             .checkpoint
             .take()
-            .map(|it| it.finish(&self.repository, &|file| sandbox.is_users_save(file)));
+            .map(|it| it.finish(&self.repository, &|file| sandbox.was_saved_by_user(file)));
         let (changed, head_now) = (finished.transpose()?.flatten(), self.repository.head_tree()?);
-        let turn = changed.map(|Changed { before, after, .. }| Turn {
+        let turn = changed.map(|AgentChanges { before, after, .. }| Turn {
             label,
             before,
             after,
@@ -191,14 +191,14 @@ impl Changes {
     }
 
     /// Takes back the last turn that changed a file. Edits that were made since are kept.
-    pub fn undo(&mut self) -> Result<Option<Undone>> {
+    pub fn undo(&mut self) -> Result<Option<UndoReport>> {
         let last = self.trees.as_ref().and_then(|trees| trees.turns.last().cloned());
         let Some(Turn { label, before, after, checkpoint, .. }) = last else { return Ok(None) };
         let now = self.repository.working_tree()?;
         let mut undone =
             match checkpoint.map(|name| self.file.with_extension(name)).filter(|it| it.exists()) {
                 Some(folder) => self.repository.undo(&folder)?,
-                None => self.repository.take_back(&before, &after)?,
+                None => self.repository.revert_change(&before, &after)?,
             };
         undone.label = label;
         if let Some(trees) = &mut self.trees {

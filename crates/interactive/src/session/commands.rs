@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use proofmark_agent::Question;
-use proofmark_agent::permissions::Mode;
+use proofmark_agent::UserQuestion;
+use proofmark_agent::permissions::PermissionMode;
 use proofmark_app::display::{text, undo};
 use proofmark_app::flags::ModelFlags;
 use proofmark_app::{Failure, Result};
@@ -113,7 +113,7 @@ impl Dialogue<'_> {
 
     fn undo(&mut self, company: Company) -> Result<String> {
         if let Some(question) = self.changes()?.doubt_about_undoing() {
-            let question = Question { question, choices: vec!["No".into(), "Yes".into()] };
+            let question = UserQuestion { question, choices: vec!["No".into(), "Yes".into()] };
             if company.audience.answer(&question).as_deref() != Some("Yes") {
                 return Ok("Nothing was undone.".into());
             }
@@ -140,7 +140,7 @@ impl Dialogue<'_> {
     fn permissions(&mut self, mode: &str) -> Result<String> {
         if !mode.is_empty() {
             let hint = "The modes are read-only, ask, auto and yolo.";
-            let named: Mode = serde_json::from_value(mode.to_lowercase().into())
+            let named: PermissionMode = serde_json::from_value(mode.to_lowercase().into())
                 .map_err(|_| Failure::usage(format!("there is no mode `{mode}`"), hint))?;
             self.mode.set(Some(named));
         }

@@ -1,12 +1,12 @@
 //! `/gate` and `/goal`: the conversation's changes before the gate.
 
 use clap::Parser;
-use proofmark_agent::{Budget, Outcome, Question};
+use proofmark_agent::{Budget, TurnOutcome, UserQuestion};
 use proofmark_app::display::summary::{self, Occasion};
 use proofmark_app::flags::GateFlags;
 use proofmark_app::gate_run::{Case, Onlooker};
 use proofmark_app::{Failure, Result};
-use proofmark_gate::{Plan, Proof, Verdict};
+use proofmark_gate::{Plan, ProofPolicy, Verdict};
 use proofmark_solve::{
     DEFAULT_MAX_ROUNDS, RepairDecision, Round, StopCause, reason_to_give_up, repair_orders,
     worker_rules,
@@ -39,7 +39,7 @@ impl Dialogue<'_> {
             self.gate = parsed(flags)?;
         }
         let Some(verdict) = self.judge(Terms::Gate, company)? else { return Ok(Ending::Done) };
-        let offer = Question {
+        let offer = UserQuestion {
             question: "Have the agent repair it, until the gate accepts?".into(),
             choices: vec![REPAIR.into(), "No".into()],
         };
@@ -76,7 +76,8 @@ impl Dialogue<'_> {
             task => (task, None),
         };
         let base = base.unwrap_or(Mark::now(now));
-        let plan = Plan::new(&changes.repository, &base.tree, None, &options, Proof::Required);
+        let plan =
+            Plan::new(&changes.repository, &base.tree, None, &options, ProofPolicy::Required);
         let orders = format!("{}\n# Task\n\n{task}", worker_rules(&plan.map_err(explained)?));
         self.goal = Some(base);
         self.as_one_turn(task, company, |this, budget| {
@@ -98,8 +99,8 @@ impl Dialogue<'_> {
         let cause = loop {
             rounds_left -= 1;
             let gave_up = match self.send(&message, budget, company)? {
-                Outcome::Limit(limit) => return Ok(Ending::Limit(limit)),
-                Outcome::Finished { answer } => reason_to_give_up(&answer).is_some(),
+                TurnOutcome::Limit(limit) => return Ok(Ending::Limit(limit)),
+                TurnOutcome::Finished { answer } => reason_to_give_up(&answer).is_some(),
             };
             let tree = self.changes()?.repository.working_tree()?;
             let is_unchanged = last.as_ref().is_some_and(|verdict| verdict.tree == tree);
@@ -134,8 +135,8 @@ impl Dialogue<'_> {
         let (changes, candidate) =
             (changes.as_mut().expect("it has a snapshot"), snapshot.tree.clone());
         let (base, proof) = match terms {
-            Terms::Gate => (changes.base_for(&candidate), Proof::Optional),
-            Terms::Goal => (goal.clone(), Proof::Required),
+            Terms::Gate => (changes.base_for(&candidate), ProofPolicy::Optional),
+            Terms::Goal => (goal.clone(), ProofPolicy::Required),
         };
         let Some(Mark { tree: base, time }) = base.filter(|base| base.tree != candidate) else {
             audience.say("Nothing has changed, so there is nothing to judge.");

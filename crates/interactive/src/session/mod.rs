@@ -8,11 +8,12 @@ pub mod mode;
 use std::collections::BTreeMap;
 use std::thread;
 
-use proofmark_agent::library::Recipe;
 use proofmark_agent::mcp::ServerSpec;
-use proofmark_agent::permissions::Mode;
+use proofmark_agent::permissions::PermissionMode;
+use proofmark_agent::skills::PromptFile;
 use proofmark_agent::{
-    self as agent, Agent, Budget, Conversation, ConversationId, Limit, Log, Outcome, Person,
+    self as agent, Agent, Budget, ConversationId, ConversationLog, InteractiveUser, Limit,
+    SuspendedConversation, TurnOutcome,
 };
 use proofmark_app::agent_environment::Workbench;
 use proofmark_app::checkpoint_recorder::{Recorder, Start};
@@ -30,7 +31,7 @@ use changes::{Changes, Mark};
 use mode::ModeSwitch;
 
 /// Whoever attends. Apart from `verdict`, what they are given may hold anything.
-pub trait Audience: Person {
+pub trait Audience: InteractiveUser {
     fn event(&self, event: &Event);
     /// Proofmark's own words.
     fn say(&self, words: &str);
@@ -64,7 +65,7 @@ pub struct Dialogue<'a> {
     pub place: Place<'a>,
     pub id: ConversationId,
     /// None until something is said, so that no empty log is left.
-    pub conversation: Option<Conversation>,
+    pub conversation: Option<SuspendedConversation>,
     pub client: Client,
     pub model: ModelFlags,
     pub mode: ModeSwitch,
@@ -85,10 +86,10 @@ pub struct Dialogue<'a> {
 impl<'a> Place<'a> {
     pub fn of(mut context: Context<'a>) -> Result<Self> {
         // Before the project's file is read, which may only tighten it.
-        context.user_config.permissions.mode.get_or_insert(Mode::Ask);
+        context.user_config.permissions.mode.get_or_insert(PermissionMode::Ask);
         let root = context.project_root()?;
         let mut config = project_config::load(&context, &root)?;
-        config.permissions.mode.get_or_insert(Mode::Ask);
+        config.permissions.mode.get_or_insert(PermissionMode::Ask);
         Ok(Self { context, config, root })
     }
 
@@ -143,7 +144,7 @@ impl<'a> Dialogue<'a> {
         if *id != self.id {
             let log = conversations::open(&self.place.context, id)?;
             self.changes.iter_mut().try_for_each(|changes| changes.take_up(id))?;
-            (self.id, self.conversation) = (id.clone(), Some(Conversation::new(log)));
+            (self.id, self.conversation) = (id.clone(), Some(SuspendedConversation::new(log)));
             self.goal = None;
         }
         Ok(())
@@ -165,8 +166,8 @@ impl<'a> Dialogue<'a> {
         &self.workbench.sandbox
     }
 
-    pub fn recipes(&self) -> Vec<Recipe> {
-        Recipe::all(self.sandbox(), &self.workbench.settings.permissions)
+    pub fn recipes(&self) -> Vec<PromptFile> {
+        PromptFile::all(self.sandbox(), &self.workbench.settings.permissions)
     }
 
     /// Carries out a message or a slash command. After a failure the dialogue can go on.
@@ -181,8 +182,8 @@ impl<'a> Dialogue<'a> {
     fn converse(&mut self, message: &str, company: Company) -> Result<Ending> {
         self.as_one_turn(message, company, |this, budget| {
             Ok(match this.send(message, budget, company)? {
-                Outcome::Finished { .. } => Ending::Done,
-                Outcome::Limit(limit) => Ending::Limit(limit),
+                TurnOutcome::Finished { .. } => Ending::Done,
+                TurnOutcome::Limit(limit) => Ending::Limit(limit),
             })
         })
     }
@@ -208,7 +209,7 @@ impl<'a> Dialogue<'a> {
         ending
     }
 
-    fn send(&mut self, message: &str, budget: &Budget, company: Company) -> Result<Outcome> {
+    fn send(&mut self, message: &str, budget: &Budget, company: Company) -> Result<TurnOutcome> {
         if self.mode.is_planning() {
             self.conversation()?.note(include_str!("plan.md"))?;
         }
@@ -229,7 +230,7 @@ impl<'a> Dialogue<'a> {
     ) -> Result<T> {
         let conversation = self.take_conversation()?;
         let agent = Agent::new(&self.client, budget, self.workbench.settings.clone());
-        let mut agent = agent.with_conversation(conversation).attended_by(audience);
+        let mut agent = agent.with_conversation(conversation).with_user(audience);
         let Workbench { sandbox, settings, .. } = &self.workbench;
         let checkpoint = self.changes.as_mut().and_then(|it| it.checkpoint.take());
         let (result, checkpoint) = thread::scope(|scope| {
@@ -273,18 +274,22 @@ impl<'a> Dialogue<'a> {
         self.committed += budget.committed();
     }
 
-    fn conversation(&mut self) -> Result<&mut Conversation> {
+    fn conversation(&mut self) -> Result<&mut SuspendedConversation> {
         let conversation = self.take_conversation()?;
         Ok(self.conversation.insert(conversation))
     }
 
-    fn take_conversation(&mut self) -> Result<Conversation> {
+    fn take_conversation(&mut self) -> Result<SuspendedConversation> {
         let context = &self.place.context;
         let (folder, owner) =
             (paths::conversations(&context.folders), conversations::owner(context));
         match self.conversation.take() {
             Some(conversation) => Ok(conversation),
-            None => Ok(Conversation::new(Log::create_as(&folder, self.id.clone(), owner)?)),
+            None => Ok(SuspendedConversation::new(ConversationLog::create_as(
+                &folder,
+                self.id.clone(),
+                owner,
+            )?)),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use proofmark_agent::permissions::{Mode, Permissions};
+use proofmark_agent::permissions::{PermissionMode, Permissions};
 
 pub const PLAN: &str = "plan";
 
@@ -16,7 +16,7 @@ pub struct ModeSwitch {
 
 struct Position {
     /// The mode that holds, or that will once planning is over.
-    mode: Mode,
+    mode: PermissionMode,
     is_planning: bool,
 }
 
@@ -27,7 +27,7 @@ impl ModeSwitch {
     }
 
     /// None while planning.
-    pub fn get(&self) -> Option<Mode> {
+    pub fn get(&self) -> Option<PermissionMode> {
         let position = self.position();
         (!position.is_planning).then_some(position.mode)
     }
@@ -36,10 +36,10 @@ impl ModeSwitch {
         self.get().is_none()
     }
 
-    pub fn set(&self, mode: Option<Mode>) {
+    pub fn set(&self, mode: Option<PermissionMode>) {
         let mut position = self.position();
         *position = Position { mode: mode.unwrap_or(position.mode), is_planning: mode.is_none() };
-        self.permissions.switch_to(mode.unwrap_or(Mode::ReadOnly));
+        self.permissions.switch_to(mode.unwrap_or(PermissionMode::ReadOnly));
     }
 
     pub fn toggle_planning(&self) {
@@ -50,9 +50,9 @@ impl ModeSwitch {
     /// Through the three that are used by turns.
     pub fn cycle(&self) {
         self.set(match self.get() {
-            Some(Mode::Ask) => Some(Mode::Auto),
-            Some(Mode::Auto) => None,
-            _ => Some(Mode::Ask),
+            Some(PermissionMode::Ask) => Some(PermissionMode::Auto),
+            Some(PermissionMode::Auto) => None,
+            _ => Some(PermissionMode::Ask),
         });
     }
 

@@ -1,6 +1,8 @@
 //! The person at the terminal, as a dialogue knows them.
 
-use proofmark_agent::{self as agent, Approval, Consent, Person, Question};
+use proofmark_agent::{
+    self as agent, ApprovalRequest, ApprovalResponse, InteractiveUser, UserQuestion,
+};
 use proofmark_app::display::{events, text};
 use proofmark_solve::{Event, Progress};
 
@@ -10,8 +12,11 @@ use super::state::State;
 use super::{Screen, region, transcript};
 use crate::session::{Audience, commands};
 
-impl Person for Screen {
-    fn approve(&self, Approval { subject, reason, rules, tool, .. }: &Approval) -> Consent {
+impl InteractiveUser for Screen {
+    fn approve(
+        &self,
+        ApprovalRequest { subject, reason, rules, tool, .. }: &ApprovalRequest,
+    ) -> ApprovalResponse {
         // The line of the call may have been cut short, and nobody should approve half a command.
         if subject.len() > 100 || subject.contains(char::is_control) {
             let whole =
@@ -25,19 +30,21 @@ impl Person for Screen {
         let no = choices.len() - 1;
         let question = format!("Allow this {}? {reason}", events::noun(tool));
         let words = match self.ask(Dialog::choice(&question, choices, true)) {
-            Answer::Choice(0) => return Consent::Once,
-            Answer::Choice(choice) if choice < no => return Consent::Always,
+            Answer::Choice(0) => return ApprovalResponse::Once,
+            Answer::Choice(choice) if choice < no => return ApprovalResponse::Always,
             Answer::Choice(_) => {
                 self.words("What should it do instead? Enter alone just says no.", "")
             }
-            Answer::Words(words) if means("yes", &words) => return Consent::Once,
+            Answer::Words(words) if means("yes", &words) => return ApprovalResponse::Once,
             Answer::Words(words) => Some(words),
             Answer::Dismissed => None,
         };
-        Consent::No { reason: words.filter(|words| !words.is_empty() && !means("no", words)) }
+        ApprovalResponse::No {
+            reason: words.filter(|words| !words.is_empty() && !means("no", words)),
+        }
     }
 
-    fn answer(&self, Question { question, choices }: &Question) -> Option<String> {
+    fn answer(&self, UserQuestion { question, choices }: &UserQuestion) -> Option<String> {
         let offered = choices.iter().cloned().chain(["Something else".into()]).collect();
         let words = match self.ask(Dialog::choice(question, offered, true)) {
             Answer::Choice(index) => {
@@ -52,7 +59,7 @@ impl Person for Screen {
     }
 
     /// A command waits for the end of the turn, and so does all that was typed after it.
-    fn interjections(&self) -> Vec<String> {
+    fn take_queued_messages(&self) -> Vec<String> {
         let mut state = self.state();
         let messages = state.queue.iter().take_while(|it| commands::split(it).is_none()).count();
         let said: Vec<_> = state.queue.drain(..messages).collect();

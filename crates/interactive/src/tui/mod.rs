@@ -21,7 +21,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crossterm::event::{self, Event, KeyEventKind};
-use proofmark_agent::{Conversation, Remark};
+use proofmark_agent::{SuspendedConversation, VisibleMessage};
 use proofmark_app::{Failure, Result, exit, signals};
 use proofmark_exec::Cancel;
 use proofmark_model::Client;
@@ -128,16 +128,17 @@ impl Screen {
     }
 
     /// Shows another conversation, from its last few remarks.
-    pub fn recall(&self, conversation: Option<&Conversation>) {
+    pub fn recall(&self, conversation: Option<&SuspendedConversation>) {
         const SHOWN: usize = 6;
-        let bytes = conversation.map_or(0, Conversation::bytes);
-        let remarks: Vec<_> = conversation.into_iter().flat_map(Conversation::remarks).collect();
+        let bytes = conversation.map_or(0, SuspendedConversation::bytes);
+        let remarks: Vec<_> =
+            conversation.into_iter().flat_map(SuspendedConversation::visible_messages).collect();
         let mut state = self.state();
         state.meter.iter_mut().for_each(|meter| meter.guess_context(bytes));
         for remark in &remarks[remarks.len().saturating_sub(SHOWN)..] {
             match remark {
-                Remark::User(words) => state.print(transcript::said_by_user(words)),
-                Remark::Model(words) => {
+                VisibleMessage::User(words) => state.print(transcript::said_by_user(words)),
+                VisibleMessage::Model(words) => {
                     state.stream.push(words);
                     state.end_stream();
                 }

@@ -69,7 +69,7 @@ pub fn patch(patch: &str) -> Vec<Line> {
         lines.extend(file.lines.iter().map(|line| {
             let words = String::from_utf8_lossy(line.bytes);
             match line.kind {
-                LineKind::Remark => Line::of(dim(), INDENT).and(dim(), &words),
+                LineKind::FileHeader => Line::of(dim(), INDENT).and(dim(), &words),
                 _ => of_hunk(&words),
             }
         }));

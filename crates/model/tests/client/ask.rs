@@ -47,7 +47,6 @@ pub fn ask(client: &Client, conversation: &Conversation) -> AskResult {
     let result = client.complete(conversation, &|| false, &|progress| match progress {
         ReplyProgress::Text(text) => streamed.borrow_mut().push_str(text),
         ReplyProgress::Retry { reason, .. } => retries.borrow_mut().push(reason.to_owned()),
-        other => panic!("unexpected {other:?}"),
     });
     AskResult { result, streamed: streamed.take(), retries: retries.take() }
 }

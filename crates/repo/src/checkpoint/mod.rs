@@ -58,7 +58,6 @@ pub struct Checkpoint {
 }
 
 /// The trees before and after an agent's changes.
-#[non_exhaustive]
 pub struct AgentChanges {
     pub before: TreeId,
     pub after: TreeId,

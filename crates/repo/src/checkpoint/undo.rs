@@ -16,7 +16,6 @@ use crate::{Error, Repository, Result, TreeId, filesystem};
 
 /// What an undo changed, and where it kept the content that it replaced.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct UndoReport {
     /// What the agent had been asked.
     pub label: String,

@@ -3,15 +3,15 @@
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use proofmark_gate::review::{Raised, Todo};
-use proofmark_gate::{Evidence, Finding, FindingId, Judgement, LedgerEntry, RunId};
+use proofmark_gate::review::UserFinding;
+use proofmark_gate::{Evidence, Finding, FindingId, Judgement, RequirementResult, RunId};
 use proofmark_model::Usage;
-use proofmark_repo::{Repository, Store, TreeId};
+use proofmark_repo::{ObjectStore, Repository, TreeId};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::key::StepKey;
-use crate::{Delivery, Result, Role};
+use crate::{Delivery, ReceiptExtras, Result, Role, Todo};
 
 pub(super) const VERSION: u32 = 2;
 
@@ -24,7 +24,6 @@ pub(super) struct Header<S> {
 
 /// How a run began.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Start {
     pub run: RunId,
     pub began: SystemTime,
@@ -85,7 +84,7 @@ pub(crate) enum Entry {
         usage: Usage,
     },
     Judged(JudgedRound),
-    Raised(Raised),
+    Raised(UserFinding),
     Waived(FindingId),
     /// The person wants another try at a rejected run.
     Reopened,
@@ -117,12 +116,12 @@ pub(crate) struct JudgedRound {
     pub round: u32,
     pub findings: Vec<Finding>,
     pub todos: Vec<Todo>,
-    pub ledger: Vec<LedgerEntry>,
+    pub ledger: Vec<RequirementResult>,
 }
 
 impl JudgedRound {
     pub fn of(round: u32, Judgement { verdict, evidence, .. }: &Judgement) -> Self {
-        let todos = evidence.review.as_ref().map(|it| it.todos.clone()).unwrap_or_default();
+        let todos = ReceiptExtras::read(evidence.review.as_ref()).todos;
         Self { round, findings: verdict.findings.clone(), todos, ledger: verdict.ledger.clone() }
     }
 }
@@ -130,7 +129,7 @@ impl JudgedRound {
 /// What people and programs outside the run have told it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Input {
-    pub raised: Vec<Raised>,
+    pub raised: Vec<UserFinding>,
     pub waived: Vec<FindingId>,
     pub reopenings: u32,
 }
@@ -148,7 +147,7 @@ impl Stored {
         Self { evidence: evidence.clone(), logs }
     }
 
-    pub fn judgement(self, store: &Store) -> Result<Judgement> {
+    pub fn judgement(self, store: &ObjectStore) -> Result<Judgement> {
         let Self { mut evidence, logs } = self;
         evidence.executions.iter_mut().zip(logs).for_each(|(execution, log)| execution.log = log);
         Ok(Judgement::new(store.patch(&evidence.trees.base, &evidence.trees.candidate)?, evidence))

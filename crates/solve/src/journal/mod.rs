@@ -16,7 +16,7 @@ use std::thread;
 use std::time::Duration;
 
 use proofmark_gate::FindingId;
-use proofmark_gate::review::Raised;
+use proofmark_gate::review::UserFinding;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -104,7 +104,7 @@ impl Journal {
     }
 
     /// Adds a finding, which blocks until a verifier finds it addressed or it is waived.
-    pub fn raise(&self, mut raised: Raised) -> Result<()> {
+    pub fn raise(&self, mut raised: UserFinding) -> Result<()> {
         for path in &mut raised.paths {
             let hint = "Name a file or folder inside the repository.";
             ownership::tidy_up(path).map_err(|it| Error::usage(it.trim_end_matches('.'), hint))?;
@@ -241,7 +241,7 @@ impl Journal {
     }
 
     /// Makes an acceptance final, unless a finding was added that it has not `seen`.
-    pub(crate) fn close(&self, seen: &[Raised]) -> Result<bool> {
+    pub(crate) fn close(&self, seen: &[UserFinding]) -> Result<bool> {
         let mut is_final = false;
         self.file().append(|state| {
             is_final = state.input.raised == seen;

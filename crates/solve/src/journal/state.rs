@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use proofmark_gate::review::{Raised, RoleCost, Todo};
-use proofmark_gate::{Finding, FindingId, LedgerEntry, RunId};
+use proofmark_gate::review::UserFinding;
+use proofmark_gate::{Finding, FindingId, RequirementResult, RunId};
 use proofmark_model::Usage;
 use proofmark_repo::TreeId;
 use schemars::JsonSchema;
@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use super::entry::{Entry, Input, JudgedRound, Session, Start};
 use super::key::StepKey;
 use super::tenure::{self, Tenure};
-use crate::{Delivery, Role};
+use crate::{Delivery, Role, RoleCost, Todo};
 
 #[derive(Default)]
 pub(crate) struct State {
@@ -37,7 +37,6 @@ pub(crate) struct State {
 
 /// A run, as any terminal can see it.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-#[non_exhaustive]
 pub struct Status {
     pub run: RunId,
     pub task: String,
@@ -50,9 +49,9 @@ pub struct Status {
     pub round: u32,
     pub findings: Vec<Finding>,
     pub todos: Vec<Todo>,
-    pub ledger: Vec<LedgerEntry>,
+    pub ledger: Vec<RequirementResult>,
     /// Findings that were added since.
-    pub unread: Vec<Raised>,
+    pub unread: Vec<UserFinding>,
     /// All that `finding waive` has named.
     pub waived: Vec<FindingId>,
     pub costs: Vec<RoleCost>,

@@ -1,7 +1,7 @@
 //! Proofmark's own agent in a role.
 
-use proofmark_agent::permissions::Mode;
-use proofmark_agent::{Agent, Log, Outcome, Owner};
+use proofmark_agent::permissions::PermissionMode;
+use proofmark_agent::{Agent, ConversationLog, ConversationOwner, TurnOutcome};
 use proofmark_model::Client;
 
 use super::Turn;
@@ -21,14 +21,17 @@ impl<'a> Builtin<'a> {
         let mut settings = stage.request.agent.clone();
         settings.permissions.policy.users_work_is_safe = true;
         if role.is_scout() {
-            settings.permissions.policy.mode = Mode::ReadOnly;
+            settings.permissions.policy.mode = PermissionMode::ReadOnly;
         }
         let folder = stage.solver.journal.folder().join("conversations");
         let known = turn.session.as_ref().and_then(|(it, _)| Some((it.id.parse().ok()?, it)));
         let (log, earlier_turns) = match known {
-            Some((id, session)) => (Log::open(&folder, &id)?, session.earlier_turns),
+            Some((id, session)) => (ConversationLog::open(&folder, &id)?, session.earlier_turns),
             None => {
-                let log = Log::create(&folder, Owner::Run(stage.request.run.to_string()))?;
+                let log = ConversationLog::create(
+                    &folder,
+                    ConversationOwner::Run(stage.request.run.to_string()),
+                )?;
                 (turn.on_session)(log.id().to_string())?;
                 (log, turn.earlier)
             }
@@ -48,8 +51,8 @@ impl<'a> Builtin<'a> {
             _ => self.agent.send(turn.message, sandbox, cancel, events),
         };
         match outcome? {
-            Outcome::Finished { answer } => Ok(answer),
-            Outcome::Limit(limit) => Err(Halt::Limit(limit)),
+            TurnOutcome::Finished { answer } => Ok(answer),
+            TurnOutcome::Limit(limit) => Err(Halt::Limit(limit)),
         }
     }
 }

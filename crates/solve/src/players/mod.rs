@@ -32,7 +32,6 @@ const PEERS: [&Peer; 2] = [&codex::CODEX, &claude::CLAUDE];
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 #[schemars(rename = "Player")]
-#[non_exhaustive]
 pub enum Choice {
     /// With the run's model, or one of its own.
     Builtin(Option<String>),
@@ -86,7 +85,6 @@ impl TryFrom<String> for Choice {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum Player {
     Builtin(Arc<Client>),
     Outside(Outside),

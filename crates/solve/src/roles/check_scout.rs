@@ -1,7 +1,7 @@
 //! The scout that proposes checks, where none was detected or one of those does not run.
 
 use proofmark_exec::Exit;
-use proofmark_gate::{self as gate, Execution, Plan, Proof};
+use proofmark_gate::{self as gate, Execution, Plan, ProofPolicy};
 use proofmark_repo::Sha256;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -42,11 +42,16 @@ pub fn propose(stage: &Stage, failures: &[Execution]) -> Step<Option<Plan>> {
         let key = StepKey::ProposedChecks { checks: Sha256::of(checks.join("\0")).to_string() };
         let mut options = request.options.clone();
         options.scouted = checks;
-        let plan =
-            match Plan::new(solver.repository, &request.base, None, &options, Proof::Required) {
-                Err(error) if error.is_usage() => return Ok(Err(vec![error.to_string()])),
-                plan => plan?,
-            };
+        let plan = match Plan::new(
+            solver.repository,
+            &request.base,
+            None,
+            &options,
+            ProofPolicy::Required,
+        ) {
+            Err(error) if error.is_usage() => return Ok(Err(vec![error.to_string()])),
+            plan => plan?,
+        };
         let mut faults = solver.journal.once(&key, || try_on_the_base(stage, &plan))?;
         faults.retain(|fault| fault.is_certain || !was_warned);
         was_warned |= faults.iter().any(|fault| !fault.is_certain);
@@ -63,7 +68,7 @@ fn try_on_the_base(stage: &Stage, plan: &Plan) -> Step<Vec<Fault>> {
     let (solver, gate) = (stage.solver, stage.gate(plan, &stage.request.base));
     let ran = solver.in_time(|cancel| gate.warm(cancel, &|event| solver.emit_gate(event)))?;
     let failed =
-        ran.iter().filter(|it| matches!(it.step, gate::Step::Check(_)) && runs_no_test(it));
+        ran.iter().filter(|it| matches!(it.step, gate::PlanStep::Check(_)) && runs_no_test(it));
     let fault = |execution: &Execution| {
         let is_certain = matches!(execution.exit, Exit::Code(126 | 127));
         let advice = if is_certain { "" } else { "If it is the tests that fail today, keep it." };

@@ -3,9 +3,10 @@
 use std::ffi::OsStr;
 
 use proofmark_gate::review::{
-    Contract, Cover, Coverage, Examination, Objection, Probe, ProbeRun, Review, find_quote,
+    Contract, Probe, ProbeRun, RequirementCoverage, RequirementEvidence, Review, VerifierFinding,
+    VerifierReport, find_quote,
 };
-use proofmark_gate::{Judgement, Kind, Standing};
+use proofmark_gate::{FindingKind, Judgement, RequirementStatus};
 use proofmark_repo::{DiffLine, FileDiff, LineKind};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -77,9 +78,10 @@ pub fn examine(
     judgement: &Judgement,
     review: &Review,
     contract: &Contract,
-) -> Step<Examination> {
+) -> Step<VerifierReport> {
     let Judgement { verdict, .. } = judgement;
-    let settled = verdict.findings.iter().filter(|it| it.kind == Kind::Review && !it.blocking);
+    let settled =
+        verdict.findings.iter().filter(|it| it.kind == FindingKind::Review && !it.blocking);
     let settled: Vec<_> = settled.map(|it| format!("{} {}", it.subject, it.detail)).collect();
     let material = [
         material::task(assessor.stage),
@@ -160,19 +162,21 @@ impl Answer {
     }
 
     /// `probes` are the results of its scripts, in their order.
-    fn with_results(self, probes: Vec<Probe>, judgement: &Judgement) -> Examination {
+    fn with_results(self, probes: Vec<Probe>, judgement: &Judgement) -> VerifierReport {
         let mut probes = probes.into_iter();
         let coverage = self.coverage.into_iter().filter_map(|claim| {
             let by = match (claim.test, claim.citation) {
-                (Some(test), _) => Cover::Test(test),
-                (_, Some(Citation { path, lines })) => Cover::Citation { path, lines },
-                _ => Cover::Probe(Box::new(probes.next()?)),
+                (Some(test), _) => RequirementEvidence::Test(test),
+                (_, Some(Citation { path, lines })) => {
+                    RequirementEvidence::Citation { path, lines }
+                }
+                _ => RequirementEvidence::Probe(Box::new(probes.next()?)),
             };
-            Some(Coverage { requirement: claim.requirement, by })
+            Some(RequirementCoverage { requirement: claim.requirement, by })
         });
         let coverage = coverage.collect();
         let objections = self.objections.into_iter().map(
-            |Defect { summary, requirement, paths, quote, probe }| Objection {
+            |Defect { summary, requirement, paths, quote, probe }| VerifierFinding {
                 summary,
                 requirement,
                 paths,
@@ -181,7 +185,7 @@ impl Answer {
             },
         );
         let tree = judgement.verdict.tree.clone();
-        Examination { tree, coverage, objections: objections.collect(), notes: self.notes }
+        VerifierReport { tree, coverage, objections: objections.collect(), notes: self.notes }
     }
 }
 
@@ -189,7 +193,7 @@ impl Answer {
 fn is_in_the_diff(judgement: &Judgement, path: &str, lines: &str) -> bool {
     let files = FileDiff::parse(&judgement.patch);
     let diff = files.iter().filter(|file| file.path == path).flat_map(|file| &file.lines);
-    let diff = diff.filter(|line| !matches!(line.kind, LineKind::Hunk | LineKind::Remark));
+    let diff = diff.filter(|line| !matches!(line.kind, LineKind::Hunk | LineKind::FileHeader));
     let marks_of = |cited: &str| {
         let is_it = |line: &&DiffLine| {
             line.text().trim() == cited || line.bytes.trim_ascii() == cited.as_bytes()
@@ -201,7 +205,7 @@ fn is_in_the_diff(judgement: &Judgement, path: &str, lines: &str) -> bool {
 }
 
 /// To say that a requirement is unmet, and leave it uncovered, is to cite its words of the task.
-fn ground_in_requirements(examination: &mut Examination, contract: &Contract) {
+fn ground_in_requirements(examination: &mut VerifierReport, contract: &Contract) {
     for objection in
         examination.objections.iter_mut().filter(|it| it.probe.is_none() && it.quote.is_none())
     {
@@ -214,7 +218,7 @@ fn ground_in_requirements(examination: &mut Examination, contract: &Contract) {
 }
 
 /// What the verifier may not have meant. It hears of this once.
-fn doubts(examination: &Examination, contract: &Contract, judgement: &Judgement) -> Vec<String> {
+fn doubts(examination: &VerifierReport, contract: &Contract, judgement: &Judgement) -> Vec<String> {
     let mut doubts = Vec::new();
     for requirement in &contract.requirements {
         let id = &requirement.id;
@@ -228,19 +232,19 @@ fn doubts(examination: &Examination, contract: &Contract, judgement: &Judgement)
         for cover in covers {
             let is_change = contract.asks_for_change(requirement);
             let (standing, why) =
-                cover.weigh(is_change, &judgement.evidence, &judgement.verdict.proof);
-            let output = if let Cover::Probe(probe) = cover {
+                cover.status(is_change, &judgement.evidence, &judgement.verdict.proof);
+            let output = if let RequirementEvidence::Probe(probe) = cover {
                 output(&probe.candidate)
             } else {
                 String::new()
             };
             doubts.extend(
-                (standing == Standing::Uncovered)
+                (standing == RequirementStatus::Uncovered)
                     .then(|| format!("{id} is not covered. {why}{output}")),
             );
         }
     }
-    for Objection { summary, probe, quote, .. } in &examination.objections {
+    for VerifierFinding { summary, probe, quote, .. } in &examination.objections {
         if probe.is_none() && quote.is_none() {
             doubts.push(format!(
                 "{summary:?} has neither a probe nor a quote, so it is only a note."
@@ -264,8 +268,8 @@ fn output(run: &ProbeRun) -> String {
 }
 
 /// An objection needs a regression that a probe shows, or else a footing in the task.
-fn without_groundless_objections(mut examination: Examination) -> Examination {
-    let is_groundless = |it: &mut Objection| match &it.probe {
+fn without_groundless_objections(mut examination: VerifierReport) -> VerifierReport {
+    let is_groundless = |it: &mut VerifierFinding| match &it.probe {
         Some(probe) if probe.candidate.passed() => true,
         Some(probe) => !probe.base.passed() && it.requirement.is_none() && it.quote.is_none(),
         None => it.quote.is_none(),

@@ -1,6 +1,6 @@
 //! A fresh verifier rules on appeals, disputes, changed expectations and the user's findings.
 
-use proofmark_gate::review::{Review, Ruling, find_quote};
+use proofmark_gate::review::{Review, VerifierRuling, find_quote};
 use proofmark_gate::{Finding, FindingId, Judgement};
 use proofmark_repo::Sha256;
 use schemars::JsonSchema;
@@ -41,7 +41,7 @@ pub fn hear(
     judgement: &Judgement,
     review: &Review,
     cases: &[Case],
-) -> Step<Vec<Ruling>> {
+) -> Step<Vec<VerifierRuling>> {
     let mut rulings = Vec::new();
     for cases in cases.chunks(CASES_AT_ONCE) {
         let docket: String = cases.iter().map(|case| describe(case, judgement, review)).collect();
@@ -85,7 +85,7 @@ fn rulings_in(
     cases: &[Case],
     judgement: &Judgement,
     task: &str,
-) -> Checked<Vec<Ruling>> {
+) -> Checked<Vec<VerifierRuling>> {
     let (mut rulings, mut problems) = (Vec::new(), Vec::new());
     for (Finding { id, kind, .. }, _) in cases {
         let opinions: Vec<_> = answer.rulings.iter().filter(|it| it.finding == *id).collect();
@@ -100,7 +100,7 @@ fn rulings_in(
             None if !stands && kind.is_excused_by_the_task() => {
                 problems.push(format!("`{id}` can pass only with a quote from the task."));
             }
-            quote => rulings.push(Ruling {
+            quote => rulings.push(VerifierRuling {
                 finding: id.clone(),
                 tree: judgement.verdict.tree.clone(),
                 stands: *stands,

@@ -85,10 +85,10 @@ pub fn evidence(Judgement { patch, evidence, verdict, .. }: &Judgement) -> Strin
 /// The script behind a verifier's finding, if it has one.
 pub fn probe_of(finding: &Finding, judgement: &Judgement, review: &Review) -> String {
     let tree = &judgement.verdict.tree;
-    let objection = review.objections_to(tree).find(|it| it.id() == finding.id);
+    let objection = review.findings_for(tree).find(|it| it.id() == finding.id);
     let entry =
         judgement.verdict.ledger.iter().find(|it| it.requirement.subject() == finding.subject);
-    let cover = || review.examination_of(tree)?.failing_cover(&entry?.requirement.id);
+    let cover = || review.report_for(tree)?.failing_probe_for(&entry?.requirement.id);
     let script = objection
         .and_then(|it| it.probe.as_ref())
         .or_else(cover)

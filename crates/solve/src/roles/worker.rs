@@ -1,7 +1,7 @@
 //! What a worker is told, and what it can say back.
 
 use proofmark_gate::review::{Assignment, Review};
-use proofmark_gate::{Finding, FindingId, Judgement, Kind, Plan, Proof, Verdict};
+use proofmark_gate::{Finding, FindingId, FindingKind, Judgement, Plan, ProofPolicy, Verdict};
 use serde::Deserialize;
 
 use super::answer::{Checked, insist, parse, unless};
@@ -54,8 +54,8 @@ pub fn brief(
 /// How the work will be judged. A task follows it.
 pub fn rules(plan: &Plan) -> String {
     let proof = match plan.proof {
-        Proof::Required => format!(" {}", include_str!("proof.md").trim()),
-        Proof::Optional => String::new(),
+        ProofPolicy::Required => format!(" {}", include_str!("proof.md").trim()),
+        ProofPolicy::Optional => String::new(),
     };
     include_str!("worker.md")
         .replace("{give_up}", GIVE_UP)
@@ -106,7 +106,7 @@ pub fn findings(
         }
         false => include_str!("news.md").into(),
     };
-    let is_open = |it: &Finding| it.kind == Kind::Review || it.kind.is_excused_by_the_task();
+    let is_open = |it: &Finding| it.kind == FindingKind::Review || it.kind.is_excused_by_the_task();
     if findings.iter().any(|it| it.blocking && it.ruling.is_none() && is_open(it)) {
         text += concat!("\n", include_str!("appeal.md"));
     }

@@ -1,6 +1,6 @@
 //! The part of Harbor's Agent Trajectory Interchange Format that a run fills in.
 
-use proofmark_model::{Tool, ToolCall, Usage};
+use proofmark_model::{ToolCall, ToolDefinition, Usage};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
@@ -105,7 +105,7 @@ impl Trajectory {
         })
     }
 
-    pub(super) fn offer(&mut self, tools: &[Tool]) {
+    pub(super) fn offer(&mut self, tools: &[ToolDefinition]) {
         let definition = |tool| json!({"type": "function", "function": tool});
         self.agent.tool_definitions = tools.iter().map(definition).collect();
     }

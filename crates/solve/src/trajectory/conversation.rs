@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use proofmark_agent::{ConversationId, Listed, Log, Owner, Passage, transcript};
+use proofmark_agent::{
+    ConversationId, ConversationListing, ConversationLog, ConversationOwner, TranscriptEntry,
+    transcript,
+};
 use serde_json::json;
 
 use super::atif::{Call, Source, Trajectory};
@@ -10,26 +13,31 @@ use crate::Result;
 
 pub(super) fn read(folder: &Path, id: &ConversationId, model: &str) -> Result<Trajectory> {
     let mut it = Trajectory::new(id.to_string(), Some(model.into()));
-    let mut subagents = Log::list(folder, &Owner::Parent(id.clone()), usize::MAX)?;
+    let mut subagents =
+        ConversationLog::list(folder, &ConversationOwner::Parent(id.clone()), usize::MAX)?;
     subagents.reverse();
     let mut passages = transcript(folder, id)?;
     // The log has the first message before the prompt, but the model read the prompt first.
-    if let Some(prompt) = passages.iter().position(|it| matches!(it, Passage::Prompt { .. })) {
+    if let Some(prompt) =
+        passages.iter().position(|it| matches!(it, TranscriptEntry::Prompt { .. }))
+    {
         passages[..=prompt].rotate_right(1);
     }
     for passage in passages {
         match passage {
-            Passage::Prompt { system, tools } => {
+            TranscriptEntry::Prompt { system, tools } => {
                 it.offer(&tools);
                 it.add(Source::System, system);
             }
-            Passage::User(words) | Passage::Note(words) => _ = it.add(Source::User, words),
-            Passage::Reply(turn) => {
+            TranscriptEntry::User(words) | TranscriptEntry::Note(words) => {
+                _ = it.add(Source::User, words)
+            }
+            TranscriptEntry::Reply(turn) => {
                 let step = it.add(Source::Agent, turn.text);
                 step.tool_calls = turn.calls.into_iter().map(Into::into).collect();
                 step.meter(turn.usage);
             }
-            Passage::Result { call_id, ok, output } => {
+            TranscriptEntry::Result { call_id, ok, output } => {
                 // Some servers give the calls of every reply the same ids.
                 let asked = it.steps.iter_mut().rev().find_map(|step| {
                     let call = step.tool_calls.iter().position(|it| it.tool_call_id == call_id)?;
@@ -45,15 +53,14 @@ pub(super) fn read(folder: &Path, id: &ConversationId, model: &str) -> Result<Tr
                 }
                 step.observe(result);
             }
-            Passage::Compacted => {
+            TranscriptEntry::Compacted => {
                 let words = "From here on, the model saw a shorter form of the steps above.";
                 it.add(Source::System, words.into()).extra = json!({"compacted": true});
             }
-            _ => {}
         }
     }
     // Those that are still at work, or were when the run was killed.
-    for Listed { id, .. } in subagents {
+    for ConversationListing { id, .. } in subagents {
         it.subagent_trajectories.push(read(folder, &id, model)?);
     }
     it.subagent_trajectories.retain(|subagent| !subagent.steps.is_empty());
@@ -61,10 +68,12 @@ pub(super) fn read(folder: &Path, id: &ConversationId, model: &str) -> Result<Tr
 }
 
 /// A subagent's log names its parent, but not the call. Its brief ends with the call's prompt.
-fn started_by(call: &Call, subagents: &mut Vec<Listed>) -> Option<ConversationId> {
+fn started_by(call: &Call, subagents: &mut Vec<ConversationListing>) -> Option<ConversationId> {
     let prompt = call.arguments.get("prompt")?.as_str()?;
-    let is_its = |it: &Listed| {
-        call.function_name == "task" && !prompt.trim().is_empty() && it.opening.ends_with(prompt)
+    let is_its = |it: &ConversationListing| {
+        call.function_name == "task"
+            && !prompt.trim().is_empty()
+            && it.first_message.ends_with(prompt)
     };
     Some(subagents.remove(subagents.iter().position(is_its)?).id)
 }

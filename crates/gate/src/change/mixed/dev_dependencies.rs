@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::LazyLock;
 
 use globset::GlobSet;
-use proofmark_repo::{Store, TreeId};
+use proofmark_repo::{ObjectStore, TreeId};
 
 use crate::change::classify::builtin_globs;
 use crate::change::is_manifest;
@@ -24,7 +24,7 @@ static LOCKFILES: LazyLock<GlobSet> =
 /// Shares requirements files, lockfiles and added or removed local packages between both trees.
 /// `folders` are the folders of development dependencies inside the repository.
 pub fn share(
-    store: &Store,
+    store: &ObjectStore,
     [base, candidate]: [&TreeId; 2],
     folders: &[PathBuf],
     files: &mut [TrialFile],

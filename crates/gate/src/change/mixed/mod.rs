@@ -10,7 +10,7 @@ pub mod versions;
 
 use std::path::{Path, PathBuf};
 
-use proofmark_repo::{Store, TreeId};
+use proofmark_repo::{ObjectStore, TreeId};
 
 use super::trial_file::TrialFile;
 use crate::{FileClass, Plan, Result, ecosystems};
@@ -49,7 +49,7 @@ pub fn side_of(source_changed: bool, tests_changed: bool) -> FileClass {
 
 /// The changed files, passed to each ecosystem so that it can split those in its own formats.
 pub struct MixedFiles<'a> {
-    pub store: &'a Store,
+    pub store: &'a ObjectStore,
     /// The base tree and the candidate tree.
     pub trees: [&'a TreeId; 2],
     pub checks: Vec<&'a str>,
@@ -60,7 +60,7 @@ pub struct MixedFiles<'a> {
 
 /// Lets each ecosystem split the files that their paths class as source.
 pub fn place(
-    store: &Store,
+    store: &ObjectStore,
     plan: &Plan,
     trees: [&TreeId; 2],
     files: &mut [TrialFile],
@@ -112,7 +112,7 @@ impl MixedFiles<'_> {
     /// Whether a check's command or any file of the base contains `word`.
     pub fn mentions(&self, word: &str) -> Result<bool> {
         Ok(self.checks.iter().any(|check| check.contains(word))
-            || !self.store.mentioning(self.trees[0], &[word.into()], &[])?.is_empty())
+            || !self.store.files_mentioning(self.trees[0], &[word.into()], &[])?.is_empty())
     }
 
     /// Classes an edited document as tests if its examples changed and `runs` says that the project

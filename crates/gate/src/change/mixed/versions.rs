@@ -1,6 +1,6 @@
 //! Reads the two versions of a file as normalized text, and stores edited text as a git blob again.
 
-use proofmark_repo::{Entry, Store};
+use proofmark_repo::{ObjectStore, TreeEntry};
 
 use super::SplitFile;
 use crate::Result;
@@ -16,14 +16,18 @@ pub struct FileVersions {
 /// too large.
 #[derive(Default)]
 pub struct FileVersion {
-    entry: Option<Entry>,
+    entry: Option<TreeEntry>,
     text: String,
     has_mark: bool,
     has_crlf: bool,
 }
 
 impl FileVersions {
-    pub fn read(store: &Store, old: &Option<Entry>, new: &Option<Entry>) -> Result<Self> {
+    pub fn read(
+        store: &ObjectStore,
+        old: &Option<TreeEntry>,
+        new: &Option<TreeEntry>,
+    ) -> Result<Self> {
         Ok(Self { old: FileVersion::read(store, old)?, new: FileVersion::read(store, new)? })
     }
 
@@ -34,16 +38,16 @@ impl FileVersions {
     /// Stores the split texts, and returns the tree entries for `held` and `red`.
     pub fn store(
         &self,
-        store: &Store,
+        store: &ObjectStore,
         split_file: &SplitFile,
-    ) -> Result<(Option<Entry>, Option<Entry>)> {
+    ) -> Result<(Option<TreeEntry>, Option<TreeEntry>)> {
         let held = self.new.rewritten(store, &split_file.held, &self.old)?;
         Ok((held, self.old.rewritten(store, &split_file.red, &self.new)?))
     }
 }
 
 impl FileVersion {
-    fn read(store: &Store, entry: &Option<Entry>) -> Result<Self> {
+    fn read(store: &ObjectStore, entry: &Option<TreeEntry>) -> Result<Self> {
         let file = entry.as_ref().filter(|entry| entry.is_file());
         let content = file.map(|file| store.content(file)).transpose()?;
         let content = content.filter(|it| it.len() as u64 <= LARGEST_TEXT).unwrap_or_default();
@@ -61,11 +65,16 @@ impl FileVersion {
 
     /// Stores `text` with this file's line endings and byte-order mark. An existing entry with the
     /// same text is reused, so that identical trials get the same tree id.
-    fn rewritten(&self, store: &Store, text: &str, other: &Self) -> Result<Option<Entry>> {
+    fn rewritten(
+        &self,
+        store: &ObjectStore,
+        text: &str,
+        other: &Self,
+    ) -> Result<Option<TreeEntry>> {
         if let Some(same) = [self, other].into_iter().find(|it| it.text.trim() == text.trim()) {
             return Ok(same.entry.clone());
         }
-        let model = if self.entry.as_ref().is_some_and(Entry::is_file) { self } else { other };
+        let model = if self.entry.as_ref().is_some_and(TreeEntry::is_file) { self } else { other };
         let mark = if model.has_mark { BYTE_ORDER_MARK } else { "" };
         let text = text.replace('\n', if model.has_crlf { "\r\n" } else { "\n" });
         let write = |like| store.with_content(like, [mark, &text].concat().as_bytes());

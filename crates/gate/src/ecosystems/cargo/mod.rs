@@ -78,7 +78,8 @@ impl Ecosystem for Cargo {
             // A document has doctests if Rust code includes it, as in
             // `#![doc = include_str!("../README.md")]`.
             let name = doc.file_name().unwrap_or_default().display();
-            let users = files.store.mentioning(files.trees[0], &[format!("{name}\")]")], &[])?;
+            let users =
+                files.store.files_mentioning(files.trees[0], &[format!("{name}\")]")], &[])?;
             Ok(users.iter().any(|it| it.extension().is_some_and(|it| it == "rs")))
         })?;
         inline_tests::place(files.store, files.trees, files.files)

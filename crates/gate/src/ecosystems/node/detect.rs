@@ -84,7 +84,7 @@ pub fn installed_copy(tree_index: &TreeIndex, file: &Path) -> Result<Option<Inst
         return Ok(None);
     };
     let imports = ["'", "\""].map(|quote| format!("{quote}{name}{quote}"));
-    let users = tree_index.repository.store().mentioning(tree_index.tree, &imports, &[])?;
+    let users = tree_index.repository.store().files_mentioning(tree_index.tree, &imports, &[])?;
     let remedy = "Put a link to the package in its place, as `npm link` and workspaces do, or \
                   have the tests import it by a relative path.";
     let copy = InstalledCopy { path, entry: None, remedy: remedy.into() };

@@ -54,7 +54,7 @@ fn file(diff: &ShownFile, shown: usize) -> Markup {
                         (LineKind::Added, None) => ins data-line=[number] { (text) },
                         (LineKind::Removed, _) => del { (text) },
                         (LineKind::Context, _) => span data-line=[number] { (text) },
-                        (LineKind::Hunk | LineKind::Remark, _) => span.remark { (text) },
+                        (LineKind::Hunk | LineKind::FileHeader, _) => span.remark { (text) },
                     }
                 }
             }

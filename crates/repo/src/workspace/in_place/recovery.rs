@@ -12,7 +12,6 @@ use crate::{Repository, Result, filesystem};
 
 /// What was done about an in-place run that was killed.
 #[derive(Debug)]
-#[non_exhaustive]
 pub enum Recovery {
     /// The working tree was restored. `displaced` lists the patches and folders that hold the edits
     /// which this removed.

@@ -9,7 +9,7 @@ mod split;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use proofmark_repo::{Store, TreeId};
+use proofmark_repo::{ObjectStore, TreeId};
 
 use crate::change::mixed::UnparsableFile;
 use crate::change::mixed::versions::FileVersions;
@@ -22,7 +22,7 @@ use split::RustFileVersions;
 /// moved.
 type MoveIndices = (usize, usize);
 
-pub fn place(store: &Store, trees: [&TreeId; 2], files: &mut [TrialFile]) -> Result<()> {
+pub fn place(store: &ObjectStore, trees: [&TreeId; 2], files: &mut [TrialFile]) -> Result<()> {
     if !files.iter().any(is_source) {
         return Ok(());
     }
@@ -69,7 +69,7 @@ fn is_source(file: &TrialFile) -> bool {
 /// Classes the files of `#[cfg(test)]` modules as tests. For an existing file the base decides, so
 /// that a patch cannot reclassify a test file as source and then weaken it.
 fn put_test_files_with_tests(
-    store: &Store,
+    store: &ObjectStore,
     [base, candidate]: [&TreeId; 2],
     files: &mut [TrialFile],
 ) -> Result<()> {
@@ -87,7 +87,7 @@ fn put_test_files_with_tests(
 /// Finds the moved files: those that git detects as renames, and any `a.rs` that became `a/mod.rs`
 /// or the reverse.
 fn moves(
-    store: &Store,
+    store: &ObjectStore,
     [base, candidate]: [&TreeId; 2],
     files: &[TrialFile],
 ) -> Result<Vec<MoveIndices>> {

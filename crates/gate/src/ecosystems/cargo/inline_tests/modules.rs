@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use proofmark_repo::{Store, TreeId};
+use proofmark_repo::{ObjectStore, TreeId};
 use syn::ext::IdentExt;
 use syn::{Expr, ExprLit, Item, Lit};
 
@@ -22,7 +22,7 @@ pub fn folder_of(file: &Path) -> PathBuf {
 }
 
 /// Those of `paths` that are inside a `#[cfg(test)]` module of `tree`.
-pub fn test_files(store: &Store, tree: &TreeId, paths: &[&Path]) -> Result<HashSet<PathBuf>> {
+pub fn test_files(store: &ObjectStore, tree: &TreeId, paths: &[&Path]) -> Result<HashSet<PathBuf>> {
     let folders: BTreeSet<_> = paths.iter().flat_map(|path| path.ancestors().skip(1)).collect();
     let mut parents: BTreeSet<PathBuf> = paths.iter().map(PathBuf::from).collect();
     for folder in folders {
@@ -35,11 +35,11 @@ pub fn test_files(store: &Store, tree: &TreeId, paths: &[&Path]) -> Result<HashS
     let stems: Vec<_> = stems.filter(|it| !["mod", "lib", "main"].contains(&&**it)).collect();
     if !stems.is_empty() {
         let is_sibling = |other: &PathBuf| paths.iter().any(|it| it.parent() == other.parent());
-        parents.extend(store.mentioning(tree, &stems, &[])?.into_iter().filter(is_sibling));
+        parents.extend(store.files_mentioning(tree, &stems, &[])?.into_iter().filter(is_sibling));
     }
 
     let mut modules = Vec::new();
-    for parent in store.mentioning(tree, &["test".into()], &[])? {
+    for parent in store.files_mentioning(tree, &["test".into()], &[])? {
         if !parents.contains(&parent) {
             continue;
         }
