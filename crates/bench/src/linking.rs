@@ -16,7 +16,6 @@ use elf::file::Class;
 use elf::segment::ProgramHeader;
 use elf::{ElfBytes, ElfStream, abi};
 
-use crate::error::PathContext;
 use crate::{Error, Result, files, program};
 
 /// Before version 2.34, glibc opens these libraries at run time to look up hosts and users, so the
@@ -72,10 +71,10 @@ impl SharedLibraries {
         Ok(Some(Self { loader, paths }))
     }
 
-    /// Returns the program at `path`, edited to take its loader and libraries from `folder`.
-    pub fn relink(&self, path: &Path, folder: &str) -> Result<Vec<u8>> {
+    /// Edits the `content` of the program at `path` to take its loader and libraries from `folder`.
+    pub fn relink(&self, path: &Path, content: Vec<u8>, folder: &str) -> Result<Vec<u8>> {
         let loader = format!("{folder}/{}", self.loader);
-        relinked(std::fs::read(path).at(path)?, &loader, folder).ok_or_else(|| unsupported(path))
+        relinked(content, &loader, folder).ok_or_else(|| unsupported(path))
     }
 }
 

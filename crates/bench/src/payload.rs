@@ -101,12 +101,16 @@ impl Binary {
         // A folder for each program, since the harness and the solver may need different builds of
         // one library.
         let library_folder = format!("lib/{}", self.name);
-        let content = match &self.libraries {
-            Some(libraries) => {
-                libraries.relink(&self.path, &format!("{INSTALL_FOLDER}/{library_folder}"))?
-            }
-            None => files::read(&self.path)?,
-        };
+        let mut content = files::read(&self.path)?;
+        // The plan already holds the digest, and a dataset's download may have taken minutes since.
+        if Sha256::of(&content) != self.sha256 {
+            let problem = format!("{} changed while the run was starting", self.path.display());
+            return Err(Error::failed(problem));
+        }
+        if let Some(libraries) = &self.libraries {
+            let folder_in_image = format!("{INSTALL_FOLDER}/{library_folder}");
+            content = libraries.relink(&self.path, content, &folder_in_image)?;
+        }
         add(format!("bin/{}", self.name), content)?;
         for (name, path) in self.libraries.iter().flat_map(|it| &it.paths) {
             add(format!("{library_folder}/{name}"), files::read(path)?)?;

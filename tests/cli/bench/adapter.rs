@@ -1,4 +1,4 @@
-//! `bench guest`, as the Harbor agent and the EvalScope runner call it in a container of theirs.
+//! `bench guest`, as the Harbor agent and the EvalScope runner call it in their own containers.
 
 use super::*;
 

@@ -74,9 +74,10 @@ fn solve_fails_closed() {
     );
 }
 
-/// Runs three instances that make the fix, and then reach the time, step and cost limit
-/// respectively.
-fn at_limits(arm: &str) -> (Bench, Ran) {
+/// Runs three instances that make the fix and then each reach a different limit. Returns the reports
+/// of the run with the time limit, and of the run with the step and cost limits. The runs are
+/// separate so that a slow machine cannot reach the time limit before one of the others.
+fn at_limits(arm: &str) -> (Bench, Ran, Ran) {
     let forever = format!(
         "{FIX}; (setsid sh -c 'while :; do echo line >>log; usleep 9000; done' &); sleep 600"
     );
@@ -87,32 +88,36 @@ fn at_limits(arm: &str) -> (Bench, Ran) {
         ("cost", vec![Act::Reply(expensive)]),
     ];
     let (bench, server) = (Bench::of(["time", "steps", "cost"]), scripted_model(acts));
-    let ran = bench.run(
-        &server,
-        &format!("--out run --arm {arm} --max-steps 3 --max-cost 0.05 --timeout 20s"),
-    );
-    for limit in ["time", "steps", "cost"] {
+    let timed =
+        bench.run(&server, &format!("--out timed --instance time --arm {arm} --timeout 20s"));
+    let limits = "--max-steps 3 --max-cost 0.05";
+    let ran = bench.run(&server, &format!("--out run --instance steps,cost --arm {arm} {limits}"));
+    for (ran, limit) in [(&timed, "time"), (&ran, "steps"), (&ran, "cost")] {
         assert_eq!(ran.exits(0).row(limit)["limit"], limit, "{ran}");
     }
     assert_eq!([&ran.row("steps")["steps"], &ran.row("cost")["steps"]], [3, 1]);
-    let told = server.requests()[0]["messages"].to_string();
-    assert!(!told.contains("0.05") && !told.contains("20s"), "{told}");
-    (bench, ran)
+    for request in server.requests() {
+        let prompt = json!(request["messages"].as_array().unwrap()[..2]).to_string();
+        assert!(!prompt.contains("0.05") && !prompt.contains("20s"), "{prompt}");
+    }
+    (bench, timed, ran)
 }
 
 #[test]
 fn for_solve_a_limit_is_an_error() {
-    let (_, ran) = at_limits("solve");
+    let (_, timed, ran) = at_limits("solve");
 
-    assert_eq!(ran.result()["outcomes"], json!({"limit_error": 3}));
+    assert_eq!(timed.result()["outcomes"], json!({"limit_error": 1}));
+    assert_eq!(ran.result()["outcomes"], json!({"limit_error": 2}));
 }
 
 #[test]
 fn for_run_what_is_left_at_a_limit_is_submitted_and_labelled() {
-    let (bench, ran) = at_limits("run");
+    let (bench, timed, ran) = at_limits("run");
 
-    assert_eq!(ran.says("1 time, 1 steps, 1 cost").result()["outcomes"], json!({"submitted": 3}));
-    let patch = bench.read("run/instances/time/1/tree.patch");
+    assert_eq!(timed.says("1 time").result()["outcomes"], json!({"submitted": 1}));
+    assert_eq!(ran.says("1 steps, 1 cost").result()["outcomes"], json!({"submitted": 2}));
+    let patch = bench.read("timed/instances/time/1/tree.patch");
     assert!(patch.contains("+++ b/log") && patch.contains("$1 * $2"), "{patch}");
 }
 

@@ -158,7 +158,7 @@ impl RunObjects<'_> {
                 "terminationMessagePolicy": "FallbackToLogsOnError",
             })
         };
-        let run_attempt =
+        let init_command =
             [&[harness.as_str(), CONTAINER_INIT_ARGUMENT], arguments, &[endpoint.address.as_str()]]
                 .concat();
         let deadline = self.plan.limits.timeout() + SETUP_ALLOWANCE;
@@ -168,7 +168,7 @@ impl RunObjects<'_> {
         });
         let pod = json!({
             "initContainers": [container("programs", self.helper_image, fetch.into_iter().chain(programs).collect())],
-            "containers": [container("attendant", image, json!(run_attempt))],
+            "containers": [container("attendant", image, json!(init_command))],
             "volumes": [{"name": "own", "emptyDir": {}}],
             "activeDeadlineSeconds": deadline.as_secs(),
             "tolerations": lost,
