@@ -8,19 +8,21 @@ use std::process::Command;
 use regex::Regex;
 
 use super::{Page, ROOT};
-use crate::harness::model::{Reply, bash, done, fix, serve};
+use crate::harness::model::{Reply, bash, done, serve};
 use crate::harness::{PROOFMARK, Project, Ran, cart};
 
 const INSTALL: &str = "cargo install --locked --path .";
 
-/// An install takes minutes, and the suite cannot run inside itself. So each has a stand-in here,
-/// and a test of its own below. If a page changes either, it runs outside the checkout and fails.
+/// Text in a page's commands, and what a walk runs in its place. `cargo install` takes minutes and
+/// `scripts/test` would run this suite inside itself, so each is checked by its own test below.
+/// If a page rewords either command, the real one runs outside the checkout and fails the walk.
 const STAND_INS: [(&str, &str); 3] = [
     (INSTALL, r#"ln -s "$BUILT" ~/bin/proofmark"#),
     ("scripts/test\n", ":\n"),
     ("_KEY=…", "_KEY=dummy"),
 ];
 
+/// Runs the page's commands in `project`, against a scripted model that gives `replies`.
 fn walk(page: &str, mut project: Project, replies: impl IntoIterator<Item = Reply>) -> Project {
     let (server, blocks) = (serve(replies), Page::read(page).blocks());
     let output = |number: usize| project.beside(&format!("output-{number}"));
@@ -56,11 +58,15 @@ fn walk(page: &str, mut project: Project, replies: impl IntoIterator<Item = Repl
 #[test]
 fn the_readme_works() {
     let project = cart::project();
-    project.append("cart.py", "# An edit of the reader's own.\n");
+    // The reader's own uncommitted change, which the README has the gate judge.
+    cart::fix(&project);
+    let test = "def test_discount_at_50():\n    assert discount(50) == 40";
+    let work = bash(&format!("sed -i 's/>= 100/>= 50/' cart.py; echo '\n{test}' >>test_cart.py"));
 
-    let project = walk("README.md", project, [fix(), done()]);
+    let project = walk("README.md", project, [work, done()]);
 
-    assert!(project.read("test_cart.py").contains(cart::PROOF));
+    assert!(project.read(".claude/settings.json").contains("proofmark hook stop"));
+    assert!(project.read("test_cart.py").contains(test));
 }
 
 #[test]
