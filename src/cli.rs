@@ -3,7 +3,7 @@ use std::io::Write;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 use proofmark_app::flags::{AgentFlags, Format};
-use proofmark_app::{Context, Failure, Result, exit};
+use proofmark_app::{CommandError, Context, Result, exit};
 use proofmark_interactive::chat::has_terminal;
 
 use crate::commands::{
@@ -106,7 +106,7 @@ impl Cli {
 
     pub fn run(self, terminal: &Terminal) -> Result<u8> {
         if self.json && self.format() != Format::Text {
-            return Err(Failure::usage("--json and --format both need stdout", "Choose one."));
+            return Err(CommandError::usage("--json and --format both need stdout", "Choose one."));
         }
         let (has_flags, resumes) =
             (self.agent != AgentFlags::default(), self.agent.resume.is_set());
@@ -114,11 +114,14 @@ impl Cli {
             (Some(command), None) if !has_flags => command,
             (Some(_), _) => {
                 let problem = "-p and the model's flags cannot come before a command";
-                return Err(Failure::usage(problem, "Put the command first, and then its flags."));
+                return Err(CommandError::usage(
+                    problem,
+                    "Put the command first, and then its flags.",
+                ));
             }
             (None, Some(prompt)) if prompt == "--continue" => {
                 let hint = "Put a prompt after -p, or use `proofmark run --continue`.";
-                return Err(Failure::usage("-p has no prompt", hint));
+                return Err(CommandError::usage("-p has no prompt", hint));
             }
             (None, None) if !self.json && has_terminal() => Command::Chat(self.agent),
             (None, None) if !has_flags && !self.json => {
@@ -153,7 +156,7 @@ impl Command {
         let words = ["proofmark"].into_iter().chain(arguments.iter().map(String::as_str));
         let parsed = Cli::try_parse_from(words).map_err(|error| {
             let problem = format!("the run's own flags are not understood: {}", error.kind());
-            Failure::usage(problem, "A later release may have started it. Upgrade Proofmark.")
+            CommandError::usage(problem, "A later release may have started it. Upgrade Proofmark.")
         });
         Ok(parsed?.command)
     }

@@ -15,10 +15,10 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use proofmark_app::settings::keys;
-use proofmark_app::{Failure, debug_log, exit};
+use proofmark_app::{CommandError, debug_log, exit};
 
 use crate::cli::Cli;
-use crate::commands::bench::BenchFailure;
+use crate::commands::bench::BenchCommandError;
 use crate::terminal::Terminal;
 
 fn main() -> ExitCode {
@@ -26,13 +26,13 @@ fn main() -> ExitCode {
     let is_called_as = |role| arguments.first().is_some_and(|it| it == role);
     let (terminal, ended) = if is_called_as(proofmark_exec::SERVE_ARGUMENT) {
         let served = proofmark_exec::serve().map(|()| exit::SUCCESS);
-        (Terminal::new(false), served.map_err(Failure::new))
+        (Terminal::new(false), served.map_err(CommandError::new))
     } else if is_called_as(proofmark_gate::SHIM_ARGUMENT) {
         let status = proofmark_gate::run_shim(&arguments[1..], &mut std::io::stdout());
-        (Terminal::new(false), status.map_err(Failure::new))
+        (Terminal::new(false), status.map_err(CommandError::new))
     } else if is_called_as(proofmark_bench::CONTAINER_INIT_ARGUMENT) {
         let attended = proofmark_bench::run_container_init().map(|()| exit::SUCCESS);
-        (Terminal::new(false), attended.map_err(|error| BenchFailure::from(error).into()))
+        (Terminal::new(false), attended.map_err(|error| BenchCommandError::from(error).into()))
     } else if is_called_as(proofmark_bench::IDENTIFY_ARGUMENT) {
         let terminal = Terminal::new(true);
         let said = terminal.result(&commands::bench::source(), "").map(|()| exit::SUCCESS);

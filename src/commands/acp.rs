@@ -1,6 +1,6 @@
 use proofmark_app::flags::{ModelFlags, PermissionFlags};
-use proofmark_app::{Failure, Result, exit, signals};
-use proofmark_interactive::acp::Service;
+use proofmark_app::{CommandError, Result, exit, signals};
+use proofmark_interactive::acp::AcpServer;
 
 use crate::terminal::Terminal;
 
@@ -15,6 +15,6 @@ pub struct Args {
 pub fn acp(args: Args) -> Result<u8> {
     // Whatever the flags say, stdout is the protocol's alone.
     let terminal = Terminal::new(false);
-    Service::new(&terminal, args.model, args.permissions).serve();
-    signals::received().map_or(Ok(exit::SUCCESS), |_| Err(Failure::new("interrupted")))
+    AcpServer::new(&terminal, args.model, args.permissions).serve();
+    signals::received().map_or(Ok(exit::SUCCESS), |_| Err(CommandError::new("interrupted")))
 }

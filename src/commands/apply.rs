@@ -1,9 +1,9 @@
 use proofmark_app::display::summary::git_apply;
 use proofmark_app::settings::config::Config;
-use proofmark_app::{Context, Failure, Result};
-use proofmark_solve::{Delivery, Destination, Phase, Player, Status};
+use proofmark_app::{CommandError, Context, Result};
+use proofmark_solve::{AgentBackend, Delivery, Destination, RunPhase, RunStatus};
 
-use crate::runs::prepared::Sitting;
+use crate::runs::prepared::PreparedRun;
 use crate::runs::settings::RunSettings;
 use crate::runs::{self, RUN_HELP, Run};
 use crate::terminal::Terminal;
@@ -18,15 +18,16 @@ pub struct Args {
 }
 
 pub fn apply(context: Context, terminal: &Terminal, args: Args) -> Result<u8> {
-    let Run { journal, status } = Run::find(&context, args.run.as_deref(), Status::is_undelivered)?;
+    let Run { journal, status } =
+        Run::find(&context, args.run.as_deref(), RunStatus::is_undelivered)?;
     journal.own()?;
     let start = journal.start();
     if !journal.has_accepted()? {
         let (run, apply) = (&start.run, git_apply());
         let hint = format!("To take its work unproved: proofmark show {run} --patch | {apply}");
-        return Err(Failure::usage(format!("run {} has no accepted patch", start.run), hint));
+        return Err(CommandError::usage(format!("run {} has no accepted patch", start.run), hint));
     }
-    if matches!(status.phase, Phase::Accepted { delivery: Some(Delivery::Applied), .. })
+    if matches!(status.phase, RunPhase::Accepted { delivery: Some(Delivery::Applied), .. })
         && args.branch.is_none()
     {
         terminal.warn("This patch was applied before, so your tree may already have it.");
@@ -36,10 +37,10 @@ pub fn apply(context: Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let settings =
         |config: &Config| Ok(RunSettings { destination, ..RunSettings::load(&journal, config)? });
     // No role is needed unless the patch must be merged and examined again.
-    let absent = |Failure { message, hint, .. }| {
-        Ok(Player::Absent { problem: message, hint: hint.unwrap_or_default() })
+    let absent = |CommandError { message, hint, .. }| {
+        Ok(AgentBackend::Absent { problem: message, hint: hint.unwrap_or_default() })
     };
-    let sitting = Sitting::prepare(&context, terminal, settings, Some(&start.base), absent)?;
-    args.branch.iter().try_for_each(|name| sitting.repository.check_new_branch(name))?;
-    sitting.resume(&journal)
+    let prepared = PreparedRun::prepare(&context, terminal, settings, Some(&start.base), absent)?;
+    args.branch.iter().try_for_each(|name| prepared.repository.check_new_branch(name))?;
+    prepared.resume(&journal)
 }

@@ -1,7 +1,7 @@
 //! `proofmark chat`, and `proofmark` with no command: the interactive agent.
 
 use proofmark_app::flags::AgentFlags;
-use proofmark_app::{Context, Failure, Result};
+use proofmark_app::{CommandError, Context, Result};
 use proofmark_interactive::chat;
 
 use crate::terminal::Terminal;
@@ -9,7 +9,7 @@ use crate::terminal::Terminal;
 pub fn chat(context: Context, terminal: &Terminal, flags: AgentFlags) -> Result<u8> {
     if !chat::has_terminal() || !terminal.is_watched() {
         let hint = "For a script or for --json, use `proofmark run PROMPT`.";
-        return Err(Failure::usage("the interactive agent needs a terminal", hint));
+        return Err(CommandError::usage("the interactive agent needs a terminal", hint));
     }
     chat::run(context, flags)
 }

@@ -3,14 +3,14 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use proofmark_app::display::text;
-use proofmark_app::{Context, Failure, Result, exit, paths};
+use proofmark_app::{CommandError, Context, Result, exit, paths};
 use proofmark_gate::ReceiptFolder;
 use proofmark_gate::config::ConfigDuration;
-use proofmark_solve::{Journal, Phase, Status};
+use proofmark_solve::{Journal, RunPhase, RunStatus};
 
 use crate::runs::{self, housekeeping, tmux};
 use crate::terminal::Terminal;
-use crate::terminal::json::Record;
+use crate::terminal::json::JsonLine;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,7 +41,7 @@ pub fn clean(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
             Journal::remove(journal)?;
             tmux::close(&name(journal));
         }
-        receipts.iter().try_for_each(|it| fs::remove_dir_all(it).map_err(Failure::at(it)))?;
+        receipts.iter().try_for_each(|it| fs::remove_dir_all(it).map_err(CommandError::at(it)))?;
         if args.runs.is_empty() {
             // It is closed again first, since nothing is pruned while a process has it open.
             let only = if args.all { None } else { Some(context.repository()?.state().to_owned()) };
@@ -53,7 +53,7 @@ pub fn clean(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let folders: Vec<_> = journals.iter().chain(&receipts).collect();
     let mut lines: Vec<_> = folders.iter().map(|it| format!("{verb} {}", text::path(it))).collect();
     lines.extend(folders.is_empty().then(|| "There is no run to delete.".into()));
-    let kept = |status: &Status| {
+    let kept = |status: &RunStatus| {
         format!("Kept {}, whose work is not delivered. Name it to delete it.", status.run)
     };
     lines.extend(passed_over.iter().map(kept));
@@ -61,27 +61,30 @@ pub fn clean(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
         lines.push("Their receipts stay, unless you pass --receipts.".into());
     }
     let folders = folders.iter().map(|it| it.display().to_string()).collect();
-    terminal.result(&Record::Cleaned { folders, dry_run: args.dry_run }, &lines.join("\n"))?;
+    terminal.result(&JsonLine::Cleaned { folders, dry_run: args.dry_run }, &lines.join("\n"))?;
     Ok(exit::SUCCESS)
 }
 
 impl Args {
     /// The journals to delete, and the runs that are kept for the work in them.
-    fn journals(&self, context: &Context) -> Result<(Vec<PathBuf>, Vec<Status>)> {
+    fn journals(&self, context: &Context) -> Result<(Vec<PathBuf>, Vec<RunStatus>)> {
         let named = self.runs.iter().map(|name| runs::folder_of(context, name));
         let (mut folders, mut passed_over) = (named.collect::<Result<Vec<_>>>()?, Vec::new());
         if self.runs.is_empty() {
             if !self.all {
                 // Outside a repository, only --all means all.
                 context.repository_if_any()?.ok_or_else(|| {
-                    Failure::usage("this folder is in no repository", "Name a run, or pass --all.")
+                    CommandError::usage(
+                        "this folder is in no repository",
+                        "Name a run, or pass --all.",
+                    )
                 })?;
             }
             for (folder, status) in runs::list(context, self.all)? {
                 match status.phase {
                     _ if !self.is_old(&folder) => {}
-                    Phase::Running => {}
-                    Phase::Stopped { .. } => passed_over.push(status),
+                    RunPhase::Running => {}
+                    RunPhase::Stopped { .. } => passed_over.push(status),
                     _ if status.is_undelivered() => passed_over.push(status),
                     _ => folders.push(folder),
                 }
@@ -95,7 +98,7 @@ impl Args {
     fn receipts(&self, context: &Context, journals: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let parent = paths::receipts(&context.folders);
         let listed = parent.exists().then(|| fs::read_dir(&parent)).transpose();
-        let listed = listed.map_err(Failure::at(&parent))?.into_iter().flatten().flatten();
+        let listed = listed.map_err(CommandError::at(&parent))?.into_iter().flatten().flatten();
         let mut folders: Vec<_> = listed.map(|entry| entry.path()).collect();
         folders.retain(|folder| {
             let journal = paths::journals(&context.folders).join(name(folder));

@@ -4,7 +4,7 @@ use proofmark_app::{Result, exit};
 
 use crate::cli::Cli;
 use crate::terminal::Terminal;
-use crate::terminal::json::Record;
+use crate::terminal::json::JsonLine;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,6 +17,6 @@ pub fn completions(terminal: &Terminal, args: Args) -> Result<u8> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "proofmark", &mut script);
     let text = String::from_utf8_lossy(&script);
-    terminal.result(&Record::Generated { text: text.to_string() }, text.trim_end())?;
+    terminal.result(&JsonLine::Generated { text: text.to_string() }, text.trim_end())?;
     Ok(exit::SUCCESS)
 }

@@ -7,7 +7,7 @@ use console::style;
 use proofmark_app::flags::{GateFlags, ModelFlags, RoleFlags};
 use proofmark_app::settings::config::Config;
 use proofmark_app::settings::{agent as agent_settings, project_config, sandbox};
-use proofmark_app::{Context, Failure, Result, exit};
+use proofmark_app::{CommandError, Context, Result, exit};
 use proofmark_exec::{Cancel, Job, Sandbox, SandboxHost, SandboxKind, SandboxLayout};
 use proofmark_gate::report::visible;
 use proofmark_gate::{Plan, ProofPolicy};
@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::terminal::Terminal;
-use crate::terminal::json::Record;
+use crate::terminal::json::JsonLine;
 
 const OLDEST_GIT: [u32; 2] = [2, 25];
 
@@ -48,7 +48,7 @@ pub fn doctor(terminal: &Terminal) -> Result<u8> {
     }
     let is_broken = diagnoses.iter().any(|it| it.health == Health::Broken);
     let words = diagnoses.iter().map(Diagnosis::words).collect::<Vec<_>>().join("\n");
-    terminal.result(&Record::Doctor { diagnoses }, &words)?;
+    terminal.result(&JsonLine::Doctor { diagnoses }, &words)?;
     Ok(if is_broken { exit::FAILURE } else { exit::SUCCESS })
 }
 
@@ -80,7 +80,9 @@ fn git() -> Result<String> {
     let version = proofmark_repo::git_version()?.replace("git version ", "");
     let numbers: Vec<u32> = version.split('.').map_while(|part| part.parse().ok()).collect();
     match numbers[..] < OLDEST_GIT[..] {
-        true => Err(Failure::usage(format!("{version} is too old"), "Install git 2.25 or later.")),
+        true => {
+            Err(CommandError::usage(format!("{version} is too old"), "Install git 2.25 or later."))
+        }
         false => Ok(version),
     }
 }
@@ -88,29 +90,29 @@ fn git() -> Result<String> {
 fn write_to_own_folders(context: &Context) -> Result<()> {
     [&context.folders.state, &context.folders.cache].into_iter().try_for_each(|folder| {
         let file = fs::create_dir_all(folder).and_then(|()| tempfile::tempfile_in(folder));
-        file.and_then(|mut file| file.write_all(b"\n")).map_err(Failure::at(folder))
+        file.and_then(|mut file| file.write_all(b"\n")).map_err(CommandError::at(folder))
     })
 }
 
 fn start_sandbox(context: &Context, host: SandboxHost) -> Result<SandboxHost> {
     let cache = &context.folders.cache;
-    let private = tempfile::tempdir_in(cache).map_err(Failure::at(cache))?;
+    let private = tempfile::tempdir_in(cache).map_err(CommandError::at(cache))?;
     let layout = SandboxLayout::new(private.path().to_owned(), private.path().join("private"));
     let ran = Sandbox::start(&host, &layout)?.run(&Job::shell("true"), &Cancel::default())?;
     match ran.exit.success() {
         true => Ok(host),
-        false => Err(Failure::new(format!("no command runs in it: {}", ran.output.trim()))),
+        false => Err(CommandError::new(format!("no command runs in it: {}", ran.output.trim()))),
     }
 }
 
 fn confinement(host: &SandboxHost) -> Result<String> {
     match host.sandbox_kind() {
         SandboxKind::Bubblewrap => Ok("bubblewrap".into()),
-        SandboxKind::Landlock => Err(Failure::usage(
+        SandboxKind::Landlock => Err(CommandError::usage(
             "Landlock, which cannot hide the host's sockets or a project's .env, or turn the network off",
             proofmark_exec::bubblewrap_setup_hint(),
         )),
-        SandboxKind::Off => Err(Failure::usage(
+        SandboxKind::Off => Err(CommandError::usage(
             "off, so commands can do all that you can",
             "Remove `mode = \"off\"` from [sandbox] in your config.",
         )),
@@ -124,7 +126,7 @@ fn isolation(host: &SandboxHost) -> Result<String> {
         SandboxKind::Landlock => "It needs bubblewrap, as above.".into(),
         SandboxKind::Bubblewrap => proofmark_exec::bubblewrap_setup_hint(),
     };
-    host.has_overlays().then(|| "mount".into()).ok_or_else(|| Failure::usage(copy, hint))
+    host.has_overlays().then(|| "mount".into()).ok_or_else(|| CommandError::usage(copy, hint))
 }
 
 fn checks(context: &Context, config: &Config) -> Result<String> {
@@ -138,9 +140,9 @@ fn checks(context: &Context, config: &Config) -> Result<String> {
 impl Diagnosis {
     /// `otherwise` is what a failure means.
     fn of(subject: &'static str, otherwise: Health, result: Result<String>) -> Self {
-        match result.map_err(Failure::with_storage_hint) {
+        match result.map_err(CommandError::with_storage_hint) {
             Ok(detail) => Self { subject, health: Health::Ok, detail, hint: None },
-            Err(Failure { message, hint, .. }) => {
+            Err(CommandError { message, hint, .. }) => {
                 Self { subject, health: otherwise, detail: message, hint }
             }
         }

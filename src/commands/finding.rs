@@ -1,13 +1,13 @@
 use std::path::PathBuf;
 
-use proofmark_app::{Context, Failure, Result, exit, input};
+use proofmark_app::{CommandError, Context, Result, exit, input};
 use proofmark_gate::FindingId;
 use proofmark_gate::review::UserFinding;
-use proofmark_solve::{Phase, Start};
+use proofmark_solve::{RunPhase, RunStart};
 
 use crate::runs::{self, RUN_HELP, Run, how_to_resume};
 use crate::terminal::Terminal;
-use crate::terminal::json::Record;
+use crate::terminal::json::JsonLine;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,7 +40,7 @@ pub fn finding(context: &Context, terminal: &Terminal, args: Args) -> Result<u8>
         Action::Waive { id } => journal.waive(id.clone()).map(|()| (id, true))?,
         Action::Add { text, paths } => {
             let empty =
-                || Failure::usage("the finding is empty", "Say what is wrong with the patch.");
+                || CommandError::usage("the finding is empty", "Say what is wrong with the patch.");
             let paths =
                 paths.into_iter().map(|path| from_root(context, journal.start(), path)).collect();
             let raised = UserFinding { text: input::words(&text).ok_or_else(empty)?, paths };
@@ -49,11 +49,11 @@ pub fn finding(context: &Context, terminal: &Terminal, args: Args) -> Result<u8>
     };
     let run = status.run;
     let next = match journal.status()?.phase {
-        Phase::Running => "It counts from the next judgement on.".into(),
+        RunPhase::Running => "It counts from the next judgement on.".into(),
         _ => how_to_resume(&run),
     };
     let words = format!("{} {id} in run {run}. {next}", if waived { "Waived" } else { "Added" });
-    terminal.result(&Record::Finding { run, id, waived }, &words)?;
+    terminal.result(&JsonLine::Finding { run, id, waived }, &words)?;
     Ok(exit::SUCCESS)
 }
 
@@ -61,17 +61,17 @@ pub fn finding(context: &Context, terminal: &Terminal, args: Args) -> Result<u8>
 fn the_run(context: &Context, name: Option<&str>) -> Result<Run> {
     if name.is_none() {
         let live =
-            runs::list(context, false)?.into_iter().filter(|it| it.1.phase == Phase::Running);
+            runs::list(context, false)?.into_iter().filter(|it| it.1.phase == RunPhase::Running);
         if let count @ 2.. = live.count() {
             let hint = "Name one with --run. `proofmark runs` lists them.";
-            return Err(Failure::usage(format!("{count} runs are going here"), hint));
+            return Err(CommandError::usage(format!("{count} runs are going here"), hint));
         }
     }
-    Run::find(context, name, |status| status.phase == Phase::Running)
+    Run::find(context, name, |status| status.phase == RunPhase::Running)
 }
 
 /// A path leads from here if that is in the run's repository, and otherwise from its root.
-fn from_root(context: &Context, start: &Start, path: PathBuf) -> String {
+fn from_root(context: &Context, start: &RunStart, path: PathBuf) -> String {
     let typed = context.here.join(&path);
     let typed = typed.canonicalize().unwrap_or(typed);
     match typed.strip_prefix(&start.repository) {

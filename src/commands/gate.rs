@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
-use proofmark_app::display::summary::Occasion;
+use proofmark_app::display::summary::VerdictOrigin;
 use proofmark_app::flags::GateFlags;
-use proofmark_app::gate_run::{Case, Onlooker};
+use proofmark_app::gate_run::{GateObserver, GateRun};
 use proofmark_app::{Context, Result, exit, input, signals};
 use proofmark_gate::Judgement;
 use proofmark_repo::{Repository, TreeId};
@@ -35,13 +35,13 @@ pub fn gate(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
         None => snapshot.tree.clone(),
     };
 
-    let case = Case { snapshot, base, base_time, candidate, earlier: None };
+    let case = GateRun { snapshot, base, base_time, candidate, earlier: None };
     let (judgement, receipt) = judge(context, terminal, &case, &mut repository, &args.gate)?;
     if args.patch.is_none() && !args.staged && repository.working_tree()? != case.candidate {
         terminal
             .warn("The working tree changed meanwhile. This verdict is for the tree as it was.");
     }
-    terminal.verdict(&judgement, &receipt, Occasion::Gate)?;
+    terminal.verdict(&judgement, &receipt, VerdictOrigin::Gate)?;
     Ok(exit::of(&judgement.verdict))
 }
 
@@ -49,16 +49,16 @@ pub fn gate(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
 pub fn judge(
     context: &Context,
     terminal: &Terminal,
-    case: &Case,
+    case: &GateRun,
     repository: &mut Repository,
     flags: &GateFlags,
 ) -> Result<(Judgement, PathBuf)> {
-    let onlooker = Onlooker {
+    let observer = GateObserver {
         started: &|run, plan, receipt| terminal.started(run, &plan.checks, receipt, None),
         events: &|event| terminal.event(event),
         cancel: signals::listen(),
     };
-    case.judge(context, repository, flags, onlooker)
+    case.judge(context, repository, flags, observer)
 }
 
 /// The repository, with an earlier receipt at `--out` kept out of its snapshots.

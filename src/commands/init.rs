@@ -1,13 +1,13 @@
 use std::fs::OpenOptions;
 use std::io::Write;
 
-use proofmark_app::{Context, Failure, Result, exit, input};
+use proofmark_app::{CommandError, Context, Result, exit, input};
 use proofmark_gate::DetectedCommands;
 use proofmark_gate::config::{self, FILE};
 
 use super::hook::{self, Peer};
 use crate::terminal::Terminal;
-use crate::terminal::json::Record;
+use crate::terminal::json::JsonLine;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,13 +29,14 @@ fn write_checks(context: &Context, terminal: &Terminal) -> Result<u8> {
     let existing = input::optional_file(&path)?;
     if config::parse::<toml::Table>(FILE, &existing)?.contains_key("gate") {
         let hint = "Edit that table, or remove it and run `proofmark init` again.";
-        return Err(Failure::usage(format!("{FILE} already has a [gate] table"), hint));
+        return Err(CommandError::usage(format!("{FILE} already has a [gate] table"), hint));
     }
     let detected = DetectedCommands::in_tree(&repository, &repository.working_tree()?)?;
 
     let file = OpenOptions::new().create(true).append(true).open(&path);
     let addition = after(&existing, &gate_table(&detected));
-    file.and_then(|mut file| file.write_all(addition.as_bytes())).map_err(Failure::at(&path))?;
+    file.and_then(|mut file| file.write_all(addition.as_bytes()))
+        .map_err(CommandError::at(&path))?;
 
     let checks: String = detected.checks.iter().map(|check| format!("  {check:?}\n")).collect();
     let words = format!(
@@ -44,7 +45,7 @@ fn write_checks(context: &Context, terminal: &Terminal) -> Result<u8> {
     );
     let DetectedCommands { checks, build, setup, .. } = detected;
     let path = path.display().to_string();
-    terminal.result(&Record::Initialized { path, checks, build, setup }, &words)?;
+    terminal.result(&JsonLine::Initialized { path, checks, build, setup }, &words)?;
     Ok(exit::SUCCESS)
 }
 

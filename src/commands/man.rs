@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use clap::{Command, CommandFactory};
 use clap_mangen::Man;
 use proofmark_app::display::text;
-use proofmark_app::{Failure, Result, exit};
+use proofmark_app::{CommandError, Result, exit};
 
 use crate::cli::Cli;
 use crate::terminal::Terminal;
-use crate::terminal::json::Record;
+use crate::terminal::json::JsonLine;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,25 +24,25 @@ pub fn man(terminal: &Terminal, args: Args) -> Result<u8> {
         Some(folder) => write_all(terminal, &command, &folder)?,
         None => {
             let mut roff = Vec::new();
-            page(&command).render(&mut roff).map_err(Failure::new)?;
+            page(&command).render(&mut roff).map_err(CommandError::new)?;
             let text = String::from_utf8_lossy(&roff);
-            terminal.result(&Record::Generated { text: text.to_string() }, text.trim_end())?;
+            terminal.result(&JsonLine::Generated { text: text.to_string() }, text.trim_end())?;
         }
     }
     Ok(exit::SUCCESS)
 }
 
 fn write_all(terminal: &Terminal, command: &Command, folder: &Path) -> Result<()> {
-    fs::create_dir_all(folder).map_err(Failure::at(folder))?;
+    fs::create_dir_all(folder).map_err(CommandError::at(folder))?;
     let (mut paths, mut commands) = (Vec::new(), vec![command]);
     while let Some(command) = commands.pop() {
-        let path = page(command).generate_to(folder).map_err(Failure::at(folder))?;
+        let path = page(command).generate_to(folder).map_err(CommandError::at(folder))?;
         paths.push(path.display().to_string());
         commands.extend(command.get_subcommands().filter(|it| !it.is_hide_set()));
     }
     paths.sort();
     let words = format!("Wrote {} pages to {}.", paths.len(), text::path(folder));
-    terminal.result(&Record::ManPages { paths }, &words)
+    terminal.result(&JsonLine::ManPages { paths }, &words)
 }
 
 fn page(command: &Command) -> Man {

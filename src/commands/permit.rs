@@ -6,7 +6,7 @@ use proofmark_exec::Sandbox;
 use proofmark_gate::report;
 
 use crate::terminal::Terminal;
-use crate::terminal::json::{Answer, Record};
+use crate::terminal::json::{Answer, JsonLine};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,6 +34,6 @@ pub fn permit(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> 
         };
     let label = if cause.is_some() { "deny" } else { "allow" };
     let words = format!("{label}: {}", report::visible(&reason));
-    terminal.result(&Record::Permit { decision, cause, reason }, &words)?;
+    terminal.result(&JsonLine::Permit { decision, cause, reason }, &words)?;
     Ok(exit::SUCCESS)
 }

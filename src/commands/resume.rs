@@ -1,13 +1,13 @@
 use std::path::Path;
 
-use proofmark_app::display::summary::Occasion;
+use proofmark_app::display::summary::VerdictOrigin;
 use proofmark_app::flags::{FormatFlag, ModelFlags, RoleFlags};
 use proofmark_app::settings::config::Config;
-use proofmark_app::{Context, Failure, Result, exit};
+use proofmark_app::{CommandError, Context, Result, exit};
 use proofmark_gate::{FindingId, Receipt};
-use proofmark_solve::{Destination, Phase, Status};
+use proofmark_solve::{Destination, RunPhase, RunStatus};
 
-use crate::runs::prepared::Sitting;
+use crate::runs::prepared::PreparedRun;
 use crate::runs::settings::RunSettings;
 use crate::runs::tmux::{Panes, Tmux};
 use crate::runs::{self, RUN_HELP, Run};
@@ -27,14 +27,14 @@ pub struct Args {
     #[arg(long, hide = true)]
     panes: bool,
     #[command(flatten)]
-    pub changes: Changes,
+    pub changes: SettingOverrides,
     #[command(flatten)]
     pub output: FormatFlag,
 }
 
 /// What can change in a run that has begun. Its task, checks and permissions cannot.
 #[derive(clap::Args, Clone, Default, PartialEq)]
-pub struct Changes {
+pub struct SettingOverrides {
     /// How often the gate may judge the work, earlier rounds included
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub max_rounds: Option<u32>,
@@ -47,16 +47,16 @@ pub struct Changes {
 pub fn resume(context: Context, terminal: &Terminal, args: Args) -> Result<u8> {
     if args.changes.model.persona.is_some() {
         let hint = "Start a new run for another persona.";
-        return Err(Failure::usage("a run keeps the persona that it began with", hint));
+        return Err(CommandError::usage("a run keeps the persona that it began with", hint));
     }
-    let is_stopped = |status: &Status| matches!(status.phase, Phase::Stopped { .. });
+    let is_stopped = |status: &RunStatus| matches!(status.phase, RunPhase::Stopped { .. });
     let Run { journal, .. } = Run::find(&context, args.run.as_deref(), is_stopped)?;
     journal.own()?;
     args.waive.into_iter().try_for_each(|id| journal.waive(id))?;
-    let (status, has_changes) = (journal.status()?, args.changes != Changes::default());
+    let (status, has_changes) = (journal.status()?, args.changes != SettingOverrides::default());
     match status.phase {
-        Phase::Accepted { .. } => return repeat_verdict(terminal, &status),
-        Phase::Rejected { .. } if !status.has_news() && !has_changes => {
+        RunPhase::Accepted { .. } => return repeat_verdict(terminal, &status),
+        RunPhase::Rejected { .. } if !status.has_news() && !has_changes => {
             return repeat_verdict(terminal, &status);
         }
         _ => {}
@@ -65,20 +65,20 @@ pub fn resume(context: Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let (context, start) = (runs::enter_start_folder(context, journal.start())?, journal.start());
     let tmux = args.tmux.then(|| Tmux::find(&start.run)).transpose()?;
     let settings = |config: &Config| Ok(RunSettings::load(&journal, config)?.with(args.changes));
-    let mut sitting = Sitting::prepare(&context, terminal, settings, Some(&start.base), Err)?;
-    let is_rejected = matches!(status.phase, Phase::Rejected { .. });
+    let mut prepared = PreparedRun::prepare(&context, terminal, settings, Some(&start.base), Err)?;
+    let is_rejected = matches!(status.phase, RunPhase::Rejected { .. });
     if is_rejected
-        && sitting.settings.destination == Destination::Nowhere
+        && prepared.settings.destination == Destination::Nowhere
         && journal.has_accepted()?
     {
         let problem = "the run's patch was accepted, and rejected only once it was merged";
-        return Err(Failure::usage(
+        return Err(CommandError::usage(
             problem,
             format!("To try that again: proofmark apply {}", start.run),
         ));
     }
     if has_changes {
-        journal.store_settings(&sitting.settings)?;
+        journal.store_settings(&prepared.settings)?;
     }
     if is_rejected {
         journal.reopen()?;
@@ -86,12 +86,12 @@ pub fn resume(context: Context, terminal: &Terminal, args: Args) -> Result<u8> {
     if let Some(tmux) = tmux {
         return tmux.take_over(&context, terminal, journal);
     }
-    sitting.panes = args.panes.then(|| Tmux::find(&start.run).map(Panes::new)).transpose()?;
-    sitting.resume(&journal)
+    prepared.panes = args.panes.then(|| Tmux::find(&start.run).map(Panes::new)).transpose()?;
+    prepared.resume(&journal)
 }
 
 /// A run that is over delivers nothing a second time.
-fn repeat_verdict(terminal: &Terminal, status: &Status) -> Result<u8> {
+fn repeat_verdict(terminal: &Terminal, status: &RunStatus) -> Result<u8> {
     let folder = Path::new(&status.receipt);
     let receipt = Receipt::open(folder).ok().filter(|it| it.judgement.verdict.run == status.run);
     let Receipt { judgement, .. } = receipt.ok_or_else(|| {
@@ -99,13 +99,13 @@ fn repeat_verdict(terminal: &Terminal, status: &Status) -> Result<u8> {
             "run {} is over, and its receipt is no longer in {}",
             status.run, status.receipt
         );
-        Failure::usage(problem, format!("`proofmark show {}` says how it ended.", status.run))
+        CommandError::usage(problem, format!("`proofmark show {}` says how it ended.", status.run))
     })?;
     let delivery = match &status.phase {
-        Phase::Accepted { delivery, .. } => delivery.as_ref(),
+        RunPhase::Accepted { delivery, .. } => delivery.as_ref(),
         _ => None,
     };
     terminal.note("run", &format!("{} is over, and this was its verdict", status.run));
-    terminal.verdict(&judgement, folder, Occasion::Solve(delivery))?;
+    terminal.verdict(&judgement, folder, VerdictOrigin::Solve(delivery))?;
     Ok(exit::of(&judgement.verdict))
 }

@@ -3,18 +3,18 @@ use std::path::Path;
 use std::thread;
 
 use proofmark_agent::{Agent, Budget, TurnOutcome};
-use proofmark_app::agent_environment::Workbench;
-use proofmark_app::checkpoint_recorder::{Recorder, Start};
+use proofmark_app::agent_environment::AgentEnvironment;
+use proofmark_app::checkpoint_recorder::{CheckpointRecorder, Start};
 use proofmark_app::conversations::how_to_resume;
 use proofmark_app::display::undo;
 use proofmark_app::flags::AgentFlags;
 use proofmark_app::settings::extensions::Extensions;
 use proofmark_app::settings::{agent as agent_settings, project_config};
-use proofmark_app::{Context, Failure, Result, exit, input, signals};
+use proofmark_app::{CommandError, Context, Result, exit, input, signals};
 use proofmark_repo::AgentChanges;
 use proofmark_solve::Event;
 
-use crate::terminal::{Sequel, Terminal};
+use crate::terminal::{Resumable, Terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +28,7 @@ pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let (prompt, args) = (prompt(args.prompt)?, args.agent);
     if prompt.is_none() && !args.resume.is_set() {
         let hint = "Say what to do, as in `proofmark run \"Explain how the cache works\"`.";
-        return Err(Failure::usage("the prompt is empty", hint));
+        return Err(CommandError::usage("the prompt is empty", hint));
     }
     let (repository, root) = context.project()?;
     let config = project_config::load(&context, &root)?;
@@ -39,8 +39,9 @@ pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let extensions = Extensions::in_force(context, &root)?.announced(context);
 
     let cancel = signals::listen();
-    let workbench = Workbench::set_up(context, &config, repository.as_ref(), settings, extensions)?;
-    let Workbench { settings, sandbox, .. } = &workbench;
+    let environment =
+        AgentEnvironment::set_up(context, &config, repository.as_ref(), settings, extensions)?;
+    let AgentEnvironment { settings, sandbox, .. } = &environment;
     let log = args.resume.open(context)?;
     let id = log.id().clone();
 
@@ -48,7 +49,7 @@ pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let (outcome, checkpoint) = thread::scope(|scope| {
         let recorder = repository.as_ref().map(|repository| {
             let start = Start::Run(prompt.as_deref().unwrap_or("a resumed run"));
-            Recorder::new(repository, scope, sandbox, start, !settings.hooks.0.is_empty())
+            CheckpointRecorder::new(repository, scope, sandbox, start, !settings.hooks.0.is_empty())
         });
         let events = |event| {
             recorder.iter().for_each(|it| it.follow(&event));
@@ -60,7 +61,7 @@ pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
         };
         // First its background commands, which could go on writing.
         drop(agent);
-        (outcome, recorder.map_or(Ok(None), Recorder::finish))
+        (outcome, recorder.map_or(Ok(None), CheckpointRecorder::finish))
     });
     let changed = checkpoint.and_then(|checkpoint| match checkpoint.zip(repository.as_ref()) {
         Some((it, repository)) => it.finish(repository, &|file| sandbox.was_saved_by_user(file)),
@@ -80,10 +81,10 @@ pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
             terminal.answer(answer, id, &budget, refusals).map(|()| exit::SUCCESS)
         }
         Ok(TurnOutcome::Limit(limit)) => terminal
-            .limit(limit, None, Sequel::Conversation(id), &budget, refusals)
+            .limit(limit, None, Resumable::Conversation(id), &budget, refusals)
             .map(|()| exit::LIMIT),
         Err(error) if error.is_usage() => Err(error.into()),
-        Err(error) => Err(Failure::from(error).or_interrupted().and_hint(how_to_resume(&id))),
+        Err(error) => Err(CommandError::from(error).or_interrupted().and_hint(how_to_resume(&id))),
     }
 }
 

@@ -6,7 +6,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use crate::terminal::Terminal;
-use crate::terminal::json::{LastVerdict, Record};
+use crate::terminal::json::{JsonLine, LastVerdict};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +31,7 @@ enum Name {
 #[expect(dead_code, reason = "it exists only for its schema")]
 enum Line {
     Event(Box<Event>),
-    Record(Box<Record>),
+    Record(Box<JsonLine>),
     Verdict(Box<LastVerdict<'static>>),
     Bench(Box<proofmark_bench::BenchEvent>),
 }

@@ -1,7 +1,7 @@
 use std::fs;
 use std::path::Path;
 
-use proofmark_app::{Context, Failure, Result, exit};
+use proofmark_app::{CommandError, Context, Result, exit};
 use proofmark_gate::ReceiptFolder;
 
 use crate::runs::{RUN_HELP, Run};
@@ -29,7 +29,8 @@ enum Format {
 pub fn show(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let Run { status, journal } = Run::find(context, args.run.as_deref(), |_| true)?;
     if args.format == Format::Atif {
-        let json = serde_json::to_string_pretty(&journal.trajectory()?).map_err(Failure::new)?;
+        let json =
+            serde_json::to_string_pretty(&journal.trajectory()?).map_err(CommandError::new)?;
         return terminal.document(&json).map(|()| exit::SUCCESS);
     }
     if !args.patch {
@@ -40,11 +41,11 @@ pub fn show(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     if !path.exists() || !ReceiptFolder::is_free_for(receipt, run) {
         let hint =
             "A run stores its patch when it ends or stops. One that was killed must be resumed.";
-        return Err(Failure::usage(
+        return Err(CommandError::usage(
             format!("{} holds no patch of run {run}", status.receipt),
             hint,
         ));
     }
-    terminal.patch(&path, &fs::read(&path).map_err(Failure::at(&path))?)?;
+    terminal.patch(&path, &fs::read(&path).map_err(CommandError::at(&path))?)?;
     Ok(exit::SUCCESS)
 }

@@ -2,12 +2,12 @@ use std::path::Path;
 
 use proofmark_app::settings::extensions::Extensions;
 use proofmark_app::settings::trust::{self, ExtensionTrust, Trust};
-use proofmark_app::{Context, Failure, Result, exit, input};
+use proofmark_app::{CommandError, Context, Result, exit, input};
 use proofmark_gate::config::FILE;
 use proofmark_gate::report::visible;
 
 use crate::terminal::Terminal;
-use crate::terminal::json::Record;
+use crate::terminal::json::JsonLine;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,7 +25,7 @@ pub fn trust(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
         grant(context, &root)?
     };
     let path = root.join(FILE).display().to_string();
-    terminal.result(&Record::Trust { path, trusted: !args.revoke }, &words)?;
+    terminal.result(&JsonLine::Trust { path, trusted: !args.revoke }, &words)?;
     Ok(exit::SUCCESS)
 }
 
@@ -51,7 +51,7 @@ fn grant(context: &Context, root: &Path) -> Result<String> {
     }
     if words.is_empty() {
         let problem = format!("{} sets nothing that needs trust", path.display());
-        return Err(Failure::usage(problem, "Checks under [gate] count without it."));
+        return Err(CommandError::usage(problem, "Checks under [gate] count without it."));
     }
     Ok(words + "An edit to them ends the trust, and so does `proofmark trust --revoke`.")
 }

@@ -1,12 +1,12 @@
 use std::path::PathBuf;
 
-use proofmark_app::display::summary::Occasion;
+use proofmark_app::display::summary::VerdictOrigin;
 use proofmark_app::flags::FormatFlag;
 use proofmark_app::settings::{project_config, sandbox};
 use proofmark_app::{Context, Result, exit, signals};
 use proofmark_gate::{Judgement, Receipt, Verdict};
 use proofmark_repo::{Isolation, Repository, TreeId, Workspaces};
-use proofmark_solve::{Event, Progress};
+use proofmark_solve::{Event, RunEvent};
 
 use crate::terminal::Terminal;
 
@@ -48,7 +48,7 @@ pub fn verify(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> 
     };
     let differing = differing_files(&repository, &judgement, &current);
     judgement.verdict = judgement.verdict.applied_to(&current, &differing);
-    let occasion = Occasion::Verify { signer: signer.as_deref(), reran };
+    let occasion = VerdictOrigin::Verify { signer: signer.as_deref(), reran };
     terminal.verdict(&judgement, &folder, occasion)?;
     Ok(exit::of(&judgement.verdict))
 }
@@ -96,7 +96,7 @@ fn rerun(
     let workspaces = Workspaces::new(repository, &host, isolation, &repository.snapshot()?)?;
     let judged = receipt.rerun(&workspaces, cancel, &|event| terminal.event(&Event::Gate(event)));
     for patch in workspaces.close()? {
-        terminal.event(&Event::Run(Progress::EditsRescued { patch: patch.display().to_string() }));
+        terminal.event(&Event::Run(RunEvent::EditsRescued { patch: patch.display().to_string() }));
     }
 
     let judgement = judged?;

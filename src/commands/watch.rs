@@ -4,9 +4,9 @@ use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
-use proofmark_app::{Context, Failure, Result, exit, signals};
+use proofmark_app::{CommandError, Context, Result, exit, signals};
 use proofmark_gate::ReceiptFolder;
-use proofmark_solve::{Event, Journal, Phase, Progress, Role, Status};
+use proofmark_solve::{Event, Journal, Role, RunEvent, RunPhase, RunStatus};
 
 use crate::runs::{RUN_HELP, Run};
 use crate::terminal::{Dashboard, Terminal};
@@ -24,7 +24,7 @@ pub struct Args {
 
 pub fn watch(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let Run { journal, .. } =
-        Run::find(context, args.run.as_deref(), |it| it.phase == Phase::Running)?;
+        Run::find(context, args.run.as_deref(), |it| it.phase == RunPhase::Running)?;
     let role = args.role.as_deref().map(known_role).transpose()?;
     let mut dashboard = (terminal.is_watched() && role.is_none()).then(Dashboard::open);
     let status = follow(&journal, |events, status| match &mut dashboard {
@@ -48,7 +48,7 @@ pub fn watch(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
 }
 
 /// Hands over the run's events from its start, as they come, until no process works on it.
-fn follow(journal: &Journal, mut show: impl FnMut(&[Event], &Status)) -> Result<Status> {
+fn follow(journal: &Journal, mut show: impl FnMut(&[Event], &RunStatus)) -> Result<RunStatus> {
     let (cancel, mut log, mut line) = (signals::listen(), None, Vec::new());
     loop {
         // First, so that no event from before the end is missed.
@@ -59,16 +59,16 @@ fn follow(journal: &Journal, mut show: impl FnMut(&[Event], &Status)) -> Result<
         }
         let mut events = Vec::new();
         while let Some(log) = &mut log
-            && log.read_until(b'\n', &mut line).map_err(Failure::at(receipt))? > 0
+            && log.read_until(b'\n', &mut line).map_err(CommandError::at(receipt))? > 0
             && line.ends_with(b"\n")
         {
             events.extend(serde_json::from_slice::<Event>(&std::mem::take(&mut line)));
         }
         show(&events, &status);
-        if status.phase != Phase::Running {
+        if status.phase != RunPhase::Running {
             return Ok(status);
         } else if cancel.is_cancelled() {
-            let failure = Failure::new("interrupted").or_interrupted();
+            let failure = CommandError::new("interrupted").or_interrupted();
             return Err(failure.and_hint("Only the watching has stopped. The run goes on.".into()));
         }
         thread::sleep(PAUSE);
@@ -82,17 +82,17 @@ fn known_role(name: &str) -> Result<String> {
         return Ok(name);
     }
     let hint = format!("The roles are {}, and worker:ASSIGNMENT.", roles.join(", "));
-    Err(Failure::usage(format!("there is no role {name:?}"), hint))
+    Err(CommandError::usage(format!("there is no role {name:?}"), hint))
 }
 
 fn is_of(name: &str, event: &Event) -> bool {
     let role = match event {
         Event::Agent(_) => &Role::worker(),
         Event::Run(
-            Progress::Role { role, .. }
-            | Progress::RoleStarted { role, .. }
-            | Progress::RoleFinished { role }
-            | Progress::AnswerRefused { role, .. },
+            RunEvent::Role { role, .. }
+            | RunEvent::RoleStarted { role, .. }
+            | RunEvent::RoleFinished { role }
+            | RunEvent::AnswerRefused { role, .. },
         ) => role,
         _ => return false,
     };

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use proofmark_app::{Context, Result, paths};
 use proofmark_repo::{PooledFolder, RepositoryStorage, TreeId, remove_path};
-use proofmark_solve::{Journal, Phase};
+use proofmark_solve::{Journal, RunPhase};
 
 use crate::terminal::Terminal;
 
@@ -37,7 +37,7 @@ fn expire(context: &Context, oldest: SystemTime) -> Result<()> {
         .filter(|it| !is_newer(it, oldest))
     {
         let Ok(status) = Journal::open(folder).and_then(|it| it.status()) else { continue };
-        if matches!(status.phase, Phase::Accepted { .. } | Phase::Rejected { .. })
+        if matches!(status.phase, RunPhase::Accepted { .. } | RunPhase::Rejected { .. })
             && !status.is_undelivered()
         {
             Journal::remove(folder)?;

@@ -7,9 +7,9 @@ pub mod tmux;
 
 use std::path::{Path, PathBuf};
 
-use proofmark_app::{Context, Failure, Result, paths};
+use proofmark_app::{CommandError, Context, Result, paths};
 use proofmark_gate::RunId;
-use proofmark_solve::{Journal, Start, Status};
+use proofmark_solve::{Journal, RunStart, RunStatus};
 
 pub const RUN_HELP: &str = "A run's id, or enough of its start or end to tell it apart \
                             [default: this repository's latest]";
@@ -17,7 +17,7 @@ const SEE_RUNS: &str = "`proofmark runs --all` lists them.";
 
 pub struct Run {
     pub journal: Journal,
-    pub status: Status,
+    pub status: RunStatus,
 }
 
 impl Run {
@@ -27,19 +27,23 @@ impl Run {
     }
 
     /// The named run, or else this repository's latest that `suits`, or else its latest.
-    pub fn find(context: &Context, name: Option<&str>, suits: fn(&Status) -> bool) -> Result<Self> {
+    pub fn find(
+        context: &Context,
+        name: Option<&str>,
+        suits: fn(&RunStatus) -> bool,
+    ) -> Result<Self> {
         if let Some(name) = name {
             return Self::open(&folder_of(context, name)?);
         }
         let listed = list(context, false)?;
         let found = listed.iter().find(|(_, status)| suits(status)).or(listed.first());
-        let none = || Failure::usage("no run was started in this repository", SEE_RUNS);
+        let none = || CommandError::usage("no run was started in this repository", SEE_RUNS);
         Self::open(&found.ok_or_else(none)?.0)
     }
 }
 
 /// Each run's folder and status, the latest first. Outside a repository, those of all.
-pub fn list(context: &Context, everywhere: bool) -> Result<Vec<(PathBuf, Status)>> {
+pub fn list(context: &Context, everywhere: bool) -> Result<Vec<(PathBuf, RunStatus)>> {
     let repository = if everywhere { None } else { context.repository_if_any()? };
     let mut runs = Vec::new();
     for folder in Journal::folders(&paths::journals(&context.folders))? {
@@ -65,18 +69,18 @@ pub fn folder_of(context: &Context, name: &str) -> Result<PathBuf> {
     });
     match folders.len() {
         1 => Ok(folders.remove(0)),
-        0 => Err(Failure::usage(format!("there is no run {name:?}"), SEE_RUNS)),
-        count => Err(Failure::usage(format!("{name:?} fits {count} runs"), SEE_RUNS)),
+        0 => Err(CommandError::usage(format!("there is no run {name:?}"), SEE_RUNS)),
+        count => Err(CommandError::usage(format!("{name:?} fits {count} runs"), SEE_RUNS)),
     }
 }
 
 /// Moves to the folder in which a run began, since its settings may name files relative to that.
-pub fn enter_start_folder<'a>(context: Context<'a>, start: &Start) -> Result<Context<'a>> {
+pub fn enter_start_folder<'a>(context: Context<'a>, start: &RunStart) -> Result<Context<'a>> {
     let here = start.repository.join(&start.subfolder);
     std::env::set_current_dir(&here).map_err(|error| {
         let problem = format!("the run began in {}: {error}", here.display());
         let hint = "Put that folder back, or take the patch from `proofmark show --patch`.";
-        Failure::usage(problem, hint)
+        CommandError::usage(problem, hint)
     })?;
     Ok(Context { here, ..context })
 }

@@ -4,30 +4,32 @@ use std::path::Path;
 
 use proofmark_agent::hooks::HookEvent;
 use proofmark_agent::{self as agent, Budget};
-use proofmark_app::display::summary::Occasion;
+use proofmark_app::display::summary::VerdictOrigin;
 use proofmark_app::settings::config::Config;
 use proofmark_app::settings::extensions::Extensions;
 use proofmark_app::settings::{agent as agent_settings, project_config, sandbox};
-use proofmark_app::{Context, Failure, Result, exit, receipts, signals};
+use proofmark_app::{CommandError, Context, Result, exit, receipts, signals};
 use proofmark_exec::SandboxHost;
 use proofmark_gate::{self as gate, Check, Plan, ProofPolicy, ReceiptFolder, SigningKey};
 use proofmark_repo::{Isolation, Repository, Snapshot, TreeId};
-use proofmark_solve::{Cast, Destination, Journal, Outcome, Player, Request, Solver};
+use proofmark_solve::{
+    AgentBackend, Destination, Journal, RoleBackends, SolveOutcome, SolveRequest, Solver,
+};
 
 use super::settings::RunSettings;
 use crate::runs::how_to_resume;
 use crate::runs::tmux::Panes;
-use crate::terminal::{Sequel, Terminal};
+use crate::terminal::{Resumable, Terminal};
 
 /// Flags and config, resolved and checked. Making one starts nothing and stores nothing.
-pub struct Sitting<'a> {
+pub struct PreparedRun<'a> {
     context: &'a Context<'a>,
     terminal: &'a Terminal,
     pub settings: RunSettings,
     pub repository: Repository,
     pub snapshot: Snapshot,
     config: Config,
-    cast: Cast,
+    cast: RoleBackends,
     /// Empty if a scout is to propose them.
     checks: Vec<Check>,
     agent: agent::AgentSettings,
@@ -36,14 +38,14 @@ pub struct Sitting<'a> {
     pub panes: Option<Panes>,
 }
 
-impl<'a> Sitting<'a> {
+impl<'a> PreparedRun<'a> {
     /// `settings` is given the project's config. `base` is that of a run which has begun. `absent` is for a role that cannot be filled.
     pub fn prepare(
         context: &'a Context<'a>,
         terminal: &'a Terminal,
         settings: impl FnOnce(&Config) -> Result<RunSettings>,
         base: Option<&TreeId>,
-        absent: fn(Failure) -> Result<Player>,
+        absent: fn(CommandError) -> Result<AgentBackend>,
     ) -> Result<Self> {
         let mut repository = context.repository()?;
         let config = project_config::load(&context, repository.root())?;
@@ -134,16 +136,20 @@ impl<'a> Sitting<'a> {
         let solver =
             Solver::new(&self.repository, &self.host, &budget, journal, receipt, cancel, &events);
         match solver.solve(&request)? {
-            Outcome::Judged { judgement, delivery } => {
-                terminal.verdict(&judgement, receipt.path(), Occasion::Solve(delivery.as_ref()))?;
+            SolveOutcome::Judged { judgement, delivery } => {
+                terminal.verdict(
+                    &judgement,
+                    receipt.path(),
+                    VerdictOrigin::Solve(delivery.as_ref()),
+                )?;
                 Ok(exit::of_delivery(delivery.as_ref()))
             }
-            Outcome::Limit { limit, patch } => {
+            SolveOutcome::Limit { limit, patch } => {
                 let refusals = request.agent.permissions.refusals();
                 terminal.limit(
                     limit,
                     patch.as_deref(),
-                    Sequel::Run(request.run),
+                    Resumable::Run(request.run),
                     &budget,
                     refusals,
                 )?;
@@ -152,11 +158,11 @@ impl<'a> Sitting<'a> {
         }
     }
 
-    fn request(&self, journal: &Journal) -> Request {
+    fn request(&self, journal: &Journal) -> SolveRequest {
         let Self { settings, config, .. } = self;
         let options = settings.gate.options(config);
         let mut request =
-            Request::new(journal.start(), self.snapshot.clone(), options, self.cast.clone());
+            SolveRequest::new(journal.start(), self.snapshot.clone(), options, self.cast.clone());
         request.isolation = settings.gate.isolation();
         request.agent = self.agent.clone();
         request.destination = settings.destination.clone();
@@ -165,10 +171,10 @@ impl<'a> Sitting<'a> {
         request
     }
 
-    fn warnings(&self, request: &Request) -> Result<Vec<&'static str>> {
-        let Cast { scout, worker, verifier } = &self.cast;
+    fn warnings(&self, request: &SolveRequest) -> Result<Vec<&'static str>> {
+        let RoleBackends { scout, worker, verifier } = &self.cast;
         let has_outsider =
-            [scout, worker, verifier].iter().any(|it| matches!(it, Player::Outside(_)));
+            [scout, worker, verifier].iter().any(|it| matches!(it, AgentBackend::Outside(_)));
         let policy = &request.agent.permissions.policy;
         let has_rules =
             !policy.deny.is_empty() || !policy.ask.is_empty() || policy.mode < Default::default();

@@ -3,12 +3,12 @@
 use proofmark_app::flags::{GateFlags, ModelFlags, PermissionFlags, RoleFlags};
 use proofmark_app::settings::agent;
 use proofmark_app::settings::config::Config;
-use proofmark_app::{Failure, Result};
+use proofmark_app::{CommandError, Result};
 use proofmark_solve::{Destination, Journal, StoredSettings};
 use serde::{Deserialize, Serialize};
 
 use crate::cli::Command;
-use crate::commands::resume::Changes;
+use crate::commands::resume::SettingOverrides;
 use crate::commands::solve::Args;
 
 /// Everything that defines a run, so that `resume` goes on with the same run.
@@ -54,7 +54,7 @@ impl RunSettings {
     }
 
     /// Applies the flags of a `resume`.
-    pub fn with(self, changes: Changes) -> Self {
+    pub fn with(self, changes: SettingOverrides) -> Self {
         Self {
             max_rounds: changes.max_rounds.or(self.max_rounds),
             roles: self.roles.amended(changes.roles),
@@ -67,7 +67,7 @@ impl RunSettings {
     fn from_command_lines(command_lines: &[Vec<String>], config: &Config) -> Result<Self> {
         let mut commands = command_lines.iter().map(|words| Command::of(words));
         let Some(Command::Solve(args)) = commands.next().transpose()?.flatten() else {
-            return Err(Failure::new("the run's journal does not hold a `solve` command"));
+            return Err(CommandError::new("the run's journal does not hold a `solve` command"));
         };
         commands.try_fold(Self::resolve(*args, config)?, |settings, command| {
             Ok(match command? {

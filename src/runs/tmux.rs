@@ -10,12 +10,12 @@ use std::thread;
 use std::time::Duration;
 
 use proofmark_app::paths::own_program;
-use proofmark_app::{Context, Failure, Result, exit};
+use proofmark_app::{CommandError, Context, Result, exit};
 use proofmark_gate::RunId;
-use proofmark_solve::{Event, Journal, Phase, Progress, Role};
+use proofmark_solve::{Event, Journal, Role, RunEvent, RunPhase};
 
 use crate::terminal::Terminal;
-use crate::terminal::json::Record;
+use crate::terminal::json::JsonLine;
 
 /// The first pane's process is the run.
 const RUN_PANE: &str = "%0";
@@ -37,7 +37,7 @@ pub struct Tmux {
 impl Tmux {
     pub fn find(run: &RunId) -> Result<Self> {
         Command::new("tmux").arg("-V").output().map_err(|error| {
-            Failure::usage(
+            CommandError::usage(
                 format!("tmux cannot be run: {error}"),
                 "Install it, or leave out --tmux.",
             )
@@ -67,13 +67,13 @@ impl Tmux {
             .map_err(|failure| failure.and_hint(crate::runs::how_to_resume(&self.run)))?;
 
         let journal = Journal::open(&folder)?;
-        while journal.status()?.phase != Phase::Running && self.is_working() {
+        while journal.status()?.phase != RunPhase::Running && self.is_working() {
             thread::sleep(Duration::from_millis(20));
         }
         if terminal.is_watched() && std::io::stdin().is_terminal() {
-            self.command().arg("attach").status().map_err(Failure::at(Path::new("tmux")))?;
+            self.command().arg("attach").status().map_err(CommandError::at(Path::new("tmux")))?;
             if let status = journal.status()?
-                && status.phase != Phase::Running
+                && status.phase != RunPhase::Running
             {
                 close(&run);
                 let exit = exit::of_phase(&status.phase);
@@ -85,7 +85,7 @@ impl Tmux {
             "Run {run} is in tmux.\n  To see it:        {}\n  To wait for it:   proofmark watch {run}",
             attach.join(" ")
         );
-        terminal.result(&Record::Detached { run: self.run.clone(), attach }, &words)?;
+        terminal.result(&JsonLine::Detached { run: self.run.clone(), attach }, &words)?;
         Ok(exit::SUCCESS)
     }
 
@@ -129,8 +129,8 @@ impl Panes {
         let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
         // The first pane shows everything, so a missing one is no reason to stop the run.
         let _ = match event {
-            Event::Run(Progress::TakenUp { .. }) => self.tmux.watch("overview", &[]),
-            Event::Run(Progress::RoleStarted { role, .. }) if open.insert(role.clone()) => {
+            Event::Run(RunEvent::TakenUp { .. }) => self.tmux.watch("overview", &[]),
+            Event::Run(RunEvent::RoleStarted { role, .. }) if open.insert(role.clone()) => {
                 self.tmux.watch(&role.to_string(), &["--role", &role.to_string()])
             }
             _ => Ok(()),
@@ -161,10 +161,11 @@ fn command(run: &str) -> Command {
 }
 
 fn succeed(command: &mut Command) -> Result<String> {
-    let output = command.stdin(Stdio::null()).output().map_err(Failure::at(Path::new("tmux")))?;
+    let output =
+        command.stdin(Stdio::null()).output().map_err(CommandError::at(Path::new("tmux")))?;
     let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
     match output.status.success() {
         true => Ok(text(&output.stdout)),
-        false => Err(Failure::new(format!("tmux failed: {}", text(&output.stderr)))),
+        false => Err(CommandError::new(format!("tmux failed: {}", text(&output.stderr)))),
     }
 }

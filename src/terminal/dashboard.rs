@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use console::{Term, style};
 use proofmark_app::display::events::{self, Line};
 use proofmark_app::display::{summary, text};
-use proofmark_solve::{Event, Progress, Role, Status};
+use proofmark_solve::{Event, Role, RunEvent, RunStatus};
 
 use super::status;
 
@@ -14,7 +14,7 @@ const LINES_KEPT: usize = 100;
 /// Has the terminal's alternate screen until it is dropped.
 pub struct Dashboard {
     screen: Term,
-    seats: Vec<Seat>,
+    roles: Vec<RoleRow>,
     /// The trial that is running.
     trial: Option<String>,
     /// Trials and turning points, without the roles' chatter.
@@ -22,7 +22,7 @@ pub struct Dashboard {
     drawn: String,
 }
 
-struct Seat {
+struct RoleRow {
     role: Role,
     player: String,
     /// `None` while it waits.
@@ -33,20 +33,20 @@ impl Dashboard {
     pub fn open() -> Self {
         let screen = Term::stdout();
         let _ = screen.write_str("\x1b[?1049h\x1b[?25l");
-        Self { screen, seats: Vec::new(), trial: None, log: VecDeque::new(), drawn: String::new() }
+        Self { screen, roles: Vec::new(), trial: None, log: VecDeque::new(), drawn: String::new() }
     }
 
     pub fn take_in(&mut self, event: &Event) {
         match event {
-            Event::Run(Progress::TakenUp { .. }) => {
-                self.seats.iter_mut().for_each(|it| it.doing = None)
+            Event::Run(RunEvent::TakenUp { .. }) => {
+                self.roles.iter_mut().for_each(|it| it.doing = None)
             }
-            Event::Run(Progress::RoleStarted { role, player }) => {
-                let seat = self.seat(role);
-                (seat.player, seat.doing) = (player.clone(), Some("starting".into()));
+            Event::Run(RunEvent::RoleStarted { role, player }) => {
+                let row = self.row(role);
+                (row.player, row.doing) = (player.clone(), Some("starting".into()));
             }
-            Event::Run(Progress::RoleFinished { role }) => self.seat(role).doing = None,
-            Event::Run(Progress::Role { role, event }) => self.follow(role, event),
+            Event::Run(RunEvent::RoleFinished { role }) => self.row(role).doing = None,
+            Event::Run(RunEvent::Role { role, event }) => self.follow(role, event),
             Event::Agent(event) => self.follow(&Role::worker(), event),
             _ => {
                 if let Event::Gate(_) = event {
@@ -60,25 +60,25 @@ impl Dashboard {
 
     fn follow(&mut self, role: &Role, event: &proofmark_agent::Event) {
         if let Some(doing) = events::agent_activity(event) {
-            self.seat(role).doing = Some(doing);
+            self.row(role).doing = Some(doing);
         }
     }
 
-    fn seat(&mut self, role: &Role) -> &mut Seat {
-        let known = self.seats.iter().position(|seat| seat.role == *role);
+    fn row(&mut self, role: &Role) -> &mut RoleRow {
+        let known = self.roles.iter().position(|row| row.role == *role);
         let index = known.unwrap_or_else(|| {
-            self.seats.push(Seat { role: role.clone(), player: String::new(), doing: None });
-            self.seats.len() - 1
+            self.roles.push(RoleRow { role: role.clone(), player: String::new(), doing: None });
+            self.roles.len() - 1
         });
-        &mut self.seats[index]
+        &mut self.roles[index]
     }
 
-    pub fn draw(&mut self, status: &Status) {
+    pub fn draw(&mut self, status: &RunStatus) {
         let (rows, columns) = self.screen.size();
         let (rows, columns) = (usize::from(rows), usize::from(columns));
         let mut lines = status::heading(status);
         lines.push(summary::row("spent", &text::spent(&status.usage())));
-        lines.extend(self.seats.iter().map(|seat| seat.line(status)));
+        lines.extend(self.roles.iter().map(|row| row.line(status)));
         lines.extend(self.trial.iter().map(|trial| summary::row("gate", &text::line(trial))));
         lines.extend(status::todos(status));
         lines.extend(summary::ledger(&status.ledger));
@@ -97,8 +97,8 @@ impl Dashboard {
     }
 }
 
-impl Seat {
-    fn line(&self, status: &Status) -> String {
+impl RoleRow {
+    fn line(&self, status: &RunStatus) -> String {
         let state =
             if self.doing.is_some() { style("working").cyan() } else { style("idle").dim() };
         let spent = text::spent(&status.usage_of(&self.role));

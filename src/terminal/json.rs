@@ -6,7 +6,7 @@ use proofmark_bench::{self as bench, pilot};
 use proofmark_exec::SandboxKind;
 use proofmark_gate::{FindingId, RunId, Verdict};
 use proofmark_model::Usage;
-use proofmark_solve::{Delivery, Status};
+use proofmark_solve::{Delivery, RunStatus};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -15,7 +15,7 @@ use crate::commands::hook::Peer;
 
 #[derive(Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum Record {
+pub enum JsonLine {
     /// A run has begun, and `receipt` is its folder.
     Started {
         run: String,
@@ -62,7 +62,7 @@ pub enum Record {
         attach: Vec<String>,
     },
     /// The result of `show`, `watch` and `finding list`.
-    Run(Box<Status>),
+    Run(Box<RunStatus>),
     /// The result of `show --patch`. Bytes that are not UTF-8 are replaced; the file has them.
     Patch {
         path: String,
@@ -70,7 +70,7 @@ pub enum Record {
     },
     /// The result of `runs`, the latest first.
     Runs {
-        runs: Vec<Status>,
+        runs: Vec<RunStatus>,
     },
     /// The result of `finding add` and `finding waive`.
     Finding {

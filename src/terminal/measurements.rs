@@ -13,7 +13,7 @@ use proofmark_bench::{
 };
 
 use super::Terminal;
-use crate::terminal::json::Record;
+use crate::terminal::json::JsonLine;
 
 /// Of a list that may be as long as a benchmark.
 const MOST_SHOWN: usize = 10;
@@ -59,7 +59,7 @@ impl Terminal {
             arm.environment.iter().map(|(name, it)| format!("{name}={it}")).collect(),
         ));
         lines.push(row("config", &text::line(&arm.config)));
-        self.conclude(Record::BenchPlan(plan.into()), lines)
+        self.conclude(JsonLine::BenchPlan(plan.into()), lines)
     }
 
     pub fn bench_report(&self, report: BenchReport, next: Option<&str>) -> Result<()> {
@@ -77,7 +77,7 @@ impl Terminal {
         let retried = retried.map(|it| format!("{}: {}", it.id, it.earlier_attempts.join("; ")));
         lines.extend(some("before", retried.collect()));
         lines.extend(next.map(|next| row("next", next)));
-        self.conclude(Record::BenchReport(report.into()), lines)
+        self.conclude(JsonLine::BenchReport(report.into()), lines)
     }
 
     pub fn comparison(
@@ -94,7 +94,7 @@ impl Terminal {
             row("second", &format!("{}: {}", text::path(second), comparison.second)),
             row("alone", &counts),
         ];
-        self.conclude(Record::BenchComparison(comparison), lines)
+        self.conclude(JsonLine::BenchComparison(comparison), lines)
     }
 
     pub fn validation(&self, validation: BundleValidation, bundle: &Path) -> Result<()> {
@@ -115,7 +115,7 @@ impl Terminal {
         }
         lines.extend(some("because", [&validation.damage[..], &validation.objections].concat()));
         lines.push(row("manifest", validation.manifest_sha256.as_str()));
-        self.conclude(Record::BenchValidation(validation), lines)
+        self.conclude(JsonLine::BenchValidation(validation), lines)
     }
 
     pub fn pilot_ran(&self, folder: &Path, unreviewed: usize) -> Result<()> {
@@ -124,7 +124,7 @@ impl Terminal {
             format!("Every cell has run. Patches to review: {unreviewed}."),
             row("next", &format!("proofmark pilot {next} {}", text::path(folder))),
         ];
-        self.conclude(Record::PilotReview { unreviewed, case: None }, lines)
+        self.conclude(JsonLine::PilotReview { unreviewed, case: None }, lines)
     }
 
     pub fn pilot_case(
@@ -144,7 +144,7 @@ impl Terminal {
         let command = format!("proofmark pilot review {} {label}", text::path(folder));
         lines.push(row("to review", &unreviewed.to_string()));
         lines.push(row("next", &format!("{command} --accept|--reject --reviewer NAME")));
-        self.conclude(Record::PilotReview { unreviewed, case }, lines)
+        self.conclude(JsonLine::PilotReview { unreviewed, case }, lines)
     }
 
     pub fn pilot_report(&self, report: pilot::PilotReport) -> Result<()> {
@@ -168,10 +168,10 @@ impl Terminal {
         let retried = retried
             .map(|it| format!("{}, {:?}: {}", it.task, it.arm, it.earlier_attempts.join("; ")));
         lines.extend(some("before", retried.collect()));
-        self.conclude(Record::PilotReport(report.into()), lines)
+        self.conclude(JsonLine::PilotReport(report.into()), lines)
     }
 
-    fn conclude(&self, record: Record, lines: Vec<String>) -> Result<()> {
+    fn conclude(&self, record: JsonLine, lines: Vec<String>) -> Result<()> {
         self.progress.finish();
         self.result(&record, &lines.join("\n"))
     }

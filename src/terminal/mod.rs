@@ -12,24 +12,24 @@ use std::path::Path;
 use console::style;
 use proofmark_agent::permissions::RefusalCounts;
 use proofmark_agent::{Budget, ConversationId, Limit};
-use proofmark_app::display::summary::{self, Occasion};
+use proofmark_app::display::summary::{self, VerdictOrigin};
 use proofmark_app::display::text;
 use proofmark_app::flags::Format;
-use proofmark_app::{Failure, Notices, Result, conversations};
+use proofmark_app::{CommandError, Notices, Result, conversations};
 use proofmark_exec::SandboxKind;
 use proofmark_gate::review::Review;
 use proofmark_gate::{Check, Evidence, Judgement, RunId, report};
 use proofmark_secrets::{redact, redact_json};
-use proofmark_solve::{Cast, Event, Status};
+use proofmark_solve::{Event, RoleBackends, RunStatus};
 use serde::Serialize;
 
 use crate::runs;
-use crate::terminal::json::{LastVerdict, Record};
+use crate::terminal::json::{JsonLine, LastVerdict};
 pub use dashboard::Dashboard;
 use progress::Progress;
 
 /// What can be taken up again after a limit.
-pub enum Sequel {
+pub enum Resumable {
     Conversation(ConversationId),
     Run(RunId),
 }
@@ -54,10 +54,16 @@ impl Terminal {
         !self.json && io::stdout().is_terminal()
     }
 
-    pub fn started(&self, run: &RunId, checks: &[Check], receipt: &Path, cast: Option<&Cast>) {
+    pub fn started(
+        &self,
+        run: &RunId,
+        checks: &[Check],
+        receipt: &Path,
+        cast: Option<&RoleBackends>,
+    ) {
         let checks: Vec<_> = checks.iter().map(|check| check.command.clone()).collect();
         let model = cast.map(|cast| cast.worker.name());
-        if let Some(Cast { scout, worker, verifier }) = cast {
+        if let Some(RoleBackends { scout, worker, verifier }) = cast {
             self.progress.note("run", &run.to_string());
             self.progress.note("model", worker.name());
             for (role, player) in [("scout", scout), ("verifier", verifier)] {
@@ -68,7 +74,7 @@ impl Terminal {
         }
         checks.iter().for_each(|check| self.progress.note("check", check));
         let (run, receipt) = (run.to_string(), receipt.display().to_string());
-        self.stream(&Record::Started { run, receipt, checks, model: model.map(Into::into) });
+        self.stream(&JsonLine::Started { run, receipt, checks, model: model.map(Into::into) });
     }
 
     /// Shows each command in full, since whoever made the receipt chose them.
@@ -84,7 +90,7 @@ impl Terminal {
             self.progress
                 .print(&format!("  $ {}", report::visible(command).replace('\n', "\n    ")));
         }
-        self.stream(&Record::RerunStarted { commands, sandbox });
+        self.stream(&JsonLine::RerunStarted { commands, sandbox });
     }
 
     pub fn event(&self, event: &Event) {
@@ -99,7 +105,7 @@ impl Terminal {
     pub fn warn(&self, message: &str) {
         let label = style("Warning:").for_stderr().yellow().bold();
         self.progress.print(&format!("{label} {}", text::inert(message)));
-        self.stream(&Record::Warning { message: message.into() });
+        self.stream(&JsonLine::Warning { message: message.into() });
     }
 
     /// The demo's commentary.
@@ -108,16 +114,21 @@ impl Terminal {
         if self.json { self.progress.print(&line) } else { drop(write_out(&line)) }
     }
 
-    pub fn verdict(&self, judgement: &Judgement, receipt: &Path, occasion: Occasion) -> Result<()> {
+    pub fn verdict(
+        &self,
+        judgement: &Judgement,
+        receipt: &Path,
+        occasion: VerdictOrigin,
+    ) -> Result<()> {
         self.progress.finish();
-        if let Occasion::Verify { signer: Some(signer), .. } = occasion {
-            self.stream(&Record::Signed { signer: signer.into() });
+        if let VerdictOrigin::Verify { signer: Some(signer), .. } = occasion {
+            self.stream(&JsonLine::Signed { signer: signer.into() });
         }
         let summary = summary::verdict(judgement, receipt, occasion);
         match self.format {
             Format::Text => {
                 let delivery =
-                    if let Occasion::Solve(delivery) = occasion { delivery } else { None };
+                    if let VerdictOrigin::Solve(delivery) = occasion { delivery } else { None };
                 self.result(&LastVerdict::new(&judgement.verdict, delivery), &summary)
             }
             Format::Markdown => {
@@ -131,7 +142,7 @@ impl Terminal {
         &self,
         limit: Limit,
         patch: Option<&Path>,
-        sequel: Sequel,
+        sequel: Resumable,
         budget: &Budget,
         refusals: RefusalCounts,
     ) -> Result<()> {
@@ -139,32 +150,32 @@ impl Terminal {
         self.progress.finish();
         let (steps, usage) = (budget.steps(), budget.usage());
         let (how, conversation, run) = match sequel {
-            Sequel::Conversation(id) => (conversations::how_to_resume(&id), Some(id), None),
-            Sequel::Run(run) => (runs::how_to_resume(&run), None, Some(run)),
+            Resumable::Conversation(id) => (conversations::how_to_resume(&id), Some(id), None),
+            Resumable::Run(run) => (runs::how_to_resume(&run), None, Some(run)),
         };
         let words = format!("{}\n      {how}", summary::limit(limit, patch, &usage));
         let patch = patch.map(|path| path.display().to_string());
         self.result(
-            &Record::Limit { limit, patch, conversation, run, steps, usage, refusals },
+            &JsonLine::Limit { limit, patch, conversation, run, steps, usage, refusals },
             &words,
         )
     }
 
-    pub fn runs(&self, runs: Vec<Status>, with_repositories: bool) -> Result<()> {
+    pub fn runs(&self, runs: Vec<RunStatus>, with_repositories: bool) -> Result<()> {
         let words = status::table(&runs, with_repositories);
-        self.result(&Record::Runs { runs }, &words)
+        self.result(&JsonLine::Runs { runs }, &words)
     }
 
-    pub fn status(&self, status: Status) -> Result<()> {
+    pub fn status(&self, status: RunStatus) -> Result<()> {
         self.progress.finish();
         let words = status::whole(&status);
-        self.result(&Record::Run(Box::new(status)), &words)
+        self.result(&JsonLine::Run(Box::new(status)), &words)
     }
 
-    pub fn findings(&self, status: Status) -> Result<()> {
+    pub fn findings(&self, status: RunStatus) -> Result<()> {
         let lines = status::findings(&status, usize::MAX);
         let words = if lines.is_empty() { "It has no findings.".into() } else { lines.join("\n") };
-        self.result(&Record::Run(Box::new(status)), &words)
+        self.result(&JsonLine::Run(Box::new(status)), &words)
     }
 
     /// Byte for byte into a pipe or a file, and inert on a terminal.
@@ -178,15 +189,15 @@ impl Terminal {
             return write_out(&words);
         }
         // A program applies this, so nothing in it is redacted.
-        let record = Record::Patch { path: path.display().to_string(), patch };
+        let record = JsonLine::Patch { path: path.display().to_string(), patch };
         self.progress.print(&words);
-        write_line(&serde_json::to_string(&record).map_err(Failure::new)?)
+        write_line(&serde_json::to_string(&record).map_err(CommandError::new)?)
     }
 
     /// A file in somebody else's format, which is no line of `--json`.
     pub fn document(&self, content: &str) -> Result<()> {
         if self.json {
-            return Err(Failure::usage("--json and --format both need stdout", "Choose one."));
+            return Err(CommandError::usage("--json and --format both need stdout", "Choose one."));
         }
         write_line(&if self.is_watched() {
             text::inert(content)
@@ -207,12 +218,12 @@ impl Terminal {
         self.progress.finish();
         let words = text::inert(answer.trim_end());
         let (steps, usage) = (budget.steps(), budget.usage());
-        self.result(&Record::Finished { answer, conversation, steps, usage, refusals }, &words)
+        self.result(&JsonLine::Finished { answer, conversation, steps, usage, refusals }, &words)
     }
 
-    pub fn failure(&self, failure: &Failure) {
+    pub fn failure(&self, failure: &CommandError) {
         self.progress.finish();
-        let Failure { message, hint, exit } = failure;
+        let CommandError { message, hint, exit } = failure;
         let label = style("Error:").for_stderr().red().bold();
         self.progress.print(&format!("{label} {}", text::inert(message)));
         if let Some(hint) = hint {
@@ -220,7 +231,7 @@ impl Terminal {
             self.progress
                 .print(&format!("{label} {}", text::inert(hint).replace('\n', "\n      ")));
         }
-        self.stream(&Record::Error {
+        self.stream(&JsonLine::Error {
             message: message.clone(),
             hint: hint.clone(),
             exit_code: *exit,
@@ -233,7 +244,7 @@ impl Terminal {
             return write_out(words);
         }
         self.progress.print(&console::strip_ansi_codes(words));
-        write_line(&redact_json(&serde_json::to_string(value).map_err(Failure::new)?))
+        write_line(&redact_json(&serde_json::to_string(value).map_err(CommandError::new)?))
     }
 
     /// If stdout is broken, the result will say so.
@@ -268,6 +279,6 @@ fn write_bytes(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => written.map_err(Failure::at(Path::new("stdout"))),
+        written => written.map_err(CommandError::at(Path::new("stdout"))),
     }
 }

@@ -46,18 +46,18 @@ impl Progress {
             Event::Agent(agent::Event::Message { text }) => {
                 self.state().message = Some(text.clone())
             }
-            Event::Run(solve::Progress::Refusals { refusals }) => self.count_refusals(refusals),
-            Event::Run(solve::Progress::RoundStarted { round: round @ 2.. }) => {
+            Event::Run(solve::RunEvent::Refusals { refusals }) => self.count_refusals(refusals),
+            Event::Run(solve::RunEvent::RoundStarted { round: round @ 2.. }) => {
                 self.note("round", &format!("{round} ({} so far)", self.spent()));
             }
             // A path is never clipped.
-            Event::Run(solve::Progress::WorkKept { patch }) => {
+            Event::Run(solve::RunEvent::WorkKept { patch }) => {
                 self.print(&format!("The work so far is kept in {}", text::inert(patch)));
             }
-            Event::Run(solve::Progress::EditsRescued { patch }) => {
+            Event::Run(solve::RunEvent::EditsRescued { patch }) => {
                 self.print(&text::inert(&events::edits_rescued(patch)));
             }
-            Event::Agent(event) | Event::Run(solve::Progress::Role { event, .. })
+            Event::Agent(event) | Event::Run(solve::RunEvent::Role { event, .. })
                 if let Some(words) = events::trouble(event.innermost()) =>
             {
                 self.print(&text::inert(&words));

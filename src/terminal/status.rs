@@ -6,14 +6,14 @@ use console::{StyledObject, style};
 use proofmark_app::display::summary::{self, row};
 use proofmark_app::display::text;
 use proofmark_model::Usage;
-use proofmark_solve::{Delivery, Phase, RoleCost, Status};
+use proofmark_solve::{Delivery, RoleCost, RunPhase, RunStatus};
 
 use crate::runs::how_to_resume;
 
 const FINDINGS: usize = 20;
 
-pub fn table(runs: &[Status], with_repositories: bool) -> String {
-    let line = |status: &Status| {
+pub fn table(runs: &[RunStatus], with_repositories: bool) -> String {
+    let line = |status: &RunStatus| {
         let kind = if status.team { "team" } else { "solo" };
         let place = with_repositories.then(|| format!("{}  ", text::line(&status.repository)));
         let (run, task) = (&status.run, text::clipped(&status.task, 60));
@@ -28,13 +28,13 @@ pub fn table(runs: &[Status], with_repositories: bool) -> String {
     }
 }
 
-pub fn whole(status: &Status) -> String {
+pub fn whole(status: &RunStatus) -> String {
     let mut lines = heading(status);
     lines.extend(summary::ledger(&status.ledger));
     lines.extend(findings(status, FINDINGS));
     lines.extend(todos(status));
     lines.extend(costs(status));
-    if let Phase::Accepted { delivery: Some(delivery), .. } = &status.phase {
+    if let RunPhase::Accepted { delivery: Some(delivery), .. } = &status.phase {
         lines.push(row("patch", &text::line(&whereabouts(delivery))));
     }
     lines.push(row("receipt", &text::path(Path::new(&status.receipt))));
@@ -42,19 +42,19 @@ pub fn whole(status: &Status) -> String {
     lines.join("\n")
 }
 
-pub fn heading(status: &Status) -> Vec<String> {
+pub fn heading(status: &RunStatus) -> Vec<String> {
     let detail = match &status.phase {
-        Phase::Running => format!("round {}", status.round + 1),
-        Phase::Stopped { reason } | Phase::Accepted { reason, .. } | Phase::Rejected { reason } => {
-            text::clipped(reason, 300)
-        }
+        RunPhase::Running => format!("round {}", status.round + 1),
+        RunPhase::Stopped { reason }
+        | RunPhase::Accepted { reason, .. }
+        | RunPhase::Rejected { reason } => text::clipped(reason, 300),
     };
     let title = format!("Run {}, {}: {detail}", status.run, phase(&status.phase));
     vec![title, row("task", &text::clipped(&status.task, 200))]
 }
 
 /// The latest round's, and those that were added or waived since.
-pub fn findings(status: &Status, most: usize) -> Vec<String> {
+pub fn findings(status: &RunStatus, most: usize) -> Vec<String> {
     let mut findings = status.findings.clone();
     for finding in findings.iter_mut().filter(|it| status.waived.contains(&it.id)) {
         (finding.blocking, finding.waived) = (false, true);
@@ -67,7 +67,7 @@ pub fn findings(status: &Status, most: usize) -> Vec<String> {
 }
 
 /// The open ones first.
-pub fn todos(status: &Status) -> Vec<String> {
+pub fn todos(status: &RunStatus) -> Vec<String> {
     let mut todos: Vec<_> = status.todos.iter().collect();
     todos.sort_by_key(|todo| todo.closed.is_some());
     let shown = todos.iter().take(FINDINGS).map(|todo| {
@@ -79,7 +79,7 @@ pub fn todos(status: &Status) -> Vec<String> {
     shown.chain(summary::more(todos.len(), FINDINGS)).collect()
 }
 
-pub fn costs(status: &Status) -> Vec<String> {
+pub fn costs(status: &RunStatus) -> Vec<String> {
     let line = |&RoleCost { ref role, ref player, input_tokens, output_tokens, dollars: cost }| {
         let spent = text::spent(&Usage { input_tokens, output_tokens, cost, ..Usage::default() });
         row("spent", &text::line(&format!("{spent}: {role}, {player}")))
@@ -87,12 +87,12 @@ pub fn costs(status: &Status) -> Vec<String> {
     status.costs.iter().map(line).collect()
 }
 
-fn phase(phase: &Phase) -> StyledObject<&'static str> {
+fn phase(phase: &RunPhase) -> StyledObject<&'static str> {
     match phase {
-        Phase::Running => style("running").cyan(),
-        Phase::Stopped { .. } => style("stopped").yellow(),
-        Phase::Accepted { .. } => style("accepted").green(),
-        Phase::Rejected { .. } => style("rejected").red(),
+        RunPhase::Running => style("running").cyan(),
+        RunPhase::Stopped { .. } => style("stopped").yellow(),
+        RunPhase::Accepted { .. } => style("accepted").green(),
+        RunPhase::Rejected { .. } => style("rejected").red(),
     }
 }
 
@@ -105,15 +105,15 @@ fn whereabouts(delivery: &Delivery) -> String {
     }
 }
 
-fn next(status: &Status) -> Option<String> {
+fn next(status: &RunStatus) -> Option<String> {
     let run = &status.run;
     match &status.phase {
-        Phase::Running => Some(format!("To follow it: proofmark watch {run}")),
-        Phase::Stopped { .. } => Some(how_to_resume(run)),
-        Phase::Rejected { .. } if status.has_news() => Some(how_to_resume(run)),
-        Phase::Accepted { delivery: Some(Delivery::Stored | Delivery::Kept { .. }), .. } => {
+        RunPhase::Running => Some(format!("To follow it: proofmark watch {run}")),
+        RunPhase::Stopped { .. } => Some(how_to_resume(run)),
+        RunPhase::Rejected { .. } if status.has_news() => Some(how_to_resume(run)),
+        RunPhase::Accepted { delivery: Some(Delivery::Stored | Delivery::Kept { .. }), .. } => {
             Some(format!("To take it: proofmark apply {run}"))
         }
-        Phase::Accepted { .. } | Phase::Rejected { .. } => None,
+        RunPhase::Accepted { .. } | RunPhase::Rejected { .. } => None,
     }
 }

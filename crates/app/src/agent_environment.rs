@@ -11,19 +11,19 @@ use proofmark_repo::{PooledFolder, Repository};
 use crate::settings::config::Config;
 use crate::settings::extensions::Extensions;
 use crate::settings::sandbox;
-use crate::{Context, Failure, Result};
+use crate::{CommandError, Context, Result};
 
 /// How long a server may take to list its tools, unless `MCP_TIMEOUT` says, in milliseconds.
 const SERVER_PATIENCE: Duration = Duration::from_secs(30);
 
-pub struct Workbench {
+pub struct AgentEnvironment {
     pub settings: AgentSettings,
     pub sandbox: Sandbox,
     /// Last, since it holds the scratch folder of both sandboxes.
     _slot: PooledFolder,
 }
 
-impl Workbench {
+impl AgentEnvironment {
     pub fn set_up(
         context: &Context,
         config: &Config,
@@ -83,12 +83,15 @@ fn servers(
     let patience = match std::env::var("MCP_TIMEOUT") {
         Err(_) => SERVER_PATIENCE,
         Ok(text) => Duration::from_millis(text.trim().parse().map_err(|_| {
-            Failure::usage(format!("MCP_TIMEOUT is `{text}`"), "Set it in milliseconds, as 60000.")
+            CommandError::usage(
+                format!("MCP_TIMEOUT is `{text}`"),
+                "Set it in milliseconds, as 60000.",
+            )
         })?),
     };
     // A server that `npx` or `uvx` starts would otherwise be downloaded at every start.
     let mut layout = layout.clone();
     (layout.caches, layout.keeps_downloads) = (layout.caches.with_file_name("server-caches"), true);
     let sandbox = Sandbox::start_unprobed(confined, &layout)?;
-    McpServers::start(extensions.servers.clone(), sandbox, patience).map_err(Failure::new)
+    McpServers::start(extensions.servers.clone(), sandbox, patience).map_err(CommandError::new)
 }

@@ -5,19 +5,19 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use crate::{Failure, Result};
+use crate::{CommandError, Result};
 
 pub fn save(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    replace(path, content.as_ref(), 0o666).map_err(Failure::at(path))
+    replace(path, content.as_ref(), 0o666).map_err(CommandError::at(path))
 }
 
 /// Only the person can read a new one.
 pub fn save_privately(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    replace(path, content.as_ref(), 0o600).map_err(Failure::at(path))
+    replace(path, content.as_ref(), 0o600).map_err(CommandError::at(path))
 }
 
 pub fn save_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
-    save_privately(path, serde_json::to_vec(value).map_err(Failure::new)?)
+    save_privately(path, serde_json::to_vec(value).map_err(CommandError::new)?)
 }
 
 fn replace(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {

@@ -17,7 +17,7 @@ use crate::display::undo::LABEL_COLUMNS;
 const SHORTEST_WAIT: Duration = Duration::from_millis(50);
 
 /// Works on a checkpoint while the agent waits for its model, when that costs no time.
-pub struct Recorder<'scope, 'env> {
+pub struct CheckpointRecorder<'scope, 'env> {
     repository: &'scope Repository,
     scope: &'scope Scope<'scope, 'env>,
     sandbox: &'scope Sandbox,
@@ -45,7 +45,7 @@ enum State<'scope> {
     Taken,
 }
 
-impl<'scope, 'env> Recorder<'scope, 'env> {
+impl<'scope, 'env> CheckpointRecorder<'scope, 'env> {
     pub fn new(
         repository: &'scope Repository,
         scope: &'scope Scope<'scope, 'env>,

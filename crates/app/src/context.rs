@@ -9,7 +9,7 @@ use proofmark_repo::{self as repo, Recovery, Repository, StorageFolders};
 
 use crate::paths::{cache_folder, config_folder, state_folder};
 use crate::settings::config::Config;
-use crate::{Failure, Result, debug_log, input};
+use crate::{CommandError, Result, debug_log, input};
 
 /// Receives what the user should read while a command is being set up.
 pub trait Notices: Sync {
@@ -40,7 +40,8 @@ impl<'a> Context<'a> {
         }
         Ok(Self {
             notices,
-            here: std::env::current_dir().map_err(Failure::at(Path::new("the current folder")))?,
+            here: std::env::current_dir()
+                .map_err(CommandError::at(Path::new("the current folder")))?,
             folders,
             user_config: Config::read(&path)?,
             user_config_table: parse("config.toml", &input::optional_file(&path)?)?,

@@ -2,7 +2,7 @@
 
 use proofmark_agent::{ConversationId, ConversationLog, ConversationOwner};
 
-use crate::{Context, Failure, Result, paths};
+use crate::{CommandError, Context, Result, paths};
 
 pub fn owner(context: &Context) -> ConversationOwner {
     ConversationOwner::Folder(context.here.display().to_string())
@@ -13,11 +13,11 @@ pub fn open(context: &Context, id: &ConversationId) -> Result<ConversationLog> {
     let log = ConversationLog::open(&paths::conversations(&context.folders), id)?;
     match log.owner() {
         here if *here == owner(context) => Ok(log),
-        ConversationOwner::Folder(there) => Err(Failure::usage(
+        ConversationOwner::Folder(there) => Err(CommandError::usage(
             format!("conversation {id} belongs to another folder"),
             format!("Resume it in {there}."),
         )),
-        _ => Err(Failure::usage(
+        _ => Err(CommandError::usage(
             format!("conversation {id} is a subagent's, or part of a `solve` run"),
             "Only one that you started can be resumed.",
         )),

@@ -14,7 +14,7 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
 use crate::display::text;
-use crate::{Failure, Result};
+use crate::{CommandError, Result};
 
 const VARIABLE: &str = "PROOFMARK_LOG";
 
@@ -31,7 +31,7 @@ pub fn start() -> Result<()> {
         }
         _ => Box::new(open(Path::new(&value)).map_err(|error| {
             let problem = format!("the log file {} cannot be written: {error}", value.display());
-            Failure::usage(
+            CommandError::usage(
                 problem,
                 format!("Set {VARIABLE} to `debug`, or to a file in a folder that exists."),
             )
@@ -41,7 +41,7 @@ pub fn start() -> Result<()> {
     // Libraries for HTTP and MCP would log headers and whole messages.
     let only_ours = Targets::new().with_target("proofmark", Level::DEBUG);
     let subscriber = tracing_subscriber::registry().with(only_ours).with(lines);
-    tracing::subscriber::set_global_default(subscriber).map_err(Failure::new)?;
+    tracing::subscriber::set_global_default(subscriber).map_err(CommandError::new)?;
     tracing::debug!(
         version = env!("CARGO_PKG_VERSION"),
         pid = std::process::id(),

@@ -7,16 +7,16 @@ use crate::{exit, paths, signals};
 
 const UNUSABLE_FOLDER: [&str; 3] = ["Read-only file system", "Permission denied", "separator `:`"];
 
-pub type Result<T> = std::result::Result<T, Failure>;
+pub type Result<T> = std::result::Result<T, CommandError>;
 
 #[derive(Debug)]
-pub struct Failure {
+pub struct CommandError {
     pub message: String,
     pub hint: Option<String>,
     pub exit: u8,
 }
 
-impl Failure {
+impl CommandError {
     pub fn new(message: impl Display) -> Self {
         Self { message: message.to_string(), hint: None, exit: exit::FAILURE }
     }
@@ -73,7 +73,7 @@ impl Failure {
 
 macro_rules! from_library_error {
     ($library:ident, $is_usage:expr) => {
-        impl From<$library::Error> for Failure {
+        impl From<$library::Error> for CommandError {
             fn from(error: $library::Error) -> Self {
                 Self::of_library(&error, error.hint(), $is_usage(&error))
             }

@@ -31,13 +31,13 @@ pub fn of_delivery(delivery: Option<&Delivery>) -> u8 {
 }
 
 /// For a command that has waited for a run.
-pub fn of_phase(phase: &proofmark_solve::Phase) -> u8 {
+pub fn of_phase(phase: &proofmark_solve::RunPhase) -> u8 {
     match phase {
-        proofmark_solve::Phase::Accepted { delivery: Some(Delivery::Kept { .. }), .. } => {
+        proofmark_solve::RunPhase::Accepted { delivery: Some(Delivery::Kept { .. }), .. } => {
             UNDELIVERED
         }
-        proofmark_solve::Phase::Accepted { .. } => SUCCESS,
-        proofmark_solve::Phase::Rejected { .. } => REJECTED,
+        proofmark_solve::RunPhase::Accepted { .. } => SUCCESS,
+        proofmark_solve::RunPhase::Rejected { .. } => REJECTED,
         _ => FAILURE,
     }
 }

@@ -7,7 +7,7 @@ use proofmark_exec::Cancel;
 use proofmark_gate::config::FILE;
 use proofmark_gate::{Gate, Judgement, Plan, ProofPolicy, RunId};
 use proofmark_repo::{Repository, Snapshot, TreeId, Workspaces};
-use proofmark_solve::{Event, Progress};
+use proofmark_solve::{Event, RunEvent};
 
 use crate::flags::GateFlags;
 use crate::settings::config::Config;
@@ -15,7 +15,7 @@ use crate::settings::{project_config, sandbox};
 use crate::{Context, Result, receipts};
 
 /// Two trees to compare, and the snapshot that lends them its ignored files.
-pub struct Case {
+pub struct GateRun {
     pub snapshot: Snapshot,
     pub base: TreeId,
     pub base_time: SystemTime,
@@ -25,20 +25,20 @@ pub struct Case {
 }
 
 /// Who follows a judgement, and can stop it.
-pub struct Onlooker<'a> {
+pub struct GateObserver<'a> {
     pub started: &'a dyn Fn(&RunId, &Plan, &Path),
     pub events: &'a (dyn Fn(&Event) + Sync),
     pub cancel: &'a Cancel,
 }
 
-impl Case {
+impl GateRun {
     /// Runs the trials, and seals a receipt in the folder that it returns.
     pub fn judge(
         &self,
         context: &Context,
         repository: &mut Repository,
         flags: &GateFlags,
-        onlooker: Onlooker,
+        observer: GateObserver,
     ) -> Result<(Judgement, PathBuf)> {
         // A change cannot set the terms of its own exam, but a typo in it is still worth an error.
         Config::read(&repository.root().join(FILE))?;
@@ -53,7 +53,7 @@ impl Case {
             &options,
             ProofPolicy::Optional,
         )?;
-        self.judge_by(plan, context, &config, repository, flags, onlooker)
+        self.judge_by(plan, context, &config, repository, flags, observer)
     }
 
     /// The same, by a plan that is already made.
@@ -64,7 +64,7 @@ impl Case {
         config: &Config,
         repository: &mut Repository,
         flags: &GateFlags,
-        Onlooker { started, events, cancel }: Onlooker,
+        GateObserver { started, events, cancel }: GateObserver,
     ) -> Result<(Judgement, PathBuf)> {
         let key = flags.signing_key(repository)?;
         let (host, run) =
@@ -80,7 +80,7 @@ impl Case {
             .with_earlier_tests(self.earlier.clone());
         let judged = gate.judge(&self.candidate, cancel, &|event| emit(Event::Gate(event)));
         for patch in workspaces.close()? {
-            emit(Event::Run(Progress::EditsRescued { patch: patch.display().to_string() }));
+            emit(Event::Run(RunEvent::EditsRescued { patch: patch.display().to_string() }));
         }
 
         let judgement = judged?;

@@ -6,15 +6,16 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 
-use crate::{Failure, Result};
+use crate::{CommandError, Result};
 
 const LARGEST_TEXT_MIB: u64 = 1;
 const LARGEST_PATCH_MIB: u64 = 256;
 
 /// A task or prompt from a file, or from stdin if the path is `-`.
 pub fn text_file(path: &Path) -> Result<String> {
-    String::from_utf8(read(path, LARGEST_TEXT_MIB)?)
-        .map_err(|_| Failure::usage(format!("{} is not UTF-8", name(path)), "Save it as UTF-8."))
+    String::from_utf8(read(path, LARGEST_TEXT_MIB)?).map_err(|_| {
+        CommandError::usage(format!("{} is not UTF-8", name(path)), "Save it as UTF-8.")
+    })
 }
 
 /// The words as a clean file would hold them. `None` if there are none.
@@ -26,7 +27,7 @@ pub fn words(text: &str) -> Option<String> {
 pub fn persona(path: &Path) -> Result<String> {
     words(&text_file(path)?).ok_or_else(|| {
         let hint = "Say there who the agent is, or leave the persona out.";
-        Failure::usage(format!("the persona in {} is empty", path.display()), hint)
+        CommandError::usage(format!("the persona in {} is empty", path.display()), hint)
     })
 }
 
@@ -59,7 +60,7 @@ pub fn parsed<T: Default>(
 ) -> Result<T> {
     let text = if path.is_file() { words(&text_file(path)?) } else { None };
     text.map_or(Ok(T::default()), |text| parse(&text)).map_err(|problem| {
-        Failure::usage(format!("{}: {problem}", path.display()), "Correct that file.")
+        CommandError::usage(format!("{}: {problem}", path.display()), "Correct that file.")
     })
 }
 
@@ -76,7 +77,7 @@ fn read(path: &Path, limit_mib: u64) -> Result<Vec<u8>> {
         Ok(_) => Err(format!("{} is over the limit of {limit_mib} MiB", name(path))),
         Err(error) => Err(format!("{} cannot be read: {error}", name(path))),
     }
-    .map_err(|problem| Failure::usage(problem, "Check that it is the file you meant."))
+    .map_err(|problem| CommandError::usage(problem, "Check that it is the file you meant."))
 }
 
 fn name(path: &Path) -> String {

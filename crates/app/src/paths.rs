@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use proofmark_repo::StorageFolders;
 
-use crate::{Failure, Result};
+use crate::{CommandError, Result};
 
 /// The folder of conversation logs.
 pub fn conversations(folders: &StorageFolders) -> PathBuf {
@@ -30,7 +30,7 @@ pub fn configured_path(folder: &Path, path: &Path) -> PathBuf {
 }
 
 pub fn own_program() -> Result<PathBuf> {
-    std::env::current_exe().map_err(Failure::at(Path::new("our own program")))
+    std::env::current_exe().map_err(CommandError::at(Path::new("our own program")))
 }
 
 pub fn config_folder() -> Result<PathBuf> {
@@ -48,6 +48,7 @@ pub fn cache_folder() -> Result<PathBuf> {
 fn own_folder(variable: &str, under_home: &str) -> Result<PathBuf> {
     let named = std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
     let parent = named.or_else(|| Some(std::env::home_dir()?.join(under_home)));
-    let missing = || Failure::usage("there is no home folder", format!("Set HOME or {variable}."));
+    let missing =
+        || CommandError::usage("there is no home folder", format!("Set HOME or {variable}."));
     Ok(parent.ok_or_else(missing)?.join("proofmark"))
 }

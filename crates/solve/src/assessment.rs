@@ -8,34 +8,34 @@ use proofmark_gate::review::{Probe, Review, VerifierFinding};
 use proofmark_gate::{Finding, FindingId, FindingKind, Gate, Judgement, RULES_VERSION, TrialTrees};
 use proofmark_repo::{Sha256, TreeId};
 
-use crate::error::Step;
-use crate::journal::{ChangeId, Input, StepKey, Stored};
+use crate::error::StepResult;
+use crate::journal::{ChangeId, StepKey, StoredJudgement, UserInput};
 use crate::roles::{examination, hearing};
-use crate::stage::Stage;
+use crate::stage::RunContext;
 
-pub(crate) struct Assessor<'a> {
-    pub stage: &'a Stage<'a>,
+pub(crate) struct CandidateEvaluator<'a> {
+    pub stage: &'a RunContext<'a>,
     pub gate: &'a Gate<'a>,
     /// Set once nothing else is running the `base` trial.
     pub base_is_tried: &'a OnceLock<()>,
 }
 
-impl Assessor<'_> {
+impl CandidateEvaluator<'_> {
     /// The machine's own judgement.
-    pub fn try_out(&self, tree: &TreeId) -> Step<Judgement> {
+    pub fn try_out(&self, tree: &TreeId) -> StepResult<Judgement> {
         let solver = self.stage.solver;
         let key = StepKey::GateRun { rules: RULES_VERSION, change: self.change_id(tree) };
         let stored = solver.journal.once(&key, || {
             self.base_is_tried.wait();
             let tried =
                 solver.in_time(|cancel| self.gate.judge(tree, cancel, &|it| solver.emit_gate(it)));
-            Ok(Stored::of(&tried?))
+            Ok(StoredJudgement::of(&tried?))
         })?;
         Ok(stored.judgement(solver.repository.store())?)
     }
 
     /// Runs each script without the change and with it.
-    pub fn probe(&self, trees: &TrialTrees, scripts: &[&str]) -> Step<Vec<Probe>> {
+    pub fn probe(&self, trees: &TrialTrees, scripts: &[&str]) -> StepResult<Vec<Probe>> {
         if scripts.is_empty() {
             return Ok(Vec::new());
         }
@@ -61,9 +61,9 @@ impl Assessor<'_> {
         &self,
         tried: &Judgement,
         review: &mut Review,
-        input: &Input,
+        input: &UserInput,
         pleas: &HashMap<FindingId, String>,
-    ) -> Step<Judgement> {
+    ) -> StepResult<Judgement> {
         let tree = &tried.verdict.tree;
         let judge = |review: &Review| {
             let mut evidence = tried.evidence.clone();
@@ -102,7 +102,7 @@ impl Assessor<'_> {
     }
 
     /// Runs the probes behind objections to earlier trees. Says whether there were any.
-    fn retry_probes(&self, review: &mut Review, trees: &TrialTrees) -> Step<bool> {
+    fn retry_probes(&self, review: &mut Review, trees: &TrialTrees) -> StepResult<bool> {
         let probes = review.standing.iter_mut().flat_map(|objection| &mut objection.probe);
         let stale: Vec<_> =
             probes.filter(|probe| probe.candidate.tree != trees.candidate).collect();

@@ -7,17 +7,17 @@ use std::time::{Duration, Instant};
 use proofmark_exec::{Job, Sandbox};
 use proofmark_gate::{self as gate, Check, CheckOrigin, Execution, Plan, ProofPolicy};
 
-use crate::error::Step;
+use crate::error::StepResult;
 use crate::journal::StepKey;
 use crate::roles::check_scout;
-use crate::stage::Stage;
-use crate::{Error, Progress, Result};
+use crate::stage::RunContext;
+use crate::{Error, Result, RunEvent};
 
 /// A command that cannot run says so sooner than this.
 const GLANCE: Duration = Duration::from_secs(3);
 
-pub(crate) fn settle(stage: &Stage) -> Step<Plan> {
-    let Stage { solver, request, .. } = *stage;
+pub(crate) fn settle(stage: &RunContext) -> StepResult<Plan> {
+    let RunContext { solver, request, .. } = *stage;
     solver.journal.once(&StepKey::Plan, || {
         let planned = Plan::new(
             solver.repository,
@@ -40,7 +40,7 @@ pub(crate) fn settle(stage: &Stage) -> Step<Plan> {
         match (check_scout::propose(stage, &failures)?, detected) {
             (Some(plan), _) => {
                 let checks = plan.checks.iter().map(|check| check.command.clone()).collect();
-                solver.report(Progress::ChecksProposed { checks });
+                solver.report(RunEvent::ChecksProposed { checks });
                 Ok(plan)
             }
             (None, Some(plan)) => Ok(refuse_missing_programs(stage, plan)?),
@@ -51,7 +51,7 @@ pub(crate) fn settle(stage: &Stage) -> Step<Plan> {
 
 /// The check's execution on the base, if it fails at once without running a test. One such check
 /// is enough to reject every patch.
-fn failure_at_a_glance(stage: &Stage, plan: &Plan, check: &Check) -> Option<Execution> {
+fn failure_at_a_glance(stage: &RunContext, plan: &Plan, check: &Check) -> Option<Execution> {
     let mut alone = plan.clone();
     alone.checks = vec![check.clone()];
     let (soon, (began, beginnings)) =
@@ -72,7 +72,7 @@ fn failure_at_a_glance(stage: &Stage, plan: &Plan, check: &Check) -> Option<Exec
 
 /// Finds a check that no work could satisfy, before a model is paid for trying. Looks only at
 /// programs on `PATH`: one that is named by its path may be the task's to write.
-fn refuse_missing_programs(stage: &Stage, plan: Plan) -> Result<Plan> {
+fn refuse_missing_programs(stage: &RunContext, plan: Plan) -> Result<Plan> {
     let shell = Sandbox::in_process(stage.solver.repository.root())?;
     let is_name = |word: &&str| word.chars().all(|it| it.is_alphanumeric() || "._-".contains(it));
     let programs = plan.checks.iter().filter_map(|check| check.command.split_whitespace().next());

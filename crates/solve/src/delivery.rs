@@ -5,9 +5,9 @@ use proofmark_repo::NewCommit;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::error::Step;
-use crate::journal::{Entry, JudgedRound};
-use crate::{Outcome, Progress, ReceiptExtras, Request, Solver};
+use crate::error::StepResult;
+use crate::journal::{JournalEntry, JudgedRound};
+use crate::{ReceiptExtras, RunEvent, SolveOutcome, SolveRequest, Solver};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -36,13 +36,17 @@ pub enum Delivery {
 }
 
 impl Solver<'_> {
-    pub(crate) fn conclude(&self, request: &Request, mut judgement: Judgement) -> Step<Outcome> {
+    pub(crate) fn conclude(
+        &self,
+        request: &SolveRequest,
+        mut judgement: Judgement,
+    ) -> StepResult<SolveOutcome> {
         let is_due = judgement.verdict.is_accepted() && request.destination != Destination::Nowhere;
         // Runs that end together would otherwise keep moving the tree under each other.
         let _turn = is_due.then(|| self.repository.lock_delivery(self.cancel)).transpose()?;
         let settled = if is_due { self.catch_up(request, &mut judgement)? } else { None };
         let (round, costs) = self.journal.read(|state| (state.judged.round, state.costs()))?;
-        self.journal.append(Entry::Judged(JudgedRound::of(round, &judgement)))?;
+        self.journal.append(JournalEntry::Judged(JudgedRound::of(round, &judgement)))?;
         let extras =
             ReceiptExtras { costs, ..ReceiptExtras::read(judgement.evidence.review.as_ref()) };
         judgement.evidence.review.iter_mut().for_each(|review| extras.store_in(review));
@@ -56,15 +60,19 @@ impl Solver<'_> {
             // The patch is in either way, and the person has been told where these are.
             let _ = self.repository.add_ignored_files(displaced);
         }
-        delivery.iter().for_each(|delivery| self.report(Progress::Delivered(delivery.clone())));
+        delivery.iter().for_each(|delivery| self.report(RunEvent::Delivered(delivery.clone())));
         let reason = verdict.reason.clone();
-        self.journal.append(Entry::Ended { accepted, reason, delivery: delivery.clone() })?;
-        Ok(Outcome::Judged { judgement: Box::new(judgement), delivery })
+        self.journal.append(JournalEntry::Ended {
+            accepted,
+            reason,
+            delivery: delivery.clone(),
+        })?;
+        Ok(SolveOutcome::Judged { judgement: Box::new(judgement), delivery })
     }
 
     fn deliver(
         &self,
-        request: &Request,
+        request: &SolveRequest,
         Judgement { verdict, evidence, .. }: &Judgement,
     ) -> Delivery {
         let moved = || Delivery::Kept { reason: "the repository kept changing".into() };

@@ -81,14 +81,14 @@ impl From<proofmark_exec::Error> for Error {
 }
 
 /// Why a step has no result.
-pub(crate) enum Halt {
+pub(crate) enum StepError {
     Limit(Limit),
     Failed(Error),
 }
 
-pub(crate) type Step<T> = Result<T, Halt>;
+pub(crate) type StepResult<T> = Result<T, StepError>;
 
-impl<E: Into<Error>> From<E> for Halt {
+impl<E: Into<Error>> From<E> for StepError {
     fn from(error: E) -> Self {
         Self::Failed(error.into())
     }

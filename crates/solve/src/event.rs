@@ -13,13 +13,13 @@ pub enum Event {
     /// Of the one agent in `run`, or the worker of a solo run.
     Agent(proofmark_agent::Event),
     Gate(proofmark_gate::Event),
-    Run(Progress),
+    Run(RunEvent),
 }
 
 /// The turning points of a run.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum Progress {
+pub enum RunEvent {
     /// A process takes up the run: for the first time, or to resume it.
     TakenUp {
         run: RunId,

@@ -5,15 +5,14 @@
 //! through the [`Journal`], so a run is resumed by running it again.
 
 mod assessment;
+mod backends;
 mod checks;
-mod crew;
 mod delivery;
 mod error;
 mod event;
 mod journal;
 mod merge;
 mod ownership;
-mod players;
 mod receipt_extras;
 mod repair_policy;
 mod request;
@@ -24,18 +23,21 @@ mod solver;
 mod stage;
 mod todos;
 mod trajectory;
+mod worker_pool;
 
+pub use backends::{
+    AgentBackend, BackendSpec, ExternalAgent, RoleBackends, credentials, key_variables,
+};
 pub use delivery::{Delivery, Destination};
 pub use error::Error;
-pub use event::{Event, Progress};
-pub use journal::{Journal, Phase, Start, Status, StoredSettings};
-pub use players::{Cast, Choice, Outside, Player, credentials, key_variables};
+pub use event::{Event, RunEvent};
+pub use journal::{Journal, RunPhase, RunStart, RunStatus, StoredSettings};
 pub use receipt_extras::{ReceiptExtras, RoleCost};
 pub use repair_policy::{DEFAULT_MAX_ROUNDS, NextStep, RepairDecision, Round, StopCause};
-pub use request::Request;
+pub use request::SolveRequest;
 pub use roles::Role;
 pub use roles::worker::{reason_to_give_up, repair_brief, repair_orders, rules as worker_rules};
-pub use solver::{Outcome, Solver};
+pub use solver::{SolveOutcome, Solver};
 pub use todos::Todo;
 pub use trajectory::Trajectory;
 

@@ -7,10 +7,10 @@ use proofmark_gate::review::VerifierFinding;
 use proofmark_gate::{Judgement, Plan};
 use proofmark_repo::{self as repo, Snapshot, TreeId};
 
-use crate::assessment::Assessor;
-use crate::error::Step;
-use crate::journal::{StepKey, Stored};
-use crate::{Delivery, Destination, Progress, Request, Solver};
+use crate::assessment::CandidateEvaluator;
+use crate::error::StepResult;
+use crate::journal::{StepKey, StoredJudgement};
+use crate::{Delivery, Destination, RunEvent, SolveRequest, Solver};
 
 /// How often a destination that keeps moving is caught up with.
 const MERGES: usize = 3;
@@ -20,9 +20,9 @@ impl Solver<'_> {
     /// if there is nothing left to deliver, or no way to.
     pub(crate) fn catch_up(
         &self,
-        request: &Request,
+        request: &SolveRequest,
         judgement: &mut Judgement,
-    ) -> Step<Option<Delivery>> {
+    ) -> StepResult<Option<Delivery>> {
         let kept = |reason| Ok(Some(Delivery::Kept { reason }));
         for _ in 0..MERGES {
             if let Err(busy @ repo::Error::Busy) = self.repository.recover() {
@@ -50,7 +50,7 @@ impl Solver<'_> {
                 merged => merged?,
             };
             match request.destination {
-                _ if merged != target => self.report(Progress::Merged),
+                _ if merged != target => self.report(RunEvent::Merged),
                 Destination::WorkingTree => return Ok(Some(Delivery::Applied)),
                 _ => return kept("HEAD already has the patch".into()),
             }
@@ -64,17 +64,17 @@ impl Solver<'_> {
 
     fn judge_again(
         &self,
-        request: &Request,
+        request: &SolveRequest,
         snapshot: &Snapshot,
         Judgement { evidence, .. }: &Judgement,
         base: &TreeId,
         merged: &TreeId,
-    ) -> Step<Judgement> {
+    ) -> StepResult<Judgement> {
         let (mut review, late) =
             (evidence.review.clone().unwrap_or_default(), self.late_objections()?);
         review.standing.retain(|known| late.iter().all(|it| it.id() != known.id()));
         review.standing.extend(late);
-        let judged = self.on_stage(request, snapshot, |stage| {
+        let judged = self.with_workspaces(request, snapshot, |stage| {
             // The evidence has the plan too, but with any secret in a command redacted.
             let mut plan = self
                 .journal
@@ -82,12 +82,13 @@ impl Solver<'_> {
                 .unwrap_or_else(|| evidence.plan.clone());
             plan.waivers.clone_from(&evidence.plan.waivers);
             let (gate, input) = (stage.gate(&plan, base), self.journal.input()?);
-            let assessor = Assessor { stage, gate: &gate, base_is_tried: &OnceLock::from(()) };
+            let assessor =
+                CandidateEvaluator { stage, gate: &gate, base_is_tried: &OnceLock::from(()) };
             assessor.assess(&assessor.try_out(merged)?, &mut review, &input, &HashMap::new())
         })?;
         let mut objections: Vec<&VerifierFinding> = Vec::new();
         if judged.verdict.is_accepted() {
-            self.journal.remember(&StepKey::Accepted, &Stored::of(&judged))?;
+            self.journal.remember(&StepKey::Accepted, &StoredJudgement::of(&judged))?;
         } else if let Some(review) = &judged.evidence.review {
             objections.extend(review.examination.iter().flat_map(|it| &it.objections));
             objections.extend(&review.standing);
@@ -96,7 +97,7 @@ impl Solver<'_> {
         Ok(judged)
     }
 
-    fn late_objections(&self) -> Step<Vec<VerifierFinding>> {
+    fn late_objections(&self) -> StepResult<Vec<VerifierFinding>> {
         Ok(self.journal.recall(&StepKey::MergeObjections)?.unwrap_or_default())
     }
 }

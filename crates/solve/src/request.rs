@@ -4,11 +4,11 @@ use proofmark_agent as agent;
 use proofmark_gate::{PlanOptions, RunId};
 use proofmark_repo::{Isolation, Snapshot, TreeId};
 
-use crate::{Cast, DEFAULT_MAX_ROUNDS, Destination, Start};
+use crate::{DEFAULT_MAX_ROUNDS, Destination, RoleBackends, RunStart};
 
 /// One task, and how it is to be worked on, judged and delivered.
 #[derive(Clone, Debug)]
-pub struct Request {
+pub struct SolveRequest {
     pub run: RunId,
     pub task: String,
     /// The working tree when the run began.
@@ -21,15 +21,20 @@ pub struct Request {
     pub isolation: Option<Isolation>,
     /// Whether scouts divide the task, and a verifier holds the patch against it.
     pub team: bool,
-    pub cast: Cast,
+    pub cast: RoleBackends,
     pub agent: agent::AgentSettings,
     /// How often the work may be judged.
     pub max_rounds: u32,
     pub destination: Destination,
 }
 
-impl Request {
-    pub fn new(start: &Start, snapshot: Snapshot, options: PlanOptions, cast: Cast) -> Self {
+impl SolveRequest {
+    pub fn new(
+        start: &RunStart,
+        snapshot: Snapshot,
+        options: PlanOptions,
+        cast: RoleBackends,
+    ) -> Self {
         Self {
             run: start.run.clone(),
             task: start.task.clone(),

@@ -1,6 +1,6 @@
 //! The orchestrator: scouts, then rounds of work and judgement until a verdict stands.
 //!
-//! In a round the [`Crew`] works, the [`Assessor`] judges the tree, and [`Round::decide`] says what follows.
+//! In a round the [`WorkerPool`] works, the [`CandidateEvaluator`] judges the tree, and [`Round::decide`] says what follows.
 
 use std::sync::OnceLock;
 use std::thread;
@@ -9,19 +9,19 @@ use proofmark_gate::review::Review;
 use proofmark_gate::{FindingKind, Judgement, Plan, Verdict};
 use proofmark_repo::TreeId;
 
-use crate::assessment::Assessor;
-use crate::crew::Crew;
-use crate::error::Step;
-use crate::journal::{Entry, Input, JudgedRound, StepKey};
+use crate::assessment::CandidateEvaluator;
+use crate::error::StepResult;
+use crate::journal::{JournalEntry, JudgedRound, StepKey, UserInput};
 use crate::repair_policy::{RepairDecision, Round, StopCause};
 use crate::roles::{contract_scout, scope_scout};
-use crate::stage::Stage;
-use crate::{NextStep, Progress, ReceiptExtras, checks, todos};
+use crate::stage::RunContext;
+use crate::worker_pool::WorkerPool;
+use crate::{NextStep, ReceiptExtras, RunEvent, checks, todos};
 
-struct Rounds<'a> {
-    stage: &'a Stage<'a>,
-    assessor: Assessor<'a>,
-    crew: Crew<'a>,
+struct Orchestrator<'a> {
+    stage: &'a RunContext<'a>,
+    assessor: CandidateEvaluator<'a>,
+    worker_pool: WorkerPool<'a>,
     review: Review,
     extras: ReceiptExtras,
     round: u32,
@@ -34,30 +34,34 @@ struct Rounds<'a> {
 }
 
 /// `latest` follows the work, so that it outlasts a round that fails.
-pub(crate) fn work(stage: &Stage, latest: &mut TreeId) -> Step<Judgement> {
-    let Stage { solver, request, .. } = *stage;
+pub(crate) fn work(stage: &RunContext, latest: &mut TreeId) -> StepResult<Judgement> {
+    let RunContext { solver, request, .. } = *stage;
     let plan = checks::settle(stage)?;
     let gate = stage.gate(&plan, &request.base);
     let (warming, base_is_tried) = (solver.cancel.until(solver.budget.deadline()), OnceLock::new());
     let judged = thread::scope(|scope| {
         scope.spawn(|| {
-            if stage.has_room() {
+            if stage.can_run_in_parallel() {
                 // A failure here happens again, and is reported, when the gate needs the trial.
                 drop(gate.warm(&warming, &|event| solver.emit_gate(event)));
             }
             base_is_tried.set(())
         });
-        let assessor = Assessor { stage, gate: &gate, base_is_tried: &base_is_tried };
-        let judged = Rounds::prepare(stage, &plan, assessor).and_then(|it| it.run(latest));
+        let assessor = CandidateEvaluator { stage, gate: &gate, base_is_tried: &base_is_tried };
+        let judged = Orchestrator::prepare(stage, &plan, assessor).and_then(|it| it.run(latest));
         warming.cancel();
         judged
     });
-    solver.report(Progress::Refusals { refusals: request.agent.permissions.refusals() });
+    solver.report(RunEvent::Refusals { refusals: request.agent.permissions.refusals() });
     judged
 }
 
-impl<'a> Rounds<'a> {
-    fn prepare(stage: &'a Stage<'a>, plan: &Plan, assessor: Assessor<'a>) -> Step<Self> {
+impl<'a> Orchestrator<'a> {
+    fn prepare(
+        stage: &'a RunContext<'a>,
+        plan: &Plan,
+        assessor: CandidateEvaluator<'a>,
+    ) -> StepResult<Self> {
         let mut review = Review::default();
         review.task = stage.request.task.clone();
         if stage.request.team {
@@ -66,14 +70,14 @@ impl<'a> Rounds<'a> {
             (review.contract, review.assignments) = (Some(contract.clone()), assignments.clone());
             stage.solver.report_once(
                 &StepKey::ScoutsReported,
-                Progress::Scouted { contract, assignments },
+                RunEvent::Scouted { contract, assignments },
             )?;
         }
-        let crew = Crew::new(stage, plan, &review);
+        let worker_pool = WorkerPool::new(stage, plan, &review);
         Ok(Self {
             stage,
             assessor,
-            crew,
+            worker_pool,
             review,
             extras: ReceiptExtras::default(),
             round: 0,
@@ -83,7 +87,7 @@ impl<'a> Rounds<'a> {
         })
     }
 
-    fn run(mut self, latest: &mut TreeId) -> Step<Judgement> {
+    fn run(mut self, latest: &mut TreeId) -> StepResult<Judgement> {
         match self.go_round(latest) {
             Ok(it) if it.verdict.is_accepted() || it.evidence.gave_up.is_some() => Ok(it),
             ended if self.stage.solver.cancel.is_cancelled() => ended,
@@ -91,13 +95,13 @@ impl<'a> Rounds<'a> {
         }
     }
 
-    fn go_round(&mut self, latest: &mut TreeId) -> Step<Judgement> {
+    fn go_round(&mut self, latest: &mut TreeId) -> StepResult<Judgement> {
         loop {
             self.round += 1;
             let (solver, round) = (self.stage.solver, self.round);
             solver
-                .report_once(&StepKey::RoundStarted { round }, Progress::RoundStarted { round })?;
-            let gave_up = self.crew.work(latest, &mut self.review)?;
+                .report_once(&StepKey::RoundStarted { round }, RunEvent::RoundStarted { round })?;
+            let gave_up = self.worker_pool.work(latest, &mut self.review)?;
             let tried = match gave_up {
                 Some(reason) => self.assessor.gate.give_up(latest, &reason)?,
                 None => self.assessor.try_out(latest)?,
@@ -106,7 +110,7 @@ impl<'a> Rounds<'a> {
             if !matches!(next, NextStep::Repair | NextStep::Review) {
                 return Ok(judgement);
             }
-            self.crew.send_back(&self.extras.todos, &judgement, &self.review);
+            self.worker_pool.send_back(&self.extras.todos, &judgement, &self.review);
             if judgement.verdict.is_accepted() {
                 self.accepted = Some(tried);
             }
@@ -115,7 +119,7 @@ impl<'a> Rounds<'a> {
     }
 
     /// Judges a round's tree, and again if the run is told something before that is final.
-    fn judge(&mut self, tried: &Judgement) -> Step<(Judgement, NextStep)> {
+    fn judge(&mut self, tried: &Judgement) -> StepResult<(Judgement, NextStep)> {
         let journal = self.stage.solver.journal;
         let (round, mut reading) = (self.round, 0);
         loop {
@@ -137,9 +141,9 @@ impl<'a> Rounds<'a> {
         }
     }
 
-    fn assess(&mut self, tried: &Judgement, input: &Input) -> Step<Judgement> {
+    fn assess(&mut self, tried: &Judgement, input: &UserInput) -> StepResult<Judgement> {
         let mut judgement =
-            self.assessor.assess(tried, &mut self.review, input, &self.crew.pleas)?;
+            self.assessor.assess(tried, &mut self.review, input, &self.worker_pool.pleas)?;
         todos::update(&mut self.extras.todos, &self.review, self.round, &judgement);
         self.extras.store_in(&mut self.review);
         judgement.evidence.review = Some(self.review.clone());
@@ -147,8 +151,8 @@ impl<'a> Rounds<'a> {
     }
 
     /// Applies the repair policy, and reports the round.
-    fn decide(&self, judgement: &Judgement, input: &Input) -> Step<NextStep> {
-        let (Stage { solver, request, .. }, round) = (self.stage, self.round);
+    fn decide(&self, judgement: &Judgement, input: &UserInput) -> StepResult<NextStep> {
+        let (RunContext { solver, request, .. }, round) = (self.stage, self.round);
         let (verdict, before) = (&judgement.verdict, self.previous.as_ref());
         let accepted = verdict.is_accepted();
         let decision = Round {
@@ -156,17 +160,21 @@ impl<'a> Rounds<'a> {
             gave_up: verdict.findings.iter().any(|finding| finding.kind == FindingKind::GaveUp),
             is_unchanged: before
                 .is_some_and(|it| it.tree == verdict.tree && it.blockers == verdict.blockers),
-            has_new_feedback: self.crew.has_news(&self.extras.todos, judgement, &self.review),
+            has_new_feedback: self.worker_pool.has_news(
+                &self.extras.todos,
+                judgement,
+                &self.review,
+            ),
             user_asked_to_retry: input.reopenings > self.reopenings,
             rounds_left: request.max_rounds.saturating_sub(round),
         }
         .decide();
         let next = NextStep::from(decision);
         let Verdict { reason, blockers, .. } = verdict.clone();
-        solver.journal.append(Entry::Judged(JudgedRound::of(round, judgement)))?;
+        solver.journal.append(JournalEntry::Judged(JudgedRound::of(round, judgement)))?;
         solver.report(match decision == RepairDecision::Stop(StopCause::NoProgress) {
-            true => Progress::RoundUnchanged { round },
-            false => Progress::RoundJudged { round, accepted, reason, blockers, next },
+            true => RunEvent::RoundUnchanged { round },
+            false => RunEvent::RoundJudged { round, accepted, reason, blockers, next },
         });
         Ok(next)
     }
@@ -175,10 +183,10 @@ impl<'a> Rounds<'a> {
     fn fall_back(&mut self) -> Option<Judgement> {
         let (solver, tried) = (self.stage.solver, self.accepted.take()?);
         self.review.trespasses.clear();
-        self.crew.pleas.clear();
+        self.worker_pool.pleas.clear();
         let input = solver.journal.input().ok()?;
         let judgement = self.assess(&tried, &input).ok()?;
         let stands = judgement.verdict.is_accepted() && solver.journal.close(&input.raised).ok()?;
-        stands.then(|| solver.report(Progress::FellBack)).map(|()| judgement)
+        stands.then(|| solver.report(RunEvent::FellBack)).map(|()| judgement)
     }
 }

@@ -7,19 +7,19 @@ use proofmark_agent::Event as AgentEvent;
 use proofmark_repo::{Isolation, TreeId, Workspace};
 use serde::{Deserialize, Serialize};
 
-use crate::error::Step;
-use crate::journal::{Entry, Session, StepKey};
-use crate::players::{Builtin, Home, Turn};
-use crate::stage::Stage;
-use crate::{Error, Event, Player, Progress, Result, Role};
+use crate::backends::{AgentHome, BuiltinAgent, TurnRequest};
+use crate::error::StepResult;
+use crate::journal::{JournalEntry, SavedConversation, StepKey};
+use crate::stage::RunContext;
+use crate::{AgentBackend, Error, Event, Result, Role, RunEvent};
 
 const NEW_WORKSPACE: &str = include_str!("roles/new_workspace.md");
 
 /// Tools after which there is nothing to save.
 const READERS: [&str; 3] = ["read_file", "grep", "glob"];
 
-pub(crate) struct Seat<'a> {
-    pub stage: &'a Stage<'a>,
+pub(crate) struct RoleSession<'a> {
+    pub stage: &'a RunContext<'a>,
     pub role: Role,
     /// Unique in the run.
     name: String,
@@ -29,28 +29,28 @@ pub(crate) struct Seat<'a> {
     handouts: Vec<(&'static str, Vec<u8>)>,
     /// Each message, and its answer.
     exchanges: Vec<[String; 2]>,
-    place: Option<Place<'a>>,
+    place: Option<OpenWorkspace<'a>>,
 }
 
-struct Place<'a> {
+struct OpenWorkspace<'a> {
     // First, so that its commands end before the sandbox does.
-    agent: Option<Builtin<'a>>,
-    home: Home,
+    agent: Option<BuiltinAgent<'a>>,
+    home: AgentHome,
     workspace: Workspace<'a>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Taken {
+struct TurnResult {
     answer: String,
     tree: TreeId,
 }
 
-impl<'a> Seat<'a> {
-    pub fn new(stage: &'a Stage<'a>, role: Role, name: String, tree: TreeId) -> Self {
+impl<'a> RoleSession<'a> {
+    pub fn new(stage: &'a RunContext<'a>, role: Role, name: String, tree: TreeId) -> Self {
         Self { stage, role, name, tree, handouts: Vec::new(), exchanges: Vec::new(), place: None }
     }
 
-    pub fn of_scout(stage: &'a Stage<'a>, role: Role) -> Self {
+    pub fn of_scout(stage: &'a RunContext<'a>, role: Role) -> Self {
         Self::new(stage, role.clone(), role.to_string(), stage.request.base.clone())
     }
 
@@ -76,9 +76,9 @@ impl<'a> Seat<'a> {
         self.stage.solver.journal.read(|state| state.steps.contains_key(&self.key()))
     }
 
-    pub fn ask(&mut self, message: &str) -> Step<String> {
+    pub fn ask(&mut self, message: &str) -> StepResult<String> {
         let journal = self.stage.solver.journal;
-        let Taken { answer, tree } = journal.once(&self.key(), || self.take_turn(message))?;
+        let TurnResult { answer, tree } = journal.once(&self.key(), || self.take_turn(message))?;
         self.tree = tree;
         self.exchanges.push([message.into(), answer.clone()]);
         Ok(answer)
@@ -88,11 +88,11 @@ impl<'a> Seat<'a> {
         StepKey::Turn { session: self.name.clone(), number: self.exchanges.len() + 1 }
     }
 
-    fn player(&self) -> &'a Player {
+    fn player(&self) -> &'a AgentBackend {
         self.stage.request.cast.in_role(&self.role)
     }
 
-    fn take_turn(&mut self, message: &str) -> Step<Taken> {
+    fn take_turn(&mut self, message: &str) -> StepResult<TurnResult> {
         let solver = self.stage.solver;
         let is_new_place = self.place.is_none();
         let mut place = match self.place.take() {
@@ -103,9 +103,9 @@ impl<'a> Seat<'a> {
             self.stage.workspaces.mark_edits_discarded();
         }
         let player = self.player().name().into();
-        solver.report(Progress::RoleStarted { role: self.role.clone(), player });
+        solver.report(RunEvent::RoleStarted { role: self.role.clone(), player });
         let answer = self.converse(&mut place, message, is_new_place);
-        solver.report(Progress::RoleFinished { role: self.role.clone() });
+        solver.report(RunEvent::RoleFinished { role: self.role.clone() });
         // A request that failed or was interrupted has no reply to end the wait.
         place.workspace.end_wait()?;
         let tree = place.workspace.pause()?;
@@ -116,30 +116,35 @@ impl<'a> Seat<'a> {
         let answer = answer?;
         self.mind_edits_outside_the_patch(&place.workspace)?;
         self.place = Some(place);
-        Ok(Taken { answer, tree: self.tree.clone() })
+        Ok(TurnResult { answer, tree: self.tree.clone() })
     }
 
-    fn open(&mut self) -> Result<Place<'a>> {
+    fn open(&mut self) -> Result<OpenWorkspace<'a>> {
         let journal = self.stage.solver.journal;
         if let Some(saved) = journal.read(|state| state.saved.get(&self.key()).cloned())? {
             self.tree = saved;
         }
         let home = match self.player() {
-            Player::Builtin(_) => Home::default(),
-            Player::Outside(it) => {
-                Home::furnish(it, &journal.folder().join("homes").join(&self.name))?
+            AgentBackend::Builtin(_) => AgentHome::default(),
+            AgentBackend::Outside(it) => {
+                AgentHome::furnish(it, &journal.folder().join("homes").join(&self.name))?
             }
-            Player::Absent { problem, hint } => return Err(Error::usage(problem, hint)),
+            AgentBackend::Absent { problem, hint } => return Err(Error::usage(problem, hint)),
         };
         let workspace = self.stage.workspaces.for_agent(&self.tree, home.mounts.clone())?;
         for (name, content) in &self.handouts {
             workspace.sandbox().write(&workspace.sandbox().scratch().join(name), content)?;
         }
-        Ok(Place { agent: None, home, workspace })
+        Ok(OpenWorkspace { agent: None, home, workspace })
     }
 
-    fn converse(&self, place: &mut Place<'a>, message: &str, is_new_place: bool) -> Step<String> {
-        let Place { agent, home, workspace } = place;
+    fn converse(
+        &self,
+        place: &mut OpenWorkspace<'a>,
+        message: &str,
+        is_new_place: bool,
+    ) -> StepResult<String> {
+        let OpenWorkspace { agent, home, workspace } = place;
         let (stage, journal, player) = (self.stage, self.stage.solver.journal, self.player());
         let session = journal.read(|state| state.sessions.get(&self.name).cloned())?;
         let session = session.filter(|(session, _)| session.player == player.name());
@@ -152,7 +157,7 @@ impl<'a> Seat<'a> {
         let transcript = earlier.collect::<String>() + &message;
 
         let unrecorded = RefCell::new(Ok(()));
-        let turn = Turn {
+        let turn = TurnRequest {
             earlier: self.exchanges.len(),
             message: &workspace.localize(&message),
             transcript: &workspace.localize(&transcript),
@@ -160,8 +165,8 @@ impl<'a> Seat<'a> {
             session,
             on_session: &|id| {
                 let (player, earlier_turns) = (player.name().into(), self.exchanges.len());
-                let session = Session { player, id, earlier_turns };
-                journal.append(Entry::Session { seat: self.name.clone(), session })
+                let session = SavedConversation { player, id, earlier_turns };
+                journal.append(JournalEntry::Session { seat: self.name.clone(), session })
             },
             events: &|event| {
                 if let Err(error) = self.record(&event, workspace) {
@@ -171,12 +176,12 @@ impl<'a> Seat<'a> {
             },
         };
         let answer = match (player, agent) {
-            (Player::Outside(outside), _) => outside.take(stage, &self.role, home, &turn),
+            (AgentBackend::Outside(outside), _) => outside.take(stage, &self.role, home, &turn),
             (_, Some(agent)) => agent.take(stage, &turn),
-            (Player::Builtin(client), none) => {
-                none.insert(Builtin::open(stage, client, &self.role, &turn)?).take(stage, &turn)
-            }
-            (Player::Absent { problem, hint }, _) => Err(Error::usage(problem, hint).into()),
+            (AgentBackend::Builtin(client), none) => none
+                .insert(BuiltinAgent::open(stage, client, &self.role, &turn)?)
+                .take(stage, &turn),
+            (AgentBackend::Absent { problem, hint }, _) => Err(Error::usage(problem, hint).into()),
         };
         unrecorded.replace(Ok(()))?;
         answer
@@ -189,7 +194,7 @@ impl<'a> Seat<'a> {
             // As below, a background command can make a snapshot fail.
             AgentEvent::Request { .. } => workspace.begin_wait().or(Ok(())),
             AgentEvent::Usage { latest, .. } => {
-                self.stage.solver.journal.append(Entry::Spent {
+                self.stage.solver.journal.append(JournalEntry::Spent {
                     seat: self.name.clone(),
                     role: self.role.clone(),
                     player: self.player().name().into(),
@@ -211,14 +216,14 @@ impl<'a> Seat<'a> {
         let (journal, key) = (self.stage.solver.journal, self.key());
         let is_known =
             journal.read(|state| *state.saved.get(&key).unwrap_or(&self.tree) == tree)?;
-        if is_known { Ok(()) } else { journal.append(Entry::Saved { key, tree }) }
+        if is_known { Ok(()) } else { journal.append(JournalEntry::Saved { key, tree }) }
     }
 
     fn emit(&self, event: AgentEvent) {
         self.stage.solver.emit(match event {
             event if self.role == Role::worker() && !self.stage.request.team => Event::Agent(event),
             AgentEvent::TextDelta { .. } => return,
-            event => Event::Run(Progress::Role { role: self.role.clone(), event }),
+            event => Event::Run(RunEvent::Role { role: self.role.clone(), event }),
         });
     }
 
@@ -231,7 +236,7 @@ impl<'a> Seat<'a> {
             }
             if self.role.is_worker() {
                 let folder = folder.display().to_string();
-                self.stage.solver.report(Progress::EditsLeftOut { folder });
+                self.stage.solver.report(RunEvent::EditsLeftOut { folder });
             }
         }
         Ok(())

@@ -8,12 +8,12 @@ use proofmark_exec::{Cancel, SandboxHost};
 use proofmark_gate::{Judgement, ReceiptFolder};
 use proofmark_repo::Repository;
 
-use crate::error::{Halt, Step};
-use crate::journal::{Entry, StepKey, Stored};
-use crate::{Delivery, Error, Event, Journal, Progress, Request, Result, rounds};
+use crate::error::{StepError, StepResult};
+use crate::journal::{JournalEntry, StepKey, StoredJudgement};
+use crate::{Delivery, Error, Event, Journal, Result, RunEvent, SolveRequest, rounds};
 
 #[derive(Debug)]
-pub enum Outcome {
+pub enum SolveOutcome {
     /// The receipt is sealed. Only an accepted patch has a delivery.
     Judged { judgement: Box<Judgement>, delivery: Option<Delivery> },
     /// There is no verdict. `patch` holds the work so far, if there is any.
@@ -58,9 +58,9 @@ impl<'a> Solver<'a> {
 
     /// Goes on from wherever the journal ends. However this ends, the work that exists is in the
     /// receipt's folder.
-    pub fn solve(&self, request: &Request) -> Result<Outcome> {
-        self.journal.append(Entry::TakenUp { receipt: self.receipt.path().into() })?;
-        self.report(Progress::TakenUp { run: request.run.clone() });
+    pub fn solve(&self, request: &SolveRequest) -> Result<SolveOutcome> {
+        self.journal.append(JournalEntry::TakenUp { receipt: self.receipt.path().into() })?;
+        self.report(RunEvent::TakenUp { run: request.run.clone() });
         self.receipt.keep_task(&request.task)?;
         let mut work = Vec::new();
         let judged = self.reach_verdict(request, &mut work);
@@ -70,35 +70,36 @@ impl<'a> Solver<'a> {
         };
         let patch = self.keep(&work);
         let (reason, ended) = match halt {
-            Halt::Limit(limit) => {
-                (format!("the {limit}"), patch.map(|patch| Outcome::Limit { limit, patch }))
+            StepError::Limit(limit) => {
+                (format!("the {limit}"), patch.map(|patch| SolveOutcome::Limit { limit, patch }))
             }
-            Halt::Failed(_) if self.cancel.is_cancelled() => {
+            StepError::Failed(_) if self.cancel.is_cancelled() => {
                 ("interrupted".into(), Err(agent::Error::Interrupted.into()))
             }
-            Halt::Failed(error) => (error.to_string(), patch.and(Err(error))),
+            StepError::Failed(error) => (error.to_string(), patch.and(Err(error))),
         };
-        let recorded = self.journal.append(Entry::Stopped { reason });
+        let recorded = self.journal.append(JournalEntry::Stopped { reason });
         ended.and_then(|outcome| recorded.map(|()| outcome))
     }
 
     /// `work` becomes the latest patch, with or without a verdict.
-    fn reach_verdict(&self, request: &Request, work: &mut Vec<u8>) -> Step<Judgement> {
+    fn reach_verdict(&self, request: &SolveRequest, work: &mut Vec<u8>) -> StepResult<Judgement> {
         let store = self.repository.store();
-        if let Some(accepted) = self.journal.recall::<Stored>(&StepKey::Accepted)? {
+        if let Some(accepted) = self.journal.recall::<StoredJudgement>(&StepKey::Accepted)? {
             let judgement = accepted.judgement(store)?;
             work.clone_from(&judgement.patch);
             return Ok(judgement);
         }
         let mut latest = request.base.clone();
-        let judged = self.on_stage(request, &request.snapshot, |it| rounds::work(it, &mut latest));
+        let judged =
+            self.with_workspaces(request, &request.snapshot, |it| rounds::work(it, &mut latest));
         *work = match &judged {
             Ok(judgement) => judgement.patch.clone(),
             Err(_) => store.patch(&request.base, &latest)?,
         };
         let judgement = judged?;
         if judgement.verdict.is_accepted() {
-            self.journal.remember(&StepKey::Accepted, &Stored::of(&judgement))?;
+            self.journal.remember(&StepKey::Accepted, &StoredJudgement::of(&judgement))?;
         }
         Ok(judgement)
     }
@@ -107,11 +108,11 @@ impl<'a> Solver<'a> {
     pub(crate) fn in_time<T, E: Into<Error>>(
         &self,
         work: impl FnOnce(&Cancel) -> std::result::Result<T, E>,
-    ) -> Step<T> {
+    ) -> StepResult<T> {
         let in_time = self.cancel.until(self.budget.deadline());
         match work(&in_time) {
             Err(_) if in_time.is_cancelled() && !self.cancel.is_cancelled() => {
-                Err(Halt::Limit(Limit::Time))
+                Err(StepError::Limit(Limit::Time))
             }
             done => Ok(done?),
         }
@@ -123,16 +124,16 @@ impl<'a> Solver<'a> {
             return Ok(None);
         }
         let path = self.receipt.keep_patch(patch)?;
-        self.report(Progress::WorkKept { patch: path.display().to_string() });
+        self.report(RunEvent::WorkKept { patch: path.display().to_string() });
         Ok(Some(path))
     }
 
-    pub(crate) fn report(&self, progress: Progress) {
+    pub(crate) fn report(&self, progress: RunEvent) {
         self.emit(Event::Run(progress));
     }
 
     /// Reports a turning point, unless an earlier process has.
-    pub(crate) fn report_once(&self, key: &StepKey, progress: Progress) -> Step<()> {
+    pub(crate) fn report_once(&self, key: &StepKey, progress: RunEvent) -> StepResult<()> {
         self.journal.once(key, || {
             self.report(progress);
             Ok(())

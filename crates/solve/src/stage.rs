@@ -6,52 +6,52 @@ use std::thread::{self, ScopedJoinHandle};
 use proofmark_gate::{Gate, Plan};
 use proofmark_repo::{Isolation, Snapshot, TreeId, Workspaces};
 
-use crate::error::Step;
-use crate::{Progress, Request, Solver};
+use crate::error::StepResult;
+use crate::{RunEvent, SolveRequest, Solver};
 
 /// A run while it has workspaces.
-pub(crate) struct Stage<'a> {
+pub(crate) struct RunContext<'a> {
     pub solver: &'a Solver<'a>,
-    pub request: &'a Request,
+    pub request: &'a SolveRequest,
     pub workspaces: &'a Workspaces<'a>,
 }
 
 impl Solver<'_> {
     /// Lends workspaces. The user has their tree back when this returns.
-    pub(crate) fn on_stage<T>(
+    pub(crate) fn with_workspaces<T>(
         &self,
-        request: &Request,
+        request: &SolveRequest,
         snapshot: &Snapshot,
-        act: impl FnOnce(&Stage) -> Step<T>,
-    ) -> Step<T> {
+        act: impl FnOnce(&RunContext) -> StepResult<T>,
+    ) -> StepResult<T> {
         let workspaces = Workspaces::new(self.repository, self.host, request.isolation, snapshot)?;
-        let result = act(&Stage { solver: self, request, workspaces: &workspaces });
+        let result = act(&RunContext { solver: self, request, workspaces: &workspaces });
         for patch in workspaces.close()? {
-            self.report(Progress::EditsRescued { patch: patch.display().to_string() });
+            self.report(RunEvent::EditsRescued { patch: patch.display().to_string() });
             patch.is_dir().then(|| self.displaced.set(patch));
         }
         result
     }
 }
 
-impl<'a> Stage<'a> {
+impl<'a> RunContext<'a> {
     pub fn gate(&self, plan: &Plan, base: &TreeId) -> Gate<'a> {
-        let Request { run, began, .. } = self.request;
+        let SolveRequest { run, began, .. } = self.request;
         Gate::new(self.workspaces, run.clone(), plan.clone(), base.clone(), *began)
     }
 
     /// In place there is one tree, and so one occupant at a time.
-    pub fn has_room(&self) -> bool {
+    pub fn can_run_in_parallel(&self) -> bool {
         self.workspaces.isolation() != Isolation::InPlace
     }
 
     /// Does two things, side by side where there is room.
     pub fn both<A: Send, B>(
         &self,
-        first: impl FnOnce() -> Step<A> + Send,
-        second: impl FnOnce() -> Step<B>,
-    ) -> Step<(A, B)> {
-        if !self.has_room() {
+        first: impl FnOnce() -> StepResult<A> + Send,
+        second: impl FnOnce() -> StepResult<B>,
+    ) -> StepResult<(A, B)> {
+        if !self.can_run_in_parallel() {
             return Ok((first()?, second()?));
         }
         thread::scope(|scope| {

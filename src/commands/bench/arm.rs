@@ -2,10 +2,10 @@
 
 use proofmark_app::flags::{ModelFlags, one_of};
 use proofmark_app::settings::config::Config;
-use proofmark_app::{Failure, Result};
+use proofmark_app::{CommandError, Result};
 use proofmark_bench::{Arm, ArmKind, PeerProgram, RoleBackend};
 use proofmark_model::Upstream;
-use proofmark_solve::Choice;
+use proofmark_solve::BackendSpec;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Arm")]
@@ -25,13 +25,13 @@ pub struct ArmFlags {
     effort: Option<String>,
     /// Who writes the patch: builtin, PROVIDER/NAME, codex:MODEL or claude:MODEL
     #[arg(long, value_name = "PLAYER")]
-    worker: Option<Choice>,
+    worker: Option<BackendSpec>,
     /// Who examines the patch and hears appeals [default: --model, or else as --worker]
     #[arg(long, value_name = "PLAYER")]
-    verifier: Option<Choice>,
+    verifier: Option<BackendSpec>,
     /// Who draws up the contract and proposes checks [default: --model, or else as --worker]
     #[arg(long, value_name = "PLAYER")]
-    scout: Option<Choice>,
+    scout: Option<BackendSpec>,
 }
 
 impl ArmFlags {
@@ -65,19 +65,19 @@ impl ArmFlags {
 }
 
 /// The peer if it is one, and its model. `None` for the built-in agent with the arm's model.
-fn player(choice: Choice) -> Result<Option<(Option<PeerProgram>, String)>> {
+fn player(choice: BackendSpec) -> Result<Option<(Option<PeerProgram>, String)>> {
     match choice {
-        Choice::Builtin(model) => Ok(model.map(|model| (None, model))),
-        Choice::Peer { program, model: Some(model) }
+        BackendSpec::Builtin(model) => Ok(model.map(|model| (None, model))),
+        BackendSpec::Peer { program, model: Some(model) }
             if let Some(peer) = PeerProgram::named(&program) =>
         {
             Ok(Some((Some(peer), format!("{}/{model}", peer.provider()))))
         }
-        Choice::Peer { program, .. } => Err(Failure::usage(
+        BackendSpec::Peer { program, .. } => Err(CommandError::usage(
             format!("the relay must know which model {program} uses"),
             format!("Write {program}:MODEL, with the name that its provider knows."),
         )),
-        _ => Err(Failure::usage(
+        _ => Err(CommandError::usage(
             "a command cannot fill a role in a container",
             "Use builtin, PROVIDER/NAME, codex:MODEL or claude:MODEL.",
         )),

@@ -7,7 +7,7 @@ use proofmark_app::display::text;
 use proofmark_app::flags::{ModelFlags, one_of};
 use proofmark_app::paths::config_folder;
 use proofmark_app::settings::config::{Config, DEFAULT_MAX_STEPS, Dollars};
-use proofmark_app::{Context, Failure, exit};
+use proofmark_app::{CommandError, Context, exit};
 use proofmark_bench::{Arm, ArmKind, BenchLimits, HarnessAdapter, RepoOptions};
 use proofmark_gate::config::ConfigDuration;
 use proofmark_model::Upstream;
@@ -79,7 +79,7 @@ fn attempt(context: &Context, args: Args) -> Result<()> {
     (arm.model, arm.effort) = (
         Some(
             Upstream::new(&choice, &proofmark_app::settings::keys::variable)
-                .map_err(Failure::from)?,
+                .map_err(CommandError::from)?,
         ),
         choice.effort,
     );

@@ -6,7 +6,7 @@ mod run;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use proofmark_app::{Context, Failure};
+use proofmark_app::{CommandError, Context};
 use proofmark_bench::{Grader, SourceVersion};
 use proofmark_gate::config::ConfigDuration;
 
@@ -107,25 +107,25 @@ pub fn source() -> SourceVersion {
     }
 }
 
-/// Lets `?` take the errors of `bench`, a crate that [`Failure`]'s own crate must not depend on.
-pub struct BenchFailure(Failure);
+/// Lets `?` take the errors of `bench`, a crate that [`CommandError`]'s own crate must not depend on.
+pub struct BenchCommandError(CommandError);
 
-pub type Result<T> = std::result::Result<T, BenchFailure>;
+pub type Result<T> = std::result::Result<T, BenchCommandError>;
 
-impl From<proofmark_bench::Error> for BenchFailure {
+impl From<proofmark_bench::Error> for BenchCommandError {
     fn from(error: proofmark_bench::Error) -> Self {
-        Self(Failure::of_library(&error, error.hint(), error.is_usage()))
+        Self(CommandError::of_library(&error, error.hint(), error.is_usage()))
     }
 }
 
-impl From<Failure> for BenchFailure {
-    fn from(failure: Failure) -> Self {
+impl From<CommandError> for BenchCommandError {
+    fn from(failure: CommandError) -> Self {
         Self(failure)
     }
 }
 
-impl From<BenchFailure> for Failure {
-    fn from(failure: BenchFailure) -> Self {
+impl From<BenchCommandError> for CommandError {
+    fn from(failure: BenchCommandError) -> Self {
         failure.0
     }
 }

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use proofmark_app::display::text;
-use proofmark_app::{Failure, exit, signals};
+use proofmark_app::{CommandError, exit, signals};
 use proofmark_bench::{BenchRun, Grader, InstanceOutcome};
 
 use super::Result;
@@ -35,7 +35,7 @@ pub fn grade(terminal: &Terminal, folder: &Path, grader: Grader, jobs: NonZeroUs
 pub fn report(terminal: &Terminal, folder: &Path, page: Option<&Path>) -> Result<u8> {
     let report = BenchRun::open(folder)?.report()?;
     if let Some(page) = page {
-        fs::write(page, report.html()).map_err(Failure::at(page))?;
+        fs::write(page, report.html()).map_err(CommandError::at(page))?;
     }
     terminal.bench_report(report, None)?;
     Ok(exit::SUCCESS)

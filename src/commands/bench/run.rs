@@ -5,7 +5,7 @@ use proofmark_app::display::text;
 use proofmark_app::flags::one_of;
 use proofmark_app::paths::own_program;
 use proofmark_app::settings::config::{DEFAULT_MAX_STEPS, Dollars};
-use proofmark_app::{Context, Failure, exit, signals};
+use proofmark_app::{CommandError, Context, exit, signals};
 use proofmark_bench::{
     BenchLimits, BenchRequest, BenchSuite, BenchWorkload, Engine, InstanceOutcome,
     InstanceSelection, KubernetesOptions, PeerProgram,
@@ -13,7 +13,7 @@ use proofmark_bench::{
 use proofmark_gate::config::ConfigDuration;
 
 use super::arm::ArmFlags;
-use super::{BenchFailure, GraderFlags, Result};
+use super::{BenchCommandError, GraderFlags, Result};
 use crate::terminal::Terminal;
 
 /// A replay takes these from the run that it replays.
@@ -79,7 +79,8 @@ impl EngineFlags {
     fn cluster(self) -> Result<Option<KubernetesOptions>> {
         let Self { engine, context, namespace, helper_image } = self;
         if engine == Engine::Docker {
-            let stray = Failure::usage("those flags are for a cluster", "Add --engine kubernetes.");
+            let stray =
+                CommandError::usage("those flags are for a cluster", "Add --engine kubernetes.");
             return context.or(namespace).or(helper_image).map_or(Ok(None), |_| Err(stray.into()));
         }
         let mut cluster = KubernetesOptions::new(helper_image.unwrap_or("busybox:1.37".into()));
@@ -172,10 +173,10 @@ pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     }
     let run = request.execute(signals::listen(), &events);
     let report = run.and_then(|run| run.report()).map_err(|error| match error {
-        proofmark_bench::Error::Interrupted => Failure::from(BenchFailure::from(error))
+        proofmark_bench::Error::Interrupted => CommandError::from(BenchCommandError::from(error))
             .or_interrupted()
             .and_hint("The same command goes on from here.".into()),
-        other => BenchFailure::from(other).into(),
+        other => BenchCommandError::from(other).into(),
     })?;
     let has_faults = report.outcomes.contains_key(&InstanceOutcome::InfrastructureError);
     let next = match has_faults {

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::process::Command;
 
 use proofmark_app::settings::config::Config;
-use proofmark_app::{Context, Failure, Result, exit};
+use proofmark_app::{CommandError, Context, Result, exit};
 use proofmark_exec::{GIT_LOCATION_VARIABLES, SandboxMode};
 use proofmark_model::scripted::Server;
 use proofmark_repo::StorageFolders;
@@ -31,7 +31,7 @@ pub struct Args {
 
 pub fn demo(terminal: &Terminal, args: Args) -> Result<u8> {
     let folder = tempfile::Builder::new().prefix("proofmark-demo-").tempdir();
-    let folder = folder.map_err(Failure::at(&std::env::temp_dir()))?;
+    let folder = folder.map_err(CommandError::at(&std::env::temp_dir()))?;
     let (top, mut config) = (folder.path(), Config::default());
     // The only commands are the script's, and the demo must run where no sandbox does.
     config.sandbox.mode = Some(SandboxMode::Off);
@@ -54,7 +54,7 @@ pub fn demo(terminal: &Terminal, args: Args) -> Result<u8> {
         true => (team::TASK, Server::respond(team::script())),
         false => (solo::TASK, Server::start(solo::script())),
     };
-    let server = server.map_err(Failure::new)?;
+    let server = server.map_err(CommandError::new)?;
     terminal.narrate(&format!("Task: {task}"));
     let (url, out) = (server.base_url(), receipt.display().to_string());
     let words = [
@@ -78,7 +78,7 @@ pub fn demo(terminal: &Terminal, args: Args) -> Result<u8> {
 
     terminal.narrate("Now one line of shipping.sh is edited, and the receipt is verified.");
     let source = context.here.join("shipping.sh");
-    fs::write(&source, SOURCE.replace("-gt 50", "-ge 5")).map_err(Failure::at(&source))?;
+    fs::write(&source, SOURCE.replace("-gt 50", "-ge 5")).map_err(CommandError::at(&source))?;
     expect(
         exit::REJECTED,
         verify::verify(&context, terminal, verify::Args { receipt, ..Default::default() })?,
@@ -104,17 +104,18 @@ fn make_project(root: &Path) -> Result<()> {
     fs::create_dir(root)
         .and_then(|()| fs::write(root.join("shipping.sh"), SOURCE))
         .and_then(|()| fs::write(root.join("test.sh"), TESTS))
-        .map_err(Failure::at(root))?;
+        .map_err(CommandError::at(root))?;
     let mut init = Command::new("git");
     init.args(["init", "--quiet", "--template="]).current_dir(root);
     GIT_LOCATION_VARIABLES.iter().fold(&mut init, Command::env_remove);
     match init.output().map_err(proofmark_repo::Error::NoGit)? {
         output if output.status.success() => Ok(()),
-        output => Err(Failure::new(String::from_utf8_lossy(&output.stderr).trim())),
+        output => Err(CommandError::new(String::from_utf8_lossy(&output.stderr).trim())),
     }
 }
 
 fn expect(wanted: u8, code: u8) -> Result<()> {
-    let went_wrong = || Failure::new(format!("a step of the demo exited {code}, not {wanted}"));
+    let went_wrong =
+        || CommandError::new(format!("a step of the demo exited {code}, not {wanted}"));
     (code == wanted).then_some(()).ok_or_else(went_wrong)
 }

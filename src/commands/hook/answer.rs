@@ -1,12 +1,12 @@
 //! What a hook says, in the JSON that Claude Code and Codex both read.
 
-use proofmark_app::Failure;
+use proofmark_app::CommandError;
 use proofmark_app::display::text;
 use proofmark_gate::{Finding, Verdict};
 use proofmark_solve::repair_brief;
 use serde::Serialize;
 
-use super::turn::Judged;
+use super::turn::JudgedTree;
 
 /// Without a terminal, an agent may show its own last words and none of a hook's.
 const LAST_CALL: &str = "\nYou will not be sent back again. Unless you have seen these checks \
@@ -19,7 +19,7 @@ const BLOCKERS_NAMED: usize = 3;
 /// Codex refuses an answer with a key that it does not know.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Answer {
+pub struct HookResponse {
     #[serde(skip_serializing_if = "Option::is_none")]
     decision: Option<&'static str>,
     /// For the model.
@@ -30,13 +30,13 @@ pub struct Answer {
     system_message: Option<String>,
 }
 
-impl Answer {
-    pub fn accepted(Judged { verdict, receipt }: &Judged) -> Self {
+impl HookResponse {
+    pub fn accepted(JudgedTree { verdict, receipt }: &JudgedTree) -> Self {
         let (reason, receipt) = (&verdict.reason, text::path(receipt));
         Self::telling(&format!("Proofmark accepted the change: {reason}. Receipt: {receipt}"))
     }
 
-    pub fn sent_back(Judged { verdict, receipt }: &Judged, retry: u32, most: u32) -> Self {
+    pub fn sent_back(JudgedTree { verdict, receipt }: &JudgedTree, retry: u32, most: u32) -> Self {
         let terms = include_str!("terms.md").replace("{reason}", &verdict.reason);
         let last_call = if retry == most { LAST_CALL } else { "" };
         let reason = format!(
@@ -53,7 +53,7 @@ impl Answer {
         }
     }
 
-    pub fn rejected(Judged { verdict, receipt }: &Judged, why_it_stands: &str) -> Self {
+    pub fn rejected(JudgedTree { verdict, receipt }: &JudgedTree, why_it_stands: &str) -> Self {
         Self::telling(&format!(
             "Proofmark REJECTED the change: {}. {why_it_stands} It is still in your tree, and \
              counts until it is mended or undone, or you next commit. Receipt: {}",
@@ -62,7 +62,7 @@ impl Answer {
         ))
     }
 
-    pub fn not_judged(Failure { message, hint, .. }: &Failure) -> Self {
+    pub fn not_judged(CommandError { message, hint, .. }: &CommandError) -> Self {
         let hint = hint.as_deref().unwrap_or_default();
         Self::telling(&format!("Proofmark could not run, so NOTHING IS PROVED: {message}. {hint}"))
     }

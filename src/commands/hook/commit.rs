@@ -1,11 +1,11 @@
-use proofmark_app::display::summary::Occasion;
+use proofmark_app::display::summary::VerdictOrigin;
 use proofmark_app::flags::GateFlags;
-use proofmark_app::gate_run::Case;
+use proofmark_app::gate_run::GateRun;
 use proofmark_app::{Context, Result, exit};
 
 use crate::commands::gate;
 use crate::terminal::Terminal;
-use crate::terminal::json::Record;
+use crate::terminal::json::JsonLine;
 
 pub fn pre_commit(context: &Context, terminal: &Terminal, flags: &GateFlags) -> Result<u8> {
     let mut repository = gate::repository(context, flags)?;
@@ -13,11 +13,12 @@ pub fn pre_commit(context: &Context, terminal: &Terminal, flags: &GateFlags) -> 
     let candidate = gate::staged_tree(context, &repository)?;
     // Rewording a commit is no empty patch passed off as work.
     if candidate == base {
-        terminal.result(&Record::NothingStaged, "Nothing is staged, so nothing is judged.")?;
+        terminal.result(&JsonLine::NothingStaged, "Nothing is staged, so nothing is judged.")?;
         return Ok(exit::SUCCESS);
     }
-    let case = Case { snapshot: repository.snapshot()?, base, base_time, candidate, earlier: None };
+    let case =
+        GateRun { snapshot: repository.snapshot()?, base, base_time, candidate, earlier: None };
     let (judgement, receipt) = gate::judge(context, terminal, &case, &mut repository, flags)?;
-    terminal.verdict(&judgement, &receipt, Occasion::Gate)?;
+    terminal.verdict(&judgement, &receipt, VerdictOrigin::Gate)?;
     Ok(exit::of(&judgement.verdict))
 }

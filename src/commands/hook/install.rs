@@ -4,16 +4,16 @@ use proofmark_app::atomic_write::save;
 use proofmark_app::flags::GateFlags;
 use proofmark_app::settings::claude_rules;
 use proofmark_app::settings::extensions::CODEX_HOOKS;
-use proofmark_app::{Context, Failure, Result, exit, input};
+use proofmark_app::{CommandError, Context, Result, exit, input};
 use proofmark_gate::config::FILE;
 use proofmark_gate::{Error, Plan, ProofPolicy};
 use proofmark_repo::Repository;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::settings::{Hook, Settings};
+use super::settings::{Hook, SettingsFile};
 use crate::terminal::Terminal;
-use crate::terminal::json::Record;
+use crate::terminal::json::JsonLine;
 
 /// By name and not by path, since a team shares these files.
 const HOOKS: [Hook; 2] = [
@@ -40,11 +40,11 @@ pub fn install(context: &Context, terminal: &Terminal, peer: Peer) -> Result<u8>
     let repository = context.repository()?;
     let path = repository.root().join(file);
     let existing = input::optional_file(&path)?;
-    let settings = Settings::parse(existing.clone())
-        .and_then(|settings| HOOKS.iter().try_fold(settings, Settings::with))
+    let settings = SettingsFile::parse(existing.clone())
+        .and_then(|settings| HOOKS.iter().try_fold(settings, SettingsFile::with))
         .map_err(|problem| {
             let hint = "It is as it was. Correct it, and run this again.";
-            Failure::usage(format!("the hooks cannot be added to {file}: {problem}"), hint)
+            CommandError::usage(format!("the hooks cannot be added to {file}: {problem}"), hint)
         })?;
     let can_be_judged = has_a_check(context, &repository)?;
     let changed = settings.text().as_bytes() != existing;
@@ -71,7 +71,7 @@ pub fn install(context: &Context, terminal: &Terminal, peer: Peer) -> Result<u8>
         false => format!("{file} has the hooks already."),
     };
     let path = path.display().to_string();
-    terminal.result(&Record::HookInstalled { agent: peer, path, changed }, &words)?;
+    terminal.result(&JsonLine::HookInstalled { agent: peer, path, changed }, &words)?;
     Ok(exit::SUCCESS)
 }
 

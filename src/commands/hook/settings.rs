@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 /// What is wrong with the settings.
 type Problem = String;
 
-pub struct Settings(String);
+pub struct SettingsFile(String);
 
 pub struct Hook {
     pub event: &'static str,
@@ -16,7 +16,7 @@ pub struct Hook {
     pub timeout_seconds: u32,
 }
 
-impl Settings {
+impl SettingsFile {
     pub fn parse(bytes: Vec<u8>) -> Result<Self, Problem> {
         let mut this = Self(String::from_utf8(bytes).map_err(|_| "it is not UTF-8")?);
         if this.json().is_empty() {

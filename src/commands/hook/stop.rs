@@ -4,14 +4,14 @@ use std::io;
 use std::path::PathBuf;
 
 use proofmark_app::flags::GateFlags;
-use proofmark_app::gate_run::Case;
-use proofmark_app::{Context, Failure, Result, exit};
+use proofmark_app::gate_run::GateRun;
+use proofmark_app::{CommandError, Context, Result, exit};
 use proofmark_repo::Repository;
 use proofmark_solve::{RepairDecision, Round, StopCause, reason_to_give_up};
 use serde::Deserialize;
 
-use super::answer::Answer;
-use super::turn::{Judged, Turn, TurnFile};
+use super::answer::HookResponse;
+use super::turn::{HookState, HookStateFile, JudgedTree};
 use crate::commands::gate;
 use crate::terminal::Terminal;
 
@@ -26,7 +26,7 @@ pub struct Args {
 
 /// What the agent writes to a hook's stdin.
 #[derive(Deserialize)]
-struct Call {
+struct HookInput {
     session_id: String,
     cwd: PathBuf,
     last_assistant_message: Option<String>,
@@ -34,8 +34,8 @@ struct Call {
 
 pub fn prompt(terminal: &Terminal) -> Result<u8> {
     serve(terminal, |context, _, file| {
-        file.write(&Turn::after(file.read()?, &context.repository()?)?)?;
-        Ok(Answer::default())
+        file.write(&HookState::after(file.read()?, &context.repository()?)?)?;
+        Ok(HookResponse::default())
     })
 }
 
@@ -44,7 +44,9 @@ pub fn stop(terminal: &Terminal, args: &Args) -> Result<u8> {
         let mut turn = match file.read()? {
             Some(turn) => turn,
             // The hooks were installed in the middle of this turn.
-            None => context.repository().and_then(|it| Turn::starting_at(&it, it.base(None)?))?,
+            None => {
+                context.repository().and_then(|it| HookState::starting_at(&it, it.base(None)?))?
+            }
         };
         // The agent may be in any folder by now. Only a working tree that it made takes the turn.
         if let Some(elsewhere) = context.repository_if_any()?
@@ -63,42 +65,43 @@ pub fn stop(terminal: &Terminal, args: &Args) -> Result<u8> {
 /// A failure is an answer too: an agent reads exit 2 as a block, which no count would bound.
 fn serve(
     terminal: &Terminal,
-    act: impl FnOnce(Context, &Call, &TurnFile) -> Result<Answer>,
+    act: impl FnOnce(Context, &HookInput, &HookStateFile) -> Result<HookResponse>,
 ) -> Result<u8> {
     let answered = read_call().and_then(|call| {
         // An agent that plays a role in `solve` answers to that run's gate.
         if std::env::var_os("PROOFMARK_ROLE").is_some() {
-            return Ok(Answer::default());
+            return Ok(HookResponse::default());
         }
         let context = Context { here: call.cwd.clone(), ..Context::of_user(terminal)? };
-        let file = TurnFile::of(&context, &call.session_id);
+        let file = HookStateFile::of(&context, &call.session_id);
         act(context, &call, &file)
     });
-    let answer = answered.unwrap_or_else(|failure| Answer::not_judged(&failure.or_interrupted()));
-    terminal.result(&answer, &serde_json::to_string(&answer).map_err(Failure::new)?)?;
+    let answer =
+        answered.unwrap_or_else(|failure| HookResponse::not_judged(&failure.or_interrupted()));
+    terminal.result(&answer, &serde_json::to_string(&answer).map_err(CommandError::new)?)?;
     Ok(exit::SUCCESS)
 }
 
-fn read_call() -> Result<Call> {
+fn read_call() -> Result<HookInput> {
     serde_json::from_reader(io::stdin().lock()).map_err(|error| {
         let hint = "An agent runs this command. Set it up with `proofmark init --hook`.";
-        Failure::usage(format!("stdin is not a hook's JSON: {error}"), hint)
+        CommandError::usage(format!("stdin is not a hook's JSON: {error}"), hint)
     })
 }
 
 fn conclude(
     context: &Context,
     terminal: &Terminal,
-    call: &Call,
+    call: &HookInput,
     args: &Args,
-    turn: &mut Turn,
-) -> Result<Answer> {
+    turn: &mut HookState,
+) -> Result<HookResponse> {
     let mut repository = gate::repository(context, &args.gate)?;
     let (tree, head) = (repository.working_tree()?, repository.head_tree()?);
     turn.baseline.iter_mut().for_each(|it| it.note_stop(head.clone()));
     if tree == turn.base {
         turn.end_clear(tree);
-        return Ok(Answer::default());
+        return Ok(HookResponse::default());
     }
     let known_rejection = turn.rejection.clone().filter(|it| it.verdict.tree == tree);
     let is_unchanged = known_rejection.is_some() && turn.retries > 0;
@@ -119,13 +122,13 @@ fn conclude(
     let why_it_stands = match round.decide() {
         RepairDecision::Accept | RepairDecision::ShowWarnings => {
             turn.end_clear(tree);
-            return Ok(Answer::accepted(&judged));
+            return Ok(HookResponse::accepted(&judged));
         }
         // The agent changed nothing in this turn, so it may only have been asked a question.
         _ if tree == turn.settled => "It is from before your last prompt.",
         RepairDecision::Repair => {
             turn.retries += 1;
-            return Ok(Answer::sent_back(&judged, turn.retries, args.retries));
+            return Ok(HookResponse::sent_back(&judged, turn.retries, args.retries));
         }
         RepairDecision::Stop(StopCause::GaveUp) => "The agent says that it cannot mend this.",
         RepairDecision::Stop(StopCause::NoProgress) => {
@@ -134,21 +137,26 @@ fn conclude(
         RepairDecision::Stop(StopCause::OutOfRounds) => "No retry is left.",
     };
     turn.end_unproved(tree, head);
-    Ok(Answer::rejected(&judged, why_it_stands))
+    Ok(HookResponse::rejected(&judged, why_it_stands))
 }
 
 fn judge(
     context: &Context,
     terminal: &Terminal,
     repository: &mut Repository,
-    turn: &Turn,
+    turn: &HookState,
     flags: &GateFlags,
-) -> Result<Judged> {
+) -> Result<JudgedTree> {
     let snapshot = repository.snapshot()?;
     let candidate = snapshot.tree.clone();
     let earlier = turn.baseline.as_ref().map(|it| it.tree.clone());
-    let case =
-        Case { snapshot, base: turn.base.clone(), base_time: turn.base_time, candidate, earlier };
+    let case = GateRun {
+        snapshot,
+        base: turn.base.clone(),
+        base_time: turn.base_time,
+        candidate,
+        earlier,
+    };
     let (judgement, receipt) = gate::judge(context, terminal, &case, repository, flags)?;
-    Ok(Judged { verdict: judgement.verdict, receipt })
+    Ok(JudgedTree { verdict: judgement.verdict, receipt })
 }

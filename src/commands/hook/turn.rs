@@ -7,13 +7,13 @@ use std::time::SystemTime;
 
 use proofmark_app::atomic_write::save_json;
 use proofmark_app::test_baseline::TestBaseline;
-use proofmark_app::{Context, Failure, Result};
+use proofmark_app::{CommandError, Context, Result};
 use proofmark_gate::Verdict;
 use proofmark_repo::{Repository, Sha256, TreeId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
-pub struct Turn {
+pub struct HookState {
     pub root: PathBuf,
     /// The tree before all the work that the gate has yet to accept.
     pub base: TreeId,
@@ -22,21 +22,21 @@ pub struct Turn {
     pub settled: TreeId,
     /// How often it has been sent back since it last stopped.
     pub retries: u32,
-    pub rejection: Option<Judged>,
+    pub rejection: Option<JudgedTree>,
     pub baseline: Option<TestBaseline>,
     /// The linked working trees that were there before this turn.
     other_roots: Vec<PathBuf>,
-    stage: Stage,
+    stage: TurnStage,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Judged {
+pub struct JudgedTree {
     pub verdict: Verdict,
     pub receipt: PathBuf,
 }
 
 #[derive(Serialize, Deserialize)]
-enum Stage {
+enum TurnStage {
     /// The agent is at work, or was interrupted, which runs no hook.
     Open {
         branch: Option<String>,
@@ -48,7 +48,7 @@ enum Stage {
     Clear,
 }
 
-impl Turn {
+impl HookState {
     /// Keeps an `earlier` turn's base, so that a new prompt does not excuse unproved work. A
     /// person who has committed that work or left its branch has moved on.
     pub fn after(earlier: Option<Self>, repository: &Repository) -> Result<Self> {
@@ -58,11 +58,11 @@ impl Turn {
         let mut baseline = earlier.as_ref().and_then(|it| it.baseline.clone());
         baseline.iter_mut().for_each(|it| it.note_prompt(head.clone()));
         let turn = match earlier {
-            Some(turn) if matches!(&turn.stage, Stage::Open { branch: was } if *was == branch) => {
+            Some(turn) if matches!(&turn.stage, TurnStage::Open { branch: was } if *was == branch) => {
                 Self { settled: tree, other_roots, ..turn }
             }
-            Some(turn) if matches!(&turn.stage, Stage::Unproved { head: was } if *was == head) => {
-                Self { settled: tree, other_roots, stage: Stage::Open { branch }, ..turn }
+            Some(turn) if matches!(&turn.stage, TurnStage::Unproved { head: was } if *was == head) => {
+                Self { settled: tree, other_roots, stage: TurnStage::Open { branch }, ..turn }
             }
             _ => Self::starting_at(repository, (tree, SystemTime::now()))?,
         };
@@ -82,7 +82,7 @@ impl Turn {
             retries: 0,
             rejection: None,
             other_roots: repository.linked_roots()?,
-            stage: Stage::Open { branch: repository.head_ref()? },
+            stage: TurnStage::Open { branch: repository.head_ref()? },
         })
     }
 
@@ -90,7 +90,9 @@ impl Turn {
     pub fn moved_to(&self, elsewhere: &Repository) -> Result<Option<Self>> {
         let is_new = !self.other_roots.iter().any(|root| root == elsewhere.root());
         match &self.stage {
-            Stage::Open { branch } if is_new && elsewhere.linked_roots()?.contains(&self.root) => {
+            TurnStage::Open { branch }
+                if is_new && elsewhere.linked_roots()?.contains(&self.root) =>
+            {
                 Self::starting_at(elsewhere, elsewhere.base(branch.as_deref())?).map(Some)
             }
             _ => Ok(None),
@@ -101,32 +103,33 @@ impl Turn {
         if tree != self.base {
             (self.base, self.base_time) = (tree.clone(), SystemTime::now());
         }
-        (self.settled, self.retries, self.rejection, self.stage) = (tree, 0, None, Stage::Clear);
+        (self.settled, self.retries, self.rejection, self.stage) =
+            (tree, 0, None, TurnStage::Clear);
     }
 
     pub fn end_unproved(&mut self, tree: TreeId, head: TreeId) {
-        (self.settled, self.retries, self.stage) = (tree, 0, Stage::Unproved { head });
+        (self.settled, self.retries, self.stage) = (tree, 0, TurnStage::Unproved { head });
     }
 }
 
 /// Where one conversation's latest turn is kept.
-pub struct TurnFile(PathBuf);
+pub struct HookStateFile(PathBuf);
 
-impl TurnFile {
+impl HookStateFile {
     pub fn of(context: &Context, conversation: &str) -> Self {
         Self(context.folders.state.join("hooks").join(format!("{}.json", Sha256::of(conversation))))
     }
 
-    pub fn read(&self) -> Result<Option<Turn>> {
+    pub fn read(&self) -> Result<Option<HookState>> {
         match fs::read(&self.0) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            read => read
-                .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
-                .map_err(|error| Failure::at(&self.0)(error).and_hint("Delete that file.".into())),
+            read => read.and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)).map_err(|error| {
+                CommandError::at(&self.0)(error).and_hint("Delete that file.".into())
+            }),
         }
     }
 
-    pub fn write(&self, turn: &Turn) -> Result<()> {
+    pub fn write(&self, turn: &HookState) -> Result<()> {
         save_json(&self.0, turn)
     }
 }

@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 use std::process::{Command, Stdio};
 
-use proofmark_app::{Failure, Result};
+use proofmark_app::{CommandError, Result};
 use serde::Deserialize;
 
 /// How `gh` exits when nobody is logged in.
@@ -31,25 +31,25 @@ impl Issue {
         // With either of these, it would colour its JSON.
         gh.env_remove("GH_FORCE_TTY").env_remove("CLICOLOR_FORCE");
         let output = gh.output().map_err(|error| match error.kind() {
-            ErrorKind::NotFound => Failure::usage(
+            ErrorKind::NotFound => CommandError::usage(
                 "an issue is read with `gh`, which is not on PATH",
                 "Install the GitHub CLI, or give the issue's text as the task.",
             ),
-            _ => Failure::new(format!("`gh` could not be started: {error}")),
+            _ => CommandError::new(format!("`gh` could not be started: {error}")),
         })?;
         if output.status.success() {
             return serde_json::from_slice(&output.stdout)
-                .map_err(|error| Failure::new(format!("`gh` gave no issue: {error}")));
+                .map_err(|error| CommandError::new(format!("`gh` gave no issue: {error}")));
         }
         let said = String::from_utf8_lossy(&output.stderr);
         Err(if output.status.code() == Some(NEEDS_LOGIN) || said.contains("HTTP 401") {
-            Failure::usage("`gh` is not logged in", "Run `gh auth login`, or set GH_TOKEN.")
+            CommandError::usage("`gh` is not logged in", "Run `gh auth login`, or set GH_TOKEN.")
         } else if said.contains("Could not resolve to") {
             let hint = "Check the address, and that `gh auth status` names an account that may \
                         read the repository.";
-            Failure::usage(format!("there is no issue at {address}"), hint)
+            CommandError::usage(format!("there is no issue at {address}"), hint)
         } else {
-            Failure::new(format!("`gh` could not read {address}: {}", said.trim()))
+            CommandError::new(format!("`gh` could not read {address}: {}", said.trim()))
         })
     }
 }

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use proofmark_app::flags::{GateFlags, ModelFlags, PermissionFlags, RoleFlags};
 use proofmark_app::settings::config::Config;
-use proofmark_app::{Context, Failure, Result, input, paths, receipts};
+use proofmark_app::{CommandError, Context, Result, input, paths, receipts};
 use proofmark_gate::RunId;
 use proofmark_secrets::redact;
-use proofmark_solve::{Destination, Journal, Start};
+use proofmark_solve::{Destination, Journal, RunStart};
 
-use crate::runs::prepared::Sitting;
+use crate::runs::prepared::PreparedRun;
 use crate::runs::settings::RunSettings;
 use crate::runs::tmux::Tmux;
 use crate::terminal::Terminal;
@@ -53,18 +53,18 @@ pub fn solve(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let (team, branch) = (args.team, args.branch.clone());
     let tmux = args.tmux.then(|| Tmux::find(&run)).transpose()?;
     let settings = |config: &Config| RunSettings::resolve(args, config);
-    let mut sitting = Sitting::prepare(context, terminal, settings, None, Err)?;
-    branch.iter().try_for_each(|name| sitting.repository.check_new_branch(name))?;
+    let mut prepared = PreparedRun::prepare(context, terminal, settings, None, Err)?;
+    branch.iter().try_for_each(|name| prepared.repository.check_new_branch(name))?;
 
     let receipt =
-        receipts::create(&context, &mut sitting.repository, &sitting.settings.gate, &run)?;
-    let base = sitting.snapshot.tree.clone();
-    let mut start = Start::new(run, redact(&task).into(), &sitting.repository, base);
+        receipts::create(&context, &mut prepared.repository, &prepared.settings.gate, &run)?;
+    let base = prepared.snapshot.tree.clone();
+    let mut start = RunStart::new(run, redact(&task).into(), &prepared.repository, base);
     (start.team, start.receipt) = (team, receipt.path().into());
-    let journal = Journal::create(&paths::journals(&context.folders), &start, &sitting.settings)?;
+    let journal = Journal::create(&paths::journals(&context.folders), &start, &prepared.settings)?;
     match tmux {
         Some(tmux) => tmux.take_over(context, terminal, journal),
-        None => sitting.begin(journal, receipt),
+        None => prepared.begin(journal, receipt),
     }
 }
 
@@ -88,7 +88,7 @@ impl Args {
         let task = input::words(&given).ok_or_else(|| {
             let hint = "Say what to do, as in `proofmark solve \"Fix the rounding in total()\"`, \
                         pipe it in, or use --task-file.";
-            Failure::usage("the task is empty", hint)
+            CommandError::usage("the task is empty", hint)
         })?;
         let Some(issue) = Issue::at(&task)? else { return Ok(task) };
         terminal.note("issue", &issue.title);

@@ -4,7 +4,7 @@ use console::{Color, style};
 use proofmark_agent as agent;
 use proofmark_gate::{self as gate, AttemptKind};
 use proofmark_model::Usage;
-use proofmark_solve::{Event, NextStep, Progress, Role};
+use proofmark_solve::{Event, NextStep, Role, RunEvent};
 
 use super::text;
 
@@ -48,13 +48,13 @@ pub fn of(event: &Event) -> Vec<Line> {
 pub fn activity(event: &Event) -> Option<String> {
     match event {
         Event::Agent(event) => agent_activity(event),
-        Event::Run(Progress::Role { role, event }) => {
+        Event::Run(RunEvent::Role { role, event }) => {
             Some(format!("{role}: {}", agent_activity(event)?))
         }
-        Event::Run(Progress::RoleStarted { role, player }) => {
+        Event::Run(RunEvent::RoleStarted { role, player }) => {
             Some(format!("{role}: {player} is working"))
         }
-        Event::Run(Progress::RoleFinished { role }) => Some(format!("{role}: has answered")),
+        Event::Run(RunEvent::RoleFinished { role }) => Some(format!("{role}: has answered")),
         Event::Gate(gate::Event::CheckStarted { trial, command, .. }) => {
             Some(format!("{trial} trial: {command}"))
         }
@@ -76,7 +76,7 @@ pub fn agent_activity(event: &agent::Event) -> Option<String> {
 
 /// The running total, if the event has it.
 pub fn usage(event: &Event) -> Option<Usage> {
-    let (Event::Agent(event) | Event::Run(Progress::Role { event, .. })) = event else {
+    let (Event::Agent(event) | Event::Run(RunEvent::Role { event, .. })) = event else {
         return None;
     };
     if let agent::Event::Usage { usage, .. } = event.innermost() { Some(*usage) } else { None }
@@ -197,39 +197,39 @@ fn of_gate(event: &gate::Event) -> Option<Line> {
     }
 }
 
-fn of_run(progress: &Progress) -> Vec<Line> {
+fn of_run(progress: &RunEvent) -> Vec<Line> {
     let gate = |color, words: &str| vec![Line::new("gate", color, words)];
     let with_reasons = |first: Line, reasons: &[String]| {
         [first].into_iter().chain(reasons.iter().take(REASONS).map(|it| reason(it))).collect()
     };
     match progress {
-        Progress::Role { role, event: agent::Event::Message { text } } => {
+        RunEvent::Role { role, event: agent::Event::Message { text } } => {
             // What the machine makes of a role's JSON gets lines of its own.
             let words = text.lines().take_while(|line| !line.starts_with(['{', '`']));
             let words = words.collect::<Vec<_>>().join(" ");
             let words = if words.trim().is_empty() { "answers" } else { &words };
             vec![Line { role: Some(role.clone()), ..Line::new("agent", Color::Green, words) }]
         }
-        Progress::Role { role, event } => {
+        RunEvent::Role { role, event } => {
             let line = of_agent(event).map(|line| Line { role: Some(role.clone()), ..line });
             line.into_iter().collect()
         }
-        Progress::AnswerRefused { role, problems } => {
+        RunEvent::AnswerRefused { role, problems } => {
             let line = Line::new("refused", Color::Yellow, "its answer goes back");
             with_reasons(Line { role: Some(role.clone()), ..line }, problems)
         }
-        Progress::ChecksProposed { checks } => {
+        RunEvent::ChecksProposed { checks } => {
             let line = |check| Line::new("check", Color::Cyan, format!("{check} (the scout's)"));
             checks.iter().map(line).collect()
         }
-        Progress::Scouted { contract, assignments } => {
+        RunEvent::Scouted { contract, assignments } => {
             let asked = contract.requirements.iter().map(|it| it.subject());
             let shares =
                 assignments.iter().map(|it| format!("{}: {}", it.name, it.paths.join(" ")));
             let asked = asked.map(|words| Line::new("contract", Color::Cyan, words));
             asked.chain(shares.map(|words| Line::new("assigned", Color::Cyan, words))).collect()
         }
-        Progress::Ruled { ruling } => {
+        RunEvent::Ruled { ruling } => {
             let how = if ruling.stands { "stands" } else { "may pass" };
             vec![Line::new(
                 "ruling",
@@ -237,27 +237,27 @@ fn of_run(progress: &Progress) -> Vec<Line> {
                 format!("{} {how}: {}", ruling.finding, ruling.reason),
             )]
         }
-        Progress::RoundJudged { reason, blockers, next: NextStep::Repair, .. } => {
+        RunEvent::RoundJudged { reason, blockers, next: NextStep::Repair, .. } => {
             let words = format!("rejected: {reason}. Back to the agent");
             with_reasons(Line::new("gate", Color::Red, words), blockers)
         }
-        Progress::RoundJudged { next: NextStep::Review, .. } => {
+        RunEvent::RoundJudged { next: NextStep::Review, .. } => {
             gate(Color::Yellow, "accepted, with warnings for the agent to look at")
         }
-        Progress::RoundJudged { next: NextStep::OutOfRounds, .. } => {
+        RunEvent::RoundJudged { next: NextStep::OutOfRounds, .. } => {
             gate(Color::Red, "rejected, and no round is left")
         }
-        Progress::RoundUnchanged { .. } => {
+        RunEvent::RoundUnchanged { .. } => {
             gate(Color::Yellow, "this round changed nothing, so the verdict stands")
         }
-        Progress::FellBack => {
+        RunEvent::FellBack => {
             gate(Color::Yellow, "the later work came to nothing, so the accepted patch stands")
         }
-        Progress::EditsLeftOut { folder } => gate(
+        RunEvent::EditsLeftOut { folder } => gate(
             Color::Yellow,
             &format!("edits in {folder} are left out: it is a repository of its own"),
         ),
-        Progress::Merged => {
+        RunEvent::Merged => {
             let words = "the patch goes onto another tree, so it is judged again";
             vec![Line::new("merge", Color::Yellow, words)]
         }

@@ -20,13 +20,13 @@ const FINDINGS: usize = 8;
 
 /// The command that a verdict answers.
 #[derive(Clone, Copy)]
-pub enum Occasion<'a> {
+pub enum VerdictOrigin<'a> {
     Solve(Option<&'a Delivery>),
     Gate,
     Verify { signer: Option<&'a str>, reran: bool },
 }
 
-pub fn verdict(judgement: &Judgement, receipt: &Path, occasion: Occasion) -> String {
+pub fn verdict(judgement: &Judgement, receipt: &Path, occasion: VerdictOrigin) -> String {
     let verdict = &judgement.verdict;
     let outcome = match verdict.is_accepted() {
         true => style("Accepted:").green().bold(),
@@ -41,7 +41,7 @@ pub fn verdict(judgement: &Judgement, receipt: &Path, occasion: Occasion) -> Str
     lines.extend(findings(&verdict.findings, FINDINGS));
     lines.extend(verdict.notes.iter().map(|note| row("note", &text::line(note))));
     let patch = text::path(&receipt.join("change.patch"));
-    if let Occasion::Solve(delivery) = occasion {
+    if let VerdictOrigin::Solve(delivery) = occasion {
         lines.push(row("patch", &whereabouts(judgement, delivery)));
         let hooks =
             judgement.evidence.change.files.iter().filter(|it| is_hook_setting(it.path.as_ref()));
@@ -55,7 +55,7 @@ pub fn verdict(judgement: &Judgement, receipt: &Path, occasion: Occasion) -> Str
             )
         }));
     }
-    if let Occasion::Verify { signer, reran } = occasion {
+    if let VerdictOrigin::Verify { signer, reran } = occasion {
         lines.extend(signer.map(|signer| row("signed by", &text::line(signer))));
         lines.extend(reran.then(|| row("rerun", "this verdict comes from checks run just now")));
     }
@@ -205,7 +205,7 @@ fn whereabouts(judgement: &Judgement, delivery: Option<&Delivery>) -> String {
     }
 }
 
-fn next(verdict: &Verdict, occasion: Occasion, patch: &str) -> Vec<String> {
+fn next(verdict: &Verdict, occasion: VerdictOrigin, patch: &str) -> Vec<String> {
     let blockers = |kind| verdict.findings.iter().filter(move |it| it.blocking && it.kind == kind);
     let has = |kind| blockers(kind).next().is_some();
     let changed_expectation = verdict
@@ -214,44 +214,44 @@ fn next(verdict: &Verdict, occasion: Occasion, patch: &str) -> Vec<String> {
         .find(|it| it.kind == FindingKind::ExpectationChanged && it.is_warning());
     let (mut steps, apply) = (Vec::new(), git_apply());
     steps.extend(match occasion {
-        Occasion::Solve(Some(Delivery::Applied)) => {
+        VerdictOrigin::Solve(Some(Delivery::Applied)) => {
             Some("Review it with `git status` and `git diff`.".into())
         }
-        Occasion::Solve(Some(Delivery::Committed { commit, .. })) => {
+        VerdictOrigin::Solve(Some(Delivery::Committed { commit, .. })) => {
             Some(format!("Review it with `git show {commit:.10}`."))
         }
-        Occasion::Solve(Some(Delivery::Kept { .. })) => {
+        VerdictOrigin::Solve(Some(Delivery::Kept { .. })) => {
             Some(format!("Merge it by hand, then run `proofmark gate`: {apply} --reject {patch}"))
         }
-        Occasion::Solve(Some(_)) => Some(format!("To take it: proofmark apply {}", verdict.run)),
-        Occasion::Solve(None) if has(FindingKind::EmptyDiff) || has(FindingKind::GaveUp) => {
+        VerdictOrigin::Solve(Some(_)) => Some(format!("To take it: proofmark apply {}", verdict.run)),
+        VerdictOrigin::Solve(None) if has(FindingKind::EmptyDiff) || has(FindingKind::GaveUp) => {
             Some("Make the task more specific.".into())
         }
-        Occasion::Solve(None) => Some(format!("Finish it by hand: {apply} {patch}")),
-        Occasion::Verify { .. } if has(FindingKind::StaleEvidence) => {
+        VerdictOrigin::Solve(None) => Some(format!("Finish it by hand: {apply} {patch}")),
+        VerdictOrigin::Verify { .. } if has(FindingKind::StaleEvidence) => {
             Some("Run `proofmark gate` to judge the tree as it is now.".into())
         }
-        Occasion::Gate if has(FindingKind::EmptyDiff) => {
+        VerdictOrigin::Gate if has(FindingKind::EmptyDiff) => {
             Some("To judge work that is already committed, name where it began with --base.".into())
         }
-        Occasion::Gate if !verdict.is_accepted() => {
+        VerdictOrigin::Gate if !verdict.is_accepted() => {
             Some("Mend what blocks, and run the gate again.".into())
         }
-        Occasion::Gate if !verdict.proved && verdict.untested.is_some_and(|it| it.test_files > 0) => {
+        VerdictOrigin::Gate if !verdict.proved && verdict.untested.is_some_and(|it| it.test_files > 0) => {
             Some("Name a check that runs the changed tests, with --check.".into())
         }
-        Occasion::Gate if !verdict.proved && changed_expectation.is_some() => changed_expectation.map(|it| {
+        VerdictOrigin::Gate if !verdict.proved && changed_expectation.is_some() => changed_expectation.map(|it| {
             format!("If the new expectation is right, say so with `--waive {}`. It then counts as proof.", it.id)
         }),
-        Occasion::Gate if !verdict.proved => {
+        VerdictOrigin::Gate if !verdict.proved => {
             Some("If behaviour changed, add a test that fails without the change.".into())
         }
-        Occasion::Gate | Occasion::Verify { .. } => None,
+        VerdictOrigin::Gate | VerdictOrigin::Verify { .. } => None,
     });
-    if let Occasion::Solve(Some(Delivery::Kept { .. })) = occasion {
+    if let VerdictOrigin::Solve(Some(Delivery::Kept { .. })) = occasion {
         steps.push(format!("Or remove the cause, and run `proofmark apply {}`.", verdict.run));
     }
-    if let Occasion::Solve(None) = occasion {
+    if let VerdictOrigin::Solve(None) = occasion {
         let run = &verdict.run;
         steps.push(format!("For another try, give `proofmark resume {run}` more --max-rounds, or another --model or --worker."));
     }
@@ -264,7 +264,7 @@ fn next(verdict: &Verdict, occasion: Occasion, patch: &str) -> Vec<String> {
     let ids: Vec<_> = changed.chain(unproving).map(|it| it.id.to_string()).collect();
     if (1..=FINDINGS).contains(&ids.len()) {
         let how = match occasion {
-            Occasion::Solve(_) => format!("proofmark resume {} --waive", verdict.run),
+            VerdictOrigin::Solve(_) => format!("proofmark resume {} --waive", verdict.run),
             _ => "--waive".into(),
         };
         let ids = ids.join(" --waive ");

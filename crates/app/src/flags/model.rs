@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::settings::config::{Config, DEFAULT_MAX_STEPS, Dollars};
 use crate::settings::keys;
-use crate::{Failure, Result};
+use crate::{CommandError, Result};
 
 #[derive(clap::Args, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -93,7 +93,7 @@ impl ModelFlags {
     pub fn client(&self, config: &Config, other: Option<&str>) -> Result<Client> {
         let client = Client::new(&self.choice(config, other), &keys::variable)?;
         if self.limits(config).max_cost.is_some() && !client.can_count_cost() {
-            return Err(Failure::usage(
+            return Err(CommandError::usage(
                 format!("a cost limit cannot be kept, since {} has no known price", client.name()),
                 "Set `price = { input = …, output = … }`, in dollars per million tokens, in \
                  ~/.config/proofmark/config.toml.",

@@ -3,7 +3,7 @@
 use proofmark_agent::{ConversationId, ConversationLog};
 
 use crate::conversations::{open, owner};
-use crate::{Context, Failure, Result, paths};
+use crate::{CommandError, Context, Result, paths};
 
 #[derive(clap::Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Conversation")]
@@ -30,7 +30,7 @@ impl ResumeFlags {
             ConversationLog::latest(&paths::conversations(&context.folders), &owner(context))?;
         latest.map(Some).ok_or_else(|| {
             let hint = "Start one with `proofmark run PROMPT`, or go to the folder it ran in.";
-            Failure::usage("there is no conversation to continue in this folder", hint)
+            CommandError::usage("there is no conversation to continue in this folder", hint)
         })
     }
 

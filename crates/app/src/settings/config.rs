@@ -8,7 +8,7 @@ use proofmark_agent::permissions::{self, Rule};
 use proofmark_exec::SandboxMode;
 use proofmark_gate::config::{ConfigDuration, FILE, GateConfig, parse};
 use proofmark_model::{Price, ProviderConfig};
-use proofmark_solve::{Choice, DEFAULT_MAX_ROUNDS};
+use proofmark_solve::{BackendSpec, DEFAULT_MAX_ROUNDS};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -49,9 +49,9 @@ pub struct Config {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Roles {
-    pub worker: Option<Choice>,
-    pub verifier: Option<Choice>,
-    pub scout: Option<Choice>,
+    pub worker: Option<BackendSpec>,
+    pub verifier: Option<BackendSpec>,
+    pub scout: Option<BackendSpec>,
     /// Variables that an outside agent gets, although they hold a provider's key.
     pub keys: Vec<String>,
     /// Folders that an outside agent may write to, such as its own home. Absolute, or from `~`.

@@ -9,7 +9,7 @@ use proofmark_gate::SigningKey;
 
 use crate::paths::{config_folder, configured_path, own_program};
 use crate::settings::config::Config;
-use crate::{Context, Failure, Result};
+use crate::{CommandError, Context, Result};
 
 /// Keys that a person may use with other tools.
 const OTHER_KEYS: [&str; 1] = ["GOOGLE_API_KEY"];
@@ -36,7 +36,7 @@ pub fn policy(
     settings.network = config.sandbox.network.unwrap_or(true);
     for own in [&context.folders.state, &context.folders.cache] {
         // Only a folder that exists can be hidden.
-        DirBuilder::new().recursive(true).mode(0o700).create(own).map_err(Failure::at(own))?;
+        DirBuilder::new().recursive(true).mode(0o700).create(own).map_err(CommandError::at(own))?;
         settings.hidden.push(own.clone());
     }
     settings.hidden.extend(key.and_then(SigningKey::private_file));

@@ -11,7 +11,7 @@ use toml::{Table, Value};
 use crate::atomic_write::{save, save_json};
 use crate::settings::config::Config;
 use crate::settings::extensions::Extensions;
-use crate::{Failure, Result, input};
+use crate::{CommandError, Result, input};
 
 /// These describe one model, and must not carry over to another.
 const OF_THE_MODEL: [&str; 4] = ["base_url", "price", "context_window", "max_output_tokens"];
@@ -45,7 +45,7 @@ impl Trust {
             own.retain(|key, _| !OF_THE_MODEL.contains(&key));
         }
         merge(&mut own, self.settings);
-        own.try_into().map_err(|error| Failure::usage(error, format!("Correct {FILE}.")))
+        own.try_into().map_err(|error| CommandError::usage(error, format!("Correct {FILE}.")))
     }
 }
 
@@ -94,7 +94,7 @@ impl SavedRules {
     pub fn all(&self) -> Result<Vec<Rule>> {
         let rule = |line: &str| {
             let hint = format!("Correct or delete that line of {}.", self.file.display());
-            line.parse().map_err(|error| Failure::usage(error, hint))
+            line.parse().map_err(|error| CommandError::usage(error, hint))
         };
         self.text()?.lines().filter(|line| !line.trim().is_empty()).map(rule).collect()
     }
@@ -115,7 +115,7 @@ pub fn revoke(state: &Path, root: &Path) -> Result<()> {
     let (extensions, rules) = (ExtensionTrust::new(state, root), SavedRules::new(state, root));
     let files = [record(state, root), extensions.record, rules.file];
     let mut present = files.iter().filter(|file| file.exists());
-    present.try_for_each(|file| fs::remove_file(file).map_err(Failure::at(file)))
+    present.try_for_each(|file| fs::remove_file(file).map_err(CommandError::at(file)))
 }
 
 /// In the state folder, which no agent or check can write.

@@ -7,37 +7,37 @@ use proofmark_agent::{
 };
 use proofmark_app::display::{events, text};
 use proofmark_exec::Cancel;
-use proofmark_solve::{Event, Progress};
+use proofmark_solve::{Event, RunEvent};
 use serde_json::{Value, json};
 
 use super::requests::fenced;
-use super::rpc::Rpc;
-use crate::session::{Audience, Dialogue};
+use super::rpc::RpcConnection;
+use crate::session::{Frontend, Session};
 
 /// For the length of one prompt.
 #[derive(Debug)]
-pub struct Editor<'a> {
-    rpc: &'a Rpc,
+pub struct AcpFrontend<'a> {
+    rpc: &'a RpcConnection,
     session: ConversationId,
     window: Option<u32>,
     cancel: Cancel,
-    calls: Mutex<Calls>,
+    calls: Mutex<ToolCallIds>,
 }
 
 /// A model may use an id again, and an editor needs each to be new.
 #[derive(Debug, Default)]
-struct Calls(Vec<Call>);
+struct ToolCallIds(Vec<ToolCallId>);
 
 #[derive(Debug)]
-struct Call {
+struct ToolCallId {
     models_id: String,
     id: String,
     shows_diff: bool,
 }
 
-impl<'a> Editor<'a> {
-    pub fn new(rpc: &'a Rpc, dialogue: &Dialogue, cancel: Cancel) -> Self {
-        let (session, window) = (dialogue.id.clone(), dialogue.client.context_window());
+impl<'a> AcpFrontend<'a> {
+    pub fn new(rpc: &'a RpcConnection, session: &Session, cancel: Cancel) -> Self {
+        let (session, window) = (session.id.clone(), session.client.context_window());
         Self { rpc, session, window, cancel, calls: Mutex::default() }
     }
 
@@ -73,8 +73,11 @@ impl<'a> Editor<'a> {
         match event {
             agent::Event::ToolCall { id, name, summary, arguments } => {
                 let title = format!("{} {summary}", events::verb(name));
-                let call =
-                    Call { models_id: id.clone(), id: self.rpc.unique_name(), shows_diff: false };
+                let call = ToolCallId {
+                    models_id: id.clone(),
+                    id: self.rpc.unique_name(),
+                    shows_diff: false,
+                };
                 let shown = json!({
                     "toolCallId": call.id, "title": title, "kind": kind(name), "status": "pending",
                     "rawInput": arguments,
@@ -103,13 +106,13 @@ impl<'a> Editor<'a> {
         }
     }
 
-    fn calls(&self) -> MutexGuard<'_, Calls> {
+    fn calls(&self) -> MutexGuard<'_, ToolCallIds> {
         self.calls.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Calls {
-    fn find(&mut self, models_id: &str) -> Option<&mut Call> {
+impl ToolCallIds {
+    fn find(&mut self, models_id: &str) -> Option<&mut ToolCallId> {
         self.0.iter_mut().rfind(|call| call.models_id == models_id)
     }
 
@@ -119,7 +122,7 @@ impl Calls {
     }
 }
 
-impl InteractiveUser for Editor<'_> {
+impl InteractiveUser for AcpFrontend<'_> {
     fn approve(
         &self,
         ApprovalRequest { id, subject, reason, rules, .. }: &ApprovalRequest,
@@ -159,7 +162,7 @@ impl InteractiveUser for Editor<'_> {
     }
 }
 
-impl Audience for Editor<'_> {
+impl Frontend for AcpFrontend<'_> {
     fn event(&self, event: &Event) {
         match event {
             Event::Agent(agent::Event::TextDelta { text }) => {
@@ -178,7 +181,7 @@ impl Audience for Editor<'_> {
                 });
             }
             Event::Agent(event) => self.show_call(event.innermost()),
-            Event::Run(Progress::EditsRescued { patch }) => self.say(&events::edits_rescued(patch)),
+            Event::Run(RunEvent::EditsRescued { patch }) => self.say(&events::edits_rescued(patch)),
             _ => events::of(event).iter().for_each(|line| {
                 self.chunk(
                     "agent_thought_chunk",

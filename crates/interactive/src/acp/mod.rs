@@ -18,29 +18,29 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::session::mode::ModeSwitch;
-use requests::Opening;
-use rpc::{Fault, Message, Rpc};
-use session::Order;
+use requests::OpenSessionParams;
+use rpc::{RpcConnection, RpcError, RpcMessage};
+use session::SessionRequest;
 
 /// What all sessions share.
-pub struct Service<'a> {
+pub struct AcpServer<'a> {
     notices: &'a dyn Notices,
     model: ModelFlags,
     permissions: PermissionFlags,
-    rpc: Rpc,
+    rpc: RpcConnection,
 }
 
-struct Session {
-    orders: Sender<Order>,
+struct SessionHandle {
+    orders: Sender<SessionRequest>,
     /// Stops every prompt that has been sent so far.
     cancel: Cancel,
     /// Set from here, since the session's thread may be in a turn.
     mode: Arc<OnceLock<ModeSwitch>>,
 }
 
-impl<'a> Service<'a> {
+impl<'a> AcpServer<'a> {
     pub fn new(notices: &'a dyn Notices, model: ModelFlags, permissions: PermissionFlags) -> Self {
-        Self { notices, model, permissions, rpc: Rpc::default() }
+        Self { notices, model, permissions, rpc: RpcConnection::default() }
     }
 
     /// Until the editor closes our input, or a signal comes.
@@ -70,11 +70,11 @@ impl<'a> Service<'a> {
     /// A request that is passed to a session is answered there.
     fn take<'s>(
         &'s self,
-        message: Message,
-        sessions: &mut BTreeMap<ConversationId, Session>,
+        message: RpcMessage,
+        sessions: &mut BTreeMap<ConversationId, SessionHandle>,
         scope: &'s Scope<'s, '_>,
         stop: &Cancel,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), RpcError> {
         let Some(method) = message.method.as_deref() else {
             self.rpc.take_response(message);
             return Ok(());
@@ -82,22 +82,25 @@ impl<'a> Service<'a> {
         let (request, params) = (message.id.clone().unwrap_or_default(), &message.params);
         let named = || {
             let id = params["sessionId"].as_str().and_then(|id| id.parse::<ConversationId>().ok());
-            id.ok_or(Fault::invalid("there is no such session"))
+            id.ok_or(RpcError::invalid("there is no such session"))
         };
-        let gone = || Fault::invalid("that session is not open");
+        let gone = || RpcError::invalid("that session is not open");
         match method {
             "initialize" => self.rpc.respond(&request, Ok(capabilities())),
             "session/new" | "session/load" => {
                 let is_new = method == "session/new";
                 let id = if is_new { ConversationId::generate() } else { named()? };
-                let opening: Opening = parsed(params)?;
+                let opening: OpenSessionParams = parsed(params)?;
                 let open = sessions.get(&id).filter(|_| !is_new);
-                if open.is_some_and(|it| it.orders.send(Order::Replay(request.clone())).is_ok()) {
+                if open.is_some_and(|it| {
+                    it.orders.send(SessionRequest::Replay(request.clone())).is_ok()
+                }) {
                     return Ok(());
                 }
                 let (orders, ordered) = mpsc::channel();
                 let mode = Arc::default();
-                let session = Session { orders, cancel: stop.until(None), mode: Arc::clone(&mode) };
+                let session =
+                    SessionHandle { orders, cancel: stop.until(None), mode: Arc::clone(&mode) };
                 sessions.insert(id.clone(), session);
                 scope.spawn(move || {
                     session::run(self, &request, &id, is_new, opening, ordered, &mode)
@@ -108,9 +111,10 @@ impl<'a> Service<'a> {
                 std::mem::replace(&mut session.cancel, stop.until(None)).cancel();
             }
             "session/prompt" => {
-                let Session { orders, cancel, .. } = sessions.get(&named()?).ok_or_else(gone)?;
+                let SessionHandle { orders, cancel, .. } =
+                    sessions.get(&named()?).ok_or_else(gone)?;
                 let line = requests::line_of(parsed(&params["prompt"])?)?;
-                let order = Order::Prompt { request, line, cancel: cancel.clone() };
+                let order = SessionRequest::Prompt { request, line, cancel: cancel.clone() };
                 orders.send(order).map_err(|_| gone())?;
             }
             "session/set_mode" => {
@@ -119,7 +123,7 @@ impl<'a> Service<'a> {
                 switch.set(requests::mode_of(&params["modeId"])?);
                 self.rpc.respond(&request, Ok(json!({})));
             }
-            _ => return Err(Fault::unknown_method(method)),
+            _ => return Err(RpcError::unknown_method(method)),
         }
         Ok(())
     }
@@ -138,6 +142,6 @@ fn capabilities() -> Value {
     })
 }
 
-fn parsed<T: DeserializeOwned>(params: &Value) -> Result<T, Fault> {
-    T::deserialize(params).map_err(Fault::invalid)
+fn parsed<T: DeserializeOwned>(params: &Value) -> Result<T, RpcError> {
+    T::deserialize(params).map_err(RpcError::invalid)
 }

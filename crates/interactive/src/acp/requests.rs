@@ -8,38 +8,38 @@ use proofmark_agent::permissions::PermissionMode;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::rpc::Fault;
+use super::rpc::RpcError;
 use crate::session::mode::PLAN;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Opening {
+pub struct OpenSessionParams {
     pub cwd: PathBuf,
     #[serde(default)]
-    mcp_servers: Vec<Server>,
+    mcp_servers: Vec<McpServerParams>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Server {
+struct McpServerParams {
     name: String,
     r#type: Option<String>,
     command: Option<String>,
     args: Vec<String>,
-    env: Vec<Pair>,
+    env: Vec<NameValue>,
     url: Option<String>,
-    headers: Vec<Pair>,
+    headers: Vec<NameValue>,
 }
 
 #[derive(Deserialize)]
-struct Pair {
+struct NameValue {
     name: String,
     value: String,
 }
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum Block {
+pub enum ContentBlock {
     Text { text: String },
     ResourceLink { uri: String },
     Resource { resource: Resource },
@@ -51,11 +51,11 @@ pub struct Resource {
     text: Option<String>,
 }
 
-impl Opening {
+impl OpenSessionParams {
     /// The person set these up in their editor, so they need no trust.
     pub fn servers(self) -> BTreeMap<String, ServerSpec> {
-        let map = |pairs: Vec<Pair>| pairs.into_iter().map(|it| (it.name, it.value)).collect();
-        let named = |server: Server| {
+        let map = |pairs: Vec<NameValue>| pairs.into_iter().map(|it| (it.name, it.value)).collect();
+        let named = |server: McpServerParams| {
             let mut spec = ServerSpec::default();
             (spec.transport, spec.command, spec.url) = (server.r#type, server.command, server.url);
             (spec.args, spec.env, spec.headers) =
@@ -67,28 +67,28 @@ impl Opening {
 }
 
 /// A file that is attached is mentioned in its place, and quoted at the end.
-pub fn line_of(prompt: Vec<Block>) -> Result<String, Fault> {
+pub fn line_of(prompt: Vec<ContentBlock>) -> Result<String, RpcError> {
     let (mut line, mut attached) = (String::new(), String::new());
     for block in prompt {
         match block {
-            Block::Text { text } => line += &text,
-            Block::ResourceLink { uri } => line += &format!(" {uri} "),
-            Block::Resource { resource: Resource { uri, text } } => {
+            ContentBlock::Text { text } => line += &text,
+            ContentBlock::ResourceLink { uri } => line += &format!(" {uri} "),
+            ContentBlock::Resource { resource: Resource { uri, text } } => {
                 line += &format!(" {uri} ");
                 attached
                     .extend(text.map(|text| format!("\n\n{uri} holds:\n{}", fenced("", &text))));
             }
         }
     }
-    proofmark_app::input::words(&(line + &attached)).ok_or(Fault::invalid("the prompt is empty"))
+    proofmark_app::input::words(&(line + &attached)).ok_or(RpcError::invalid("the prompt is empty"))
 }
 
 /// None is planning.
-pub fn mode_of(id: &Value) -> Result<Option<PermissionMode>, Fault> {
+pub fn mode_of(id: &Value) -> Result<Option<PermissionMode>, RpcError> {
     if id == PLAN {
         Ok(None)
     } else {
-        PermissionMode::deserialize(id).map(Some).map_err(Fault::invalid)
+        PermissionMode::deserialize(id).map(Some).map_err(RpcError::invalid)
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use proofmark_app::{Failure, exit};
+use proofmark_app::{CommandError, exit};
 use proofmark_exec::Cancel;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -15,14 +15,14 @@ use serde_json::{Value, json};
 const MAX_MESSAGE_BYTES: u64 = 16 << 20;
 pub const MOMENT: Duration = Duration::from_millis(25);
 
-pub struct Fault {
+pub struct RpcError {
     code: i32,
     message: String,
 }
 
 /// A request, a notification, or the response to one of ours.
 #[derive(Deserialize)]
-pub struct Message {
+pub struct RpcMessage {
     pub id: Option<Value>,
     pub method: Option<String>,
     #[serde(default)]
@@ -32,12 +32,12 @@ pub struct Message {
 }
 
 #[derive(Debug, Default)]
-pub struct Rpc {
+pub struct RpcConnection {
     next_id: AtomicU64,
     waiting: Mutex<HashMap<u64, Sender<Value>>>,
 }
 
-impl Fault {
+impl RpcError {
     pub fn unknown_method(method: &str) -> Self {
         Self { code: -32601, message: format!("there is no method {method}") }
     }
@@ -47,16 +47,16 @@ impl Fault {
     }
 }
 
-impl From<Failure> for Fault {
-    fn from(Failure { message, hint, exit }: Failure) -> Self {
+impl From<CommandError> for RpcError {
+    fn from(CommandError { message, hint, exit }: CommandError) -> Self {
         let message = [message].into_iter().chain(hint).collect::<Vec<_>>().join("\n");
         Self { code: if exit == exit::USAGE { -32602 } else { -32603 }, message }
     }
 }
 
 /// Sends each line of standard input, until it ends.
-pub fn read(to: &Sender<Result<Message, Fault>>) -> io::Result<()> {
-    let unreadable = |message| Fault { code: -32700, message };
+pub fn read(to: &Sender<Result<RpcMessage, RpcError>>) -> io::Result<()> {
+    let unreadable = |message| RpcError { code: -32700, message };
     let mut stdin = io::stdin().lock();
     loop {
         let mut line = Vec::new();
@@ -73,11 +73,11 @@ pub fn read(to: &Sender<Result<Message, Fault>>) -> io::Result<()> {
     }
 }
 
-impl Rpc {
-    pub fn respond(&self, id: &Value, result: Result<Value, Fault>) {
+impl RpcConnection {
+    pub fn respond(&self, id: &Value, result: Result<Value, RpcError>) {
         write(match result {
             Ok(result) => json!({"id": id, "result": result}),
-            Err(Fault { code, message }) => {
+            Err(RpcError { code, message }) => {
                 json!({"id": id, "error": {"code": code, "message": message}})
             }
         });
@@ -109,7 +109,7 @@ impl Rpc {
         format!("call-{}", self.next_id.fetch_add(1, Ordering::Relaxed))
     }
 
-    pub fn take_response(&self, Message { id, result, .. }: Message) {
+    pub fn take_response(&self, RpcMessage { id, result, .. }: RpcMessage) {
         let waiting = id.and_then(|id| self.waiting().remove(&id.as_u64()?));
         waiting.inspect(|waiting| drop(waiting.send(result)));
     }

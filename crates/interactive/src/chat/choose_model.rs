@@ -9,7 +9,7 @@ use proofmark_app::settings::keys;
 use proofmark_app::{Result, input};
 use proofmark_model::{self as model, Client, ProviderPreset};
 
-use crate::session::Audience;
+use crate::session::Frontend;
 use crate::tui::Screen;
 
 pub fn is_needed(flags: &ModelFlags, config: &Config) -> bool {

@@ -11,10 +11,10 @@ use proofmark_app::display::text;
 use proofmark_app::flags::AgentFlags;
 use proofmark_app::settings::extensions::Extensions;
 use proofmark_app::settings::trust::ExtensionTrust;
-use proofmark_app::{Context, Failure, Result, conversations, exit, paths};
+use proofmark_app::{CommandError, Context, Result, conversations, exit, paths};
 use proofmark_repo::Sha256;
 
-use crate::session::{Audience, Company, Dialogue, Ending, Place, commands};
+use crate::session::{Frontend, LoadedProject, Session, TurnEnd, TurnHandle, commands};
 use crate::tui::{KEYS, Screen};
 
 /// Those that only a terminal has.
@@ -33,7 +33,7 @@ pub fn has_terminal() -> bool {
 
 pub fn run(context: Context, mut args: AgentFlags) -> Result<u8> {
     let earlier = args.resume.id(&context)?;
-    let place = Place::of(context)?;
+    let place = LoadedProject::of(context)?;
     let project = Sha256::of(place.root().as_os_str().as_encoded_bytes());
     let screen = Screen::open(place.context.folders.state.join("history").join(project.as_str()))?;
     if choose_model::is_needed(&args.model, &place.config) {
@@ -43,82 +43,83 @@ pub fn run(context: Context, mut args: AgentFlags) -> Result<u8> {
         args.model = args.model.amended(chosen);
     }
     offer_trust(&place, &screen)?;
-    let mut dialogue = Dialogue::open(place, args.model, &args.permissions, BTreeMap::new())?;
-    dialogue.warnings.iter().for_each(|warning| screen.say(warning));
+    let mut session = Session::open(place, args.model, &args.permissions, BTreeMap::new())?;
+    session.warnings.iter().for_each(|warning| screen.say(warning));
     screen.say(concat!(
         "Proofmark ",
         env!("CARGO_PKG_VERSION"),
         ". /help lists the commands and keys."
     ));
     if let Some(id) = earlier {
-        screen.set_status(&dialogue.client, &dialogue.mode);
-        resume(&mut dialogue, &id, &screen)?;
+        screen.set_status(&session.client, &session.mode);
+        resume(&mut session, &id, &screen)?;
     }
 
     let exit = loop {
-        refresh(&dialogue, &screen);
-        match screen.next_line().map(|line| take(&mut dialogue, &line, &screen)) {
+        refresh(&session, &screen);
+        match screen.next_line().map(|line| take(&mut session, &line, &screen)) {
             Ok(Ok(())) => {}
             Ok(Err(failure)) => screen.failure(&failure),
             Err(exit) => break exit,
         }
     };
-    if dialogue.conversation.is_some() {
-        screen.say(&format!("\nTo go on: proofmark chat --resume {}", dialogue.id));
+    if session.conversation.is_some() {
+        screen.say(&format!("\nTo go on: proofmark chat --resume {}", session.id));
     }
     Ok(exit)
 }
 
-fn take(dialogue: &mut Dialogue, line: &str, screen: &Screen) -> Result<()> {
+fn take(session: &mut Session, line: &str, screen: &Screen) -> Result<()> {
     match commands::split(line).as_ref().map(|(name, words)| (name.as_str(), *words)) {
         Some(("quit" | "exit", _)) => screen.quit(),
         Some(("help", _)) => {
-            screen.say(&format!("{}\n\n{KEYS}", commands::help(&dialogue.offers(&COMMANDS))))
+            screen.say(&format!("{}\n\n{KEYS}", commands::help(&session.offers(&COMMANDS))))
         }
         Some(("new" | "clear", _)) => {
-            dialogue.start_afresh(ConversationId::generate());
+            session.start_afresh(ConversationId::generate());
             screen.recall(None);
             screen.say("This is a new conversation.");
         }
-        Some(("resume", "")) => choose_conversation(dialogue, screen)?,
+        Some(("resume", "")) => choose_conversation(session, screen)?,
         Some(("resume", id)) => {
-            let id =
-                id.parse().map_err(|why| Failure::usage(why, "Type /resume alone to choose."))?;
-            resume(dialogue, &id, screen)?;
+            let id = id
+                .parse()
+                .map_err(|why| CommandError::usage(why, "Type /resume alone to choose."))?;
+            resume(session, &id, screen)?;
         }
         Some(("model", "")) => {
-            if let Some(chosen) = choose_model::walk_through(screen, &dialogue.place.config)? {
-                dialogue.change_model(chosen)?;
+            if let Some(chosen) = choose_model::walk_through(screen, &session.place.config)? {
+                session.change_model(chosen)?;
             }
-            screen.say(&format!("The model is {}.", dialogue.client.name()));
+            screen.say(&format!("The model is {}.", session.client.name()));
         }
         _ => {
             match screen
-                .during(|cancel| dialogue.take(line, Company { audience: screen, cancel }))?
+                .during(|cancel| session.take(line, TurnHandle { frontend: screen, cancel }))?
             {
-                Ending::Done => {}
-                Ending::Interrupted => screen.say("Interrupted."),
-                Ending::Limit(limit) => screen.say(&format!("The {limit} ended this turn.")),
+                TurnEnd::Done => {}
+                TurnEnd::Interrupted => screen.say("Interrupted."),
+                TurnEnd::Limit(limit) => screen.say(&format!("The {limit} ended this turn.")),
             }
         }
     }
     Ok(())
 }
 
-fn refresh(dialogue: &Dialogue, screen: &Screen) {
-    screen.set_status(&dialogue.client, &dialogue.mode);
-    let files = dialogue.sandbox().glob("*", MAX_FILES).unwrap_or_default().lines;
-    screen.set_completions(dialogue.offers(&COMMANDS), files);
+fn refresh(session: &Session, screen: &Screen) {
+    screen.set_status(&session.client, &session.mode);
+    let files = session.sandbox().glob("*", MAX_FILES).unwrap_or_default().lines;
+    screen.set_completions(session.offers(&COMMANDS), files);
 }
 
-fn choose_conversation(dialogue: &mut Dialogue, screen: &Screen) -> Result<()> {
-    let context = &dialogue.place.context;
+fn choose_conversation(session: &mut Session, screen: &Screen) -> Result<()> {
+    let context = &session.place.context;
     let mut earlier = ConversationLog::list(
         &paths::conversations(&context.folders),
         &conversations::owner(context),
         LISTED_CONVERSATIONS,
     )?;
-    earlier.retain(|it| it.id != dialogue.id);
+    earlier.retain(|it| it.id != session.id);
     if earlier.is_empty() {
         screen.say("This folder has no other conversation.");
         return Ok(());
@@ -128,20 +129,20 @@ fn choose_conversation(dialogue: &mut Dialogue, screen: &Screen) -> Result<()> {
         format!("{} ({} ago)", text::clipped(&it.first_message, 50), text::age(age))
     });
     match screen.choose("Which conversation?", choices.collect()) {
-        Some(index) => resume(dialogue, &earlier[index].id, screen),
+        Some(index) => resume(session, &earlier[index].id, screen),
         None => Ok(()),
     }
 }
 
-fn resume(dialogue: &mut Dialogue, id: &ConversationId, screen: &Screen) -> Result<()> {
-    dialogue.resume(id)?;
-    screen.recall(dialogue.conversation.as_ref());
+fn resume(session: &mut Session, id: &ConversationId, screen: &Screen) -> Result<()> {
+    session.resume(id)?;
+    screen.recall(session.conversation.as_ref());
     screen.say(&format!("\nThis is conversation {id}."));
     Ok(())
 }
 
 /// Not trusting comes first, so that Enter alone starts nothing.
-fn offer_trust(place: &Place, screen: &Screen) -> Result<()> {
+fn offer_trust(place: &LoadedProject, screen: &Screen) -> Result<()> {
     let trust = ExtensionTrust::new(&place.context.folders.state, place.root());
     let declared = Extensions::of_project(place.root());
     if trust.approved().holds(&declared) {

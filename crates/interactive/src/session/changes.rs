@@ -9,31 +9,31 @@ use proofmark_app::atomic_write::save_json;
 use proofmark_app::display::text;
 use proofmark_app::display::undo::LABEL_COLUMNS;
 use proofmark_app::test_baseline::TestBaseline;
-use proofmark_app::{Failure, Result};
+use proofmark_app::{CommandError, Result};
 use proofmark_exec::Sandbox;
 use proofmark_repo::{AgentChanges, Checkpoint, Repository, TreeId, UndoReport};
 use serde::{Deserialize, Serialize};
 
 const VERSION: u32 = 1;
 
-pub struct Changes {
+pub struct ChangeTracker {
     pub repository: Repository,
     file: PathBuf,
     /// None before the first turn.
-    trees: Option<Trees>,
+    trees: Option<TurnHistory>,
     /// That of the turn under way.
     pub checkpoint: Option<Checkpoint>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Trees {
+struct TurnHistory {
     version: u32,
     /// The working tree before the first turn, with the person's uncommitted work.
-    start: Mark,
+    start: TimedTree,
     /// The trees that the gate has accepted since, oldest first.
-    accepted: Vec<Mark>,
+    accepted: Vec<TimedTree>,
     /// Those that changed a file.
-    turns: Vec<Turn>,
+    turns: Vec<TurnRecord>,
     /// Whether one that changed none has come after them.
     has_later_turn: bool,
     /// Absent until a turn has ended, and `start` stands for it till then.
@@ -43,20 +43,20 @@ struct Trees {
 
 /// A tree to judge a change from, and when it was the working tree.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Mark {
+pub struct TimedTree {
     pub tree: TreeId,
     pub time: SystemTime,
 }
 
 /// What a turn found.
-pub struct Outset {
+pub struct TurnStart {
     label: String,
     head: TreeId,
     checkpoint: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Turn {
+struct TurnRecord {
     label: String,
     before: TreeId,
     after: TreeId,
@@ -66,14 +66,14 @@ struct Turn {
     checkpoint: Option<String>,
 }
 
-impl Mark {
+impl TimedTree {
     pub fn now(tree: TreeId) -> Self {
         Self { tree, time: SystemTime::now() }
     }
 }
 
-impl Trees {
-    fn from(start: Mark) -> Self {
+impl TurnHistory {
+    fn from(start: TimedTree) -> Self {
         Self {
             version: VERSION,
             start,
@@ -85,7 +85,7 @@ impl Trees {
     }
 }
 
-impl Changes {
+impl ChangeTracker {
     pub fn new(repository: Repository, id: &ConversationId) -> Self {
         Self { file: file_of(&repository, id), repository, trees: None, checkpoint: None }
     }
@@ -94,14 +94,14 @@ impl Changes {
     pub fn take_up(&mut self, id: &ConversationId) -> Result<()> {
         let file = file_of(&self.repository, id);
         let trees = if file.exists() {
-            let kept = serde_json::from_slice(&fs::read(&file).map_err(Failure::at(&file))?);
-            kept.ok().filter(|it: &Trees| it.version == VERSION).ok_or_else(|| {
+            let kept = serde_json::from_slice(&fs::read(&file).map_err(CommandError::at(&file))?);
+            kept.ok().filter(|it: &TurnHistory| it.version == VERSION).ok_or_else(|| {
                 let hint = "Delete it, and this conversation's changes will count from HEAD.";
-                Failure::usage(format!("{} cannot be read", file.display()), hint)
+                CommandError::usage(format!("{} cannot be read", file.display()), hint)
             })?
         } else {
             let (tree, time) = self.repository.base(None)?;
-            Trees::from(Mark { tree, time })
+            TurnHistory::from(TimedTree { tree, time })
         };
         (self.file, self.trees) = (file, Some(trees));
         Ok(())
@@ -109,7 +109,7 @@ impl Changes {
 
     /// What to judge `candidate` against: the last other tree that was accepted, so that earlier
     /// work neither lends its proof nor loses its tests. Or else the conversation's start.
-    pub fn base_for(&self, candidate: &TreeId) -> Option<Mark> {
+    pub fn base_for(&self, candidate: &TreeId) -> Option<TimedTree> {
         let trees = self.trees.as_ref()?;
         Some(
             trees.accepted.iter().rfind(|it| it.tree != *candidate).unwrap_or(&trees.start).clone(),
@@ -126,34 +126,34 @@ impl Changes {
     pub fn note_accepted(&mut self, base: &TreeId, candidate: &TreeId) -> Result<()> {
         let is_whole = self.base_for(candidate).is_some_and(|it| it.tree == *base);
         let trees = self.trees.iter_mut().filter(|_| is_whole);
-        trees.for_each(|trees| trees.accepted.push(Mark::now(candidate.clone())));
+        trees.for_each(|trees| trees.accepted.push(TimedTree::now(candidate.clone())));
         self.save()
     }
 
     pub fn patch(&self) -> Result<Vec<u8>> {
-        let Some(Trees { start, .. }) = &self.trees else { return Ok(Vec::new()) };
+        let Some(TurnHistory { start, .. }) = &self.trees else { return Ok(Vec::new()) };
         Ok(self.repository.store().patch(&start.tree, &self.repository.working_tree()?)?)
     }
 
-    pub fn begin_turn(&mut self, label: &str) -> Result<Outset> {
+    pub fn begin_turn(&mut self, label: &str) -> Result<TurnStart> {
         let (label, now) = (text::clipped(label, LABEL_COLUMNS), SystemTime::UNIX_EPOCH.elapsed());
         let name = now.unwrap_or_default().as_nanos().to_string();
         let checkpoint =
             Checkpoint::take(&self.repository, self.file.with_extension(&name), &label)?;
         if self.trees.is_none() {
-            self.trees = Some(Trees::from(Mark::now(checkpoint.tree().clone())));
+            self.trees = Some(TurnHistory::from(TimedTree::now(checkpoint.tree().clone())));
             self.save()?;
         }
         let head = self.repository.head_tree()?;
         let baselines = self.trees.iter_mut().flat_map(|trees| &mut trees.baseline);
         baselines.for_each(|it| it.note_prompt(head.clone()));
         self.checkpoint = Some(checkpoint);
-        Ok(Outset { label, head, checkpoint: name })
+        Ok(TurnStart { label, head, checkpoint: name })
     }
 
     pub fn end_turn(
         &mut self,
-        Outset { label, head, checkpoint }: Outset,
+        TurnStart { label, head, checkpoint }: TurnStart,
         sandbox: &Sandbox,
     ) -> Result<()> {
         let finished = self
@@ -161,14 +161,14 @@ impl Changes {
             .take()
             .map(|it| it.finish(&self.repository, &|file| sandbox.was_saved_by_user(file)));
         let (changed, head_now) = (finished.transpose()?.flatten(), self.repository.head_tree()?);
-        let turn = changed.map(|AgentChanges { before, after, .. }| Turn {
+        let turn = changed.map(|AgentChanges { before, after, .. }| TurnRecord {
             label,
             before,
             after,
             moved_head: head_now != head,
             checkpoint: Some(checkpoint),
         });
-        for Trees { has_later_turn, baseline, start, turns, .. } in self.trees.iter_mut() {
+        for TurnHistory { has_later_turn, baseline, start, turns, .. } in self.trees.iter_mut() {
             *has_later_turn = turn.is_none();
             baseline
                 .get_or_insert_with(|| TestBaseline::new(start.tree.clone()))
@@ -181,7 +181,7 @@ impl Changes {
     /// What to ask first, if an undo may not do what the person expects.
     pub fn doubt_about_undoing(&self) -> Option<String> {
         let trees = self.trees.as_ref()?;
-        let Turn { label, moved_head, .. } = trees.turns.last()?;
+        let TurnRecord { label, moved_head, .. } = trees.turns.last()?;
         let doubts = [
             trees.has_later_turn.then_some("The last turn changed no file."),
             moved_head.then_some("HEAD was moved, and would stay where it is."),
@@ -193,7 +193,9 @@ impl Changes {
     /// Takes back the last turn that changed a file. Edits that were made since are kept.
     pub fn undo(&mut self) -> Result<Option<UndoReport>> {
         let last = self.trees.as_ref().and_then(|trees| trees.turns.last().cloned());
-        let Some(Turn { label, before, after, checkpoint, .. }) = last else { return Ok(None) };
+        let Some(TurnRecord { label, before, after, checkpoint, .. }) = last else {
+            return Ok(None);
+        };
         let now = self.repository.working_tree()?;
         let mut undone =
             match checkpoint.map(|name| self.file.with_extension(name)).filter(|it| it.exists()) {

@@ -6,9 +6,9 @@ use proofmark_agent::UserQuestion;
 use proofmark_agent::permissions::PermissionMode;
 use proofmark_app::display::{text, undo};
 use proofmark_app::flags::ModelFlags;
-use proofmark_app::{Failure, Result};
+use proofmark_app::{CommandError, Result};
 
-use super::{Company, Dialogue, Ending};
+use super::{Session, TurnEnd, TurnHandle};
 
 /// Each with its arguments, and what it does.
 const BUILT_IN: [(&str, &str, &str); 10] = [
@@ -26,13 +26,13 @@ const BUILT_IN: [(&str, &str, &str); 10] = [
 
 /// A command as a menu shows it.
 #[derive(Clone)]
-pub struct Offer {
+pub struct SlashCommand {
     pub name: String,
     pub arguments: &'static str,
     pub description: String,
 }
 
-impl From<(&str, &'static str, &str)> for Offer {
+impl From<(&str, &'static str, &str)> for SlashCommand {
     fn from((name, arguments, description): (&str, &'static str, &str)) -> Self {
         Self { name: name.into(), arguments, description: description.into() }
     }
@@ -47,17 +47,18 @@ pub fn split(line: &str) -> Option<(String, &str)> {
         .then(|| (name.to_lowercase(), arguments.trim()))
 }
 
-pub fn help(offers: &[Offer]) -> String {
-    let line = |Offer { name, arguments, description }: &Offer| {
+pub fn help(offers: &[SlashCommand]) -> String {
+    let line = |SlashCommand { name, arguments, description }: &SlashCommand| {
         format!("{:<23} {}", format!("/{name} {arguments}"), text::clipped(description, 100))
     };
     offers.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-impl Dialogue<'_> {
+impl Session<'_> {
     /// Ours, then `more` of the caller's, then the person's skills and commands.
-    pub fn offers(&self, more: &[(&str, &'static str, &str)]) -> Vec<Offer> {
-        let mut offers: Vec<Offer> = BUILT_IN.iter().chain(more).map(|it| (*it).into()).collect();
+    pub fn offers(&self, more: &[(&str, &'static str, &str)]) -> Vec<SlashCommand> {
+        let mut offers: Vec<SlashCommand> =
+            BUILT_IN.iter().chain(more).map(|it| (*it).into()).collect();
         for recipe in self.recipes() {
             if offers.iter().all(|offer| offer.name != recipe.name) {
                 offers.push((recipe.name.as_str(), "", recipe.description.as_str()).into());
@@ -66,41 +67,49 @@ impl Dialogue<'_> {
         offers
     }
 
-    pub(super) fn command(&mut self, name: &str, words: &str, company: Company) -> Result<Ending> {
+    pub(super) fn command(
+        &mut self,
+        name: &str,
+        words: &str,
+        handle: TurnHandle,
+    ) -> Result<TurnEnd> {
         let takes_none = BUILT_IN.iter().any(|it| it.0 == name && it.1.is_empty());
         if takes_none && !words.is_empty() {
-            return Err(Failure::usage(format!("/{name} takes no argument"), "Type it alone."));
+            return Err(CommandError::usage(
+                format!("/{name} takes no argument"),
+                "Type it alone.",
+            ));
         }
         let news = match name {
-            "gate" => return self.gate(words, company),
-            "goal" => return self.goal(words, company),
+            "gate" => return self.gate(words, handle),
+            "goal" => return self.goal(words, handle),
             "plan" if !words.is_empty() => {
                 self.mode.set(None);
-                return self.converse(words, company);
+                return self.converse(words, handle);
             }
             "plan" => self.toggle_planning(),
-            "undo" => self.undo(company)?,
+            "undo" => self.undo(handle)?,
             "diff" => match self.changes()?.patch()? {
                 patch if patch.is_empty() => "This conversation has changed nothing.".into(),
                 patch => {
-                    company.audience.patch(&String::from_utf8_lossy(&patch));
-                    return Ok(Ending::Done);
+                    handle.frontend.patch(&String::from_utf8_lossy(&patch));
+                    return Ok(TurnEnd::Done);
                 }
             },
             "model" => self.model_named(words)?,
             "permissions" => self.permissions(words)?,
-            "compact" if self.compact(company)? => return Ok(Ending::Done),
+            "compact" if self.compact(handle)? => return Ok(TurnEnd::Done),
             "compact" => "There is too little to compact.".into(),
             "cost" => self.cost(),
             "help" => help(&self.offers(&[])),
             _ => {
                 let recipe = self.recipes().into_iter().find(|recipe| recipe.name == name);
-                let unknown = || Failure::usage(format!("there is no /{name}"), "See /help.");
-                return self.converse(&recipe.ok_or_else(unknown)?.message(words), company);
+                let unknown = || CommandError::usage(format!("there is no /{name}"), "See /help.");
+                return self.converse(&recipe.ok_or_else(unknown)?.message(words), handle);
             }
         };
-        company.audience.say(&news);
-        Ok(Ending::Done)
+        handle.frontend.say(&news);
+        Ok(TurnEnd::Done)
     }
 
     fn toggle_planning(&mut self) -> String {
@@ -111,10 +120,10 @@ impl Dialogue<'_> {
         }
     }
 
-    fn undo(&mut self, company: Company) -> Result<String> {
+    fn undo(&mut self, handle: TurnHandle) -> Result<String> {
         if let Some(question) = self.changes()?.doubt_about_undoing() {
             let question = UserQuestion { question, choices: vec!["No".into(), "Yes".into()] };
-            if company.audience.answer(&question).as_deref() != Some("Yes") {
+            if handle.frontend.answer(&question).as_deref() != Some("Yes") {
                 return Ok("Nothing was undone.".into());
             }
         }
@@ -141,11 +150,11 @@ impl Dialogue<'_> {
         if !mode.is_empty() {
             let hint = "The modes are read-only, ask, auto and yolo.";
             let named: PermissionMode = serde_json::from_value(mode.to_lowercase().into())
-                .map_err(|_| Failure::usage(format!("there is no mode `{mode}`"), hint))?;
+                .map_err(|_| CommandError::usage(format!("there is no mode `{mode}`"), hint))?;
             self.mode.set(Some(named));
         }
         let (policy, saved) =
-            (&self.workbench.settings.permissions.policy, self.saved_rules.all()?);
+            (&self.environment.settings.permissions.policy, self.saved_rules.all()?);
         let lists = [
             ("deny", &policy.deny),
             ("ask", &policy.ask),
@@ -165,13 +174,13 @@ impl Dialogue<'_> {
         Ok(lines.join("\n"))
     }
 
-    fn compact(&mut self, company: Company) -> Result<bool> {
+    fn compact(&mut self, handle: TurnHandle) -> Result<bool> {
         if self.conversation.is_none() {
             return Ok(false);
         }
         let budget = self.budget();
-        let compacted = self.with_agent(&budget, company, |agent, sandbox, events| {
-            agent.compact_now(sandbox, company.cancel, events)
+        let compacted = self.with_agent(&budget, handle, |agent, sandbox, events| {
+            agent.compact_now(sandbox, handle.cancel, events)
         });
         self.charge(&budget);
         compacted

@@ -2,18 +2,18 @@
 
 use clap::Parser;
 use proofmark_agent::{Budget, TurnOutcome, UserQuestion};
-use proofmark_app::display::summary::{self, Occasion};
+use proofmark_app::display::summary::{self, VerdictOrigin};
 use proofmark_app::flags::GateFlags;
-use proofmark_app::gate_run::{Case, Onlooker};
-use proofmark_app::{Failure, Result};
+use proofmark_app::gate_run::{GateObserver, GateRun};
+use proofmark_app::{CommandError, Result};
 use proofmark_gate::{Plan, ProofPolicy, Verdict};
 use proofmark_solve::{
     DEFAULT_MAX_ROUNDS, RepairDecision, Round, StopCause, reason_to_give_up, repair_orders,
     worker_rules,
 };
 
-use super::changes::Mark;
-use super::{Company, Dialogue, Ending, Place};
+use super::changes::TimedTree;
+use super::{LoadedProject, Session, TurnEnd, TurnHandle};
 
 const REPAIR: &str = "Yes";
 
@@ -25,48 +25,48 @@ struct Arguments {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Terms {
+enum GateMode {
     /// All that is not accepted yet.
     Gate,
     /// What was done for the goal, which needs proof.
     Goal,
 }
 
-impl Dialogue<'_> {
+impl Session<'_> {
     /// Flags are those of `proofmark gate`. They hold until others are given, for `/goal` too.
-    pub(super) fn gate(&mut self, flags: &str, company: Company) -> Result<Ending> {
+    pub(super) fn gate(&mut self, flags: &str, handle: TurnHandle) -> Result<TurnEnd> {
         if !flags.is_empty() {
             self.gate = parsed(flags)?;
         }
-        let Some(verdict) = self.judge(Terms::Gate, company)? else { return Ok(Ending::Done) };
+        let Some(verdict) = self.judge(GateMode::Gate, handle)? else { return Ok(TurnEnd::Done) };
         let offer = UserQuestion {
             question: "Have the agent repair it, until the gate accepts?".into(),
             choices: vec![REPAIR.into(), "No".into()],
         };
         if verdict.is_accepted() || self.mode.is_planning() {
-            return Ok(Ending::Done);
+            return Ok(TurnEnd::Done);
         }
-        let advice = match company.audience.answer(&offer) {
+        let advice = match handle.frontend.answer(&offer) {
             Some(answer) if answer == REPAIR => String::new(),
             Some(words) if !offer.choices.contains(&words) => format!("\n\n{words}"),
-            _ => return Ok(Ending::Done),
+            _ => return Ok(TurnEnd::Done),
         };
         let orders = repair_orders(&verdict) + &advice;
-        self.as_one_turn("the repair", company, |this, budget| {
-            this.until_accepted(orders, Some(verdict), Terms::Gate, budget, company)
+        self.as_one_turn("the repair", handle, |this, budget| {
+            this.until_accepted(orders, Some(verdict), GateMode::Gate, budget, handle)
         })
     }
 
     /// With no task, it is the goal that was not reached, or what the conversation has been about.
-    pub(super) fn goal(&mut self, task: &str, company: Company) -> Result<Ending> {
+    pub(super) fn goal(&mut self, task: &str, handle: TurnHandle) -> Result<TurnEnd> {
         if self.mode.is_planning() {
-            return Err(Failure::usage(
+            return Err(CommandError::usage(
                 "nothing can be changed while planning",
                 "Type /plan first.",
             ));
         }
         if task.is_empty() && self.conversation.is_none() {
-            return Err(Failure::usage("there is no goal yet", "Type the task after /goal."));
+            return Err(CommandError::usage("there is no goal yet", "Type the task after /goal."));
         }
         let (earlier, options) = (self.goal.take(), self.gate.options(&self.place.config));
         let changes = self.changes()?;
@@ -75,13 +75,13 @@ impl Dialogue<'_> {
             "" => ("Finish the work of this conversation.", earlier.or(changes.base_for(&now))),
             task => (task, None),
         };
-        let base = base.unwrap_or(Mark::now(now));
+        let base = base.unwrap_or(TimedTree::now(now));
         let plan =
             Plan::new(&changes.repository, &base.tree, None, &options, ProofPolicy::Required);
         let orders = format!("{}\n# Task\n\n{task}", worker_rules(&plan.map_err(explained)?));
         self.goal = Some(base);
-        self.as_one_turn(task, company, |this, budget| {
-            this.until_accepted(orders, None, Terms::Goal, budget, company)
+        self.as_one_turn(task, handle, |this, budget| {
+            this.until_accepted(orders, None, GateMode::Goal, budget, handle)
         })
     }
 
@@ -90,30 +90,30 @@ impl Dialogue<'_> {
         &mut self,
         mut message: String,
         mut last: Option<Verdict>,
-        terms: Terms,
+        terms: GateMode,
         budget: &Budget,
-        company: Company,
-    ) -> Result<Ending> {
+        handle: TurnHandle,
+    ) -> Result<TurnEnd> {
         let max_rounds = self.place.config.limits.max_rounds.unwrap_or(DEFAULT_MAX_ROUNDS);
         let mut rounds_left = max_rounds.get();
         let cause = loop {
             rounds_left -= 1;
-            let gave_up = match self.send(&message, budget, company)? {
-                TurnOutcome::Limit(limit) => return Ok(Ending::Limit(limit)),
+            let gave_up = match self.send(&message, budget, handle)? {
+                TurnOutcome::Limit(limit) => return Ok(TurnEnd::Limit(limit)),
                 TurnOutcome::Finished { answer } => reason_to_give_up(&answer).is_some(),
             };
             let tree = self.changes()?.repository.working_tree()?;
             let is_unchanged = last.as_ref().is_some_and(|verdict| verdict.tree == tree);
             let mut round = Round { gave_up, is_unchanged, rounds_left, ..Round::default() };
             if !gave_up && !is_unchanged {
-                let Some(verdict) = self.judge(terms, company)? else { return Ok(Ending::Done) };
+                let Some(verdict) = self.judge(terms, handle)? else { return Ok(TurnEnd::Done) };
                 (round.is_accepted, message) = (verdict.is_accepted(), repair_orders(&verdict));
                 last = Some(verdict);
             }
             match round.decide() {
                 RepairDecision::Repair => {}
                 RepairDecision::Stop(cause) => break cause,
-                RepairDecision::Accept | RepairDecision::ShowWarnings => return Ok(Ending::Done),
+                RepairDecision::Accept | RepairDecision::ShowWarnings => return Ok(TurnEnd::Done),
             }
         };
         let why = match cause {
@@ -123,36 +123,39 @@ impl Dialogue<'_> {
                 format!("no round is left of {max_rounds}. Type /goal for more")
             }
         };
-        company.audience.say(&format!("Not accepted: {why}."));
-        Ok(Ending::Done)
+        handle.frontend.say(&format!("Not accepted: {why}."));
+        Ok(TurnEnd::Done)
     }
 
     /// Shows the verdict. None if there is no change to judge.
-    fn judge(&mut self, terms: Terms, company: Company) -> Result<Option<Verdict>> {
-        let Company { audience, cancel } = company;
+    fn judge(&mut self, terms: GateMode, handle: TurnHandle) -> Result<Option<Verdict>> {
+        let TurnHandle { frontend, cancel } = handle;
         let snapshot = self.changes()?.repository.snapshot()?;
-        let Self { place: Place { context, config, .. }, gate: flags, changes, goal, .. } = self;
+        let Self {
+            place: LoadedProject { context, config, .. }, gate: flags, changes, goal, ..
+        } = self;
         let (changes, candidate) =
             (changes.as_mut().expect("it has a snapshot"), snapshot.tree.clone());
         let (base, proof) = match terms {
-            Terms::Gate => (changes.base_for(&candidate), ProofPolicy::Optional),
-            Terms::Goal => (goal.clone(), ProofPolicy::Required),
+            GateMode::Gate => (changes.base_for(&candidate), ProofPolicy::Optional),
+            GateMode::Goal => (goal.clone(), ProofPolicy::Required),
         };
-        let Some(Mark { tree: base, time }) = base.filter(|base| base.tree != candidate) else {
-            audience.say("Nothing has changed, so there is nothing to judge.");
+        let Some(TimedTree { tree: base, time }) = base.filter(|base| base.tree != candidate)
+        else {
+            frontend.say("Nothing has changed, so there is nothing to judge.");
             return Ok(None);
         };
         let earlier = changes.test_baseline();
         let repository = &mut changes.repository;
         let plan = Plan::new(repository, &base, Some(&candidate), &flags.options(config), proof);
-        let case = Case { snapshot, base, base_time: time, candidate, earlier };
-        let onlooker =
-            Onlooker { started: &|_, _, _| (), events: &|it| audience.event(it), cancel };
+        let case = GateRun { snapshot, base, base_time: time, candidate, earlier };
+        let observer =
+            GateObserver { started: &|_, _, _| (), events: &|it| frontend.event(it), cancel };
         let (judgement, receipt) =
-            case.judge_by(plan.map_err(explained)?, context, config, repository, flags, onlooker)?;
-        audience.verdict(&summary::verdict(&judgement, &receipt, Occasion::Gate));
+            case.judge_by(plan.map_err(explained)?, context, config, repository, flags, observer)?;
+        frontend.verdict(&summary::verdict(&judgement, &receipt, VerdictOrigin::Gate));
         if repository.working_tree()? != case.candidate {
-            audience
+            frontend
                 .say("The working tree changed meanwhile. This verdict is for the tree as it was.");
         }
         if judgement.verdict.is_accepted() {
@@ -165,23 +168,26 @@ impl Dialogue<'_> {
 
 fn parsed(flags: &str) -> Result<GateFlags> {
     let hint = "It takes the gate's flags, as in /gate --check \"pytest -q\".";
-    let words = shlex::split(flags).ok_or_else(|| Failure::usage("a quote is not closed", hint))?;
+    let words =
+        shlex::split(flags).ok_or_else(|| CommandError::usage("a quote is not closed", hint))?;
     let Arguments { flags } = Arguments::try_parse_from(words).map_err(|error| {
         let message = error.to_string();
-        Failure::usage(
+        CommandError::usage(
             message.lines().next().unwrap_or_default().trim_start_matches("error: "),
             hint,
         )
     })?;
     match flags.out {
-        Some(_) => Err(Failure::usage("/gate takes no --out", "Each verdict names its receipt.")),
+        Some(_) => {
+            Err(CommandError::usage("/gate takes no --out", "Each verdict names its receipt."))
+        }
         None => Ok(flags),
     }
 }
 
-fn explained(error: proofmark_gate::Error) -> Failure {
+fn explained(error: proofmark_gate::Error) -> CommandError {
     match error {
-        proofmark_gate::Error::NoCheck => Failure::usage(
+        proofmark_gate::Error::NoCheck => CommandError::usage(
             error,
             "Name one with /gate --check COMMAND. It then holds for /goal too.",
         ),

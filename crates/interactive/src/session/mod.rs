@@ -15,23 +15,23 @@ use proofmark_agent::{
     self as agent, Agent, Budget, ConversationId, ConversationLog, InteractiveUser, Limit,
     SuspendedConversation, TurnOutcome,
 };
-use proofmark_app::agent_environment::Workbench;
-use proofmark_app::checkpoint_recorder::{Recorder, Start};
+use proofmark_app::agent_environment::AgentEnvironment;
+use proofmark_app::checkpoint_recorder::{CheckpointRecorder, Start};
 use proofmark_app::flags::{GateFlags, ModelFlags, PermissionFlags};
 use proofmark_app::settings::config::Config;
 use proofmark_app::settings::extensions::Extensions;
 use proofmark_app::settings::trust::SavedRules;
 use proofmark_app::settings::{agent as agent_settings, project_config};
-use proofmark_app::{Context, Failure, Result, conversations, paths};
+use proofmark_app::{CommandError, Context, Result, conversations, paths};
 use proofmark_exec::{Cancel, Sandbox};
 use proofmark_model::{Client, Usage};
 use proofmark_solve::Event;
 
-use changes::{Changes, Mark};
+use changes::{ChangeTracker, TimedTree};
 use mode::ModeSwitch;
 
 /// Whoever attends. Apart from `verdict`, what they are given may hold anything.
-pub trait Audience: InteractiveUser {
+pub trait Frontend: InteractiveUser {
     fn event(&self, event: &Event);
     /// Proofmark's own words.
     fn say(&self, words: &str);
@@ -42,27 +42,27 @@ pub trait Audience: InteractiveUser {
 
 /// What the caller lends for one line of the person's.
 #[derive(Clone, Copy)]
-pub struct Company<'a> {
-    pub audience: &'a dyn Audience,
+pub struct TurnHandle<'a> {
+    pub frontend: &'a dyn Frontend,
     pub cancel: &'a Cancel,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Ending {
+pub enum TurnEnd {
     Done,
     Interrupted,
     Limit(Limit),
 }
 
 /// The project as it is before a model is chosen.
-pub struct Place<'a> {
+pub struct LoadedProject<'a> {
     pub context: Context<'a>,
     pub config: Config,
     root: std::path::PathBuf,
 }
 
-pub struct Dialogue<'a> {
-    pub place: Place<'a>,
+pub struct Session<'a> {
+    pub place: LoadedProject<'a>,
     pub id: ConversationId,
     /// None until something is said, so that no empty log is left.
     pub conversation: Option<SuspendedConversation>,
@@ -72,18 +72,18 @@ pub struct Dialogue<'a> {
     /// About the hooks and servers, for the caller to pass on.
     pub warnings: Vec<String>,
     /// Where the goal began that is yet to be reached.
-    goal: Option<Mark>,
+    goal: Option<TimedTree>,
     gate: GateFlags,
     /// None outside a repository.
-    changes: Option<Changes>,
+    changes: Option<ChangeTracker>,
     saved_rules: SavedRules,
     spent: Usage,
     /// What counts against the cost limit, which is more where a reply was interrupted.
     committed: f64,
-    workbench: Workbench,
+    environment: AgentEnvironment,
 }
 
-impl<'a> Place<'a> {
+impl<'a> LoadedProject<'a> {
     pub fn of(mut context: Context<'a>) -> Result<Self> {
         // Before the project's file is read, which may only tighten it.
         context.user_config.permissions.mode.get_or_insert(PermissionMode::Ask);
@@ -98,15 +98,15 @@ impl<'a> Place<'a> {
     }
 }
 
-impl<'a> Dialogue<'a> {
+impl<'a> Session<'a> {
     /// `servers` are started beside the configured ones.
     pub fn open(
-        place: Place<'a>,
+        place: LoadedProject<'a>,
         model: ModelFlags,
         permissions: &PermissionFlags,
         servers: BTreeMap<String, ServerSpec>,
     ) -> Result<Self> {
-        let Place { context, config, root } = &place;
+        let LoadedProject { context, config, root } = &place;
         let client = model.client(config, None)?;
         let saved_rules = SavedRules::new(&context.folders.state, root);
         let mut settings = agent_settings::resolve(&context, config, model.persona.as_deref())?;
@@ -118,14 +118,14 @@ impl<'a> Dialogue<'a> {
         Ok(Self {
             mode: ModeSwitch::of(&settings.permissions),
             warnings: std::mem::take(&mut extensions.warnings),
-            workbench: Workbench::set_up(
+            environment: AgentEnvironment::set_up(
                 context,
                 config,
                 repository.as_ref(),
                 settings,
                 extensions,
             )?,
-            changes: repository.map(|it| Changes::new(it, &id)),
+            changes: repository.map(|it| ChangeTracker::new(it, &id)),
             conversation: None,
             goal: None,
             gate: GateFlags::default(),
@@ -152,7 +152,7 @@ impl<'a> Dialogue<'a> {
 
     pub fn start_afresh(&mut self, id: ConversationId) {
         (self.id, self.conversation, self.goal) = (id, None, None);
-        self.changes = self.changes.take().map(|it| Changes::new(it.repository, &self.id));
+        self.changes = self.changes.take().map(|it| ChangeTracker::new(it.repository, &self.id));
     }
 
     pub fn change_model(&mut self, chosen: ModelFlags) -> Result<()> {
@@ -163,27 +163,27 @@ impl<'a> Dialogue<'a> {
     }
 
     pub fn sandbox(&self) -> &Sandbox {
-        &self.workbench.sandbox
+        &self.environment.sandbox
     }
 
     pub fn recipes(&self) -> Vec<PromptFile> {
-        PromptFile::all(self.sandbox(), &self.workbench.settings.permissions)
+        PromptFile::all(self.sandbox(), &self.environment.settings.permissions)
     }
 
     /// Carries out a message or a slash command. After a failure the dialogue can go on.
-    pub fn take(&mut self, line: &str, company: Company) -> Result<Ending> {
+    pub fn take(&mut self, line: &str, handle: TurnHandle) -> Result<TurnEnd> {
         let ending = match commands::split(line) {
-            Some((name, arguments)) => self.command(&name, arguments, company),
-            None => self.converse(line, company),
+            Some((name, arguments)) => self.command(&name, arguments, handle),
+            None => self.converse(line, handle),
         };
-        if company.cancel.is_cancelled() { Ok(Ending::Interrupted) } else { ending }
+        if handle.cancel.is_cancelled() { Ok(TurnEnd::Interrupted) } else { ending }
     }
 
-    fn converse(&mut self, message: &str, company: Company) -> Result<Ending> {
-        self.as_one_turn(message, company, |this, budget| {
-            Ok(match this.send(message, budget, company)? {
-                TurnOutcome::Finished { .. } => Ending::Done,
-                TurnOutcome::Limit(limit) => Ending::Limit(limit),
+    fn converse(&mut self, message: &str, handle: TurnHandle) -> Result<TurnEnd> {
+        self.as_one_turn(message, handle, |this, budget| {
+            Ok(match this.send(message, budget, handle)? {
+                TurnOutcome::Finished { .. } => TurnEnd::Done,
+                TurnOutcome::Limit(limit) => TurnEnd::Limit(limit),
             })
         })
     }
@@ -192,11 +192,11 @@ impl<'a> Dialogue<'a> {
     fn as_one_turn(
         &mut self,
         label: &str,
-        company: Company,
-        work: impl FnOnce(&mut Self, &Budget) -> Result<Ending>,
-    ) -> Result<Ending> {
-        let complain = |failure: Failure| {
-            company.audience.say(&format!("This turn cannot be undone: {}", failure.message));
+        handle: TurnHandle,
+        work: impl FnOnce(&mut Self, &Budget) -> Result<TurnEnd>,
+    ) -> Result<TurnEnd> {
+        let complain = |failure: CommandError| {
+            handle.frontend.say(&format!("This turn cannot be undone: {}", failure.message));
         };
         let before =
             self.changes.as_mut().and_then(|it| it.begin_turn(label).map_err(complain).ok());
@@ -204,19 +204,19 @@ impl<'a> Dialogue<'a> {
         let ending = work(self, &budget);
         self.charge(&budget);
         if let (Some(changes), Some(before)) = (&mut self.changes, before) {
-            changes.end_turn(before, &self.workbench.sandbox).unwrap_or_else(complain);
+            changes.end_turn(before, &self.environment.sandbox).unwrap_or_else(complain);
         }
         ending
     }
 
-    fn send(&mut self, message: &str, budget: &Budget, company: Company) -> Result<TurnOutcome> {
+    fn send(&mut self, message: &str, budget: &Budget, handle: TurnHandle) -> Result<TurnOutcome> {
         if self.mode.is_planning() {
             self.conversation()?.note(include_str!("plan.md"))?;
         }
-        let outcome = self.with_agent(budget, company, |agent, sandbox, events| {
-            agent.send(message, sandbox, company.cancel, events)
+        let outcome = self.with_agent(budget, handle, |agent, sandbox, events| {
+            agent.send(message, sandbox, handle.cancel, events)
         });
-        if company.cancel.is_cancelled() {
+        if handle.cancel.is_cancelled() {
             self.conversation()?.note(include_str!("interrupted.md"))?;
         }
         outcome
@@ -225,17 +225,17 @@ impl<'a> Dialogue<'a> {
     fn with_agent<T>(
         &mut self,
         budget: &Budget,
-        Company { audience, .. }: Company,
+        TurnHandle { frontend, .. }: TurnHandle,
         act: impl FnOnce(&mut Agent, &Sandbox, &dyn Fn(agent::Event)) -> AgentResult<T>,
     ) -> Result<T> {
         let conversation = self.take_conversation()?;
-        let agent = Agent::new(&self.client, budget, self.workbench.settings.clone());
-        let mut agent = agent.with_conversation(conversation).with_user(audience);
-        let Workbench { sandbox, settings, .. } = &self.workbench;
+        let agent = Agent::new(&self.client, budget, self.environment.settings.clone());
+        let mut agent = agent.with_conversation(conversation).with_user(frontend);
+        let AgentEnvironment { sandbox, settings, .. } = &self.environment;
         let checkpoint = self.changes.as_mut().and_then(|it| it.checkpoint.take());
         let (result, checkpoint) = thread::scope(|scope| {
             let recorder = self.changes.as_ref().zip(checkpoint).map(|(changes, it)| {
-                Recorder::new(
+                CheckpointRecorder::new(
                     &changes.repository,
                     scope,
                     sandbox,
@@ -248,10 +248,10 @@ impl<'a> Dialogue<'a> {
                 if let agent::Event::Granted { rules } = event.innermost()
                     && let Err(failure) = self.saved_rules.add(rules)
                 {
-                    audience
+                    frontend
                         .say(&format!("The rule holds only until you quit: {}", failure.message));
                 }
-                audience.event(&Event::Agent(event));
+                frontend.event(&Event::Agent(event));
             });
             (result, recorder.and_then(|it| it.finish().ok().flatten()))
         });
@@ -293,9 +293,11 @@ impl<'a> Dialogue<'a> {
         }
     }
 
-    fn changes(&mut self) -> Result<&mut Changes> {
+    fn changes(&mut self) -> Result<&mut ChangeTracker> {
         let hint = "Run `git init` here, and start Proofmark again.";
-        self.changes.as_mut().ok_or_else(|| Failure::usage("that needs a git repository", hint))
+        self.changes
+            .as_mut()
+            .ok_or_else(|| CommandError::usage("that needs a git repository", hint))
     }
 }
 

@@ -1,14 +1,14 @@
 //! The menu that opens on a `/command` or an `@file`.
 
-use super::editor::Editor;
+use super::editor::LineEditor;
 use super::line::{Line, dim, plain};
-use crate::session::commands::Offer;
+use crate::session::commands::SlashCommand;
 
 const SHOWN: usize = 6;
 
 #[derive(Default)]
 pub struct Completion {
-    pub commands: Vec<Offer>,
+    pub commands: Vec<SlashCommand>,
     pub files: Vec<String>,
     /// Each with a remark.
     matches: Vec<(String, String)>,
@@ -17,7 +17,7 @@ pub struct Completion {
 
 impl Completion {
     /// A word that is already whole opens no menu.
-    pub fn follow(&mut self, editor: &Editor) {
+    pub fn follow(&mut self, editor: &LineEditor) {
         let (word, is_first) = editor.word();
         let typed = word.get(1..).unwrap_or_default().to_lowercase();
         self.selected = 0;
@@ -44,7 +44,7 @@ impl Completion {
         self.selected = (self.selected + if is_down { 1 } else { count - 1 }) % count;
     }
 
-    pub fn accept(&mut self, editor: &mut Editor) {
+    pub fn accept(&mut self, editor: &mut LineEditor) {
         editor.replace_word(&format!("{} ", self.matches[self.selected].0));
         self.close();
     }

@@ -2,16 +2,16 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::editor::Editor;
+use super::editor::LineEditor;
 use super::line::{Line, dim, plain};
 use super::region::Frame;
 
 pub struct Dialog {
     question: String,
-    form: Form,
+    form: DialogForm,
 }
 
-enum Form {
+enum DialogForm {
     /// If it is open, a letter begins an answer in the person's own words.
     Choice {
         choices: Vec<String>,
@@ -19,12 +19,12 @@ enum Form {
         is_open: bool,
     },
     Words {
-        editor: Editor,
+        editor: LineEditor,
         is_secret: bool,
     },
 }
 
-pub enum Answer {
+pub enum DialogAnswer {
     Choice(usize),
     Words(String),
     Dismissed,
@@ -32,50 +32,55 @@ pub enum Answer {
 
 impl Dialog {
     pub fn choice(question: &str, choices: Vec<String>, is_open: bool) -> Self {
-        Self { question: question.into(), form: Form::Choice { choices, selected: 0, is_open } }
+        Self {
+            question: question.into(),
+            form: DialogForm::Choice { choices, selected: 0, is_open },
+        }
     }
 
     pub fn words(question: &str, suggestion: &str) -> Self {
-        let form = Form::Words { editor: Editor::holding(suggestion), is_secret: false };
+        let form = DialogForm::Words { editor: LineEditor::holding(suggestion), is_secret: false };
         Self { question: question.into(), form }
     }
 
     pub fn secret(question: &str) -> Self {
-        let form = Form::Words { editor: Editor::default(), is_secret: true };
+        let form = DialogForm::Words { editor: LineEditor::default(), is_secret: true };
         Self { question: question.into(), form }
     }
 
     /// A paste never chooses.
     pub fn paste(&mut self, text: &str) {
-        if let Form::Choice { is_open: true, .. } = self.form {
-            self.form = Form::Words { editor: Editor::default(), is_secret: false };
+        if let DialogForm::Choice { is_open: true, .. } = self.form {
+            self.form = DialogForm::Words { editor: LineEditor::default(), is_secret: false };
         }
-        if let Form::Words { editor, .. } = &mut self.form {
+        if let DialogForm::Words { editor, .. } = &mut self.form {
             editor.insert(text);
         }
     }
 
-    pub fn key(&mut self, key: KeyEvent) -> Option<Answer> {
+    pub fn key(&mut self, key: KeyEvent) -> Option<DialogAnswer> {
         match (&mut self.form, key.code) {
-            (Form::Words { editor, .. }, KeyCode::Enter) => {
-                return Some(Answer::Words(editor.text.trim().into()));
+            (DialogForm::Words { editor, .. }, KeyCode::Enter) => {
+                return Some(DialogAnswer::Words(editor.text.trim().into()));
             }
-            (Form::Words { editor, .. }, _) => drop(editor.key(key)),
-            (Form::Choice { selected, .. }, KeyCode::Enter) => {
-                return Some(Answer::Choice(*selected));
+            (DialogForm::Words { editor, .. }, _) => drop(editor.key(key)),
+            (DialogForm::Choice { selected, .. }, KeyCode::Enter) => {
+                return Some(DialogAnswer::Choice(*selected));
             }
-            (Form::Choice { choices, .. }, KeyCode::Char(letter))
+            (DialogForm::Choice { choices, .. }, KeyCode::Char(letter))
                 if KeyModifiers::SHIFT.contains(key.modifiers) =>
             {
                 match letter.to_digit(10).map(|number| number as usize) {
                     Some(number @ 1..) if number <= choices.len() => {
-                        return Some(Answer::Choice(number - 1));
+                        return Some(DialogAnswer::Choice(number - 1));
                     }
                     _ => self.paste(&letter.to_string()),
                 }
             }
-            (Form::Choice { selected, .. }, KeyCode::Up) => *selected = selected.saturating_sub(1),
-            (Form::Choice { choices, selected, .. }, KeyCode::Down) => {
+            (DialogForm::Choice { selected, .. }, KeyCode::Up) => {
+                *selected = selected.saturating_sub(1)
+            }
+            (DialogForm::Choice { choices, selected, .. }, KeyCode::Down) => {
                 *selected = (*selected + 1).min(choices.len() - 1);
             }
             _ => {}
@@ -89,7 +94,7 @@ impl Dialog {
         let mut rows: Vec<_> = question.iter().flat_map(|line| line.rows(width)).collect();
         let mut cursor = None;
         match &self.form {
-            Form::Choice { choices, selected, .. } => {
+            DialogForm::Choice { choices, selected, .. } => {
                 for (index, choice) in choices.iter().enumerate() {
                     let (mark, style) =
                         if index == *selected { ('›', plain().cyan()) } else { (' ', plain()) };
@@ -100,7 +105,7 @@ impl Dialog {
                     Line::of(dim(), "  A number, or arrows and Enter. Esc cancels").clipped(width),
                 );
             }
-            Form::Words { editor, is_secret } => {
+            DialogForm::Words { editor, is_secret } => {
                 let frame = editor.frame(width, *is_secret);
                 cursor = frame.cursor.map(|(row, column)| (rows.len() + row, column));
                 rows.extend(frame.rows);

@@ -11,13 +11,13 @@ use super::region::Frame;
 const MARGIN: usize = 2;
 
 #[derive(Default)]
-pub struct Editor {
+pub struct LineEditor {
     pub text: String,
     /// A byte offset, between graphemes.
     cursor: usize,
 }
 
-impl Editor {
+impl LineEditor {
     pub fn holding(text: &str) -> Self {
         let mut editor = Self::default();
         editor.insert(text);

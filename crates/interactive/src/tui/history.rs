@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 #[derive(Default)]
-pub struct History {
+pub struct InputHistory {
     file: PathBuf,
     entries: Vec<String>,
     /// How far back the person has gone, and what they were typing before.
@@ -14,7 +14,7 @@ pub struct History {
     draft: String,
 }
 
-impl History {
+impl InputHistory {
     pub fn read(file: PathBuf) -> Self {
         let text = fs::read_to_string(&file).unwrap_or_default();
         let entries = text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();

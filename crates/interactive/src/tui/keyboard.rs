@@ -6,9 +6,9 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use proofmark_app::exit;
 use signal_hook::consts::SIGTSTP;
 
-use super::dialog::Answer;
-use super::editor::Editor;
-use super::state::State;
+use super::dialog::DialogAnswer;
+use super::editor::LineEditor;
+use super::state::ScreenState;
 
 pub const KEYS: &str = "\
 Enter sends. Alt-Enter, Ctrl-J, or \\ before Enter starts a new line.
@@ -19,7 +19,7 @@ Shift-Tab changes the mode. Ctrl-O unfolds. Ctrl-D quits.";
 const AGAIN: &str = "Press Ctrl-C again to quit";
 const MAX_INPUT_BYTES: usize = 1 << 20;
 
-impl State {
+impl ScreenState {
     pub fn paste(&mut self, text: &str) {
         let is_asking = self.is_asking();
         match &mut self.dialog {
@@ -67,7 +67,7 @@ impl State {
         } else if self.editor.text.is_empty() {
             self.hint = Some(AGAIN);
         } else {
-            self.editor = Editor::default();
+            self.editor = LineEditor::default();
             self.completion.close();
             self.history.leave();
         }
@@ -75,10 +75,10 @@ impl State {
 
     fn interrupt(&mut self) {
         self.work.iter().for_each(|work| work.cancel.cancel());
-        self.close_dialog(Answer::Dismissed);
+        self.close_dialog(DialogAnswer::Dismissed);
     }
 
-    fn close_dialog(&mut self, answer: Answer) {
+    fn close_dialog(&mut self, answer: DialogAnswer) {
         if self.dialog.take().is_some() {
             self.answer = Some(answer);
         }
@@ -122,7 +122,7 @@ impl State {
         let entry =
             if is_earlier { self.history.earlier(&self.editor.text) } else { self.history.later() };
         if let Some(entry) = entry {
-            self.editor = Editor::holding(entry);
+            self.editor = LineEditor::holding(entry);
         }
     }
 }

@@ -8,7 +8,7 @@ use super::region;
 
 /// A message that is being streamed.
 #[derive(Default)]
-pub struct Stream {
+pub struct MarkdownStream {
     text: String,
     has_grown: bool,
     /// How many of its lines are in the scrollback.
@@ -16,7 +16,7 @@ pub struct Stream {
     pub unsettled: Vec<Line>,
 }
 
-impl Stream {
+impl MarkdownStream {
     pub fn push(&mut self, more: &str) {
         self.text += more;
         self.has_grown = true;
@@ -27,7 +27,7 @@ impl Stream {
         if !std::mem::take(&mut self.has_grown) {
             return Vec::new();
         }
-        let Page { mut lines, stable, .. } = Page::of(&self.text);
+        let MarkdownRenderer { mut lines, stable, .. } = MarkdownRenderer::of(&self.text);
         let stable = stable.max(self.settled).min(lines.len());
         self.unsettled = lines.split_off(stable);
         let fresh = lines.split_off(self.settled.min(stable));
@@ -38,7 +38,7 @@ impl Stream {
     /// The rest of it.
     pub fn end(&mut self) -> Vec<Line> {
         let Self { text, settled, .. } = std::mem::take(self);
-        Page::of(&text).lines.into_iter().skip(settled).collect()
+        MarkdownRenderer::of(&text).lines.into_iter().skip(settled).collect()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -47,7 +47,7 @@ impl Stream {
 }
 
 #[derive(Default)]
-struct Page {
+struct MarkdownRenderer {
     lines: Vec<Line>,
     /// How many of them would stay the same if the text went on.
     stable: usize,
@@ -62,7 +62,7 @@ struct Page {
     is_in_code: bool,
 }
 
-impl Page {
+impl MarkdownRenderer {
     fn of(text: &str) -> Self {
         let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
         let (mut page, mut depth, mut grows_by_lines) = (Self::default(), 0, false);
@@ -241,21 +241,21 @@ mod tests {
         let expected = "\nTitle\n\nSome bold __init__.py and code,\nand a link (http://x).\n\n\
             1. one\n2. two\n   • inner\n3. three\n\n  x = 1\n\n  y = 2\n  z = 3\n\n\
             a     long head\n日本  b\n\n│ quoted\n│ twice\n\n────────\n\nEnd [2J";
-        let shown = texts(Page::of(SAMPLE).lines).join("\n");
+        let shown = texts(MarkdownRenderer::of(SAMPLE).lines).join("\n");
         assert_eq!(shown.replace('\u{fffd}', ""), expected);
     }
 
     #[test]
     fn a_message_looks_the_same_however_it_is_cut() {
         for size in 1..20 {
-            let (mut stream, mut lines) = (Stream::default(), Vec::new());
+            let (mut stream, mut lines) = (MarkdownStream::default(), Vec::new());
             for piece in Vec::from_iter(SAMPLE.chars()).chunks(size) {
                 stream.push(&String::from_iter(piece));
                 lines.extend(stream.settle());
             }
             assert!(lines.len() > 20, "lines settle while it streams");
             lines.extend(stream.end());
-            assert_eq!(texts(lines), texts(Page::of(SAMPLE).lines), "{size}");
+            assert_eq!(texts(lines), texts(MarkdownRenderer::of(SAMPLE).lines), "{size}");
         }
     }
 }

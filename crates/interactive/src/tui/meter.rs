@@ -7,7 +7,7 @@ use proofmark_model::Usage;
 use super::line::{Line, dim};
 use crate::session::mode::ModeSwitch;
 
-pub struct Meter {
+pub struct StatusLine {
     pub model: String,
     pub mode: ModeSwitch,
     pub window: Option<u32>,
@@ -16,7 +16,7 @@ pub struct Meter {
     spent: Usage,
 }
 
-impl Meter {
+impl StatusLine {
     pub fn new(mode: ModeSwitch) -> Self {
         Self { model: String::new(), mode, window: None, context: 0, spent: Usage::default() }
     }

@@ -1,10 +1,10 @@
 //! The interactive agent's terminal. What is done goes into the terminal's own scrollback, and only
 //! the last few rows are live. A thread of its own reads the keys, so typing never waits.
 
-mod audience;
 mod completion;
 mod dialog;
 mod editor;
+mod frontend;
 mod history;
 mod keyboard;
 mod line;
@@ -22,28 +22,28 @@ use std::time::{Duration, Instant};
 
 use crossterm::event::{self, Event, KeyEventKind};
 use proofmark_agent::{SuspendedConversation, VisibleMessage};
-use proofmark_app::{Failure, Result, exit, signals};
+use proofmark_app::{CommandError, Result, exit, signals};
 use proofmark_exec::Cancel;
 use proofmark_model::Client;
 
-use crate::session::commands::Offer;
+use crate::session::commands::SlashCommand;
 use crate::session::mode::ModeSwitch;
-use dialog::{Answer, Dialog};
-use editor::Editor;
-use history::History;
+use dialog::{Dialog, DialogAnswer};
+use editor::LineEditor;
+use history::InputHistory;
 pub use keyboard::KEYS;
 use line::{Line, plain};
-use meter::Meter;
-use state::{State, Work};
+use meter::StatusLine;
+use state::{RunningTurn, ScreenState};
 
 const FRAME: Duration = Duration::from_millis(40);
 
 /// Dropping it gives the terminal back.
-pub struct Screen(Arc<Shared>);
+pub struct Screen(Arc<SharedScreenState>);
 
 #[derive(Default)]
-struct Shared {
-    state: Mutex<State>,
+struct SharedScreenState {
+    state: Mutex<ScreenState>,
     has_input: Condvar,
 }
 
@@ -52,9 +52,9 @@ impl Screen {
         // A signal must not end us with the terminal raw.
         signals::listen();
         let screen = Self(Arc::default());
-        screen.state().history = History::read(history);
+        screen.state().history = InputHistory::read(history);
         let held = screen.state().region.hold();
-        held.map_err(|error| Failure::new(format!("the terminal: {error}")))?;
+        held.map_err(|error| CommandError::new(format!("the terminal: {error}")))?;
         let shared = Arc::clone(&screen.0);
         std::thread::spawn(move || shared.follow_the_keyboard());
         Ok(screen)
@@ -62,7 +62,7 @@ impl Screen {
 
     pub fn set_status(&self, client: &Client, mode: &ModeSwitch) {
         let mut state = self.state();
-        let meter = state.meter.get_or_insert_with(|| Meter::new(mode.clone()));
+        let meter = state.meter.get_or_insert_with(|| StatusLine::new(mode.clone()));
         (meter.model, meter.window) = (client.name().into(), client.context_window());
     }
 
@@ -75,7 +75,7 @@ impl Screen {
         self.state().exit
     }
 
-    pub fn set_completions(&self, commands: Vec<Offer>, files: Vec<String>) {
+    pub fn set_completions(&self, commands: Vec<SlashCommand>, files: Vec<String>) {
         let state = &mut *self.state();
         (state.completion.commands, state.completion.files) = (commands, files);
         state.completion.follow(&state.editor);
@@ -94,14 +94,14 @@ impl Screen {
     pub fn during<T>(&self, work: impl FnOnce(&Cancel) -> T) -> T {
         let cancel = signals::listen().until(None);
         let (doing, started) = ("starting".into(), Instant::now());
-        self.state().work = Some(Work { cancel: cancel.clone(), doing, started });
+        self.state().work = Some(RunningTurn { cancel: cancel.clone(), doing, started });
         let result = work(&cancel);
         let mut state = self.state();
         state.work = None;
         if cancel.is_cancelled() && !state.queue.is_empty() {
             let mut unsent: Vec<_> = state.queue.drain(..).collect();
             unsent.push(std::mem::take(&mut state.editor.text));
-            state.editor = Editor::holding(unsent.join("\n").trim_end());
+            state.editor = LineEditor::holding(unsent.join("\n").trim_end());
         }
         state.end_stream();
         result
@@ -109,21 +109,21 @@ impl Screen {
 
     /// None if the person declines to.
     pub fn choose(&self, question: &str, choices: Vec<String>) -> Option<usize> {
-        let Answer::Choice(index) = self.ask(Dialog::choice(question, choices, false)) else {
+        let DialogAnswer::Choice(index) = self.ask(Dialog::choice(question, choices, false)) else {
             return None;
         };
         Some(index)
     }
 
     pub fn words(&self, question: &str, suggestion: &str) -> Option<String> {
-        let Answer::Words(words) = self.ask(Dialog::words(question, suggestion)) else {
+        let DialogAnswer::Words(words) = self.ask(Dialog::words(question, suggestion)) else {
             return None;
         };
         Some(words)
     }
 
     pub fn secret(&self, question: &str) -> Option<String> {
-        let Answer::Words(words) = self.ask(Dialog::secret(question)) else { return None };
+        let DialogAnswer::Words(words) = self.ask(Dialog::secret(question)) else { return None };
         Some(words)
     }
 
@@ -146,26 +146,29 @@ impl Screen {
         }
     }
 
-    pub fn failure(&self, Failure { message, hint, .. }: &Failure) {
+    pub fn failure(&self, CommandError { message, hint, .. }: &CommandError) {
         let error = Line::marked(Line::of(plain().red().bold(), "Error: "), &plain(), message);
         let mark = Line::of(plain().cyan().bold(), "Hint: ");
         let hint = hint.iter().flat_map(|hint| Line::marked(mark.clone(), &plain(), hint));
         self.state().print(error.into_iter().chain(hint));
     }
 
-    fn ask(&self, dialog: Dialog) -> Answer {
+    fn ask(&self, dialog: Dialog) -> DialogAnswer {
         let mut state = self.state();
         if state.work.as_ref().is_some_and(|work| work.cancel.is_cancelled()) {
-            return Answer::Dismissed;
+            return DialogAnswer::Dismissed;
         }
         (state.dialog, state.answer) = (Some(dialog), None);
         drop(state);
-        self.wait_until(|state| state.answer.is_some()).answer.take().unwrap_or(Answer::Dismissed)
+        self.wait_until(|state| state.answer.is_some())
+            .answer
+            .take()
+            .unwrap_or(DialogAnswer::Dismissed)
     }
 
     /// Or until the person quits. The keyboard's thread cannot be the one to notice a terminal that
     /// is gone, since crossterm then never returns.
-    fn wait_until(&self, is_met: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {
+    fn wait_until(&self, is_met: impl Fn(&ScreenState) -> bool) -> MutexGuard<'_, ScreenState> {
         let mut state = self.state();
         loop {
             signals::received().inspect(|signal| state.quit(128 + signal));
@@ -180,12 +183,12 @@ impl Screen {
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, ScreenState> {
         self.0.state()
     }
 }
 
-impl Shared {
+impl SharedScreenState {
     fn follow_the_keyboard(&self) {
         loop {
             let input =
@@ -208,7 +211,7 @@ impl Shared {
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, ScreenState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

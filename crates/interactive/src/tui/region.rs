@@ -25,7 +25,7 @@ pub struct Frame {
 }
 
 #[derive(Default)]
-pub struct Region {
+pub struct LiveRegion {
     drawn: Frame,
     /// Whether we have the terminal. If not, nothing is drawn.
     is_held: bool,
@@ -37,7 +37,7 @@ pub fn size() -> (usize, usize) {
     (usize::from(columns.max(2)) - 1, usize::from(rows.max(2)) - 1)
 }
 
-impl Region {
+impl LiveRegion {
     pub fn hold(&mut self) -> io::Result<()> {
         terminal::enable_raw_mode()?;
         self.is_held = true;

@@ -6,48 +6,48 @@ use std::time::{Duration, Instant};
 use proofmark_exec::Cancel;
 
 use super::completion::Completion;
-use super::dialog::{Answer, Dialog};
-use super::editor::Editor;
-use super::history::History;
+use super::dialog::{Dialog, DialogAnswer};
+use super::editor::LineEditor;
+use super::history::InputHistory;
 use super::line::{Line, Row, dim, plain};
-use super::markdown::Stream;
-use super::meter::Meter;
-use super::region::{self, Frame, Region};
+use super::markdown::MarkdownStream;
+use super::meter::StatusLine;
+use super::region::{self, Frame, LiveRegion};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 const PAUSE: Duration = Duration::from_millis(400);
 const WAITING: &str = "A question waits. Send your draft, or clear it with Ctrl-U";
 
 #[derive(Default)]
-pub struct State {
-    pub region: Region,
-    pub editor: Editor,
+pub struct ScreenState {
+    pub region: LiveRegion,
+    pub editor: LineEditor,
     pub last_typed: Option<Instant>,
-    pub history: History,
+    pub history: InputHistory,
     pub completion: Completion,
     /// Lines that were entered and not yet taken.
     pub queue: VecDeque<String>,
-    pub work: Option<Work>,
-    pub stream: Stream,
+    pub work: Option<RunningTurn>,
+    pub stream: MarkdownStream,
     /// The last output or diff that was folded.
     pub folded: Vec<Line>,
     pub dialog: Option<Dialog>,
-    pub answer: Option<Answer>,
+    pub answer: Option<DialogAnswer>,
     /// None until a model is chosen.
-    pub meter: Option<Meter>,
+    pub meter: Option<StatusLine>,
     /// Shown in place of the status line until the next key.
     pub hint: Option<&'static str>,
     /// The exit code, once the person has quit or the terminal is gone.
     pub exit: Option<u8>,
 }
 
-pub struct Work {
+pub struct RunningTurn {
     pub cancel: Cancel,
     pub doing: String,
     pub started: Instant,
 }
 
-impl State {
+impl ScreenState {
     pub fn print(&mut self, lines: impl IntoIterator<Item = Line>) {
         let (width, _) = region::size();
         self.print_rows(lines.into_iter().flat_map(|line| line.settled(width)).collect());
@@ -87,7 +87,7 @@ impl State {
             (_, None) => return Frame::default(),
             (_, Some(meter)) => {
                 let queued = self.queue.iter().map(|it| Line::of(dim(), &format!("  next: {it}")));
-                let above = self.work.iter().map(Work::line).chain(queued);
+                let above = self.work.iter().map(RunningTurn::line).chain(queued);
                 rows.extend(above.map(|line| line.clipped(width)));
                 let is_held_up = self.dialog.is_some() && !self.editor.text.is_empty();
                 let below = match self.hint.or(is_held_up.then_some(WAITING)) {
@@ -104,7 +104,7 @@ impl State {
     }
 }
 
-impl Work {
+impl RunningTurn {
     fn line(&self) -> Line {
         let elapsed = self.started.elapsed();
         let spinner = SPINNER[elapsed.as_millis() as usize / 100 % SPINNER.len()];

@@ -24,7 +24,7 @@ pub(super) struct Header<S> {
 
 /// How a run began.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Start {
+pub struct RunStart {
     pub run: RunId,
     pub began: SystemTime,
     pub task: String,
@@ -36,7 +36,7 @@ pub struct Start {
     pub receipt: PathBuf,
 }
 
-impl Start {
+impl RunStart {
     pub fn new(run: RunId, task: String, repository: &Repository, base: TreeId) -> Self {
         Self {
             run,
@@ -53,7 +53,7 @@ impl Start {
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Entry {
+pub(crate) enum JournalEntry {
     /// A process works on the run, and writes to this receipt.
     TakenUp {
         receipt: PathBuf,
@@ -75,7 +75,7 @@ pub(crate) enum Entry {
     },
     Session {
         seat: String,
-        session: Session,
+        session: SavedConversation,
     },
     Spent {
         seat: String,
@@ -103,7 +103,7 @@ pub(crate) enum Entry {
 
 /// A conversation that can be taken up again.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Session {
+pub(crate) struct SavedConversation {
     pub player: String,
     pub id: String,
     /// The seat's turns that came before it.
@@ -128,7 +128,7 @@ impl JudgedRound {
 
 /// What people and programs outside the run have told it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Input {
+pub(crate) struct UserInput {
     pub raised: Vec<UserFinding>,
     pub waived: Vec<FindingId>,
     pub reopenings: u32,
@@ -136,12 +136,12 @@ pub(crate) struct Input {
 
 /// A judgement as the journal holds it. The rest follows from the trees and the evidence.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Stored {
+pub(crate) struct StoredJudgement {
     evidence: Evidence,
     logs: Vec<String>,
 }
 
-impl Stored {
+impl StoredJudgement {
     pub fn of(Judgement { evidence, .. }: &Judgement) -> Self {
         let logs = evidence.executions.iter().map(|execution| execution.log.clone()).collect();
         Self { evidence: evidence.clone(), logs }

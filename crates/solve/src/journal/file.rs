@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::entry::{Entry, Header, Start, VERSION};
-use super::state::State;
+use super::entry::{Header, JournalEntry, RunStart, VERSION};
+use super::state::JournalState;
 use super::v1::{self, StartV1};
 use crate::{Error, Result};
 
@@ -19,12 +19,12 @@ pub(super) struct JournalFile {
     lines: usize,
     length: u64,
     version: u32,
-    pub state: State,
+    pub state: JournalState,
 }
 
 impl JournalFile {
     /// By rename, so that a journal is never seen without its header and settings.
-    pub fn create(path: &Path, start: &Start, settings: &Entry) -> Result<()> {
+    pub fn create(path: &Path, start: &RunStart, settings: &JournalEntry) -> Result<()> {
         let draft = path.with_extension("draft");
         line(&Header { version: VERSION, start })
             .and_then(|header| fs::write(&draft, [header, line(settings)?].concat()))
@@ -32,7 +32,7 @@ impl JournalFile {
             .map_err(Error::at(path))
     }
 
-    pub fn open(path: PathBuf) -> Result<(Self, Start)> {
+    pub fn open(path: PathBuf) -> Result<(Self, RunStart)> {
         let file = File::options().read(true).append(true).open(&path).map_err(Error::at(&path))?;
         let mut header = Vec::new();
         io::BufRead::read_until(&mut io::BufReader::new(&file), b'\n', &mut header)
@@ -43,10 +43,10 @@ impl JournalFile {
         }
         let Header { start, .. } = parse(&path, 1, &header)?;
         let length = header.len() as u64;
-        let mut state = State::default();
+        let mut state = JournalState::default();
         if version == 1 {
             let Header { start: StartV1 { arguments }, .. } = parse(&path, 1, &header)?;
-            state.apply(Entry::CommandLineV1(arguments));
+            state.apply(JournalEntry::CommandLineV1(arguments));
         }
         Ok((Self { path, file, lines: 1, length, version, state }, start))
     }
@@ -67,7 +67,10 @@ impl JournalFile {
     }
 
     /// Appends what `decide` makes of the state, which no other process changes meanwhile.
-    pub fn append(&mut self, decide: impl FnOnce(&State) -> Result<Option<Entry>>) -> Result<()> {
+    pub fn append(
+        &mut self,
+        decide: impl FnOnce(&JournalState) -> Result<Option<JournalEntry>>,
+    ) -> Result<()> {
         self.file.lock().map_err(Error::at(&self.path))?;
         let appended = self.catch_up().and_then(|()| match decide(&self.state)? {
             Some(entry) => self.write(&entry).map_err(Error::at(&self.path)),
@@ -76,7 +79,7 @@ impl JournalFile {
         self.file.unlock().map_err(Error::at(&self.path)).and(appended)
     }
 
-    fn write(&mut self, entry: &Entry) -> io::Result<()> {
+    fn write(&mut self, entry: &JournalEntry) -> io::Result<()> {
         // Under the lock, a half-written line can only be that of a process that died.
         self.file.set_len(self.length)?;
         self.file.write_all(&line(entry)?)?;

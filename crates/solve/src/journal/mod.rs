@@ -21,15 +21,15 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use crate::error::Step;
+use crate::error::StepResult;
 use crate::{Error, Result, ownership};
-pub use entry::Start;
-pub(crate) use entry::{Entry, Input, JudgedRound, Session, Stored};
+pub use entry::RunStart;
+pub(crate) use entry::{JournalEntry, JudgedRound, SavedConversation, StoredJudgement, UserInput};
 use file::JournalFile;
 pub(crate) use key::{ChangeId, StepKey};
-use state::State;
-pub use state::{Phase, Status};
-pub(crate) use tenure::Tenure;
+use state::JournalState;
+pub use state::{RunPhase, RunStatus};
+pub(crate) use tenure::SessionRecord;
 
 const FILE: &str = "journal.jsonl";
 const OWNER: &str = "owner.lock";
@@ -43,14 +43,14 @@ pub enum StoredSettings<S> {
 
 pub struct Journal {
     folder: PathBuf,
-    start: Start,
+    start: RunStart,
     file: Mutex<JournalFile>,
     owner: OnceLock<File>,
 }
 
 impl Journal {
     /// Starts a journal under `journals`, owned by this process. Only the user can read it.
-    pub fn create(journals: &Path, start: &Start, settings: &impl Serialize) -> Result<Self> {
+    pub fn create(journals: &Path, start: &RunStart, settings: &impl Serialize) -> Result<Self> {
         let folder = journals.join(start.run.to_string());
         let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
         let owner = made.and_then(|()| File::create(folder.join(OWNER)));
@@ -58,7 +58,7 @@ impl Journal {
         JournalFile::create(
             &folder.join(FILE),
             start,
-            &Entry::Settings(to_json(settings, &folder)?),
+            &JournalEntry::Settings(to_json(settings, &folder)?),
         )?;
         Ok(Self { owner: owner.into(), ..Self::open(&folder)? })
     }
@@ -84,7 +84,7 @@ impl Journal {
         &self.folder
     }
 
-    pub fn start(&self) -> &Start {
+    pub fn start(&self) -> &RunStart {
         &self.start
     }
 
@@ -96,7 +96,7 @@ impl Journal {
     }
 
     /// To its owner, a run is as it was left.
-    pub fn status(&self) -> Result<Status> {
+    pub fn status(&self) -> Result<RunStatus> {
         let is_held = |lock: File| lock.try_lock_shared().is_err();
         let is_live =
             self.owner.get().is_none() && File::open(self.folder.join(OWNER)).is_ok_and(is_held);
@@ -114,7 +114,7 @@ impl Journal {
                 return Err(self.closed());
             }
             let is_new = state.input.raised.iter().all(|known| known.id() != raised.id());
-            Ok(is_new.then_some(Entry::Raised(raised)))
+            Ok(is_new.then_some(JournalEntry::Raised(raised)))
         })
     }
 
@@ -129,13 +129,13 @@ impl Journal {
                 let problem = format!("run {} has no finding {id}", self.start.run);
                 return Err(Error::usage(problem, "See `proofmark finding list`."));
             }
-            Ok((!state.input.waived.contains(&id)).then_some(Entry::Waived(id)))
+            Ok((!state.input.waived.contains(&id)).then_some(JournalEntry::Waived(id)))
         })
     }
 
     /// Has a rejected run go on, though its worker gave up or changed nothing.
     pub fn reopen(&self) -> Result<()> {
-        self.append(Entry::Reopened)
+        self.append(JournalEntry::Reopened)
     }
 
     /// The settings that the run last had.
@@ -149,7 +149,7 @@ impl Journal {
 
     /// Replaces the settings for the rest of the run.
     pub fn store_settings(&self, settings: &impl Serialize) -> Result<()> {
-        self.append(Entry::Settings(to_json(settings, &self.folder)?))
+        self.append(JournalEntry::Settings(to_json(settings, &self.folder)?))
     }
 
     /// Deletes a journal, even a damaged one, and its conversations. Refuses that of a live run.
@@ -202,22 +202,26 @@ fn claim(folder: &Path) -> Result<File> {
 
 /// What the run's owner uses.
 impl Journal {
-    pub(crate) fn read<T>(&self, look: impl FnOnce(&State) -> T) -> Result<T> {
+    pub(crate) fn read<T>(&self, look: impl FnOnce(&JournalState) -> T) -> Result<T> {
         let mut file = self.file();
         file.catch_up()?;
         Ok(look(&file.state))
     }
 
-    pub(crate) fn input(&self) -> Result<Input> {
+    pub(crate) fn input(&self) -> Result<UserInput> {
         self.read(|state| state.input.clone())
     }
 
-    pub(crate) fn append(&self, entry: Entry) -> Result<()> {
+    pub(crate) fn append(&self, entry: JournalEntry) -> Result<()> {
         self.file().append(|_| Ok(Some(entry)))
     }
 
     /// Takes a step, unless the journal has its result.
-    pub(crate) fn once<T>(&self, key: &StepKey, step: impl FnOnce() -> Step<T>) -> Step<T>
+    pub(crate) fn once<T>(
+        &self,
+        key: &StepKey,
+        step: impl FnOnce() -> StepResult<T>,
+    ) -> StepResult<T>
     where
         T: Serialize + DeserializeOwned,
     {
@@ -237,7 +241,7 @@ impl Journal {
     }
 
     pub(crate) fn remember(&self, key: &StepKey, result: &impl Serialize) -> Result<()> {
-        self.append(Entry::Step { key: key.clone(), result: to_json(result, &self.folder)? })
+        self.append(JournalEntry::Step { key: key.clone(), result: to_json(result, &self.folder)? })
     }
 
     /// Makes an acceptance final, unless a finding was added that it has not `seen`.
@@ -245,7 +249,7 @@ impl Journal {
         let mut is_final = false;
         self.file().append(|state| {
             is_final = state.input.raised == seen;
-            Ok((is_final && !state.is_closed).then_some(Entry::Closed))
+            Ok((is_final && !state.is_closed).then_some(JournalEntry::Closed))
         })?;
         Ok(is_final)
     }

@@ -11,40 +11,40 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::entry::{Entry, Input, JudgedRound, Session, Start};
+use super::entry::{JournalEntry, JudgedRound, RunStart, SavedConversation, UserInput};
 use super::key::StepKey;
-use super::tenure::{self, Tenure};
+use super::tenure::{self, SessionRecord};
 use crate::{Delivery, Role, RoleCost, Todo};
 
 #[derive(Default)]
-pub(crate) struct State {
+pub(crate) struct JournalState {
     pub steps: HashMap<StepKey, Box<RawValue>>,
     pub saved: HashMap<StepKey, TreeId>,
     /// By seat, with what each has used.
-    pub sessions: HashMap<String, (Session, Usage)>,
-    pub tenures: Vec<Tenure>,
-    pub input: Input,
+    pub sessions: HashMap<String, (SavedConversation, Usage)>,
+    pub tenures: Vec<SessionRecord>,
+    pub input: UserInput,
     pub is_closed: bool,
     pub judged: JudgedRound,
     pub(super) settings: Option<Box<RawValue>>,
     pub(super) command_lines_v1: Vec<Vec<String>>,
     spent: Vec<((Role, String), Usage)>,
     receipt: Option<PathBuf>,
-    end: Option<Phase>,
+    end: Option<RunPhase>,
     /// Where the patch went, which a later try that fails does not undo.
     delivered: Option<Delivery>,
 }
 
 /// A run, as any terminal can see it.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct Status {
+pub struct RunStatus {
     pub run: RunId,
     pub task: String,
     pub team: bool,
     pub repository: String,
     pub receipt: String,
     #[serde(flatten)]
-    pub phase: Phase,
+    pub phase: RunPhase,
     /// The latest round that was judged, or 0. The findings, todos and ledger are that round's.
     pub round: u32,
     pub findings: Vec<Finding>,
@@ -59,7 +59,7 @@ pub struct Status {
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(tag = "phase", rename_all = "snake_case")]
-pub enum Phase {
+pub enum RunPhase {
     Running,
     /// It has no verdict, and can be resumed.
     Stopped {
@@ -74,7 +74,7 @@ pub enum Phase {
     },
 }
 
-impl Status {
+impl RunStatus {
     pub fn usage(&self) -> Usage {
         total(self.costs.iter())
     }
@@ -85,7 +85,7 @@ impl Status {
 
     /// Whether the run's patch was accepted, but has not reached the working tree or a branch.
     pub fn is_undelivered(&self) -> bool {
-        let Phase::Accepted { delivery, .. } = &self.phase else { return false };
+        let RunPhase::Accepted { delivery, .. } = &self.phase else { return false };
         !matches!(delivery, Some(Delivery::Applied | Delivery::Committed { .. }))
     }
 
@@ -104,19 +104,19 @@ fn total<'a>(costs: impl Iterator<Item = &'a RoleCost>) -> Usage {
     total
 }
 
-impl State {
-    pub(super) fn apply(&mut self, entry: Entry) {
+impl JournalState {
+    pub(super) fn apply(&mut self, entry: JournalEntry) {
         tenure::follow(&mut self.tenures, &entry);
         match entry {
-            Entry::TakenUp { receipt } => (self.receipt, self.end) = (Some(receipt), None),
-            Entry::Settings(settings) => self.settings = Some(settings),
-            Entry::CommandLineV1(arguments) => self.command_lines_v1.push(arguments),
-            Entry::Step { key, result } => _ = self.steps.insert(key, result),
-            Entry::Saved { key, tree } => _ = self.saved.insert(key, tree),
-            Entry::Session { seat, session } => {
+            JournalEntry::TakenUp { receipt } => (self.receipt, self.end) = (Some(receipt), None),
+            JournalEntry::Settings(settings) => self.settings = Some(settings),
+            JournalEntry::CommandLineV1(arguments) => self.command_lines_v1.push(arguments),
+            JournalEntry::Step { key, result } => _ = self.steps.insert(key, result),
+            JournalEntry::Saved { key, tree } => _ = self.saved.insert(key, tree),
+            JournalEntry::Session { seat, session } => {
                 self.sessions.insert(seat, (session, Usage::default()));
             }
-            Entry::Spent { seat, role, player, usage } => {
+            JournalEntry::Spent { seat, role, player, usage } => {
                 self.sessions.entry(seat).and_modify(|(_, used)| *used += usage);
                 let who = (role, player);
                 match self.spent.iter_mut().find(|(known, _)| *known == who) {
@@ -124,22 +124,22 @@ impl State {
                     None => self.spent.push((who, usage)),
                 }
             }
-            Entry::Judged(round) => self.judged = round,
-            Entry::Raised(raised) => self.input.raised.push(raised),
-            Entry::Waived(id) => self.input.waived.push(id),
-            Entry::Reopened => {
+            JournalEntry::Judged(round) => self.judged = round,
+            JournalEntry::Raised(raised) => self.input.raised.push(raised),
+            JournalEntry::Waived(id) => self.input.waived.push(id),
+            JournalEntry::Reopened => {
                 (self.input.reopenings, self.end) = (self.input.reopenings + 1, None)
             }
-            Entry::Closed => self.is_closed = true,
-            Entry::Stopped { reason } => self.end = Some(Phase::Stopped { reason }),
-            Entry::Ended { accepted: true, reason, delivery } => {
+            JournalEntry::Closed => self.is_closed = true,
+            JournalEntry::Stopped { reason } => self.end = Some(RunPhase::Stopped { reason }),
+            JournalEntry::Ended { accepted: true, reason, delivery } => {
                 if matches!(delivery, Some(Delivery::Applied | Delivery::Committed { .. })) {
                     self.delivered.clone_from(&delivery);
                 }
                 let delivery = self.delivered.clone().or(delivery);
-                self.end = Some(Phase::Accepted { reason, delivery });
+                self.end = Some(RunPhase::Accepted { reason, delivery });
             }
-            Entry::Ended { reason, .. } => self.end = Some(Phase::Rejected { reason }),
+            JournalEntry::Ended { reason, .. } => self.end = Some(RunPhase::Rejected { reason }),
         }
     }
 
@@ -161,18 +161,22 @@ impl State {
         self.spent.iter().map(cost).collect()
     }
 
-    pub(super) fn status(&self, start: &Start, is_live: bool) -> Status {
+    pub(super) fn status(&self, start: &RunStart, is_live: bool) -> RunStatus {
         let JudgedRound { round, findings, todos, ledger } = self.judged.clone();
         let mut unread = self.input.raised.clone();
         unread.retain(|raised| findings.iter().all(|finding| finding.id != raised.id()));
-        let killed = || Phase::Stopped { reason: "its process is gone".into() };
-        Status {
+        let killed = || RunPhase::Stopped { reason: "its process is gone".into() };
+        RunStatus {
             run: start.run.clone(),
             task: start.task.clone(),
             team: start.team,
             repository: start.repository.display().to_string(),
             receipt: self.receipt.as_ref().unwrap_or(&start.receipt).display().to_string(),
-            phase: if is_live { Phase::Running } else { self.end.clone().unwrap_or_else(killed) },
+            phase: if is_live {
+                RunPhase::Running
+            } else {
+                self.end.clone().unwrap_or_else(killed)
+            },
             round,
             findings,
             todos,

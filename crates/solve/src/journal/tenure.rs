@@ -3,12 +3,12 @@
 use proofmark_model::Usage;
 use serde::Deserialize;
 
-use super::{Entry, StepKey};
+use super::{JournalEntry, StepKey};
 use crate::Role;
 
 /// One player's time in one seat.
 #[derive(Clone, Default)]
-pub(crate) struct Tenure {
+pub(crate) struct SessionRecord {
     pub seat: String,
     /// A command has neither a recorded name nor a conversation.
     pub player: Option<String>,
@@ -21,25 +21,25 @@ pub(crate) struct Tenure {
 
 /// The part of a step's result that only a seat's turn has.
 #[derive(Deserialize)]
-struct Turn {
+struct TurnAnswer {
     answer: String,
 }
 
-pub(super) fn follow(tenures: &mut Vec<Tenure>, entry: &Entry) {
+pub(super) fn follow(tenures: &mut Vec<SessionRecord>, entry: &JournalEntry) {
     match entry {
-        Entry::Session { seat, session } => tenures.push(Tenure {
+        JournalEntry::Session { seat, session } => tenures.push(SessionRecord {
             seat: seat.clone(),
             player: Some(session.player.clone()),
             session: Some(session.id.clone()),
-            ..Tenure::default()
+            ..SessionRecord::default()
         }),
-        Entry::Spent { seat, role, player, usage } => {
+        JournalEntry::Spent { seat, role, player, usage } => {
             let tenure = latest(tenures, seat);
             (tenure.role, tenure.player) = (Some(role.clone()), Some(player.clone()));
             tenure.usage += *usage;
         }
-        Entry::Step { key: StepKey::Turn { session, .. }, result } => {
-            if let Ok(Turn { answer }) = serde_json::from_str(result.get()) {
+        JournalEntry::Step { key: StepKey::Turn { session, .. }, result } => {
+            if let Ok(TurnAnswer { answer }) = serde_json::from_str(result.get()) {
                 latest(tenures, session).answers.push(answer);
             }
         }
@@ -47,9 +47,9 @@ pub(super) fn follow(tenures: &mut Vec<Tenure>, entry: &Entry) {
     }
 }
 
-fn latest<'a>(tenures: &'a mut Vec<Tenure>, seat: &str) -> &'a mut Tenure {
+fn latest<'a>(tenures: &'a mut Vec<SessionRecord>, seat: &str) -> &'a mut SessionRecord {
     match tenures.iter().rposition(|tenure| tenure.seat == seat) {
         Some(known) => &mut tenures[known],
-        None => tenures.push_mut(Tenure { seat: seat.into(), ..Tenure::default() }),
+        None => tenures.push_mut(SessionRecord { seat: seat.into(), ..SessionRecord::default() }),
     }
 }

@@ -8,7 +8,7 @@ use proofmark_repo::TreeId;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::entry::Entry;
+use super::entry::JournalEntry;
 use super::key::{ChangeId, StepKey};
 
 /// The two tree ids of 16 digits, and the hyphen between them.
@@ -38,11 +38,11 @@ enum EntryV1 {
 }
 
 /// Returns `None` for a line that is not particular to version 1.
-pub(super) fn convert(line: &[u8]) -> Option<Entry> {
+pub(super) fn convert(line: &[u8]) -> Option<JournalEntry> {
     Some(match serde_json::from_slice(line).ok()? {
-        EntryV1::Amended(arguments) => Entry::CommandLineV1(arguments),
-        EntryV1::Step { key, result } => Entry::Step { key: step_key(&key)?, result },
-        EntryV1::Saved { key, tree } => Entry::Saved { key: step_key(&key)?, tree },
+        EntryV1::Amended(arguments) => JournalEntry::CommandLineV1(arguments),
+        EntryV1::Step { key, result } => JournalEntry::Step { key: step_key(&key)?, result },
+        EntryV1::Saved { key, tree } => JournalEntry::Saved { key: step_key(&key)?, tree },
     })
 }
 

@@ -6,28 +6,28 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::material::bullets;
-use crate::error::Step;
-use crate::seat::Seat;
-use crate::{Error, Progress};
+use crate::error::StepResult;
+use crate::seat::RoleSession;
+use crate::{Error, RunEvent};
 
 /// How many answers one process pays for.
 const ATTEMPTS: usize = 3;
 const PROBLEMS_SHOWN: usize = 20;
 
 /// An answer that can be used, or what is wrong with it.
-pub type Checked<T> = Result<T, Vec<String>>;
+pub type Validated<T> = Result<T, Vec<String>>;
 
-pub fn unless<T>(problems: Vec<String>, usable: T) -> Checked<T> {
+pub fn unless<T>(problems: Vec<String>, usable: T) -> Validated<T> {
     if problems.is_empty() { Ok(usable) } else { Err(problems) }
 }
 
 /// Briefs a role, and has `check` look at each answer that fits the schema of `A`.
 pub fn consult<A: DeserializeOwned + JsonSchema, T>(
-    mut seat: Seat,
+    mut seat: RoleSession,
     instructions: &str,
     material: &str,
-    mut check: impl FnMut(A) -> Step<Checked<T>>,
-) -> Step<T> {
+    mut check: impl FnMut(A) -> StepResult<Validated<T>>,
+) -> StepResult<T> {
     let schema = SchemaSettings::draft2020_12().with(|it| it.meta_schema = None).into_generator();
     let schema = schema.into_root_schema_for::<A>().to_value();
     let brief = format!(
@@ -42,10 +42,10 @@ pub fn consult<A: DeserializeOwned + JsonSchema, T>(
 
 /// Sends `message`, and then the faults of each answer, until one has none.
 pub fn insist<T>(
-    seat: &mut Seat,
+    seat: &mut RoleSession,
     mut message: String,
-    mut check: impl FnMut(&str) -> Step<Checked<T>>,
-) -> Step<T> {
+    mut check: impl FnMut(&str) -> StepResult<Validated<T>>,
+) -> StepResult<T> {
     let mut paid_for = 0;
     loop {
         let is_new = !seat.is_replaying()?;
@@ -61,7 +61,7 @@ pub fn insist<T>(
         if is_new {
             paid_for += 1;
             let (role, problem) = (seat.role.clone(), problems[0].lines().take(1).collect());
-            seat.stage.solver.report(Progress::AnswerRefused { role: role.clone(), problems });
+            seat.stage.solver.report(RunEvent::AnswerRefused { role: role.clone(), problems });
             if paid_for == ATTEMPTS {
                 return Err(Error::Unusable { role, problem }.into());
             }

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::Role;
 use super::answer::{consult, unless};
 use super::material::{self, indented, section};
-use crate::error::Step;
+use crate::error::StepResult;
 use crate::journal::StepKey;
-use crate::seat::Seat;
-use crate::stage::Stage;
+use crate::seat::RoleSession;
+use crate::stage::RunContext;
 
 const LOG_LINES: usize = 20;
 
@@ -30,11 +30,11 @@ struct Fault {
 }
 
 /// `None` if the scout finds no check. `failures` are those of the detected ones.
-pub fn propose(stage: &Stage, failures: &[Execution]) -> Step<Option<Plan>> {
-    let Stage { solver, request, .. } = *stage;
+pub fn propose(stage: &RunContext, failures: &[Execution]) -> StepResult<Option<Plan>> {
+    let RunContext { solver, request, .. } = *stage;
     let tried: String = failures.iter().map(failure).collect();
     let material = section("Commands that were tried", &tried) + &material::task(stage);
-    let (seat, mut was_warned) = (Seat::of_scout(stage, Role::scout("check")), false);
+    let (seat, mut was_warned) = (RoleSession::of_scout(stage, Role::scout("check")), false);
     consult(seat, include_str!("check_scout.md"), &material, |Proposal { checks }| {
         if checks.is_empty() {
             return Ok(Ok(None));
@@ -64,7 +64,7 @@ pub fn runs_no_test(execution: &Execution) -> bool {
     !execution.exit.success() && execution.report.is_none()
 }
 
-fn try_on_the_base(stage: &Stage, plan: &Plan) -> Step<Vec<Fault>> {
+fn try_on_the_base(stage: &RunContext, plan: &Plan) -> StepResult<Vec<Fault>> {
     let (solver, gate) = (stage.solver, stage.gate(plan, &stage.request.base));
     let ran = solver.in_time(|cancel| gate.warm(cancel, &|event| solver.emit_gate(event)))?;
     let failed =

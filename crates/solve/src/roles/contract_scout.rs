@@ -9,15 +9,15 @@ use regex::Regex;
 
 use super::answer::{consult, unless};
 use super::{Role, material};
-use crate::error::Step;
-use crate::seat::Seat;
-use crate::stage::Stage;
+use crate::error::StepResult;
+use crate::seat::RoleSession;
+use crate::stage::RunContext;
 
 static LIST_MARK: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^\s*([-*+•]|\d{1,3}[.)])\s+.*\w").expect("the pattern is valid"));
 
-pub fn draw_up(stage: &Stage) -> Step<Contract> {
-    let seat = Seat::of_scout(stage, Role::scout("contract"));
+pub fn draw_up(stage: &RunContext) -> StepResult<Contract> {
+    let seat = RoleSession::of_scout(stage, Role::scout("contract"));
     consult(seat, include_str!("contract_scout.md"), &material::task(stage), |contract| {
         Ok(unless(problems(&contract, &stage.request.task), contract))
     })

@@ -15,9 +15,9 @@ use super::Role;
 use super::answer::{consult, unless};
 use super::material::{self, PATCH_FILE, bullets, indented, section};
 use crate::Result;
-use crate::assessment::Assessor;
-use crate::error::Step;
-use crate::seat::Seat;
+use crate::assessment::CandidateEvaluator;
+use crate::error::StepResult;
+use crate::seat::RoleSession;
 
 const MOST_PROBES: usize = 40;
 
@@ -74,11 +74,11 @@ struct Defect {
 }
 
 pub fn examine(
-    assessor: &Assessor,
+    assessor: &CandidateEvaluator,
     judgement: &Judgement,
     review: &Review,
     contract: &Contract,
-) -> Step<VerifierReport> {
+) -> StepResult<VerifierReport> {
     let Judgement { verdict, .. } = judgement;
     let settled =
         verdict.findings.iter().filter(|it| it.kind == FindingKind::Review && !it.blocking);
@@ -115,10 +115,10 @@ pub fn examine(
 
 /// A fresh verifier, in the judged tree.
 pub(super) fn verifiers_seat<'a>(
-    assessor: &Assessor<'a>,
+    assessor: &CandidateEvaluator<'a>,
     judgement: &Judgement,
     what: &str,
-) -> Result<Seat<'a>> {
+) -> Result<RoleSession<'a>> {
     let (store, verdict) = (assessor.stage.solver.repository.store(), &judgement.verdict);
     let steers = |name: &OsStr| STEERING.iter().any(|it| name.eq_ignore_ascii_case(it));
     let changes = store.changes(&verdict.base_tree, &verdict.tree)?.into_iter();
@@ -128,7 +128,7 @@ pub(super) fn verifiers_seat<'a>(
         format!("{what}-{}", assessor.change_id(&verdict.tree)),
         store.edit(&verdict.tree, &undone)?,
     );
-    Ok(Seat::new(assessor.stage, Role::verifier(), name, tree)
+    Ok(RoleSession::new(assessor.stage, Role::verifier(), name, tree)
         .with_handout(PATCH_FILE, &judgement.patch))
 }
 

@@ -6,12 +6,12 @@ use proofmark_repo::Sha256;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::answer::{Checked, consult, unless};
+use super::answer::{Validated, consult, unless};
 use super::examination::verifiers_seat;
 use super::material::{self, indented, section};
-use crate::Progress;
-use crate::assessment::Assessor;
-use crate::error::Step;
+use crate::RunEvent;
+use crate::assessment::CandidateEvaluator;
+use crate::error::StepResult;
 use crate::journal::StepKey;
 
 const CASES_AT_ONCE: usize = 20;
@@ -37,11 +37,11 @@ struct Opinion {
 }
 
 pub fn hear(
-    assessor: &Assessor,
+    assessor: &CandidateEvaluator,
     judgement: &Judgement,
     review: &Review,
     cases: &[Case],
-) -> Step<Vec<VerifierRuling>> {
+) -> StepResult<Vec<VerifierRuling>> {
     let mut rulings = Vec::new();
     for cases in cases.chunks(CASES_AT_ONCE) {
         let docket: String = cases.iter().map(|case| describe(case, judgement, review)).collect();
@@ -62,7 +62,7 @@ pub fn hear(
                 finding: ruling.finding.clone(),
                 change: assessor.change_id(&ruling.tree),
             };
-            assessor.stage.solver.report_once(&key, Progress::Ruled { ruling: ruling.clone() })?;
+            assessor.stage.solver.report_once(&key, RunEvent::Ruled { ruling: ruling.clone() })?;
             rulings.push(ruling);
         }
     }
@@ -85,7 +85,7 @@ fn rulings_in(
     cases: &[Case],
     judgement: &Judgement,
     task: &str,
-) -> Checked<Vec<VerifierRuling>> {
+) -> Validated<Vec<VerifierRuling>> {
     let (mut rulings, mut problems) = (Vec::new(), Vec::new());
     for (Finding { id, kind, .. }, _) in cases {
         let opinions: Vec<_> = answer.rulings.iter().filter(|it| it.finding == *id).collect();

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use proofmark_gate::review::{Contract, Review};
 use proofmark_gate::{Finding, Judgement, Plan};
 
-use crate::stage::Stage;
+use crate::stage::RunContext;
 
 /// A longer diff is only handed out as a file.
 const DIFF_BYTES: usize = 60_000;
@@ -33,7 +33,7 @@ pub fn indented(text: &str) -> String {
     format!("\n    {}\n", text.trim_end().replace('\n', "\n    "))
 }
 
-pub fn task(stage: &Stage) -> String {
+pub fn task(stage: &RunContext) -> String {
     let place = match stage.solver.repository.subfolder().display().to_string().as_str() {
         "" => String::new(),
         folder => format!("(Given in the folder `{folder}`.)\n\n"),

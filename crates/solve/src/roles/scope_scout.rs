@@ -6,10 +6,10 @@ use serde::Deserialize;
 
 use super::answer::{consult, unless};
 use super::{Role, material};
-use crate::error::Step;
+use crate::error::StepResult;
 use crate::ownership;
-use crate::seat::Seat;
-use crate::stage::Stage;
+use crate::seat::RoleSession;
+use crate::stage::RunContext;
 
 const MOST_ASSIGNMENTS: usize = 8;
 const LONGEST_NAME: usize = 32;
@@ -20,8 +20,8 @@ struct Division {
     assignments: Vec<Assignment>,
 }
 
-pub fn divide(stage: &Stage) -> Step<Vec<Assignment>> {
-    let seat = Seat::of_scout(stage, Role::scout("scope"));
+pub fn divide(stage: &RunContext) -> StepResult<Vec<Assignment>> {
+    let seat = RoleSession::of_scout(stage, Role::scout("scope"));
     consult(seat, include_str!("scope_scout.md"), &material::task(stage), |answer: Division| {
         let mut assignments = answer.assignments;
         if !(1..=MOST_ASSIGNMENTS).contains(&assignments.len()) {

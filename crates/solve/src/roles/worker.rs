@@ -4,12 +4,12 @@ use proofmark_gate::review::{Assignment, Review};
 use proofmark_gate::{Finding, FindingId, FindingKind, Judgement, Plan, ProofPolicy, Verdict};
 use serde::Deserialize;
 
-use super::answer::{Checked, insist, parse, unless};
+use super::answer::{Validated, insist, parse, unless};
 use super::material::{self, bullets, indented, section};
-use crate::error::Step;
+use crate::error::StepResult;
 use crate::ownership;
-use crate::seat::Seat;
-use crate::stage::Stage;
+use crate::seat::RoleSession;
+use crate::stage::RunContext;
 
 const GIVE_UP: &str = "CANNOT COMPLETE:";
 
@@ -21,11 +21,11 @@ const NAMED: usize = 40;
 /// All that counts of a worker's last message. Most have none of it.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Report {
+pub struct WorkerReport {
     #[serde(skip)]
     pub gave_up: Option<String>,
     pub appeals: Vec<Appeal>,
-    pub wants: Vec<Wanted>,
+    pub wants: Vec<PathRequest>,
 }
 
 #[derive(Deserialize)]
@@ -35,13 +35,13 @@ pub struct Appeal {
 }
 
 #[derive(Deserialize)]
-pub struct Wanted {
+pub struct PathRequest {
     pub path: String,
     pub reason: String,
 }
 
 pub fn brief(
-    stage: &Stage,
+    stage: &RunContext,
     plan: &Plan,
     review: &Review,
     assignment: Option<&Assignment>,
@@ -72,19 +72,19 @@ fn share(own: &Assignment, all: &[Assignment]) -> String {
 }
 
 pub fn work(
-    seat: &mut Seat,
+    seat: &mut RoleSession,
     orders: String,
     was_told: impl Fn(&FindingId) -> bool,
-) -> Step<Report> {
+) -> StepResult<WorkerReport> {
     insist(seat, orders, |answer| Ok(report_in(answer, &was_told)))
 }
 
-fn report_in(answer: &str, was_told: impl Fn(&FindingId) -> bool) -> Checked<Report> {
+fn report_in(answer: &str, was_told: impl Fn(&FindingId) -> bool) -> Validated<WorkerReport> {
     let mut objects = answer.split('{').skip(1).map(str::trim_start);
     let has_json = objects.any(|it| it.starts_with(r#""appeals""#) || it.starts_with(r#""wants""#));
     let mut report = match reason_to_give_up(answer) {
         None if has_json => parse(answer).map_err(|problem| vec![problem])?,
-        gave_up => Report { gave_up, ..Report::default() },
+        gave_up => WorkerReport { gave_up, ..WorkerReport::default() },
     };
     let problems = report.wants.iter_mut().filter_map(|it| ownership::tidy_up(&mut it.path).err());
     let unknown = report.appeals.iter().filter(|appeal| !was_told(&appeal.finding));

@@ -14,8 +14,8 @@ pub struct Trajectory {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) session_id: Option<String>,
     pub(super) trajectory_id: String,
-    pub(super) agent: Agent,
-    pub(super) steps: Vec<Step>,
+    pub(super) agent: AtifAgent,
+    pub(super) steps: Vec<AtifStep>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) notes: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -27,7 +27,7 @@ pub struct Trajectory {
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct Agent {
+pub(super) struct AtifAgent {
     name: &'static str,
     version: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -38,21 +38,21 @@ pub(super) struct Agent {
 
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Source {
+pub(super) enum AtifSource {
     System,
     User,
     Agent,
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct Step {
+pub(super) struct AtifStep {
     step_id: usize,
-    source: Source,
+    source: AtifSource,
     message: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub tool_calls: Vec<Call>,
+    pub tool_calls: Vec<AtifToolCall>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    observation: Option<Observation>,
+    observation: Option<AtifObservation>,
     #[serde(skip_serializing_if = "Option::is_none")]
     metrics: Option<Value>,
     #[serde(skip_serializing_if = "Value::is_null")]
@@ -60,7 +60,7 @@ pub(super) struct Step {
 }
 
 #[derive(Debug, Serialize)]
-pub(super) struct Call {
+pub(super) struct AtifToolCall {
     pub tool_call_id: String,
     pub function_name: String,
     pub arguments: Map<String, Value>,
@@ -69,7 +69,7 @@ pub(super) struct Call {
 }
 
 #[derive(Debug, Default, Serialize)]
-struct Observation {
+struct AtifObservation {
     results: Vec<Value>,
 }
 
@@ -79,7 +79,7 @@ impl Trajectory {
             schema_version: VERSION,
             session_id: None,
             trajectory_id: id,
-            agent: Agent {
+            agent: AtifAgent {
                 name: "proofmark",
                 version: env!("CARGO_PKG_VERSION"),
                 model_name: model,
@@ -93,8 +93,8 @@ impl Trajectory {
         }
     }
 
-    pub(super) fn add(&mut self, source: Source, message: String) -> &mut Step {
-        self.steps.push_mut(Step {
+    pub(super) fn add(&mut self, source: AtifSource, message: String) -> &mut AtifStep {
+        self.steps.push_mut(AtifStep {
             step_id: self.steps.len() + 1,
             source,
             message,
@@ -126,7 +126,7 @@ impl Trajectory {
     }
 }
 
-impl Step {
+impl AtifStep {
     pub fn observe(&mut self, result: Value) {
         self.observation.get_or_insert_default().results.push(result);
     }
@@ -141,7 +141,7 @@ impl Step {
     }
 }
 
-impl From<ToolCall> for Call {
+impl From<ToolCall> for AtifToolCall {
     /// ATIF takes only an object as arguments, and a model may write anything.
     fn from(call: ToolCall) -> Self {
         let arguments = serde_json::from_str(&call.arguments).ok();

@@ -8,7 +8,7 @@ use proofmark_agent::{
 };
 use serde_json::json;
 
-use super::atif::{Call, Source, Trajectory};
+use super::atif::{AtifSource, AtifToolCall, Trajectory};
 use crate::Result;
 
 pub(super) fn read(folder: &Path, id: &ConversationId, model: &str) -> Result<Trajectory> {
@@ -27,13 +27,13 @@ pub(super) fn read(folder: &Path, id: &ConversationId, model: &str) -> Result<Tr
         match passage {
             TranscriptEntry::Prompt { system, tools } => {
                 it.offer(&tools);
-                it.add(Source::System, system);
+                it.add(AtifSource::System, system);
             }
             TranscriptEntry::User(words) | TranscriptEntry::Note(words) => {
-                _ = it.add(Source::User, words)
+                _ = it.add(AtifSource::User, words)
             }
             TranscriptEntry::Reply(turn) => {
-                let step = it.add(Source::Agent, turn.text);
+                let step = it.add(AtifSource::Agent, turn.text);
                 step.tool_calls = turn.calls.into_iter().map(Into::into).collect();
                 step.meter(turn.usage);
             }
@@ -55,7 +55,7 @@ pub(super) fn read(folder: &Path, id: &ConversationId, model: &str) -> Result<Tr
             }
             TranscriptEntry::Compacted => {
                 let words = "From here on, the model saw a shorter form of the steps above.";
-                it.add(Source::System, words.into()).extra = json!({"compacted": true});
+                it.add(AtifSource::System, words.into()).extra = json!({"compacted": true});
             }
         }
     }
@@ -68,7 +68,10 @@ pub(super) fn read(folder: &Path, id: &ConversationId, model: &str) -> Result<Tr
 }
 
 /// A subagent's log names its parent, but not the call. Its brief ends with the call's prompt.
-fn started_by(call: &Call, subagents: &mut Vec<ConversationListing>) -> Option<ConversationId> {
+fn started_by(
+    call: &AtifToolCall,
+    subagents: &mut Vec<ConversationListing>,
+) -> Option<ConversationId> {
     let prompt = call.arguments.get("prompt")?.as_str()?;
     let is_its = |it: &ConversationListing| {
         call.function_name == "task"

@@ -6,9 +6,9 @@ mod conversation;
 use proofmark_model::Usage;
 use serde_json::json;
 
-use crate::journal::Tenure;
-use crate::{Journal, Phase, Result};
-use atif::Source;
+use crate::journal::SessionRecord;
+use crate::{Journal, Result, RunPhase};
+use atif::AtifSource;
 pub use atif::Trajectory;
 
 const OF_AN_OUTSIDER: &str = "An outside agent or a command played this role. Only its answers \
@@ -32,23 +32,23 @@ impl Journal {
         let mut whole = own.map(|own| parts.remove(own).1).unwrap_or_else(|| {
             let worker = tenures.iter().rfind(|tenure| tenure.seat.starts_with("worker"));
             let mut it = Trajectory::new(String::new(), worker.and_then(|it| it.player.clone()));
-            it.add(Source::User, status.task.clone());
+            it.add(AtifSource::User, status.task.clone());
             it
         });
         for (tenure, mut part) in parts {
             let role = tenure.role.as_ref().map_or(tenure.seat.clone(), ToString::to_string);
-            let step = whole.add(Source::System, format!("The {role} had a conversation."));
+            let step = whole.add(AtifSource::System, format!("The {role} had a conversation."));
             step.observe(json!({"subagent_trajectory_ref": part.reference()}));
             part.extra = json!({"role": role});
             whole.subagent_trajectories.push(part);
         }
         let ending = match &status.phase {
-            Phase::Running => None,
-            Phase::Stopped { reason } => Some(format!("Stopped with no verdict: {reason}")),
-            Phase::Accepted { reason, .. } => Some(format!("Accepted: {reason}")),
-            Phase::Rejected { reason } => Some(format!("Rejected: {reason}")),
+            RunPhase::Running => None,
+            RunPhase::Stopped { reason } => Some(format!("Stopped with no verdict: {reason}")),
+            RunPhase::Accepted { reason, .. } => Some(format!("Accepted: {reason}")),
+            RunPhase::Rejected { reason } => Some(format!("Rejected: {reason}")),
         };
-        ending.into_iter().for_each(|words| _ = whole.add(Source::System, words));
+        ending.into_iter().for_each(|words| _ = whole.add(AtifSource::System, words));
         whole.trajectory_id = status.run.to_string();
         whole.session_id = Some(status.run.to_string());
         whole.total(usage);
@@ -56,7 +56,7 @@ impl Journal {
         Ok(whole)
     }
 
-    fn part(&self, number: usize, tenure: &Tenure) -> Result<Trajectory> {
+    fn part(&self, number: usize, tenure: &SessionRecord) -> Result<Trajectory> {
         let folder = self.folder().join("conversations");
         let id = tenure.session.as_ref().and_then(|id| id.parse().ok());
         let logged = id.filter(|id| folder.join(format!("{id}.jsonl")).exists());
@@ -65,10 +65,10 @@ impl Journal {
         }
         let mut it = Trajectory::new(format!("{}-{number}", tenure.seat), tenure.player.clone());
         it.notes = Some(OF_AN_OUTSIDER);
-        tenure.answers.iter().for_each(|answer| _ = it.add(Source::Agent, answer.clone()));
+        tenure.answers.iter().for_each(|answer| _ = it.add(AtifSource::Agent, answer.clone()));
         if tenure.usage != Usage::default() {
             if it.steps.is_empty() {
-                it.add(Source::Agent, String::new());
+                it.add(AtifSource::Agent, String::new());
             }
             it.steps.last_mut().into_iter().for_each(|last| last.meter(tenure.usage));
         }

@@ -23,36 +23,36 @@ const NEAR_ITS_END: Duration = Duration::from_secs(6 * 60);
 
 /// Where an agent keeps its tokens in its login file.
 #[derive(Debug)]
-pub(super) struct Format {
+pub(super) struct LoginFormat {
     /// The top-level fields that a refresh changes.
     pub fields: &'static [&'static str],
     /// As JSON pointers.
     pub access_token: &'static str,
     pub refresh_token: &'static str,
-    pub age: fn(&Value) -> Age,
+    pub age: fn(&Value) -> TokenAge,
 }
 
 /// The later is the greater.
 #[derive(PartialEq, PartialOrd)]
-pub(super) struct Age {
+pub(super) struct TokenAge {
     /// When it was last refreshed, in RFC 3339, if the login says.
     pub refreshed: String,
     /// In seconds since 1970.
     pub expires: u64,
 }
 
-pub(super) struct Login {
+pub(super) struct SharedLogin {
     pub own: PathBuf,
     pub copy: PathBuf,
     /// Out of the agent's reach. It has the hash of the refresh token that the copy was made with.
     pub record: PathBuf,
-    pub format: &'static Format,
+    pub format: &'static LoginFormat,
     /// Whether the agent has a key, and so can start without a valid login.
     pub has_key: bool,
 }
 
 /// What one turn holds.
-struct Loan {
+struct LoginLease {
     /// The right to refresh: a lock on the login's folder, which holds across processes.
     lock: Option<File>,
     /// What tells apart the two tokens that the copy was last given.
@@ -62,10 +62,10 @@ struct Loan {
     is_withdrawn: bool,
 }
 
-impl Login {
+impl SharedLogin {
     /// Keeps the copy and the person's own up to date with each other while `turn` runs.
     pub fn lend<T>(&self, cancel: &Cancel, turn: impl FnOnce() -> T) -> io::Result<T> {
-        let mut loan = Loan { lock: None, given: None, is_withdrawn: false };
+        let mut loan = LoginLease { lock: None, given: None, is_withdrawn: false };
         // A process that was killed may have left a refreshed copy.
         self.update(&mut loan)?;
         while self.is_near_its_end()
@@ -92,7 +92,7 @@ impl Login {
         kept.map(|_| drop([&self.copy, &self.record].map(fs::remove_file))).map(|()| result)
     }
 
-    fn update(&self, loan: &mut Loan) -> io::Result<()> {
+    fn update(&self, loan: &mut LoginLease) -> io::Result<()> {
         let is_handed_back = self.hand_back()?;
         if let (Some(_), Some([_, given]), Some(own)) =
             (&loan.lock, &loan.given, self.read(&self.own))

@@ -7,33 +7,38 @@ use std::{env, fs, io};
 
 use proofmark_exec::Mount;
 
-use super::login::Login;
-use super::outside::{Kind, Outside, Peer};
-use crate::error::Step;
-use crate::stage::Stage;
+use super::login::SharedLogin;
+use super::outside::{AgentCli, ExternalAgent, ExternalAgentKind};
+use crate::error::StepResult;
+use crate::stage::RunContext;
 use crate::{Error, Result};
 
 #[derive(Default)]
-pub(crate) struct Home {
+pub(crate) struct AgentHome {
     pub mounts: Vec<Mount>,
     pub variables: Vec<(OsString, OsString)>,
-    login: Option<Login>,
+    login: Option<SharedLogin>,
     /// The copies of the person's settings, which may hold keys, and so go with this home.
     copies: Vec<PathBuf>,
 }
 
-impl Home {
-    pub fn furnish(outside: &Outside, folder: &Path) -> Result<Self> {
+impl AgentHome {
+    pub fn furnish(outside: &ExternalAgent, folder: &Path) -> Result<Self> {
         let mut home = Self::default();
         outside.folders.iter().filter(|it| it.exists()).for_each(|it| home.share(it));
         home.pass(&outside.keys);
-        if let Kind::Peer { peer, program, .. } = &outside.kind {
+        if let ExternalAgentKind::Peer { peer, program, .. } = &outside.kind {
             home.move_in(peer, program, folder).map_err(Error::at(folder))?;
         }
         Ok(home)
     }
 
-    fn move_in(&mut self, peer: &'static Peer, program: &Path, folder: &Path) -> io::Result<()> {
+    fn move_in(
+        &mut self,
+        peer: &'static AgentCli,
+        program: &Path,
+        folder: &Path,
+    ) -> io::Result<()> {
         fs::create_dir_all(folder)?;
         let folder = &folder.canonicalize()?;
         self.share(folder);
@@ -51,7 +56,7 @@ impl Home {
             self.mounts.push(Mount::ReadOnly { source: own.join(first), target: own.join(first) });
         }
         if let Ok(own) = own.join(peer.login).canonicalize() {
-            self.login = Some(Login {
+            self.login = Some(SharedLogin {
                 own,
                 copy: folder.join(peer.login),
                 record: folder.with_added_extension("lent"),
@@ -62,7 +67,11 @@ impl Home {
         Ok(())
     }
 
-    pub fn lend_login<T>(&self, stage: &Stage, turn: impl FnOnce() -> Step<T>) -> Step<T> {
+    pub fn lend_login<T>(
+        &self,
+        stage: &RunContext,
+        turn: impl FnOnce() -> StepResult<T>,
+    ) -> StepResult<T> {
         let Some(login) = &self.login else { return turn() };
         let cancel = stage.solver.cancel.until(stage.solver.budget.deadline());
         login.lend(&cancel, turn).map_err(Error::at(&login.own))?
@@ -86,7 +95,7 @@ impl Home {
     }
 }
 
-impl Peer {
+impl AgentCli {
     /// Where it keeps its login now, and where it did before its variable was set.
     pub fn secrets(&self) -> impl Iterator<Item = PathBuf> {
         let usual = [self.home.1].into_iter().chain(self.profile);
@@ -107,7 +116,7 @@ impl Peer {
     }
 }
 
-impl Drop for Home {
+impl Drop for AgentHome {
     fn drop(&mut self) {
         self.copies.iter().for_each(|copy| drop(fs::remove_file(copy)));
     }

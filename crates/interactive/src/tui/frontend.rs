@@ -4,13 +4,13 @@ use proofmark_agent::{
     self as agent, ApprovalRequest, ApprovalResponse, InteractiveUser, UserQuestion,
 };
 use proofmark_app::display::{events, text};
-use proofmark_solve::{Event, Progress};
+use proofmark_solve::{Event, RunEvent};
 
-use super::dialog::{Answer, Dialog};
+use super::dialog::{Dialog, DialogAnswer};
 use super::line::{Line, Row, dim, plain};
-use super::state::State;
+use super::state::ScreenState;
 use super::{Screen, region, transcript};
-use crate::session::{Audience, commands};
+use crate::session::{Frontend, commands};
 
 impl InteractiveUser for Screen {
     fn approve(
@@ -30,14 +30,14 @@ impl InteractiveUser for Screen {
         let no = choices.len() - 1;
         let question = format!("Allow this {}? {reason}", events::noun(tool));
         let words = match self.ask(Dialog::choice(&question, choices, true)) {
-            Answer::Choice(0) => return ApprovalResponse::Once,
-            Answer::Choice(choice) if choice < no => return ApprovalResponse::Always,
-            Answer::Choice(_) => {
+            DialogAnswer::Choice(0) => return ApprovalResponse::Once,
+            DialogAnswer::Choice(choice) if choice < no => return ApprovalResponse::Always,
+            DialogAnswer::Choice(_) => {
                 self.words("What should it do instead? Enter alone just says no.", "")
             }
-            Answer::Words(words) if means("yes", &words) => return ApprovalResponse::Once,
-            Answer::Words(words) => Some(words),
-            Answer::Dismissed => None,
+            DialogAnswer::Words(words) if means("yes", &words) => return ApprovalResponse::Once,
+            DialogAnswer::Words(words) => Some(words),
+            DialogAnswer::Dismissed => None,
         };
         ApprovalResponse::No {
             reason: words.filter(|words| !words.is_empty() && !means("no", words)),
@@ -47,11 +47,11 @@ impl InteractiveUser for Screen {
     fn answer(&self, UserQuestion { question, choices }: &UserQuestion) -> Option<String> {
         let offered = choices.iter().cloned().chain(["Something else".into()]).collect();
         let words = match self.ask(Dialog::choice(question, offered, true)) {
-            Answer::Choice(index) => {
+            DialogAnswer::Choice(index) => {
                 choices.get(index).cloned().or_else(|| self.words(question, ""))?
             }
-            Answer::Words(words) => words,
-            Answer::Dismissed => return None,
+            DialogAnswer::Words(words) => words,
+            DialogAnswer::Dismissed => return None,
         };
         let answer = choices.iter().find(|choice| means(choice, &words)).cloned().unwrap_or(words);
         self.state().print(transcript::said_by_user(&answer));
@@ -73,7 +73,7 @@ fn means(choice: &str, typed: &str) -> bool {
     choice == typed || matches!((choice.as_str(), typed.as_str()), ("yes", "y") | ("no", "n"))
 }
 
-impl Audience for Screen {
+impl Frontend for Screen {
     fn event(&self, event: &Event) {
         let mut state = self.state();
         if let (Some(work), Some(doing)) = (&mut state.work, events::activity(event)) {
@@ -84,7 +84,7 @@ impl Audience for Screen {
                 state.meter.iter_mut().for_each(|meter| meter.count(event));
                 state.show(event);
             }
-            Event::Run(Progress::EditsRescued { patch }) => {
+            Event::Run(RunEvent::EditsRescued { patch }) => {
                 state.print(transcript::notice(plain().yellow(), &events::edits_rescued(patch)));
             }
             _ => state.show_as_progress(event),
@@ -105,7 +105,7 @@ impl Audience for Screen {
     }
 }
 
-impl State {
+impl ScreenState {
     fn show(&mut self, event: &agent::Event) {
         match event {
             agent::Event::TextDelta { text } => self.stream.push(text),

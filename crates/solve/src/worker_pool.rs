@@ -7,15 +7,15 @@ use proofmark_gate::review::{Assignment, OutOfScopeEdit, Review};
 use proofmark_gate::{Finding, FindingId, FindingKind, Judgement, Plan};
 use proofmark_repo::TreeId;
 
-use crate::error::Step;
-use crate::roles::worker::{self, Report, Wanted};
-use crate::seat::Seat;
-use crate::stage::{Stage, joined};
+use crate::error::StepResult;
+use crate::roles::worker::{self, PathRequest, WorkerReport};
+use crate::seat::RoleSession;
+use crate::stage::{RunContext, joined};
 use crate::todos::{self, Todo};
 use crate::{Result, Role, ownership};
 
-pub(crate) struct Crew<'a> {
-    stage: &'a Stage<'a>,
+pub(crate) struct WorkerPool<'a> {
+    stage: &'a RunContext<'a>,
     /// In the order of the assignments. A solo run has one worker and no assignment.
     workers: Vec<Worker<'a>>,
     /// What the workers said against findings in the latest round.
@@ -23,7 +23,7 @@ pub(crate) struct Crew<'a> {
 }
 
 struct Worker<'a> {
-    seat: Seat<'a>,
+    seat: RoleSession<'a>,
     /// Its next message. With none, it sits the round out.
     orders: Option<String>,
     /// News about paths, for its next message.
@@ -32,13 +32,13 @@ struct Worker<'a> {
     told: HashSet<(FindingId, bool)>,
 }
 
-impl<'a> Crew<'a> {
-    pub fn new(stage: &'a Stage<'a>, plan: &Plan, review: &Review) -> Self {
+impl<'a> WorkerPool<'a> {
+    pub fn new(stage: &'a RunContext<'a>, plan: &Plan, review: &Review) -> Self {
         let hire = |assignment: Option<&Assignment>| {
             let role = assignment.map_or_else(Role::worker, |it| Role::of_assignment(&it.name));
             let name = role.to_string().replace(':', "-");
             let orders = worker::brief(stage, plan, review, assignment);
-            let seat = Seat::new(stage, role, name, stage.request.base.clone());
+            let seat = RoleSession::new(stage, role, name, stage.request.base.clone());
             Worker { seat, orders: Some(orders), notices: Vec::new(), told: HashSet::new() }
         };
         let workers = match &review.assignments[..] {
@@ -49,16 +49,16 @@ impl<'a> Crew<'a> {
     }
 
     /// One round's work, merged into `tree` however it ends. Returns why, if a worker gave up.
-    pub fn work(&mut self, tree: &mut TreeId, review: &mut Review) -> Step<Option<String>> {
+    pub fn work(&mut self, tree: &mut TreeId, review: &mut Review) -> StepResult<Option<String>> {
         self.pleas.clear();
         review.trespasses.clear();
         let mut waves = ownership::waves(&review.assignments);
         waves.extend(review.assignments.is_empty().then(|| vec![0]));
-        if !self.stage.has_room() {
+        if !self.stage.can_run_in_parallel() {
             waves = waves.concat().into_iter().map(|index| vec![index]).collect();
         }
         for wave in waves {
-            let (start, mut ended) = (tree.clone(), Step::Ok(None));
+            let (start, mut ended) = (tree.clone(), StepResult::Ok(None));
             for (index, report) in self.side_by_side(&wave, &start) {
                 let gave_up = report.map(|report| self.take_in(index, report, review));
                 self.merge(index, &start, tree, review)?;
@@ -71,7 +71,11 @@ impl<'a> Crew<'a> {
         Ok(None)
     }
 
-    fn side_by_side(&mut self, wave: &[usize], start: &TreeId) -> Vec<(usize, Step<Report>)> {
+    fn side_by_side(
+        &mut self,
+        wave: &[usize],
+        start: &TreeId,
+    ) -> Vec<(usize, StepResult<WorkerReport>)> {
         thread::scope(|scope| {
             let due = self.workers.iter_mut().enumerate().filter(|(index, _)| wave.contains(index));
             let started = due.filter_map(|(index, Worker { seat, orders, told, .. })| {
@@ -84,7 +88,12 @@ impl<'a> Crew<'a> {
         })
     }
 
-    fn take_in(&mut self, index: usize, report: Report, review: &mut Review) -> Option<String> {
+    fn take_in(
+        &mut self,
+        index: usize,
+        report: WorkerReport,
+        review: &mut Review,
+    ) -> Option<String> {
         self.pleas.extend(report.appeals.into_iter().map(|it| (it.finding, it.argument)));
         if !review.assignments.is_empty() {
             report
@@ -99,7 +108,7 @@ impl<'a> Crew<'a> {
     fn grant(
         &mut self,
         index: usize,
-        Wanted { path, reason }: &Wanted,
+        PathRequest { path, reason }: &PathRequest,
         assignments: &mut [Assignment],
     ) {
         let others = (0..assignments.len()).filter(|&other| other != index);

@@ -8,15 +8,15 @@ use proofmark_agent::Event;
 use proofmark_model::Usage;
 use serde_json::{Value, json};
 
-use super::login::{Age, Format};
-use super::outside::{Heard, Launch, Peer, count, text};
+use super::login::{LoginFormat, TokenAge};
+use super::outside::{AgentCli, CliOutput, LaunchOptions, count, text};
 
-pub(super) const CODEX: Peer = Peer {
+pub(super) const CODEX: AgentCli = AgentCli {
     program: "codex",
     home: ("CODEX_HOME", ".codex"),
     login: "auth.json",
     settings: &["config.toml", "AGENTS.md"],
-    login_format: Format {
+    login_format: LoginFormat {
         fields: &["tokens", "last_refresh"],
         access_token: "/tokens/access_token",
         refresh_token: "/tokens/refresh_token",
@@ -30,13 +30,13 @@ pub(super) const CODEX: Peer = Peer {
 };
 
 /// Its access token is a JWT, which says when it expires.
-fn age(login: &Value) -> Age {
+fn age(login: &Value) -> TokenAge {
     let claims = || {
         let encoded =
             login["tokens"]["access_token"].as_str()?.split('.').nth(1)?.trim_end_matches('=');
         serde_json::from_slice::<Value>(&BASE64_URL_SAFE_NO_PAD.decode(encoded).ok()?).ok()
     };
-    Age {
+    TokenAge {
         refreshed: text(&login["last_refresh"]),
         expires: claims().map_or(0, |it| count(&it["exp"])),
     }
@@ -49,7 +49,7 @@ fn configured_keys(home: &Path) -> Vec<String> {
     providers.filter_map(|(_, provider)| Some(provider["env_key"].as_str()?.into())).collect()
 }
 
-fn arguments(launch: &Launch) -> Vec<String> {
+fn arguments(launch: &LaunchOptions) -> Vec<String> {
     // Its own sandbox cannot start inside ours.
     let mut words = vec!["exec", "--json", "--dangerously-bypass-approvals-and-sandbox"];
     words.extend(["-c", "shell_environment_policy.ignore_default_excludes=false"]);
@@ -58,18 +58,20 @@ fn arguments(launch: &Launch) -> Vec<String> {
     words.into_iter().chain(["-"]).map(Into::into).collect()
 }
 
-fn hear(line: &Value, used: &Usage) -> Vec<Heard> {
+fn hear(line: &Value, used: &Usage) -> Vec<CliOutput> {
     let item = &line["item"];
     match (line["type"].as_str().unwrap_or_default(), item["type"].as_str()) {
-        ("thread.started", _) => vec![Heard::Session(text(&line["thread_id"]))],
+        ("thread.started", _) => vec![CliOutput::Session(text(&line["thread_id"]))],
         ("item.completed", Some("agent_message")) => {
             let text = text(&item["text"]);
-            vec![Heard::Answer(text.clone()), Heard::Event(Event::Message { text })]
+            vec![CliOutput::Answer(text.clone()), CliOutput::Event(Event::Message { text })]
         }
-        ("item.started", _) => call(item).map(Heard::Event).into_iter().collect(),
-        ("item.completed", _) => result(item).map(Heard::Event).into_iter().collect(),
-        ("turn.completed", _) => vec![Heard::Used(added(&line["usage"], used)), Heard::Finished],
-        ("turn.failed", _) => vec![Heard::Failed(text(&line["error"]["message"]))],
+        ("item.started", _) => call(item).map(CliOutput::Event).into_iter().collect(),
+        ("item.completed", _) => result(item).map(CliOutput::Event).into_iter().collect(),
+        ("turn.completed", _) => {
+            vec![CliOutput::Used(added(&line["usage"], used)), CliOutput::Finished]
+        }
+        ("turn.failed", _) => vec![CliOutput::Failed(text(&line["error"]["message"]))],
         _ => Vec::new(),
     }
 }

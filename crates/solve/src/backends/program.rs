@@ -9,14 +9,14 @@ use proofmark_exec::{Exit, Job, Sandbox};
 use proofmark_secrets::redact;
 use tempfile::NamedTempFile;
 
-use crate::error::Step;
-use crate::stage::{Stage, joined};
+use crate::error::StepResult;
+use crate::stage::{RunContext, joined};
 use crate::{Error, Result};
 
 const MAX_OUTPUT_MIB: u64 = 256;
 const ERROR_BYTES: usize = 4_000;
 
-pub(super) struct Program<'a> {
+pub(super) struct AgentProcess<'a> {
     pub player: &'a str,
     pub command: &'a str,
     pub env: &'a [(OsString, OsString)],
@@ -24,14 +24,14 @@ pub(super) struct Program<'a> {
     pub input: &'a str,
 }
 
-impl Program<'_> {
+impl AgentProcess<'_> {
     /// Returns how it ended, and what it wrote to stderr.
     pub fn run(
         &self,
-        stage: &Stage,
+        stage: &RunContext,
         sandbox: &Sandbox,
         on_line: &mut dyn FnMut(&str) -> Result<()>,
-    ) -> Step<(Exit, String)> {
+    ) -> StepResult<(Exit, String)> {
         // Files, since a sandbox's jobs have no input and one stream of output.
         let files = || -> io::Result<_> {
             let mut brief = NamedTempFile::with_prefix_in(".brief-", sandbox.scratch())?;

@@ -4,20 +4,25 @@ use proofmark_agent::permissions::PermissionMode;
 use proofmark_agent::{Agent, ConversationLog, ConversationOwner, TurnOutcome};
 use proofmark_model::Client;
 
-use super::Turn;
-use crate::error::{Halt, Step};
-use crate::stage::Stage;
+use super::TurnRequest;
+use crate::error::{StepError, StepResult};
+use crate::stage::RunContext;
 use crate::{Result, Role};
 
-pub(crate) struct Builtin<'a> {
+pub(crate) struct BuiltinAgent<'a> {
     agent: Agent<'a>,
     /// The seat's turns that came before this conversation.
     earlier_turns: usize,
 }
 
-impl<'a> Builtin<'a> {
+impl<'a> BuiltinAgent<'a> {
     /// Takes up the seat's conversation, or starts it.
-    pub fn open(stage: &Stage<'a>, client: &'a Client, role: &Role, turn: &Turn) -> Result<Self> {
+    pub fn open(
+        stage: &RunContext<'a>,
+        client: &'a Client,
+        role: &Role,
+        turn: &TurnRequest,
+    ) -> Result<Self> {
         let mut settings = stage.request.agent.clone();
         settings.permissions.policy.users_work_is_safe = true;
         if role.is_scout() {
@@ -40,7 +45,7 @@ impl<'a> Builtin<'a> {
         Ok(Self { agent, earlier_turns })
     }
 
-    pub fn take(&mut self, stage: &Stage, turn: &Turn) -> Step<String> {
+    pub fn take(&mut self, stage: &RunContext, turn: &TurnRequest) -> StepResult<String> {
         let (sandbox, events, cancel) = (turn.sandbox, turn.events, stage.solver.cancel);
         let outcome = match self.agent.messages_received() {
             0 => self.agent.send(turn.transcript, sandbox, cancel, events),
@@ -52,7 +57,7 @@ impl<'a> Builtin<'a> {
         };
         match outcome? {
             TurnOutcome::Finished { answer } => Ok(answer),
-            TurnOutcome::Limit(limit) => Err(Halt::Limit(limit)),
+            TurnOutcome::Limit(limit) => Err(StepError::Limit(limit)),
         }
     }
 }

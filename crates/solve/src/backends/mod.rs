@@ -19,20 +19,20 @@ use proofmark_model::{Client, Usage};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::journal::Session;
+use crate::journal::SavedConversation;
 use crate::{Result, Role};
-pub(crate) use builtin::Builtin;
-pub(crate) use home::Home;
-pub use outside::Outside;
-use outside::Peer;
+pub(crate) use builtin::BuiltinAgent;
+pub(crate) use home::AgentHome;
+use outside::AgentCli;
+pub use outside::ExternalAgent;
 
-const PEERS: [&Peer; 2] = [&codex::CODEX, &claude::CLAUDE];
+const PEERS: [&AgentCli; 2] = [&codex::CODEX, &claude::CLAUDE];
 
 /// `builtin`, `PROVIDER/NAME`, `codex[:MODEL]`, `claude[:MODEL]` or `command:CMD`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 #[schemars(rename = "Player")]
-pub enum Choice {
+pub enum BackendSpec {
     /// With the run's model, or one of its own.
     Builtin(Option<String>),
     Peer {
@@ -42,7 +42,7 @@ pub enum Choice {
     Command(String),
 }
 
-impl FromStr for Choice {
+impl FromStr for BackendSpec {
     type Err = &'static str;
 
     fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
@@ -65,18 +65,18 @@ impl FromStr for Choice {
     }
 }
 
-impl From<Choice> for String {
-    fn from(choice: Choice) -> Self {
+impl From<BackendSpec> for String {
+    fn from(choice: BackendSpec) -> Self {
         match choice {
-            Choice::Builtin(model) => model.unwrap_or("builtin".into()),
-            Choice::Peer { program, model: None } => program,
-            Choice::Peer { program, model: Some(model) } => format!("{program}:{model}"),
-            Choice::Command(command) => format!("command:{command}"),
+            BackendSpec::Builtin(model) => model.unwrap_or("builtin".into()),
+            BackendSpec::Peer { program, model: None } => program,
+            BackendSpec::Peer { program, model: Some(model) } => format!("{program}:{model}"),
+            BackendSpec::Command(command) => format!("command:{command}"),
         }
     }
 }
 
-impl TryFrom<String> for Choice {
+impl TryFrom<String> for BackendSpec {
     type Error = &'static str;
 
     fn try_from(text: String) -> std::result::Result<Self, Self::Error> {
@@ -85,9 +85,9 @@ impl TryFrom<String> for Choice {
 }
 
 #[derive(Clone, Debug)]
-pub enum Player {
+pub enum AgentBackend {
     Builtin(Arc<Client>),
-    Outside(Outside),
+    Outside(ExternalAgent),
     /// Cannot play, which matters only if its role comes up.
     Absent {
         problem: String,
@@ -95,7 +95,7 @@ pub enum Player {
     },
 }
 
-impl Player {
+impl AgentBackend {
     pub fn name(&self) -> &str {
         match self {
             Self::Builtin(client) => client.name(),
@@ -106,14 +106,14 @@ impl Player {
 }
 
 #[derive(Clone, Debug)]
-pub struct Cast {
-    pub scout: Player,
-    pub worker: Player,
-    pub verifier: Player,
+pub struct RoleBackends {
+    pub scout: AgentBackend,
+    pub worker: AgentBackend,
+    pub verifier: AgentBackend,
 }
 
-impl Cast {
-    pub(crate) fn in_role(&self, role: &Role) -> &Player {
+impl RoleBackends {
+    pub(crate) fn in_role(&self, role: &Role) -> &AgentBackend {
         match role {
             _ if role.is_scout() => &self.scout,
             _ if role.is_worker() => &self.worker,
@@ -133,7 +133,7 @@ pub fn key_variables() -> impl Iterator<Item = &'static str> {
 }
 
 /// One message to a player.
-pub(crate) struct Turn<'a> {
+pub(crate) struct TurnRequest<'a> {
     /// How many came before it in this seat.
     pub earlier: usize,
     pub message: &'a str,
@@ -141,7 +141,7 @@ pub(crate) struct Turn<'a> {
     pub transcript: &'a str,
     pub sandbox: &'a Sandbox,
     /// The conversation so far and what it has used, if this player has one.
-    pub session: Option<(Session, Usage)>,
+    pub session: Option<(SavedConversation, Usage)>,
     pub on_session: &'a dyn Fn(String) -> Result<()>,
     pub events: &'a dyn Fn(agent::Event),
 }
@@ -152,15 +152,15 @@ mod tests {
 
     #[test]
     fn a_player_is_named_as_people_type_it() {
-        let codex = |model: Option<&str>| Choice::Peer {
+        let codex = |model: Option<&str>| BackendSpec::Peer {
             program: "codex".into(),
             model: model.map(Into::into),
         };
         for (text, choice) in [
             (" Codex ", Some(codex(None))),
             ("codex: gpt-5.5", Some(codex(Some("gpt-5.5")))),
-            ("ollama/Qwen:7b", Some(Choice::Builtin(Some("ollama/Qwen:7b".into())))),
-            ("command:bin/a --b c:D", Some(Choice::Command("bin/a --b c:D".into()))),
+            ("ollama/Qwen:7b", Some(BackendSpec::Builtin(Some("ollama/Qwen:7b".into())))),
+            ("command:bin/a --b c:D", Some(BackendSpec::Command("bin/a --b c:D".into()))),
             ("command:", None),
             ("codex:", None),
             ("builtin:x/y", None),

@@ -11,17 +11,17 @@ use proofmark_model::Usage;
 use proofmark_secrets::{redact_in_place, redact_json};
 use serde_json::Value;
 
-use super::login::Format;
-use super::program::Program;
-use super::{Choice, Home, PEERS, Turn};
-use crate::error::{Halt, Step};
-use crate::stage::Stage;
+use super::login::LoginFormat;
+use super::program::AgentProcess;
+use super::{AgentHome, BackendSpec, PEERS, TurnRequest};
+use crate::error::{StepError, StepResult};
+use crate::stage::RunContext;
 use crate::{Error, Result, Role};
 
 #[derive(Clone, Debug)]
-pub struct Outside {
+pub struct ExternalAgent {
     pub(super) name: String,
-    pub(super) kind: Kind,
+    pub(super) kind: ExternalAgentKind,
     /// Variables that it gets although they hold keys.
     pub keys: Vec<String>,
     /// Folders that it may write to, beside its workspace.
@@ -29,21 +29,21 @@ pub struct Outside {
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Kind {
-    Peer { peer: &'static Peer, program: PathBuf, model: Option<String> },
+pub(super) enum ExternalAgentKind {
+    Peer { peer: &'static AgentCli, program: PathBuf, model: Option<String> },
     Command(String),
 }
 
 /// What is particular to one well-known agent.
 #[derive(Debug)]
-pub(super) struct Peer {
+pub(super) struct AgentCli {
     pub program: &'static str,
     /// The variable that names its home folder, and that folder's usual name under the user's.
     pub home: (&'static str, &'static str),
     /// Files in its home: the login, and those that shape its work.
     pub login: &'static str,
     pub settings: &'static [&'static str],
-    pub login_format: Format,
+    pub login_format: LoginFormat,
     /// A file of settings that is in the user's home, unless the variable is set.
     pub profile: Option<&'static str>,
     /// The first of these takes the place of its login.
@@ -51,19 +51,19 @@ pub(super) struct Peer {
     /// The key variables that the settings in a home folder name.
     pub configured_keys: fn(&Path) -> Vec<String>,
     /// For one turn, whose message is on stdin.
-    pub arguments: fn(&Launch) -> Vec<String>,
+    pub arguments: fn(&LaunchOptions) -> Vec<String>,
     /// What a line of its output says, given what the session had used before.
-    pub hear: fn(&Value, &Usage) -> Vec<Heard>,
+    pub hear: fn(&Value, &Usage) -> Vec<CliOutput>,
 }
 
-pub(super) struct Launch<'a> {
+pub(super) struct LaunchOptions<'a> {
     pub model: Option<&'a str>,
     pub session: Option<&'a str>,
     pub read_only: bool,
     pub scratch: &'a Path,
 }
 
-pub(super) enum Heard {
+pub(super) enum CliOutput {
     Session(String),
     Event(Event),
     Used(Usage),
@@ -73,20 +73,22 @@ pub(super) enum Heard {
     Failed(String),
 }
 
-impl Outside {
+impl ExternalAgent {
     /// `None` for the built-in agent.
-    pub fn find(choice: &Choice) -> Result<Option<Self>> {
+    pub fn find(choice: &BackendSpec) -> Result<Option<Self>> {
         let (name, kind) = match choice {
-            Choice::Builtin(_) => return Ok(None),
-            Choice::Command(command) => ("command".into(), Kind::Command(command.clone())),
-            Choice::Peer { program: name, model } => {
+            BackendSpec::Builtin(_) => return Ok(None),
+            BackendSpec::Command(command) => {
+                ("command".into(), ExternalAgentKind::Command(command.clone()))
+            }
+            BackendSpec::Peer { program: name, model } => {
                 let peer = PEERS.into_iter().find(|peer| peer.program == *name);
                 let program = which::which(name).ok().and_then(|it| it.canonicalize().ok());
                 let (peer, program) = peer.zip(program).ok_or_else(|| {
                     Error::usage(format!("`{name}` is not on PATH"), "Install it, and log in.")
                 })?;
                 let name = model.as_ref().map_or(name.to_string(), |it| format!("{name}:{it}"));
-                (name, Kind::Peer { peer, program, model: model.clone() })
+                (name, ExternalAgentKind::Peer { peer, program, model: model.clone() })
             }
         };
         Ok(Some(Self { name, kind, keys: Vec::new(), folders: Vec::new() }))
@@ -94,28 +96,34 @@ impl Outside {
 
     pub(crate) fn take(
         &self,
-        stage: &Stage,
+        stage: &RunContext,
         role: &Role,
-        home: &Home,
-        turn: &Turn,
-    ) -> Step<String> {
+        home: &AgentHome,
+        turn: &TurnRequest,
+    ) -> StepResult<String> {
         home.lend_login(stage, || self.play(stage, role, home, turn))
     }
 
-    fn play(&self, stage: &Stage, role: &Role, home: &Home, turn: &Turn) -> Step<String> {
+    fn play(
+        &self,
+        stage: &RunContext,
+        role: &Role,
+        home: &AgentHome,
+        turn: &TurnRequest,
+    ) -> StepResult<String> {
         let mut env = home.variables.clone();
         env.push(("PROOFMARK_ROLE".into(), role.to_string().into()));
         let (player, env) = (self.name.as_str(), &env[..]);
         let command = match &self.kind {
-            Kind::Command(command) => command,
-            Kind::Peer { peer, program, model } => {
+            ExternalAgentKind::Command(command) => command,
+            ExternalAgentKind::Peer { peer, program, model } => {
                 let is_under_way = Cell::new(false);
-                let visit = Visit { stage, turn, player, peer, program, env, is_under_way };
+                let visit = CliTurn { stage, turn, player, peer, program, env, is_under_way };
                 return visit.run(role, model.as_deref());
             }
         };
         let mut answer = String::new();
-        let program = Program { player, command, env, input: turn.transcript };
+        let program = AgentProcess { player, command, env, input: turn.transcript };
         let (exit, errors) = program.run(stage, turn.sandbox, &mut |line| {
             answer.push_str(line);
             Ok(())
@@ -130,34 +138,34 @@ impl Outside {
 }
 
 /// One turn of a well-known agent.
-struct Visit<'a> {
-    stage: &'a Stage<'a>,
-    turn: &'a Turn<'a>,
+struct CliTurn<'a> {
+    stage: &'a RunContext<'a>,
+    turn: &'a TurnRequest<'a>,
     player: &'a str,
-    peer: &'a Peer,
+    peer: &'a AgentCli,
     program: &'a Path,
     env: &'a [(OsString, OsString)],
     is_under_way: Cell<bool>,
 }
 
-impl Visit<'_> {
-    fn run(&self, role: &Role, model: Option<&str>) -> Step<String> {
+impl CliTurn<'_> {
+    fn run(&self, role: &Role, model: Option<&str>) -> StepResult<String> {
         let (read_only, scratch) = (role.is_scout(), self.turn.sandbox.scratch());
-        let fresh = Launch { model, session: None, read_only, scratch };
+        let fresh = LaunchOptions { model, session: None, read_only, scratch };
         if let Some((session, used)) = &self.turn.session {
-            let resumed = Launch { session: Some(&session.id), ..fresh };
+            let resumed = LaunchOptions { session: Some(&session.id), ..fresh };
             match self.launch(&resumed, self.turn.message, *used) {
                 // It may have been killed before it stored the session.
-                Err(Halt::Failed(Error::Outside { .. })) if !self.is_under_way.get() => {}
+                Err(StepError::Failed(Error::Outside { .. })) if !self.is_under_way.get() => {}
                 ended => return ended,
             }
         }
         self.launch(&fresh, self.turn.transcript, Usage::default())
     }
 
-    fn launch(&self, launch: &Launch, input: &str, used: Usage) -> Step<String> {
+    fn launch(&self, launch: &LaunchOptions, input: &str, used: Usage) -> StepResult<String> {
         let Self { player, env, .. } = *self;
-        let failure = |problem| Halt::from(Error::outside(player, problem));
+        let failure = |problem| StepError::from(Error::outside(player, problem));
         let mut words = vec![self.program.display().to_string()];
         words.extend((self.peer.arguments)(launch));
         let command = shlex::try_join(words.iter().map(String::as_str))
@@ -165,24 +173,24 @@ impl Visit<'_> {
         let mut session = launch.session.map(String::from);
         let (mut answer, mut is_finished, mut problem) = (String::new(), false, None);
         let mut tools = HashMap::new();
-        let program = Program { player, command: &format!("exec {command}"), env, input };
+        let program = AgentProcess { player, command: &format!("exec {command}"), env, input };
         let (exit, errors) = program.run(self.stage, self.turn.sandbox, &mut |line| {
             let line = serde_json::from_str(&redact_json(line)).unwrap_or_default();
             for heard in (self.peer.hear)(&line, &used) {
                 match heard {
-                    Heard::Session(id) if session.as_ref() == Some(&id) => {}
-                    Heard::Session(id) => (self.turn.on_session)(session.insert(id).clone())?,
-                    Heard::Event(mut event) => {
+                    CliOutput::Session(id) if session.as_ref() == Some(&id) => {}
+                    CliOutput::Session(id) => (self.turn.on_session)(session.insert(id).clone())?,
+                    CliOutput::Event(mut event) => {
                         self.is_under_way.set(true);
                         name_the_tool(&mut event, &mut tools);
                         (self.turn.events)(event);
                     }
-                    Heard::Used(usage) => {
+                    CliOutput::Used(usage) => {
                         (self.turn.events)(self.stage.solver.budget.charge(usage))
                     }
-                    Heard::Answer(text) => answer = text,
-                    Heard::Finished => is_finished = true,
-                    Heard::Failed(why) => problem = Some(why),
+                    CliOutput::Answer(text) => answer = text,
+                    CliOutput::Finished => is_finished = true,
+                    CliOutput::Failed(why) => problem = Some(why),
                 }
             }
             Ok(())

@@ -4,19 +4,19 @@ use proofmark_agent::Event;
 use proofmark_model::Usage;
 use serde_json::Value;
 
-use super::login::{Age, Format};
-use super::outside::{Heard, Launch, Peer, count, text};
+use super::login::{LoginFormat, TokenAge};
+use super::outside::{AgentCli, CliOutput, LaunchOptions, count, text};
 
-pub(super) const CLAUDE: Peer = Peer {
+pub(super) const CLAUDE: AgentCli = AgentCli {
     program: "claude",
     home: ("CLAUDE_CONFIG_DIR", ".claude"),
     login: ".credentials.json",
     settings: &["settings.json", "CLAUDE.md"],
-    login_format: Format {
+    login_format: LoginFormat {
         fields: &["claudeAiOauth"],
         access_token: "/claudeAiOauth/accessToken",
         refresh_token: "/claudeAiOauth/refreshToken",
-        age: |login| Age {
+        age: |login| TokenAge {
             refreshed: String::new(),
             expires: count(&login["claudeAiOauth"]["expiresAt"]) / 1000,
         },
@@ -28,7 +28,7 @@ pub(super) const CLAUDE: Peer = Peer {
     hear,
 };
 
-fn arguments(launch: &Launch) -> Vec<String> {
+fn arguments(launch: &LaunchOptions) -> Vec<String> {
     let scratch = launch.scratch.display().to_string();
     let mut words = vec!["--print", "--output-format", "stream-json", "--verbose"];
     // Root may not use `bypassPermissions`. Its own sandbox cannot start inside ours.
@@ -42,10 +42,10 @@ fn arguments(launch: &Launch) -> Vec<String> {
     words.into_iter().map(Into::into).collect()
 }
 
-fn hear(line: &Value, used: &Usage) -> Vec<Heard> {
+fn hear(line: &Value, used: &Usage) -> Vec<CliOutput> {
     match (line["type"].as_str().unwrap_or_default(), line["subtype"].as_str()) {
-        ("system", Some("init")) => vec![Heard::Session(text(&line["session_id"]))],
-        ("system", Some("api_retry")) => vec![Heard::Event(Event::Retry {
+        ("system", Some("init")) => vec![CliOutput::Session(text(&line["session_id"]))],
+        ("system", Some("api_retry")) => vec![CliOutput::Event(Event::Retry {
             attempt: count(&line["attempt"]) as u32,
             reason: text(&line["error"]),
             delay_ms: line["retry_delay_ms"].as_f64().unwrap_or_default() as u64,
@@ -53,14 +53,14 @@ fn hear(line: &Value, used: &Usage) -> Vec<Heard> {
         ("assistant" | "user", _) => {
             let blocks = line["message"]["content"].as_array().into_iter().flatten();
             let said = |block: &&Value| line["type"] == "assistant" || block["type"] != "text";
-            blocks.filter(said).filter_map(event).map(Heard::Event).collect()
+            blocks.filter(said).filter_map(event).map(CliOutput::Event).collect()
         }
         // An error of the API has the subtype `success`.
         ("result", Some("success")) if line["is_error"] == false => {
             vec![
-                Heard::Used(added(line, used)),
-                Heard::Answer(text(&line["result"])),
-                Heard::Finished,
+                CliOutput::Used(added(line, used)),
+                CliOutput::Answer(text(&line["result"])),
+                CliOutput::Finished,
             ]
         }
         ("result", _) => {
@@ -68,9 +68,9 @@ fn hear(line: &Value, used: &Usage) -> Vec<Heard> {
             let why = words.into_iter().map(text).find(|words| !words.is_empty());
             let usage = Some(added(line, used)).filter(|usage| usage.input_tokens > 0);
             usage
-                .map(Heard::Used)
+                .map(CliOutput::Used)
                 .into_iter()
-                .chain([Heard::Failed(why.unwrap_or_default())])
+                .chain([CliOutput::Failed(why.unwrap_or_default())])
                 .collect()
         }
         _ => Vec::new(),
