@@ -294,10 +294,8 @@ fn a_full_disk_gives_an_error_and_never_an_acceptance() {
     project.configure("[sandbox]\nmode = 'off'\n");
     let script = r#""$0" gate --out "$1" --must-pass "$2"; code=$?; ls -A "$1" >&2; exit $code"#;
     let with_pages = |pages: usize| {
-        let size = (pages * 4096).to_string();
-        let mut bwrap = project.program("bwrap");
-        bwrap.args(["--dev-bind", "/", "/", "--size", &size, "--tmpfs", &disk]);
-        Ran::of(bwrap.args(["sh", "-c", script, PROOFMARK, &disk, CHECK]))
+        let mut shell = project.with_small_disk(&disk, pages * 4096);
+        Ran::of(shell.args(["sh", "-c", script, PROOFMARK, &disk, CHECK]))
     };
 
     let failures: Vec<_> = (1..50).map(with_pages).take_while(|it| it.code != Some(0)).collect();

@@ -33,12 +33,13 @@ fn confined(project: &Project, options: &[&str], script: &str) -> Command {
     bwrap
 }
 
-/// The same, with a disk of `bytes` at `$DISK`.
+/// A shell whose `$0` is the binary, with a disk of only `bytes` at `$DISK`.
 fn with_disk(project: &Project, bytes: usize, script: &str) -> Command {
     let disk = project.beside("disk");
     fs::create_dir_all(&disk).unwrap();
-    let mut shell = confined(project, &["--size", &bytes.to_string(), "--tmpfs", &disk], script);
-    shell.env("DISK", disk);
+    project.configure("[sandbox]\nmode = 'off'\n");
+    let mut shell = project.with_small_disk(&disk, bytes);
+    shell.args(["sh", "-c", script, PROOFMARK]).env("DISK", disk);
     shell
 }
 
