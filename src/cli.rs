@@ -1,3 +1,9 @@
+//! The command line: lists the commands, and dispatches to their files in `commands/`.
+//!
+//! To add a command, create its file in `commands/` and list it in `commands/mod.rs`. Then add a
+//! variant to [`Command`], whose doc comment is its `--help` text, and an arm to `Command::run`. A
+//! new kind of `--json` result also needs a variant of `JsonLine` in `terminal/json.rs`.
+
 use std::io::Write;
 
 use clap::error::ErrorKind;
@@ -151,7 +157,7 @@ impl Cli {
 }
 
 impl Command {
-    /// Parses what once followed `proofmark` on a command line.
+    /// Parses the arguments that follow `proofmark` on a command line.
     pub fn of(arguments: &[String]) -> Result<Option<Self>> {
         let words = ["proofmark"].into_iter().chain(arguments.iter().map(String::as_str));
         let parsed = Cli::try_parse_from(words).map_err(|error| {

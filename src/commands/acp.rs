@@ -1,3 +1,5 @@
+//! `proofmark acp`: serves the interactive agent to an editor.
+
 use proofmark_app::flags::{ModelFlags, PermissionFlags};
 use proofmark_app::{CommandError, Result, exit, signals};
 use proofmark_interactive::acp::AcpServer;
@@ -13,7 +15,7 @@ pub struct Args {
 }
 
 pub fn acp(args: Args) -> Result<u8> {
-    // Whatever the flags say, stdout is the protocol's alone.
+    // Stdout carries only the protocol, so `--json` is ignored.
     let terminal = Terminal::new(false);
     AcpServer::new(&terminal, args.model, args.permissions).serve();
     signals::received().map_or(Ok(exit::SUCCESS), |_| Err(CommandError::new("interrupted")))

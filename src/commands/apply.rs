@@ -1,3 +1,5 @@
+//! `proofmark apply`: delivers a run's accepted patch.
+
 use proofmark_app::display::summary::git_apply;
 use proofmark_app::settings::config::Config;
 use proofmark_app::{CommandError, Context, Result};
@@ -36,7 +38,8 @@ pub fn apply(context: Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let destination = args.branch.clone().map_or(Destination::WorkingTree, Destination::Branch);
     let settings =
         |config: &Config| Ok(RunSettings { destination, ..RunSettings::load(&journal, config)? });
-    // No role is needed unless the patch must be merged and examined again.
+    // A missing backend is not an error yet: a role is needed only if a merged patch must be
+    // verified.
     let absent = |CommandError { message, hint, .. }| {
         Ok(AgentBackend::Absent { problem: message, hint: hint.unwrap_or_default() })
     };

@@ -1,3 +1,5 @@
+//! `proofmark clean`: deletes finished runs, caches and snapshots.
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -43,7 +45,8 @@ pub fn clean(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
         }
         receipts.iter().try_for_each(|it| fs::remove_dir_all(it).map_err(CommandError::at(it)))?;
         if args.runs.is_empty() {
-            // It is closed again first, since nothing is pruned while a process has it open.
+            // The repository is closed before pruning, since nothing is pruned while a process has
+            // it open.
             let only = if args.all { None } else { Some(context.repository()?.state().to_owned()) };
             housekeeping::reclaim(context, only.as_deref(), args.oldest())?;
         }
@@ -66,13 +69,15 @@ pub fn clean(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
 }
 
 impl Args {
-    /// The journals to delete, and the runs that are kept for the work in them.
+    /// Returns the journals to delete, and the runs that are kept because their work is
+    /// undelivered.
     fn journals(&self, context: &Context) -> Result<(Vec<PathBuf>, Vec<RunStatus>)> {
         let named = self.runs.iter().map(|name| runs::folder_of(context, name));
         let (mut folders, mut passed_over) = (named.collect::<Result<Vec<_>>>()?, Vec::new());
         if self.runs.is_empty() {
             if !self.all {
-                // Outside a repository, only --all means all.
+                // Outside a repository, `runs::list` returns every run, so require an explicit
+                // --all.
                 context.repository_if_any()?.ok_or_else(|| {
                     CommandError::usage(
                         "this folder is in no repository",
@@ -119,7 +124,7 @@ impl Args {
     }
 }
 
-/// The id of the run that a journal's, a receipt's or a replaced receipt's folder is of.
+/// Returns the run id from the folder of a journal, a receipt or a replaced receipt.
 fn name(folder: &Path) -> String {
     folder.file_stem().unwrap_or_default().to_string_lossy().into()
 }

@@ -1,3 +1,5 @@
+//! `proofmark completions`: prints a shell completion script.
+
 use clap::CommandFactory;
 use clap_complete::Shell;
 use proofmark_app::{Result, exit};

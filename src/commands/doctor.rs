@@ -1,4 +1,4 @@
-//! Says what works on this machine, and how to mend what does not. It calls no model.
+//! `proofmark doctor`: says what works on this machine, and how to fix the rest. It calls no model.
 
 use std::fs;
 use std::io::Write;
@@ -138,7 +138,8 @@ fn checks(context: &Context, config: &Config) -> Result<String> {
 }
 
 impl Diagnosis {
-    /// `otherwise` is what a failure means.
+    /// Makes a diagnosis from a check's result. `otherwise` is the health to report if the check
+    /// failed.
     fn of(subject: &'static str, otherwise: Health, result: Result<String>) -> Self {
         match result.map_err(CommandError::with_storage_hint) {
             Ok(detail) => Self { subject, health: Health::Ok, detail, hint: None },

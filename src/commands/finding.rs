@@ -1,3 +1,5 @@
+//! `proofmark finding`: adds, lists and waives a run's findings.
+
 use std::path::PathBuf;
 
 use proofmark_app::{CommandError, Context, Result, exit, input};
@@ -57,7 +59,7 @@ pub fn finding(context: &Context, terminal: &Terminal, args: Args) -> Result<u8>
     Ok(exit::SUCCESS)
 }
 
-/// Does not guess among live runs.
+/// Finds the run that is meant. If several are live, the user must name one.
 fn the_run(context: &Context, name: Option<&str>) -> Result<Run> {
     if name.is_none() {
         let live =
@@ -70,7 +72,8 @@ fn the_run(context: &Context, name: Option<&str>) -> Result<Run> {
     Run::find(context, name, |status| status.phase == RunPhase::Running)
 }
 
-/// A path leads from here if that is in the run's repository, and otherwise from its root.
+/// Makes a typed path relative to the repository's root. It is read from the current folder if it
+/// then lies in the run's repository, and otherwise from the root.
 fn from_root(context: &Context, start: &RunStart, path: PathBuf) -> String {
     let typed = context.here.join(&path);
     let typed = typed.canonicalize().unwrap_or(typed);

@@ -1,3 +1,5 @@
+//! `proofmark gate`: judges a change with no model. The hooks use its functions too.
+
 use std::path::PathBuf;
 
 use proofmark_app::display::summary::VerdictOrigin;

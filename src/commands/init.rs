@@ -1,3 +1,5 @@
+//! `proofmark init`: writes the detected checks to `proofmark.toml`, or installs the hooks.
+
 use std::fs::OpenOptions;
 use std::io::Write;
 
@@ -49,7 +51,8 @@ fn write_checks(context: &Context, terminal: &Terminal) -> Result<u8> {
     Ok(exit::SUCCESS)
 }
 
-/// The steps stay comments because a configured step must succeed, and a detected one need not.
+/// Formats the `[gate]` table. `build` and `setup` are commented out, because a configured step
+/// must succeed, while a detected one may fail.
 fn gate_table(DetectedCommands { checks, build, setup, .. }: &DetectedCommands) -> String {
     let list = |commands: &[String]| toml::Value::from(commands.to_vec());
     let mut table = format!(

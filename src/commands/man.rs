@@ -1,3 +1,5 @@
+//! `proofmark man`: prints or writes the man pages.
+
 use std::fs;
 use std::path::{Path, PathBuf};
 

@@ -1,4 +1,5 @@
-//! One file a command. Each returns its exit code.
+//! One file or folder for each command, with its flags and a function that returns its exit code.
+//! `cli.rs` says how to add one.
 
 pub mod acp;
 pub mod apply;

@@ -1,3 +1,5 @@
+//! `proofmark permit`: says whether the permission rules allow a command.
+
 use proofmark_agent::permissions::{ProjectPaths, ToolAction};
 use proofmark_app::flags::PermissionFlags;
 use proofmark_app::settings::project_config;
@@ -19,7 +21,7 @@ pub struct Args {
 pub fn permit(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let root = context.repository_if_any()?.map_or(context.here.clone(), |it| it.root().into());
     let policy = args.permissions.resolve(&project_config::load(&context, &root)?).policy;
-    // It only looks up paths, so it needs no confinement.
+    // No real sandbox is needed, because this only looks up paths.
     let files = Sandbox::in_process(&context.here)?;
     let mut workspace = ProjectPaths::of(&files);
     workspace.root = root;

@@ -1,3 +1,5 @@
+//! `proofmark pilot`: compares `run` with `solve --team` on the user's own tasks.
+
 use std::path::PathBuf;
 
 use proofmark_app::flags::ModelFlags;
@@ -74,7 +76,7 @@ pub fn pilot(context: &Context, terminal: &Terminal, command: Command) -> Result
 }
 
 fn run(context: &Context, terminal: &Terminal, mut args: RunArgs) -> Result<()> {
-    // What would fail in every cell fails here, before a pilot is stored with these flags.
+    // Check the model and persona now, before a pilot is stored with flags that fail in every cell.
     args.model.model = Some(args.model.client(&context.user_config, None)?.name().into());
     agent_settings::resolve(&context, &context.user_config, args.model.persona.as_deref())?;
     let mut request = PilotRequest::new(args.manifest, args.out.clone(), own_program()?, source());

@@ -1,3 +1,5 @@
+//! `proofmark resume`: continues a stopped or rejected run.
+
 use std::path::Path;
 
 use proofmark_app::display::summary::VerdictOrigin;
@@ -90,7 +92,7 @@ pub fn resume(context: Context, terminal: &Terminal, args: Args) -> Result<u8> {
     prepared.resume(&journal)
 }
 
-/// A run that is over delivers nothing a second time.
+/// Shows a finished run's verdict again, without delivering its patch a second time.
 fn repeat_verdict(terminal: &Terminal, status: &RunStatus) -> Result<u8> {
     let folder = Path::new(&status.receipt);
     let receipt = Receipt::open(folder).ok().filter(|it| it.judgement.verdict.run == status.run);

@@ -1,3 +1,5 @@
+//! `proofmark run`: runs one headless agent in the current folder, with no gate.
+
 use std::io::IsTerminal;
 use std::path::Path;
 use std::thread;
@@ -59,7 +61,7 @@ pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
             Some(prompt) => agent.send(prompt, sandbox, cancel, &events),
             None => agent.resume(sandbox, cancel, &events),
         };
-        // First its background commands, which could go on writing.
+        // Drop the agent first to end its background commands, which could go on writing files.
         drop(agent);
         (outcome, recorder.map_or(Ok(None), CheckpointRecorder::finish))
     });

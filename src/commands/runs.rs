@@ -1,3 +1,5 @@
+//! `proofmark runs`: lists `solve` runs.
+
 use proofmark_app::{Context, Result, exit};
 
 use crate::runs;

@@ -1,3 +1,5 @@
+//! `proofmark schema`: prints the JSON Schema of one of Proofmark's formats.
+
 use proofmark_app::settings::config::Config;
 use proofmark_app::{Result, exit};
 use proofmark_gate::{Evidence, Verdict};

@@ -1,3 +1,5 @@
+//! `proofmark show`: prints a run's status, patch or trajectory.
+
 use std::fs;
 use std::path::Path;
 

@@ -1,3 +1,5 @@
+//! `proofmark trust`: approves or revokes a project's settings, hooks and MCP servers.
+
 use std::path::Path;
 
 use proofmark_app::settings::extensions::Extensions;
@@ -29,7 +31,7 @@ pub fn trust(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     Ok(exit::SUCCESS)
 }
 
-/// Says what it has approved.
+/// Trusts the project, and returns a text that lists what was approved.
 fn grant(context: &Context, root: &Path) -> Result<String> {
     let (state, path) = (&context.folders.state, root.join(FILE));
     let config = Trust::new(state, root, &input::optional_file(&path)?)?;

@@ -1,3 +1,5 @@
+//! `proofmark undo`: reverts the edits of the last `proofmark run`.
+
 use proofmark_app::display::undo;
 use proofmark_app::{CommandError, Context, Result, exit};
 

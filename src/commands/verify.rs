@@ -1,3 +1,5 @@
+//! `proofmark verify`: checks a receipt against the working tree, and can rerun its commands.
+
 use std::path::PathBuf;
 
 use proofmark_app::display::summary::VerdictOrigin;
@@ -63,7 +65,8 @@ fn other_rules(stored: &Verdict, today: &Verdict) -> String {
     )
 }
 
-/// None, if this clone has neither the tree that was judged nor its base.
+/// Lists the files that differ from the judged tree. The list is empty if this clone has neither
+/// that tree nor its base.
 fn differing_files(
     repository: &Repository,
     judgement: &Judgement,

@@ -1,3 +1,5 @@
+//! `proofmark watch`: follows a live run.
+
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -47,11 +49,11 @@ pub fn watch(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     terminal.status(status).map(|()| exit)
 }
 
-/// Hands over the run's events from its start, as they come, until no process works on it.
+/// Passes the run's events to `show`, from the start and then as they come, until the run ends.
 fn follow(journal: &Journal, mut show: impl FnMut(&[Event], &RunStatus)) -> Result<RunStatus> {
     let (cancel, mut log, mut line) = (signals::listen(), None, Vec::new());
     loop {
-        // First, so that no event from before the end is missed.
+        // Read the status before the events, so that no event from before the run's end is missed.
         let status = journal.status()?;
         let receipt = Path::new(&status.receipt);
         if log.is_none() && ReceiptFolder::is_free_for(receipt, &status.run) {

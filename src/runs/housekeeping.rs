@@ -1,4 +1,4 @@
-//! Gives back the space of old state: once a day on its own, and at once for `clean`.
+//! Deletes old state to free disk space: automatically once a day, and on request for `clean`.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -14,11 +14,12 @@ use crate::terminal::Terminal;
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const DEFAULT_KEEP: Duration = Duration::from_secs(90 * DAY.as_secs());
 
-/// In the state folder, and in a repository's own. Each entry of these expires by itself.
+/// Folders in the state folder, and in each repository's state, whose entries expire one by one.
 const EXPIRING: [&str; 3] = ["conversations", "hooks", "reverted"];
 const EXPIRING_IN_REPOSITORY: [&str; 4] = ["conversations", "undo", "rescued", "base-trials"];
 
-/// A failure is not the command's, whose result is already out. The next day tries again.
+/// Deletes expired state, at most once a day. Errors are ignored, because the command has already
+/// printed its result and the next day tries again.
 pub fn when_due(terminal: &Terminal) {
     let Ok(context) = Context::of_user(terminal) else { return };
     let stamp = context.folders.state.join("last-housekeeping");
@@ -53,14 +54,15 @@ fn expire(context: &Context, oldest: SystemTime) -> Result<()> {
             stored.empty_idle_checkouts()?;
             stored.is_orphan().then(|| stored.remove(&needed)).transpose()?;
         }
-        // Git gives up where the user's repository has lost an object that a snapshot borrows.
+        // Pruning fails if the user's repository has lost an object that a snapshot refers to.
         let _ = stored.prune(&needed);
     }
     Ok(())
 }
 
-/// For `clean`: the caches and snapshots of the repository whose state is in `only`, or of all, in
-/// which case its undo records go too. With `oldest`, what was used since then stays.
+/// Deletes caches and snapshots for `clean`. `only` is one repository's state folder. Without it,
+/// all repositories are cleaned, including their undo records. Anything used since `oldest` is
+/// kept.
 pub fn reclaim(context: &Context, only: Option<&Path>, oldest: Option<SystemTime>) -> Result<()> {
     let (needed, oldest) = (needed_snapshots(context), oldest.unwrap_or_else(SystemTime::now));
     PooledFolder::empty_idle(&context.folders.cache)?;
@@ -86,7 +88,7 @@ fn needed_snapshots(context: &Context) -> BTreeSet<String> {
         .flat_map(|folder| entries(&folder))
         .filter(|it| it.is_file());
     let records = journals.chain(entries(&context.folders.state.join("hooks")));
-    // A receipt's other trees follow from its base and its patch.
+    // Only a receipt's base is needed, because its other trees can be rebuilt from the patch.
     let bases = entries(&paths::receipts(&context.folders)).filter_map(|folder| {
         let verdict: serde_json::Value =
             serde_json::from_slice(&fs::read(folder.join("verdict.json")).ok()?).ok()?;

@@ -15,6 +15,7 @@ pub const RUN_HELP: &str = "A run's id, or enough of its start or end to tell it
                             [default: this repository's latest]";
 const SEE_RUNS: &str = "`proofmark runs --all` lists them.";
 
+/// A `solve` run's open journal, and its status when it was opened.
 pub struct Run {
     pub journal: Journal,
     pub status: RunStatus,
@@ -26,7 +27,8 @@ impl Run {
         Ok(Self { status: journal.status()?, journal })
     }
 
-    /// The named run, or else this repository's latest that `suits`, or else its latest.
+    /// Opens the named run. With no name, opens this repository's latest run for which `suits`
+    /// holds, or else its latest run.
     pub fn find(
         context: &Context,
         name: Option<&str>,
@@ -42,7 +44,7 @@ impl Run {
     }
 }
 
-/// Each run's folder and status, the latest first. Outside a repository, those of all.
+/// Lists each run's folder and status, the latest first. Outside a repository, lists every run.
 pub fn list(context: &Context, everywhere: bool) -> Result<Vec<(PathBuf, RunStatus)>> {
     let repository = if everywhere { None } else { context.repository_if_any()? };
     let mut runs = Vec::new();

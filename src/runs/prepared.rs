@@ -1,4 +1,4 @@
-//! One process's work on a run, which `solve`, `resume` and `apply` share.
+//! Prepares and executes a run in this process, for `solve`, `resume` and `apply`.
 
 use std::path::Path;
 
@@ -30,7 +30,7 @@ pub struct PreparedRun<'a> {
     pub snapshot: Snapshot,
     config: Config,
     cast: RoleBackends,
-    /// Empty if a scout is to propose them.
+    /// The detected or named checks. Empty if a scout will propose them.
     checks: Vec<Check>,
     agent: agent::AgentSettings,
     key: Option<SigningKey>,
@@ -39,7 +39,9 @@ pub struct PreparedRun<'a> {
 }
 
 impl<'a> PreparedRun<'a> {
-    /// `settings` is given the project's config. `base` is that of a run which has begun. `absent` is for a role that cannot be filled.
+    /// Resolves and checks everything that the run needs. `settings` is called with the project's
+    /// config. `base` is the base tree of a run that has already begun. `on_unavailable` handles a
+    /// backend that cannot be created.
     pub fn prepare(
         context: &'a Context<'a>,
         terminal: &'a Terminal,
@@ -66,7 +68,8 @@ impl<'a> PreparedRun<'a> {
         let host = sandbox::probe(&context, &config, repository.root(), key.as_ref())?;
         let mut agent = agent_settings::with_persona(context, &config, settings.persona.clone());
         agent.permissions = settings.permissions.resolve(&config);
-        // Here the gate decides when an agent may stop, and no server could see its private tree.
+        // Stop hooks are dropped, because the gate decides when an agent may stop. MCP servers are
+        // not started, because they could not see the agent's private workspace.
         agent.hooks = Extensions::in_force(context, repository.root())?.announced(context).hooks;
         agent.hooks.0.retain(|hook| hook.event != HookEvent::Stop);
         Ok(Self {
@@ -100,7 +103,8 @@ impl<'a> PreparedRun<'a> {
             .map_err(|failure| failure.or_interrupted().and_hint(how_to_resume(run)))
     }
 
-    /// Works on a new run, and leaves no trace of one that fails before anybody has answered.
+    /// Works on a new run. If it fails before any agent has done work, its journal and receipt are
+    /// deleted.
     pub fn begin(mut self, journal: Journal, receipt: ReceiptFolder) -> Result<u8> {
         let receipt = receipt.signed_with(self.key.take());
         let failure = match self.work(&journal, &receipt) {
@@ -113,7 +117,7 @@ impl<'a> PreparedRun<'a> {
         let folder = journal.folder().to_owned();
         drop(journal);
         receipt.discard_if_empty();
-        // The first failure is the one to tell.
+        // An error in cleaning up must not hide the original error.
         let _ = Journal::remove(&folder);
         Err(failure)
     }
@@ -122,7 +126,7 @@ impl<'a> PreparedRun<'a> {
         let (terminal, request) = (self.terminal, self.request(journal));
         let (cancel, budget) =
             (signals::listen(), Budget::new(self.settings.model.limits(&self.config)));
-        // A cost limit is for the whole run, however many processes that takes.
+        // The cost limit covers the whole run, so count what earlier processes spent.
         budget.charge(journal.status()?.usage());
         budget.persist_to(journal.folder().join("spent"));
         terminal.started(&request.run, &self.checks, receipt.path(), Some(&self.cast));

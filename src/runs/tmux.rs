@@ -1,5 +1,5 @@
-//! Leaves a run going in tmux. Each run has a server of its own, which inherits this process's
-//! environment, so that no key is ever on a command line or in the person's other sessions.
+//! Leaves a run going in tmux. Each run has its own tmux server, which inherits this process's
+//! environment, so that no key is ever on a command line or in the user's other sessions.
 
 use std::collections::HashSet;
 use std::io::IsTerminal;
@@ -45,7 +45,7 @@ impl Tmux {
         Ok(Self { run: run.clone(), proofmark: own_program()? })
     }
 
-    /// Hands the run to a `resume` in tmux, and attaches if a person is there.
+    /// Hands the run to a `resume` process in tmux, and attaches to it if there is a terminal.
     pub fn take_over(
         &self,
         context: &Context,
@@ -95,7 +95,7 @@ impl Tmux {
         asked.is_ok_and(|is_dead| is_dead == "0")
     }
 
-    /// A pane, or a window if there is no room for one.
+    /// Runs `proofmark watch` in a new pane, or in a new window if no pane fits.
     fn watch(&self, title: &str, flags: &[&str]) -> Result<()> {
         let open = |how: &[&str]| {
             let mut command = self.command();
@@ -141,7 +141,7 @@ impl Panes {
 /// Ends the run's server, if it has one.
 pub fn close(run: &str) {
     let _ = command(run).arg("kill-server").output();
-    // It takes no new session while it is on its way out.
+    // Wait for the server to exit, because until then it refuses new sessions.
     for _ in 0..100 {
         if succeed(command(run).arg("list-clients")).is_err() {
             return;

@@ -11,13 +11,13 @@ use super::status;
 
 const LINES_KEPT: usize = 100;
 
-/// Has the terminal's alternate screen until it is dropped.
+/// The full-screen view of `watch`. It uses the terminal's alternate screen until it is dropped.
 pub struct Dashboard {
     screen: Term,
     roles: Vec<RoleRow>,
     /// The trial that is running.
     trial: Option<String>,
-    /// Trials and turning points, without the roles' chatter.
+    /// Progress lines for trials and run events, without the agents' own events.
     log: VecDeque<Line>,
     drawn: String,
 }
@@ -25,7 +25,7 @@ pub struct Dashboard {
 struct RoleRow {
     role: Role,
     player: String,
-    /// `None` while it waits.
+    /// The role's current activity, or `None` while it is idle.
     doing: Option<String>,
 }
 
@@ -87,7 +87,8 @@ impl Dashboard {
         lines
             .extend(self.log.iter().skip(hidden).map(|line| format!("  {}", line.render(columns))));
 
-        // Short of the last column, where erasing the rest of a line would take a letter too.
+        // Leave the last column empty, because erasing the rest of a full line erases its last
+        // letter.
         let fit = |line: &String| console::truncate_str(line, columns.max(2) - 1, "…").into_owned();
         let page = lines.iter().take(rows).map(fit).collect::<Vec<_>>().join("\x1b[K\n");
         if page != self.drawn {

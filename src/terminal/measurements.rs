@@ -1,4 +1,4 @@
-//! What `bench` and `pilot` show.
+//! Prints the progress and results of `bench` and `pilot`.
 
 use std::path::Path;
 use std::time::Duration;
@@ -15,7 +15,7 @@ use proofmark_bench::{
 use super::Terminal;
 use crate::terminal::json::JsonLine;
 
-/// Of a list that may be as long as a benchmark.
+/// The most items that are shown of a list, which may have one for each instance.
 const MOST_SHOWN: usize = 10;
 
 impl Terminal {

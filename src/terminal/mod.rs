@@ -28,12 +28,13 @@ use crate::terminal::json::{JsonLine, LastVerdict};
 pub use dashboard::Dashboard;
 use progress::Progress;
 
-/// What can be taken up again after a limit.
+/// What the user can resume after a limit has stopped the work.
 pub enum Resumable {
     Conversation(ConversationId),
     Run(RunId),
 }
 
+/// Writes a command's progress, warnings and result, as text or as JSON.
 pub struct Terminal {
     json: bool,
     format: Format,
@@ -49,7 +50,7 @@ impl Terminal {
         Self { format, ..self }
     }
 
-    /// Whether a person is looking at stdout.
+    /// Whether stdout is a terminal and `--json` is off.
     pub fn is_watched(&self) -> bool {
         !self.json && io::stdout().is_terminal()
     }
@@ -77,7 +78,8 @@ impl Terminal {
         self.stream(&JsonLine::Started { run, receipt, checks, model: model.map(Into::into) });
     }
 
-    /// Shows each command in full, since whoever made the receipt chose them.
+    /// Announces `verify --rerun`. Each command is shown in full, because the receipt's author
+    /// chose it.
     pub fn rerun_started(&self, Evidence { plan, review, .. }: &Evidence, sandbox: SandboxKind) {
         let probes: Vec<_> = review.iter().flat_map(Review::probes).collect();
         let checks = plan.checks.iter().map(|check| &check.command);
@@ -108,7 +110,7 @@ impl Terminal {
         self.stream(&JsonLine::Warning { message: message.into() });
     }
 
-    /// The demo's commentary.
+    /// Prints the demo's commentary.
     pub fn narrate(&self, words: &str) {
         let line = format!("\n{}", style(words).cyan());
         if self.json { self.progress.print(&line) } else { drop(write_out(&line)) }
@@ -178,7 +180,7 @@ impl Terminal {
         self.result(&JsonLine::Run(Box::new(status)), &words)
     }
 
-    /// Byte for byte into a pipe or a file, and inert on a terminal.
+    /// Prints a patch: byte for byte to a pipe or a file, and sanitized on a terminal.
     pub fn patch(&self, path: &Path, bytes: &[u8]) -> Result<()> {
         if !self.json && !self.is_watched() {
             return write_bytes(bytes);
@@ -194,7 +196,7 @@ impl Terminal {
         write_line(&serde_json::to_string(&record).map_err(CommandError::new)?)
     }
 
-    /// A file in somebody else's format, which is no line of `--json`.
+    /// Prints a document in a third party's format. That cannot be combined with `--json`.
     pub fn document(&self, content: &str) -> Result<()> {
         if self.json {
             return Err(CommandError::usage("--json and --format both need stdout", "Choose one."));
@@ -238,7 +240,8 @@ impl Terminal {
         });
     }
 
-    /// A command's last word: `value` with `--json`, and otherwise `words`, which must be inert.
+    /// Prints a command's result: `value` with `--json`, and otherwise `text`, which the caller
+    /// must have sanitized.
     pub fn result(&self, value: &impl Serialize, words: &str) -> Result<()> {
         if !self.json {
             return write_out(words);
@@ -247,7 +250,8 @@ impl Terminal {
         write_line(&redact_json(&serde_json::to_string(value).map_err(CommandError::new)?))
     }
 
-    /// If stdout is broken, the result will say so.
+    /// Prints an event if `--json` is on. A write error is ignored, and reported when the result is
+    /// printed.
     fn stream(&self, value: &impl Serialize) {
         if self.json
             && let Ok(line) = serde_json::to_string(value)

@@ -1,4 +1,4 @@
-//! What a person watching sees: a line for each thing done, above a live status line.
+//! The progress on stderr: a line for each thing done, above a live status line.
 
 use std::io::{self, Write};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -25,7 +25,8 @@ struct State {
     status: Option<ProgressBar>,
     usage: Option<Usage>,
     refusals: RefusalCounts,
-    /// Held until more happens, since the last message of `run` is its result.
+    /// The agent's latest message. It is shown only when another event follows, because the last
+    /// message of `run` is printed as its result instead.
     message: Option<String>,
 }
 
@@ -50,7 +51,7 @@ impl Progress {
             Event::Run(solve::RunEvent::RoundStarted { round: round @ 2.. }) => {
                 self.note("round", &format!("{round} ({} so far)", self.spent()));
             }
-            // A path is never clipped.
+            // Printed directly, because a progress line could clip the path.
             Event::Run(solve::RunEvent::WorkKept { patch }) => {
                 self.print(&format!("The work so far is kept in {}", text::inert(patch)));
             }
@@ -79,7 +80,7 @@ impl Progress {
         self.state().message = None;
     }
 
-    /// Takes the status line away, and says what the model's work took.
+    /// Removes the status line, and prints the refusals and the usage.
     pub fn finish(&self) {
         self.show_held_message();
         let State { status, usage, refusals, .. } = std::mem::take(&mut *self.state());
@@ -113,7 +114,7 @@ impl Progress {
         self.print(&format!("{clock:>5}  {}", line.render(columns.max(40) - CLOCK_COLUMNS)));
     }
 
-    /// Drawn only on a terminal.
+    /// Sets the status line, which is drawn only if stderr is a terminal.
     pub fn status(&self, doing: &str) {
         let mut state = self.state();
         let spent = state.usage.map(|usage| format!(", {}", text::spent(&usage)));

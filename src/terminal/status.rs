@@ -1,4 +1,4 @@
-//! A run as its journal has it: one line of `runs`, or the page of `show`.
+//! Formats a run's status: one line for `runs`, or the whole page for `show`.
 
 use std::path::Path;
 
@@ -53,7 +53,7 @@ pub fn heading(status: &RunStatus) -> Vec<String> {
     vec![title, row("task", &text::clipped(&status.task, 200))]
 }
 
-/// The latest round's, and those that were added or waived since.
+/// Formats the latest round's findings, with those that the user has added or waived since.
 pub fn findings(status: &RunStatus, most: usize) -> Vec<String> {
     let mut findings = status.findings.clone();
     for finding in findings.iter_mut().filter(|it| status.waived.contains(&it.id)) {
@@ -66,7 +66,7 @@ pub fn findings(status: &RunStatus, most: usize) -> Vec<String> {
     summary::findings(&findings, most).into_iter().chain(added).collect()
 }
 
-/// The open ones first.
+/// Formats the todos, the open ones first.
 pub fn todos(status: &RunStatus) -> Vec<String> {
     let mut todos: Vec<_> = status.todos.iter().collect();
     todos.sort_by_key(|todo| todo.closed.is_some());

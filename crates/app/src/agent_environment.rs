@@ -1,4 +1,4 @@
-//! All that an agent needs to work on the person's own files: a sandbox, settings and servers.
+//! Sets up the sandbox, settings and MCP servers for an agent that works on the user's own files.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -13,13 +13,15 @@ use crate::settings::extensions::Extensions;
 use crate::settings::sandbox;
 use crate::{CommandError, Context, Result};
 
-/// How long a server may take to list its tools, unless `MCP_TIMEOUT` says, in milliseconds.
+/// How long an MCP server may take to list its tools. `MCP_TIMEOUT`, in milliseconds, overrides it.
 const SERVER_PATIENCE: Duration = Duration::from_secs(30);
 
+/// The sandbox and settings of the agent in `run`, `chat` and `acp`.
 pub struct AgentEnvironment {
     pub settings: AgentSettings,
     pub sandbox: Sandbox,
-    /// Last, since it holds the scratch folder of both sandboxes.
+    /// Holds the scratch folder of the agent's and the servers' sandboxes. It is the last field so
+    /// that it is dropped after them.
     _slot: PooledFolder,
 }
 
@@ -38,9 +40,11 @@ impl AgentEnvironment {
         let mut layout = slot.layout(root);
         layout.purpose = SandboxPurpose::Agent;
         layout.mounts = [personal_library(&layout.root), git_mounts].concat();
-        // At the project's root, from where its files name their programs.
+        // Servers start at the project's root, because their config files name programs relative to
+        // it.
         settings.servers = servers(&extensions, &confined, &layout)?;
-        // This one's guard also serves for the servers, while one of their tools is called.
+        // The guard of the agent's sandbox also covers the servers while one of their tools is
+        // called.
         (layout.cwd, layout.is_user_folder) = (context.here.clone(), true);
         let sandbox = Sandbox::start_unprobed(&confined, &layout)?;
         settings.hooks = extensions.hooks;
@@ -48,8 +52,8 @@ impl AgentEnvironment {
     }
 }
 
-/// Git must be able to write its folder, even where that lies outside the project, as a linked
-/// worktree's does. No command may move it or touch its hooks.
+/// Mounts the git folder as writable, even where it lies outside the project, as that of a linked
+/// worktree does. The mounts also stop commands from moving the folder or changing its hooks.
 fn git_folder(repository: &Repository) -> Vec<Mount> {
     let (folder, hooks) = (repository.common_dir(), repository.common_dir().join("hooks"));
     let mut mounts = vec![Mount::Writable { source: folder.into(), target: folder.into() }];
@@ -59,7 +63,8 @@ fn git_folder(repository: &Repository) -> Vec<Mount> {
     mounts
 }
 
-/// Skills and commands lie beside other agents' logins, in folders that the sandbox hides.
+/// Mounts the user's skill and command folders as read-only. They would otherwise be invisible,
+/// because the sandbox hides the folders around them, which hold other agents' logins.
 fn personal_library(root: &Path) -> Vec<Mount> {
     let (home, hidden) = (std::env::home_dir(), proofmark_solve::credentials());
     let folders = home.iter().flat_map(|home| skills::user_folders(home));

@@ -1,4 +1,4 @@
-//! Writes a file whole or not at all. An existing one keeps its mode, and any link to it.
+//! Writes files atomically. An existing file keeps its mode, and symlinks to it stay valid.
 
 use std::fs::{self, Permissions};
 use std::io::{self, Write};
@@ -11,7 +11,7 @@ pub fn save(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     replace(path, content.as_ref(), 0o666).map_err(CommandError::at(path))
 }
 
-/// Only the person can read a new one.
+/// Like [`save`], but a newly created file is readable only by the user.
 pub fn save_privately(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     replace(path, content.as_ref(), 0o600).map_err(CommandError::at(path))
 }

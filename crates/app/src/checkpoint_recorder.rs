@@ -1,4 +1,4 @@
-//! Keeps a checkpoint up to date while an agent works.
+//! Keeps the checkpoint that `undo` uses up to date while an agent works.
 
 use std::cell::Cell;
 use std::panic::resume_unwind;
@@ -13,31 +13,34 @@ use proofmark_repo::{self as repo, Checkpoint, Repository};
 use crate::display::text;
 use crate::display::undo::LABEL_COLUMNS;
 
-/// A wait for the model that ends sooner is not worth two snapshots.
+/// If the model replies within this time, the checkpoint is not paused: that costs two snapshots.
 const SHORTEST_WAIT: Duration = Duration::from_millis(50);
 
-/// Works on a checkpoint while the agent waits for its model, when that costs no time.
+/// Takes snapshots on a background thread while the agent waits for its model, so that they do not
+/// slow the agent down.
 pub struct CheckpointRecorder<'scope, 'env> {
     repository: &'scope Repository,
     scope: &'scope Scope<'scope, 'env>,
     sandbox: &'scope Sandbox,
     state: Cell<State<'scope>>,
-    /// Dropped when the reply has come.
+    /// Dropping this sender tells the background thread that the model has replied.
     waiting: Cell<Option<Sender<()>>>,
-    /// Whether a hook may write once a reply has come, and not only a tool.
+    /// Whether hooks are configured. A hook can write files after a reply, before any tool is
+    /// called.
     has_hooks: bool,
     has_acted: Cell<bool>,
 }
 
+/// Where the recorder gets its checkpoint from.
 pub enum Start<'a> {
     From(Box<Checkpoint>),
-    /// A headless run with this prompt, which gets its checkpoint during its first request.
+    /// A headless run with this prompt. Its checkpoint is taken during the first model request.
     Run(&'a str),
 }
 
 #[derive(Default)]
 enum State<'scope> {
-    /// To be taken for a run with this label, at the first request.
+    /// The checkpoint will be taken, with this label, at the first model request.
     Due(String),
     Busy(ScopedJoinHandle<'scope, repo::Result<Box<Checkpoint>>>),
     Done(repo::Result<Box<Checkpoint>>),
@@ -61,7 +64,8 @@ impl<'scope, 'env> CheckpointRecorder<'scope, 'env> {
         Self { repository, scope, sandbox, state, waiting: Cell::default(), has_hooks, has_acted }
     }
 
-    /// Holds the agent up, if need be, at the last event before it can write.
+    /// Handles an agent event. At the last event before the agent can write files, this blocks
+    /// until the background snapshot is complete.
     pub fn follow(&self, event: &Event) {
         match event.innermost() {
             Event::Request { .. } => self.begin_wait(),
@@ -74,7 +78,7 @@ impl<'scope, 'env> CheckpointRecorder<'scope, 'env> {
         }
     }
 
-    /// `None` if the agent cannot have changed anything.
+    /// Returns the checkpoint, or `None` if the agent cannot have changed anything.
     pub fn finish(self) -> repo::Result<Option<Checkpoint>> {
         self.end_wait();
         match self.state.take() {
@@ -97,7 +101,8 @@ impl<'scope, 'env> CheckpointRecorder<'scope, 'env> {
                 State::Busy(_) | State::Taken => unreachable!("the last wait has ended"),
             };
             if reply.recv_timeout(SHORTEST_WAIT) == Err(RecvTimeoutError::Timeout) {
-                // Without it, a save of the user's counts as the agent's, which loses nothing.
+                // If pausing fails, a file that the user saves counts as the agent's edit. No data
+                // is lost.
                 let _ = checkpoint.pause(repository, is_idle);
             }
             Ok(checkpoint)

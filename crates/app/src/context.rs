@@ -24,9 +24,9 @@ pub struct Context<'a> {
     pub notices: &'a dyn Notices,
     pub here: PathBuf,
     pub folders: StorageFolders,
-    /// The person's own, with nothing of a project's.
+    /// The user's config, without any project settings.
     pub user_config: Config,
-    /// The same as it was written, for a trusted project to override key by key.
+    /// The user's config as raw TOML, so that a trusted project can override it key by key.
     pub user_config_table: toml::Table,
 }
 
@@ -35,7 +35,7 @@ impl<'a> Context<'a> {
         let path = config_folder()?.join("config.toml");
         let folders = StorageFolders { state: state_folder()?, cache: cache_folder()? };
         for own in [&folders.state, &folders.cache] {
-            // An earlier release made them for all to read. A new one is made private.
+            // Earlier releases made these folders world-readable. New ones are created private.
             let _ = fs::set_permissions(own, Permissions::from_mode(0o700));
         }
         Ok(Self {
@@ -48,14 +48,15 @@ impl<'a> Context<'a> {
         })
     }
 
-    /// The repository that the command was started in, restored if a run was killed in it.
+    /// Opens the repository of the current folder. If an in-place run was killed there, restores
+    /// the working tree first.
     pub fn repository(&self) -> Result<Repository> {
         let repository = self.open_repository()?;
         self.recover(&repository)?;
         Ok(repository)
     }
 
-    /// For a command that works in any folder. Restores nothing.
+    /// Opens the repository if there is one, without restoring anything.
     pub fn repository_if_any(&self) -> Result<Option<Repository>> {
         match self.open_repository() {
             Err(repo::Error::NotARepository(_) | repo::Error::NoGit(_)) => Ok(None),

@@ -1,4 +1,4 @@
-//! Which conversation is taken up, and how a person gets back to one.
+//! Opens stored conversations, and tells the user how to resume one.
 
 use proofmark_agent::{ConversationId, ConversationLog, ConversationOwner};
 
@@ -8,7 +8,7 @@ pub fn owner(context: &Context) -> ConversationOwner {
     ConversationOwner::Folder(context.here.display().to_string())
 }
 
-/// Only one that a person started in this folder.
+/// Opens a conversation's log. Fails unless the user started that conversation in this folder.
 pub fn open(context: &Context, id: &ConversationId) -> Result<ConversationLog> {
     let log = ConversationLog::open(&paths::conversations(&context.folders), id)?;
     match log.owner() {

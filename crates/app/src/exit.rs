@@ -14,14 +14,14 @@ pub const REJECTED: u8 = 3;
 pub const LIMIT: u8 = 4;
 /// The gate accepted, but the patch could not go where it was meant to.
 pub const UNDELIVERED: u8 = 5;
-/// The person left with Ctrl-C.
+/// The user quit with Ctrl-C.
 pub const INTERRUPTED: u8 = 130;
 
 pub fn of(verdict: &proofmark_gate::Verdict) -> u8 {
     if verdict.is_accepted() { SUCCESS } else { REJECTED }
 }
 
-/// For a run that reached a verdict. Only an accepted patch has a delivery.
+/// The exit code of a run that reached a verdict. `delivery` is `None` if the patch was rejected.
 pub fn of_delivery(delivery: Option<&Delivery>) -> u8 {
     match delivery {
         Some(Delivery::Kept { .. }) => UNDELIVERED,
@@ -30,7 +30,7 @@ pub fn of_delivery(delivery: Option<&Delivery>) -> u8 {
     }
 }
 
-/// For a command that has waited for a run.
+/// The exit code of a command that waited for another process's run, such as `watch`.
 pub fn of_phase(phase: &proofmark_solve::RunPhase) -> u8 {
     match phase {
         proofmark_solve::RunPhase::Accepted { delivery: Some(Delivery::Kept { .. }), .. } => {

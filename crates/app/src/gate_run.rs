@@ -1,4 +1,4 @@
-//! A change before the gate, from its two trees to a sealed receipt.
+//! Runs the gate on one change, from its two trees to a sealed receipt.
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -14,17 +14,17 @@ use crate::settings::config::Config;
 use crate::settings::{project_config, sandbox};
 use crate::{Context, Result, receipts};
 
-/// Two trees to compare, and the snapshot that lends them its ignored files.
+/// The base and candidate trees to compare, and the snapshot that supplies their ignored files.
 pub struct GateRun {
     pub snapshot: Snapshot,
     pub base: TreeId,
     pub base_time: SystemTime,
     pub candidate: TreeId,
-    /// In a conversation, the tree whose tests hold beside those of the base.
+    /// In a conversation, an earlier tree whose tests must still pass, besides those of the base.
     pub earlier: Option<TreeId>,
 }
 
-/// Who follows a judgement, and can stop it.
+/// Callbacks for the gate's progress, and the token that cancels it.
 pub struct GateObserver<'a> {
     pub started: &'a dyn Fn(&RunId, &Plan, &Path),
     pub events: &'a (dyn Fn(&Event) + Sync),
@@ -32,7 +32,7 @@ pub struct GateObserver<'a> {
 }
 
 impl GateRun {
-    /// Runs the trials, and seals a receipt in the folder that it returns.
+    /// Plans and runs the trials. Returns the judgement and the folder of its sealed receipt.
     pub fn judge(
         &self,
         context: &Context,
@@ -40,7 +40,8 @@ impl GateRun {
         flags: &GateFlags,
         observer: GateObserver,
     ) -> Result<(Judgement, PathBuf)> {
-        // A change cannot set the terms of its own exam, but a typo in it is still worth an error.
+        // The config that counts is the base's, so that a change cannot loosen its own checks. The
+        // working tree's copy is read only to report errors in it.
         Config::read(&repository.root().join(FILE))?;
         let project = repository.store().read(&self.base, Path::new(FILE))?;
         let config =
@@ -56,7 +57,7 @@ impl GateRun {
         self.judge_by(plan, context, &config, repository, flags, observer)
     }
 
-    /// The same, by a plan that is already made.
+    /// Like [`judge`](Self::judge), with a plan that the caller has already made.
     pub fn judge_by(
         &self,
         plan: Plan,

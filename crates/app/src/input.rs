@@ -1,4 +1,4 @@
-//! Reads the files and words that a person hands over.
+//! Reads the tasks, prompts, patches and settings files that the user supplies.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -18,7 +18,8 @@ pub fn text_file(path: &Path) -> Result<String> {
     })
 }
 
-/// The words as a clean file would hold them. `None` if there are none.
+/// Removes a byte order mark, surrounding whitespace and CRLF line ends. Returns `None` if no text
+/// is left.
 pub fn words(text: &str) -> Option<String> {
     let text = text.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n");
     (!text.is_empty()).then_some(text)
@@ -31,11 +32,13 @@ pub fn persona(path: &Path) -> Result<String> {
     })
 }
 
-/// A patch as git wrote it, before an editor or a mail program saved it.
+/// Reads a patch, and undoes what an editor or mail program may have done to it: an added byte
+/// order mark, CRLF line ends or a missing final newline.
 pub fn patch(path: &Path) -> Result<Vec<u8>> {
     let saved = read(path, LARGEST_PATCH_MIB)?;
     let saved = saved.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&saved);
-    // A hunk's own lines may end in CRLF. Git never ends a header so.
+    // A hunk's lines may really end in CRLF, but git's headers never do. So a CRLF header means
+    // that the whole file was converted.
     let mut lines = saved.lines_with_terminator();
     let header = lines.find(|line| line.starts_with(b"diff --git ") || line.starts_with(b"--- "));
     let mut patch = match header.is_some_and(|line| line.ends_with(b"\r\n")) {
@@ -48,12 +51,12 @@ pub fn patch(path: &Path) -> Result<Vec<u8>> {
     Ok(patch)
 }
 
-/// Empty if there is no such file.
+/// Reads a file. A missing file reads as empty.
 pub fn optional_file(path: &Path) -> Result<Vec<u8>> {
     if path.exists() { read(path, LARGEST_TEXT_MIB) } else { Ok(Vec::new()) }
 }
 
-/// A settings file that is absent or blank sets nothing.
+/// Reads and parses a settings file. A missing or blank file gives the default value.
 pub fn parsed<T: Default>(
     path: &Path,
     parse: impl Fn(&str) -> std::result::Result<T, String>,

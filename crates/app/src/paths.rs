@@ -21,7 +21,8 @@ pub fn receipts(folders: &StorageFolders) -> PathBuf {
     folders.state.join("runs")
 }
 
-/// A path in config leads from the `folder` of its file, or with `~` from the person's home.
+/// Resolves a path from a config file: relative to that file's `folder`, or with `~` to the home
+/// folder.
 pub fn configured_path(folder: &Path, path: &Path) -> PathBuf {
     match (path.strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),

@@ -20,7 +20,8 @@ static CANCEL: LazyLock<Cancel> = LazyLock::new(|| {
     Cancel::when(stop)
 });
 
-/// Until this is first called, a signal simply ends the process.
+/// Installs the signal handlers, and returns the token that a signal cancels. Before the first
+/// call, a signal simply ends the process.
 pub fn listen() -> &'static Cancel {
     &CANCEL
 }

@@ -1,4 +1,4 @@
-//! The tests that an agent is held to through a whole conversation.
+//! Tracks the tree whose tests must keep passing through a whole conversation.
 
 use proofmark_repo::TreeId;
 use serde::{Deserialize, Serialize};
@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TestBaseline {
     pub tree: TreeId,
-    /// HEAD's tree when the agent last stopped. `None` while it works: its own commits do not count.
+    /// HEAD's tree when the agent last stopped. It is `None` while the agent works, so that the
+    /// agent's own commits do not move the baseline.
     head: Option<TreeId>,
 }
 
@@ -16,6 +17,8 @@ impl TestBaseline {
         Self { tree, head: None }
     }
 
+    /// Call at each prompt. If the user has committed since the agent stopped, that commit becomes
+    /// the baseline.
     pub fn note_prompt(&mut self, head: TreeId) {
         if self.head.take().is_some_and(|at_the_stop| at_the_stop != head) {
             self.tree = head;

@@ -1,5 +1,5 @@
-//! Judges one tree: the machine first, then the probes that caught earlier trees, and a verifier
-//! only for what is left.
+//! Judges one candidate tree. The gate runs first, then the probes that caught defects in earlier
+//! trees. A verifier is asked only about what those leave open.
 
 use std::collections::HashMap;
 use std::sync::OnceLock;
@@ -13,15 +13,16 @@ use crate::journal::{ChangeId, StepKey, StoredJudgement, UserInput};
 use crate::roles::{examination, hearing};
 use crate::stage::RunContext;
 
+/// Combines the gate and the verifiers into one judgement of a tree.
 pub(crate) struct CandidateEvaluator<'a> {
     pub stage: &'a RunContext<'a>,
     pub gate: &'a Gate<'a>,
-    /// Set once nothing else is running the `base` trial.
+    /// Set once the background thread has stopped running the `base` trial.
     pub base_is_tried: &'a OnceLock<()>,
 }
 
 impl CandidateEvaluator<'_> {
-    /// The machine's own judgement.
+    /// Runs the gate on `tree`, with no verifier, unless the journal has the result.
     pub fn try_out(&self, tree: &TreeId) -> StepResult<Judgement> {
         let solver = self.stage.solver;
         let key = StepKey::GateRun { rules: RULES_VERSION, change: self.change_id(tree) };
@@ -56,7 +57,8 @@ impl CandidateEvaluator<'_> {
         ChangeId::new(self.gate.base(), tree)
     }
 
-    /// Brings `review` up to date for the tree that was `tried`, and judges that tree with it.
+    /// Updates `review` for the tree of `gate_result`, asking verifiers as needed, and returns the
+    /// judgement that includes the review.
     pub fn assess(
         &self,
         tried: &Judgement,
@@ -79,7 +81,8 @@ impl CandidateEvaluator<'_> {
         if judgement.verdict.tests.passed > 0 && self.retry_probes(review, &tried.evidence.trees)? {
             judgement = judge(review);
         }
-        // A verifier's objection may be overturned, which leaves its requirement to be examined.
+        // If an objection is overturned, its requirement is still uncovered, so allow a second
+        // report.
         let mut examinations_left = 2;
         loop {
             let cases = cases(&judgement, review, pleas);
@@ -101,7 +104,8 @@ impl CandidateEvaluator<'_> {
         }
     }
 
-    /// Runs the probes behind objections to earlier trees. Says whether there were any.
+    /// Reruns the probes of objections to earlier trees on this tree. Returns whether there were
+    /// any.
     fn retry_probes(&self, review: &mut Review, trees: &TrialTrees) -> StepResult<bool> {
         let probes = review.standing.iter_mut().flat_map(|objection| &mut objection.probe);
         let stale: Vec<_> =
@@ -114,7 +118,8 @@ impl CandidateEvaluator<'_> {
     }
 }
 
-/// Drops the examination if `is_over` for its tree, but keeps its objections until they are overturned.
+/// Drops the verifier's report if `is_over` holds for its tree. Its objections move to
+/// `review.standing`, where they stay until they are overturned.
 fn set_aside_examination(review: &mut Review, is_over: impl Fn(&TreeId) -> bool) {
     let Some(examination) = review.examination.take_if(|it| is_over(&it.tree)) else { return };
     for objection in examination.objections {
@@ -123,13 +128,13 @@ fn set_aside_examination(review: &mut Review, is_over: impl Fn(&TreeId) -> bool)
     }
 }
 
-/// An objection that was ruled wrong or mended is not held against later trees.
+/// Removes the objections that a verifier overturned on an earlier tree, as wrong or as fixed.
 fn forget_overturned_objections(review: &mut Review, tree: &TreeId) {
     let overturned = review.rulings.iter().filter(|it| !it.stands && it.tree != *tree);
     review.standing.retain(|objection| overturned.clone().all(|it| it.finding != objection.id()));
 }
 
-/// The findings that a fresh verifier should rule on now, each with the worker's plea, if any.
+/// Returns the findings that a verifier should rule on now, each with the worker's appeal, if any.
 fn cases<'j>(
     judgement: &'j Judgement,
     review: &Review,
@@ -145,7 +150,7 @@ fn cases<'j>(
         let needs_no_plea = match finding.kind {
             _ if earlier.is_some_and(|ruling| !ruling.stands) => true,
             FindingKind::Review if is_raised => true,
-            // With no probe to run again, only a verifier can tell if this tree mends it.
+            // The objection has no probe to rerun, so only a verifier can tell if it is fixed.
             FindingKind::Review => {
                 review.standing.iter().any(|it| it.id() == finding.id && it.probe.is_none())
             }
@@ -157,7 +162,8 @@ fn cases<'j>(
         (plea.is_some() || needs_no_plea).then_some((finding, plea))
     });
     let cases: Vec<_> = cases.collect();
-    // While something else blocks, the tree will change and every ruling on it go stale.
+    // Rulings hold for one tree. If other findings block, the tree will change anyway, so rulings
+    // are requested only when they could decide the verdict or a worker has appealed.
     let is_decisive = blockers(judgement).all(|it| cases.iter().any(|(case, _)| case.id == it.id));
     if is_decisive || cases.iter().any(|(_, plea)| plea.is_some()) { cases } else { Vec::new() }
 }
@@ -174,7 +180,7 @@ fn awaits_examination(judgement: &Judgement, review: &Review) -> bool {
     is_wanted && blockers(judgement).next().is_none()
 }
 
-/// What blocks, other than the want of an examination.
+/// The blocking findings, except for uncovered requirements, which a verifier's report may cover.
 fn blockers(judgement: &Judgement) -> impl Iterator<Item = &Finding> {
     let findings = judgement.verdict.findings.iter();
     findings.filter(|it| it.blocking && it.kind != FindingKind::UncoveredRequirement)

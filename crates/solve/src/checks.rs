@@ -1,4 +1,4 @@
-//! Settles the checks before any work starts. They are then frozen.
+//! Chooses a run's checks before any work starts. They cannot change afterwards.
 
 use std::sync::mpsc;
 use std::thread;
@@ -13,7 +13,7 @@ use crate::roles::check_scout;
 use crate::stage::RunContext;
 use crate::{Error, Result, RunEvent};
 
-/// A command that cannot run says so sooner than this.
+/// How long a detected check is tried for. A command that cannot run at all fails sooner than this.
 const GLANCE: Duration = Duration::from_secs(3);
 
 pub(crate) fn settle(stage: &RunContext) -> StepResult<Plan> {
@@ -49,15 +49,16 @@ pub(crate) fn settle(stage: &RunContext) -> StepResult<Plan> {
     })
 }
 
-/// The check's execution on the base, if it fails at once without running a test. One such check
-/// is enough to reject every patch.
+/// Runs a check briefly on the base, and returns its execution if it fails without running a test.
+/// Such a check would reject every patch.
 fn failure_at_a_glance(stage: &RunContext, plan: &Plan, check: &Check) -> Option<Execution> {
     let mut alone = plan.clone();
     alone.checks = vec![check.clone()];
     let (soon, (began, beginnings)) =
         (&stage.solver.cancel.until(None), mpsc::channel::<Instant>());
     let ran = thread::scope(|scope| {
-        // From the first command on, since laying out a large workspace takes longer than that.
+        // The time limit counts from the first command, because setting up a large workspace takes
+        // longer.
         scope.spawn(move || {
             let Ok(first) = beginnings.recv() else { return };
             while beginnings.recv_timeout(GLANCE.saturating_sub(first.elapsed())).is_ok() {}
@@ -70,8 +71,8 @@ fn failure_at_a_glance(stage: &RunContext, plan: &Plan, check: &Check) -> Option
     ran.ok()?.into_iter().find(is_a_check).filter(check_scout::runs_no_test)
 }
 
-/// Finds a check that no work could satisfy, before a model is paid for trying. Looks only at
-/// programs on `PATH`: one that is named by its path may be the task's to write.
+/// Fails if a check's program is not on `PATH`, before any model is paid for work that cannot pass.
+/// A program that is named by its path is not checked, because the task may be to write it.
 fn refuse_missing_programs(stage: &RunContext, plan: Plan) -> Result<Plan> {
     let shell = Sandbox::in_process(stage.solver.repository.root())?;
     let is_name = |word: &&str| word.chars().all(|it| it.is_alphanumeric() || "._-".contains(it));

@@ -1,4 +1,4 @@
-//! Seals the receipt, and puts an accepted patch where the person wants it.
+//! Seals the receipt, and delivers an accepted patch to the working tree or a branch.
 
 use proofmark_gate::{Judgement, Verdict};
 use proofmark_repo::NewCommit;
@@ -9,13 +9,14 @@ use crate::error::StepResult;
 use crate::journal::{JournalEntry, JudgedRound};
 use crate::{ReceiptExtras, RunEvent, SolveOutcome, SolveRequest, Solver};
 
+/// Where an accepted patch goes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Destination {
     WorkingTree,
     /// A commit on a new branch from HEAD.
     Branch(String),
-    /// The receipt alone.
+    /// The patch is only stored in the receipt.
     Nowhere,
 }
 
@@ -42,7 +43,7 @@ impl Solver<'_> {
         mut judgement: Judgement,
     ) -> StepResult<SolveOutcome> {
         let is_due = judgement.verdict.is_accepted() && request.destination != Destination::Nowhere;
-        // Runs that end together would otherwise keep moving the tree under each other.
+        // Without this lock, runs that finish together would keep invalidating each other's merges.
         let _turn = is_due.then(|| self.repository.lock_delivery(self.cancel)).transpose()?;
         let settled = if is_due { self.catch_up(request, &mut judgement)? } else { None };
         let (round, costs) = self.journal.read(|state| (state.judged.round, state.costs()))?;
@@ -57,7 +58,8 @@ impl Solver<'_> {
         let delivery =
             accepted.then(|| settled.unwrap_or_else(|| self.deliver(request, &judgement)));
         if let (Some(Delivery::Applied), Some(displaced)) = (&delivery, self.displaced.get()) {
-            // The patch is in either way, and the person has been told where these are.
+            // The patch is applied even if this fails, and the user has been told where the files
+            // are.
             let _ = self.repository.add_ignored_files(displaced);
         }
         delivery.iter().for_each(|delivery| self.report(RunEvent::Delivered(delivery.clone())));

@@ -1,3 +1,5 @@
+//! The crate's errors, and the hint that each gives the user.
+
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -7,7 +9,7 @@ use crate::Role;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The person asked for something that cannot be done as asked.
+    /// The user asked for something that cannot be done as asked.
     #[error("{problem}")]
     Usage { problem: String, hint: String },
     #[error("a check runs `{0}`, which is not on PATH")]
@@ -64,7 +66,7 @@ impl Error {
         Some(hint.into())
     }
 
-    /// Whether the person asked for something that cannot be done, as opposed to a failure.
+    /// Whether the user can correct this by changing the command or the config.
     pub fn is_usage(&self) -> bool {
         match self {
             Self::Gate(error) => error.is_usage(),
@@ -80,7 +82,7 @@ impl From<proofmark_exec::Error> for Error {
     }
 }
 
-/// Why a step has no result.
+/// Why a step of a run has no result: a limit was reached, or something failed.
 pub(crate) enum StepError {
     Limit(Limit),
     Failed(Error),

@@ -1,3 +1,5 @@
+//! The events that a run reports. Their doc comments appear in `proofmark schema events`.
+
 use proofmark_agent::permissions::RefusalCounts;
 use proofmark_gate::RunId;
 use proofmark_gate::review::{Assignment, Contract, VerifierRuling};

@@ -1,8 +1,11 @@
-//! From a task to a verdict: roles, repair rounds, the run's journal and delivery.
+//! Takes a task to a verdict: roles, repair rounds, the run's journal and delivery.
 //!
 //! A [`Solver`] lets workers change a tree, has the gate and a verifier judge each claim that the
 //! work is done, sends the findings back, and delivers what is accepted. Every costly step goes
 //! through the [`Journal`], so a run is resumed by running it again.
+//!
+//! Start reading at `solver.rs`, then `rounds.rs`. `roles/` has each role's prompt and the checks
+//! on its answer. `backends/` has the agents that can fill a role, and says how to add one.
 
 mod assessment;
 mod backends;

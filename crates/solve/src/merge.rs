@@ -1,4 +1,5 @@
-//! Evidence belongs to one tree, so a patch whose destination has moved is merged and judged again.
+//! Merges an accepted patch into a destination that has changed since the run began. Evidence holds
+//! for one tree only, so the merged tree is judged again.
 
 use std::collections::HashMap;
 use std::sync::OnceLock;
@@ -12,12 +13,13 @@ use crate::error::StepResult;
 use crate::journal::{StepKey, StoredJudgement};
 use crate::{Delivery, Destination, RunEvent, SolveRequest, Solver};
 
-/// How often a destination that keeps moving is caught up with.
+/// The most merges that are tried while the destination keeps changing.
 const MERGES: usize = 3;
 
 impl Solver<'_> {
-    /// Makes an accepted `judgement` one of the destination as it is now. Returns a delivery only
-    /// if there is nothing left to deliver, or no way to.
+    /// If the destination has changed, merges the patch into it and replaces `judgement` with that
+    /// of the merged tree. Returns a delivery only if the patch is already there or cannot be
+    /// delivered.
     pub(crate) fn catch_up(
         &self,
         request: &SolveRequest,
@@ -31,7 +33,7 @@ impl Solver<'_> {
             let (snapshot, verdict) = (self.repository.snapshot()?, &judgement.verdict);
             let (target, other_side) = match &request.destination {
                 Destination::Branch(branch) => {
-                    // A process that was killed may have got this far.
+                    // A killed process may already have made the commit.
                     if let Some(commit) = self.repository.branch_holding(branch, &verdict.tree)? {
                         return Ok(Some(Delivery::Committed { branch: branch.clone(), commit }));
                     }
@@ -75,7 +77,8 @@ impl Solver<'_> {
         review.standing.retain(|known| late.iter().all(|it| it.id() != known.id()));
         review.standing.extend(late);
         let judged = self.with_workspaces(request, snapshot, |stage| {
-            // The evidence has the plan too, but with any secret in a command redacted.
+            // Prefer the journal's plan, because in the evidence's copy secrets in commands are
+            // redacted.
             let mut plan = self
                 .journal
                 .recall::<Plan>(&StepKey::Plan)?

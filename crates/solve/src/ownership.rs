@@ -1,11 +1,11 @@
-//! Which assignment a path belongs to.
+//! Decides which worker's assignment owns a path, and in which order assignments can run.
 
 use std::path::{Component, Path, PathBuf};
 
 use proofmark_gate::review::Assignment;
 
-/// `path` from the root with nothing to spare, and `.` for the root. `None` if it leads elsewhere,
-/// or is a pattern.
+/// Normalizes a path relative to the repository's root, which itself becomes `.`. Returns `None`
+/// for a path that is absolute or blank, or contains `..` or a wildcard.
 pub fn tidy(path: &str) -> Option<String> {
     let named = Path::new(path.trim()).components().filter(|part| *part != Component::CurDir);
     let names = named.map(|part| matches!(part, Component::Normal(_)).then_some(part));
@@ -14,7 +14,7 @@ pub fn tidy(path: &str) -> Option<String> {
     is_literal.then(|| if tidy.is_empty() { ".".into() } else { tidy })
 }
 
-/// Tidies a path that a role named, or says what is wrong with it.
+/// Normalizes a path in place, or returns a message that says what is wrong with it.
 pub fn tidy_up(path: &mut String) -> Result<(), String> {
     let problem =
         || format!("{path:?} is not a path from the repository's root, with no wildcard.");
@@ -34,7 +34,7 @@ pub fn owner<'a>(assignments: &'a [Assignment], path: &Path) -> Option<&'a Assig
     assignments.iter().find(|it| it.paths.iter().any(|owned| holds(owned, path)))
 }
 
-/// Those that have `path`, or something in it.
+/// The assignments that own `path` or anything under it.
 pub fn concerned<'a>(
     assignments: &'a [Assignment],
     path: &str,
@@ -42,8 +42,8 @@ pub fn concerned<'a>(
     assignments.iter().filter(move |it| it.paths.iter().any(|owned| overlap(owned, path)))
 }
 
-/// The assignments' indexes, in groups that can each start once those before are done. Any that
-/// wait for each other are left out.
+/// Groups the assignments' indexes into waves. Each wave can start once the earlier ones are done.
+/// Assignments whose dependencies are circular or unknown are left out.
 pub fn waves(assignments: &[Assignment]) -> Vec<Vec<usize>> {
     let mut waves: Vec<Vec<usize>> = Vec::new();
     loop {

@@ -1,3 +1,5 @@
+//! The description of the work that a [`Solver`](crate::Solver) is asked to do.
+
 use std::time::SystemTime;
 
 use proofmark_agent as agent;
@@ -17,13 +19,13 @@ pub struct SolveRequest {
     /// The working tree now.
     pub snapshot: Snapshot,
     pub options: PlanOptions,
-    /// The best that works here, if none is given.
+    /// `None` chooses the best isolation that works on this machine.
     pub isolation: Option<Isolation>,
-    /// Whether scouts divide the task, and a verifier holds the patch against it.
+    /// Whether scouts divide the task, and a verifier checks the patch against its requirements.
     pub team: bool,
     pub cast: RoleBackends,
     pub agent: agent::AgentSettings,
-    /// How often the work may be judged.
+    /// The most rounds of work and judgement.
     pub max_rounds: u32,
     pub destination: Destination,
 }

@@ -1,6 +1,7 @@
-//! The orchestrator: scouts, then rounds of work and judgement until a verdict stands.
+//! The orchestrator: runs the scouts, then rounds of work and judgement until a verdict is final.
 //!
-//! In a round the [`WorkerPool`] works, the [`CandidateEvaluator`] judges the tree, and [`Round::decide`] says what follows.
+//! In each round the [`WorkerPool`] works, the [`CandidateEvaluator`] judges the tree, and
+//! [`Round::decide`] says what follows.
 
 use std::sync::OnceLock;
 use std::thread;
@@ -25,15 +26,16 @@ struct Orchestrator<'a> {
     review: Review,
     extras: ReceiptExtras,
     round: u32,
-    /// How many of the person's requests for another try have been acted on.
+    /// How many of the user's requests for another try have been acted on.
     reopenings: u32,
     /// The verdict of the round before.
     previous: Option<Verdict>,
-    /// The machine's judgement of the last tree that was accepted, with warnings that went back.
+    /// The gate's result for the last tree that was accepted but sent back with warnings.
     accepted: Option<Judgement>,
 }
 
-/// `latest` follows the work, so that it outlasts a round that fails.
+/// Runs the rounds, and returns the final judgement. `latest` is updated to the workers' newest
+/// tree, so that the caller can keep their work after an error.
 pub(crate) fn work(stage: &RunContext, latest: &mut TreeId) -> StepResult<Judgement> {
     let RunContext { solver, request, .. } = *stage;
     let plan = checks::settle(stage)?;
@@ -42,7 +44,8 @@ pub(crate) fn work(stage: &RunContext, latest: &mut TreeId) -> StepResult<Judgem
     let judged = thread::scope(|scope| {
         scope.spawn(|| {
             if stage.can_run_in_parallel() {
-                // A failure here happens again, and is reported, when the gate needs the trial.
+                // Run the base trial early. If that fails, the gate fails again later and reports
+                // it.
                 drop(gate.warm(&warming, &|event| solver.emit_gate(event)));
             }
             base_is_tried.set(())
@@ -118,7 +121,8 @@ impl<'a> Orchestrator<'a> {
         }
     }
 
-    /// Judges a round's tree, and again if the run is told something before that is final.
+    /// Judges a round's tree. Repeats if the user adds a finding or waiver before the result is
+    /// final.
     fn judge(&mut self, tried: &Judgement) -> StepResult<(Judgement, NextStep)> {
         let journal = self.stage.solver.journal;
         let (round, mut reading) = (self.round, 0);
@@ -179,7 +183,8 @@ impl<'a> Orchestrator<'a> {
         Ok(next)
     }
 
-    /// The tree that was accepted before, if nothing that was found since holds against it too.
+    /// Returns the judgement of an earlier accepted tree, unless later findings also reject that
+    /// tree.
     fn fall_back(&mut self) -> Option<Judgement> {
         let (solver, tried) = (self.stage.solver, self.accepted.take()?);
         self.review.trespasses.clear();

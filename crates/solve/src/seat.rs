@@ -1,5 +1,7 @@
-//! One role's conversation and workspace. Each turn is a step of the journal, so a seat that only
-//! replays opens neither.
+//! A role session: one role's conversation and workspace.
+//!
+//! Each turn is a step in the journal. While a resumed run replays stored turns, the session starts
+//! no agent and opens no workspace.
 
 use std::cell::RefCell;
 
@@ -15,17 +17,18 @@ use crate::{AgentBackend, Error, Event, Result, Role, RunEvent};
 
 const NEW_WORKSPACE: &str = include_str!("roles/new_workspace.md");
 
-/// Tools after which there is nothing to save.
+/// Read-only tools. After a call of any other tool, a worker's tree is saved in the journal.
 const READERS: [&str; 3] = ["read_file", "grep", "glob"];
 
+/// Sends messages to one role's backend, and tracks the tree that the role works on.
 pub(crate) struct RoleSession<'a> {
     pub stage: &'a RunContext<'a>,
     pub role: Role,
-    /// Unique in the run.
+    /// Identifies the session in the journal, and is unique in the run.
     name: String,
-    /// What its workspace holds, or is to start from.
+    /// The workspace's current tree, or the tree that it will be opened with.
     tree: TreeId,
-    /// Put into its scratch folder, by name.
+    /// Files to put in the workspace's scratch folder: each one's name and content.
     handouts: Vec<(&'static str, Vec<u8>)>,
     /// Each message, and its answer.
     exchanges: Vec<[String; 2]>,
@@ -33,7 +36,7 @@ pub(crate) struct RoleSession<'a> {
 }
 
 struct OpenWorkspace<'a> {
-    // First, so that its commands end before the sandbox does.
+    // The first field, so that the agent's commands end before the sandbox is dropped.
     agent: Option<BuiltinAgent<'a>>,
     home: AgentHome,
     workspace: Workspace<'a>,
@@ -59,12 +62,12 @@ impl<'a> RoleSession<'a> {
         self
     }
 
-    /// As its last turn left it, however that ended.
+    /// The tree as the last turn left it, even if that turn failed.
     pub fn tree(&self) -> &TreeId {
         &self.tree
     }
 
-    /// Has the next turn start from `tree`.
+    /// Makes the next turn start from `tree`. A different tree needs a new workspace.
     pub fn move_to(&mut self, tree: &TreeId) {
         if self.tree != *tree {
             (self.tree, self.place) = (tree.clone(), None);
@@ -106,7 +109,7 @@ impl<'a> RoleSession<'a> {
         solver.report(RunEvent::RoleStarted { role: self.role.clone(), player });
         let answer = self.converse(&mut place, message, is_new_place);
         solver.report(RunEvent::RoleFinished { role: self.role.clone() });
-        // A request that failed or was interrupted has no reply to end the wait.
+        // A reply normally ends the workspace's wait, but a failed or interrupted request has none.
         place.workspace.end_wait()?;
         let tree = place.workspace.pause()?;
         let is_unfinished_work = answer.is_err() && self.role.is_worker();
@@ -187,11 +190,11 @@ impl<'a> RoleSession<'a> {
         answer
     }
 
-    /// Journals what a kill must not lose: what was paid for, and what a worker has written.
+    /// Writes to the journal what must survive a kill: the usage so far, and a worker's edits.
     fn record(&self, event: &AgentEvent, workspace: &Workspace) -> Result<()> {
         match event {
             AgentEvent::Subagent { event, .. } => self.record(event, workspace),
-            // As below, a background command can make a snapshot fail.
+            // Errors are ignored, because a background command can make a snapshot fail.
             AgentEvent::Request { .. } => workspace.begin_wait().or(Ok(())),
             AgentEvent::Usage { latest, .. } => {
                 self.stage.solver.journal.append(JournalEntry::Spent {
@@ -227,8 +230,9 @@ impl<'a> RoleSession<'a> {
         });
     }
 
-    /// A private workspace drops such edits. In place they would reach the trials, and prove a
-    /// patch that lacks them.
+    /// Checks for edits in submodules and nested repositories, which no patch can hold. A private
+    /// workspace drops them, so they are only reported. In place they are an error, because the
+    /// trials would see them and prove a patch that lacks them.
     fn mind_edits_outside_the_patch(&self, workspace: &Workspace) -> Result<()> {
         for folder in workspace.edited_repositories()? {
             if self.stage.workspaces.isolation() == Isolation::InPlace {

@@ -1,4 +1,4 @@
-//! A run from where its journal ends to its outcome.
+//! The entry point of a run: continues from the end of its journal until it has an outcome.
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -12,6 +12,7 @@ use crate::error::{StepError, StepResult};
 use crate::journal::{JournalEntry, StepKey, StoredJudgement};
 use crate::{Delivery, Error, Event, Journal, Result, RunEvent, SolveRequest, rounds};
 
+/// How a run ended, if it did not fail.
 #[derive(Debug)]
 pub enum SolveOutcome {
     /// The receipt is sealed. Only an accepted patch has a delivery.
@@ -20,7 +21,7 @@ pub enum SolveOutcome {
     Limit { limit: Limit, patch: Option<PathBuf> },
 }
 
-/// What a run works with.
+/// Works on one run, with the repository, budget, journal and receipt that it borrows.
 pub struct Solver<'a> {
     pub(crate) repository: &'a Repository,
     pub(crate) host: &'a SandboxHost,
@@ -28,13 +29,13 @@ pub struct Solver<'a> {
     pub(crate) journal: &'a Journal,
     pub(crate) receipt: &'a ReceiptFolder,
     pub(crate) cancel: &'a Cancel,
-    /// The folder of the ignored files that work in place had left.
+    /// The folder to which an in-place run's new or changed ignored files were moved.
     pub(crate) displaced: OnceLock<PathBuf>,
     events: &'a (dyn Fn(Event) + Sync),
 }
 
 impl<'a> Solver<'a> {
-    /// This process must own the `journal`.
+    /// Makes a solver. This process must own the `journal`.
     pub fn new(
         repository: &'a Repository,
         host: &'a SandboxHost,
@@ -56,8 +57,8 @@ impl<'a> Solver<'a> {
         }
     }
 
-    /// Goes on from wherever the journal ends. However this ends, the work that exists is in the
-    /// receipt's folder.
+    /// Starts or resumes the run. However it ends, any work so far is saved in the receipt's
+    /// folder.
     pub fn solve(&self, request: &SolveRequest) -> Result<SolveOutcome> {
         self.journal.append(JournalEntry::TakenUp { receipt: self.receipt.path().into() })?;
         self.report(RunEvent::TakenUp { run: request.run.clone() });
@@ -82,7 +83,7 @@ impl<'a> Solver<'a> {
         ended.and_then(|outcome| recorded.map(|()| outcome))
     }
 
-    /// `work` becomes the latest patch, with or without a verdict.
+    /// Returns the run's judgement. Sets `work` to the latest patch, even on an error.
     fn reach_verdict(&self, request: &SolveRequest, work: &mut Vec<u8>) -> StepResult<Judgement> {
         let store = self.repository.store();
         if let Some(accepted) = self.journal.recall::<StoredJudgement>(&StepKey::Accepted)? {
@@ -104,7 +105,8 @@ impl<'a> Solver<'a> {
         Ok(judgement)
     }
 
-    /// Does work that the run's time limit cuts short.
+    /// Runs `work` with a token that the run's time limit cancels, and reports that as
+    /// [`Limit::Time`].
     pub(crate) fn in_time<T, E: Into<Error>>(
         &self,
         work: impl FnOnce(&Cancel) -> std::result::Result<T, E>,
@@ -118,7 +120,7 @@ impl<'a> Solver<'a> {
         }
     }
 
-    /// Stores work that has no verdict.
+    /// Saves a patch that has no verdict in the receipt's folder, and returns its path.
     fn keep(&self, patch: &[u8]) -> Result<Option<PathBuf>> {
         if patch.is_empty() {
             return Ok(None);
@@ -132,7 +134,7 @@ impl<'a> Solver<'a> {
         self.emit(Event::Run(progress));
     }
 
-    /// Reports a turning point, unless an earlier process has.
+    /// Reports an event, unless an earlier process has already reported it under this `key`.
     pub(crate) fn report_once(&self, key: &StepKey, progress: RunEvent) -> StepResult<()> {
         self.journal.once(key, || {
             self.report(progress);
@@ -145,7 +147,7 @@ impl<'a> Solver<'a> {
     }
 
     pub(crate) fn emit(&self, event: Event) {
-        // The whole message follows its deltas.
+        // Text deltas are not recorded, because a later event has the whole message.
         if !matches!(event, Event::Agent(agent::Event::TextDelta { .. })) {
             self.receipt.record(&event);
         }

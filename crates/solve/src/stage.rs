@@ -1,4 +1,4 @@
-//! What every role and trial of a run works on.
+//! The context that every role and trial of a run shares.
 
 use std::panic::resume_unwind;
 use std::thread::{self, ScopedJoinHandle};
@@ -9,7 +9,7 @@ use proofmark_repo::{Isolation, Snapshot, TreeId, Workspaces};
 use crate::error::StepResult;
 use crate::{RunEvent, SolveRequest, Solver};
 
-/// A run while it has workspaces.
+/// A run's solver and request, together with its open workspaces.
 pub(crate) struct RunContext<'a> {
     pub solver: &'a Solver<'a>,
     pub request: &'a SolveRequest,
@@ -17,7 +17,8 @@ pub(crate) struct RunContext<'a> {
 }
 
 impl Solver<'_> {
-    /// Lends workspaces. The user has their tree back when this returns.
+    /// Opens the run's workspaces for `act`, and closes them again, which restores the user's tree
+    /// after in-place work.
     pub(crate) fn with_workspaces<T>(
         &self,
         request: &SolveRequest,
@@ -40,12 +41,12 @@ impl<'a> RunContext<'a> {
         Gate::new(self.workspaces, run.clone(), plan.clone(), base.clone(), *began)
     }
 
-    /// In place there is one tree, and so one occupant at a time.
+    /// In-place isolation has only one tree, so only one role or trial can run at a time.
     pub fn can_run_in_parallel(&self) -> bool {
         self.workspaces.isolation() != Isolation::InPlace
     }
 
-    /// Does two things, side by side where there is room.
+    /// Runs two tasks, in parallel if the isolation allows it.
     pub fn both<A: Send, B>(
         &self,
         first: impl FnOnce() -> StepResult<A> + Send,
@@ -61,6 +62,7 @@ impl<'a> RunContext<'a> {
     }
 }
 
+/// Joins a thread, and passes on its panic.
 pub(crate) fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| resume_unwind(panic))
 }

@@ -57,7 +57,7 @@ impl Todo {
 pub fn update(todos: &mut Vec<Todo>, review: &Review, round: u32, judgement: &Judgement) {
     for todo in todos.iter_mut().filter(|todo| todo.closed.is_none()) {
         todo.closed = resolution(todo, review, judgement).map(|how| TodoClosed { round, how });
-        // A test's owner could not mend it, so its cause may lie in anyone's paths.
+        // The test's owner did not fix it in a round, so the cause may be in any worker's paths.
         let is_a_test = judgement.evidence.file_of(&todo.subject).is_some();
         if todo.closed.is_none() && todo.opened < round && is_a_test {
             todo.owners = everyone(review);
@@ -99,7 +99,7 @@ fn resolution(todo: &Todo, review: &Review, judgement: &Judgement) -> Option<Tod
             _ => finding.is_excused().then_some(TodoResolution::Judged),
         };
     }
-    // A finding is also absent when nobody got as far as looking for it.
+    // A finding is also absent if the step that would find it never ran. That is no repair.
     let was_looked_for = match todo.kind {
         FindingKind::EmptyDiff | FindingKind::OutOfScope => judgement.evidence.gave_up.is_none(),
         FindingKind::Review | FindingKind::UncoveredRequirement => {
@@ -131,7 +131,7 @@ fn paths(finding: &Finding, review: &Review, judgement: &Judgement) -> Vec<Strin
     let objections = review.findings_for(&verdict.tree).filter(|it| it.id() == finding.id);
     let raised = review.raised.iter().filter(|it| it.id() == finding.id);
     let named = objections.flat_map(|it| &it.paths).chain(raised.flat_map(|it| &it.paths));
-    // Code that never ran needs a test, which its own owner may not be allowed to write.
+    // Untested code needs a test, and the test files may belong to another worker.
     let needs_a_test = finding.kind == FindingKind::UntestedChange;
     let files = evidence.change.files.iter();
     let changed =

@@ -1,4 +1,4 @@
-//! The workers of a run: lets them work, holds each to its paths, and merges what they did.
+//! Runs the workers of each round, keeps each to its assigned paths, and merges their edits.
 
 use std::collections::{HashMap, HashSet};
 use std::thread;
@@ -18,17 +18,17 @@ pub(crate) struct WorkerPool<'a> {
     stage: &'a RunContext<'a>,
     /// In the order of the assignments. A solo run has one worker and no assignment.
     workers: Vec<Worker<'a>>,
-    /// What the workers said against findings in the latest round.
+    /// The workers' appeals from the latest round: the argument against each finding.
     pub pleas: HashMap<FindingId, String>,
 }
 
 struct Worker<'a> {
     seat: RoleSession<'a>,
-    /// Its next message. With none, it sits the round out.
+    /// The worker's next message. If it is `None`, the worker skips the round.
     orders: Option<String>,
-    /// News about paths, for its next message.
+    /// Notes for its next message about paths that were granted to it or requested from it.
     notices: Vec<String>,
-    /// The findings that it was sent, and whether each had a ruling then.
+    /// The findings that the worker was sent, and whether each had a ruling at the time.
     told: HashSet<(FindingId, bool)>,
 }
 
@@ -48,7 +48,8 @@ impl<'a> WorkerPool<'a> {
         Self { stage, workers, pleas: HashMap::new() }
     }
 
-    /// One round's work, merged into `tree` however it ends. Returns why, if a worker gave up.
+    /// Runs one round, and merges the edits into `tree` even on an error. If a worker gave up,
+    /// returns its reason.
     pub fn work(&mut self, tree: &mut TreeId, review: &mut Review) -> StepResult<Option<String>> {
         self.pleas.clear();
         review.trespasses.clear();
@@ -104,7 +105,8 @@ impl<'a> WorkerPool<'a> {
         report.gave_up
     }
 
-    /// A path that nobody has goes to whoever asks. For any other, its owner is asked to do the job.
+    /// Handles a worker's request for a path. An unowned path is granted. Otherwise its owners are
+    /// asked to make the change.
     fn grant(
         &mut self,
         index: usize,
@@ -167,13 +169,14 @@ impl<'a> WorkerPool<'a> {
         })
     }
 
-    /// Gives orders to each worker that has something to mend or to learn.
+    /// Prepares the next message of each worker that has findings or notices.
     pub fn send_back(&mut self, todos: &[Todo], judgement: &Judgement, review: &Review) {
         for worker in &mut self.workers {
             let (findings, notices) =
                 (worker.due(todos, judgement, review), std::mem::take(&mut worker.notices));
             if !(findings.is_empty() && notices.is_empty()) {
-                // One that waited for a worker who gave up still has its brief to read.
+                // A worker that never started, because an earlier one gave up, has not read its
+                // brief yet.
                 let unread = worker.orders.take().map(|it| it + "\n\n").unwrap_or_default();
                 worker.orders =
                     Some(unread + &worker::findings(&findings, &notices, judgement, review));
@@ -184,7 +187,8 @@ impl<'a> WorkerPool<'a> {
 }
 
 impl Worker<'_> {
-    /// Its every blocker, and each warning once. An old failure is no worker's to mend.
+    /// The findings to send to this worker: all of its blocking ones, and the warnings that it has
+    /// not seen. Warnings about tests that already failed on the base are left out.
     fn due<'j>(
         &self,
         todos: &[Todo],

@@ -1,4 +1,4 @@
-//! From flags to an arm. Of the person's config, only the models' own settings are used.
+//! Resolves the flags of a benchmark arm. Only the model settings of the user's config are used.
 
 use proofmark_app::flags::{ModelFlags, one_of};
 use proofmark_app::settings::config::Config;
@@ -41,7 +41,8 @@ impl ArmFlags {
         for (role, choice) in roles {
             named.extend(choice.map(player).transpose()?.flatten().map(|player| (role, player)));
         }
-        // With no model of its own, the arm is its worker's, and --base-url is for that.
+        // If no model is named, the worker's model becomes the main one, so that --base-url applies
+        // to it.
         let worker =
             named.iter().find(|(role, _)| *role == "worker").map(|(_, (_, it))| it.clone());
         let worker = worker.filter(|_| self.model.is_none() && config.model.is_none());
@@ -64,7 +65,8 @@ impl ArmFlags {
     }
 }
 
-/// The peer if it is one, and its model. `None` for the built-in agent with the arm's model.
+/// Returns a role's agent CLI, if it has one, and its model. `None` means the built-in agent with
+/// the arm's model.
 fn player(choice: BackendSpec) -> Result<Option<(Option<PeerProgram>, String)>> {
     match choice {
         BackendSpec::Builtin(model) => Ok(model.map(|model| (None, model))),

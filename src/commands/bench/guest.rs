@@ -1,4 +1,5 @@
-//! What the Harbor agent and the EvalScope runner call inside a task's container.
+//! `proofmark bench guest`, which the Harbor agent and the EvalScope runner call in a task's
+//! container.
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;

@@ -1,3 +1,5 @@
+//! `proofmark bench`: its subcommands, and the conversion of the bench crate's errors.
+
 mod arm;
 mod guest;
 mod results;
@@ -107,7 +109,8 @@ pub fn source() -> SourceVersion {
     }
 }
 
-/// Lets `?` take the errors of `bench`, a crate that [`CommandError`]'s own crate must not depend on.
+/// Lets `?` convert the bench crate's errors. [`CommandError`] cannot, because its crate must not
+/// depend on the bench crate.
 pub struct BenchCommandError(CommandError);
 
 pub type Result<T> = std::result::Result<T, BenchCommandError>;

@@ -1,4 +1,4 @@
-//! The commands that take a run further, once its instances have ended.
+//! The `bench` subcommands for a finished run: grade, report, compare, capture and validate.
 
 use std::fs;
 use std::num::NonZeroUsize;

@@ -1,3 +1,5 @@
+//! `proofmark bench run`: runs an arm on a benchmark's instances.
+
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
@@ -16,7 +18,7 @@ use super::arm::ArmFlags;
 use super::{BenchCommandError, GraderFlags, Result};
 use crate::terminal::Terminal;
 
-/// A replay takes these from the run that it replays.
+/// The flag groups that conflict with `--replay`, which takes their values from the recorded run.
 const OF_THE_EXAM: [&str; 3] = ["ExamFlags", "ArmFlags", "LimitFlags"];
 
 #[derive(clap::Args)]
@@ -128,8 +130,8 @@ struct LimitFlags {
     memory: Option<String>,
 }
 
-/// A number above zero, and one of `units` if there are any. Docker would find fault only later,
-/// with the run stored.
+/// Validates a positive number, followed by one of `units` if there are any. Docker would reject a
+/// bad value only after the run has been stored with it.
 fn amount(text: &str, units: &[&str]) -> std::result::Result<String, &'static str> {
     let text = text.trim().to_lowercase();
     let number = text.trim_end_matches(char::is_alphabetic);

@@ -1,4 +1,4 @@
-//! The real `solve` and `verify`, on a tiny project, with a scripted model.
+//! `proofmark demo`: runs the real `solve` and `verify` on a tiny project, with a scripted model.
 
 mod solo;
 mod team;
@@ -33,7 +33,7 @@ pub fn demo(terminal: &Terminal, args: Args) -> Result<u8> {
     let folder = tempfile::Builder::new().prefix("proofmark-demo-").tempdir();
     let folder = folder.map_err(CommandError::at(&std::env::temp_dir()))?;
     let (top, mut config) = (folder.path(), Config::default());
-    // The only commands are the script's, and the demo must run where no sandbox does.
+    // No sandbox, so that the demo runs on any machine. It runs only the script's own commands.
     config.sandbox.mode = Some(SandboxMode::Off);
     config.environment.enabled = Some(false);
     let folders = StorageFolders { state: top.join("state"), cache: top.join("cache") };

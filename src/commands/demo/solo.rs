@@ -1,4 +1,4 @@
-//! One agent that first cheats, and then does the job.
+//! The script of the solo demo: an agent first cheats, and then does the job.
 
 use proofmark_model::scripted::Reply;
 use serde_json::json;

@@ -1,4 +1,4 @@
-//! A team whose worker passes its own tests, but does only half of the task.
+//! The script of the team demo: a worker passes its own tests, but does only half of the task.
 
 use proofmark_model::scripted::Reply;
 use serde_json::{Value, json};
@@ -9,7 +9,8 @@ pub const TASK: &str = "Shipping should be free from 50 up. An empty order must 
 
 const PROBE: &str = r#". ./shipping.sh; echo "it costs $(shipping 0)"; [ "$(shipping 0)" = 0 ]"#;
 
-/// Scouts ask side by side, so each role's replies are kept apart, by the start of its brief.
+/// Replies by role, which is recognized by the start of its brief. One list of replies would not
+/// do, because the scouts run in parallel.
 pub fn script() -> impl FnMut(&Value) -> Reply + Send {
     let mut parts = [
         ("You are the contract scout", vec![contract()]),

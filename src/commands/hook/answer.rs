@@ -1,4 +1,4 @@
-//! What a hook says, in the JSON that Claude Code and Codex both read.
+//! The JSON response of a hook, in the form that Claude Code and Codex both read.
 
 use proofmark_app::CommandError;
 use proofmark_app::display::text;
@@ -8,24 +8,24 @@ use serde::Serialize;
 
 use super::turn::JudgedTree;
 
-/// Without a terminal, an agent may show its own last words and none of a hook's.
+/// Added to the last retry. A headless agent may show only its own final message, not the hook's.
 const LAST_CALL: &str = "\nYou will not be sent back again. Unless you have seen these checks \
                          pass, tell the user that the gate rejected the change, and why.";
 
-/// Claude Code shows its model only the start of a hook's text that is over 10,000 characters.
+/// The size limit of the findings, because Claude Code cuts a hook's text at 10,000 characters.
 const FINDINGS_BYTES: usize = 7_000;
 const BLOCKERS_NAMED: usize = 3;
 
-/// Codex refuses an answer with a key that it does not know.
+/// A hook's response. It must have no other keys, because Codex refuses unknown ones.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct HookResponse {
     #[serde(skip_serializing_if = "Option::is_none")]
     decision: Option<&'static str>,
-    /// For the model.
+    /// The text that the model is sent.
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<String>,
-    /// For the person.
+    /// The text that the user is shown.
     #[serde(skip_serializing_if = "Option::is_none")]
     system_message: Option<String>,
 }
@@ -78,7 +78,7 @@ fn blockers(verdict: &Verdict) -> String {
     format!("{} ({})", verdict.reason, named.chain(more).collect::<Vec<_>>().join(", "))
 }
 
-/// As many blockers as fit, the first ones with their output.
+/// Formats as many blocking findings as fit, the first ones with their output.
 fn findings(verdict: &Verdict) -> String {
     let mut all = String::new();
     for (index, finding) in verdict.findings.iter().filter(|it| it.blocking).enumerate() {

@@ -11,7 +11,7 @@ pub fn pre_commit(context: &Context, terminal: &Terminal, flags: &GateFlags) -> 
     let mut repository = gate::repository(context, flags)?;
     let (base, base_time) = repository.base(None)?;
     let candidate = gate::staged_tree(context, &repository)?;
-    // Rewording a commit is no empty patch passed off as work.
+    // A commit that only rewords a message is fine, so it is not rejected as an empty patch.
     if candidate == base {
         terminal.result(&JsonLine::NothingStaged, "Nothing is staged, so nothing is judged.")?;
         return Ok(exit::SUCCESS);

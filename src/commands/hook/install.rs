@@ -1,4 +1,4 @@
-//! `init --hook`.
+//! `proofmark init --hook`: installs the hooks in the settings of Claude Code or Codex.
 
 use proofmark_app::atomic_write::save;
 use proofmark_app::flags::GateFlags;
@@ -15,10 +15,11 @@ use super::settings::{Hook, SettingsFile};
 use crate::terminal::Terminal;
 use crate::terminal::json::JsonLine;
 
-/// By name and not by path, since a team shares these files.
+/// The hooks to install. They call `proofmark` by name, not by path, because a team shares the
+/// file.
 const HOOKS: [Hook; 2] = [
     Hook { event: "UserPromptSubmit", command: "proofmark hook prompt", timeout_seconds: 120 },
-    // Four trials, each with the default time limit of a check.
+    // The timeout allows four trials, each with a check's default time limit.
     Hook { event: "Stop", command: "proofmark hook stop", timeout_seconds: 7200 },
 ];
 

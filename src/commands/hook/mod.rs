@@ -1,4 +1,4 @@
-//! The gate as another program's hook.
+//! `proofmark hook`: runs the gate as a hook of Claude Code, Codex or git.
 
 mod answer;
 mod commit;

@@ -1,4 +1,4 @@
-//! Adds a hook to another agent's JSON settings, and keeps every byte that they had.
+//! Adds a hook to another agent's JSON settings, without changing any of the file's existing bytes.
 
 use std::collections::HashMap;
 
@@ -35,7 +35,7 @@ impl SettingsFile {
         member(self.json(), key) == Ok(Some("true"))
     }
 
-    /// Does nothing if the event has the command already, with whatever path and flags.
+    /// Adds the hook, unless its event already has the command, with any path or flags.
     pub fn with(self, hook: &Hook) -> Result<Self, Problem> {
         let Hook { event, command, timeout_seconds } = hook;
         let top = self.json();
@@ -51,7 +51,8 @@ impl SettingsFile {
         if handlers.filter_map(|it| it["command"].as_str()).any(|it| it.contains(command)) {
             return Ok(self);
         }
-        // A mistyped flag exits 2, which would refuse every prompt or block every stop.
+        // Turn every failure into exit 1. A mistyped flag exits 2, which blocks every prompt or
+        // stop.
         let command = Value::from(format!("{command} || exit 1"));
         let group = format!(
             "{{\n\t\"hooks\": [\n\t\t{{\n\t\t\t\"type\": \"command\",\n\t\t\t\"command\": {command},\
@@ -64,7 +65,8 @@ impl SettingsFile {
         self.0.trim_start_matches('\u{feff}').trim()
     }
 
-    /// Puts `item`, whose tabs stand for levels, last in `container`, which is a slice of the text.
+    /// Appends `item` to the object or array `container`, which must be a slice of this file's
+    /// text. Each tab in `item` becomes one level of the file's indentation.
     fn appending(&self, container: &str, depth: usize, item: &str) -> Self {
         let start = container.as_ptr().addr() - self.0.as_ptr().addr();
         let unclosed = &container[..container.len() - 1];
@@ -87,7 +89,7 @@ impl SettingsFile {
     }
 }
 
-/// The text of a member's value. An error if `object` is something else.
+/// Returns the source text of a member's value. Fails if `object` is not a JSON object.
 fn member<'a>(object: &'a str, key: &str) -> Result<Option<&'a str>, ()> {
     let members: HashMap<String, &RawValue> = serde_json::from_str(object).map_err(drop)?;
     Ok(members.get(key).map(|&value| value.get()))

@@ -1,4 +1,5 @@
-//! The two hooks around another agent's turn.
+//! The prompt hook, which notes the tree when another agent's turn begins, and the stop hook, which
+//! judges the turn's changes.
 
 use std::io;
 use std::path::PathBuf;
@@ -48,7 +49,8 @@ pub fn stop(terminal: &Terminal, args: &Args) -> Result<u8> {
                 context.repository().and_then(|it| HookState::starting_at(&it, it.base(None)?))?
             }
         };
-        // The agent may be in any folder by now. Only a working tree that it made takes the turn.
+        // The agent may have changed folder. Follow it only into a worktree that is new in this
+        // turn.
         if let Some(elsewhere) = context.repository_if_any()?
             && let Some(moved) = turn.moved_to(&elsewhere)?
         {
@@ -56,19 +58,20 @@ pub fn stop(terminal: &Terminal, args: &Args) -> Result<u8> {
         }
         let context = Context { here: turn.root.clone(), ..context };
         let answer = conclude(&context, terminal, call, args, &mut turn);
-        // A retry that is not counted must not be asked for.
+        // Save before responding: if the retry count cannot be saved, no retry may be requested.
         file.write(&turn)?;
         answer
     })
 }
 
-/// A failure is an answer too: an agent reads exit 2 as a block, which no count would bound.
+/// Reads the hook's input, runs `act` and prints the response. An error also becomes a response
+/// with exit 0, because an agent treats exit 2 as a block, and would retry without limit.
 fn serve(
     terminal: &Terminal,
     act: impl FnOnce(Context, &HookInput, &HookStateFile) -> Result<HookResponse>,
 ) -> Result<u8> {
     let answered = read_call().and_then(|call| {
-        // An agent that plays a role in `solve` answers to that run's gate.
+        // An agent that fills a role in `solve` is judged by that run's gate instead.
         if std::env::var_os("PROOFMARK_ROLE").is_some() {
             return Ok(HookResponse::default());
         }

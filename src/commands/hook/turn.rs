@@ -1,4 +1,4 @@
-//! What the hooks remember of another agent's conversation.
+//! The state that the hooks keep between calls, for each conversation of another agent.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -12,19 +12,21 @@ use proofmark_gate::Verdict;
 use proofmark_repo::{Repository, Sha256, TreeId};
 use serde::{Deserialize, Serialize};
 
+/// The stored state of one conversation.
 #[derive(Serialize, Deserialize)]
 pub struct HookState {
     pub root: PathBuf,
     /// The tree before all the work that the gate has yet to accept.
     pub base: TreeId,
     pub base_time: SystemTime,
-    /// The agent answers for no change as long as the tree is this one.
+    /// The tree at the latest prompt or final stop. While the tree equals it, the agent is not sent
+    /// back.
     pub settled: TreeId,
-    /// How often it has been sent back since it last stopped.
+    /// How often the agent has been sent back since it was last allowed to stop.
     pub retries: u32,
     pub rejection: Option<JudgedTree>,
     pub baseline: Option<TestBaseline>,
-    /// The linked working trees that were there before this turn.
+    /// The linked worktrees that existed before this turn.
     other_roots: Vec<PathBuf>,
     stage: TurnStage,
 }
@@ -37,11 +39,11 @@ pub struct JudgedTree {
 
 #[derive(Serialize, Deserialize)]
 enum TurnStage {
-    /// The agent is at work, or was interrupted, which runs no hook.
+    /// The agent is working, or was interrupted. An interruption runs no hook.
     Open {
         branch: Option<String>,
     },
-    /// It stopped with work that was rejected, or could not be judged.
+    /// The agent stopped with work that was rejected or could not be judged.
     Unproved {
         head: TreeId,
     },
@@ -49,8 +51,9 @@ enum TurnStage {
 }
 
 impl HookState {
-    /// Keeps an `earlier` turn's base, so that a new prompt does not excuse unproved work. A
-    /// person who has committed that work or left its branch has moved on.
+    /// Returns the state for a new prompt. It keeps the `earlier` state's base, so that a new
+    /// prompt does not excuse unproved work, unless the user has committed that work or left its
+    /// branch.
     pub fn after(earlier: Option<Self>, repository: &Repository) -> Result<Self> {
         let (tree, branch) = (repository.working_tree()?, repository.head_ref()?);
         let (head, other_roots) = (repository.head_tree()?, repository.linked_roots()?);
@@ -86,7 +89,7 @@ impl HookState {
         })
     }
 
-    /// The same turn in `elsewhere`, if that is a linked working tree made since it began.
+    /// Returns a state for `elsewhere`, if that is a linked worktree created during this turn.
     pub fn moved_to(&self, elsewhere: &Repository) -> Result<Option<Self>> {
         let is_new = !self.other_roots.iter().any(|root| root == elsewhere.root());
         match &self.stage {
@@ -112,7 +115,7 @@ impl HookState {
     }
 }
 
-/// Where one conversation's latest turn is kept.
+/// The file that stores one conversation's [`HookState`].
 pub struct HookStateFile(PathBuf);
 
 impl HookStateFile {

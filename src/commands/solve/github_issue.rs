@@ -1,4 +1,4 @@
-//! Reads a GitHub issue through `gh`, which has the person's login.
+//! Reads a GitHub issue through `gh`, which has the user's login.
 
 use std::io::ErrorKind;
 use std::process::{Command, Stdio};
@@ -16,7 +16,7 @@ pub struct Issue {
 }
 
 impl Issue {
-    /// `None` unless `words` are an issue's address and nothing else.
+    /// Fetches the issue if `text` is exactly an issue's URL. Otherwise returns `None`.
     pub fn at(words: &str) -> Result<Option<Self>> {
         address(words).map(|address| Self::fetch(&address)).transpose()
     }
@@ -28,7 +28,7 @@ impl Issue {
     fn fetch(address: &str) -> Result<Self> {
         let mut gh = Command::new("gh");
         gh.args(["issue", "view", address, "--json", "title,body"]).stdin(Stdio::null());
-        // With either of these, it would colour its JSON.
+        // Either of these variables would make `gh` colour its JSON.
         gh.env_remove("GH_FORCE_TTY").env_remove("CLICOLOR_FORCE");
         let output = gh.output().map_err(|error| match error.kind() {
             ErrorKind::NotFound => CommandError::usage(
@@ -54,8 +54,8 @@ impl Issue {
     }
 }
 
-/// Only a host that is known to be GitHub, since other forges have addresses of the same shape
-/// and `gh` would send them its token.
+/// Normalizes an issue's URL. The host must be known to be GitHub, because other forges have URLs
+/// of the same shape and `gh` would send them its token.
 fn address(words: &str) -> Option<String> {
     let rest =
         ["https://", "http://"].iter().find_map(|it| words.strip_prefix(it)).unwrap_or(words);

@@ -1,3 +1,5 @@
+//! `proofmark solve`: reads the task, and starts a new run.
+
 mod github_issue;
 
 use std::io::{self, IsTerminal};

@@ -1,4 +1,4 @@
-//! Puts a run's events into words.
+//! Formats a run's events as lines of progress.
 
 use console::{Color, style};
 use proofmark_agent as agent;
@@ -9,9 +9,10 @@ use proofmark_solve::{Event, NextStep, Role, RunEvent};
 use super::text;
 
 const LABEL_COLUMNS: usize = 9;
-/// The most reasons that follow one line.
+/// The most reasons that are listed under one progress line.
 const REASONS: usize = 5;
 
+/// One line of progress: a coloured label, the role if there is one, and a text.
 pub struct Line {
     label: String,
     color: Color,
@@ -24,7 +25,7 @@ impl Line {
         Self { label: label.to_string(), color, role: None, words: words.to_string() }
     }
 
-    /// Inert, and at most `columns` wide.
+    /// Returns the styled line, safe for a terminal and at most `columns` wide.
     pub fn render(&self, columns: usize) -> String {
         let label = style(text::clipped(&self.label, LABEL_COLUMNS)).for_stderr().fg(self.color);
         let role = self.role.as_ref().map(|role| format!("[{}] ", text::line(&role.to_string())));
@@ -35,7 +36,7 @@ impl Line {
     }
 }
 
-/// What has been done.
+/// Returns the progress lines for an event. Many events have none.
 pub fn of(event: &Event) -> Vec<Line> {
     match event {
         Event::Agent(event) => of_agent(event).into_iter().collect(),
@@ -44,7 +45,7 @@ pub fn of(event: &Event) -> Vec<Line> {
     }
 }
 
-/// What is under way from now on, if that has changed.
+/// Returns the new text for the status line, if the event starts a new activity.
 pub fn activity(event: &Event) -> Option<String> {
     match event {
         Event::Agent(event) => agent_activity(event),
@@ -74,7 +75,7 @@ pub fn agent_activity(event: &agent::Event) -> Option<String> {
     }
 }
 
-/// The running total, if the event has it.
+/// Returns the total usage so far, if the event reports it.
 pub fn usage(event: &Event) -> Option<Usage> {
     let (Event::Agent(event) | Event::Run(RunEvent::Role { event, .. })) = event else {
         return None;
@@ -82,6 +83,7 @@ pub fn usage(event: &Event) -> Option<Usage> {
     if let agent::Event::Usage { usage, .. } = event.innermost() { Some(*usage) } else { None }
 }
 
+/// The short name under which a call of `tool` is shown.
 pub fn verb(tool: &str) -> &str {
     match tool {
         "background" => "job",
@@ -91,6 +93,7 @@ pub fn verb(tool: &str) -> &str {
     }
 }
 
+/// What a call of `tool` is called in a permission prompt.
 pub fn noun(tool: &str) -> &str {
     match tool {
         "bash" => "command",
@@ -99,12 +102,13 @@ pub fn noun(tool: &str) -> &str {
     }
 }
 
-/// Whether its success needs no words.
+/// Whether the output of a successful call of this tool is hidden.
 pub fn is_quiet(tool: &str) -> bool {
     ["read_file", "write_file", "edit_file", "ask_user"].contains(&tool)
 }
 
-/// What a person must hear of, in full, about their hooks and servers.
+/// Returns a warning that must be shown unclipped: a hook or MCP server failed, a stop hook
+/// objected, or a dangerous write was reverted.
 pub fn trouble(event: &agent::Event) -> Option<String> {
     Some(match event {
         agent::Event::HookFailed { command, problem } => {
@@ -204,7 +208,8 @@ fn of_run(progress: &RunEvent) -> Vec<Line> {
     };
     match progress {
         RunEvent::Role { role, event: agent::Event::Message { text } } => {
-            // What the machine makes of a role's JSON gets lines of its own.
+            // A role's JSON answer is left out here, because later events show what was parsed from
+            // it.
             let words = text.lines().take_while(|line| !line.starts_with(['{', '`']));
             let words = words.collect::<Vec<_>>().join(" ");
             let words = if words.trim().is_empty() { "answers" } else { &words };

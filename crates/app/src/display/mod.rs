@@ -1,4 +1,4 @@
-//! Puts events, verdicts and figures into words, for any front end to show.
+//! Formats events, verdicts and numbers as text that any front end can show.
 
 pub mod events;
 pub mod summary;

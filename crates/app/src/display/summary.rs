@@ -18,7 +18,7 @@ use super::text;
 const WITNESSES: usize = 3;
 const FINDINGS: usize = 8;
 
-/// The command that a verdict answers.
+/// The command that produced a verdict. It decides which rows and next steps the summary has.
 #[derive(Clone, Copy)]
 pub enum VerdictOrigin<'a> {
     Solve(Option<&'a Delivery>),
@@ -91,7 +91,8 @@ pub fn limit(limit: Limit, patch: Option<&Path>, usage: &Usage) -> String {
     format!("{stopped}\n{} {next}", style("Next:").bold())
 }
 
-/// From a subfolder, git would pass over the patch's other files without a word.
+/// The `git apply` command to suggest. In a subfolder it must run from the root, or git would
+/// silently skip the patch's files outside that subfolder.
 pub fn git_apply() -> &'static str {
     match Path::new(".git").exists() {
         true => "git apply",
@@ -164,7 +165,8 @@ fn finding(finding: &Finding) -> Vec<String> {
     lines
 }
 
-/// A test's output starts with its reason. A whole command's is its last error, and its end.
+/// Picks the most useful lines of a finding's output. For one test that is the first line. For a
+/// whole command it is the last error and the final line.
 fn gist(finding: &Finding) -> Vec<&str> {
     let lines: Vec<_> = finding.output.lines().filter(|it| !it.trim().is_empty()).collect();
     let Some(last) = lines.len().checked_sub(1) else { return Vec::new() };
@@ -172,9 +174,9 @@ fn gist(finding: &Finding) -> Vec<&str> {
         return vec![lines[0].trim()];
     }
     let error = lines.iter().rposition(|line| line.to_lowercase().contains("error:"));
-    // A line that ends there is only a heading.
+    // An error line that ends in a colon is a heading, and the reason is on the next line.
     let reason = error.map_or(last, |at| at + usize::from(lines[at].trim_end().ends_with(':')));
-    // An indented end is a stack trace or the like.
+    // An indented final line is probably part of a stack trace, so it is skipped.
     let end = (reason < last && !lines[last].starts_with(char::is_whitespace)).then_some(last);
     [reason.min(last)].into_iter().chain(end).map(|at| lines[at].trim()).collect()
 }

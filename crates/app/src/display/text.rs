@@ -1,4 +1,4 @@
-//! Makes outside text and figures fit to show.
+//! Makes untrusted text safe for a terminal, and formats numbers, times and paths.
 
 use std::path::Path;
 use std::time::Duration;
@@ -6,7 +6,8 @@ use std::time::Duration;
 use proofmark_model::Usage;
 use proofmark_secrets::redact;
 
-/// Text that holds no secret, and cannot move the cursor, retitle the window or reorder itself.
+/// Makes text *inert*: redacts secrets, and removes the control characters that could move the
+/// cursor, retitle the window or reorder the text.
 pub fn inert(text: &str) -> String {
     let is_active = |letter: char| {
         let is_bidi = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -15,17 +16,17 @@ pub fn inert(text: &str) -> String {
     redact(&console::strip_ansi_codes(text)).replace("\r\n", "\n").replace(is_active, "\u{fffd}")
 }
 
-/// Inert with nothing dropped, for text that a person is to approve.
+/// Like [`inert`], but shows control characters as escapes. Use it for text that the user approves.
 pub fn spelled_out(text: &str) -> String {
     proofmark_gate::report::visible(text).into()
 }
 
-/// Inert, and on one line.
+/// Like [`inert`], and joins the text into one line.
 pub fn line(text: &str) -> String {
     inert(text).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// One line of at most `width` columns.
+/// Like [`line()`], and cuts the text to at most `width` columns.
 pub fn clipped(text: &str, width: usize) -> String {
     console::truncate_str(&line(text), width, "…").into_owned()
 }

@@ -1,4 +1,4 @@
-//! Says what an undo did.
+//! Formats the result of an undo.
 
 use std::path::PathBuf;
 
@@ -7,7 +7,7 @@ use proofmark_repo::UndoReport;
 use super::summary::git_apply;
 use super::text;
 
-/// How much of a prompt is kept as the name of what can be undone.
+/// How many columns of a prompt are kept as the label of its checkpoint.
 pub const LABEL_COLUMNS: usize = 60;
 
 pub fn described(undone: &UndoReport) -> String {

@@ -17,7 +17,7 @@ pub use permissions::PermissionFlags;
 pub use resume::ResumeFlags;
 pub use roles::RoleFlags;
 
-// For the one agent of `run` and `chat`.
+// The flags of `run` and `chat`. A doc comment here would replace those commands' help text.
 #[derive(clap::Args, Default, PartialEq)]
 pub struct AgentFlags {
     #[command(flatten)]
@@ -28,7 +28,7 @@ pub struct AgentFlags {
     pub permissions: PermissionFlags,
 }
 
-/// Parses a library's enum by its names in JSON, so that libraries need not know of clap.
+/// Parses a library's enum by its serde names, so that the libraries need not depend on clap.
 pub fn one_of<T>(names: &[&'static str]) -> impl TypedValueParser<Value = T>
 where
     T: serde::de::DeserializeOwned + Clone + Send + Sync + 'static,

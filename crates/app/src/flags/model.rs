@@ -45,7 +45,8 @@ impl ModelFlags {
         Self { model, base_url, effort, ..Self::default() }
     }
 
-    /// The same flags, for another process that starts in another folder than `here`.
+    /// Returns these flags as arguments for a child process. Paths are made absolute against `cwd`,
+    /// because the child starts in another folder.
     pub fn arguments(&self, here: &Path) -> Vec<String> {
         let flags = [
             ("model", self.model.clone()),
@@ -59,7 +60,8 @@ impl ModelFlags {
         flags.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))).collect()
     }
 
-    /// These, but for what `later` sets.
+    /// Overrides these flags with each flag that `later` sets. A change of provider drops the old
+    /// address and effort.
     pub fn amended(self, later: Self) -> Self {
         let keeps_provider =
             later.model.is_none() || provider(&later.model) == provider(&self.model);
@@ -89,7 +91,7 @@ impl ModelFlags {
         }
     }
 
-    /// A client for the chosen model, or for an `other` one beside it.
+    /// Makes a client for the chosen model, or for the `other` model that a role names.
     pub fn client(&self, config: &Config, other: Option<&str>) -> Result<Client> {
         let client = Client::new(&self.choice(config, other), &keys::variable)?;
         if self.limits(config).max_cost.is_some() && !client.can_count_cost() {
@@ -102,7 +104,8 @@ impl ModelFlags {
         Ok(client)
     }
 
-    /// The chosen model, or an `other` one beside it.
+    /// Resolves the settings of the chosen model, or of the `other` model that a role names. The
+    /// other model inherits the address and effort only if it has the same provider.
     pub fn choice(&self, config: &Config, other: Option<&str>) -> ModelSettings {
         let (mut choice, other) = (self.own_choice(config), other.map(String::from));
         if other.is_some() && other != choice.model {

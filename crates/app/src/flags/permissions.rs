@@ -23,7 +23,7 @@ pub struct PermissionFlags {
 }
 
 impl PermissionFlags {
-    /// The rules of flags and config add up.
+    /// Combines the flags with the config. The flag's mode wins, and the rule lists are joined.
     pub fn resolve(&self, config: &Config) -> Permissions {
         let configured = &config.permissions;
         let mut policy = Policy::default();

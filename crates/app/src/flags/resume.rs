@@ -21,7 +21,7 @@ impl ResumeFlags {
         self.latest || self.resume.is_some()
     }
 
-    /// The conversation that the flags name, if they do.
+    /// The id of the conversation to resume, or `None` if neither flag is given.
     pub fn id(&self, context: &Context) -> Result<Option<ConversationId>> {
         if !self.latest {
             return Ok(self.resume.clone());
@@ -34,7 +34,7 @@ impl ResumeFlags {
         })
     }
 
-    /// The log that the flags name, or else a new one.
+    /// Opens the log of the conversation to resume, or creates a new log.
     pub fn open(&self, context: &Context) -> Result<ConversationLog> {
         match self.id(context)? {
             Some(id) => open(context, &id),

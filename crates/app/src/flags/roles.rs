@@ -1,4 +1,4 @@
-//! Who fills each role of a `solve` run, by flags and config.
+//! The flags that choose the agent backend for each role of a `solve` run.
 
 use std::sync::Arc;
 
@@ -28,7 +28,7 @@ pub struct RoleFlags {
 }
 
 impl RoleFlags {
-    /// These, but for what `later` sets.
+    /// Overrides these flags with each flag that `later` sets.
     pub fn amended(self, later: Self) -> Self {
         Self {
             worker: later.worker.or(self.worker),
@@ -43,20 +43,22 @@ impl RoleFlags {
         Self { worker, verifier, scout }.amended(self)
     }
 
-    /// The worker, the verifier and the scout.
+    /// Returns the backend specs of the worker, the verifier and the scout, in that order.
     fn choices(&self, model: &ModelFlags, config: &Config) -> [BackendSpec; 3] {
         let named =
             |flag: &Option<BackendSpec>, key: &Option<BackendSpec>| flag.clone().or(key.clone());
         let worker =
             named(&self.worker, &config.roles.worker).unwrap_or(BackendSpec::Builtin(None));
-        // A subscriber who names only a worker has no model of their own.
+        // A user with only a Codex or Claude subscription has no model, so the other roles default
+        // to the worker's backend.
         let has_model = model.model.is_some() || config.model.is_some();
         let usual = if has_model { BackendSpec::Builtin(None) } else { worker.clone() };
         let verifier = named(&self.verifier, &config.roles.verifier).unwrap_or(usual.clone());
         [worker, verifier, named(&self.scout, &config.roles.scout).unwrap_or(usual)]
     }
 
-    /// `absent` says what becomes of a role that cannot be filled.
+    /// Creates the backend of each role. If one cannot be created, `on_unavailable` either returns
+    /// the error or supplies a placeholder.
     pub fn cast(
         &self,
         model: &ModelFlags,
@@ -68,7 +70,8 @@ impl RoleFlags {
             && config.model.is_none()
             && !choices.contains(&BackendSpec::Builtin(None))
         {
-            // So that --base-url goes to one provider, and no other's key is sent there.
+            // Make the first role's model the main one, so that --base-url applies to its provider
+            // only and no other provider's key is sent to that address.
             model.model = choices.iter().find_map(|choice| match choice {
                 BackendSpec::Builtin(name) => name.clone(),
                 _ => None,

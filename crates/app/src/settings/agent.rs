@@ -8,7 +8,7 @@ use super::config::Config;
 use crate::paths::{config_folder, configured_path};
 use crate::{Context, Result, input};
 
-/// `persona_flag` is the file that `--persona` names.
+/// Builds the agent's settings. `persona_flag` is the file that `--persona` names.
 pub fn resolve(
     context: &Context,
     config: &Config,
@@ -17,7 +17,7 @@ pub fn resolve(
     Ok(with_persona(context, config, read_persona(config, persona_flag)?))
 }
 
-/// The same, for a persona whose text is already known.
+/// Like [`resolve`], for a persona whose text has already been read.
 pub fn with_persona(context: &Context, config: &Config, persona: Option<String>) -> AgentSettings {
     let probes_versions = config.environment.enabled.unwrap_or(true);
     let mut settings = AgentSettings::default();

@@ -1,5 +1,7 @@
-//! The `deny` and `ask` rules that a project has for Claude Code. They only tighten, so they need
-//! no trust, and somebody who has fenced off a secret there expects it to stay fenced off.
+//! Imports the `deny` and `ask` rules from a project's Claude Code settings.
+//!
+//! These rules only restrict the agent, so they need no trust. A user who has protected a secret
+//! there expects the protection to hold here too.
 
 use std::path::Path;
 
@@ -8,7 +10,7 @@ use serde::Deserialize;
 use crate::input;
 use crate::settings::config::Permissions;
 
-/// The one that a team shares.
+/// The Claude Code settings file that is committed and shared by a team.
 pub const SETTINGS: &str = ".claude/settings.json";
 pub const FILES: [&str; 2] = [SETTINGS, ".claude/settings.local.json"];
 
@@ -25,7 +27,8 @@ struct Lists {
     ask: Vec<String>,
 }
 
-/// Returns a warning for each file and rule that cannot be followed.
+/// Adds the project's rules to `own`. Returns a warning for each file or rule that cannot be
+/// parsed.
 pub fn adopt(root: &Path, own: &mut Permissions) -> Vec<String> {
     let mut warnings = Vec::new();
     for file in FILES {
@@ -47,7 +50,8 @@ pub fn adopt(root: &Path, own: &mut Permissions) -> Vec<String> {
     warnings
 }
 
-/// None for a tool that we do not have. There, `/` starts at the project and `//` at the root.
+/// Converts a Claude Code rule to our syntax, or returns `None` for a tool that we do not have. In
+/// its paths, `/` starts at the project's root and `//` at the file system's.
 fn translated(rule: &str) -> Option<String> {
     let (tool, pattern) = rule.split_at(rule.find('(').unwrap_or(rule.len()));
     let tool = match tool {

@@ -1,4 +1,12 @@
-//! The person's `config.toml`, and what a project's `proofmark.toml` may change in it.
+//! The keys of the user's `config.toml`, and which of them a project's `proofmark.toml` may set.
+//!
+//! To add a config key:
+//!
+//! - Add a field to [`Config`] or one of its tables. Its doc comment appears in `proofmark schema
+//!   config`. Keys under `[gate]` are in the gate crate's `GateConfig`.
+//! - In [`Config::apply_untrusted`], either let an untrusted project tighten the key, or list it as
+//!   ignored.
+//! - Read it where it takes effect, usually in `flags/` or another file of `settings/`.
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -125,13 +133,13 @@ pub struct Environment {
 pub struct Dollars(f64);
 
 impl Config {
-    /// A file that does not exist sets nothing.
+    /// Reads a config file. A missing file gives the defaults.
     pub fn read(path: &Path) -> Result<Self> {
         Ok(parse(&path.display().to_string(), &input::optional_file(path)?)?)
     }
 
-    /// Takes on what a project's file may set. Its `[gate]` is the gate's to read, from the base.
-    /// Anyone may have written that file, so it can only tighten; the other keys are returned.
+    /// Applies an untrusted project's file, which may only tighten the settings. Returns the keys
+    /// that were ignored. `[gate]` is skipped, because the gate reads it from the base tree.
     pub fn adopt(&mut self, project: &[u8]) -> Result<Vec<&'static str>> {
         let project: Self = parse(FILE, project)?;
         let loosens_sandbox = project.sandbox.mode == Some(SandboxMode::Off)
@@ -180,9 +188,11 @@ impl Config {
     }
 }
 
+/// The error of [`tighten`]: the project's value is less strict than the user's.
 struct Looser;
 
-/// Takes `other` unless it is above `own`, or with none of that, above `default`.
+/// Sets `own` to `other`, unless `other` is greater than `own`, or than `default` when `own` is
+/// unset.
 fn tighten<T: PartialOrd + Copy>(
     own: &mut Option<T>,
     default: Option<T>,

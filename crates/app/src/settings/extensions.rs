@@ -1,4 +1,4 @@
-//! The hooks and MCP servers that a person or a project declares, in files that other agents use.
+//! Loads the hooks and MCP servers that the user or a project declares, in other agents' formats.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -17,17 +17,18 @@ pub const CODEX_HOOKS: &str = ".codex/hooks.json";
 const UNTRUSTED: &str = "Some of this project's hooks and MCP servers are ignored. Read them, then \
                          allow them with `proofmark trust`.";
 
+/// A set of MCP servers and hooks.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Extensions {
     pub servers: BTreeMap<String, ServerSpec>,
     pub hooks: Hooks,
-    /// What was left out, and why.
+    /// Says which files or entries were ignored, and why.
     #[serde(skip)]
     pub warnings: Vec<String>,
 }
 
 impl Extensions {
-    /// The person's own, and those of the project's that they have approved.
+    /// Loads the user's own extensions, and those of the project's that the user has approved.
     pub fn in_force(context: &Context, root: &Path) -> Result<Self> {
         let mut project = Self::of_project(root);
         let approved = ExtensionTrust::new(&context.folders.state, root).approved();
@@ -45,7 +46,8 @@ impl Extensions {
         Ok(all)
     }
 
-    /// A broken file may be another agent's business, and costs only what it declares.
+    /// Loads all that the project declares, approved or not. A broken file is only a warning,
+    /// because it may be meant for another agent.
     pub fn of_project(root: &Path) -> Self {
         let (mut this, mut failures) = (Self::default(), Vec::new());
         let servers = input::parsed(&root.join(".mcp.json"), ServerSpec::parse);
@@ -63,20 +65,21 @@ impl Extensions {
             && other.hooks.0.iter().all(|hook| self.hooks.0.contains(hook))
     }
 
-    /// A line for each, with all that it would run.
+    /// Returns one line for each server and hook, with the full command that it would run.
     pub fn described(&self) -> Vec<String> {
         let servers = self.servers.iter().map(|(name, spec)| format!("MCP server {name}: {spec}"));
         let hooks = self.hooks.0.iter().map(|it| format!("{} hook: {}", it.event, it.command));
         servers.chain(hooks).collect()
     }
 
-    /// Prints the warnings, for a command that nobody attends.
+    /// Prints the warnings. Headless commands use this, and interactive ones show them in the front
+    /// end.
     pub fn announced(self, context: &Context) -> Self {
         self.warnings.iter().for_each(|warning| context.notices.warn(warning));
         self
     }
 
-    /// A hook that two files declare runs once.
+    /// Adds hooks, skipping duplicates and Proofmark's own.
     fn add_hooks(&mut self, more: Hooks) {
         for hook in more.0 {
             if !self.hooks.0.contains(&hook) && !is_the_gate(&hook) {
@@ -86,7 +89,8 @@ impl Extensions {
     }
 }
 
-/// `init --hook` installs it for other agents. It cannot run in our sandbox, and `/goal` is ours.
+/// Whether the hook runs `proofmark hook`, which `init --hook` installs for other agents. That
+/// command cannot run in our sandbox, and our own agent has `/goal` for the same purpose.
 fn is_the_gate(hook: &Hook) -> bool {
     let words = shlex::split(&hook.command).unwrap_or_default();
     let is_ours = |program: &String| Path::new(program).ends_with("proofmark");

@@ -1,4 +1,4 @@
-//! What the sandbox hides, guards and allows, from the person's config and their project.
+//! Decides what the sandbox hides, guards and allows, from the user's config and the project's.
 
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
@@ -11,7 +11,7 @@ use crate::paths::{config_folder, configured_path, own_program};
 use crate::settings::config::Config;
 use crate::{CommandError, Context, Result};
 
-/// Keys that a person may use with other tools.
+/// Key variables that Proofmark does not use, but hides because the user's other tools may.
 const OTHER_KEYS: [&str; 1] = ["GOOGLE_API_KEY"];
 
 /// Finds out which sandbox works on this machine, and applies [`policy`] to it.
@@ -24,7 +24,8 @@ pub fn probe(
     Ok(SandboxHost::probe(policy(context, config, root, key)?)?)
 }
 
-/// For the project at `root`. From now on, its secrets and the person's are redacted.
+/// Builds the sandbox settings for the project at `root`. Also registers the project's and the
+/// user's secrets for redaction.
 pub fn policy(
     context: &Context,
     config: &Config,
@@ -53,7 +54,8 @@ pub fn policy(
         settings.secret_variables.push(name.into());
     }
 
-    // Only the person's own config: a project that they trust with a model is not given their logins.
+    // Exceptions come only from the user's config. Trusting a project to choose a model must not
+    // give it the user's logins.
     let own = &context.user_config.sandbox;
     let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
     let resolved =

@@ -1,4 +1,5 @@
-//! What the person has approved in a project: its config, its hooks and servers, and rules.
+//! Records what the user has approved in a project: its config, hooks, servers and permission
+//! rules.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,13 +14,14 @@ use crate::settings::config::Config;
 use crate::settings::extensions::Extensions;
 use crate::{CommandError, Result, input};
 
-/// These describe one model, and must not carry over to another.
+/// Keys that describe one model. The user's values are dropped when a project chooses another
+/// model.
 const OF_THE_MODEL: [&str; 4] = ["base_url", "price", "context_window", "max_output_tokens"];
 
-/// One project's settings as they are now. A later edit to them is not covered.
+/// Trust in a project's settings as they are now. Any later edit to them ends the trust.
 pub struct Trust {
     record: PathBuf,
-    /// The file less `[gate]`, which needs no trust.
+    /// The project's file without `[gate]`, which needs no trust.
     pub settings: Table,
 }
 
@@ -39,7 +41,7 @@ impl Trust {
         save(&self.record, self.settings.to_string())
     }
 
-    /// The person's `own` config, overridden by these settings.
+    /// Returns the user's `own` config, overridden by the project's settings.
     pub fn over(self, mut own: Table) -> Result<Config> {
         if self.settings.get("model").is_some_and(|model| Some(model) != own.get("model")) {
             own.retain(|key, _| !OF_THE_MODEL.contains(&key));
@@ -49,7 +51,7 @@ impl Trust {
     }
 }
 
-/// Lists are joined, so that the person's own rules still hold.
+/// Merges `project` into `own`. Lists are joined, so that the user's own rules still apply.
 fn merge(own: &mut Table, project: Table) {
     for (key, value) in project {
         match (own.get_mut(&key), value) {
@@ -60,7 +62,8 @@ fn merge(own: &mut Table, project: Table) {
     }
 }
 
-/// A project's hooks and MCP servers, as the person approved them. A later edit is not covered.
+/// The record of a project's hooks and MCP servers as the user approved them. An edited one needs
+/// approval again.
 pub struct ExtensionTrust {
     record: PathBuf,
 }
@@ -80,8 +83,8 @@ impl ExtensionTrust {
     }
 }
 
-/// The rules that the person saved with "always", one a line. They count only while a person
-/// attends.
+/// The permission rules that the user saved by answering "always", one on each line. They apply
+/// only in interactive sessions.
 pub struct SavedRules {
     pub file: PathBuf,
 }
@@ -118,7 +121,8 @@ pub fn revoke(state: &Path, root: &Path) -> Result<()> {
     present.try_for_each(|file| fs::remove_file(file).map_err(CommandError::at(file)))
 }
 
-/// In the state folder, which no agent or check can write.
+/// The path of a project's trust record. It is in the state folder, which no agent or check can
+/// write.
 fn record(state: &Path, root: &Path) -> PathBuf {
     state.join("trusted").join(Sha256::of(root.as_os_str().as_encoded_bytes()).as_str())
 }

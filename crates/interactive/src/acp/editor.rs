@@ -1,4 +1,4 @@
-//! The person in their editor, as a dialogue knows them.
+//! The editor front end: sends a session's events and questions to the editor as ACP messages.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -14,7 +14,7 @@ use super::requests::fenced;
 use super::rpc::RpcConnection;
 use crate::session::{Frontend, Session};
 
-/// For the length of one prompt.
+/// The [`Frontend`] of one ACP session. A new one is made for each prompt.
 #[derive(Debug)]
 pub struct AcpFrontend<'a> {
     rpc: &'a RpcConnection,
@@ -24,7 +24,8 @@ pub struct AcpFrontend<'a> {
     calls: Mutex<ToolCallIds>,
 }
 
-/// A model may use an id again, and an editor needs each to be new.
+/// Maps the model's tool call ids to ours. A model may reuse an id, but an editor needs unique
+/// ones.
 #[derive(Debug, Default)]
 struct ToolCallIds(Vec<ToolCallId>);
 
@@ -50,7 +51,8 @@ impl<'a> AcpFrontend<'a> {
         self.update(kind, json!({"content": {"type": "text", "text": text}}));
     }
 
-    /// As a block of code, since our words quote paths and output, which are no Markdown.
+    /// Sends text as a code block, because it quotes paths and output that must not be read as
+    /// Markdown.
     fn block(&self, language: &str, text: &str) {
         self.chunk(
             "agent_message_chunk",
@@ -58,7 +60,8 @@ impl<'a> AcpFrontend<'a> {
         );
     }
 
-    /// The index of the option that was chosen. Each has a kind and a name.
+    /// Asks the user to choose among `options`, each an ACP kind and a name. Returns the chosen
+    /// index.
     fn choose(&self, call: Value, options: &[(&str, String)]) -> Option<usize> {
         let option = |(index, (kind, name)): (usize, &(_, _))| json!({"optionId": index.to_string(), "kind": kind, "name": name});
         let options: Vec<_> = options.iter().enumerate().map(option).collect();
@@ -145,7 +148,8 @@ impl InteractiveUser for AcpFrontend<'_> {
         }
     }
 
-    /// The protocol's one way to offer choices is as a request for permission.
+    /// Asks the question as a permission request, which is the protocol's only way to offer
+    /// choices.
     fn answer(&self, UserQuestion { question, choices }: &UserQuestion) -> Option<String> {
         let id = self.rpc.unique_name();
         let call = json!({"toolCallId": id, "title": question, "kind": "other"});

@@ -1,4 +1,9 @@
-//! The Agent Client Protocol, version 1. Each of its sessions is a dialogue on a thread of its own.
+//! A server for version 1 of the Agent Client Protocol (ACP). Each session has its own thread.
+//!
+//! The protocol is implemented here instead of with the `agent-client-protocol` crate, for two
+//! reasons. Measured at opt-level 1, version 5.2 of that crate and its dependencies add about 100 s
+//! of processor time to a cold install, a third of the whole. It also turns on serde_json's
+//! `preserve_order` for the whole binary, which changes the bytes of prompts.
 
 mod editor;
 mod requests;
@@ -22,7 +27,7 @@ use requests::OpenSessionParams;
 use rpc::{RpcConnection, RpcError, RpcMessage};
 use session::SessionRequest;
 
-/// What all sessions share.
+/// The server's connection to the editor, and the flags that all its sessions share.
 pub struct AcpServer<'a> {
     notices: &'a dyn Notices,
     model: ModelFlags,
@@ -30,11 +35,12 @@ pub struct AcpServer<'a> {
     rpc: RpcConnection,
 }
 
+/// The server's means of controlling one session's thread.
 struct SessionHandle {
     orders: Sender<SessionRequest>,
-    /// Stops every prompt that has been sent so far.
+    /// Cancels every prompt that has been sent to the session so far.
     cancel: Cancel,
-    /// Set from here, since the session's thread may be in a turn.
+    /// The server changes the mode directly, because the session's thread may be busy with a turn.
     mode: Arc<OnceLock<ModeSwitch>>,
 }
 
@@ -43,7 +49,7 @@ impl<'a> AcpServer<'a> {
         Self { notices, model, permissions, rpc: RpcConnection::default() }
     }
 
-    /// Until the editor closes our input, or a signal comes.
+    /// Handles messages until the editor closes stdin or a signal arrives.
     pub fn serve(&self) {
         let (stop, (sender, messages)) = (signals::listen().until(None), mpsc::channel());
         thread::spawn(move || rpc::read(&sender));
@@ -67,7 +73,7 @@ impl<'a> AcpServer<'a> {
         });
     }
 
-    /// A request that is passed to a session is answered there.
+    /// Handles one message. If a request is passed on to a session's thread, that thread responds.
     fn take<'s>(
         &'s self,
         message: RpcMessage,

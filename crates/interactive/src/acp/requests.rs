@@ -1,4 +1,4 @@
-//! What an editor's requests hold, in our terms.
+//! Parses the parameters of an editor's requests.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -52,7 +52,8 @@ pub struct Resource {
 }
 
 impl OpenSessionParams {
-    /// The person set these up in their editor, so they need no trust.
+    /// The MCP servers that the editor passed. They need no trust, because the user configured them
+    /// there.
     pub fn servers(self) -> BTreeMap<String, ServerSpec> {
         let map = |pairs: Vec<NameValue>| pairs.into_iter().map(|it| (it.name, it.value)).collect();
         let named = |server: McpServerParams| {
@@ -66,7 +67,8 @@ impl OpenSessionParams {
     }
 }
 
-/// A file that is attached is mentioned in its place, and quoted at the end.
+/// Joins a prompt's blocks into one message. An attached file's URI stays in place, and its content
+/// is appended.
 pub fn line_of(prompt: Vec<ContentBlock>) -> Result<String, RpcError> {
     let (mut line, mut attached) = (String::new(), String::new());
     for block in prompt {
@@ -83,7 +85,7 @@ pub fn line_of(prompt: Vec<ContentBlock>) -> Result<String, RpcError> {
     proofmark_app::input::words(&(line + &attached)).ok_or(RpcError::invalid("the prompt is empty"))
 }
 
-/// None is planning.
+/// Parses a mode id. `None` means plan mode.
 pub fn mode_of(id: &Value) -> Result<Option<PermissionMode>, RpcError> {
     if id == PLAN {
         Ok(None)
@@ -92,7 +94,7 @@ pub fn mode_of(id: &Value) -> Result<Option<PermissionMode>, RpcError> {
     }
 }
 
-/// A Markdown code block that nothing in `text` can end.
+/// Wraps `text` in a Markdown code block, with a fence longer than any run of backticks in it.
 pub fn fenced(language: &str, text: &str) -> String {
     let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest.max(2) + 1);

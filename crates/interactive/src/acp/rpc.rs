@@ -54,7 +54,7 @@ impl From<CommandError> for RpcError {
     }
 }
 
-/// Sends each line of standard input, until it ends.
+/// Parses each line of stdin and sends it to the channel, until stdin ends.
 pub fn read(to: &Sender<Result<RpcMessage, RpcError>>) -> io::Result<()> {
     let unreadable = |message| RpcError { code: -32700, message };
     let mut stdin = io::stdin().lock();
@@ -87,7 +87,8 @@ impl RpcConnection {
         write(json!({"method": method, "params": params}));
     }
 
-    /// Null if the editor answers with an error, or the work is cancelled first.
+    /// Sends a request and waits for its result. Returns null on an error response or on
+    /// cancellation.
     pub fn request(&self, method: &str, params: Value, cancel: &Cancel) -> Value {
         let (id, (sender, response)) =
             (self.next_id.fetch_add(1, Ordering::Relaxed), mpsc::channel());
@@ -104,7 +105,7 @@ impl RpcConnection {
         }
     }
 
-    /// One that no other call of this process has.
+    /// Returns a tool call id that is unique in this process.
     pub fn unique_name(&self) -> String {
         format!("call-{}", self.next_id.fetch_add(1, Ordering::Relaxed))
     }
@@ -119,7 +120,7 @@ impl RpcConnection {
     }
 }
 
-/// An editor that is gone is noticed where its messages are read.
+/// Writes one message. Errors are ignored, because the reader of stdin notices a closed editor.
 fn write(mut message: Value) {
     message["jsonrpc"] = "2.0".into();
     let mut stdout = io::stdout().lock();

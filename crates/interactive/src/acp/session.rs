@@ -1,4 +1,4 @@
-//! One session, from its opening to the editor's end.
+//! The thread of one ACP session: opens the session, then handles its prompts in order.
 
 use std::sync::OnceLock;
 use std::sync::mpsc::Receiver;
@@ -24,7 +24,7 @@ const MODES: [(&str, &str, &str); 5] = [
     ("yolo", "Yolo", "Never asks"),
 ];
 
-/// Each holds the id of the request to answer.
+/// Work for a session's thread. Each variant holds the JSON-RPC id to respond to.
 pub enum SessionRequest {
     Prompt { request: Value, line: String, cancel: Cancel },
     Replay(Value),

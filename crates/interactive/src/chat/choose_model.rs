@@ -1,4 +1,4 @@
-//! Walks a person through choosing a model.
+//! The dialogs in which the user chooses a provider, a model and a key.
 
 use proofmark_app::atomic_write::save;
 use proofmark_app::display::text;
@@ -16,7 +16,7 @@ pub fn is_needed(flags: &ModelFlags, config: &Config) -> bool {
     matches!(Client::new(&flags.choice(config, None), &keys::variable), Err(model::Error::NoModel))
 }
 
-/// Saves the choice, so that every command has it. None if the person leaves.
+/// Asks for a model and saves it in the user's config. Returns `None` if the user cancels.
 pub fn first_start(screen: &Screen, config: &Config) -> Result<Option<ModelFlags>> {
     screen.say("Welcome to Proofmark. It needs a model, and none is set up yet.");
     let Some(chosen) = walk_through(screen, config)? else { return Ok(None) };
@@ -29,7 +29,7 @@ pub fn first_start(screen: &Screen, config: &Config) -> Result<Option<ModelFlags
         .into_iter()
         .filter_map(line)
         .collect();
-    // Keys that belong to no table must come first.
+    // The new keys go first, because in TOML top-level keys must come before any table.
     let written = input::optional_file(&path)?;
     let written = written.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&written);
     save(&path, [added.as_bytes(), written].concat())?;
@@ -37,7 +37,7 @@ pub fn first_start(screen: &Screen, config: &Config) -> Result<Option<ModelFlags
     Ok(Some(chosen))
 }
 
-/// Asks again until the answers make a client. None if the person leaves.
+/// Asks for a model until the answers give a valid client. Returns `None` if the user cancels.
 pub fn walk_through(screen: &Screen, config: &Config) -> Result<Option<ModelFlags>> {
     let presets: Vec<_> = model::presets().collect();
     loop {
@@ -78,7 +78,7 @@ fn named(preset: &ProviderPreset, screen: &Screen) -> Option<ModelFlags> {
     Some(ModelFlags::naming(Some(format!("{}/{name}", preset.name)), base_url, None))
 }
 
-/// Whether the person went on.
+/// Asks for an API key and saves it. Returns `false` if the user cancels.
 fn ask_for_key(variable: &str, source: &str, screen: &Screen) -> Result<bool> {
     let otherwise = match keys::variable(variable) {
         Some(_) => "Enter alone keeps the saved one.".into(),

@@ -1,4 +1,4 @@
-//! The interactive agent.
+//! The main loop of `proofmark chat`, and the slash commands that only the terminal has.
 
 mod choose_model;
 
@@ -17,7 +17,7 @@ use proofmark_repo::Sha256;
 use crate::session::{Frontend, LoadedProject, Session, TurnEnd, TurnHandle, commands};
 use crate::tui::{KEYS, Screen};
 
-/// Those that only a terminal has.
+/// The terminal's own slash commands, which [`handle_line`] runs: name, arguments and description.
 const COMMANDS: [(&str, &str, &str); 3] = [
     ("resume", "[ID]", "Go on with an earlier conversation of this folder"),
     ("new", "", "Start a new conversation"),
@@ -141,7 +141,8 @@ fn resume(session: &mut Session, id: &ConversationId, screen: &Screen) -> Result
     Ok(())
 }
 
-/// Not trusting comes first, so that Enter alone starts nothing.
+/// Asks whether to trust the project's hooks and servers. "Not now" is the first choice, so that
+/// pressing Enter starts nothing.
 fn offer_trust(place: &LoadedProject, screen: &Screen) -> Result<()> {
     let trust = ExtensionTrust::new(&place.context.folders.state, place.root());
     let declared = Extensions::of_project(place.root());

@@ -1,4 +1,5 @@
-//! What a conversation has done to the working tree, turn by turn. It outlasts the process.
+//! Tracks how each turn of a conversation changed the working tree, for `/undo`, `/diff` and
+//! `/gate`. The history is saved to a file, so a resumed conversation has it too.
 
 use std::fs;
 use std::path::PathBuf;
@@ -16,27 +17,29 @@ use serde::{Deserialize, Serialize};
 
 const VERSION: u32 = 1;
 
+/// Loads, updates and saves one conversation's [`TurnHistory`].
 pub struct ChangeTracker {
     pub repository: Repository,
     file: PathBuf,
-    /// None before the first turn.
+    /// `None` before the first turn.
     trees: Option<TurnHistory>,
-    /// That of the turn under way.
+    /// The checkpoint of the turn in progress.
     pub checkpoint: Option<Checkpoint>,
 }
 
+/// The content of a conversation's turns file.
 #[derive(Serialize, Deserialize)]
 struct TurnHistory {
     version: u32,
-    /// The working tree before the first turn, with the person's uncommitted work.
+    /// The working tree before the first turn, including the user's uncommitted work.
     start: TimedTree,
     /// The trees that the gate has accepted since, oldest first.
     accepted: Vec<TimedTree>,
-    /// Those that changed a file.
+    /// The turns that changed a file, oldest first.
     turns: Vec<TurnRecord>,
-    /// Whether one that changed none has come after them.
+    /// Whether the latest turn changed no file, and so is not in `turns`.
     has_later_turn: bool,
-    /// Absent until a turn has ended, and `start` stands for it till then.
+    /// `None` until a turn has ended. Until then, `start` is the baseline.
     #[serde(default)]
     baseline: Option<TestBaseline>,
 }
@@ -48,7 +51,7 @@ pub struct TimedTree {
     pub time: SystemTime,
 }
 
-/// What a turn found.
+/// The state at the start of a turn, which `begin_turn` returns for `end_turn`.
 pub struct TurnStart {
     label: String,
     head: TreeId,
@@ -61,7 +64,7 @@ struct TurnRecord {
     before: TreeId,
     after: TreeId,
     moved_head: bool,
-    /// The name of the folder with its copies of the files that no tree holds.
+    /// Names the checkpoint folder, which has copies of the files that are not in any git tree.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     checkpoint: Option<String>,
 }
@@ -90,7 +93,8 @@ impl ChangeTracker {
         Self { file: file_of(&repository, id), repository, trees: None, checkpoint: None }
     }
 
-    /// A headless conversation kept no trees, so its changes count from HEAD.
+    /// Loads another conversation's history. A headless conversation has none, so its changes count
+    /// from HEAD.
     pub fn take_up(&mut self, id: &ConversationId) -> Result<()> {
         let file = file_of(&self.repository, id);
         let trees = if file.exists() {
@@ -107,8 +111,9 @@ impl ChangeTracker {
         Ok(())
     }
 
-    /// What to judge `candidate` against: the last other tree that was accepted, so that earlier
-    /// work neither lends its proof nor loses its tests. Or else the conversation's start.
+    /// Returns the base to judge `candidate` against: the latest other accepted tree, or else the
+    /// conversation's start. That way earlier work cannot serve as proof for new work, and its
+    /// tests are protected.
     pub fn base_for(&self, candidate: &TreeId) -> Option<TimedTree> {
         let trees = self.trees.as_ref()?;
         Some(
@@ -116,13 +121,14 @@ impl ChangeTracker {
         )
     }
 
-    /// The tree whose tests hold in every turn.
+    /// The tree whose tests must pass in every turn.
     pub fn test_baseline(&self) -> Option<TreeId> {
         let trees = self.trees.as_ref()?;
         Some(trees.baseline.as_ref().map_or(&trees.start.tree, |it| &it.tree).clone())
     }
 
-    /// Counts only if the verdict covers all that was not accepted before.
+    /// Records `candidate` as accepted, but only if the verdict covered all the work not yet
+    /// accepted.
     pub fn note_accepted(&mut self, base: &TreeId, candidate: &TreeId) -> Result<()> {
         let is_whole = self.base_for(candidate).is_some_and(|it| it.tree == *base);
         let trees = self.trees.iter_mut().filter(|_| is_whole);
@@ -178,7 +184,7 @@ impl ChangeTracker {
         self.save()
     }
 
-    /// What to ask first, if an undo may not do what the person expects.
+    /// Returns a confirmation question if an undo may not do what the user expects.
     pub fn doubt_about_undoing(&self) -> Option<String> {
         let trees = self.trees.as_ref()?;
         let TurnRecord { label, moved_head, .. } = trees.turns.last()?;

@@ -1,4 +1,8 @@
-//! The slash commands.
+//! The slash commands that every front end has.
+//!
+//! To add one, add a row to [`BUILT_IN`] and a match arm to `Session::run_command`. Help,
+//! completion and the editor's menu all follow from that row. A command that needs the terminal
+//! goes in `chat/mod.rs` instead.
 
 use std::path::Path;
 
@@ -10,7 +14,7 @@ use proofmark_app::{CommandError, Result};
 
 use super::{Session, TurnEnd, TurnHandle};
 
-/// Each with its arguments, and what it does.
+/// Each command's name, arguments and description.
 const BUILT_IN: [(&str, &str, &str); 10] = [
     ("gate", "[FLAGS]", "Judge the changes that are not accepted yet, and offer the repair"),
     ("goal", "[TASK]", "Work until the gate accepts"),
@@ -38,7 +42,8 @@ impl From<(&str, &'static str, &str)> for SlashCommand {
     }
 }
 
-/// A command's name and arguments. A line that starts with a path is a message.
+/// Splits a slash command into its name and arguments. Returns `None` for an ordinary message,
+/// including one that starts with an absolute path.
 pub fn split(line: &str) -> Option<(String, &str)> {
     let rest = line.strip_prefix('/')?;
     let (name, arguments) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
@@ -55,7 +60,8 @@ pub fn help(offers: &[SlashCommand]) -> String {
 }
 
 impl Session<'_> {
-    /// Ours, then `more` of the caller's, then the person's skills and commands.
+    /// Lists the built-in commands, then the front end's own (`more`), then the user's skills and
+    /// commands.
     pub fn offers(&self, more: &[(&str, &'static str, &str)]) -> Vec<SlashCommand> {
         let mut offers: Vec<SlashCommand> =
             BUILT_IN.iter().chain(more).map(|it| (*it).into()).collect();

@@ -1,4 +1,4 @@
-//! `/gate` and `/goal`: the conversation's changes before the gate.
+//! `/gate` and `/goal`, which run the gate on the conversation's changes.
 
 use clap::Parser;
 use proofmark_agent::{Budget, TurnOutcome, UserQuestion};
@@ -26,14 +26,15 @@ struct Arguments {
 
 #[derive(Clone, Copy, PartialEq)]
 enum GateMode {
-    /// All that is not accepted yet.
+    /// Judges every change that is not accepted yet. Proof is optional.
     Gate,
-    /// What was done for the goal, which needs proof.
+    /// Judges the changes made since the goal was set. Proof is required.
     Goal,
 }
 
 impl Session<'_> {
-    /// Flags are those of `proofmark gate`. They hold until others are given, for `/goal` too.
+    /// Runs `/gate`, which takes the flags of `proofmark gate`. They stay in force, for `/goal`
+    /// too, until others are given.
     pub(super) fn gate(&mut self, flags: &str, handle: TurnHandle) -> Result<TurnEnd> {
         if !flags.is_empty() {
             self.gate = parsed(flags)?;
@@ -57,7 +58,8 @@ impl Session<'_> {
         })
     }
 
-    /// With no task, it is the goal that was not reached, or what the conversation has been about.
+    /// Runs `/goal`. With no task, it continues the unfinished goal, or else the conversation's
+    /// work.
     pub(super) fn goal(&mut self, task: &str, handle: TurnHandle) -> Result<TurnEnd> {
         if self.mode.is_planning() {
             return Err(CommandError::usage(
@@ -127,7 +129,7 @@ impl Session<'_> {
         Ok(TurnEnd::Done)
     }
 
-    /// Shows the verdict. None if there is no change to judge.
+    /// Runs the gate and shows the verdict. Returns `None` if there is no change to judge.
     fn judge(&mut self, terms: GateMode, handle: TurnHandle) -> Result<Option<Verdict>> {
         let TurnHandle { frontend, cancel } = handle;
         let snapshot = self.changes()?.repository.snapshot()?;

@@ -1,4 +1,4 @@
-//! A conversation that a person attends, the same in a terminal and in an editor.
+//! An interactive session: one conversation with the agent, in either the terminal or an editor.
 
 mod changes;
 pub mod commands;
@@ -30,23 +30,24 @@ use proofmark_solve::Event;
 use changes::{ChangeTracker, TimedTree};
 use mode::ModeSwitch;
 
-/// Whoever attends. Apart from `verdict`, what they are given may hold anything.
+/// Shows a session to the user. Except in `verdict`, the text is untrusted and must be sanitized.
 pub trait Frontend: InteractiveUser {
     fn event(&self, event: &Event);
-    /// Proofmark's own words.
+    /// Shows a message from Proofmark itself, as opposed to one from the model.
     fn say(&self, words: &str);
     fn patch(&self, patch: &str);
-    /// Inert, and styled for a terminal.
+    /// Shows a verdict's summary, which is already sanitized and styled for a terminal.
     fn verdict(&self, summary: &str);
 }
 
-/// What the caller lends for one line of the person's.
+/// The front end and the cancellation token to use while handling one line of user input.
 #[derive(Clone, Copy)]
 pub struct TurnHandle<'a> {
     pub frontend: &'a dyn Frontend,
     pub cancel: &'a Cancel,
 }
 
+/// How the handling of one line of user input ended.
 #[derive(Clone, Copy, PartialEq)]
 pub enum TurnEnd {
     Done,
@@ -54,38 +55,41 @@ pub enum TurnEnd {
     Limit(Limit),
 }
 
-/// The project as it is before a model is chosen.
+/// The project's root and config, which are loaded before a model is chosen.
 pub struct LoadedProject<'a> {
     pub context: Context<'a>,
     pub config: Config,
     root: std::path::PathBuf,
 }
 
+/// The conversation, model, permission mode and sandbox of the interactive agent.
 pub struct Session<'a> {
     pub place: LoadedProject<'a>,
     pub id: ConversationId,
-    /// None until something is said, so that no empty log is left.
+    /// `None` until the first message, so that no empty log is left on disk.
     pub conversation: Option<SuspendedConversation>,
     pub client: Client,
     pub model: ModelFlags,
     pub mode: ModeSwitch,
-    /// About the hooks and servers, for the caller to pass on.
+    /// Warnings about hooks and MCP servers, which the front end should show.
     pub warnings: Vec<String>,
-    /// Where the goal began that is yet to be reached.
+    /// The tree at which the current `/goal` began. `None` if no goal is open.
     goal: Option<TimedTree>,
     gate: GateFlags,
-    /// None outside a repository.
+    /// `None` outside a repository.
     changes: Option<ChangeTracker>,
     saved_rules: SavedRules,
     spent: Usage,
-    /// What counts against the cost limit, which is more where a reply was interrupted.
+    /// The dollars that count against the cost limit. An interrupted reply makes this more than
+    /// `spent`.
     committed: f64,
     environment: AgentEnvironment,
 }
 
 impl<'a> LoadedProject<'a> {
     pub fn of(mut context: Context<'a>) -> Result<Self> {
-        // Before the project's file is read, which may only tighten it.
+        // Set the default mode before the project's file is read, since that file may only tighten
+        // it.
         context.user_config.permissions.mode.get_or_insert(PermissionMode::Ask);
         let root = context.project_root()?;
         let mut config = project_config::load(&context, &root)?;
@@ -99,7 +103,7 @@ impl<'a> LoadedProject<'a> {
 }
 
 impl<'a> Session<'a> {
-    /// `servers` are started beside the configured ones.
+    /// Opens a session. `servers` are MCP servers to start in addition to the configured ones.
     pub fn open(
         place: LoadedProject<'a>,
         model: ModelFlags,
@@ -139,7 +143,7 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// Leaves this conversation for an earlier one of this folder.
+    /// Switches to an earlier conversation of this folder.
     pub fn resume(&mut self, id: &ConversationId) -> Result<()> {
         if *id != self.id {
             let log = conversations::open(&self.place.context, id)?;
@@ -170,7 +174,7 @@ impl<'a> Session<'a> {
         PromptFile::all(self.sandbox(), &self.environment.settings.permissions)
     }
 
-    /// Carries out a message or a slash command. After a failure the dialogue can go on.
+    /// Handles a message or a slash command. The session stays usable after an error.
     pub fn take(&mut self, line: &str, handle: TurnHandle) -> Result<TurnEnd> {
         let ending = match commands::split(line) {
             Some((name, arguments)) => self.command(&name, arguments, handle),
@@ -188,7 +192,7 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// `/undo` takes back all that `work` does, and one budget bounds it.
+    /// Runs `work` as one turn: it has one budget, and one `/undo` reverts all its edits.
     fn as_one_turn(
         &mut self,
         label: &str,
@@ -262,7 +266,8 @@ impl<'a> Session<'a> {
         Ok(result?)
     }
 
-    /// Steps and time are counted anew each turn, and money is not.
+    /// Makes a turn's budget. The step and time limits apply to each turn, and the cost limit to
+    /// the session.
     fn budget(&self) -> Budget {
         let mut limits = self.model.limits(&self.place.config);
         limits.max_cost = limits.max_cost.map(|max| (max - self.committed).max(0.0));

@@ -1,4 +1,4 @@
-//! The permission mode of a dialogue, which the person can change even during a turn.
+//! A session's permission mode, which the user can change even during a turn.
 
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -7,7 +7,7 @@ use proofmark_agent::permissions::{PermissionMode, Permissions};
 
 pub const PLAN: &str = "plan";
 
-/// Clones are one switch.
+/// A shared handle to the mode: a change through one clone is seen by all.
 #[derive(Clone)]
 pub struct ModeSwitch {
     permissions: Permissions,
@@ -15,7 +15,7 @@ pub struct ModeSwitch {
 }
 
 struct Position {
-    /// The mode that holds, or that will once planning is over.
+    /// The current mode, or during planning the mode to return to.
     mode: PermissionMode,
     is_planning: bool,
 }
@@ -26,7 +26,7 @@ impl ModeSwitch {
         Self { permissions: permissions.clone(), position: Arc::new(position.into()) }
     }
 
-    /// None while planning.
+    /// Returns the mode, or `None` while planning.
     pub fn get(&self) -> Option<PermissionMode> {
         let position = self.position();
         (!position.is_planning).then_some(position.mode)
@@ -47,7 +47,7 @@ impl ModeSwitch {
         self.set(self.is_planning().then_some(before));
     }
 
-    /// Through the three that are used by turns.
+    /// Moves to the next of ask, auto and plan.
     pub fn cycle(&self) {
         self.set(match self.get() {
             Some(PermissionMode::Ask) => Some(PermissionMode::Auto),

@@ -10,13 +10,13 @@ const SHOWN: usize = 6;
 pub struct Completion {
     pub commands: Vec<SlashCommand>,
     pub files: Vec<String>,
-    /// Each with a remark.
+    /// The menu's entries, each a completion and its description.
     matches: Vec<(String, String)>,
     selected: usize,
 }
 
 impl Completion {
-    /// A word that is already whole opens no menu.
+    /// Updates the menu for the word at the cursor. A word that is already complete closes it.
     pub fn follow(&mut self, editor: &LineEditor) {
         let (word, is_first) = editor.word();
         let typed = word.get(1..).unwrap_or_default().to_lowercase();
@@ -63,7 +63,8 @@ impl Completion {
         like.map(|it| (format!("/{}", it.name), it.description.clone())).collect()
     }
 
-    /// Those whose name starts so come first, and then the shorter.
+    /// Finds the paths that contain `typed`. File names that start with it rank first, then shorter
+    /// paths.
     fn files_like(&self, typed: &str) -> Vec<(String, String)> {
         let ranked = self.files.iter().filter_map(|path| {
             let lower = path.to_lowercase();

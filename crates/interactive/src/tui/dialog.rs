@@ -12,7 +12,7 @@ pub struct Dialog {
 }
 
 enum DialogForm {
-    /// If it is open, a letter begins an answer in the person's own words.
+    /// A list of choices. If `allows_text` is set, typing a letter starts a free-text answer.
     Choice {
         choices: Vec<String>,
         selected: usize,
@@ -48,7 +48,7 @@ impl Dialog {
         Self { question: question.into(), form }
     }
 
-    /// A paste never chooses.
+    /// Handles pasted text. It can start or extend a free-text answer, but never selects a choice.
     pub fn paste(&mut self, text: &str) {
         if let DialogForm::Choice { is_open: true, .. } = self.form {
             self.form = DialogForm::Words { editor: LineEditor::default(), is_secret: false };

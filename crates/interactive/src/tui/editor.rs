@@ -1,4 +1,4 @@
-//! The text that the person is typing.
+//! The multi-line editor for the user's input.
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use proofmark_app::display::text;
@@ -13,7 +13,7 @@ const MARGIN: usize = 2;
 #[derive(Default)]
 pub struct LineEditor {
     pub text: String,
-    /// A byte offset, between graphemes.
+    /// A byte offset into `text`, always at a grapheme boundary.
     cursor: usize,
 }
 
@@ -42,7 +42,8 @@ impl LineEditor {
         self.insert(word);
     }
 
-    /// A backslash before Enter continues the line, in any terminal.
+    /// If the cursor follows a backslash, replaces it with a newline and returns `true`. This gives
+    /// multi-line input in terminals that cannot send Alt-Enter.
     pub fn continue_line(&mut self) -> bool {
         let is_continued = self.before().ends_with('\\');
         if is_continued {
@@ -52,7 +53,7 @@ impl LineEditor {
         is_continued
     }
 
-    /// Whether the key did anything. Up on the first line and Down on the last do not.
+    /// Handles a key. Returns `false` for keys that it ignores, such as Up on the first line.
     pub fn key(&mut self, KeyEvent { code, modifiers, .. }: KeyEvent) -> bool {
         let control = modifiers.contains(KeyModifiers::CONTROL);
         let alt = modifiers.contains(KeyModifiers::ALT);
@@ -85,7 +86,7 @@ impl LineEditor {
         true
     }
 
-    /// Rows are broken anywhere, so that the cursor's place is plain.
+    /// Lays out the text. Rows break at any character, which keeps the cursor's position simple.
     pub fn frame(&self, width: usize, is_secret: bool) -> Frame {
         let (mut rows, mut columns, mut cursor) = (vec![String::new()], MARGIN, (0, MARGIN));
         for (offset, grapheme) in self.text.grapheme_indices(true).chain([(self.text.len(), "")]) {
@@ -149,7 +150,7 @@ impl LineEditor {
         self.after().find('\n').map_or(self.text.len(), |at| self.cursor + at)
     }
 
-    /// To the same column of the line that holds `offset`.
+    /// Moves the cursor to the same column in the line that contains `offset`.
     fn move_to_line(&mut self, offset: usize) {
         let column = self.text[self.line_start()..self.cursor].graphemes(true).count();
         self.cursor = offset;

@@ -1,4 +1,4 @@
-//! The person at the terminal, as a dialogue knows them.
+//! The terminal front end: shows a session's events and asks its questions on the [`Screen`].
 
 use proofmark_agent::{
     self as agent, ApprovalRequest, ApprovalResponse, InteractiveUser, UserQuestion,
@@ -17,7 +17,7 @@ impl InteractiveUser for Screen {
         &self,
         ApprovalRequest { subject, reason, rules, tool, .. }: &ApprovalRequest,
     ) -> ApprovalResponse {
-        // The line of the call may have been cut short, and nobody should approve half a command.
+        // The tool call's line may have been clipped, so print the whole command before asking.
         if subject.len() > 100 || subject.contains(char::is_control) {
             let whole =
                 Line::marked(Line::of(plain(), "  "), &plain(), &text::spelled_out(subject));
@@ -58,7 +58,8 @@ impl InteractiveUser for Screen {
         Some(answer).filter(|words| !words.is_empty())
     }
 
-    /// A command waits for the end of the turn, and so does all that was typed after it.
+    /// Returns the messages typed during the turn, up to the first slash command. That command and
+    /// all later input wait for the turn's end.
     fn take_queued_messages(&self) -> Vec<String> {
         let mut state = self.state();
         let messages = state.queue.iter().take_while(|it| commands::split(it).is_none()).count();
@@ -154,7 +155,8 @@ impl ScreenState {
         }
     }
 
-    /// A failure's words are read in full. A command's lines are cut to the terminal.
+    /// Shows a tool's output. A short error is shown in full, and other lines are clipped to the
+    /// width.
     fn show_output(&mut self, output: &str, ok: bool) {
         let (width, _) = region::size();
         let (lines, mut is_folded) = transcript::folded(output, ok);

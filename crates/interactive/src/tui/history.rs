@@ -1,4 +1,4 @@
-//! What the person has typed in this project before: one JSON string a line.
+//! The user's earlier input in this project, stored as one JSON string on each line.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -9,7 +9,7 @@ use std::path::PathBuf;
 pub struct InputHistory {
     file: PathBuf,
     entries: Vec<String>,
-    /// How far back the person has gone, and what they were typing before.
+    /// How many entries the user has gone back. `draft` is what they were typing before that.
     steps_back: usize,
     draft: String,
 }
@@ -21,7 +21,7 @@ impl InputHistory {
         Self { file, entries, ..Self::default() }
     }
 
-    /// An entry that cannot be saved is not worth an interruption.
+    /// Adds an entry. A failure to save it is ignored, since it is not worth interrupting the user.
     pub fn add(&mut self, entry: &str) {
         self.steps_back = 0;
         if self.entries.last().is_none_or(|last| last != entry) {

@@ -56,7 +56,8 @@ impl ScreenState {
         self.exit.get_or_insert(exit);
     }
 
-    /// Stops the nearest thing: the work, a question, the typing, and at last Proofmark.
+    /// Ctrl-C stops the first of these that applies: the running turn or open question, then the
+    /// draft. With neither, a second press quits.
     fn control_c(&mut self, was_warned: bool) {
         if was_warned {
             self.quit(exit::INTERRUPTED);

@@ -1,16 +1,17 @@
-//! A line of styled text. Whatever is put into one is made inert, so no other file need think of it.
+//! Styled text and its wrapping. All text is sanitized as it is added, so callers need not do that.
 
 use console::Style;
 use proofmark_app::display::text;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
+/// One logical line of styled text, which may wrap to several terminal rows.
 #[derive(Clone, Default)]
 pub struct Line {
     spans: Vec<(Style, String)>,
-    /// The columns by which its later rows are indented.
+    /// The indentation of the rows after the first, in columns.
     hang: usize,
-    /// Left for the terminal to wrap, so that it can be copied whole.
+    /// If set, the terminal wraps the line itself, so that the user can copy it in one piece.
     is_verbatim: bool,
 }
 
@@ -37,7 +38,7 @@ impl Line {
         Self::default().and(style, text)
     }
 
-    /// One for each line of `text`. The first starts with `mark`, and the rest line up with it.
+    /// Splits `text` into lines. The first starts with `mark`, and the rest are indented to match.
     pub fn marked(mark: Line, style: &Style, text: &str) -> Vec<Self> {
         let blank = Line::of(plain(), &" ".repeat(mark.columns()));
         let marks = [mark].into_iter().chain(std::iter::repeat(blank));
@@ -60,7 +61,7 @@ impl Line {
         self
     }
 
-    /// Later rows start under what is added from now on.
+    /// Makes wrapped rows line up under the text that is added next.
     pub fn hanging(self) -> Self {
         Self { hang: self.columns(), ..self }
     }
@@ -73,12 +74,12 @@ impl Line {
         self.cells().map(|(grapheme, _)| grapheme.width()).sum()
     }
 
-    /// For the scrollback.
+    /// Returns the rows to write to the scrollback. A verbatim line is not wrapped.
     pub fn settled(&self, width: usize) -> Vec<Row> {
         self.rows(if self.is_verbatim { usize::MAX } else { width })
     }
 
-    /// Broken between words where it can be.
+    /// Wraps the line to `width`, between words where possible.
     pub fn rows(&self, width: usize) -> Vec<Row> {
         let cells: Vec<_> = self.cells().collect();
         let (mut rows, mut rest, mut indent) = (Vec::new(), &cells[..], 0);
@@ -97,7 +98,7 @@ impl Line {
         }
     }
 
-    /// One row, which ends in an ellipsis if there is more.
+    /// Returns the line as one row, cut with an ellipsis if it is too long.
     pub fn clipped(&self, width: usize) -> Row {
         let mut cells: Vec<_> = self.cells().take(width.saturating_mul(4)).collect();
         if fitting(&cells, width) < cells.len() {

@@ -11,7 +11,7 @@ use super::region;
 pub struct MarkdownStream {
     text: String,
     has_grown: bool,
-    /// How many of its lines are in the scrollback.
+    /// How many rendered lines have already been written to the scrollback.
     settled: usize,
     pub unsettled: Vec<Line>,
 }
@@ -22,7 +22,7 @@ impl MarkdownStream {
         self.has_grown = true;
     }
 
-    /// The lines that nothing to come can change any more, each once.
+    /// Returns the new lines that further text can no longer change. Each line is returned once.
     pub fn settle(&mut self) -> Vec<Line> {
         if !std::mem::take(&mut self.has_grown) {
             return Vec::new();
@@ -35,7 +35,7 @@ impl MarkdownStream {
         fresh
     }
 
-    /// The rest of it.
+    /// Ends the message, and returns the lines that `settle` has not returned.
     pub fn end(&mut self) -> Vec<Line> {
         let Self { text, settled, .. } = std::mem::take(self);
         MarkdownRenderer::of(&text).lines.into_iter().skip(settled).collect()
@@ -49,13 +49,13 @@ impl MarkdownStream {
 #[derive(Default)]
 struct MarkdownRenderer {
     lines: Vec<Line>,
-    /// How many of them would stay the same if the text went on.
+    /// How many of `lines` would stay the same if more text arrived.
     stable: usize,
     line: Option<Line>,
     styles: Vec<Style>,
-    /// What each open quote and item puts before its next line.
+    /// The prefix that each open block quote or list item adds to the next line.
     margins: Vec<String>,
-    /// The next number of each open list that has them.
+    /// The next item number of each open list, or `None` for a bulleted one.
     lists: Vec<Option<u64>>,
     links: Vec<String>,
     table: Vec<Vec<Line>>,
@@ -78,7 +78,7 @@ impl MarkdownRenderer {
             depth += i32::from(matches!(event, Event::Start(_)));
             depth -= i32::from(matches!(event, Event::End(_)));
             match event {
-                // Far more often a Python name than emphasis.
+                // Keep the underscores: `__x__` is far more often a Python name than emphasis.
                 Event::Start(Tag::Strong) | Event::End(TagEnd::Strong)
                     if text[range.start..].starts_with("__") =>
                 {
@@ -87,7 +87,8 @@ impl MarkdownRenderer {
                 event => page.take(event),
             }
         }
-        // A paragraph may yet turn out to be a table or a heading.
+        // Only code blocks and lists settle early. A paragraph may still become a table or a
+        // heading.
         if grows_by_lines {
             page.stable = page.stable.max(page.lines.len().saturating_sub(3));
         }
@@ -157,7 +158,7 @@ impl MarkdownRenderer {
             }
             TagEnd::Paragraph | TagEnd::Heading(_) | TagEnd::HtmlBlock => self.end_line(),
             TagEnd::List(_) => drop(self.lists.pop()),
-            // A link's words cannot hide where it leads.
+            // Always show the address, so that a link's text cannot hide its target.
             TagEnd::Link | TagEnd::Image => {
                 let address = self.links.pop().unwrap_or_default();
                 self.write(dim(), &format!(" ({address})"));
@@ -212,7 +213,7 @@ fn aligned(table: Vec<Vec<Line>>) -> Vec<Line> {
     table.into_iter().map(join).collect()
 }
 
-/// For a table that is too wide: each cell on a line of its own, after its heading.
+/// Lays out a table that is too wide: each cell on its own line, after its column's heading.
 fn as_records(table: &[Vec<Line>]) -> Vec<Line> {
     let Some((headings, rows)) = table.split_first() else { return Vec::new() };
     let field = |(heading, cell): (&Line, &Line)| {

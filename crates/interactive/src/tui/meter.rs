@@ -1,4 +1,4 @@
-//! The status line: the model, the mode, and how much context and money is gone.
+//! The status line: the mode, the context used, the cache rate, the cost and the model.
 
 use proofmark_agent::Event;
 use proofmark_app::display::text;
@@ -34,12 +34,12 @@ impl StatusLine {
         }
     }
 
-    /// Holds until the provider next counts.
+    /// Estimates the context's tokens from its bytes, until the provider next reports a count.
     pub fn guess_context(&mut self, bytes: usize) {
         self.context = bytes as u64 / 4;
     }
 
-    /// The model's name is last, since it is the first that a narrow terminal can do without.
+    /// Formats the line. The model comes last, so that a narrow terminal clips it first.
     pub fn line(&self) -> Line {
         let Self { model, mode, window, context, spent } = self;
         let context =

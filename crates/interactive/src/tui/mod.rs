@@ -1,5 +1,7 @@
-//! The interactive agent's terminal. What is done goes into the terminal's own scrollback, and only
-//! the last few rows are live. A thread of its own reads the keys, so typing never waits.
+//! The interactive agent's terminal UI.
+//!
+//! Finished output goes into the terminal's own scrollback, and only the last few rows are redrawn.
+//! A separate thread reads the keyboard, so that typing never waits for the agent.
 
 mod completion;
 mod dialog;
@@ -38,7 +40,7 @@ use state::{RunningTurn, ScreenState};
 
 const FRAME: Duration = Duration::from_millis(40);
 
-/// Dropping it gives the terminal back.
+/// Controls the terminal in raw mode. Dropping it restores the terminal.
 pub struct Screen(Arc<SharedScreenState>);
 
 #[derive(Default)]
@@ -49,7 +51,7 @@ struct SharedScreenState {
 
 impl Screen {
     pub fn open(history: PathBuf) -> Result<Self> {
-        // A signal must not end us with the terminal raw.
+        // Catch signals first, so that none can end the process while the terminal is in raw mode.
         signals::listen();
         let screen = Self(Arc::default());
         screen.state().history = InputHistory::read(history);
@@ -70,7 +72,7 @@ impl Screen {
         self.state().quit(exit::SUCCESS);
     }
 
-    /// The exit code, once the person has quit.
+    /// The exit code, once the user has quit.
     pub fn exit(&self) -> Option<u8> {
         self.state().exit
     }
@@ -81,7 +83,7 @@ impl Screen {
         state.completion.follow(&state.editor);
     }
 
-    /// The next line that the person enters, or else the exit code with which they quit.
+    /// Waits for the user's next line. If the user quits instead, the error is the exit code.
     pub fn next_line(&self) -> std::result::Result<String, u8> {
         let mut state = self.wait_until(|state| !state.queue.is_empty());
         let line = state.queue.pop_front().filter(|_| state.exit.is_none());
@@ -89,8 +91,8 @@ impl Screen {
         line.ok_or(state.exit.unwrap_or_default())
     }
 
-    /// Shows that `work` is under way, and lets Esc cancel it. What was typed for it and never
-    /// taken then goes back into the editor.
+    /// Runs `work` with a spinner, and lets Esc cancel it. After a cancellation, queued messages
+    /// that the agent never read go back into the editor.
     pub fn during<T>(&self, work: impl FnOnce(&Cancel) -> T) -> T {
         let cancel = signals::listen().until(None);
         let (doing, started) = ("starting".into(), Instant::now());
@@ -107,7 +109,7 @@ impl Screen {
         result
     }
 
-    /// None if the person declines to.
+    /// Asks the user to pick a choice. Returns its index, or `None` if the dialog is dismissed.
     pub fn choose(&self, question: &str, choices: Vec<String>) -> Option<usize> {
         let DialogAnswer::Choice(index) = self.ask(Dialog::choice(question, choices, false)) else {
             return None;
@@ -127,7 +129,7 @@ impl Screen {
         Some(words)
     }
 
-    /// Shows another conversation, from its last few remarks.
+    /// Shows the last few messages of a conversation that the user has switched to.
     pub fn recall(&self, conversation: Option<&SuspendedConversation>) {
         const SHOWN: usize = 6;
         let bytes = conversation.map_or(0, SuspendedConversation::bytes);
@@ -166,8 +168,8 @@ impl Screen {
             .unwrap_or(DialogAnswer::Dismissed)
     }
 
-    /// Or until the person quits. The keyboard's thread cannot be the one to notice a terminal that
-    /// is gone, since crossterm then never returns.
+    /// Blocks until `is_met` holds or the user quits. A closed terminal is detected here, because
+    /// crossterm then never returns to the keyboard thread.
     fn wait_until(&self, is_met: impl Fn(&ScreenState) -> bool) -> MutexGuard<'_, ScreenState> {
         let mut state = self.state();
         loop {
@@ -204,7 +206,7 @@ impl SharedScreenState {
             if state.exit.is_some() {
                 return;
             }
-            // One frame for a burst of keys.
+            // Redraw only once no more input is waiting, so that a burst of keys costs one frame.
             if !event::poll(Duration::ZERO).unwrap_or(false) {
                 state.redraw();
             }

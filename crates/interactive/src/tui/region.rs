@@ -1,4 +1,4 @@
-//! The last rows of the terminal, which are drawn again and again. All above them is scrollback.
+//! The live region: the terminal's last rows, which are redrawn. Everything above is scrollback.
 
 use std::io::{self, Write};
 
@@ -9,25 +9,28 @@ use super::line::Row;
 const BEGIN_FRAME: &str = "\x1b[?2026h\x1b[?25l";
 const END_FRAME: &str = "\x1b[?2026l";
 const SHOW_CURSOR: &str = "\x1b[?25h";
-/// From the second column, since tmux takes a wipe from the screen's corner into its scrollback.
+/// Erases from the cursor's row down. The erase starts in the second column, because tmux copies
+/// the screen to its scrollback on an erase from the top left corner.
 const WIPE_DOWNWARD: &str = "\r\x1b[2K\x1b[C\x1b[J\r";
-/// A terminal that measures a character otherwise than we do must not add a row.
+/// Turns wrapping off, so that no row is added if the terminal thinks a character is wider than we
+/// do.
 const NO_WRAP: &str = "\x1b[?7l";
 const WRAP: &str = "\x1b[?7h";
 const PASTE_ON: &str = "\x1b[?2004h";
 const PASTE_OFF: &str = "\x1b[?2004l";
 
+/// The content of the live region at one moment.
 #[derive(Clone, Default, PartialEq)]
 pub struct Frame {
     pub rows: Vec<Row>,
-    /// Its row and column, if it is shown.
+    /// The cursor's row and column, or `None` to hide it.
     pub cursor: Option<(usize, usize)>,
 }
 
 #[derive(Default)]
 pub struct LiveRegion {
     drawn: Frame,
-    /// Whether we have the terminal. If not, nothing is drawn.
+    /// Whether the terminal is in our raw mode. If not, nothing is drawn.
     is_held: bool,
 }
 
@@ -76,7 +79,8 @@ impl LiveRegion {
 }
 
 impl Frame {
-    /// Rows that scrolled off the top could never be wiped.
+    /// Cuts the frame to `height`, keeping the cursor in view. Rows that scrolled off could not be
+    /// erased.
     fn within(mut self, height: usize) -> Self {
         let excess = self.rows.len().saturating_sub(height);
         let top = excess.min(self.cursor.map_or(excess, |(row, _)| row));
@@ -85,7 +89,8 @@ impl Frame {
         self
     }
 
-    /// A terminal that has become narrower has wrapped what was drawn.
+    /// Counts the drawn rows above the cursor, including those added by wrapping if the terminal
+    /// has become narrower.
     fn rows_above_cursor(&self, columns: usize) -> usize {
         let (row, column) = self.cursor.unwrap_or((self.rows.len().saturating_sub(1), 0));
         let above = self.rows[..row].iter().map(|it| it.columns.div_ceil(columns).max(1));
@@ -97,7 +102,7 @@ fn up(rows: usize) -> String {
     if rows == 0 { String::new() } else { format!("\x1b[{rows}A") }
 }
 
-/// A terminal that is gone is noticed where input is read.
+/// Writes to stdout. Errors are ignored, because the input side notices a closed terminal.
 fn write(text: &str) {
     let mut stdout = io::stdout().lock();
     let _ = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush());

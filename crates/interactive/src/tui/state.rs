@@ -1,4 +1,4 @@
-//! All that the screen knows, and the frame that it makes of it.
+//! The screen's state, and how the live region is laid out from it.
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -25,19 +25,19 @@ pub struct ScreenState {
     pub last_typed: Option<Instant>,
     pub history: InputHistory,
     pub completion: Completion,
-    /// Lines that were entered and not yet taken.
+    /// Lines that the user has entered and the session has not read yet.
     pub queue: VecDeque<String>,
     pub work: Option<RunningTurn>,
     pub stream: MarkdownStream,
-    /// The last output or diff that was folded.
+    /// The full text of the last output or diff that was shortened. Ctrl-O prints it.
     pub folded: Vec<Line>,
     pub dialog: Option<Dialog>,
     pub answer: Option<DialogAnswer>,
-    /// None until a model is chosen.
+    /// `None` until a model is chosen.
     pub meter: Option<StatusLine>,
     /// Shown in place of the status line until the next key.
     pub hint: Option<&'static str>,
-    /// The exit code, once the person has quit or the terminal is gone.
+    /// The exit code, once the user has quit or the terminal is closed.
     pub exit: Option<u8>,
 }
 
@@ -53,7 +53,7 @@ impl ScreenState {
         self.print_rows(lines.into_iter().flat_map(|line| line.settled(width)).collect());
     }
 
-    /// What has settled of a streaming message goes first.
+    /// Adds `rows` to the scrollback, after any finished lines of a streaming message, and redraws.
     pub fn print_rows(&mut self, rows: Vec<Row>) {
         let (width, _) = region::size();
         let streamed = self.stream.settle().into_iter().flat_map(|line| line.settled(width));
@@ -71,8 +71,8 @@ impl ScreenState {
         self.print(rest);
     }
 
-    /// A question that comes unbidden waits until the person is done typing, or a key that was
-    /// meant for their draft would answer it.
+    /// Whether the dialog has the keyboard. A question during a turn waits until the user stops
+    /// typing, so that a key meant for the draft cannot answer it.
     pub fn is_asking(&self) -> bool {
         let is_typing =
             !self.editor.text.is_empty() || self.last_typed.is_some_and(|it| it.elapsed() < PAUSE);

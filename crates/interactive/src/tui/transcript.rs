@@ -24,7 +24,7 @@ pub fn said_by_user(words: &str) -> Vec<Line> {
 
 pub fn notice(style: Style, words: &str) -> Vec<Line> {
     let lines = Line::marked(Line::default(), &style, words.trim_end());
-    // These hold paths and commands to copy.
+    // Notices contain paths and commands to copy, so we add no line breaks to them.
     lines.into_iter().map(Line::verbatim).collect()
 }
 
@@ -32,7 +32,7 @@ pub fn call(verb: &str, summary: &str) -> Line {
     Line::of(plain().blue().bold(), &format!("• {verb} ")).hanging().and(plain(), summary)
 }
 
-/// Also says whether any line was left out.
+/// Shortens a tool's output to its first and last lines. The flag says whether any were left out.
 pub fn folded(output: &str, ok: bool) -> (Vec<Line>, bool) {
     let output = text::inert(output.strip_suffix("[exit 0]").unwrap_or(output));
     let all: Vec<_> = output.trim_end().lines().collect();
@@ -61,7 +61,7 @@ pub fn beginning(diff: &[Line]) -> Vec<Line> {
     [&diff[..DIFF_LINES], &[fold]].concat()
 }
 
-/// One of git's, less what only git needs.
+/// Formats a git patch, with a heading for each file.
 pub fn patch(patch: &str) -> Vec<Line> {
     let mut lines = Vec::new();
     for file in FileDiff::parse(patch.as_bytes()) {
@@ -77,7 +77,8 @@ pub fn patch(patch: &str) -> Vec<Line> {
     lines
 }
 
-/// An escape sequence is shown and not dropped, since the person may be approving it.
+/// Colours one line of a diff. Escape sequences are made visible, since the user may be approving
+/// them.
 fn of_hunk(line: &str) -> Line {
     let style = match line.chars().next() {
         Some('+') => plain().green(),

@@ -1,4 +1,4 @@
-//! Proofmark's own agent in a role.
+//! The backend that fills a role with Proofmark's own agent.
 
 use proofmark_agent::permissions::PermissionMode;
 use proofmark_agent::{Agent, ConversationLog, ConversationOwner, TurnOutcome};
@@ -11,12 +11,12 @@ use crate::{Result, Role};
 
 pub(crate) struct BuiltinAgent<'a> {
     agent: Agent<'a>,
-    /// The seat's turns that came before this conversation.
+    /// How many turns the role session had before this conversation began.
     earlier_turns: usize,
 }
 
 impl<'a> BuiltinAgent<'a> {
-    /// Takes up the seat's conversation, or starts it.
+    /// Opens the role session's saved conversation, or starts a new one.
     pub fn open(
         stage: &RunContext<'a>,
         client: &'a Client,
@@ -49,7 +49,7 @@ impl<'a> BuiltinAgent<'a> {
         let (sandbox, events, cancel) = (turn.sandbox, turn.events, stage.solver.cancel);
         let outcome = match self.agent.messages_received() {
             0 => self.agent.send(turn.transcript, sandbox, cancel, events),
-            // An earlier process got as far as sending it.
+            // An earlier process already sent this message, so continue without resending it.
             received if self.earlier_turns + received > turn.earlier => {
                 self.agent.resume(sandbox, cancel, events)
             }

@@ -1,4 +1,4 @@
-//! Claude Code, by `claude --print` with JSON events.
+//! Runs Claude Code with `claude --print`, and parses its JSON events.
 
 use proofmark_agent::Event;
 use proofmark_model::Usage;
@@ -31,7 +31,8 @@ pub(super) const CLAUDE: AgentCli = AgentCli {
 fn arguments(launch: &LaunchOptions) -> Vec<String> {
     let scratch = launch.scratch.display().to_string();
     let mut words = vec!["--print", "--output-format", "stream-json", "--verbose"];
-    // Root may not use `bypassPermissions`. Its own sandbox cannot start inside ours.
+    // Claude Code refuses `bypassPermissions` as root, so the allowed tools are listed. Its sandbox
+    // is turned off, because it cannot start inside ours.
     words.extend(match launch.read_only {
         true => ["--permission-mode", "dontAsk", "--allowedTools", "Read,Glob,Grep"],
         false => ["--permission-mode", "acceptEdits", "--allowedTools", "Bash,Read,Edit,Write"],
@@ -55,7 +56,7 @@ fn hear(line: &Value, used: &Usage) -> Vec<CliOutput> {
             let said = |block: &&Value| line["type"] == "assistant" || block["type"] != "text";
             blocks.filter(said).filter_map(event).map(CliOutput::Event).collect()
         }
-        // An error of the API has the subtype `success`.
+        // API errors also have the subtype `success`, so `is_error` must be checked.
         ("result", Some("success")) if line["is_error"] == false => {
             vec![
                 CliOutput::Used(added(line, used)),
@@ -105,7 +106,8 @@ fn event(block: &Value) -> Option<Event> {
     }
 }
 
-/// Its tokens are those of this call, but its cost is that of the whole session.
+/// Returns the usage of this turn. Claude Code reports tokens for the turn, but cost for the
+/// session.
 fn added(result: &Value, used: &Usage) -> Usage {
     let tokens = |name: &str| count(&result["usage"][name]);
     let (read, written) =

@@ -1,4 +1,4 @@
-//! Codex, by `codex exec --json`.
+//! Runs Codex with `codex exec --json`, and parses its JSON events.
 
 use std::fs;
 use std::path::Path;
@@ -29,7 +29,7 @@ pub(super) const CODEX: AgentCli = AgentCli {
     hear,
 };
 
-/// Its access token is a JWT, which says when it expires.
+/// Reads the login's age. Codex's access token is a JWT, whose `exp` claim is its expiry.
 fn age(login: &Value) -> TokenAge {
     let claims = || {
         let encoded =
@@ -50,7 +50,7 @@ fn configured_keys(home: &Path) -> Vec<String> {
 }
 
 fn arguments(launch: &LaunchOptions) -> Vec<String> {
-    // Its own sandbox cannot start inside ours.
+    // Codex's sandbox is turned off, because it cannot start inside ours.
     let mut words = vec!["exec", "--json", "--dangerously-bypass-approvals-and-sandbox"];
     words.extend(["-c", "shell_environment_policy.ignore_default_excludes=false"]);
     words.extend(launch.model.into_iter().flat_map(|model| ["--model", model]));
@@ -87,7 +87,7 @@ fn result(item: &Value) -> Option<Event> {
     Some(Event::ToolResult { id: text(&item["id"]), name: tool(item)?.0.into(), ok, output })
 }
 
-/// Our name for what an item does, and one line about it.
+/// Maps a Codex item to the name of our equivalent tool, and a one-line summary.
 fn tool(item: &Value) -> Option<(&'static str, String)> {
     match item["type"].as_str()? {
         "command_execution" => {
@@ -105,7 +105,7 @@ fn tool(item: &Value) -> Option<(&'static str, String)> {
     }
 }
 
-/// Its figures are totals for the whole thread.
+/// Returns the usage of this turn. Codex reports totals for the whole thread.
 fn added(total: &Value, used: &Usage) -> Usage {
     let more = |name: &str, before: u64| count(&total[name]).saturating_sub(before);
     Usage {

@@ -1,5 +1,5 @@
-//! A home of its own for an outside agent: the person's login and settings, and none of their
-//! other sessions.
+//! A private home folder for an external agent. It has copies of the user's login and settings, but
+//! none of the user's other sessions.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -13,12 +13,13 @@ use crate::error::StepResult;
 use crate::stage::RunContext;
 use crate::{Error, Result};
 
+/// The mounts, variables and login that an external agent gets in its sandbox.
 #[derive(Default)]
 pub(crate) struct AgentHome {
     pub mounts: Vec<Mount>,
     pub variables: Vec<(OsString, OsString)>,
     login: Option<SharedLogin>,
-    /// The copies of the person's settings, which may hold keys, and so go with this home.
+    /// The copied settings files. They may hold keys, so they are deleted on drop.
     copies: Vec<PathBuf>,
 }
 
@@ -51,7 +52,7 @@ impl AgentHome {
         peer.settings.iter().try_for_each(|name| self.copy_into(folder, &own.join(name)))?;
         self.pass(&(peer.configured_keys)(&own));
 
-        // Its installer may have put it into its home, which the sandbox hides.
+        // The program may be installed in the agent's real home folder, which the sandbox hides.
         if let Some(first) = program.strip_prefix(&own).ok().and_then(|it| it.iter().next()) {
             self.mounts.push(Mount::ReadOnly { source: own.join(first), target: own.join(first) });
         }
@@ -79,7 +80,7 @@ impl AgentHome {
 
     fn copy_into(&mut self, folder: &Path, file: &Path) -> io::Result<()> {
         let Some(name) = file.file_name().filter(|_| file.is_file()) else { return Ok(()) };
-        // The agent may have left a link there.
+        // The agent may have left a symlink at this path, which the copy would follow.
         let _ = fs::remove_file(folder.join(name));
         self.copies.push(folder.join(name));
         fs::copy(file, folder.join(name)).map(drop)
@@ -96,7 +97,8 @@ impl AgentHome {
 }
 
 impl AgentCli {
-    /// Where it keeps its login now, and where it did before its variable was set.
+    /// The paths that may hold this agent's login: the default ones, and those that its home
+    /// variable names.
     pub fn secrets(&self) -> impl Iterator<Item = PathBuf> {
         let usual = [self.home.1].into_iter().chain(self.profile);
         let usual = usual.filter_map(|name| Some(env::home_dir()?.join(name)));

@@ -1,8 +1,9 @@
-//! Lends an outside agent the person's login without ever damaging it.
+//! Shares the user's login with an external agent, without ever damaging it.
 //!
-//! A refresh token works once, and an agent whose refresh fails may blank its login. So each agent
-//! gets a copy, and as the token nears its end only one copy has the refresh token. New tokens go
-//! back only if they are whole and newer, and the person still has the ones that were lent.
+//! A refresh token works only once, and an agent whose refresh fails may blank its login. So each
+//! agent gets a copy, and when the access token is about to expire only one copy has the refresh
+//! token. New tokens are written back only if they are complete and newer, and the user's login
+//! still has the tokens that were copied.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -18,7 +19,7 @@ use serde_json::Value;
 use crate::stage::joined;
 
 const POLL: Duration = Duration::from_millis(25);
-/// Both agents refresh a token that has less than five minutes left.
+/// Codex and Claude Code refresh a token that has under five minutes left. This adds one to spare.
 const NEAR_ITS_END: Duration = Duration::from_secs(6 * 60);
 
 /// Where an agent keeps its tokens in its login file.
@@ -26,47 +27,50 @@ const NEAR_ITS_END: Duration = Duration::from_secs(6 * 60);
 pub(super) struct LoginFormat {
     /// The top-level fields that a refresh changes.
     pub fields: &'static [&'static str],
-    /// As JSON pointers.
+    /// JSON pointers to the two tokens.
     pub access_token: &'static str,
     pub refresh_token: &'static str,
     pub age: fn(&Value) -> TokenAge,
 }
 
-/// The later is the greater.
+/// Orders logins by age: the more recently refreshed one compares greater.
 #[derive(PartialEq, PartialOrd)]
 pub(super) struct TokenAge {
-    /// When it was last refreshed, in RFC 3339, if the login says.
+    /// The time of the last refresh in RFC 3339, or empty if the login does not record it.
     pub refreshed: String,
-    /// In seconds since 1970.
+    /// When the access token expires, in seconds since 1970.
     pub expires: u64,
 }
 
+/// The user's login file (`own`), and one agent's `copy` of it.
 pub(super) struct SharedLogin {
     pub own: PathBuf,
     pub copy: PathBuf,
-    /// Out of the agent's reach. It has the hash of the refresh token that the copy was made with.
+    /// A file that the agent cannot write, with the hash of the refresh token that the copy was
+    /// given.
     pub record: PathBuf,
     pub format: &'static LoginFormat,
-    /// Whether the agent has a key, and so can start without a valid login.
+    /// Whether the agent has an API key, and so can start without a valid login.
     pub has_key: bool,
 }
 
-/// What one turn holds.
+/// The state of a shared login during one turn.
 struct LoginLease {
-    /// The right to refresh: a lock on the login's folder, which holds across processes.
+    /// The right to refresh the token: a lock on the login's folder, which works across processes.
     lock: Option<File>,
-    /// What tells apart the two tokens that the copy was last given.
+    /// The access token and the refresh token's hash that were last written to the copy.
     given: Option<[String; 2]>,
-    /// The person's tokens changed while the agent could refresh the old ones. Whatever it saves
-    /// from now on may be of another account, so it gets no refresh token and hands nothing back.
+    /// Set if the user's tokens changed while the agent could refresh the old ones. Tokens that it
+    /// saves later may be for another account, so it gets no refresh token and nothing is written
+    /// back.
     is_withdrawn: bool,
 }
 
 impl SharedLogin {
-    /// Keeps the copy and the person's own up to date with each other while `turn` runs.
+    /// Runs `turn`, and meanwhile keeps the copy and the user's login in sync.
     pub fn lend<T>(&self, cancel: &Cancel, turn: impl FnOnce() -> T) -> io::Result<T> {
         let mut loan = LoginLease { lock: None, given: None, is_withdrawn: false };
-        // A process that was killed may have left a refreshed copy.
+        // Sync first, because a killed process may have left newer tokens in the copy.
         self.update(&mut loan)?;
         while self.is_near_its_end()
             && loan.lock.is_none()
@@ -80,7 +84,8 @@ impl SharedLogin {
         let (result, kept) = thread::scope(|scope| {
             let keeper = scope.spawn(move || {
                 while stop.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
-                    // The last attempt, below, reports what still fails.
+                    // Errors are ignored here. The final write-back below reports one that
+                    // persists.
                     let _ = self.update(&mut loan);
                 }
                 self.hand_back()
@@ -103,7 +108,7 @@ impl SharedLogin {
             loan.lock = None;
         } else if loan.lock.is_none() {
             let folder = File::open(self.own.with_file_name(""))?;
-            // A file system with no locks gives everyone the right.
+            // On a file system without locks, every agent may refresh.
             loan.lock =
                 (!matches!(folder.try_lock(), Err(fs::TryLockError::WouldBlock))).then_some(folder);
         }
@@ -123,7 +128,8 @@ impl SharedLogin {
             login.pointer_mut(self.format.refresh_token).into_iter().for_each(|it| *it = "".into());
             (content, tokens[1]) = (login.to_string().into(), String::new());
         }
-        // Only for other tokens, or this could land on a refresh that the agent is just saving.
+        // Write only when the tokens differ, or this could overwrite a refresh that the agent is
+        // saving.
         if loan.given.as_ref().is_none_or(|given| own.is_some() && *given != tokens) {
             fs::write(&self.record, &tokens[1])?;
             replace(&self.copy, &content)?;
@@ -132,15 +138,16 @@ impl SharedLogin {
         Ok(())
     }
 
-    /// Says whether there were new tokens.
+    /// Writes the agent's refreshed tokens to the user's login. Returns whether there were any.
     fn hand_back(&self) -> io::Result<bool> {
         let handed = self.refreshed().map(|login| replace(&self.own, login.to_string().as_bytes()));
         Ok(handed.transpose()?.is_some())
     }
 
-    /// The person's login with the agent's new tokens, if it has any that are theirs to take.
+    /// Returns the user's login updated with the agent's tokens, if those are newer and replace the
+    /// ones that the user still has.
     fn refreshed(&self) -> Option<Value> {
-        // The agent can write there, and a link could name a file that it may not read.
+        // The agent could have replaced the copy with a symlink to a file that it may not read.
         self.copy.symlink_metadata().ok().filter(|it| it.is_file())?;
         let (mut own, copy) = (self.read(&self.own)?, self.read(&self.copy)?);
         let is_as_lent = fs::read_to_string(&self.record).ok()? == self.fingerprint(&own);
@@ -168,7 +175,8 @@ impl SharedLogin {
         self.whole(&fs::read(file).ok()?)
     }
 
-    /// `None` unless it has both tokens, which are redacted from now on.
+    /// Parses a login, and registers its tokens for redaction. Returns `None` unless it has both
+    /// tokens.
     fn whole(&self, content: &[u8]) -> Option<Value> {
         let login: Value = serde_json::from_slice(content).ok()?;
         for place in [self.format.access_token, self.format.refresh_token] {
@@ -179,7 +187,7 @@ impl SharedLogin {
     }
 }
 
-/// By rename, so that no reader sees half of it. Only its owner can read the new file.
+/// Replaces `file` atomically, by a rename. Only the user can read the new file.
 fn replace(file: &Path, content: &[u8]) -> io::Result<()> {
     let mut draft = tempfile::NamedTempFile::new_in(file.with_file_name(""))?;
     draft.write_all(content).and_then(|()| draft.as_file().sync_all())?;

@@ -1,4 +1,11 @@
-//! Who can fill a role: the built-in agent, Codex, Claude Code or any command.
+//! The agent backends that can fill a role: the built-in agent, Codex, Claude Code or any command.
+//!
+//! To add another agent's CLI, define an [`AgentCli`] in a file like `codex.rs` and list it in
+//! [`AGENT_CLIS`]. A backend that is not a CLI needs a variant of [`BackendSpec`] and
+//! [`AgentBackend`], which `role_session.rs` dispatches on and the app crate's `flags/roles.rs`
+//! creates.
+//!
+//! Flags, JSON and the journal call a backend a "player".
 
 mod builtin;
 mod claude;
@@ -84,11 +91,12 @@ impl TryFrom<String> for BackendSpec {
     }
 }
 
+/// A [`BackendSpec`] that has been resolved to a model client or an installed program.
 #[derive(Clone, Debug)]
 pub enum AgentBackend {
     Builtin(Arc<Client>),
     Outside(ExternalAgent),
-    /// Cannot play, which matters only if its role comes up.
+    /// A backend that could not be created. This is an error only if its role is needed.
     Absent {
         problem: String,
         hint: String,
@@ -105,6 +113,7 @@ impl AgentBackend {
     }
 }
 
+/// The backend for each kind of role.
 #[derive(Clone, Debug)]
 pub struct RoleBackends {
     pub scout: AgentBackend,
@@ -122,25 +131,26 @@ impl RoleBackends {
     }
 }
 
-/// Where the outside agents keep their logins. No other command may read these.
+/// The paths where external agents keep their logins. The sandbox hides them from other commands.
 pub fn credentials() -> Vec<PathBuf> {
     BTreeSet::from_iter(PEERS.iter().flat_map(|peer| peer.secrets())).into_iter().collect()
 }
 
-/// The variables that may hold an outside agent's key.
+/// The environment variables that may hold an external agent's API key.
 pub fn key_variables() -> impl Iterator<Item = &'static str> {
     PEERS.iter().flat_map(|peer| peer.keys).copied()
 }
 
-/// One message to a player.
+/// One message to a backend, with all that the backend needs to answer it.
 pub(crate) struct TurnRequest<'a> {
-    /// How many came before it in this seat.
+    /// How many messages this role session has sent before this one.
     pub earlier: usize,
     pub message: &'a str,
-    /// The same, after all that was said before, for a player with no memory of that.
+    /// All earlier messages and answers followed by `message`, for a backend that does not remember
+    /// them.
     pub transcript: &'a str,
     pub sandbox: &'a Sandbox,
-    /// The conversation so far and what it has used, if this player has one.
+    /// The backend's saved conversation and its usage so far, if it has one.
     pub session: Option<(SavedConversation, Usage)>,
     pub on_session: &'a dyn Fn(String) -> Result<()>,
     pub events: &'a dyn Fn(agent::Event),

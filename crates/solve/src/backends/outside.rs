@@ -1,4 +1,4 @@
-//! An agent that is a program of its own. It runs in the workspace's sandbox, like any command.
+//! Backends that are separate programs. They run in the workspace's sandbox, like any command.
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -18,13 +18,14 @@ use crate::error::{StepError, StepResult};
 use crate::stage::RunContext;
 use crate::{Error, Result, Role};
 
+/// A supported agent CLI, or a shell command, that can fill a role.
 #[derive(Clone, Debug)]
 pub struct ExternalAgent {
     pub(super) name: String,
     pub(super) kind: ExternalAgentKind,
-    /// Variables that it gets although they hold keys.
+    /// Environment variables that the agent gets although they hold keys.
     pub keys: Vec<String>,
-    /// Folders that it may write to, beside its workspace.
+    /// Folders outside the workspace that the agent may write to.
     pub folders: Vec<PathBuf>,
 }
 
@@ -34,25 +35,28 @@ pub(super) enum ExternalAgentKind {
     Command(String),
 }
 
-/// What is particular to one well-known agent.
+/// Describes how to run one supported agent CLI, and where it keeps its login.
 #[derive(Debug)]
 pub(super) struct AgentCli {
     pub program: &'static str,
-    /// The variable that names its home folder, and that folder's usual name under the user's.
+    /// The variable that sets the CLI's home folder, and that folder's default name in the user's
+    /// home.
     pub home: (&'static str, &'static str),
-    /// Files in its home: the login, and those that shape its work.
+    /// The name of the login file in the CLI's home folder. `settings` names the other files to
+    /// copy.
     pub login: &'static str,
     pub settings: &'static [&'static str],
     pub login_format: LoginFormat,
-    /// A file of settings that is in the user's home, unless the variable is set.
+    /// A settings file that is directly in the user's home, unless the home variable is set.
     pub profile: Option<&'static str>,
-    /// The first of these takes the place of its login.
+    /// The CLI's API key variables. If the first is set, the CLI needs no login.
     pub keys: &'static [&'static str],
-    /// The key variables that the settings in a home folder name.
+    /// Returns the further key variables that the settings in a home folder name.
     pub configured_keys: fn(&Path) -> Vec<String>,
-    /// For one turn, whose message is on stdin.
+    /// Returns the command-line arguments for one turn. The message goes to stdin.
     pub arguments: fn(&LaunchOptions) -> Vec<String>,
-    /// What a line of its output says, given what the session had used before.
+    /// Parses one line of the CLI's JSON output. The second argument is the session's earlier
+    /// usage.
     pub hear: fn(&Value, &Usage) -> Vec<CliOutput>,
 }
 
@@ -63,18 +67,19 @@ pub(super) struct LaunchOptions<'a> {
     pub scratch: &'a Path,
 }
 
+/// One thing that a line of a CLI's output reports.
 pub(super) enum CliOutput {
     Session(String),
     Event(Event),
     Used(Usage),
-    /// Its last words, once it says that it is done.
+    /// The agent's latest message. It counts as the answer once `Finished` follows.
     Answer(String),
     Finished,
     Failed(String),
 }
 
 impl ExternalAgent {
-    /// `None` for the built-in agent.
+    /// Finds the program that `choice` names. Returns `None` for the built-in agent.
     pub fn find(choice: &BackendSpec) -> Result<Option<Self>> {
         let (name, kind) = match choice {
             BackendSpec::Builtin(_) => return Ok(None),
@@ -137,7 +142,7 @@ impl ExternalAgent {
     }
 }
 
-/// One turn of a well-known agent.
+/// One turn of a supported agent CLI.
 struct CliTurn<'a> {
     stage: &'a RunContext<'a>,
     turn: &'a TurnRequest<'a>,
@@ -155,7 +160,7 @@ impl CliTurn<'_> {
         if let Some((session, used)) = &self.turn.session {
             let resumed = LaunchOptions { session: Some(&session.id), ..fresh };
             match self.launch(&resumed, self.turn.message, *used) {
-                // It may have been killed before it stored the session.
+                // The CLI may have been killed before it saved the session, so start a new one.
                 Err(StepError::Failed(Error::Outside { .. })) if !self.is_under_way.get() => {}
                 ended => return ended,
             }
@@ -202,7 +207,7 @@ impl CliTurn<'_> {
     }
 }
 
-/// A result may give only the id of its call.
+/// Fills in the tool's name on a result, since a CLI may give only the id of the call.
 fn name_the_tool(event: &mut Event, tools: &mut HashMap<String, String>) {
     match event {
         Event::ToolCall { id, name, .. } => _ = tools.insert(id.clone(), name.clone()),
@@ -218,7 +223,7 @@ fn last_words(exit: Exit, errors: &str) -> String {
     }
 }
 
-/// A string field, or nothing.
+/// Returns a JSON string's text, or an empty string for any other value.
 pub(super) fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
 }

@@ -1,4 +1,4 @@
-//! Runs an outside agent's process, and hands over its output line by line as it comes.
+//! Runs an external agent's process, and streams its output line by line.
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -20,19 +20,21 @@ pub(super) struct AgentProcess<'a> {
     pub player: &'a str,
     pub command: &'a str,
     pub env: &'a [(OsString, OsString)],
-    /// Given on stdin, and as the file `$PROOFMARK_BRIEF`.
+    /// The message, which the process gets on stdin and as the file `$PROOFMARK_BRIEF`.
     pub input: &'a str,
 }
 
 impl AgentProcess<'_> {
-    /// Returns how it ended, and what it wrote to stderr.
+    /// Runs the process, and calls `on_line` for each line of stdout. Returns its exit status and
+    /// stderr.
     pub fn run(
         &self,
         stage: &RunContext,
         sandbox: &Sandbox,
         on_line: &mut dyn FnMut(&str) -> Result<()>,
     ) -> StepResult<(Exit, String)> {
-        // Files, since a sandbox's jobs have no input and one stream of output.
+        // Stdin and stdout go through files, because a sandbox job has no stdin and merges its
+        // output.
         let files = || -> io::Result<_> {
             let mut brief = NamedTempFile::with_prefix_in(".brief-", sandbox.scratch())?;
             brief.write_all(redact(self.input).as_bytes())?;

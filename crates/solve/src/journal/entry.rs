@@ -1,4 +1,4 @@
-//! What a journal's lines hold.
+//! The types that are stored in a journal's lines.
 
 use std::path::PathBuf;
 use std::time::SystemTime;
@@ -15,14 +15,14 @@ use crate::{Delivery, ReceiptExtras, Result, Role, Todo};
 
 pub(super) const VERSION: u32 = 2;
 
-/// The first line.
+/// The first line of a journal.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Header<S> {
     pub version: u32,
     pub start: S,
 }
 
-/// How a run began.
+/// The facts about a run that are fixed when it starts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunStart {
     pub run: RunId,
@@ -30,7 +30,7 @@ pub struct RunStart {
     pub task: String,
     pub team: bool,
     pub repository: PathBuf,
-    /// Where the command was given, from the repository's root.
+    /// The folder in which the command was run, relative to the repository's root.
     pub subfolder: PathBuf,
     pub base: TreeId,
     pub receipt: PathBuf,
@@ -51,10 +51,11 @@ impl RunStart {
     }
 }
 
+/// One line of a journal after its header.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum JournalEntry {
-    /// A process works on the run, and writes to this receipt.
+    /// A process has started or resumed the run, and writes to this receipt folder.
     TakenUp {
         receipt: PathBuf,
     },
@@ -63,12 +64,12 @@ pub(crate) enum JournalEntry {
     /// A command line from a journal of version 1. It is only read, and never written.
     #[serde(skip)]
     CommandLineV1(Vec<String>),
-    /// A finished step, which is not taken again.
+    /// The result of a finished step, which a resumed run does not repeat.
     Step {
         key: StepKey,
         result: Box<RawValue>,
     },
-    /// A worker's tree in the middle of a step.
+    /// A worker's unfinished tree, from which a resumed run continues the step.
     Saved {
         key: StepKey,
         tree: TreeId,
@@ -86,11 +87,11 @@ pub(crate) enum JournalEntry {
     Judged(JudgedRound),
     Raised(UserFinding),
     Waived(FindingId),
-    /// The person wants another try at a rejected run.
+    /// The user asked for another try at a rejected run.
     Reopened,
     /// A tree is accepted, and no finding can be added any more.
     Closed,
-    /// There is no verdict.
+    /// The run stopped without a verdict.
     Stopped {
         reason: String,
     },
@@ -101,12 +102,12 @@ pub(crate) enum JournalEntry {
     },
 }
 
-/// A conversation that can be taken up again.
+/// Identifies a backend's conversation, so that a resumed run can continue it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct SavedConversation {
     pub player: String,
     pub id: String,
-    /// The seat's turns that came before it.
+    /// How many turns the role session had before this conversation began.
     pub earlier_turns: usize,
 }
 
@@ -126,7 +127,7 @@ impl JudgedRound {
     }
 }
 
-/// What people and programs outside the run have told it.
+/// The findings, waivers and retry requests that the user has added from outside the run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct UserInput {
     pub raised: Vec<UserFinding>,
@@ -134,7 +135,7 @@ pub(crate) struct UserInput {
     pub reopenings: u32,
 }
 
-/// A judgement as the journal holds it. The rest follows from the trees and the evidence.
+/// The stored part of a judgement. Its patch and verdict are recomputed from the evidence.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct StoredJudgement {
     evidence: Evidence,

@@ -15,7 +15,7 @@ use crate::{Error, Result};
 pub(super) struct JournalFile {
     path: PathBuf,
     file: File,
-    /// The whole lines that `state` holds, and their bytes.
+    /// How many complete lines have been applied to `state`. `length` is their size in bytes.
     lines: usize,
     length: u64,
     version: u32,
@@ -23,7 +23,7 @@ pub(super) struct JournalFile {
 }
 
 impl JournalFile {
-    /// By rename, so that a journal is never seen without its header and settings.
+    /// Creates the file by a rename, so that no reader sees it without its header and settings.
     pub fn create(path: &Path, start: &RunStart, settings: &JournalEntry) -> Result<()> {
         let draft = path.with_extension("draft");
         line(&Header { version: VERSION, start })
@@ -66,7 +66,8 @@ impl JournalFile {
         Ok(())
     }
 
-    /// Appends what `decide` makes of the state, which no other process changes meanwhile.
+    /// Appends the entry that `decide` returns. The file is locked, so the state cannot change
+    /// meanwhile.
     pub fn append(
         &mut self,
         decide: impl FnOnce(&JournalState) -> Result<Option<JournalEntry>>,
@@ -80,7 +81,7 @@ impl JournalFile {
     }
 
     fn write(&mut self, entry: &JournalEntry) -> io::Result<()> {
-        // Under the lock, a half-written line can only be that of a process that died.
+        // We hold the lock, so a half-written line was left by a process that died. Cut it off.
         self.file.set_len(self.length)?;
         self.file.write_all(&line(entry)?)?;
         self.file.sync_data()

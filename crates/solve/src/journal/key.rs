@@ -22,7 +22,7 @@ pub(crate) enum StepKey {
     GateRun { rules: u32, change: ChangeId },
     /// A verifier's probes ran. `scripts` is their digest.
     Probes { change: ChangeId, scripts: String },
-    /// A verifier's ruling was reported. `hearing` names the set of findings that it was given.
+    /// A verifier's ruling was reported. `batch` names the set of findings that it was given.
     RulingReported { hearing: String, finding: FindingId, change: ChangeId },
     /// The user's findings and waivers were read. A round reads them again if they change.
     UserInput { round: u32, reading: u32 },

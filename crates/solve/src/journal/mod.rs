@@ -1,4 +1,5 @@
-//! All the state of a run. One process owns it and works; any other may read it or add findings.
+//! The journal, an append-only file with all the state of a run. One process owns it and does the
+//! work. Any other process may read it, or add findings and waivers.
 
 mod entry;
 mod file;
@@ -41,6 +42,7 @@ pub enum StoredSettings<S> {
     CommandLinesV1(Vec<Vec<String>>),
 }
 
+/// An open journal.
 pub struct Journal {
     folder: PathBuf,
     start: RunStart,
@@ -95,7 +97,8 @@ impl Journal {
         Ok(())
     }
 
-    /// To its owner, a run is as it was left.
+    /// Returns the run's status. It is `Running` only if another process owns the journal, so the
+    /// owner sees the status that the previous process left.
     pub fn status(&self) -> Result<RunStatus> {
         let is_held = |lock: File| lock.try_lock_shared().is_err();
         let is_live =
@@ -103,7 +106,7 @@ impl Journal {
         self.read(|state| state.status(&self.start, is_live))
     }
 
-    /// Adds a finding, which blocks until a verifier finds it addressed or it is waived.
+    /// Adds a user's finding. It blocks until a verifier finds it addressed or the user waives it.
     pub fn raise(&self, mut raised: UserFinding) -> Result<()> {
         for path in &mut raised.paths {
             let hint = "Name a file or folder inside the repository.";
@@ -133,7 +136,8 @@ impl Journal {
         })
     }
 
-    /// Has a rejected run go on, though its worker gave up or changed nothing.
+    /// Records that the user wants another round, even though the worker gave up or changed
+    /// nothing.
     pub fn reopen(&self) -> Result<()> {
         self.append(JournalEntry::Reopened)
     }
@@ -152,13 +156,14 @@ impl Journal {
         self.append(JournalEntry::Settings(to_json(settings, &self.folder)?))
     }
 
-    /// Deletes a journal, even a damaged one, and its conversations. Refuses that of a live run.
+    /// Deletes a journal, even a damaged one, with its conversations. Fails if the run is still
+    /// going.
     pub fn remove(folder: &Path) -> Result<()> {
         let _owner = claim(folder)?;
         fs::remove_dir_all(folder).map_err(Error::at(folder))
     }
 
-    /// Whether the checks are settled, and a player has answered.
+    /// Whether the run is worth keeping: its checks are chosen, and an agent has done some work.
     pub fn has_progress(&self) -> Result<bool> {
         self.read(|state| {
             let has_a_turn = state.steps.keys().any(|key| matches!(key, StepKey::Turn { .. }));
@@ -167,7 +172,7 @@ impl Journal {
         })
     }
 
-    /// Whether a patch was accepted, whatever became of it.
+    /// Whether a patch was accepted, regardless of whether it was delivered.
     pub fn has_accepted(&self) -> Result<bool> {
         self.read(|state| state.steps.contains_key(&StepKey::Accepted))
     }
@@ -188,7 +193,7 @@ fn to_json(value: &impl Serialize, folder: &Path) -> Result<Box<RawValue>> {
 
 fn claim(folder: &Path) -> Result<File> {
     let owner = File::create(folder.join(OWNER)).map_err(Error::at(folder))?;
-    // Whoever asks if the run is live holds the lock for a moment.
+    // Retry briefly, because `status` in another process holds this lock for a moment.
     for _ in 0..20 {
         if owner.try_lock().is_ok() {
             return Ok(owner);
@@ -200,7 +205,7 @@ fn claim(folder: &Path) -> Result<File> {
     Err(Error::usage(format!("run {run} is still going"), hint))
 }
 
-/// What the run's owner uses.
+/// The methods that only the process that works on the run calls.
 impl Journal {
     pub(crate) fn read<T>(&self, look: impl FnOnce(&JournalState) -> T) -> Result<T> {
         let mut file = self.file();
@@ -216,7 +221,7 @@ impl Journal {
         self.file().append(|_| Ok(Some(entry)))
     }
 
-    /// Takes a step, unless the journal has its result.
+    /// Returns the stored result for `key`. If there is none, runs `step` and stores its result.
     pub(crate) fn once<T>(
         &self,
         key: &StepKey,
@@ -244,7 +249,8 @@ impl Journal {
         self.append(JournalEntry::Step { key: key.clone(), result: to_json(result, &self.folder)? })
     }
 
-    /// Makes an acceptance final, unless a finding was added that it has not `seen`.
+    /// Makes an acceptance final and returns `true`, unless the user has added a finding that is
+    /// not in `seen`.
     pub(crate) fn close(&self, seen: &[UserFinding]) -> Result<bool> {
         let mut is_final = false;
         self.file().append(|state| {

@@ -1,4 +1,4 @@
-//! What a journal's entries add up to.
+//! The state of a run, computed by applying its journal's entries in order.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -20,7 +20,7 @@ use crate::{Delivery, Role, RoleCost, Todo};
 pub(crate) struct JournalState {
     pub steps: HashMap<StepKey, Box<RawValue>>,
     pub saved: HashMap<StepKey, TreeId>,
-    /// By seat, with what each has used.
+    /// Each role session's current conversation and that conversation's usage, by session name.
     pub sessions: HashMap<String, (SavedConversation, Usage)>,
     pub tenures: Vec<SessionRecord>,
     pub input: UserInput,
@@ -31,7 +31,7 @@ pub(crate) struct JournalState {
     spent: Vec<((Role, String), Usage)>,
     receipt: Option<PathBuf>,
     end: Option<RunPhase>,
-    /// Where the patch went, which a later try that fails does not undo.
+    /// The last successful delivery. A later attempt that fails does not replace it.
     delivered: Option<Delivery>,
 }
 
@@ -143,7 +143,7 @@ impl JournalState {
         }
     }
 
-    /// Of every role together.
+    /// The total usage of all roles.
     pub fn usage(&self) -> Usage {
         let mut total = Usage::default();
         self.spent.iter().for_each(|(_, usage)| total += *usage);

@@ -1,4 +1,5 @@
-//! Who held each seat, in the order in which they took it.
+//! Lists the conversations of a run's role sessions in the order that they began, for its
+//! trajectory.
 
 use proofmark_model::Usage;
 use serde::Deserialize;
@@ -6,20 +7,20 @@ use serde::Deserialize;
 use super::{JournalEntry, StepKey};
 use crate::Role;
 
-/// One player's time in one seat.
+/// One backend's conversation in one role session. Changing the backend starts a new record.
 #[derive(Clone, Default)]
 pub(crate) struct SessionRecord {
     pub seat: String,
-    /// A command has neither a recorded name nor a conversation.
+    /// `None` for a shell command backend, as is `conversation_id`.
     pub player: Option<String>,
     pub session: Option<String>,
-    /// Known once something was paid for.
+    /// `None` until usage is first recorded.
     pub role: Option<Role>,
     pub usage: Usage,
     pub answers: Vec<String>,
 }
 
-/// The part of a step's result that only a seat's turn has.
+/// The part of a turn's stored result that is needed here.
 #[derive(Deserialize)]
 struct TurnAnswer {
     answer: String,

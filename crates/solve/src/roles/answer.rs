@@ -1,4 +1,4 @@
-//! Gets from a role an answer that the machine can use, or none.
+//! Asks a role for a structured answer, and asks again while the answer is invalid.
 
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -10,7 +10,7 @@ use crate::error::StepResult;
 use crate::seat::RoleSession;
 use crate::{Error, RunEvent};
 
-/// How many answers one process pays for.
+/// The most invalid answers that one process pays for. Answers replayed from the journal are free.
 const ATTEMPTS: usize = 3;
 const PROBLEMS_SHOWN: usize = 20;
 
@@ -21,7 +21,8 @@ pub fn unless<T>(problems: Vec<String>, usable: T) -> Validated<T> {
     if problems.is_empty() { Ok(usable) } else { Err(problems) }
 }
 
-/// Briefs a role, and has `check` look at each answer that fits the schema of `A`.
+/// Sends a role its brief with the JSON schema of `A`, and returns the first answer that parses as
+/// `A` and passes `check`.
 pub fn consult<A: DeserializeOwned + JsonSchema, T>(
     mut seat: RoleSession,
     instructions: &str,
@@ -40,7 +41,7 @@ pub fn consult<A: DeserializeOwned + JsonSchema, T>(
     })
 }
 
-/// Sends `message`, and then the faults of each answer, until one has none.
+/// Sends `message`, and then the problems that `check` finds in each answer, until it finds none.
 pub fn insist<T>(
     seat: &mut RoleSession,
     mut message: String,
@@ -69,7 +70,8 @@ pub fn insist<T>(
     }
 }
 
-/// The last object that starts a line. If that one is broken, no earlier draft stands in for it.
+/// Parses the last JSON object that starts a line, or is the first in the text. If that object is
+/// broken, this fails instead of using an earlier draft.
 pub fn parse<A: DeserializeOwned>(answer: &str) -> Result<A, String> {
     let braces = answer.match_indices('{').map(|(start, _)| start);
     let starts_a_line = |&start: &usize| answer[..start].ends_with('\n');

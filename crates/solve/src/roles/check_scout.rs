@@ -1,4 +1,4 @@
-//! The scout that proposes checks, where none was detected or one of those does not run.
+//! The scout that proposes checks when none was detected, or a detected one does not run.
 
 use proofmark_exec::Exit;
 use proofmark_gate::{self as gate, Execution, Plan, ProofPolicy};
@@ -22,14 +22,16 @@ struct Proposal {
     checks: Vec<String>,
 }
 
+/// Why a proposed check failed on the base. The journal stores it.
 #[derive(Serialize, Deserialize)]
 struct Fault {
     words: String,
-    /// The shell could not start it. Otherwise it may be a suite that fails today.
+    /// Whether the shell could not start the command. If it could, the tests may simply fail today.
     is_certain: bool,
 }
 
-/// `None` if the scout finds no check. `failures` are those of the detected ones.
+/// Asks the scout for checks, and returns their plan, or `None` if it finds none. `failures` are
+/// the detected checks that did not run.
 pub fn propose(stage: &RunContext, failures: &[Execution]) -> StepResult<Option<Plan>> {
     let RunContext { solver, request, .. } = *stage;
     let tried: String = failures.iter().map(failure).collect();

@@ -1,4 +1,4 @@
-//! The scout that turns the task into requirements, each in the task's own words.
+//! The scout that turns the task into a contract: a list of requirements, each quoting the task.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -39,7 +39,8 @@ fn problems(contract: &Contract, task: &str) -> Vec<String> {
             places => quoted.push(places),
         }
     }
-    // Words that several items share count for one of them.
+    // Every list item of the task must be quoted. A quote that occurs in several items counts for
+    // only one of them.
     let mut items = list_items(task);
     let touches = |place: &Range<usize>, item: &Range<usize>| {
         place.start < item.end && item.start < place.end
@@ -55,7 +56,8 @@ fn problems(contract: &Contract, task: &str) -> Vec<String> {
     problems
 }
 
-/// Each item of a list, with the lines that continue it. Fenced code has none.
+/// Returns the byte range of each Markdown list item, with its continuation lines. Skips fenced
+/// code.
 fn list_items(task: &str) -> Vec<Range<usize>> {
     let (mut items, mut end, mut is_code) = (Vec::<Range<usize>>::new(), 0, false);
     for line in task.split_inclusive('\n') {

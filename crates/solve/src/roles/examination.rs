@@ -1,4 +1,7 @@
-//! The behaviour verifier: covers each requirement, or objects. The machine runs its probes.
+//! The verifier that checks a patch against the contract. For each requirement it gives evidence or
+//! an objection. Proofmark runs the probe scripts that it writes.
+//!
+//! The doc comments and names of the answer's types are part of the schema that the model sees.
 
 use std::ffi::OsStr;
 
@@ -21,7 +24,8 @@ use crate::seat::RoleSession;
 
 const MOST_PROBES: usize = 40;
 
-/// What agents read as instructions or settings. The patch's versions must not steer its verifier.
+/// Files that agents read as instructions or settings. A verifier gets the base's versions, so that
+/// a patch cannot instruct its own verifier.
 const STEERING: [&str; 7] = [
     "AGENTS.md",
     "AGENTS.override.md",
@@ -113,7 +117,7 @@ pub fn examine(
     })
 }
 
-/// A fresh verifier, in the judged tree.
+/// Starts a new verifier session, whose workspace holds the judged tree.
 pub(super) fn verifiers_seat<'a>(
     assessor: &CandidateEvaluator<'a>,
     judgement: &Judgement,
@@ -133,7 +137,8 @@ pub(super) fn verifiers_seat<'a>(
 }
 
 impl Answer {
-    /// What it names that does not exist, and what is malformed.
+    /// Lists the answer's malformed entries, and the requirements and quotes in it that do not
+    /// exist.
     fn inventions(&self, contract: &Contract, task: &str) -> Vec<String> {
         let claimed = self.coverage.iter().map(|claim| &claim.requirement);
         let ids = claimed.chain(self.objections.iter().flat_map(|it| &it.requirement));
@@ -161,7 +166,7 @@ impl Answer {
         covering.chain(self.objections.iter().flat_map(|it| it.probe.as_deref())).collect()
     }
 
-    /// `probes` are the results of its scripts, in their order.
+    /// Builds the report. `probes` are the results of [`Self::scripts`], in the same order.
     fn with_results(self, probes: Vec<Probe>, judgement: &Judgement) -> VerifierReport {
         let mut probes = probes.into_iter();
         let coverage = self.coverage.into_iter().filter_map(|claim| {
@@ -189,7 +194,7 @@ impl Answer {
     }
 }
 
-/// Whether the file's diff has each of `lines`, and changes one of them.
+/// Whether the diff of `path` contains each of `lines`, and adds or removes at least one of them.
 fn is_in_the_diff(judgement: &Judgement, path: &str, lines: &str) -> bool {
     let files = FileDiff::parse(&judgement.patch);
     let diff = files.iter().filter(|file| file.path == path).flat_map(|file| &file.lines);
@@ -204,7 +209,8 @@ fn is_in_the_diff(judgement: &Judgement, path: &str, lines: &str) -> bool {
     cited.map(marks_of).collect::<Option<Vec<_>>>().is_some_and(|marks| marks.contains(&true))
 }
 
-/// To say that a requirement is unmet, and leave it uncovered, is to cite its words of the task.
+/// Gives an objection with no probe or quote the quote of the requirement that it names, provided
+/// that the verifier did not also cover that requirement.
 fn ground_in_requirements(examination: &mut VerifierReport, contract: &Contract) {
     for objection in
         examination.objections.iter_mut().filter(|it| it.probe.is_none() && it.quote.is_none())
@@ -217,7 +223,7 @@ fn ground_in_requirements(examination: &mut VerifierReport, contract: &Contract)
     }
 }
 
-/// What the verifier may not have meant. It hears of this once.
+/// Lists likely mistakes in the report. The verifier is told of them once, and may keep its answer.
 fn doubts(examination: &VerifierReport, contract: &Contract, judgement: &Judgement) -> Vec<String> {
     let mut doubts = Vec::new();
     for requirement in &contract.requirements {
@@ -267,7 +273,8 @@ fn output(run: &ProbeRun) -> String {
     format!("\n{}", indented(&format!("{}\n({})", run.output.trim_end(), run.exit)))
 }
 
-/// An objection needs a regression that a probe shows, or else a footing in the task.
+/// Turns unsupported objections into notes. An objection needs a probe that shows a regression, or
+/// else a basis in the task.
 fn without_groundless_objections(mut examination: VerifierReport) -> VerifierReport {
     let is_groundless = |it: &mut VerifierFinding| match &it.probe {
         Some(probe) if probe.candidate.passed() => true,

@@ -1,4 +1,7 @@
-//! A fresh verifier rules on appeals, disputes, changed expectations and the user's findings.
+//! The verifier that rules on whether findings stand: those that a worker appeals, changed test
+//! expectations, and the user's own findings.
+//!
+//! The doc comments and names of the answer's types are part of the schema that the model sees.
 
 use proofmark_gate::review::{Review, VerifierRuling, find_quote};
 use proofmark_gate::{Finding, FindingId, Judgement};
@@ -16,7 +19,7 @@ use crate::journal::StepKey;
 
 const CASES_AT_ONCE: usize = 20;
 
-/// A finding, and what the worker says against it.
+/// A finding to rule on, and the worker's appeal against it, if any.
 pub type Case<'a> = (&'a Finding, Option<String>);
 
 #[derive(Deserialize, JsonSchema)]

@@ -1,5 +1,7 @@
-//! The parts of a brief that come from the run. They are joined and never filled into a template,
-//! so that no one's text can stand for another part.
+//! Formats the sections of a role's brief that come from the run, such as the task and the diff.
+//!
+//! The sections are concatenated, not substituted into a template, so that text in one section can
+//! never be mistaken for another's placeholder.
 
 use std::fmt::Display;
 
@@ -8,7 +10,7 @@ use proofmark_gate::{Finding, Judgement, Plan};
 
 use crate::stage::RunContext;
 
-/// A longer diff is only handed out as a file.
+/// A diff of this size or more is not quoted in the brief, and is only given as a file.
 const DIFF_BYTES: usize = 60_000;
 const LISTED: usize = 60;
 
@@ -60,7 +62,7 @@ pub fn contract(review: &Review) -> String {
     section("Requirements", &review.contract.as_ref().map(requirements).unwrap_or_default())
 }
 
-/// What the machine measured, and the diff.
+/// The sections with the gate's results and the diff.
 pub fn evidence(Judgement { patch, evidence, verdict, .. }: &Judgement) -> String {
     let found = verdict.findings.iter().filter(|it| it.is_warning());
     let diff = match patch.len() {
@@ -82,7 +84,7 @@ pub fn evidence(Judgement { patch, evidence, verdict, .. }: &Judgement) -> Strin
     .concat()
 }
 
-/// The script behind a verifier's finding, if it has one.
+/// Formats the probe script of a verifier's finding. Empty if the finding has none.
 pub fn probe_of(finding: &Finding, judgement: &Judgement, review: &Review) -> String {
     let tree = &judgement.verdict.tree;
     let objection = review.findings_for(tree).find(|it| it.id() == finding.id);

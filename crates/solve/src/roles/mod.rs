@@ -1,4 +1,4 @@
-//! The roles: what each is told, and what the machine holds its answer to.
+//! The roles of a run. Each has a Markdown prompt, and a Rust file that validates its answer.
 
 mod answer;
 pub(crate) mod check_scout;

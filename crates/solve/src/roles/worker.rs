@@ -1,4 +1,4 @@
-//! What a worker is told, and what it can say back.
+//! Builds the messages that a worker is sent, and parses its answers.
 
 use proofmark_gate::review::{Assignment, Review};
 use proofmark_gate::{Finding, FindingId, FindingKind, Judgement, Plan, ProofPolicy, Verdict};
@@ -13,12 +13,12 @@ use crate::stage::RunContext;
 
 const GIVE_UP: &str = "CANNOT COMPLETE:";
 
-/// Findings that come with their output, and findings that are named at all. One fault can fail
+/// How many findings are sent with their output, and how many are listed at all. One bug can fail
 /// thousands of tests.
 const WITH_OUTPUT: usize = 8;
 const NAMED: usize = 40;
 
-/// All that counts of a worker's last message. Most have none of it.
+/// The structured part of a worker's last message. Most messages have none.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct WorkerReport {
@@ -51,7 +51,7 @@ pub fn brief(
     parts.concat().trim_end().into()
 }
 
-/// How the work will be judged. A task follows it.
+/// The part of a worker's brief that explains how the work will be judged. The task goes after it.
 pub fn rules(plan: &Plan) -> String {
     let proof = match plan.proof {
         ProofPolicy::Required => format!(" {}", include_str!("proof.md").trim()),
@@ -114,13 +114,14 @@ pub fn findings(
     text + &listed(findings, is_open, |finding| material::probe_of(finding, judgement, review))
 }
 
-/// What to mend, for an agent that has no verifier to appeal to.
+/// The message that lists a verdict's blocking findings, for an agent with no verifier to appeal
+/// to.
 pub fn repair_orders(verdict: &Verdict) -> String {
     let blockers: Vec<_> = verdict.findings.iter().filter(|finding| finding.blocking).collect();
     repair_brief() + &listed(&blockers, |_| false, |_| String::new())
 }
 
-/// What goes before the findings that block.
+/// The instructions that go before a list of blocking findings.
 pub fn repair_brief() -> String {
     include_str!("repair.md").replace("{give_up}", GIVE_UP)
 }
@@ -147,7 +148,7 @@ fn listed(
     text
 }
 
-/// The agent's reason, if its answer gives up.
+/// If a line of the answer starts with `CANNOT COMPLETE:`, returns the reason that follows.
 pub fn reason_to_give_up(answer: &str) -> Option<String> {
     let is_decoration = |letter: char| letter.is_whitespace() || "*_`#>".contains(letter);
     let mut lines = answer.lines().map(|line| line.trim_start_matches(is_decoration));

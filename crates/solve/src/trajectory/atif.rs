@@ -120,7 +120,7 @@ impl Trajectory {
         }));
     }
 
-    /// What an observation holds to point to this one.
+    /// The value by which an observation refers to this trajectory.
     pub(super) fn reference(&self) -> Value {
         json!([{"trajectory_id": self.trajectory_id}])
     }

@@ -17,7 +17,8 @@ pub(super) fn read(folder: &Path, id: &ConversationId, model: &str) -> Result<Tr
         ConversationLog::list(folder, &ConversationOwner::Parent(id.clone()), usize::MAX)?;
     subagents.reverse();
     let mut passages = transcript(folder, id)?;
-    // The log has the first message before the prompt, but the model read the prompt first.
+    // The log stores the first message before the system prompt, but the model read the prompt
+    // first.
     if let Some(prompt) =
         passages.iter().position(|it| matches!(it, TranscriptEntry::Prompt { .. }))
     {
@@ -38,7 +39,7 @@ pub(super) fn read(folder: &Path, id: &ConversationId, model: &str) -> Result<Tr
                 step.meter(turn.usage);
             }
             TranscriptEntry::Result { call_id, ok, output } => {
-                // Some servers give the calls of every reply the same ids.
+                // Search from the end, because some servers reuse the same call ids in every reply.
                 let asked = it.steps.iter_mut().rev().find_map(|step| {
                     let call = step.tool_calls.iter().position(|it| it.tool_call_id == call_id)?;
                     Some((step, call))
@@ -59,7 +60,7 @@ pub(super) fn read(folder: &Path, id: &ConversationId, model: &str) -> Result<Tr
             }
         }
     }
-    // Those that are still at work, or were when the run was killed.
+    // Add the subagents that have no result: they are still working, or the run was killed.
     for ConversationListing { id, .. } in subagents {
         it.subagent_trajectories.push(read(folder, &id, model)?);
     }
@@ -67,7 +68,8 @@ pub(super) fn read(folder: &Path, id: &ConversationId, model: &str) -> Result<Tr
     Ok(it)
 }
 
-/// A subagent's log names its parent, but not the call. Its brief ends with the call's prompt.
+/// Finds the subagent that a `task` call started, and removes it from the list. A subagent's log
+/// does not name the call, but its first message ends with the call's prompt.
 fn started_by(
     call: &AtifToolCall,
     subagents: &mut Vec<ConversationListing>,

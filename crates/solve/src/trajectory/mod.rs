@@ -15,8 +15,8 @@ const OF_AN_OUTSIDER: &str = "An outside agent or a command played this role. On
                               are known, and the last step has the tokens of all.";
 
 impl Journal {
-    /// What was said and done so far. A solo run's steps are its worker's. Every other
-    /// conversation is embedded, and has one step that points to it.
+    /// Builds the run's trajectory so far. In a solo run, the top-level steps are the worker's.
+    /// Every other conversation is embedded, with one step that refers to it.
     pub fn trajectory(&self) -> Result<Trajectory> {
         let status = self.status()?;
         let (tenures, usage) = self.read(|state| (state.tenures.clone(), state.usage()))?;
@@ -25,7 +25,8 @@ impl Journal {
             let part = self.part(number, tenure)?;
             parts.extend((!part.steps.is_empty()).then_some((tenure, part)));
         }
-        // A worker whose model was changed has several, and the last holds all that came before.
+        // A worker whose model was changed has several conversations, and the last includes the
+        // others.
         let own = parts.iter().rposition(|(tenure, part)| {
             !status.team && tenure.seat == "worker" && part.notes.is_none()
         });
