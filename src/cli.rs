@@ -8,7 +8,7 @@ use std::io::Write;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
-use proofmark_app::flags::{AgentFlags, Format};
+use proofmark_app::flags::{AgentFlags, VerdictFormat};
 use proofmark_app::{CommandError, Context, Result, exit};
 use proofmark_interactive::chat::has_terminal;
 
@@ -99,19 +99,19 @@ pub enum Command {
 }
 
 impl Cli {
-    pub fn format(&self) -> Format {
+    pub fn format(&self) -> VerdictFormat {
         match &self.command {
             Some(Command::Solve(args)) => args.gate.output.format,
             Some(Command::Resume(args)) => args.output.format,
             Some(Command::Gate(args)) => args.gate.output.format,
             Some(Command::Verify(args)) => args.output.format,
             Some(Command::Hook(hook::Command::PreCommit(flags))) => flags.output.format,
-            _ => Format::Text,
+            _ => VerdictFormat::Text,
         }
     }
 
     pub fn run(self, terminal: &Terminal) -> Result<u8> {
-        if self.json && self.format() != Format::Text {
+        if self.json && self.format() != VerdictFormat::Text {
             return Err(CommandError::usage("--json and --format both need stdout", "Choose one."));
         }
         let (has_flags, resumes) =
@@ -158,7 +158,7 @@ impl Cli {
 
 impl Command {
     /// Parses the arguments that follow `proofmark` on a command line.
-    pub fn of(arguments: &[String]) -> Result<Option<Self>> {
+    pub fn parse_arguments(arguments: &[String]) -> Result<Option<Self>> {
         let words = ["proofmark"].into_iter().chain(arguments.iter().map(String::as_str));
         let parsed = Cli::try_parse_from(words).map_err(|error| {
             let problem = format!("the run's own flags are not understood: {}", error.kind());
@@ -168,7 +168,7 @@ impl Command {
     }
 
     fn run(self, terminal: &Terminal) -> Result<u8> {
-        let context = || Context::of_user(terminal);
+        let context = || Context::load(terminal);
         match self {
             Self::Solve(args) => solve::solve(&context()?, terminal, *args),
             Self::Runs(args) => runs::runs(&context()?, terminal, args),

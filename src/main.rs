@@ -31,12 +31,12 @@ fn main() -> ExitCode {
         let status = proofmark_gate::run_shim(&arguments[1..], &mut std::io::stdout());
         (Terminal::new(false), status.map_err(CommandError::new))
     } else if is_called_as(proofmark_bench::CONTAINER_INIT_ARGUMENT) {
-        let attended = proofmark_bench::run_container_init().map(|()| exit::SUCCESS);
-        (Terminal::new(false), attended.map_err(|error| BenchCommandError::from(error).into()))
+        let result = proofmark_bench::run_container_init().map(|()| exit::SUCCESS);
+        (Terminal::new(false), result.map_err(|error| BenchCommandError::from(error).into()))
     } else if is_called_as(proofmark_bench::IDENTIFY_ARGUMENT) {
         let terminal = Terminal::new(true);
-        let said = terminal.result(&commands::bench::source(), "").map(|()| exit::SUCCESS);
-        (terminal, said)
+        let result = terminal.result(&commands::bench::source(), "").map(|()| exit::SUCCESS);
+        (terminal, result)
     } else {
         keys::learn_variables();
         let cli = Cli::parse();
@@ -44,9 +44,9 @@ fn main() -> ExitCode {
         let ended = debug_log::start().and_then(|()| cli.run(&terminal));
         (terminal, ended)
     };
-    ExitCode::from(ended.unwrap_or_else(|failure| {
-        let failure = failure.or_interrupted().with_storage_hint();
-        terminal.failure(&failure);
-        failure.exit
+    ExitCode::from(ended.unwrap_or_else(|error| {
+        let error = error.or_interrupted().with_storage_hint();
+        terminal.show_error(&error);
+        error.exit
     }))
 }

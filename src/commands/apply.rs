@@ -7,7 +7,7 @@ use proofmark_solve::{AgentBackend, Delivery, Destination, RunPhase, RunStatus};
 
 use crate::runs::prepared::PreparedRun;
 use crate::runs::settings::RunSettings;
-use crate::runs::{self, RUN_HELP, Run};
+use crate::runs::{self, RUN_HELP, StoredRun};
 use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
@@ -20,8 +20,8 @@ pub struct Args {
 }
 
 pub fn apply(context: Context, terminal: &Terminal, args: Args) -> Result<u8> {
-    let Run { journal, status } =
-        Run::find(&context, args.run.as_deref(), RunStatus::is_undelivered)?;
+    let StoredRun { journal, status } =
+        StoredRun::find(&context, args.run.as_deref(), RunStatus::is_undelivered)?;
     journal.own()?;
     let start = journal.start();
     if !journal.has_accepted()? {
@@ -40,10 +40,11 @@ pub fn apply(context: Context, terminal: &Terminal, args: Args) -> Result<u8> {
         |config: &Config| Ok(RunSettings { destination, ..RunSettings::load(&journal, config)? });
     // A missing backend is not an error yet: a role is needed only if a merged patch must be
     // verified.
-    let absent = |CommandError { message, hint, .. }| {
-        Ok(AgentBackend::Absent { problem: message, hint: hint.unwrap_or_default() })
+    let on_unavailable = |CommandError { message, hint, .. }| {
+        Ok(AgentBackend::Unavailable { problem: message, hint: hint.unwrap_or_default() })
     };
-    let prepared = PreparedRun::prepare(&context, terminal, settings, Some(&start.base), absent)?;
+    let prepared =
+        PreparedRun::prepare(&context, terminal, settings, Some(&start.base), on_unavailable)?;
     args.branch.iter().try_for_each(|name| prepared.repository.check_new_branch(name))?;
     prepared.resume(&journal)
 }

@@ -36,7 +36,7 @@ pub struct Args {
 }
 
 pub fn clean(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
-    let (journals, passed_over) = args.journals(context)?;
+    let (journals, undelivered) = args.journals(context)?;
     let receipts = if args.receipts { args.receipts(context, &journals)? } else { Vec::new() };
     if !args.dry_run {
         for journal in &journals {
@@ -59,7 +59,7 @@ pub fn clean(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let kept = |status: &RunStatus| {
         format!("Kept {}, whose work is not delivered. Name it to delete it.", status.run)
     };
-    lines.extend(passed_over.iter().map(kept));
+    lines.extend(undelivered.iter().map(kept));
     if !args.receipts && !journals.is_empty() {
         lines.push("Their receipts stay, unless you pass --receipts.".into());
     }
@@ -73,7 +73,7 @@ impl Args {
     /// undelivered.
     fn journals(&self, context: &Context) -> Result<(Vec<PathBuf>, Vec<RunStatus>)> {
         let named = self.runs.iter().map(|name| runs::folder_of(context, name));
-        let (mut folders, mut passed_over) = (named.collect::<Result<Vec<_>>>()?, Vec::new());
+        let (mut folders, mut undelivered) = (named.collect::<Result<Vec<_>>>()?, Vec::new());
         if self.runs.is_empty() {
             if !self.all {
                 // Outside a repository, `runs::list` returns every run, so require an explicit
@@ -89,15 +89,15 @@ impl Args {
                 match status.phase {
                     _ if !self.is_old(&folder) => {}
                     RunPhase::Running => {}
-                    RunPhase::Stopped { .. } => passed_over.push(status),
-                    _ if status.is_undelivered() => passed_over.push(status),
+                    RunPhase::Stopped { .. } => undelivered.push(status),
+                    _ if status.is_undelivered() => undelivered.push(status),
                     _ => folders.push(folder),
                 }
             }
         }
         folders.sort();
         folders.dedup();
-        Ok((folders, passed_over))
+        Ok((folders, undelivered))
     }
 
     fn receipts(&self, context: &Context, journals: &[PathBuf]) -> Result<Vec<PathBuf>> {

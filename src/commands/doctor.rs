@@ -3,76 +3,56 @@
 use std::fs;
 use std::io::Write;
 
-use console::style;
 use proofmark_app::flags::{GateFlags, ModelFlags, RoleFlags};
 use proofmark_app::settings::config::Config;
 use proofmark_app::settings::{agent as agent_settings, project_config, sandbox};
 use proofmark_app::{CommandError, Context, Result, exit};
 use proofmark_exec::{Cancel, Job, Sandbox, SandboxHost, SandboxKind, SandboxLayout};
-use proofmark_gate::report::visible;
 use proofmark_gate::{Plan, ProofPolicy};
-use schemars::JsonSchema;
-use serde::Serialize;
 
 use crate::terminal::Terminal;
+use crate::terminal::diagnosis::{Diagnosis, Health};
 use crate::terminal::json::JsonLine;
 
 const OLDEST_GIT: [u32; 2] = [2, 25];
 
-#[derive(Serialize, JsonSchema)]
-pub struct Diagnosis {
-    subject: &'static str,
-    health: Health,
-    detail: String,
-    hint: Option<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-enum Health {
-    Ok,
-    /// Some commands work, or work less well.
-    Limited,
-    Broken,
-}
-
 pub fn doctor(terminal: &Terminal) -> Result<u8> {
-    let mut diagnoses = vec![Diagnosis::of("git", Health::Broken, git())];
-    let configured = Context::of_user(terminal).and_then(|context| {
-        let root = context.project_root().unwrap_or_else(|_| context.here.clone());
+    let mut diagnoses = vec![Diagnosis::new("git", Health::Broken, git())];
+    let configured = Context::load(terminal).and_then(|context| {
+        let root = context.project_root().unwrap_or_else(|_| context.cwd.clone());
         Ok((project_config::load(&context, &root)?, context))
     });
     match configured {
-        Ok((config, context)) => diagnoses.extend(examine(&context, &config)),
-        Err(failure) => diagnoses.push(Diagnosis::of("config", Health::Broken, Err(failure))),
+        Ok((config, context)) => diagnoses.extend(diagnose(&context, &config)),
+        Err(error) => diagnoses.push(Diagnosis::new("config", Health::Broken, Err(error))),
     }
     let is_broken = diagnoses.iter().any(|it| it.health == Health::Broken);
-    let words = diagnoses.iter().map(Diagnosis::words).collect::<Vec<_>>().join("\n");
-    terminal.result(&JsonLine::Doctor { diagnoses }, &words)?;
+    let text = diagnoses.iter().map(Diagnosis::text).collect::<Vec<_>>().join("\n");
+    terminal.result(&JsonLine::Doctor { diagnoses }, &text)?;
     Ok(if is_broken { exit::FAILURE } else { exit::SUCCESS })
 }
 
-fn examine(context: &Context, config: &Config) -> Vec<Diagnosis> {
+fn diagnose(context: &Context, config: &Config) -> Vec<Diagnosis> {
     let usable = agent_settings::resolve(&context, config, None).map(|_| "valid".into());
-    let mut found = vec![Diagnosis::of("config", Health::Broken, usable)];
-    if let Err(failure) = write_to_own_folders(context) {
+    let mut found = vec![Diagnosis::new("config", Health::Broken, usable)];
+    if let Err(error) = write_to_own_folders(context) {
         // All that follows would fail for the same reason.
-        found.push(Diagnosis::of("folders", Health::Broken, Err(failure)));
+        found.push(Diagnosis::new("folders", Health::Broken, Err(error)));
         return found;
     }
-    match sandbox::probe(&context, config, &context.here, None)
+    match sandbox::probe(&context, config, &context.cwd, None)
         .and_then(|host| start_sandbox(context, host))
     {
         Ok(host) => found.extend([
-            Diagnosis::of("sandbox", Health::Limited, confinement(&host)),
-            Diagnosis::of("isolation", Health::Limited, isolation(&host)),
+            Diagnosis::new("sandbox", Health::Limited, confinement(&host)),
+            Diagnosis::new("isolation", Health::Limited, isolation(&host)),
         ]),
-        Err(failure) => found.push(Diagnosis::of("sandbox", Health::Broken, Err(failure))),
+        Err(error) => found.push(Diagnosis::new("sandbox", Health::Broken, Err(error))),
     }
-    let cast = RoleFlags::default().cast(&ModelFlags::default(), config, Err);
-    let model = cast.map(|cast| format!("{}; it was not called", cast.worker.name()));
-    found.push(Diagnosis::of("model", Health::Limited, model));
-    found.push(Diagnosis::of("checks", Health::Limited, checks(context, config)));
+    let backends = RoleFlags::default().backends(&ModelFlags::default(), config, Err);
+    let model = backends.map(|backends| format!("{}; it was not called", backends.worker.name()));
+    found.push(Diagnosis::new("model", Health::Limited, model));
+    found.push(Diagnosis::new("checks", Health::Limited, checks(context, config)));
     found
 }
 
@@ -135,29 +115,4 @@ fn checks(context: &Context, config: &Config) -> Result<String> {
     let options = GateFlags::default().options(config);
     let plan = Plan::new(&repository, &head, Some(&tree), &options, ProofPolicy::Optional)?;
     Ok(plan.checks.iter().map(|check| check.command.as_str()).collect::<Vec<_>>().join("\n"))
-}
-
-impl Diagnosis {
-    /// Makes a diagnosis from a check's result. `otherwise` is the health to report if the check
-    /// failed.
-    fn of(subject: &'static str, otherwise: Health, result: Result<String>) -> Self {
-        match result.map_err(CommandError::with_storage_hint) {
-            Ok(detail) => Self { subject, health: Health::Ok, detail, hint: None },
-            Err(CommandError { message, hint, .. }) => {
-                Self { subject, health: otherwise, detail: message, hint }
-            }
-        }
-    }
-
-    fn words(&self) -> String {
-        let health = match self.health {
-            Health::Ok => style("ok").green(),
-            Health::Limited => style("limited").yellow(),
-            Health::Broken => style("broken").red(),
-        };
-        let lines: Vec<_> =
-            [&self.detail].into_iter().chain(&self.hint).map(|it| visible(it)).collect();
-        let text = lines.join("\n").replace('\n', &format!("\n{:19}", ""));
-        format!("{health:<8} {:<9} {text}", self.subject)
-    }
 }

@@ -7,9 +7,9 @@ use proofmark_gate::FindingId;
 use proofmark_gate::review::UserFinding;
 use proofmark_solve::{RunPhase, RunStart};
 
-use crate::runs::{self, RUN_HELP, Run, how_to_resume};
-use crate::terminal::Terminal;
+use crate::runs::{self, RUN_HELP, StoredRun};
 use crate::terminal::json::JsonLine;
+use crate::terminal::{Terminal, how_to_resume};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,7 +36,7 @@ enum Action {
 }
 
 pub fn finding(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
-    let Run { journal, status } = the_run(context, args.run.as_deref())?;
+    let StoredRun { journal, status } = find_run(context, args.run.as_deref())?;
     let (id, waived) = match args.action {
         Action::List => return terminal.findings(status).map(|()| exit::SUCCESS),
         Action::Waive { id } => journal.waive(id.clone()).map(|()| (id, true))?,
@@ -45,7 +45,7 @@ pub fn finding(context: &Context, terminal: &Terminal, args: Args) -> Result<u8>
                 || CommandError::usage("the finding is empty", "Say what is wrong with the patch.");
             let paths =
                 paths.into_iter().map(|path| from_root(context, journal.start(), path)).collect();
-            let raised = UserFinding { text: input::words(&text).ok_or_else(empty)?, paths };
+            let raised = UserFinding { text: input::normalize(&text).ok_or_else(empty)?, paths };
             journal.raise(raised.clone()).map(|()| (raised.id(), false))?
         }
     };
@@ -54,13 +54,13 @@ pub fn finding(context: &Context, terminal: &Terminal, args: Args) -> Result<u8>
         RunPhase::Running => "It counts from the next judgement on.".into(),
         _ => how_to_resume(&run),
     };
-    let words = format!("{} {id} in run {run}. {next}", if waived { "Waived" } else { "Added" });
-    terminal.result(&JsonLine::Finding { run, id, waived }, &words)?;
+    let text = format!("{} {id} in run {run}. {next}", if waived { "Waived" } else { "Added" });
+    terminal.result(&JsonLine::Finding { run, id, waived }, &text)?;
     Ok(exit::SUCCESS)
 }
 
 /// Finds the run that is meant. If several are live, the user must name one.
-fn the_run(context: &Context, name: Option<&str>) -> Result<Run> {
+fn find_run(context: &Context, name: Option<&str>) -> Result<StoredRun> {
     if name.is_none() {
         let live =
             runs::list(context, false)?.into_iter().filter(|it| it.1.phase == RunPhase::Running);
@@ -69,13 +69,13 @@ fn the_run(context: &Context, name: Option<&str>) -> Result<Run> {
             return Err(CommandError::usage(format!("{count} runs are going here"), hint));
         }
     }
-    Run::find(context, name, |status| status.phase == RunPhase::Running)
+    StoredRun::find(context, name, |status| status.phase == RunPhase::Running)
 }
 
 /// Makes a typed path relative to the repository's root. It is read from the current folder if it
 /// then lies in the run's repository, and otherwise from the root.
 fn from_root(context: &Context, start: &RunStart, path: PathBuf) -> String {
-    let typed = context.here.join(&path);
+    let typed = context.cwd.join(&path);
     let typed = typed.canonicalize().unwrap_or(typed);
     match typed.strip_prefix(&start.repository) {
         Ok(inside) => format!("./{}", inside.display()),

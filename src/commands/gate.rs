@@ -37,21 +37,21 @@ pub fn gate(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
         None => snapshot.tree.clone(),
     };
 
-    let case = GateRun { snapshot, base, base_time, candidate, earlier: None };
-    let (judgement, receipt) = judge(context, terminal, &case, &mut repository, &args.gate)?;
-    if args.patch.is_none() && !args.staged && repository.working_tree()? != case.candidate {
+    let gate_run = GateRun { snapshot, base, base_time, candidate, earlier: None };
+    let (judgement, receipt) = judge(context, terminal, &gate_run, &mut repository, &args.gate)?;
+    if args.patch.is_none() && !args.staged && repository.working_tree()? != gate_run.candidate {
         terminal
             .warn("The working tree changed meanwhile. This verdict is for the tree as it was.");
     }
     terminal.verdict(&judgement, &receipt, VerdictOrigin::Gate)?;
-    Ok(exit::of(&judgement.verdict))
+    Ok(exit::for_verdict(&judgement.verdict))
 }
 
 /// Runs the gate with its progress on the terminal. Returns the result and the receipt's folder.
 pub fn judge(
     context: &Context,
     terminal: &Terminal,
-    case: &GateRun,
+    gate_run: &GateRun,
     repository: &mut Repository,
     flags: &GateFlags,
 ) -> Result<(Judgement, PathBuf)> {
@@ -60,18 +60,18 @@ pub fn judge(
         events: &|event| terminal.event(event),
         cancel: signals::listen(),
     };
-    case.judge(context, repository, flags, observer)
+    gate_run.judge(context, repository, flags, observer)
 }
 
 /// The repository, with an earlier receipt at `--out` kept out of its snapshots.
 pub fn repository(context: &Context, flags: &GateFlags) -> Result<Repository> {
     let mut repository = context.repository()?;
-    flags.out.iter().for_each(|out| repository.exclude_from_snapshots(&context.here.join(out)));
+    flags.out.iter().for_each(|out| repository.exclude_from_snapshots(&context.cwd.join(out)));
     Ok(repository)
 }
 
 pub fn staged_tree(context: &Context, repository: &Repository) -> Result<TreeId> {
     let index = std::env::var_os("GIT_INDEX_FILE").filter(|path| !path.is_empty());
-    let index = index.map(|path| context.here.join(path));
+    let index = index.map(|path| context.cwd.join(path));
     Ok(repository.staged_tree(index.as_deref())?)
 }

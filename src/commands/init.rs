@@ -7,20 +7,20 @@ use proofmark_app::{CommandError, Context, Result, exit, input};
 use proofmark_gate::DetectedCommands;
 use proofmark_gate::config::{self, FILE};
 
-use super::hook::{self, Peer};
+use super::hook;
 use crate::terminal::Terminal;
-use crate::terminal::json::JsonLine;
+use crate::terminal::json::{HookAgent, JsonLine};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Have this agent run the gate each time it stops, and leave proofmark.toml alone
     #[arg(long, value_name = "AGENT", value_enum, ignore_case = true)]
-    hook: Option<Peer>,
+    hook: Option<HookAgent>,
 }
 
 pub fn init(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     match args.hook {
-        Some(peer) => hook::install(context, terminal, peer),
+        Some(agent) => hook::install(context, terminal, agent),
         None => write_checks(context, terminal),
     }
 }
@@ -41,13 +41,13 @@ fn write_checks(context: &Context, terminal: &Terminal) -> Result<u8> {
         .map_err(CommandError::at(&path))?;
 
     let checks: String = detected.checks.iter().map(|check| format!("  {check:?}\n")).collect();
-    let words = format!(
+    let text = format!(
         "Wrote these checks to {FILE}:\n{checks}\
          Commit it. The gate reads the base's copy, so that a change cannot rewrite its own exam."
     );
     let DetectedCommands { checks, build, setup, .. } = detected;
     let path = path.display().to_string();
-    terminal.result(&JsonLine::Initialized { path, checks, build, setup }, &words)?;
+    terminal.result(&JsonLine::Initialized { path, checks, build, setup }, &text)?;
     Ok(exit::SUCCESS)
 }
 

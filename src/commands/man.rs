@@ -43,8 +43,8 @@ fn write_all(terminal: &Terminal, command: &Command, folder: &Path) -> Result<()
         commands.extend(command.get_subcommands().filter(|it| !it.is_hide_set()));
     }
     paths.sort();
-    let words = format!("Wrote {} pages to {}.", paths.len(), text::path(folder));
-    terminal.result(&JsonLine::ManPages { paths }, &words)
+    let text = format!("Wrote {} pages to {}.", paths.len(), text::path(folder));
+    terminal.result(&JsonLine::ManPages { paths }, &text)
 }
 
 fn page(command: &Command) -> Man {

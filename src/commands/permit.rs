@@ -8,7 +8,7 @@ use proofmark_exec::Sandbox;
 use proofmark_gate::report;
 
 use crate::terminal::Terminal;
-use crate::terminal::json::{Answer, JsonLine};
+use crate::terminal::json::{JsonLine, PermitDecision};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,10 +19,10 @@ pub struct Args {
 }
 
 pub fn permit(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
-    let root = context.repository_if_any()?.map_or(context.here.clone(), |it| it.root().into());
+    let root = context.repository_if_any()?.map_or(context.cwd.clone(), |it| it.root().into());
     let policy = args.permissions.resolve(&project_config::load(&context, &root)?).policy;
     // No real sandbox is needed, because this only looks up paths.
-    let files = Sandbox::in_process(&context.here)?;
+    let files = Sandbox::in_process(&context.cwd)?;
     let mut workspace = ProjectPaths::of(&files);
     workspace.root = root;
 
@@ -30,12 +30,12 @@ pub fn permit(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> 
         match policy.permit(&ToolAction::Run(&args.command), &workspace).headless() {
             Ok(()) => {
                 let reason = format!("The mode `{}` and its rules allow all of it.", policy.mode);
-                (Answer::Allow, None, reason)
+                (PermitDecision::Allow, None, reason)
             }
-            Err(refusal) => (Answer::Deny, Some(refusal.cause), refusal.to_string()),
+            Err(refusal) => (PermitDecision::Deny, Some(refusal.cause), refusal.to_string()),
         };
     let label = if cause.is_some() { "deny" } else { "allow" };
-    let words = format!("{label}: {}", report::visible(&reason));
-    terminal.result(&JsonLine::Permit { decision, cause, reason }, &words)?;
+    let text = format!("{label}: {}", report::visible(&reason));
+    terminal.result(&JsonLine::Permit { decision, cause, reason }, &text)?;
     Ok(exit::SUCCESS)
 }

@@ -79,10 +79,17 @@ fn run(context: &Context, terminal: &Terminal, mut args: RunArgs) -> Result<()> 
     // Check the model and persona now, before a pilot is stored with flags that fail in every cell.
     args.model.model = Some(args.model.client(&context.user_config, None)?.name().into());
     agent_settings::resolve(&context, &context.user_config, args.model.persona.as_deref())?;
-    let mut request = PilotRequest::new(args.manifest, args.out.clone(), own_program()?, source());
-    (request.flags, request.seed) = (args.model.arguments(&context.here), args.seed);
-    (request.config, request.retry) = (context.user_config_table.to_string(), args.retry);
-    let host = sandbox::probe(&context, &context.user_config, &context.here, None)?;
+    let request = PilotRequest {
+        manifest: args.manifest,
+        out: args.out.clone(),
+        program: own_program()?,
+        source: source(),
+        flags: args.model.arguments(&context.cwd),
+        seed: args.seed,
+        config: context.user_config_table.to_string(),
+        retry: args.retry,
+    };
+    let host = sandbox::probe(&context, &context.user_config, &context.cwd, None)?;
     let pilot = request.execute(&host, signals::listen(), &|event| terminal.bench_event(&event));
     let waiting = pilot?.unreviewed()?.len();
     Ok(terminal.pilot_ran(&args.out, waiting)?)
@@ -94,9 +101,12 @@ fn review(terminal: &Terminal, args: ReviewArgs) -> Result<()> {
     if let Some(reviewer) = args.reviewer
         && let Some(case) = shown.take()
     {
-        let mut review = PilotReview::default();
-        (review.accepted, review.reviewer) = (args.accept, reviewer);
-        (review.note, review.minutes) = (args.note, args.minutes.map(Into::into));
+        let review = PilotReview {
+            accepted: args.accept,
+            reviewer,
+            note: args.note,
+            minutes: args.minutes.map(Into::into),
+        };
         pilot.review(&case, review)?;
     }
     let waiting = pilot.unreviewed()?;

@@ -12,7 +12,7 @@ use proofmark_solve::{Destination, RunPhase, RunStatus};
 use crate::runs::prepared::PreparedRun;
 use crate::runs::settings::RunSettings;
 use crate::runs::tmux::{Panes, Tmux};
-use crate::runs::{self, RUN_HELP, Run};
+use crate::runs::{self, RUN_HELP, StoredRun};
 use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
@@ -52,13 +52,13 @@ pub fn resume(context: Context, terminal: &Terminal, args: Args) -> Result<u8> {
         return Err(CommandError::usage("a run keeps the persona that it began with", hint));
     }
     let is_stopped = |status: &RunStatus| matches!(status.phase, RunPhase::Stopped { .. });
-    let Run { journal, .. } = Run::find(&context, args.run.as_deref(), is_stopped)?;
+    let StoredRun { journal, .. } = StoredRun::find(&context, args.run.as_deref(), is_stopped)?;
     journal.own()?;
     args.waive.into_iter().try_for_each(|id| journal.waive(id))?;
     let (status, has_changes) = (journal.status()?, args.changes != SettingOverrides::default());
     match status.phase {
         RunPhase::Accepted { .. } => return repeat_verdict(terminal, &status),
-        RunPhase::Rejected { .. } if !status.has_news() && !has_changes => {
+        RunPhase::Rejected { .. } if !status.has_unread_input() && !has_changes => {
             return repeat_verdict(terminal, &status);
         }
         _ => {}
@@ -109,5 +109,5 @@ fn repeat_verdict(terminal: &Terminal, status: &RunStatus) -> Result<u8> {
     };
     terminal.note("run", &format!("{} is over, and this was its verdict", status.run));
     terminal.verdict(&judgement, folder, VerdictOrigin::Solve(delivery))?;
-    Ok(exit::of(&judgement.verdict))
+    Ok(exit::for_verdict(&judgement.verdict))
 }

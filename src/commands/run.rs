@@ -6,7 +6,7 @@ use std::thread;
 
 use proofmark_agent::{Agent, Budget, TurnOutcome};
 use proofmark_app::agent_environment::AgentEnvironment;
-use proofmark_app::checkpoint_recorder::{CheckpointRecorder, Start};
+use proofmark_app::checkpoint_recorder::{CheckpointRecorder, CheckpointStart};
 use proofmark_app::conversations::how_to_resume;
 use proofmark_app::display::undo;
 use proofmark_app::flags::AgentFlags;
@@ -38,7 +38,7 @@ pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let budget = Budget::new(args.model.limits(&config));
     let mut settings = agent_settings::resolve(&context, &config, args.model.persona.as_deref())?;
     settings.permissions = args.permissions.resolve(&config);
-    let extensions = Extensions::in_force(context, &root)?.announced(context);
+    let extensions = Extensions::load_trusted(context, &root)?.print_warnings(context);
 
     let cancel = signals::listen();
     let environment =
@@ -50,7 +50,7 @@ pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let mut agent = Agent::new(&client, &budget, settings.clone()).with_log(log);
     let (outcome, checkpoint) = thread::scope(|scope| {
         let recorder = repository.as_ref().map(|repository| {
-            let start = Start::Run(prompt.as_deref().unwrap_or("a resumed run"));
+            let start = CheckpointStart::Run(prompt.as_deref().unwrap_or("a resumed run"));
             CheckpointRecorder::new(repository, scope, sandbox, start, !settings.hooks.0.is_empty())
         });
         let events = |event| {
@@ -96,5 +96,5 @@ fn prompt(given: Option<String>) -> Result<Option<String>> {
         None if std::io::stdin().is_terminal() => String::new(),
         _ => input::text_file(Path::new("-"))?,
     };
-    Ok(input::words(&text))
+    Ok(input::normalize(&text))
 }

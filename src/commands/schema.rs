@@ -12,11 +12,11 @@ use crate::terminal::json::{JsonLine, LastVerdict};
 
 #[derive(clap::Args)]
 pub struct Args {
-    name: Name,
+    name: SchemaName,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Name {
+enum SchemaName {
     /// A receipt's verdict.json
     Verdict,
     /// A receipt's evidence/evidence.json
@@ -29,9 +29,9 @@ enum Name {
 
 /// One line of `--json`, or of a receipt's `events.jsonl`. Its `type` says which it is.
 #[derive(JsonSchema)]
-#[schemars(untagged)]
+#[schemars(untagged, rename = "Line")]
 #[expect(dead_code, reason = "it exists only for its schema")]
-enum Line {
+enum EventLine {
     Event(Box<Event>),
     Record(Box<JsonLine>),
     Verdict(Box<LastVerdict<'static>>),
@@ -40,10 +40,10 @@ enum Line {
 
 pub fn schema(terminal: &Terminal, args: Args) -> Result<u8> {
     let schema = match args.name {
-        Name::Verdict => as_written::<Verdict>(),
-        Name::Evidence => evidence(),
-        Name::Events => as_written::<Line>(),
-        Name::Config => schemars::schema_for!(Config),
+        SchemaName::Verdict => as_written::<Verdict>(),
+        SchemaName::Evidence => evidence(),
+        SchemaName::Events => as_written::<EventLine>(),
+        SchemaName::Config => schemars::schema_for!(Config),
     };
     terminal.result(&schema, &format!("{:#}", schema.as_value()))?;
     Ok(exit::SUCCESS)

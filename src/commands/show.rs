@@ -6,7 +6,7 @@ use std::path::Path;
 use proofmark_app::{CommandError, Context, Result, exit};
 use proofmark_gate::ReceiptFolder;
 
-use crate::runs::{RUN_HELP, Run};
+use crate::runs::{RUN_HELP, StoredRun};
 use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
@@ -18,19 +18,19 @@ pub struct Args {
     patch: bool,
     /// Print a summary, or the whole trajectory as Harbor's ATIF
     #[arg(long, value_enum, ignore_case = true, default_value_t, conflicts_with = "patch")]
-    format: Format,
+    format: ShowFormat,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-enum Format {
+enum ShowFormat {
     #[default]
     Text,
     Atif,
 }
 
 pub fn show(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
-    let Run { status, journal } = Run::find(context, args.run.as_deref(), |_| true)?;
-    if args.format == Format::Atif {
+    let StoredRun { status, journal } = StoredRun::find(context, args.run.as_deref(), |_| true)?;
+    if args.format == ShowFormat::Atif {
         let json =
             serde_json::to_string_pretty(&journal.trajectory()?).map_err(CommandError::new)?;
         return terminal.document(&json).map(|()| exit::SUCCESS);

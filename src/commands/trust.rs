@@ -20,14 +20,14 @@ pub struct Args {
 
 pub fn trust(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let root = context.project_root()?;
-    let words = if args.revoke {
+    let text = if args.revoke {
         trust::revoke(&context.folders.state, &root)?;
         format!("This project's {FILE} can now only name checks and tighten your settings.")
     } else {
         grant(context, &root)?
     };
     let path = root.join(FILE).display().to_string();
-    terminal.result(&JsonLine::Trust { path, trusted: !args.revoke }, &words)?;
+    terminal.result(&JsonLine::Trust { path, trusted: !args.revoke }, &text)?;
     Ok(exit::SUCCESS)
 }
 
@@ -35,10 +35,10 @@ pub fn trust(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
 fn grant(context: &Context, root: &Path) -> Result<String> {
     let (state, path) = (&context.folders.state, root.join(FILE));
     let config = Trust::new(state, root, &input::optional_file(&path)?)?;
-    let extensions = Extensions::of_project(root).announced(context);
-    let mut words = String::new();
+    let extensions = Extensions::load_project(root).print_warnings(context);
+    let mut text = String::new();
     let mut tell = |heading: &str, list: &str| {
-        words += &format!("{heading}:\n\n  {}\n\n", visible(list.trim()).replace('\n', "\n  "));
+        text += &format!("{heading}:\n\n  {}\n\n", visible(list.trim()).replace('\n', "\n  "));
     };
     if !config.settings.is_empty() {
         config.grant()?;
@@ -47,13 +47,13 @@ fn grant(context: &Context, root: &Path) -> Result<String> {
             &config.settings.to_string(),
         );
     }
-    if !extensions.described().is_empty() {
+    if !extensions.describe().is_empty() {
         ExtensionTrust::new(state, root).grant(&extensions)?;
-        tell("These now start with the agent", &extensions.described().join("\n"));
+        tell("These now start with the agent", &extensions.describe().join("\n"));
     }
-    if words.is_empty() {
+    if text.is_empty() {
         let problem = format!("{} sets nothing that needs trust", path.display());
         return Err(CommandError::usage(problem, "Checks under [gate] count without it."));
     }
-    Ok(words + "An edit to them ends the trust, and so does `proofmark trust --revoke`.")
+    Ok(text + "An edit to them ends the trust, and so does `proofmark trust --revoke`.")
 }

@@ -17,5 +17,5 @@ pub fn undo(context: &Context, terminal: &Terminal) -> Result<u8> {
         left_alone: undone.edited_since.iter().map(|it| it.display().to_string()).collect(),
         redo: undone.patch.as_ref().map(|it| it.display().to_string()),
     };
-    terminal.result(&record, &undo::described(&undone)).map(|()| exit::SUCCESS)
+    terminal.result(&record, &undo::describe(&undone)).map(|()| exit::SUCCESS)
 }

@@ -31,7 +31,7 @@ pub struct Args {
 }
 
 pub fn verify(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
-    let folder = context.here.join(&args.receipt);
+    let folder = context.cwd.join(&args.receipt);
     let receipt = Receipt::open(&folder)?;
     let signer = args.allowed_signers.as_deref().map(|list| receipt.signer(list)).transpose()?;
     let mut repository = context.repository()?;
@@ -50,9 +50,9 @@ pub fn verify(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> 
     };
     let differing = differing_files(&repository, &judgement, &current);
     judgement.verdict = judgement.verdict.applied_to(&current, &differing);
-    let occasion = VerdictOrigin::Verify { signer: signer.as_deref(), reran };
-    terminal.verdict(&judgement, &folder, occasion)?;
-    Ok(exit::of(&judgement.verdict))
+    let origin = VerdictOrigin::Verify { signer: signer.as_deref(), reran };
+    terminal.verdict(&judgement, &folder, origin)?;
+    Ok(exit::for_verdict(&judgement.verdict))
 }
 
 fn other_rules(stored: &Verdict, today: &Verdict) -> String {

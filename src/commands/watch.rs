@@ -10,7 +10,7 @@ use proofmark_app::{CommandError, Context, Result, exit, signals};
 use proofmark_gate::ReceiptFolder;
 use proofmark_solve::{Event, Journal, Role, RunEvent, RunPhase, RunStatus};
 
-use crate::runs::{RUN_HELP, Run};
+use crate::runs::{RUN_HELP, StoredRun};
 use crate::terminal::{Dashboard, Terminal};
 
 const PAUSE: Duration = Duration::from_millis(100);
@@ -25,24 +25,25 @@ pub struct Args {
 }
 
 pub fn watch(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
-    let Run { journal, .. } =
-        Run::find(context, args.run.as_deref(), |it| it.phase == RunPhase::Running)?;
+    let StoredRun { journal, .. } =
+        StoredRun::find(context, args.run.as_deref(), |it| it.phase == RunPhase::Running)?;
     let role = args.role.as_deref().map(known_role).transpose()?;
-    let mut dashboard = (terminal.is_watched() && role.is_none()).then(Dashboard::open);
+    let mut dashboard = (terminal.is_interactive() && role.is_none()).then(Dashboard::open);
     let status = follow(&journal, |events, status| match &mut dashboard {
         Some(dashboard) => {
-            events.iter().for_each(|event| dashboard.take_in(event));
+            events.iter().for_each(|event| dashboard.record_event(event));
             dashboard.draw(status);
         }
         None => {
-            let wanted = events.iter().filter(|event| role.iter().all(|role| is_of(role, event)));
+            let wanted =
+                events.iter().filter(|event| role.iter().all(|role| belongs_to_role(role, event)));
             wanted.for_each(|event| terminal.event(event));
         }
     });
     drop(dashboard);
     let status = status?;
-    let exit = exit::of_phase(&status.phase);
-    if role.is_some() && terminal.is_watched() {
+    let exit = exit::for_phase(&status.phase);
+    if role.is_some() && terminal.is_interactive() {
         terminal.note("run", "over");
         return Ok(exit);
     }
@@ -70,8 +71,8 @@ fn follow(journal: &Journal, mut show: impl FnMut(&[Event], &RunStatus)) -> Resu
         if status.phase != RunPhase::Running {
             return Ok(status);
         } else if cancel.is_cancelled() {
-            let failure = CommandError::new("interrupted").or_interrupted();
-            return Err(failure.and_hint("Only the watching has stopped. The run goes on.".into()));
+            let error = CommandError::new("interrupted").or_interrupted();
+            return Err(error.and_hint("Only the watching has stopped. The run goes on.".into()));
         }
         thread::sleep(PAUSE);
     }
@@ -87,7 +88,7 @@ fn known_role(name: &str) -> Result<String> {
     Err(CommandError::usage(format!("there is no role {name:?}"), hint))
 }
 
-fn is_of(name: &str, event: &Event) -> bool {
+fn belongs_to_role(name: &str, event: &Event) -> bool {
     let role = match event {
         Event::Agent(_) => &Role::worker(),
         Event::Run(

@@ -21,7 +21,7 @@ const EXPIRING_IN_REPOSITORY: [&str; 4] = ["conversations", "undo", "rescued", "
 /// Deletes expired state, at most once a day. Errors are ignored, because the command has already
 /// printed its result and the next day tries again.
 pub fn when_due(terminal: &Terminal) {
-    let Ok(context) = Context::of_user(terminal) else { return };
+    let Ok(context) = Context::load(terminal) else { return };
     let stamp = context.folders.state.join("last-housekeeping");
     if is_newer(&stamp, SystemTime::now() - DAY)
         || File::create(&stamp).and_then(|it| it.set_modified(SystemTime::now())).is_err()

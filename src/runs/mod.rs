@@ -8,7 +8,6 @@ pub mod tmux;
 use std::path::{Path, PathBuf};
 
 use proofmark_app::{CommandError, Context, Result, paths};
-use proofmark_gate::RunId;
 use proofmark_solve::{Journal, RunStart, RunStatus};
 
 pub const RUN_HELP: &str = "A run's id, or enough of its start or end to tell it apart \
@@ -16,12 +15,12 @@ pub const RUN_HELP: &str = "A run's id, or enough of its start or end to tell it
 const SEE_RUNS: &str = "`proofmark runs --all` lists them.";
 
 /// A `solve` run's open journal, and its status when it was opened.
-pub struct Run {
+pub struct StoredRun {
     pub journal: Journal,
     pub status: RunStatus,
 }
 
-impl Run {
+impl StoredRun {
     pub fn open(folder: &Path) -> Result<Self> {
         let journal = Journal::open(folder)?;
         Ok(Self { status: journal.status()?, journal })
@@ -78,15 +77,11 @@ pub fn folder_of(context: &Context, name: &str) -> Result<PathBuf> {
 
 /// Moves to the folder in which a run began, since its settings may name files relative to that.
 pub fn enter_start_folder<'a>(context: Context<'a>, start: &RunStart) -> Result<Context<'a>> {
-    let here = start.repository.join(&start.subfolder);
-    std::env::set_current_dir(&here).map_err(|error| {
-        let problem = format!("the run began in {}: {error}", here.display());
+    let cwd = start.repository.join(&start.subfolder);
+    std::env::set_current_dir(&cwd).map_err(|error| {
+        let problem = format!("the run began in {}: {error}", cwd.display());
         let hint = "Put that folder back, or take the patch from `proofmark show --patch`.";
         CommandError::usage(problem, hint)
     })?;
-    Ok(Context { here, ..context })
-}
-
-pub fn how_to_resume(run: &RunId) -> String {
-    format!("To go on: proofmark resume {run}")
+    Ok(Context { cwd, ..context })
 }

@@ -13,13 +13,13 @@ use proofmark_exec::SandboxHost;
 use proofmark_gate::{self as gate, Check, Plan, ProofPolicy, ReceiptFolder, SigningKey};
 use proofmark_repo::{Isolation, Repository, Snapshot, TreeId};
 use proofmark_solve::{
-    AgentBackend, Destination, Journal, RoleBackends, SolveOutcome, SolveRequest, Solver,
+    AgentBackend, DEFAULT_MAX_ROUNDS, Destination, Journal, RoleBackends, SolveOutcome,
+    SolveRequest, Solver,
 };
 
 use super::settings::RunSettings;
-use crate::runs::how_to_resume;
 use crate::runs::tmux::Panes;
-use crate::terminal::{Resumable, Terminal};
+use crate::terminal::{Resumable, Terminal, how_to_resume};
 
 /// Flags and config, resolved and checked. Making one starts nothing and stores nothing.
 pub struct PreparedRun<'a> {
@@ -29,7 +29,7 @@ pub struct PreparedRun<'a> {
     pub repository: Repository,
     pub snapshot: Snapshot,
     config: Config,
-    cast: RoleBackends,
+    backends: RoleBackends,
     /// The detected or named checks. Empty if a scout will propose them.
     checks: Vec<Check>,
     agent: agent::AgentSettings,
@@ -47,18 +47,18 @@ impl<'a> PreparedRun<'a> {
         terminal: &'a Terminal,
         settings: impl FnOnce(&Config) -> Result<RunSettings>,
         base: Option<&TreeId>,
-        absent: fn(CommandError) -> Result<AgentBackend>,
+        on_unavailable: fn(CommandError) -> Result<AgentBackend>,
     ) -> Result<Self> {
         let mut repository = context.repository()?;
         let config = project_config::load(&context, repository.root())?;
         let settings = settings(&config)?;
-        let cast = settings.roles.cast(&settings.model, &config, absent)?;
+        let backends = settings.roles.backends(&settings.model, &config, on_unavailable)?;
         let key = settings.gate.signing_key(&repository)?;
         settings
             .gate
             .out
             .iter()
-            .for_each(|out| repository.exclude_from_snapshots(&context.here.join(out)));
+            .for_each(|out| repository.exclude_from_snapshots(&context.cwd.join(out)));
         let snapshot = repository.snapshot()?;
         let (base, options) = (base.unwrap_or(&snapshot.tree), settings.gate.options(&config));
         let checks = match Plan::new(&repository, base, None, &options, ProofPolicy::Required) {
@@ -70,7 +70,8 @@ impl<'a> PreparedRun<'a> {
         agent.permissions = settings.permissions.resolve(&config);
         // Stop hooks are dropped, because the gate decides when an agent may stop. MCP servers are
         // not started, because they could not see the agent's private workspace.
-        agent.hooks = Extensions::in_force(context, repository.root())?.announced(context).hooks;
+        agent.hooks =
+            Extensions::load_trusted(context, repository.root())?.print_warnings(context).hooks;
         agent.hooks.0.retain(|hook| hook.event != HookEvent::Stop);
         Ok(Self {
             context,
@@ -79,7 +80,7 @@ impl<'a> PreparedRun<'a> {
             repository,
             snapshot,
             config,
-            cast,
+            backends,
             checks,
             agent,
             key,
@@ -100,26 +101,26 @@ impl<'a> PreparedRun<'a> {
         )?;
         let receipt = receipt.signed_with(self.key.take());
         self.work(journal, &receipt)
-            .map_err(|failure| failure.or_interrupted().and_hint(how_to_resume(run)))
+            .map_err(|error| error.or_interrupted().and_hint(how_to_resume(run)))
     }
 
     /// Works on a new run. If it fails before any agent has done work, its journal and receipt are
     /// deleted.
     pub fn begin(mut self, journal: Journal, receipt: ReceiptFolder) -> Result<u8> {
         let receipt = receipt.signed_with(self.key.take());
-        let failure = match self.work(&journal, &receipt) {
-            Err(failure) => failure.or_interrupted(),
+        let error = match self.work(&journal, &receipt) {
+            Err(error) => error.or_interrupted(),
             ended => return ended,
         };
         if signals::received().is_some() || journal.has_progress().unwrap_or(true) {
-            return Err(failure.and_hint(how_to_resume(&journal.start().run)));
+            return Err(error.and_hint(how_to_resume(&journal.start().run)));
         }
         let folder = journal.folder().to_owned();
         drop(journal);
         receipt.discard_if_empty();
         // An error in cleaning up must not hide the original error.
         let _ = Journal::remove(&folder);
-        Err(failure)
+        Err(error)
     }
 
     fn work(&self, journal: &Journal, receipt: &ReceiptFolder) -> Result<u8> {
@@ -129,7 +130,7 @@ impl<'a> PreparedRun<'a> {
         // The cost limit covers the whole run, so count what earlier processes spent.
         budget.charge(journal.status()?.usage());
         budget.persist_to(journal.folder().join("spent"));
-        terminal.started(&request.run, &self.checks, receipt.path(), Some(&self.cast));
+        terminal.started(&request.run, &self.checks, receipt.path(), Some(&self.backends));
         if !journal.has_accepted()? {
             self.warnings(&request)?.iter().for_each(|warning| terminal.warn(warning));
         }
@@ -146,7 +147,7 @@ impl<'a> PreparedRun<'a> {
                     receipt.path(),
                     VerdictOrigin::Solve(delivery.as_ref()),
                 )?;
-                Ok(exit::of_delivery(delivery.as_ref()))
+                Ok(exit::for_delivery(delivery.as_ref()))
             }
             SolveOutcome::Limit { limit, patch } => {
                 let refusals = request.agent.permissions.refusals();
@@ -164,21 +165,28 @@ impl<'a> PreparedRun<'a> {
 
     fn request(&self, journal: &Journal) -> SolveRequest {
         let Self { settings, config, .. } = self;
-        let options = settings.gate.options(config);
-        let mut request =
-            SolveRequest::new(journal.start(), self.snapshot.clone(), options, self.cast.clone());
-        request.isolation = settings.gate.isolation();
-        request.agent = self.agent.clone();
-        request.destination = settings.destination.clone();
-        let max_rounds = settings.max_rounds.or(config.limits.max_rounds.map(Into::into));
-        request.max_rounds = max_rounds.unwrap_or(request.max_rounds);
-        request
+        let start = journal.start();
+        let configured_rounds = config.limits.max_rounds.unwrap_or(DEFAULT_MAX_ROUNDS);
+        SolveRequest {
+            run: start.run.clone(),
+            task: start.task.clone(),
+            base: start.base.clone(),
+            began: start.began,
+            snapshot: self.snapshot.clone(),
+            options: settings.gate.options(config),
+            isolation: settings.gate.isolation(),
+            team: start.team,
+            backends: self.backends.clone(),
+            agent: self.agent.clone(),
+            max_rounds: settings.max_rounds.unwrap_or(configured_rounds.get()),
+            destination: settings.destination.clone(),
+        }
     }
 
     fn warnings(&self, request: &SolveRequest) -> Result<Vec<&'static str>> {
-        let RoleBackends { scout, worker, verifier } = &self.cast;
-        let has_outsider =
-            [scout, worker, verifier].iter().any(|it| matches!(it, AgentBackend::Outside(_)));
+        let RoleBackends { scout, worker, verifier } = &self.backends;
+        let has_external_agent =
+            [scout, worker, verifier].iter().any(|it| matches!(it, AgentBackend::External(_)));
         let policy = &request.agent.permissions.policy;
         let has_rules =
             !policy.deny.is_empty() || !policy.ask.is_empty() || policy.mode < Default::default();
@@ -193,10 +201,10 @@ impl<'a> PreparedRun<'a> {
                 "The branch starts from HEAD, so the patch must also pass without your uncommitted work.",
             ),
             (
-                has_outsider && has_rules,
+                has_external_agent && has_rules,
                 "Your permissions bind only the built-in agent. An outside one is held by the sandbox alone.",
             ),
         ];
-        Ok(warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, words)| words).collect())
+        Ok(warnings.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text).collect())
     }
 }

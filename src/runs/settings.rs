@@ -57,15 +57,15 @@ impl RunSettings {
     pub fn with(self, changes: SettingOverrides) -> Self {
         Self {
             max_rounds: changes.max_rounds.or(self.max_rounds),
-            roles: self.roles.amended(changes.roles),
-            model: self.model.amended(changes.model),
+            roles: self.roles.overridden_by(changes.roles),
+            model: self.model.overridden_by(changes.model),
             ..self
         }
     }
 
     /// Version 1 stored the command line of `solve`, and of each `resume` that changed a setting.
     fn from_command_lines(command_lines: &[Vec<String>], config: &Config) -> Result<Self> {
-        let mut commands = command_lines.iter().map(|words| Command::of(words));
+        let mut commands = command_lines.iter().map(|words| Command::parse_arguments(words));
         let Some(Command::Solve(args)) = commands.next().transpose()?.flatten() else {
             return Err(CommandError::new("the run's journal does not hold a `solve` command"));
         };

@@ -14,8 +14,8 @@ use proofmark_app::{CommandError, Context, Result, exit};
 use proofmark_gate::RunId;
 use proofmark_solve::{Event, Journal, Role, RunEvent, RunPhase};
 
-use crate::terminal::Terminal;
 use crate::terminal::json::JsonLine;
+use crate::terminal::{Terminal, how_to_resume};
 
 /// The first pane's process is the run.
 const RUN_PANE: &str = "%0";
@@ -56,36 +56,35 @@ impl Tmux {
         drop(journal);
         close(&run);
         let mut start = self.command();
-        start.arg("start-server").current_dir(&context.here);
+        start.arg("start-server").current_dir(&context.cwd);
         for option in OPTIONS {
             start.args([";", "set-option", "-g"]).args(option);
         }
         start.args([";", "new-session", "-d", "-s", "proofmark", "-n", &run]);
         start.args(["-x", "200", "-y", "50"]).arg(&self.proofmark);
         start.args(["resume", &run, "--panes"]).args([";", "select-pane", "-T", "run"]);
-        succeed(&mut start)
-            .map_err(|failure| failure.and_hint(crate::runs::how_to_resume(&self.run)))?;
+        succeed(&mut start).map_err(|error| error.and_hint(how_to_resume(&self.run)))?;
 
         let journal = Journal::open(&folder)?;
         while journal.status()?.phase != RunPhase::Running && self.is_working() {
             thread::sleep(Duration::from_millis(20));
         }
-        if terminal.is_watched() && std::io::stdin().is_terminal() {
+        if terminal.is_interactive() && std::io::stdin().is_terminal() {
             self.command().arg("attach").status().map_err(CommandError::at(Path::new("tmux")))?;
             if let status = journal.status()?
                 && status.phase != RunPhase::Running
             {
                 close(&run);
-                let exit = exit::of_phase(&status.phase);
+                let exit = exit::for_phase(&status.phase);
                 return terminal.status(status).map(|()| exit);
             }
         }
         let attach = ["tmux", "-L", &server(&run), "attach"].map(String::from).to_vec();
-        let words = format!(
+        let text = format!(
             "Run {run} is in tmux.\n  To see it:        {}\n  To wait for it:   proofmark watch {run}",
             attach.join(" ")
         );
-        terminal.result(&JsonLine::Detached { run: self.run.clone(), attach }, &words)?;
+        terminal.result(&JsonLine::Detached { run: self.run.clone(), attach }, &text)?;
         Ok(exit::SUCCESS)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use console::{Term, style};
-use proofmark_app::display::events::{self, Line};
+use proofmark_app::display::events::{self, ProgressLine};
 use proofmark_app::display::{summary, text};
 use proofmark_solve::{Event, Role, RunEvent, RunStatus};
 
@@ -18,15 +18,15 @@ pub struct Dashboard {
     /// The trial that is running.
     trial: Option<String>,
     /// Progress lines for trials and run events, without the agents' own events.
-    log: VecDeque<Line>,
+    log: VecDeque<ProgressLine>,
     drawn: String,
 }
 
 struct RoleRow {
     role: Role,
-    player: String,
+    backend: String,
     /// The role's current activity, or `None` while it is idle.
-    doing: Option<String>,
+    activity: Option<String>,
 }
 
 impl Dashboard {
@@ -36,38 +36,38 @@ impl Dashboard {
         Self { screen, roles: Vec::new(), trial: None, log: VecDeque::new(), drawn: String::new() }
     }
 
-    pub fn take_in(&mut self, event: &Event) {
+    pub fn record_event(&mut self, event: &Event) {
         match event {
             Event::Run(RunEvent::TakenUp { .. }) => {
-                self.roles.iter_mut().for_each(|it| it.doing = None)
+                self.roles.iter_mut().for_each(|it| it.activity = None)
             }
-            Event::Run(RunEvent::RoleStarted { role, player }) => {
+            Event::Run(RunEvent::RoleStarted { role, backend }) => {
                 let row = self.row(role);
-                (row.player, row.doing) = (player.clone(), Some("starting".into()));
+                (row.backend, row.activity) = (backend.clone(), Some("starting".into()));
             }
-            Event::Run(RunEvent::RoleFinished { role }) => self.row(role).doing = None,
+            Event::Run(RunEvent::RoleFinished { role }) => self.row(role).activity = None,
             Event::Run(RunEvent::Role { role, event }) => self.follow(role, event),
             Event::Agent(event) => self.follow(&Role::worker(), event),
             _ => {
                 if let Event::Gate(_) = event {
                     self.trial = events::activity(event);
                 }
-                self.log.extend(events::of(event));
+                self.log.extend(events::progress_lines(event));
                 self.log.drain(..self.log.len().saturating_sub(LINES_KEPT));
             }
         }
     }
 
     fn follow(&mut self, role: &Role, event: &proofmark_agent::Event) {
-        if let Some(doing) = events::agent_activity(event) {
-            self.row(role).doing = Some(doing);
+        if let Some(activity) = events::agent_activity(event) {
+            self.row(role).activity = Some(activity);
         }
     }
 
     fn row(&mut self, role: &Role) -> &mut RoleRow {
         let known = self.roles.iter().position(|row| row.role == *role);
         let index = known.unwrap_or_else(|| {
-            self.roles.push(RoleRow { role: role.clone(), player: String::new(), doing: None });
+            self.roles.push(RoleRow { role: role.clone(), backend: String::new(), activity: None });
             self.roles.len() - 1
         });
         &mut self.roles[index]
@@ -101,11 +101,12 @@ impl Dashboard {
 impl RoleRow {
     fn line(&self, status: &RunStatus) -> String {
         let state =
-            if self.doing.is_some() { style("working").cyan() } else { style("idle").dim() };
+            if self.activity.is_some() { style("working").cyan() } else { style("idle").dim() };
         let spent = text::spent(&status.usage_of(&self.role));
-        let doing = self.doing.as_ref().map(|doing| format!(": {doing}")).unwrap_or_default();
-        let words = format!("{} ({}, {spent}){doing}", self.role, self.player);
-        format!("  {state:<12} {}", text::line(&words))
+        let activity =
+            self.activity.as_ref().map(|activity| format!(": {activity}")).unwrap_or_default();
+        let text = format!("{} ({}, {spent}){activity}", self.role, self.backend);
+        format!("  {state:<12} {}", text::line(&text))
     }
 }
 

@@ -10,8 +10,7 @@ use proofmark_solve::{Delivery, RunStatus};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::commands::doctor::Diagnosis;
-use crate::commands::hook::Peer;
+use super::diagnosis::Diagnosis;
 
 #[derive(Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -101,7 +100,7 @@ pub enum JsonLine {
     },
     /// The result of `init --hook`: the agent's settings, and whether they lacked the hooks.
     HookInstalled {
-        agent: Peer,
+        agent: HookAgent,
         path: String,
         changed: bool,
     },
@@ -117,7 +116,7 @@ pub enum JsonLine {
     },
     /// The result of `permit`. A refusal's `reason` ends with the way forward.
     Permit {
-        decision: Answer,
+        decision: PermitDecision,
         cause: Option<RefusalCause>,
         reason: String,
     },
@@ -176,7 +175,17 @@ impl<'a> LastVerdict<'a> {
 /// What a headless agent is answered.
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Answer {
+#[schemars(rename = "Answer")]
+pub enum PermitDecision {
     Allow,
     Deny,
+}
+
+/// An agent that can have the gate as its stop hook.
+#[derive(Clone, Copy, clap::ValueEnum, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "Peer")]
+pub enum HookAgent {
+    Claude,
+    Codex,
 }

@@ -1,8 +1,9 @@
 //! All output. Progress goes to stderr; the result, or with `--json` every event, to stdout.
 
+mod bench;
 mod dashboard;
+pub mod diagnosis;
 pub mod json;
-mod measurements;
 mod progress;
 mod status;
 
@@ -14,7 +15,7 @@ use proofmark_agent::permissions::RefusalCounts;
 use proofmark_agent::{Budget, ConversationId, Limit};
 use proofmark_app::display::summary::{self, VerdictOrigin};
 use proofmark_app::display::text;
-use proofmark_app::flags::Format;
+use proofmark_app::flags::VerdictFormat;
 use proofmark_app::{CommandError, Notices, Result, conversations};
 use proofmark_exec::SandboxKind;
 use proofmark_gate::review::Review;
@@ -23,10 +24,10 @@ use proofmark_secrets::{redact, redact_json};
 use proofmark_solve::{Event, RoleBackends, RunStatus};
 use serde::Serialize;
 
-use crate::runs;
 use crate::terminal::json::{JsonLine, LastVerdict};
 pub use dashboard::Dashboard;
-use progress::Progress;
+use progress::ProgressDisplay;
+pub use status::how_to_resume;
 
 /// What the user can resume after a limit has stopped the work.
 pub enum Resumable {
@@ -37,21 +38,21 @@ pub enum Resumable {
 /// Writes a command's progress, warnings and result, as text or as JSON.
 pub struct Terminal {
     json: bool,
-    format: Format,
-    progress: Progress,
+    format: VerdictFormat,
+    progress: ProgressDisplay,
 }
 
 impl Terminal {
     pub fn new(json: bool) -> Self {
-        Self { json, format: Format::Text, progress: Progress::new() }
+        Self { json, format: VerdictFormat::Text, progress: ProgressDisplay::new() }
     }
 
-    pub fn with_format(self, format: Format) -> Self {
+    pub fn with_format(self, format: VerdictFormat) -> Self {
         Self { format, ..self }
     }
 
     /// Whether stdout is a terminal and `--json` is off.
-    pub fn is_watched(&self) -> bool {
+    pub fn is_interactive(&self) -> bool {
         !self.json && io::stdout().is_terminal()
     }
 
@@ -60,16 +61,16 @@ impl Terminal {
         run: &RunId,
         checks: &[Check],
         receipt: &Path,
-        cast: Option<&RoleBackends>,
+        backends: Option<&RoleBackends>,
     ) {
         let checks: Vec<_> = checks.iter().map(|check| check.command.clone()).collect();
-        let model = cast.map(|cast| cast.worker.name());
-        if let Some(RoleBackends { scout, worker, verifier }) = cast {
+        let model = backends.map(|backends| backends.worker.name());
+        if let Some(RoleBackends { scout, worker, verifier }) = backends {
             self.progress.note("run", &run.to_string());
             self.progress.note("model", worker.name());
-            for (role, player) in [("scout", scout), ("verifier", verifier)] {
-                if player.name() != worker.name() {
-                    self.progress.note(role, player.name());
+            for (role, backend) in [("scout", scout), ("verifier", verifier)] {
+                if backend.name() != worker.name() {
+                    self.progress.note(role, backend.name());
                 }
             }
         }
@@ -86,8 +87,9 @@ impl Terminal {
         let checks = checks.chain(probes.iter().map(|probe| &probe.script));
         let commands: Vec<_> =
             plan.setup.iter().chain(&plan.build).chain(checks).cloned().collect();
-        let place = if sandbox == SandboxKind::Off { "with no sandbox" } else { "in the sandbox" };
-        self.progress.print(&format!("Running the receipt's commands {place}:"));
+        let location =
+            if sandbox == SandboxKind::Off { "with no sandbox" } else { "in the sandbox" };
+        self.progress.print(&format!("Running the receipt's commands {location}:"));
         for command in &commands {
             self.progress
                 .print(&format!("  $ {}", report::visible(command).replace('\n', "\n    ")));
@@ -100,8 +102,8 @@ impl Terminal {
         self.stream(event);
     }
 
-    pub fn note(&self, label: &str, words: &str) {
-        self.progress.note(label, words);
+    pub fn note(&self, label: &str, text: &str) {
+        self.progress.note(label, text);
     }
 
     pub fn warn(&self, message: &str) {
@@ -111,8 +113,8 @@ impl Terminal {
     }
 
     /// Prints the demo's commentary.
-    pub fn narrate(&self, words: &str) {
-        let line = format!("\n{}", style(words).cyan());
+    pub fn narrate(&self, text: &str) {
+        let line = format!("\n{}", style(text).cyan());
         if self.json { self.progress.print(&line) } else { drop(write_out(&line)) }
     }
 
@@ -120,20 +122,20 @@ impl Terminal {
         &self,
         judgement: &Judgement,
         receipt: &Path,
-        occasion: VerdictOrigin,
+        origin: VerdictOrigin,
     ) -> Result<()> {
         self.progress.finish();
-        if let VerdictOrigin::Verify { signer: Some(signer), .. } = occasion {
+        if let VerdictOrigin::Verify { signer: Some(signer), .. } = origin {
             self.stream(&JsonLine::Signed { signer: signer.into() });
         }
-        let summary = summary::verdict(judgement, receipt, occasion);
+        let summary = summary::verdict(judgement, receipt, origin);
         match self.format {
-            Format::Text => {
+            VerdictFormat::Text => {
                 let delivery =
-                    if let VerdictOrigin::Solve(delivery) = occasion { delivery } else { None };
+                    if let VerdictOrigin::Solve(delivery) = origin { delivery } else { None };
                 self.result(&LastVerdict::new(&judgement.verdict, delivery), &summary)
             }
-            Format::Markdown => {
+            VerdictFormat::Markdown => {
                 self.progress.print(&console::strip_ansi_codes(&summary));
                 write_out(report::markdown(judgement).trim_end())
             }
@@ -144,55 +146,55 @@ impl Terminal {
         &self,
         limit: Limit,
         patch: Option<&Path>,
-        sequel: Resumable,
+        resumable: Resumable,
         budget: &Budget,
         refusals: RefusalCounts,
     ) -> Result<()> {
         self.progress.count_refusals(&refusals);
         self.progress.finish();
         let (steps, usage) = (budget.steps(), budget.usage());
-        let (how, conversation, run) = match sequel {
+        let (how, conversation, run) = match resumable {
             Resumable::Conversation(id) => (conversations::how_to_resume(&id), Some(id), None),
-            Resumable::Run(run) => (runs::how_to_resume(&run), None, Some(run)),
+            Resumable::Run(run) => (how_to_resume(&run), None, Some(run)),
         };
-        let words = format!("{}\n      {how}", summary::limit(limit, patch, &usage));
+        let text = format!("{}\n      {how}", summary::limit(limit, patch, &usage));
         let patch = patch.map(|path| path.display().to_string());
         self.result(
             &JsonLine::Limit { limit, patch, conversation, run, steps, usage, refusals },
-            &words,
+            &text,
         )
     }
 
     pub fn runs(&self, runs: Vec<RunStatus>, with_repositories: bool) -> Result<()> {
-        let words = status::table(&runs, with_repositories);
-        self.result(&JsonLine::Runs { runs }, &words)
+        let text = status::table(&runs, with_repositories);
+        self.result(&JsonLine::Runs { runs }, &text)
     }
 
     pub fn status(&self, status: RunStatus) -> Result<()> {
         self.progress.finish();
-        let words = status::whole(&status);
-        self.result(&JsonLine::Run(Box::new(status)), &words)
+        let text = status::page(&status);
+        self.result(&JsonLine::Run(Box::new(status)), &text)
     }
 
     pub fn findings(&self, status: RunStatus) -> Result<()> {
         let lines = status::findings(&status, usize::MAX);
-        let words = if lines.is_empty() { "It has no findings.".into() } else { lines.join("\n") };
-        self.result(&JsonLine::Run(Box::new(status)), &words)
+        let text = if lines.is_empty() { "It has no findings.".into() } else { lines.join("\n") };
+        self.result(&JsonLine::Run(Box::new(status)), &text)
     }
 
     /// Prints a patch: byte for byte to a pipe or a file, and sanitized on a terminal.
     pub fn patch(&self, path: &Path, bytes: &[u8]) -> Result<()> {
-        if !self.json && !self.is_watched() {
+        if !self.json && !self.is_interactive() {
             return write_bytes(bytes);
         }
         let patch = String::from_utf8_lossy(bytes).into_owned();
-        let words = if self.json { text::path(path) } else { text::inert(patch.trim_end()) };
+        let text = if self.json { text::path(path) } else { text::inert(patch.trim_end()) };
         if !self.json {
-            return write_out(&words);
+            return write_out(&text);
         }
         // A program applies this, so nothing in it is redacted.
         let record = JsonLine::Patch { path: path.display().to_string(), patch };
-        self.progress.print(&words);
+        self.progress.print(&text);
         write_line(&serde_json::to_string(&record).map_err(CommandError::new)?)
     }
 
@@ -201,7 +203,7 @@ impl Terminal {
         if self.json {
             return Err(CommandError::usage("--json and --format both need stdout", "Choose one."));
         }
-        write_line(&if self.is_watched() {
+        write_line(&if self.is_interactive() {
             text::inert(content)
         } else {
             redact_json(content).into()
@@ -218,14 +220,14 @@ impl Terminal {
         self.progress.count_refusals(&refusals);
         self.progress.forget_message();
         self.progress.finish();
-        let words = text::inert(answer.trim_end());
+        let text = text::inert(answer.trim_end());
         let (steps, usage) = (budget.steps(), budget.usage());
-        self.result(&JsonLine::Finished { answer, conversation, steps, usage, refusals }, &words)
+        self.result(&JsonLine::Finished { answer, conversation, steps, usage, refusals }, &text)
     }
 
-    pub fn failure(&self, failure: &CommandError) {
+    pub fn show_error(&self, error: &CommandError) {
         self.progress.finish();
-        let CommandError { message, hint, exit } = failure;
+        let CommandError { message, hint, exit } = error;
         let label = style("Error:").for_stderr().red().bold();
         self.progress.print(&format!("{label} {}", text::inert(message)));
         if let Some(hint) = hint {
@@ -242,11 +244,11 @@ impl Terminal {
 
     /// Prints a command's result: `value` with `--json`, and otherwise `text`, which the caller
     /// must have sanitized.
-    pub fn result(&self, value: &impl Serialize, words: &str) -> Result<()> {
+    pub fn result(&self, value: &impl Serialize, text: &str) -> Result<()> {
         if !self.json {
-            return write_out(words);
+            return write_out(text);
         }
-        self.progress.print(&console::strip_ansi_codes(words));
+        self.progress.print(&console::strip_ansi_codes(text));
         write_line(&redact_json(&serde_json::to_string(value).map_err(CommandError::new)?))
     }
 
@@ -271,8 +273,8 @@ impl Notices for Terminal {
     }
 }
 
-fn write_out(words: &str) -> Result<()> {
-    write_line(&redact(words))
+fn write_out(text: &str) -> Result<()> {
+    write_line(&redact(text))
 }
 
 fn write_line(line: &str) -> Result<()> {

@@ -8,20 +8,20 @@ use console::{Color, Term, style};
 use indicatif::{ProgressBar, ProgressStyle};
 use proofmark_agent as agent;
 use proofmark_agent::permissions::RefusalCounts;
-use proofmark_app::display::events::{self, Line};
+use proofmark_app::display::events::{self, ProgressLine};
 use proofmark_app::display::text;
 use proofmark_model::Usage;
 use proofmark_solve::{self as solve, Event};
 
 const CLOCK_COLUMNS: usize = 7;
 
-pub struct Progress {
+pub struct ProgressDisplay {
     started: Instant,
-    state: Mutex<State>,
+    state: Mutex<ProgressState>,
 }
 
 #[derive(Default)]
-struct State {
+struct ProgressState {
     status: Option<ProgressBar>,
     usage: Option<Usage>,
     refusals: RefusalCounts,
@@ -30,7 +30,7 @@ struct State {
     message: Option<String>,
 }
 
-impl Progress {
+impl ProgressDisplay {
     pub fn new() -> Self {
         Self { started: Instant::now(), state: Mutex::default() }
     }
@@ -59,17 +59,17 @@ impl Progress {
                 self.print(&text::inert(&events::edits_rescued(patch)));
             }
             Event::Agent(event) | Event::Run(solve::RunEvent::Role { event, .. })
-                if let Some(words) = events::trouble(event.innermost()) =>
+                if let Some(text) = events::warning(event.innermost()) =>
             {
-                self.print(&text::inert(&words));
+                self.print(&text::inert(&text));
             }
-            _ => events::of(event).iter().for_each(|line| self.show_line(line)),
+            _ => events::progress_lines(event).iter().for_each(|line| self.show_line(line)),
         }
-        events::activity(event).inspect(|doing| self.status(doing));
+        events::activity(event).inspect(|activity| self.status(activity));
     }
 
-    pub fn note(&self, label: &str, words: &str) {
-        self.line(label, Color::Cyan, words);
+    pub fn note(&self, label: &str, text: &str) {
+        self.line(label, Color::Cyan, text);
     }
 
     pub fn count_refusals(&self, refusals: &RefusalCounts) {
@@ -83,7 +83,7 @@ impl Progress {
     /// Removes the status line, and prints the refusals and the usage.
     pub fn finish(&self) {
         self.show_held_message();
-        let State { status, usage, refusals, .. } = std::mem::take(&mut *self.state());
+        let ProgressState { status, usage, refusals, .. } = std::mem::take(&mut *self.state());
         status.inspect(ProgressBar::finish_and_clear);
         if !refusals.is_empty() {
             self.line("refused", Color::Yellow, &refusals.to_string());
@@ -104,18 +104,18 @@ impl Progress {
         message.inspect(|message| self.line("agent", Color::Green, message));
     }
 
-    fn line(&self, label: &str, color: Color, words: &str) {
-        self.show_line(&Line::new(label, color, words));
+    fn line(&self, label: &str, color: Color, text: &str) {
+        self.show_line(&ProgressLine::new(label, color, text));
     }
 
-    fn show_line(&self, line: &Line) {
+    fn show_line(&self, line: &ProgressLine) {
         let columns = Term::stderr().size_checked().map_or(200, |(_, columns)| columns.into());
         let clock = style(text::clock(self.started.elapsed())).for_stderr().dim();
         self.print(&format!("{clock:>5}  {}", line.render(columns.max(40) - CLOCK_COLUMNS)));
     }
 
     /// Sets the status line, which is drawn only if stderr is a terminal.
-    pub fn status(&self, doing: &str) {
+    pub fn status(&self, activity: &str) {
         let mut state = self.state();
         let spent = state.usage.map(|usage| format!(", {}", text::spent(&usage)));
         let status = state.status.get_or_insert_with(|| {
@@ -126,14 +126,14 @@ impl Progress {
             status
         });
         status.set_prefix(spent.unwrap_or_default());
-        status.set_message(text::clipped(doing, 200));
+        status.set_message(text::clipped(activity, 200));
     }
 
     fn spent(&self) -> String {
         text::spent(&self.state().usage.unwrap_or_default())
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, ProgressState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

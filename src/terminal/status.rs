@@ -5,19 +5,22 @@ use std::path::Path;
 use console::{StyledObject, style};
 use proofmark_app::display::summary::{self, row};
 use proofmark_app::display::text;
+use proofmark_gate::RunId;
 use proofmark_model::Usage;
 use proofmark_solve::{Delivery, RoleCost, RunPhase, RunStatus};
-
-use crate::runs::how_to_resume;
 
 const FINDINGS: usize = 20;
 
 pub fn table(runs: &[RunStatus], with_repositories: bool) -> String {
     let line = |status: &RunStatus| {
         let kind = if status.team { "team" } else { "solo" };
-        let place = with_repositories.then(|| format!("{}  ", text::line(&status.repository)));
+        let location = with_repositories.then(|| format!("{}  ", text::line(&status.repository)));
         let (run, task) = (&status.run, text::clipped(&status.task, 60));
-        format!("{run}  {:<8}  {kind}  {}{task}", phase(&status.phase), place.unwrap_or_default())
+        format!(
+            "{run}  {:<8}  {kind}  {}{task}",
+            phase(&status.phase),
+            location.unwrap_or_default()
+        )
     };
     match runs {
         [] if with_repositories => "There are no runs. Start one with `proofmark solve`.".into(),
@@ -28,14 +31,14 @@ pub fn table(runs: &[RunStatus], with_repositories: bool) -> String {
     }
 }
 
-pub fn whole(status: &RunStatus) -> String {
+pub fn page(status: &RunStatus) -> String {
     let mut lines = heading(status);
     lines.extend(summary::ledger(&status.ledger));
     lines.extend(findings(status, FINDINGS));
     lines.extend(todos(status));
     lines.extend(costs(status));
     if let RunPhase::Accepted { delivery: Some(delivery), .. } = &status.phase {
-        lines.push(row("patch", &text::line(&whereabouts(delivery))));
+        lines.push(row("patch", &text::line(&describe_delivery(delivery))));
     }
     lines.push(row("receipt", &text::path(Path::new(&status.receipt))));
     lines.extend(next(status).map(|step| format!("{} {step}", style("Next:").bold())));
@@ -80,9 +83,9 @@ pub fn todos(status: &RunStatus) -> Vec<String> {
 }
 
 pub fn costs(status: &RunStatus) -> Vec<String> {
-    let line = |&RoleCost { ref role, ref player, input_tokens, output_tokens, dollars: cost }| {
+    let line = |&RoleCost { ref role, ref backend, input_tokens, output_tokens, dollars: cost }| {
         let spent = text::spent(&Usage { input_tokens, output_tokens, cost, ..Usage::default() });
-        row("spent", &text::line(&format!("{spent}: {role}, {player}")))
+        row("spent", &text::line(&format!("{spent}: {role}, {backend}")))
     };
     status.costs.iter().map(line).collect()
 }
@@ -96,7 +99,7 @@ fn phase(phase: &RunPhase) -> StyledObject<&'static str> {
     }
 }
 
-fn whereabouts(delivery: &Delivery) -> String {
+fn describe_delivery(delivery: &Delivery) -> String {
     match delivery {
         Delivery::Applied => "applied to the working tree".into(),
         Delivery::Committed { branch, commit } => format!("committed on {branch} as {commit:.10}"),
@@ -110,10 +113,15 @@ fn next(status: &RunStatus) -> Option<String> {
     match &status.phase {
         RunPhase::Running => Some(format!("To follow it: proofmark watch {run}")),
         RunPhase::Stopped { .. } => Some(how_to_resume(run)),
-        RunPhase::Rejected { .. } if status.has_news() => Some(how_to_resume(run)),
+        RunPhase::Rejected { .. } if status.has_unread_input() => Some(how_to_resume(run)),
         RunPhase::Accepted { delivery: Some(Delivery::Stored | Delivery::Kept { .. }), .. } => {
             Some(format!("To take it: proofmark apply {run}"))
         }
         RunPhase::Accepted { .. } | RunPhase::Rejected { .. } => None,
     }
+}
+
+/// The hint that tells the user how to continue a run.
+pub fn how_to_resume(run: &RunId) -> String {
+    format!("To go on: proofmark resume {run}")
 }

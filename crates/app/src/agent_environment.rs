@@ -14,7 +14,7 @@ use crate::settings::sandbox;
 use crate::{CommandError, Context, Result};
 
 /// How long an MCP server may take to list its tools. `MCP_TIMEOUT`, in milliseconds, overrides it.
-const SERVER_PATIENCE: Duration = Duration::from_secs(30);
+const SERVER_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The sandbox and settings of the agent in `run`, `chat` and `acp`.
 pub struct AgentEnvironment {
@@ -33,20 +33,20 @@ impl AgentEnvironment {
         mut settings: AgentSettings,
         extensions: Extensions,
     ) -> Result<Self> {
-        let root = repository.map_or(&*context.here, Repository::root).to_owned();
-        let git_mounts = repository.map(git_folder).unwrap_or_default();
-        let confined = sandbox::policy(&context, config, &root, None)?;
+        let root = repository.map_or(&*context.cwd, Repository::root).to_owned();
+        let git_mounts = repository.map(git_folder_mounts).unwrap_or_default();
+        let sandbox_settings = sandbox::policy(&context, config, &root, None)?;
         let slot = PooledFolder::for_scratch(&context.folders)?;
         let mut layout = slot.layout(root);
         layout.purpose = SandboxPurpose::Agent;
-        layout.mounts = [personal_library(&layout.root), git_mounts].concat();
+        layout.mounts = [user_skill_mounts(&layout.root), git_mounts].concat();
         // Servers start at the project's root, because their config files name programs relative to
         // it.
-        settings.servers = servers(&extensions, &confined, &layout)?;
+        settings.servers = servers(&extensions, &sandbox_settings, &layout)?;
         // The guard of the agent's sandbox also covers the servers while one of their tools is
         // called.
-        (layout.cwd, layout.is_user_folder) = (context.here.clone(), true);
-        let sandbox = Sandbox::start_unprobed(&confined, &layout)?;
+        (layout.cwd, layout.is_user_folder) = (context.cwd.clone(), true);
+        let sandbox = Sandbox::start_unprobed(&sandbox_settings, &layout)?;
         settings.hooks = extensions.hooks;
         Ok(Self { settings, sandbox, _slot: slot })
     }
@@ -54,7 +54,7 @@ impl AgentEnvironment {
 
 /// Mounts the git folder as writable, even where it lies outside the project, as that of a linked
 /// worktree does. The mounts also stop commands from moving the folder or changing its hooks.
-fn git_folder(repository: &Repository) -> Vec<Mount> {
+fn git_folder_mounts(repository: &Repository) -> Vec<Mount> {
     let (folder, hooks) = (repository.common_dir(), repository.common_dir().join("hooks"));
     let mut mounts = vec![Mount::Writable { source: folder.into(), target: folder.into() }];
     if hooks.symlink_metadata().is_ok_and(|it| it.is_dir()) {
@@ -65,7 +65,7 @@ fn git_folder(repository: &Repository) -> Vec<Mount> {
 
 /// Mounts the user's skill and command folders as read-only. They would otherwise be invisible,
 /// because the sandbox hides the folders around them, which hold other agents' logins.
-fn personal_library(root: &Path) -> Vec<Mount> {
+fn user_skill_mounts(root: &Path) -> Vec<Mount> {
     let (home, hidden) = (std::env::home_dir(), proofmark_solve::credentials());
     let folders = home.iter().flat_map(|home| skills::user_folders(home));
     let shown = |target: PathBuf| {
@@ -79,14 +79,14 @@ fn personal_library(root: &Path) -> Vec<Mount> {
 
 fn servers(
     extensions: &Extensions,
-    confined: &exec::SandboxSettings,
+    sandbox_settings: &exec::SandboxSettings,
     layout: &SandboxLayout,
 ) -> Result<McpServers> {
     if extensions.servers.is_empty() {
         return Ok(McpServers::default());
     }
-    let patience = match std::env::var("MCP_TIMEOUT") {
-        Err(_) => SERVER_PATIENCE,
+    let timeout = match std::env::var("MCP_TIMEOUT") {
+        Err(_) => SERVER_TIMEOUT,
         Ok(text) => Duration::from_millis(text.trim().parse().map_err(|_| {
             CommandError::usage(
                 format!("MCP_TIMEOUT is `{text}`"),
@@ -97,6 +97,6 @@ fn servers(
     // A server that `npx` or `uvx` starts would otherwise be downloaded at every start.
     let mut layout = layout.clone();
     (layout.caches, layout.keeps_downloads) = (layout.caches.with_file_name("server-caches"), true);
-    let sandbox = Sandbox::start_unprobed(confined, &layout)?;
-    McpServers::start(extensions.servers.clone(), sandbox, patience).map_err(CommandError::new)
+    let sandbox = Sandbox::start_unprobed(sandbox_settings, &layout)?;
+    McpServers::start(extensions.servers.clone(), sandbox, timeout).map_err(CommandError::new)
 }

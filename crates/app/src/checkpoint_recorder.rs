@@ -22,7 +22,7 @@ pub struct CheckpointRecorder<'scope, 'env> {
     repository: &'scope Repository,
     scope: &'scope Scope<'scope, 'env>,
     sandbox: &'scope Sandbox,
-    state: Cell<State<'scope>>,
+    state: Cell<RecorderState<'scope>>,
     /// Dropping this sender tells the background thread that the model has replied.
     waiting: Cell<Option<Sender<()>>>,
     /// Whether hooks are configured. A hook can write files after a reply, before any tool is
@@ -32,14 +32,14 @@ pub struct CheckpointRecorder<'scope, 'env> {
 }
 
 /// Where the recorder gets its checkpoint from.
-pub enum Start<'a> {
+pub enum CheckpointStart<'a> {
     From(Box<Checkpoint>),
     /// A headless run with this prompt. Its checkpoint is taken during the first model request.
     Run(&'a str),
 }
 
 #[derive(Default)]
-enum State<'scope> {
+enum RecorderState<'scope> {
     /// The checkpoint will be taken, with this label, at the first model request.
     Due(String),
     Busy(ScopedJoinHandle<'scope, repo::Result<Box<Checkpoint>>>),
@@ -53,13 +53,15 @@ impl<'scope, 'env> CheckpointRecorder<'scope, 'env> {
         repository: &'scope Repository,
         scope: &'scope Scope<'scope, 'env>,
         sandbox: &'scope Sandbox,
-        start: Start,
+        start: CheckpointStart,
         has_hooks: bool,
     ) -> Self {
-        let has_acted = Cell::new(matches!(start, Start::From(_)));
+        let has_acted = Cell::new(matches!(start, CheckpointStart::From(_)));
         let state = Cell::new(match start {
-            Start::From(checkpoint) => State::Done(Ok(checkpoint)),
-            Start::Run(prompt) => State::Due(text::clipped(prompt, LABEL_COLUMNS)),
+            CheckpointStart::From(checkpoint) => RecorderState::Done(Ok(checkpoint)),
+            CheckpointStart::Run(prompt) => {
+                RecorderState::Due(text::clipped(prompt, LABEL_COLUMNS))
+            }
         });
         Self { repository, scope, sandbox, state, waiting: Cell::default(), has_hooks, has_acted }
     }
@@ -82,8 +84,10 @@ impl<'scope, 'env> CheckpointRecorder<'scope, 'env> {
     pub fn finish(self) -> repo::Result<Option<Checkpoint>> {
         self.end_wait();
         match self.state.take() {
-            State::Done(checkpoint) if self.has_acted.get() => checkpoint.map(|it| Some(*it)),
-            State::Done(Ok(checkpoint)) => checkpoint.discard().map(|()| None),
+            RecorderState::Done(checkpoint) if self.has_acted.get() => {
+                checkpoint.map(|it| Some(*it))
+            }
+            RecorderState::Done(Ok(checkpoint)) => checkpoint.discard().map(|()| None),
             _ => Ok(None),
         }
     }
@@ -94,11 +98,13 @@ impl<'scope, 'env> CheckpointRecorder<'scope, 'env> {
             (self.repository, self.state.take(), self.sandbox.is_idle());
         let (waiting, reply) = mpsc::channel();
         self.waiting.set(Some(waiting));
-        self.state.set(State::Busy(self.scope.spawn(move || {
+        self.state.set(RecorderState::Busy(self.scope.spawn(move || {
             let mut checkpoint = match state {
-                State::Due(label) => Checkpoint::of_run(repository, &label)?.into(),
-                State::Done(checkpoint) => checkpoint?,
-                State::Busy(_) | State::Taken => unreachable!("the last wait has ended"),
+                RecorderState::Due(label) => Checkpoint::of_run(repository, &label)?.into(),
+                RecorderState::Done(checkpoint) => checkpoint?,
+                RecorderState::Busy(_) | RecorderState::Taken => {
+                    unreachable!("the last wait has ended")
+                }
             };
             if reply.recv_timeout(SHORTEST_WAIT) == Err(RecvTimeoutError::Timeout) {
                 // If pausing fails, a file that the user saves counts as the agent's edit. No data
@@ -112,10 +118,10 @@ impl<'scope, 'env> CheckpointRecorder<'scope, 'env> {
     fn end_wait(&self) {
         self.waiting.set(None);
         self.state.set(match self.state.take() {
-            State::Busy(thread) => {
+            RecorderState::Busy(thread) => {
                 let mut checkpoint = thread.join().unwrap_or_else(|panic| resume_unwind(panic));
                 let _ = checkpoint.as_mut().map(|it| it.resume(self.repository));
-                State::Done(checkpoint)
+                RecorderState::Done(checkpoint)
             }
             other => other,
         });

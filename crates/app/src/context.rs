@@ -22,7 +22,7 @@ pub trait Notices: Sync {
 /// [`project_config`](crate::settings::project_config) adds.
 pub struct Context<'a> {
     pub notices: &'a dyn Notices,
-    pub here: PathBuf,
+    pub cwd: PathBuf,
     pub folders: StorageFolders,
     /// The user's config, without any project settings.
     pub user_config: Config,
@@ -31,7 +31,7 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn of_user(notices: &'a dyn Notices) -> Result<Self> {
+    pub fn load(notices: &'a dyn Notices) -> Result<Self> {
         let path = config_folder()?.join("config.toml");
         let folders = StorageFolders { state: state_folder()?, cache: cache_folder()? };
         for own in [&folders.state, &folders.cache] {
@@ -40,7 +40,7 @@ impl<'a> Context<'a> {
         }
         Ok(Self {
             notices,
-            here: std::env::current_dir()
+            cwd: std::env::current_dir()
                 .map_err(CommandError::at(Path::new("the current folder")))?,
             folders,
             user_config: Config::read(&path)?,
@@ -73,25 +73,25 @@ impl<'a> Context<'a> {
     pub fn project(&self) -> Result<(Option<Repository>, PathBuf)> {
         let repository = self.repository_if_any()?;
         repository.iter().try_for_each(|it| self.recover(it))?;
-        let root = repository.as_ref().map_or(&*self.here, Repository::root).to_owned();
+        let root = repository.as_ref().map_or(&*self.cwd, Repository::root).to_owned();
         Ok((repository, root))
     }
 
     fn open_repository(&self) -> repo::Result<Repository> {
-        let mut repository = Repository::open(&self.here, &self.folders)?;
+        let mut repository = Repository::open(&self.cwd, &self.folders)?;
         debug_log::file().inspect(|log| repository.exclude_from_snapshots(log));
         Ok(repository)
     }
 
     fn recover(&self, repository: &Repository) -> Result<()> {
         const KILLED: &str = "An in-place run was killed here.";
-        let news = match repository.recover()? {
+        let outcome = match repository.recover()? {
             None => return Ok(()),
             Some(Recovery::Restored { displaced }) if !displaced.is_empty() => {
-                let places: Vec<_> = displaced.iter().map(|it| it.display().to_string()).collect();
+                let paths: Vec<_> = displaced.iter().map(|it| it.display().to_string()).collect();
                 format!(
                     "Your tree is restored. The edits that made way are in {}.",
-                    places.join(" and ")
+                    paths.join(" and ")
                 )
             }
             Some(Recovery::Superseded { work }) => format!(
@@ -101,7 +101,7 @@ impl<'a> Context<'a> {
             ),
             Some(_) => "Your tree is restored.".into(),
         };
-        self.notices.warn(&format!("{KILLED} {news}"));
+        self.notices.warn(&format!("{KILLED} {outcome}"));
         Ok(())
     }
 }

@@ -5,14 +5,14 @@ use proofmark_agent::{ConversationId, ConversationLog, ConversationOwner};
 use crate::{CommandError, Context, Result, paths};
 
 pub fn owner(context: &Context) -> ConversationOwner {
-    ConversationOwner::Folder(context.here.display().to_string())
+    ConversationOwner::Folder(context.cwd.display().to_string())
 }
 
 /// Opens a conversation's log. Fails unless the user started that conversation in this folder.
 pub fn open(context: &Context, id: &ConversationId) -> Result<ConversationLog> {
     let log = ConversationLog::open(&paths::conversations(&context.folders), id)?;
     match log.owner() {
-        here if *here == owner(context) => Ok(log),
+        cwd if *cwd == owner(context) => Ok(log),
         ConversationOwner::Folder(there) => Err(CommandError::usage(
             format!("conversation {id} belongs to another folder"),
             format!("Resume it in {there}."),

@@ -17,12 +17,12 @@ pub const UNDELIVERED: u8 = 5;
 /// The user quit with Ctrl-C.
 pub const INTERRUPTED: u8 = 130;
 
-pub fn of(verdict: &proofmark_gate::Verdict) -> u8 {
+pub fn for_verdict(verdict: &proofmark_gate::Verdict) -> u8 {
     if verdict.is_accepted() { SUCCESS } else { REJECTED }
 }
 
 /// The exit code of a run that reached a verdict. `delivery` is `None` if the patch was rejected.
-pub fn of_delivery(delivery: Option<&Delivery>) -> u8 {
+pub fn for_delivery(delivery: Option<&Delivery>) -> u8 {
     match delivery {
         Some(Delivery::Kept { .. }) => UNDELIVERED,
         Some(_) => SUCCESS,
@@ -31,7 +31,7 @@ pub fn of_delivery(delivery: Option<&Delivery>) -> u8 {
 }
 
 /// The exit code of a command that waited for another process's run, such as `watch`.
-pub fn of_phase(phase: &proofmark_solve::RunPhase) -> u8 {
+pub fn for_phase(phase: &proofmark_solve::RunPhase) -> u8 {
     match phase {
         proofmark_solve::RunPhase::Accepted { delivery: Some(Delivery::Kept { .. }), .. } => {
             UNDELIVERED

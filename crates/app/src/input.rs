@@ -20,13 +20,13 @@ pub fn text_file(path: &Path) -> Result<String> {
 
 /// Removes a byte order mark, surrounding whitespace and CRLF line ends. Returns `None` if no text
 /// is left.
-pub fn words(text: &str) -> Option<String> {
+pub fn normalize(text: &str) -> Option<String> {
     let text = text.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n");
     (!text.is_empty()).then_some(text)
 }
 
 pub fn persona(path: &Path) -> Result<String> {
-    words(&text_file(path)?).ok_or_else(|| {
+    normalize(&text_file(path)?).ok_or_else(|| {
         let hint = "Say there who the agent is, or leave the persona out.";
         CommandError::usage(format!("the persona in {} is empty", path.display()), hint)
     })
@@ -61,7 +61,7 @@ pub fn parsed<T: Default>(
     path: &Path,
     parse: impl Fn(&str) -> std::result::Result<T, String>,
 ) -> Result<T> {
-    let text = if path.is_file() { words(&text_file(path)?) } else { None };
+    let text = if path.is_file() { normalize(&text_file(path)?) } else { None };
     text.map_or(Ok(T::default()), |text| parse(&text)).map_err(|problem| {
         CommandError::usage(format!("{}: {problem}", path.display()), "Correct that file.")
     })

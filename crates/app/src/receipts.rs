@@ -15,8 +15,7 @@ pub fn create(
     flags: &GateFlags,
     run: &RunId,
 ) -> Result<ReceiptFolder> {
-    let path =
-        flags.out.as_ref().map_or(default_folder(context, run), |out| context.here.join(out));
+    let path = flags.out.as_ref().map_or(default_folder(context, run), |out| context.cwd.join(out));
     open(context, repository, run, |archive| ReceiptFolder::create(&path, archive, flags.readers()))
 }
 

@@ -45,9 +45,10 @@ impl Solver<'_> {
         let is_due = judgement.verdict.is_accepted() && request.destination != Destination::Nowhere;
         // Without this lock, runs that finish together would keep invalidating each other's merges.
         let _turn = is_due.then(|| self.repository.lock_delivery(self.cancel)).transpose()?;
-        let settled = if is_due { self.catch_up(request, &mut judgement)? } else { None };
+        let settled =
+            if is_due { self.merge_into_destination(request, &mut judgement)? } else { None };
         let (round, costs) = self.journal.read(|state| (state.judged.round, state.costs()))?;
-        self.journal.append(JournalEntry::Judged(JudgedRound::of(round, &judgement)))?;
+        self.journal.append(JournalEntry::Judged(JudgedRound::new(round, &judgement)))?;
         let extras =
             ReceiptExtras { costs, ..ReceiptExtras::read(judgement.evidence.review.as_ref()) };
         judgement.evidence.review.iter_mut().for_each(|review| extras.store_in(review));
@@ -57,6 +58,7 @@ impl Solver<'_> {
         let accepted = verdict.is_accepted();
         let delivery =
             accepted.then(|| settled.unwrap_or_else(|| self.deliver(request, &judgement)));
+        tracing::debug!(accepted, destination = ?request.destination, ?delivery, "concluded the run");
         if let (Some(Delivery::Applied), Some(displaced)) = (&delivery, self.displaced.get()) {
             // The patch is applied even if this fails, and the user has been told where the files
             // are.

@@ -16,8 +16,8 @@ pub enum Error {
     MissingProgram(String),
     #[error("the agent edited {}, a repository of its own, and no patch can hold that", .0.display())]
     EditedRepository(PathBuf),
-    #[error("{player} failed: {problem}")]
-    Outside { player: String, problem: String },
+    #[error("{backend} failed: {problem}")]
+    External { backend: String, problem: String },
     #[error("the {role} gave no usable answer: {problem}")]
     Unusable { role: Role, problem: String },
     #[error("{}: {source}", path.display())]
@@ -39,8 +39,8 @@ impl Error {
         Self::Usage { problem: problem.into(), hint: hint.into() }
     }
 
-    pub(crate) fn outside(player: &str, problem: String) -> Self {
-        Self::Outside { player: player.into(), problem }
+    pub(crate) fn external(backend: &str, problem: String) -> Self {
+        Self::External { backend: backend.into(), problem }
     }
 
     pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
@@ -54,7 +54,7 @@ impl Error {
             Self::EditedRepository(_) => {
                 "Those edits are still there. Keep or undo them, and leave out --in-place."
             }
-            Self::Outside { .. } => "Check that it runs on its own here, and is logged in.",
+            Self::External { .. } => "Check that it runs on its own here, and is logged in.",
             Self::Unusable { .. } => "Try a stronger model in that role.",
             Self::File { .. } => "Check that the folder is writable and has room.",
             Self::JournalDamaged { .. } => "Delete that line and those after it.",

@@ -29,7 +29,8 @@ pub enum RunEvent {
     /// A role is sent its brief, or a further message.
     RoleStarted {
         role: Role,
-        player: String,
+        #[serde(rename = "player")]
+        backend: String,
     },
     /// An event of the agent in this role.
     Role {

@@ -7,23 +7,22 @@
 //! Start reading at `solver.rs`, then `rounds.rs`. `roles/` has each role's prompt and the checks
 //! on its answer. `backends/` has the agents that can fill a role, and says how to add one.
 
-mod assessment;
 mod backends;
 mod checks;
 mod delivery;
 mod error;
+mod evaluator;
 mod event;
 mod journal;
 mod merge;
 mod ownership;
 mod receipt_extras;
 mod repair_policy;
-mod request;
+mod role_session;
 mod roles;
 mod rounds;
-mod seat;
+mod run_context;
 mod solver;
-mod stage;
 mod todos;
 mod trajectory;
 mod worker_pool;
@@ -37,10 +36,9 @@ pub use event::{Event, RunEvent};
 pub use journal::{Journal, RunPhase, RunStart, RunStatus, StoredSettings};
 pub use receipt_extras::{ReceiptExtras, RoleCost};
 pub use repair_policy::{DEFAULT_MAX_ROUNDS, NextStep, RepairDecision, Round, StopCause};
-pub use request::SolveRequest;
 pub use roles::Role;
-pub use roles::worker::{reason_to_give_up, repair_brief, repair_orders, rules as worker_rules};
-pub use solver::{SolveOutcome, Solver};
+pub use roles::worker::{reason_to_give_up, repair_brief, repair_message, rules as worker_rules};
+pub use solver::{SolveOutcome, SolveRequest, Solver};
 pub use todos::Todo;
 pub use trajectory::Trajectory;
 

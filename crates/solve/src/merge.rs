@@ -8,25 +8,25 @@ use proofmark_gate::review::VerifierFinding;
 use proofmark_gate::{Judgement, Plan};
 use proofmark_repo::{self as repo, Snapshot, TreeId};
 
-use crate::assessment::CandidateEvaluator;
 use crate::error::StepResult;
+use crate::evaluator::CandidateEvaluator;
 use crate::journal::{StepKey, StoredJudgement};
 use crate::{Delivery, Destination, RunEvent, SolveRequest, Solver};
 
 /// The most merges that are tried while the destination keeps changing.
-const MERGES: usize = 3;
+const MAX_MERGES: usize = 3;
 
 impl Solver<'_> {
     /// If the destination has changed, merges the patch into it and replaces `judgement` with that
     /// of the merged tree. Returns a delivery only if the patch is already there or cannot be
     /// delivered.
-    pub(crate) fn catch_up(
+    pub(crate) fn merge_into_destination(
         &self,
         request: &SolveRequest,
         judgement: &mut Judgement,
     ) -> StepResult<Option<Delivery>> {
         let kept = |reason| Ok(Some(Delivery::Kept { reason }));
-        for _ in 0..MERGES {
+        for _ in 0..MAX_MERGES {
             if let Err(busy @ repo::Error::Busy) = self.repository.recover() {
                 return kept(busy.to_string());
             }
@@ -41,7 +41,7 @@ impl Solver<'_> {
                 }
                 _ => (snapshot.tree.clone(), "conflicts with edits made since the run began"),
             };
-            if target == verdict.base_tree && self.late_objections()?.is_empty() {
+            if target == verdict.base_tree && self.merge_objections()?.is_empty() {
                 break;
             }
             let merged = match self.repository.store().merge(&target, &judgement.patch) {
@@ -51,6 +51,7 @@ impl Solver<'_> {
                 }
                 merged => merged?,
             };
+            tracing::debug!(base = %verdict.base_tree, %target, %merged, "merged the patch into its destination");
             match request.destination {
                 _ if merged != target => self.report(RunEvent::Merged),
                 Destination::WorkingTree => return Ok(Some(Delivery::Applied)),
@@ -73,10 +74,10 @@ impl Solver<'_> {
         merged: &TreeId,
     ) -> StepResult<Judgement> {
         let (mut review, late) =
-            (evidence.review.clone().unwrap_or_default(), self.late_objections()?);
+            (evidence.review.clone().unwrap_or_default(), self.merge_objections()?);
         review.standing.retain(|known| late.iter().all(|it| it.id() != known.id()));
         review.standing.extend(late);
-        let judged = self.with_workspaces(request, snapshot, |stage| {
+        let judged = self.with_workspaces(request, snapshot, |context| {
             // Prefer the journal's plan, because in the evidence's copy secrets in commands are
             // redacted.
             let mut plan = self
@@ -84,14 +85,14 @@ impl Solver<'_> {
                 .recall::<Plan>(&StepKey::Plan)?
                 .unwrap_or_else(|| evidence.plan.clone());
             plan.waivers.clone_from(&evidence.plan.waivers);
-            let (gate, input) = (stage.gate(&plan, base), self.journal.input()?);
-            let assessor =
-                CandidateEvaluator { stage, gate: &gate, base_is_tried: &OnceLock::from(()) };
-            assessor.assess(&assessor.try_out(merged)?, &mut review, &input, &HashMap::new())
+            let (gate, input) = (context.gate(&plan, base), self.journal.input()?);
+            let evaluator =
+                CandidateEvaluator { context, gate: &gate, base_trial_done: &OnceLock::from(()) };
+            evaluator.evaluate(&evaluator.run_gate(merged)?, &mut review, &input, &HashMap::new())
         })?;
         let mut objections: Vec<&VerifierFinding> = Vec::new();
         if judged.verdict.is_accepted() {
-            self.journal.remember(&StepKey::Accepted, &StoredJudgement::of(&judged))?;
+            self.journal.remember(&StepKey::Accepted, &StoredJudgement::new(&judged))?;
         } else if let Some(review) = &judged.evidence.review {
             objections.extend(review.examination.iter().flat_map(|it| &it.objections));
             objections.extend(&review.standing);
@@ -100,7 +101,7 @@ impl Solver<'_> {
         Ok(judged)
     }
 
-    fn late_objections(&self) -> StepResult<Vec<VerifierFinding>> {
+    fn merge_objections(&self) -> StepResult<Vec<VerifierFinding>> {
         Ok(self.journal.recall(&StepKey::MergeObjections)?.unwrap_or_default())
     }
 }

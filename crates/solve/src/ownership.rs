@@ -6,19 +6,19 @@ use proofmark_gate::review::Assignment;
 
 /// Normalizes a path relative to the repository's root, which itself becomes `.`. Returns `None`
 /// for a path that is absolute or blank, or contains `..` or a wildcard.
-pub fn tidy(path: &str) -> Option<String> {
+pub fn normalize(path: &str) -> Option<String> {
     let named = Path::new(path.trim()).components().filter(|part| *part != Component::CurDir);
     let names = named.map(|part| matches!(part, Component::Normal(_)).then_some(part));
-    let tidy = names.collect::<Option<PathBuf>>()?.to_string_lossy().into_owned();
+    let normalize = names.collect::<Option<PathBuf>>()?.to_string_lossy().into_owned();
     let is_literal = !path.trim().is_empty() && !path.contains(['*', '?']);
-    is_literal.then(|| if tidy.is_empty() { ".".into() } else { tidy })
+    is_literal.then(|| if normalize.is_empty() { ".".into() } else { normalize })
 }
 
 /// Normalizes a path in place, or returns a message that says what is wrong with it.
-pub fn tidy_up(path: &mut String) -> Result<(), String> {
+pub fn normalize_in_place(path: &mut String) -> Result<(), String> {
     let problem =
         || format!("{path:?} is not a path from the repository's root, with no wildcard.");
-    *path = tidy(path).ok_or_else(problem)?;
+    *path = normalize(path).ok_or_else(problem)?;
     Ok(())
 }
 
@@ -35,7 +35,7 @@ pub fn owner<'a>(assignments: &'a [Assignment], path: &Path) -> Option<&'a Assig
 }
 
 /// The assignments that own `path` or anything under it.
-pub fn concerned<'a>(
+pub fn overlapping<'a>(
     assignments: &'a [Assignment],
     path: &str,
 ) -> impl Iterator<Item = &'a Assignment> {
@@ -74,7 +74,7 @@ mod tests {
             ("src/**", None),
             (" ", None),
         ] {
-            assert_eq!(tidy(path).as_deref(), tidied, "{path}");
+            assert_eq!(normalize(path).as_deref(), tidied, "{path}");
         }
     }
 

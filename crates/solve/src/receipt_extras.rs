@@ -23,7 +23,8 @@ pub struct ReceiptExtras {
 pub struct RoleCost {
     pub role: String,
     /// The model or outside agent in that role.
-    pub player: String,
+    #[serde(rename = "player")]
+    pub backend: String,
     pub input_tokens: u64,
     pub output_tokens: u64,
     /// Null when unknown.
@@ -53,10 +54,10 @@ impl ReceiptExtras {
             ]
         };
         let cost_row = |cost: &RoleCost| {
-            let RoleCost { role, player, input_tokens, output_tokens, dollars } = cost.clone();
+            let RoleCost { role, backend, input_tokens, output_tokens, dollars } = cost.clone();
             let dollars = dollars.map_or("unknown".into(), |it| format!("${it:.4}"));
             let cells =
-                [role, player, input_tokens.to_string(), output_tokens.to_string(), dollars];
+                [role, backend, input_tokens.to_string(), output_tokens.to_string(), dollars];
             cells.map(TableCell::Text).into()
         };
         let todos = ExtraTable {

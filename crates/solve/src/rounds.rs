@@ -10,18 +10,18 @@ use proofmark_gate::review::Review;
 use proofmark_gate::{FindingKind, Judgement, Plan, Verdict};
 use proofmark_repo::TreeId;
 
-use crate::assessment::CandidateEvaluator;
 use crate::error::StepResult;
+use crate::evaluator::CandidateEvaluator;
 use crate::journal::{JournalEntry, JudgedRound, StepKey, UserInput};
 use crate::repair_policy::{RepairDecision, Round, StopCause};
 use crate::roles::{contract_scout, scope_scout};
-use crate::stage::RunContext;
+use crate::run_context::RunContext;
 use crate::worker_pool::WorkerPool;
 use crate::{NextStep, ReceiptExtras, RunEvent, checks, todos};
 
 struct Orchestrator<'a> {
-    stage: &'a RunContext<'a>,
-    assessor: CandidateEvaluator<'a>,
+    context: &'a RunContext<'a>,
+    evaluator: CandidateEvaluator<'a>,
     worker_pool: WorkerPool<'a>,
     review: Review,
     extras: ReceiptExtras,
@@ -36,22 +36,24 @@ struct Orchestrator<'a> {
 
 /// Runs the rounds, and returns the final judgement. `latest` is updated to the workers' newest
 /// tree, so that the caller can keep their work after an error.
-pub(crate) fn work(stage: &RunContext, latest: &mut TreeId) -> StepResult<Judgement> {
-    let RunContext { solver, request, .. } = *stage;
-    let plan = checks::settle(stage)?;
-    let gate = stage.gate(&plan, &request.base);
-    let (warming, base_is_tried) = (solver.cancel.until(solver.budget.deadline()), OnceLock::new());
+pub(crate) fn work(context: &RunContext, latest: &mut TreeId) -> StepResult<Judgement> {
+    let RunContext { solver, request, .. } = *context;
+    let plan = checks::choose(context)?;
+    let gate = context.gate(&plan, &request.base);
+    let (warming, base_trial_done) =
+        (solver.cancel.until(solver.budget.deadline()), OnceLock::new());
     let judged = thread::scope(|scope| {
         scope.spawn(|| {
-            if stage.can_run_in_parallel() {
+            if context.can_run_in_parallel() {
                 // Run the base trial early. If that fails, the gate fails again later and reports
                 // it.
                 drop(gate.warm(&warming, &|event| solver.emit_gate(event)));
             }
-            base_is_tried.set(())
+            base_trial_done.set(())
         });
-        let assessor = CandidateEvaluator { stage, gate: &gate, base_is_tried: &base_is_tried };
-        let judged = Orchestrator::prepare(stage, &plan, assessor).and_then(|it| it.run(latest));
+        let evaluator =
+            CandidateEvaluator { context, gate: &gate, base_trial_done: &base_trial_done };
+        let judged = Orchestrator::prepare(context, &plan, evaluator).and_then(|it| it.run(latest));
         warming.cancel();
         judged
     });
@@ -61,25 +63,26 @@ pub(crate) fn work(stage: &RunContext, latest: &mut TreeId) -> StepResult<Judgem
 
 impl<'a> Orchestrator<'a> {
     fn prepare(
-        stage: &'a RunContext<'a>,
+        context: &'a RunContext<'a>,
         plan: &Plan,
-        assessor: CandidateEvaluator<'a>,
+        evaluator: CandidateEvaluator<'a>,
     ) -> StepResult<Self> {
-        let mut review = Review::default();
-        review.task = stage.request.task.clone();
-        if stage.request.team {
-            let (contract, assignments) =
-                stage.both(|| contract_scout::draw_up(stage), || scope_scout::divide(stage))?;
+        let mut review = Review { task: context.request.task.clone(), ..Review::default() };
+        if context.request.team {
+            let (contract, assignments) = context.both(
+                || contract_scout::write_contract(context),
+                || scope_scout::divide(context),
+            )?;
             (review.contract, review.assignments) = (Some(contract.clone()), assignments.clone());
-            stage.solver.report_once(
+            context.solver.report_once(
                 &StepKey::ScoutsReported,
                 RunEvent::Scouted { contract, assignments },
             )?;
         }
-        let worker_pool = WorkerPool::new(stage, plan, &review);
+        let worker_pool = WorkerPool::new(context, plan, &review);
         Ok(Self {
-            stage,
-            assessor,
+            context,
+            evaluator,
             worker_pool,
             review,
             extras: ReceiptExtras::default(),
@@ -91,31 +94,31 @@ impl<'a> Orchestrator<'a> {
     }
 
     fn run(mut self, latest: &mut TreeId) -> StepResult<Judgement> {
-        match self.go_round(latest) {
+        match self.run_rounds(latest) {
             Ok(it) if it.verdict.is_accepted() || it.evidence.gave_up.is_some() => Ok(it),
-            ended if self.stage.solver.cancel.is_cancelled() => ended,
+            ended if self.context.solver.cancel.is_cancelled() => ended,
             ended => self.fall_back().map_or(ended, Ok),
         }
     }
 
-    fn go_round(&mut self, latest: &mut TreeId) -> StepResult<Judgement> {
+    fn run_rounds(&mut self, latest: &mut TreeId) -> StepResult<Judgement> {
         loop {
             self.round += 1;
-            let (solver, round) = (self.stage.solver, self.round);
+            let (solver, round) = (self.context.solver, self.round);
             solver
                 .report_once(&StepKey::RoundStarted { round }, RunEvent::RoundStarted { round })?;
             let gave_up = self.worker_pool.work(latest, &mut self.review)?;
-            let tried = match gave_up {
-                Some(reason) => self.assessor.gate.give_up(latest, &reason)?,
-                None => self.assessor.try_out(latest)?,
+            let gate_result = match gave_up {
+                Some(reason) => self.evaluator.gate.give_up(latest, &reason)?,
+                None => self.evaluator.run_gate(latest)?,
             };
-            let (judgement, next) = self.judge(&tried)?;
+            let (judgement, next) = self.judge(&gate_result)?;
             if !matches!(next, NextStep::Repair | NextStep::Review) {
                 return Ok(judgement);
             }
             self.worker_pool.send_back(&self.extras.todos, &judgement, &self.review);
             if judgement.verdict.is_accepted() {
-                self.accepted = Some(tried);
+                self.accepted = Some(gate_result);
             }
             self.previous = Some(judgement.verdict);
         }
@@ -123,14 +126,14 @@ impl<'a> Orchestrator<'a> {
 
     /// Judges a round's tree. Repeats if the user adds a finding or waiver before the result is
     /// final.
-    fn judge(&mut self, tried: &Judgement) -> StepResult<(Judgement, NextStep)> {
-        let journal = self.stage.solver.journal;
+    fn judge(&mut self, gate_result: &Judgement) -> StepResult<(Judgement, NextStep)> {
+        let journal = self.context.solver.journal;
         let (round, mut reading) = (self.round, 0);
         loop {
             reading += 1;
             let input =
                 journal.once(&StepKey::UserInput { round, reading }, || Ok(journal.input()?))?;
-            let judgement = self.assess(tried, &input)?;
+            let judgement = self.evaluate(gate_result, &input)?;
             let next = journal
                 .once(&StepKey::Decision { round, reading }, || self.decide(&judgement, &input))?;
             self.reopenings = input.reopenings;
@@ -145,9 +148,13 @@ impl<'a> Orchestrator<'a> {
         }
     }
 
-    fn assess(&mut self, tried: &Judgement, input: &UserInput) -> StepResult<Judgement> {
-        let mut judgement =
-            self.assessor.assess(tried, &mut self.review, input, &self.worker_pool.pleas)?;
+    fn evaluate(&mut self, gate_result: &Judgement, input: &UserInput) -> StepResult<Judgement> {
+        let mut judgement = self.evaluator.evaluate(
+            gate_result,
+            &mut self.review,
+            input,
+            &self.worker_pool.appeals,
+        )?;
         todos::update(&mut self.extras.todos, &self.review, self.round, &judgement);
         self.extras.store_in(&mut self.review);
         judgement.evidence.review = Some(self.review.clone());
@@ -156,7 +163,7 @@ impl<'a> Orchestrator<'a> {
 
     /// Applies the repair policy, and reports the round.
     fn decide(&self, judgement: &Judgement, input: &UserInput) -> StepResult<NextStep> {
-        let (RunContext { solver, request, .. }, round) = (self.stage, self.round);
+        let (RunContext { solver, request, .. }, round) = (self.context, self.round);
         let (verdict, before) = (&judgement.verdict, self.previous.as_ref());
         let accepted = verdict.is_accepted();
         let decision = Round {
@@ -164,7 +171,7 @@ impl<'a> Orchestrator<'a> {
             gave_up: verdict.findings.iter().any(|finding| finding.kind == FindingKind::GaveUp),
             is_unchanged: before
                 .is_some_and(|it| it.tree == verdict.tree && it.blockers == verdict.blockers),
-            has_new_feedback: self.worker_pool.has_news(
+            has_new_feedback: self.worker_pool.has_new_feedback(
                 &self.extras.todos,
                 judgement,
                 &self.review,
@@ -175,7 +182,7 @@ impl<'a> Orchestrator<'a> {
         .decide();
         let next = NextStep::from(decision);
         let Verdict { reason, blockers, .. } = verdict.clone();
-        solver.journal.append(JournalEntry::Judged(JudgedRound::of(round, judgement)))?;
+        solver.journal.append(JournalEntry::Judged(JudgedRound::new(round, judgement)))?;
         solver.report(match decision == RepairDecision::Stop(StopCause::NoProgress) {
             true => RunEvent::RoundUnchanged { round },
             false => RunEvent::RoundJudged { round, accepted, reason, blockers, next },
@@ -186,11 +193,11 @@ impl<'a> Orchestrator<'a> {
     /// Returns the judgement of an earlier accepted tree, unless later findings also reject that
     /// tree.
     fn fall_back(&mut self) -> Option<Judgement> {
-        let (solver, tried) = (self.stage.solver, self.accepted.take()?);
+        let (solver, gate_result) = (self.context.solver, self.accepted.take()?);
         self.review.trespasses.clear();
-        self.worker_pool.pleas.clear();
+        self.worker_pool.appeals.clear();
         let input = solver.journal.input().ok()?;
-        let judgement = self.assess(&tried, &input).ok()?;
+        let judgement = self.evaluate(&gate_result, &input).ok()?;
         let stands = judgement.verdict.is_accepted() && solver.journal.close(&input.raised).ok()?;
         stands.then(|| solver.report(RunEvent::FellBack)).map(|()| judgement)
     }

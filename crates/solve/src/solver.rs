@@ -2,15 +2,38 @@
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
+use std::time::SystemTime;
 
 use proofmark_agent::{self as agent, Budget, Limit};
 use proofmark_exec::{Cancel, SandboxHost};
-use proofmark_gate::{Judgement, ReceiptFolder};
-use proofmark_repo::Repository;
+use proofmark_gate::{Judgement, PlanOptions, ReceiptFolder, RunId};
+use proofmark_repo::{Isolation, Repository, Snapshot, TreeId};
 
 use crate::error::{StepError, StepResult};
 use crate::journal::{JournalEntry, StepKey, StoredJudgement};
-use crate::{Delivery, Error, Event, Journal, Result, RunEvent, SolveRequest, rounds};
+use crate::{Delivery, Destination, Error, Event, Journal, Result, RoleBackends, RunEvent, rounds};
+
+/// One task, and how it is to be worked on, judged and delivered.
+#[derive(Clone, Debug)]
+pub struct SolveRequest {
+    pub run: RunId,
+    pub task: String,
+    /// The working tree when the run began.
+    pub base: TreeId,
+    pub began: SystemTime,
+    /// The working tree now.
+    pub snapshot: Snapshot,
+    pub options: PlanOptions,
+    /// `None` chooses the best isolation that works on this machine.
+    pub isolation: Option<Isolation>,
+    /// Whether scouts divide the task, and a verifier checks the patch against its requirements.
+    pub team: bool,
+    pub backends: RoleBackends,
+    pub agent: agent::AgentSettings,
+    /// The most rounds of work and judgement.
+    pub max_rounds: u32,
+    pub destination: Destination,
+}
 
 /// How a run ended, if it did not fail.
 #[derive(Debug)]
@@ -65,12 +88,12 @@ impl<'a> Solver<'a> {
         self.receipt.keep_task(&request.task)?;
         let mut work = Vec::new();
         let judged = self.reach_verdict(request, &mut work);
-        let halt = match judged.and_then(|judgement| self.conclude(request, judgement)) {
+        let error = match judged.and_then(|judgement| self.conclude(request, judgement)) {
             Ok(outcome) => return Ok(outcome),
-            Err(halt) => halt,
+            Err(error) => error,
         };
         let patch = self.keep(&work);
-        let (reason, ended) = match halt {
+        let (reason, ended) = match error {
             StepError::Limit(limit) => {
                 (format!("the {limit}"), patch.map(|patch| SolveOutcome::Limit { limit, patch }))
             }
@@ -100,20 +123,20 @@ impl<'a> Solver<'a> {
         };
         let judgement = judged?;
         if judgement.verdict.is_accepted() {
-            self.journal.remember(&StepKey::Accepted, &StoredJudgement::of(&judgement))?;
+            self.journal.remember(&StepKey::Accepted, &StoredJudgement::new(&judgement))?;
         }
         Ok(judgement)
     }
 
     /// Runs `work` with a token that the run's time limit cancels, and reports that as
     /// [`Limit::Time`].
-    pub(crate) fn in_time<T, E: Into<Error>>(
+    pub(crate) fn within_time_limit<T, E: Into<Error>>(
         &self,
         work: impl FnOnce(&Cancel) -> std::result::Result<T, E>,
     ) -> StepResult<T> {
-        let in_time = self.cancel.until(self.budget.deadline());
-        match work(&in_time) {
-            Err(_) if in_time.is_cancelled() && !self.cancel.is_cancelled() => {
+        let within_time_limit = self.cancel.until(self.budget.deadline());
+        match work(&within_time_limit) {
+            Err(_) if within_time_limit.is_cancelled() && !self.cancel.is_cancelled() => {
                 Err(StepError::Limit(Limit::Time))
             }
             done => Ok(done?),

@@ -113,14 +113,15 @@ fn resolution(todo: &Todo, review: &Review, judgement: &Judgement) -> Option<Tod
 
 fn owners(finding: &Finding, review: &Review, judgement: &Judgement) -> Vec<String> {
     let paths = paths(finding, review, judgement);
-    let concerned = paths.iter().flat_map(|path| ownership::concerned(&review.assignments, path));
-    let trespassers = review.trespasses.iter().filter(|it| it.path == finding.subject);
+    let overlapping =
+        paths.iter().flat_map(|path| ownership::overlapping(&review.assignments, path));
+    let edits = review.trespasses.iter().filter(|it| it.path == finding.subject);
     let names: Vec<_> = match finding.kind {
-        FindingKind::OutOfScope => trespassers.map(|it| &it.assignment).collect(),
-        _ => concerned.map(|assignment| &assignment.name).collect(),
+        FindingKind::OutOfScope => edits.map(|it| &it.assignment).collect(),
+        _ => overlapping.map(|assignment| &assignment.name).collect(),
     };
     let mut owners: Vec<_> =
-        names.into_iter().map(|it| Role::of_assignment(it).to_string()).collect();
+        names.into_iter().map(|it| Role::for_assignment(it).to_string()).collect();
     owners.sort();
     owners.dedup();
     if owners.is_empty() { everyone(review) } else { owners }
@@ -138,12 +139,12 @@ fn paths(finding: &Finding, review: &Review, judgement: &Judgement) -> Vec<Strin
         files.filter(|it| it.path == finding.subject || needs_a_test && it.side.has_tests());
     let changed = changed.map(|it| &it.path);
     let paths = named.chain(changed).map(String::as_str).chain(evidence.file_of(&finding.subject));
-    paths.filter_map(ownership::tidy).collect()
+    paths.filter_map(ownership::normalize).collect()
 }
 
 fn everyone(review: &Review) -> Vec<String> {
     match &review.assignments[..] {
         [] => vec![Role::worker().to_string()],
-        several => several.iter().map(|it| Role::of_assignment(&it.name).to_string()).collect(),
+        several => several.iter().map(|it| Role::for_assignment(&it.name).to_string()).collect(),
     }
 }

@@ -39,7 +39,7 @@ impl ArmFlags {
         let roles = [("worker", self.worker), ("verifier", self.verifier), ("scout", self.scout)];
         let mut named = Vec::new();
         for (role, choice) in roles {
-            named.extend(choice.map(player).transpose()?.flatten().map(|player| (role, player)));
+            named.extend(choice.map(backend).transpose()?.flatten().map(|backend| (role, backend)));
         }
         // If no model is named, the worker's model becomes the main one, so that --base-url applies
         // to it.
@@ -47,13 +47,19 @@ impl ArmFlags {
             named.iter().find(|(role, _)| *role == "worker").map(|(_, (_, it))| it.clone());
         let worker = worker.filter(|_| self.model.is_none() && config.model.is_none());
         let has_model = worker.is_none();
-        let flags = ModelFlags::naming(self.model.or(worker), self.base_url, self.effort);
+        let flags = ModelFlags::for_model(self.model.or(worker), self.base_url, self.effort);
         let upstream = |other: Option<&str>| {
-            Upstream::new(&flags.choice(config, other), &proofmark_app::settings::keys::variable)
+            Upstream::new(
+                &flags.model_settings(config, other),
+                &proofmark_app::settings::keys::variable,
+            )
         };
-        let mut arm = Arm::new(self.arm);
-        arm.model = has_model.then(|| upstream(None)).transpose()?;
-        arm.effort = flags.choice(config, None).effort;
+        let mut arm = Arm {
+            kind: self.arm,
+            model: has_model.then(|| upstream(None)).transpose()?,
+            effort: flags.model_settings(config, None).effort,
+            roles: Vec::new(),
+        };
         for (role, (peer, model)) in named {
             let upstream = upstream(Some(&model))?;
             arm.roles.push(match peer {
@@ -67,15 +73,15 @@ impl ArmFlags {
 
 /// Returns a role's agent CLI, if it has one, and its model. `None` means the built-in agent with
 /// the arm's model.
-fn player(choice: BackendSpec) -> Result<Option<(Option<PeerProgram>, String)>> {
+fn backend(choice: BackendSpec) -> Result<Option<(Option<PeerProgram>, String)>> {
     match choice {
         BackendSpec::Builtin(model) => Ok(model.map(|model| (None, model))),
-        BackendSpec::Peer { program, model: Some(model) }
+        BackendSpec::Cli { program, model: Some(model) }
             if let Some(peer) = PeerProgram::named(&program) =>
         {
             Ok(Some((Some(peer), format!("{}/{model}", peer.provider()))))
         }
-        BackendSpec::Peer { program, .. } => Err(CommandError::usage(
+        BackendSpec::Cli { program, .. } => Err(CommandError::usage(
             format!("the relay must know which model {program} uses"),
             format!("Write {program}:MODEL, with the name that its provider knows."),
         )),
@@ -102,8 +108,8 @@ mod tests {
         let model = Some("deepseek/deepseek-flash".into());
         let choice = ModelSettings { model, ..ModelSettings::default() };
         let env = |name: &str| (name == "DEEPSEEK_API_KEY").then(|| "the-real-key".into());
-        let mut arm = Arm::new(kind);
-        arm.model = Some(Upstream::new(&choice, &env).unwrap());
+        let model = Some(Upstream::new(&choice, &env).unwrap());
+        let arm = Arm { kind, model, effort: None, roles: Vec::new() };
         arm.invocation(&BenchLimits::new(Duration::from_secs(60), 70, Some(8.0)))
     }
 
@@ -130,7 +136,7 @@ mod tests {
             let ArmInvocation { arguments, environment, .. } = invocation(kind);
             let expected = format!("{command} --max-steps=70 --model=deepseek/deepseek-flash");
             assert_eq!(arguments.join(" "), expected);
-            assert!(Command::of(&arguments).unwrap().is_some());
+            assert!(Command::parse_arguments(&arguments).unwrap().is_some());
             let expected = serde_json::json!({
                 "DEEPSEEK_API_KEY": "held-by-the-relay",
                 "DEEPSEEK_BASE_URL": "http://127.0.0.1:18787/deepseek",

@@ -1,7 +1,7 @@
 //! `proofmark bench`: its subcommands, and the conversion of the bench crate's errors.
 
 mod arm;
-mod guest;
+mod harness_adapter;
 mod results;
 mod run;
 
@@ -61,7 +61,7 @@ pub enum Command {
     },
     /// Make an attempt in a container that another harness runs
     #[command(subcommand, hide = true)]
-    Guest(guest::Command),
+    Guest(harness_adapter::Command),
 }
 
 #[derive(clap::Args)]
@@ -77,9 +77,7 @@ pub struct GraderFlags {
 
 impl From<GraderFlags> for Grader {
     fn from(flags: GraderFlags) -> Self {
-        let mut grader = Self::default();
-        (grader.python, grader.checkout) = (flags.grader_python, flags.grader_checkout);
-        grader
+        Self { python: flags.grader_python, checkout: flags.grader_checkout, timeout: None }
     }
 }
 
@@ -87,15 +85,14 @@ pub fn bench(context: &Context, terminal: &Terminal, command: Command) -> Result
     match command {
         Command::Run(args) => run::run(context, terminal, *args),
         Command::Grade { run, grader, jobs, timeout } => {
-            let mut grader = Grader::from(grader);
-            grader.timeout = timeout.map(|span| span.0);
+            let grader = Grader { timeout: timeout.map(|span| span.0), ..grader.into() };
             results::grade(terminal, &run, grader, jobs)
         }
         Command::Report { run, html } => results::report(terminal, &run, html.as_deref()),
         Command::Compare { first, second } => results::compare(terminal, &first, &second),
         Command::Capture { run, out } => results::capture(terminal, &run, &out),
         Command::Validate { bundle } => results::validate(terminal, &bundle),
-        Command::Guest(command) => guest::guest(context, terminal, command),
+        Command::Guest(command) => harness_adapter::run(context, terminal, command),
     }
 }
 
@@ -122,13 +119,13 @@ impl From<proofmark_bench::Error> for BenchCommandError {
 }
 
 impl From<CommandError> for BenchCommandError {
-    fn from(failure: CommandError) -> Self {
-        Self(failure)
+    fn from(error: CommandError) -> Self {
+        Self(error)
     }
 }
 
 impl From<BenchCommandError> for CommandError {
-    fn from(failure: BenchCommandError) -> Self {
-        failure.0
+    fn from(error: BenchCommandError) -> Self {
+        error.0
     }
 }

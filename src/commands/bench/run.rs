@@ -19,7 +19,7 @@ use super::{BenchCommandError, GraderFlags, Result};
 use crate::terminal::Terminal;
 
 /// The flag groups that conflict with `--replay`, which takes their values from the recorded run.
-const OF_THE_EXAM: [&str; 3] = ["ExamFlags", "ArmFlags", "LimitFlags"];
+const REPLAYED_FLAGS: [&str; 3] = ["InstanceFlags", "ArmFlags", "LimitFlags"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,9 +36,9 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
     /// Run this run's instances and arm again, with its tapes in place of the provider
-    #[arg(long, value_name = "RUN", conflicts_with_all = OF_THE_EXAM)]
+    #[arg(long, value_name = "RUN", conflicts_with_all = REPLAYED_FLAGS)]
     replay: Option<PathBuf>,
-    /// The static Proofmark to measure [default: this one]
+    /// The Proofmark to measure [default: this one]
     #[arg(long, value_name = "FILE")]
     solver: Option<PathBuf>,
     /// The program of Codex, for a role that has it [default: the one on PATH]
@@ -48,7 +48,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     claude: Option<PathBuf>,
     #[command(flatten)]
-    exam: ExamFlags,
+    selection: InstanceFlags,
     #[command(flatten)]
     arm: ArmFlags,
     #[command(flatten)]
@@ -85,15 +85,14 @@ impl EngineFlags {
                 CommandError::usage("those flags are for a cluster", "Add --engine kubernetes.");
             return context.or(namespace).or(helper_image).map_or(Ok(None), |_| Err(stray.into()));
         }
-        let mut cluster = KubernetesOptions::new(helper_image.unwrap_or("busybox:1.37".into()));
-        (cluster.context, cluster.namespace) = (context, namespace);
-        Ok(Some(cluster))
+        let helper_image = helper_image.unwrap_or("busybox:1.37".into());
+        Ok(Some(KubernetesOptions { context, namespace, helper_image }))
     }
 }
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Instances")]
-struct ExamFlags {
+struct InstanceFlags {
     /// The benchmark
     #[arg(long, ignore_case = true, required_unless_present = "replay")]
     #[arg(value_parser = one_of::<BenchSuite>(&["swe-verified", "swe-pro"]))]
@@ -147,7 +146,7 @@ fn amount(text: &str, units: &[&str]) -> std::result::Result<String, &'static st
 }
 
 pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
-    let Args { exam: ExamFlags { suite, dataset, subset, instances }, limits, .. } = args;
+    let Args { selection: InstanceFlags { suite, dataset, subset, instances }, limits, .. } = args;
     let work = match (args.replay, suite) {
         (Some(run), _) => BenchWorkload::Replay(run),
         (None, suite) => {
@@ -161,12 +160,19 @@ pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
             BenchWorkload::Fresh { suite, dataset, selection, arm, limits: limits.into() }
         }
     };
-    let mut request = BenchRequest::new(work, args.out.clone(), own_program()?);
+
     let peers = [(PeerProgram::Codex, args.codex), (PeerProgram::Claude, args.claude)];
-    request.peers = peers.into_iter().filter_map(|(peer, path)| Some((peer, path?))).collect();
-    (request.solver, request.grader) = (args.solver, args.grader.into());
-    (request.jobs, request.retry) = (args.jobs.get(), args.retry);
-    request.cluster = args.engine.cluster()?;
+    let request = BenchRequest {
+        work,
+        out: args.out.clone(),
+        harness: own_program()?,
+        solver: args.solver,
+        peers: peers.into_iter().filter_map(|(peer, path)| Some((peer, path?))).collect(),
+        grader: args.grader.into(),
+        jobs: args.jobs.get(),
+        retry: args.retry,
+        cluster: args.engine.cluster()?,
+    };
 
     let events = |event| terminal.bench_event(&event);
     if args.dry_run {
@@ -180,20 +186,19 @@ pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
             .and_hint("The same command goes on from here.".into()),
         other => BenchCommandError::from(other).into(),
     })?;
-    let has_faults = report.outcomes.contains_key(&InstanceOutcome::InfrastructureError);
-    let next = match has_faults {
+    let has_errors = report.outcomes.contains_key(&InstanceOutcome::InfrastructureError);
+    let next = match has_errors {
         true => "mend what failed, and repeat the command with --retry".into(),
         false => format!("proofmark bench grade {}", text::path(&args.out)),
     };
     terminal.bench_report(report, Some(&next))?;
-    Ok(if has_faults { exit::FAILURE } else { exit::SUCCESS })
+    Ok(if has_errors { exit::FAILURE } else { exit::SUCCESS })
 }
 
 impl From<LimitFlags> for BenchLimits {
     fn from(flags: LimitFlags) -> Self {
         let max_cost = flags.max_cost.map(Into::into);
-        let mut limits = Self::new(flags.timeout.0, flags.max_steps.get(), max_cost);
-        (limits.cpus, limits.memory) = (flags.cpus, flags.memory);
-        limits
+        let limits = Self::new(flags.timeout.0, flags.max_steps.get(), max_cost);
+        Self { cpus: flags.cpus, memory: flags.memory, ..limits }
     }
 }

@@ -39,13 +39,13 @@ pub fn demo(terminal: &Terminal, args: Args) -> Result<u8> {
     let folders = StorageFolders { state: top.join("state"), cache: top.join("cache") };
     let context = Context {
         notices: terminal,
-        here: top.join("shop"),
+        cwd: top.join("shop"),
         folders,
         user_config: config,
         user_config_table: toml::Table::new(),
     };
     let receipt = top.join("receipt");
-    make_project(&context.here)?;
+    make_project(&context.cwd)?;
 
     terminal.narrate(
         "The model in this demo is scripted. The agent, the gate and the receipt are real.",
@@ -71,13 +71,13 @@ pub fn demo(terminal: &Terminal, args: Args) -> Result<u8> {
     ];
     let arguments: Vec<_> =
         words.into_iter().chain(args.team.then_some("--team")).map(String::from).collect();
-    let Some(cli::Command::Solve(solve_args)) = cli::Command::of(&arguments)? else {
+    let Some(cli::Command::Solve(solve_args)) = cli::Command::parse_arguments(&arguments)? else {
         unreachable!("the first word is `solve`")
     };
     expect(exit::SUCCESS, solve::solve(&context, terminal, *solve_args)?)?;
 
     terminal.narrate("Now one line of shipping.sh is edited, and the receipt is verified.");
-    let source = context.here.join("shipping.sh");
+    let source = context.cwd.join("shipping.sh");
     fs::write(&source, SOURCE.replace("-gt 50", "-ge 5")).map_err(CommandError::at(&source))?;
     expect(
         exit::REJECTED,

@@ -16,7 +16,7 @@ pub fn script() -> impl FnMut(&Value) -> Reply + Send {
         ("You are the contract scout", vec![contract()]),
         ("You are the scope scout", vec![assignments()]),
         ("Carry out the task", work()),
-        ("You are the behaviour verifier", examinations()),
+        ("You are the behaviour verifier", verifier_replies()),
     ];
     move |request| {
         let brief = request["messages"][1]["content"].as_str().unwrap_or_default();
@@ -27,8 +27,8 @@ pub fn script() -> impl FnMut(&Value) -> Reply + Send {
     }
 }
 
-fn answer(words: &str, json: Value) -> Reply {
-    Reply::text(&format!("{words}\n{json}"))
+fn answer(text: &str, json: Value) -> Reply {
+    Reply::text(&format!("{text}\n{json}"))
 }
 
 fn contract() -> Reply {
@@ -68,7 +68,7 @@ fn work() -> Vec<Reply> {
     ]
 }
 
-fn examinations() -> Vec<Reply> {
+fn verifier_replies() -> Vec<Reply> {
     let tested = json!({"requirement": "R1", "test": "sh test.sh"});
     let objection = json!({"summary": "An empty order still pays for shipping.", "requirement": "R2", "probe": PROBE});
     let objects = json!({"coverage": [tested], "objections": [objection]});

@@ -8,35 +8,27 @@ use proofmark_app::{CommandError, Context, Result, exit, input};
 use proofmark_gate::config::FILE;
 use proofmark_gate::{Error, Plan, ProofPolicy};
 use proofmark_repo::Repository;
-use schemars::JsonSchema;
-use serde::Serialize;
 
-use super::settings::{Hook, SettingsFile};
+use super::settings::{HookSpec, SettingsFile};
 use crate::terminal::Terminal;
-use crate::terminal::json::JsonLine;
+use crate::terminal::json::{HookAgent, JsonLine};
 
 /// The hooks to install. They call `proofmark` by name, not by path, because a team shares the
 /// file.
-const HOOKS: [Hook; 2] = [
-    Hook { event: "UserPromptSubmit", command: "proofmark hook prompt", timeout_seconds: 120 },
+const HOOKS: [HookSpec; 2] = [
+    HookSpec { event: "UserPromptSubmit", command: "proofmark hook prompt", timeout_seconds: 120 },
     // The timeout allows four trials, each with a check's default time limit.
-    Hook { event: "Stop", command: "proofmark hook stop", timeout_seconds: 7200 },
+    HookSpec { event: "Stop", command: "proofmark hook stop", timeout_seconds: 7200 },
 ];
 
-/// An agent that can have the gate as its stop hook.
-#[derive(Clone, Copy, clap::ValueEnum, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Peer {
-    Claude,
-    Codex,
-}
-
-pub fn install(context: &Context, terminal: &Terminal, peer: Peer) -> Result<u8> {
-    let (file, next) = match peer {
-        Peer::Claude => {
+pub fn install(context: &Context, terminal: &Terminal, agent: HookAgent) -> Result<u8> {
+    let (file, next) = match agent {
+        HookAgent::Claude => {
             (claude_rules::SETTINGS, "Start Claude Code again, at this repository's root.")
         }
-        Peer::Codex => (CODEX_HOOKS, "In Codex, trust this project and approve both with /hooks."),
+        HookAgent::Codex => {
+            (CODEX_HOOKS, "In Codex, trust this project and approve both with /hooks.")
+        }
     };
     let repository = context.repository()?;
     let path = repository.root().join(file);
@@ -64,7 +56,7 @@ pub fn install(context: &Context, terminal: &Terminal, peer: Peer) -> Result<u8>
             "No check is detected here. Put `checks = [\"…\"]` under [gate] in {FILE}."
         ));
     }
-    let words = match changed {
+    let text = match changed {
         true => format!(
             "Added two hooks to {file}: one notes the tree at each prompt, and one runs the gate \
              when the agent stops.\n{next}"
@@ -72,7 +64,7 @@ pub fn install(context: &Context, terminal: &Terminal, peer: Peer) -> Result<u8>
         false => format!("{file} has the hooks already."),
     };
     let path = path.display().to_string();
-    terminal.result(&JsonLine::HookInstalled { agent: peer, path, changed }, &words)?;
+    terminal.result(&JsonLine::HookInstalled { agent: agent, path, changed }, &text)?;
     Ok(exit::SUCCESS)
 }
 

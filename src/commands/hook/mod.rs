@@ -1,17 +1,20 @@
 //! `proofmark hook`: runs the gate as a hook of Claude Code, Codex or git.
 
-mod answer;
-mod commit;
 mod install;
+mod response;
 mod settings;
+mod state;
 mod stop;
-mod turn;
 
+use proofmark_app::display::summary::VerdictOrigin;
 use proofmark_app::flags::GateFlags;
-use proofmark_app::{Context, Result};
+use proofmark_app::gate_run::GateRun;
+use proofmark_app::{Context, Result, exit};
 
+use crate::commands::gate;
 use crate::terminal::Terminal;
-pub use install::{Peer, install};
+use crate::terminal::json::JsonLine;
+pub use install::install;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -27,8 +30,22 @@ pub fn hook(terminal: &Terminal, command: Command) -> Result<u8> {
     match command {
         Command::Prompt => stop::prompt(terminal),
         Command::Stop(args) => stop::stop(terminal, &args),
-        Command::PreCommit(flags) => {
-            commit::pre_commit(&Context::of_user(terminal)?, terminal, &flags)
-        }
+        Command::PreCommit(flags) => pre_commit(&Context::load(terminal)?, terminal, &flags),
     }
+}
+
+fn pre_commit(context: &Context, terminal: &Terminal, flags: &GateFlags) -> Result<u8> {
+    let mut repository = gate::repository(context, flags)?;
+    let (base, base_time) = repository.base(None)?;
+    let candidate = gate::staged_tree(context, &repository)?;
+    // A commit that only rewords a message is fine, so it is not rejected as an empty patch.
+    if candidate == base {
+        terminal.result(&JsonLine::NothingStaged, "Nothing is staged, so nothing is judged.")?;
+        return Ok(exit::SUCCESS);
+    }
+    let gate_run =
+        GateRun { snapshot: repository.snapshot()?, base, base_time, candidate, earlier: None };
+    let (judgement, receipt) = gate::judge(context, terminal, &gate_run, &mut repository, flags)?;
+    terminal.verdict(&judgement, &receipt, VerdictOrigin::Gate)?;
+    Ok(exit::for_verdict(&judgement.verdict))
 }

@@ -10,7 +10,7 @@ type Problem = String;
 
 pub struct SettingsFile(String);
 
-pub struct Hook {
+pub struct HookSpec {
     pub event: &'static str,
     pub command: &'static str,
     pub timeout_seconds: u32,
@@ -36,8 +36,8 @@ impl SettingsFile {
     }
 
     /// Adds the hook, unless its event already has the command, with any path or flags.
-    pub fn with(self, hook: &Hook) -> Result<Self, Problem> {
-        let Hook { event, command, timeout_seconds } = hook;
+    pub fn with(self, hook: &HookSpec) -> Result<Self, Problem> {
+        let HookSpec { event, command, timeout_seconds } = hook;
         let top = self.json();
         let Some(hooks) = member(top, "hooks").map_err(|()| "it is not a JSON object")? else {
             return self.appending(top, 0, "\"hooks\": {}").with(hook);

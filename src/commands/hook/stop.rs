@@ -11,8 +11,8 @@ use proofmark_repo::Repository;
 use proofmark_solve::{RepairDecision, Round, StopCause, reason_to_give_up};
 use serde::Deserialize;
 
-use super::answer::HookResponse;
-use super::turn::{HookState, HookStateFile, JudgedTree};
+use super::response::HookResponse;
+use super::state::{HookState, HookStateFile, JudgedTree};
 use crate::commands::gate;
 use crate::terminal::Terminal;
 
@@ -41,9 +41,9 @@ pub fn prompt(terminal: &Terminal) -> Result<u8> {
 }
 
 pub fn stop(terminal: &Terminal, args: &Args) -> Result<u8> {
-    serve(terminal, |context, call, file| {
-        let mut turn = match file.read()? {
-            Some(turn) => turn,
+    serve(terminal, |context, input, file| {
+        let mut state = match file.read()? {
+            Some(state) => state,
             // The hooks were installed in the middle of this turn.
             None => {
                 context.repository().and_then(|it| HookState::starting_at(&it, it.base(None)?))?
@@ -52,15 +52,15 @@ pub fn stop(terminal: &Terminal, args: &Args) -> Result<u8> {
         // The agent may have changed folder. Follow it only into a worktree that is new in this
         // turn.
         if let Some(elsewhere) = context.repository_if_any()?
-            && let Some(moved) = turn.moved_to(&elsewhere)?
+            && let Some(moved) = state.moved_to(&elsewhere)?
         {
-            turn = moved;
+            state = moved;
         }
-        let context = Context { here: turn.root.clone(), ..context };
-        let answer = conclude(&context, terminal, call, args, &mut turn);
+        let context = Context { cwd: state.root.clone(), ..context };
+        let response = conclude(&context, terminal, input, args, &mut state);
         // Save before responding: if the retry count cannot be saved, no retry may be requested.
-        file.write(&turn)?;
-        answer
+        file.write(&state)?;
+        response
     })
 }
 
@@ -70,22 +70,21 @@ fn serve(
     terminal: &Terminal,
     act: impl FnOnce(Context, &HookInput, &HookStateFile) -> Result<HookResponse>,
 ) -> Result<u8> {
-    let answered = read_call().and_then(|call| {
+    let result = read_input().and_then(|input| {
         // An agent that fills a role in `solve` is judged by that run's gate instead.
         if std::env::var_os("PROOFMARK_ROLE").is_some() {
             return Ok(HookResponse::default());
         }
-        let context = Context { here: call.cwd.clone(), ..Context::of_user(terminal)? };
-        let file = HookStateFile::of(&context, &call.session_id);
-        act(context, &call, &file)
+        let context = Context { cwd: input.cwd.clone(), ..Context::load(terminal)? };
+        let file = HookStateFile::new(&context, &input.session_id);
+        act(context, &input, &file)
     });
-    let answer =
-        answered.unwrap_or_else(|failure| HookResponse::not_judged(&failure.or_interrupted()));
-    terminal.result(&answer, &serde_json::to_string(&answer).map_err(CommandError::new)?)?;
+    let response = result.unwrap_or_else(|error| HookResponse::not_judged(&error.or_interrupted()));
+    terminal.result(&response, &serde_json::to_string(&response).map_err(CommandError::new)?)?;
     Ok(exit::SUCCESS)
 }
 
-fn read_call() -> Result<HookInput> {
+fn read_input() -> Result<HookInput> {
     serde_json::from_reader(io::stdin().lock()).map_err(|error| {
         let hint = "An agent runs this command. Set it up with `proofmark init --hook`.";
         CommandError::usage(format!("stdin is not a hook's JSON: {error}"), hint)
@@ -95,43 +94,44 @@ fn read_call() -> Result<HookInput> {
 fn conclude(
     context: &Context,
     terminal: &Terminal,
-    call: &HookInput,
+    input: &HookInput,
     args: &Args,
-    turn: &mut HookState,
+    state: &mut HookState,
 ) -> Result<HookResponse> {
     let mut repository = gate::repository(context, &args.gate)?;
     let (tree, head) = (repository.working_tree()?, repository.head_tree()?);
-    turn.baseline.iter_mut().for_each(|it| it.note_stop(head.clone()));
-    if tree == turn.base {
-        turn.end_clear(tree);
+    tracing::debug!(base = %state.base, %tree, retries = state.retries, "the stop hook was called");
+    state.baseline.iter_mut().for_each(|it| it.note_stop(head.clone()));
+    if tree == state.base {
+        state.end_clear(tree);
         return Ok(HookResponse::default());
     }
-    let known_rejection = turn.rejection.clone().filter(|it| it.verdict.tree == tree);
-    let is_unchanged = known_rejection.is_some() && turn.retries > 0;
+    let known_rejection = state.rejection.clone().filter(|it| it.verdict.tree == tree);
+    let is_unchanged = known_rejection.is_some() && state.retries > 0;
     let judged = match known_rejection {
         Some(known) => known,
-        None => judge(context, terminal, &mut repository, turn, &args.gate)
-            .inspect_err(|_| turn.end_unproved(tree, head.clone()))?,
+        None => judge(context, terminal, &mut repository, state, &args.gate)
+            .inspect_err(|_| state.end_unproved(tree, head.clone()))?,
     };
     let tree = judged.verdict.tree.clone();
     let round = Round {
         is_accepted: judged.verdict.is_accepted(),
-        gave_up: call.last_assistant_message.as_deref().and_then(reason_to_give_up).is_some(),
+        gave_up: input.last_assistant_message.as_deref().and_then(reason_to_give_up).is_some(),
         is_unchanged,
-        rounds_left: args.retries.saturating_sub(turn.retries),
+        rounds_left: args.retries.saturating_sub(state.retries),
         ..Round::default()
     };
-    turn.rejection = Some(judged.clone());
+    state.rejection = Some(judged.clone());
     let why_it_stands = match round.decide() {
         RepairDecision::Accept | RepairDecision::ShowWarnings => {
-            turn.end_clear(tree);
+            state.end_clear(tree);
             return Ok(HookResponse::accepted(&judged));
         }
         // The agent changed nothing in this turn, so it may only have been asked a question.
-        _ if tree == turn.settled => "It is from before your last prompt.",
+        _ if tree == state.settled => "It is from before your last prompt.",
         RepairDecision::Repair => {
-            turn.retries += 1;
-            return Ok(HookResponse::sent_back(&judged, turn.retries, args.retries));
+            state.retries += 1;
+            return Ok(HookResponse::sent_back(&judged, state.retries, args.retries));
         }
         RepairDecision::Stop(StopCause::GaveUp) => "The agent says that it cannot mend this.",
         RepairDecision::Stop(StopCause::NoProgress) => {
@@ -139,7 +139,7 @@ fn conclude(
         }
         RepairDecision::Stop(StopCause::OutOfRounds) => "No retry is left.",
     };
-    turn.end_unproved(tree, head);
+    state.end_unproved(tree, head);
     Ok(HookResponse::rejected(&judged, why_it_stands))
 }
 
@@ -147,19 +147,19 @@ fn judge(
     context: &Context,
     terminal: &Terminal,
     repository: &mut Repository,
-    turn: &HookState,
+    state: &HookState,
     flags: &GateFlags,
 ) -> Result<JudgedTree> {
     let snapshot = repository.snapshot()?;
     let candidate = snapshot.tree.clone();
-    let earlier = turn.baseline.as_ref().map(|it| it.tree.clone());
-    let case = GateRun {
+    let earlier = state.baseline.as_ref().map(|it| it.tree.clone());
+    let gate_run = GateRun {
         snapshot,
-        base: turn.base.clone(),
-        base_time: turn.base_time,
+        base: state.base.clone(),
+        base_time: state.base_time,
         candidate,
         earlier,
     };
-    let (judgement, receipt) = gate::judge(context, terminal, &case, repository, flags)?;
+    let (judgement, receipt) = gate::judge(context, terminal, &gate_run, repository, flags)?;
     Ok(JudgedTree { verdict: judgement.verdict, receipt })
 }

@@ -17,8 +17,8 @@ pub struct Issue {
 
 impl Issue {
     /// Fetches the issue if `text` is exactly an issue's URL. Otherwise returns `None`.
-    pub fn at(words: &str) -> Result<Option<Self>> {
-        address(words).map(|address| Self::fetch(&address)).transpose()
+    pub fn at(text: &str) -> Result<Option<Self>> {
+        address(text).map(|address| Self::fetch(&address)).transpose()
     }
 
     pub fn task(&self) -> String {
@@ -56,9 +56,8 @@ impl Issue {
 
 /// Normalizes an issue's URL. The host must be known to be GitHub, because other forges have URLs
 /// of the same shape and `gh` would send them its token.
-fn address(words: &str) -> Option<String> {
-    let rest =
-        ["https://", "http://"].iter().find_map(|it| words.strip_prefix(it)).unwrap_or(words);
+fn address(text: &str) -> Option<String> {
+    let rest = ["https://", "http://"].iter().find_map(|it| text.strip_prefix(it)).unwrap_or(text);
     let path = rest.split(['?', '#']).next()?.trim_end_matches('/');
     let [host, owner, name, "issues", number] = path.split('/').collect::<Vec<_>>()[..] else {
         return None;
@@ -67,6 +66,6 @@ fn address(words: &str) -> Option<String> {
     let is_github = host == "github.com"
         || std::env::var("GH_HOST").is_ok_and(|own| own.eq_ignore_ascii_case(&host));
     let number: u64 = number.parse().ok()?;
-    (is_github && !words.contains(char::is_whitespace))
+    (is_github && !text.contains(char::is_whitespace))
         .then(|| format!("https://{host}/{owner}/{name}/issues/{number}"))
 }

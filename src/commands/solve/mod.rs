@@ -4,6 +4,7 @@ mod github_issue;
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use proofmark_app::flags::{GateFlags, ModelFlags, PermissionFlags, RoleFlags};
 use proofmark_app::settings::config::Config;
@@ -60,9 +61,16 @@ pub fn solve(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
 
     let receipt =
         receipts::create(&context, &mut prepared.repository, &prepared.settings.gate, &run)?;
-    let base = prepared.snapshot.tree.clone();
-    let mut start = RunStart::new(run, redact(&task).into(), &prepared.repository, base);
-    (start.team, start.receipt) = (team, receipt.path().into());
+    let start = RunStart {
+        run,
+        began: SystemTime::now(),
+        task: redact(&task).into(),
+        team,
+        repository: prepared.repository.root().into(),
+        subfolder: prepared.repository.subfolder().into(),
+        base: prepared.snapshot.tree.clone(),
+        receipt: receipt.path().into(),
+    };
     let journal = Journal::create(&paths::journals(&context.folders), &start, &prepared.settings)?;
     match tmux {
         Some(tmux) => tmux.take_over(context, terminal, journal),
@@ -87,7 +95,7 @@ impl Args {
             (None, None | Some("-")) => input::text_file(stdin)?,
             (None, Some(task)) => task.into(),
         };
-        let task = input::words(&given).ok_or_else(|| {
+        let task = input::normalize(&given).ok_or_else(|| {
             let hint = "Say what to do, as in `proofmark solve \"Fix the rounding in total()\"`, \
                         pipe it in, or use --task-file.";
             CommandError::usage("the task is empty", hint)

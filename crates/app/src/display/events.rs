@@ -13,35 +13,35 @@ const LABEL_COLUMNS: usize = 9;
 const REASONS: usize = 5;
 
 /// One line of progress: a coloured label, the role if there is one, and a text.
-pub struct Line {
+pub struct ProgressLine {
     label: String,
     color: Color,
     role: Option<Role>,
-    words: String,
+    text: String,
 }
 
-impl Line {
-    pub fn new(label: impl ToString, color: Color, words: impl ToString) -> Self {
-        Self { label: label.to_string(), color, role: None, words: words.to_string() }
+impl ProgressLine {
+    pub fn new(label: impl ToString, color: Color, text: impl ToString) -> Self {
+        Self { label: label.to_string(), color, role: None, text: text.to_string() }
     }
 
     /// Returns the styled line, safe for a terminal and at most `columns` wide.
     pub fn render(&self, columns: usize) -> String {
         let label = style(text::clipped(&self.label, LABEL_COLUMNS)).for_stderr().fg(self.color);
         let role = self.role.as_ref().map(|role| format!("[{}] ", text::line(&role.to_string())));
-        let (role, words) =
-            (style(role.unwrap_or_default()).for_stderr().dim(), text::line(&self.words));
-        let whole = format!("{:<LABEL_COLUMNS$} {role}{words}", label.bold());
+        let (role, text) =
+            (style(role.unwrap_or_default()).for_stderr().dim(), text::line(&self.text));
+        let whole = format!("{:<LABEL_COLUMNS$} {role}{text}", label.bold());
         console::truncate_str(&whole, columns, "…").into_owned()
     }
 }
 
 /// Returns the progress lines for an event. Many events have none.
-pub fn of(event: &Event) -> Vec<Line> {
+pub fn progress_lines(event: &Event) -> Vec<ProgressLine> {
     match event {
-        Event::Agent(event) => of_agent(event).into_iter().collect(),
-        Event::Gate(event) => of_gate(event).into_iter().collect(),
-        Event::Run(progress) => of_run(progress),
+        Event::Agent(event) => agent_line(event).into_iter().collect(),
+        Event::Gate(event) => gate_line(event).into_iter().collect(),
+        Event::Run(progress) => run_lines(progress),
     }
 }
 
@@ -52,8 +52,8 @@ pub fn activity(event: &Event) -> Option<String> {
         Event::Run(RunEvent::Role { role, event }) => {
             Some(format!("{role}: {}", agent_activity(event)?))
         }
-        Event::Run(RunEvent::RoleStarted { role, player }) => {
-            Some(format!("{role}: {player} is working"))
+        Event::Run(RunEvent::RoleStarted { role, backend }) => {
+            Some(format!("{role}: {backend} is working"))
         }
         Event::Run(RunEvent::RoleFinished { role }) => Some(format!("{role}: has answered")),
         Event::Gate(gate::Event::CheckStarted { trial, command, .. }) => {
@@ -109,7 +109,7 @@ pub fn is_quiet(tool: &str) -> bool {
 
 /// Returns a warning that must be shown unclipped: a hook or MCP server failed, a stop hook
 /// objected, or a dangerous write was reverted.
-pub fn trouble(event: &agent::Event) -> Option<String> {
+pub fn warning(event: &agent::Event) -> Option<String> {
     Some(match event {
         agent::Event::HookFailed { command, problem } => {
             format!("The hook `{command}` failed, which blocks nothing: {problem}")
@@ -141,18 +141,20 @@ pub fn edits_rescued(patch: &str) -> String {
     )
 }
 
-fn of_agent(event: &agent::Event) -> Option<Line> {
+fn agent_line(event: &agent::Event) -> Option<ProgressLine> {
     Some(match event {
-        agent::Event::Message { text } => Line::new("agent", Color::Green, text),
+        agent::Event::Message { text } => ProgressLine::new("agent", Color::Green, text),
         agent::Event::ToolCall { name, summary, .. } if name.starts_with("mcp__") => {
-            Line::new("mcp", Color::Blue, format!("{name} {summary}"))
+            ProgressLine::new("mcp", Color::Blue, format!("{name} {summary}"))
         }
-        agent::Event::ToolCall { name, summary, .. } => Line::new(verb(name), Color::Blue, summary),
+        agent::Event::ToolCall { name, summary, .. } => {
+            ProgressLine::new(verb(name), Color::Blue, summary)
+        }
         agent::Event::ToolResult { ok: false, output, .. } => {
             let lines: Vec<_> = output.lines().filter(|it| !it.trim().is_empty()).collect();
             reason(&lines[lines.len().saturating_sub(2)..].join(" "))
         }
-        agent::Event::Retry { reason, delay_ms, .. } => Line::new(
+        agent::Event::Retry { reason, delay_ms, .. } => ProgressLine::new(
             "retry",
             Color::Yellow,
             format!("in {:.1}s: {reason}", *delay_ms as f64 / 1e3),
@@ -163,17 +165,17 @@ fn of_agent(event: &agent::Event) -> Option<Line> {
                 agent::Compaction::Summarized => "earlier work summarized",
             };
             let [before, after] = [bytes_before, bytes_after].map(|bytes| bytes / 1000);
-            Line::new("compact", Color::Yellow, format!("{how}: {before} KB to {after} KB"))
+            ProgressLine::new("compact", Color::Yellow, format!("{how}: {before} KB to {after} KB"))
         }
         agent::Event::Subagent { event, .. } => {
-            let line = of_agent(event)?;
-            Line { label: format!("│ {}", line.label), ..line }
+            let line = agent_line(event)?;
+            ProgressLine { label: format!("│ {}", line.label), ..line }
         }
         _ => return None,
     })
 }
 
-fn of_gate(event: &gate::Event) -> Option<Line> {
+fn gate_line(event: &gate::Event) -> Option<ProgressLine> {
     match event {
         gate::Event::CheckFinished {
             trial,
@@ -192,59 +194,66 @@ fn of_gate(event: &gate::Event) -> Option<Line> {
                 AttemptKind::Clean => "without ignored output".into(),
                 _ => "again, to rule out chance".into(),
             };
-            Some(Line::new(trial, Color::Magenta, format!("{result} ({how}): {command}")))
+            Some(ProgressLine::new(trial, Color::Magenta, format!("{result} ({how}): {command}")))
         }
         gate::Event::ProbeFinished { trial, probe, exit } => {
-            Some(Line::new(trial, Color::Magenta, format!("{exit}: probe {probe}")))
+            Some(ProgressLine::new(trial, Color::Magenta, format!("{exit}: probe {probe}")))
         }
         _ => None,
     }
 }
 
-fn of_run(progress: &RunEvent) -> Vec<Line> {
-    let gate = |color, words: &str| vec![Line::new("gate", color, words)];
-    let with_reasons = |first: Line, reasons: &[String]| {
+fn run_lines(progress: &RunEvent) -> Vec<ProgressLine> {
+    let gate = |color, text: &str| vec![ProgressLine::new("gate", color, text)];
+    let with_reasons = |first: ProgressLine, reasons: &[String]| {
         [first].into_iter().chain(reasons.iter().take(REASONS).map(|it| reason(it))).collect()
     };
     match progress {
         RunEvent::Role { role, event: agent::Event::Message { text } } => {
             // A role's JSON answer is left out here, because later events show what was parsed from
             // it.
-            let words = text.lines().take_while(|line| !line.starts_with(['{', '`']));
-            let words = words.collect::<Vec<_>>().join(" ");
-            let words = if words.trim().is_empty() { "answers" } else { &words };
-            vec![Line { role: Some(role.clone()), ..Line::new("agent", Color::Green, words) }]
+            let text = text.lines().take_while(|line| !line.starts_with(['{', '`']));
+            let text = text.collect::<Vec<_>>().join(" ");
+            let text = if text.trim().is_empty() { "answers" } else { &text };
+            vec![ProgressLine {
+                role: Some(role.clone()),
+                ..ProgressLine::new("agent", Color::Green, text)
+            }]
         }
         RunEvent::Role { role, event } => {
-            let line = of_agent(event).map(|line| Line { role: Some(role.clone()), ..line });
+            let line =
+                agent_line(event).map(|line| ProgressLine { role: Some(role.clone()), ..line });
             line.into_iter().collect()
         }
         RunEvent::AnswerRefused { role, problems } => {
-            let line = Line::new("refused", Color::Yellow, "its answer goes back");
-            with_reasons(Line { role: Some(role.clone()), ..line }, problems)
+            let line = ProgressLine::new("refused", Color::Yellow, "its answer goes back");
+            with_reasons(ProgressLine { role: Some(role.clone()), ..line }, problems)
         }
         RunEvent::ChecksProposed { checks } => {
-            let line = |check| Line::new("check", Color::Cyan, format!("{check} (the scout's)"));
+            let line =
+                |check| ProgressLine::new("check", Color::Cyan, format!("{check} (the scout's)"));
             checks.iter().map(line).collect()
         }
         RunEvent::Scouted { contract, assignments } => {
             let asked = contract.requirements.iter().map(|it| it.subject());
-            let shares =
+            let assigned =
                 assignments.iter().map(|it| format!("{}: {}", it.name, it.paths.join(" ")));
-            let asked = asked.map(|words| Line::new("contract", Color::Cyan, words));
-            asked.chain(shares.map(|words| Line::new("assigned", Color::Cyan, words))).collect()
+            let asked = asked.map(|text| ProgressLine::new("contract", Color::Cyan, text));
+            asked
+                .chain(assigned.map(|text| ProgressLine::new("assigned", Color::Cyan, text)))
+                .collect()
         }
         RunEvent::Ruled { ruling } => {
             let how = if ruling.stands { "stands" } else { "may pass" };
-            vec![Line::new(
+            vec![ProgressLine::new(
                 "ruling",
                 Color::Cyan,
                 format!("{} {how}: {}", ruling.finding, ruling.reason),
             )]
         }
         RunEvent::RoundJudged { reason, blockers, next: NextStep::Repair, .. } => {
-            let words = format!("rejected: {reason}. Back to the agent");
-            with_reasons(Line::new("gate", Color::Red, words), blockers)
+            let text = format!("rejected: {reason}. Back to the agent");
+            with_reasons(ProgressLine::new("gate", Color::Red, text), blockers)
         }
         RunEvent::RoundJudged { next: NextStep::Review, .. } => {
             gate(Color::Yellow, "accepted, with warnings for the agent to look at")
@@ -263,13 +272,13 @@ fn of_run(progress: &RunEvent) -> Vec<Line> {
             &format!("edits in {folder} are left out: it is a repository of its own"),
         ),
         RunEvent::Merged => {
-            let words = "the patch goes onto another tree, so it is judged again";
-            vec![Line::new("merge", Color::Yellow, words)]
+            let text = "the patch goes onto another tree, so it is judged again";
+            vec![ProgressLine::new("merge", Color::Yellow, text)]
         }
         _ => Vec::new(),
     }
 }
 
-fn reason(words: &str) -> Line {
-    Line::new("", Color::Red, format!("↳ {words}"))
+fn reason(text: &str) -> ProgressLine {
+    ProgressLine::new("", Color::Red, format!("↳ {text}"))
 }

@@ -15,8 +15,8 @@ use proofmark_solve::Delivery;
 use super::text;
 
 /// The most of each list that is shown. The receipt has the rest.
-const WITNESSES: usize = 3;
-const FINDINGS: usize = 8;
+const PROOFS_SHOWN: usize = 3;
+const FINDINGS_SHOWN: usize = 8;
 
 /// The command that produced a verdict. It decides which rows and next steps the summary has.
 #[derive(Clone, Copy)]
@@ -26,7 +26,7 @@ pub enum VerdictOrigin<'a> {
     Verify { signer: Option<&'a str>, reran: bool },
 }
 
-pub fn verdict(judgement: &Judgement, receipt: &Path, occasion: VerdictOrigin) -> String {
+pub fn verdict(judgement: &Judgement, receipt: &Path, origin: VerdictOrigin) -> String {
     let verdict = &judgement.verdict;
     let outcome = match verdict.is_accepted() {
         true => style("Accepted:").green().bold(),
@@ -38,11 +38,11 @@ pub fn verdict(judgement: &Judgement, receipt: &Path, occasion: VerdictOrigin) -
         lines.push(row("tests", &verdict.tests.to_string()));
     }
     lines.extend(ledger(&verdict.ledger));
-    lines.extend(findings(&verdict.findings, FINDINGS));
+    lines.extend(findings(&verdict.findings, FINDINGS_SHOWN));
     lines.extend(verdict.notes.iter().map(|note| row("note", &text::line(note))));
     let patch = text::path(&receipt.join("change.patch"));
-    if let VerdictOrigin::Solve(delivery) = occasion {
-        lines.push(row("patch", &whereabouts(judgement, delivery)));
+    if let VerdictOrigin::Solve(delivery) = origin {
+        lines.push(row("patch", &describe_delivery(judgement, delivery)));
         let hooks =
             judgement.evidence.change.files.iter().filter(|it| is_hook_setting(it.path.as_ref()));
         lines.extend(hooks.map(|file| {
@@ -55,13 +55,13 @@ pub fn verdict(judgement: &Judgement, receipt: &Path, occasion: VerdictOrigin) -
             )
         }));
     }
-    if let VerdictOrigin::Verify { signer, reran } = occasion {
+    if let VerdictOrigin::Verify { signer, reran } = origin {
         lines.extend(signer.map(|signer| row("signed by", &text::line(signer))));
         lines.extend(reran.then(|| row("rerun", "this verdict comes from checks run just now")));
     }
     lines.push(row("receipt", &text::path(receipt)));
     lines.extend(
-        next(verdict, occasion, &patch)
+        next(verdict, origin, &patch)
             .iter()
             .map(|step| format!("{} {step}", style("Next:").bold())),
     );
@@ -100,17 +100,17 @@ pub fn git_apply() -> &'static str {
     }
 }
 
-pub fn row(label: &str, words: &str) -> String {
-    format!("  {:<12} {words}", style(label).dim())
+pub fn row(label: &str, text: &str) -> String {
+    format!("  {:<12} {text}", style(label).dim())
 }
 
 fn proof(verdict: &Verdict) -> Vec<String> {
-    let shown = verdict.proof.iter().take(WITNESSES).map(|witness| {
-        let weak = witness.strength == ProofStrength::DidNotLoad;
+    let shown = verdict.proof.iter().take(PROOFS_SHOWN).map(|proof| {
+        let weak = proof.strength == ProofStrength::DidNotLoad;
         let remark = if weak { " (without the change it did not load)" } else { "" };
-        row("red to green", &format!("{}{remark}", text::line(&witness.subject)))
+        row("red to green", &format!("{}{remark}", text::line(&proof.subject)))
     });
-    shown.chain(more(verdict.proof.len(), WITNESSES)).collect()
+    shown.chain(more(verdict.proof.len(), PROOFS_SHOWN)).collect()
 }
 
 pub fn ledger(entries: &[RequirementResult]) -> Vec<String> {
@@ -157,9 +157,9 @@ fn finding(finding: &Finding) -> Vec<String> {
     ];
     if finding.blocking {
         lines.extend(
-            gist(finding)
+            key_lines(finding)
                 .into_iter()
-                .map(|gist| row("", &format!("> {}", text::clipped(gist, 160)))),
+                .map(|key_lines| row("", &format!("> {}", text::clipped(key_lines, 160)))),
         );
     }
     lines
@@ -167,7 +167,7 @@ fn finding(finding: &Finding) -> Vec<String> {
 
 /// Picks the most useful lines of a finding's output. For one test that is the first line. For a
 /// whole command it is the last error and the final line.
-fn gist(finding: &Finding) -> Vec<&str> {
+fn key_lines(finding: &Finding) -> Vec<&str> {
     let lines: Vec<_> = finding.output.lines().filter(|it| !it.trim().is_empty()).collect();
     let Some(last) = lines.len().checked_sub(1) else { return Vec::new() };
     if !finding.subject.contains(' ') || finding.subject.contains("::") {
@@ -185,7 +185,7 @@ pub fn more(count: usize, shown: usize) -> Option<String> {
     (count > shown).then(|| row("", &format!("and {} more", count - shown)))
 }
 
-fn whereabouts(judgement: &Judgement, delivery: Option<&Delivery>) -> String {
+fn describe_delivery(judgement: &Judgement, delivery: Option<&Delivery>) -> String {
     let untouched = match judgement.evidence.isolation {
         Isolation::InPlace => "your tree is restored",
         _ => "your tree is as it was",
@@ -207,7 +207,7 @@ fn whereabouts(judgement: &Judgement, delivery: Option<&Delivery>) -> String {
     }
 }
 
-fn next(verdict: &Verdict, occasion: VerdictOrigin, patch: &str) -> Vec<String> {
+fn next(verdict: &Verdict, origin: VerdictOrigin, patch: &str) -> Vec<String> {
     let blockers = |kind| verdict.findings.iter().filter(move |it| it.blocking && it.kind == kind);
     let has = |kind| blockers(kind).next().is_some();
     let changed_expectation = verdict
@@ -215,7 +215,7 @@ fn next(verdict: &Verdict, occasion: VerdictOrigin, patch: &str) -> Vec<String> 
         .iter()
         .find(|it| it.kind == FindingKind::ExpectationChanged && it.is_warning());
     let (mut steps, apply) = (Vec::new(), git_apply());
-    steps.extend(match occasion {
+    steps.extend(match origin {
         VerdictOrigin::Solve(Some(Delivery::Applied)) => {
             Some("Review it with `git status` and `git diff`.".into())
         }
@@ -250,10 +250,10 @@ fn next(verdict: &Verdict, occasion: VerdictOrigin, patch: &str) -> Vec<String> 
         }
         VerdictOrigin::Gate | VerdictOrigin::Verify { .. } => None,
     });
-    if let VerdictOrigin::Solve(Some(Delivery::Kept { .. })) = occasion {
+    if let VerdictOrigin::Solve(Some(Delivery::Kept { .. })) = origin {
         steps.push(format!("Or remove the cause, and run `proofmark apply {}`.", verdict.run));
     }
-    if let VerdictOrigin::Solve(None) = occasion {
+    if let VerdictOrigin::Solve(None) = origin {
         let run = &verdict.run;
         steps.push(format!("For another try, give `proofmark resume {run}` more --max-rounds, or another --model or --worker."));
     }
@@ -264,8 +264,8 @@ fn next(verdict: &Verdict, occasion: VerdictOrigin, patch: &str) -> Vec<String> 
         blockers(FindingKind::TestWeakened).chain(blockers(FindingKind::ExpectationChanged));
     let unproving = changed_expectation.filter(|_| has(FindingKind::NoProof));
     let ids: Vec<_> = changed.chain(unproving).map(|it| it.id.to_string()).collect();
-    if (1..=FINDINGS).contains(&ids.len()) {
-        let how = match occasion {
+    if (1..=FINDINGS_SHOWN).contains(&ids.len()) {
+        let how = match origin {
             VerdictOrigin::Solve(_) => format!("proofmark resume {} --waive", verdict.run),
             _ => "--waive".into(),
         };

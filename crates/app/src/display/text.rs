@@ -17,7 +17,7 @@ pub fn inert(text: &str) -> String {
 }
 
 /// Like [`inert`], but shows control characters as escapes. Use it for text that the user approves.
-pub fn spelled_out(text: &str) -> String {
+pub fn escaped(text: &str) -> String {
     proofmark_gate::report::visible(text).into()
 }
 

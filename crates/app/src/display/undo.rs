@@ -10,7 +10,7 @@ use super::text;
 /// How many columns of a prompt are kept as the label of its checkpoint.
 pub const LABEL_COLUMNS: usize = 60;
 
-pub fn described(undone: &UndoReport) -> String {
+pub fn describe(undone: &UndoReport) -> String {
     let UndoReport { label, files, patch, displaced, edited_since, earlier, .. } = undone;
     let files = if files.is_empty() { "no file".into() } else { listed(files) };
     let mut lines = vec![format!("Undid \"{label}\": {files}")];

@@ -57,15 +57,16 @@ pub struct GateFlags {
 
 impl GateFlags {
     pub fn options(&self, config: &Config) -> PlanOptions {
-        let mut options = PlanOptions::default();
-        options.checks = self.checks.clone();
-        options.must_pass = self.must_pass.clone();
-        options.build = self.build.clone();
-        options.proof = self.proof;
-        options.check_timeout = self.check_timeout.map(|span| span.0);
-        options.waivers = self.waive.clone();
-        options.defaults = config.gate.clone();
-        options
+        PlanOptions {
+            checks: self.checks.clone(),
+            must_pass: self.must_pass.clone(),
+            scouted: Vec::new(),
+            build: self.build.clone(),
+            proof: self.proof,
+            check_timeout: self.check_timeout.map(|span| span.0),
+            waivers: self.waive.clone(),
+            defaults: config.gate.clone(),
+        }
     }
 
     pub fn readers(&self) -> ReceiptAccess {
@@ -86,11 +87,11 @@ impl GateFlags {
 pub struct FormatFlag {
     /// Print the verdict as a few lines, or as a pull request's comment
     #[arg(long, value_enum, ignore_case = true, default_value_t, help_heading = "Output")]
-    pub format: Format,
+    pub format: VerdictFormat,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-pub enum Format {
+pub enum VerdictFormat {
     #[default]
     Text,
     Markdown,

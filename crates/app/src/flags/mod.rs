@@ -11,7 +11,7 @@ mod roles;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-pub use gate::{Format, FormatFlag, GateFlags};
+pub use gate::{FormatFlag, GateFlags, VerdictFormat};
 pub use model::ModelFlags;
 pub use permissions::PermissionFlags;
 pub use resume::ResumeFlags;

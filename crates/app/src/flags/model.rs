@@ -41,13 +41,17 @@ pub struct ModelFlags {
 }
 
 impl ModelFlags {
-    pub fn naming(model: Option<String>, base_url: Option<String>, effort: Option<String>) -> Self {
+    pub fn for_model(
+        model: Option<String>,
+        base_url: Option<String>,
+        effort: Option<String>,
+    ) -> Self {
         Self { model, base_url, effort, ..Self::default() }
     }
 
     /// Returns these flags as arguments for a child process. Paths are made absolute against `cwd`,
     /// because the child starts in another folder.
-    pub fn arguments(&self, here: &Path) -> Vec<String> {
+    pub fn arguments(&self, cwd: &Path) -> Vec<String> {
         let flags = [
             ("model", self.model.clone()),
             ("base-url", self.base_url.clone()),
@@ -55,14 +59,14 @@ impl ModelFlags {
             ("max-steps", self.max_steps.map(|steps| steps.to_string())),
             ("timeout", self.timeout.map(|span| span.0.as_secs_f64().to_string())),
             ("max-cost", self.max_cost.map(|dollars| f64::from(dollars).to_string())),
-            ("persona", self.persona.as_ref().map(|file| here.join(file).display().to_string())),
+            ("persona", self.persona.as_ref().map(|file| cwd.join(file).display().to_string())),
         ];
         flags.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))).collect()
     }
 
     /// Overrides these flags with each flag that `later` sets. A change of provider drops the old
     /// address and effort.
-    pub fn amended(self, later: Self) -> Self {
+    pub fn overridden_by(self, later: Self) -> Self {
         let keeps_provider =
             later.model.is_none() || provider(&later.model) == provider(&self.model);
         Self {
@@ -78,7 +82,7 @@ impl ModelFlags {
 
     /// Fills in the model, its address and its effort from `config`, where no flag gives them.
     pub fn resolved(self, config: &Config) -> Self {
-        let ModelSettings { model, base_url, effort, .. } = self.own_choice(config);
+        let ModelSettings { model, base_url, effort, .. } = self.main_model_settings(config);
         Self { model, base_url, effort, ..self }
     }
 
@@ -93,7 +97,7 @@ impl ModelFlags {
 
     /// Makes a client for the chosen model, or for the `other` model that a role names.
     pub fn client(&self, config: &Config, other: Option<&str>) -> Result<Client> {
-        let client = Client::new(&self.choice(config, other), &keys::variable)?;
+        let client = Client::new(&self.model_settings(config, other), &keys::variable)?;
         if self.limits(config).max_cost.is_some() && !client.can_count_cost() {
             return Err(CommandError::usage(
                 format!("a cost limit cannot be kept, since {} has no known price", client.name()),
@@ -106,22 +110,22 @@ impl ModelFlags {
 
     /// Resolves the settings of the chosen model, or of the `other` model that a role names. The
     /// other model inherits the address and effort only if it has the same provider.
-    pub fn choice(&self, config: &Config, other: Option<&str>) -> ModelSettings {
-        let (mut choice, other) = (self.own_choice(config), other.map(String::from));
-        if other.is_some() && other != choice.model {
-            let shares_provider = provider(&other) == provider(&choice.model);
-            choice = ModelSettings {
+    pub fn model_settings(&self, config: &Config, other: Option<&str>) -> ModelSettings {
+        let (mut settings, other) = (self.main_model_settings(config), other.map(String::from));
+        if other.is_some() && other != settings.model {
+            let shares_provider = provider(&other) == provider(&settings.model);
+            settings = ModelSettings {
                 model: other,
-                base_url: choice.base_url.filter(|_| shares_provider),
-                effort: choice.effort.filter(|_| shares_provider),
-                providers: choice.providers,
+                base_url: settings.base_url.filter(|_| shares_provider),
+                effort: settings.effort.filter(|_| shares_provider),
+                providers: settings.providers,
                 ..ModelSettings::default()
             };
         }
-        choice
+        settings
     }
 
-    fn own_choice(&self, config: &Config) -> ModelSettings {
+    fn main_model_settings(&self, config: &Config) -> ModelSettings {
         // An address, a price and limits belong to the model that they were configured with.
         let same_model =
             self.model.is_none() || config.model.is_none() || self.model == config.model;

@@ -26,11 +26,12 @@ impl PermissionFlags {
     /// Combines the flags with the config. The flag's mode wins, and the rule lists are joined.
     pub fn resolve(&self, config: &Config) -> Permissions {
         let configured = &config.permissions;
-        let mut policy = Policy::default();
-        policy.mode = self.mode.or(configured.mode).unwrap_or_default();
-        policy.allow = [&self.allow[..], &configured.allow].concat();
-        policy.ask = configured.ask.clone();
-        policy.deny = [&self.deny[..], &configured.deny].concat();
-        Permissions::new(policy)
+        Permissions::new(Policy {
+            mode: self.mode.or(configured.mode).unwrap_or_default(),
+            allow: [&self.allow[..], &configured.allow].concat(),
+            ask: configured.ask.clone(),
+            deny: [&self.deny[..], &configured.deny].concat(),
+            ..Policy::default()
+        })
     }
 }

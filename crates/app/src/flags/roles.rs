@@ -29,7 +29,7 @@ pub struct RoleFlags {
 
 impl RoleFlags {
     /// Overrides these flags with each flag that `later` sets.
-    pub fn amended(self, later: Self) -> Self {
+    pub fn overridden_by(self, later: Self) -> Self {
         Self {
             worker: later.worker.or(self.worker),
             verifier: later.verifier.or(self.verifier),
@@ -40,11 +40,11 @@ impl RoleFlags {
     /// Fills in the roles that `config` names and no flag does.
     pub fn resolved(self, config: &Config) -> Self {
         let Roles { worker, verifier, scout, .. } = config.roles.clone();
-        Self { worker, verifier, scout }.amended(self)
+        Self { worker, verifier, scout }.overridden_by(self)
     }
 
     /// Returns the backend specs of the worker, the verifier and the scout, in that order.
-    fn choices(&self, model: &ModelFlags, config: &Config) -> [BackendSpec; 3] {
+    fn specs(&self, model: &ModelFlags, config: &Config) -> [BackendSpec; 3] {
         let named =
             |flag: &Option<BackendSpec>, key: &Option<BackendSpec>| flag.clone().or(key.clone());
         let worker =
@@ -52,53 +52,54 @@ impl RoleFlags {
         // A user with only a Codex or Claude subscription has no model, so the other roles default
         // to the worker's backend.
         let has_model = model.model.is_some() || config.model.is_some();
-        let usual = if has_model { BackendSpec::Builtin(None) } else { worker.clone() };
-        let verifier = named(&self.verifier, &config.roles.verifier).unwrap_or(usual.clone());
-        [worker, verifier, named(&self.scout, &config.roles.scout).unwrap_or(usual)]
+        let fallback = if has_model { BackendSpec::Builtin(None) } else { worker.clone() };
+        let verifier = named(&self.verifier, &config.roles.verifier).unwrap_or(fallback.clone());
+        [worker, verifier, named(&self.scout, &config.roles.scout).unwrap_or(fallback)]
     }
 
     /// Creates the backend of each role. If one cannot be created, `on_unavailable` either returns
     /// the error or supplies a placeholder.
-    pub fn cast(
+    pub fn backends(
         &self,
         model: &ModelFlags,
         config: &Config,
-        absent: fn(CommandError) -> Result<AgentBackend>,
+        on_unavailable: fn(CommandError) -> Result<AgentBackend>,
     ) -> Result<RoleBackends> {
-        let (choices, mut model) = (self.choices(model, config), model.clone());
+        let (specs, mut model) = (self.specs(model, config), model.clone());
         if model.model.is_none()
             && config.model.is_none()
-            && !choices.contains(&BackendSpec::Builtin(None))
+            && !specs.contains(&BackendSpec::Builtin(None))
         {
             // Make the first role's model the main one, so that --base-url applies to its provider
             // only and no other provider's key is sent to that address.
-            model.model = choices.iter().find_map(|choice| match choice {
+            model.model = specs.iter().find_map(|spec| match spec {
                 BackendSpec::Builtin(name) => name.clone(),
                 _ => None,
             });
         }
-        let mut hired: Vec<(&BackendSpec, AgentBackend)> = Vec::new();
+        let mut created: Vec<(&BackendSpec, AgentBackend)> = Vec::new();
         let mut fill = |index: usize| {
-            let choice = &choices[index];
-            let known = hired.iter().find(|(known, _)| *known == choice).map(|(_, it)| it.clone());
-            let player = known.map_or_else(|| hire(choice, &model, config).or_else(absent), Ok)?;
-            hired.push((choice, player.clone()));
-            Result::Ok(player)
+            let spec = &specs[index];
+            let known = created.iter().find(|(known, _)| *known == spec).map(|(_, it)| it.clone());
+            let backend = known
+                .map_or_else(|| create_backend(spec, &model, config).or_else(on_unavailable), Ok)?;
+            created.push((spec, backend.clone()));
+            Result::Ok(backend)
         };
         Ok(RoleBackends { worker: fill(0)?, verifier: fill(1)?, scout: fill(2)? })
     }
 }
 
-fn hire(choice: &BackendSpec, model: &ModelFlags, config: &Config) -> Result<AgentBackend> {
-    let Some(mut outside) = ExternalAgent::find(choice)? else {
-        let name = if let BackendSpec::Builtin(name) = choice { name.as_deref() } else { None };
+fn create_backend(spec: &BackendSpec, model: &ModelFlags, config: &Config) -> Result<AgentBackend> {
+    let Some(mut external) = ExternalAgent::find(spec)? else {
+        let name = if let BackendSpec::Builtin(name) = spec { name.as_deref() } else { None };
         return Ok(AgentBackend::Builtin(Arc::new(model.client(config, name)?)));
     };
     if model.limits(config).max_cost.is_some() {
         let problem = "a cost limit cannot be kept, since an outside agent makes its own requests";
         return Err(CommandError::usage(problem, "Leave the limit out, and use --timeout."));
     }
-    if config.sandbox.network == Some(false) && matches!(choice, BackendSpec::Peer { .. }) {
+    if config.sandbox.network == Some(false) && matches!(spec, BackendSpec::Cli { .. }) {
         let problem = "an outside agent cannot reach its model, since the sandbox has no network";
         return Err(CommandError::usage(
             problem,
@@ -106,7 +107,7 @@ fn hire(choice: &BackendSpec, model: &ModelFlags, config: &Config) -> Result<Age
         ));
     }
     let folder = config_folder()?;
-    outside.keys = config.roles.keys.clone();
-    outside.folders = config.roles.folders.iter().map(|it| configured_path(&folder, it)).collect();
-    Ok(AgentBackend::Outside(outside))
+    external.keys = config.roles.keys.clone();
+    external.folders = config.roles.folders.iter().map(|it| configured_path(&folder, it)).collect();
+    Ok(AgentBackend::External(external))
 }

@@ -20,11 +20,12 @@ pub fn resolve(
 /// Like [`resolve`], for a persona whose text has already been read.
 pub fn with_persona(context: &Context, config: &Config, persona: Option<String>) -> AgentSettings {
     let probes_versions = config.environment.enabled.unwrap_or(true);
-    let mut settings = AgentSettings::default();
-    settings.persona = persona;
-    settings.offline = config.environment.offline.unwrap_or(false);
-    settings.version_cache = probes_versions.then(|| context.folders.cache.join("versions.json"));
-    settings
+    AgentSettings {
+        persona,
+        offline: config.environment.offline.unwrap_or(false),
+        version_cache: probes_versions.then(|| context.folders.cache.join("versions.json")),
+        ..AgentSettings::default()
+    }
 }
 
 /// The text of the persona that the flag or else the config names. `None` is the built-in one.

@@ -29,7 +29,7 @@ struct Lists {
 
 /// Adds the project's rules to `own`. Returns a warning for each file or rule that cannot be
 /// parsed.
-pub fn adopt(root: &Path, own: &mut Permissions) -> Vec<String> {
+pub fn import(root: &Path, own: &mut Permissions) -> Vec<String> {
     let mut warnings = Vec::new();
     for file in FILES {
         let parse = |text: &str| serde_json::from_str(text).map_err(|error| error.to_string());

@@ -140,7 +140,7 @@ impl Config {
 
     /// Applies an untrusted project's file, which may only tighten the settings. Returns the keys
     /// that were ignored. `[gate]` is skipped, because the gate reads it from the base tree.
-    pub fn adopt(&mut self, project: &[u8]) -> Result<Vec<&'static str>> {
+    pub fn apply_untrusted(&mut self, project: &[u8]) -> Result<Vec<&'static str>> {
         let project: Self = parse(FILE, project)?;
         let loosens_sandbox = project.sandbox.mode == Some(SandboxMode::Off)
             && self.sandbox.mode != Some(SandboxMode::Off);

@@ -29,11 +29,11 @@ pub struct Extensions {
 
 impl Extensions {
     /// Loads the user's own extensions, and those of the project's that the user has approved.
-    pub fn in_force(context: &Context, root: &Path) -> Result<Self> {
-        let mut project = Self::of_project(root);
+    pub fn load_trusted(context: &Context, root: &Path) -> Result<Self> {
+        let mut project = Self::load_project(root);
         let approved = ExtensionTrust::new(&context.folders.state, root).approved();
         let mut warnings = std::mem::take(&mut project.warnings);
-        warnings.extend((!approved.holds(&project)).then(|| UNTRUSTED.into()));
+        warnings.extend((!approved.contains_all(&project)).then(|| UNTRUSTED.into()));
         project.servers.retain(|name, spec| approved.servers.get(name) == Some(spec));
         project.hooks.0.retain(|hook| approved.hooks.0.contains(hook));
 
@@ -48,25 +48,25 @@ impl Extensions {
 
     /// Loads all that the project declares, approved or not. A broken file is only a warning,
     /// because it may be meant for another agent.
-    pub fn of_project(root: &Path) -> Self {
-        let (mut this, mut failures) = (Self::default(), Vec::new());
+    pub fn load_project(root: &Path) -> Self {
+        let (mut this, mut errors) = (Self::default(), Vec::new());
         let servers = input::parsed(&root.join(".mcp.json"), ServerSpec::parse);
-        this.servers = servers.map_err(|failure| failures.push(failure)).unwrap_or_default();
+        this.servers = servers.map_err(|error| errors.push(error)).unwrap_or_default();
         for file in claude_rules::FILES.into_iter().chain([CODEX_HOOKS]) {
             let hooks = input::parsed(&root.join(file), Hooks::parse);
-            this.add_hooks(hooks.map_err(|failure| failures.push(failure)).unwrap_or_default());
+            this.add_hooks(hooks.map_err(|error| errors.push(error)).unwrap_or_default());
         }
-        let warnings = failures.iter().map(|it| format!("A file is ignored: {}", it.message));
+        let warnings = errors.iter().map(|it| format!("A file is ignored: {}", it.message));
         Self { warnings: warnings.collect(), ..this }
     }
 
-    pub fn holds(&self, other: &Self) -> bool {
+    pub fn contains_all(&self, other: &Self) -> bool {
         other.servers.iter().all(|(name, spec)| self.servers.get(name) == Some(spec))
             && other.hooks.0.iter().all(|hook| self.hooks.0.contains(hook))
     }
 
     /// Returns one line for each server and hook, with the full command that it would run.
-    pub fn described(&self) -> Vec<String> {
+    pub fn describe(&self) -> Vec<String> {
         let servers = self.servers.iter().map(|(name, spec)| format!("MCP server {name}: {spec}"));
         let hooks = self.hooks.0.iter().map(|it| format!("{} hook: {}", it.event, it.command));
         servers.chain(hooks).collect()
@@ -74,7 +74,7 @@ impl Extensions {
 
     /// Prints the warnings. Headless commands use this, and interactive ones show them in the front
     /// end.
-    pub fn announced(self, context: &Context) -> Self {
+    pub fn print_warnings(self, context: &Context) -> Self {
         self.warnings.iter().for_each(|warning| context.notices.warn(warning));
         self
     }
@@ -82,7 +82,7 @@ impl Extensions {
     /// Adds hooks, skipping duplicates and Proofmark's own.
     fn add_hooks(&mut self, more: Hooks) {
         for hook in more.0 {
-            if !self.hooks.0.contains(&hook) && !is_the_gate(&hook) {
+            if !self.hooks.0.contains(&hook) && !is_proofmark_hook(&hook) {
                 self.hooks.0.push(hook);
             }
         }
@@ -91,7 +91,7 @@ impl Extensions {
 
 /// Whether the hook runs `proofmark hook`, which `init --hook` installs for other agents. That
 /// command cannot run in our sandbox, and our own agent has `/goal` for the same purpose.
-fn is_the_gate(hook: &Hook) -> bool {
+fn is_proofmark_hook(hook: &Hook) -> bool {
     let words = shlex::split(&hook.command).unwrap_or_default();
     let is_ours = |program: &String| Path::new(program).ends_with("proofmark");
     matches!(&words[..], [program, command, ..] if is_ours(program) && command == "hook")

@@ -16,7 +16,7 @@ use crate::{Context, Result, input};
 /// The config for the project at `root`, from the files in its working tree.
 pub fn load(context: &Context, root: &Path) -> Result<Config> {
     let mut config = from_bytes(context, root, &input::optional_file(&root.join(FILE))?)?;
-    let warnings = claude_rules::adopt(root, &mut config.permissions);
+    let warnings = claude_rules::import(root, &mut config.permissions);
     warnings.iter().for_each(|warning| context.notices.warn(warning));
     Ok(config)
 }
@@ -40,7 +40,7 @@ pub fn from_bytes(context: &Context, root: &Path, project_file: &[u8]) -> Result
         return Ok(config);
     }
     let mut config = context.user_config.clone();
-    for key in config.adopt(project_file)? {
+    for key in config.apply_untrusted(project_file)? {
         context.notices.warn(&format!(
             "`{key}` in {FILE} is ignored. Read the file, then allow it with `proofmark trust`."
         ));

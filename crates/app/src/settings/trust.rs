@@ -16,7 +16,7 @@ use crate::{CommandError, Result, input};
 
 /// Keys that describe one model. The user's values are dropped when a project chooses another
 /// model.
-const OF_THE_MODEL: [&str; 4] = ["base_url", "price", "context_window", "max_output_tokens"];
+const MODEL_SPECIFIC_KEYS: [&str; 4] = ["base_url", "price", "context_window", "max_output_tokens"];
 
 /// Trust in a project's settings as they are now. Any later edit to them ends the trust.
 pub struct Trust {
@@ -44,7 +44,7 @@ impl Trust {
     /// Returns the user's `own` config, overridden by the project's settings.
     pub fn over(self, mut own: Table) -> Result<Config> {
         if self.settings.get("model").is_some_and(|model| Some(model) != own.get("model")) {
-            own.retain(|key, _| !OF_THE_MODEL.contains(&key));
+            own.retain(|key, _| !MODEL_SPECIFIC_KEYS.contains(&key));
         }
         merge(&mut own, self.settings);
         own.try_into().map_err(|error| CommandError::usage(error, format!("Correct {FILE}.")))
@@ -109,7 +109,7 @@ impl SavedRules {
 
     fn text(&self) -> Result<String> {
         let text = if self.file.exists() { input::text_file(&self.file)? } else { String::new() };
-        Ok(input::words(&text).unwrap_or_default())
+        Ok(input::normalize(&text).unwrap_or_default())
     }
 }
 

@@ -5,7 +5,7 @@
 //! of processor time to a cold install, a third of the whole. It also turns on serde_json's
 //! `preserve_order` for the whole binary, which changes the bytes of prompts.
 
-mod editor;
+mod frontend;
 mod requests;
 mod rpc;
 mod session;
@@ -37,7 +37,7 @@ pub struct AcpServer<'a> {
 
 /// The server's means of controlling one session's thread.
 struct SessionHandle {
-    orders: Sender<SessionRequest>,
+    requests: Sender<SessionRequest>,
     /// Cancels every prompt that has been sent to the session so far.
     cancel: Cancel,
     /// The server changes the mode directly, because the session's thread may be busy with a turn.
@@ -56,16 +56,16 @@ impl<'a> AcpServer<'a> {
         thread::scope(|scope| {
             let mut sessions = BTreeMap::new();
             while !stop.is_cancelled() {
-                match messages.recv_timeout(rpc::MOMENT) {
+                match messages.recv_timeout(rpc::POLL_INTERVAL) {
                     Ok(Ok(message)) => {
                         let id = message.id.clone();
-                        if let (Err(fault), Some(id)) =
-                            (self.take(message, &mut sessions, scope, &stop), id)
+                        if let (Err(error), Some(id)) =
+                            (self.handle_message(message, &mut sessions, scope, &stop), id)
                         {
-                            self.rpc.respond(&id, Err(fault));
+                            self.rpc.respond(&id, Err(error));
                         }
                     }
-                    Ok(Err(fault)) => self.rpc.respond(&Value::Null, Err(fault)),
+                    Ok(Err(error)) => self.rpc.respond(&Value::Null, Err(error)),
                     Err(RecvTimeoutError::Timeout) => {}
                     Err(RecvTimeoutError::Disconnected) => stop.cancel(),
                 }
@@ -74,7 +74,7 @@ impl<'a> AcpServer<'a> {
     }
 
     /// Handles one message. If a request is passed on to a session's thread, that thread responds.
-    fn take<'s>(
+    fn handle_message<'s>(
         &'s self,
         message: RpcMessage,
         sessions: &mut BTreeMap<ConversationId, SessionHandle>,
@@ -96,20 +96,20 @@ impl<'a> AcpServer<'a> {
             "session/new" | "session/load" => {
                 let is_new = method == "session/new";
                 let id = if is_new { ConversationId::generate() } else { named()? };
-                let opening: OpenSessionParams = parsed(params)?;
+                let open_params: OpenSessionParams = parsed(params)?;
                 let open = sessions.get(&id).filter(|_| !is_new);
                 if open.is_some_and(|it| {
-                    it.orders.send(SessionRequest::Replay(request.clone())).is_ok()
+                    it.requests.send(SessionRequest::Replay(request.clone())).is_ok()
                 }) {
                     return Ok(());
                 }
-                let (orders, ordered) = mpsc::channel();
+                let (requests, receiver) = mpsc::channel();
                 let mode = Arc::default();
                 let session =
-                    SessionHandle { orders, cancel: stop.until(None), mode: Arc::clone(&mode) };
+                    SessionHandle { requests, cancel: stop.until(None), mode: Arc::clone(&mode) };
                 sessions.insert(id.clone(), session);
                 scope.spawn(move || {
-                    session::run(self, &request, &id, is_new, opening, ordered, &mode)
+                    session::run(self, &request, &id, is_new, open_params, receiver, &mode)
                 });
             }
             "session/cancel" => {
@@ -117,16 +117,16 @@ impl<'a> AcpServer<'a> {
                 std::mem::replace(&mut session.cancel, stop.until(None)).cancel();
             }
             "session/prompt" => {
-                let SessionHandle { orders, cancel, .. } =
+                let SessionHandle { requests, cancel, .. } =
                     sessions.get(&named()?).ok_or_else(gone)?;
-                let line = requests::line_of(parsed(&params["prompt"])?)?;
-                let order = SessionRequest::Prompt { request, line, cancel: cancel.clone() };
-                orders.send(order).map_err(|_| gone())?;
+                let line = requests::message_from_blocks(parsed(&params["prompt"])?)?;
+                let work = SessionRequest::Prompt { request, line, cancel: cancel.clone() };
+                requests.send(work).map_err(|_| gone())?;
             }
             "session/set_mode" => {
                 let switch =
                     sessions.get(&named()?).and_then(|it| it.mode.get()).ok_or_else(gone)?;
-                switch.set(requests::mode_of(&params["modeId"])?);
+                switch.set(requests::parse_mode(&params["modeId"])?);
                 self.rpc.respond(&request, Ok(json!({})));
             }
             _ => return Err(RpcError::unknown_method(method)),

@@ -57,10 +57,15 @@ impl OpenSessionParams {
     pub fn servers(self) -> BTreeMap<String, ServerSpec> {
         let map = |pairs: Vec<NameValue>| pairs.into_iter().map(|it| (it.name, it.value)).collect();
         let named = |server: McpServerParams| {
-            let mut spec = ServerSpec::default();
-            (spec.transport, spec.command, spec.url) = (server.r#type, server.command, server.url);
-            (spec.args, spec.env, spec.headers) =
-                (server.args, map(server.env), map(server.headers));
+            let spec = ServerSpec {
+                transport: server.r#type,
+                command: server.command,
+                args: server.args,
+                env: map(server.env),
+                url: server.url,
+                headers: map(server.headers),
+                timeout: None,
+            };
             (server.name, spec)
         };
         self.mcp_servers.into_iter().map(named).collect()
@@ -69,7 +74,7 @@ impl OpenSessionParams {
 
 /// Joins a prompt's blocks into one message. An attached file's URI stays in place, and its content
 /// is appended.
-pub fn line_of(prompt: Vec<ContentBlock>) -> Result<String, RpcError> {
+pub fn message_from_blocks(prompt: Vec<ContentBlock>) -> Result<String, RpcError> {
     let (mut line, mut attached) = (String::new(), String::new());
     for block in prompt {
         match block {
@@ -82,11 +87,12 @@ pub fn line_of(prompt: Vec<ContentBlock>) -> Result<String, RpcError> {
             }
         }
     }
-    proofmark_app::input::words(&(line + &attached)).ok_or(RpcError::invalid("the prompt is empty"))
+    proofmark_app::input::normalize(&(line + &attached))
+        .ok_or(RpcError::invalid("the prompt is empty"))
 }
 
 /// Parses a mode id. `None` means plan mode.
-pub fn mode_of(id: &Value) -> Result<Option<PermissionMode>, RpcError> {
+pub fn parse_mode(id: &Value) -> Result<Option<PermissionMode>, RpcError> {
     if id == PLAN {
         Ok(None)
     } else {

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 const MAX_MESSAGE_BYTES: u64 = 16 << 20;
-pub const MOMENT: Duration = Duration::from_millis(25);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 pub struct RpcError {
     code: i32,
@@ -95,7 +95,7 @@ impl RpcConnection {
         self.waiting().insert(id, sender);
         write(json!({"id": id, "method": method, "params": params}));
         loop {
-            match response.recv_timeout(MOMENT) {
+            match response.recv_timeout(POLL_INTERVAL) {
                 Err(RecvTimeoutError::Timeout) if !cancel.is_cancelled() => {}
                 response => {
                     self.waiting().remove(&id);

@@ -9,7 +9,7 @@ use proofmark_exec::Cancel;
 use serde_json::{Value, json};
 
 use super::AcpServer;
-use super::editor::AcpFrontend;
+use super::frontend::AcpFrontend;
 use super::requests::OpenSessionParams;
 use super::rpc::RpcError;
 use crate::session::commands::SlashCommand;
@@ -31,44 +31,47 @@ pub enum SessionRequest {
 }
 
 pub fn run(
-    service: &AcpServer,
+    server: &AcpServer,
     request: &Value,
     id: &ConversationId,
     is_new: bool,
-    opening: OpenSessionParams,
-    orders: Receiver<SessionRequest>,
+    open_params: OpenSessionParams,
+    requests: Receiver<SessionRequest>,
     switch: &OnceLock<ModeSwitch>,
 ) {
-    let rpc = &service.rpc;
-    let mut session = match open(service, id, is_new, opening) {
+    let rpc = &server.rpc;
+    let mut session = match open(server, id, is_new, open_params) {
         Ok(session) => session,
-        Err(failure) => {
-            drop(orders);
-            return rpc.respond(request, Err(failure.into()));
+        Err(error) => {
+            drop(requests);
+            return rpc.respond(request, Err(error.into()));
         }
     };
     switch.get_or_init(|| session.mode.clone());
-    let editor = |session: &Session, cancel| AcpFrontend::new(rpc, session, cancel);
-    for order in [SessionRequest::Replay(request.clone())].into_iter().chain(orders) {
-        match order {
+    let frontend = |session: &Session, cancel| AcpFrontend::new(rpc, session, cancel);
+    for work in [SessionRequest::Replay(request.clone())].into_iter().chain(requests) {
+        match work {
             SessionRequest::Replay(request) => {
-                let editor = editor(&session, Cancel::default());
-                replay(&session, &editor);
+                let frontend = frontend(&session, Cancel::default());
+                replay(&session, &frontend);
                 rpc.respond(&request, Ok(json!({"sessionId": id, "modes": modes(&session)})));
-                let commands: Vec<_> = session.offers(&[]).iter().map(command).collect();
-                editor.update("available_commands_update", json!({"availableCommands": commands}));
+                let commands: Vec<_> = session.slash_commands(&[]).iter().map(command).collect();
+                frontend
+                    .update("available_commands_update", json!({"availableCommands": commands}));
             }
             SessionRequest::Prompt { request, line, cancel } => {
-                let (editor, mode) = (editor(&session, cancel.clone()), session.mode.get());
-                session.warnings.drain(..).for_each(|warning| editor.say(&warning));
-                let ending = session.take(&line, TurnHandle { frontend: &editor, cancel: &cancel });
+                let (frontend, mode) = (frontend(&session, cancel.clone()), session.mode.get());
+                session.warnings.drain(..).for_each(|warning| frontend.say(&warning));
+                let turn_end =
+                    session.handle_line(&line, TurnHandle { frontend: &frontend, cancel: &cancel });
                 if session.mode.get() != mode {
-                    editor.update(
+                    frontend.update(
                         "current_mode_update",
                         json!({"currentModeId": session.mode.to_string()}),
                     );
                 }
-                let response = ending.map(|ending| json!({"stopReason": stop_reason(ending)}));
+                let response =
+                    turn_end.map(|turn_end| json!({"stopReason": stop_reason(turn_end)}));
                 rpc.respond(&request, response.map_err(RpcError::from));
             }
         }
@@ -76,34 +79,37 @@ pub fn run(
 }
 
 fn open<'a>(
-    service: &AcpServer<'a>,
+    server: &AcpServer<'a>,
     id: &ConversationId,
     is_new: bool,
-    opening: OpenSessionParams,
+    open_params: OpenSessionParams,
 ) -> Result<Session<'a>> {
-    let here =
-        opening.cwd.canonicalize().ok().filter(|it| it.is_dir() && opening.cwd.is_absolute());
-    let here = here.ok_or_else(|| {
+    let cwd = open_params
+        .cwd
+        .canonicalize()
+        .ok()
+        .filter(|it| it.is_dir() && open_params.cwd.is_absolute());
+    let cwd = cwd.ok_or_else(|| {
         CommandError::usage(
-            format!("{} is no folder", opening.cwd.display()),
+            format!("{} is no folder", open_params.cwd.display()),
             "Give an absolute path.",
         )
     })?;
-    let place = LoadedProject::of(Context { here, ..Context::of_user(service.notices)? })?;
-    let model = service.model.clone();
-    let mut session = Session::open(place, model, &service.permissions, opening.servers())?;
+    let project = LoadedProject::load(Context { cwd, ..Context::load(server.notices)? })?;
+    let model = server.model.clone();
+    let mut session = Session::open(project, model, &server.permissions, open_params.servers())?;
     match is_new {
-        true => session.start_afresh(id.clone()),
+        true => session.start_new(id.clone()),
         false => session.resume(id)?,
     }
     Ok(session)
 }
 
-fn replay(session: &Session, editor: &AcpFrontend) {
-    for remark in session.conversation.iter().flat_map(|it| it.visible_messages()) {
-        match remark {
-            VisibleMessage::User(words) => editor.chunk("user_message_chunk", words),
-            VisibleMessage::Model(words) => editor.chunk("agent_message_chunk", words),
+fn replay(session: &Session, frontend: &AcpFrontend) {
+    for message in session.conversation.iter().flat_map(|it| it.visible_messages()) {
+        match message {
+            VisibleMessage::User(text) => frontend.chunk("user_message_chunk", text),
+            VisibleMessage::Model(text) => frontend.chunk("agent_message_chunk", text),
         }
     }
 }
@@ -119,8 +125,8 @@ fn command(SlashCommand { name, arguments, description }: &SlashCommand) -> Valu
     json!({"name": name, "description": description, "input": input})
 }
 
-fn stop_reason(ending: TurnEnd) -> &'static str {
-    match ending {
+fn stop_reason(turn_end: TurnEnd) -> &'static str {
+    match turn_end {
         TurnEnd::Done => "end_turn",
         TurnEnd::Interrupted => "cancelled",
         TurnEnd::Limit(Limit::Steps | Limit::Time) => "max_turn_requests",

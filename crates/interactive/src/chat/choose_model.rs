@@ -13,13 +13,16 @@ use crate::session::Frontend;
 use crate::tui::Screen;
 
 pub fn is_needed(flags: &ModelFlags, config: &Config) -> bool {
-    matches!(Client::new(&flags.choice(config, None), &keys::variable), Err(model::Error::NoModel))
+    matches!(
+        Client::new(&flags.model_settings(config, None), &keys::variable),
+        Err(model::Error::NoModel)
+    )
 }
 
 /// Asks for a model and saves it in the user's config. Returns `None` if the user cancels.
 pub fn first_start(screen: &Screen, config: &Config) -> Result<Option<ModelFlags>> {
     screen.say("Welcome to Proofmark. It needs a model, and none is set up yet.");
-    let Some(chosen) = walk_through(screen, config)? else { return Ok(None) };
+    let Some(chosen) = ask_for_model(screen, config)? else { return Ok(None) };
     let path = config_folder()?.join("config.toml");
     let base_url = chosen.base_url.clone().filter(|_| config.base_url.is_none());
     let line = |(key, value): (_, Option<String>)| {
@@ -38,10 +41,10 @@ pub fn first_start(screen: &Screen, config: &Config) -> Result<Option<ModelFlags
 }
 
 /// Asks for a model until the answers give a valid client. Returns `None` if the user cancels.
-pub fn walk_through(screen: &Screen, config: &Config) -> Result<Option<ModelFlags>> {
+pub fn ask_for_model(screen: &Screen, config: &Config) -> Result<Option<ModelFlags>> {
     let presets: Vec<_> = model::presets().collect();
     loop {
-        let choices = presets.iter().map(described).collect();
+        let choices = presets.iter().map(describe).collect();
         let Some(preset) = screen.choose("Which provider?", choices).map(|it| &presets[it]) else {
             return Ok(None);
         };
@@ -54,12 +57,12 @@ pub fn walk_through(screen: &Screen, config: &Config) -> Result<Option<ModelFlag
         }
         match chosen.client(config, None) {
             Ok(_) => return Ok(Some(chosen)),
-            Err(failure) => screen.failure(&failure),
+            Err(error) => screen.show_error(&error),
         }
     }
 }
 
-fn described(preset: &ProviderPreset) -> String {
+fn describe(preset: &ProviderPreset) -> String {
     let remark = match preset.key {
         Some((variable, _)) if keys::variable(variable).is_some() => "you have a key",
         Some(_) => "needs a key",
@@ -71,11 +74,11 @@ fn described(preset: &ProviderPreset) -> String {
 
 fn named(preset: &ProviderPreset, screen: &Screen) -> Option<ModelFlags> {
     let base_url = match preset.key {
-        None => Some(screen.words("The server's address", preset.base_url)?),
+        None => Some(screen.ask_text("The server's address", preset.base_url)?),
         Some(_) => None,
     };
-    let name = screen.words("The model's name", preset.default_model.unwrap_or_default())?;
-    Some(ModelFlags::naming(Some(format!("{}/{name}", preset.name)), base_url, None))
+    let name = screen.ask_text("The model's name", preset.default_model.unwrap_or_default())?;
+    Some(ModelFlags::for_model(Some(format!("{}/{name}", preset.name)), base_url, None))
 }
 
 /// Asks for an API key and saves it. Returns `false` if the user cancels.

@@ -33,17 +33,17 @@ pub fn has_terminal() -> bool {
 
 pub fn run(context: Context, mut args: AgentFlags) -> Result<u8> {
     let earlier = args.resume.id(&context)?;
-    let place = LoadedProject::of(context)?;
-    let project = Sha256::of(place.root().as_os_str().as_encoded_bytes());
-    let screen = Screen::open(place.context.folders.state.join("history").join(project.as_str()))?;
-    if choose_model::is_needed(&args.model, &place.config) {
-        let Some(chosen) = choose_model::first_start(&screen, &place.config)? else {
+    let project = LoadedProject::load(context)?;
+    let digest = Sha256::of(project.root().as_os_str().as_encoded_bytes());
+    let screen = Screen::open(project.context.folders.state.join("history").join(digest.as_str()))?;
+    if choose_model::is_needed(&args.model, &project.config) {
+        let Some(chosen) = choose_model::first_start(&screen, &project.config)? else {
             return Ok(screen.exit().unwrap_or(exit::INTERRUPTED));
         };
-        args.model = args.model.amended(chosen);
+        args.model = args.model.overridden_by(chosen);
     }
-    offer_trust(&place, &screen)?;
-    let mut session = Session::open(place, args.model, &args.permissions, BTreeMap::new())?;
+    offer_trust(&project, &screen)?;
+    let mut session = Session::open(project, args.model, &args.permissions, BTreeMap::new())?;
     session.warnings.iter().for_each(|warning| screen.say(warning));
     screen.say(concat!(
         "Proofmark ",
@@ -57,9 +57,9 @@ pub fn run(context: Context, mut args: AgentFlags) -> Result<u8> {
 
     let exit = loop {
         refresh(&session, &screen);
-        match screen.next_line().map(|line| take(&mut session, &line, &screen)) {
+        match screen.next_line().map(|line| handle_line(&mut session, &line, &screen)) {
             Ok(Ok(())) => {}
-            Ok(Err(failure)) => screen.failure(&failure),
+            Ok(Err(error)) => screen.show_error(&error),
             Err(exit) => break exit,
         }
     };
@@ -69,15 +69,15 @@ pub fn run(context: Context, mut args: AgentFlags) -> Result<u8> {
     Ok(exit)
 }
 
-fn take(session: &mut Session, line: &str, screen: &Screen) -> Result<()> {
-    match commands::split(line).as_ref().map(|(name, words)| (name.as_str(), *words)) {
+fn handle_line(session: &mut Session, line: &str, screen: &Screen) -> Result<()> {
+    match commands::split(line).as_ref().map(|(name, arguments)| (name.as_str(), *arguments)) {
         Some(("quit" | "exit", _)) => screen.quit(),
         Some(("help", _)) => {
-            screen.say(&format!("{}\n\n{KEYS}", commands::help(&session.offers(&COMMANDS))))
+            screen.say(&format!("{}\n\n{KEYS}", commands::help(&session.slash_commands(&COMMANDS))))
         }
         Some(("new" | "clear", _)) => {
-            session.start_afresh(ConversationId::generate());
-            screen.recall(None);
+            session.start_new(ConversationId::generate());
+            screen.show_conversation(None);
             screen.say("This is a new conversation.");
         }
         Some(("resume", "")) => choose_conversation(session, screen)?,
@@ -88,15 +88,15 @@ fn take(session: &mut Session, line: &str, screen: &Screen) -> Result<()> {
             resume(session, &id, screen)?;
         }
         Some(("model", "")) => {
-            if let Some(chosen) = choose_model::walk_through(screen, &session.place.config)? {
+            if let Some(chosen) = choose_model::ask_for_model(screen, &session.project.config)? {
                 session.change_model(chosen)?;
             }
             screen.say(&format!("The model is {}.", session.client.name()));
         }
         _ => {
-            match screen
-                .during(|cancel| session.take(line, TurnHandle { frontend: screen, cancel }))?
-            {
+            match screen.run_cancellable(|cancel| {
+                session.handle_line(line, TurnHandle { frontend: screen, cancel })
+            })? {
                 TurnEnd::Done => {}
                 TurnEnd::Interrupted => screen.say("Interrupted."),
                 TurnEnd::Limit(limit) => screen.say(&format!("The {limit} ended this turn.")),
@@ -109,11 +109,11 @@ fn take(session: &mut Session, line: &str, screen: &Screen) -> Result<()> {
 fn refresh(session: &Session, screen: &Screen) {
     screen.set_status(&session.client, &session.mode);
     let files = session.sandbox().glob("*", MAX_FILES).unwrap_or_default().lines;
-    screen.set_completions(session.offers(&COMMANDS), files);
+    screen.set_completions(session.slash_commands(&COMMANDS), files);
 }
 
 fn choose_conversation(session: &mut Session, screen: &Screen) -> Result<()> {
-    let context = &session.place.context;
+    let context = &session.project.context;
     let mut earlier = ConversationLog::list(
         &paths::conversations(&context.folders),
         &conversations::owner(context),
@@ -136,22 +136,22 @@ fn choose_conversation(session: &mut Session, screen: &Screen) -> Result<()> {
 
 fn resume(session: &mut Session, id: &ConversationId, screen: &Screen) -> Result<()> {
     session.resume(id)?;
-    screen.recall(session.conversation.as_ref());
+    screen.show_conversation(session.conversation.as_ref());
     screen.say(&format!("\nThis is conversation {id}."));
     Ok(())
 }
 
 /// Asks whether to trust the project's hooks and servers. "Not now" is the first choice, so that
 /// pressing Enter starts nothing.
-fn offer_trust(place: &LoadedProject, screen: &Screen) -> Result<()> {
-    let trust = ExtensionTrust::new(&place.context.folders.state, place.root());
-    let declared = Extensions::of_project(place.root());
-    if trust.approved().holds(&declared) {
+fn offer_trust(project: &LoadedProject, screen: &Screen) -> Result<()> {
+    let trust = ExtensionTrust::new(&project.context.folders.state, project.root());
+    let declared = Extensions::load_project(project.root());
+    if trust.approved().contains_all(&declared) {
         return Ok(());
     }
     screen.say(&format!(
         "This project would start:\n\n  {}",
-        text::spelled_out(&declared.described().join("\n  "))
+        text::escaped(&declared.describe().join("\n  "))
     ));
     match screen.choose("Trust these?", vec!["Not now".into(), "Yes, until they change".into()]) {
         Some(1) => trust.grant(&declared),

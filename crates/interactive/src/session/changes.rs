@@ -22,7 +22,7 @@ pub struct ChangeTracker {
     pub repository: Repository,
     file: PathBuf,
     /// `None` before the first turn.
-    trees: Option<TurnHistory>,
+    history: Option<TurnHistory>,
     /// The checkpoint of the turn in progress.
     pub checkpoint: Option<Checkpoint>,
 }
@@ -90,14 +90,14 @@ impl TurnHistory {
 
 impl ChangeTracker {
     pub fn new(repository: Repository, id: &ConversationId) -> Self {
-        Self { file: file_of(&repository, id), repository, trees: None, checkpoint: None }
+        Self { file: history_file(&repository, id), repository, history: None, checkpoint: None }
     }
 
     /// Loads another conversation's history. A headless conversation has none, so its changes count
     /// from HEAD.
-    pub fn take_up(&mut self, id: &ConversationId) -> Result<()> {
-        let file = file_of(&self.repository, id);
-        let trees = if file.exists() {
+    pub fn load(&mut self, id: &ConversationId) -> Result<()> {
+        let file = history_file(&self.repository, id);
+        let history = if file.exists() {
             let kept = serde_json::from_slice(&fs::read(&file).map_err(CommandError::at(&file))?);
             kept.ok().filter(|it: &TurnHistory| it.version == VERSION).ok_or_else(|| {
                 let hint = "Delete it, and this conversation's changes will count from HEAD.";
@@ -107,7 +107,7 @@ impl ChangeTracker {
             let (tree, time) = self.repository.base(None)?;
             TurnHistory::from(TimedTree { tree, time })
         };
-        (self.file, self.trees) = (file, Some(trees));
+        (self.file, self.history) = (file, Some(history));
         Ok(())
     }
 
@@ -115,29 +115,34 @@ impl ChangeTracker {
     /// conversation's start. That way earlier work cannot serve as proof for new work, and its
     /// tests are protected.
     pub fn base_for(&self, candidate: &TreeId) -> Option<TimedTree> {
-        let trees = self.trees.as_ref()?;
+        let history = self.history.as_ref()?;
         Some(
-            trees.accepted.iter().rfind(|it| it.tree != *candidate).unwrap_or(&trees.start).clone(),
+            history
+                .accepted
+                .iter()
+                .rfind(|it| it.tree != *candidate)
+                .unwrap_or(&history.start)
+                .clone(),
         )
     }
 
     /// The tree whose tests must pass in every turn.
     pub fn test_baseline(&self) -> Option<TreeId> {
-        let trees = self.trees.as_ref()?;
-        Some(trees.baseline.as_ref().map_or(&trees.start.tree, |it| &it.tree).clone())
+        let history = self.history.as_ref()?;
+        Some(history.baseline.as_ref().map_or(&history.start.tree, |it| &it.tree).clone())
     }
 
     /// Records `candidate` as accepted, but only if the verdict covered all the work not yet
     /// accepted.
     pub fn note_accepted(&mut self, base: &TreeId, candidate: &TreeId) -> Result<()> {
         let is_whole = self.base_for(candidate).is_some_and(|it| it.tree == *base);
-        let trees = self.trees.iter_mut().filter(|_| is_whole);
-        trees.for_each(|trees| trees.accepted.push(TimedTree::now(candidate.clone())));
+        let history = self.history.iter_mut().filter(|_| is_whole);
+        history.for_each(|history| history.accepted.push(TimedTree::now(candidate.clone())));
         self.save()
     }
 
     pub fn patch(&self) -> Result<Vec<u8>> {
-        let Some(TurnHistory { start, .. }) = &self.trees else { return Ok(Vec::new()) };
+        let Some(TurnHistory { start, .. }) = &self.history else { return Ok(Vec::new()) };
         Ok(self.repository.store().patch(&start.tree, &self.repository.working_tree()?)?)
     }
 
@@ -146,12 +151,12 @@ impl ChangeTracker {
         let name = now.unwrap_or_default().as_nanos().to_string();
         let checkpoint =
             Checkpoint::take(&self.repository, self.file.with_extension(&name), &label)?;
-        if self.trees.is_none() {
-            self.trees = Some(TurnHistory::from(TimedTree::now(checkpoint.tree().clone())));
+        if self.history.is_none() {
+            self.history = Some(TurnHistory::from(TimedTree::now(checkpoint.tree().clone())));
             self.save()?;
         }
         let head = self.repository.head_tree()?;
-        let baselines = self.trees.iter_mut().flat_map(|trees| &mut trees.baseline);
+        let baselines = self.history.iter_mut().flat_map(|history| &mut history.baseline);
         baselines.for_each(|it| it.note_prompt(head.clone()));
         self.checkpoint = Some(checkpoint);
         Ok(TurnStart { label, head, checkpoint: name })
@@ -174,7 +179,7 @@ impl ChangeTracker {
             moved_head: head_now != head,
             checkpoint: Some(checkpoint),
         });
-        for TurnHistory { has_later_turn, baseline, start, turns, .. } in self.trees.iter_mut() {
+        for TurnHistory { has_later_turn, baseline, start, turns, .. } in self.history.iter_mut() {
             *has_later_turn = turn.is_none();
             baseline
                 .get_or_insert_with(|| TestBaseline::new(start.tree.clone()))
@@ -185,20 +190,21 @@ impl ChangeTracker {
     }
 
     /// Returns a confirmation question if an undo may not do what the user expects.
-    pub fn doubt_about_undoing(&self) -> Option<String> {
-        let trees = self.trees.as_ref()?;
-        let TurnRecord { label, moved_head, .. } = trees.turns.last()?;
-        let doubts = [
-            trees.has_later_turn.then_some("The last turn changed no file."),
+    pub fn undo_confirmation(&self) -> Option<String> {
+        let history = self.history.as_ref()?;
+        let TurnRecord { label, moved_head, .. } = history.turns.last()?;
+        let warnings = [
+            history.has_later_turn.then_some("The last turn changed no file."),
             moved_head.then_some("HEAD was moved, and would stay where it is."),
         ];
-        let doubts = doubts.into_iter().flatten().collect::<Vec<_>>().join(" ");
-        (!doubts.is_empty()).then(|| format!("{doubts} Put the files back as before \"{label}\"?"))
+        let warnings = warnings.into_iter().flatten().collect::<Vec<_>>().join(" ");
+        (!warnings.is_empty())
+            .then(|| format!("{warnings} Put the files back as before \"{label}\"?"))
     }
 
     /// Takes back the last turn that changed a file. Edits that were made since are kept.
     pub fn undo(&mut self) -> Result<Option<UndoReport>> {
-        let last = self.trees.as_ref().and_then(|trees| trees.turns.last().cloned());
+        let last = self.history.as_ref().and_then(|history| history.turns.last().cloned());
         let Some(TurnRecord { label, before, after, checkpoint, .. }) = last else {
             return Ok(None);
         };
@@ -209,19 +215,19 @@ impl ChangeTracker {
                 None => self.repository.revert_change(&before, &after)?,
             };
         undone.label = label;
-        if let Some(trees) = &mut self.trees {
-            trees.turns.pop();
-            trees.accepted.retain(|mark| mark.tree != after && mark.tree != now);
-            trees.has_later_turn = false;
+        if let Some(history) = &mut self.history {
+            history.turns.pop();
+            history.accepted.retain(|mark| mark.tree != after && mark.tree != now);
+            history.has_later_turn = false;
         }
         self.save().map(|()| Some(undone))
     }
 
     fn save(&self) -> Result<()> {
-        save_json(&self.file, &self.trees)
+        save_json(&self.file, &self.history)
     }
 }
 
-fn file_of(repository: &Repository, id: &ConversationId) -> PathBuf {
+fn history_file(repository: &Repository, id: &ConversationId) -> PathBuf {
     repository.state().join("conversations").join(format!("{id}.json"))
 }

@@ -52,46 +52,47 @@ pub fn split(line: &str) -> Option<(String, &str)> {
         .then(|| (name.to_lowercase(), arguments.trim()))
 }
 
-pub fn help(offers: &[SlashCommand]) -> String {
+pub fn help(commands: &[SlashCommand]) -> String {
     let line = |SlashCommand { name, arguments, description }: &SlashCommand| {
         format!("{:<23} {}", format!("/{name} {arguments}"), text::clipped(description, 100))
     };
-    offers.iter().map(line).collect::<Vec<_>>().join("\n")
+    commands.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 impl Session<'_> {
     /// Lists the built-in commands, then the front end's own (`more`), then the user's skills and
     /// commands.
-    pub fn offers(&self, more: &[(&str, &'static str, &str)]) -> Vec<SlashCommand> {
-        let mut offers: Vec<SlashCommand> =
+    pub fn slash_commands(&self, more: &[(&str, &'static str, &str)]) -> Vec<SlashCommand> {
+        let mut commands: Vec<SlashCommand> =
             BUILT_IN.iter().chain(more).map(|it| (*it).into()).collect();
-        for recipe in self.recipes() {
-            if offers.iter().all(|offer| offer.name != recipe.name) {
-                offers.push((recipe.name.as_str(), "", recipe.description.as_str()).into());
+        for prompt_file in self.prompt_files() {
+            if commands.iter().all(|command| command.name != prompt_file.name) {
+                commands
+                    .push((prompt_file.name.as_str(), "", prompt_file.description.as_str()).into());
             }
         }
-        offers
+        commands
     }
 
-    pub(super) fn command(
+    pub(super) fn run_command(
         &mut self,
         name: &str,
-        words: &str,
+        arguments: &str,
         handle: TurnHandle,
     ) -> Result<TurnEnd> {
         let takes_none = BUILT_IN.iter().any(|it| it.0 == name && it.1.is_empty());
-        if takes_none && !words.is_empty() {
+        if takes_none && !arguments.is_empty() {
             return Err(CommandError::usage(
                 format!("/{name} takes no argument"),
                 "Type it alone.",
             ));
         }
-        let news = match name {
-            "gate" => return self.gate(words, handle),
-            "goal" => return self.goal(words, handle),
-            "plan" if !words.is_empty() => {
+        let message = match name {
+            "gate" => return self.gate(arguments, handle),
+            "goal" => return self.goal(arguments, handle),
+            "plan" if !arguments.is_empty() => {
                 self.mode.set(None);
-                return self.converse(words, handle);
+                return self.send_as_turn(arguments, handle);
             }
             "plan" => self.toggle_planning(),
             "undo" => self.undo(handle)?,
@@ -102,19 +103,21 @@ impl Session<'_> {
                     return Ok(TurnEnd::Done);
                 }
             },
-            "model" => self.model_named(words)?,
-            "permissions" => self.permissions(words)?,
+            "model" => self.model_named(arguments)?,
+            "permissions" => self.permissions(arguments)?,
             "compact" if self.compact(handle)? => return Ok(TurnEnd::Done),
             "compact" => "There is too little to compact.".into(),
             "cost" => self.cost(),
-            "help" => help(&self.offers(&[])),
+            "help" => help(&self.slash_commands(&[])),
             _ => {
-                let recipe = self.recipes().into_iter().find(|recipe| recipe.name == name);
+                let prompt_file =
+                    self.prompt_files().into_iter().find(|prompt_file| prompt_file.name == name);
                 let unknown = || CommandError::usage(format!("there is no /{name}"), "See /help.");
-                return self.converse(&recipe.ok_or_else(unknown)?.message(words), handle);
+                return self
+                    .send_as_turn(&prompt_file.ok_or_else(unknown)?.message(arguments), handle);
             }
         };
-        handle.frontend.say(&news);
+        handle.frontend.say(&message);
         Ok(TurnEnd::Done)
     }
 
@@ -127,7 +130,7 @@ impl Session<'_> {
     }
 
     fn undo(&mut self, handle: TurnHandle) -> Result<String> {
-        if let Some(question) = self.changes()?.doubt_about_undoing() {
+        if let Some(question) = self.changes()?.undo_confirmation() {
             let question = UserQuestion { question, choices: vec!["No".into(), "Yes".into()] };
             if handle.frontend.answer(&question).as_deref() != Some("Yes") {
                 return Ok("Nothing was undone.".into());
@@ -142,12 +145,12 @@ impl Session<'_> {
         }
         let files = undo::listed(&undone.files);
         self.conversation()?.note(&include_str!("undone.md").replace("{files}", &files))?;
-        Ok(undo::described(&undone))
+        Ok(undo::describe(&undone))
     }
 
     fn model_named(&mut self, name: &str) -> Result<String> {
         if !name.is_empty() {
-            self.change_model(ModelFlags::naming(Some(name.into()), None, None))?;
+            self.change_model(ModelFlags::for_model(Some(name.into()), None, None))?;
         }
         Ok(format!("The model is {}.", self.client.name()))
     }

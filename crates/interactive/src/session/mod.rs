@@ -2,7 +2,7 @@
 
 mod changes;
 pub mod commands;
-mod judging;
+mod gate_commands;
 pub mod mode;
 
 use std::collections::BTreeMap;
@@ -16,7 +16,7 @@ use proofmark_agent::{
     SuspendedConversation, TurnOutcome,
 };
 use proofmark_app::agent_environment::AgentEnvironment;
-use proofmark_app::checkpoint_recorder::{CheckpointRecorder, Start};
+use proofmark_app::checkpoint_recorder::{CheckpointRecorder, CheckpointStart};
 use proofmark_app::flags::{GateFlags, ModelFlags, PermissionFlags};
 use proofmark_app::settings::config::Config;
 use proofmark_app::settings::extensions::Extensions;
@@ -34,7 +34,7 @@ use mode::ModeSwitch;
 pub trait Frontend: InteractiveUser {
     fn event(&self, event: &Event);
     /// Shows a message from Proofmark itself, as opposed to one from the model.
-    fn say(&self, words: &str);
+    fn say(&self, text: &str);
     fn patch(&self, patch: &str);
     /// Shows a verdict's summary, which is already sanitized and styled for a terminal.
     fn verdict(&self, summary: &str);
@@ -64,7 +64,7 @@ pub struct LoadedProject<'a> {
 
 /// The conversation, model, permission mode and sandbox of the interactive agent.
 pub struct Session<'a> {
-    pub place: LoadedProject<'a>,
+    pub project: LoadedProject<'a>,
     pub id: ConversationId,
     /// `None` until the first message, so that no empty log is left on disk.
     pub conversation: Option<SuspendedConversation>,
@@ -87,7 +87,7 @@ pub struct Session<'a> {
 }
 
 impl<'a> LoadedProject<'a> {
-    pub fn of(mut context: Context<'a>) -> Result<Self> {
+    pub fn load(mut context: Context<'a>) -> Result<Self> {
         // Set the default mode before the project's file is read, since that file may only tighten
         // it.
         context.user_config.permissions.mode.get_or_insert(PermissionMode::Ask);
@@ -105,22 +105,22 @@ impl<'a> LoadedProject<'a> {
 impl<'a> Session<'a> {
     /// Opens a session. `servers` are MCP servers to start in addition to the configured ones.
     pub fn open(
-        place: LoadedProject<'a>,
+        project: LoadedProject<'a>,
         model: ModelFlags,
         permissions: &PermissionFlags,
         servers: BTreeMap<String, ServerSpec>,
     ) -> Result<Self> {
-        let LoadedProject { context, config, root } = &place;
+        let LoadedProject { context, config, root } = &project;
         let client = model.client(config, None)?;
         let saved_rules = SavedRules::new(&context.folders.state, root);
         let mut settings = agent_settings::resolve(&context, config, model.persona.as_deref())?;
         settings.permissions = permissions.resolve(config);
         settings.permissions.grant(saved_rules.all()?);
-        let mut extensions = Extensions::in_force(context, root)?;
+        let mut extensions = Extensions::load_trusted(context, root)?;
         extensions.servers.extend(servers);
         let (id, repository) = (ConversationId::generate(), context.repository_if_any()?);
         Ok(Self {
-            mode: ModeSwitch::of(&settings.permissions),
+            mode: ModeSwitch::new(&settings.permissions),
             warnings: std::mem::take(&mut extensions.warnings),
             environment: AgentEnvironment::set_up(
                 context,
@@ -135,7 +135,7 @@ impl<'a> Session<'a> {
             gate: GateFlags::default(),
             spent: Usage::default(),
             committed: 0.0,
-            place,
+            project,
             id,
             client,
             model,
@@ -146,22 +146,22 @@ impl<'a> Session<'a> {
     /// Switches to an earlier conversation of this folder.
     pub fn resume(&mut self, id: &ConversationId) -> Result<()> {
         if *id != self.id {
-            let log = conversations::open(&self.place.context, id)?;
-            self.changes.iter_mut().try_for_each(|changes| changes.take_up(id))?;
+            let log = conversations::open(&self.project.context, id)?;
+            self.changes.iter_mut().try_for_each(|changes| changes.load(id))?;
             (self.id, self.conversation) = (id.clone(), Some(SuspendedConversation::new(log)));
             self.goal = None;
         }
         Ok(())
     }
 
-    pub fn start_afresh(&mut self, id: ConversationId) {
+    pub fn start_new(&mut self, id: ConversationId) {
         (self.id, self.conversation, self.goal) = (id, None, None);
         self.changes = self.changes.take().map(|it| ChangeTracker::new(it.repository, &self.id));
     }
 
     pub fn change_model(&mut self, chosen: ModelFlags) -> Result<()> {
-        let model = self.model.clone().amended(chosen);
-        self.client = model.client(&self.place.config, None)?;
+        let model = self.model.clone().overridden_by(chosen);
+        self.client = model.client(&self.project.config, None)?;
         self.model = model;
         Ok(())
     }
@@ -170,20 +170,20 @@ impl<'a> Session<'a> {
         &self.environment.sandbox
     }
 
-    pub fn recipes(&self) -> Vec<PromptFile> {
+    pub fn prompt_files(&self) -> Vec<PromptFile> {
         PromptFile::all(self.sandbox(), &self.environment.settings.permissions)
     }
 
     /// Handles a message or a slash command. The session stays usable after an error.
-    pub fn take(&mut self, line: &str, handle: TurnHandle) -> Result<TurnEnd> {
-        let ending = match commands::split(line) {
-            Some((name, arguments)) => self.command(&name, arguments, handle),
-            None => self.converse(line, handle),
+    pub fn handle_line(&mut self, line: &str, handle: TurnHandle) -> Result<TurnEnd> {
+        let turn_end = match commands::split(line) {
+            Some((name, arguments)) => self.run_command(&name, arguments, handle),
+            None => self.send_as_turn(line, handle),
         };
-        if handle.cancel.is_cancelled() { Ok(TurnEnd::Interrupted) } else { ending }
+        if handle.cancel.is_cancelled() { Ok(TurnEnd::Interrupted) } else { turn_end }
     }
 
-    fn converse(&mut self, message: &str, handle: TurnHandle) -> Result<TurnEnd> {
+    fn send_as_turn(&mut self, message: &str, handle: TurnHandle) -> Result<TurnEnd> {
         self.as_one_turn(message, handle, |this, budget| {
             Ok(match this.send(message, budget, handle)? {
                 TurnOutcome::Finished { .. } => TurnEnd::Done,
@@ -199,18 +199,17 @@ impl<'a> Session<'a> {
         handle: TurnHandle,
         work: impl FnOnce(&mut Self, &Budget) -> Result<TurnEnd>,
     ) -> Result<TurnEnd> {
-        let complain = |failure: CommandError| {
-            handle.frontend.say(&format!("This turn cannot be undone: {}", failure.message));
+        let warn = |error: CommandError| {
+            handle.frontend.say(&format!("This turn cannot be undone: {}", error.message));
         };
-        let before =
-            self.changes.as_mut().and_then(|it| it.begin_turn(label).map_err(complain).ok());
+        let before = self.changes.as_mut().and_then(|it| it.begin_turn(label).map_err(warn).ok());
         let budget = self.budget();
-        let ending = work(self, &budget);
+        let turn_end = work(self, &budget);
         self.charge(&budget);
         if let (Some(changes), Some(before)) = (&mut self.changes, before) {
-            changes.end_turn(before, &self.environment.sandbox).unwrap_or_else(complain);
+            changes.end_turn(before, &self.environment.sandbox).unwrap_or_else(warn);
         }
-        ending
+        turn_end
     }
 
     fn send(&mut self, message: &str, budget: &Budget, handle: TurnHandle) -> Result<TurnOutcome> {
@@ -243,17 +242,16 @@ impl<'a> Session<'a> {
                     &changes.repository,
                     scope,
                     sandbox,
-                    Start::From(it.into()),
+                    CheckpointStart::From(it.into()),
                     !settings.hooks.0.is_empty(),
                 )
             });
             let result = act(&mut agent, sandbox, &|event| {
                 recorder.iter().for_each(|it| it.follow(&event));
                 if let agent::Event::Granted { rules } = event.innermost()
-                    && let Err(failure) = self.saved_rules.add(rules)
+                    && let Err(error) = self.saved_rules.add(rules)
                 {
-                    frontend
-                        .say(&format!("The rule holds only until you quit: {}", failure.message));
+                    frontend.say(&format!("The rule holds only until you quit: {}", error.message));
                 }
                 frontend.event(&Event::Agent(event));
             });
@@ -269,7 +267,7 @@ impl<'a> Session<'a> {
     /// Makes a turn's budget. The step and time limits apply to each turn, and the cost limit to
     /// the session.
     fn budget(&self) -> Budget {
-        let mut limits = self.model.limits(&self.place.config);
+        let mut limits = self.model.limits(&self.project.config);
         limits.max_cost = limits.max_cost.map(|max| (max - self.committed).max(0.0));
         Budget::new(limits)
     }
@@ -285,7 +283,7 @@ impl<'a> Session<'a> {
     }
 
     fn take_conversation(&mut self) -> Result<SuspendedConversation> {
-        let context = &self.place.context;
+        let context = &self.project.context;
         let (folder, owner) =
             (paths::conversations(&context.folders), conversations::owner(context));
         match self.conversation.take() {

@@ -11,25 +11,25 @@ pub const PLAN: &str = "plan";
 #[derive(Clone)]
 pub struct ModeSwitch {
     permissions: Permissions,
-    position: Arc<Mutex<Position>>,
+    state: Arc<Mutex<ModeState>>,
 }
 
-struct Position {
+struct ModeState {
     /// The current mode, or during planning the mode to return to.
     mode: PermissionMode,
     is_planning: bool,
 }
 
 impl ModeSwitch {
-    pub fn of(permissions: &Permissions) -> Self {
-        let position = Position { mode: permissions.policy.mode, is_planning: false };
-        Self { permissions: permissions.clone(), position: Arc::new(position.into()) }
+    pub fn new(permissions: &Permissions) -> Self {
+        let state = ModeState { mode: permissions.policy.mode, is_planning: false };
+        Self { permissions: permissions.clone(), state: Arc::new(state.into()) }
     }
 
     /// Returns the mode, or `None` while planning.
     pub fn get(&self) -> Option<PermissionMode> {
-        let position = self.position();
-        (!position.is_planning).then_some(position.mode)
+        let state = self.state();
+        (!state.is_planning).then_some(state.mode)
     }
 
     pub fn is_planning(&self) -> bool {
@@ -37,13 +37,13 @@ impl ModeSwitch {
     }
 
     pub fn set(&self, mode: Option<PermissionMode>) {
-        let mut position = self.position();
-        *position = Position { mode: mode.unwrap_or(position.mode), is_planning: mode.is_none() };
+        let mut state = self.state();
+        *state = ModeState { mode: mode.unwrap_or(state.mode), is_planning: mode.is_none() };
         self.permissions.switch_to(mode.unwrap_or(PermissionMode::ReadOnly));
     }
 
     pub fn toggle_planning(&self) {
-        let before = self.position().mode;
+        let before = self.state().mode;
         self.set(self.is_planning().then_some(before));
     }
 
@@ -56,8 +56,8 @@ impl ModeSwitch {
         });
     }
 
-    fn position(&self) -> MutexGuard<'_, Position> {
-        self.position.lock().unwrap_or_else(PoisonError::into_inner)
+    fn state(&self) -> MutexGuard<'_, ModeState> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The menu that opens on a `/command` or an `@file`.
 
 use super::editor::LineEditor;
-use super::line::{Line, dim, plain};
+use super::line::{StyledLine, dim, plain};
 use crate::session::commands::SlashCommand;
 
 const SHOWN: usize = 6;
@@ -49,12 +49,12 @@ impl Completion {
         self.close();
     }
 
-    pub fn lines(&self) -> impl Iterator<Item = Line> {
+    pub fn lines(&self) -> impl Iterator<Item = StyledLine> {
         let first = (self.selected + 1).saturating_sub(SHOWN);
         self.matches.iter().enumerate().skip(first).take(SHOWN).map(|(index, (word, remark))| {
             let (mark, style) =
                 if index == self.selected { ("› ", plain().cyan()) } else { ("  ", plain()) };
-            Line::of(style, &format!("{mark}{word:<14}")).and(dim(), &format!(" {remark}"))
+            StyledLine::new(style, &format!("{mark}{word:<14}")).and(dim(), &format!(" {remark}"))
         })
     }
 

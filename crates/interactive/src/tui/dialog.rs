@@ -3,8 +3,8 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::editor::LineEditor;
-use super::line::{Line, dim, plain};
-use super::region::Frame;
+use super::line::{StyledLine, dim, plain};
+use super::region::RegionFrame;
 
 pub struct Dialog {
     question: String,
@@ -16,9 +16,9 @@ enum DialogForm {
     Choice {
         choices: Vec<String>,
         selected: usize,
-        is_open: bool,
+        allows_text: bool,
     },
-    Words {
+    Text {
         editor: LineEditor,
         is_secret: bool,
     },
@@ -26,44 +26,44 @@ enum DialogForm {
 
 pub enum DialogAnswer {
     Choice(usize),
-    Words(String),
+    Text(String),
     Dismissed,
 }
 
 impl Dialog {
-    pub fn choice(question: &str, choices: Vec<String>, is_open: bool) -> Self {
+    pub fn choice(question: &str, choices: Vec<String>, allows_text: bool) -> Self {
         Self {
             question: question.into(),
-            form: DialogForm::Choice { choices, selected: 0, is_open },
+            form: DialogForm::Choice { choices, selected: 0, allows_text },
         }
     }
 
-    pub fn words(question: &str, suggestion: &str) -> Self {
-        let form = DialogForm::Words { editor: LineEditor::holding(suggestion), is_secret: false };
+    pub fn text(question: &str, suggestion: &str) -> Self {
+        let form = DialogForm::Text { editor: LineEditor::with_text(suggestion), is_secret: false };
         Self { question: question.into(), form }
     }
 
     pub fn secret(question: &str) -> Self {
-        let form = DialogForm::Words { editor: LineEditor::default(), is_secret: true };
+        let form = DialogForm::Text { editor: LineEditor::default(), is_secret: true };
         Self { question: question.into(), form }
     }
 
     /// Handles pasted text. It can start or extend a free-text answer, but never selects a choice.
     pub fn paste(&mut self, text: &str) {
-        if let DialogForm::Choice { is_open: true, .. } = self.form {
-            self.form = DialogForm::Words { editor: LineEditor::default(), is_secret: false };
+        if let DialogForm::Choice { allows_text: true, .. } = self.form {
+            self.form = DialogForm::Text { editor: LineEditor::default(), is_secret: false };
         }
-        if let DialogForm::Words { editor, .. } = &mut self.form {
+        if let DialogForm::Text { editor, .. } = &mut self.form {
             editor.insert(text);
         }
     }
 
     pub fn key(&mut self, key: KeyEvent) -> Option<DialogAnswer> {
         match (&mut self.form, key.code) {
-            (DialogForm::Words { editor, .. }, KeyCode::Enter) => {
-                return Some(DialogAnswer::Words(editor.text.trim().into()));
+            (DialogForm::Text { editor, .. }, KeyCode::Enter) => {
+                return Some(DialogAnswer::Text(editor.text.trim().into()));
             }
-            (DialogForm::Words { editor, .. }, _) => drop(editor.key(key)),
+            (DialogForm::Text { editor, .. }, _) => drop(editor.key(key)),
             (DialogForm::Choice { selected, .. }, KeyCode::Enter) => {
                 return Some(DialogAnswer::Choice(*selected));
             }
@@ -88,9 +88,12 @@ impl Dialog {
         None
     }
 
-    pub fn frame(&self, width: usize) -> Frame {
-        let question =
-            Line::marked(Line::of(plain().yellow().bold(), "? "), &plain().bold(), &self.question);
+    pub fn frame(&self, width: usize) -> RegionFrame {
+        let question = StyledLine::marked(
+            StyledLine::new(plain().yellow().bold(), "? "),
+            &plain().bold(),
+            &self.question,
+        );
         let mut rows: Vec<_> = question.iter().flat_map(|line| line.rows(width)).collect();
         let mut cursor = None;
         match &self.form {
@@ -98,19 +101,20 @@ impl Dialog {
                 for (index, choice) in choices.iter().enumerate() {
                     let (mark, style) =
                         if index == *selected { ('›', plain().cyan()) } else { (' ', plain()) };
-                    let number = Line::of(style.clone(), &format!("{mark} {}. ", index + 1));
+                    let number = StyledLine::new(style.clone(), &format!("{mark} {}. ", index + 1));
                     rows.extend(number.hanging().and(style, choice).rows(width));
                 }
                 rows.push(
-                    Line::of(dim(), "  A number, or arrows and Enter. Esc cancels").clipped(width),
+                    StyledLine::new(dim(), "  A number, or arrows and Enter. Esc cancels")
+                        .clipped(width),
                 );
             }
-            DialogForm::Words { editor, is_secret } => {
+            DialogForm::Text { editor, is_secret } => {
                 let frame = editor.frame(width, *is_secret);
                 cursor = frame.cursor.map(|(row, column)| (rows.len() + row, column));
                 rows.extend(frame.rows);
             }
         }
-        Frame { rows, cursor }
+        RegionFrame { rows, cursor }
     }
 }

@@ -5,8 +5,8 @@ use proofmark_app::display::text;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use super::line::{Line, plain};
-use super::region::Frame;
+use super::line::{StyledLine, plain};
+use super::region::RegionFrame;
 
 const MARGIN: usize = 2;
 
@@ -18,7 +18,7 @@ pub struct LineEditor {
 }
 
 impl LineEditor {
-    pub fn holding(text: &str) -> Self {
+    pub fn with_text(text: &str) -> Self {
         let mut editor = Self::default();
         editor.insert(text);
         editor
@@ -87,7 +87,7 @@ impl LineEditor {
     }
 
     /// Lays out the text. Rows break at any character, which keeps the cursor's position simple.
-    pub fn frame(&self, width: usize, is_secret: bool) -> Frame {
+    pub fn frame(&self, width: usize, is_secret: bool) -> RegionFrame {
         let (mut rows, mut columns, mut cursor) = (vec![String::new()], MARGIN, (0, MARGIN));
         for (offset, grapheme) in self.text.grapheme_indices(true).chain([(self.text.len(), "")]) {
             let shown = match grapheme {
@@ -112,9 +112,9 @@ impl LineEditor {
         }
         let marks = ["> "].into_iter().chain(std::iter::repeat("  "));
         let row = |(mark, text): (_, &String)| {
-            Line::of(plain().cyan().bold(), mark).and(plain(), text).clipped(width)
+            StyledLine::new(plain().cyan().bold(), mark).and(plain(), text).clipped(width)
         };
-        Frame { rows: marks.zip(&rows).map(row).collect(), cursor: Some(cursor) }
+        RegionFrame { rows: marks.zip(&rows).map(row).collect(), cursor: Some(cursor) }
     }
 
     fn before(&self) -> &str {
@@ -155,8 +155,8 @@ impl LineEditor {
         let column = self.text[self.line_start()..self.cursor].graphemes(true).count();
         self.cursor = offset;
         let (start, end) = (self.line_start(), self.line_end());
-        let place = self.text[start..end].grapheme_indices(true).nth(column);
-        self.cursor = place.map_or(end, |(at, _)| start + at);
+        let found = self.text[start..end].grapheme_indices(true).nth(column);
+        self.cursor = found.map_or(end, |(at, _)| start + at);
     }
 
     fn delete_to(&mut self, offset: usize) {

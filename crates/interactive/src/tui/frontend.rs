@@ -7,7 +7,7 @@ use proofmark_app::display::{events, text};
 use proofmark_solve::{Event, RunEvent};
 
 use super::dialog::{Dialog, DialogAnswer};
-use super::line::{Line, Row, dim, plain};
+use super::line::{StyledLine, TerminalRow, dim, plain};
 use super::state::ScreenState;
 use super::{Screen, region, transcript};
 use crate::session::{Frontend, commands};
@@ -19,8 +19,11 @@ impl InteractiveUser for Screen {
     ) -> ApprovalResponse {
         // The tool call's line may have been clipped, so print the whole command before asking.
         if subject.len() > 100 || subject.contains(char::is_control) {
-            let whole =
-                Line::marked(Line::of(plain(), "  "), &plain(), &text::spelled_out(subject));
+            let whole = StyledLine::marked(
+                StyledLine::new(plain(), "  "),
+                &plain(),
+                &text::escaped(subject),
+            );
             self.state().print(whole);
         }
         let rules: Vec<_> = rules.iter().map(ToString::to_string).collect();
@@ -29,33 +32,31 @@ impl InteractiveUser for Screen {
         let choices: Vec<_> = choices.into_iter().flatten().collect();
         let no = choices.len() - 1;
         let question = format!("Allow this {}? {reason}", events::noun(tool));
-        let words = match self.ask(Dialog::choice(&question, choices, true)) {
+        let text = match self.ask(Dialog::choice(&question, choices, true)) {
             DialogAnswer::Choice(0) => return ApprovalResponse::Once,
             DialogAnswer::Choice(choice) if choice < no => return ApprovalResponse::Always,
             DialogAnswer::Choice(_) => {
-                self.words("What should it do instead? Enter alone just says no.", "")
+                self.ask_text("What should it do instead? Enter alone just says no.", "")
             }
-            DialogAnswer::Words(words) if means("yes", &words) => return ApprovalResponse::Once,
-            DialogAnswer::Words(words) => Some(words),
+            DialogAnswer::Text(text) if means("yes", &text) => return ApprovalResponse::Once,
+            DialogAnswer::Text(text) => Some(text),
             DialogAnswer::Dismissed => None,
         };
-        ApprovalResponse::No {
-            reason: words.filter(|words| !words.is_empty() && !means("no", words)),
-        }
+        ApprovalResponse::No { reason: text.filter(|text| !text.is_empty() && !means("no", text)) }
     }
 
     fn answer(&self, UserQuestion { question, choices }: &UserQuestion) -> Option<String> {
         let offered = choices.iter().cloned().chain(["Something else".into()]).collect();
-        let words = match self.ask(Dialog::choice(question, offered, true)) {
+        let text = match self.ask(Dialog::choice(question, offered, true)) {
             DialogAnswer::Choice(index) => {
-                choices.get(index).cloned().or_else(|| self.words(question, ""))?
+                choices.get(index).cloned().or_else(|| self.ask_text(question, ""))?
             }
-            DialogAnswer::Words(words) => words,
+            DialogAnswer::Text(text) => text,
             DialogAnswer::Dismissed => return None,
         };
-        let answer = choices.iter().find(|choice| means(choice, &words)).cloned().unwrap_or(words);
-        self.state().print(transcript::said_by_user(&answer));
-        Some(answer).filter(|words| !words.is_empty())
+        let answer = choices.iter().find(|choice| means(choice, &text)).cloned().unwrap_or(text);
+        self.state().print(transcript::user_message(&answer));
+        Some(answer).filter(|text| !text.is_empty())
     }
 
     /// Returns the messages typed during the turn, up to the first slash command. That command and
@@ -64,7 +65,7 @@ impl InteractiveUser for Screen {
         let mut state = self.state();
         let messages = state.queue.iter().take_while(|it| commands::split(it).is_none()).count();
         let said: Vec<_> = state.queue.drain(..messages).collect();
-        state.print(said.iter().flat_map(|words| transcript::said_by_user(words)));
+        state.print(said.iter().flat_map(|text| transcript::user_message(text)));
         said
     }
 }
@@ -77,12 +78,12 @@ fn means(choice: &str, typed: &str) -> bool {
 impl Frontend for Screen {
     fn event(&self, event: &Event) {
         let mut state = self.state();
-        if let (Some(work), Some(doing)) = (&mut state.work, events::activity(event)) {
-            work.doing = doing;
+        if let (Some(work), Some(activity)) = (&mut state.work, events::activity(event)) {
+            work.activity = activity;
         }
         match event {
             Event::Agent(event) => {
-                state.meter.iter_mut().for_each(|meter| meter.count(event));
+                state.status_line.iter_mut().for_each(|status_line| status_line.count(event));
                 state.show(event);
             }
             Event::Run(RunEvent::EditsRescued { patch }) => {
@@ -92,8 +93,8 @@ impl Frontend for Screen {
         }
     }
 
-    fn say(&self, words: &str) {
-        self.state().print(transcript::notice(plain(), words));
+    fn say(&self, text: &str) {
+        self.state().print(transcript::notice(plain(), text));
     }
 
     fn patch(&self, patch: &str) {
@@ -102,7 +103,8 @@ impl Frontend for Screen {
 
     fn verdict(&self, summary: &str) {
         let rows = [""].into_iter().chain(summary.lines());
-        self.state().print_rows(rows.map(|text| Row { text: text.into(), columns: 0 }).collect());
+        self.state()
+            .print_rows(rows.map(|text| TerminalRow { text: text.into(), columns: 0 }).collect());
     }
 }
 
@@ -118,12 +120,12 @@ impl ScreenState {
             }
             agent::Event::ToolCall { name, summary, .. } if name != "ask_user" => {
                 self.end_stream();
-                self.print([Line::default(), transcript::call(events::verb(name), summary)]);
+                self.print([StyledLine::default(), transcript::call(events::verb(name), summary)]);
             }
             agent::Event::ToolCall { arguments, .. } => {
                 let question = arguments["question"].as_str().unwrap_or_default();
-                let mark = Line::of(plain().yellow().bold(), "? ");
-                self.print([Line::default()].into_iter().chain(Line::marked(
+                let mark = StyledLine::new(plain().yellow().bold(), "? ");
+                self.print([StyledLine::default()].into_iter().chain(StyledLine::marked(
                     mark,
                     &plain(),
                     question,
@@ -145,10 +147,13 @@ impl ScreenState {
                     self.print(shown);
                 }
                 agent::Event::Granted { rules } => {
-                    self.print([Line::of(dim(), &format!("  Saved {}", rules.join(" and ")))]);
+                    self.print([StyledLine::new(
+                        dim(),
+                        &format!("  Saved {}", rules.join(" and ")),
+                    )]);
                 }
-                _ => match events::trouble(event.innermost()) {
-                    Some(words) => self.print(transcript::notice(plain().yellow(), &words)),
+                _ => match events::warning(event.innermost()) {
+                    Some(text) => self.print(transcript::notice(plain().yellow(), &text)),
                     None => self.show_as_progress(&Event::Agent(event.clone())),
                 },
             },
@@ -172,10 +177,10 @@ impl ScreenState {
 
     fn show_as_progress(&mut self, event: &Event) {
         let (width, _) = region::size();
-        let row = |line: &events::Line| Row {
+        let row = |line: &events::ProgressLine| TerminalRow {
             text: format!("  {}", line.render(width.saturating_sub(2))),
             columns: 0,
         };
-        self.print_rows(events::of(event).iter().map(row).collect());
+        self.print_rows(events::progress_lines(event).iter().map(row).collect());
     }
 }

@@ -37,7 +37,9 @@ impl ScreenState {
             (KeyCode::Char('c'), true) => self.control_c(was_warned),
             (KeyCode::Char('z'), true) => self.suspend(),
             (KeyCode::Char('o'), true) => self.print(self.folded.clone()),
-            (KeyCode::BackTab, _) => self.meter.iter().for_each(|meter| meter.mode.cycle()),
+            (KeyCode::BackTab, _) => {
+                self.status_line.iter().for_each(|status_line| status_line.mode.cycle())
+            }
             (KeyCode::Esc, _) if self.completion.is_open() && !self.is_asking() => {
                 self.completion.close()
             }
@@ -123,7 +125,7 @@ impl ScreenState {
         let entry =
             if is_earlier { self.history.earlier(&self.editor.text) } else { self.history.later() };
         if let Some(entry) = entry {
-            self.editor = LineEditor::holding(entry);
+            self.editor = LineEditor::with_text(entry);
         }
     }
 }

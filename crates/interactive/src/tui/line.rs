@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 
 /// One logical line of styled text, which may wrap to several terminal rows.
 #[derive(Clone, Default)]
-pub struct Line {
+pub struct StyledLine {
     spans: Vec<(Style, String)>,
     /// The indentation of the rows after the first, in columns.
     hang: usize,
@@ -17,7 +17,7 @@ pub struct Line {
 
 /// What fits on one row of the terminal, ready to be written.
 #[derive(Clone, Default, PartialEq)]
-pub struct Row {
+pub struct TerminalRow {
     pub text: String,
     pub columns: usize,
 }
@@ -33,14 +33,14 @@ pub fn dim() -> Style {
     Style::new().dim()
 }
 
-impl Line {
-    pub fn of(style: Style, text: &str) -> Self {
+impl StyledLine {
+    pub fn new(style: Style, text: &str) -> Self {
         Self::default().and(style, text)
     }
 
     /// Splits `text` into lines. The first starts with `mark`, and the rest are indented to match.
-    pub fn marked(mark: Line, style: &Style, text: &str) -> Vec<Self> {
-        let blank = Line::of(plain(), &" ".repeat(mark.columns()));
+    pub fn marked(mark: StyledLine, style: &Style, text: &str) -> Vec<Self> {
+        let blank = StyledLine::new(plain(), &" ".repeat(mark.columns()));
         let marks = [mark].into_iter().chain(std::iter::repeat(blank));
         let text = text::inert(text);
         let lines = marks.zip(text.split('\n'));
@@ -56,7 +56,7 @@ impl Line {
         self.spans.push((style, text::inert(text).replace('\t', "    ").replace('\n', " ")));
     }
 
-    pub fn join(mut self, other: Line) -> Self {
+    pub fn join(mut self, other: StyledLine) -> Self {
         self.spans.extend(other.spans);
         self
     }
@@ -75,12 +75,12 @@ impl Line {
     }
 
     /// Returns the rows to write to the scrollback. A verbatim line is not wrapped.
-    pub fn settled(&self, width: usize) -> Vec<Row> {
+    pub fn settled(&self, width: usize) -> Vec<TerminalRow> {
         self.rows(if self.is_verbatim { usize::MAX } else { width })
     }
 
     /// Wraps the line to `width`, between words where possible.
-    pub fn rows(&self, width: usize) -> Vec<Row> {
+    pub fn rows(&self, width: usize) -> Vec<TerminalRow> {
         let cells: Vec<_> = self.cells().collect();
         let (mut rows, mut rest, mut indent) = (Vec::new(), &cells[..], 0);
         loop {
@@ -99,7 +99,7 @@ impl Line {
     }
 
     /// Returns the line as one row, cut with an ellipsis if it is too long.
-    pub fn clipped(&self, width: usize) -> Row {
+    pub fn clipped(&self, width: usize) -> TerminalRow {
         let mut cells: Vec<_> = self.cells().take(width.saturating_mul(4)).collect();
         if fitting(&cells, width) < cells.len() {
             cells.truncate(fitting(&cells, width.saturating_sub(1)));
@@ -113,8 +113,8 @@ impl Line {
         spans.flat_map(|(span, (_, text))| text.graphemes(true).map(move |it| (it, span)))
     }
 
-    fn row(&self, indent: usize, cells: &[Cell]) -> Row {
-        let mut row = Row { text: " ".repeat(indent), columns: indent };
+    fn row(&self, indent: usize, cells: &[Cell]) -> TerminalRow {
+        let mut row = TerminalRow { text: " ".repeat(indent), columns: indent };
         for run in cells.chunk_by(|a, b| a.1 == b.1) {
             let text: String = run.iter().map(|(grapheme, _)| *grapheme).collect();
             row.columns += run.iter().map(|(grapheme, _)| grapheme.width()).sum::<usize>();

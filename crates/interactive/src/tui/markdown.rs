@@ -3,7 +3,7 @@
 use console::Style;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-use super::line::{Line, dim, plain};
+use super::line::{StyledLine, dim, plain};
 use super::region;
 
 /// A message that is being streamed.
@@ -13,7 +13,7 @@ pub struct MarkdownStream {
     has_grown: bool,
     /// How many rendered lines have already been written to the scrollback.
     settled: usize,
-    pub unsettled: Vec<Line>,
+    pub unsettled: Vec<StyledLine>,
 }
 
 impl MarkdownStream {
@@ -23,11 +23,11 @@ impl MarkdownStream {
     }
 
     /// Returns the new lines that further text can no longer change. Each line is returned once.
-    pub fn settle(&mut self) -> Vec<Line> {
+    pub fn settle(&mut self) -> Vec<StyledLine> {
         if !std::mem::take(&mut self.has_grown) {
             return Vec::new();
         }
-        let MarkdownRenderer { mut lines, stable, .. } = MarkdownRenderer::of(&self.text);
+        let MarkdownRenderer { mut lines, stable, .. } = MarkdownRenderer::render(&self.text);
         let stable = stable.max(self.settled).min(lines.len());
         self.unsettled = lines.split_off(stable);
         let fresh = lines.split_off(self.settled.min(stable));
@@ -36,9 +36,9 @@ impl MarkdownStream {
     }
 
     /// Ends the message, and returns the lines that `settle` has not returned.
-    pub fn end(&mut self) -> Vec<Line> {
+    pub fn end(&mut self) -> Vec<StyledLine> {
         let Self { text, settled, .. } = std::mem::take(self);
-        MarkdownRenderer::of(&text).lines.into_iter().skip(settled).collect()
+        MarkdownRenderer::render(&text).lines.into_iter().skip(settled).collect()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -48,22 +48,22 @@ impl MarkdownStream {
 
 #[derive(Default)]
 struct MarkdownRenderer {
-    lines: Vec<Line>,
+    lines: Vec<StyledLine>,
     /// How many of `lines` would stay the same if more text arrived.
     stable: usize,
-    line: Option<Line>,
+    line: Option<StyledLine>,
     styles: Vec<Style>,
     /// The prefix that each open block quote or list item adds to the next line.
     margins: Vec<String>,
     /// The next item number of each open list, or `None` for a bulleted one.
     lists: Vec<Option<u64>>,
     links: Vec<String>,
-    table: Vec<Vec<Line>>,
+    table: Vec<Vec<StyledLine>>,
     is_in_code: bool,
 }
 
 impl MarkdownRenderer {
-    fn of(text: &str) -> Self {
+    fn render(text: &str) -> Self {
         let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
         let (mut page, mut depth, mut grows_by_lines) = (Self::default(), 0, false);
         let mut follows_table = false;
@@ -72,7 +72,7 @@ impl MarkdownRenderer {
                 // What follows a table may be the start of its next row.
                 page.stable = if follows_table { page.stable } else { page.lines.len() };
                 follows_table = matches!(event, Event::Start(Tag::Table(_)));
-                page.lines.push(Line::default());
+                page.lines.push(StyledLine::default());
                 grows_by_lines = matches!(event, Event::Start(Tag::CodeBlock(_) | Tag::List(_)));
             }
             depth += i32::from(matches!(event, Event::Start(_)));
@@ -84,7 +84,7 @@ impl MarkdownRenderer {
                 {
                     page.write(page.style(), "__");
                 }
-                event => page.take(event),
+                event => page.handle_event(event),
             }
         }
         // Only code blocks and lists settle early. A paragraph may still become a table or a
@@ -95,7 +95,7 @@ impl MarkdownRenderer {
         page
     }
 
-    fn take(&mut self, event: Event) {
+    fn handle_event(&mut self, event: Event) {
         match event {
             Event::Start(tag) => self.open(tag),
             Event::End(tag) => self.close(tag),
@@ -143,7 +143,7 @@ impl MarkdownRenderer {
                 self.links.push(dest_url.into_string());
             }
             Tag::TableHead | Tag::TableRow => self.table.push(Vec::new()),
-            Tag::TableCell => self.line = Some(Line::default()),
+            Tag::TableCell => self.line = Some(StyledLine::default()),
             _ => {}
         }
     }
@@ -179,7 +179,7 @@ impl MarkdownRenderer {
 
     fn write(&mut self, style: Style, text: &str) {
         let line = self.line.get_or_insert_with(|| {
-            let line = Line::of(dim(), &self.margins.concat()).hanging();
+            let line = StyledLine::new(dim(), &self.margins.concat()).hanging();
             for bullet in self.margins.iter_mut().filter(|margin| !margin.starts_with('│')) {
                 *bullet = " ".repeat(bullet.chars().count());
             }
@@ -197,15 +197,16 @@ impl MarkdownRenderer {
     }
 }
 
-fn aligned(table: Vec<Vec<Line>>) -> Vec<Line> {
-    let widest = |column| table.iter().filter_map(|row| row.get(column)).map(Line::columns).max();
+fn aligned(table: Vec<Vec<StyledLine>>) -> Vec<StyledLine> {
+    let widest =
+        |column| table.iter().filter_map(|row| row.get(column)).map(StyledLine::columns).max();
     let widths: Vec<_> = (0..).map_while(widest).collect();
     if widths.iter().map(|width| width + 2).sum::<usize>() > region::size().0 + 2 {
         return as_records(&table);
     }
-    let join = |row: Vec<Line>| {
+    let join = |row: Vec<StyledLine>| {
         let mut gap = String::new();
-        row.into_iter().zip(&widths).fold(Line::default(), |line, (cell, width)| {
+        row.into_iter().zip(&widths).fold(StyledLine::default(), |line, (cell, width)| {
             let before = std::mem::replace(&mut gap, " ".repeat(width - cell.columns() + 2));
             line.and(plain(), &before).join(cell)
         })
@@ -214,14 +215,14 @@ fn aligned(table: Vec<Vec<Line>>) -> Vec<Line> {
 }
 
 /// Lays out a table that is too wide: each cell on its own line, after its column's heading.
-fn as_records(table: &[Vec<Line>]) -> Vec<Line> {
+fn as_records(table: &[Vec<StyledLine>]) -> Vec<StyledLine> {
     let Some((headings, rows)) = table.split_first() else { return Vec::new() };
-    let field = |(heading, cell): (&Line, &Line)| {
+    let field = |(heading, cell): (&StyledLine, &StyledLine)| {
         heading.clone().and(plain(), ": ").hanging().join(cell.clone())
     };
     let records: Vec<Vec<_>> =
         rows.iter().map(|row| headings.iter().zip(row).map(field).collect()).collect();
-    records.join(&Line::default())
+    records.join(&StyledLine::default())
 }
 
 #[cfg(test)]
@@ -232,7 +233,7 @@ mod tests {
         1. one\n2. two\n   - inner\n\n3. three\n\n```py\nx = 1\n\ny = 2\nz = 3\n```\n\n\
         | a | long head |\n|---|---|\n| 日本 | b |\n\n> quoted\n> twice\n\n---\nEnd &#27;[2J";
 
-    fn texts(lines: Vec<Line>) -> Vec<String> {
+    fn texts(lines: Vec<StyledLine>) -> Vec<String> {
         let rows = lines.into_iter().flat_map(|line| line.rows(80));
         rows.map(|row| console::strip_ansi_codes(&row.text).trim_end().into()).collect()
     }
@@ -242,7 +243,7 @@ mod tests {
         let expected = "\nTitle\n\nSome bold __init__.py and code,\nand a link (http://x).\n\n\
             1. one\n2. two\n   • inner\n3. three\n\n  x = 1\n\n  y = 2\n  z = 3\n\n\
             a     long head\n日本  b\n\n│ quoted\n│ twice\n\n────────\n\nEnd [2J";
-        let shown = texts(MarkdownRenderer::of(SAMPLE).lines).join("\n");
+        let shown = texts(MarkdownRenderer::render(SAMPLE).lines).join("\n");
         assert_eq!(shown.replace('\u{fffd}', ""), expected);
     }
 
@@ -256,7 +257,7 @@ mod tests {
             }
             assert!(lines.len() > 20, "lines settle while it streams");
             lines.extend(stream.end());
-            assert_eq!(texts(lines), texts(MarkdownRenderer::of(SAMPLE).lines), "{size}");
+            assert_eq!(texts(lines), texts(MarkdownRenderer::render(SAMPLE).lines), "{size}");
         }
     }
 }

@@ -11,9 +11,9 @@ mod history;
 mod keyboard;
 mod line;
 mod markdown;
-mod meter;
 mod region;
 mod state;
+mod status_line;
 mod transcript;
 
 use std::fmt;
@@ -34,9 +34,9 @@ use dialog::{Dialog, DialogAnswer};
 use editor::LineEditor;
 use history::InputHistory;
 pub use keyboard::KEYS;
-use line::{Line, plain};
-use meter::StatusLine;
+use line::{StyledLine, plain};
 use state::{RunningTurn, ScreenState};
+use status_line::StatusLine;
 
 const FRAME: Duration = Duration::from_millis(40);
 
@@ -58,14 +58,14 @@ impl Screen {
         let held = screen.state().region.hold();
         held.map_err(|error| CommandError::new(format!("the terminal: {error}")))?;
         let shared = Arc::clone(&screen.0);
-        std::thread::spawn(move || shared.follow_the_keyboard());
+        std::thread::spawn(move || shared.read_keyboard());
         Ok(screen)
     }
 
     pub fn set_status(&self, client: &Client, mode: &ModeSwitch) {
         let mut state = self.state();
-        let meter = state.meter.get_or_insert_with(|| StatusLine::new(mode.clone()));
-        (meter.model, meter.window) = (client.name().into(), client.context_window());
+        let status_line = state.status_line.get_or_insert_with(|| StatusLine::new(mode.clone()));
+        (status_line.model, status_line.window) = (client.name().into(), client.context_window());
     }
 
     pub fn quit(&self) {
@@ -87,23 +87,23 @@ impl Screen {
     pub fn next_line(&self) -> std::result::Result<String, u8> {
         let mut state = self.wait_until(|state| !state.queue.is_empty());
         let line = state.queue.pop_front().filter(|_| state.exit.is_none());
-        line.iter().for_each(|line| state.print(transcript::said_by_user(line)));
+        line.iter().for_each(|line| state.print(transcript::user_message(line)));
         line.ok_or(state.exit.unwrap_or_default())
     }
 
     /// Runs `work` with a spinner, and lets Esc cancel it. After a cancellation, queued messages
     /// that the agent never read go back into the editor.
-    pub fn during<T>(&self, work: impl FnOnce(&Cancel) -> T) -> T {
+    pub fn run_cancellable<T>(&self, work: impl FnOnce(&Cancel) -> T) -> T {
         let cancel = signals::listen().until(None);
-        let (doing, started) = ("starting".into(), Instant::now());
-        self.state().work = Some(RunningTurn { cancel: cancel.clone(), doing, started });
+        let (activity, started) = ("starting".into(), Instant::now());
+        self.state().work = Some(RunningTurn { cancel: cancel.clone(), activity, started });
         let result = work(&cancel);
         let mut state = self.state();
         state.work = None;
         if cancel.is_cancelled() && !state.queue.is_empty() {
             let mut unsent: Vec<_> = state.queue.drain(..).collect();
             unsent.push(std::mem::take(&mut state.editor.text));
-            state.editor = LineEditor::holding(unsent.join("\n").trim_end());
+            state.editor = LineEditor::with_text(unsent.join("\n").trim_end());
         }
         state.end_stream();
         result
@@ -117,41 +117,42 @@ impl Screen {
         Some(index)
     }
 
-    pub fn words(&self, question: &str, suggestion: &str) -> Option<String> {
-        let DialogAnswer::Words(words) = self.ask(Dialog::words(question, suggestion)) else {
+    pub fn ask_text(&self, question: &str, suggestion: &str) -> Option<String> {
+        let DialogAnswer::Text(text) = self.ask(Dialog::text(question, suggestion)) else {
             return None;
         };
-        Some(words)
+        Some(text)
     }
 
     pub fn secret(&self, question: &str) -> Option<String> {
-        let DialogAnswer::Words(words) = self.ask(Dialog::secret(question)) else { return None };
-        Some(words)
+        let DialogAnswer::Text(text) = self.ask(Dialog::secret(question)) else { return None };
+        Some(text)
     }
 
     /// Shows the last few messages of a conversation that the user has switched to.
-    pub fn recall(&self, conversation: Option<&SuspendedConversation>) {
+    pub fn show_conversation(&self, conversation: Option<&SuspendedConversation>) {
         const SHOWN: usize = 6;
         let bytes = conversation.map_or(0, SuspendedConversation::bytes);
-        let remarks: Vec<_> =
+        let messages: Vec<_> =
             conversation.into_iter().flat_map(SuspendedConversation::visible_messages).collect();
         let mut state = self.state();
-        state.meter.iter_mut().for_each(|meter| meter.guess_context(bytes));
-        for remark in &remarks[remarks.len().saturating_sub(SHOWN)..] {
+        state.status_line.iter_mut().for_each(|status_line| status_line.guess_context(bytes));
+        for remark in &messages[messages.len().saturating_sub(SHOWN)..] {
             match remark {
-                VisibleMessage::User(words) => state.print(transcript::said_by_user(words)),
-                VisibleMessage::Model(words) => {
-                    state.stream.push(words);
+                VisibleMessage::User(text) => state.print(transcript::user_message(text)),
+                VisibleMessage::Model(text) => {
+                    state.stream.push(text);
                     state.end_stream();
                 }
             }
         }
     }
 
-    pub fn failure(&self, CommandError { message, hint, .. }: &CommandError) {
-        let error = Line::marked(Line::of(plain().red().bold(), "Error: "), &plain(), message);
-        let mark = Line::of(plain().cyan().bold(), "Hint: ");
-        let hint = hint.iter().flat_map(|hint| Line::marked(mark.clone(), &plain(), hint));
+    pub fn show_error(&self, CommandError { message, hint, .. }: &CommandError) {
+        let error =
+            StyledLine::marked(StyledLine::new(plain().red().bold(), "Error: "), &plain(), message);
+        let mark = StyledLine::new(plain().cyan().bold(), "Hint: ");
+        let hint = hint.iter().flat_map(|hint| StyledLine::marked(mark.clone(), &plain(), hint));
         self.state().print(error.into_iter().chain(hint));
     }
 
@@ -191,7 +192,7 @@ impl Screen {
 }
 
 impl SharedScreenState {
-    fn follow_the_keyboard(&self) {
+    fn read_keyboard(&self) {
         loop {
             let input =
                 event::poll(FRAME).and_then(|is_ready| is_ready.then(event::read).transpose());

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use crossterm::terminal;
 
-use super::line::Row;
+use super::line::TerminalRow;
 
 const BEGIN_FRAME: &str = "\x1b[?2026h\x1b[?25l";
 const END_FRAME: &str = "\x1b[?2026l";
@@ -21,15 +21,15 @@ const PASTE_OFF: &str = "\x1b[?2004l";
 
 /// The content of the live region at one moment.
 #[derive(Clone, Default, PartialEq)]
-pub struct Frame {
-    pub rows: Vec<Row>,
+pub struct RegionFrame {
+    pub rows: Vec<TerminalRow>,
     /// The cursor's row and column, or `None` to hide it.
     pub cursor: Option<(usize, usize)>,
 }
 
 #[derive(Default)]
 pub struct LiveRegion {
-    drawn: Frame,
+    drawn: RegionFrame,
     /// Whether the terminal is in our raw mode. If not, nothing is drawn.
     is_held: bool,
 }
@@ -51,7 +51,7 @@ impl LiveRegion {
     /// Leaves the terminal as a shell expects it.
     pub fn release(&mut self) {
         if self.is_held {
-            self.draw(&[], Frame::default());
+            self.draw(&[], RegionFrame::default());
             write(&[PASTE_OFF, SHOW_CURSOR].concat());
             let _ = terminal::disable_raw_mode();
             self.is_held = false;
@@ -59,7 +59,7 @@ impl LiveRegion {
     }
 
     /// Adds `settled` to the scrollback, and shows `frame` below it.
-    pub fn draw(&mut self, settled: &[Row], frame: Frame) {
+    pub fn draw(&mut self, settled: &[TerminalRow], frame: RegionFrame) {
         let (width, height) = size();
         let frame = frame.within(height);
         if !self.is_held || settled.is_empty() && frame == self.drawn {
@@ -78,7 +78,7 @@ impl LiveRegion {
     }
 }
 
-impl Frame {
+impl RegionFrame {
     /// Cuts the frame to `height`, keeping the cursor in view. Rows that scrolled off could not be
     /// erased.
     fn within(mut self, height: usize) -> Self {

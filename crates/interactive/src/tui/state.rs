@@ -9,10 +9,10 @@ use super::completion::Completion;
 use super::dialog::{Dialog, DialogAnswer};
 use super::editor::LineEditor;
 use super::history::InputHistory;
-use super::line::{Line, Row, dim, plain};
+use super::line::{StyledLine, TerminalRow, dim, plain};
 use super::markdown::MarkdownStream;
-use super::meter::StatusLine;
-use super::region::{self, Frame, LiveRegion};
+use super::region::{self, LiveRegion, RegionFrame};
+use super::status_line::StatusLine;
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 const PAUSE: Duration = Duration::from_millis(400);
@@ -30,11 +30,11 @@ pub struct ScreenState {
     pub work: Option<RunningTurn>,
     pub stream: MarkdownStream,
     /// The full text of the last output or diff that was shortened. Ctrl-O prints it.
-    pub folded: Vec<Line>,
+    pub folded: Vec<StyledLine>,
     pub dialog: Option<Dialog>,
     pub answer: Option<DialogAnswer>,
     /// `None` until a model is chosen.
-    pub meter: Option<StatusLine>,
+    pub status_line: Option<StatusLine>,
     /// Shown in place of the status line until the next key.
     pub hint: Option<&'static str>,
     /// The exit code, once the user has quit or the terminal is closed.
@@ -43,18 +43,18 @@ pub struct ScreenState {
 
 pub struct RunningTurn {
     pub cancel: Cancel,
-    pub doing: String,
+    pub activity: String,
     pub started: Instant,
 }
 
 impl ScreenState {
-    pub fn print(&mut self, lines: impl IntoIterator<Item = Line>) {
+    pub fn print(&mut self, lines: impl IntoIterator<Item = StyledLine>) {
         let (width, _) = region::size();
         self.print_rows(lines.into_iter().flat_map(|line| line.settled(width)).collect());
     }
 
     /// Adds `rows` to the scrollback, after any finished lines of a streaming message, and redraws.
-    pub fn print_rows(&mut self, rows: Vec<Row>) {
+    pub fn print_rows(&mut self, rows: Vec<TerminalRow>) {
         let (width, _) = region::size();
         let streamed = self.stream.settle().into_iter().flat_map(|line| line.settled(width));
         let rows: Vec<_> = streamed.chain(rows).collect();
@@ -79,37 +79,40 @@ impl ScreenState {
         self.dialog.is_some() && (self.work.is_none() || !is_typing)
     }
 
-    fn frame(&self, width: usize) -> Frame {
+    fn frame(&self, width: usize) -> RegionFrame {
         let mut rows: Vec<_> = self.stream.unsettled.iter().flat_map(|it| it.rows(width)).collect();
-        rows.push(Row::default());
-        let (input, below) = match (&self.dialog, &self.meter) {
+        rows.push(TerminalRow::default());
+        let (input, below) = match (&self.dialog, &self.status_line) {
             (Some(dialog), _) if self.is_asking() => (dialog.frame(width), Vec::new()),
-            (_, None) => return Frame::default(),
-            (_, Some(meter)) => {
-                let queued = self.queue.iter().map(|it| Line::of(dim(), &format!("  next: {it}")));
+            (_, None) => return RegionFrame::default(),
+            (_, Some(status_line)) => {
+                let queued =
+                    self.queue.iter().map(|it| StyledLine::new(dim(), &format!("  next: {it}")));
                 let above = self.work.iter().map(RunningTurn::line).chain(queued);
                 rows.extend(above.map(|line| line.clipped(width)));
                 let is_held_up = self.dialog.is_some() && !self.editor.text.is_empty();
                 let below = match self.hint.or(is_held_up.then_some(WAITING)) {
                     _ if self.completion.is_open() => self.completion.lines().collect(),
-                    Some(hint) => vec![Line::of(plain().yellow(), &format!("  {hint}"))],
-                    None => vec![meter.line()],
+                    Some(hint) => vec![StyledLine::new(plain().yellow(), &format!("  {hint}"))],
+                    None => vec![status_line.line()],
                 };
                 (self.editor.frame(width, false), below)
             }
         };
         let cursor = input.cursor.map(|(row, column)| (rows.len() + row, column));
         rows.extend(input.rows.into_iter().chain(below.iter().map(|line| line.clipped(width))));
-        Frame { rows, cursor }
+        RegionFrame { rows, cursor }
     }
 }
 
 impl RunningTurn {
-    fn line(&self) -> Line {
+    fn line(&self) -> StyledLine {
         let elapsed = self.started.elapsed();
         let spinner = SPINNER[elapsed.as_millis() as usize / 100 % SPINNER.len()];
-        let doing = if self.cancel.is_cancelled() { "stopping" } else { &self.doing };
+        let activity = if self.cancel.is_cancelled() { "stopping" } else { &self.activity };
         let clock = format!(" {}s · Esc interrupts · ", elapsed.as_secs());
-        Line::of(plain().cyan(), &spinner.to_string()).and(dim(), &clock).and(plain(), doing)
+        StyledLine::new(plain().cyan(), &spinner.to_string())
+            .and(dim(), &clock)
+            .and(plain(), activity)
     }
 }

@@ -7,70 +7,80 @@ use proofmark_app::display::text;
 use proofmark_repo::{FileDiff, LineKind};
 use similar::TextDiff;
 
-use super::line::{Line, dim, plain};
+use super::line::{StyledLine, dim, plain};
 
 /// Of a long output, the first and last lines are shown.
 const HEAD: usize = 2;
 const TAIL: usize = 3;
 const DIFF_LINES: usize = 80;
-const DIFF_PATIENCE: Duration = Duration::from_secs(1);
+const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 const INDENT: &str = "  ";
 
-pub fn said_by_user(words: &str) -> Vec<Line> {
-    let mut lines = vec![Line::default()];
-    lines.extend(Line::marked(Line::of(plain().cyan().bold(), "> "), &plain().bold(), words));
+pub fn user_message(text: &str) -> Vec<StyledLine> {
+    let mut lines = vec![StyledLine::default()];
+    lines.extend(StyledLine::marked(
+        StyledLine::new(plain().cyan().bold(), "> "),
+        &plain().bold(),
+        text,
+    ));
     lines
 }
 
-pub fn notice(style: Style, words: &str) -> Vec<Line> {
-    let lines = Line::marked(Line::default(), &style, words.trim_end());
+pub fn notice(style: Style, text: &str) -> Vec<StyledLine> {
+    let lines = StyledLine::marked(StyledLine::default(), &style, text.trim_end());
     // Notices contain paths and commands to copy, so we add no line breaks to them.
-    lines.into_iter().map(Line::verbatim).collect()
+    lines.into_iter().map(StyledLine::verbatim).collect()
 }
 
-pub fn call(verb: &str, summary: &str) -> Line {
-    Line::of(plain().blue().bold(), &format!("• {verb} ")).hanging().and(plain(), summary)
+pub fn call(verb: &str, summary: &str) -> StyledLine {
+    StyledLine::new(plain().blue().bold(), &format!("• {verb} ")).hanging().and(plain(), summary)
 }
 
 /// Shortens a tool's output to its first and last lines. The flag says whether any were left out.
-pub fn folded(output: &str, ok: bool) -> (Vec<Line>, bool) {
+pub fn folded(output: &str, ok: bool) -> (Vec<StyledLine>, bool) {
     let output = text::inert(output.strip_suffix("[exit 0]").unwrap_or(output));
     let all: Vec<_> = output.trim_end().lines().collect();
     let style = if ok { dim() } else { plain().red() };
-    let line = |text: &&str| Line::of(dim(), "  │ ").hanging().and(style.clone(), text);
+    let line = |text: &&str| StyledLine::new(dim(), "  │ ").hanging().and(style.clone(), text);
     if all.len() <= HEAD + TAIL + 1 {
         return (all.iter().map(line).collect(), false);
     }
-    let fold = Line::of(dim(), &format!("  │ … {} more lines (Ctrl-O)", all.len() - HEAD - TAIL));
+    let fold =
+        StyledLine::new(dim(), &format!("  │ … {} more lines (Ctrl-O)", all.len() - HEAD - TAIL));
     let (head, tail) = (all[..HEAD].iter().map(line), all[all.len() - TAIL..].iter().map(line));
     (head.chain([fold]).chain(tail).collect(), true)
 }
 
-pub fn edit(old: &str, new: &str) -> Vec<Line> {
-    let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(old, new);
+pub fn edit(old: &str, new: &str) -> Vec<StyledLine> {
+    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(old, new);
     let hunks = diff.unified_diff().context_radius(2).missing_newline_hint(false).to_string();
-    hunks.lines().map(of_hunk).collect()
+    hunks.lines().map(diff_line).collect()
 }
 
-pub fn beginning(diff: &[Line]) -> Vec<Line> {
+pub fn beginning(diff: &[StyledLine]) -> Vec<StyledLine> {
     if diff.len() <= DIFF_LINES + TAIL {
         return diff.to_vec();
     }
-    let fold =
-        Line::of(plain().yellow(), &format!("  … {} more lines (Ctrl-O)", diff.len() - DIFF_LINES));
+    let fold = StyledLine::new(
+        plain().yellow(),
+        &format!("  … {} more lines (Ctrl-O)", diff.len() - DIFF_LINES),
+    );
     [&diff[..DIFF_LINES], &[fold]].concat()
 }
 
 /// Formats a git patch, with a heading for each file.
-pub fn patch(patch: &str) -> Vec<Line> {
+pub fn patch(patch: &str) -> Vec<StyledLine> {
     let mut lines = Vec::new();
     for file in FileDiff::parse(patch.as_bytes()) {
-        lines.extend([Line::default(), Line::of(plain().bold(), &text::line(&file.path))]);
+        lines.extend([
+            StyledLine::default(),
+            StyledLine::new(plain().bold(), &text::line(&file.path)),
+        ]);
         lines.extend(file.lines.iter().map(|line| {
-            let words = String::from_utf8_lossy(line.bytes);
+            let text = String::from_utf8_lossy(line.bytes);
             match line.kind {
-                LineKind::FileHeader => Line::of(dim(), INDENT).and(dim(), &words),
-                _ => of_hunk(&words),
+                LineKind::FileHeader => StyledLine::new(dim(), INDENT).and(dim(), &text),
+                _ => diff_line(&text),
             }
         }));
     }
@@ -79,12 +89,12 @@ pub fn patch(patch: &str) -> Vec<Line> {
 
 /// Colours one line of a diff. Escape sequences are made visible, since the user may be approving
 /// them.
-fn of_hunk(line: &str) -> Line {
+fn diff_line(line: &str) -> StyledLine {
     let style = match line.chars().next() {
         Some('+') => plain().green(),
         Some('-') => plain().red(),
         Some('@') => dim(),
         _ => plain(),
     };
-    Line::of(plain(), INDENT).and(style, &text::spelled_out(line)).verbatim()
+    StyledLine::new(plain(), INDENT).and(style, &text::escaped(line)).verbatim()
 }

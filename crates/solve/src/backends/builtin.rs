@@ -6,7 +6,7 @@ use proofmark_model::Client;
 
 use super::TurnRequest;
 use crate::error::{StepError, StepResult};
-use crate::stage::RunContext;
+use crate::run_context::RunContext;
 use crate::{Result, Role};
 
 pub(crate) struct BuiltinAgent<'a> {
@@ -18,35 +18,37 @@ pub(crate) struct BuiltinAgent<'a> {
 impl<'a> BuiltinAgent<'a> {
     /// Opens the role session's saved conversation, or starts a new one.
     pub fn open(
-        stage: &RunContext<'a>,
+        context: &RunContext<'a>,
         client: &'a Client,
         role: &Role,
         turn: &TurnRequest,
     ) -> Result<Self> {
-        let mut settings = stage.request.agent.clone();
+        let mut settings = context.request.agent.clone();
         settings.permissions.policy.users_work_is_safe = true;
         if role.is_scout() {
             settings.permissions.policy.mode = PermissionMode::ReadOnly;
         }
-        let folder = stage.solver.journal.folder().join("conversations");
-        let known = turn.session.as_ref().and_then(|(it, _)| Some((it.id.parse().ok()?, it)));
+        let folder = context.solver.journal.folder().join("conversations");
+        let known = turn.conversation.as_ref().and_then(|(it, _)| Some((it.id.parse().ok()?, it)));
         let (log, earlier_turns) = match known {
-            Some((id, session)) => (ConversationLog::open(&folder, &id)?, session.earlier_turns),
+            Some((id, conversation)) => {
+                (ConversationLog::open(&folder, &id)?, conversation.earlier_turns)
+            }
             None => {
                 let log = ConversationLog::create(
                     &folder,
-                    ConversationOwner::Run(stage.request.run.to_string()),
+                    ConversationOwner::Run(context.request.run.to_string()),
                 )?;
-                (turn.on_session)(log.id().to_string())?;
+                (turn.on_new_conversation)(log.id().to_string())?;
                 (log, turn.earlier)
             }
         };
-        let agent = Agent::new(client, stage.solver.budget, settings).with_log(log);
+        let agent = Agent::new(client, context.solver.budget, settings).with_log(log);
         Ok(Self { agent, earlier_turns })
     }
 
-    pub fn take(&mut self, stage: &RunContext, turn: &TurnRequest) -> StepResult<String> {
-        let (sandbox, events, cancel) = (turn.sandbox, turn.events, stage.solver.cancel);
+    pub fn run_turn(&mut self, context: &RunContext, turn: &TurnRequest) -> StepResult<String> {
+        let (sandbox, events, cancel) = (turn.sandbox, turn.events, context.solver.cancel);
         let outcome = match self.agent.messages_received() {
             0 => self.agent.send(turn.transcript, sandbox, cancel, events),
             // An earlier process already sent this message, so continue without resending it.

@@ -4,8 +4,8 @@ use proofmark_agent::Event;
 use proofmark_model::Usage;
 use serde_json::Value;
 
+use super::cli::{AgentCli, CliOutput, LaunchOptions, count, text};
 use super::login::{LoginFormat, TokenAge};
-use super::outside::{AgentCli, CliOutput, LaunchOptions, count, text};
 
 pub(super) const CLAUDE: AgentCli = AgentCli {
     program: "claude",
@@ -25,7 +25,7 @@ pub(super) const CLAUDE: AgentCli = AgentCli {
     keys: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"],
     configured_keys: |_| Vec::new(),
     arguments,
-    hear,
+    parse_line,
 };
 
 fn arguments(launch: &LaunchOptions) -> Vec<String> {
@@ -43,7 +43,7 @@ fn arguments(launch: &LaunchOptions) -> Vec<String> {
     words.into_iter().map(Into::into).collect()
 }
 
-fn hear(line: &Value, used: &Usage) -> Vec<CliOutput> {
+fn parse_line(line: &Value, used: &Usage) -> Vec<CliOutput> {
     match (line["type"].as_str().unwrap_or_default(), line["subtype"].as_str()) {
         ("system", Some("init")) => vec![CliOutput::Session(text(&line["session_id"]))],
         ("system", Some("api_retry")) => vec![CliOutput::Event(Event::Retry {

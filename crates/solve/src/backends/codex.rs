@@ -8,8 +8,8 @@ use proofmark_agent::Event;
 use proofmark_model::Usage;
 use serde_json::{Value, json};
 
+use super::cli::{AgentCli, CliOutput, LaunchOptions, count, text};
 use super::login::{LoginFormat, TokenAge};
-use super::outside::{AgentCli, CliOutput, LaunchOptions, count, text};
 
 pub(super) const CODEX: AgentCli = AgentCli {
     program: "codex",
@@ -26,7 +26,7 @@ pub(super) const CODEX: AgentCli = AgentCli {
     keys: &["CODEX_API_KEY", "OPENAI_API_KEY"],
     configured_keys,
     arguments,
-    hear,
+    parse_line,
 };
 
 /// Reads the login's age. Codex's access token is a JWT, whose `exp` claim is its expiry.
@@ -58,7 +58,7 @@ fn arguments(launch: &LaunchOptions) -> Vec<String> {
     words.into_iter().chain(["-"]).map(Into::into).collect()
 }
 
-fn hear(line: &Value, used: &Usage) -> Vec<CliOutput> {
+fn parse_line(line: &Value, used: &Usage) -> Vec<CliOutput> {
     let item = &line["item"];
     match (line["type"].as_str().unwrap_or_default(), item["type"].as_str()) {
         ("thread.started", _) => vec![CliOutput::Session(text(&line["thread_id"]))],

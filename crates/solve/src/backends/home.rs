@@ -7,10 +7,11 @@ use std::{env, fs, io};
 
 use proofmark_exec::Mount;
 
+use super::cli::AgentCli;
+use super::external::{ExternalAgent, ExternalAgentKind};
 use super::login::SharedLogin;
-use super::outside::{AgentCli, ExternalAgent, ExternalAgentKind};
 use crate::error::StepResult;
-use crate::stage::RunContext;
+use crate::run_context::RunContext;
 use crate::{Error, Result};
 
 /// The mounts, variables and login that an external agent gets in its sandbox.
@@ -24,58 +25,58 @@ pub(crate) struct AgentHome {
 }
 
 impl AgentHome {
-    pub fn furnish(outside: &ExternalAgent, folder: &Path) -> Result<Self> {
+    pub fn create(external: &ExternalAgent, folder: &Path) -> Result<Self> {
         let mut home = Self::default();
-        outside.folders.iter().filter(|it| it.exists()).for_each(|it| home.share(it));
-        home.pass(&outside.keys);
-        if let ExternalAgentKind::Peer { peer, program, .. } = &outside.kind {
-            home.move_in(peer, program, folder).map_err(Error::at(folder))?;
+        external.folders.iter().filter(|it| it.exists()).for_each(|it| home.share(it));
+        home.pass(&external.keys);
+        if let ExternalAgentKind::Cli { cli, program, .. } = &external.kind {
+            home.set_up_cli(cli, program, folder).map_err(Error::at(folder))?;
         }
         Ok(home)
     }
 
-    fn move_in(
+    fn set_up_cli(
         &mut self,
-        peer: &'static AgentCli,
+        cli: &'static AgentCli,
         program: &Path,
         folder: &Path,
     ) -> io::Result<()> {
         fs::create_dir_all(folder)?;
         let folder = &folder.canonicalize()?;
         self.share(folder);
-        self.variables.push((peer.home.0.into(), folder.into()));
-        self.pass(peer.keys);
-        peer.own_profile().iter().try_for_each(|file| self.copy_into(folder, file))?;
-        let Some(own) = peer.own_home().and_then(|it| it.canonicalize().ok()) else {
+        self.variables.push((cli.home.0.into(), folder.into()));
+        self.pass(cli.keys);
+        cli.own_profile().iter().try_for_each(|file| self.copy_into(folder, file))?;
+        let Some(own) = cli.own_home().and_then(|it| it.canonicalize().ok()) else {
             return Ok(());
         };
-        peer.settings.iter().try_for_each(|name| self.copy_into(folder, &own.join(name)))?;
-        self.pass(&(peer.configured_keys)(&own));
+        cli.settings.iter().try_for_each(|name| self.copy_into(folder, &own.join(name)))?;
+        self.pass(&(cli.configured_keys)(&own));
 
         // The program may be installed in the agent's real home folder, which the sandbox hides.
         if let Some(first) = program.strip_prefix(&own).ok().and_then(|it| it.iter().next()) {
             self.mounts.push(Mount::ReadOnly { source: own.join(first), target: own.join(first) });
         }
-        if let Ok(own) = own.join(peer.login).canonicalize() {
+        if let Ok(own) = own.join(cli.login).canonicalize() {
             self.login = Some(SharedLogin {
                 own,
-                copy: folder.join(peer.login),
+                copy: folder.join(cli.login),
                 record: folder.with_added_extension("lent"),
-                format: &peer.login_format,
-                has_key: env::var_os(peer.keys[0]).is_some_and(|key| !key.is_empty()),
+                format: &cli.login_format,
+                has_key: env::var_os(cli.keys[0]).is_some_and(|key| !key.is_empty()),
             });
         }
         Ok(())
     }
 
-    pub fn lend_login<T>(
+    pub fn with_shared_login<T>(
         &self,
-        stage: &RunContext,
+        context: &RunContext,
         turn: impl FnOnce() -> StepResult<T>,
     ) -> StepResult<T> {
         let Some(login) = &self.login else { return turn() };
-        let cancel = stage.solver.cancel.until(stage.solver.budget.deadline());
-        login.lend(&cancel, turn).map_err(Error::at(&login.own))?
+        let cancel = context.solver.cancel.until(context.solver.budget.deadline());
+        login.share_during(&cancel, turn).map_err(Error::at(&login.own))?
     }
 
     fn copy_into(&mut self, folder: &Path, file: &Path) -> io::Result<()> {

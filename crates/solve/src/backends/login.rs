@@ -16,11 +16,11 @@ use proofmark_exec::Cancel;
 use proofmark_repo::Sha256;
 use serde_json::Value;
 
-use crate::stage::joined;
+use crate::run_context::joined;
 
 const POLL: Duration = Duration::from_millis(25);
 /// Codex and Claude Code refresh a token that has under five minutes left. This adds one to spare.
-const NEAR_ITS_END: Duration = Duration::from_secs(6 * 60);
+const EXPIRY_MARGIN: Duration = Duration::from_secs(6 * 60);
 
 /// Where an agent keeps its tokens in its login file.
 #[derive(Debug)]
@@ -63,22 +63,22 @@ struct LoginLease {
     /// Set if the user's tokens changed while the agent could refresh the old ones. Tokens that it
     /// saves later may be for another account, so it gets no refresh token and nothing is written
     /// back.
-    is_withdrawn: bool,
+    is_revoked: bool,
 }
 
 impl SharedLogin {
     /// Runs `turn`, and meanwhile keeps the copy and the user's login in sync.
-    pub fn lend<T>(&self, cancel: &Cancel, turn: impl FnOnce() -> T) -> io::Result<T> {
-        let mut loan = LoginLease { lock: None, given: None, is_withdrawn: false };
+    pub fn share_during<T>(&self, cancel: &Cancel, turn: impl FnOnce() -> T) -> io::Result<T> {
+        let mut lease = LoginLease { lock: None, given: None, is_revoked: false };
         // Sync first, because a killed process may have left newer tokens in the copy.
-        self.update(&mut loan)?;
-        while self.is_near_its_end()
-            && loan.lock.is_none()
+        self.update(&mut lease)?;
+        while self.own_expires_soon()
+            && lease.lock.is_none()
             && !self.has_key
             && !cancel.is_cancelled()
         {
             thread::sleep(POLL);
-            self.update(&mut loan)?;
+            self.update(&mut lease)?;
         }
         let (running, stop) = mpsc::channel::<()>();
         let (result, kept) = thread::scope(|scope| {
@@ -86,9 +86,9 @@ impl SharedLogin {
                 while stop.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
                     // Errors are ignored here. The final write-back below reports one that
                     // persists.
-                    let _ = self.update(&mut loan);
+                    let _ = self.update(&mut lease);
                 }
-                self.hand_back()
+                self.write_back()
             });
             let result = turn();
             drop(running);
@@ -97,23 +97,23 @@ impl SharedLogin {
         kept.map(|_| drop([&self.copy, &self.record].map(fs::remove_file))).map(|()| result)
     }
 
-    fn update(&self, loan: &mut LoginLease) -> io::Result<()> {
-        let is_handed_back = self.hand_back()?;
+    fn update(&self, lease: &mut LoginLease) -> io::Result<()> {
+        let is_written_back = self.write_back()?;
         if let (Some(_), Some([_, given]), Some(own)) =
-            (&loan.lock, &loan.given, self.read(&self.own))
+            (&lease.lock, &lease.given, self.read(&self.own))
         {
-            loan.is_withdrawn |= !is_handed_back && *given != self.fingerprint(&own);
+            lease.is_revoked |= !is_written_back && *given != self.fingerprint(&own);
         }
-        if loan.is_withdrawn || !self.is_near_its_end() {
-            loan.lock = None;
-        } else if loan.lock.is_none() {
+        if lease.is_revoked || !self.own_expires_soon() {
+            lease.lock = None;
+        } else if lease.lock.is_none() {
             let folder = File::open(self.own.with_file_name(""))?;
             // On a file system without locks, every agent may refresh.
-            loan.lock =
+            lease.lock =
                 (!matches!(folder.try_lock(), Err(fs::TryLockError::WouldBlock))).then_some(folder);
         }
         let Ok(mut content) = fs::read(&self.own) else { return Ok(()) };
-        let own = self.whole(&content);
+        let own = self.parse_complete(&content);
         let lent = own.as_ref().map(|it| self.fingerprint(it)).unwrap_or_default();
         let mut tokens = [
             own.as_ref()
@@ -122,24 +122,25 @@ impl SharedLogin {
                 .unwrap_or_default(),
             lent,
         ];
-        if let Some(mut login) =
-            own.clone().filter(|it| loan.is_withdrawn || loan.lock.is_none() && self.ends_soon(it))
+        if let Some(mut login) = own
+            .clone()
+            .filter(|it| lease.is_revoked || lease.lock.is_none() && self.expires_soon(it))
         {
             login.pointer_mut(self.format.refresh_token).into_iter().for_each(|it| *it = "".into());
             (content, tokens[1]) = (login.to_string().into(), String::new());
         }
         // Write only when the tokens differ, or this could overwrite a refresh that the agent is
         // saving.
-        if loan.given.as_ref().is_none_or(|given| own.is_some() && *given != tokens) {
+        if lease.given.as_ref().is_none_or(|given| own.is_some() && *given != tokens) {
             fs::write(&self.record, &tokens[1])?;
             replace(&self.copy, &content)?;
-            loan.given = Some(tokens);
+            lease.given = Some(tokens);
         }
         Ok(())
     }
 
     /// Writes the agent's refreshed tokens to the user's login. Returns whether there were any.
-    fn hand_back(&self) -> io::Result<bool> {
+    fn write_back(&self) -> io::Result<bool> {
         let handed = self.refreshed().map(|login| replace(&self.own, login.to_string().as_bytes()));
         Ok(handed.transpose()?.is_some())
     }
@@ -162,25 +163,25 @@ impl SharedLogin {
             .to_string()
     }
 
-    fn is_near_its_end(&self) -> bool {
-        self.read(&self.own).is_some_and(|login| self.ends_soon(&login))
+    fn own_expires_soon(&self) -> bool {
+        self.read(&self.own).is_some_and(|login| self.expires_soon(&login))
     }
 
-    fn ends_soon(&self, login: &Value) -> bool {
+    fn expires_soon(&self, login: &Value) -> bool {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        (self.format.age)(login).expires < (now + NEAR_ITS_END).as_secs()
+        (self.format.age)(login).expires < (now + EXPIRY_MARGIN).as_secs()
     }
 
     fn read(&self, file: &Path) -> Option<Value> {
-        self.whole(&fs::read(file).ok()?)
+        self.parse_complete(&fs::read(file).ok()?)
     }
 
     /// Parses a login, and registers its tokens for redaction. Returns `None` unless it has both
     /// tokens.
-    fn whole(&self, content: &[u8]) -> Option<Value> {
+    fn parse_complete(&self, content: &[u8]) -> Option<Value> {
         let login: Value = serde_json::from_slice(content).ok()?;
-        for place in [self.format.access_token, self.format.refresh_token] {
-            let token = login.pointer(place)?.as_str().filter(|it| !it.is_empty())?;
+        for pointer in [self.format.access_token, self.format.refresh_token] {
+            let token = login.pointer(pointer)?.as_str().filter(|it| !it.is_empty())?;
             proofmark_secrets::learn("login", token);
         }
         Some(login)

@@ -9,11 +9,12 @@
 
 mod builtin;
 mod claude;
+mod cli;
 mod codex;
+mod external;
 mod home;
 mod login;
-mod outside;
-mod program;
+mod process;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -29,11 +30,11 @@ use serde::{Deserialize, Serialize};
 use crate::journal::SavedConversation;
 use crate::{Result, Role};
 pub(crate) use builtin::BuiltinAgent;
+use cli::AgentCli;
+pub use external::ExternalAgent;
 pub(crate) use home::AgentHome;
-use outside::AgentCli;
-pub use outside::ExternalAgent;
 
-const PEERS: [&AgentCli; 2] = [&codex::CODEX, &claude::CLAUDE];
+const AGENT_CLIS: [&AgentCli; 2] = [&codex::CODEX, &claude::CLAUDE];
 
 /// `builtin`, `PROVIDER/NAME`, `codex[:MODEL]`, `claude[:MODEL]` or `command:CMD`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -42,7 +43,7 @@ const PEERS: [&AgentCli; 2] = [&codex::CODEX, &claude::CLAUDE];
 pub enum BackendSpec {
     /// With the run's model, or one of its own.
     Builtin(Option<String>),
-    Peer {
+    Cli {
         program: String,
         model: Option<String>,
     },
@@ -55,14 +56,14 @@ impl FromStr for BackendSpec {
     fn from_str(text: &str) -> std::result::Result<Self, Self::Err> {
         let (name, rest) = text.split_once(':').map_or((text, None), |(a, b)| (a, Some(b.trim())));
         let name = name.trim().to_lowercase();
-        let peer = PEERS.iter().find(|peer| peer.program == name);
-        match (name.as_str(), rest, peer) {
+        let cli = AGENT_CLIS.iter().find(|cli| cli.program == name);
+        match (name.as_str(), rest, cli) {
             ("builtin", None, _) => Ok(Self::Builtin(None)),
             ("command", Some(command), _) if !command.is_empty() => {
                 Ok(Self::Command(command.into()))
             }
-            (_, model, Some(peer)) if model != Some("") => {
-                Ok(Self::Peer { program: peer.program.into(), model: model.map(Into::into) })
+            (_, model, Some(cli)) if model != Some("") => {
+                Ok(Self::Cli { program: cli.program.into(), model: model.map(Into::into) })
             }
             _ if name.contains('/') => Ok(Self::Builtin(Some(text.trim().into()))),
             _ => {
@@ -76,8 +77,8 @@ impl From<BackendSpec> for String {
     fn from(choice: BackendSpec) -> Self {
         match choice {
             BackendSpec::Builtin(model) => model.unwrap_or("builtin".into()),
-            BackendSpec::Peer { program, model: None } => program,
-            BackendSpec::Peer { program, model: Some(model) } => format!("{program}:{model}"),
+            BackendSpec::Cli { program, model: None } => program,
+            BackendSpec::Cli { program, model: Some(model) } => format!("{program}:{model}"),
             BackendSpec::Command(command) => format!("command:{command}"),
         }
     }
@@ -95,9 +96,9 @@ impl TryFrom<String> for BackendSpec {
 #[derive(Clone, Debug)]
 pub enum AgentBackend {
     Builtin(Arc<Client>),
-    Outside(ExternalAgent),
+    External(ExternalAgent),
     /// A backend that could not be created. This is an error only if its role is needed.
-    Absent {
+    Unavailable {
         problem: String,
         hint: String,
     },
@@ -107,8 +108,8 @@ impl AgentBackend {
     pub fn name(&self) -> &str {
         match self {
             Self::Builtin(client) => client.name(),
-            Self::Outside(outside) => &outside.name,
-            Self::Absent { .. } => "nobody",
+            Self::External(external) => &external.name,
+            Self::Unavailable { .. } => "nobody",
         }
     }
 }
@@ -133,12 +134,12 @@ impl RoleBackends {
 
 /// The paths where external agents keep their logins. The sandbox hides them from other commands.
 pub fn credentials() -> Vec<PathBuf> {
-    BTreeSet::from_iter(PEERS.iter().flat_map(|peer| peer.secrets())).into_iter().collect()
+    BTreeSet::from_iter(AGENT_CLIS.iter().flat_map(|cli| cli.secrets())).into_iter().collect()
 }
 
 /// The environment variables that may hold an external agent's API key.
 pub fn key_variables() -> impl Iterator<Item = &'static str> {
-    PEERS.iter().flat_map(|peer| peer.keys).copied()
+    AGENT_CLIS.iter().flat_map(|cli| cli.keys).copied()
 }
 
 /// One message to a backend, with all that the backend needs to answer it.
@@ -151,8 +152,8 @@ pub(crate) struct TurnRequest<'a> {
     pub transcript: &'a str,
     pub sandbox: &'a Sandbox,
     /// The backend's saved conversation and its usage so far, if it has one.
-    pub session: Option<(SavedConversation, Usage)>,
-    pub on_session: &'a dyn Fn(String) -> Result<()>,
+    pub conversation: Option<(SavedConversation, Usage)>,
+    pub on_new_conversation: &'a dyn Fn(String) -> Result<()>,
     pub events: &'a dyn Fn(agent::Event),
 }
 
@@ -161,8 +162,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_player_is_named_as_people_type_it() {
-        let codex = |model: Option<&str>| BackendSpec::Peer {
+    fn a_backend_is_parsed_as_users_type_it() {
+        let codex = |model: Option<&str>| BackendSpec::Cli {
             program: "codex".into(),
             model: model.map(Into::into),
         };

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use proofmark_gate::review::UserFinding;
 use proofmark_gate::{Evidence, Finding, FindingId, Judgement, RequirementResult, RunId};
 use proofmark_model::Usage;
-use proofmark_repo::{ObjectStore, Repository, TreeId};
+use proofmark_repo::{ObjectStore, TreeId};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -36,21 +36,6 @@ pub struct RunStart {
     pub receipt: PathBuf,
 }
 
-impl RunStart {
-    pub fn new(run: RunId, task: String, repository: &Repository, base: TreeId) -> Self {
-        Self {
-            run,
-            began: SystemTime::now(),
-            task,
-            team: false,
-            repository: repository.root().into(),
-            subfolder: repository.subfolder().into(),
-            base,
-            receipt: PathBuf::new(),
-        }
-    }
-}
-
 /// One line of a journal after its header.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -74,14 +59,20 @@ pub(crate) enum JournalEntry {
         key: StepKey,
         tree: TreeId,
     },
+    /// A backend began a new conversation in a role session.
     Session {
-        seat: String,
-        session: SavedConversation,
+        #[serde(rename = "seat")]
+        session_name: String,
+        #[serde(rename = "session")]
+        conversation: SavedConversation,
     },
+    /// The usage of one model request, or of one turn of an external agent.
     Spent {
-        seat: String,
+        #[serde(rename = "seat")]
+        session_name: String,
         role: Role,
-        player: String,
+        #[serde(rename = "player")]
+        backend: String,
         usage: Usage,
     },
     Judged(JudgedRound),
@@ -105,7 +96,8 @@ pub(crate) enum JournalEntry {
 /// Identifies a backend's conversation, so that a resumed run can continue it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct SavedConversation {
-    pub player: String,
+    #[serde(rename = "player")]
+    pub backend: String,
     pub id: String,
     /// How many turns the role session had before this conversation began.
     pub earlier_turns: usize,
@@ -121,7 +113,7 @@ pub(crate) struct JudgedRound {
 }
 
 impl JudgedRound {
-    pub fn of(round: u32, Judgement { verdict, evidence, .. }: &Judgement) -> Self {
+    pub fn new(round: u32, Judgement { verdict, evidence, .. }: &Judgement) -> Self {
         let todos = ReceiptExtras::read(evidence.review.as_ref()).todos;
         Self { round, findings: verdict.findings.clone(), todos, ledger: verdict.ledger.clone() }
     }
@@ -143,7 +135,7 @@ pub(crate) struct StoredJudgement {
 }
 
 impl StoredJudgement {
-    pub fn of(Judgement { evidence, .. }: &Judgement) -> Self {
+    pub fn new(Judgement { evidence, .. }: &Judgement) -> Self {
         let logs = evidence.executions.iter().map(|execution| execution.log.clone()).collect();
         Self { evidence: evidence.clone(), logs }
     }

@@ -53,10 +53,11 @@ impl JournalFile {
 
     /// Reads what was appended since the last call, up to a half-written line.
     pub fn catch_up(&mut self) -> Result<()> {
-        let mut news = Vec::new();
+        let mut appended = Vec::new();
         let read = self.file.seek(SeekFrom::Start(self.length));
-        read.and_then(|_| self.file.read_to_end(&mut news)).map_err(Error::at(&self.path))?;
-        for line in news.split_inclusive(|&byte| byte == b'\n').filter(|it| it.ends_with(b"\n")) {
+        read.and_then(|_| self.file.read_to_end(&mut appended)).map_err(Error::at(&self.path))?;
+        for line in appended.split_inclusive(|&byte| byte == b'\n').filter(|it| it.ends_with(b"\n"))
+        {
             let converted = (self.version == 1).then(|| v1::convert(line)).flatten();
             self.state
                 .apply(converted.map_or_else(|| parse(&self.path, self.lines + 1, line), Ok)?);

@@ -23,7 +23,12 @@ pub(crate) enum StepKey {
     /// A verifier's probes ran. `scripts` is their digest.
     Probes { change: ChangeId, scripts: String },
     /// A verifier's ruling was reported. `batch` names the set of findings that it was given.
-    RulingReported { hearing: String, finding: FindingId, change: ChangeId },
+    RulingReported {
+        #[serde(rename = "hearing")]
+        batch: String,
+        finding: FindingId,
+        change: ChangeId,
+    },
     /// The user's findings and waivers were read. A round reads them again if they change.
     UserInput { round: u32, reading: u32 },
     /// What follows the round was decided, for that reading of the user's input.

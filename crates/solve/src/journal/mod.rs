@@ -4,8 +4,8 @@
 mod entry;
 mod file;
 mod key;
+mod session_record;
 mod state;
-mod tenure;
 mod v1;
 
 use std::fs::{self, DirBuilder, File};
@@ -28,9 +28,9 @@ pub use entry::RunStart;
 pub(crate) use entry::{JournalEntry, JudgedRound, SavedConversation, StoredJudgement, UserInput};
 use file::JournalFile;
 pub(crate) use key::{ChangeId, StepKey};
+pub(crate) use session_record::SessionRecord;
 use state::JournalState;
 pub use state::{RunPhase, RunStatus};
-pub(crate) use tenure::SessionRecord;
 
 const FILE: &str = "journal.jsonl";
 const OWNER: &str = "owner.lock";
@@ -110,7 +110,8 @@ impl Journal {
     pub fn raise(&self, mut raised: UserFinding) -> Result<()> {
         for path in &mut raised.paths {
             let hint = "Name a file or folder inside the repository.";
-            ownership::tidy_up(path).map_err(|it| Error::usage(it.trim_end_matches('.'), hint))?;
+            ownership::normalize_in_place(path)
+                .map_err(|it| Error::usage(it.trim_end_matches('.'), hint))?;
         }
         self.file().append(|state| {
             if state.is_closed {

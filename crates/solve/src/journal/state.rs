@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 
 use super::entry::{JournalEntry, JudgedRound, RunStart, SavedConversation, UserInput};
 use super::key::StepKey;
-use super::tenure::{self, SessionRecord};
+use super::session_record::{self, SessionRecord};
 use crate::{Delivery, Role, RoleCost, Todo};
 
 #[derive(Default)]
@@ -21,8 +21,8 @@ pub(crate) struct JournalState {
     pub steps: HashMap<StepKey, Box<RawValue>>,
     pub saved: HashMap<StepKey, TreeId>,
     /// Each role session's current conversation and that conversation's usage, by session name.
-    pub sessions: HashMap<String, (SavedConversation, Usage)>,
-    pub tenures: Vec<SessionRecord>,
+    pub conversations: HashMap<String, (SavedConversation, Usage)>,
+    pub session_records: Vec<SessionRecord>,
     pub input: UserInput,
     pub is_closed: bool,
     pub judged: JudgedRound,
@@ -90,7 +90,7 @@ impl RunStatus {
     }
 
     /// Whether a finding was added or waived after the latest round was judged.
-    pub fn has_news(&self) -> bool {
+    pub fn has_unread_input(&self) -> bool {
         let is_waived = |finding: &Finding| finding.blocking && self.waived.contains(&finding.id);
         !self.unread.is_empty() || self.findings.iter().any(is_waived)
     }
@@ -106,19 +106,19 @@ fn total<'a>(costs: impl Iterator<Item = &'a RoleCost>) -> Usage {
 
 impl JournalState {
     pub(super) fn apply(&mut self, entry: JournalEntry) {
-        tenure::follow(&mut self.tenures, &entry);
+        session_record::apply(&mut self.session_records, &entry);
         match entry {
             JournalEntry::TakenUp { receipt } => (self.receipt, self.end) = (Some(receipt), None),
             JournalEntry::Settings(settings) => self.settings = Some(settings),
             JournalEntry::CommandLineV1(arguments) => self.command_lines_v1.push(arguments),
             JournalEntry::Step { key, result } => _ = self.steps.insert(key, result),
             JournalEntry::Saved { key, tree } => _ = self.saved.insert(key, tree),
-            JournalEntry::Session { seat, session } => {
-                self.sessions.insert(seat, (session, Usage::default()));
+            JournalEntry::Session { session_name, conversation } => {
+                self.conversations.insert(session_name, (conversation, Usage::default()));
             }
-            JournalEntry::Spent { seat, role, player, usage } => {
-                self.sessions.entry(seat).and_modify(|(_, used)| *used += usage);
-                let who = (role, player);
+            JournalEntry::Spent { session_name, role, backend, usage } => {
+                self.conversations.entry(session_name).and_modify(|(_, used)| *used += usage);
+                let who = (role, backend);
                 match self.spent.iter_mut().find(|(known, _)| *known == who) {
                     Some((_, used)) => *used += usage,
                     None => self.spent.push((who, usage)),
@@ -151,9 +151,9 @@ impl JournalState {
     }
 
     pub fn costs(&self) -> Vec<RoleCost> {
-        let cost = |((role, player), usage): &((Role, String), Usage)| RoleCost {
+        let cost = |((role, backend), usage): &((Role, String), Usage)| RoleCost {
             role: role.to_string(),
-            player: player.clone(),
+            backend: backend.clone(),
             input_tokens: usage.input_tokens,
             output_tokens: usage.output_tokens,
             dollars: usage.cost,

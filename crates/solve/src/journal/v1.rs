@@ -80,7 +80,7 @@ fn step_key(key: &str) -> Option<StepKey> {
             let (finding, trees) =
                 rest.split_at_checked(rest.len().checked_sub(CHANGE_ID_LENGTH)?)?;
             StepKey::RulingReported {
-                hearing: format!("hearing-{digest}"),
+                batch: format!("hearing-{digest}"),
                 finding: finding.strip_suffix('-')?.parse().ok()?,
                 change: change(trees),
             }
@@ -99,7 +99,7 @@ mod tests {
         let change = || ChangeId(trees.into());
         let turn = |session: &str, number| StepKey::Turn { session: session.into(), number };
         let ruling = StepKey::RulingReported {
-            hearing: "hearing-ab12".into(),
+            batch: "hearing-ab12".into(),
             finding: "test_weakened-309a9fc6".parse().unwrap(),
             change: change(),
         };

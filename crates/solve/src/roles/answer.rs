@@ -5,9 +5,9 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::material::bullets;
+use super::brief::bullets;
 use crate::error::StepResult;
-use crate::seat::RoleSession;
+use crate::role_session::RoleSession;
 use crate::{Error, RunEvent};
 
 /// The most invalid answers that one process pays for. Answers replayed from the journal are free.
@@ -17,40 +17,40 @@ const PROBLEMS_SHOWN: usize = 20;
 /// An answer that can be used, or what is wrong with it.
 pub type Validated<T> = Result<T, Vec<String>>;
 
-pub fn unless<T>(problems: Vec<String>, usable: T) -> Validated<T> {
+pub fn valid_unless<T>(problems: Vec<String>, usable: T) -> Validated<T> {
     if problems.is_empty() { Ok(usable) } else { Err(problems) }
 }
 
 /// Sends a role its brief with the JSON schema of `A`, and returns the first answer that parses as
 /// `A` and passes `check`.
-pub fn consult<A: DeserializeOwned + JsonSchema, T>(
-    mut seat: RoleSession,
+pub fn ask_for_json<A: DeserializeOwned + JsonSchema, T>(
+    mut session: RoleSession,
     instructions: &str,
-    material: &str,
+    sections: &str,
     mut check: impl FnMut(A) -> StepResult<Validated<T>>,
 ) -> StepResult<T> {
     let schema = SchemaSettings::draft2020_12().with(|it| it.meta_schema = None).into_generator();
     let schema = schema.into_root_schema_for::<A>().to_value();
     let brief = format!(
         "{instructions}\nEnd your last message with one JSON object that starts on a line of its \
-         own and fits this schema:\n\n    {schema}\n{material}"
+         own and fits this schema:\n\n    {schema}\n{sections}"
     );
-    insist(&mut seat, brief, |answer| match parse(answer) {
+    ask_until_valid(&mut session, brief, |answer| match parse(answer) {
         Ok(answer) => check(answer),
         Err(problem) => Ok(Err(vec![problem])),
     })
 }
 
 /// Sends `message`, and then the problems that `check` finds in each answer, until it finds none.
-pub fn insist<T>(
-    seat: &mut RoleSession,
+pub fn ask_until_valid<T>(
+    session: &mut RoleSession,
     mut message: String,
     mut check: impl FnMut(&str) -> StepResult<Validated<T>>,
 ) -> StepResult<T> {
     let mut paid_for = 0;
     loop {
-        let is_new = !seat.is_replaying()?;
-        let mut problems = match check(&seat.ask(&message)?)? {
+        let is_new = !session.is_replaying()?;
+        let mut problems = match check(&session.ask(&message)?)? {
             Ok(usable) => return Ok(usable),
             Err(problems) => problems,
         };
@@ -61,8 +61,9 @@ pub fn insist<T>(
         );
         if is_new {
             paid_for += 1;
-            let (role, problem) = (seat.role.clone(), problems[0].lines().take(1).collect());
-            seat.stage.solver.report(RunEvent::AnswerRefused { role: role.clone(), problems });
+            tracing::debug!(role = %session.role, attempt = paid_for, problems = problems.len(), "refused an answer");
+            let (role, problem) = (session.role.clone(), problems[0].lines().take(1).collect());
+            session.context.solver.report(RunEvent::AnswerRefused { role: role.clone(), problems });
             if paid_for == ATTEMPTS {
                 return Err(Error::Unusable { role, problem }.into());
             }

@@ -7,37 +7,39 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Role;
-use super::answer::{consult, unless};
-use super::material::{self, indented, section};
+use super::answer::{ask_for_json, valid_unless};
+use super::brief::{self, indented, section};
 use crate::error::StepResult;
 use crate::journal::StepKey;
-use crate::seat::RoleSession;
-use crate::stage::RunContext;
+use crate::role_session::RoleSession;
+use crate::run_context::RunContext;
 
 const LOG_LINES: usize = 20;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Proposal {
+#[schemars(rename = "Proposal")]
+struct CheckAnswer {
     checks: Vec<String>,
 }
 
 /// Why a proposed check failed on the base. The journal stores it.
 #[derive(Serialize, Deserialize)]
-struct Fault {
-    words: String,
+struct CheckProblem {
+    #[serde(rename = "words")]
+    message: String,
     /// Whether the shell could not start the command. If it could, the tests may simply fail today.
     is_certain: bool,
 }
 
 /// Asks the scout for checks, and returns their plan, or `None` if it finds none. `failures` are
 /// the detected checks that did not run.
-pub fn propose(stage: &RunContext, failures: &[Execution]) -> StepResult<Option<Plan>> {
-    let RunContext { solver, request, .. } = *stage;
+pub fn propose(context: &RunContext, failures: &[Execution]) -> StepResult<Option<Plan>> {
+    let RunContext { solver, request, .. } = *context;
     let tried: String = failures.iter().map(failure).collect();
-    let material = section("Commands that were tried", &tried) + &material::task(stage);
-    let (seat, mut was_warned) = (RoleSession::of_scout(stage, Role::scout("check")), false);
-    consult(seat, include_str!("check_scout.md"), &material, |Proposal { checks }| {
+    let sections = section("Commands that were tried", &tried) + &brief::task(context);
+    let (session, mut was_warned) = (RoleSession::for_scout(context, Role::scout("check")), false);
+    ask_for_json(session, include_str!("check_scout.md"), &sections, |CheckAnswer { checks }| {
         if checks.is_empty() {
             return Ok(Ok(None));
         }
@@ -54,10 +56,10 @@ pub fn propose(stage: &RunContext, failures: &[Execution]) -> StepResult<Option<
             Err(error) if error.is_usage() => return Ok(Err(vec![error.to_string()])),
             plan => plan?,
         };
-        let mut faults = solver.journal.once(&key, || try_on_the_base(stage, &plan))?;
-        faults.retain(|fault| fault.is_certain || !was_warned);
-        was_warned |= faults.iter().any(|fault| !fault.is_certain);
-        Ok(unless(faults.into_iter().map(|fault| fault.words).collect(), Some(plan)))
+        let mut problems = solver.journal.once(&key, || try_on_the_base(context, &plan))?;
+        problems.retain(|problem| problem.is_certain || !was_warned);
+        was_warned |= problems.iter().any(|problem| !problem.is_certain);
+        Ok(valid_unless(problems.into_iter().map(|problem| problem.message).collect(), Some(plan)))
     })
 }
 
@@ -66,17 +68,18 @@ pub fn runs_no_test(execution: &Execution) -> bool {
     !execution.exit.success() && execution.report.is_none()
 }
 
-fn try_on_the_base(stage: &RunContext, plan: &Plan) -> StepResult<Vec<Fault>> {
-    let (solver, gate) = (stage.solver, stage.gate(plan, &stage.request.base));
-    let ran = solver.in_time(|cancel| gate.warm(cancel, &|event| solver.emit_gate(event)))?;
+fn try_on_the_base(context: &RunContext, plan: &Plan) -> StepResult<Vec<CheckProblem>> {
+    let (solver, gate) = (context.solver, context.gate(plan, &context.request.base));
+    let ran =
+        solver.within_time_limit(|cancel| gate.warm(cancel, &|event| solver.emit_gate(event)))?;
     let failed =
         ran.iter().filter(|it| matches!(it.step, gate::PlanStep::Check(_)) && runs_no_test(it));
-    let fault = |execution: &Execution| {
+    let problem = |execution: &Execution| {
         let is_certain = matches!(execution.exit, Exit::Code(126 | 127));
         let advice = if is_certain { "" } else { "If it is the tests that fail today, keep it." };
-        Fault { words: failure(execution) + advice, is_certain }
+        CheckProblem { message: failure(execution) + advice, is_certain }
     };
-    Ok(failed.map(fault).collect())
+    Ok(failed.map(problem).collect())
 }
 
 fn failure(Execution { command, exit, log, .. }: &Execution) -> String {

@@ -7,19 +7,19 @@ use std::sync::LazyLock;
 use proofmark_gate::review::{Contract, find_quote};
 use regex::Regex;
 
-use super::answer::{consult, unless};
-use super::{Role, material};
+use super::answer::{ask_for_json, valid_unless};
+use super::{Role, brief};
 use crate::error::StepResult;
-use crate::seat::RoleSession;
-use crate::stage::RunContext;
+use crate::role_session::RoleSession;
+use crate::run_context::RunContext;
 
 static LIST_MARK: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^\s*([-*+•]|\d{1,3}[.)])\s+.*\w").expect("the pattern is valid"));
 
-pub fn draw_up(stage: &RunContext) -> StepResult<Contract> {
-    let seat = RoleSession::of_scout(stage, Role::scout("contract"));
-    consult(seat, include_str!("contract_scout.md"), &material::task(stage), |contract| {
-        Ok(unless(problems(&contract, &stage.request.task), contract))
+pub fn write_contract(context: &RunContext) -> StepResult<Contract> {
+    let session = RoleSession::for_scout(context, Role::scout("contract"));
+    ask_for_json(session, include_str!("contract_scout.md"), &brief::task(context), |contract| {
+        Ok(valid_unless(problems(&contract, &context.request.task), contract))
     })
 }
 
@@ -36,19 +36,19 @@ fn problems(contract: &Contract, task: &str) -> Vec<String> {
             nowhere if nowhere.is_empty() => {
                 problems.push(format!("The task does not say {quote:?}."))
             }
-            places => quoted.push(places),
+            ranges => quoted.push(ranges),
         }
     }
     // Every list item of the task must be quoted. A quote that occurs in several items counts for
     // only one of them.
     let mut items = list_items(task);
-    let touches = |place: &Range<usize>, item: &Range<usize>| {
-        place.start < item.end && item.start < place.end
+    let touches = |range: &Range<usize>, item: &Range<usize>| {
+        range.start < item.end && item.start < range.end
     };
     quoted.sort_by_key(Vec::len);
-    for places in quoted {
-        if let Some(place) = places.iter().find(|place| items.iter().any(|it| touches(place, it))) {
-            items.retain(|item| !touches(place, item));
+    for ranges in quoted {
+        if let Some(range) = ranges.iter().find(|range| items.iter().any(|it| touches(range, it))) {
+            items.retain(|item| !touches(range, item));
         }
     }
     let unquoted = items.into_iter().map(|item| task[item].trim());

@@ -1,11 +1,11 @@
 //! The roles of a run. Each has a Markdown prompt, and a Rust file that validates its answer.
 
 mod answer;
+mod brief;
 pub(crate) mod check_scout;
 pub(crate) mod contract_scout;
-pub(crate) mod examination;
-pub(crate) mod hearing;
-mod material;
+pub(crate) mod contract_verifier;
+pub(crate) mod ruling_verifier;
 pub(crate) mod scope_scout;
 pub(crate) mod worker;
 
@@ -24,12 +24,12 @@ impl Role {
         Self("worker".into())
     }
 
-    pub fn of_assignment(name: &str) -> Self {
+    pub fn for_assignment(name: &str) -> Self {
         Self(format!("worker:{name}"))
     }
 
-    fn scout(of: &str) -> Self {
-        Self(format!("{of}-scout"))
+    fn scout(kind: &str) -> Self {
+        Self(format!("{kind}-scout"))
     }
 
     fn verifier() -> Self {

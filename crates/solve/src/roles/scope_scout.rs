@@ -4,35 +4,41 @@ use proofmark_gate::review::Assignment;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::answer::{consult, unless};
-use super::{Role, material};
+use super::answer::{ask_for_json, valid_unless};
+use super::{Role, brief};
 use crate::error::StepResult;
 use crate::ownership;
-use crate::seat::RoleSession;
-use crate::stage::RunContext;
+use crate::role_session::RoleSession;
+use crate::run_context::RunContext;
 
-const MOST_ASSIGNMENTS: usize = 8;
+const MAX_ASSIGNMENTS: usize = 8;
 const LONGEST_NAME: usize = 32;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Division {
+#[schemars(rename = "Division")]
+struct ScopeAnswer {
     assignments: Vec<Assignment>,
 }
 
-pub fn divide(stage: &RunContext) -> StepResult<Vec<Assignment>> {
-    let seat = RoleSession::of_scout(stage, Role::scout("scope"));
-    consult(seat, include_str!("scope_scout.md"), &material::task(stage), |answer: Division| {
-        let mut assignments = answer.assignments;
-        if !(1..=MOST_ASSIGNMENTS).contains(&assignments.len()) {
-            return Ok(Err(vec![format!("There must be 1 to {MOST_ASSIGNMENTS} assignments.")]));
-        }
-        let paths = assignments.iter_mut().flat_map(|it| &mut it.paths);
-        let mut problems: Vec<_> =
-            paths.filter_map(|path| ownership::tidy_up(path).err()).collect();
-        problems.extend(conflicts(&assignments));
-        Ok(unless(problems, assignments))
-    })
+pub fn divide(context: &RunContext) -> StepResult<Vec<Assignment>> {
+    let session = RoleSession::for_scout(context, Role::scout("scope"));
+    ask_for_json(
+        session,
+        include_str!("scope_scout.md"),
+        &brief::task(context),
+        |answer: ScopeAnswer| {
+            let mut assignments = answer.assignments;
+            if !(1..=MAX_ASSIGNMENTS).contains(&assignments.len()) {
+                return Ok(Err(vec![format!("There must be 1 to {MAX_ASSIGNMENTS} assignments.")]));
+            }
+            let paths = assignments.iter_mut().flat_map(|it| &mut it.paths);
+            let mut problems: Vec<_> =
+                paths.filter_map(|path| ownership::normalize_in_place(path).err()).collect();
+            problems.extend(conflicts(&assignments));
+            Ok(valid_unless(problems, assignments))
+        },
+    )
 }
 
 fn conflicts(assignments: &[Assignment]) -> Vec<String> {
@@ -52,7 +58,7 @@ fn conflicts(assignments: &[Assignment]) -> Vec<String> {
             problems.push(format!("Two assignments are named `{name}`."));
         }
         for path in paths {
-            let others = ownership::concerned(earlier, path);
+            let others = ownership::overlapping(earlier, path);
             problems.extend(
                 others.map(|it| format!("`{}` and `{name}` overlap in `{path}`.", it.name)),
             );

@@ -4,12 +4,12 @@ use proofmark_gate::review::{Assignment, Review};
 use proofmark_gate::{Finding, FindingId, FindingKind, Judgement, Plan, ProofPolicy, Verdict};
 use serde::Deserialize;
 
-use super::answer::{Validated, insist, parse, unless};
-use super::material::{self, bullets, indented, section};
+use super::answer::{Validated, ask_until_valid, parse, valid_unless};
+use super::brief::{self, bullets, indented, section};
 use crate::error::StepResult;
 use crate::ownership;
-use crate::seat::RoleSession;
-use crate::stage::RunContext;
+use crate::role_session::RoleSession;
+use crate::run_context::RunContext;
 
 const GIVE_UP: &str = "CANNOT COMPLETE:";
 
@@ -41,13 +41,14 @@ pub struct PathRequest {
 }
 
 pub fn brief(
-    stage: &RunContext,
+    context: &RunContext,
     plan: &Plan,
     review: &Review,
     assignment: Option<&Assignment>,
 ) -> String {
-    let share = assignment.map(|own| share(own, &review.assignments)).unwrap_or_default();
-    let parts = [rules(plan), share, material::contract(review), material::task(stage)];
+    let assignment_section =
+        assignment.map(|own| assignment_section(own, &review.assignments)).unwrap_or_default();
+    let parts = [rules(plan), assignment_section, brief::contract(review), brief::task(context)];
     parts.concat().trim_end().into()
 }
 
@@ -60,10 +61,10 @@ pub fn rules(plan: &Plan) -> String {
     include_str!("worker.md")
         .replace("{give_up}", GIVE_UP)
         .replace("{proof}", &proof)
-        .replace("{checks}", &material::commands(plan))
+        .replace("{checks}", &brief::commands(plan))
 }
 
-fn share(own: &Assignment, all: &[Assignment]) -> String {
+fn assignment_section(own: &Assignment, all: &[Assignment]) -> String {
     let describe =
         |it: &Assignment| format!("`{}`, in `{}`: {}", it.name, it.paths.join("`, `"), it.goal);
     let others = all.iter().filter(|other| other.name != own.name).map(describe);
@@ -72,11 +73,11 @@ fn share(own: &Assignment, all: &[Assignment]) -> String {
 }
 
 pub fn work(
-    seat: &mut RoleSession,
-    orders: String,
+    session: &mut RoleSession,
+    message: String,
     was_told: impl Fn(&FindingId) -> bool,
 ) -> StepResult<WorkerReport> {
-    insist(seat, orders, |answer| Ok(report_in(answer, &was_told)))
+    ask_until_valid(session, message, |answer| Ok(report_in(answer, &was_told)))
 }
 
 fn report_in(answer: &str, was_told: impl Fn(&FindingId) -> bool) -> Validated<WorkerReport> {
@@ -86,11 +87,12 @@ fn report_in(answer: &str, was_told: impl Fn(&FindingId) -> bool) -> Validated<W
         None if has_json => parse(answer).map_err(|problem| vec![problem])?,
         gave_up => WorkerReport { gave_up, ..WorkerReport::default() },
     };
-    let problems = report.wants.iter_mut().filter_map(|it| ownership::tidy_up(&mut it.path).err());
+    let problems =
+        report.wants.iter_mut().filter_map(|it| ownership::normalize_in_place(&mut it.path).err());
     let unknown = report.appeals.iter().filter(|appeal| !was_told(&appeal.finding));
     let unknown =
         unknown.map(|it| format!("You were sent no finding with the id `{}`.", it.finding));
-    unless(problems.chain(unknown).collect(), report)
+    valid_unless(problems.chain(unknown).collect(), report)
 }
 
 pub fn findings(
@@ -104,19 +106,19 @@ pub fn findings(
         false if judgement.verdict.is_accepted() && !findings.is_empty() => {
             include_str!("review.md").into()
         }
-        false => include_str!("news.md").into(),
+        false => include_str!("notices.md").into(),
     };
     let is_open = |it: &Finding| it.kind == FindingKind::Review || it.kind.is_excused_by_the_task();
     if findings.iter().any(|it| it.blocking && it.ruling.is_none() && is_open(it)) {
         text += concat!("\n", include_str!("appeal.md"));
     }
     text += &section("From the team", &bullets(notices));
-    text + &listed(findings, is_open, |finding| material::probe_of(finding, judgement, review))
+    text + &listed(findings, is_open, |finding| brief::probe_of(finding, judgement, review))
 }
 
 /// The message that lists a verdict's blocking findings, for an agent with no verifier to appeal
 /// to.
-pub fn repair_orders(verdict: &Verdict) -> String {
+pub fn repair_message(verdict: &Verdict) -> String {
     let blockers: Vec<_> = verdict.findings.iter().filter(|finding| finding.blocking).collect();
     repair_brief() + &listed(&blockers, |_| false, |_| String::new())
 }

@@ -105,7 +105,7 @@ impl Trajectory {
         })
     }
 
-    pub(super) fn offer(&mut self, tools: &[ToolDefinition]) {
+    pub(super) fn set_tools(&mut self, tools: &[ToolDefinition]) {
         let definition = |tool| json!({"type": "function", "function": tool});
         self.agent.tool_definitions = tools.iter().map(definition).collect();
     }
@@ -131,7 +131,7 @@ impl AtifStep {
         self.observation.get_or_insert_default().results.push(result);
     }
 
-    pub fn meter(&mut self, usage: Usage) {
+    pub fn set_usage(&mut self, usage: Usage) {
         self.metrics = Some(json!({
             "prompt_tokens": usage.input_tokens,
             "completion_tokens": usage.output_tokens,

@@ -16,27 +16,26 @@ pub(super) fn read(folder: &Path, id: &ConversationId, model: &str) -> Result<Tr
     let mut subagents =
         ConversationLog::list(folder, &ConversationOwner::Parent(id.clone()), usize::MAX)?;
     subagents.reverse();
-    let mut passages = transcript(folder, id)?;
+    let mut entries = transcript(folder, id)?;
     // The log stores the first message before the system prompt, but the model read the prompt
     // first.
-    if let Some(prompt) =
-        passages.iter().position(|it| matches!(it, TranscriptEntry::Prompt { .. }))
+    if let Some(prompt) = entries.iter().position(|it| matches!(it, TranscriptEntry::Prompt { .. }))
     {
-        passages[..=prompt].rotate_right(1);
+        entries[..=prompt].rotate_right(1);
     }
-    for passage in passages {
-        match passage {
+    for entry in entries {
+        match entry {
             TranscriptEntry::Prompt { system, tools } => {
-                it.offer(&tools);
+                it.set_tools(&tools);
                 it.add(AtifSource::System, system);
             }
-            TranscriptEntry::User(words) | TranscriptEntry::Note(words) => {
-                _ = it.add(AtifSource::User, words)
+            TranscriptEntry::User(text) | TranscriptEntry::Note(text) => {
+                _ = it.add(AtifSource::User, text)
             }
             TranscriptEntry::Reply(turn) => {
                 let step = it.add(AtifSource::Agent, turn.text);
                 step.tool_calls = turn.calls.into_iter().map(Into::into).collect();
-                step.meter(turn.usage);
+                step.set_usage(turn.usage);
             }
             TranscriptEntry::Result { call_id, ok, output } => {
                 // Search from the end, because some servers reuse the same call ids in every reply.
@@ -55,8 +54,8 @@ pub(super) fn read(folder: &Path, id: &ConversationId, model: &str) -> Result<Tr
                 step.observe(result);
             }
             TranscriptEntry::Compacted => {
-                let words = "From here on, the model saw a shorter form of the steps above.";
-                it.add(AtifSource::System, words.into()).extra = json!({"compacted": true});
+                let text = "From here on, the model saw a shorter form of the steps above.";
+                it.add(AtifSource::System, text.into()).extra = json!({"compacted": true});
             }
         }
     }

@@ -11,7 +11,7 @@ use crate::{Journal, Result, RunPhase};
 use atif::AtifSource;
 pub use atif::Trajectory;
 
-const OF_AN_OUTSIDER: &str = "An outside agent or a command played this role. Only its answers \
+const EXTERNAL_AGENT_NOTE: &str = "An outside agent or a command played this role. Only its answers \
                               are known, and the last step has the tokens of all.";
 
 impl Journal {
@@ -19,25 +19,26 @@ impl Journal {
     /// Every other conversation is embedded, with one step that refers to it.
     pub fn trajectory(&self) -> Result<Trajectory> {
         let status = self.status()?;
-        let (tenures, usage) = self.read(|state| (state.tenures.clone(), state.usage()))?;
+        let (records, usage) = self.read(|state| (state.session_records.clone(), state.usage()))?;
         let mut parts = Vec::new();
-        for (number, tenure) in (1..).zip(&tenures) {
-            let part = self.part(number, tenure)?;
-            parts.extend((!part.steps.is_empty()).then_some((tenure, part)));
+        for (number, record) in (1..).zip(&records) {
+            let part = self.part(number, record)?;
+            parts.extend((!part.steps.is_empty()).then_some((record, part)));
         }
         // A worker whose model was changed has several conversations, and the last includes the
         // others.
-        let own = parts.iter().rposition(|(tenure, part)| {
-            !status.team && tenure.seat == "worker" && part.notes.is_none()
+        let own = parts.iter().rposition(|(record, part)| {
+            !status.team && record.session_name == "worker" && part.notes.is_none()
         });
         let mut whole = own.map(|own| parts.remove(own).1).unwrap_or_else(|| {
-            let worker = tenures.iter().rfind(|tenure| tenure.seat.starts_with("worker"));
-            let mut it = Trajectory::new(String::new(), worker.and_then(|it| it.player.clone()));
+            let worker = records.iter().rfind(|record| record.session_name.starts_with("worker"));
+            let mut it = Trajectory::new(String::new(), worker.and_then(|it| it.backend.clone()));
             it.add(AtifSource::User, status.task.clone());
             it
         });
-        for (tenure, mut part) in parts {
-            let role = tenure.role.as_ref().map_or(tenure.seat.clone(), ToString::to_string);
+        for (record, mut part) in parts {
+            let role =
+                record.role.as_ref().map_or(record.session_name.clone(), ToString::to_string);
             let step = whole.add(AtifSource::System, format!("The {role} had a conversation."));
             step.observe(json!({"subagent_trajectory_ref": part.reference()}));
             part.extra = json!({"role": role});
@@ -49,7 +50,7 @@ impl Journal {
             RunPhase::Accepted { reason, .. } => Some(format!("Accepted: {reason}")),
             RunPhase::Rejected { reason } => Some(format!("Rejected: {reason}")),
         };
-        ending.into_iter().for_each(|words| _ = whole.add(AtifSource::System, words));
+        ending.into_iter().for_each(|text| _ = whole.add(AtifSource::System, text));
         whole.trajectory_id = status.run.to_string();
         whole.session_id = Some(status.run.to_string());
         whole.total(usage);
@@ -57,21 +58,22 @@ impl Journal {
         Ok(whole)
     }
 
-    fn part(&self, number: usize, tenure: &SessionRecord) -> Result<Trajectory> {
+    fn part(&self, number: usize, record: &SessionRecord) -> Result<Trajectory> {
         let folder = self.folder().join("conversations");
-        let id = tenure.session.as_ref().and_then(|id| id.parse().ok());
+        let id = record.conversation_id.as_ref().and_then(|id| id.parse().ok());
         let logged = id.filter(|id| folder.join(format!("{id}.jsonl")).exists());
-        if let Some((id, model)) = logged.zip(tenure.player.as_ref()) {
+        if let Some((id, model)) = logged.zip(record.backend.as_ref()) {
             return conversation::read(&folder, &id, model);
         }
-        let mut it = Trajectory::new(format!("{}-{number}", tenure.seat), tenure.player.clone());
-        it.notes = Some(OF_AN_OUTSIDER);
-        tenure.answers.iter().for_each(|answer| _ = it.add(AtifSource::Agent, answer.clone()));
-        if tenure.usage != Usage::default() {
+        let mut it =
+            Trajectory::new(format!("{}-{number}", record.session_name), record.backend.clone());
+        it.notes = Some(EXTERNAL_AGENT_NOTE);
+        record.answers.iter().for_each(|answer| _ = it.add(AtifSource::Agent, answer.clone()));
+        if record.usage != Usage::default() {
             if it.steps.is_empty() {
                 it.add(AtifSource::Agent, String::new());
             }
-            it.steps.last_mut().into_iter().for_each(|last| last.meter(tenure.usage));
+            it.steps.last_mut().into_iter().for_each(|last| last.set_usage(record.usage));
         }
         Ok(it)
     }

@@ -9,22 +9,23 @@ use proofmark_repo::Sha256;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::answer::{Validated, consult, unless};
-use super::examination::verifiers_seat;
-use super::material::{self, indented, section};
+use super::answer::{Validated, ask_for_json, valid_unless};
+use super::brief::{self, indented, section};
+use super::contract_verifier::verifier_session;
 use crate::RunEvent;
-use crate::assessment::CandidateEvaluator;
 use crate::error::StepResult;
+use crate::evaluator::CandidateEvaluator;
 use crate::journal::StepKey;
 
-const CASES_AT_ONCE: usize = 20;
+const FINDINGS_PER_BATCH: usize = 20;
 
 /// A finding to rule on, and the worker's appeal against it, if any.
-pub type Case<'a> = (&'a Finding, Option<String>);
+pub type RulingRequest<'a> = (&'a Finding, Option<String>);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Answer {
+#[schemars(rename = "Answer")]
+struct RulingsAnswer {
     rulings: Vec<Opinion>,
 }
 
@@ -39,60 +40,67 @@ struct Opinion {
     quote: Option<String>,
 }
 
-pub fn hear(
-    assessor: &CandidateEvaluator,
+pub fn request_rulings(
+    evaluator: &CandidateEvaluator,
     judgement: &Judgement,
     review: &Review,
-    cases: &[Case],
+    requests: &[RulingRequest],
 ) -> StepResult<Vec<VerifierRuling>> {
     let mut rulings = Vec::new();
-    for cases in cases.chunks(CASES_AT_ONCE) {
-        let docket: String = cases.iter().map(|case| describe(case, judgement, review)).collect();
-        let pleas = cases.iter().map(|(finding, plea)| format!("{}{plea:?}", finding.id));
-        let name = format!("hearing-{:.16}", Sha256::of(pleas.collect::<String>()).as_str());
-        let material = [
-            material::task(assessor.stage),
-            section("Findings", &docket),
-            material::evidence(judgement),
+    for requests in requests.chunks(FINDINGS_PER_BATCH) {
+        let findings: String =
+            requests.iter().map(|request| describe(request, judgement, review)).collect();
+        let appeals = requests.iter().map(|(finding, appeal)| format!("{}{appeal:?}", finding.id));
+        let name = format!("hearing-{:.16}", Sha256::of(appeals.collect::<String>()).as_str());
+        let sections = [
+            brief::task(evaluator.context),
+            section("Findings", &findings),
+            brief::evidence(judgement),
         ];
-        let seat = verifiers_seat(assessor, judgement, &name)?;
-        let heard = consult(seat, include_str!("hearing.md"), &material.concat(), |answer| {
-            Ok(rulings_in(answer, cases, judgement, &review.task))
-        })?;
-        for ruling in heard {
+        let session = verifier_session(evaluator, judgement, &name)?;
+        let batch_rulings = ask_for_json(
+            session,
+            include_str!("ruling_verifier.md"),
+            &sections.concat(),
+            |answer| Ok(rulings_in(answer, requests, judgement, &review.task)),
+        )?;
+        for ruling in batch_rulings {
             let key = StepKey::RulingReported {
-                hearing: name.clone(),
+                batch: name.clone(),
                 finding: ruling.finding.clone(),
-                change: assessor.change_id(&ruling.tree),
+                change: evaluator.change_id(&ruling.tree),
             };
-            assessor.stage.solver.report_once(&key, RunEvent::Ruled { ruling: ruling.clone() })?;
+            evaluator
+                .context
+                .solver
+                .report_once(&key, RunEvent::Ruled { ruling: ruling.clone() })?;
             rulings.push(ruling);
         }
     }
     Ok(rulings)
 }
 
-fn describe((finding, plea): &Case, judgement: &Judgement, review: &Review) -> String {
+fn describe((finding, appeal): &RulingRequest, judgement: &Judgement, review: &Review) -> String {
     let Finding { id, kind, subject, detail, output, .. } = finding;
     let output = if output.is_empty() { String::new() } else { indented(output) };
-    let probe = material::probe_of(finding, judgement, review);
-    let plea = plea
+    let probe = brief::probe_of(finding, judgement, review);
+    let appeal = appeal
         .as_ref()
         .map(|it| format!("\nThe worker pleads:\n{}", indented(it)))
         .unwrap_or_default();
-    format!("## {kind}: {subject}\nIts id is `{id}`. {detail}\n{output}{probe}{plea}\n")
+    format!("## {kind}: {subject}\nIts id is `{id}`. {detail}\n{output}{probe}{appeal}\n")
 }
 
 fn rulings_in(
-    answer: Answer,
-    cases: &[Case],
+    answer: RulingsAnswer,
+    requests: &[RulingRequest],
     judgement: &Judgement,
     task: &str,
 ) -> Validated<Vec<VerifierRuling>> {
     let (mut rulings, mut problems) = (Vec::new(), Vec::new());
-    for (Finding { id, kind, .. }, _) in cases {
-        let opinions: Vec<_> = answer.rulings.iter().filter(|it| it.finding == *id).collect();
-        let [Opinion { reason, stands, quote, .. }] = opinions[..] else {
+    for (Finding { id, kind, .. }, _) in requests {
+        let matching: Vec<_> = answer.rulings.iter().filter(|it| it.finding == *id).collect();
+        let [Opinion { reason, stands, quote, .. }] = matching[..] else {
             problems.push(format!("`{id}` needs exactly one ruling."));
             continue;
         };
@@ -112,5 +120,5 @@ fn rulings_in(
             }),
         }
     }
-    unless(problems, rulings)
+    valid_unless(problems, rulings)
 }

@@ -8,7 +8,7 @@ use proofmark_app::gate_run::{GateObserver, GateRun};
 use proofmark_app::{CommandError, Result};
 use proofmark_gate::{Plan, ProofPolicy, Verdict};
 use proofmark_solve::{
-    DEFAULT_MAX_ROUNDS, RepairDecision, Round, StopCause, reason_to_give_up, repair_orders,
+    DEFAULT_MAX_ROUNDS, RepairDecision, Round, StopCause, reason_to_give_up, repair_message,
     worker_rules,
 };
 
@@ -19,7 +19,7 @@ const REPAIR: &str = "Yes";
 
 #[derive(Parser)]
 #[command(name = "/gate", no_binary_name = true, disable_help_flag = true)]
-struct Arguments {
+struct GateArguments {
     #[command(flatten)]
     flags: GateFlags,
 }
@@ -40,21 +40,21 @@ impl Session<'_> {
             self.gate = parsed(flags)?;
         }
         let Some(verdict) = self.judge(GateMode::Gate, handle)? else { return Ok(TurnEnd::Done) };
-        let offer = UserQuestion {
+        let question = UserQuestion {
             question: "Have the agent repair it, until the gate accepts?".into(),
             choices: vec![REPAIR.into(), "No".into()],
         };
         if verdict.is_accepted() || self.mode.is_planning() {
             return Ok(TurnEnd::Done);
         }
-        let advice = match handle.frontend.answer(&offer) {
+        let advice = match handle.frontend.answer(&question) {
             Some(answer) if answer == REPAIR => String::new(),
-            Some(words) if !offer.choices.contains(&words) => format!("\n\n{words}"),
+            Some(typed) if !question.choices.contains(&typed) => format!("\n\n{typed}"),
             _ => return Ok(TurnEnd::Done),
         };
-        let orders = repair_orders(&verdict) + &advice;
+        let message = repair_message(&verdict) + &advice;
         self.as_one_turn("the repair", handle, |this, budget| {
-            this.until_accepted(orders, Some(verdict), GateMode::Gate, budget, handle)
+            this.until_accepted(message, Some(verdict), GateMode::Gate, budget, handle)
         })
     }
 
@@ -70,7 +70,7 @@ impl Session<'_> {
         if task.is_empty() && self.conversation.is_none() {
             return Err(CommandError::usage("there is no goal yet", "Type the task after /goal."));
         }
-        let (earlier, options) = (self.goal.take(), self.gate.options(&self.place.config));
+        let (earlier, options) = (self.goal.take(), self.gate.options(&self.project.config));
         let changes = self.changes()?;
         let now = changes.repository.working_tree()?;
         let (task, base) = match task {
@@ -80,10 +80,10 @@ impl Session<'_> {
         let base = base.unwrap_or(TimedTree::now(now));
         let plan =
             Plan::new(&changes.repository, &base.tree, None, &options, ProofPolicy::Required);
-        let orders = format!("{}\n# Task\n\n{task}", worker_rules(&plan.map_err(explained)?));
+        let message = format!("{}\n# Task\n\n{task}", worker_rules(&plan.map_err(with_gate_hint)?));
         self.goal = Some(base);
         self.as_one_turn(task, handle, |this, budget| {
-            this.until_accepted(orders, None, GateMode::Goal, budget, handle)
+            this.until_accepted(message, None, GateMode::Goal, budget, handle)
         })
     }
 
@@ -92,11 +92,11 @@ impl Session<'_> {
         &mut self,
         mut message: String,
         mut last: Option<Verdict>,
-        terms: GateMode,
+        mode: GateMode,
         budget: &Budget,
         handle: TurnHandle,
     ) -> Result<TurnEnd> {
-        let max_rounds = self.place.config.limits.max_rounds.unwrap_or(DEFAULT_MAX_ROUNDS);
+        let max_rounds = self.project.config.limits.max_rounds.unwrap_or(DEFAULT_MAX_ROUNDS);
         let mut rounds_left = max_rounds.get();
         let cause = loop {
             rounds_left -= 1;
@@ -108,8 +108,8 @@ impl Session<'_> {
             let is_unchanged = last.as_ref().is_some_and(|verdict| verdict.tree == tree);
             let mut round = Round { gave_up, is_unchanged, rounds_left, ..Round::default() };
             if !gave_up && !is_unchanged {
-                let Some(verdict) = self.judge(terms, handle)? else { return Ok(TurnEnd::Done) };
-                (round.is_accepted, message) = (verdict.is_accepted(), repair_orders(&verdict));
+                let Some(verdict) = self.judge(mode, handle)? else { return Ok(TurnEnd::Done) };
+                (round.is_accepted, message) = (verdict.is_accepted(), repair_message(&verdict));
                 last = Some(verdict);
             }
             match round.decide() {
@@ -130,15 +130,15 @@ impl Session<'_> {
     }
 
     /// Runs the gate and shows the verdict. Returns `None` if there is no change to judge.
-    fn judge(&mut self, terms: GateMode, handle: TurnHandle) -> Result<Option<Verdict>> {
+    fn judge(&mut self, mode: GateMode, handle: TurnHandle) -> Result<Option<Verdict>> {
         let TurnHandle { frontend, cancel } = handle;
         let snapshot = self.changes()?.repository.snapshot()?;
         let Self {
-            place: LoadedProject { context, config, .. }, gate: flags, changes, goal, ..
+            project: LoadedProject { context, config, .. }, gate: flags, changes, goal, ..
         } = self;
         let (changes, candidate) =
             (changes.as_mut().expect("it has a snapshot"), snapshot.tree.clone());
-        let (base, proof) = match terms {
+        let (base, proof) = match mode {
             GateMode::Gate => (changes.base_for(&candidate), ProofPolicy::Optional),
             GateMode::Goal => (goal.clone(), ProofPolicy::Required),
         };
@@ -150,18 +150,24 @@ impl Session<'_> {
         let earlier = changes.test_baseline();
         let repository = &mut changes.repository;
         let plan = Plan::new(repository, &base, Some(&candidate), &flags.options(config), proof);
-        let case = GateRun { snapshot, base, base_time: time, candidate, earlier };
+        let gate_run = GateRun { snapshot, base, base_time: time, candidate, earlier };
         let observer =
             GateObserver { started: &|_, _, _| (), events: &|it| frontend.event(it), cancel };
-        let (judgement, receipt) =
-            case.judge_by(plan.map_err(explained)?, context, config, repository, flags, observer)?;
+        let (judgement, receipt) = gate_run.judge_by(
+            plan.map_err(with_gate_hint)?,
+            context,
+            config,
+            repository,
+            flags,
+            observer,
+        )?;
         frontend.verdict(&summary::verdict(&judgement, &receipt, VerdictOrigin::Gate));
-        if repository.working_tree()? != case.candidate {
+        if repository.working_tree()? != gate_run.candidate {
             frontend
                 .say("The working tree changed meanwhile. This verdict is for the tree as it was.");
         }
         if judgement.verdict.is_accepted() {
-            changes.note_accepted(&case.base, &case.candidate)?;
+            changes.note_accepted(&gate_run.base, &gate_run.candidate)?;
             *goal = None;
         }
         Ok(Some(judgement.verdict))
@@ -170,9 +176,9 @@ impl Session<'_> {
 
 fn parsed(flags: &str) -> Result<GateFlags> {
     let hint = "It takes the gate's flags, as in /gate --check \"pytest -q\".";
-    let words =
+    let typed =
         shlex::split(flags).ok_or_else(|| CommandError::usage("a quote is not closed", hint))?;
-    let Arguments { flags } = Arguments::try_parse_from(words).map_err(|error| {
+    let GateArguments { flags } = GateArguments::try_parse_from(typed).map_err(|error| {
         let message = error.to_string();
         CommandError::usage(
             message.lines().next().unwrap_or_default().trim_start_matches("error: "),
@@ -187,7 +193,7 @@ fn parsed(flags: &str) -> Result<GateFlags> {
     }
 }
 
-fn explained(error: proofmark_gate::Error) -> CommandError {
+fn with_gate_hint(error: proofmark_gate::Error) -> CommandError {
     match error {
         proofmark_gate::Error::NoCheck => CommandError::usage(
             error,

@@ -15,18 +15,18 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Role;
-use super::answer::{consult, unless};
-use super::material::{self, PATCH_FILE, bullets, indented, section};
+use super::answer::{ask_for_json, valid_unless};
+use super::brief::{self, PATCH_FILE, bullets, indented, section};
 use crate::Result;
-use crate::assessment::CandidateEvaluator;
 use crate::error::StepResult;
-use crate::seat::RoleSession;
+use crate::evaluator::CandidateEvaluator;
+use crate::role_session::RoleSession;
 
-const MOST_PROBES: usize = 40;
+const MAX_PROBES: usize = 40;
 
 /// Files that agents read as instructions or settings. A verifier gets the base's versions, so that
 /// a patch cannot instruct its own verifier.
-const STEERING: [&str; 7] = [
+const AGENT_CONFIG_FILES: [&str; 7] = [
     "AGENTS.md",
     "AGENTS.override.md",
     "CLAUDE.md",
@@ -38,7 +38,8 @@ const STEERING: [&str; 7] = [
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Answer {
+#[schemars(rename = "Answer")]
+struct VerifierAnswer {
     coverage: Vec<Claim>,
     objections: Vec<Defect>,
     #[serde(default)]
@@ -77,8 +78,8 @@ struct Defect {
     probe: Option<String>,
 }
 
-pub fn examine(
-    assessor: &CandidateEvaluator,
+pub fn verify_contract(
+    evaluator: &CandidateEvaluator,
     judgement: &Judgement,
     review: &Review,
     contract: &Contract,
@@ -87,59 +88,69 @@ pub fn examine(
     let settled =
         verdict.findings.iter().filter(|it| it.kind == FindingKind::Review && !it.blocking);
     let settled: Vec<_> = settled.map(|it| format!("{} {}", it.subject, it.detail)).collect();
-    let material = [
-        material::task(assessor.stage),
-        material::contract(review),
+    let sections = [
+        brief::task(evaluator.context),
+        brief::contract(review),
         section("Objections that no longer stand", &bullets(&settled)),
-        material::evidence(judgement),
+        brief::evidence(judgement),
     ];
-    let seat = verifiers_seat(assessor, judgement, &format!("examination-{}", settled.len()))?;
+    let session =
+        verifier_session(evaluator, judgement, &format!("examination-{}", settled.len()))?;
     let mut was_warned = false;
-    consult(seat, include_str!("examination.md"), &material.concat(), |answer: Answer| {
-        let mut problems = answer.inventions(contract, &review.task);
-        for Citation { path, lines } in answer.coverage.iter().flat_map(|claim| &claim.citation) {
-            if !is_in_the_diff(judgement, path, lines) {
-                problems.push(format!(
-                    "These are not lines that the diff changes in `{path}`: {lines:?}"
-                ));
+    ask_for_json(
+        session,
+        include_str!("contract_verifier.md"),
+        &sections.concat(),
+        |answer: VerifierAnswer| {
+            let mut problems = answer.invalid_entries(contract, &review.task);
+            for Citation { path, lines } in answer.coverage.iter().flat_map(|claim| &claim.citation)
+            {
+                if !is_in_the_diff(judgement, path, lines) {
+                    problems.push(format!(
+                        "These are not lines that the diff changes in `{path}`: {lines:?}"
+                    ));
+                }
             }
-        }
-        if !problems.is_empty() {
-            return Ok(Err(problems));
-        }
-        let probes = assessor.probe(&judgement.evidence.trees, &answer.scripts())?;
-        let mut examination = answer.with_results(probes, judgement);
-        ground_in_requirements(&mut examination, contract);
-        let doubts =
-            if was_warned { Vec::new() } else { doubts(&examination, contract, judgement) };
-        was_warned = true;
-        Ok(unless(doubts, without_groundless_objections(examination)))
-    })
+            if !problems.is_empty() {
+                return Ok(Err(problems));
+            }
+            let probes = evaluator.probe(&judgement.evidence.trees, &answer.scripts())?;
+            let mut report = answer.with_results(probes, judgement);
+            ground_in_requirements(&mut report, contract);
+            let likely_mistakes =
+                if was_warned { Vec::new() } else { likely_mistakes(&report, contract, judgement) };
+            was_warned = true;
+            Ok(valid_unless(likely_mistakes, without_groundless_objections(report)))
+        },
+    )
 }
 
 /// Starts a new verifier session, whose workspace holds the judged tree.
-pub(super) fn verifiers_seat<'a>(
-    assessor: &CandidateEvaluator<'a>,
+pub(super) fn verifier_session<'a>(
+    evaluator: &CandidateEvaluator<'a>,
     judgement: &Judgement,
     what: &str,
 ) -> Result<RoleSession<'a>> {
-    let (store, verdict) = (assessor.stage.solver.repository.store(), &judgement.verdict);
-    let steers = |name: &OsStr| STEERING.iter().any(|it| name.eq_ignore_ascii_case(it));
+    let (store, verdict) = (evaluator.context.solver.repository.store(), &judgement.verdict);
+    let is_agent_config =
+        |name: &OsStr| AGENT_CONFIG_FILES.iter().any(|it| name.eq_ignore_ascii_case(it));
     let changes = store.changes(&verdict.base_tree, &verdict.tree)?.into_iter();
-    let undone: Vec<_> =
-        changes.filter(|it| it.path.iter().any(steers)).map(|it| (it.path, it.old)).collect();
+    let undone: Vec<_> = changes
+        .filter(|it| it.path.iter().any(is_agent_config))
+        .map(|it| (it.path, it.old))
+        .collect();
     let (name, tree) = (
-        format!("{what}-{}", assessor.change_id(&verdict.tree)),
+        format!("{what}-{}", evaluator.change_id(&verdict.tree)),
         store.edit(&verdict.tree, &undone)?,
     );
-    Ok(RoleSession::new(assessor.stage, Role::verifier(), name, tree)
-        .with_handout(PATCH_FILE, &judgement.patch))
+    Ok(RoleSession::new(evaluator.context, Role::verifier(), name, tree)
+        .with_scratch_file(PATCH_FILE, &judgement.patch))
 }
 
-impl Answer {
+impl VerifierAnswer {
     /// Lists the answer's malformed entries, and the requirements and quotes in it that do not
     /// exist.
-    fn inventions(&self, contract: &Contract, task: &str) -> Vec<String> {
+    fn invalid_entries(&self, contract: &Contract, task: &str) -> Vec<String> {
         let claimed = self.coverage.iter().map(|claim| &claim.requirement);
         let ids = claimed.chain(self.objections.iter().flat_map(|it| &it.requirement));
         let unknown = ids.filter(|id| contract.requirement(id).is_none());
@@ -155,8 +166,8 @@ impl Answer {
                 format!("{} needs one of test, probe and citation an entry.", it.requirement)
             }))
             .chain(
-                (self.scripts().len() > MOST_PROBES)
-                    .then(|| format!("It has over {MOST_PROBES} probes.")),
+                (self.scripts().len() > MAX_PROBES)
+                    .then(|| format!("It has over {MAX_PROBES} probes.")),
             )
             .collect()
     }
@@ -211,29 +222,32 @@ fn is_in_the_diff(judgement: &Judgement, path: &str, lines: &str) -> bool {
 
 /// Gives an objection with no probe or quote the quote of the requirement that it names, provided
 /// that the verifier did not also cover that requirement.
-fn ground_in_requirements(examination: &mut VerifierReport, contract: &Contract) {
+fn ground_in_requirements(report: &mut VerifierReport, contract: &Contract) {
     for objection in
-        examination.objections.iter_mut().filter(|it| it.probe.is_none() && it.quote.is_none())
+        report.objections.iter_mut().filter(|it| it.probe.is_none() && it.quote.is_none())
     {
         let id = objection
             .requirement
             .as_ref()
-            .filter(|id| examination.coverage.iter().all(|it| it.requirement != **id));
+            .filter(|id| report.coverage.iter().all(|it| it.requirement != **id));
         objection.quote = id.and_then(|id| contract.requirement(id)).map(|it| it.quote.clone());
     }
 }
 
 /// Lists likely mistakes in the report. The verifier is told of them once, and may keep its answer.
-fn doubts(examination: &VerifierReport, contract: &Contract, judgement: &Judgement) -> Vec<String> {
-    let mut doubts = Vec::new();
+fn likely_mistakes(
+    report: &VerifierReport,
+    contract: &Contract,
+    judgement: &Judgement,
+) -> Vec<String> {
+    let mut likely_mistakes = Vec::new();
     for requirement in &contract.requirements {
         let id = &requirement.id;
-        let covers =
-            examination.coverage.iter().filter(|it| it.requirement == *id).map(|it| &it.by);
+        let covers = report.coverage.iter().filter(|it| it.requirement == *id).map(|it| &it.by);
         if covers.clone().next().is_none()
-            && !examination.objections.iter().any(|it| it.requirement.as_ref() == Some(id))
+            && !report.objections.iter().any(|it| it.requirement.as_ref() == Some(id))
         {
-            doubts.push(format!("{id} has neither coverage nor an objection."));
+            likely_mistakes.push(format!("{id} has neither coverage nor an objection."));
         }
         for cover in covers {
             let is_change = contract.asks_for_change(requirement);
@@ -244,19 +258,19 @@ fn doubts(examination: &VerifierReport, contract: &Contract, judgement: &Judgeme
             } else {
                 String::new()
             };
-            doubts.extend(
+            likely_mistakes.extend(
                 (standing == RequirementStatus::Uncovered)
                     .then(|| format!("{id} is not covered. {why}{output}")),
             );
         }
     }
-    for VerifierFinding { summary, probe, quote, .. } in &examination.objections {
+    for VerifierFinding { summary, probe, quote, .. } in &report.objections {
         if probe.is_none() && quote.is_none() {
-            doubts.push(format!(
+            likely_mistakes.push(format!(
                 "{summary:?} has neither a probe nor a quote, so it is only a note."
             ));
         }
-        doubts.extend(probe.as_ref().and_then(|probe| match (probe.base.passed(), probe.candidate.passed()) {
+        likely_mistakes.extend(probe.as_ref().and_then(|probe| match (probe.base.passed(), probe.candidate.passed()) {
             (_, true) => Some(format!("The probe for {summary:?} passes with the patch, so it shows no defect.")),
             (false, false) => Some(format!(
                 "The probe for {summary:?} fails both with the patch and without, as a broken script would. \
@@ -266,7 +280,7 @@ fn doubts(examination: &VerifierReport, contract: &Contract, judgement: &Judgeme
             (true, false) => None,
         }));
     }
-    doubts
+    likely_mistakes
 }
 
 fn output(run: &ProbeRun) -> String {
@@ -275,13 +289,13 @@ fn output(run: &ProbeRun) -> String {
 
 /// Turns unsupported objections into notes. An objection needs a probe that shows a regression, or
 /// else a basis in the task.
-fn without_groundless_objections(mut examination: VerifierReport) -> VerifierReport {
+fn without_groundless_objections(mut report: VerifierReport) -> VerifierReport {
     let is_groundless = |it: &mut VerifierFinding| match &it.probe {
         Some(probe) if probe.candidate.passed() => true,
         Some(probe) => !probe.base.passed() && it.requirement.is_none() && it.quote.is_none(),
         None => it.quote.is_none(),
     };
-    let groundless = examination.objections.extract_if(.., is_groundless);
-    examination.notes.extend(groundless.map(|objection| objection.summary));
-    examination
+    let groundless = report.objections.extract_if(.., is_groundless);
+    report.notes.extend(groundless.map(|objection| objection.summary));
+    report
 }

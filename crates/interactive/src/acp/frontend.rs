@@ -105,7 +105,7 @@ impl<'a> AcpFrontend<'a> {
                 self.update("tool_call_update", update);
                 calls.forget(id);
             }
-            _ => events::trouble(event).into_iter().for_each(|words| self.say(&words)),
+            _ => events::warning(event).into_iter().for_each(|text| self.say(&text)),
         }
     }
 
@@ -120,8 +120,8 @@ impl ToolCallIds {
     }
 
     fn forget(&mut self, models_id: &str) {
-        let place = self.0.iter().rposition(|call| call.models_id == models_id);
-        place.map(|place| self.0.remove(place));
+        let index = self.0.iter().rposition(|call| call.models_id == models_id);
+        index.map(|index| self.0.remove(index));
     }
 }
 
@@ -134,7 +134,7 @@ impl InteractiveUser for AcpFrontend<'_> {
         let (id, shows_diff) = known.unwrap_or_default();
         let mut call = json!({"toolCallId": id});
         if !shows_diff {
-            call["content"] = content(&format!("{}\n\n{reason}", text::spelled_out(subject)));
+            call["content"] = content(&format!("{}\n\n{reason}", text::escaped(subject)));
         }
         let rules: Vec<_> = rules.iter().map(ToString::to_string).collect();
         let mut options = vec![("allow_once", "Yes, once".into()), ("reject_once", "No".into())];
@@ -186,7 +186,7 @@ impl Frontend for AcpFrontend<'_> {
             }
             Event::Agent(event) => self.show_call(event.innermost()),
             Event::Run(RunEvent::EditsRescued { patch }) => self.say(&events::edits_rescued(patch)),
-            _ => events::of(event).iter().for_each(|line| {
+            _ => events::progress_lines(event).iter().for_each(|line| {
                 self.chunk(
                     "agent_thought_chunk",
                     &format!("{}\n\n", text::inert(&line.render(200))),
@@ -195,8 +195,8 @@ impl Frontend for AcpFrontend<'_> {
         }
     }
 
-    fn say(&self, words: &str) {
-        self.block("", words);
+    fn say(&self, text: &str) {
+        self.block("", text);
     }
 
     fn patch(&self, patch: &str) {

@@ -8,7 +8,7 @@ use std::fmt::Display;
 use proofmark_gate::review::{Contract, Review};
 use proofmark_gate::{Finding, Judgement, Plan};
 
-use crate::stage::RunContext;
+use crate::run_context::RunContext;
 
 /// A diff of this size or more is not quoted in the brief, and is only given as a file.
 const DIFF_BYTES: usize = 60_000;
@@ -35,12 +35,12 @@ pub fn indented(text: &str) -> String {
     format!("\n    {}\n", text.trim_end().replace('\n', "\n    "))
 }
 
-pub fn task(stage: &RunContext) -> String {
-    let place = match stage.solver.repository.subfolder().display().to_string().as_str() {
+pub fn task(context: &RunContext) -> String {
+    let location = match context.solver.repository.subfolder().display().to_string().as_str() {
         "" => String::new(),
         folder => format!("(Given in the folder `{folder}`.)\n\n"),
     };
-    section("Task", &(place + &stage.request.task))
+    section("Task", &(location + &context.request.task))
 }
 
 pub fn commands(plan: &Plan) -> String {

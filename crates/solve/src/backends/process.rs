@@ -10,14 +10,14 @@ use proofmark_secrets::redact;
 use tempfile::NamedTempFile;
 
 use crate::error::StepResult;
-use crate::stage::{RunContext, joined};
+use crate::run_context::{RunContext, joined};
 use crate::{Error, Result};
 
 const MAX_OUTPUT_MIB: u64 = 256;
 const ERROR_BYTES: usize = 4_000;
 
 pub(super) struct AgentProcess<'a> {
-    pub player: &'a str,
+    pub backend: &'a str,
     pub command: &'a str,
     pub env: &'a [(OsString, OsString)],
     /// The message, which the process gets on stdin and as the file `$PROOFMARK_BRIEF`.
@@ -29,7 +29,7 @@ impl AgentProcess<'_> {
     /// stderr.
     pub fn run(
         &self,
-        stage: &RunContext,
+        context: &RunContext,
         sandbox: &Sandbox,
         on_line: &mut dyn FnMut(&str) -> Result<()>,
     ) -> StepResult<(Exit, String)> {
@@ -48,7 +48,7 @@ impl AgentProcess<'_> {
 
         let mut lines = BufReader::new(output.as_file()).take(MAX_OUTPUT_MIB << 20);
         let mut line = Vec::new();
-        stage.solver.in_time(|cancel| {
+        context.solver.within_time_limit(|cancel| {
             let enough = cancel.until(None);
             thread::scope(|scope| {
                 let process = scope.spawn(|| sandbox.run(&job, &enough));
@@ -58,7 +58,7 @@ impl AgentProcess<'_> {
                         lines.read_until(b'\n', &mut line).map_err(Error::at(output.path()))?;
                     if lines.limit() == 0 {
                         let problem = format!("its output passed {MAX_OUTPUT_MIB} MiB");
-                        return Err(Error::outside(self.player, problem));
+                        return Err(Error::external(self.backend, problem));
                     } else if line.ends_with(b"\n") || is_over && !line.is_empty() {
                         on_line(&String::from_utf8_lossy(&std::mem::take(&mut line)))?;
                     } else if is_over {
@@ -74,5 +74,13 @@ impl AgentProcess<'_> {
                 Ok::<_, Error>(finished.map(|it| (it.exit, it.output))?)
             })
         })
+    }
+}
+
+/// Explains a process's failure by its exit status and the last line of its stderr.
+pub(super) fn exit_message(exit: Exit, errors: &str) -> String {
+    match errors.lines().rfind(|line| !line.trim().is_empty()) {
+        Some(line) => format!("{} ({exit})", line.trim()),
+        None => format!("it gave no answer ({exit})"),
     }
 }

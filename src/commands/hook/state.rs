@@ -28,7 +28,8 @@ pub struct HookState {
     pub baseline: Option<TestBaseline>,
     /// The linked worktrees that existed before this turn.
     other_roots: Vec<PathBuf>,
-    stage: TurnStage,
+    #[serde(rename = "stage")]
+    phase: TurnPhase,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,7 +39,7 @@ pub struct JudgedTree {
 }
 
 #[derive(Serialize, Deserialize)]
-enum TurnStage {
+enum TurnPhase {
     /// The agent is working, or was interrupted. An interruption runs no hook.
     Open {
         branch: Option<String>,
@@ -60,16 +61,16 @@ impl HookState {
         let earlier = earlier.filter(|it| it.root == repository.root());
         let mut baseline = earlier.as_ref().and_then(|it| it.baseline.clone());
         baseline.iter_mut().for_each(|it| it.note_prompt(head.clone()));
-        let turn = match earlier {
-            Some(turn) if matches!(&turn.stage, TurnStage::Open { branch: was } if *was == branch) => {
-                Self { settled: tree, other_roots, ..turn }
+        let state = match earlier {
+            Some(state) if matches!(&state.phase, TurnPhase::Open { branch: was } if *was == branch) => {
+                Self { settled: tree, other_roots, ..state }
             }
-            Some(turn) if matches!(&turn.stage, TurnStage::Unproved { head: was } if *was == head) => {
-                Self { settled: tree, other_roots, stage: TurnStage::Open { branch }, ..turn }
+            Some(state) if matches!(&state.phase, TurnPhase::Unproved { head: was } if *was == head) => {
+                Self { settled: tree, other_roots, phase: TurnPhase::Open { branch }, ..state }
             }
             _ => Self::starting_at(repository, (tree, SystemTime::now()))?,
         };
-        Ok(Self { baseline: baseline.or(turn.baseline), ..turn })
+        Ok(Self { baseline: baseline.or(state.baseline), ..state })
     }
 
     pub fn starting_at(
@@ -85,15 +86,15 @@ impl HookState {
             retries: 0,
             rejection: None,
             other_roots: repository.linked_roots()?,
-            stage: TurnStage::Open { branch: repository.head_ref()? },
+            phase: TurnPhase::Open { branch: repository.head_ref()? },
         })
     }
 
     /// Returns a state for `elsewhere`, if that is a linked worktree created during this turn.
     pub fn moved_to(&self, elsewhere: &Repository) -> Result<Option<Self>> {
         let is_new = !self.other_roots.iter().any(|root| root == elsewhere.root());
-        match &self.stage {
-            TurnStage::Open { branch }
+        match &self.phase {
+            TurnPhase::Open { branch }
                 if is_new && elsewhere.linked_roots()?.contains(&self.root) =>
             {
                 Self::starting_at(elsewhere, elsewhere.base(branch.as_deref())?).map(Some)
@@ -106,12 +107,12 @@ impl HookState {
         if tree != self.base {
             (self.base, self.base_time) = (tree.clone(), SystemTime::now());
         }
-        (self.settled, self.retries, self.rejection, self.stage) =
-            (tree, 0, None, TurnStage::Clear);
+        (self.settled, self.retries, self.rejection, self.phase) =
+            (tree, 0, None, TurnPhase::Clear);
     }
 
     pub fn end_unproved(&mut self, tree: TreeId, head: TreeId) {
-        (self.settled, self.retries, self.stage) = (tree, 0, TurnStage::Unproved { head });
+        (self.settled, self.retries, self.phase) = (tree, 0, TurnPhase::Unproved { head });
     }
 }
 
@@ -119,7 +120,7 @@ impl HookState {
 pub struct HookStateFile(PathBuf);
 
 impl HookStateFile {
-    pub fn of(context: &Context, conversation: &str) -> Self {
+    pub fn new(context: &Context, conversation: &str) -> Self {
         Self(context.folders.state.join("hooks").join(format!("{}.json", Sha256::of(conversation))))
     }
 
@@ -132,7 +133,7 @@ impl HookStateFile {
         }
     }
 
-    pub fn write(&self, turn: &HookState) -> Result<()> {
-        save_json(&self.0, turn)
+    pub fn write(&self, state: &HookState) -> Result<()> {
+        save_json(&self.0, state)
     }
 }

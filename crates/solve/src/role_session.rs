@@ -12,27 +12,27 @@ use serde::{Deserialize, Serialize};
 use crate::backends::{AgentHome, BuiltinAgent, TurnRequest};
 use crate::error::StepResult;
 use crate::journal::{JournalEntry, SavedConversation, StepKey};
-use crate::stage::RunContext;
+use crate::run_context::RunContext;
 use crate::{AgentBackend, Error, Event, Result, Role, RunEvent};
 
 const NEW_WORKSPACE: &str = include_str!("roles/new_workspace.md");
 
 /// Read-only tools. After a call of any other tool, a worker's tree is saved in the journal.
-const READERS: [&str; 3] = ["read_file", "grep", "glob"];
+const READ_ONLY_TOOLS: [&str; 3] = ["read_file", "grep", "glob"];
 
 /// Sends messages to one role's backend, and tracks the tree that the role works on.
 pub(crate) struct RoleSession<'a> {
-    pub stage: &'a RunContext<'a>,
+    pub context: &'a RunContext<'a>,
     pub role: Role,
     /// Identifies the session in the journal, and is unique in the run.
     name: String,
     /// The workspace's current tree, or the tree that it will be opened with.
     tree: TreeId,
     /// Files to put in the workspace's scratch folder: each one's name and content.
-    handouts: Vec<(&'static str, Vec<u8>)>,
+    scratch_files: Vec<(&'static str, Vec<u8>)>,
     /// Each message, and its answer.
     exchanges: Vec<[String; 2]>,
-    place: Option<OpenWorkspace<'a>>,
+    open: Option<OpenWorkspace<'a>>,
 }
 
 struct OpenWorkspace<'a> {
@@ -49,16 +49,24 @@ struct TurnResult {
 }
 
 impl<'a> RoleSession<'a> {
-    pub fn new(stage: &'a RunContext<'a>, role: Role, name: String, tree: TreeId) -> Self {
-        Self { stage, role, name, tree, handouts: Vec::new(), exchanges: Vec::new(), place: None }
+    pub fn new(context: &'a RunContext<'a>, role: Role, name: String, tree: TreeId) -> Self {
+        Self {
+            context,
+            role,
+            name,
+            tree,
+            scratch_files: Vec::new(),
+            exchanges: Vec::new(),
+            open: None,
+        }
     }
 
-    pub fn of_scout(stage: &'a RunContext<'a>, role: Role) -> Self {
-        Self::new(stage, role.clone(), role.to_string(), stage.request.base.clone())
+    pub fn for_scout(context: &'a RunContext<'a>, role: Role) -> Self {
+        Self::new(context, role.clone(), role.to_string(), context.request.base.clone())
     }
 
-    pub fn with_handout(mut self, name: &'static str, content: &[u8]) -> Self {
-        self.handouts.push((name, content.into()));
+    pub fn with_scratch_file(mut self, name: &'static str, content: &[u8]) -> Self {
+        self.scratch_files.push((name, content.into()));
         self
     }
 
@@ -70,18 +78,18 @@ impl<'a> RoleSession<'a> {
     /// Makes the next turn start from `tree`. A different tree needs a new workspace.
     pub fn move_to(&mut self, tree: &TreeId) {
         if self.tree != *tree {
-            (self.tree, self.place) = (tree.clone(), None);
+            (self.tree, self.open) = (tree.clone(), None);
         }
     }
 
     /// Whether the journal already has the answer to the next message.
     pub fn is_replaying(&self) -> Result<bool> {
-        self.stage.solver.journal.read(|state| state.steps.contains_key(&self.key()))
+        self.context.solver.journal.read(|state| state.steps.contains_key(&self.key()))
     }
 
     pub fn ask(&mut self, message: &str) -> StepResult<String> {
-        let journal = self.stage.solver.journal;
-        let TurnResult { answer, tree } = journal.once(&self.key(), || self.take_turn(message))?;
+        let journal = self.context.solver.journal;
+        let TurnResult { answer, tree } = journal.once(&self.key(), || self.run_turn(message))?;
         self.tree = tree;
         self.exchanges.push([message.into(), answer.clone()]);
         Ok(answer)
@@ -91,67 +99,71 @@ impl<'a> RoleSession<'a> {
         StepKey::Turn { session: self.name.clone(), number: self.exchanges.len() + 1 }
     }
 
-    fn player(&self) -> &'a AgentBackend {
-        self.stage.request.cast.in_role(&self.role)
+    fn backend(&self) -> &'a AgentBackend {
+        self.context.request.backends.in_role(&self.role)
     }
 
-    fn take_turn(&mut self, message: &str) -> StepResult<TurnResult> {
-        let solver = self.stage.solver;
-        let is_new_place = self.place.is_none();
-        let mut place = match self.place.take() {
-            Some(mut place) => place.workspace.resume(&self.tree).map(|()| place)?,
+    fn run_turn(&mut self, message: &str) -> StepResult<TurnResult> {
+        let solver = self.context.solver;
+        let is_new_workspace = self.open.is_none();
+        let mut open = match self.open.take() {
+            Some(mut open) => open.workspace.resume(&self.tree).map(|()| open)?,
             None => self.open()?,
         };
         if !self.role.is_worker() {
-            self.stage.workspaces.mark_edits_discarded();
+            self.context.workspaces.mark_edits_discarded();
         }
-        let player = self.player().name().into();
-        solver.report(RunEvent::RoleStarted { role: self.role.clone(), player });
-        let answer = self.converse(&mut place, message, is_new_place);
+        let backend = self.backend().name().into();
+        tracing::debug!(key = ?self.key(), role = %self.role, %backend, "a role's turn started");
+        solver.report(RunEvent::RoleStarted { role: self.role.clone(), backend });
+        let answer = self.send_to_backend(&mut open, message, is_new_workspace);
+        tracing::debug!(key = ?self.key(), answered = answer.is_ok(), "a role's turn ended");
         solver.report(RunEvent::RoleFinished { role: self.role.clone() });
         // A reply normally ends the workspace's wait, but a failed or interrupted request has none.
-        place.workspace.end_wait()?;
-        let tree = place.workspace.pause()?;
+        open.workspace.end_wait()?;
+        let tree = open.workspace.pause()?;
         let is_unfinished_work = answer.is_err() && self.role.is_worker();
         let saved = if is_unfinished_work { self.save(tree.clone()) } else { Ok(()) };
         self.tree = tree;
         saved?;
         let answer = answer?;
-        self.mind_edits_outside_the_patch(&place.workspace)?;
-        self.place = Some(place);
+        self.check_nested_repository_edits(&open.workspace)?;
+        self.open = Some(open);
         Ok(TurnResult { answer, tree: self.tree.clone() })
     }
 
     fn open(&mut self) -> Result<OpenWorkspace<'a>> {
-        let journal = self.stage.solver.journal;
+        let journal = self.context.solver.journal;
         if let Some(saved) = journal.read(|state| state.saved.get(&self.key()).cloned())? {
             self.tree = saved;
         }
-        let home = match self.player() {
+        let home = match self.backend() {
             AgentBackend::Builtin(_) => AgentHome::default(),
-            AgentBackend::Outside(it) => {
-                AgentHome::furnish(it, &journal.folder().join("homes").join(&self.name))?
+            AgentBackend::External(it) => {
+                AgentHome::create(it, &journal.folder().join("homes").join(&self.name))?
             }
-            AgentBackend::Absent { problem, hint } => return Err(Error::usage(problem, hint)),
+            AgentBackend::Unavailable { problem, hint } => return Err(Error::usage(problem, hint)),
         };
-        let workspace = self.stage.workspaces.for_agent(&self.tree, home.mounts.clone())?;
-        for (name, content) in &self.handouts {
+        let workspace = self.context.workspaces.for_agent(&self.tree, home.mounts.clone())?;
+        for (name, content) in &self.scratch_files {
             workspace.sandbox().write(&workspace.sandbox().scratch().join(name), content)?;
         }
         Ok(OpenWorkspace { agent: None, home, workspace })
     }
 
-    fn converse(
+    fn send_to_backend(
         &self,
-        place: &mut OpenWorkspace<'a>,
+        open: &mut OpenWorkspace<'a>,
         message: &str,
-        is_new_place: bool,
+        is_new_workspace: bool,
     ) -> StepResult<String> {
-        let OpenWorkspace { agent, home, workspace } = place;
-        let (stage, journal, player) = (self.stage, self.stage.solver.journal, self.player());
-        let session = journal.read(|state| state.sessions.get(&self.name).cloned())?;
-        let session = session.filter(|(session, _)| session.player == player.name());
-        let has_moved = is_new_place && (session.is_some() || !self.exchanges.is_empty());
+        let OpenWorkspace { agent, home, workspace } = open;
+        let (context, journal, backend) =
+            (self.context, self.context.solver.journal, self.backend());
+        let conversation = journal.read(|state| state.conversations.get(&self.name).cloned())?;
+        let conversation =
+            conversation.filter(|(conversation, _)| conversation.backend == backend.name());
+        let has_moved = is_new_workspace && (conversation.is_some() || !self.exchanges.is_empty());
         let message =
             if has_moved { format!("{NEW_WORKSPACE}\n{message}") } else { message.into() };
         let earlier = self.exchanges.iter().map(|[asked, answered]| {
@@ -165,11 +177,12 @@ impl<'a> RoleSession<'a> {
             message: &workspace.localize(&message),
             transcript: &workspace.localize(&transcript),
             sandbox: workspace.sandbox(),
-            session,
-            on_session: &|id| {
-                let (player, earlier_turns) = (player.name().into(), self.exchanges.len());
-                let session = SavedConversation { player, id, earlier_turns };
-                journal.append(JournalEntry::Session { seat: self.name.clone(), session })
+            conversation,
+            on_new_conversation: &|id| {
+                let (backend, earlier_turns) = (backend.name().into(), self.exchanges.len());
+                let conversation = SavedConversation { backend, id, earlier_turns };
+                journal
+                    .append(JournalEntry::Session { session_name: self.name.clone(), conversation })
             },
             events: &|event| {
                 if let Err(error) = self.record(&event, workspace) {
@@ -178,13 +191,17 @@ impl<'a> RoleSession<'a> {
                 self.emit(event);
             },
         };
-        let answer = match (player, agent) {
-            (AgentBackend::Outside(outside), _) => outside.take(stage, &self.role, home, &turn),
-            (_, Some(agent)) => agent.take(stage, &turn),
+        let answer = match (backend, agent) {
+            (AgentBackend::External(external), _) => {
+                external.run_turn(context, &self.role, home, &turn)
+            }
+            (_, Some(agent)) => agent.run_turn(context, &turn),
             (AgentBackend::Builtin(client), none) => none
-                .insert(BuiltinAgent::open(stage, client, &self.role, &turn)?)
-                .take(stage, &turn),
-            (AgentBackend::Absent { problem, hint }, _) => Err(Error::usage(problem, hint).into()),
+                .insert(BuiltinAgent::open(context, client, &self.role, &turn)?)
+                .run_turn(context, &turn),
+            (AgentBackend::Unavailable { problem, hint }, _) => {
+                Err(Error::usage(problem, hint).into())
+            }
         };
         unrecorded.replace(Ok(()))?;
         answer
@@ -197,16 +214,16 @@ impl<'a> RoleSession<'a> {
             // Errors are ignored, because a background command can make a snapshot fail.
             AgentEvent::Request { .. } => workspace.begin_wait().or(Ok(())),
             AgentEvent::Usage { latest, .. } => {
-                self.stage.solver.journal.append(JournalEntry::Spent {
-                    seat: self.name.clone(),
+                self.context.solver.journal.append(JournalEntry::Spent {
+                    session_name: self.name.clone(),
                     role: self.role.clone(),
-                    player: self.player().name().into(),
+                    backend: self.backend().name().into(),
                     usage: *latest,
                 })?;
                 Ok(workspace.end_wait()?)
             }
             AgentEvent::ToolResult { name, .. }
-                if self.role.is_worker() && !READERS.contains(&name.as_str()) =>
+                if self.role.is_worker() && !READ_ONLY_TOOLS.contains(&name.as_str()) =>
             {
                 // A background command can make a snapshot fail. The next one makes up for it.
                 workspace.snapshot().map_or(Ok(()), |tree| self.save(tree))
@@ -216,15 +233,17 @@ impl<'a> RoleSession<'a> {
     }
 
     fn save(&self, tree: TreeId) -> Result<()> {
-        let (journal, key) = (self.stage.solver.journal, self.key());
+        let (journal, key) = (self.context.solver.journal, self.key());
         let is_known =
             journal.read(|state| *state.saved.get(&key).unwrap_or(&self.tree) == tree)?;
         if is_known { Ok(()) } else { journal.append(JournalEntry::Saved { key, tree }) }
     }
 
     fn emit(&self, event: AgentEvent) {
-        self.stage.solver.emit(match event {
-            event if self.role == Role::worker() && !self.stage.request.team => Event::Agent(event),
+        self.context.solver.emit(match event {
+            event if self.role == Role::worker() && !self.context.request.team => {
+                Event::Agent(event)
+            }
             AgentEvent::TextDelta { .. } => return,
             event => Event::Run(RunEvent::Role { role: self.role.clone(), event }),
         });
@@ -233,14 +252,14 @@ impl<'a> RoleSession<'a> {
     /// Checks for edits in submodules and nested repositories, which no patch can hold. A private
     /// workspace drops them, so they are only reported. In place they are an error, because the
     /// trials would see them and prove a patch that lacks them.
-    fn mind_edits_outside_the_patch(&self, workspace: &Workspace) -> Result<()> {
+    fn check_nested_repository_edits(&self, workspace: &Workspace) -> Result<()> {
         for folder in workspace.edited_repositories()? {
-            if self.stage.workspaces.isolation() == Isolation::InPlace {
+            if self.context.workspaces.isolation() == Isolation::InPlace {
                 return Err(Error::EditedRepository(folder));
             }
             if self.role.is_worker() {
                 let folder = folder.display().to_string();
-                self.stage.solver.report(RunEvent::EditsLeftOut { folder });
+                self.context.solver.report(RunEvent::EditsLeftOut { folder });
             }
         }
         Ok(())

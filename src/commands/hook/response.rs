@@ -6,10 +6,10 @@ use proofmark_gate::{Finding, Verdict};
 use proofmark_solve::repair_brief;
 use serde::Serialize;
 
-use super::turn::JudgedTree;
+use super::state::JudgedTree;
 
 /// Added to the last retry. A headless agent may show only its own final message, not the hook's.
-const LAST_CALL: &str = "\nYou will not be sent back again. Unless you have seen these checks \
+const LAST_RETRY: &str = "\nYou will not be sent back again. Unless you have seen these checks \
                          pass, tell the user that the gate rejected the change, and why.";
 
 /// The size limit of the findings, because Claude Code cuts a hook's text at 10,000 characters.
@@ -33,28 +33,33 @@ pub struct HookResponse {
 impl HookResponse {
     pub fn accepted(JudgedTree { verdict, receipt }: &JudgedTree) -> Self {
         let (reason, receipt) = (&verdict.reason, text::path(receipt));
-        Self::telling(&format!("Proofmark accepted the change: {reason}. Receipt: {receipt}"))
+        Self::for_user(&format!("Proofmark accepted the change: {reason}. Receipt: {receipt}"))
     }
 
-    pub fn sent_back(JudgedTree { verdict, receipt }: &JudgedTree, retry: u32, most: u32) -> Self {
+    pub fn sent_back(
+        JudgedTree { verdict, receipt }: &JudgedTree,
+        retry: u32,
+        max_retries: u32,
+    ) -> Self {
         let terms = include_str!("terms.md").replace("{reason}", &verdict.reason);
-        let last_call = if retry == most { LAST_CALL } else { "" };
+        let last_retry = if retry == max_retries { LAST_RETRY } else { "" };
         let reason = format!(
-            "{}\n{terms}{}\nThe whole evidence is in {}.{last_call}",
+            "{}\n{terms}{}\nThe whole evidence is in {}.{last_retry}",
             repair_brief(),
             findings(verdict),
             text::path(receipt)
         );
-        let words = format!("Proofmark found {}. Retry {retry} of {most}.", blockers(verdict));
+        let text =
+            format!("Proofmark found {}. Retry {retry} of {max_retries}.", blockers(verdict));
         Self {
             decision: Some("block"),
             reason: Some(text::inert(&reason)),
-            ..Self::telling(&words)
+            ..Self::for_user(&text)
         }
     }
 
     pub fn rejected(JudgedTree { verdict, receipt }: &JudgedTree, why_it_stands: &str) -> Self {
-        Self::telling(&format!(
+        Self::for_user(&format!(
             "Proofmark REJECTED the change: {}. {why_it_stands} It is still in your tree, and \
              counts until it is mended or undone, or you next commit. Receipt: {}",
             blockers(verdict),
@@ -64,11 +69,11 @@ impl HookResponse {
 
     pub fn not_judged(CommandError { message, hint, .. }: &CommandError) -> Self {
         let hint = hint.as_deref().unwrap_or_default();
-        Self::telling(&format!("Proofmark could not run, so NOTHING IS PROVED: {message}. {hint}"))
+        Self::for_user(&format!("Proofmark could not run, so NOTHING IS PROVED: {message}. {hint}"))
     }
 
-    fn telling(words: &str) -> Self {
-        Self { system_message: Some(text::line(words)), ..Self::default() }
+    fn for_user(text: &str) -> Self {
+        Self { system_message: Some(text::line(text)), ..Self::default() }
     }
 }
 

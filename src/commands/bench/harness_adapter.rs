@@ -59,34 +59,29 @@ pub struct Args {
     forget_future: bool,
 }
 
-pub fn guest(context: &Context, terminal: &Terminal, command: Command) -> Result<u8> {
+pub fn run(context: &Context, terminal: &Terminal, command: Command) -> Result<u8> {
     match command {
         Command::Attempt(args) => attempt(context, args)?,
         Command::Settle { folder } => {
             let (outcome, detail) =
                 HarnessAdapter::at(&folder, context.folders.clone())?.settle()?;
-            let words = format!("{outcome}: {}", text::line(&detail));
-            terminal.result(&json!({"outcome": outcome, "detail": detail}), &words)?;
+            let text = format!("{outcome}: {}", text::line(&detail));
+            terminal.result(&json!({"outcome": outcome, "detail": detail}), &text)?;
         }
     }
     Ok(exit::SUCCESS)
 }
 
 fn attempt(context: &Context, args: Args) -> Result<()> {
-    let guest = HarnessAdapter::at(&args.folder, context.folders.clone())?;
-    let flags = ModelFlags::naming(Some(args.model), None, args.effort);
-    let choice = flags.choice(&Config::default(), None);
-    let mut arm = Arm::new(args.arm);
-    (arm.model, arm.effort) = (
-        Some(
-            Upstream::new(&choice, &proofmark_app::settings::keys::variable)
-                .map_err(CommandError::from)?,
-        ),
-        choice.effort,
-    );
+    let adapter = HarnessAdapter::at(&args.folder, context.folders.clone())?;
+    let flags = ModelFlags::for_model(Some(args.model), None, args.effort);
+    let choice = flags.model_settings(&Config::default(), None);
+    let model = Upstream::new(&choice, &proofmark_app::settings::keys::variable)
+        .map_err(CommandError::from)?;
+    let arm = Arm { kind: args.arm, model: Some(model), effort: choice.effort, roles: Vec::new() };
     let limits =
         BenchLimits::new(args.timeout.0, args.max_steps.get(), args.max_cost.map(Into::into));
-    let mut manners = RepoOptions::default();
-    (manners.staged, manners.removes_later_history) = (args.staged, args.forget_future);
-    Ok(guest.attempt(&arm, &limits, manners, &config_folder()?.join("config.toml"))?)
+    let repo_options =
+        RepoOptions { staged: args.staged, removes_later_history: args.forget_future };
+    Ok(adapter.attempt(&arm, &limits, repo_options, &config_folder()?.join("config.toml"))?)
 }

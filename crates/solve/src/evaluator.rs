@@ -10,27 +10,28 @@ use proofmark_repo::{Sha256, TreeId};
 
 use crate::error::StepResult;
 use crate::journal::{ChangeId, StepKey, StoredJudgement, UserInput};
-use crate::roles::{examination, hearing};
-use crate::stage::RunContext;
+use crate::roles::{contract_verifier, ruling_verifier};
+use crate::run_context::RunContext;
 
 /// Combines the gate and the verifiers into one judgement of a tree.
 pub(crate) struct CandidateEvaluator<'a> {
-    pub stage: &'a RunContext<'a>,
+    pub context: &'a RunContext<'a>,
     pub gate: &'a Gate<'a>,
     /// Set once the background thread has stopped running the `base` trial.
-    pub base_is_tried: &'a OnceLock<()>,
+    pub base_trial_done: &'a OnceLock<()>,
 }
 
 impl CandidateEvaluator<'_> {
     /// Runs the gate on `tree`, with no verifier, unless the journal has the result.
-    pub fn try_out(&self, tree: &TreeId) -> StepResult<Judgement> {
-        let solver = self.stage.solver;
+    pub fn run_gate(&self, tree: &TreeId) -> StepResult<Judgement> {
+        let solver = self.context.solver;
         let key = StepKey::GateRun { rules: RULES_VERSION, change: self.change_id(tree) };
         let stored = solver.journal.once(&key, || {
-            self.base_is_tried.wait();
-            let tried =
-                solver.in_time(|cancel| self.gate.judge(tree, cancel, &|it| solver.emit_gate(it)));
-            Ok(StoredJudgement::of(&tried?))
+            self.base_trial_done.wait();
+            let gate_result = solver.within_time_limit(|cancel| {
+                self.gate.judge(tree, cancel, &|it| solver.emit_gate(it))
+            });
+            Ok(StoredJudgement::new(&gate_result?))
         })?;
         Ok(stored.judgement(solver.repository.store())?)
     }
@@ -40,13 +41,13 @@ impl CandidateEvaluator<'_> {
         if scripts.is_empty() {
             return Ok(Vec::new());
         }
-        let solver = self.stage.solver;
+        let solver = self.context.solver;
         let key = StepKey::Probes {
             change: self.change_id(&trees.candidate),
             scripts: Sha256::of(scripts.join("\0")).to_string(),
         };
         solver.journal.once(&key, || {
-            solver.in_time(|cancel| {
+            solver.within_time_limit(|cancel| {
                 self.gate.probe(trees, scripts, cancel, &|it| solver.emit_gate(it))
             })
         })
@@ -59,44 +60,47 @@ impl CandidateEvaluator<'_> {
 
     /// Updates `review` for the tree of `gate_result`, asking verifiers as needed, and returns the
     /// judgement that includes the review.
-    pub fn assess(
+    pub fn evaluate(
         &self,
-        tried: &Judgement,
+        gate_result: &Judgement,
         review: &mut Review,
         input: &UserInput,
-        pleas: &HashMap<FindingId, String>,
+        appeals: &HashMap<FindingId, String>,
     ) -> StepResult<Judgement> {
-        let tree = &tried.verdict.tree;
+        let tree = &gate_result.verdict.tree;
         let judge = |review: &Review| {
-            let mut evidence = tried.evidence.clone();
+            let mut evidence = gate_result.evidence.clone();
             evidence.plan.waivers.retain(|id| !input.waived.contains(id));
             evidence.plan.waivers.extend(input.waived.iter().cloned());
             evidence.review = Some(review.clone());
-            Judgement::new(tried.patch.clone(), evidence)
+            Judgement::new(gate_result.patch.clone(), evidence)
         };
         review.raised = input.raised.clone();
-        set_aside_examination(review, |examined| examined != tree);
+        discard_report(review, |verified| verified != tree);
         forget_overturned_objections(review, tree);
         let mut judgement = judge(review);
-        if judgement.verdict.tests.passed > 0 && self.retry_probes(review, &tried.evidence.trees)? {
+        if judgement.verdict.tests.passed > 0
+            && self.retry_probes(review, &gate_result.evidence.trees)?
+        {
             judgement = judge(review);
         }
         // If an objection is overturned, its requirement is still uncovered, so allow a second
         // report.
-        let mut examinations_left = 2;
+        let mut reports_left = 2;
         loop {
-            let cases = cases(&judgement, review, pleas);
-            if !cases.is_empty() {
-                let rulings = hearing::hear(self, &judgement, review, &cases)?;
+            let requests = ruling_requests(&judgement, review, appeals);
+            if !requests.is_empty() {
+                let rulings =
+                    ruling_verifier::request_rulings(self, &judgement, review, &requests)?;
                 review.rulings.extend(rulings);
             } else if let Some(contract) = review.contract.clone()
-                && examinations_left > 0
-                && awaits_examination(&judgement, review)
+                && reports_left > 0
+                && needs_report(&judgement, review)
             {
-                examinations_left -= 1;
-                set_aside_examination(review, |_| true);
+                reports_left -= 1;
+                discard_report(review, |_| true);
                 review.examination =
-                    Some(examination::examine(self, &judgement, review, &contract)?);
+                    Some(contract_verifier::verify_contract(self, &judgement, review, &contract)?);
             } else {
                 return Ok(judgement);
             }
@@ -120,9 +124,9 @@ impl CandidateEvaluator<'_> {
 
 /// Drops the verifier's report if `is_over` holds for its tree. Its objections move to
 /// `review.standing`, where they stay until they are overturned.
-fn set_aside_examination(review: &mut Review, is_over: impl Fn(&TreeId) -> bool) {
-    let Some(examination) = review.examination.take_if(|it| is_over(&it.tree)) else { return };
-    for objection in examination.objections {
+fn discard_report(review: &mut Review, is_over: impl Fn(&TreeId) -> bool) {
+    let Some(report) = review.examination.take_if(|it| is_over(&it.tree)) else { return };
+    for objection in report.objections {
         review.standing.retain(|earlier| earlier.id() != objection.id());
         review.standing.push(objection);
     }
@@ -135,19 +139,19 @@ fn forget_overturned_objections(review: &mut Review, tree: &TreeId) {
 }
 
 /// Returns the findings that a verifier should rule on now, each with the worker's appeal, if any.
-fn cases<'j>(
+fn ruling_requests<'j>(
     judgement: &'j Judgement,
     review: &Review,
-    pleas: &HashMap<FindingId, String>,
-) -> Vec<hearing::Case<'j>> {
+    appeals: &HashMap<FindingId, String>,
+) -> Vec<ruling_verifier::RulingRequest<'j>> {
     let open = judgement.verdict.findings.iter().filter(|it| it.ruling.is_none() && !it.waived);
     let open = open.filter(|it| it.kind == FindingKind::Review || it.kind.is_excused_by_the_task());
-    let cases = open.filter_map(|finding| {
+    let requests = open.filter_map(|finding| {
         let earlier = review.rulings.iter().rfind(|ruling| ruling.finding == finding.id);
         let is_raised = review.raised.iter().any(|raised| raised.id() == finding.id);
         let was_disputed = finding.kind == FindingKind::Review && !is_raised && earlier.is_some();
-        let plea = pleas.get(&finding.id).filter(|_| !was_disputed).cloned();
-        let needs_no_plea = match finding.kind {
+        let appeal = appeals.get(&finding.id).filter(|_| !was_disputed).cloned();
+        let needs_no_appeal = match finding.kind {
             _ if earlier.is_some_and(|ruling| !ruling.stands) => true,
             FindingKind::Review if is_raised => true,
             // The objection has no probe to rerun, so only a verifier can tell if it is fixed.
@@ -159,16 +163,21 @@ fn cases<'j>(
             }
             kind => kind == FindingKind::ExpectationChanged,
         };
-        (plea.is_some() || needs_no_plea).then_some((finding, plea))
+        (appeal.is_some() || needs_no_appeal).then_some((finding, appeal))
     });
-    let cases: Vec<_> = cases.collect();
+    let requests: Vec<_> = requests.collect();
     // Rulings hold for one tree. If other findings block, the tree will change anyway, so rulings
     // are requested only when they could decide the verdict or a worker has appealed.
-    let is_decisive = blockers(judgement).all(|it| cases.iter().any(|(case, _)| case.id == it.id));
-    if is_decisive || cases.iter().any(|(_, plea)| plea.is_some()) { cases } else { Vec::new() }
+    let is_decisive =
+        blockers(judgement).all(|it| requests.iter().any(|(request, _)| request.id == it.id));
+    if is_decisive || requests.iter().any(|(_, appeal)| appeal.is_some()) {
+        requests
+    } else {
+        Vec::new()
+    }
 }
 
-fn awaits_examination(judgement: &Judgement, review: &Review) -> bool {
+fn needs_report(judgement: &Judgement, review: &Review) -> bool {
     let Judgement { verdict, .. } = judgement;
     let is_overturned = |objection: &VerifierFinding| {
         verdict.findings.iter().any(|it| it.id == objection.id() && !it.blocking)

@@ -16,7 +16,7 @@ use super::Terminal;
 use crate::terminal::json::JsonLine;
 
 /// The most items that are shown of a list, which may have one for each instance.
-const MOST_SHOWN: usize = 10;
+const MAX_SHOWN: usize = 10;
 
 impl Terminal {
     pub fn bench_event(&self, event: &BenchEvent) {
@@ -29,8 +29,8 @@ impl Terminal {
             BenchEvent::InstanceEnded { instance, outcome, detail, usage, done, selected } => {
                 let (spent, colon) =
                     (text::spent(usage), if detail.is_empty() { "" } else { ": " });
-                let words = format!("{instance} {outcome} ({spent}){colon}{detail}");
-                self.note(&format!("{done}/{selected}"), &words);
+                let text = format!("{instance} {outcome} ({spent}){colon}{detail}");
+                self.note(&format!("{done}/{selected}"), &text);
                 self.progress.status(&format!("{done} of {selected} done"));
             }
             BenchEvent::GradingStarted { patches, rejected, log } => {
@@ -51,10 +51,10 @@ impl Terminal {
         let BenchPlan { dataset, instances, arm, solver, .. } = &plan;
         let (count, origin) = (instances.len(), text::line(&dataset.origin));
         let mut lines = vec![format!("Would run {count} of the {} in {origin}", dataset.size)];
-        lines.extend(some("instance", instances.clone()));
+        lines.extend(first_rows("instance", instances.clone()));
         lines.push(row("solver", &solver.source.to_string()));
         lines.push(row("command", &text::line(&format!("proofmark {}", arm.arguments.join(" ")))));
-        lines.extend(some(
+        lines.extend(first_rows(
             "variable",
             arm.environment.iter().map(|(name, it)| format!("{name}={it}")).collect(),
         ));
@@ -69,13 +69,15 @@ impl Terminal {
         };
         let mut lines = vec![headline];
         lines.extend(facts(&report));
-        let faults =
+        let failed =
             report.instances.iter().filter(|it| it.outcome == InstanceOutcome::InfrastructureError);
-        lines
-            .extend(some("failed", faults.map(|it| format!("{}: {}", it.id, it.detail)).collect()));
+        lines.extend(first_rows(
+            "failed",
+            failed.map(|it| format!("{}: {}", it.id, it.detail)).collect(),
+        ));
         let retried = report.instances.iter().filter(|it| !it.earlier_attempts.is_empty());
         let retried = retried.map(|it| format!("{}: {}", it.id, it.earlier_attempts.join("; ")));
-        lines.extend(some("before", retried.collect()));
+        lines.extend(first_rows("before", retried.collect()));
         lines.extend(next.map(|next| row("next", next)));
         self.conclude(JsonLine::BenchReport(report.into()), lines)
     }
@@ -113,7 +115,10 @@ impl Terminal {
             lines.push(row("model", &text::line(&score.model)));
             lines.push(row("harness", &format!("EvalScope {}", text::line(&score.version))));
         }
-        lines.extend(some("because", [&validation.damage[..], &validation.objections].concat()));
+        lines.extend(first_rows(
+            "because",
+            [&validation.damage[..], &validation.objections].concat(),
+        ));
         lines.push(row("manifest", validation.manifest_sha256.as_str()));
         self.conclude(JsonLine::BenchValidation(validation), lines)
     }
@@ -158,16 +163,17 @@ impl Terminal {
             style(format!("{:width$} {:34} orchestrated", "", "baseline")).dim()
         ));
         for pair in report.cells.chunk_by(|_, next| next.arm == PilotArm::Orchestrated) {
-            let cells: String = pair.iter().map(|cell| format!(" {:34}", fate(cell))).collect();
+            let cells: String =
+                pair.iter().map(|cell| format!(" {:34}", cell_outcome(cell))).collect();
             lines.push(format!("  {:width$}{}", text::line(&pair[0].task), cells.trim_end()));
         }
         let unproving =
             report.unproving.iter().map(|it| format!("{it}: its validation passes with no patch"));
-        lines.extend(some("note", unproving.collect()));
+        lines.extend(first_rows("note", unproving.collect()));
         let retried = report.cells.iter().filter(|it| !it.earlier_attempts.is_empty());
         let retried = retried
             .map(|it| format!("{}, {:?}: {}", it.task, it.arm, it.earlier_attempts.join("; ")));
-        lines.extend(some("before", retried.collect()));
+        lines.extend(first_rows("before", retried.collect()));
         self.conclude(JsonLine::PilotReport(report.into()), lines)
     }
 
@@ -178,20 +184,20 @@ impl Terminal {
 }
 
 fn facts(report: &BenchReport) -> Vec<String> {
-    report.facts().iter().map(|(label, words)| row(label, &text::line(words))).collect()
+    report.facts().iter().map(|(label, text)| row(label, &text::line(text))).collect()
 }
 
 fn significance(p_value: f64) -> String {
-    let words = if p_value < 0.05 { "The arms differ:" } else { "No difference is shown:" };
+    let text = if p_value < 0.05 { "The arms differ:" } else { "No difference is shown:" };
     let p = if p_value < 0.001 { "p < 0.001".into() } else { format!("p = {p_value:.3}") };
-    format!("{} {p}, by McNemar's exact test", style(words).bold())
+    format!("{} {p}, by McNemar's exact test", style(text).bold())
 }
 
-fn some(label: &str, items: Vec<String>) -> Vec<String> {
-    let more = (items.len() > MOST_SHOWN).then(|| format!("and {} more", items.len() - MOST_SHOWN));
+fn first_rows(label: &str, items: Vec<String>) -> Vec<String> {
+    let more = (items.len() > MAX_SHOWN).then(|| format!("and {} more", items.len() - MAX_SHOWN));
     items
         .into_iter()
-        .take(MOST_SHOWN)
+        .take(MAX_SHOWN)
         .chain(more)
         .map(|it| row(label, &text::clipped(&it, 400)))
         .collect()
@@ -206,13 +212,13 @@ fn tally(arm: &str, tally: &PilotTally) -> [String; 2] {
     [row(arm, &successes.to_string()), row("", &costs)]
 }
 
-fn fate(cell: &CellRow) -> String {
-    let fate = match (cell.validated, cell.review.as_ref().map(|review| review.accepted)) {
+fn cell_outcome(cell: &CellRow) -> String {
+    let cell_outcome = match (cell.validated, cell.review.as_ref().map(|review| review.accepted)) {
         (Some(true), Some(true)) => "success".into(),
         (Some(true), _) => "rejected in review".into(),
         (Some(false), Some(true)) => "failed validation".into(),
         (Some(false), _) => "failed both".into(),
         (None, _) => cell.outcome.to_string(),
     };
-    cell.limit.map_or(fate.clone(), |limit| format!("{fate} ({limit} limit)"))
+    cell.limit.map_or(cell_outcome.clone(), |limit| format!("{cell_outcome} ({limit} limit)"))
 }

@@ -4,7 +4,7 @@ use proofmark_agent::Event;
 use proofmark_app::display::text;
 use proofmark_model::Usage;
 
-use super::line::{Line, dim};
+use super::line::{StyledLine, dim};
 use crate::session::mode::ModeSwitch;
 
 pub struct StatusLine {
@@ -40,7 +40,7 @@ impl StatusLine {
     }
 
     /// Formats the line. The model comes last, so that a narrow terminal clips it first.
-    pub fn line(&self) -> Line {
+    pub fn line(&self) -> StyledLine {
         let Self { model, mode, window, context, spent } = self;
         let context =
             window.map_or(text::tokens(*context), |it| text::percent(*context, it.into()));
@@ -51,7 +51,7 @@ impl StatusLine {
             spent.cost.map(text::dollars),
             Some(model.clone()),
         ];
-        Line::of(
+        StyledLine::new(
             dim(),
             &format!("  {}", parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")),
         )

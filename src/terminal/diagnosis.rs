@@ -1,0 +1,49 @@
+//! One row of the output of `proofmark doctor`.
+
+use console::style;
+use proofmark_app::{CommandError, Result};
+use proofmark_gate::report::visible;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Diagnosis {
+    subject: &'static str,
+    pub health: Health,
+    detail: String,
+    hint: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Health {
+    Ok,
+    /// Some commands work, or work less well.
+    Limited,
+    Broken,
+}
+
+impl Diagnosis {
+    /// Makes a diagnosis from a check's result. `otherwise` is the health to report if the check
+    /// failed.
+    pub fn new(subject: &'static str, otherwise: Health, result: Result<String>) -> Self {
+        match result.map_err(CommandError::with_storage_hint) {
+            Ok(detail) => Self { subject, health: Health::Ok, detail, hint: None },
+            Err(CommandError { message, hint, .. }) => {
+                Self { subject, health: otherwise, detail: message, hint }
+            }
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let health = match self.health {
+            Health::Ok => style("ok").green(),
+            Health::Limited => style("limited").yellow(),
+            Health::Broken => style("broken").red(),
+        };
+        let lines: Vec<_> =
+            [&self.detail].into_iter().chain(&self.hint).map(|it| visible(it)).collect();
+        let text = lines.join("\n").replace('\n', &format!("\n{:19}", ""));
+        format!("{health:<8} {:<9} {text}", self.subject)
+    }
+}
