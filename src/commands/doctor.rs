@@ -33,14 +33,14 @@ pub fn doctor(terminal: &Terminal) -> Result<u8> {
 }
 
 fn diagnose(context: &Context, config: &Config) -> Vec<Diagnosis> {
-    let usable = agent_settings::resolve(&context, config, None).map(|_| "valid".into());
+    let usable = agent_settings::resolve(context, config, None).map(|_| "valid".into());
     let mut found = vec![Diagnosis::new("config", Health::Broken, usable)];
     if let Err(error) = write_to_own_folders(context) {
         // All that follows would fail for the same reason.
         found.push(Diagnosis::new("folders", Health::Broken, Err(error)));
         return found;
     }
-    match sandbox::probe(&context, config, &context.cwd, None)
+    match sandbox::probe(context, config, &context.cwd, None)
         .and_then(|host| start_sandbox(context, host))
     {
         Ok(host) => found.extend([

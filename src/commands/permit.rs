@@ -20,7 +20,7 @@ pub struct Args {
 
 pub fn permit(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let root = context.repository_if_any()?.map_or(context.cwd.clone(), |it| it.root().into());
-    let policy = args.permissions.resolve(&project_config::load(&context, &root)?).policy;
+    let policy = args.permissions.resolve(&project_config::load(context, &root)?).policy;
     // No real sandbox is needed, because this only looks up paths.
     let files = Sandbox::in_process(&context.cwd)?;
     let mut workspace = ProjectPaths::of(&files);

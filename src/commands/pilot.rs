@@ -78,7 +78,7 @@ pub fn pilot(context: &Context, terminal: &Terminal, command: Command) -> Result
 fn run(context: &Context, terminal: &Terminal, mut args: RunArgs) -> Result<()> {
     // Check the model and persona now, before a pilot is stored with flags that fail in every cell.
     args.model.model = Some(args.model.client(&context.user_config, None)?.name().into());
-    agent_settings::resolve(&context, &context.user_config, args.model.persona.as_deref())?;
+    agent_settings::resolve(context, &context.user_config, args.model.persona.as_deref())?;
     let request = PilotRequest {
         manifest: args.manifest,
         out: args.out.clone(),
@@ -89,7 +89,7 @@ fn run(context: &Context, terminal: &Terminal, mut args: RunArgs) -> Result<()> 
         config: context.user_config_table.to_string(),
         retry: args.retry,
     };
-    let host = sandbox::probe(&context, &context.user_config, &context.cwd, None)?;
+    let host = sandbox::probe(context, &context.user_config, &context.cwd, None)?;
     let pilot = request.execute(&host, signals::listen(), &|event| terminal.bench_event(&event));
     let waiting = pilot?.unreviewed()?.len();
     Ok(terminal.pilot_ran(&args.out, waiting)?)

@@ -33,10 +33,10 @@ pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
         return Err(CommandError::usage("the prompt is empty", hint));
     }
     let (repository, root) = context.project()?;
-    let config = project_config::load(&context, &root)?;
+    let config = project_config::load(context, &root)?;
     let client = args.model.client(&config, None)?;
     let budget = Budget::new(args.model.limits(&config));
-    let mut settings = agent_settings::resolve(&context, &config, args.model.persona.as_deref())?;
+    let mut settings = agent_settings::resolve(context, &config, args.model.persona.as_deref())?;
     settings.permissions = args.permissions.resolve(&config);
     let extensions = Extensions::load_trusted(context, &root)?.print_warnings(context);
 

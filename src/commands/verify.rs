@@ -87,8 +87,8 @@ fn rerun(
     isolation: Option<Isolation>,
 ) -> Result<Judgement> {
     let host = sandbox::probe(
-        &context,
-        &project_config::load(&context, repository.root())?,
+        context,
+        &project_config::load(context, repository.root())?,
         repository.root(),
         None,
     )?;

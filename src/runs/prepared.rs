@@ -50,7 +50,7 @@ impl<'a> PreparedRun<'a> {
         on_unavailable: fn(CommandError) -> Result<AgentBackend>,
     ) -> Result<Self> {
         let mut repository = context.repository()?;
-        let config = project_config::load(&context, repository.root())?;
+        let config = project_config::load(context, repository.root())?;
         let settings = settings(&config)?;
         let backends = settings.roles.backends(&settings.model, &config, on_unavailable)?;
         let key = settings.gate.signing_key(&repository)?;
@@ -65,7 +65,7 @@ impl<'a> PreparedRun<'a> {
             Err(gate::Error::NoCheck) => Vec::new(),
             plan => plan?.checks,
         };
-        let host = sandbox::probe(&context, &config, repository.root(), key.as_ref())?;
+        let host = sandbox::probe(context, &config, repository.root(), key.as_ref())?;
         let mut agent = agent_settings::with_persona(context, &config, settings.persona.clone());
         agent.permissions = settings.permissions.resolve(&config);
         // Stop hooks are dropped, because the gate decides when an agent may stop. MCP servers are

@@ -29,6 +29,7 @@ const OPTIONS: [[&str; 2]; 6] = [
     ["status-right", " #{prefix} d detaches "],
 ];
 
+/// Controls the tmux server of one run.
 pub struct Tmux {
     run: RunId,
     proofmark: PathBuf,

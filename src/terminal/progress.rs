@@ -15,6 +15,7 @@ use proofmark_solve::{self as solve, Event};
 
 const CLOCK_COLUMNS: usize = 7;
 
+/// Prints progress lines, and keeps the status line below them.
 pub struct ProgressDisplay {
     started: Instant,
     state: Mutex<ProgressState>,

@@ -35,7 +35,7 @@ impl AgentEnvironment {
     ) -> Result<Self> {
         let root = repository.map_or(&*context.cwd, Repository::root).to_owned();
         let git_mounts = repository.map(git_folder_mounts).unwrap_or_default();
-        let sandbox_settings = sandbox::policy(&context, config, &root, None)?;
+        let sandbox_settings = sandbox::policy(context, config, &root, None)?;
         let slot = PooledFolder::for_scratch(&context.folders)?;
         let mut layout = slot.layout(root);
         layout.purpose = SandboxPurpose::Agent;

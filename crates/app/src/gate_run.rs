@@ -45,7 +45,7 @@ impl GateRun {
         Config::read(&repository.root().join(FILE))?;
         let project = repository.store().read(&self.base, Path::new(FILE))?;
         let config =
-            project_config::from_bytes(&context, repository.root(), &project.unwrap_or_default())?;
+            project_config::from_bytes(context, repository.root(), &project.unwrap_or_default())?;
         let options = flags.options(&config);
         let plan = Plan::new(
             repository,
@@ -69,8 +69,8 @@ impl GateRun {
     ) -> Result<(Judgement, PathBuf)> {
         let key = flags.signing_key(repository)?;
         let (host, run) =
-            (sandbox::probe(&context, config, repository.root(), key.as_ref())?, RunId::generate());
-        let receipt = receipts::create(&context, repository, flags, &run)?.signed_with(key);
+            (sandbox::probe(context, config, repository.root(), key.as_ref())?, RunId::generate());
+        let receipt = receipts::create(context, repository, flags, &run)?.signed_with(key);
         let workspaces = Workspaces::new(repository, &host, flags.isolation(), &self.snapshot)?;
         started(&run, &plan, receipt.path());
         let emit = |event: Event| {

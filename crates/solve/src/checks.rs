@@ -54,7 +54,7 @@ pub(crate) fn choose(context: &RunContext) -> StepResult<Plan> {
 fn quick_failure(context: &RunContext, plan: &Plan, check: &Check) -> Option<Execution> {
     let mut alone = plan.clone();
     alone.checks = vec![check.clone()];
-    let (soon, (began, start_times)) =
+    let (cancel, (began, start_times)) =
         (&context.solver.cancel.until(None), mpsc::channel::<Instant>());
     let ran = thread::scope(|scope| {
         // The time limit counts from the first command, because setting up a large workspace takes
@@ -62,10 +62,10 @@ fn quick_failure(context: &RunContext, plan: &Plan, check: &Check) -> Option<Exe
         scope.spawn(move || {
             let Ok(first) = start_times.recv() else { return };
             while start_times.recv_timeout(QUICK_TRY.saturating_sub(first.elapsed())).is_ok() {}
-            soon.cancel();
+            cancel.cancel();
         });
         let events = move |_| _ = began.send(Instant::now());
-        context.gate(&alone, &context.request.base).warm(soon, &events)
+        context.gate(&alone, &context.request.base).warm(cancel, &events)
     });
     let is_a_check = |execution: &Execution| matches!(execution.step, gate::PlanStep::Check(_));
     ran.ok()?.into_iter().find(is_a_check).filter(check_scout::runs_no_test)

@@ -58,7 +58,8 @@ impl Solver<'_> {
         let accepted = verdict.is_accepted();
         let delivery =
             accepted.then(|| settled.unwrap_or_else(|| self.deliver(request, &judgement)));
-        tracing::debug!(accepted, destination = ?request.destination, ?delivery, "concluded the run");
+        let undelivered = matches!(delivery, Some(Delivery::Kept { .. }));
+        tracing::debug!(accepted, destination = ?request.destination, undelivered, "ended the run");
         if let (Some(Delivery::Applied), Some(displaced)) = (&delivery, self.displaced.get()) {
             // The patch is applied even if this fails, and the user has been told where the files
             // are.

@@ -7,6 +7,7 @@ use proofmark_agent::Limit;
 
 use crate::Role;
 
+/// Why a run, or an operation on its journal, failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The user asked for something that cannot be done as asked.

@@ -124,8 +124,8 @@ impl CandidateEvaluator<'_> {
 
 /// Drops the verifier's report if `is_over` holds for its tree. Its objections move to
 /// `review.standing`, where they stay until they are overturned.
-fn discard_report(review: &mut Review, is_over: impl Fn(&TreeId) -> bool) {
-    let Some(report) = review.examination.take_if(|it| is_over(&it.tree)) else { return };
+fn discard_report(review: &mut Review, is_outdated: impl Fn(&TreeId) -> bool) {
+    let Some(report) = review.examination.take_if(|it| is_outdated(&it.tree)) else { return };
     for objection in report.objections {
         review.standing.retain(|earlier| earlier.id() != objection.id());
         review.standing.push(objection);

@@ -35,6 +35,7 @@ pub(crate) struct RoleSession<'a> {
     open: Option<OpenWorkspace<'a>>,
 }
 
+/// A role's workspace, with the agent or agent home that stays alive between its turns.
 struct OpenWorkspace<'a> {
     // The first field, so that the agent's commands end before the sandbox is dropped.
     agent: Option<BuiltinAgent<'a>>,
@@ -42,6 +43,7 @@ struct OpenWorkspace<'a> {
     workspace: Workspace<'a>,
 }
 
+/// What the journal stores of one turn: the answer, and the tree that the role left.
 #[derive(Serialize, Deserialize)]
 struct TurnResult {
     answer: String,
@@ -87,6 +89,7 @@ impl<'a> RoleSession<'a> {
         self.context.solver.journal.read(|state| state.steps.contains_key(&self.key()))
     }
 
+    /// Sends `message` and returns the answer, from the journal if it has this turn.
     pub fn ask(&mut self, message: &str) -> StepResult<String> {
         let journal = self.context.solver.journal;
         let TurnResult { answer, tree } = journal.once(&self.key(), || self.run_turn(message))?;
@@ -108,7 +111,7 @@ impl<'a> RoleSession<'a> {
         let is_new_workspace = self.open.is_none();
         let mut open = match self.open.take() {
             Some(mut open) => open.workspace.resume(&self.tree).map(|()| open)?,
-            None => self.open()?,
+            None => self.open_workspace()?,
         };
         if !self.role.is_worker() {
             self.context.workspaces.mark_edits_discarded();
@@ -132,7 +135,7 @@ impl<'a> RoleSession<'a> {
         Ok(TurnResult { answer, tree: self.tree.clone() })
     }
 
-    fn open(&mut self) -> Result<OpenWorkspace<'a>> {
+    fn open_workspace(&mut self) -> Result<OpenWorkspace<'a>> {
         let journal = self.context.solver.journal;
         if let Some(saved) = journal.read(|state| state.saved.get(&self.key()).cloned())? {
             self.tree = saved;

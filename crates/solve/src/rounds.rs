@@ -19,6 +19,7 @@ use crate::run_context::RunContext;
 use crate::worker_pool::WorkerPool;
 use crate::{NextStep, ReceiptExtras, RunEvent, checks, todos};
 
+/// The state that carries over from one round to the next.
 struct Orchestrator<'a> {
     context: &'a RunContext<'a>,
     evaluator: CandidateEvaluator<'a>,
@@ -40,21 +41,21 @@ pub(crate) fn work(context: &RunContext, latest: &mut TreeId) -> StepResult<Judg
     let RunContext { solver, request, .. } = *context;
     let plan = checks::choose(context)?;
     let gate = context.gate(&plan, &request.base);
-    let (warming, base_trial_done) =
+    let (base_trial_cancel, base_trial_done) =
         (solver.cancel.until(solver.budget.deadline()), OnceLock::new());
     let judged = thread::scope(|scope| {
         scope.spawn(|| {
             if context.can_run_in_parallel() {
                 // Run the base trial early. If that fails, the gate fails again later and reports
                 // it.
-                drop(gate.warm(&warming, &|event| solver.emit_gate(event)));
+                drop(gate.warm(&base_trial_cancel, &|event| solver.emit_gate(event)));
             }
             base_trial_done.set(())
         });
         let evaluator =
             CandidateEvaluator { context, gate: &gate, base_trial_done: &base_trial_done };
         let judged = Orchestrator::prepare(context, &plan, evaluator).and_then(|it| it.run(latest));
-        warming.cancel();
+        base_trial_cancel.cancel();
         judged
     });
     solver.report(RunEvent::Refusals { refusals: request.agent.permissions.refusals() });

@@ -153,14 +153,14 @@ impl<'a> Solver<'a> {
         Ok(Some(path))
     }
 
-    pub(crate) fn report(&self, progress: RunEvent) {
-        self.emit(Event::Run(progress));
+    pub(crate) fn report(&self, event: RunEvent) {
+        self.emit(Event::Run(event));
     }
 
     /// Reports an event, unless an earlier process has already reported it under this `key`.
-    pub(crate) fn report_once(&self, key: &StepKey, progress: RunEvent) -> StepResult<()> {
+    pub(crate) fn report_once(&self, key: &StepKey, event: RunEvent) -> StepResult<()> {
         self.journal.once(key, || {
-            self.report(progress);
+            self.report(event);
             Ok(())
         })
     }

@@ -14,6 +14,7 @@ use crate::run_context::{RunContext, joined};
 use crate::todos::{self, Todo};
 use crate::{Result, Role, ownership};
 
+/// All the workers of a run.
 pub(crate) struct WorkerPool<'a> {
     context: &'a RunContext<'a>,
     /// In the order of the assignments. A solo run has one worker and no assignment.
@@ -22,6 +23,7 @@ pub(crate) struct WorkerPool<'a> {
     pub appeals: HashMap<FindingId, String>,
 }
 
+/// One worker's session, and what it has been told or is still to be told.
 struct Worker<'a> {
     session: RoleSession<'a>,
     /// The worker's next message. If it is `None`, the worker skips the round.
@@ -174,6 +176,7 @@ impl<'a> WorkerPool<'a> {
         Ok(())
     }
 
+    /// Whether any worker has a finding or notice that it has not been sent yet.
     pub fn has_new_feedback(&self, todos: &[Todo], judgement: &Judgement, review: &Review) -> bool {
         self.workers.iter().any(|worker| {
             !worker.notices.is_empty()

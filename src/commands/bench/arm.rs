@@ -38,8 +38,8 @@ impl ArmFlags {
     pub fn resolve(self, config: &Config) -> Result<Arm> {
         let roles = [("worker", self.worker), ("verifier", self.verifier), ("scout", self.scout)];
         let mut named = Vec::new();
-        for (role, choice) in roles {
-            named.extend(choice.map(backend).transpose()?.flatten().map(|backend| (role, backend)));
+        for (role, spec) in roles {
+            named.extend(spec.map(backend).transpose()?.flatten().map(|backend| (role, backend)));
         }
         // If no model is named, the worker's model becomes the main one, so that --base-url applies
         // to it.
@@ -73,8 +73,8 @@ impl ArmFlags {
 
 /// Returns a role's agent CLI, if it has one, and its model. `None` means the built-in agent with
 /// the arm's model.
-fn backend(choice: BackendSpec) -> Result<Option<(Option<PeerProgram>, String)>> {
-    match choice {
+fn backend(spec: BackendSpec) -> Result<Option<(Option<PeerProgram>, String)>> {
+    match spec {
         BackendSpec::Builtin(model) => Ok(model.map(|model| (None, model))),
         BackendSpec::Cli { program, model: Some(model) }
             if let Some(peer) = PeerProgram::named(&program) =>
@@ -106,9 +106,9 @@ mod tests {
 
     fn invocation(kind: ArmKind) -> ArmInvocation {
         let model = Some("deepseek/deepseek-flash".into());
-        let choice = ModelSettings { model, ..ModelSettings::default() };
+        let settings = ModelSettings { model, ..ModelSettings::default() };
         let env = |name: &str| (name == "DEEPSEEK_API_KEY").then(|| "the-real-key".into());
-        let model = Some(Upstream::new(&choice, &env).unwrap());
+        let model = Some(Upstream::new(&settings, &env).unwrap());
         let arm = Arm { kind, model, effort: None, roles: Vec::new() };
         arm.invocation(&BenchLimits::new(Duration::from_secs(60), 70, Some(8.0)))
     }

@@ -75,10 +75,11 @@ pub fn run(context: &Context, terminal: &Terminal, command: Command) -> Result<u
 fn attempt(context: &Context, args: Args) -> Result<()> {
     let adapter = HarnessAdapter::at(&args.folder, context.folders.clone())?;
     let flags = ModelFlags::for_model(Some(args.model), None, args.effort);
-    let choice = flags.model_settings(&Config::default(), None);
-    let model = Upstream::new(&choice, &proofmark_app::settings::keys::variable)
+    let settings = flags.model_settings(&Config::default(), None);
+    let model = Upstream::new(&settings, &proofmark_app::settings::keys::variable)
         .map_err(CommandError::from)?;
-    let arm = Arm { kind: args.arm, model: Some(model), effort: choice.effort, roles: Vec::new() };
+    let arm =
+        Arm { kind: args.arm, model: Some(model), effort: settings.effort, roles: Vec::new() };
     let limits =
         BenchLimits::new(args.timeout.0, args.max_steps.get(), args.max_cost.map(Into::into));
     let repo_options =

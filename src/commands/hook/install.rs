@@ -64,7 +64,7 @@ pub fn install(context: &Context, terminal: &Terminal, agent: HookAgent) -> Resu
         false => format!("{file} has the hooks already."),
     };
     let path = path.display().to_string();
-    terminal.result(&JsonLine::HookInstalled { agent: agent, path, changed }, &text)?;
+    terminal.result(&JsonLine::HookInstalled { agent, path, changed }, &text)?;
     Ok(exit::SUCCESS)
 }
 

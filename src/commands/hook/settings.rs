@@ -8,8 +8,10 @@ use serde_json::value::RawValue;
 /// What is wrong with the settings.
 type Problem = String;
 
+/// The source text of an agent's settings, which is known to be valid JSON.
 pub struct SettingsFile(String);
 
+/// A hook to install: the agent's event, and the command to run for it.
 pub struct HookSpec {
     pub event: &'static str,
     pub command: &'static str,

@@ -32,12 +32,14 @@ pub struct HookState {
     phase: TurnPhase,
 }
 
+/// A verdict, and the folder of its receipt.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct JudgedTree {
     pub verdict: Verdict,
     pub receipt: PathBuf,
 }
 
+/// Whether the agent's latest turn is over, and how it ended.
 #[derive(Serialize, Deserialize)]
 enum TurnPhase {
     /// The agent is working, or was interrupted. An interruption runs no hook.
@@ -103,6 +105,7 @@ impl HookState {
         }
     }
 
+    /// Ends the turn with no unproved work: `tree` is accepted or unchanged, and is the next base.
     pub fn end_clear(&mut self, tree: TreeId) {
         if tree != self.base {
             (self.base, self.base_time) = (tree.clone(), SystemTime::now());

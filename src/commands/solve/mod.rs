@@ -60,7 +60,7 @@ pub fn solve(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     branch.iter().try_for_each(|name| prepared.repository.check_new_branch(name))?;
 
     let receipt =
-        receipts::create(&context, &mut prepared.repository, &prepared.settings.gate, &run)?;
+        receipts::create(context, &mut prepared.repository, &prepared.settings.gate, &run)?;
     let start = RunStart {
         run,
         began: SystemTime::now(),

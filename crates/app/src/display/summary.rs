@@ -26,6 +26,7 @@ pub enum VerdictOrigin<'a> {
     Verify { signer: Option<&'a str>, reran: bool },
 }
 
+/// Formats a verdict with its proof, findings, receipt and next steps.
 pub fn verdict(judgement: &Judgement, receipt: &Path, origin: VerdictOrigin) -> String {
     let verdict = &judgement.verdict;
     let outcome = match verdict.is_accepted() {
@@ -68,6 +69,7 @@ pub fn verdict(judgement: &Judgement, receipt: &Path, origin: VerdictOrigin) -> 
     lines.join("\n")
 }
 
+/// Formats the result of work that a limit ended, with advice on what to try.
 pub fn limit(limit: Limit, patch: Option<&Path>, usage: &Usage) -> String {
     let remedy = match limit {
         Limit::Cost if usage.cost.is_none() => {

@@ -14,6 +14,7 @@ use crate::settings::config::Permissions;
 pub const SETTINGS: &str = ".claude/settings.json";
 pub const FILES: [&str; 2] = [SETTINGS, ".claude/settings.local.json"];
 
+/// The part of a Claude Code settings file that is read here.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Settings {

@@ -60,6 +60,7 @@ impl Extensions {
         Self { warnings: warnings.collect(), ..this }
     }
 
+    /// Whether every server and hook of `other` is also in this set, unchanged.
     pub fn contains_all(&self, other: &Self) -> bool {
         other.servers.iter().all(|(name, spec)| self.servers.get(name) == Some(spec))
             && other.hooks.0.iter().all(|hook| self.hooks.0.contains(hook))

@@ -31,7 +31,7 @@ struct ToolCallIds(Vec<ToolCallId>);
 
 #[derive(Debug)]
 struct ToolCallId {
-    models_id: String,
+    model_id: String,
     id: String,
     shows_diff: bool,
 }
@@ -77,7 +77,7 @@ impl<'a> AcpFrontend<'a> {
             agent::Event::ToolCall { id, name, summary, arguments } => {
                 let title = format!("{} {summary}", events::verb(name));
                 let call = ToolCallId {
-                    models_id: id.clone(),
+                    model_id: id.clone(),
                     id: self.rpc.unique_name(),
                     shows_diff: false,
                 };
@@ -115,12 +115,12 @@ impl<'a> AcpFrontend<'a> {
 }
 
 impl ToolCallIds {
-    fn find(&mut self, models_id: &str) -> Option<&mut ToolCallId> {
-        self.0.iter_mut().rfind(|call| call.models_id == models_id)
+    fn find(&mut self, model_id: &str) -> Option<&mut ToolCallId> {
+        self.0.iter_mut().rfind(|call| call.model_id == model_id)
     }
 
-    fn forget(&mut self, models_id: &str) {
-        let index = self.0.iter().rposition(|call| call.models_id == models_id);
+    fn forget(&mut self, model_id: &str) {
+        let index = self.0.iter().rposition(|call| call.model_id == model_id);
         index.map(|index| self.0.remove(index));
     }
 }

@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::rpc::RpcError;
 use crate::session::mode::PLAN;
 
+/// The parameters of `session/new` and `session/load`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct OpenSessionParams {
@@ -37,6 +38,7 @@ struct NameValue {
     value: String,
 }
 
+/// One part of the prompt in `session/prompt`.
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum ContentBlock {

@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 const MAX_MESSAGE_BYTES: u64 = 16 << 20;
 pub const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
+/// The `error` member of a JSON-RPC response.
 pub struct RpcError {
     code: i32,
     message: String,
@@ -31,6 +32,7 @@ pub struct RpcMessage {
     result: Value,
 }
 
+/// Writes messages, and matches the editor's responses to the requests that wait for them.
 #[derive(Debug, Default)]
 pub struct RpcConnection {
     next_id: AtomicU64,

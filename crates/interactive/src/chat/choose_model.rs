@@ -48,7 +48,7 @@ pub fn ask_for_model(screen: &Screen, config: &Config) -> Result<Option<ModelFla
         let Some(preset) = screen.choose("Which provider?", choices).map(|it| &presets[it]) else {
             return Ok(None);
         };
-        let Some(chosen) = named(preset, screen) else { return Ok(None) };
+        let Some(chosen) = ask_for_name(preset, screen) else { return Ok(None) };
         if let Some((variable, source)) = preset.key
             && !std::env::var(variable).is_ok_and(|key| !key.is_empty())
             && !ask_for_key(variable, source, screen)?
@@ -72,7 +72,7 @@ fn describe(preset: &ProviderPreset) -> String {
     format!("{:<11} {remark}", preset.name)
 }
 
-fn named(preset: &ProviderPreset, screen: &Screen) -> Option<ModelFlags> {
+fn ask_for_name(preset: &ProviderPreset, screen: &Screen) -> Option<ModelFlags> {
     let base_url = match preset.key {
         None => Some(screen.ask_text("The server's address", preset.base_url)?),
         Some(_) => None,

@@ -58,6 +58,7 @@ pub struct TurnStart {
     checkpoint: String,
 }
 
+/// One turn that changed files, with what `/undo` needs to revert it.
 #[derive(Clone, Serialize, Deserialize)]
 struct TurnRecord {
     label: String,

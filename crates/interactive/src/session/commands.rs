@@ -103,7 +103,7 @@ impl Session<'_> {
                     return Ok(TurnEnd::Done);
                 }
             },
-            "model" => self.model_named(arguments)?,
+            "model" => self.set_model(arguments)?,
             "permissions" => self.permissions(arguments)?,
             "compact" if self.compact(handle)? => return Ok(TurnEnd::Done),
             "compact" => "There is too little to compact.".into(),
@@ -148,7 +148,7 @@ impl Session<'_> {
         Ok(undo::describe(&undone))
     }
 
-    fn model_named(&mut self, name: &str) -> Result<String> {
+    fn set_model(&mut self, name: &str) -> Result<String> {
         if !name.is_empty() {
             self.change_model(ModelFlags::for_model(Some(name.into()), None, None))?;
         }

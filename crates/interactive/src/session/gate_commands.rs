@@ -24,6 +24,7 @@ struct GateArguments {
     flags: GateFlags,
 }
 
+/// Which changes the gate judges, and whether they need proof.
 #[derive(Clone, Copy, PartialEq)]
 enum GateMode {
     /// Judges every change that is not accepted yet. Proof is optional.

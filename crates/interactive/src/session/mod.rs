@@ -113,7 +113,7 @@ impl<'a> Session<'a> {
         let LoadedProject { context, config, root } = &project;
         let client = model.client(config, None)?;
         let saved_rules = SavedRules::new(&context.folders.state, root);
-        let mut settings = agent_settings::resolve(&context, config, model.persona.as_deref())?;
+        let mut settings = agent_settings::resolve(context, config, model.persona.as_deref())?;
         settings.permissions = permissions.resolve(config);
         settings.permissions.grant(saved_rules.all()?);
         let mut extensions = Extensions::load_trusted(context, root)?;

@@ -6,6 +6,7 @@ use super::editor::LineEditor;
 use super::line::{StyledLine, dim, plain};
 use super::region::RegionFrame;
 
+/// A question, and the user's answer so far.
 pub struct Dialog {
     question: String,
     form: DialogForm,

@@ -46,6 +46,7 @@ impl MarkdownStream {
     }
 }
 
+/// Converts the Markdown parser's events to styled lines.
 #[derive(Default)]
 struct MarkdownRenderer {
     lines: Vec<StyledLine>,

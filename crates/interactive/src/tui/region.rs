@@ -27,6 +27,7 @@ pub struct RegionFrame {
     pub cursor: Option<(usize, usize)>,
 }
 
+/// Draws the live region, and remembers the last frame so that it can erase it.
 #[derive(Default)]
 pub struct LiveRegion {
     drawn: RegionFrame,

@@ -18,6 +18,7 @@ const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '�
 const PAUSE: Duration = Duration::from_millis(400);
 const WAITING: &str = "A question waits. Send your draft, or clear it with Ctrl-U";
 
+/// The state that the session's thread and the keyboard thread share.
 #[derive(Default)]
 pub struct ScreenState {
     pub region: LiveRegion,
@@ -41,6 +42,7 @@ pub struct ScreenState {
     pub exit: Option<u8>,
 }
 
+/// The turn in progress, as the spinner line shows it.
 pub struct RunningTurn {
     pub cancel: Cancel,
     pub activity: String,

@@ -9,6 +9,7 @@ use crate::error::{StepError, StepResult};
 use crate::run_context::RunContext;
 use crate::{Result, Role};
 
+/// The built-in agent with one role session's conversation.
 pub(crate) struct BuiltinAgent<'a> {
     agent: Agent<'a>,
     /// How many turns the role session had before this conversation began.

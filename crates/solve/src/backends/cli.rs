@@ -42,6 +42,7 @@ pub(super) struct AgentCli {
     pub parse_line: fn(&Value, &Usage) -> Vec<CliOutput>,
 }
 
+/// What varies between launches of an agent CLI. `session` is the id of a session to resume.
 pub(super) struct LaunchOptions<'a> {
     pub model: Option<&'a str>,
     pub session: Option<&'a str>,

@@ -31,9 +31,9 @@ pub(super) enum ExternalAgentKind {
 }
 
 impl ExternalAgent {
-    /// Finds the program that `choice` names. Returns `None` for the built-in agent.
-    pub fn find(choice: &BackendSpec) -> Result<Option<Self>> {
-        let (name, kind) = match choice {
+    /// Finds the program that `spec` names. Returns `None` for the built-in agent.
+    pub fn find(spec: &BackendSpec) -> Result<Option<Self>> {
+        let (name, kind) = match spec {
             BackendSpec::Builtin(_) => return Ok(None),
             BackendSpec::Command(command) => {
                 ("command".into(), ExternalAgentKind::Command(command.clone()))

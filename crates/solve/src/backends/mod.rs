@@ -74,8 +74,8 @@ impl FromStr for BackendSpec {
 }
 
 impl From<BackendSpec> for String {
-    fn from(choice: BackendSpec) -> Self {
-        match choice {
+    fn from(spec: BackendSpec) -> Self {
+        match spec {
             BackendSpec::Builtin(model) => model.unwrap_or("builtin".into()),
             BackendSpec::Cli { program, model: None } => program,
             BackendSpec::Cli { program, model: Some(model) } => format!("{program}:{model}"),
@@ -167,7 +167,7 @@ mod tests {
             program: "codex".into(),
             model: model.map(Into::into),
         };
-        for (text, choice) in [
+        for (text, spec) in [
             (" Codex ", Some(codex(None))),
             ("codex: gpt-5.5", Some(codex(Some("gpt-5.5")))),
             ("ollama/Qwen:7b", Some(BackendSpec::Builtin(Some("ollama/Qwen:7b".into())))),
@@ -177,8 +177,8 @@ mod tests {
             ("builtin:x/y", None),
             ("gemini", None),
         ] {
-            assert_eq!(text.parse().ok(), choice, "{text}");
-            assert_eq!(choice.clone().and_then(|it| String::from(it).parse().ok()), choice);
+            assert_eq!(text.parse().ok(), spec, "{text}");
+            assert_eq!(spec.clone().and_then(|it| String::from(it).parse().ok()), spec);
         }
     }
 }

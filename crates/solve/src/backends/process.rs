@@ -16,6 +16,7 @@ use crate::{Error, Result};
 const MAX_OUTPUT_MIB: u64 = 256;
 const ERROR_BYTES: usize = 4_000;
 
+/// A shell command that runs an external agent for one turn.
 pub(super) struct AgentProcess<'a> {
     pub backend: &'a str,
     pub command: &'a str,
@@ -49,9 +50,9 @@ impl AgentProcess<'_> {
         let mut lines = BufReader::new(output.as_file()).take(MAX_OUTPUT_MIB << 20);
         let mut line = Vec::new();
         context.solver.within_time_limit(|cancel| {
-            let enough = cancel.until(None);
+            let stop = cancel.until(None);
             thread::scope(|scope| {
-                let process = scope.spawn(|| sandbox.run(&job, &enough));
+                let process = scope.spawn(|| sandbox.run(&job, &stop));
                 let mut follow = || loop {
                     let is_over = process.is_finished();
                     let read =
@@ -68,7 +69,7 @@ impl AgentProcess<'_> {
                     }
                 };
                 let followed = follow();
-                enough.cancel();
+                stop.cancel();
                 let finished = joined(process);
                 followed?;
                 Ok::<_, Error>(finished.map(|it| (it.exit, it.output))?)

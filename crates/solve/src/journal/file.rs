@@ -12,6 +12,7 @@ use super::state::JournalState;
 use super::v1::{self, StartV1};
 use crate::{Error, Result};
 
+/// An open journal file, and the state computed from the lines read so far.
 pub(super) struct JournalFile {
     path: PathBuf,
     file: File,

@@ -16,6 +16,7 @@ use super::key::StepKey;
 use super::session_record::{self, SessionRecord};
 use crate::{Delivery, Role, RoleCost, Todo};
 
+/// The result of applying a journal's entries.
 #[derive(Default)]
 pub(crate) struct JournalState {
     pub steps: HashMap<StepKey, Box<RawValue>>,

@@ -78,6 +78,7 @@ struct Defect {
     probe: Option<String>,
 }
 
+/// Asks a new verifier to cover or object to each requirement, and runs its probes.
 pub fn verify_contract(
     evaluator: &CandidateEvaluator,
     judgement: &Judgement,
@@ -94,6 +95,7 @@ pub fn verify_contract(
         section("Objections that no longer stand", &bullets(&settled)),
         brief::evidence(judgement),
     ];
+    // The journal stores turns under this session name, so the name must not change.
     let session =
         verifier_session(evaluator, judgement, &format!("examination-{}", settled.len()))?;
     let mut was_warned = false;
@@ -210,14 +212,14 @@ fn is_in_the_diff(judgement: &Judgement, path: &str, lines: &str) -> bool {
     let files = FileDiff::parse(&judgement.patch);
     let diff = files.iter().filter(|file| file.path == path).flat_map(|file| &file.lines);
     let diff = diff.filter(|line| !matches!(line.kind, LineKind::Hunk | LineKind::FileHeader));
-    let marks_of = |cited: &str| {
+    let is_changed = |cited: &str| {
         let is_it = |line: &&DiffLine| {
             line.text().trim() == cited || line.bytes.trim_ascii() == cited.as_bytes()
         };
         diff.clone().filter(is_it).map(|line| line.kind != LineKind::Context).max()
     };
     let cited = lines.lines().map(str::trim).filter(|line| !line.is_empty());
-    cited.map(marks_of).collect::<Option<Vec<_>>>().is_some_and(|marks| marks.contains(&true))
+    cited.map(is_changed).collect::<Option<Vec<_>>>().is_some_and(|changed| changed.contains(&true))
 }
 
 /// Gives an objection with no probe or quote the quote of the requirement that it names, provided
@@ -243,17 +245,18 @@ fn likely_mistakes(
     let mut likely_mistakes = Vec::new();
     for requirement in &contract.requirements {
         let id = &requirement.id;
-        let covers = report.coverage.iter().filter(|it| it.requirement == *id).map(|it| &it.by);
-        if covers.clone().next().is_none()
+        let all_evidence =
+            report.coverage.iter().filter(|it| it.requirement == *id).map(|it| &it.by);
+        if all_evidence.clone().next().is_none()
             && !report.objections.iter().any(|it| it.requirement.as_ref() == Some(id))
         {
             likely_mistakes.push(format!("{id} has neither coverage nor an objection."));
         }
-        for cover in covers {
+        for evidence in all_evidence {
             let is_change = contract.asks_for_change(requirement);
             let (standing, why) =
-                cover.status(is_change, &judgement.evidence, &judgement.verdict.proof);
-            let output = if let RequirementEvidence::Probe(probe) = cover {
+                evidence.status(is_change, &judgement.evidence, &judgement.verdict.proof);
+            let output = if let RequirementEvidence::Probe(probe) = evidence {
                 output(&probe.candidate)
             } else {
                 String::new()

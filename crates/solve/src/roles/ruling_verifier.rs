@@ -40,6 +40,7 @@ struct Opinion {
     quote: Option<String>,
 }
 
+/// Gets one ruling for each request. Each batch of requests goes to a new verifier.
 pub fn request_rulings(
     evaluator: &CandidateEvaluator,
     judgement: &Judgement,
@@ -51,6 +52,7 @@ pub fn request_rulings(
         let findings: String =
             requests.iter().map(|request| describe(request, judgement, review)).collect();
         let appeals = requests.iter().map(|(finding, appeal)| format!("{}{appeal:?}", finding.id));
+        // The journal stores turns under this session name, so the name must not change.
         let name = format!("hearing-{:.16}", Sha256::of(appeals.collect::<String>()).as_str());
         let sections = [
             brief::task(evaluator.context),

@@ -28,12 +28,14 @@ pub struct WorkerReport {
     pub wants: Vec<PathRequest>,
 }
 
+/// A worker's argument that a finding should not block.
 #[derive(Deserialize)]
 pub struct Appeal {
     pub finding: FindingId,
     pub argument: String,
 }
 
+/// A worker's request for a change to a path outside its assignment.
 #[derive(Deserialize)]
 pub struct PathRequest {
     pub path: String,
@@ -95,6 +97,7 @@ fn report_in(answer: &str, was_told: impl Fn(&FindingId) -> bool) -> Validated<W
     valid_unless(problems.chain(unknown).collect(), report)
 }
 
+/// Builds the message that sends findings and notices back to a worker.
 pub fn findings(
     findings: &[&Finding],
     notices: &[String],
@@ -108,12 +111,13 @@ pub fn findings(
         }
         false => include_str!("notices.md").into(),
     };
-    let is_open = |it: &Finding| it.kind == FindingKind::Review || it.kind.is_excused_by_the_task();
-    if findings.iter().any(|it| it.blocking && it.ruling.is_none() && is_open(it)) {
+    let can_be_appealed =
+        |it: &Finding| it.kind == FindingKind::Review || it.kind.is_excused_by_the_task();
+    if findings.iter().any(|it| it.blocking && it.ruling.is_none() && can_be_appealed(it)) {
         text += concat!("\n", include_str!("appeal.md"));
     }
     text += &section("From the team", &bullets(notices));
-    text + &listed(findings, is_open, |finding| brief::probe_of(finding, judgement, review))
+    text + &listed(findings, can_be_appealed, |finding| brief::probe_of(finding, judgement, review))
 }
 
 /// The message that lists a verdict's blocking findings, for an agent with no verifier to appeal
@@ -130,14 +134,15 @@ pub fn repair_brief() -> String {
 
 fn listed(
     findings: &[&Finding],
-    is_open: impl Fn(&Finding) -> bool,
+    can_be_appealed: impl Fn(&Finding) -> bool,
     probe_of: impl Fn(&Finding) -> String,
 ) -> String {
     let mut text = String::new();
     for (index, finding) in findings.iter().take(NAMED).enumerate() {
         let weight = if finding.blocking { "Blocking" } else { "Warning" };
         let Finding { id, kind, subject, detail, output, .. } = finding;
-        let id = if is_open(finding) { format!(" Its id is `{id}`.") } else { String::new() };
+        let id =
+            if can_be_appealed(finding) { format!(" Its id is `{id}`.") } else { String::new() };
         text += &format!("\n## {weight}, {kind}: {subject}\n{detail}{id}\n");
         if index < WITH_OUTPUT {
             text.extend((!output.is_empty()).then(|| indented(output)));
