@@ -7,6 +7,7 @@ mod boundaries;
 mod chat;
 mod compatibility;
 mod config;
+mod debug_log;
 mod delivery;
 mod demo;
 mod detection;

@@ -17,6 +17,9 @@ pub enum Error {
     Engine { problem: String, hint: String },
     #[error("{}: {source}", path.display())]
     File { path: PathBuf, source: io::Error },
+    /// `kubectl` refused to create an object, because one of that name exists.
+    #[error("kubectl create failed: {0}")]
+    AlreadyExists(String),
     /// The relay's pod is gone from the cluster, and with it the attempts that it held.
     #[error("the relay's pod was evicted or its node lost")]
     RelayLost,
@@ -59,7 +62,9 @@ impl Error {
             Self::Gate(error) => error.hint(),
             Self::Repository(error) => error.hint(),
             Self::Sandbox(error) => error.hint(),
-            Self::File { .. } | Self::RelayLost | Self::Interrupted => None,
+            Self::File { .. } | Self::AlreadyExists(_) | Self::RelayLost | Self::Interrupted => {
+                None
+            }
         }
     }
 

@@ -21,6 +21,7 @@ mod heartbeat;
 mod ids;
 mod ignored;
 mod nested;
+mod pinned_config;
 mod repository;
 mod rollback;
 mod snapshot;

@@ -5,8 +5,10 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use bstr::ByteSlice;
+use tempfile::TempDir;
 
 use crate::error::WithPath;
 use crate::git::{self, Git, quoted};
@@ -39,6 +41,8 @@ pub struct Repository {
     /// Proofmark's own folders inside the working tree, whose untracked files stay out of
     /// snapshots.
     pub(crate) excluded: Vec<PathBuf>,
+    /// The folder that [`Self::pin_config`] made.
+    pub(crate) pinned_config: OnceLock<TempDir>,
     /// Keeps the store from being pruned while a snapshot may be known only to this process.
     _in_use: File,
 }
@@ -95,6 +99,7 @@ impl Repository {
             cache,
             store,
             excluded,
+            pinned_config: OnceLock::new(),
             _in_use,
         };
         // A CI job or a dotfiles repository may have the home folder inside the working tree.
@@ -175,7 +180,7 @@ impl Repository {
     /// filter such as `./scripts/clean` or `python -m tool` would be code that an agent wrote.
     pub(crate) fn filter_overrides(&self) -> Result<Vec<String>> {
         let query = ["config", "-z", "--get-regexp", r"^filter\..*\.(clean|smudge|process)$"];
-        let listed = self.git().args(query).found()?;
+        let listed = self.with_pinned_config(self.git()).args(query).found()?;
         let root = quoted(&self.root).replace('%', "%%");
         let overrides = git::records(&listed).filter_map(|record| {
             let (key, command) = record.to_str().ok()?.split_once('\n')?;

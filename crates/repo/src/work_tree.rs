@@ -50,7 +50,8 @@ impl<'a> WorkTree<'a> {
     }
 
     pub fn git(&self) -> Git {
-        Git::at(&self.folder)
+        self.repository
+            .with_pinned_config(Git::at(&self.folder))
             .uninterrupted()
             .env("GIT_DIR", &self.repository.git_dir)
             .env("GIT_WORK_TREE", &self.folder)

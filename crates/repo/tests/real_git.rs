@@ -84,6 +84,52 @@ fn a_checkpoint_runs_no_filter_of_a_nested_repository() {
 }
 
 #[test]
+fn a_snapshot_runs_no_filter_that_was_configured_after_the_checkpoint() {
+    let files = [".git/config", ".git/config.worktree", "included"];
+    for (file, is_linked_worktree) in
+        files.map(|it| (it, false)).into_iter().chain([("../main/.git/config", true)])
+    {
+        let project = Project::new(
+            "echo 1 > file; touch included; git add .; git commit -qm Second
+             git config include.path ../included; git config extensions.worktreeConfig true",
+        );
+        if is_linked_worktree {
+            project.sh("cd ..; mv root main; git -C main worktree add -q ../root");
+        }
+        let repository = project.open();
+        let mut checkpoint = project.checkpoint(&repository);
+        project.sh(&format!(
+            r#"git config -f {file} filter.mark.clean "touch '$MARKER'; cat"
+               echo '* filter=mark' > .gitattributes; echo 2 > file"#
+        ));
+
+        checkpoint.pause(&repository, false).unwrap();
+        checkpoint.finish(&repository, &|_| false).unwrap().unwrap();
+
+        assert!(!project.has_run_filter(), "{file}");
+        project.sh("git add file");
+        assert!(project.has_run_filter(), "git itself runs the filter in {file}");
+    }
+}
+
+#[test]
+fn the_users_own_filters_and_settings_still_apply_after_a_checkpoint() {
+    let project = Project::new(
+        r#"git config -f ../settings 'filter.a.b "c.clean' 'tr "a" "\142"' ; git config include.path ../../settings
+           git config -f ../settings filter.upper.clean 'sed "s/\(x\)/\1 \"y\"/" # comment'
+           printf '[core]\n\tautocrlf\n' >> .git/config
+           echo '*.txt filter=upper' > .gitattributes; echo x > new.txt; printf 'a\r\n' > dos"#,
+    );
+    let repository = project.open();
+
+    project.checkpoint(&repository);
+
+    let tree = repository.working_tree().unwrap().to_string();
+    assert_eq!(tree, project.sh("git add -A; git write-tree"));
+    assert_eq!(project.sh("git show :new.txt :dos"), "x \"y\"\na");
+}
+
+#[test]
 fn a_snapshot_runs_no_filter_of_a_submodule() {
     let project = Project::new(&format!("{INNER}; {AS_SUBMODULE}; cd inner; {ADD_FILTER}"));
 

@@ -54,11 +54,14 @@ fn is_blocked_then_repairs(peer: &str) -> Ran {
 }
 
 fn reaches_the_bound(peer: &str) -> Ran {
-    let (server, project) = hooked(peer, vec![run(BREAK_AND_COMMIT), done()]);
+    let useless_edits =
+        (1..=3).flat_map(|number| [run(&format!("echo {number} >>README.md")), done()]);
+    let acts = [run(BREAK_AND_COMMIT), done()].into_iter().chain(useless_edits);
+    let (server, project) = hooked(peer, acts.collect());
 
     let ran = work(peer, &project);
 
-    assert_eq!((times_sent_back(&server), receipts(&project)), (3, 1), "{ran}");
+    assert_eq!((times_sent_back(&server), receipts(&project)), (3, 4), "{ran}");
     ran
 }
 

@@ -71,11 +71,26 @@ fn a_rejection_outlasts_its_turn_until_the_person_commits() {
     prompt(&project);
     project.write("README.md", "A cart.\n");
     assert_blocks(stop(&project));
+    project.write("README.md", "A shopping cart.\n");
     assert_lets_stop(stop(&project), "No retry is left");
 
     project.commit();
     prompt(&project);
     assert_eq!(stop(&project), json!({}));
+}
+
+#[test]
+fn an_agent_that_is_sent_back_and_changes_nothing_is_not_sent_back_again() {
+    let project = project();
+    prompt(&project);
+    break_discount(&project);
+    let stop = || call(&project, &["stop"], Value::Null);
+
+    let first = stop();
+
+    assert!(first["reason"].as_str().unwrap().contains("tell the user that the gate rejected"));
+    assert_blocks(first);
+    assert_lets_stop(stop(), "The agent was sent back, and changed nothing");
 }
 
 #[test]

@@ -179,7 +179,7 @@ fn resume_brings_back_the_words_and_what_can_be_undone() {
     pane.enter("/quit").exits(0);
     assert_eq!(told(&server, "user"), ["Else"]);
 
-    let pane = project.chat(&server, 80, &["chat", "--continue"]);
+    let pane = project.chat(&server, 80, &["--continue"]);
     pane.shows("> Else Other.").enter("/resume").shows("1. Make a (0 min ago)").press("1");
     pane.shows("> Make a Made it.")
         .enter("/undo")

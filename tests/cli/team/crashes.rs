@@ -175,11 +175,21 @@ fn a_torn_last_line_is_dropped_and_a_damaged_one_is_named() {
     assert!(!project.has(&journal));
 }
 
-/// The fixture is of this same team: stopped, resumed, and then out of rounds. It is never regenerated.
 #[test]
 fn a_journal_of_format_1_is_shown_and_resumed() {
+    is_shown_and_resumed("journal-v1");
+}
+
+#[test]
+fn a_journal_of_format_2_is_shown_and_resumed() {
+    is_shown_and_resumed("journal-v2");
+}
+
+/// Each fixture is a run of this same team that was stopped, resumed, and then out of rounds.
+/// A fixture is never regenerated.
+fn is_shown_and_resumed(fixture: &str) {
     let (project, server) = (letters(), team_with_a_repair());
-    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/journal-v1");
+    let fixture = format!("{}/tests/fixtures/{fixture}", env!("CARGO_MANIFEST_DIR"));
     project.sh(&format!(
         "mkdir -p ~/.local/state/proofmark; cp -r '{fixture}' ~/.local/state/proofmark/journals
          sed -i \"s|/fixture|$(dirname $PWD)|g\" ~/.local/state/proofmark/journals/*/journal.jsonl
@@ -200,4 +210,5 @@ fn a_journal_of_format_1_is_shown_and_resumed() {
         .says("worker:b");
     assert_eq!(resumed.accepted().finding("review")["waived"], true);
     assert_eq!(server.requests().len(), 3, "only the repair and its examination");
+    project.proofmark(&["show"]).exits(0).says("accepted").says("applied to the working tree");
 }

@@ -60,6 +60,51 @@ fn a_run_out_of_rounds_goes_on_with_more() {
 }
 
 #[test]
+fn a_resumed_run_keeps_its_model_and_persona_but_takes_the_configs_new_limits() {
+    let (project, server, other) = (cart::project(), honest(), honest());
+    let configure = |server: &Server, rest: &str| {
+        project.configure(&format!(
+            "model = 'local/scripted'\nbase_url = '{}'\n{rest}",
+            server.base_url()
+        ))
+    };
+    project.write(project.beside("persona.md"), "You are terse.");
+    configure(
+        &server,
+        &format!("persona = '{}'\nlimits.max_steps = 1", project.beside("persona.md")),
+    );
+    project.proofmark(&["solve", cart::TASK, "--json"]).exits(4);
+    project.remove("../persona.md");
+    configure(&other, "limits.max_steps = 9");
+
+    project.proofmark(&["resume", "--json"]).accepted();
+
+    assert_eq!((server.requests().len(), other.requests().len()), (2, 0));
+    assert!(server.requests()[1].to_string().contains("You are terse."));
+}
+
+#[test]
+fn a_resumed_run_keeps_every_flag_that_it_began_with() {
+    let (project, server) = (cart::project(), honest());
+    project.sh("ssh-keygen -qt ed25519 -N '' -f ../key; git config gpg.format ssh; git config user.signingkey $PWD/../key");
+    let flags = "--max-steps 1 --sign --no-apply --check-timeout 90s --must-pass true --permissions yolo \
+                 --deny Bash(curl:*) --isolation copy --worker builtin --timeout 600.5 --max-rounds 2";
+    project.solve(&server, &flags.split(' ').collect::<Vec<_>>()).exits(4);
+
+    let resumed = project.proofmark(&["resume", "--json", "--max-steps", "9"]);
+
+    let receipt = resumed.accepted().receipt();
+    let evidence: serde_json::Value =
+        serde_json::from_str(&project.read(receipt.join("evidence/evidence.json"))).unwrap();
+    assert_eq!(
+        (&evidence["isolation"], &evidence["plan"]["check_timeout_ms"]),
+        (&json!("copy"), &json!(90_000))
+    );
+    assert!(project.has(receipt.join("manifest.json.sig")));
+    assert_eq!(project.git(&["status", "--porcelain"]), "");
+}
+
+#[test]
 fn a_cost_limit_holds_across_resumes() {
     let project = cart::project();
     project.configure("price = { input = 100, output = 100 }\nmax_output_tokens = 100");

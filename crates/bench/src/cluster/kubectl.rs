@@ -87,7 +87,10 @@ impl Kubectl {
             errors.rewind().and_then(|()| errors.read_to_end(&mut stderr))?;
             output.rewind()?;
             let why = program::last_line(&stderr).unwrap_or("it got no answer".into());
-            let failure = || Error::failed(format!("kubectl {} failed: {why}", arguments[0]));
+            let failure = || match why.contains("(AlreadyExists)") {
+                true => Error::AlreadyExists(why),
+                false => Error::failed(format!("kubectl {} failed: {why}", arguments[0])),
+            };
             Ok(status.success().then_some(output).ok_or_else(failure))
         })
         .at("kubectl")?

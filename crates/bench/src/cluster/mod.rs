@@ -133,9 +133,8 @@ impl<'a> Cluster<'a> {
         self.retry(&endpoint.pod, cancel, || self.put(endpoint, &path, registration.as_bytes()))?;
         let object = [self.objects.instance(job, image, &["pod", job, &token], endpoint)];
         self.retry(&endpoint.pod, cancel, || match self.kubectl.create(&object, "--output=name") {
-            // An earlier try created the Job, and only the response was lost. `kubectl` reports
-            // this case only in its message.
-            Err(error) if error.to_string().contains("(AlreadyExists)") => Ok(()),
+            // An earlier try created the Job, and only the response was lost.
+            Err(Error::AlreadyExists(_)) => Ok(()),
             created => created.map(drop),
         })
     }

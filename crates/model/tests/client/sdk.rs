@@ -20,6 +20,7 @@ fn run(command: &mut Command, input: &str) {
 }
 
 #[test]
+#[ignore = "installs the official SDKs from PyPI; scripts/test runs it"]
 fn the_official_types_accept_every_request_and_event() {
     let venv = Path::new(env!("CARGO_TARGET_TMPDIR")).join("provider-sdks");
     if !venv.join("bin/pip").exists() {

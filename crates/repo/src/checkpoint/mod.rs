@@ -79,6 +79,7 @@ impl Checkpoint {
 
     /// Takes a checkpoint in `folder`. `label` says what the agent was asked.
     pub fn take(repository: &Repository, folder: PathBuf, label: &str) -> Result<Self> {
+        repository.pin_config()?;
         fs::create_dir_all(&folder).at(&folder)?;
         let lock =
             File::create(folder.join("lock")).and_then(|it| it.lock().map(|()| it)).at(&folder)?;

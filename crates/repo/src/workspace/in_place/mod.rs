@@ -173,6 +173,7 @@ impl<'a> InPlace<'a> {
 
     fn with(repository: &'a Repository, lock: File, journal: InPlaceJournal) -> Result<Self> {
         fs::create_dir_all(folder(repository)).at(folder(repository))?;
+        repository.pin_config()?;
         let work_tree = WorkTree::of_user(repository, folder(repository).join("index"))?;
         let state = InPlaceState {
             journal,
