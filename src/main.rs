@@ -45,7 +45,7 @@ fn main() -> ExitCode {
         (terminal, ended)
     };
     ExitCode::from(ended.unwrap_or_else(|error| {
-        let error = error.or_interrupted().with_storage_hint();
+        let error = error.or_interrupted();
         terminal.show_error(&error);
         error.exit
     }))

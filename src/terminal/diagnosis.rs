@@ -27,7 +27,7 @@ impl Diagnosis {
     /// Makes a diagnosis from a check's result. `otherwise` is the health to report if the check
     /// failed.
     pub fn new(subject: &'static str, otherwise: Health, result: Result<String>) -> Self {
-        match result.map_err(CommandError::with_storage_hint) {
+        match result {
             Ok(detail) => Self { subject, health: Health::Ok, detail, hint: None },
             Err(CommandError { message, hint, .. }) => {
                 Self { subject, health: otherwise, detail: message, hint }

@@ -25,4 +25,4 @@ pub mod signals;
 pub mod test_baseline;
 
 pub use context::{Context, Notices};
-pub use error::{CommandError, Result};
+pub use error::{CommandError, Result, StorageFault};

@@ -131,10 +131,6 @@ impl RoleBackend {
 }
 
 impl Arm {
-    pub fn new(kind: ArmKind) -> Self {
-        Self { kind, model: None, effort: None, roles: Vec::new() }
-    }
-
     pub(crate) fn peers(&self) -> Vec<PeerProgram> {
         let is_used =
             |peer: &PeerProgram| self.roles.iter().any(|(_, backend)| backend.peer == Some(*peer));

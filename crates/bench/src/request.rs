@@ -78,21 +78,6 @@ struct ArmSetup {
 }
 
 impl BenchRequest {
-    pub fn new(work: BenchWorkload, out: PathBuf, harness: PathBuf) -> Self {
-        let (peers, grader) = Default::default();
-        Self {
-            work,
-            out,
-            harness,
-            solver: None,
-            peers,
-            grader,
-            jobs: 1,
-            retry: false,
-            cluster: None,
-        }
-    }
-
     /// Returns the plan that the run would have, without starting or storing anything.
     pub fn plan(self, events: EventSink) -> Result<BenchPlan> {
         let folder = tempfile::tempdir().at("a temporary folder")?;

@@ -8,7 +8,7 @@ mod run;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use proofmark_app::{CommandError, Context};
+use proofmark_app::{CommandError, Context, StorageFault};
 use proofmark_bench::{Grader, SourceVersion};
 use proofmark_gate::config::ConfigDuration;
 
@@ -114,7 +114,16 @@ pub type Result<T> = std::result::Result<T, BenchCommandError>;
 
 impl From<proofmark_bench::Error> for BenchCommandError {
     fn from(error: proofmark_bench::Error) -> Self {
-        Self(CommandError::of_library(&error, error.hint(), error.is_usage()))
+        use proofmark_bench::Error;
+        let storage = match &error {
+            Error::File { path, source } => StorageFault::in_io(path, source),
+            Error::Failed { problem, .. } => StorageFault::in_program_output(problem),
+            Error::Gate(error) => StorageFault::in_gate(error),
+            Error::Repository(error) => StorageFault::in_repo(error),
+            Error::Sandbox(error) => StorageFault::in_sandbox(error),
+            _ => None,
+        };
+        Self(CommandError::from_library(&error, error.hint(), error.is_usage(), storage))
     }
 }
 

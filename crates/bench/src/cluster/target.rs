@@ -21,12 +21,6 @@ pub struct KubernetesOptions {
     pub helper_image: String,
 }
 
-impl KubernetesOptions {
-    pub fn new(helper_image: String) -> Self {
-        Self { context: None, namespace: None, helper_image }
-    }
-}
-
 /// `cluster.json`: where a run's Jobs are. Both fields may be null when the driver itself runs in a
 /// pod, which has no kubeconfig.
 #[derive(Clone, Serialize, Deserialize)]

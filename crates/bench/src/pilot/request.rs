@@ -33,11 +33,6 @@ pub struct PilotRequest {
 }
 
 impl PilotRequest {
-    pub fn new(manifest: PathBuf, out: PathBuf, program: PathBuf, source: SourceVersion) -> Self {
-        let (flags, config) = Default::default();
-        Self { manifest, out, program, source, flags, seed: None, config, retry: false }
-    }
-
     /// Runs every cell that has not ended yet. Set-up and validation commands run on `host`.
     pub fn execute(&self, host: &SandboxHost, cancel: &Cancel, events: EventSink) -> Result<Pilot> {
         let tasks = manifest::read(&self.manifest)?;
