@@ -7,7 +7,7 @@ use console::style;
 use proofmark_app::Result;
 use proofmark_app::display::summary::row;
 use proofmark_app::display::text;
-use proofmark_bench::pilot::{self, CellRow, PilotArm, PilotCase, PilotTally};
+use proofmark_bench::pilot::{self, ArmTotals, CellRow, PilotArm, PilotCase};
 use proofmark_bench::{
     BenchComparison, BenchEvent, BenchPlan, BenchReport, BundleValidation, InstanceOutcome,
 };
@@ -203,8 +203,8 @@ fn first_rows(label: &str, items: Vec<String>) -> Vec<String> {
         .collect()
 }
 
-fn tally(arm: &str, tally: &PilotTally) -> [String; 2] {
-    let PilotTally { successes, false_dones, usage, duration_ms, review_minutes, .. } = tally;
+fn tally(arm: &str, tally: &ArmTotals) -> [String; 2] {
+    let ArmTotals { successes, false_dones, usage, duration_ms, review_minutes, .. } = tally;
     let (spent, time) = (text::spent(usage), text::clock(Duration::from_millis(*duration_ms)));
     let costs = format!(
         "{false_dones} wrongly called done; {spent}; {time} of work, {review_minutes} min of review"

@@ -7,7 +7,7 @@ use tracing::debug;
 use crate::compaction::{Compactor, ContextWindow};
 use crate::history::{ConversationLog, History, HistoryRecord};
 use crate::hooks::HookContext;
-use crate::request::{StepError, request_reply};
+use crate::request::{AgentStepError, request_reply};
 use crate::subagent::StartSubagent;
 use crate::tool_runner::ToolRunner;
 use crate::turn::{TurnContext, TurnOutcome};
@@ -109,8 +109,8 @@ impl<'a> Agent<'a> {
         self.history.close_open_calls()?;
         match self.compactor(TurnContext { sandbox, cancel, events }).halve() {
             Ok(()) => Ok(true),
-            Err(StepError::Limit(_)) => Ok(false),
-            Err(StepError::Failed(error)) => Err(error),
+            Err(AgentStepError::Limit(_)) => Ok(false),
+            Err(AgentStepError::Failed(error)) => Err(error),
         }
     }
 
@@ -153,8 +153,8 @@ impl<'a> Agent<'a> {
             }
             match self.step(turn) {
                 Ok(()) => {}
-                Err(StepError::Limit(limit)) => return Ok(TurnOutcome::Limit(limit)),
-                Err(StepError::Failed(error)) => return Err(error),
+                Err(AgentStepError::Limit(limit)) => return Ok(TurnOutcome::Limit(limit)),
+                Err(AgentStepError::Failed(error)) => return Err(error),
             }
             if !self.is_subagent && !turn.cancel.is_cancelled() {
                 for message in self.user.into_iter().flat_map(|user| user.take_queued_messages()) {
@@ -165,13 +165,13 @@ impl<'a> Agent<'a> {
         }
     }
 
-    fn step(&mut self, turn: TurnContext) -> Result<(), StepError> {
+    fn step(&mut self, turn: TurnContext) -> Result<(), AgentStepError> {
         if let Some(max_bytes) = self.window.bytes() {
             self.compactor(turn).compact_if_over(max_bytes)?;
         }
         let reply = match request_reply(self.client, self.budget, self.history.conversation(), turn)
         {
-            Err(StepError::Limit(Limit::Context)) => return self.compactor(turn).halve(),
+            Err(AgentStepError::Limit(Limit::Context)) => return self.compactor(turn).halve(),
             result => result?,
         };
         self.window.calibrate(self.history.bytes(), reply.usage.input_tokens);

@@ -9,14 +9,14 @@ use crate::turn::TurnContext;
 use crate::{Budget, Error, Event, Limit};
 
 /// Why a step produced no reply from the model.
-pub(crate) enum StepError {
+pub(crate) enum AgentStepError {
     Limit(Limit),
     Failed(Error),
 }
 
-impl From<Error> for StepError {
+impl From<Error> for AgentStepError {
     fn from(error: Error) -> Self {
-        StepError::Failed(error)
+        AgentStepError::Failed(error)
     }
 }
 
@@ -26,11 +26,11 @@ pub(crate) fn request_reply(
     budget: &Budget,
     conversation: &Conversation,
     TurnContext { cancel, events, .. }: TurnContext,
-) -> Result<ModelReply, StepError> {
+) -> Result<ModelReply, AgentStepError> {
     if cancel.is_cancelled() {
         return Err(Error::Interrupted.into());
     }
-    let step = budget.take_step().map_err(StepError::Limit)?;
+    let step = budget.take_step().map_err(AgentStepError::Limit)?;
     debug!(step, messages = conversation.messages.len(), "starting a step");
     events(Event::Request { step });
     let stop = || cancel.is_cancelled() || budget.is_out_of_time();
@@ -40,10 +40,10 @@ pub(crate) fn request_reply(
     deltas.flush().into_iter().for_each(events);
     let reply = result.map_err(|error| match error {
         model::Error::Stopped if cancel.is_cancelled() => Error::Interrupted.into(),
-        model::Error::Stopped => StepError::Limit(Limit::Time),
-        model::Error::ContextOverflow { .. } => StepError::Limit(Limit::Context),
-        model::Error::CostLimit => StepError::Limit(Limit::Cost),
-        error => StepError::Failed(error.into()),
+        model::Error::Stopped => AgentStepError::Limit(Limit::Time),
+        model::Error::ContextOverflow { .. } => AgentStepError::Limit(Limit::Context),
+        model::Error::CostLimit => AgentStepError::Limit(Limit::Cost),
+        error => AgentStepError::Failed(error.into()),
     })?;
 
     if !reply.text.trim().is_empty() {

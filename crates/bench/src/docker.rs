@@ -15,7 +15,7 @@ use crate::attempt::{self, ImageIds};
 use crate::container::{CONTAINER_INIT_ARGUMENT, INSTALL_FOLDER, RELAY_SOCKET, SETUP_ALLOWANCE};
 use crate::engine::{AttemptJob, ContainerEngine};
 use crate::error::PathContext;
-use crate::payload::Payload;
+use crate::payload::InstallFiles;
 use crate::program::{self, POLL_INTERVAL};
 use crate::relay::Relay;
 use crate::spec::AttemptSpec;
@@ -28,7 +28,7 @@ const SOURCE_LABEL: &str = "dev.proofmark.source-sha256";
 /// with no network for each attempt.
 pub struct Docker<'a> {
     plan: &'a BenchPlan,
-    payload: &'a Payload,
+    payload: &'a InstallFiles,
     images: HashMap<String, Mutex<SharedImage>>,
     relay: Relay,
 }
@@ -122,7 +122,12 @@ impl ContainerEngine for Docker<'_> {
 
 impl<'a> Docker<'a> {
     /// `images` has the image's name for each instance that is to run, so a name may repeat.
-    pub fn new(plan: &'a BenchPlan, payload: &'a Payload, images: Vec<&str>, relay: Relay) -> Self {
+    pub fn new(
+        plan: &'a BenchPlan,
+        payload: &'a InstallFiles,
+        images: Vec<&str>,
+        relay: Relay,
+    ) -> Self {
         let mut shared = HashMap::<_, SharedImage>::new();
         images.into_iter().for_each(|name| shared.entry(name.to_owned()).or_default().users += 1);
         let images = shared.into_iter().map(|(name, it)| (name, Mutex::new(it))).collect();

@@ -13,7 +13,7 @@ use crate::cluster::Cluster;
 use crate::docker::Docker;
 use crate::engine::{AttemptJob, ContainerEngine};
 use crate::event::EventSink;
-use crate::payload::{Binary, Payload};
+use crate::payload::{Binary, InstallFiles};
 use crate::relay::Relay;
 use crate::{BenchEvent, BenchRun, Error, InstanceOutcome, KubernetesOptions, Result, files};
 
@@ -70,7 +70,7 @@ impl Driver<'_> {
         let done = selected - waiting.len();
         tracing::debug!(run = %run.plan.run, engine = ?run.plan.engine, selected, done, "run starts");
         events(BenchEvent::BenchStarted { run: run.plan.run.to_string(), selected, done });
-        let payload = Payload::new(&binaries)?;
+        let payload = InstallFiles::new(&binaries)?;
         let engine: &dyn ContainerEngine = match &cluster {
             Some(target) => &Cluster::new(target, run, &payload, &upstreams, events)?,
             None => {

@@ -28,10 +28,10 @@ pub fn read_json_if_there<T: DeserializeOwned>(path: &Path) -> Result<Option<T>>
 /// Reads a JSON record, and refuses it if its `schema_version` is higher than `newest`.
 pub fn read_versioned<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
     #[derive(serde::Deserialize)]
-    struct Versioned {
+    struct VersionField {
         schema_version: u32,
     }
-    match read_json::<Versioned>(path)?.schema_version {
+    match read_json::<VersionField>(path)?.schema_version {
         version if version <= newest => read_json(path),
         newer => Err(Error::usage(
             format!(

@@ -30,7 +30,7 @@ pub struct Binary {
 
 /// A temporary folder with the files that go into each image's install folder. The files are
 /// copies, so that rebuilding a program during a run does not affect the run.
-pub struct Payload {
+pub struct InstallFiles {
     temporary: TempDir,
     /// The harness's path in a container. The harness is also the solver, unless `--solver` is given.
     pub harness: String,
@@ -119,7 +119,7 @@ impl Binary {
     }
 }
 
-impl Payload {
+impl InstallFiles {
     /// The first of `binaries` must be the harness.
     pub fn new(binaries: &[Binary]) -> Result<Self> {
         let temporary = tempfile::tempdir().at("a temporary folder")?;

@@ -70,7 +70,7 @@ struct TaskSet {
 }
 
 /// The arm under test, and the source of its model responses: providers, or an earlier run's tapes.
-struct ArmSetup {
+struct ResolvedArm {
     arm: ArmInvocation,
     peers: Vec<PeerProgram>,
     upstreams: Vec<Upstream>,
@@ -111,7 +111,7 @@ impl BenchRequest {
         let (harness_binary, harness) = Binary::proofmark(own_name, &self.harness)?;
         let other = self.solver.map(|path| Binary::proofmark("proofmark", &path)).transpose()?;
         let (other, solver) = other.unzip();
-        let (tasks, ArmSetup { arm, peers, upstreams, replayed }) = self.work.resolve(copy)?;
+        let (tasks, ResolvedArm { arm, peers, upstreams, replayed }) = self.work.resolve(copy)?;
         let path_of = |peer| self.peers.iter().find(|(it, _)| *it == peer).map(|(_, path)| &**path);
         let peers = peers.iter().map(|peer| Binary::peer(peer.program(), path_of(*peer)));
         let peers = peers.collect::<Result<Vec<_>>>()?;
@@ -143,7 +143,7 @@ impl BenchRequest {
 }
 
 impl BenchWorkload {
-    fn resolve(self, copy: &Path) -> Result<(TaskSet, ArmSetup)> {
+    fn resolve(self, copy: &Path) -> Result<(TaskSet, ResolvedArm)> {
         match self {
             Self::Fresh { suite, dataset, selection, arm: asked, limits } => {
                 asked.check_measurable(&limits)?;
@@ -151,7 +151,7 @@ impl BenchWorkload {
                 let (dataset, origin) = Dataset::import(source, suite, copy)?;
                 let (arm, peers) = (asked.invocation(&limits), asked.peers());
                 let arm_setup =
-                    ArmSetup { arm, peers, upstreams: asked.into_upstreams(), replayed: None };
+                    ResolvedArm { arm, peers, upstreams: asked.into_upstreams(), replayed: None };
                 Ok((TaskSet { suite, dataset, origin, selection, limits }, arm_setup))
             }
             Self::Replay(folder) => {
@@ -161,7 +161,8 @@ impl BenchWorkload {
                 fs::copy(run.folder.join(DATASET), copy).at(copy)?;
                 let (origin, dataset) = (dataset.origin, Dataset::open(copy, suite)?);
                 let peers = peers.keys().filter_map(|name| PeerProgram::named(name)).collect();
-                let arm_setup = ArmSetup { arm, peers, upstreams: Vec::new(), replayed: Some(run) };
+                let arm_setup =
+                    ResolvedArm { arm, peers, upstreams: Vec::new(), replayed: Some(run) };
                 Ok((TaskSet { suite, dataset, origin, selection, limits }, arm_setup))
             }
         }

@@ -19,14 +19,14 @@ const MAX_GIB: usize = 2;
 /// One line of the transfer.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Frame {
+pub enum TransferFrame {
     /// The next bytes of a file.
     Piece { file: String, base64: String },
     /// Every file has been sent.
     End,
 }
 
-pub fn send(frame: &Frame) -> Result<()> {
+pub fn send(frame: &TransferFrame) -> Result<()> {
     io::stdout().lock().write_all(files::json_line(frame).as_bytes()).at("stdout")
 }
 
@@ -36,7 +36,7 @@ pub fn send_file(name: &str, mut source: impl Read) -> Result<()> {
     let mut piece = vec![0; PIECE_BYTES];
     loop {
         let length = source.read(&mut piece).at(name)?;
-        send(&Frame::Piece {
+        send(&TransferFrame::Piece {
             file: name.into(),
             base64: BASE64_STANDARD.encode(&piece[..length]),
         })?;
@@ -75,7 +75,8 @@ pub fn receive_only(
         if line.is_empty() {
             return Ok(false);
         }
-        let Frame::Piece { file, base64 } = serde_json::from_slice(&line).map_err(|_| garbled())?
+        let TransferFrame::Piece { file, base64 } =
+            serde_json::from_slice(&line).map_err(|_| garbled())?
         else {
             return Ok(true);
         };
@@ -122,7 +123,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let attempt = folder.path().join("attempt");
         let sent = |file: &str| {
-            let piece = Frame::Piece { file: file.into(), base64: "aGk=".into() };
+            let piece = TransferFrame::Piece { file: file.into(), base64: "aGk=".into() };
             receive(files::json_line(&piece).as_bytes(), &attempt).is_ok()
         };
         for file in ["result.json", "tape.jsonl", "../x", "receipt/../../x", "receipts/x"] {

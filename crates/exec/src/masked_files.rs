@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use crate::{Error, FileMask, Mount, Result, SandboxHost, SandboxLayout, SandboxPurpose};
 
 /// A file on disk that holds a mask's replacement content.
-pub struct Placeholder<'a> {
+pub struct MaskContentFile<'a> {
     pub mask: &'a FileMask,
     pub file: PathBuf,
 }
@@ -16,7 +16,7 @@ pub struct Placeholder<'a> {
 pub fn placeholders<'a>(
     host: &'a SandboxHost,
     layout: &SandboxLayout,
-) -> Result<Vec<Placeholder<'a>>> {
+) -> Result<Vec<MaskContentFile<'a>>> {
     let can_mount = host.can_mount_in_workspace();
     let (mut placeholders, folder) = (Vec::new(), layout.private.join("stand-ins"));
     for mask in host.masks().iter().filter(|_| layout.purpose == SandboxPurpose::Agent) {
@@ -39,7 +39,7 @@ pub fn placeholders<'a>(
             let file = folder.join(placeholders.len().to_string());
             let write = fs::create_dir_all(&folder).and_then(|()| fs::write(&file, &mask.content));
             write.map_err(|why| Error::Start(format!("{}: {why}", file.display())))?;
-            placeholders.push(Placeholder { mask, file });
+            placeholders.push(MaskContentFile { mask, file });
         }
     }
     Ok(placeholders)

@@ -98,7 +98,7 @@ pub struct SearchResults {
 }
 
 /// One unit on a connection: raw bytes or a JSON message, after a kind byte and a length.
-pub enum Frame<T> {
+pub enum ProtocolFrame<T> {
     Data(Vec<u8>),
     Message(T),
 }
@@ -119,22 +119,22 @@ fn send_frame(mut to: &UnixStream, kind: u8, bytes: &[u8]) -> io::Result<()> {
     to.write_all(&[&[kind], &length.to_le_bytes()[..], bytes].concat())
 }
 
-pub fn receive_frame<T: DeserializeOwned>(mut from: &UnixStream) -> io::Result<Frame<T>> {
+pub fn receive_frame<T: DeserializeOwned>(mut from: &UnixStream) -> io::Result<ProtocolFrame<T>> {
     let mut header = [0; 5];
     from.read_exact(&mut header)?;
     let [kind, length @ ..] = header;
     let mut bytes = vec![0; u32::from_le_bytes(length) as usize];
     from.read_exact(&mut bytes)?;
     Ok(match kind {
-        DATA => Frame::Data(bytes),
-        _ => Frame::Message(serde_json::from_slice(&bytes)?),
+        DATA => ProtocolFrame::Data(bytes),
+        _ => ProtocolFrame::Message(serde_json::from_slice(&bytes)?),
     })
 }
 
 pub fn receive<T: DeserializeOwned>(from: &UnixStream) -> io::Result<T> {
     match receive_frame(from)? {
-        Frame::Message(message) => Ok(message),
-        Frame::Data(_) => Err(io::ErrorKind::InvalidData.into()),
+        ProtocolFrame::Message(message) => Ok(message),
+        ProtocolFrame::Data(_) => Err(io::ErrorKind::InvalidData.into()),
     }
 }
 

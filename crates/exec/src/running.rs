@@ -7,7 +7,7 @@ use std::thread::{self, JoinHandle};
 
 use crate::activity::ActiveRequest;
 use crate::output::HeadAndTail;
-use crate::protocol::{self, Frame, ServerReply};
+use crate::protocol::{self, ProtocolFrame, ServerReply};
 use crate::sandbox::failure;
 use crate::{Exit, Result};
 
@@ -70,12 +70,12 @@ impl JobProgress {
     fn collect(&self, connection: &UnixStream, busy: &mut ActiveRequest) -> Result<Exit> {
         loop {
             match protocol::receive_frame(connection)? {
-                Frame::Data(bytes) => self.output().push(&bytes),
-                Frame::Message(ServerReply::Exited { exit, has_orphans }) => {
+                ProtocolFrame::Data(bytes) => self.output().push(&bytes),
+                ProtocolFrame::Message(ServerReply::Exited { exit, has_orphans }) => {
                     busy.set_has_orphans(has_orphans);
                     return Ok(exit);
                 }
-                Frame::Message(other) => return Err(failure(other)),
+                ProtocolFrame::Message(other) => return Err(failure(other)),
             }
         }
     }

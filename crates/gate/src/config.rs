@@ -151,9 +151,9 @@ fn how_to_correct(line: &str) -> &'static str {
 /// Parses only the `[gate]` table of a config file, ignoring its other tables.
 pub(crate) fn gate_table(name: &str, content: &[u8]) -> Result<GateConfig> {
     #[derive(Deserialize)]
-    struct File {
+    struct GateConfigFile {
         #[serde(default)]
         gate: GateConfig,
     }
-    parse::<File>(name, content).map(|file| file.gate)
+    parse::<GateConfigFile>(name, content).map(|file| file.gate)
 }

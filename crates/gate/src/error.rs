@@ -64,11 +64,11 @@ impl Error {
 }
 
 /// Adds the path of the file concerned to an I/O error.
-pub(crate) trait At<T> {
+pub(crate) trait PathContext<T> {
     fn at(self, path: impl AsRef<Path>) -> Result<T, Error>;
 }
 
-impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
+impl<T, E: Into<io::Error>> PathContext<T> for Result<T, E> {
     fn at(self, path: impl AsRef<Path>) -> Result<T, Error> {
         self.map_err(|source| Error::File { path: path.as_ref().to_owned(), source: source.into() })
     }

@@ -4,19 +4,19 @@ use proofmark_exec::Exit;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AttemptKind, Scenario, TestCounts, Trial};
+use crate::{AttemptKind, ExecutionPurpose, TestCounts, Trial};
 
 /// A progress event: a command or a probe has started or finished.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     CheckStarted {
-        trial: Scenario,
+        trial: ExecutionPurpose,
         attempt: AttemptKind,
         command: String,
     },
     CheckFinished {
-        trial: Scenario,
+        trial: ExecutionPurpose,
         attempt: AttemptKind,
         command: String,
         exit: Exit,

@@ -42,8 +42,8 @@ pub use detect::DetectedCommands;
 pub use error::Error;
 pub use event::Event;
 pub use evidence::{
-    AttemptKind, Coverage, CoverageMethod, EarlierTests, Evidence, Execution, FileCoverage,
-    PlanStep, RunId, Scenario, SourceChangeKind, TestCounts, TestFamily, TestId, TestReport,
+    AttemptKind, Coverage, CoverageMethod, EarlierTestTrees, Evidence, Execution, ExecutionPurpose,
+    FileCoverage, PlanStep, RunId, SourceChangeKind, TestCounts, TestFamily, TestId, TestReport,
     TestResult, TestScope, TestStatus, Trial, TrialTrees,
 };
 pub use finding::{Finding, FindingId, FindingKind};

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use proofmark_exec::{Cancel, Exit, Job, SandboxHost};
 
-use crate::error::WithPath;
+use crate::error::PathContext;
 use crate::filesystem::{self, CopyOptions};
 use crate::git::quoted;
 use crate::{Error, Repository, Result, TreeId, Workspaces, git};
@@ -140,12 +140,12 @@ impl Repository {
         filesystem::write(&own.join("message"), new.message)?;
         let hooks = match hooks.strip_prefix(self.root()) {
             _ if hooks.canonicalize().is_ok_and(|it| it == self.common_dir.join("hooks")) => {
-                sandbox.top().join(".git/hooks")
+                sandbox.root().join(".git/hooks")
             }
             Ok(inside) if !filesystem::is_obstructed(workspace.files(), &inside.join("hook")) => {
                 let copy = workspace.files().join(inside);
                 (!copy.exists()).then(|| CopyOptions::EXACT.copy(hooks, &copy)).transpose()?;
-                sandbox.top().join(inside)
+                sandbox.root().join(inside)
             }
             _ => hooks.into(),
         };

@@ -43,7 +43,7 @@ pub enum LineKind {
 
 /// The line numbers of one run of adjacent removed and added lines.
 #[derive(Debug, Default, PartialEq)]
-pub struct Replacement {
+pub struct ChangedLineRun {
     pub removed: Vec<usize>,
     pub added: Vec<usize>,
     /// The number of the line in the new file that comes before the run, or 0.
@@ -113,15 +113,15 @@ impl<'a> FileDiff<'a> {
         self.lines.iter().filter(|line| line.kind == LineKind::Removed)
     }
 
-    pub fn replacements(&self) -> Vec<Replacement> {
-        let mut found = vec![Replacement::default()];
+    pub fn replacements(&self) -> Vec<ChangedLineRun> {
+        let mut found = vec![ChangedLineRun::default()];
         for line in &self.lines {
             let last = found.len() - 1;
             match line.kind {
                 LineKind::Added => found[last].added.push(line.number),
                 LineKind::Removed => found[last].removed.push(line.number),
                 LineKind::Context => {
-                    found.push(Replacement { after: line.number, ..Replacement::default() });
+                    found.push(ChangedLineRun { after: line.number, ..ChangedLineRun::default() });
                 }
                 LineKind::Hunk | LineKind::FileHeader => {}
             }
@@ -205,8 +205,8 @@ mod tests {
                      +++ 2\n+diff --git a/x b/x\n three\n-four\n\\ No newline at end of file\n";
         let files = FileDiff::parse(patch.as_bytes());
         let expected = [
-            Replacement { removed: vec![5], added: vec![5, 6], after: 4 },
-            Replacement { removed: vec![7], added: vec![], after: 7 },
+            ChangedLineRun { removed: vec![5], added: vec![5, 6], after: 4 },
+            ChangedLineRun { removed: vec![7], added: vec![], after: 7 },
         ];
         assert_eq!((files.len(), files[0].replacements()), (1, expected.into()));
     }

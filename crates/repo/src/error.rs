@@ -82,11 +82,11 @@ pub fn mentions_full_disk(text: &str) -> bool {
 }
 
 /// Adds the path of the file to an I/O error.
-pub(crate) trait WithPath<T> {
+pub(crate) trait PathContext<T> {
     fn at(self, path: impl AsRef<Path>) -> Result<T, Error>;
 }
 
-impl<T> WithPath<T> for io::Result<T> {
+impl<T> PathContext<T> for io::Result<T> {
     fn at(self, path: impl AsRef<Path>) -> Result<T, Error> {
         self.map_err(|source| Error::File { path: path.as_ref().to_owned(), source })
     }

@@ -13,7 +13,7 @@ use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, statvfs, utimens
 use walkdir::WalkDir;
 
 use crate::Result;
-use crate::error::WithPath;
+use crate::error::PathContext;
 
 /// Removes whatever is at `path`, even where a command left it read-only.
 pub fn remove(path: &Path) -> Result<()> {

@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, SystemTime};
 
 use crate::Result;
-use crate::error::WithPath;
+use crate::error::PathContext;
 
 const FILE: &str = "alive";
 const INTERVAL: Duration = Duration::from_millis(250);

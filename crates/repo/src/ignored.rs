@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use walkdir::WalkDir;
 
-use crate::error::WithPath;
+use crate::error::PathContext;
 use crate::git::{self, Git};
 use crate::work_tree::WorkTree;
 use crate::{ChangedPath, Error, Repository, Result, TreeId, filesystem};

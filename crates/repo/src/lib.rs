@@ -32,7 +32,7 @@ mod workspace;
 
 pub use branch::NewCommit;
 pub use checkpoint::{AgentChanges, Checkpoint, UndoReport};
-pub use diff::{DiffLine, FileDiff, LineKind, Replacement};
+pub use diff::{ChangedLineRun, DiffLine, FileDiff, LineKind};
 pub use error::{Error, mentions_full_disk};
 pub use filesystem::remove as remove_path;
 pub use git::version as git_version;

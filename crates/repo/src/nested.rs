@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use crate::error::WithPath;
+use crate::error::PathContext;
 use crate::filesystem::{self, CopyOptions};
 use crate::git::{self, Git};
 use crate::store::write_git_folder;

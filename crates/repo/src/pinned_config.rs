@@ -11,7 +11,7 @@ use std::os::unix::fs::symlink;
 use bstr::ByteSlice;
 use tempfile::TempDir;
 
-use crate::error::WithPath;
+use crate::error::PathContext;
 use crate::git::{self, Git};
 use crate::{Repository, Result, filesystem};
 

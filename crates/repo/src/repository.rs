@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use bstr::ByteSlice;
 use tempfile::TempDir;
 
-use crate::error::WithPath;
+use crate::error::PathContext;
 use crate::git::{self, Git, quoted};
 use crate::{Error, ObjectStore, Result, Sha256, TreeId, filesystem, nested};
 

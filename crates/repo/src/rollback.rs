@@ -7,7 +7,7 @@ use std::fs;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use crate::error::WithPath;
+use crate::error::PathContext;
 use crate::filesystem::{self, CopyOptions};
 use crate::work_tree::WorkTree;
 use crate::{ChangedPath, Error, Result};

@@ -8,7 +8,7 @@ use std::thread;
 
 use walkdir::WalkDir;
 
-use crate::error::WithPath;
+use crate::error::PathContext;
 use crate::filesystem::CopyOptions;
 use crate::work_tree::WorkTree;
 use crate::{IgnoredPath, Repository, Result, TreeId};

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use crate::error::WithPath;
+use crate::error::PathContext;
 use crate::git::{self, Git};
 use crate::{Error, Result, TreeId, filesystem};
 

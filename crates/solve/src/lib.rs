@@ -35,7 +35,7 @@ pub use error::Error;
 pub use event::{Event, RunEvent};
 pub use journal::{Journal, RunPhase, RunStart, RunStatus, StoredSettings};
 pub use receipt_extras::{ReceiptExtras, RoleCost};
-pub use repair_policy::{DEFAULT_MAX_ROUNDS, NextStep, RepairDecision, Round, StopCause};
+pub use repair_policy::{DEFAULT_MAX_ROUNDS, NextStep, RepairDecision, RoundOutcome, StopCause};
 pub use roles::Role;
 pub use roles::worker::{reason_to_give_up, repair_brief, repair_message, rules as worker_rules};
 pub use solver::{SolveOutcome, SolveRequest, Solver};

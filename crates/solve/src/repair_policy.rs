@@ -1,7 +1,7 @@
 //! Decides whether an agent is sent back to repair its work.
 //!
 //! `solve`, the interactive agent's `/goal` and the stop hook each drive an agent in their own way,
-//! but all of them describe the round that just ended as a [`Round`] and follow [`Round::decide`].
+//! but all of them describe the round that just ended as a [`RoundOutcome`] and follow [`RoundOutcome::decide`].
 
 use std::num::NonZeroU32;
 
@@ -13,7 +13,7 @@ pub const DEFAULT_MAX_ROUNDS: NonZeroU32 = NonZeroU32::new(5).unwrap();
 
 /// How one round of an agent's work ended.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Round {
+pub struct RoundOutcome {
     /// The gate accepted the tree.
     pub is_accepted: bool,
     /// The agent said that the task cannot be done honestly.
@@ -53,7 +53,7 @@ pub enum StopCause {
     OutOfRounds,
 }
 
-impl Round {
+impl RoundOutcome {
     pub fn decide(self) -> RepairDecision {
         let is_stuck = self.is_unchanged && !self.has_new_feedback;
         let decision = match self {
@@ -108,21 +108,24 @@ mod tests {
 
     #[test]
     fn an_agent_goes_back_only_while_that_can_help() {
-        let rejected = Round { rounds_left: 2, ..Round::default() };
-        let accepted = Round { is_accepted: true, ..rejected };
+        let rejected = RoundOutcome { rounds_left: 2, ..RoundOutcome::default() };
+        let accepted = RoundOutcome { is_accepted: true, ..rejected };
         for (round, decision) in [
             (rejected, Repair),
-            (Round { rounds_left: 0, ..rejected }, Stop(OutOfRounds)),
-            (Round { gave_up: true, ..rejected }, Stop(GaveUp)),
-            (Round { gave_up: true, user_asked_to_retry: true, ..rejected }, Repair),
-            (Round { is_unchanged: true, ..rejected }, Stop(NoProgress)),
-            (Round { is_unchanged: true, has_new_feedback: true, ..rejected }, Repair),
-            (Round { is_unchanged: true, user_asked_to_retry: true, ..rejected }, Repair),
-            (Round { user_asked_to_retry: true, rounds_left: 0, ..rejected }, Stop(OutOfRounds)),
+            (RoundOutcome { rounds_left: 0, ..rejected }, Stop(OutOfRounds)),
+            (RoundOutcome { gave_up: true, ..rejected }, Stop(GaveUp)),
+            (RoundOutcome { gave_up: true, user_asked_to_retry: true, ..rejected }, Repair),
+            (RoundOutcome { is_unchanged: true, ..rejected }, Stop(NoProgress)),
+            (RoundOutcome { is_unchanged: true, has_new_feedback: true, ..rejected }, Repair),
+            (RoundOutcome { is_unchanged: true, user_asked_to_retry: true, ..rejected }, Repair),
+            (
+                RoundOutcome { user_asked_to_retry: true, rounds_left: 0, ..rejected },
+                Stop(OutOfRounds),
+            ),
             (accepted, Accept),
-            (Round { gave_up: true, ..accepted }, Accept),
-            (Round { has_new_feedback: true, ..accepted }, ShowWarnings),
-            (Round { has_new_feedback: true, rounds_left: 0, ..accepted }, Accept),
+            (RoundOutcome { gave_up: true, ..accepted }, Accept),
+            (RoundOutcome { has_new_feedback: true, ..accepted }, ShowWarnings),
+            (RoundOutcome { has_new_feedback: true, rounds_left: 0, ..accepted }, Accept),
         ] {
             assert_eq!(round.decide(), decision, "{round:?}");
         }

@@ -1,7 +1,7 @@
 //! The orchestrator: runs the scouts, then rounds of work and judgement until a verdict is final.
 //!
 //! In each round the [`WorkerPool`] works, the [`CandidateEvaluator`] judges the tree, and
-//! [`Round::decide`] says what follows.
+//! [`RoundOutcome::decide`] says what follows.
 
 use std::sync::OnceLock;
 use std::thread;
@@ -13,7 +13,7 @@ use proofmark_repo::TreeId;
 use crate::error::StepResult;
 use crate::evaluator::CandidateEvaluator;
 use crate::journal::{JournalEntry, JudgedRound, StepKey, UserInput};
-use crate::repair_policy::{RepairDecision, Round, StopCause};
+use crate::repair_policy::{RepairDecision, RoundOutcome, StopCause};
 use crate::roles::{contract_scout, scope_scout};
 use crate::run_context::RunContext;
 use crate::worker_pool::WorkerPool;
@@ -167,7 +167,7 @@ impl<'a> Orchestrator<'a> {
         let (RunContext { solver, request, .. }, round) = (self.context, self.round);
         let (verdict, before) = (&judgement.verdict, self.previous.as_ref());
         let accepted = verdict.is_accepted();
-        let decision = Round {
+        let decision = RoundOutcome {
             is_accepted: accepted,
             gave_up: verdict.findings.iter().any(|finding| finding.kind == FindingKind::GaveUp),
             is_unchanged: before

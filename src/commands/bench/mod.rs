@@ -56,7 +56,7 @@ pub enum Command {
     },
     /// Check a bundle, derive its score again, and say whether it is publishable
     Validate {
-        /// The bundle's folder
+        /// A folder that `bench capture` wrote
         bundle: PathBuf,
     },
     /// Make an attempt in a container that another harness runs

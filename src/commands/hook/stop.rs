@@ -8,7 +8,7 @@ use proofmark_app::flags::GateFlags;
 use proofmark_app::gate_run::GateRun;
 use proofmark_app::{CommandError, Context, Result, exit};
 use proofmark_repo::Repository;
-use proofmark_solve::{RepairDecision, Round, StopCause, reason_to_give_up};
+use proofmark_solve::{RepairDecision, RoundOutcome, StopCause, reason_to_give_up};
 use serde::Deserialize;
 
 use super::response::HookResponse;
@@ -114,12 +114,12 @@ fn conclude(
             .inspect_err(|_| state.end_unproved(tree, head.clone()))?,
     };
     let tree = judged.verdict.tree.clone();
-    let round = Round {
+    let round = RoundOutcome {
         is_accepted: judged.verdict.is_accepted(),
         gave_up: input.last_assistant_message.as_deref().and_then(reason_to_give_up).is_some(),
         is_unchanged,
         rounds_left: args.retries.saturating_sub(state.retries),
-        ..Round::default()
+        ..RoundOutcome::default()
     };
     state.rejection = Some(judged.clone());
     let why_it_stands = match round.decide() {

@@ -10,7 +10,7 @@ use proofmark_model::Client;
 use tracing::debug;
 
 use crate::history::{History, HistoryRecord};
-use crate::request::{StepError, request_reply};
+use crate::request::{AgentStepError, request_reply};
 use crate::turn::TurnContext;
 use crate::{Budget, Compaction, Event, Limit};
 use plan::CompactionPlan;
@@ -27,7 +27,7 @@ pub(crate) struct Compactor<'a> {
 impl Compactor<'_> {
     /// Compacts the conversation if it is larger than `max_bytes`. That size is only an estimate,
     /// so a conversation that cannot be compacted is sent anyway, and the provider may accept it.
-    pub fn compact_if_over(&mut self, max_bytes: usize) -> Result<(), StepError> {
+    pub fn compact_if_over(&mut self, max_bytes: usize) -> Result<(), AgentStepError> {
         if self.history.bytes() <= max_bytes {
             return Ok(());
         }
@@ -37,12 +37,12 @@ impl Compactor<'_> {
 
     /// Halves the size of the model's replies and tool results. Fails with the context limit once
     /// too little of them is left.
-    pub fn halve(&mut self) -> Result<(), StepError> {
+    pub fn halve(&mut self) -> Result<(), AgentStepError> {
         let plan = CompactionPlan::within(self.history.bytes(), self.history);
-        self.compact(&plan.ok_or(StepError::Limit(Limit::Context))?)
+        self.compact(&plan.ok_or(AgentStepError::Limit(Limit::Context))?)
     }
 
-    fn compact(&mut self, plan: &CompactionPlan) -> Result<(), StepError> {
+    fn compact(&mut self, plan: &CompactionPlan) -> Result<(), AgentStepError> {
         let (method, messages) = match plan.pruned() {
             Some(messages) => (Compaction::Pruned, messages),
             None => (Compaction::Summarized, plan.summarized(&self.request_summary(plan)?)),
@@ -56,7 +56,7 @@ impl Compactor<'_> {
     }
 
     /// Returns an empty string if the model wrote no summary, or if no request fits its window.
-    fn request_summary(&self, plan: &CompactionPlan) -> Result<String, StepError> {
+    fn request_summary(&self, plan: &CompactionPlan) -> Result<String, AgentStepError> {
         // The summary is for the model only, so its text is not shown to the user.
         let events = &|event| match event {
             Event::TextDelta { .. } | Event::Message { .. } => {}
@@ -67,7 +67,7 @@ impl Compactor<'_> {
             let mut conversation = self.history.prompt();
             conversation.messages.push(request);
             match request_reply(self.client, self.budget, &conversation, turn) {
-                Err(StepError::Limit(Limit::Context)) => continue,
+                Err(AgentStepError::Limit(Limit::Context)) => continue,
                 Ok(reply) if !reply.calls.is_empty() => break,
                 result => return Ok(result?.text),
             }

@@ -39,14 +39,14 @@ pub struct ConversationListing {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Header {
+struct LogHeader {
     version: u32,
     owner: ConversationOwner,
 }
 
 /// The one header field that every version of the format has. It is parsed before the rest.
 #[derive(Deserialize)]
-struct Versioned {
+struct VersionField {
     version: u32,
 }
 
@@ -79,7 +79,7 @@ impl ConversationLog {
             let path = path(folder, &id);
             let mut file = File::options().append(true).create_new(true).mode(0o600).open(path)?;
             file.lock()?;
-            write_line(&mut file, &Header { version: VERSION, owner: owner.clone() })?;
+            write_line(&mut file, &LogHeader { version: VERSION, owner: owner.clone() })?;
             Ok(file)
         };
         let file = create().map_err(log_error(folder))?;
@@ -181,7 +181,7 @@ fn path(folder: &Path, id: &ConversationId) -> PathBuf {
 /// The user's first message in the log at `path`, or `None` if the log is not `owner`'s.
 fn first_message(path: &Path, owner: &ConversationOwner) -> Option<String> {
     let mut lines = BufReader::new(File::open(path).ok()?).lines().map_while(Result::ok);
-    (serde_json::from_str::<Header>(&lines.next()?).ok()?.owner == *owner).then_some(())?;
+    (serde_json::from_str::<LogHeader>(&lines.next()?).ok()?.owner == *owner).then_some(())?;
     let words = lines.find_map(|line| match serde_json::from_str(&line) {
         Ok(HistoryRecord::User(words)) => Some(words),
         _ => None,
@@ -201,11 +201,11 @@ fn parse_all(
     content.truncate(content.rfind_byte(b'\n').map_or(0, |last| last + 1));
     let mut lines = content.lines_with_terminator();
     let header = lines.next().unwrap_or_default();
-    let Versioned { version } = parse(path, 1, header)?;
+    let VersionField { version } = parse(path, 1, header)?;
     if version != VERSION {
         return Err(Error::LogVersion { path: path.into(), version });
     }
-    let Header { owner, .. } = parse(path, 1, header)?;
+    let LogHeader { owner, .. } = parse(path, 1, header)?;
     let records = (2..).zip(lines).map(|(number, line)| parse(path, number, line));
     Ok((owner, records.collect::<Result<_, _>>()?))
 }

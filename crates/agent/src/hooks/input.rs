@@ -27,7 +27,7 @@ pub(super) fn of_call(request: &ToolCall, sandbox: &Sandbox) -> Value {
         (request.name.as_str(), &mut arguments)
     {
         if let Some(Ok(path)) = fields.remove("path").map(serde_json::from_value::<ToolPath>) {
-            let path = sandbox.root().join(path.resolve(sandbox));
+            let path = sandbox.cwd().join(path.resolve(sandbox));
             fields.insert("file_path".into(), path.to_string_lossy().into());
         }
         for (ours, theirs) in [("old", "old_string"), ("new", "new_string")] {

@@ -73,16 +73,16 @@ impl<'a> HookContext<'a> {
     }
 }
 
-/// A settings file. `hooks` maps the name of an event to a list of [`Group`]s.
+/// A settings file. `hooks` maps the name of an event to a list of [`MatcherGroup`]s.
 #[derive(Deserialize)]
-struct Settings {
+struct HookSettingsFile {
     #[serde(default)]
     hooks: BTreeMap<String, Value>,
 }
 
 /// The hooks in a settings file that share one matcher.
 #[derive(Deserialize)]
-struct Group {
+struct MatcherGroup {
     matcher: Option<String>,
     hooks: Vec<Handler>,
 }
@@ -100,13 +100,14 @@ impl Hooks {
     /// Parses a JSON settings file. Unknown keys, unsupported events and hooks that are not
     /// commands are ignored, since the file may have been written for another agent.
     pub fn parse(json: &str) -> Result<Self, String> {
-        let mut settings: Settings = serde_json::from_str(json).map_err(|it| it.to_string())?;
+        let mut settings: HookSettingsFile =
+            serde_json::from_str(json).map_err(|it| it.to_string())?;
         let mut hooks = Vec::new();
         for event in [HookEvent::PreToolUse, HookEvent::PostToolUse, HookEvent::Stop] {
             let Some(groups) = settings.hooks.remove(&event.to_string()) else { continue };
-            let groups: Vec<Group> =
+            let groups: Vec<MatcherGroup> =
                 serde_json::from_value(groups).map_err(|it| format!("hooks.{event}: {it}"))?;
-            for Group { matcher, hooks: handlers } in groups {
+            for MatcherGroup { matcher, hooks: handlers } in groups {
                 let matcher = matcher.filter(|it| it != "*" && event != HookEvent::Stop);
                 let matcher = matcher.unwrap_or_default();
                 pattern(&matcher).map_err(|_| format!("`{matcher}` is no regular expression"))?;
@@ -180,11 +181,11 @@ impl Hooks {
             let mut input = input_fields();
             input["hook_event_name"] = event.to_string().into();
             input["session_id"] = json!(conversation);
-            input["cwd"] = sandbox.root().to_string_lossy().into();
+            input["cwd"] = sandbox.cwd().to_string_lossy().into();
             let timeout = budget.time_left().map_or(hook.timeout, |left| left.min(hook.timeout));
             let script = format!("cd \"$CLAUDE_PROJECT_DIR\" || exit\n{}", hook.command);
             let job = Job::shell(script).timeout(timeout);
-            let job = job.env("CLAUDE_PROJECT_DIR", sandbox.top());
+            let job = job.env("CLAUDE_PROJECT_DIR", sandbox.root());
             debug!(%event, tool, command = &*redact(&hook.command), ?timeout, "starting a hook");
             let finished = sandbox.exchange(&job, input.to_string().into(), cancel)?;
             let output = HookOutput::of(&finished);

@@ -28,11 +28,11 @@ impl ServerSpec {
     pub fn parse(json: &str) -> Result<BTreeMap<String, Self>, String> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
-        struct File {
+        struct McpConfigFile {
             #[serde(default)]
             mcp_servers: BTreeMap<String, ServerSpec>,
         }
-        let file: File = serde_json::from_str(json).map_err(|error| error.to_string())?;
+        let file: McpConfigFile = serde_json::from_str(json).map_err(|error| error.to_string())?;
         Ok(file.mcp_servers)
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::programs::files::{self, FileUse};
-use super::programs::wrappers::{self, Wrapped};
+use super::programs::wrappers::{self, WrapperAction};
 use super::programs::{self, Arguments};
 use super::project_paths::{ProjectPaths, normalized};
 use super::shell::{self, ShellOperation, Variables};
@@ -151,17 +151,17 @@ impl EffectCollector {
         let before = self.folders.clone();
         for inner in wrappers::inner(program, arguments) {
             match inner {
-                Wrapped::Tail(tail) => {
+                WrapperAction::Tail(tail) => {
                     let outer = [&wrappers, &words[..words.len() - tail.len()]].concat();
                     self.command(tail, outer, depth + 1);
                 }
-                Wrapped::Built(built) => self.command(built, Vec::new(), depth + 1),
-                Wrapped::Script(text) => match text.literal() {
+                WrapperAction::Built(built) => self.command(built, Vec::new(), depth + 1),
+                WrapperAction::Script(text) => match text.literal() {
                     Some(source) => self.script(source, depth + 1),
                     None => self.effects.push(Effect::Computed),
                 },
-                Wrapped::Variable(name) => self.sets(&name),
-                Wrapped::Folder(folder) => self.enter(&folder),
+                WrapperAction::Variable(name) => self.sets(&name),
+                WrapperAction::Folder(folder) => self.enter(&folder),
             }
         }
         // A `cd` inside `eval` lasts, but one inside `sh -c` does not, so keep both sets of

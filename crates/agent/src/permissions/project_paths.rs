@@ -36,8 +36,8 @@ impl<'a> ProjectPaths<'a> {
         let real =
             |path: &Path| FileSystemView::real_path(sandbox, path).unwrap_or_else(|| path.into());
         Self {
-            root: real(sandbox.top()),
-            cwd: real(sandbox.root()),
+            root: real(sandbox.root()),
+            cwd: real(sandbox.cwd()),
             scratch: real(sandbox.scratch()),
             home: sandbox.variable("HOME").map(PathBuf::from),
             files: sandbox,

@@ -17,7 +17,7 @@ pub(super) fn section(
     sandbox: &Sandbox,
     permissions: &Permissions,
 ) -> exec::Result<Option<String>> {
-    let inside = sandbox.root().ancestors().take_while(|it| it.starts_with(sandbox.top()));
+    let inside = sandbox.cwd().ancestors().take_while(|it| it.starts_with(sandbox.root()));
     let mut parts = vec![HEADING.trim().to_owned()];
     for levels_up in (0..inside.count()).rev() {
         parts.extend(read(&PathBuf::from("../".repeat(levels_up)), sandbox, permissions)?);

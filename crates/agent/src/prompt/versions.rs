@@ -28,11 +28,11 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_AGE: Duration = Duration::from_secs(24 * 60 * 60);
 const MAX_VERSION_BYTES: usize = 40;
 
-type Cache = BTreeMap<PathBuf, Probed>;
+type Cache = BTreeMap<PathBuf, CachedVersion>;
 
 /// The cached result of asking one program for its version.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Probed {
+struct CachedVersion {
     /// The version from the last probe that succeeded.
     version: Option<String>,
     size_and_time: (u64, i64, i64),
@@ -68,15 +68,15 @@ pub(super) fn list(cache_file: &Path, sandbox: &Sandbox, cancel: &Cancel) -> Vec
 
 fn refresh(
     program: &Path,
-    known: Option<&Probed>,
+    known: Option<&CachedVersion>,
     probe: impl FnOnce() -> Option<String>,
-) -> Option<Probed> {
+) -> Option<CachedVersion> {
     let file = fs::metadata(program).ok()?;
     let size_and_time = (file.len(), file.mtime(), file.mtime_nsec());
-    let is_fresh = |known: &&Probed| {
+    let is_fresh = |known: &&CachedVersion| {
         known.size_and_time == size_and_time && known.at.elapsed().is_ok_and(|age| age < MAX_AGE)
     };
-    Some(known.filter(is_fresh).cloned().unwrap_or_else(|| Probed {
+    Some(known.filter(is_fresh).cloned().unwrap_or_else(|| CachedVersion {
         version: probe().or_else(|| known?.version.clone()),
         size_and_time,
         at: SystemTime::now(),

@@ -65,8 +65,8 @@ pub fn user_folders(home: &Path) -> impl Iterator<Item = PathBuf> {
 impl PromptFile {
     /// Every skill and custom command, sorted by name. A file that cannot be read is skipped.
     pub fn all(sandbox: &Sandbox, permissions: &Permissions) -> Vec<Self> {
-        let depth = sandbox.root().strip_prefix(sandbox.top()).map_or(0, |it| it.iter().count());
-        let top = (sandbox.top(), PathBuf::from("../".repeat(depth)), &IN_PROJECT[..]);
+        let depth = sandbox.cwd().strip_prefix(sandbox.root()).map_or(0, |it| it.iter().count());
+        let top = (sandbox.root(), PathBuf::from("../".repeat(depth)), &IN_PROJECT[..]);
         let home = sandbox.variable("HOME").map(|it| (Path::new(it), "~".into(), &IN_HOME[..]));
         let mut prompt_files = BTreeMap::new();
         for (start, spelled, folders) in [top].into_iter().chain(home) {

@@ -12,13 +12,13 @@ const POLL: Duration = Duration::from_millis(25);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Background {
+pub(crate) struct BackgroundCall {
     pub id: u32,
     wait: Option<u64>,
     stop: Option<bool>,
 }
 
-impl Background {
+impl BackgroundCall {
     pub fn run(self, context: &ToolContext) -> Result<String, ToolError> {
         let mut commands = context.background.all();
         let Some(command) = commands.get_mut(&self.id) else {

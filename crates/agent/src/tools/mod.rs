@@ -72,7 +72,7 @@ pub(crate) enum ParsedCall {
     EditFile(edit_file::EditFile),
     Grep(search::Grep),
     Glob(search::Glob),
-    Background(background::Background),
+    Background(background::BackgroundCall),
     Task(TaskArguments),
     AskUser(UserQuestion),
     Server(mcp::McpCall),
@@ -188,7 +188,7 @@ impl ParsedCall {
             }
             _ => return Ok(None),
         };
-        let path = sandbox.root().join(path.resolve(sandbox)).to_string_lossy().into();
+        let path = sandbox.cwd().join(path.resolve(sandbox)).to_string_lossy().into();
         Ok(Some((path, old.as_deref().map(text), new)))
     }
 

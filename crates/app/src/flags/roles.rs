@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::flags::ModelFlags;
 use crate::paths::{config_folder, configured_path};
-use crate::settings::config::{Config, Roles};
+use crate::settings::config::{Config, RolesConfig};
 use crate::{CommandError, Result};
 
 #[derive(clap::Args, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -39,7 +39,7 @@ impl RoleFlags {
 
     /// Fills in the roles that `config` names and no flag does.
     pub fn resolved(self, config: &Config) -> Self {
-        let Roles { worker, verifier, scout, .. } = config.roles.clone();
+        let RolesConfig { worker, verifier, scout, .. } = config.roles.clone();
         Self { worker, verifier, scout }.overridden_by(self)
     }
 

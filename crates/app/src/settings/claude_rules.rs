@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use crate::input;
-use crate::settings::config::Permissions;
+use crate::settings::config::PermissionsConfig;
 
 /// The Claude Code settings file that is committed and shared by a team.
 pub const SETTINGS: &str = ".claude/settings.json";
@@ -17,27 +17,27 @@ pub const FILES: [&str; 2] = [SETTINGS, ".claude/settings.local.json"];
 /// The part of a Claude Code settings file that is read here.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Settings {
-    permissions: Lists,
+struct ClaudeSettingsFile {
+    permissions: ClaudeRuleLists,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Lists {
+struct ClaudeRuleLists {
     deny: Vec<String>,
     ask: Vec<String>,
 }
 
 /// Adds the project's rules to `own`. Returns a warning for each file or rule that cannot be
 /// parsed.
-pub fn import(root: &Path, own: &mut Permissions) -> Vec<String> {
+pub fn import(root: &Path, own: &mut PermissionsConfig) -> Vec<String> {
     let mut warnings = Vec::new();
     for file in FILES {
         let parse = |text: &str| serde_json::from_str(text).map_err(|error| error.to_string());
-        let Settings { permissions } =
-            input::parsed(&root.join(file), parse).unwrap_or_else(|it| {
+        let ClaudeSettingsFile { permissions } = input::parsed(&root.join(file), parse)
+            .unwrap_or_else(|it| {
                 warnings.push(format!("Its rules are ignored: {}", it.message));
-                Settings::default()
+                ClaudeSettingsFile::default()
             });
         for (theirs, own) in [(permissions.deny, &mut own.deny), (permissions.ask, &mut own.ask)] {
             for rule in theirs.iter().filter_map(|rule| translated(rule.trim())) {

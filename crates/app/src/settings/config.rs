@@ -44,19 +44,19 @@ pub struct Config {
     pub max_output_tokens: Option<NonZeroU32>,
     /// Providers beside the built-in ones, by name.
     pub providers: BTreeMap<String, ProviderConfig>,
-    pub roles: Roles,
-    pub limits: Limits,
+    pub roles: RolesConfig,
+    pub limits: LimitsConfig,
     pub gate: GateConfig,
-    pub permissions: Permissions,
-    pub sandbox: Sandbox,
-    pub environment: Environment,
-    pub state: State,
+    pub permissions: PermissionsConfig,
+    pub sandbox: SandboxConfig,
+    pub environment: EnvironmentConfig,
+    pub state: StateConfig,
 }
 
 /// Who fills each role of `solve`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Roles {
+pub struct RolesConfig {
     pub worker: Option<BackendSpec>,
     pub verifier: Option<BackendSpec>,
     pub scout: Option<BackendSpec>,
@@ -68,7 +68,7 @@ pub struct Roles {
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Limits {
+pub struct LimitsConfig {
     /// The most requests to the model.
     pub max_steps: Option<NonZeroU32>,
     /// The most time for a whole run.
@@ -81,7 +81,7 @@ pub struct Limits {
 /// Deny beats ask beats allow. With nobody to ask, ask means deny.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Permissions {
+pub struct PermissionsConfig {
     pub mode: Option<permissions::PermissionMode>,
     pub allow: Vec<Rule>,
     pub ask: Vec<Rule>,
@@ -90,7 +90,7 @@ pub struct Permissions {
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Sandbox {
+pub struct SandboxConfig {
     pub mode: Option<SandboxMode>,
     /// Whether commands may use the network.
     pub network: Option<bool>,
@@ -104,7 +104,7 @@ pub struct Sandbox {
     pub allow_write: Vec<PathBuf>,
 }
 
-impl Sandbox {
+impl SandboxConfig {
     pub fn has_exceptions_of(&self, other: &Self) -> bool {
         (&self.allow_env, &self.allow_read, &self.allow_write)
             == (&other.allow_env, &other.allow_read, &other.allow_write)
@@ -113,14 +113,14 @@ impl Sandbox {
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct State {
+pub struct StateConfig {
     /// How long conversations, finished runs and snapshots are kept after their last use.
     pub keep: Option<ConfigDuration>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Environment {
+pub struct EnvironmentConfig {
     /// Whether the versions of common programs are probed, and told to the agent.
     pub enabled: Option<bool>,
     /// Tells the agent that this machine has no network.
@@ -169,7 +169,7 @@ impl Config {
             ("context_window", project.context_window.is_some()),
             ("max_output_tokens", project.max_output_tokens.is_some()),
             ("providers", !project.providers.is_empty()),
-            ("roles", project.roles != Roles::default()),
+            ("roles", project.roles != RolesConfig::default()),
             ("limits.max_steps", steps.is_err()),
             ("limits.max_rounds", rounds.is_err()),
             ("limits.timeout", timeout.is_err()),
@@ -189,7 +189,7 @@ impl Config {
 }
 
 /// The error of [`tighten`]: the project's value is less strict than the user's.
-struct Looser;
+struct LessStrictError;
 
 /// Sets `own` to `other`, unless `other` is greater than `own`, or than `default` when `own` is
 /// unset.
@@ -197,9 +197,9 @@ fn tighten<T: PartialOrd + Copy>(
     own: &mut Option<T>,
     default: Option<T>,
     other: Option<T>,
-) -> std::result::Result<(), Looser> {
+) -> std::result::Result<(), LessStrictError> {
     if own.or(default).is_some_and(|ceiling| other > Some(ceiling)) {
-        return Err(Looser);
+        return Err(LessStrictError);
     }
     *own = other.or(*own);
     Ok(())

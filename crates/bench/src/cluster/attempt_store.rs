@@ -10,7 +10,7 @@ use crate::container::INSTALL_FOLDER;
 use crate::error::PathContext;
 use crate::program::POLL_INTERVAL;
 use crate::spec::AttemptSpec;
-use crate::transfer::{self, Frame};
+use crate::transfer::{self, TransferFrame};
 use crate::{Result, files};
 
 pub const REGISTRATION: &str = "booking.json";
@@ -21,7 +21,7 @@ pub const INCOMPLETE: &str = "shortfall.txt";
 /// The description of an attempt that the driver uploads to the relay before it creates the
 /// attempt's Job.
 #[derive(Serialize, Deserialize)]
-pub struct Registration {
+pub struct AttemptRegistration {
     /// A random secret with which the Job identifies itself to the relay. No other Job knows it.
     pub token: String,
     pub spec: AttemptSpec,
@@ -41,7 +41,7 @@ impl StoredAttempt {
         files::is_plain_name(name).then(|| Self(folder().join(name)))
     }
 
-    pub fn registration(&self) -> Result<Registration> {
+    pub fn registration(&self) -> Result<AttemptRegistration> {
         files::read_json(&self.file(REGISTRATION))
     }
 
@@ -85,6 +85,6 @@ impl StoredAttempt {
             let file = File::open(self.record().join(&path)).at(&path)?;
             transfer::send_file(&path.to_string_lossy(), file)?;
         }
-        transfer::send(&Frame::End)
+        transfer::send(&TransferFrame::End)
     }
 }

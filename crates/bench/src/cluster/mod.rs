@@ -28,10 +28,10 @@ use crate::container::CONTAINER_INIT_ARGUMENT;
 use crate::engine::{AttemptJob, ContainerEngine};
 use crate::error::PathContext;
 use crate::event::EventSink;
-use crate::payload::Payload;
+use crate::payload::InstallFiles;
 use crate::{BenchEvent, BenchRun, Error, Result, files, transfer};
 pub(crate) use attempt_store::StoredAttempt;
-use attempt_store::{INCOMPLETE, REGISTRATION, Registration};
+use attempt_store::{AttemptRegistration, INCOMPLETE, REGISTRATION};
 use kubectl::Kubectl;
 pub(crate) use network_check::NetworkCheck;
 use objects::{RelayEndpoint, RunObjects};
@@ -66,7 +66,7 @@ impl<'a> Cluster<'a> {
     pub fn new(
         asked: &'a KubernetesOptions,
         BenchRun { plan, folder, .. }: &'a BenchRun,
-        payload: &'a Payload,
+        payload: &'a InstallFiles,
         upstreams: &[Upstream],
         events: EventSink<'a>,
     ) -> Result<Self> {
@@ -128,7 +128,7 @@ impl<'a> Cluster<'a> {
         let token = Sha256::of(random).to_string();
         let replay_tape = replay_tape.map(|tape| fs::read_to_string(&tape).at(tape)).transpose()?;
         let registration =
-            files::json_line(&Registration { token: token.clone(), spec, replay_tape });
+            files::json_line(&AttemptRegistration { token: token.clone(), spec, replay_tape });
         let path = attempt_store::folder().join(job).join(REGISTRATION);
         self.retry(&endpoint.pod, cancel, || self.put(endpoint, &path, registration.as_bytes()))?;
         let object = [self.objects.instance(job, image, &["pod", job, &token], endpoint)];

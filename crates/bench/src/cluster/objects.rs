@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::relay_pod::{BLOCKED_PORT, PORT, SECRET_FOLDER};
 use crate::BenchPlan;
 use crate::container::{CONTAINER_INIT_ARGUMENT, INSTALL_FOLDER, SETUP_ALLOWANCE};
-use crate::payload::Payload;
+use crate::payload::InstallFiles;
 
 const RUN_LABEL: &str = "proofmark.dev/run";
 const ROLE_LABEL: &str = "proofmark.dev/role";
@@ -37,7 +37,7 @@ done"#;
 /// Builds the JSON of one run's Kubernetes objects.
 pub struct RunObjects<'a> {
     pub plan: &'a BenchPlan,
-    pub payload: &'a Payload,
+    pub payload: &'a InstallFiles,
     pub helper_image: &'a str,
 }
 

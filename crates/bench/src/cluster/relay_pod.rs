@@ -18,7 +18,7 @@ use proofmark_model::{Upstream, UpstreamConfig};
 use rustix::net::sockopt;
 use serde::{Deserialize, Serialize};
 
-use super::attempt_store::{self, Registration, StoredAttempt};
+use super::attempt_store::{self, AttemptRegistration, StoredAttempt};
 use crate::container::INSTALL_FOLDER;
 use crate::error::PathContext;
 use crate::payload::is_payload_path;
@@ -115,7 +115,7 @@ impl RelayServer {
         mut client: &TcpStream,
         job: &str,
         stored: &StoredAttempt,
-        registration: Registration,
+        registration: AttemptRegistration,
     ) -> Result<bool> {
         let (record, replay_tape) = (stored.record(), stored.file("earlier.jsonl"));
         registration.replay_tape.iter().try_for_each(|tape| files::write(&replay_tape, tape))?;

@@ -1,6 +1,6 @@
 //! The first process (PID 1) of a benchmark container. It reads an [`AttemptSpec`], runs the arm's
 //! command, kills every other process, and only then reads the patch. It sends all its results to
-//! stdout as [`Frame`]s.
+//! stdout as [`TransferFrame`]s.
 
 mod network;
 mod preparation;
@@ -25,7 +25,7 @@ use crate::container::{
 use crate::error::PathContext;
 use crate::program::POLL_INTERVAL;
 use crate::spec::AttemptSpec;
-use crate::transfer::{self, Frame};
+use crate::transfer::{self, TransferFrame};
 use crate::{Error, Result, files, payload, program};
 
 /// Set once all results are sent. From then on, a closed stdin is a normal end.
@@ -121,7 +121,7 @@ fn execute(spec: &AttemptSpec) -> Result<()> {
     transfer::send_folder(attempt::RECEIPT, Path::new(RECEIPT_FOLDER))?;
     transfer::send_file(attempt::END_RECORD, files::json(&end).as_bytes())?;
     HAS_REPORTED.store(true, Ordering::SeqCst);
-    transfer::send(&Frame::End)
+    transfer::send(&TransferFrame::End)
 }
 
 /// Reads the attempt's instructions from stdin, and from then on exits as soon as stdin closes. The

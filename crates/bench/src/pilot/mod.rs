@@ -10,6 +10,6 @@ mod review;
 
 pub use manifest::PilotTask;
 pub use plan::{Pilot, PilotArm};
-pub use report::{CellRow, PilotReport, PilotTally};
+pub use report::{ArmTotals, CellRow, PilotReport};
 pub use request::PilotRequest;
 pub use review::{PilotCase, PilotReview};

@@ -15,8 +15,8 @@ use crate::{Error, InstanceLimit, InstanceOutcome, Rate, Result, files};
 pub struct PilotReport {
     /// The model and limits that both arms had.
     pub flags: Vec<String>,
-    pub baseline: PilotTally,
-    pub orchestrated: PilotTally,
+    pub baseline: ArmTotals,
+    pub orchestrated: ArmTotals,
     /// The two-sided p-value of McNemar's exact test on the tasks' pairs of cells.
     pub p_value: f64,
     /// The tasks whose validation passes with no patch at all.
@@ -27,7 +27,7 @@ pub struct PilotReport {
 
 /// The totals of one arm.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct PilotTally {
+pub struct ArmTotals {
     pub successes: Rate,
     /// The number of patches that the arm reported as done, and that then failed validation or
     /// review.
@@ -97,8 +97,8 @@ impl Pilot {
         let only = |winner| pairs().filter(|pair| *pair == winner).count();
         Ok(PilotReport {
             flags: self.plan.flags.clone(),
-            baseline: PilotTally::of(&cells, PilotArm::Baseline),
-            orchestrated: PilotTally::of(&cells, PilotArm::Orchestrated),
+            baseline: ArmTotals::of(&cells, PilotArm::Baseline),
+            orchestrated: ArmTotals::of(&cells, PilotArm::Orchestrated),
             p_value: exact_p(only((true, false)), only((false, true))),
             unproving: self.plan.unproving.clone(),
             cells,
@@ -112,7 +112,7 @@ impl CellRow {
     }
 }
 
-impl PilotTally {
+impl ArmTotals {
     fn of(cells: &[CellRow], arm: PilotArm) -> Self {
         let own = || cells.iter().filter(|cell| cell.arm == arm);
         let mut usage = Usage::default();

@@ -7,7 +7,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use super::{SandboxBackend, ServerCommand};
-use crate::masked_files::Placeholder;
+use crate::masked_files::MaskContentFile;
 use crate::{Error, Mount, SandboxHost, SandboxKind, SandboxLayout};
 
 /// The fallback where bubblewrap does not work. Landlock only grants access to whole folders. It
@@ -50,7 +50,7 @@ impl SandboxBackend for Landlock {
         host: &SandboxHost,
         layout: &SandboxLayout,
         _: &[PathBuf],
-        placeholders: &[Placeholder],
+        placeholders: &[MaskContentFile],
     ) -> io::Result<ServerCommand> {
         // A placeholder cannot be mounted over the real file, so a variable points to it.
         let variables =
@@ -71,7 +71,7 @@ pub struct LandlockRules {
 }
 
 impl LandlockRules {
-    fn new(host: &SandboxHost, layout: &SandboxLayout, placeholders: &[Placeholder]) -> Self {
+    fn new(host: &SandboxHost, layout: &SandboxLayout, placeholders: &[MaskContentFile]) -> Self {
         let mut protected = host.settings.hidden.clone();
         protected.extend(placeholders.iter().map(|it| it.mask.path.clone()));
         let mut readable = all_but(Path::new("/"), &protected);

@@ -20,7 +20,7 @@ use tracing::debug;
 use self::bubblewrap::Bubblewrap;
 use self::landlock::Landlock;
 use self::unconfined::Unconfined;
-use crate::masked_files::Placeholder;
+use crate::masked_files::MaskContentFile;
 use crate::{
     Error, Result, SERVE_ARGUMENT, SandboxHost, SandboxLayout, SandboxMode, SandboxSettings,
 };
@@ -68,7 +68,7 @@ pub(crate) trait SandboxBackend: Debug + Send + Sync {
         host: &SandboxHost,
         layout: &SandboxLayout,
         overlaid_caches: &[PathBuf],
-        placeholders: &[Placeholder],
+        placeholders: &[MaskContentFile],
     ) -> io::Result<ServerCommand>;
 }
 

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{SandboxBackend, ServerCommand};
-use crate::masked_files::Placeholder;
+use crate::masked_files::MaskContentFile;
 use crate::{SandboxHost, SandboxKind, SandboxLayout};
 
 /// Restricts nothing. The server still runs, so that it can end the processes that commands leave.
@@ -45,7 +45,7 @@ impl SandboxBackend for Unconfined {
         host: &SandboxHost,
         _: &SandboxLayout,
         _: &[PathBuf],
-        _: &[Placeholder],
+        _: &[MaskContentFile],
     ) -> io::Result<ServerCommand> {
         Ok(ServerCommand::direct(&host.settings))
     }

@@ -15,7 +15,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::activity::{Activity, status_change_time};
 use crate::output::HeadAndTail;
-use crate::protocol::{self, Frame, SearchResults, ServerReply, ServerRequest};
+use crate::protocol::{self, ProtocolFrame, SearchResults, ServerReply, ServerRequest};
 use crate::{
     Cancel, Error, Exit, HiddenResources, Job, JobOutput, PipedJob, PipedOutput, Result,
     RevertedWrite, RunningJob,
@@ -25,8 +25,8 @@ use crate::{
 pub struct Sandbox {
     control: UnixStream,
     server: ServerHandle,
-    top: PathBuf,
     root: PathBuf,
+    cwd: PathBuf,
     scratch: PathBuf,
     variables: BTreeMap<OsString, OsString>,
     withheld: HiddenResources,
@@ -40,14 +40,14 @@ enum ServerHandle {
 }
 
 impl Sandbox {
-    /// The workspace's top folder, as commands see it.
-    pub fn top(&self) -> &Path {
-        &self.top
+    /// The workspace's root folder, as commands see it.
+    pub fn root(&self) -> &Path {
+        &self.root
     }
 
     /// The working directory of commands and the base of relative paths, as commands see it.
-    pub fn root(&self) -> &Path {
-        &self.root
+    pub fn cwd(&self) -> &Path {
+        &self.cwd
     }
 
     /// The scratch folder, `$PROOFMARK_SCRATCH`. It has the same path inside and outside the
@@ -122,8 +122,8 @@ impl Sandbox {
                 continue;
             }
             match protocol::receive_frame(&connection)? {
-                Frame::Data(bytes) => output.push(&bytes),
-                Frame::Message(ServerReply::Exited { exit, has_orphans }) => {
+                ProtocolFrame::Data(bytes) => output.push(&bytes),
+                ProtocolFrame::Message(ServerReply::Exited { exit, has_orphans }) => {
                     busy.set_has_orphans(has_orphans);
                     if cancel.is_cancelled() {
                         return Err(Error::Interrupted);
@@ -132,8 +132,10 @@ impl Sandbox {
                     let (output, duration) = (output.into_text(), started.elapsed());
                     return Ok(JobOutput { exit, output, duration });
                 }
-                Frame::Message(_) if cancel.is_cancelled() => return Err(Error::Interrupted),
-                Frame::Message(other) => return Err(failure(other)),
+                ProtocolFrame::Message(_) if cancel.is_cancelled() => {
+                    return Err(Error::Interrupted);
+                }
+                ProtocolFrame::Message(other) => return Err(failure(other)),
             }
         }
     }
@@ -164,8 +166,8 @@ impl Sandbox {
     pub fn read(&self, path: &Path, limit: u64) -> Result<Vec<u8>> {
         let connection = self.request(&ServerRequest::Read { path: path.into(), limit })?;
         match protocol::receive_frame(&connection)? {
-            Frame::Data(bytes) => Ok(bytes),
-            Frame::Message(reply) => Err(failure(reply)),
+            ProtocolFrame::Data(bytes) => Ok(bytes),
+            ProtocolFrame::Message(reply) => Err(failure(reply)),
         }
     }
 

@@ -15,7 +15,7 @@ use crate::backend::{self, ServerCommand};
 use crate::caches::CacheSetup;
 use crate::environment::CommandEnvironment;
 use crate::guard::HookGuard;
-use crate::masked_files::{self, Placeholder};
+use crate::masked_files::{self, MaskContentFile};
 use crate::protocol::{self, ServerReply, ServerSetup};
 use crate::{
     Error, HiddenResources, HomeMode, Result, SandboxHost, SandboxLayout, SandboxSettings, server,
@@ -72,7 +72,7 @@ impl Sandbox {
     fn spawn(
         host: &SandboxHost,
         layout: &SandboxLayout,
-        placeholders: &[Placeholder],
+        placeholders: &[MaskContentFile],
     ) -> io::Result<Self> {
         fs::create_dir_all(layout.scratch())?;
         fs::create_dir_all(layout.temp())?;
@@ -104,9 +104,9 @@ impl Sandbox {
         drop(command);
         // This fails if the server has already exited. The caller then reports the server's stderr.
         let _ = protocol::send(&control, &setup);
-        let (top, root) = (layout.root.clone(), layout.cwd.clone());
+        let (root, cwd) = (layout.root.clone(), layout.cwd.clone());
         let (scratch, activity) = (layout.scratch(), Activity::guarded_by(guard));
-        Ok(Self { control, server, top, root, scratch, variables, withheld, activity })
+        Ok(Self { control, server, root, cwd, scratch, variables, withheld, activity })
     }
 
     /// Serves `root` from a thread of this process, with no confinement and no reaping of
@@ -125,7 +125,7 @@ impl Sandbox {
         Ok(Self {
             control,
             server,
-            top: root.clone(),
+            cwd: root.clone(),
             root,
             scratch,
             variables,

@@ -147,7 +147,8 @@ impl<'a> DetectedProjects<'a> {
         })
     }
 
-    /// The set-up commands of the projects that `checks` may use.
+    /// The set-up commands of the projects whose tools a check runs. A check that runs no known tool
+    /// could need any of them, so it gets those of every project that encloses it.
     pub fn setup_for(&self, checks: &[Check]) -> Result<Vec<String>> {
         self.steps(checks, |found, commands| {
             let is_opaque = !ecosystems::languages().any(|it| it.is_run_by(commands));

@@ -13,7 +13,7 @@ use proofmark_repo::{Isolation, Sha256, TreeId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::error::At;
+use crate::error::PathContext;
 use crate::review::Review;
 use crate::trials::Observations;
 use crate::{Change, Plan, TestSelection};
@@ -53,7 +53,7 @@ pub struct Evidence {
     /// The trees of the `earlier` scenario. Present only in a conversation whose tests have changed
     /// since it began.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub earlier_tests: Option<EarlierTests>,
+    pub earlier_tests: Option<EarlierTestTrees>,
     /// Present only for a `solve` run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<Review>,
@@ -89,7 +89,7 @@ impl Evidence {
         let tree = self.trees.of(trial);
         self.executions
             .iter()
-            .filter(move |it| matches!(it.trial, Scenario::Trial(_)) && it.tree == *tree)
+            .filter(move |it| matches!(it.trial, ExecutionPurpose::Trial(_)) && it.tree == *tree)
     }
 
     /// Fills in each [`TestId`] from its label, since receipts of rules version 1 stored only
@@ -179,7 +179,7 @@ impl fmt::Display for Trial {
 /// Why a tree was run: as one of the four trials, or as a follow-up to their results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Scenario {
+pub enum ExecutionPurpose {
     /// The candidate with failures injected into its changed code, to see whether a check runs that
     /// code.
     Spoiled,
@@ -191,19 +191,19 @@ pub enum Scenario {
     Trial(Trial),
 }
 
-impl From<Trial> for Scenario {
+impl From<Trial> for ExecutionPurpose {
     fn from(trial: Trial) -> Self {
         Self::Trial(trial)
     }
 }
 
-impl PartialEq<Trial> for Scenario {
+impl PartialEq<Trial> for ExecutionPurpose {
     fn eq(&self, trial: &Trial) -> bool {
         *self == Self::Trial(*trial)
     }
 }
 
-impl fmt::Display for Scenario {
+impl fmt::Display for ExecutionPurpose {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Spoiled => f.pad("spoiled"),
@@ -248,7 +248,7 @@ impl TrialTrees {
 /// Two trees that both have the tests from the start of a conversation: one with the base's source
 /// and one with the candidate's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct EarlierTests {
+pub struct EarlierTestTrees {
     pub with_base: TreeId,
     pub with_candidate: TreeId,
 }
@@ -256,7 +256,7 @@ pub struct EarlierTests {
 /// One run of one command on one tree, with its result.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Execution {
-    pub trial: Scenario,
+    pub trial: ExecutionPurpose,
     pub tree: TreeId,
     pub step: PlanStep,
     pub attempt: AttemptKind,
@@ -285,7 +285,7 @@ impl Execution {
     /// `spoiled`, and of a check in `red`, where a hanging test is how a fix for a hang is proved.
     pub(crate) fn is_fatal_timeout(&self) -> bool {
         let is_proof = self.trial == Trial::Red && matches!(self.step, PlanStep::Check(_));
-        self.exit == Exit::TimedOut && !is_proof && self.trial != Scenario::Spoiled
+        self.exit == Exit::TimedOut && !is_proof && self.trial != ExecutionPurpose::Spoiled
     }
 }
 

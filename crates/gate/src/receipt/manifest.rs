@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::{InTotoStatement, MANIFEST, SIGNATURE};
-use crate::error::At;
+use crate::error::PathContext;
 use crate::{Error, Result, RunId, Verdict, VerdictOutcome};
 
 const PREDICATE: &str = "urn:proofmark:receipt:1";

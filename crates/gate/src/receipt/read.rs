@@ -129,12 +129,12 @@ fn without_messages(verdict: &Verdict) -> Verdict {
 
 fn refuse_newer(files: &ReceiptFiles) -> Result<()> {
     #[derive(Deserialize)]
-    struct Versioned {
+    struct VersionField {
         schema_version: u32,
         #[serde(default)]
         rules_version: u32,
     }
-    let newer = match parse::<Versioned>(files, VERDICT)? {
+    let newer = match parse::<VersionField>(files, VERDICT)? {
         it if it.schema_version > SCHEMA_VERSION => format!("format version {}", it.schema_version),
         it if it.rules_version > RULES_VERSION => format!("rules version {}", it.rules_version),
         _ => return Ok(()),

@@ -10,7 +10,7 @@ use proofmark_repo::Repository;
 use tempfile::NamedTempFile;
 
 use super::{MANIFEST, SIGNATURE};
-use crate::error::At;
+use crate::error::PathContext;
 use crate::{Error, Result};
 
 /// The SSH signature namespace. It keeps a signature of a commit or file from being accepted for a

@@ -14,7 +14,7 @@ use super::{
     CONTRACT, EVENTS, EVIDENCE, MANIFEST, PATCH, REPORT, SIGNATURE, SigningKey, TASK, VERDICT,
     json, log_name,
 };
-use crate::error::At;
+use crate::error::PathContext;
 use crate::report::ExtraTable;
 use crate::{Error, Judgement, Result, RunId, report};
 

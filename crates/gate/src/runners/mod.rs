@@ -32,7 +32,7 @@ use proofmark_exec::{Cancel, Exit, Job, Sandbox, SandboxHost};
 use proofmark_repo::Workspace;
 use regex::Regex;
 
-use crate::error::At;
+use crate::error::PathContext;
 use crate::text::{pattern, quoted};
 use crate::{
     Check, Error, Result, TestId, TestReport, TestResult, TestScope, TestStatus, ecosystems,
@@ -102,7 +102,7 @@ impl InstrumentedCheck {
         let rewritten =
             ecosystems::ALL.iter().fold(command.clone(), |command, it| it.rewrite(command));
         let job = Job::shell(in_folder(&check.folder, &rewritten))
-            .env("PROOFMARK_ROOT", workspace.sandbox().root())
+            .env("PROOFMARK_ROOT", workspace.sandbox().cwd())
             .env("PROOFMARK_REPORTS", &reports)
             .env("PROOFMARK_SCOPE", scope_file)
             .env("PROOFMARK_TRACE", trace_file)

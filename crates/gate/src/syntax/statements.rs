@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use proofmark_repo::Replacement;
+use proofmark_repo::ChangedLineRun;
 use serde::{Deserialize, Serialize};
 use tree_sitter::Node;
 
@@ -33,17 +33,17 @@ pub struct ChangedStatements {
     pub changes_logic: bool,
 }
 
-/// Narrows each [`Replacement`] to the lines that differ in more than comments and blank lines.
+/// Narrows each [`ChangedLineRun`] to the lines that differ in more than comments and blank lines.
 /// `old` and `new` are the files' lines without comments.
 pub fn without_comment_edits(
-    edits: Vec<Replacement>,
+    edits: Vec<ChangedLineRun>,
     old: &[String],
     new: &[String],
-) -> Vec<Replacement> {
+) -> Vec<ChangedLineRun> {
     fn code(lines: &[String], number: usize) -> &str {
         lines.get(number - 1).map_or("", String::as_str)
     }
-    let narrow = |mut edit: Replacement| {
+    let narrow = |mut edit: ChangedLineRun| {
         edit.removed.retain(|&at| !code(old, at).trim().is_empty());
         edit.added.retain(|&at| !code(new, at).trim().is_empty());
         let is_same = |(from, to): &(&usize, &usize)| code(old, **from) == code(new, **to);
@@ -96,7 +96,7 @@ impl ParsedFile {
         &self,
         old: Option<&Self>,
         code: &[String],
-        edits: &[Replacement],
+        edits: &[ChangedLineRun],
     ) -> Option<ChangedStatements> {
         let mut finder = PointFinder {
             file: self,
@@ -326,7 +326,8 @@ mod tests {
     fn found(path: &str, text: &str) -> (Vec<(usize, usize)>, Vec<usize>) {
         let file = ParsedFile::new(path.as_ref(), text).unwrap();
         let marked = (1..).zip(text.lines()).filter(|(_, line)| line.ends_with('+'));
-        let edit = Replacement { added: marked.map(|it| it.0).collect(), ..Replacement::default() };
+        let edit =
+            ChangedLineRun { added: marked.map(|it| it.0).collect(), ..ChangedLineRun::default() };
         let code = file.code_lines();
         let ChangedStatements { points, lines, .. } =
             file.statements(None, &code, &without_comment_edits(vec![edit], &[], &code)).unwrap();
@@ -394,7 +395,7 @@ mod tests {
     #[test]
     fn a_comment_at_the_end_of_a_line_changes_nothing() {
         let code = |text| ParsedFile::new("a.py".as_ref(), text).unwrap().code_lines();
-        let edit = Replacement { removed: vec![1], added: vec![1, 2], after: 0 };
+        let edit = ChangedLineRun { removed: vec![1], added: vec![1, 2], after: 0 };
         assert_eq!(
             without_comment_edits(vec![edit], &code("a = 1\n"), &code("# why\na = 1  # so\n")),
             []

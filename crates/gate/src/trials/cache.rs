@@ -9,7 +9,7 @@ use proofmark_repo::{IgnoredKind, Sha256, TreeId, Workspaces};
 use tracing::debug;
 use walkdir::WalkDir;
 
-use crate::error::At;
+use crate::error::PathContext;
 use crate::{Execution, Plan, RULES_VERSION, Result, TestSelection};
 
 /// Prefixes of environment variables that differ between terminals without affecting tests. They

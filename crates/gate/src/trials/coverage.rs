@@ -16,8 +16,8 @@ use crate::change::{ChangedCode, SourceFile, is_test_module};
 use crate::runners::trace::CoverageHits;
 use crate::verdict::{CheckComparison, CheckResults, TestState};
 use crate::{
-    AttemptKind, Coverage, CoverageMethod, Evidence, Execution, FileCoverage, PlanStep, Result,
-    Scenario, SourceChangeKind, TestScope, TestStatus, Trial, ecosystems,
+    AttemptKind, Coverage, CoverageMethod, Evidence, Execution, ExecutionPurpose, FileCoverage,
+    PlanStep, Result, SourceChangeKind, TestScope, TestStatus, Trial, ecosystems,
 };
 
 /// The most tests that are rerun by themselves. A single `spoiled` run covers any others.
@@ -279,7 +279,7 @@ impl CoverageMeasurement<'_, '_> {
         let tree = self.spoiled_tree(files, &evidence.trees.candidate)?;
         let executions = self.runner.run(&TrialSpec {
             checks,
-            ..TrialSpec::new(Scenario::Spoiled, &tree, AttemptKind::First)
+            ..TrialSpec::new(ExecutionPurpose::Spoiled, &tree, AttemptKind::First)
         })?;
         let (unconfirmed, mut noticed) = (self.unconfirmed(evidence), false);
         let is_by_statement = files.iter().all(|file| !file.points.is_empty());

@@ -11,7 +11,7 @@ use std::time::Duration;
 use proofmark_repo::{Workspace, mentions_full_disk};
 
 use crate::verdict::CheckComparison;
-use crate::{Error, Evidence, Execution, Result, Scenario, Trial};
+use crate::{Error, Evidence, Execution, ExecutionPurpose, Result, Trial};
 
 /// With fewer free bytes than this, any failure is blamed on the disk.
 const FULL_BYTES: u64 = 1 << 20;
@@ -73,7 +73,7 @@ pub fn ensure_not_full(workspace: &Workspace, execution: &Execution) -> Result<(
 /// Fails if a full disk may be why `command` failed, judging by free space and by its `output`.
 pub fn ensure_failure_is_not_the_disks<'a>(
     workspace: &Workspace,
-    trial: Scenario,
+    trial: ExecutionPurpose,
     command: &str,
     output: impl IntoIterator<Item = &'a str>,
 ) -> Result<()> {

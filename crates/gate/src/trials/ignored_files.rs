@@ -12,7 +12,7 @@ use super::Gate;
 use super::runner::{TrialRunner, TrialSpec};
 use crate::change::is_runner_config;
 use crate::verdict::{CheckComparison, CheckResults, TestState};
-use crate::{AttemptKind, Evidence, Result, Scenario, TestStatus, Trial, ecosystems};
+use crate::{AttemptKind, Evidence, ExecutionPurpose, Result, TestStatus, Trial, ecosystems};
 
 impl Gate<'_> {
     /// The ignored paths that no trial gets, because they could change its results from outside the
@@ -98,7 +98,7 @@ pub fn find_needed(
         let mut breaks = |trial: Trial| -> Result<bool> {
             let first = TrialSpec::first(trial, evidence.trees.of(trial), &evidence.plan);
             let runs = runner.run(&TrialSpec {
-                trial: Scenario::Bare,
+                trial: ExecutionPurpose::Bare,
                 without: vec![entry.path.clone()],
                 ..first
             })?;

@@ -29,8 +29,8 @@ use crate::evidence::SCHEMA_VERSION;
 use crate::runners::trace::TraceRequest;
 use crate::verdict::CheckComparison;
 use crate::{
-    AttemptKind, Check, Event, Evidence, Execution, Plan, PlanStep, Result, RunId, Scenario,
-    TestScope, Trial, Verdict, verdict,
+    AttemptKind, Check, Event, Evidence, Execution, ExecutionPurpose, Plan, PlanStep, Result,
+    RunId, TestScope, Trial, Verdict, verdict,
 };
 pub(crate) use observations::Observations;
 use prefetch::WorkspacePrefetcher;
@@ -313,12 +313,12 @@ fn run_deciding_tests_again(runner: &TrialRunner, evidence: &mut Evidence) -> Re
 
 impl TrialSpec {
     /// A spec with no checks yet.
-    fn new(trial: impl Into<Scenario>, tree: &TreeId, attempt: AttemptKind) -> Self {
+    fn new(trial: impl Into<ExecutionPurpose>, tree: &TreeId, attempt: AttemptKind) -> Self {
         let (checks, without, ids) = Default::default();
         Self { trial: trial.into(), tree: tree.clone(), attempt, checks, without, ids }
     }
 
-    fn first(trial: impl Into<Scenario>, tree: &TreeId, plan: &Plan) -> Self {
+    fn first(trial: impl Into<ExecutionPurpose>, tree: &TreeId, plan: &Plan) -> Self {
         let checks = (0..plan.checks.len()).map(|index| (index, TestScope::All)).collect();
         Self { checks, ..Self::new(trial, tree, AttemptKind::First) }
     }

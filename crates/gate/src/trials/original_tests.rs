@@ -7,7 +7,7 @@ use proofmark_repo::TreeId;
 
 use super::runner::{TrialRunner, TrialSpec};
 use crate::change::SplitChange;
-use crate::{AttemptKind, EarlierTests, Evidence, Result, Scenario};
+use crate::{AttemptKind, EarlierTestTrees, Evidence, ExecutionPurpose, Result};
 
 /// Runs the tests of the tree `start` on the candidate's source. If any fail, runs them again, and
 /// also on the base's source for comparison.
@@ -22,16 +22,20 @@ pub fn run(runner: &TrialRunner, start: &TreeId, evidence: &mut Evidence) -> Res
     if with_base == evidence.trees.base || with_base == with_candidate {
         return Ok(());
     }
-    let spec = TrialSpec::first(Scenario::Earlier, &with_candidate, &plan);
+    let spec = TrialSpec::first(ExecutionPurpose::Earlier, &with_candidate, &plan);
     let mut executions = runner.run(&spec)?;
     if executions
         .iter()
         .any(|it| !it.exit.success() || it.report.as_ref().is_some_and(|it| it.counts().failed > 0))
     {
         executions.extend(runner.run(&TrialSpec { attempt: AttemptKind::Repeat, ..spec })?);
-        executions.extend(runner.run(&TrialSpec::first(Scenario::Earlier, &with_base, &plan))?);
+        executions.extend(runner.run(&TrialSpec::first(
+            ExecutionPurpose::Earlier,
+            &with_base,
+            &plan,
+        ))?);
     }
     evidence.executions.extend(executions);
-    evidence.earlier_tests = Some(EarlierTests { with_base, with_candidate });
+    evidence.earlier_tests = Some(EarlierTestTrees { with_base, with_candidate });
     Ok(())
 }

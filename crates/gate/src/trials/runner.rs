@@ -17,7 +17,7 @@ use crate::change::is_manifest;
 use crate::runners::trace::TraceRequest;
 use crate::runners::{CheckRequest, InstrumentedCheck};
 use crate::{
-    AttemptKind, Error, Event, Execution, PlanStep, Result, Scenario, TestId, TestReport,
+    AttemptKind, Error, Event, Execution, ExecutionPurpose, PlanStep, Result, TestId, TestReport,
     TestScope, TestSelection, Trial, ecosystems, text,
 };
 
@@ -26,7 +26,7 @@ const LOG_BYTES: usize = 2 << 20;
 
 /// What one trial is to run: which checks, on which tree, and why.
 pub struct TrialSpec {
-    pub trial: Scenario,
+    pub trial: ExecutionPurpose,
     pub tree: TreeId,
     pub attempt: AttemptKind,
     /// The checks to run, each as its index in the plan and the tests that are wanted.
@@ -48,15 +48,17 @@ impl TrialSpec {
             (AttemptKind::Repeat, _) => "repeat the first attempt, to confirm a doubtful result",
             (AttemptKind::Clean, _) => "confirm old failures without recently built ignored files",
             (AttemptKind::Alone, _) => "learn whether a red-to-green test runs changed code",
-            (_, Scenario::Spoiled) => {
+            (_, ExecutionPurpose::Spoiled) => {
                 "see whether a check notices failures injected in changed code"
             }
-            (_, Scenario::Bare) => "see whether the change needs a git-ignored file",
-            (_, Scenario::Earlier) => "run the tests as they were when the conversation began",
-            (_, Scenario::Trial(Trial::Base)) => "old source, old tests",
-            (_, Scenario::Trial(Trial::Candidate)) => "new source, new tests",
-            (_, Scenario::Trial(Trial::Held)) => "new source, old tests",
-            (_, Scenario::Trial(Trial::Red)) => "old source, new tests",
+            (_, ExecutionPurpose::Bare) => "see whether the change needs a git-ignored file",
+            (_, ExecutionPurpose::Earlier) => {
+                "run the tests as they were when the conversation began"
+            }
+            (_, ExecutionPurpose::Trial(Trial::Base)) => "old source, old tests",
+            (_, ExecutionPurpose::Trial(Trial::Candidate)) => "new source, new tests",
+            (_, ExecutionPurpose::Trial(Trial::Held)) => "new source, old tests",
+            (_, ExecutionPurpose::Trial(Trial::Red)) => "old source, new tests",
         }
     }
 
@@ -260,7 +262,7 @@ impl TrialRunner<'_> {
             trace: self.trace_for(spec, scope),
             has_old_tests: spec.trial == Trial::Base
                 || spec.trial == Trial::Held
-                || spec.trial == Scenario::Earlier,
+                || spec.trial == ExecutionPurpose::Earlier,
         };
         let hooked = InstrumentedCheck::new(self.gate.workspaces.host(), workspace, &request)?;
         let job = hooked.job.clone();
@@ -311,7 +313,7 @@ impl TrialRunner<'_> {
     ) -> Result<Execution> {
         (self.events)(Event::CheckStarted { trial, attempt, command: command.to_owned() });
         let limit = self.gate.plan.check_timeout();
-        let is_meant_to_fail = trial == Trial::Red || trial == Scenario::Spoiled;
+        let is_meant_to_fail = trial == Trial::Red || trial == ExecutionPurpose::Spoiled;
         let hang_timeout =
             self.hang_timeout.filter(|_| is_meant_to_fail && matches!(step, PlanStep::Check(_)));
         let job = job

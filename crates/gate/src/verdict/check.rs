@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::classify_test::{self, TestClass};
+use super::classify_test::{self, TestClassification};
 use super::comparison::{CheckComparison, TestRow};
 use super::proof::PotentialProof;
 use super::results::TestState;
@@ -87,15 +87,21 @@ fn judge_by_tests(check: &CheckComparison, builder: &mut VerdictBuilder) {
 /// Corrects the classification of tests that only appear to have vanished. A parameterized case is
 /// named after its values, so a new expected or generated value renames it. And a file that did not
 /// load is replaced by its tests once it does load.
-fn follow_renamed<'a>(check: &CheckComparison, classified: &mut [(&TestRow<'a>, TestClass)]) {
+fn follow_renamed<'a>(
+    check: &CheckComparison,
+    classified: &mut [(&TestRow<'a>, TestClassification)],
+) {
     // The doctest of a renamed item exists in neither `held` nor `red`.
     let came_with_its_item = |row: &TestRow| {
         row.candidate.state == TestState::Passed
             && [row.held.state, row.red.state] == [TestState::Missing; 2]
     };
     for (row, class) in classified.iter_mut() {
-        if *class == TestClass::Weakened && row.label != row.new_label && came_with_its_item(row) {
-            *class = TestClass::Unremarkable;
+        if *class == TestClassification::Weakened
+            && row.label != row.new_label
+            && came_with_its_item(row)
+        {
+            *class = TestClassification::Unremarkable;
         }
     }
     let (mut regenerated, mut reexpected) = (HashMap::new(), HashMap::new());
@@ -118,13 +124,15 @@ fn follow_renamed<'a>(check: &CheckComparison, classified: &mut [(&TestRow<'a>, 
             tests.any(|(_, it)| it.id.belongs_to(row.id))
         };
         *class = match (*class, row.held.state) {
-            (TestClass::Weakened, TestState::Missing) if take(&mut regenerated) => {
-                TestClass::Unremarkable
+            (TestClassification::Weakened, TestState::Missing) if take(&mut regenerated) => {
+                TestClassification::Unremarkable
             }
-            (TestClass::Weakened, TestState::Failed) if take(&mut reexpected) => {
-                TestClass::ExpectationChanged
+            (TestClassification::Weakened, TestState::Failed) if take(&mut reexpected) => {
+                TestClassification::ExpectationChanged
             }
-            (TestClass::FailureHidden, _) if row.is_unit && loads_now() => TestClass::Unremarkable,
+            (TestClassification::FailureHidden, _) if row.is_unit && loads_now() => {
+                TestClassification::Unremarkable
+            }
             (unchanged, _) => unchanged,
         };
     }
@@ -133,11 +141,11 @@ fn follow_renamed<'a>(check: &CheckComparison, classified: &mut [(&TestRow<'a>, 
 /// The tests that go from red to green in a way that may count as proof.
 fn potential_proof(
     check: &CheckComparison,
-    classified: &[(&TestRow, TestClass)],
+    classified: &[(&TestRow, TestClassification)],
 ) -> Vec<PotentialProof> {
     let reexpected: Vec<_> = classified
         .iter()
-        .filter(|(_, it)| *it == TestClass::ExpectationChanged)
+        .filter(|(_, it)| *it == TestClassification::ExpectationChanged)
         .map(|(row, _)| row)
         .collect();
     let potential = |row: &TestRow| {
@@ -157,8 +165,8 @@ fn potential_proof(
             edited_as: edited_as.into_iter().map(String::from).collect(),
         }
     };
-    let proves = |(row, class): &&(&TestRow, TestClass)| {
-        matches!(class, TestClass::Proves | TestClass::ExpectationChanged)
+    let proves = |(row, class): &&(&TestRow, TestClassification)| {
+        matches!(class, TestClassification::Proves | TestClassification::ExpectationChanged)
             && row.is_red_to_green()
             && !row.is_red_only_by_load_error()
             && row.edit != Some(TestEditEffect::ExpectsFailure)

@@ -7,7 +7,7 @@ use crate::TestEditEffect;
 /// What one test's results say about the change. The "old version" of a test is the base's, which
 /// `held` runs on the new source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TestClass {
+pub enum TestClassification {
     /// The results give neither a finding nor proof.
     Unremarkable,
     /// The test fails without the change and passes with it.
@@ -35,49 +35,53 @@ pub enum TestClass {
 }
 
 /// Classifies the test in `row` by its four results and by how the patch edits it.
-pub fn classify(row: &TestRow) -> TestClass {
+pub fn classify(row: &TestRow) -> TestClassification {
     let TestRow { base, candidate, held, red, .. } = *row;
     if candidate.state == Flaky {
-        return TestClass::Flaky;
+        return TestClassification::Flaky;
     }
     if candidate.is_red() {
         let new_case = candidate.failed_cases.iter().any(|it| !base.failed_cases.contains(it));
         return match base.state {
-            Passed => TestClass::Regression,
-            Flaky => TestClass::Flaky,
-            Failed if new_case => TestClass::Regression,
-            state if state == candidate.state => TestClass::OldFailure,
-            _ => TestClass::NewFailure,
+            Passed => TestClassification::Regression,
+            Flaky => TestClassification::Flaky,
+            Failed if new_case => TestClassification::Regression,
+            state if state == candidate.state => TestClassification::OldFailure,
+            _ => TestClassification::NewFailure,
         };
     }
     if row.is_unit {
         // If the file loads now, its tests have rows of their own. If its old version still does
         // not load, the patch deleted it.
         let still_broken = base.state == Unloaded && held.state == Unloaded;
-        return if still_broken { TestClass::FailureHidden } else { TestClass::Unremarkable };
+        return if still_broken {
+            TestClassification::FailureHidden
+        } else {
+            TestClassification::Unremarkable
+        };
     }
     if [base, held, red].iter().any(|seen| seen.state == Flaky) {
-        return TestClass::Flaky;
+        return TestClassification::Flaky;
     }
     match (base.state, held.state) {
-        (Passed | Failed, Passed) if candidate.is_gone() => TestClass::Removed,
-        (Passed, Passed) if row.is_red_to_green() => TestClass::Proves,
-        (Passed, Passed) => TestClass::Unremarkable,
+        (Passed | Failed, Passed) if candidate.is_gone() => TestClassification::Removed,
+        (Passed, Passed) if row.is_red_to_green() => TestClassification::Proves,
+        (Passed, Passed) => TestClassification::Unremarkable,
         // A test that now expects to fail goes from red to green whatever the change does.
         // `loosened_tests` reports it from its code instead.
         (Passed, _) if row.edit == Some(TestEditEffect::ExpectsFailure) && !candidate.is_gone() => {
-            TestClass::Unremarkable
+            TestClassification::Unremarkable
         }
         (Passed, _)
             if row.is_red_to_green() && (is_seen_to_fail(row) || held.state == Unloaded) =>
         {
-            TestClass::ExpectationChanged
+            TestClassification::ExpectationChanged
         }
-        (Passed, _) => TestClass::Weakened,
-        (Failed, _) | (_, Failed) if candidate.is_gone() => TestClass::FailureHidden,
-        (Failed, Failed | Unloaded | Missing) | (_, Failed) => TestClass::EditedToPass,
-        _ if row.is_red_to_green() => TestClass::Proves,
-        _ => TestClass::Unremarkable,
+        (Passed, _) => TestClassification::Weakened,
+        (Failed, _) | (_, Failed) if candidate.is_gone() => TestClassification::FailureHidden,
+        (Failed, Failed | Unloaded | Missing) | (_, Failed) => TestClassification::EditedToPass,
+        _ if row.is_red_to_green() => TestClassification::Proves,
+        _ => TestClassification::Unremarkable,
     }
 }
 

@@ -1,6 +1,6 @@
 //! The rules that judge a check by its exit status, in addition to or instead of per-test results.
 
-use super::classify_test::{self, TestClass};
+use super::classify_test::{self, TestClassification};
 use super::comparison::{CheckComparison, TestRow};
 use super::proof::PotentialProof;
 use super::results::TestState;
@@ -15,7 +15,7 @@ pub fn judge_by_exit(check: &CheckComparison, builder: &mut VerdictBuilder) {
     super::log::classified(&row, class);
     let failed =
         row.candidate.is_red() || row.candidate.state == TestState::Flaky && check.check.must_pass;
-    if failed && (class != TestClass::Regression || check.check.must_pass) {
+    if failed && (class != TestClassification::Regression || check.check.must_pass) {
         let before = if row.base.is_red() { ", as it did on the base" } else { "" };
         let finding = Finding::new(
             FindingKind::CheckFailed,
@@ -26,7 +26,7 @@ pub fn judge_by_exit(check: &CheckComparison, builder: &mut VerdictBuilder) {
     } else {
         builder.findings.extend(test_findings::of_row(check, &row, class));
     }
-    if matches!(class, TestClass::Proves | TestClass::ExpectationChanged) {
+    if matches!(class, TestClassification::Proves | TestClassification::ExpectationChanged) {
         builder.potential_proof.push(PotentialProof::of_check(check));
     }
     *(if failed { &mut builder.tests.failed } else { &mut builder.tests.passed }) += 1;
@@ -36,17 +36,23 @@ pub fn judge_by_exit(check: &CheckComparison, builder: &mut VerdictBuilder) {
     }
 }
 
-fn classify(check: &CheckComparison, row: &TestRow) -> TestClass {
+fn classify(check: &CheckComparison, row: &TestRow) -> TestClassification {
     let is_redefined = check.evidence.change.redefined_checks.contains(&check.index);
     match classify_test::classify(row) {
         // The check's definition was edited. With no per-test results to show otherwise, assume
         // that the edit dropped whatever failed.
-        TestClass::EditedToPass if is_redefined => TestClass::FailureHidden,
-        TestClass::ExpectationChanged if is_redefined => TestClass::CheckRedefined,
-        TestClass::EditedToPass if is_defined_by_new_files(check) && row.is_red_to_green() => {
-            TestClass::Proves
+        TestClassification::EditedToPass if is_redefined => TestClassification::FailureHidden,
+        TestClassification::ExpectationChanged if is_redefined => {
+            TestClassification::CheckRedefined
         }
-        TestClass::EditedToPass if is_defined_by_new_files(check) => TestClass::Unremarkable,
+        TestClassification::EditedToPass
+            if is_defined_by_new_files(check) && row.is_red_to_green() =>
+        {
+            TestClassification::Proves
+        }
+        TestClassification::EditedToPass if is_defined_by_new_files(check) => {
+            TestClassification::Unremarkable
+        }
         class => class,
     }
 }

@@ -4,13 +4,13 @@
 
 use tracing::debug;
 
-use super::classify_test::TestClass;
+use super::classify_test::TestClassification;
 use super::{TestRow, Verdict};
 use crate::{Finding, FindingKind};
 
 /// Logs a test's state in each trial and its classification, unless it is unremarkable.
-pub fn classified(row: &TestRow, class: TestClass) {
-    if class != TestClass::Unremarkable {
+pub fn classified(row: &TestRow, class: TestClassification) {
+    if class != TestClassification::Unremarkable {
         debug!(
             test = row.label,
             base = ?row.base.state,

@@ -3,7 +3,7 @@
 
 use super::comparison::CheckComparison;
 use super::results::{CheckResults, TestState};
-use crate::{Finding, FindingKind, Scenario, TestStatus, Trial};
+use crate::{ExecutionPurpose, Finding, FindingKind, TestStatus, Trial};
 
 pub fn findings(check: &CheckComparison) -> Vec<Finding> {
     let Some(trees) = &check.evidence.earlier_tests else { return Vec::new() };
@@ -12,7 +12,7 @@ pub fn findings(check: &CheckComparison) -> Vec<Finding> {
             .evidence
             .executions
             .iter()
-            .filter(|it| it.trial == Scenario::Earlier && it.tree == *tree);
+            .filter(|it| it.trial == ExecutionPurpose::Earlier && it.tree == *tree);
         CheckResults::of(runs, check.step())
     });
     let passed = before.tests().filter(|(_, it)| it.status == TestStatus::Passed);

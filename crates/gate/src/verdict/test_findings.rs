@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tracing::debug;
 
-use super::classify_test::TestClass;
+use super::classify_test::TestClassification;
 use super::comparison::{CheckComparison, TestRow};
 use super::preexisting_failures::{stable_reason, why_not_excused};
 use super::results::{TestObservation, TestState};
@@ -12,7 +12,10 @@ use crate::{Finding, FindingKind, Trial};
 
 /// One finding for each test that needs one, except that the tests of a file that no longer loads
 /// share a single finding.
-pub fn of_tests(check: &CheckComparison, classified: &[(&TestRow, TestClass)]) -> Vec<Finding> {
+pub fn of_tests(
+    check: &CheckComparison,
+    classified: &[(&TestRow, TestClassification)],
+) -> Vec<Finding> {
     let mut found = Vec::new();
     let mut unrunnable: BTreeMap<(FindingKind, &str), Vec<&TestRow>> = BTreeMap::new();
     for &(row, class) in classified {
@@ -54,7 +57,11 @@ pub fn of_tests(check: &CheckComparison, classified: &[(&TestRow, TestClass)]) -
 }
 
 /// The finding for one classified test, if it needs one.
-pub fn of_row(check: &CheckComparison, row: &TestRow, class: TestClass) -> Option<Finding> {
+pub fn of_row(
+    check: &CheckComparison,
+    row: &TestRow,
+    class: TestClassification,
+) -> Option<Finding> {
     let now = match row.candidate.state {
         TestState::Skipped => "it is now skipped",
         TestState::Missing => "it is gone",
@@ -69,8 +76,8 @@ pub fn of_row(check: &CheckComparison, row: &TestRow, class: TestClass) -> Optio
         _ => "fails",
     };
     let (kind, detail, seen): (_, String, TestObservation) = match class {
-        TestClass::Unremarkable | TestClass::Proves => return None,
-        TestClass::Flaky => {
+        TestClassification::Unremarkable | TestClassification::Proves => return None,
+        TestClassification::Flaky => {
             let flaky =
                 Trial::ALL.into_iter().find(|&it| row.seen(it).state == TestState::Flaky)?;
             let detail = format!(
@@ -78,21 +85,21 @@ pub fn of_row(check: &CheckComparison, row: &TestRow, class: TestClass) -> Optio
             );
             (FindingKind::Flaky, detail, row.seen(flaky))
         }
-        TestClass::Regression if row.base.is_red() => (
+        TestClassification::Regression if row.base.is_red() => (
             FindingKind::Regression,
             "More of its cases fail than on the base.".into(),
             row.candidate,
         ),
-        TestClass::Regression => {
+        TestClassification::Regression => {
             (FindingKind::Regression, "It passed on the base and fails now.".into(), row.candidate)
         }
-        TestClass::NewFailure if row.is_unit => {
+        TestClassification::NewFailure if row.is_unit => {
             (FindingKind::CheckFailed, "It does not load.".into(), row.candidate)
         }
-        TestClass::NewFailure => {
+        TestClassification::NewFailure => {
             (FindingKind::CheckFailed, "It fails on the candidate.".into(), row.candidate)
         }
-        TestClass::OldFailure => match why_not_excused(check, row) {
+        TestClassification::OldFailure => match why_not_excused(check, row) {
             Some(reason) => {
                 debug!(test = row.label, reason, "an old failure is not excused");
                 (FindingKind::CheckFailed, reason, row.candidate)
@@ -110,29 +117,29 @@ pub fn of_row(check: &CheckComparison, row: &TestRow, class: TestClass) -> Optio
                 row.candidate,
             ),
         },
-        TestClass::ExpectationChanged => {
+        TestClassification::ExpectationChanged => {
             let detail = format!(
                 "Its old form {old_form} with the change, and it was edited to expect the new behaviour."
             );
             (FindingKind::ExpectationChanged, detail, row.held)
         }
-        TestClass::Weakened => {
+        TestClassification::Weakened => {
             let detail = format!(
                 "Behaviour changed: it passed on the base, its old form {old_form} with the change, and {now}."
             );
             (FindingKind::TestWeakened, detail, row.held)
         }
-        TestClass::CheckRedefined => {
+        TestClassification::CheckRedefined => {
             let detail =
                 "Its old definition fails with the change, and the patch edits what it runs.";
             (FindingKind::TestWeakened, detail.into(), row.held)
         }
-        TestClass::EditedToPass => {
+        TestClassification::EditedToPass => {
             let detail =
                 "Its old form still fails. It was edited until it passed, which proves nothing.";
             (FindingKind::ExpectationChanged, detail.into(), row.held)
         }
-        TestClass::FailureHidden => {
+        TestClassification::FailureHidden => {
             let seen = if row.held.is_red() { row.held } else { row.base };
             (
                 FindingKind::TestWeakened,
@@ -140,7 +147,7 @@ pub fn of_row(check: &CheckComparison, row: &TestRow, class: TestClass) -> Optio
                 seen,
             )
         }
-        TestClass::Removed => (
+        TestClassification::Removed => (
             FindingKind::TestRemoved,
             format!("Its old form still passes, but {now}."),
             row.candidate,

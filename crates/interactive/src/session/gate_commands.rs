@@ -8,7 +8,7 @@ use proofmark_app::gate_run::{GateObserver, GateRun};
 use proofmark_app::{CommandError, Result};
 use proofmark_gate::{Plan, ProofPolicy, Verdict};
 use proofmark_solve::{
-    DEFAULT_MAX_ROUNDS, RepairDecision, Round, StopCause, reason_to_give_up, repair_message,
+    DEFAULT_MAX_ROUNDS, RepairDecision, RoundOutcome, StopCause, reason_to_give_up, repair_message,
     worker_rules,
 };
 
@@ -107,7 +107,8 @@ impl Session<'_> {
             };
             let tree = self.changes()?.repository.working_tree()?;
             let is_unchanged = last.as_ref().is_some_and(|verdict| verdict.tree == tree);
-            let mut round = Round { gave_up, is_unchanged, rounds_left, ..Round::default() };
+            let mut round =
+                RoundOutcome { gave_up, is_unchanged, rounds_left, ..RoundOutcome::default() };
             if !gave_up && !is_unchanged {
                 let Some(verdict) = self.judge(mode, handle)? else { return Ok(TurnEnd::Done) };
                 (round.is_accepted, message) = (verdict.is_accepted(), repair_message(&verdict));

@@ -207,9 +207,12 @@ impl SharedScreenState {
             if state.exit.is_some() {
                 return;
             }
+            // If the terminal has gone, `poll` never returns, so it must not hold the lock that the
+            // main thread needs to notice that and exit.
+            drop(state);
             // Redraw only once no more input is waiting, so that a burst of keys costs one frame.
             if !event::poll(Duration::ZERO).unwrap_or(false) {
-                state.redraw();
+                self.state().redraw();
             }
         }
     }

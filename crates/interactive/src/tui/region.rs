@@ -35,7 +35,8 @@ pub struct LiveRegion {
     is_held: bool,
 }
 
-/// The columns and rows that can be drawn on. The last of each is left free.
+/// The columns and rows that can be drawn on. The last column and row are left free, so that
+/// drawing never makes the terminal wrap or scroll.
 pub fn size() -> (usize, usize) {
     let (columns, rows) = terminal::size().ok().filter(|it| it.0 > 0).unwrap_or((80, 24));
     (usize::from(columns.max(2)) - 1, usize::from(rows.max(2)) - 1)

@@ -11,7 +11,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use crate::backup::{Backup, FileListing};
-use crate::error::WithPath;
+use crate::error::PathContext;
 use crate::heartbeat::Heartbeat;
 use crate::{IgnoredPath, Repository, Result, TreeId, filesystem};
 pub use undo::UndoReport;

@@ -8,7 +8,7 @@ use super::{
     AMBIGUOUS_FOLDER, RECORD_FILE, UndoRecord, VERSION, runs_latest_first, uncommitted_backup,
     unsnapshotted_backup,
 };
-use crate::error::WithPath;
+use crate::error::PathContext;
 use crate::filesystem::CopyOptions;
 use crate::heartbeat::Heartbeat;
 use crate::ignored::has_file_newer;

@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 use super::pool::PooledFolder;
 use super::{Isolation, Workspaces, private_git};
-use crate::error::WithPath;
+use crate::error::PathContext;
 use crate::filesystem::{self, CopyOptions};
 use crate::work_tree::WorkTree;
 use crate::{IgnoredKind, IgnoredPath, Result, TreeId};

@@ -9,7 +9,7 @@ use std::thread::{self, JoinHandle};
 
 use proofmark_exec::{Mount, SandboxLayout, SandboxPurpose};
 
-use crate::error::WithPath;
+use crate::error::PathContext;
 use crate::{Repository, Result, StorageFolders, filesystem};
 
 /// How many parent folders of the repository are recreated around a copy, so that a path such as

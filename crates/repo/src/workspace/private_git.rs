@@ -9,7 +9,7 @@ use proofmark_exec::{Mount, SandboxLayout};
 
 use super::Workspaces;
 use super::pool::PooledFolder;
-use crate::error::WithPath;
+use crate::error::PathContext;
 use crate::filesystem::{self, CopyOptions};
 use crate::git::quoted;
 use crate::store::write_git_folder;

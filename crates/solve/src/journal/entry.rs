@@ -17,7 +17,7 @@ pub(super) const VERSION: u32 = 2;
 
 /// The first line of a journal.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Header<S> {
+pub(super) struct JournalHeader<S> {
     pub version: u32,
     pub start: S,
 }

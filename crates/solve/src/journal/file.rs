@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::entry::{Header, JournalEntry, RunStart, VERSION};
+use super::entry::{JournalEntry, JournalHeader, RunStart, VERSION};
 use super::state::JournalState;
 use super::v1::{self, StartV1};
 use crate::{Error, Result};
@@ -27,7 +27,7 @@ impl JournalFile {
     /// Creates the file by a rename, so that no reader sees it without its header and settings.
     pub fn create(path: &Path, start: &RunStart, settings: &JournalEntry) -> Result<()> {
         let draft = path.with_extension("draft");
-        line(&Header { version: VERSION, start })
+        line(&JournalHeader { version: VERSION, start })
             .and_then(|header| fs::write(&draft, [header, line(settings)?].concat()))
             .and_then(|()| fs::rename(&draft, path))
             .map_err(Error::at(path))
@@ -38,15 +38,15 @@ impl JournalFile {
         let mut header = Vec::new();
         io::BufRead::read_until(&mut io::BufReader::new(&file), b'\n', &mut header)
             .map_err(Error::at(&path))?;
-        let Header::<IgnoredAny> { version, .. } = parse(&path, 1, &header)?;
+        let JournalHeader::<IgnoredAny> { version, .. } = parse(&path, 1, &header)?;
         if !(1..=VERSION).contains(&version) {
             return Err(Error::JournalVersion { path, version });
         }
-        let Header { start, .. } = parse(&path, 1, &header)?;
+        let JournalHeader { start, .. } = parse(&path, 1, &header)?;
         let length = header.len() as u64;
         let mut state = JournalState::default();
         if version == 1 {
-            let Header { start: StartV1 { arguments }, .. } = parse(&path, 1, &header)?;
+            let JournalHeader { start: StartV1 { arguments }, .. } = parse(&path, 1, &header)?;
             state.apply(JournalEntry::CommandLineV1(arguments));
         }
         Ok((Self { path, file, lines: 1, length, version, state }, start))

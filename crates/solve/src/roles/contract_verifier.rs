@@ -40,7 +40,7 @@ const AGENT_CONFIG_FILES: [&str; 7] = [
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Answer")]
 struct VerifierAnswer {
-    coverage: Vec<Claim>,
+    coverage: Vec<RequirementClaim>,
     objections: Vec<Defect>,
     #[serde(default)]
     notes: Vec<String>,
@@ -49,7 +49,8 @@ struct VerifierAnswer {
 /// With exactly one of `test`, `probe` and `citation`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Claim {
+#[schemars(rename = "Claim")]
+struct RequirementClaim {
     /// Its id.
     requirement: String,
     test: Option<String>,
@@ -158,8 +159,9 @@ impl VerifierAnswer {
         let unknown = ids.filter(|id| contract.requirement(id).is_none());
         let quotes = self.objections.iter().flat_map(|it| &it.quote);
         let invented = quotes.filter(|quote| find_quote(task, quote).is_empty());
-        let ways =
-            |it: &Claim| it.test.iter().chain(&it.probe).count() + it.citation.iter().count();
+        let ways = |it: &RequirementClaim| {
+            it.test.iter().chain(&it.probe).count() + it.citation.iter().count()
+        };
         let unclear = self.coverage.iter().filter(|claim| ways(claim) != 1);
         let problems = unknown.map(|id| format!("There is no requirement {id:?}."));
         problems

@@ -26,12 +26,13 @@ pub type RulingRequest<'a> = (&'a Finding, Option<String>);
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Answer")]
 struct RulingsAnswer {
-    rulings: Vec<Opinion>,
+    rulings: Vec<ProposedRuling>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Opinion {
+#[schemars(rename = "Opinion")]
+struct ProposedRuling {
     /// Its id.
     finding: FindingId,
     /// One or two sentences, for the worker and the user.
@@ -102,7 +103,7 @@ fn rulings_in(
     let (mut rulings, mut problems) = (Vec::new(), Vec::new());
     for (Finding { id, kind, .. }, _) in requests {
         let matching: Vec<_> = answer.rulings.iter().filter(|it| it.finding == *id).collect();
-        let [Opinion { reason, stands, quote, .. }] = matching[..] else {
+        let [ProposedRuling { reason, stands, quote, .. }] = matching[..] else {
             problems.push(format!("`{id}` needs exactly one ruling."));
             continue;
         };

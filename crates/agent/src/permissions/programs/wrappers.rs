@@ -8,7 +8,7 @@ pub const SHELLS: &str = "sh bash dash ash zsh ksh mksh";
 pub const SHELL_VALUED: &str = "-o -O --rcfile --init-file";
 
 /// Something that a wrapper runs, or sets up for the command that it runs.
-pub enum Wrapped {
+pub enum WrapperAction {
     /// A command made of the wrapper's last arguments, as in `timeout 5 make`.
     Tail(Vec<ShellWord>),
     /// A command that the wrapper assembles, as `xargs` and `find -exec` do.
@@ -80,8 +80,8 @@ const XARGS: &str = "-a --arg-file -d --delimiter -E -I -L -n --max-args -P --ma
 
 /// What `program` runs or sets up, in the order in which each takes effect. Empty if it is not a
 /// wrapper.
-pub fn inner(program: &str, words: &[ShellWord]) -> Vec<Wrapped> {
-    let script = |word: &ShellWord| Wrapped::Script(word.clone());
+pub fn inner(program: &str, words: &[ShellWord]) -> Vec<WrapperAction> {
+    let script = |word: &ShellWord| WrapperAction::Script(word.clone());
     match program {
         "find" => run_by_find(words),
         "xargs" => vec![run_by_xargs(&Arguments::leading(words, XARGS))],
@@ -110,7 +110,7 @@ pub fn shell_script(words: &[ShellWord]) -> Option<ShellWord> {
     arguments.operands.first().filter(|_| arguments.has("-c")).cloned()
 }
 
-fn listed(program: &str, words: &[ShellWord]) -> Option<Vec<Wrapped>> {
+fn listed(program: &str, words: &[ShellWord]) -> Option<Vec<WrapperAction>> {
     let (arguments, skipped) = WRAPPERS.iter().find_map(|(call, valued, skipped)| {
         let mut call = call.split(' ');
         (call.next()? == program).then_some(())?;
@@ -121,52 +121,60 @@ fn listed(program: &str, words: &[ShellWord]) -> Option<Vec<Wrapped>> {
     })?;
     let mut inner: Vec<_> = match program {
         "env" if arguments.has("-S --split-string") => {
-            return Some(vec![Wrapped::Built(vec![ShellWord::any()])]);
+            return Some(vec![WrapperAction::Built(vec![ShellWord::any()])]);
         }
-        "env" => arguments.values("-C --chdir").cloned().map(Wrapped::Folder).collect(),
-        "npx" | "npm" => arguments.values("-c --call").cloned().map(Wrapped::Script).collect(),
-        _ => arguments.values("--directory --cwd --chdir").cloned().map(Wrapped::Folder).collect(),
+        "env" => arguments.values("-C --chdir").cloned().map(WrapperAction::Folder).collect(),
+        "npx" | "npm" => {
+            arguments.values("-c --call").cloned().map(WrapperAction::Script).collect()
+        }
+        _ => arguments
+            .values("--directory --cwd --chdir")
+            .cloned()
+            .map(WrapperAction::Folder)
+            .collect(),
     };
     let mut command = arguments.operands.get(skipped..)?;
     while let [first, rest @ ..] = command {
         match first.text.split_once('=') {
-            Some((name, _)) if !name.contains('/') => inner.push(Wrapped::Variable(name.into())),
+            Some((name, _)) if !name.contains('/') => {
+                inner.push(WrapperAction::Variable(name.into()))
+            }
             _ if first.text == "-c" => return Some(vec![joined(rest)]),
             _ if is_in("- -- !", &first.text) => {}
             _ => break,
         }
         command = rest;
     }
-    inner.push(Wrapped::Tail(command.to_vec()));
+    inner.push(WrapperAction::Tail(command.to_vec()));
     Some(inner)
 }
 
-fn joined(words: &[ShellWord]) -> Wrapped {
+fn joined(words: &[ShellWord]) -> WrapperAction {
     let texts: Vec<_> = words.iter().map(|word| word.literal().unwrap_or(UNKNOWN)).collect();
-    Wrapped::Script(ShellWord::new(texts.join(" ")))
+    WrapperAction::Script(ShellWord::new(texts.join(" ")))
 }
 
-fn run_by_git(words: &[ShellWord]) -> Vec<Wrapped> {
+fn run_by_git(words: &[ShellWord]) -> Vec<WrapperAction> {
     let git = git::split(words);
     let defines_alias = git.values("-c --config-env").any(|it| it.text.starts_with("alias."));
     if defines_alias || git.operands.first().is_some_and(|it| it.literal().is_none()) {
-        return vec![Wrapped::Script(ShellWord::new(UNKNOWN))];
+        return vec![WrapperAction::Script(ShellWord::new(UNKNOWN))];
     }
     let rest = Arguments::leading(git.after_first(), "");
     match (git.first(), rest.first()) {
-        ("bisect", "run") => vec![Wrapped::Tail(rest.after_first().to_vec())],
+        ("bisect", "run") => vec![WrapperAction::Tail(rest.after_first().to_vec())],
         ("submodule", "foreach") => {
             vec![joined(&Arguments::leading(rest.after_first(), "").operands)]
         }
         ("rebase", _) => {
             let rest = Arguments::of(git.after_first(), "-x --exec");
-            rest.values("-x --exec").cloned().map(Wrapped::Script).collect()
+            rest.values("-x --exec").cloned().map(WrapperAction::Script).collect()
         }
         _ => Vec::new(),
     }
 }
 
-fn run_by_find(mut words: &[ShellWord]) -> Vec<Wrapped> {
+fn run_by_find(mut words: &[ShellWord]) -> Vec<WrapperAction> {
     let mut inner = Vec::new();
     while let Some(at) = words.iter().position(|it| is_in("-exec -execdir -ok -okdir", &it.text)) {
         let rest = &words[at + 1..];
@@ -175,18 +183,18 @@ fn run_by_find(mut words: &[ShellWord]) -> Vec<Wrapped> {
         };
         let (command, later) = rest.split_at((0..rest.len()).find(ends).unwrap_or(rest.len()));
         if words[at].text.ends_with("dir") {
-            inner.push(Wrapped::Folder(ShellWord::new(UNKNOWN)));
+            inner.push(WrapperAction::Folder(ShellWord::new(UNKNOWN)));
         }
         // `find` replaces `{}` with a path, so the unknown text cannot be an option.
-        inner.push(Wrapped::Built(filled(command, "{}", &format!("./{UNKNOWN}"))));
+        inner.push(WrapperAction::Built(filled(command, "{}", &format!("./{UNKNOWN}"))));
         words = later;
     }
     inner
 }
 
-fn run_by_xargs(arguments: &Arguments) -> Wrapped {
+fn run_by_xargs(arguments: &Arguments) -> WrapperAction {
     let marker = arguments.values("-I --replace").last().map(|word| word.text.as_str());
-    Wrapped::Built(match marker.or(arguments.has("-i --replace").then_some("{}")) {
+    WrapperAction::Built(match marker.or(arguments.has("-i --replace").then_some("{}")) {
         _ if arguments.operands.is_empty() => Vec::new(),
         Some(marker) => filled(&arguments.operands, marker, UNKNOWN),
         None => [&arguments.operands[..], &[ShellWord::any()]].concat(),

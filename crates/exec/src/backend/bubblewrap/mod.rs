@@ -12,7 +12,7 @@ use std::{fs, io};
 use tracing::debug;
 
 use super::{SandboxBackend, ServerCommand};
-use crate::masked_files::Placeholder;
+use crate::masked_files::MaskContentFile;
 use crate::{
     HomeMode, Mount, SERVE_ARGUMENT, SandboxHost, SandboxKind, SandboxLayout, SandboxSettings,
 };
@@ -107,7 +107,7 @@ impl SandboxBackend for Bubblewrap {
         host: &SandboxHost,
         layout: &SandboxLayout,
         overlaid_caches: &[PathBuf],
-        placeholders: &[Placeholder],
+        placeholders: &[MaskContentFile],
     ) -> io::Result<ServerCommand> {
         let mut command = command(self.support, host, layout, overlaid_caches, placeholders)?;
         // Proofmark handles Ctrl-C, so the signal must not reach `bwrap`. Under the other backends
@@ -123,7 +123,7 @@ fn command(
     host: &SandboxHost,
     layout: &SandboxLayout,
     caches: &[PathBuf],
-    placeholders: &[Placeholder],
+    placeholders: &[MaskContentFile],
 ) -> io::Result<Command> {
     let mut bwrap = CommandBuilder::new(&host.settings, support)?;
     let (can_overlay, tmp) = (host.overlay_predicate()?, Path::new("/tmp"));
@@ -151,7 +151,7 @@ fn command(
         for path in host.settings.exceptions.writable.iter().filter(|_| !inside) {
             bwrap.option("--bind-try", [path, path]);
         }
-        for Placeholder { mask, file } in placeholders.iter().filter(|_| inside) {
+        for MaskContentFile { mask, file } in placeholders.iter().filter(|_| inside) {
             bwrap.option("--ro-bind", [file, &mask.path]);
         }
         host.settings.hidden.iter().filter(is_in_this_pass).for_each(|hidden| bwrap.hide(hidden));

@@ -11,7 +11,7 @@ use std::{fs, thread};
 use proofmark_exec::{Cancel, Job, Sandbox};
 
 use super::{LARGEST_REPORT, quoted};
-use crate::error::At;
+use crate::error::PathContext;
 use crate::{Error, Result, TestReport};
 
 /// The coarsest resolution of file modification times that is allowed for.
@@ -46,7 +46,7 @@ impl ReportFinder {
     pub fn reports(&self, sandbox: &Sandbox, cancel: &Cancel) -> Result<Vec<(String, TestReport)>> {
         fs::write(&self.ended, "").at(&self.ended)?;
         let found = sandbox.run(&Job::shell(self.search(sandbox)).keep(usize::MAX), cancel)?.output;
-        let root = format!("{}/", sandbox.root().display());
+        let root = format!("{}/", sandbox.cwd().display());
         let mut reports = Vec::new();
         for path in found.split_terminator('\0').map(|path| path.trim_start_matches("./")) {
             let unusable = |problem| Error::Report { name: path.to_owned(), problem };
@@ -63,10 +63,8 @@ impl ReportFinder {
     /// may be an overlay that is visible only there.
     fn search(&self, sandbox: &Sandbox) -> String {
         let quote = |path: &Path| quoted(&path.to_string_lossy());
-        let outside = self
-            .named
-            .iter()
-            .filter(|path| path.is_absolute() && !path.starts_with(sandbox.root()));
+        let outside =
+            self.named.iter().filter(|path| path.is_absolute() && !path.starts_with(sandbox.cwd()));
         let places: Vec<_> =
             outside.map(|path| quote(path)).chain([quote(sandbox.scratch())]).collect();
         let names = self.named.iter().filter_map(|path| path.file_name());

@@ -17,7 +17,7 @@ use std::path::Path;
 use proofmark_exec::{Job, Sandbox};
 
 use crate::ecosystems;
-use crate::error::At;
+use crate::error::PathContext;
 use crate::text::quoted;
 pub use arguments::ArgumentList;
 pub use program::{CapturedOutput, RealProgram};

@@ -9,7 +9,7 @@ use proofmark_exec::FileMask;
 
 use super::{InPlace, InPlaceJournal, InPlaceState, folder, paths};
 use crate::backup::{Backup, FileListing};
-use crate::error::WithPath;
+use crate::error::PathContext;
 use crate::{IgnoredPath, Result, ignored};
 
 impl InPlace<'_> {

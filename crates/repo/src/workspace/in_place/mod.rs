@@ -17,7 +17,7 @@ use proofmark_exec::{FileMask, SandboxPurpose};
 use serde::{Deserialize, Serialize};
 
 use crate::backup::FileListing;
-use crate::error::WithPath;
+use crate::error::PathContext;
 use crate::filesystem::{self, CopyOptions};
 use crate::heartbeat::Heartbeat;
 use crate::ignored::{check_ignored_files_survive, is_replaceable};

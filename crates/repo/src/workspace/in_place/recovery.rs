@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{InPlace, folder, lock, paths};
-use crate::error::WithPath;
+use crate::error::PathContext;
 use crate::heartbeat::Heartbeat;
 use crate::ignored::has_file_newer;
 use crate::{Repository, Result, filesystem};

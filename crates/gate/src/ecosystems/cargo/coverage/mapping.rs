@@ -11,14 +11,14 @@ use elf::endian::LittleEndian;
 use md5::{Digest, Md5};
 
 use super::ByteReader;
-use super::profile::Counters;
+use super::profile::CountersByFunction;
 use crate::runners::trace::{Region, Regions};
 
 /// Adds the regions of `program`, and whether each ran, for the files that are already keys of
 /// `found`. `None` if the mapping cannot be read.
 pub fn add_regions(
     program: &Path,
-    counters: &Counters,
+    counters: &CountersByFunction,
     found: &mut BTreeMap<PathBuf, Regions>,
 ) -> Option<()> {
     let mut elf = ElfStream::<LittleEndian, _>::open_stream(File::open(program).ok()?).ok()?;

@@ -15,7 +15,7 @@ use std::{env, io};
 
 use crate::runners::shim::ResultRecorder;
 use crate::runners::trace::Regions;
-use profile::Counters;
+use profile::CountersByFunction;
 
 const SCRIPTS: [(&str, &str); 3] = [
     ("rustc", include_str!("rustc.sh")),
@@ -89,7 +89,7 @@ impl RustCoverage {
         let entries = |name| -> io::Result<Vec<PathBuf>> {
             fs::read_dir(self.folder.join(name))?.map(|entry| Ok(entry?.path())).collect()
         };
-        let mut counters = Counters::default();
+        let mut counters = CountersByFunction::default();
         for file in entries("profiles")? {
             let content = fs::read(file)?;
             if !content.is_empty() && counters.add(&content).is_none() {

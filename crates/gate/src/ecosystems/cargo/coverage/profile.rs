@@ -8,7 +8,7 @@ const MAGIC: u64 = 0xff6c_7072_6f66_7281;
 
 /// The counters of each function, keyed by the hash of its name and the hash of its structure.
 #[derive(Default)]
-pub struct Counters(HashMap<(u64, u64), Vec<u64>>);
+pub struct CountersByFunction(HashMap<(u64, u64), Vec<u64>>);
 
 /// The sizes and offsets that differ between versions of the format, all in 8-byte words.
 struct ProfileLayout {
@@ -20,7 +20,7 @@ struct ProfileLayout {
     count: usize,
 }
 
-impl Counters {
+impl CountersByFunction {
     pub fn of(&self, name: u64, shape: u64) -> &[u64] {
         self.0.get(&(name, shape)).map_or(&[], Vec::as_slice)
     }

@@ -13,7 +13,7 @@ use proofmark_exec::Job;
 use regex::Regex;
 
 use crate::Result;
-use crate::error::At;
+use crate::error::PathContext;
 use crate::runners::HookInstaller;
 use crate::runners::shim::{ArgumentList, RealProgram, read_trace};
 use crate::text::pattern;

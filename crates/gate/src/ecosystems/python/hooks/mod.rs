@@ -11,7 +11,7 @@ use regex::Regex;
 
 use super::installed;
 use crate::Result;
-use crate::error::At;
+use crate::error::PathContext;
 use crate::runners::HookInstaller;
 use crate::runners::shim::RealProgram;
 use crate::text::pattern;
