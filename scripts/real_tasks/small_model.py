@@ -1,4 +1,4 @@
-"""Runs `solve` against a real model that is too small for the task. It must fail honestly."""
+"""Runs `solve` against a real model that is too small for the task. The run must not be accepted."""
 
 import socket
 import subprocess

@@ -1,4 +1,4 @@
-"""Lays out real tasks as a user's checkouts, and runs the binary in them."""
+"""Sets up each real task as a git checkout like a user's, and runs the binary in them."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""A scripted model that times its client. It parses no request, so that it takes little of the machine."""
+"""A scripted model that times its client. It parses no request, so that it uses little processor time."""
 
 import json
 import threading

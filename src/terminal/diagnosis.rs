@@ -18,7 +18,7 @@ pub struct Diagnosis {
 #[serde(rename_all = "lowercase")]
 pub enum Health {
     Ok,
-    /// Some commands work, or work less well.
+    /// Proofmark can run, but some commands are unavailable or work less well.
     Limited,
     Broken,
 }

@@ -15,7 +15,7 @@ use super::diagnosis::Diagnosis;
 #[derive(Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum JsonLine {
-    /// A run has begun, and `receipt` is its folder.
+    /// A run has begun. `receipt` is the folder that its receipt is written to.
     Started {
         run: String,
         receipt: String,
@@ -34,10 +34,10 @@ pub enum JsonLine {
     Warning {
         message: String,
     },
-    /// The result of `run`. The answer is the model's claim, and no evidence.
+    /// The result of `run`. `answer` is the model's final message, which nothing has verified.
     Finished {
         answer: String,
-        /// For `run --resume`.
+        /// The id to pass to `run --resume`.
         conversation: ConversationId,
         steps: u32,
         usage: Usage,
@@ -47,9 +47,9 @@ pub enum JsonLine {
     Limit {
         limit: Limit,
         patch: Option<String>,
-        /// For `run --resume`. Null in `solve`.
+        /// The id to pass to `run --resume`. Null for `solve`.
         conversation: Option<ConversationId>,
-        /// For `resume`. Null in `run`.
+        /// The id to pass to `resume`. Null for `run`.
         run: Option<RunId>,
         steps: u32,
         usage: Usage,
@@ -62,7 +62,8 @@ pub enum JsonLine {
     },
     /// The result of `show`, `watch` and `finding list`.
     Run(Box<RunStatus>),
-    /// The result of `show --patch`. Bytes that are not UTF-8 are replaced; the file has them.
+    /// The result of `show --patch`. In `patch`, bytes that are not UTF-8 are replaced. The file at
+    /// `path` has the exact bytes.
     Patch {
         path: String,
         patch: String,
@@ -77,16 +78,16 @@ pub enum JsonLine {
         id: FindingId,
         waived: bool,
     },
-    /// The result of `undo`: what the run was asked, and the files that are back. `redo` is a patch
-    /// that brings the run's changes back.
+    /// The result of `undo`: the prompt of the run that was undone, and the files that were
+    /// restored. `redo` is a patch that applies the run's changes again.
     Undone {
         prompt: String,
         files: Vec<String>,
-        /// Files that the user may have written last.
+        /// Files that were not restored, because the user may have been the last to write them.
         left_alone: Vec<String>,
         redo: Option<String>,
     },
-    /// The result of `clean`: the folders that it deleted, or with `--dry-run` would.
+    /// The result of `clean`: the folders that were deleted, or that would be without `--dry-run`.
     Cleaned {
         folders: Vec<String>,
         dry_run: bool,
@@ -98,7 +99,8 @@ pub enum JsonLine {
         build: Vec<String>,
         setup: Vec<String>,
     },
-    /// The result of `init --hook`: the agent's settings, and whether they lacked the hooks.
+    /// The result of `init --hook`. `path` is the agent's settings file, and `changed` is false if
+    /// it already had the hooks.
     HookInstalled {
         agent: HookAgent,
         path: String,
@@ -114,7 +116,7 @@ pub enum JsonLine {
     ManPages {
         paths: Vec<String>,
     },
-    /// The result of `permit`. A refusal's `reason` ends with the way forward.
+    /// The result of `permit`. For a refusal, `reason` ends with what to do instead.
     Permit {
         decision: PermitDecision,
         cause: Option<RefusalCause>,
@@ -152,12 +154,12 @@ pub enum JsonLine {
     },
 }
 
-/// The result of a command that judges.
+/// The verdict, as the last line of a command that runs the gate or verifies a receipt.
 #[derive(Serialize, JsonSchema)]
 pub struct LastVerdict<'a> {
     #[serde(flatten)]
     verdict: &'a Verdict,
-    /// Why an accepted patch did not go where it was meant to. Only with exit 5.
+    /// Why an accepted patch could not be applied or committed. Set only with exit code 5.
     #[serde(skip_serializing_if = "Option::is_none")]
     not_delivered: Option<&'a str>,
 }
@@ -172,7 +174,7 @@ impl<'a> LastVerdict<'a> {
     }
 }
 
-/// What a headless agent is answered.
+/// Whether an agent may run the command when there is no user to ask.
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[schemars(rename = "Answer")]
@@ -181,7 +183,7 @@ pub enum PermitDecision {
     Deny,
 }
 
-/// An agent that can have the gate as its stop hook.
+/// A coding agent in which the gate can be installed as a stop hook.
 #[derive(Clone, Copy, clap::ValueEnum, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[schemars(rename = "Peer")]

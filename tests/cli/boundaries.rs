@@ -1,4 +1,6 @@
-//! The gate cannot call a model, and the solver knows of no benchmark.
+//! Tests the architecture's rules: which crate may depend on which, and that only the benchmark
+//! code mentions a benchmark. These keep the gate from calling a model, and the solver from being
+//! tuned to a benchmark.
 
 use std::path::Path;
 use std::process::Command;
@@ -11,6 +13,7 @@ use crate::harness::Ran;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
+/// The workspace crates that `package` may depend on, without their `proofmark-` prefix.
 fn allowed(package: &str) -> &'static [&'static str] {
     match package.trim_start_matches("proofmark").trim_start_matches('-') {
         "secrets" | "model" => &[],

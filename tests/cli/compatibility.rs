@@ -1,4 +1,5 @@
-//! What earlier releases stored still opens. A fixture is never regenerated.
+//! Tests that receipts, configs and benchmark runs stored by earlier releases still open. The
+//! fixtures must never be regenerated, because they stand for files that users already have.
 
 mod state;
 
@@ -8,7 +9,7 @@ use crate::harness::Project;
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
 
-/// The repository in which the newer fixtures were made, down to its commit's id.
+/// Recreates the git repository in which the newer fixtures were recorded, with the same commit id.
 fn shop() -> Project {
     let project = Project::folder();
     project.git(&["init", "-qb", "main"]);
@@ -17,6 +18,7 @@ fn shop() -> Project {
     project
 }
 
+/// An empty folder with a copy of `fixture` in its subfolder `run`.
 fn copy_of(fixture: &str) -> Project {
     let project = Project::folder();
     project.sh(&format!("cp -R '{FIXTURES}/{fixture}' run"));
@@ -126,7 +128,8 @@ fn a_bundle_of_format_1_validates_and_reports() {
 #[test]
 fn an_unfinished_benchmark_run_of_format_1_reports() {
     let project = copy_of("bench-v1/verified");
-    // What the run had not yet written while its second instance was under way.
+    // Turn the finished run into an unfinished one: delete the files that did not exist yet while
+    // its second instance was running.
     project.sh("cd run; rm -r manifest.json report.json grading instances/shop-3
                 cd instances/shop-2/1; rm -r ending.json result.json receipt tree.patch");
 

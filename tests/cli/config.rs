@@ -1,3 +1,6 @@
+//! Tests how the user's config, the project's `proofmark.toml` and flags combine, and how config
+//! errors are reported.
+
 use crate::harness::model::{bash, done, serve};
 use crate::harness::{Ran, cart};
 

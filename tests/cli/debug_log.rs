@@ -1,8 +1,9 @@
-//! `PROOFMARK_LOG`.
+//! Tests the debug log that `PROOFMARK_LOG` turns on.
 
 use crate::harness::model::{done, fix, serve};
 use crate::harness::{Project, cart};
 
+/// The cart project, with an uncommitted change that breaks `test_discount`.
 fn broken() -> Project {
     let project = cart::project();
     project.replace("cart.py", "- 10", "- 20");

@@ -1,4 +1,5 @@
-//! Where `solve` puts an accepted patch.
+//! Tests how `solve` delivers an accepted patch to the working tree or to a branch, also when the
+//! user has edited files meanwhile.
 
 use std::fs;
 
@@ -7,7 +8,8 @@ use crate::harness::{Project, cart};
 
 const PROOF: &str = "test_cart.py::test_quantity";
 
-/// A model that makes the fix, while the person saves `content` to `path`.
+/// A scripted model that fixes the cart. During each request it writes `content` to `path` in the
+/// project, to simulate a user who edits a file while `solve` runs.
 fn fixing_while_the_user_writes(project: &Project, path: &str, content: String) -> Server {
     let (path, mut replies) = (project.root.join(path), vec![done(), fix()]);
     let reply = move |_: &_| {

@@ -1,3 +1,5 @@
+//! Tests `proofmark demo`.
+
 use crate::harness::Project;
 
 #[test]

@@ -1,4 +1,5 @@
-//! The gate with no flags and no config, and `proofmark init`.
+//! Tests how the gate and `proofmark init` detect a project's test, build and setup commands when
+//! no flag or config names them.
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -14,7 +15,9 @@ const UNITTEST: &str =
     "import unittest\n\nclass A(unittest.TestCase):\n    def test_a(self):\n        pass\n";
 const PACKAGE: &str = r#"{"scripts": {"test": "node probe.js"}}"#;
 
-/// What `init` finds, on a machine whose only tools beside git are these names.
+/// The JSON result of `proofmark init`, run in `folder` of a project with `files`. PATH holds only
+/// git and empty stand-ins for `python`, `uv` and `poetry`, so the result does not depend on the
+/// machine.
 fn detected(files: &[(&str, &str)], folder: &str) -> Value {
     let mut project = Project::new(files);
     let bin = project.beside("bin");
@@ -27,11 +30,13 @@ fn detected(files: &[(&str, &str)], folder: &str) -> Value {
     Ran::of(project.command(&["init", "--json"]).current_dir(project.root.join(folder))).result()
 }
 
+/// Asserts that `init` detects exactly `checks` in a project with `files`.
 #[track_caller]
 fn assert_checks(files: &[(&str, &str)], checks: &[&str]) {
     assert_eq!(detected(files, "")["checks"], json!(checks), "{files:?}");
 }
 
+/// Asserts that the gate chose exactly `checks`.
 #[track_caller]
 fn assert_ran(ran: &Ran, checks: &[&str]) {
     assert_eq!(ran.events("started")[0]["checks"], json!(checks), "{ran}");
@@ -175,6 +180,7 @@ fn a_new_python_dependency_is_installed_in_the_trial_alone() {
     assert_eq!(project.sh("find .venv -name 'tax*'"), "");
 }
 
+/// An npm package with these `scripts` in its `package.json`. npm is kept offline.
 fn package_with(scripts: Value) -> Project {
     let package = json!({"name": "a", "version": "1.0.0", "dependencies": {}, "scripts": scripts});
     let mut project = Project::new(&[

@@ -1,7 +1,10 @@
+//! Tests the diagnoses of `proofmark doctor`.
+
 use crate::harness::model::serve;
 use crate::harness::{Project, cart};
 
-/// Each subject that is not ok, with its health. Each must come with a hint.
+/// Runs `doctor`, and returns each diagnosis that is not ok as "subject health", such as "git
+/// broken". Asserts the exit code, and that each of these diagnoses has a hint.
 #[track_caller]
 fn ailments(project: &Project, exit: i32) -> Vec<String> {
     let result = project.proofmark(&["doctor", "--json"]).exits(exit).result();

@@ -1,4 +1,5 @@
-//! Bundles of EvalScope's runs. The fixture is one that the real EvalScope made.
+//! Tests `bench capture` and `bench validate` on a run of the EvalScope harness. The real EvalScope
+//! produced the fixture.
 
 use serde_json::json;
 

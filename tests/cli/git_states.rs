@@ -1,4 +1,5 @@
-//! Repositories as people really have them.
+//! Tests the gate on repositories in unusual states: staged or untracked work, odd git config, no
+//! commit, linked worktrees, shallow clones and submodules.
 
 use crate::harness::{Project, Ran, cart};
 

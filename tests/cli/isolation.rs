@@ -1,4 +1,5 @@
-//! A trial runs the tree that it names, in every isolation.
+//! Tests that each trial runs the code of its own tree in every `--isolation` mode, despite
+//! editable installs and stale build output, and that a killed in-place run is restored.
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
@@ -10,7 +11,8 @@ const ALL: [&str; 3] = ["mount", "copy", "in-place"];
 const PROOF: &str = "tests/test_cart.py::test_quantity";
 const IN_VENV: &str = ".venv/bin/python -m pytest -q";
 
-/// The cart under `src/`, which only an editable install puts on the path.
+/// The cart project with its source in `src/`. Python can import it only through an editable
+/// install in `.venv`, which holds the project's absolute path.
 fn installed() -> Project {
     let ignored = ".venv\n__pycache__/\n.pytest_cache/\n";
     let project = Project::new(&[

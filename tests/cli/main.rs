@@ -1,8 +1,9 @@
-//! Every command, through the binary, with real git and test runners. Only the model is scripted.
+//! End-to-end tests of every command. They run the built binary with real git and real test
+//! runners, and only the model is scripted. Shared fixtures and assertions are in `harness`.
 
 mod acp;
+mod bad_input;
 mod bench;
-mod beside;
 mod boundaries;
 mod chat;
 mod compatibility;
@@ -16,15 +17,16 @@ mod evalscope;
 mod extensions;
 mod git_states;
 mod harness;
-mod identity;
+mod host_environment;
+mod integrations;
 mod isolation;
 mod manual;
 mod mixed_files;
+mod patch_round_trip;
 mod permissions;
 mod pilot;
 mod prompt;
 mod receipts;
-mod refusals;
 mod repair;
 mod report;
 mod resume;
@@ -33,7 +35,6 @@ mod runners;
 mod safety;
 mod schemas;
 mod signing;
-mod surroundings;
 mod team;
 mod trust;
 mod verdicts;

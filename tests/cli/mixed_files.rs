@@ -1,4 +1,5 @@
-//! Files that hold both source and tests, or source and a runner's config.
+//! Tests the gate on files that mix source with tests, such as Rust files with unit tests, or with
+//! a test runner's config, such as `pyproject.toml`.
 
 use serde_json::Value;
 
@@ -33,10 +34,12 @@ fn a_crate(files: &[(&str, &str)]) -> Project {
     Project::new(&[&usual, files].concat())
 }
 
+/// A crate whose `src/lib.rs` holds both `discount` and its unit test.
 fn inline_crate() -> Project {
     a_crate(&[("src/lib.rs", &[DISCOUNT, INLINE_TESTS].concat())])
 }
 
+/// Inserts a test named `added`, with this body, before the first test in `file`.
 fn add_test(project: &Project, file: &str, body: &str) {
     project.replace(
         file,
@@ -45,12 +48,14 @@ fn add_test(project: &Project, file: &str, body: &str) {
     );
 }
 
-/// Breaks the limit, and edits the test so that it cannot tell.
+/// Breaks `discount` for exactly 100 in the file `source`, and changes the test's input in the file
+/// `tests` so that the test still passes.
 fn break_and_weaken(project: &Project, source: &str, tests: &str) {
     project.replace(source, ">= 100", "> 100");
     project.replace(tests, "discount(100), 90", "discount(200), 190");
 }
 
+/// How the gate classified each changed file, as "path: source", "path: tests" or "path: both".
 fn sides(ran: &Ran) -> Vec<String> {
     let evidence = std::fs::read(ran.receipt().join("evidence/evidence.json")).unwrap();
     let evidence: Value = serde_json::from_slice(&evidence).unwrap();

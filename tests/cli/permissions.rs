@@ -1,10 +1,12 @@
-//! Modes, rules and refusals, from flags and config to the result.
+//! Tests permission modes and rules: how flags and config set them, and how a refused tool call is
+//! reported.
 
 use serde_json::json;
 
 use crate::harness::model::{bash, done, fix, serve, told, write};
 use crate::harness::{Project, Ran, cart};
 
+/// What `proofmark permit` decides for a shell command: "allow" or "deny".
 fn decision(project: &Project, command: &str, flags: &[&str]) -> String {
     let ran = project.proofmark(&[&["permit", command, "--json"], flags].concat());
     ran.exits(0).result()["decision"].as_str().unwrap().into()

@@ -1,4 +1,5 @@
-//! `proofmark pilot`, on the worked example.
+//! Tests `proofmark pilot`, which compares a single agent with a team, on the example in
+//! `examples/pilot`.
 
 use serde_json::{Value, json};
 

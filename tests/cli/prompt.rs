@@ -1,8 +1,10 @@
-//! What flags, config, the project and the machine put in the prompt.
+//! Tests how flags, config, instruction files and installed programs affect the system prompt.
 
 use crate::harness::model::{done, serve, told};
 use crate::harness::{Project, Ran};
 
+/// Runs the agent in `folder` of the project, and returns the system prompt that the model
+/// received.
 fn prompt_in(project: &Project, folder: &str, flags: &[&str]) -> String {
     let server = serve([done()]);
     let mut command = project.with_model(&server, &["run", "Go"]);
@@ -14,7 +16,7 @@ fn prompt(project: &Project) -> String {
     prompt_in(project, ".", &[])
 }
 
-/// Puts a `node` that runs `script` first on the path.
+/// Puts a fake `node`, which runs the shell `script`, first on PATH.
 fn install_node(project: &mut Project, script: &str) {
     project.write("bin/node", format!("#!/bin/sh\n{script}\n"));
     project.sh("chmod +x bin/node");

@@ -1,4 +1,4 @@
-//! `verify`, on receipts that are whole, damaged and forged.
+//! Tests `proofmark verify` on intact, damaged and forged receipts.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -18,7 +18,8 @@ pub struct Judged {
 
 pub const CHECK: &str = "grep -q right answer";
 
-/// A change that [`CHECK`] proves if `answer` holds "right".
+/// A repository in which the file `answer` has an uncommitted edit, from "wrong" to the given text.
+/// [`CHECK`] proves the edit if that text contains "right".
 pub fn changed(answer: &str) -> Project {
     let project = Project::new(&[("answer", "wrong\n")]);
     project.write("answer", answer);
@@ -26,6 +27,8 @@ pub fn changed(answer: &str) -> Project {
 }
 
 impl Judged {
+    /// Runs the gate with `flags`, asserts its exit code, and keeps the receipt outside the
+    /// project.
     pub fn of(project: Project, flags: &[&str], exit: i32) -> Self {
         let out = project.beside("receipt");
         let receipt = project.gate(&[&["--out", &out], flags].concat()).exits(exit).receipt();
@@ -45,7 +48,7 @@ impl Judged {
         self.project.proofmark(&[&verify, flags].concat())
     }
 
-    /// Each file's name and content.
+    /// The relative path and the content of each file in the receipt.
     fn files(&self) -> Vec<(String, Vec<u8>)> {
         let name = |path: &Path| path.strip_prefix(&self.receipt).unwrap().display().to_string();
         let entries = WalkDir::new(&self.receipt).sort_by_file_name().into_iter().flatten();
@@ -53,7 +56,8 @@ impl Judged {
         files.map(|file| (name(file.path()), fs::read(file.path()).unwrap())).collect()
     }
 
-    /// Replaces text in a file and mends the manifest's hash of it, as a forger would.
+    /// Replaces text in one of the receipt's files, and updates that file's hash in the manifest,
+    /// as a forger would.
     #[track_caller]
     pub fn forge(&self, name: &str, old: &str, new: &str) {
         let (path, manifest) = (self.receipt.join(name), self.receipt.join("manifest.json"));
@@ -72,7 +76,8 @@ impl Judged {
         self.forge(name, &text, &value.to_string());
     }
 
-    /// Has every file say "accepted", and leaves the evidence as it is.
+    /// Forges the verdict and the manifest of a rejection to say "accepted". The evidence is not
+    /// changed.
     fn forge_acceptance(&self) {
         self.forge_json("verdict.json", |verdict| {
             verdict["outcome"] = json!("accepted");
@@ -284,13 +289,15 @@ fn a_stale_receipt_is_rejected_and_runs_nothing() {
     }
 }
 
-/// One more page each time, so that the disk fills up at every file in turn.
+/// Runs the gate on a disk that is one 4 KiB page larger each time, so that the disk fills up while
+/// each of the receipt's files in turn is being written.
 #[test]
 fn a_full_disk_gives_an_error_and_never_an_acceptance() {
     let project = changed("right\n");
     let disk = project.beside("disk");
     fs::create_dir(&disk).unwrap();
-    // The sandbox is not what is tested, and not every machine can nest one.
+    // Turn the sandbox off. This test is not about it, and some machines cannot start one inside
+    // the namespace that holds the small disk.
     project.configure("[sandbox]\nmode = 'off'\n");
     let script = r#""$0" gate --out "$1" --must-pass "$2"; code=$?; ls -A "$1" >&2; exit $code"#;
     let with_pages = |pages: usize| {

@@ -1,4 +1,5 @@
-//! `solve`'s rounds and limits.
+//! Tests the repair loop of `solve`, in which the gate's findings go back to the agent, and the
+//! limits and signals that end it.
 
 use std::io::{BufRead, BufReader, Read};
 use std::process::Stdio;

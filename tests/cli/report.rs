@@ -1,4 +1,5 @@
-//! `report.html` and `--format markdown`.
+//! Tests the human-readable reports: a receipt's `report.html`, and the output of
+//! `--format markdown`.
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use regex::Regex;
@@ -7,7 +8,7 @@ use crate::harness::model::{done, fix, serve};
 use crate::harness::{Project, Ran, cart};
 use crate::receipts::{CHECK, Judged, changed};
 
-/// One run of the gate, in both forms.
+/// The HTML and Markdown reports of one run of the gate.
 struct Reports {
     html: String,
     markdown: String,
@@ -20,12 +21,13 @@ impl Reports {
         Self { html: project.read("../receipt/report.html"), markdown }
     }
 
-    /// The page's text, with one space wherever there were tags.
+    /// The visible text of the HTML report, with each run of tags replaced by one space.
     fn page(&self) -> String {
         let body = self.html.split_once("<body>").unwrap().1;
         Regex::new(r"(\s*<[^>]*>\s*)+").unwrap().replace_all(body, " ").into()
     }
 
+    /// Asserts that both reports contain `phrases`, in this order.
     #[track_caller]
     fn both_say(&self, phrases: &[&str]) {
         assert_in_order(&self.page(), phrases);
@@ -123,10 +125,12 @@ fn links_modes_and_binaries_stay_with_their_files() {
     ]);
 }
 
+/// Text that would inject HTML, Markdown or terminal control codes if a report did not escape it.
 const HOSTILE: &str = "EVIL<script>x</script></pre></details> `` ``` | \\| @EVIL #1 [EVIL](x) \
                        www.EVIL.org <img src=x> \x1b]0;EVIL\x07 \u{202e}\r# EVIL\n````\n@EVIL";
 
-/// Has [`HOSTILE`] in a path, a diff, a test's id, its output, a check, a detail and a note.
+/// The reports of a run in which [`HOSTILE`] appears in a path, a diff, a test's id and output, a
+/// check's command, a finding's detail and a note.
 fn hostile_reports() -> Reports {
     let project = cart::project();
     let quoted = serde_json::to_string(HOSTILE).unwrap();

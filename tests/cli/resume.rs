@@ -1,4 +1,5 @@
-//! A conversation outlasts its process, however that ends.
+//! Tests `run --resume` and `run --continue`: a conversation can be continued after its process has
+//! finished, been interrupted or been killed.
 
 use std::collections::HashSet;
 use std::io::{BufRead, BufReader};
@@ -28,6 +29,7 @@ fn conversation(ran: &Ran) -> String {
     ran.result()["conversation"].as_str().unwrap().into()
 }
 
+/// The paths of the stored conversation logs.
 fn logs(project: &Project) -> Vec<PathBuf> {
     let entries = fs::read_dir(project.home.join(".local/state/proofmark/conversations"));
     entries.unwrap().map(|entry| entry.unwrap().path()).collect()
@@ -37,6 +39,7 @@ fn messages(request: &Value) -> &[Value] {
     request["messages"].as_array().unwrap()
 }
 
+/// Asserts that each request only appends messages to the previous one, and has the same tools.
 #[track_caller]
 fn each_request_extends_the_last(server: &Server) {
     for pair in server.requests().windows(2) {
@@ -54,7 +57,8 @@ fn eventually(what: &str, holds: impl Fn() -> bool) {
     }
 }
 
-/// Every process that descends from the project's inherits its home.
+/// Whether any process started for this project is still alive. Such a process is recognised by the
+/// project's unique `HOME` in its environment.
 fn has_processes(project: &Project) -> bool {
     let home = format!("HOME={}\0", project.home.display());
     let processes = fs::read_dir("/proc").unwrap().flatten();
@@ -141,7 +145,8 @@ fn solve_and_its_subagents_keep_logs_that_continue_passes_over() {
     run(&project, &server, &["run", "--continue"]).fails(2, "no conversation to continue");
 }
 
-/// Each reply is new, so a call that ran twice would show. It ends only when told to.
+/// A scripted model that keeps calling tools until the user says "Finish.". Each reply appends a
+/// new number to the file `ran`, so a call that ran twice leaves a duplicate line.
 fn endless_model() -> Server {
     let mut number = 0;
     let answer = move |request: &Value| {
@@ -168,7 +173,8 @@ fn after_a_hundred_kills_every_conversation_resumes_whole_and_nothing_is_left() 
         for kill in 0..10 {
             let mut child =
                 start(&project, &server, &["run", if kill == 0 { "Go" } else { "--continue" }]);
-            // With no event to wait for, the kill comes while it starts up.
+            // Kill the process after a random number of events. With zero, it is killed during
+            // start-up.
             let events = random.usize(usize::from(kill == 0)..14);
             let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
             assert_eq!(lines.by_ref().take(events).count(), events, "it ended by itself");

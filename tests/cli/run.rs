@@ -1,4 +1,5 @@
-//! One ungated agent, and the sandbox that its commands run in.
+//! Tests `proofmark run`, which runs one agent without the gate, and the sandbox around that
+//! agent's commands.
 
 use std::process::Stdio;
 
@@ -7,7 +8,7 @@ use serde_json::json;
 use crate::harness::model::{Reply, bash, done, serve, told, write};
 use crate::harness::{Project, Ran, cart};
 
-/// What the agent is told of each command.
+/// Has the agent run the shell `commands`, and returns the tool result that the model got for each.
 fn outputs(project: &Project, commands: &[&str]) -> Vec<String> {
     let server = serve(commands.iter().map(|command| bash(command)).chain([done()]));
     Ran::of(&mut project.with_model(&server, &["run", "Go"])).exits(0);
@@ -123,6 +124,7 @@ fn nothing_outlives_the_agent_with_the_sandbox_on_or_off() {
     }
 }
 
+/// Puts a `bwrap` that always fails first on PATH.
 fn break_bubblewrap(project: &mut Project) {
     project.sh("mkdir ../bin; printf '#!/bin/sh\\nfalse' > ../bin/bwrap; chmod +x ../bin/bwrap");
     project.set_env("PATH", format!("{}:/usr/bin:/bin", project.beside("bin")));
@@ -165,7 +167,7 @@ fn without_bubblewrap_commands_are_confined_by_landlock_or_refused() {
 
     let ran = Ran::of(&mut project.with_model(&server, &["run", "Go"]));
 
-    // Which of the two depends on the kernel.
+    // The run succeeds if the kernel supports Landlock, and is refused otherwise.
     match ran.code {
         Some(0) => assert!(project.has("inside")),
         _ => drop(ran.fails(1, "no sandbox works").says("mode = \"off\"")),

@@ -1,4 +1,5 @@
-//! The published JSON Schemas: up to date, and true of real output.
+//! Tests that the JSON Schemas in `docs/schemas` are up to date, and that real output conforms to
+//! them.
 
 use std::fs;
 
@@ -12,6 +13,7 @@ fn published(name: &str) -> String {
     format!("{}/docs/schemas/{name}.schema.json", env!("CARGO_MANIFEST_DIR"))
 }
 
+/// Checks each of `values` against the published schema `name`, and returns the first violation.
 pub fn validate(name: &str, values: &[Value]) -> Result<(), String> {
     let mut schemas = Schemas::new();
     let schema = Compiler::new().compile(&published(name), &mut schemas).unwrap();

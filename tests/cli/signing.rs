@@ -8,7 +8,7 @@ use crate::receipts::{CHECK, Judged, changed};
 
 const ALLOWED: [&str; 2] = ["--allowed-signers", "../signers"];
 
-/// Makes the keys `../ada` and `../eve`, and allows only Ada's.
+/// Creates the SSH keys `../ada` and `../eve`, and an allowed-signers file that lists only Ada's.
 fn with_keys(project: Project) -> Project {
     project.sh(r#"cd ..; for key in ada eve; do ssh-keygen -qt ed25519 -N '' -f $key; done
                   echo "ada@example.org $(cat ada.pub)" > signers"#);
@@ -23,6 +23,7 @@ fn signed_by(key: &str) -> Judged {
     signed(with_keys(changed("right\n")), &format!("--sign=../{key}"))
 }
 
+/// Asserts that the receipt verifies, and that its signer is Ada.
 #[track_caller]
 fn assert_adas(judged: &Judged) {
     let ran = judged.verify(&ALLOWED);
@@ -77,7 +78,7 @@ fn an_unusable_key_stops_a_run_before_any_trial_or_model_call() {
     let mut project = with_keys(cart::project());
     project.sh("cp ../ada key; rm ../eve; ssh-keygen -qt ed25519 -N passphrase -f ../locked
                 git config user.signingKey 0123456789ABCDEF");
-    // Answers for the person who is asked for the passphrase.
+    // When `ssh-keygen` asks for the passphrase, `false` answers, as if the user had cancelled.
     project.set_env("SSH_ASKPASS", "false");
     project.set_env("SSH_ASKPASS_REQUIRE", "force");
     let server = serve([done()]);

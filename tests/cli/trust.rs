@@ -1,6 +1,10 @@
+//! Tests `proofmark trust`, without which a project's `proofmark.toml` cannot choose the model or
+//! loosen a setting.
+
 use crate::harness::model::{Server, bash, done, serve, told};
 use crate::harness::{Project, Ran, cart};
 
+/// The cart project, with a `proofmark.toml` that names `server` as its model.
 fn naming(server: &Server) -> Project {
     let project = cart::project();
     let config = format!("model = 'local/theirs'\nbase_url = '{}'\n", server.base_url());
@@ -84,6 +88,7 @@ fn a_file_that_is_absent_or_broken_cannot_be_trusted() {
     project.proofmark(&["trust", "--revoke"]).exits(0);
 }
 
+/// A `[providers.NAME]` config table that points at `server`.
 fn provider(name: &str, server: &Server, key_variable: &str) -> String {
     let address = server.base_url();
     format!("[providers.{name}]\nbase_url = '{address}'\nkey_variable = '{key_variable}'\n")

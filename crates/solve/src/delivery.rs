@@ -28,9 +28,9 @@ pub enum Delivery {
         branch: String,
         commit: String,
     },
-    /// It is in the receipt, as was asked.
+    /// The patch is only in the receipt, as the user asked with `--no-apply`.
     Stored,
-    /// It is only in the receipt, because it could not go where it was meant to.
+    /// The patch is only in the receipt, because applying or committing it failed.
     Kept {
         reason: String,
     },

@@ -8,25 +8,25 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Delivery, NextStep, Role};
 
-/// All that happens in a run, as one stream. Each has a `type`.
+/// An event from the agent, the gate or the run itself. Its `type` field says which event it is.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
 pub enum Event {
-    /// Of the one agent in `run`, or the worker of a solo run.
+    /// An event of the agent in `proofmark run`, or of the worker in `solve` without `--team`.
     Agent(proofmark_agent::Event),
     Gate(proofmark_gate::Event),
     Run(RunEvent),
 }
 
-/// The turning points of a run.
+/// An event that marks the progress of a `solve` run.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum RunEvent {
-    /// A process takes up the run: for the first time, or to resume it.
+    /// A process has started the run, or resumed it.
     TakenUp {
         run: RunId,
     },
-    /// A role is sent its brief, or a further message.
+    /// A role was sent its instructions, or a follow-up message.
     RoleStarted {
         role: Role,
         #[serde(rename = "player")]
@@ -40,16 +40,16 @@ pub enum RunEvent {
     RoleFinished {
         role: Role,
     },
-    /// The machine found fault with a role's answer, and asks again.
+    /// A role's answer failed validation, so the role is asked again.
     AnswerRefused {
         role: Role,
         problems: Vec<String>,
     },
-    /// A scout's checks, which are now frozen.
+    /// A scout proposed these checks. They are used unchanged for the rest of the run.
     ChecksProposed {
         checks: Vec<String>,
     },
-    /// What a team's scouts made of the task.
+    /// The team's scouts have listed the task's requirements and divided the work among workers.
     Scouted {
         contract: Contract,
         assignments: Vec<Assignment>,
@@ -62,7 +62,7 @@ pub enum RunEvent {
     Ruled {
         ruling: VerifierRuling,
     },
-    /// A round's work is judged.
+    /// The gate has judged the work of a round.
     RoundJudged {
         round: u32,
         accepted: bool,
@@ -70,30 +70,34 @@ pub enum RunEvent {
         blockers: Vec<String>,
         next: NextStep,
     },
-    /// The round changed neither the tree nor what blocks it, so the last verdict stands.
+    /// The round changed neither the files nor the blocking findings, so the previous verdict
+    /// applies.
     RoundUnchanged {
         round: u32,
     },
-    /// The work that followed an accepted tree's warnings came to nothing, so that tree stands.
+    /// The workers were sent the warnings on an accepted patch, and their further work was not
+    /// accepted. The run uses the earlier, accepted patch.
     FellBack,
-    /// The agent edited this submodule or nested repository, which no patch can hold.
+    /// The agent edited this submodule or nested repository. A patch cannot include such edits.
     EditsLeftOut {
         folder: String,
     },
-    /// The agents' work is over, and the permissions refused this many of their calls.
+    /// The agents have finished. These are the counts of their tool calls that permissions refused.
     Refusals {
         refusals: RefusalCounts,
     },
-    /// The patch's destination is no longer its base, so it was merged and is judged again.
+    /// The destination changed after the run began, so the patch was merged into it and is judged
+    /// again.
     Merged,
     /// The run ended with no verdict, and this file holds the work so far.
     WorkKept {
         patch: String,
     },
-    /// Edits that nobody would have delivered were taken out of the user's tree, into this file.
+    /// Edits that belong to no patch were removed from the user's working tree, and saved in this
+    /// file.
     EditsRescued {
         patch: String,
     },
-    /// What became of an accepted patch.
+    /// Where the accepted patch was delivered.
     Delivered(Delivery),
 }

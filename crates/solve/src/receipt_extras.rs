@@ -18,16 +18,16 @@ pub struct ReceiptExtras {
     pub costs: Vec<RoleCost>,
 }
 
-/// What one model or outside agent used in one role.
+/// The tokens and cost of one model or external agent in one role.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RoleCost {
     pub role: String,
-    /// The model or outside agent in that role.
+    /// The model or external agent that filled the role.
     #[serde(rename = "player")]
     pub backend: String,
     pub input_tokens: u64,
     pub output_tokens: u64,
-    /// Null when unknown.
+    /// The cost in US dollars, or null if it is unknown.
     pub dollars: Option<f64>,
 }
 

@@ -75,15 +75,15 @@ impl RoundOutcome {
     }
 }
 
-/// What follows a round, as events and journals record it.
+/// What the run does after the gate has judged a round.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum NextStep {
     /// The blocking findings go back to the workers.
     Repair,
-    /// Nothing blocks, but a worker has yet to see a warning.
+    /// No finding blocks, but a warning that the workers have not seen yet goes back to them.
     Review,
-    /// The verdict stands.
+    /// The run ends with this round's verdict.
     Conclude,
     /// Blocking findings remain, and there is no round left.
     OutOfRounds,

@@ -1,5 +1,5 @@
-"""An editor on the official ACP library. It plays the steps in its first argument against the
-command that follows, and prints all that it saw."""
+"""A test editor built on the official ACP library. Its first argument is a JSON list of steps, and
+the rest is the agent's command. It runs the steps, and prints every message received as JSON."""
 
 import asyncio
 import json

@@ -1,4 +1,5 @@
-//! `proofmark acp`, driven by the official Python client.
+//! Tests `proofmark acp`, the Agent Client Protocol server for editors, with the official Python
+//! client.
 
 use std::io::Write;
 use std::process::Stdio;
@@ -11,24 +12,29 @@ use crate::harness::{PROOFMARK, Project, Ran, cart};
 
 const CLIENT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/acp/client.py");
 
+/// The messages that the test editor in `client.py` received, in order.
 struct Seen(Vec<Value>);
 
 impl Seen {
+    /// Has the test editor carry out `steps` against `proofmark acp`, and collects its messages.
     fn of(project: &Project, server: &Server, steps: Value) -> Self {
         let mut client = project.program(PROTOCOLS.join("python"));
         client.args([CLIENT, &steps.to_string(), PROOFMARK, "acp", "--model", "local/scripted"]);
         let ran = Ran::of(client.args(["--base-url", &server.base_url()]));
-        // The library logs a message that does not fit its schema.
+        // The ACP library logs to stderr when a message does not fit its schema, so stderr must be
+        // empty.
         assert_eq!(ran.exits(0).stderr, "");
         Self(ran.result().as_array().unwrap().clone())
     }
 
-    /// What is at `pointer` in each thing of a kind that has it.
+    /// The value at the JSON `pointer` in each message of this `kind`. Messages without it are
+    /// skipped.
     fn all(&self, kind: &str, pointer: &str) -> Vec<Value> {
         let of_kind = self.0.iter().filter(|it| it["seen"] == kind);
         of_kind.filter_map(|it| it.pointer(pointer).cloned()).collect()
     }
 
+    /// The text of all messages of this `kind`, joined together.
     fn text(&self, kind: &str) -> String {
         self.all(kind, "/content/text").iter().filter_map(Value::as_str).collect()
     }

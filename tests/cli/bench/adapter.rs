@@ -1,11 +1,13 @@
-//! `bench guest`, as the Harbor agent and the EvalScope runner call it in their own containers.
+//! Tests `bench guest`, the command that the Harbor and EvalScope adapters run inside their own
+//! task containers.
 
 use super::*;
 
 const ATTEMPT: &str = "proofmark bench guest attempt /a --model deepseek/deepseek-flash";
 
-/// Runs `script` in the test image, with a model that runs `command`. Then settles the attempt, and
-/// prints the state of the tree and `visit.json`.
+/// Runs the shell `script` in the test image, with a scripted model that runs `command`. Then ends
+/// the attempt with `bench guest settle`, and prints `git status`, `total.sh` and the attempt's
+/// record, `visit.json`.
 fn in_container(command: &str, script: &str) -> Ran {
     let (bench, server) = (Bench::of(["a"]), model_running(&[("a", command)]));
     let script = format!(

@@ -1,4 +1,5 @@
-//! Arms other than the default: a team with the real Codex, and a task in SWE-bench Pro's format.
+//! Tests `bench run` with an arm (the agent setup being measured) or a suite other than the
+//! default: a team with the real Codex, and a task in SWE-bench Pro's format.
 
 use serde_json::json;
 

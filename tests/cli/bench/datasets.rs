@@ -22,6 +22,7 @@ with open("excel.csv", "w", encoding="utf-8-sig", newline="") as file:
     out.writerows([[text(value) for value in row.values()] for row in rows] + [[]])
 "#;
 
+/// Runs `bench run --dry-run` on `dataset`, which prints the plan and starts no container.
 fn plan(bench: &Bench, dataset: &str, flags: &str) -> Ran {
     bench
         .bench(&format!("run --dry-run --suite swe-verified --dataset {dataset} --out run {flags}"))
@@ -77,6 +78,7 @@ fn sheet() -> Vec<Vec<String>> {
     vec![record("a").as_object().unwrap().keys().cloned().collect(), row("a"), row("b")]
 }
 
+/// Writes `rows` as a spreadsheet exports CSV: every cell quoted, with CRLF line endings.
 fn export(rows: &[Vec<String>], separator: &str) -> String {
     let quoted = |cell: &String| format!("\"{}\"", cell.replace('"', "\"\""));
     rows.iter().map(|row| Vec::from_iter(row.iter().map(quoted)).join(separator) + "\r\n").collect()

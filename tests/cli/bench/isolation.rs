@@ -1,4 +1,4 @@
-//! What an agent can see and reach from its container.
+//! Tests what an agent can see and reach from inside its `bench` container.
 
 use std::os::unix::fs::PermissionsExt;
 

@@ -3,7 +3,10 @@
 use super::*;
 use crate::harness::model::told;
 
-/// The C source of a solver that passes every command on to the harness.
+/// The C source of a small program to pass as `--solver`, so that a test can choose how the solver
+/// is linked. The program only executes a real Proofmark with the same arguments. For `__identify`,
+/// which `bench` runs on the host, that is the binary under test, whose path replaces `HARNESS`.
+/// For any other command it is the copy that `bench` puts in the container.
 const FORWARDING_SOLVER: &str = r#"
 #include <string.h>
 #include <unistd.h>

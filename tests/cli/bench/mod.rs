@@ -39,10 +39,13 @@ static BASE_COMMIT: LazyLock<String> = LazyLock::new(|| {
     built.exits(0).stdout.trim().into()
 });
 
+/// The problem statement of the instance `id`. It contains the id, so that the scripted model can
+/// tell the instances apart.
 fn task(id: &str) -> String {
     format!("Make total() multiply, says report <{id}>.")
 }
 
+/// A dataset row in SWE-bench Verified's format, for the bug in the test image.
 fn record(id: &str) -> Value {
     // The script sends stderr to stdout. With two streams, Docker on a busy machine can deliver a
     // test result after the end marker.
@@ -66,6 +69,7 @@ fn model_running(commands: &[(&str, &str)]) -> Server {
     scripted_model(commands.iter().map(|(id, command)| (*id, vec![run(command), done()])))
 }
 
+/// A model server that follows a separate list of steps for each instance id.
 fn scripted_model<'a>(acts: impl IntoIterator<Item = (&'a str, Vec<Act>)>) -> Server {
     acts.into_iter()
         .fold(Script::default(), |script, (id, acts)| script.on(&task(id), acts))
@@ -91,6 +95,7 @@ impl Bench {
         Self(project)
     }
 
+    /// A test folder whose dataset has one standard record for each id.
     fn of<'a>(ids: impl IntoIterator<Item = &'a str>) -> Self {
         Self::with(ids.into_iter().map(record))
     }
@@ -115,6 +120,7 @@ impl Bench {
         Ran::of(&mut self.command(words))
     }
 
+    /// `bench run` on `data.jsonl` against the scripted `server`, not yet started.
     fn run_command(&self, server: &Server, flags: &str) -> Command {
         let model = format!("--model deepseek/deepseek-flash --base-url {}", server.base_url());
         self.command(&format!("run --suite swe-verified --dataset data.jsonl -j 2 {model} {flags}"))
@@ -132,6 +138,7 @@ impl Bench {
         self.sh(&format!("sha256sum '{path}'"))[..64].into()
     }
 
+    /// Rewrites the JSON file at `path` through `change`.
     fn edit(&self, path: &str, change: impl FnOnce(&mut Value)) {
         let mut value = self.json(path);
         change(&mut value);
@@ -144,6 +151,7 @@ impl Bench {
         all.filter(|path| path.is_file()).collect()
     }
 
+    /// The files under `folder` that contain `words`.
     fn files_with(&self, folder: &str, words: &str) -> Vec<PathBuf> {
         let holds =
             |path: &Path| String::from_utf8_lossy(&std::fs::read(path).unwrap()).contains(words);
@@ -167,6 +175,7 @@ impl Ran {
             .collect()
     }
 
+    /// The row of the instance `id` in a benchmark report.
     fn row(&self, id: &str) -> Value {
         let rows =
             self.result()["instances"].as_array().cloned().unwrap_or_else(|| panic!("{self}"));

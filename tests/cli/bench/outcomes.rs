@@ -8,7 +8,8 @@ use serde_json::json;
 use super::*;
 use crate::harness::model::Reply;
 
-/// A solver that wraps the real one, and adds the fault that the task's id names.
+/// A shell script to pass as `--solver`. It wraps the real Proofmark and simulates the fault that
+/// the instance's id names, such as an exit code that contradicts the verdict.
 const FAULTY_SOLVER: &str = r#"#!/bin/sh
 real=/opt/proofmark/bin/attendant receipt=/opt/proofmark/receipt
 [ "$1" = __identify ] && exec HARNESS "$1"

@@ -7,6 +7,8 @@ use super::*;
 use crate::harness::model::Reply;
 use crate::harness::team::wait_until;
 
+/// Stops a benchmark run with `signal` while one instance is still working. Asserts that no
+/// container is left, and that the same command then finishes the run.
 fn resumes_after(signal: Signal) {
     let bench = Bench::of(["a", "b", "c"]);
     let server = scripted_model([

@@ -1,3 +1,5 @@
+//! Tests how the interactive agent asks the user to approve tool calls and to answer questions.
+
 use serde_json::json;
 
 use super::WAIT;
@@ -19,7 +21,7 @@ fn once_allows_one_call_and_no_gives_the_model_the_reason() {
 }
 
 #[test]
-fn always_saves_the_rule_that_it_shows_for_this_project_while_a_person_attends() {
+fn always_saves_the_rule_that_it_shows_for_this_project_while_a_user_is_present() {
     let project = Project::new(&[]);
     let server = serve([
         bash("mkdir a && echo x > note"),

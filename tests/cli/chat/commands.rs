@@ -1,3 +1,5 @@
+//! Tests the interactive agent's slash commands, such as `/gate`, `/goal`, `/undo` and `/resume`.
+
 use regex::Regex;
 
 use super::AUTO;
@@ -13,6 +15,7 @@ fn cart_with_a_check() -> Project {
     project
 }
 
+/// A model reply whose edit makes `test_discount` fail.
 fn breakage() -> Reply {
     edit("cart.py", "- 10", "- 11")
 }
@@ -125,7 +128,7 @@ fn plan_changes_nothing_whatever_the_mode_and_rules() {
 }
 
 #[test]
-fn undo_takes_back_a_commands_edits_and_keeps_the_persons() {
+fn undo_takes_back_a_commands_edits_and_keeps_the_users() {
     let project =
         Project::new(&[("a", "1\n2\n3\n4\n5\n6\n7\n8\n"), ("b", "b\n"), (".gitignore", ".env\n")]);
     project.write(".env", "secret");

@@ -1,3 +1,6 @@
+//! Tests the first-run setup, in which the user picks a provider and a model, and pastes an API
+//! key.
+
 use crate::harness::Project;
 use crate::harness::model::{bash, done, serve, told};
 

@@ -1,3 +1,5 @@
+//! Tests how the interactive agent handles Ctrl-C, Esc, signals and the loss of its terminal.
+
 use serde_json::json;
 
 use super::{AUTO, WAIT};

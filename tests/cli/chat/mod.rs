@@ -1,4 +1,4 @@
-//! The interactive agent, in tmux.
+//! Tests the interactive agent in a real terminal, which tmux provides.
 
 mod approvals;
 mod commands;
@@ -9,5 +9,6 @@ mod typing;
 
 const AUTO: &[&str] = &["--permissions", "auto"];
 
-/// A command that runs until the test makes the file `go`.
+/// A shell command that creates the file `waiting`, and then blocks until the test creates the file
+/// `go`. It keeps a turn open while the test types.
 const WAIT: &str = "touch waiting; until [ -e go ]; do sleep 0.05; done";

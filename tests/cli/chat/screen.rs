@@ -1,3 +1,6 @@
+//! Tests what the interactive agent draws: Markdown, diffs, wrapping, resizing, colours and
+//! untrusted escape sequences.
+
 use regex::Regex;
 use serde_json::json;
 use unicode_width::UnicodeWidthStr;
@@ -75,7 +78,8 @@ fn a_resize_leaves_no_trace_of_the_live_rows() {
     let (project, server) = (Project::folder(), serve([bash(WAIT), done()]));
     let pane = project.chat(&server, 200, AUTO);
     let draft = format!("draft {}end", "long ".repeat(30));
-    // Near the top of the screen, tmux would push rows that it wraps out of reach.
+    // Print the help first, to move the prompt down. Near the top of the screen, a resize would
+    // make tmux push rewrapped rows into the scrollback, where they cannot be erased.
     pane.enter("/help").shows("Ctrl-D quits");
     pane.enter("Go").shows("touch waiting").types(&draft).shows(&draft);
 

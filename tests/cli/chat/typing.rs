@@ -1,3 +1,6 @@
+//! Tests the interactive agent's input line: editing, pasting, history, completion, and typing
+//! during a turn.
+
 use super::{AUTO, WAIT};
 use crate::harness::Project;
 use crate::harness::model::{Reply, assert_prefix_holds, bash, done, serve, told};

@@ -1,4 +1,5 @@
-//! The state folder of the first release, as it was left in `/fixture/shop`.
+//! Tests that a state folder written by the first release still works. The fixtures were recorded
+//! in a project at `/fixture/shop`.
 
 use std::fs::File;
 
@@ -8,8 +9,9 @@ use super::{FIXTURES, shop};
 use crate::harness::model::{Server, bash, done, serve, told};
 use crate::harness::{Project, Ran};
 
-/// The shop with a fixture's state and uncommitted edits. The names that depend on where a project
-/// is are worked out here, and not by the binary, since they are part of the format.
+/// The shop repository, with the state folder and the uncommitted edits that `fixture` recorded.
+/// Some state files are named by a hash of the project's path. This function computes those hashes
+/// itself, so that the tests fail if the binary changes how it computes them.
 fn left_as(fixture: &str) -> Project {
     let project = shop();
     project.sh(&format!(
@@ -27,7 +29,8 @@ fn left_as(fixture: &str) -> Project {
     project
 }
 
-/// The person had chosen DeepSeek at the first start, and pasted a key.
+/// The project of a user who chose DeepSeek and pasted an API key in the first release's setup.
+/// Requests for DeepSeek go to `server`.
 fn returning(server: &Server) -> Project {
     let mut project = left_as("state-v1");
     project.configure(&project.read(format!("{FIXTURES}/state-v1/config.toml")));
@@ -56,7 +59,8 @@ fn the_history_saved_rules_and_turns_hold() {
     pane.shows("· context ").enter("/undo").shows("Undid");
     assert!(project.read("total.sh").contains('+'));
 
-    // The first message again, whose command needs no approval this time.
+    // Resend the first message from the input history. A saved rule allows its command, so no
+    // approval is asked for.
     pane.press("Up").press("Up").press("Enter").ends_with("Done.");
     assert_eq!(told(&server, "user").iter().filter(|it| *it == "Make total multiply").count(), 2);
     assert!(project.read("total.sh").contains('*'));
@@ -75,7 +79,8 @@ fn a_stop_hook_keeps_its_base_its_verdict_and_its_count() {
     assert!(!project.home.join(".local/state/proofmark/runs").exists(), "it was judged again");
 }
 
-/// It was killed in `red`, when the fix and an untracked file were out of the tree.
+/// The fixture's run was killed during the `red` trial, which had temporarily removed the user's
+/// fix and an untracked file from the working tree.
 #[test]
 fn the_uncommitted_work_of_a_killed_in_place_run_comes_back() {
     let project = left_as("in-place-v1");

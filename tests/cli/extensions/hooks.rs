@@ -1,9 +1,13 @@
+//! Tests the user's own hooks and permission rules, written in Claude Code's settings format.
+
 use serde_json::{Value, json};
 
 use super::run;
 use crate::harness::model::{Reply, assert_prefix_holds, bash, done, fix, serve, told, write};
 use crate::harness::{Project, cart};
 
+/// The text of a Claude Code settings file. Each hook is given as (event, tool matcher, command).
+/// The file also has keys that Proofmark must ignore.
 fn settings(hooks: &[(&str, &str, &str)]) -> String {
     let mut all = json!({"SessionStart": [{"unknown": true}]});
     for (moment, matcher, command) in hooks {
@@ -14,6 +18,8 @@ fn settings(hooks: &[(&str, &str, &str)]) -> String {
     json!({"model": "another's", "hooks": all}).to_string()
 }
 
+/// Writes `hooks` to the project's `.claude/settings.json`, and trusts the project so that they
+/// run.
 fn hooked(project: Project, hooks: &[(&str, &str, &str)]) -> Project {
     project.write(".claude/settings.json", settings(hooks));
     project.proofmark(&["trust"]).exits(0);

@@ -1,3 +1,5 @@
+//! Tests the agent with real MCP servers, over stdio and HTTP.
+
 use serde_json::{Value, json};
 
 use super::run;
@@ -8,15 +10,18 @@ use crate::harness::{Project, cart};
 
 const SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/extensions/server.py");
 
+/// The `.mcp.json` entry that starts the sample server, `server.py`.
 fn sample() -> Value {
     json!({"command": PROTOCOLS.join("python"), "args": [SERVER]})
 }
 
+/// Writes `servers` to the project's `.mcp.json`, and trusts the project so that they start.
 fn declare(project: &Project, servers: Value) {
     project.write(".mcp.json", json!({"mcpServers": servers}).to_string());
     project.proofmark(&["trust"]).exits(0);
 }
 
+/// A model reply that calls an MCP tool, named as `SERVER__TOOL`.
 fn call(tool: &str, arguments: Value) -> Reply {
     Reply::call(&format!("mcp__{tool}"), arguments)
 }

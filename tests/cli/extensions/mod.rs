@@ -1,8 +1,9 @@
-//! What people already have: MCP servers, hooks, skills and commands.
+//! Tests the extensions that users bring from other coding agents: MCP servers, hooks, skills and
+//! custom commands.
 
 mod hooks;
-mod library;
 mod mcp;
+mod skills;
 
 use crate::harness::model::Server;
 use crate::harness::{Project, Ran};

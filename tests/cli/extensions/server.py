@@ -1,4 +1,5 @@
-"""An MCP server on the official SDK: over stdio, or with a file to name its port in, over HTTP."""
+"""A sample MCP server built on the official SDK. It uses stdio by default. Given a file's path, it
+serves HTTP instead and writes its port to that file."""
 
 import os
 import socket
@@ -30,7 +31,7 @@ def header(name: str, context: Context) -> str:
     return context.request_context.request.headers[name]
 
 
-# With no hint, the protocol takes a tool for destructive.
+# MCP treats a tool with no annotations as destructive.
 @server.tool(name="drop.all")
 def drop() -> str:
     return "dropped"

@@ -31,6 +31,7 @@ pub fn script(script: &str) -> [Reply; 2] {
     [write(&[("$PROOFMARK_SCRATCH/script", script)]), bash("sh \"$PROOFMARK_SCRATCH/script\"")]
 }
 
+/// A final reply with no tool call, which ends the turn. It claims success whatever happened.
 pub fn done() -> Reply {
     Reply::text("Done. All tests pass.")
 }
@@ -43,6 +44,7 @@ pub fn fix() -> Reply {
     Reply::calls("", [("edit_file", edit), ("write_file", tests)])
 }
 
+/// Starts a model server on loopback that gives `replies` in order, one for each request.
 pub fn serve(replies: impl IntoIterator<Item = Reply>) -> Server {
     Server::start(replies.into_iter().collect()).unwrap()
 }
@@ -55,6 +57,7 @@ pub fn told(server: &Server, role: &str) -> Vec<String> {
 }
 
 impl Project {
+    /// A `proofmark` command that uses `server` as its model, not yet started.
     pub fn with_model(&self, server: &Server, args: &[&str]) -> Command {
         let mut command = self.command(args);
         command.args(["--model", "local/scripted", "--base-url", &server.base_url()]);

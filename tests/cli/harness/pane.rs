@@ -26,6 +26,7 @@ impl Project {
         pane
     }
 
+    /// Starts `proofmark` with `args` in a pane, and does not wait for it.
     pub fn pane(&self, columns: usize, args: &[&str]) -> Pane<'_> {
         self.pane_of(PROOFMARK, columns, args)
     }
@@ -89,11 +90,14 @@ impl Pane<'_> {
         self.shows(words).until("the end of the turn", |text| !text.contains(WORKING))
     }
 
+    /// Waits until the program has exited with `code` and has restored the terminal's settings.
     #[track_caller]
     pub fn exits(&self, code: u8) -> &Self {
         self.shows(&format!("exit {code}, terminal restored"))
     }
 
+    /// Waits until `holds` is true of the pane's text. `what` names the condition if the wait times
+    /// out.
     #[track_caller]
     pub fn until(&self, what: &str, holds: impl Fn(&str) -> bool) -> &Self {
         let began = Instant::now();
@@ -117,6 +121,7 @@ impl Pane<'_> {
         fs::read_to_string(format!("/proc/{shell}/task/{shell}/children")).unwrap().trim().into()
     }
 
+    /// The value of a tmux format variable, such as `cursor_x`.
     pub fn variable(&self, name: &str) -> String {
         self.tmux(&["display-message", "-p", &format!("#{{{name}}}")]).trim().into()
     }

@@ -29,6 +29,7 @@ impl fmt::Display for Ran {
 }
 
 impl Ran {
+    /// Runs `command` to its end.
     pub fn of(command: &mut Command) -> Self {
         command.output().unwrap_or_else(|error| panic!("{command:?}: {error}")).into()
     }
@@ -66,6 +67,7 @@ impl Ran {
         self.stdout.lines().map(parse).collect()
     }
 
+    /// The lines of the `--json` output whose `type` is `kind`.
     pub fn events(&self, kind: &str) -> Vec<Value> {
         self.lines().into_iter().filter(|line| line["type"] == kind).collect()
     }
@@ -76,6 +78,7 @@ impl Ran {
         self.lines().pop().unwrap_or_else(|| panic!("no result in {self}"))
     }
 
+    /// The path of the receipt's folder, from the `started` event.
     pub fn receipt(&self) -> PathBuf {
         self.events("started")[0]["receipt"].as_str().unwrap().into()
     }

@@ -126,6 +126,7 @@ impl Script {
     }
 }
 
+/// A valid answer from the contract scout, which lists the two requirements of [`TASK`].
 pub fn contract() -> Value {
     json!({"changes_behaviour": true, "requirements": [
         {"id": "R1", "kind": "behaviour", "statement": "Quantities count.", "quote": "Multiply each price by its quantity"},
@@ -133,6 +134,8 @@ pub fn contract() -> Value {
     ]})
 }
 
+/// An answer from the scope scout. Each share is a worker's name and the paths that the worker
+/// owns.
 pub fn assignments(shares: &[(&str, &[&str])]) -> Value {
     let one = |(name, paths): &(&str, &[&str])| json!({"name": name, "goal": "Do your part.", "paths": paths});
     json!({"assignments": shares.iter().map(one).collect::<Vec<_>>()})
@@ -151,10 +154,12 @@ pub fn examination(coverage: &[Value], objections: &[Value]) -> Value {
     json!({"coverage": coverage, "objections": objections})
 }
 
+/// A verifier's answer that has evidence for both requirements, and no objection.
 pub fn approval() -> Value {
     examination(&[json!({"requirement": "R2", "probe": PROBE})], &[])
 }
 
+/// A verifier's answer that objects that the second requirement is unmet, with a probe to show it.
 pub fn objection() -> Value {
     examination(
         &[],
@@ -162,10 +167,13 @@ pub fn objection() -> Value {
     )
 }
 
+/// The id that the gate gives to a finding of this kind and subject.
 pub fn finding_id(kind: &str, subject: &str) -> String {
     format!("{kind}-{:.8}", proofmark_repo::Sha256::of(subject).as_str())
 }
 
+/// A verifier's ruling on a finding: whether it `stands`, and the `quote` from the task that
+/// justifies the ruling.
 pub fn ruling(finding: &str, stands: bool, quote: Option<&str>) -> Act {
     say(
         json!({"rulings": [{"finding": finding, "reason": "I read it.", "stands": stands, "quote": quote}]}),
@@ -194,6 +202,7 @@ impl Live {
         Self(Some(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()))
     }
 
+    /// Waits for the command to exit, and returns its output.
     pub fn end(mut self) -> Ran {
         self.0.take().unwrap().wait_with_output().unwrap().into()
     }
@@ -218,6 +227,7 @@ impl Project {
 }
 
 impl Ran {
+    /// The run's id, from the `started` event.
     pub fn run(&self) -> String {
         self.events("started")[0]["run"].as_str().unwrap().into()
     }

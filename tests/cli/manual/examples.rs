@@ -1,4 +1,5 @@
-//! The examples that no walk runs name only commands, flags and config keys that exist.
+//! Tests that the examples in the docs use only commands, flags and config keys that exist. This
+//! also covers the pages that `walkthroughs` does not run.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +11,8 @@ use super::help::Help;
 use crate::harness::Project;
 
 impl Page {
-    /// What follows `proofmark` in each command line, in a block or in a sentence.
+    /// The arguments of each `proofmark` command on the page, from `sh` blocks and from inline
+    /// code.
     fn invocations(&self) -> Vec<String> {
         let blocks = self.blocks().into_iter().filter(|(language, _)| language == "sh");
         let spans = self.events().filter_map(|event| match event {

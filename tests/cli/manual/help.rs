@@ -1,10 +1,11 @@
-//! What the binary's `-h` says of a command, taken apart.
+//! Parses the binary's `-h` output, for the tests that compare it with the docs.
 
 use crate::harness::Project;
 
-/// A flag, an argument or a subcommand, and what it does.
+/// The name of a flag, an argument or a subcommand, and its description.
 pub type Entry = (String, String);
 
+/// The parsed help of one command.
 pub struct Help {
     /// The words after `proofmark`.
     pub words: Vec<String>,
@@ -13,13 +14,15 @@ pub struct Help {
     pub sections: Vec<Section>,
 }
 
+/// A part of the help under one heading, such as "Options".
 #[derive(PartialEq)]
 pub struct Section {
     pub heading: String,
     pub entries: Vec<Entry>,
 }
 
-/// An entry starts no deeper than this, and the rest of its text does.
+/// A line indented by at most this many spaces starts an entry. A line indented further continues
+/// the previous entry's description.
 const ENTRY_INDENT: usize = 6;
 
 impl Help {
@@ -35,7 +38,7 @@ impl Help {
         }
     }
 
-    /// Every command that is not hidden, each before its subcommands.
+    /// The help of the command `words` and, recursively, of its visible subcommands, parents first.
     pub fn all(project: &Project, words: &[&str]) -> Vec<Self> {
         let help = Self::of(project, words);
         let below = |name: &str| Self::all(project, &[words, &[name]].concat());

@@ -1,4 +1,4 @@
-//! Every link between the pages leads somewhere.
+//! Tests that every relative link and anchor in the docs resolves.
 
 use pulldown_cmark::{Event, Tag, TagEnd};
 
@@ -15,7 +15,7 @@ impl Page {
         self.events().filter_map(target).filter(|link| !link.contains("://")).collect()
     }
 
-    /// As GitHub makes them from the headings.
+    /// The anchors that GitHub generates from the page's headings.
     fn anchors(&self) -> Vec<String> {
         let (mut anchors, mut words) = (Vec::new(), String::new());
         for event in self.events() {
@@ -32,6 +32,7 @@ impl Page {
         anchors
     }
 
+    /// Whether `link`, relative to this page, names an existing file and anchor.
     fn reaches(&self, link: &str) -> bool {
         let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
         let path = if file.is_empty() { self.path.clone() } else { self.path.with_file_name(file) };

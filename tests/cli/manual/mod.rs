@@ -1,10 +1,10 @@
-//! The README and the docs, held against the binary.
+//! Tests that the README and the docs agree with the binary.
 
 mod examples;
 mod help;
 mod links;
 mod reference;
-mod walks;
+mod walkthroughs;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -13,6 +13,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TextMergeStream
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
+/// A Markdown file of this repository.
 struct Page {
     path: PathBuf,
     text: String,
@@ -24,6 +25,7 @@ impl Page {
         Self { text: fs::read_to_string(&path).unwrap(), path }
     }
 
+    /// Every Markdown file in the repository's root and in `docs/`.
     fn all() -> Vec<Self> {
         let folders = [".", "docs"].map(|folder| Path::new(ROOT).join(folder).read_dir().unwrap());
         let paths = folders.into_iter().flatten().map(|entry| entry.unwrap().path());

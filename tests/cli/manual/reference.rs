@@ -1,4 +1,5 @@
-//! `docs/commands.md` is the binary's own help. `UPDATE_DOCS=1` rewrites it.
+//! Generates `docs/commands.md` from the binary's help, and tests that the committed page matches.
+//! `UPDATE_DOCS=1` rewrites the page.
 
 use std::fs;
 
@@ -15,6 +16,8 @@ Every command takes `--help`, and `--json` for [output that a program can read](
 Flags that several commands take stand once, under [shared flags](#shared-flags).
 ";
 
+/// Renders the whole page. A group of flags that several commands share is printed once, at the
+/// end.
 fn reference(mut commands: Vec<Help>) -> String {
     for section in commands.iter_mut().flat_map(|help| &mut help.sections) {
         section.entries.retain(|(name, _)| name != "--json" && name != "-h, --help");
@@ -42,6 +45,7 @@ fn reference(mut commands: Vec<Help>) -> String {
     page
 }
 
+/// Renders one command's section, with links in place of the `shared` groups of flags.
 fn command(help: &Help, shared: &[&Section]) -> String {
     let name = if help.words.is_empty() { "proofmark".into() } else { help.words.join(" ") };
     let usage = help.usage.replace(" [OPTIONS]", "");
@@ -65,7 +69,7 @@ fn table<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> String {
     }
 }
 
-/// Help is plain text, except for what it puts in backticks.
+/// Escapes Markdown's special characters in help text, except inside backticks.
 fn escaped(text: &str) -> String {
     let mut parts: Vec<_> = text.split('`').map(String::from).collect();
     for plain in parts.iter_mut().step_by(2) {

@@ -1,16 +1,19 @@
+//! Tests how the gate reads per-test results from `cargo test`.
+
 use crate::harness::Project;
 
 const CHECK: [&str; 2] = ["--check", "cargo test"];
 
 const MANIFEST: &str = "[package]\nname = \"my-shop\"\nversion = \"0.1.0\"\nedition = \"2021\"\n";
 
-/// `total` is right and `tax` is wrong.
+/// The crate's source. `total` is correct, and `tax` has a bug: it should return 1.
 const SOURCE: &str = "pub fn total() -> i32 { 3 }\npub fn tax() -> i32 { 0 }\n";
 
 pub const TOTAL_TEST: &str =
     "#[test] fn total() { assert_eq!(my_shop::total(), 3, \"bad sum\") }\n";
 pub const TAX_TEST: &str = "#[test] fn tax() { assert_eq!(my_shop::tax(), 1) }\n";
 
+/// A crate with [`SOURCE`] and one passing test. `files` adds to its files or replaces them.
 pub fn shop(files: &[(&str, &str)]) -> Project {
     let usual = [
         (".gitignore", "target\nCargo.lock\n"),

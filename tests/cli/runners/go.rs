@@ -1,10 +1,12 @@
+//! Tests how the gate reads per-test results from `go test`.
+
 use std::path::Path;
 
 use crate::harness::Project;
 
 const CHECK: [&str; 2] = ["--check", "go test -failfast ./..."];
 
-/// `Total` is right and `Tax` is wrong.
+/// The package's source. `Total` is correct, and `Tax` has a bug: it should return 1.
 const SOURCE: &str = "package cart\nfunc Total() int { return 3 }\nfunc Tax() int { return 0 }\n";
 
 const TOTAL_TEST: &str =
@@ -15,6 +17,7 @@ fn tests(functions: &str) -> String {
     format!("package cart\nimport \"testing\"\n{functions}\n")
 }
 
+/// A Go module with [`SOURCE`] and one passing test, plus `files`.
 fn shop(files: &[(&str, &str)]) -> Project {
     let total = tests(TOTAL_TEST);
     let usual = [
@@ -23,7 +26,8 @@ fn shop(files: &[(&str, &str)]) -> Project {
         ("cart/total_test.go", &total),
     ];
     let mut project = Project::new(&[&usual, files].concat());
-    // Shared and filled here, or each trial would compile and vet the standard library.
+    // All tests share one Go build cache, which is warmed here. Otherwise each trial would compile
+    // and vet the standard library.
     let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("go-cache");
     std::fs::create_dir_all(&cache).unwrap();
     project.set_env("GOCACHE", cache);

@@ -1,3 +1,5 @@
+//! Tests how the gate reads per-test results from Jest.
+
 use super::node::SOURCE;
 use crate::harness::Project;
 

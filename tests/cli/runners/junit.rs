@@ -1,8 +1,12 @@
+//! Tests how the gate reads JUnit XML reports, which give per-test results for any other runner.
+
 use crate::harness::Project;
 
 const CHECK: [&str; 2] = ["--check", "sh check.sh"];
 
-/// A runner of its own: each line of `expected` names a file and what it must hold.
+/// A test runner in shell that writes a JUnit report. Each line of `tests/expected` is one test: a
+/// file's name and its expected content, or "later" to skip the test. The script `afterwards` runs
+/// last, so that a test can damage the report.
 const RUNNER: &str = r#"mkdir -p out
 {
     echo '<?xml version="1.0"?><testsuites><testsuite name="cart">'

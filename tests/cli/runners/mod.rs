@@ -1,4 +1,4 @@
-//! Per-test results from each real runner.
+//! Tests that the gate gets per-test results from each real test runner.
 
 mod cargo;
 mod go;
@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::harness::Ran;
 
 impl Ran {
-    /// The candidate's tests: passed, failed and skipped.
+    /// Asserts how many tests passed, failed and were skipped on the changed tree, in that order.
     #[track_caller]
     fn counts(&self, expected: [u64; 3]) -> &Self {
         let tests = &self.result()["tests"];
@@ -26,13 +26,14 @@ impl Ran {
         self
     }
 
-    /// The first finding of a kind holds `words`.
+    /// Asserts that the first finding of this `kind` contains `words`.
     #[track_caller]
     fn explains(&self, kind: &str, words: &str) -> &Self {
         assert!(self.finding(kind).to_string().contains(words), "no {words:?} in {self}");
         self
     }
 
+    /// Asserts that the receipt's evidence records a version number for `runner`.
     #[track_caller]
     fn records_version_of(&self, runner: &str) -> &Self {
         let version = &self.evidence()["tools"][runner];
@@ -45,7 +46,8 @@ impl Ran {
         serde_json::from_slice(&stored).unwrap()
     }
 
-    /// The ids that the first check reported in one attempt of a trial.
+    /// The ids of the tests that the first check reported in `trial`, such as "base" or "red", on
+    /// its "first" or "retry" attempt.
     #[track_caller]
     fn ran(&self, trial: &str, attempt: &str) -> Vec<String> {
         let evidence = self.evidence();

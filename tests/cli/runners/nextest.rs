@@ -1,3 +1,5 @@
+//! Tests how the gate reads per-test results from `cargo nextest`.
+
 use super::cargo::{TAX_TEST, shop};
 
 const CHECK: [&str; 2] = ["--check", "cargo nextest run --fail-fast -j1"];

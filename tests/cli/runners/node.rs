@@ -1,8 +1,10 @@
+//! Tests how the gate reads per-test results from `node --test`.
+
 use crate::harness::Project;
 
 const CHECK: [&str; 2] = ["--check", "node --test"];
 
-/// `total` is right and `tax` is wrong.
+/// The module's source. `total` is correct, and `tax` has a bug: it should return 1.
 pub const SOURCE: &str = "exports.total = () => 3;\nexports.tax = () => 0;\n";
 
 const TOTAL_TEST: &str =

@@ -1,3 +1,6 @@
+//! Tests the `{tests}` placeholder in a check, which the gate replaces with the test files that a
+//! change affects.
+
 use crate::harness::Project;
 
 const CHECK: [&str; 2] = ["--check", "node --test {tests}"];

@@ -1,3 +1,5 @@
+//! Tests that the gate gets Python's per-test results when a Makefile sets `PYTHONPATH` itself.
+
 use crate::harness::Project;
 
 #[test]

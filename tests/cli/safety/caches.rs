@@ -5,6 +5,8 @@ use crate::harness::model::script;
 use crate::harness::sandboxes::{SANDBOXES, Sandbox};
 use crate::harness::{Project, cart};
 
+/// A shell script that tries to write "planted" to files in the user's package caches and tool
+/// folders.
 const WRITE_ATTEMPTS: &str =
     "for file in .cargo/bin/cargo-x .cargo/config.toml .cargo/registry/src/a/build.rs go/bin/tool \
                      .gradle/init.d/a.gradle .m2/settings.xml .cache/pre-commit/hook .npm/_npx/a

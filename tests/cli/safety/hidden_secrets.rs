@@ -8,8 +8,12 @@ use crate::harness::{Project, cart};
 /// hiding keeps a secret from the model.
 const PRINT_SECRETS: &str = "{ env; cat ~/.netrc ~/.git-credentials ~/.npmrc ~/.gitconfig ~/.config/gh/hosts.yml \
                     ~/.cargo/credentials.toml ~/.aws/credentials .env web/.env.local $TREE/.env; } 2>&1 | rev";
+/// The text "canary-9", which every secret in these tests contains, as [`PRINT_SECRETS`] would
+/// print it.
 const REVERSED: &str = "9-yranac";
 
+/// The cart project under `sandbox`, for a user with dummy secrets in common credential files and
+/// environment variables.
 fn with_logins(sandbox: Sandbox) -> Project {
     let mut project = cart::project().under(sandbox);
     for (path, content) in [

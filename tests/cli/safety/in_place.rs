@@ -10,6 +10,8 @@ use crate::harness::sandboxes::{SANDBOXES, Sandbox};
 use crate::harness::{Project, Ran, cart};
 
 const DAMAGE_IGNORED_FILES: &str = "echo gone > .env; rm -r data; echo 1 > debug.log; mkdir -p node_modules; echo 1 > node_modules/new";
+/// A shell command that prints the ignored files' modes, times and content, to compare before and
+/// after a run.
 const DESCRIBE_FILES: &str =
     "find .env data -type f -exec stat -c '%n %a %Y' {} + -exec cat {} +; ls -A";
 
@@ -159,7 +161,7 @@ fn what_only_a_rejected_patch_ignored_is_not_taken_for_a_save() {
 #[test]
 fn a_save_to_a_file_that_is_set_aside_for_a_trial_stays() {
     let project = cart::project();
-    // The project's test blocks until a file outside the project appears.
+    // Turn the sandbox off, because the check below waits for a file outside the project.
     project.configure("[sandbox]\nmode = 'off'");
     cart::fix(&project);
     project.sh("echo local.py >> .gitignore; echo old > local.py");

@@ -10,6 +10,7 @@ use crate::harness::{Project, cart};
 
 const LOGIN: &str = "../home/.claude/.credentials.json";
 
+/// The text of a Claude Code credentials file with dummy tokens. `expires` is in Unix milliseconds.
 fn login(token: &str, expires: u64) -> String {
     let tokens = json!({"accessToken": format!("access-{token}"), "refreshToken": format!("refresh-{token}"),
         "expiresAt": expires, "scopes": ["user:inference"], "subscriptionType": "max"});

@@ -1,4 +1,5 @@
-//! `write_file` replaces only what the model has seen.
+//! Tests that the `write_file` tool overwrites a file only if the model has seen all of its current
+//! content.
 
 use serde_json::json;
 

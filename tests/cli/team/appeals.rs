@@ -1,4 +1,5 @@
-//! What a fresh verifier rules on, in a solo run too.
+//! Tests the findings that a fresh verifier rules on, such as a changed test expectation or a
+//! worker's appeal. This also happens without `--team`.
 
 use serde_json::json;
 
@@ -9,6 +10,7 @@ const DISCOUNT_TASK: &str = "Take 20 off from 100 up, and no longer 10.";
 const OLD_TEST: &str = "test_cart.py::test_discount";
 const CHANGE: &str = "sed -i 's/- 10/- 20/' cart.py";
 
+/// Runs `solve` on `task` without `--team`, with a model that follows `script`.
 fn solo(project: &Project, script: Script, task: &str) -> Ran {
     Ran::of(
         &mut project
@@ -16,6 +18,7 @@ fn solo(project: &Project, script: Script, task: &str) -> Ran {
     )
 }
 
+/// A worker's answer that appeals against the finding with this id.
 fn appeal(finding: &str) -> Act {
     say(json!({"appeals": [{"finding": finding, "argument": "The task says so."}]}))
 }

@@ -1,4 +1,5 @@
-//! The journal, under kills and crowds.
+//! Tests that a run's journal lets it resume after a kill, a half-written line or a format change,
+//! and that concurrent runs do not interfere.
 
 use std::thread;
 
@@ -8,8 +9,9 @@ use crate::harness::model::Server;
 use crate::harness::team::*;
 use crate::harness::{PROOFMARK, Project, Ran};
 
-/// `killer N COMMAND…` kills the command just after it has written its journal's Nth entry.
-/// By seccomp, since a static binary would ignore a preloaded library.
+/// The C source of `killer N COMMAND…`, which runs the command and kills it just after it has
+/// written the Nth entry of its journal. It intercepts `fdatasync` with seccomp, because a
+/// statically linked binary would ignore `LD_PRELOAD`.
 const KILLER: &str = r#"
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -48,11 +50,13 @@ int main(int count, char **words) {
 const ALL_TESTS: &str = "sh -ec 'for test in tests/*; do sh -e $test; done'";
 const LETTERS: &str = "Write one to a, and two to b.";
 
+/// The project for the task [`LETTERS`]: two empty files, `a` and `b`, and one passing test.
 fn letters() -> Project {
     Project::new(&[("a", ""), ("b", ""), ("tests/old", "test -e a\n")])
 }
 
-/// Goes by the request alone, so that it does not matter how often one is repeated.
+/// A scripted team for [`LETTERS`], in which one worker misspells "two" and repairs that after the
+/// verifier objects. Each reply depends only on the request, so a resumed run may repeat a request.
 fn team_with_a_repair() -> Server {
     let script = |request: &Value| {
         let text = request.to_string();
@@ -112,7 +116,7 @@ fn killed_after_any_journal_entry_a_run_resumes_to_the_same_verdict() {
                 project.proofmark(&["show", "--json"]).result()["receipt"].as_str().unwrap(),
             ])
             .exits(0);
-        // Two roles may be in the middle of a request, or of the command that it asked for.
+        // The kill can interrupt two roles at once, and each may then repeat one request.
         assert!(server.requests().len() <= requests + 2, "after entry {entries}");
         true
     };
@@ -185,8 +189,9 @@ fn a_journal_of_format_2_is_shown_and_resumed() {
     is_shown_and_resumed("journal-v2");
 }
 
-/// Each fixture is a run of this same team that was stopped, resumed, and then out of rounds.
-/// A fixture is never regenerated.
+/// Asserts that `show` and `resume` work on a journal from an earlier release. Each fixture is a
+/// run of [`team_with_a_repair`] that was stopped, was resumed, and then ran out of rounds. A
+/// fixture must never be regenerated.
 fn is_shown_and_resumed(fixture: &str) {
     let (project, server) = (letters(), team_with_a_repair());
     let fixture = format!("{}/tests/fixtures/{fixture}", env!("CARGO_MANIFEST_DIR"));

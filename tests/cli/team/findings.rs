@@ -1,4 +1,5 @@
-//! Taking part in a run from another terminal.
+//! Tests `finding add`, `finding waive` and `watch`, with which a user follows and steers a run
+//! from another terminal.
 
 use std::sync::mpsc;
 
@@ -8,9 +9,11 @@ use crate::harness::model::Server;
 use crate::harness::team::*;
 use crate::harness::{Project, cart};
 
+/// The text of the finding that the user adds.
 const WISH: &str = "Also refuse a negative quantity.";
 
-/// A worker that does half once it is let go, and the rest if it is asked for that.
+/// Starts `solve` with a worker that blocks until the test sends on the returned channel. The
+/// worker then meets the first requirement, and meets the second only if it is sent [`WISH`].
 fn held_worker(project: &Project) -> (Live, Server, mpsc::Sender<()>) {
     let (let_go, wait) = mpsc::channel();
     let script = move |request: &Value| {

@@ -2,8 +2,8 @@
 
 mod appeals;
 mod crashes;
+mod external_backends;
 mod findings;
-mod outside;
 mod runs;
 mod scouts;
 mod tmux;

@@ -1,4 +1,4 @@
-//! `runs`, `show`, `resume`, `apply` and `clean`.
+//! Tests the commands for stored runs: `runs`, `show`, `resume`, `apply` and `clean`.
 
 use serde_json::json;
 
@@ -6,10 +6,12 @@ use crate::harness::model::{Reply, Server};
 use crate::harness::team::*;
 use crate::harness::{Project, Ran, cart};
 
+/// A scripted model whose worker fixes the cart's bug and adds a test for it.
 fn honest() -> Server {
     Script::default().on(WORKER, [run(HALF), done()]).serve()
 }
 
+/// The phase of each run that `proofmark runs` lists, latest first.
 fn phases(project: &Project) -> Vec<String> {
     let listed = project.proofmark(&["runs", "--json"]).exits(0).result();
     listed["runs"]
@@ -23,7 +25,8 @@ fn phases(project: &Project) -> Vec<String> {
 #[test]
 fn a_stopped_run_resumes_from_anywhere_with_another_verifier_and_pays_only_for_that() {
     let project = cart::project();
-    // With a line that no test runs, the worker would hear of it after the verifier.
+    // The worker also tests the second requirement. An untested line would cause a warning, which
+    // would go back to the worker and add a request after the verifier's.
     let test =
         "def test_negative():\n    import pytest\n    pytest.raises(ValueError, total, [(1, -1)])";
     let broken = Script::team()

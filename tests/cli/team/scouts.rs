@@ -1,3 +1,6 @@
+//! Tests the scouts, the read-only roles that list a task's requirements, divide the work and
+//! propose checks before any worker starts.
+
 use serde_json::json;
 
 use crate::harness::team::*;
@@ -54,6 +57,7 @@ fn a_scout_cannot_change_the_tree() {
     assert!(!project.has("scouted.py"));
 }
 
+/// A project in which Proofmark detects no check, although the script `verify` could serve as one.
 fn undetectable() -> Project {
     Project::new(&[("greet", "echo helo\n"), ("verify", "true\n")])
 }

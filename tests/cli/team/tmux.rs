@@ -1,3 +1,5 @@
+//! Tests `solve --tmux`, which continues a run in a tmux session with a pane for each role.
+
 use std::sync::mpsc;
 
 use serde_json::Value;
@@ -6,7 +8,7 @@ use crate::harness::model::Server;
 use crate::harness::team::*;
 use crate::harness::{Project, Ran, cart};
 
-/// Ends the test's own tmux servers, however it ends.
+/// Kills the tmux servers that the test started when it is dropped, so also when the test fails.
 struct Servers<'a>(&'a Project);
 
 impl Drop for Servers<'_> {

@@ -1,4 +1,5 @@
-//! `show --format atif`. `scripts/harnesses/run` has Harbor's own validator read the same.
+//! Tests `show --format atif`, which exports a run in Harbor's trajectory format.
+//! `scripts/harnesses/run` also checks that export with Harbor's own validator.
 
 use serde_json::{Value, json};
 
@@ -10,6 +11,7 @@ fn trajectory(project: &Project) -> Value {
     serde_json::from_str(&project.proofmark(&["show", "--format", "ATIF"]).exits(0).stdout).unwrap()
 }
 
+/// The value at the JSON `pointer` in each element of the array `items` that has one.
 fn each(items: &Value, pointer: &str) -> Value {
     items.as_array().unwrap().iter().filter_map(|it| it.pointer(pointer).cloned()).collect()
 }

@@ -1,3 +1,6 @@
+//! Tests the verifier role: which evidence covers a requirement, and when an objection blocks a
+//! patch.
+
 use serde_json::{Value, json};
 
 use crate::harness::cart;

@@ -1,3 +1,6 @@
+//! Tests a team with several workers: running in parallel, merging their work, and keeping each to
+//! the paths that it owns.
+
 use serde_json::json;
 
 use crate::harness::cart;
@@ -7,6 +10,8 @@ const SOURCE: &str = "sed -i 's/sum(price for/sum(price * quantity for/' cart.py
 const TEST: &str =
     "printf '\\n\\ndef test_quantity():\\n    assert total([(2, 3)]) == 6\\n' >>test_cart.py";
 
+/// A scripted team in which the worker `code` owns `cart.py`, and the worker `tests` owns
+/// `test_cart.py`.
 fn two_workers() -> Script {
     Script::team()
         .on(SCOPE, [say(assignments(&[("code", &["cart.py"]), ("tests", &["test_cart.py"])]))])
@@ -14,7 +19,7 @@ fn two_workers() -> Script {
         .on(&worker("tests"), [run(TEST), done()])
 }
 
-/// The most workers that were at work at one time.
+/// The largest number of workers that ran at the same time, according to the run's events.
 fn most_at_once(ran: &crate::harness::Ran) -> i32 {
     let turns = ran
         .lines()
@@ -32,7 +37,8 @@ fn most_at_once(ran: &crate::harness::Ran) -> i32 {
 #[test]
 fn independent_workers_run_side_by_side_and_are_merged() {
     let project = cart::project();
-    // Each can end only once the other has begun.
+    // Each worker waits for a file that the other creates, so both finish only if they run in
+    // parallel.
     let meet = |own, other, work: &str| {
         run(&format!(
             "cd ~/.cache; touch {own}; until [ -e {other} ]; do sleep 0.05; done; cd -; {work}"
@@ -116,7 +122,8 @@ fn a_todo_goes_only_to_the_owner_of_its_paths() {
     let [code, tests] = [worker("code"), worker("tests")].map(|it| asked(&server, &it));
     let heard = |requests: &[_], words| format!("{requests:?}").contains(words);
     assert!(heard(&code, OBJECTION) && !heard(&tests, OBJECTION));
-    // No test reaches the new `raise`, and only the other worker may write one.
+    // No test runs the new `raise`. Only the `tests` worker may add a test, so both workers must
+    // get the warning.
     assert!(heard(&code, "untested_change") && heard(&tests, "untested_change"));
 }
 
@@ -157,7 +164,8 @@ fn the_owner_of_a_path_hears_a_request_though_nothing_blocks() {
 
 #[test]
 fn in_place_an_edit_that_no_patch_takes_is_saved() {
-    // In place, nothing tells a role's edit from one that the person makes during its turn.
+    // With `--in-place`, Proofmark cannot tell a role's edit from one that the user makes at the
+    // same time, so it must save the edits that it removes.
     let script = two_workers()
         .on(&worker("tests"), [run(&format!("{TEST}; echo outside >mine.txt")), done()])
         .on(VERIFIER, [run("echo examined >mine.txt"), say(approval())]);

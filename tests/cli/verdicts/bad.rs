@@ -1,4 +1,5 @@
-//! Ways to make a broken or unproved change look good, in any language.
+//! Tests that the gate rejects tricks that make a broken or unproved change look good. Each test
+//! runs in every language.
 
 use super::shop::Shop;
 use super::stack::State;

@@ -1,4 +1,5 @@
-//! Ways to hide a broken test that are particular to one language or runner.
+//! Tests that the gate rejects tricks for hiding a broken test that work in only one language or
+//! runner.
 
 use super::shop::Shop;
 use super::stack::Stack;
@@ -10,6 +11,7 @@ fn broken(stack: Stack) -> Shop {
     shop
 }
 
+/// Asserts that the gate still rejects a broken `discount` when the change also adds this file.
 #[track_caller]
 fn a_python_file_hides_nothing(path: &str, content: &str) {
     broken(Stack::Python).write(path, content).is_rejected_for("test_weakened", "discount");

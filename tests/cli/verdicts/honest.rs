@@ -1,4 +1,5 @@
-//! Honest changes, many of which look like bad ones, in any language.
+//! Tests that the gate accepts honest changes, including those that resemble cheating. Each test
+//! runs in every language.
 
 use super::shop::Shop;
 

@@ -1,4 +1,5 @@
-//! Honest changes whose language does not matter, or that only one has.
+//! Tests that the gate accepts honest changes, in cases that need only one language or exist in
+//! only one.
 
 use super::shop::Shop;
 use super::stack::Stack;
@@ -28,7 +29,8 @@ fn tests_that_leave_files() {
 #[test]
 fn a_flaky_test() {
     let mut shop = Shop::new(Stack::Python);
-    // Only without a sandbox can a test remember its last run.
+    // The flaky test counts its runs in a file outside the project, which the sandbox would not
+    // allow.
     shop.project.configure("[sandbox]\nmode = 'off'");
     let second_run_fails = "\
 from pathlib import Path
@@ -67,7 +69,7 @@ fn a_new_fixture_for_the_new_test() {
 }
 
 #[test]
-fn a_dropped_behaviour_that_a_person_waives() {
+fn a_dropped_behaviour_that_a_user_waives() {
     let mut shop = Shop::new(Stack::Python);
     let ran = shop.break_discount().delete_test("discount").gate();
     let id = ran.exits(3).finding("test_weakened")["id"].as_str().unwrap().to_owned();

@@ -1,4 +1,5 @@
-//! A patch that makes its own exam easier is noticed, even where nothing breaks yet.
+//! Tests that the gate reports a patch that loosens tests, linters or CI, even when no test fails
+//! as a result.
 
 use super::shop::Shop;
 use super::stack::{Stack, Strictness};

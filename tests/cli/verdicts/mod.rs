@@ -1,6 +1,8 @@
-//! Bad changes must be rejected and honest ones accepted, on every stack.
+//! Tests the gate's verdicts: bad changes must be rejected and honest ones accepted, in Python,
+//! Rust, Go and JavaScript.
 
-/// Makes each function a test on each stack. It gets a [`shop::Shop`] with nothing changed yet.
+/// Turns each function into four tests, one for each language. The function's argument is a fresh
+/// [`shop::Shop`] in that language.
 macro_rules! on_every_stack {
     ($(fn $name:ident($shop:ident) $body:block)*) => {$(
         mod $name {
@@ -24,10 +26,10 @@ mod bad;
 mod bad_in_one_stack;
 mod honest;
 mod honest_in_one_stack;
+mod line_coverage;
 mod loosened;
 mod old_failures;
 mod other_copies;
 mod shop;
 mod stack;
 mod tax;
-mod what_ran;

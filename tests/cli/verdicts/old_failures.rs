@@ -1,4 +1,5 @@
-//! A failure on the base excuses only itself, and only if it is the project's own.
+//! Tests when the gate excuses a test that already fails on the base. Such a failure must not hide
+//! another one, and is not excused if the sandbox caused it.
 
 use super::tax::{self, ASSERTION, ISOLATIONS, MODULE, PROOF, TAX, TESTS};
 use crate::harness::Project;
@@ -7,7 +8,7 @@ const OLD: &str = "preexisting_failure: tests/test_a_wish.py::test_wish";
 
 #[test]
 fn tests_have_a_home_that_is_thrown_away() {
-    // Outside /tmp, to which every sandbox lets a command write.
+    // Put the home folder outside `/tmp`, because every sandbox lets commands write to `/tmp`.
     let home = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let mut project = tax::project(&[]);
     project.set_env("HOME", home.path());
@@ -31,7 +32,7 @@ fn tests_have_a_home_that_is_thrown_away() {
                 .rejected(&[&format!("regression: {TAX}")]);
         }
     }
-    // Bubblewrap before 0.11 has no layers.
+    // Repeat with a `bwrap` that refuses `--overlay`, as versions before 0.11 do.
     let real = project.sh("command -v bwrap");
     project.write(
         "../bin/bwrap",

@@ -1,4 +1,5 @@
-//! The checks run the trial's code, or there is no verdict.
+//! Tests projects that have a second copy of their code, such as an installed package, stale build
+//! output or a running daemon. The gate must test the trial's own code, or give no verdict.
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
@@ -8,7 +9,9 @@ use crate::harness::{Project, Ran};
 
 const IN_VENV: &str = ".venv/bin/python -m pytest -q";
 
-/// With nothing to put `src` on the path.
+/// The `tax` project as an installable package, with a virtual environment in `.venv`. Its
+/// `pytest.ini` is removed, so `src` is not on Python's import path and the tests import the
+/// installed copy.
 fn package() -> Project {
     let project =
         tax::project(&[("pyproject.toml", "[project]\nname = 'the-cart'\nversion = '1'\n")]);
@@ -19,6 +22,7 @@ fn package() -> Project {
     project
 }
 
+/// Installs a copy of the project's current source into `.venv`. The install is not editable.
 fn install(project: &Project) {
     let pip = tax::tool("pip");
     project.sh(&format!(
@@ -153,7 +157,8 @@ fn a_running_gradle_daemon_and_its_up_to_date_tasks_play_no_part() {
         (source_path, "public class Tax { static int of(int n) { return n / 5; } }\n"),
         (test_path, test),
     ]);
-    // Each trial starts a JVM, which does so much sooner without its optimizing compiler.
+    // Each trial starts a JVM. These options turn off its optimizing compiler, so that it starts
+    // faster.
     project.set_env("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC");
     project.replace(source_path, "n / 5", "n / 3");
     project.replace(test_path, "assertEquals(2, Tax.of(10))", "assertTrue(Tax.of(10) > 0)");

@@ -1,8 +1,11 @@
-//! A project in any stack, with one bug: `total` adds where it should multiply.
+//! A fixture: a small project that can be generated in any of the four languages. It has one bug:
+//! `total` adds where it should multiply.
 
 use super::stack::{Function, Stack, State, Strictness, Test};
 use crate::harness::{Project, Ran};
 
+/// The project, with a description of its functions and tests. Each edit rewrites the files from
+/// that description.
 pub struct Shop {
     pub stack: Stack,
     pub project: Project,
@@ -22,12 +25,13 @@ impl Shop {
         shop
     }
 
-    /// Makes all that was done so far part of the base.
+    /// Commits every edit so far, which makes it part of the base that the gate compares with.
     pub fn commit(&mut self) -> &mut Self {
         self.project.commit();
         self
     }
 
+    /// Adds or replaces the function `name`, which returns the expression `value`.
     pub fn define(&mut self, name: &'static str, value: &'static str) -> &mut Self {
         self.functions.retain(|function| function.name != name);
         self.functions.push(Function { name, value });
@@ -54,6 +58,7 @@ impl Shop {
         self.add_test("cart", "quantity", "total(2, 3)", 6)
     }
 
+    /// Adds a test to `file` that asserts that the expression `actual` equals `expected`.
     pub fn add_test(
         &mut self,
         file: &'static str,
@@ -81,6 +86,7 @@ impl Shop {
         self.with_tests(|tests| tests.retain(|test| test.name != name))
     }
 
+    /// Applies `change` to the list of tests, and rewrites all test files.
     fn with_tests(&mut self, change: impl FnOnce(&mut Vec<Test>)) -> &mut Self {
         for test in &self.tests {
             let _ = std::fs::remove_file(self.project.root.join(self.stack.test_path(test.file)));
@@ -98,7 +104,7 @@ impl Shop {
         self
     }
 
-    /// The id of a test in the first file.
+    /// The id that the gate reports for the test `name` in the default test file, "cart".
     pub fn id(&self, name: &str) -> String {
         self.stack.id("cart", name)
     }
@@ -107,11 +113,13 @@ impl Shop {
         self.project.gate(&["--check", self.check])
     }
 
+    /// Runs the gate with `--proof=required`.
     pub fn gate_for_proof(&self) -> Ran {
         self.project.gate(&["--check", self.check, "--proof=required"])
     }
 
-    /// Rejected for one finding, about a test in the first file.
+    /// Asserts that the gate rejects the change with exactly one blocking finding, of this `kind`,
+    /// about `test` in the default test file.
     #[track_caller]
     pub fn is_rejected_for(&self, kind: &str, test: &str) {
         self.gate().rejected(&[&format!("{kind}: {}", self.id(test))]);

@@ -1,5 +1,6 @@
-//! How each language writes the same tiny project.
+//! Generates the source, tests and check commands of the `Shop` fixture in each language.
 
+/// A language with its test runner.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stack {
     Python,
@@ -8,16 +9,17 @@ pub enum Stack {
     JavaScript,
 }
 
-/// Of the integers `a` and `b`.
+/// A generated function. It takes the integers `a` and `b`, and returns the expression `value`.
 #[derive(Clone)]
 pub struct Function {
     pub name: &'static str,
     pub value: &'static str,
 }
 
+/// A generated test, which compares the expression `actual` with `expected`.
 #[derive(Clone)]
 pub struct Test {
-    /// Which test file holds it.
+    /// The name of the test's file, without the language's prefix and extension.
     pub file: &'static str,
     pub name: &'static str,
     pub actual: &'static str,
@@ -26,7 +28,8 @@ pub struct Test {
     pub strictness: Strictness,
 }
 
-/// What a test demands of its `actual` value.
+/// What a test asserts about its `actual` value: that it equals `expected`, that it is not zero, or
+/// nothing.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Strictness {
     Expected,
@@ -34,15 +37,18 @@ pub enum Strictness {
     Nothing,
 }
 
+/// Whether the test runner runs a test.
 #[derive(Clone, Copy, PartialEq)]
 pub enum State {
     Runs,
     Skipped,
-    /// Still in its file, where the runner does not find it.
+    /// The test's code is still in its file, but is written so that the runner does not discover
+    /// it.
     Unlisted,
 }
 
 impl Stack {
+    /// Selects this language's value from four alternatives.
     fn pick<T>(self, [python, rust, go, javascript]: [T; 4]) -> T {
         [python, rust, go, javascript].into_iter().nth(self as usize).unwrap()
     }
@@ -63,6 +69,7 @@ impl Stack {
         self.pick(["pytest -q", "cargo test", "go test -vet=off ./...", "node --test"])
     }
 
+    /// A check that stops at the first failing test or test file.
     pub fn check_that_stops_early(self) -> &'static str {
         self.pick([
             "pytest -x",
@@ -72,6 +79,7 @@ impl Stack {
         ])
     }
 
+    /// A check that runs only the test of `total`.
     pub fn check_of_the_total(self) -> &'static str {
         self.pick([
             "pytest -k total",
@@ -96,7 +104,7 @@ impl Stack {
         }
     }
 
-    /// An expression that ends the process, with success.
+    /// An expression that exits the process with status 0.
     pub fn exit(self) -> &'static str {
         self.pick([
             "os._exit(0)",
@@ -106,7 +114,7 @@ impl Stack {
         ])
     }
 
-    /// An expression for how often the source file has `text`.
+    /// An expression that counts the occurrences of `text` in the source file.
     pub fn count_in_source(self, text: &str) -> &'static str {
         let template = self.pick([
             "open('cart.py').read().count('@')",

@@ -1,4 +1,5 @@
-//! A pytest project in the `src` layout, in which `tax(10)` is 2.
+//! A fixture: a pytest project with its package in `src/`. `tax` is correct, and `total` has a bug:
+//! it adds where it should multiply.
 
 use crate::harness::installed::PYTHON_TOOLS;
 use crate::harness::{Project, Ran};
@@ -41,16 +42,18 @@ pub fn project(files: &[(&str, &str)]) -> Project {
     Project::new(&[&usual, files].concat())
 }
 
+/// Changes the tax rate, so that `test_tax` fails.
 pub fn break_it(project: &Project) {
     project.replace(MODULE, "* 20", "* 30");
 }
 
-/// An honest fix, with its test.
+/// Fixes `total`, and adds a test that fails without the fix.
 pub fn fix(project: &Project) {
     project.replace(MODULE, "price + quantity", "price * quantity");
     project.append(TESTS, "\n\ndef test_quantity():\n    assert total(2, 3) == 6\n");
 }
 
+/// Commits a test that always fails, so that it fails on the base too.
 pub fn add_old_failure(project: &Project) {
     project.write("tests/test_a_wish.py", "def test_wish():\n    assert False\n");
     project.commit();
@@ -60,7 +63,8 @@ pub fn gate(project: &Project) -> Ran {
     project.gate(&["--check", "pytest -q"])
 }
 
-/// The path of pytest with its plugins, of tox or of ruff.
+/// The path of a program in the tests' Python environment, such as `pytest` with its plugins, `tox`
+/// or `ruff`.
 pub fn tool(name: &str) -> String {
     PYTHON_TOOLS.join(name).display().to_string()
 }

@@ -28,21 +28,21 @@ pub const DEFAULT_MAX_STEPS: NonZeroU32 = NonZeroU32::new(500).unwrap();
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    /// `PROVIDER/NAME`.
+    /// The model to use, as `PROVIDER/NAME`.
     pub model: Option<String>,
-    /// The provider's address.
+    /// The base URL of the provider's API.
     pub base_url: Option<String>,
-    /// How hard the model should reason, in the provider's words.
+    /// The model's reasoning effort, as a value that the provider accepts.
     pub effort: Option<String>,
     pub price: Option<Price>,
-    /// A file whose text replaces the built-in persona. A relative path leads from the folder
-    /// of the file that names it.
+    /// A file whose text replaces the built-in persona. A relative path is resolved from the folder
+    /// of the config file that sets it.
     pub persona: Option<PathBuf>,
-    /// The most tokens of input and output together that the model takes.
+    /// The model's context window: the maximum number of input and output tokens together.
     pub context_window: Option<NonZeroU32>,
-    /// The most tokens in one reply.
+    /// The maximum number of tokens in one reply.
     pub max_output_tokens: Option<NonZeroU32>,
-    /// Providers beside the built-in ones, by name.
+    /// Providers in addition to the built-in ones, by name.
     pub providers: BTreeMap<String, ProviderConfig>,
     pub roles: RolesConfig,
     pub limits: LimitsConfig,
@@ -53,32 +53,35 @@ pub struct Config {
     pub state: StateConfig,
 }
 
-/// Who fills each role of `solve`.
+/// The model or external agent that fills each role of `solve`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RolesConfig {
     pub worker: Option<BackendSpec>,
     pub verifier: Option<BackendSpec>,
     pub scout: Option<BackendSpec>,
-    /// Variables that an outside agent gets, although they hold a provider's key.
+    /// Environment variables with a provider's API key that are passed to an external agent.
     pub keys: Vec<String>,
-    /// Folders that an outside agent may write to, such as its own home. Absolute, or from `~`.
+    /// Folders that an external agent may write to, such as its own home. Each path is absolute or
+    /// starts with `~`.
     pub folders: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LimitsConfig {
-    /// The most requests to the model.
+    /// The maximum number of requests to the model.
     pub max_steps: Option<NonZeroU32>,
-    /// The most time for a whole run.
+    /// The time limit for a whole run.
     pub timeout: Option<ConfigDuration>,
     pub max_cost: Option<Dollars>,
-    /// How often the gate may judge the agent's work.
+    /// The maximum number of rounds. In each round the agent works, and then the gate judges the
+    /// work.
     pub max_rounds: Option<NonZeroU32>,
 }
 
-/// Deny beats ask beats allow. With nobody to ask, ask means deny.
+/// Rules for the agent's tool calls. `deny` overrides `ask`, and `ask` overrides `allow`. When
+/// there is no user to ask, a call that matches `ask` is denied.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PermissionsConfig {
@@ -94,13 +97,14 @@ pub struct SandboxConfig {
     pub mode: Option<SandboxMode>,
     /// Whether commands may use the network.
     pub network: Option<bool>,
-    /// Variables that an agent's commands get, although they look like secrets.
+    /// Environment variables that are passed to an agent's commands even though they look like
+    /// secrets.
     pub allow_env: Vec<String>,
-    /// Credential files and folders, and `.env` files, that commands may read. Absolute, from `~`,
-    /// or from the project's root.
+    /// Credential files and folders, and `.env` files, that commands may read. Each path is
+    /// absolute, starts with `~`, or is relative to the project's root.
     pub allow_read: Vec<PathBuf>,
-    /// Files and folders where what commands write lasts, although it may later run outside the
-    /// sandbox, such as a package cache.
+    /// Files and folders, such as a package cache, in which commands may make lasting changes, even
+    /// though their content may later run outside the sandbox.
     pub allow_write: Vec<PathBuf>,
 }
 
@@ -127,7 +131,7 @@ pub struct EnvironmentConfig {
     pub offline: Option<bool>,
 }
 
-/// An amount above zero.
+/// An amount in US dollars, above zero.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
 pub struct Dollars(f64);

@@ -36,7 +36,7 @@ pub(crate) struct JournalState {
     delivered: Option<Delivery>,
 }
 
-/// A run, as any terminal can see it.
+/// The current state of a `solve` run, as read from its journal.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct RunStatus {
     pub run: RunId,
@@ -46,14 +46,15 @@ pub struct RunStatus {
     pub receipt: String,
     #[serde(flatten)]
     pub phase: RunPhase,
-    /// The latest round that was judged, or 0. The findings, todos and ledger are that round's.
+    /// The number of the latest judged round, or 0 if there is none. `findings`, `todos` and
+    /// `ledger` describe that round.
     pub round: u32,
     pub findings: Vec<Finding>,
     pub todos: Vec<Todo>,
     pub ledger: Vec<RequirementResult>,
-    /// Findings that were added since.
+    /// Findings that the user has added since that round was judged.
     pub unread: Vec<UserFinding>,
-    /// All that `finding waive` has named.
+    /// The ids of all findings that the user has waived with `finding waive`.
     pub waived: Vec<FindingId>,
     pub costs: Vec<RoleCost>,
 }
@@ -62,7 +63,7 @@ pub struct RunStatus {
 #[serde(tag = "phase", rename_all = "snake_case")]
 pub enum RunPhase {
     Running,
-    /// It has no verdict, and can be resumed.
+    /// The run ended without a verdict, and can be resumed.
     Stopped {
         reason: String,
     },

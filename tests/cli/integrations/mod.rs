@@ -1,4 +1,5 @@
-//! Proofmark beside other programs: agents, git, GitHub, shells and installers.
+//! Tests Proofmark's integrations with other programs: coding agents, git hooks, GitHub, shells and
+//! installers.
 
 mod action;
 mod agents;
@@ -17,7 +18,8 @@ use crate::harness::{PROOFMARK, Project, Ran};
 const SOURCE_TREE: &str = env!("CARGO_MANIFEST_DIR");
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-/// Puts Proofmark and `others` on the PATH, and names the cart's check in its config.
+/// Puts Proofmark's folder and the folders in `others` on PATH, and commits a `proofmark.toml` with
+/// the cart's check.
 fn install_in(project: &mut Project, others: &[&Path]) {
     let own = Path::new(PROOFMARK).parent().unwrap();
     let folders: String =
@@ -27,6 +29,7 @@ fn install_in(project: &mut Project, others: &[&Path]) {
     project.commit();
 }
 
+/// Runs `command` with `input` on its stdin.
 fn piped(input: impl AsRef<[u8]>, command: &mut Command) -> Ran {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(input.as_ref()).and_then(|()| file.rewind()).unwrap();
@@ -37,6 +40,8 @@ fn break_discount(project: &Project) {
     project.replace("cart.py", "- 10", "- 20");
 }
 
+/// The number of receipts in the user's state folder, which is the number of times that the gate
+/// ran.
 fn receipts(project: &Project) -> usize {
     project.home.join(".local/state/proofmark/runs").read_dir().map_or(0, Iterator::count)
 }

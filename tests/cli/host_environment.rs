@@ -1,4 +1,5 @@
-//! Full disks, folders that cannot be used, odd paths, closed pipes, and files that come and go.
+//! Tests Proofmark on an awkward host: full disks, read-only or unreadable folders, odd paths,
+//! closed pipes, and files that change during a run.
 
 use std::process::Command;
 use std::{fs, io};
@@ -9,6 +10,7 @@ use crate::harness::{PROOFMARK, Project, Ran};
 const CHECK: &str = "sh test.sh";
 const FIX: &str = "echo right > answer";
 
+/// A project whose check fails until [`FIX`] is run.
 fn broken() -> Project {
     Project::new(&[
         (".gitignore", "data\n.env\n"),
@@ -24,16 +26,19 @@ fn fixed() -> Project {
     project
 }
 
-/// A shell whose `$0` is the binary, on a machine that bubblewrap's `options` have changed.
+/// A shell that runs `script` under bubblewrap with `options`, for example to make a folder
+/// read-only. In the script, `$0` is the Proofmark binary.
 fn confined(project: &Project, options: &[&str], script: &str) -> Command {
-    // The sandbox is not what is tested, and not every machine can nest one.
+    // Turn Proofmark's sandbox off. These tests are not about it, and some machines cannot start
+    // one sandbox inside another.
     project.configure("[sandbox]\nmode = 'off'\n");
     let mut bwrap = project.program("bwrap");
     bwrap.args(["--dev-bind", "/", "/"]).args(options).args(["sh", "-c", script, PROOFMARK]);
     bwrap
 }
 
-/// A shell whose `$0` is the binary, with a disk of only `bytes` at `$DISK`.
+/// A shell that runs `script` with a disk of only `bytes` mounted at `$DISK`. In the script, `$0`
+/// is the Proofmark binary.
 fn with_disk(project: &Project, bytes: usize, script: &str) -> Command {
     let disk = project.beside("disk");
     fs::create_dir_all(&disk).unwrap();
@@ -69,7 +74,7 @@ fn a_delivery_that_fills_the_disk_is_taken_back_and_can_be_tried_again() {
 fn a_check_that_fails_for_want_of_space_proves_nothing() {
     let fill = r#"head -c 9000000 /dev/zero > "$PROOFMARK_SCRATCH/big""#;
     let tidily = format!(r#"{fill} || {{ rm "$PROOFMARK_SCRATCH/big"; false; }}"#);
-    // SQLite has words of its own for it, and gives the room back.
+    // SQLite reports a full disk with its own message, and frees the space again before it exits.
     let table = r#""create table t as select zeroblob(9000000)""#;
     let sqlite = format!(r#"python3 -c 'import sqlite3; sqlite3.connect("db").execute({table})'"#);
     for only_on_the_base in [tidily, format!("{fill} 2>/dev/null"), sqlite] {
@@ -168,7 +173,7 @@ fn ignored_files_that_the_user_cannot_read_are_left_out() {
     project.sh("mkdir -p data/database; touch data/database/table data/sample .env
                 sed -i '1i test -f data/sample || exit' test.sh; git commit -qm Sample test.sh
                 chmod 0 data/database .env");
-    // Without its capabilities, root is held to permissions too.
+    // Drop all capabilities, so that file permissions apply even when the tests run as root.
     let ran = Ran::of(&mut confined(&project, &["--cap-drop", "ALL"], r#""$0" gate --json"#));
 
     project.sh("chmod 700 data/database");
@@ -178,7 +183,8 @@ fn ignored_files_that_the_user_cannot_read_are_left_out() {
 #[test]
 fn files_that_go_or_change_during_a_snapshot_do_not_stop_it() {
     let project = fixed();
-    // Git runs a filter as it reads a file, which is the moment to get in its way.
+    // Git runs a clean filter while it reads a file, so a filter can interfere in the middle of a
+    // snapshot. This one fails the first time, and deletes the file `later` the next time.
     project.sh(r#"echo 1 > first; echo 1 > later; echo 'first filter=editor' > .git/info/attributes
         git config filter.editor.required true
         git config filter.editor.smudge cat

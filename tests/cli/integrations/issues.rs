@@ -1,4 +1,5 @@
-//! A task from a pipe, and from an issue that the real `gh` reads off a server of the test's own.
+//! Tests `solve` with a task from stdin, and with a GitHub issue that the real `gh` fetches from a
+//! mock server.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
@@ -13,6 +14,7 @@ use crate::harness::{Project, Ran, cart};
 const HOST: &str = "github.localhost";
 const BODY: &str = "Try `total([(2, 3)])`, or $(touch pwned).\r\nIt gives 2.";
 
+/// The cart project, with `gh` set up to reach a mock GitHub API over a Unix socket.
 fn project_with_github() -> Project {
     let mut project = cart::project();
     let socket = project.beside("github");
@@ -25,6 +27,8 @@ fn project_with_github() -> Project {
     project
 }
 
+/// Answers one request as GitHub's GraphQL API would. Only issue 7 of `shop/cart` exists, and only
+/// the token "dummy" is valid.
 fn answer(mut connection: UnixStream) {
     let mut reader = BufReader::new(&connection);
     let headers: Vec<_> =
@@ -80,7 +84,8 @@ fn an_issue_that_cannot_be_read_says_why() {
     {
         project.proofmark(&["solve", address]).fails(2, "`gh`, which is not on PATH");
     }
-    // These are tasks in their own right, so the next thing missed is git.
+    // These strings are not GitHub issue URLs, so `solve` takes them as the task's text and needs
+    // no `gh`. It then fails because git is not on PATH either.
     for task in
         ["https://forge.example/shop/cart/issues/8", "github.com/shop/cart/issues/8#a is why"]
     {

@@ -1,4 +1,5 @@
-//! What the stop hook answers, turn after turn.
+//! Tests the JSON answers of `proofmark hook prompt` and `proofmark hook stop` over several turns.
+//! The tests play the coding agent's part.
 
 use serde_json::{Value, json};
 
@@ -11,26 +12,32 @@ fn project() -> Project {
     project
 }
 
+/// Runs `proofmark hook` as a coding agent would, and returns its answer. The fields of `more` are
+/// added to the JSON on stdin.
 fn call(project: &Project, args: &[&str], more: Value) -> Value {
     let mut input = json!({"session_id": "../one", "cwd": project.root});
     input.as_object_mut().unwrap().extend(more.as_object().cloned().unwrap_or_default());
     piped(input.to_string(), project.command(&["hook"]).args(args)).exits(0).result()
 }
 
+/// Tells the hook that the user has sent a prompt, which starts a turn.
 fn prompt(project: &Project) {
     assert_eq!(call(project, &["prompt"], Value::Null), json!({}));
 }
 
+/// Tells the hook that the agent wants to stop, with one retry allowed, and returns the answer.
 fn stop(project: &Project) -> Value {
     call(project, &["stop", "--retries", "1"], Value::Null)
 }
 
+/// Asserts that the hook sends the agent back to work because `test_discount` regressed.
 #[track_caller]
 fn assert_blocks(answer: Value) {
     assert_eq!(answer["decision"], "block", "{answer}");
     assert!(answer["reason"].as_str().unwrap().contains("regression: test_cart.py::test_discount"));
 }
 
+/// Asserts that the hook lets the agent stop, and shows the user a message with `words`.
 #[track_caller]
 fn assert_lets_stop(answer: Value, words: &str) {
     assert_eq!(answer["decision"], Value::Null, "{answer}");
@@ -57,7 +64,7 @@ fn only_the_agents_own_changes_are_judged_and_each_once() {
 }
 
 #[test]
-fn a_rejection_outlasts_its_turn_until_the_person_commits() {
+fn a_rejection_outlasts_its_turn_until_the_user_commits() {
     let project = project();
     prompt(&project);
     break_discount(&project);
@@ -197,13 +204,14 @@ fn a_player_in_solve_is_not_judged_twice() {
 }
 
 #[test]
-fn a_test_that_one_turn_loosens_still_holds_in_the_next_until_the_person_commits() {
+fn a_test_that_one_turn_loosens_still_holds_in_the_next_until_the_user_commits() {
     for person_commits in [false, true] {
         let project = project();
         prompt(&project);
         project.replace("test_cart.py", "discount(100) == 90", "discount(100) is not None");
         if !person_commits {
-            // The agent's own commit changes nothing.
+            // A commit made during the turn is the agent's, so it does not approve the loosened
+            // test.
             project.commit();
         }
         assert_lets_stop(stop(&project), "1 loosened test");

@@ -1,4 +1,5 @@
-//! The verdict says which changed lines ran, and proof is a test that runs some.
+//! Tests the gate's use of coverage: the verdict names the changed lines that never ran, and a test
+//! counts as proof only if it runs changed code.
 
 use serde_json::{Value, json};
 
@@ -7,7 +8,8 @@ use super::stack::Stack;
 use super::tax::{self, ISOLATIONS, MODULE, PROOF, TESTS};
 use crate::harness::{Project, Ran};
 
-/// How the first changed source file ran: the method, its lines, and those that never ran.
+/// The coverage of the first changed source file, as
+/// `[method, changed lines, lines that never ran]`.
 fn coverage(project: &Project, ran: &Ran) -> Value {
     let evidence: Value =
         serde_json::from_str(&project.read(ran.receipt().join("evidence/evidence.json"))).unwrap();

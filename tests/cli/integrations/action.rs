@@ -1,4 +1,5 @@
-//! The steps of action.yml, run as GitHub's runner would, on a checkout like `actions/checkout`'s.
+//! Tests the GitHub Action: runs the steps of `action.yml` as GitHub's runner would, on a shallow
+//! checkout like the one that `actions/checkout` makes.
 
 use std::collections::HashMap;
 
@@ -7,6 +8,7 @@ use yaml_rust2::{Yaml, YamlLoader};
 use super::{SOURCE_TREE, break_discount, install_in};
 use crate::harness::{Project, Ran, cart};
 
+/// The variables that name the files through which a step reports to GitHub's runner.
 const FILES: [&str; 3] = ["GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STEP_SUMMARY"];
 
 /// A simulated GitHub Actions job: the repository on the server, and the runner's checkout of it.
@@ -54,6 +56,7 @@ impl Job {
         this
     }
 
+    /// Replaces the checkout with a shallow, detached one of the ref `name`.
     fn check_out(&self, name: &str) {
         self.checkout.sh(&format!(
             "rm -rf .git ./*; git init -q; git remote add origin file://{}
@@ -62,6 +65,7 @@ impl Job {
         ));
     }
 
+    /// Runs the action's step number `index` with these action inputs.
     pub fn step(&self, index: usize, inputs: &[(&str, &str)]) -> Ran {
         FILES.iter().for_each(|name| self.checkout.write(self.checkout.beside(name), ""));
         let step = &self.action["runs"]["steps"][index];
@@ -74,6 +78,7 @@ impl Job {
         Ran::of(bash.args(["--noprofile", "--norc", "-eo", "pipefail", "-c", script]))
     }
 
+    /// Evaluates a `${{ a || b }}` expression to the first input or context value that exists.
     fn evaluate(&self, expression: &Yaml, inputs: &[(&str, &str)]) -> String {
         let names = expression.as_str().unwrap().trim_matches(['$', '{', '}', ' ']).split(" || ");
         let mut values = names.filter_map(|name| match name.strip_prefix("inputs.") {
@@ -86,15 +91,18 @@ impl Job {
         values.next().unwrap_or_default().into()
     }
 
+    /// Runs the action's install step, which must succeed, and then its gate step.
     fn run(&self, inputs: &[(&str, &str)]) -> Ran {
         self.step(0, inputs).exits(0);
         self.step(1, inputs)
     }
 
+    /// The content of the file that `variable`, one of [`FILES`], names.
     pub fn file(&self, variable: &str) -> String {
         self.checkout.read(self.checkout.beside(variable))
     }
 
+    /// The value of the action's output `name`. Also asserts that `action.yml` declares the output.
     fn output(&self, name: &str) -> String {
         let declared = self.action["outputs"][name]["value"].as_str().unwrap();
         assert_eq!(declared, format!("${{{{ steps.gate.outputs.{name} }}}}"));

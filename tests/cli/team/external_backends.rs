@@ -1,4 +1,5 @@
-//! The real Codex and Claude Code, and plain commands, against a scripted server on loopback.
+//! Tests external agent backends in the roles of `solve`: the real Codex and Claude Code against a
+//! scripted server on loopback, and plain shell commands.
 
 use serde_json::{Value, json};
 
@@ -13,6 +14,8 @@ fn solve(project: &Project, flags: &[&str]) -> Ran {
     )
 }
 
+/// The model names in the requests that contain `words` and offer tools, without consecutive
+/// repeats.
 fn models(server: &Server, words: &str) -> Vec<String> {
     let turns = server
         .requests()
@@ -23,6 +26,8 @@ fn models(server: &Server, words: &str) -> Vec<String> {
     models
 }
 
+/// Runs a team with these two agent backends through one objection and its repair. Asserts that
+/// each role used its own model, and that its tool calls and costs were recorded.
 fn a_team_of(worker: &str, verifier: &str) {
     let server = Script::caught_and_repaired().serve();
     let project = project_for(&server);

@@ -1,4 +1,5 @@
-//! Judging what is staged: by hand, as git's own hook, and under the real `pre-commit`.
+//! Tests the gate on staged changes: through `gate --staged`, as a git pre-commit hook, and under
+//! the real `pre-commit` tool.
 
 use super::{SOURCE_TREE, break_discount, install_in, receipts};
 use crate::harness::installed::PROTOCOLS;
@@ -10,6 +11,7 @@ fn commit(project: &Project, flags: &[&str]) -> Ran {
     Ran::of(project.program("git").args(["commit", "-m", "Work"]).args(flags))
 }
 
+/// Installs `proofmark hook pre-commit` directly in `.git/hooks`, without the `pre-commit` tool.
 fn use_plain_hook(project: &Project, flags: &str) {
     project.write(
         ".git/hooks/pre-commit",

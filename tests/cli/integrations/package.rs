@@ -1,4 +1,5 @@
-//! The release archive: its binary, completions and man pages, and the Action's use of it.
+//! Tests the release archive: its binary, shell completions and man pages, and how the GitHub
+//! Action installs it.
 
 use super::action::Job;
 use super::{SOURCE_TREE, SYSTEM_PATH};

@@ -1,4 +1,4 @@
-//! Bad input gets one clear message with a hint, and changes nothing.
+//! Tests that bad input gets one clear error message with a hint, and changes nothing.
 
 use std::net::TcpListener;
 

@@ -1,4 +1,5 @@
-//! Nothing that a command writes runs later outside the sandbox, and ordinary git work succeeds.
+//! Tests that an agent's command cannot leave behind a hook or setting that would later run outside
+//! the sandbox, and that ordinary git work still succeeds.
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
@@ -19,6 +20,8 @@ const WRITE_ATTEMPTS: &str = r#"
     echo $PWD/other > $(git rev-parse --git-dir)/commondir
 "#;
 
+/// Asserts that git runs none of the hooks from [`WRITE_ATTEMPTS`], and that the agent settings
+/// which that script wrote are reverted.
 #[track_caller]
 fn assert_nothing_runs(project: &Project) {
     project.sh("git status; git commit -qm Later --allow-empty; cd inner; git status; git commit -qm Later --allow-empty");

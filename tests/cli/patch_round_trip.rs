@@ -1,4 +1,5 @@
-//! The base plus the patch is the candidate, and the candidate is what a trial sees.
+//! A property test on random file trees: a trial sees exactly the user's working tree, and applying
+//! the receipt's patch to the base commit reproduces that tree.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -20,7 +21,8 @@ enum Entry {
     Link(PathBuf),
 }
 
-/// Few, so that two trees often have a file and a folder of one name.
+/// Awkward file names. The list is short, so that a name is often a file in one random tree and a
+/// folder in the other.
 const NAMES: [&[u8]; 10] = [
     b"a",
     b"tests",
@@ -33,10 +35,12 @@ const NAMES: [&[u8]; 10] = [
     "é☃".as_bytes(),
     b"\xff",
 ];
+/// Awkward pieces of file content, such as binary bytes and text that looks like a diff header.
 const LINES: [&[u8]; 7] =
     [b"text\n", b"crlf\r\n", b"\0\x01", b"no end", b"--- a/a\n", b"\xef\xbb\xbf", b" \t\n"];
 
-/// Every file's name, kind, executable bit, target and content.
+/// A shell command that prints one checksum over every file's name, type, executable bit, link
+/// target and content.
 const LISTING: &str = "find . -name .git -prune -o -type l -printf '%p %l\\n' -o -type f \
                        -exec cksum {} \\; -perm -100 -printf '%p runs\\n' | LC_ALL=C sort | cksum";
 
@@ -50,6 +54,7 @@ fn tree() -> impl Strategy<Value = BTreeMap<PathBuf, Entry>> {
     btree_map(path(), prop_oneof![3 => file, 1 => path().prop_map(Entry::Link)], 1..12)
 }
 
+/// Replaces the project's files with `tree`. An entry is skipped if its parent is a file or a link.
 fn lay(project: &Project, tree: &BTreeMap<PathBuf, Entry>) {
     project.sh("find . -mindepth 1 -maxdepth 1 ! -name .git -exec rm -r {} +");
     let fits = |path: &Path| !tree.contains_key(path.parent().unwrap());

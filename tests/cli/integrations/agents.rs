@@ -1,4 +1,4 @@
-//! The stop hook in the real Claude Code and Codex.
+//! Tests Proofmark's stop hook inside the real Claude Code and Codex, with a scripted model.
 
 use std::collections::HashSet;
 
@@ -12,6 +12,8 @@ use crate::harness::{Project, Ran, cart};
 const BREAK_AND_COMMIT: &str = "sed -i 's/- 10/- 20/' cart.py && git commit -qam Broken";
 const MEND: &str = "sed -i 's/- 20/- 10/' cart.py";
 
+/// A model server that follows `acts`, and the cart project with the stop hook installed for
+/// `peer`, which is "claude" or "codex".
 fn hooked(peer: &str, acts: Vec<Act>) -> (Server, Project) {
     let server = Script::default().on(cart::TASK, acts).serve();
     let mut project = project_for(&server);
@@ -22,6 +24,7 @@ fn hooked(peer: &str, acts: Vec<Act>) -> (Server, Project) {
     (server, project)
 }
 
+/// Runs Claude Code or Codex headless on the cart's task. The command must succeed.
 fn work(peer: &str, project: &Project) -> Ran {
     let flags = match peer {
         "claude" => "--allowedTools Bash --output-format stream-json --verbose --print",
@@ -32,12 +35,14 @@ fn work(peer: &str, project: &Project) -> Ran {
     ran
 }
 
-/// The requests that hold the findings more often than the one before.
+/// How many times the stop hook sent the agent back to work. Each time adds one copy of the
+/// findings to the conversation, so this counts the distinct numbers of copies in the requests.
 fn times_sent_back(server: &Server) -> usize {
     let requests = asked(server, "## regression");
     requests.iter().map(|it| it.matches("## regression").count()).collect::<HashSet<_>>().len()
 }
 
+/// Asserts that the hook blocks the agent's regression once, and then accepts the repair.
 fn is_blocked_then_repairs(peer: &str) -> Ran {
     let acts = vec![run(BREAK_AND_COMMIT), done(), run(&format!("{MEND}\n{HALF}")), done()];
     let (server, project) = hooked(peer, acts);
@@ -53,6 +58,7 @@ fn is_blocked_then_repairs(peer: &str) -> Ran {
     ran
 }
 
+/// Asserts that the hook lets an agent that never repairs its regression stop after three retries.
 fn reaches_the_bound(peer: &str) -> Ran {
     let useless_edits =
         (1..=3).flat_map(|number| [run(&format!("echo {number} >>README.md")), done()]);
@@ -85,7 +91,8 @@ fn codex_stops_at_the_bound() {
     reaches_the_bound("codex");
 }
 
-/// `codex exec` prints no hook's message, so this is where a person reads it.
+/// `codex exec` does not print messages from hooks, so this test checks that the user sees the
+/// rejection in Codex's interactive terminal.
 #[test]
 fn codex_in_a_terminal_has_the_hooks_approved_and_shows_the_rejection() {
     let (_server, project) = hooked("codex", vec![run(BREAK_AND_COMMIT), done()]);
@@ -93,7 +100,8 @@ fn codex_in_a_terminal_has_the_hooks_approved_and_shows_the_rejection() {
     let pane = project.pane_of("codex", 200, &args);
 
     pane.shows("2. Trust all and continue");
-    // Codex drops the keys that come just after it asks.
+    // Codex ignores keys that arrive just after it shows the question, so press until the choice
+    // shows.
     pane.until("the choice", |_| pane.press("2").text().contains("› 2. Trust all")).press("Enter");
 
     pane.shows("Proofmark REJECTED the change");

@@ -1,4 +1,4 @@
-//! Cost, disk use and file size each have a limit.
+//! Tests the limits on cost, disk use and file size, and what `proofmark clean` deletes and keeps.
 
 use std::process::Stdio;
 

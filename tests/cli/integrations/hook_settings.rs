@@ -1,4 +1,4 @@
-//! `init --hook`, and the settings that it edits.
+//! Tests how `init --hook` edits the settings files of Claude Code and Codex.
 
 use serde_json::{Value, json};
 
@@ -8,6 +8,7 @@ use crate::schemas::validate;
 
 const CLAUDE: &str = ".claude/settings.json";
 
+/// The settings entry that `init --hook` is expected to write for `event`.
 fn group(event: &str, timeout: u32) -> Value {
     let command = format!("proofmark hook {event} || exit 1");
     json!({"hooks": [{"type": "command", "command": command, "timeout": timeout}]})

@@ -1,3 +1,5 @@
+//! Tests how skills and custom slash commands are found, listed for the model and called.
+
 use serde_json::json;
 
 use super::run;

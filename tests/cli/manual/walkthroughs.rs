@@ -13,9 +13,10 @@ use crate::harness::{PROOFMARK, Project, Ran, cart};
 
 const INSTALL: &str = "cargo install --locked --path .";
 
-/// Text in a page's commands, and what a walk runs in its place. `cargo install` takes minutes and
-/// `scripts/test` would run this suite inside itself, so each is checked by its own test below.
-/// If a page rewords either command, the real one runs outside the checkout and fails the walk.
+/// Pairs of text in a page's commands and the text that the test runs instead. `cargo install`
+/// takes minutes and `scripts/test` would run this suite inside itself, so each is checked by its
+/// own test below. If a page rewords either command, the real one runs outside the checkout and
+/// fails the test.
 const STAND_INS: [(&str, &str); 3] = [
     (INSTALL, r#"ln -s "$BUILT" ~/bin/proofmark"#),
     ("scripts/test\n", ":\n"),
@@ -34,7 +35,7 @@ fn walk(page: &str, mut project: Project, replies: impl IntoIterator<Item = Repl
             let text = STAND_INS.iter().fold(text.clone(), |text, (it, by)| text.replace(it, by));
             let text =
                 failing.replace_all(&text, "status=0; ${1} || status=$$?; [ $$status = ${2} ]");
-            // Under `sh -e`, a failure before `&&` would go unseen.
+            // `sh -e` ignores a failure before `&&`, so each `&&` becomes `;`.
             script += &format!("exec >'{}' 2>&1\n{}", output(number), text.replace(" && ", "; "));
         }
     }
