@@ -41,11 +41,13 @@ fn main() -> ExitCode {
         keys::learn_variables();
         let cli = Cli::parse();
         let terminal = Terminal::new(cli.json).with_format(cli.format());
-        let ended = debug_log::start().and_then(|()| cli.run(&terminal));
+        debug_log::start(&terminal);
+        let ended = cli.run(&terminal);
         (terminal, ended)
     };
     ExitCode::from(ended.unwrap_or_else(|error| {
         let error = error.or_interrupted();
+        tracing::debug!(exit = error.exit, error = error.message, "stopped by an error");
         terminal.show_error(&error);
         error.exit
     }))

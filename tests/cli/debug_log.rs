@@ -50,10 +50,14 @@ fn the_log_holds_no_secret_and_no_control_code() {
     project.set_env("SHOP_API_TOKEN", secret);
     project.set_env("PROOFMARK_LOG", project.beside("log"));
 
-    project.gate(&["--check", &format!("true {secret} '\x1b]0;title\x07'")]).exits(0);
+    project.sh("echo .env >> .git/info/exclude; echo DB_TOKEN=kettle-7c1d93be02 > .env");
+
+    let arguments = "kettle-7c1d93be02 db://me:sunshine@db '\x1b]0;title\x07'";
+    project.gate(&["--check", &format!("true {secret} {arguments}")]).exits(0);
 
     let log = project.read(project.beside("log"));
     assert!(log.contains("[redacted SHOP_API_TOKEN]"), "{log}");
+    assert!(!log.contains("kettle") && !log.contains("sunshine"), "{log}");
     assert!(!log.contains(secret) && !log.contains(['\x1b', '\x07']), "{log}");
 }
 
@@ -62,5 +66,8 @@ fn a_log_file_that_cannot_be_written_is_named() {
     let mut project = broken();
     project.set_env("PROOFMARK_LOG", "no/such/folder");
 
-    project.proofmark(&["gate"]).fails(2, "the log file no/such/folder cannot be written");
+    let ran = project.gate(&[]);
+
+    ran.rejected(&["regression: test_cart.py::test_discount"]);
+    assert!(ran.stderr.contains("The log file no/such/folder cannot be written"), "{ran}");
 }

@@ -9,6 +9,7 @@ use proofmark_repo::{self as repo, Recovery, Repository, StorageFolders};
 
 use crate::paths::{cache_folder, config_folder, state_folder};
 use crate::settings::config::Config;
+use crate::settings::sandbox;
 use crate::{CommandError, Result, debug_log, input};
 
 /// Receives what the user should read while a command is being set up.
@@ -80,6 +81,10 @@ impl<'a> Context<'a> {
     fn open_repository(&self) -> repo::Result<Repository> {
         let mut repository = Repository::open(&self.cwd, &self.folders)?;
         debug_log::file().inspect(|log| repository.exclude_from_snapshots(log));
+        if debug_log::is_on() {
+            // This learns the project's secrets, before a logged check or path can show one.
+            let _ = sandbox::policy(self, &self.user_config, repository.root(), None);
+        }
         Ok(repository)
     }
 

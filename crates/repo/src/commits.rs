@@ -16,11 +16,11 @@ impl Repository {
             return Ok(None);
         }
         let asked = ["rev-parse", "--quiet", "--verify"];
-        self.git().args(asked).args([format!("{revision}^{{commit}}")]).optional_line()
+        self.pinned_git().args(asked).args([format!("{revision}^{{commit}}")]).optional_line()
     }
 
     pub(crate) fn tree_of(&self, commit: &str) -> Result<TreeId> {
-        self.git().args(["rev-parse", &format!("{commit}^{{tree}}")]).tree()
+        self.pinned_git().args(["rev-parse", &format!("{commit}^{{tree}}")]).tree()
     }
 
     /// HEAD's tree, or the empty one before the first commit.

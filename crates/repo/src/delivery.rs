@@ -38,7 +38,7 @@ impl Repository {
                 && !filesystem::is_obstructed(self.root(), path)
         });
         let ignored =
-            self.git().args(["check-ignore", "-z", "--stdin"]).input_paths(&new).found()?;
+            self.pinned_git().args(["check-ignore", "-z", "--stdin"]).input_paths(&new).found()?;
         git::records(&ignored).try_for_each(|path| made.restore_file(&git::path(path), None))
     }
 

@@ -3,6 +3,9 @@
 //! An agent can write that config, and `git status` would run the programs that it names, such as a
 //! clean filter, outside the sandbox. So `git status` gets a temporary git folder that borrows the
 //! repository's objects and has copies of only those files and settings that cannot run anything.
+//!
+//! The exception is a submodule whose config is inside the user's own git folder, before any agent
+//! has worked there. It is as trustworthy as the user's config, and its files may need its filters.
 
 use std::fs;
 use std::path::{Component, Path, PathBuf};
@@ -23,12 +26,18 @@ impl Repository {
     /// `folder` and the results are relative to this repository's root.
     pub(crate) fn uncommitted_in_nested(&self, folder: &Path) -> Result<Vec<PathBuf>> {
         let work_tree = self.root().join(folder);
-        let git_folder = tempfile::tempdir_in(self.state()).at(self.state())?;
-        let settings = copy_git_folder(&work_tree, git_folder.path())?;
+        let copy = tempfile::tempdir_in(self.state()).at(self.state())?;
+        let original = GitFolders::of(&work_tree)?;
+        let is_trusted = self.pinned_config.get().is_none()
+            && original.common_dir.canonicalize().is_ok_and(|it| it.starts_with(&self.common_dir));
+        let (git_folder, settings) = match is_trusted {
+            true => (&*original.git_dir, Vec::new()),
+            false => (copy.path(), copy_git_folder(&work_tree, &original, copy.path())?),
+        };
         let filters = self.filter_overrides()?;
         let git = || {
             Git::at(&work_tree)
-                .env("GIT_DIR", git_folder.path())
+                .env("GIT_DIR", git_folder)
                 .env("GIT_WORK_TREE", &work_tree)
                 .config(&["core.fsmonitor=false", "core.hooksPath=/dev/null"])
                 .config(&settings)
@@ -64,22 +73,41 @@ fn stays_inside(path: &Path) -> bool {
     path.file_name().is_some() && path.components().all(|it| matches!(it, Component::Normal(_)))
 }
 
+/// Where a repository keeps its own files, and the format of its objects.
+struct GitFolders {
+    git_dir: PathBuf,
+    common_dir: PathBuf,
+    object_format: String,
+}
+
+impl GitFolders {
+    fn of(work_tree: &Path) -> Result<Self> {
+        let query = ["rev-parse", "--git-dir", "--git-common-dir", "--show-object-format"];
+        let answer = git_in(work_tree).args(query).bytes()?;
+        let [git_dir, common_dir, format] = answer.lines().collect::<Vec<_>>()[..] else {
+            let message = "its output is malformed".into();
+            return Err(Error::Git { command: "rev-parse".into(), message });
+        };
+        let [git_dir, common_dir] = [git_dir, common_dir].map(|it| work_tree.join(git::path(it)));
+        Ok(Self { git_dir, common_dir, object_format: format.to_str_lossy().into() })
+    }
+}
+
+/// Git under the repository's own config, for commands that start no other program.
+fn git_in(work_tree: &Path) -> Git {
+    Git::at(work_tree).env("GIT_DIR", work_tree.join(".git")).without_network()
+}
+
 /// Fills `copy` with the HEAD, index and ignore rules of the repository at `work_tree`, and returns
-/// its harmless settings as `key=value`. The git commands used here start no other program.
-fn copy_git_folder(work_tree: &Path, copy: &Path) -> Result<Vec<String>> {
-    let git = || Git::at(work_tree).env("GIT_DIR", work_tree.join(".git")).without_network();
-    let query = ["rev-parse", "--git-dir", "--git-common-dir", "--show-object-format"];
-    let answer = git().args(query).bytes()?;
-    let [git_dir, common_dir, format] = answer.lines().collect::<Vec<_>>()[..] else {
-        let message = "its output is malformed".into();
-        return Err(Error::Git { command: "rev-parse".into(), message });
-    };
-    let [git_dir, common_dir] = [git_dir, common_dir].map(|it| work_tree.join(git::path(it)));
-    write_git_folder(copy, &format.to_str_lossy(), "bare = false", &[&common_dir.join("objects")])?;
+/// its harmless settings as `key=value`.
+fn copy_git_folder(work_tree: &Path, original: &GitFolders, copy: &Path) -> Result<Vec<String>> {
+    let git = || git_in(work_tree);
+    let GitFolders { git_dir, common_dir, object_format } = original;
+    write_git_folder(copy, object_format, "bare = false", &[&common_dir.join("objects")])?;
     if let Some(head) = git().args(["rev-parse", "--quiet", "--verify", "HEAD"]).optional_line()? {
         filesystem::write(&copy.join("HEAD"), format!("{head}\n"))?;
     }
-    for name in fs::read_dir(&git_dir).at(&git_dir)?.flatten().map(|entry| entry.file_name()) {
+    for name in fs::read_dir(git_dir).at(git_dir)?.flatten().map(|entry| entry.file_name()) {
         // A split index keeps most of its entries in a second file.
         if name == "index" || name.as_encoded_bytes().starts_with(b"sharedindex.") {
             CopyOptions::EXACT.copy(&git_dir.join(&name), &copy.join(&name))?;

@@ -149,8 +149,15 @@ impl Repository {
         self.state.join("rescued").join(filesystem::timestamp_name())
     }
 
+    /// Git in the user's repository. It starts no file monitor, since an agent's command may have
+    /// named one in the config.
     pub(crate) fn git(&self) -> Git {
-        Git::at(&self.root).uninterrupted()
+        Git::at(&self.root).uninterrupted().config(&["core.fsmonitor=false"])
+    }
+
+    /// Like [`Self::git`], for the queries that are made while an agent's commands may be running.
+    pub(crate) fn pinned_git(&self) -> Git {
+        self.with_pinned_config(self.git())
     }
 
     /// Holds one of this repository's locks until the file is dropped.
@@ -180,7 +187,7 @@ impl Repository {
     /// filter such as `./scripts/clean` or `python -m tool` would be code that an agent wrote.
     pub(crate) fn filter_overrides(&self) -> Result<Vec<String>> {
         let query = ["config", "-z", "--get-regexp", r"^filter\..*\.(clean|smudge|process)$"];
-        let listed = self.with_pinned_config(self.git()).args(query).found()?;
+        let listed = self.pinned_git().args(query).found()?;
         let root = quoted(&self.root).replace('%', "%%");
         let overrides = git::records(&listed).filter_map(|record| {
             let (key, command) = record.to_str().ok()?.split_once('\n')?;
@@ -208,7 +215,7 @@ impl Repository {
         if !self.root.join(".gitmodules").exists() {
             return Ok(Vec::new());
         }
-        nested::checked_out_submodules(self.git(), &self.root)
+        nested::checked_out_submodules(self.pinned_git(), &self.root)
     }
 
     /// The submodules that are checked out. Refuses one with changes, which no patch could carry.

@@ -66,7 +66,7 @@ impl Repository {
     /// Lists the empty untracked folders. A git tree cannot hold them, but a test may need them.
     fn empty_folders(&self, ignored: &[IgnoredPath]) -> Result<Vec<PathBuf>> {
         let list = ["ls-files", "-z", "--others", "--exclude-standard", "--directory"];
-        let untracked = self.git().args(list).paths()?;
+        let untracked = self.pinned_git().args(list).paths()?;
         let skipped = ignored.iter().map(|entry| &entry.path).chain(&self.excluded);
         let skipped: HashSet<_> = skipped.map(|path| self.root().join(path)).collect();
         let entries = untracked.iter().flat_map(|path| {

@@ -79,6 +79,11 @@ impl RepositoryStorage {
     /// records. Does nothing while the repository is in use.
     pub fn prune(&self, needed: &BTreeSet<String>) -> Result<()> {
         let Some(_alone) = self.lock().filter(|_| !self.is_orphan()) else { return Ok(()) };
+        // A killed process leaves its temporary folders, one of which has a copy of git's config.
+        let entries = fs::read_dir(&self.state).into_iter().flatten().flatten();
+        entries
+            .filter(|it| it.file_name().as_encoded_bytes().starts_with(b".tmp"))
+            .try_for_each(|it| filesystem::remove(&it.path()))?;
         let mut needed = needed.clone();
         for folder in ["conversations", "undo", "in-place"] {
             let files = WalkDir::new(self.state.join(folder)).max_depth(2).into_iter().flatten();

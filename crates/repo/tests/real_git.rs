@@ -163,6 +163,32 @@ fn a_submodule_is_clean_under_its_own_settings_and_ignore_rules() {
 }
 
 #[test]
+fn a_submodule_whose_files_need_its_own_filter_is_clean() {
+    let project = Project::new(&format!(
+        "{INNER}; {AS_SUBMODULE}; git submodule absorbgitdirs; cd inner
+         git config filter.digit.clean 'tr 2 1'; echo 2 > file
+         echo '* filter=digit' > $(git rev-parse --git-path info/attributes)"
+    ));
+
+    project.open_workspaces().unwrap();
+}
+
+#[test]
+fn a_snapshot_starts_no_file_monitor() {
+    let project = Project::new(&format!("{INNER}; {AS_SUBMODULE}"));
+    let repository = project.open();
+    let checkpoint = project.checkpoint(&repository);
+    project.sh(r#"git config core.fsmonitor "touch '$MARKER'; false"; echo 2 > tracked"#);
+
+    repository.snapshot().unwrap();
+    checkpoint.finish(&repository, &|_| false).unwrap().unwrap();
+
+    assert!(!project.has_run_filter());
+    project.sh("git status");
+    assert!(project.has_run_filter(), "git itself starts the monitor");
+}
+
+#[test]
 fn undo_restores_staged_unstaged_and_untracked_files_of_a_nested_repository() {
     let project = Project::new(&format!(
         "{INNER}; cd inner; echo 2 > file; echo 3 > staged; git add staged; echo 4 > untracked"

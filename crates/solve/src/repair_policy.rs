@@ -57,7 +57,7 @@ impl RoundOutcome {
     pub fn decide(self) -> RepairDecision {
         let is_stuck = self.is_unchanged && !self.has_new_feedback;
         let decision = match self {
-            Self { gave_up: true, is_accepted: false, user_asked_to_retry: false, .. } => {
+            Self { gave_up: true, user_asked_to_retry: false, .. } => {
                 RepairDecision::Stop(StopCause::GaveUp)
             }
             Self { user_asked_to_retry: false, .. } if is_stuck => {
@@ -123,7 +123,7 @@ mod tests {
                 Stop(OutOfRounds),
             ),
             (accepted, Accept),
-            (RoundOutcome { gave_up: true, ..accepted }, Accept),
+            (RoundOutcome { gave_up: true, ..accepted }, Stop(GaveUp)),
             (RoundOutcome { has_new_feedback: true, ..accepted }, ShowWarnings),
             (RoundOutcome { has_new_feedback: true, rounds_left: 0, ..accepted }, Accept),
         ] {

@@ -36,6 +36,15 @@ impl HookResponse {
         Self::for_user(&format!("Proofmark accepted the change: {reason}. Receipt: {receipt}"))
     }
 
+    pub fn accepted_but_unfinished(JudgedTree { verdict, receipt }: &JudgedTree) -> Self {
+        Self::for_user(&format!(
+            "The agent says that it could NOT COMPLETE the task. What it changed passes the gate: \
+             {}. Receipt: {}",
+            verdict.reason,
+            text::path(receipt)
+        ))
+    }
+
     pub fn sent_back(
         JudgedTree { verdict, receipt }: &JudgedTree,
         retry: u32,

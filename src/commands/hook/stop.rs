@@ -127,6 +127,10 @@ fn conclude(
             state.end_clear(tree);
             return Ok(HookResponse::accepted(&judged));
         }
+        RepairDecision::Stop(StopCause::GaveUp) if round.is_accepted => {
+            state.end_clear(tree);
+            return Ok(HookResponse::accepted_but_unfinished(&judged));
+        }
         // The agent changed nothing in this turn, so it may only have been asked a question.
         _ if tree == state.settled => "It is from before your last prompt.",
         RepairDecision::Repair => {
@@ -139,6 +143,7 @@ fn conclude(
         }
         RepairDecision::Stop(StopCause::OutOfRounds) => "No retry is left.",
     };
+    tracing::debug!(why_it_stands, "the agent is not sent back");
     state.end_unproved(tree, head);
     Ok(HookResponse::rejected(&judged, why_it_stands))
 }

@@ -231,3 +231,13 @@ fn a_test_that_one_turn_loosens_still_holds_in_the_next_until_the_user_commits()
         );
     }
 }
+
+#[test]
+fn a_harmless_change_does_not_hide_that_the_agent_gave_up() {
+    let project = project();
+    project.sh("echo Notes > NOTES.md");
+
+    let said = json!({"last_assistant_message": "CANNOT COMPLETE: there is no such function."});
+
+    assert_lets_stop(call(&project, &["stop"], said), "could NOT COMPLETE the task");
+}

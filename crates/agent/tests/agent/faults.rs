@@ -88,16 +88,19 @@ fn survives(model: &str) {
 }
 
 #[test]
+#[ignore = "too slow for the quick tier, so scripts/test runs it"]
 fn a_thousand_steps_of_chat_completions() {
     survives("deepseek/m");
 }
 
 #[test]
+#[ignore = "too slow for the quick tier, so scripts/test runs it"]
 fn a_thousand_steps_of_messages() {
     survives("anthropic/m");
 }
 
 #[test]
+#[ignore = "too slow for the quick tier, so scripts/test runs it"]
 fn a_thousand_steps_of_responses() {
     survives("openai/m");
 }

@@ -83,7 +83,11 @@ impl ModelFlags {
     /// Fills in the model, its address and its effort from `config`, where no flag gives them.
     pub fn resolved(self, config: &Config) -> Self {
         let ModelSettings { model, base_url, effort, .. } = self.main_model_settings(config);
-        Self { model, base_url, effort, ..self }
+        match model {
+            Some(_) => Self { model, base_url, effort, ..self },
+            // The config may name a model later, whose key must not go to today's address.
+            None => self,
+        }
     }
 
     pub fn limits(&self, config: &Config) -> Limits {

@@ -29,7 +29,7 @@ impl ResumeFlags {
         let latest =
             ConversationLog::latest(&paths::conversations(&context.folders), &owner(context))?;
         latest.map(Some).ok_or_else(|| {
-            let hint = "Start one with `proofmark run PROMPT`, or go to the folder it ran in.";
+            let hint = "Start one with `proofmark` or `proofmark run PROMPT`, or go to its folder.";
             CommandError::usage("there is no conversation to continue in this folder", hint)
         })
     }

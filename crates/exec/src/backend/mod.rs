@@ -62,7 +62,7 @@ pub(crate) trait SandboxBackend: Debug + Send + Sync {
     fn program_inside<'a>(&self, program: &'a Path) -> &'a Path;
 
     /// Says how to start the server. `overlaid_caches` are the user's package caches that must be
-    /// put under overlays, and `stand_ins` are the files to show in place of files with secrets.
+    /// put under overlays, and `placeholders` are the files to show in place of files with secrets.
     fn server_command(
         &self,
         host: &SandboxHost,

@@ -8,9 +8,13 @@ use super::classify_test::TestClassification;
 use super::{TestRow, Verdict};
 use crate::{Finding, FindingKind};
 
-/// Logs a test's state in each trial and its classification, unless it is unremarkable.
+/// Logs a test's state in each trial and its classification, unless the change neither
+/// touched nor affected it.
 pub fn classified(row: &TestRow, class: TestClassification) {
-    if class != TestClassification::Unremarkable {
+    if class != TestClassification::Unremarkable
+        || row.base.state != row.candidate.state
+        || row.edit.is_some()
+    {
         debug!(
             test = row.label,
             base = ?row.base.state,

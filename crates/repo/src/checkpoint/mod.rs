@@ -171,7 +171,7 @@ impl Checkpoint {
     }
 
     /// Records the agent's changes, or deletes the checkpoint and returns `None` if there are none.
-    /// `is_users_save` identifies new files that the user made during a wait too short to have been
+    /// `was_saved_by_user` identifies new files that the user made during a wait too short to have been
     /// recorded.
     pub fn finish(
         mut self,

@@ -72,7 +72,7 @@ pub fn place(
 }
 
 impl MixedFiles<'_> {
-    /// Splits each source file whose name passes `is_named`, by calling `cross` with its old and
+    /// Splits each source file whose name passes `is_named`, by calling `split_versions` with its old and
     /// new text.
     pub fn split_each(
         &mut self,
