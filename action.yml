@@ -15,6 +15,17 @@ inputs:
     description: "`required` if some test must fail without the change, or `optional`"
   waive:
     description: Ids of findings to let pass, one a line
+  review:
+    description: "`true` to have a verifier hold the change to its task, once the gate accepts. Give the step its API key with `env`"
+    default: "false"
+  task:
+    description: What the change was meant to do, or an issue's address. By default, the pull request's title and description, or else the commit messages
+  model:
+    description: The verifier's model, as PROVIDER/NAME
+  verifier:
+    description: "`codex`, `claude` or `command:CMD`, in place of a model"
+  max-cost:
+    description: The most dollars that the review may spend
   base:
     description: The branch, tag or commit to compare with. By default, the pull request's base
   isolation:
@@ -62,6 +73,13 @@ runs:
         INPUT_BUILD: ${{ inputs.build }}
         INPUT_PROOF: ${{ inputs.proof }}
         INPUT_WAIVE: ${{ inputs.waive }}
+        INPUT_REVIEW: ${{ inputs.review }}
+        INPUT_TASK: ${{ inputs.task }}
+        INPUT_MODEL: ${{ inputs.model }}
+        INPUT_VERIFIER: ${{ inputs.verifier }}
+        INPUT_MAX_COST: ${{ inputs.max-cost }}
+        EVENT_TITLE: ${{ github.event.pull_request.title }}
+        EVENT_BODY: ${{ github.event.pull_request.body }}
         INPUT_BASE: ${{ inputs.base }}
         INPUT_ISOLATION: ${{ inputs.isolation }}
         INPUT_FAIL_ON_REJECTION: ${{ inputs.fail-on-rejection }}

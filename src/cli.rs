@@ -14,7 +14,8 @@ use proofmark_interactive::chat::has_terminal;
 
 use crate::commands::{
     acp, apply, bench, chat, clean, completions, demo, doctor, finding, gate, hook, init, man,
-    permit, pilot, resume, run, runs, schema, show, solve, trust, undo, verify, watch,
+    permit, pilot, probe, resume, review, run, runs, schema, show, solve, trust, undo, verify,
+    watch,
 };
 use crate::runs::housekeeping;
 use crate::terminal::Terminal;
@@ -47,6 +48,10 @@ pub enum Command {
     Solve(Box<solve::Args>),
     /// Judge anyone's change, with no model. By default, HEAD against the working tree
     Gate(Box<gate::Args>),
+    /// Run the gate on anyone's change, then have a model hold it to its task with scripts
+    Review(Box<review::Args>),
+    /// Run the script that shows a defect again, on the old code, the new code and your tree
+    Probe(probe::Args),
     /// Check a receipt, and that the working tree is the one it names
     Verify(verify::Args),
     /// Run one agent in the current folder, with no gate
@@ -57,7 +62,7 @@ pub enum Command {
     Chat(AgentFlags),
     /// Be that agent for an editor, over the Agent Client Protocol
     Acp(acp::Args),
-    /// List this repository's `solve` runs
+    /// List this repository's `solve` and `review` runs
     Runs(runs::Args),
     /// Show a run: its ledger, findings, todos and cost
     Show(show::Args),
@@ -88,7 +93,7 @@ pub enum Command {
     Trust(trust::Args),
     /// Say what works on this machine, and how to mend what does not
     Doctor,
-    /// Watch a scripted model get rejected, repair its work and get accepted
+    /// Watch the gate and a verifier reject a scripted model's work until it is right
     Demo(demo::Args),
     /// Print the JSON Schema of one of Proofmark's formats
     Schema(schema::Args),
@@ -104,6 +109,7 @@ impl Cli {
             Some(Command::Solve(args)) => args.gate.output.format,
             Some(Command::Resume(args)) => args.output.format,
             Some(Command::Gate(args)) => args.gate.output.format,
+            Some(Command::Review(args)) => args.gate.output.format,
             Some(Command::Verify(args)) => args.output.format,
             Some(Command::Hook(hook::Command::PreCommit(flags))) => flags.output.format,
             _ => VerdictFormat::Text,
@@ -143,6 +149,7 @@ impl Cli {
             command,
             Command::Solve(_)
                 | Command::Gate(_)
+                | Command::Review(_)
                 | Command::Run(_)
                 | Command::Chat(_)
                 | Command::Acp(_)
@@ -179,6 +186,8 @@ impl Command {
             Self::Finding(args) => finding::finding(&context()?, terminal, args),
             Self::Clean(args) => clean::clean(&context()?, terminal, args),
             Self::Gate(args) => gate::gate(&context()?, terminal, *args),
+            Self::Review(args) => review::review(&context()?, terminal, *args),
+            Self::Probe(args) => probe::probe(&context()?, terminal, args),
             Self::Verify(args) => verify::verify(&context()?, terminal, args),
             Self::Run(args) => run::run(&context()?, terminal, args),
             Self::Undo => undo::undo(&context()?, terminal),

@@ -2,14 +2,15 @@
 
 use std::path::PathBuf;
 
+use proofmark_app::display::summary::how_to_resume;
 use proofmark_app::{CommandError, Context, Result, exit, input};
 use proofmark_gate::FindingId;
 use proofmark_gate::review::UserFinding;
 use proofmark_solve::{RunPhase, RunStart};
 
 use crate::runs::{self, RUN_HELP, StoredRun};
+use crate::terminal::Terminal;
 use crate::terminal::json::JsonLine;
-use crate::terminal::{Terminal, how_to_resume};
 
 #[derive(clap::Args)]
 pub struct Args {

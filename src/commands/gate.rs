@@ -1,6 +1,6 @@
 //! `proofmark gate`: judges a change with no model. The hooks use its functions too.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use proofmark_app::display::summary::VerdictOrigin;
 use proofmark_app::flags::GateFlags;
@@ -13,38 +13,77 @@ use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Judge all that was done since HEAD's history left this branch or commit
-    #[arg(long, value_name = "REF")]
-    base: Option<String>,
-    /// Judge the base with this patch, and not the working tree. - is stdin
-    #[arg(long, value_name = "FILE")]
-    patch: Option<PathBuf>,
-    /// Judge what is staged, and not the working tree
-    #[arg(long, conflicts_with = "patch")]
-    staged: bool,
+    #[command(flatten)]
+    change: ChangeFlags,
     #[command(flatten)]
     pub gate: GateFlags,
 }
 
-pub fn gate(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
-    let patch = args.patch.as_deref().map(input::patch).transpose()?;
-    let mut repository = repository(context, &args.gate)?;
-    let snapshot = repository.snapshot()?;
-    let (base, base_time) = repository.base(args.base.as_deref())?;
-    let candidate = match patch {
-        Some(patch) => repository.store().apply(&base, &patch)?,
-        None if args.staged => staged_tree(context, &repository)?,
-        None => snapshot.tree.clone(),
-    };
+// Which change `gate` and `review` judge.
+#[derive(clap::Args)]
+pub struct ChangeFlags {
+    /// Judge all that was done since HEAD's history left this branch or commit
+    #[arg(long, value_name = "REF")]
+    pub base: Option<String>,
+    /// Judge the base with this patch, and not the working tree. - is stdin
+    #[arg(long, value_name = "FILE")]
+    pub patch: Option<PathBuf>,
+    /// Judge what is staged, and not the working tree
+    #[arg(long, conflicts_with = "patch")]
+    staged: bool,
+}
 
-    let gate_run = GateRun { snapshot, base, base_time, candidate, earlier: None };
-    let (judgement, receipt) = judge(context, terminal, &gate_run, &mut repository, &args.gate)?;
-    if args.patch.is_none() && !args.staged && repository.working_tree()? != gate_run.candidate {
-        terminal
-            .warn("The working tree changed meanwhile. This verdict is for the tree as it was.");
+impl ChangeFlags {
+    pub fn read_patch(&self) -> Result<Option<Vec<u8>>> {
+        self.patch.as_deref().map(input::patch).transpose()
     }
-    terminal.verdict(&judgement, &receipt, VerdictOrigin::Gate)?;
-    Ok(exit::for_verdict(&judgement.verdict))
+
+    /// Finds the two trees. `patch` is what [`Self::read_patch`] returned.
+    pub fn resolve(
+        &self,
+        context: &Context,
+        repository: &Repository,
+        patch: Option<&[u8]>,
+    ) -> Result<GateRun> {
+        let snapshot = repository.snapshot()?;
+        let (base, base_time) = repository.base(self.base.as_deref())?;
+        let candidate = match patch {
+            Some(patch) => repository.store().apply(&base, patch)?,
+            None if self.staged => staged_tree(context, repository)?,
+            None => snapshot.tree.clone(),
+        };
+        Ok(GateRun { snapshot, base, base_time, candidate, earlier: None })
+    }
+
+    /// Shows the verdict on this change, and returns its exit code.
+    pub fn conclude(
+        &self,
+        terminal: &Terminal,
+        repository: &Repository,
+        judgement: &Judgement,
+        receipt: &Path,
+    ) -> Result<u8> {
+        let is_of_working_tree = self.patch.is_none() && !self.staged;
+        if is_of_working_tree && repository.working_tree()? != judgement.verdict.tree {
+            terminal.warn(
+                "The working tree changed meanwhile. This verdict is for the tree as it was.",
+            );
+        }
+        terminal.verdict(judgement, receipt, VerdictOrigin::Gate)?;
+        Ok(exit::for_verdict(&judgement.verdict))
+    }
+}
+
+pub fn gate(
+    context: &Context,
+    terminal: &Terminal,
+    Args { change, gate: flags }: Args,
+) -> Result<u8> {
+    let patch = change.read_patch()?;
+    let mut repository = repository(context, &flags)?;
+    let gate_run = change.resolve(context, &repository, patch.as_deref())?;
+    let (judgement, receipt) = judge(context, terminal, &gate_run, &mut repository, &flags)?;
+    change.conclude(terminal, &repository, &judgement, &receipt)
 }
 
 /// Runs the gate with its progress on the terminal. Returns the result and the receipt's folder.

@@ -4,15 +4,15 @@ use std::path::Path;
 
 use proofmark_app::display::summary::VerdictOrigin;
 use proofmark_app::flags::{FormatFlag, ModelFlags, RoleFlags};
+use proofmark_app::run_setup::RunSettings;
 use proofmark_app::settings::config::Config;
 use proofmark_app::{CommandError, Context, Result, exit};
 use proofmark_gate::{FindingId, Receipt};
 use proofmark_solve::{Destination, RunPhase, RunStatus};
 
 use crate::runs::prepared::PreparedRun;
-use crate::runs::settings::RunSettings;
 use crate::runs::tmux::{Panes, Tmux};
-use crate::runs::{self, RUN_HELP, StoredRun};
+use crate::runs::{self, RUN_HELP, StoredRun, settings};
 use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
@@ -46,6 +46,17 @@ pub struct SettingOverrides {
     pub model: ModelFlags,
 }
 
+impl SettingOverrides {
+    pub fn applied_to(self, settings: RunSettings) -> RunSettings {
+        RunSettings {
+            max_rounds: self.max_rounds.or(settings.max_rounds),
+            roles: settings.roles.overridden_by(self.roles),
+            model: settings.model.overridden_by(self.model),
+            ..settings
+        }
+    }
+}
+
 pub fn resume(context: Context, terminal: &Terminal, args: Args) -> Result<u8> {
     if args.changes.model.persona.is_some() {
         let hint = "Start a new run for another persona.";
@@ -66,11 +77,17 @@ pub fn resume(context: Context, terminal: &Terminal, args: Args) -> Result<u8> {
 
     let (context, start) = (runs::enter_start_folder(context, journal.start())?, journal.start());
     let tmux = args.tmux.then(|| Tmux::find(&start.run)).transpose()?;
-    let settings = |config: &Config| Ok(RunSettings::load(&journal, config)?.with(args.changes));
-    let mut prepared = PreparedRun::prepare(&context, terminal, settings, Some(&start.base), Err)?;
+    let settings = |config: &Config| {
+        let mut settings = args.changes.applied_to(settings::load(&journal, config)?);
+        if status.review_only {
+            settings.roles = settings.roles.with_only_verifier(&settings.model, config);
+        }
+        Ok(settings)
+    };
+    let mut prepared = PreparedRun::prepare(&context, terminal, settings, Some(start), Err)?;
     let is_rejected = matches!(status.phase, RunPhase::Rejected { .. });
     if is_rejected
-        && prepared.settings.destination == Destination::Nowhere
+        && prepared.setup.settings.destination == Destination::Nowhere
         && journal.has_accepted()?
     {
         let problem = "the run's patch was accepted, and rejected only once it was merged";
@@ -80,7 +97,7 @@ pub fn resume(context: Context, terminal: &Terminal, args: Args) -> Result<u8> {
         ));
     }
     if has_changes {
-        journal.store_settings(&prepared.settings)?;
+        journal.store_settings(&prepared.setup.settings)?;
     }
     if is_rejected {
         journal.reopen()?;
@@ -108,6 +125,8 @@ fn repeat_verdict(terminal: &Terminal, status: &RunStatus) -> Result<u8> {
         _ => None,
     };
     terminal.note("run", &format!("{} is over, and this was its verdict", status.run));
-    terminal.verdict(&judgement, folder, VerdictOrigin::Solve(delivery))?;
+    let origin =
+        if status.review_only { VerdictOrigin::Gate } else { VerdictOrigin::Solve(delivery) };
+    terminal.verdict(&judgement, folder, origin)?;
     Ok(exit::for_verdict(&judgement.verdict))
 }

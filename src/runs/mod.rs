@@ -1,5 +1,6 @@
-//! What the commands that work on `solve` runs share. This file finds the run that the user means.
+//! What the commands that work on runs share. This file finds the run that the user means.
 
+pub mod github_issue;
 pub mod housekeeping;
 pub mod prepared;
 pub mod settings;

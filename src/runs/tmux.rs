@@ -9,13 +9,14 @@ use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
+use proofmark_app::display::summary::how_to_resume;
 use proofmark_app::paths::own_program;
 use proofmark_app::{CommandError, Context, Result, exit};
 use proofmark_gate::RunId;
 use proofmark_solve::{Event, Journal, Role, RunEvent, RunPhase};
 
+use crate::terminal::Terminal;
 use crate::terminal::json::JsonLine;
-use crate::terminal::{Terminal, how_to_resume};
 
 /// The first pane's process is the run.
 const RUN_PANE: &str = "%0";

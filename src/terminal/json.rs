@@ -4,6 +4,7 @@ use proofmark_agent::permissions::{RefusalCause, RefusalCounts};
 use proofmark_agent::{ConversationId, Limit};
 use proofmark_bench::{self as bench, pilot};
 use proofmark_exec::SandboxKind;
+use proofmark_gate::review::ProbeRun;
 use proofmark_gate::{FindingId, RunId, Verdict};
 use proofmark_model::Usage;
 use proofmark_solve::{Delivery, RunStatus};
@@ -22,10 +23,16 @@ pub enum JsonLine {
         checks: Vec<String>,
         model: Option<String>,
     },
-    /// `verify --rerun` is about to run these commands, which come from the receipt.
+    /// `verify --rerun` or `probe` is about to run these commands, which come from the receipt.
     RerunStarted {
         commands: Vec<String>,
         sandbox: SandboxKind,
+    },
+    /// The result of `probe`. `working_tree` is null if that is the old or the new code.
+    Probed {
+        old: ProbeRun,
+        new: ProbeRun,
+        working_tree: Option<ProbeRun>,
     },
     /// `verify` found the receipt signed by this allowed signer.
     Signed {
@@ -139,6 +146,8 @@ pub enum JsonLine {
     BenchComparison(bench::BenchComparison),
     /// The result of `bench capture` and `bench validate`.
     BenchValidation(bench::BundleValidation),
+    /// The result of `bench review`.
+    ReviewAccuracy(Box<bench::ReviewAccuracy>),
     /// The result of `pilot run` and `pilot review`. `case` is a patch to review.
     PilotReview {
         unreviewed: usize,

@@ -5,6 +5,7 @@ mod dashboard;
 pub mod diagnosis;
 pub mod json;
 mod progress;
+mod review_accuracy;
 mod status;
 
 use std::io::{self, IsTerminal, Write};
@@ -13,13 +14,13 @@ use std::path::Path;
 use console::style;
 use proofmark_agent::permissions::RefusalCounts;
 use proofmark_agent::{Budget, ConversationId, Limit};
-use proofmark_app::display::summary::{self, VerdictOrigin};
+use proofmark_app::display::summary::{self, VerdictOrigin, how_to_resume};
 use proofmark_app::display::text;
 use proofmark_app::flags::VerdictFormat;
 use proofmark_app::{CommandError, Notices, Result, conversations};
 use proofmark_exec::SandboxKind;
 use proofmark_gate::review::Review;
-use proofmark_gate::{Check, Evidence, Judgement, RunId, report};
+use proofmark_gate::{Check, Evidence, Judgement, Plan, RunId, report};
 use proofmark_secrets::{redact, redact_json};
 use proofmark_solve::{Event, RoleBackends, RunStatus};
 use serde::Serialize;
@@ -27,7 +28,6 @@ use serde::Serialize;
 use crate::terminal::json::{JsonLine, LastVerdict};
 pub use dashboard::Dashboard;
 use progress::ProgressDisplay;
-pub use status::how_to_resume;
 
 /// What the user can resume after a limit has stopped the work.
 pub enum Resumable {
@@ -84,9 +84,21 @@ impl Terminal {
     pub fn rerun_started(&self, Evidence { plan, review, .. }: &Evidence, sandbox: SandboxKind) {
         let probes: Vec<_> = review.iter().flat_map(Review::probes).collect();
         let checks = plan.checks.iter().map(|check| &check.command);
-        let checks = checks.chain(probes.iter().map(|probe| &probe.script));
-        let commands: Vec<_> =
-            plan.setup.iter().chain(&plan.build).chain(checks).cloned().collect();
+        self.announce(plan, checks.chain(probes.iter().map(|probe| &probe.script)), sandbox);
+    }
+
+    /// Announces `proofmark probe`, as [`Self::rerun_started`] does.
+    pub fn probe_started(&self, plan: &Plan, script: &String, sandbox: SandboxKind) {
+        self.announce(plan, [script].into_iter(), sandbox);
+    }
+
+    fn announce<'a>(
+        &self,
+        plan: &'a Plan,
+        rest: impl Iterator<Item = &'a String>,
+        sandbox: SandboxKind,
+    ) {
+        let commands: Vec<_> = plan.setup.iter().chain(&plan.build).chain(rest).cloned().collect();
         let location =
             if sandbox == SandboxKind::Off { "with no sandbox" } else { "in the sandbox" };
         self.progress.print(&format!("Running the receipt's commands {location}:"));
@@ -138,6 +150,10 @@ impl Terminal {
             VerdictFormat::Markdown => {
                 self.progress.print(&console::strip_ansi_codes(&summary));
                 write_out(report::markdown(judgement).trim_end())
+            }
+            VerdictFormat::Annotations => {
+                self.progress.print(&console::strip_ansi_codes(&summary));
+                write_bytes(redact(&report::annotations(judgement)).as_bytes())
             }
         }
     }

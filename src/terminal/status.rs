@@ -3,9 +3,8 @@
 use std::path::Path;
 
 use console::{StyledObject, style};
-use proofmark_app::display::summary::{self, row};
+use proofmark_app::display::summary::{self, how_to_resume, row};
 use proofmark_app::display::text;
-use proofmark_gate::RunId;
 use proofmark_model::Usage;
 use proofmark_solve::{Delivery, RoleCost, RunPhase, RunStatus};
 
@@ -13,7 +12,11 @@ const FINDINGS: usize = 20;
 
 pub fn table(runs: &[RunStatus], with_repositories: bool) -> String {
     let line = |status: &RunStatus| {
-        let kind = if status.team { "team" } else { "solo" };
+        let kind = match status {
+            RunStatus { review_only: true, .. } => "review",
+            RunStatus { team: true, .. } => "team",
+            _ => "solo",
+        };
         let location = with_repositories.then(|| format!("{}  ", text::line(&status.repository)));
         let (run, task) = (&status.run, text::clipped(&status.task, 60));
         format!(
@@ -119,9 +122,4 @@ fn next(status: &RunStatus) -> Option<String> {
         }
         RunPhase::Accepted { .. } | RunPhase::Rejected { .. } => None,
     }
-}
-
-/// The hint that tells the user how to continue a run.
-pub fn how_to_resume(run: &RunId) -> String {
-    format!("To go on: proofmark resume {run}")
 }

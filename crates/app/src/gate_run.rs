@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use proofmark_exec::Cancel;
-use proofmark_gate::config::FILE;
 use proofmark_gate::{Gate, Judgement, Plan, ProofPolicy, RunId};
 use proofmark_repo::{Repository, Snapshot, TreeId, Workspaces};
 use proofmark_solve::{Event, RunEvent};
@@ -40,21 +39,20 @@ impl GateRun {
         flags: &GateFlags,
         observer: GateObserver,
     ) -> Result<(Judgement, PathBuf)> {
-        // The config that counts is the base's, so that a change cannot loosen its own checks. The
-        // working tree's copy is read only to report errors in it.
-        Config::read(&repository.root().join(FILE))?;
-        let project = repository.store().read(&self.base, Path::new(FILE))?;
-        let config =
-            project_config::from_bytes(context, repository.root(), &project.unwrap_or_default())?;
-        let options = flags.options(&config);
-        let plan = Plan::new(
-            repository,
-            &self.base,
-            Some(&self.candidate),
-            &options,
-            ProofPolicy::Optional,
-        )?;
+        let config = project_config::of_base(context, repository, &self.base)?;
+        let plan = self.plan(repository, flags, &config)?;
         self.judge_by(plan, context, &config, repository, flags, observer)
+    }
+
+    /// The plan for a change that needs no proof, unless a flag or the config asks for it.
+    pub fn plan(
+        &self,
+        repository: &Repository,
+        flags: &GateFlags,
+        config: &Config,
+    ) -> Result<Plan> {
+        let (options, proof) = (flags.options(config), ProofPolicy::Optional);
+        Ok(Plan::new(repository, &self.base, Some(&self.candidate), &options, proof)?)
     }
 
     /// Like [`judge`](Self::judge), with a plan that the caller has already made.

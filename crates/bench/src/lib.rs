@@ -41,6 +41,7 @@ mod program;
 mod relay;
 mod report;
 mod request;
+mod review_accuracy;
 mod run;
 mod spec;
 mod suite;
@@ -64,6 +65,7 @@ pub use plan::{BenchPlan, DatasetVersion, Engine};
 pub use report::comparison::BenchComparison;
 pub use report::{BenchReport, GateAccuracy, InstanceRow, Rate};
 pub use request::{BenchRequest, BenchWorkload};
+pub use review_accuracy::{PatchOutcome, ReviewAccuracy, ReviewMeasurement, ReviewedPatch, Spread};
 pub use run::BenchRun;
 pub use suite::BenchSuite;
 

@@ -35,8 +35,8 @@ mod verdict;
 mod wrappers;
 
 pub use change::{
-    AddedSecret, Change, ChangedFile, FileClass, FileEditKind, LoosenedCheck, TestEdit,
-    TestEditEffect, TestSelection,
+    AddedSecret, Change, ChangedFile, FileClass, FileEditKind, LoosenedCheck, SimilarCode,
+    TestEdit, TestEditEffect, TestSelection,
 };
 pub use detect::DetectedCommands;
 pub use error::Error;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::{Error, Repository, Result, TreeId};
+use crate::{Error, Repository, Result, TreeId, git};
 
 impl Repository {
     /// The ref that HEAD is on, unless it is detached.
@@ -39,6 +39,16 @@ impl Repository {
         let time = self.git().args(["log", "-1", "--no-show-signature", "--format=%ct", &commit]);
         let seconds = Duration::from_secs(time.line()?.parse().unwrap_or(0));
         Ok((self.tree_of(&commit)?, SystemTime::UNIX_EPOCH + seconds))
+    }
+
+    /// The messages of the commits that HEAD has and `revision` lacks, oldest first, without merges.
+    pub fn messages_since(&self, revision: &str) -> Result<Vec<String>> {
+        let Some((other, head)) = self.commit(revision)?.zip(self.commit("HEAD")?) else {
+            return Ok(Vec::new());
+        };
+        let log = ["log", "-z", "--reverse", "--no-merges", "--no-show-signature", "--format=%B"];
+        let log = self.git().args(log).args(["--encoding=UTF-8", &format!("{other}..{head}")]);
+        Ok(git::records(&log.bytes()?).map(|it| String::from_utf8_lossy(it).into()).collect())
     }
 
     fn merge_base(&self, revision: &str, head: Option<String>) -> Result<String> {

@@ -207,6 +207,26 @@ impl ObjectStore {
         Ok(git::records(&output).map(|found| git::path(&found[tree.0.len() + 1..])).collect())
     }
 
+    /// Each line that holds one of `words` as a whole word, in the files whose names end in one of
+    /// `extensions`: its file, its number and its text.
+    pub fn lines_mentioning(
+        &self,
+        tree: &TreeId,
+        words: &[&str],
+        extensions: &[&str],
+    ) -> Result<Vec<(PathBuf, usize, String)>> {
+        let git = self.git().env_remove(&["GIT_LITERAL_PATHSPECS"]);
+        let grep = git.args(["grep", "-znIwF", "-f", "-", &tree.0, "--"]);
+        let grep = grep.args(extensions.iter().map(|it| format!("*.{it}")));
+        let output = grep.input(words.join("\n")).found()?;
+        let found = output.lines().filter_map(|line| {
+            let (name, rest) = line.get(tree.0.len() + 1..)?.split_once_str("\0")?;
+            let (number, text) = rest.split_once_str("\0")?;
+            Some((git::path(name), number.to_str().ok()?.parse().ok()?, text.to_str_lossy().into()))
+        });
+        Ok(found.collect())
+    }
+
     /// Stores `content`, and returns an entry for it with the mode of `like`.
     pub fn with_content(&self, like: &TreeEntry, content: &[u8]) -> Result<TreeEntry> {
         let id = self.git().args(["hash-object", "-w", "--stdin"]).input(content).line()?;

@@ -56,8 +56,8 @@ impl Solver<'_> {
         self.receipt.seal(&judgement, &extras.tables())?;
         let Judgement { verdict, .. } = &judgement;
         let accepted = verdict.is_accepted();
-        let delivery =
-            accepted.then(|| settled.unwrap_or_else(|| self.deliver(request, &judgement)));
+        let delivery = (accepted && request.given.is_none())
+            .then(|| settled.unwrap_or_else(|| self.deliver(request, &judgement)));
         let undelivered = matches!(delivery, Some(Delivery::Kept { .. }));
         tracing::debug!(accepted, destination = ?request.destination, undelivered, "ended the run");
         if let (Some(Delivery::Applied), Some(displaced)) = (&delivery, self.displaced.get()) {

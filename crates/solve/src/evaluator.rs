@@ -10,7 +10,7 @@ use proofmark_repo::{Sha256, TreeId};
 
 use crate::error::StepResult;
 use crate::journal::{ChangeId, StepKey, StoredJudgement, UserInput};
-use crate::roles::{contract_verifier, ruling_verifier};
+use crate::roles::{ruling_verifier, verifier};
 use crate::run_context::RunContext;
 
 /// Combines the gate and the verifiers into one judgement of a tree.
@@ -90,17 +90,12 @@ impl CandidateEvaluator<'_> {
         loop {
             let requests = ruling_requests(&judgement, review, appeals);
             if !requests.is_empty() {
-                let rulings =
-                    ruling_verifier::request_rulings(self, &judgement, review, &requests)?;
+                let rulings = ruling_verifier::request_rulings(self, &judgement, &requests)?;
                 review.rulings.extend(rulings);
-            } else if let Some(contract) = review.contract.clone()
-                && reports_left > 0
-                && needs_report(&judgement, review)
-            {
+            } else if reports_left > 0 && needs_report(&judgement, review) {
                 reports_left -= 1;
                 discard_report(review, |_| true);
-                review.examination =
-                    Some(contract_verifier::verify_contract(self, &judgement, review, &contract)?);
+                review.examination = Some(verifier::examine(self, &judgement, review)?);
             } else {
                 return Ok(judgement);
             }
@@ -122,10 +117,16 @@ impl CandidateEvaluator<'_> {
     }
 }
 
-/// Drops the verifier's report if `is_over` holds for its tree. Its objections move to
+/// Drops the verifier's report if `is_outdated` holds for its tree. Its objections move to
 /// `review.standing`, where they stay until they are overturned.
 fn discard_report(review: &mut Review, is_outdated: impl Fn(&TreeId) -> bool) {
+    let scripts = review.probes().into_iter().map(|probe| probe.script);
     let Some(report) = review.examination.take_if(|it| is_outdated(&it.tree)) else { return };
+    for script in scripts {
+        if !review.earlier_probes.contains(&script) {
+            review.earlier_probes.push(script);
+        }
+    }
     for objection in report.objections {
         review.standing.retain(|earlier| earlier.id() != objection.id());
         review.standing.push(objection);
@@ -144,6 +145,9 @@ fn ruling_requests<'j>(
     review: &Review,
     appeals: &HashMap<FindingId, String>,
 ) -> Vec<ruling_verifier::RulingRequest<'j>> {
+    if review.is_standalone {
+        return Vec::new();
+    }
     let open = judgement.verdict.findings.iter().filter(|it| it.ruling.is_none() && !it.waived);
     let open = open.filter(|it| it.kind == FindingKind::Review || it.kind.is_excused_by_the_task());
     let requests = open.filter_map(|finding| {
@@ -186,7 +190,7 @@ fn needs_report(judgement: &Judgement, review: &Review) -> bool {
         Some(done) => !verdict.is_accepted() && done.objections.iter().any(is_overturned),
         None => true,
     };
-    is_wanted && blockers(judgement).next().is_none()
+    review.needs_verifier() && is_wanted && blockers(judgement).next().is_none()
 }
 
 /// The blocking findings, except for uncovered requirements, which a verifier's report may cover.

@@ -4,7 +4,8 @@
 //! work is done, sends the findings back, and delivers what is accepted. Every costly step goes
 //! through the [`Journal`], so a run is resumed by running it again.
 //!
-//! Start reading at `solver.rs`, then `rounds.rs`. `roles/` has each role's prompt and the checks
+//! Start reading at `solver.rs`, then `rounds.rs`, or `standalone.rs` for the review of anyone's
+//! change. `roles/` has each role's prompt and the checks
 //! on its answer. `backends/` has the agents that can fill a role, and says how to add one.
 
 mod backends;
@@ -23,6 +24,7 @@ mod roles;
 mod rounds;
 mod run_context;
 mod solver;
+mod standalone;
 mod todos;
 mod trajectory;
 mod worker_pool;
@@ -37,8 +39,12 @@ pub use journal::{Journal, RunPhase, RunStart, RunStatus, StoredSettings};
 pub use receipt_extras::{ReceiptExtras, RoleCost};
 pub use repair_policy::{DEFAULT_MAX_ROUNDS, NextStep, RepairDecision, RoundOutcome, StopCause};
 pub use roles::Role;
-pub use roles::worker::{reason_to_give_up, repair_brief, repair_message, rules as worker_rules};
+pub use roles::worker::{
+    WorkerTerms, hand_over_probes, probe_instructions, reason_to_give_up, repair_brief,
+    repair_message, rules as worker_rules,
+};
 pub use solver::{SolveOutcome, SolveRequest, Solver};
+pub use standalone::GivenChange;
 pub use todos::Todo;
 pub use trajectory::Trajectory;
 

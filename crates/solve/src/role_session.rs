@@ -4,6 +4,7 @@
 //! no agent and opens no workspace.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 
 use proofmark_agent::Event as AgentEvent;
 use proofmark_repo::{Isolation, TreeId, Workspace};
@@ -12,6 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::backends::{AgentHome, BuiltinAgent, TurnRequest};
 use crate::error::StepResult;
 use crate::journal::{JournalEntry, SavedConversation, StepKey};
+use crate::roles::verifier::CompareCommand;
+use crate::roles::worker::write_probe;
 use crate::run_context::RunContext;
 use crate::{AgentBackend, Error, Event, Result, Role, RunEvent};
 
@@ -30,6 +33,9 @@ pub(crate) struct RoleSession<'a> {
     tree: TreeId,
     /// Files to put in the workspace's scratch folder: each one's name and content.
     scratch_files: Vec<(&'static str, Vec<u8>)>,
+    /// Probe scripts to put there before each turn, by their names.
+    scripts: BTreeMap<String, String>,
+    compare_command: Option<CompareCommand<'a>>,
     /// Each message, and its answer.
     exchanges: Vec<[String; 2]>,
     open: Option<OpenWorkspace<'a>>,
@@ -58,6 +64,8 @@ impl<'a> RoleSession<'a> {
             name,
             tree,
             scratch_files: Vec::new(),
+            scripts: BTreeMap::new(),
+            compare_command: None,
             exchanges: Vec::new(),
             open: None,
         }
@@ -70,6 +78,15 @@ impl<'a> RoleSession<'a> {
     pub fn with_scratch_file(mut self, name: &'static str, content: &[u8]) -> Self {
         self.scratch_files.push((name, content.into()));
         self
+    }
+
+    pub fn with_compare_command(self, command: CompareCommand<'a>) -> Self {
+        Self { compare_command: Some(command), ..self }
+    }
+
+    /// Gives the role a probe's script, as the file `name` in its scratch folder.
+    pub fn add_script(&mut self, name: String, script: &str) {
+        self.scripts.insert(name, script.into());
     }
 
     /// The tree as the last turn left it, even if that turn failed.
@@ -113,6 +130,9 @@ impl<'a> RoleSession<'a> {
             Some(mut open) => open.workspace.resume(&self.tree).map(|()| open)?,
             None => self.open_workspace()?,
         };
+        for (name, script) in &self.scripts {
+            write_probe(open.workspace.sandbox(), name, &open.workspace.localize(script))?;
+        }
         if !self.role.is_worker() {
             self.context.workspaces.mark_edits_discarded();
         }
@@ -194,7 +214,7 @@ impl<'a> RoleSession<'a> {
                 self.emit(event);
             },
         };
-        let answer = match (backend, agent) {
+        let mut run_turn = || match (backend, &mut *agent) {
             (AgentBackend::External(external), _) => {
                 external.run_turn(context, &self.role, home, &turn)
             }
@@ -205,6 +225,10 @@ impl<'a> RoleSession<'a> {
             (AgentBackend::Unavailable { problem, hint }, _) => {
                 Err(Error::usage(problem, hint).into())
             }
+        };
+        let answer = match &self.compare_command {
+            Some(command) => command.serve_during(turn.sandbox, run_turn)?,
+            None => run_turn(),
         };
         unrecorded.replace(Ok(()))?;
         answer

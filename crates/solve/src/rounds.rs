@@ -17,7 +17,7 @@ use crate::repair_policy::{RepairDecision, RoundOutcome, StopCause};
 use crate::roles::{contract_scout, scope_scout};
 use crate::run_context::RunContext;
 use crate::worker_pool::WorkerPool;
-use crate::{NextStep, ReceiptExtras, RunEvent, checks, todos};
+use crate::{NextStep, ReceiptExtras, RunEvent, SolveRequest, checks, todos};
 
 /// The state that carries over from one round to the next.
 struct Orchestrator<'a> {
@@ -68,7 +68,8 @@ impl<'a> Orchestrator<'a> {
         plan: &Plan,
         evaluator: CandidateEvaluator<'a>,
     ) -> StepResult<Self> {
-        let mut review = Review { task: context.request.task.clone(), ..Review::default() };
+        let SolveRequest { task, review: basis, .. } = context.request;
+        let mut review = Review { task: task.clone(), basis: *basis, ..Review::default() };
         if context.request.team {
             let (contract, assignments) = context.both(
                 || contract_scout::write_contract(context),

@@ -6,12 +6,16 @@ use std::time::SystemTime;
 
 use proofmark_agent::{self as agent, Budget, Limit};
 use proofmark_exec::{Cancel, SandboxHost};
+use proofmark_gate::review::ReviewBasis;
 use proofmark_gate::{Judgement, PlanOptions, ReceiptFolder, RunId};
 use proofmark_repo::{Isolation, Repository, Snapshot, TreeId};
 
 use crate::error::{StepError, StepResult};
 use crate::journal::{JournalEntry, StepKey, StoredJudgement};
-use crate::{Delivery, Destination, Error, Event, Journal, Result, RoleBackends, RunEvent, rounds};
+use crate::{
+    Delivery, Destination, Error, Event, GivenChange, Journal, Result, RoleBackends, RunEvent,
+    rounds, standalone,
+};
 
 /// One task, and how it is to be worked on, judged and delivered.
 #[derive(Clone, Debug)]
@@ -28,6 +32,11 @@ pub struct SolveRequest {
     pub isolation: Option<Isolation>,
     /// Whether scouts divide the task, and a verifier checks the patch against its requirements.
     pub team: bool,
+    /// What a verifier holds the patch to, outside a team. `None` also in a run from an earlier
+    /// release, which goes on with no verifier.
+    pub review: Option<ReviewBasis>,
+    /// If there is one, the run only reviews it.
+    pub given: Option<GivenChange>,
     pub backends: RoleBackends,
     pub agent: agent::AgentSettings,
     /// The most rounds of work and judgement.
@@ -38,7 +47,7 @@ pub struct SolveRequest {
 /// How a run ended, if it did not fail.
 #[derive(Debug)]
 pub enum SolveOutcome {
-    /// The receipt is sealed. Only an accepted patch has a delivery.
+    /// The receipt is sealed. Only an accepted patch that the run itself wrote has a delivery.
     Judged { judgement: Box<Judgement>, delivery: Option<Delivery> },
     /// There is no verdict. `patch` holds the work so far, if there is any.
     Limit { limit: Limit, patch: Option<PathBuf> },
@@ -85,7 +94,9 @@ impl<'a> Solver<'a> {
     pub fn solve(&self, request: &SolveRequest) -> Result<SolveOutcome> {
         self.journal.append(JournalEntry::TakenUp { receipt: self.receipt.path().into() })?;
         self.report(RunEvent::TakenUp { run: request.run.clone() });
-        self.receipt.keep_task(&request.task)?;
+        if !request.task.is_empty() {
+            self.receipt.keep_task(&request.task)?;
+        }
         let mut work = Vec::new();
         let judged = self.reach_verdict(request, &mut work);
         let error = match judged.and_then(|judgement| self.conclude(request, judgement)) {
@@ -108,6 +119,10 @@ impl<'a> Solver<'a> {
 
     /// Returns the run's judgement. Sets `work` to the latest patch, even on an error.
     fn reach_verdict(&self, request: &SolveRequest, work: &mut Vec<u8>) -> StepResult<Judgement> {
+        if let Some(change) = &request.given {
+            return self
+                .with_workspaces(request, &request.snapshot, |it| standalone::review(it, change));
+        }
         let store = self.repository.store();
         if let Some(accepted) = self.journal.recall::<StoredJudgement>(&StepKey::Accepted)? {
             let judgement = accepted.judgement(store)?;

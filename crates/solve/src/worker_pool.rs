@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::thread;
 
 use proofmark_gate::review::{Assignment, OutOfScopeEdit, Review};
-use proofmark_gate::{Finding, FindingId, FindingKind, Judgement, Plan};
+use proofmark_gate::{Finding, FindingId, FindingKind, Judgement, Plan, SimilarCode};
 use proofmark_repo::TreeId;
 
 use crate::error::StepResult;
@@ -32,6 +32,8 @@ struct Worker<'a> {
     notices: Vec<String>,
     /// The findings that the worker was sent, and whether each had a ruling at the time.
     sent_findings: HashSet<(FindingId, bool)>,
+    /// Similar code is only a hint, so it sends a worker back at most once.
+    has_seen_similar_code: bool,
 }
 
 impl<'a> WorkerPool<'a> {
@@ -46,6 +48,7 @@ impl<'a> WorkerPool<'a> {
                 next_message: Some(next_message),
                 notices: Vec::new(),
                 sent_findings: HashSet::new(),
+                has_seen_similar_code: false,
             }
         };
         let workers = match &review.assignments[..] {
@@ -180,6 +183,7 @@ impl<'a> WorkerPool<'a> {
     pub fn has_new_feedback(&self, todos: &[Todo], judgement: &Judgement, review: &Review) -> bool {
         self.workers.iter().any(|worker| {
             !worker.notices.is_empty()
+                || !worker.similar_code_due(judgement, review).is_empty()
                 || worker
                     .findings_due(todos, judgement, review)
                     .iter()
@@ -194,12 +198,17 @@ impl<'a> WorkerPool<'a> {
                 worker.findings_due(todos, judgement, review),
                 std::mem::take(&mut worker.notices),
             );
-            if !(findings.is_empty() && notices.is_empty()) {
+            let similar_code = worker.similar_code_due(judgement, review);
+            worker.has_seen_similar_code |= !similar_code.is_empty();
+            for defect in judgement.defects().iter().filter(|it| findings.contains(&it.finding)) {
+                worker.session.add_script(worker::probe_file(defect.finding), &defect.probe.script);
+            }
+            if !(findings.is_empty() && notices.is_empty() && similar_code.is_empty()) {
                 // A worker that never started, because an earlier one gave up, has not read its
                 // brief yet.
                 let unread = worker.next_message.take().map(|it| it + "\n\n").unwrap_or_default();
                 worker.next_message =
-                    Some(unread + &worker::findings(&findings, &notices, judgement, review));
+                    Some(unread + &worker::findings(&findings, &notices, &similar_code, judgement));
                 worker
                     .sent_findings
                     .extend(findings.iter().map(|it| (it.id.clone(), it.ruling.is_some())));
@@ -226,6 +235,20 @@ impl Worker<'_> {
         goes_back
             .filter(|it| todos::recipients(todos, it, review, judgement).contains(&role))
             .collect()
+    }
+
+    /// The hints about lines that this worker replaced, unless it has had its hint.
+    fn similar_code_due<'j>(
+        &self,
+        judgement: &'j Judgement,
+        review: &Review,
+    ) -> Vec<&'j SimilarCode> {
+        let is_own = |it: &&SimilarCode| {
+            let owner = ownership::owner(&review.assignments, it.replaced_in.as_ref());
+            owner.is_none_or(|it| Role::for_assignment(&it.name) == self.session.role)
+        };
+        let found = judgement.evidence.change.similar_code.iter();
+        found.filter(|it| !self.has_seen_similar_code && is_own(it)).collect()
     }
 
     fn has_seen(&self, finding: &Finding) -> bool {

@@ -3,6 +3,7 @@
 mod arm;
 mod harness_adapter;
 mod results;
+mod review;
 mod run;
 
 use std::num::NonZeroUsize;
@@ -59,6 +60,8 @@ pub enum Command {
         /// A folder that `bench capture` wrote
         bundle: PathBuf,
     },
+    /// Measure how many wrong patches `review` catches, and how many right ones it blocks
+    Review(Box<review::Args>),
     /// Make an attempt in a container that another harness runs
     #[command(subcommand, hide = true)]
     Guest(harness_adapter::Command),
@@ -92,6 +95,7 @@ pub fn bench(context: &Context, terminal: &Terminal, command: Command) -> Result
         Command::Compare { first, second } => results::compare(terminal, &first, &second),
         Command::Capture { run, out } => results::capture(terminal, &run, &out),
         Command::Validate { bundle } => results::validate(terminal, &bundle),
+        Command::Review(args) => review::review(context, terminal, *args),
         Command::Guest(command) => harness_adapter::run(context, terminal, command),
     }
 }

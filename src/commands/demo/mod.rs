@@ -10,7 +10,7 @@ use std::process::Command;
 use proofmark_app::settings::config::Config;
 use proofmark_app::{CommandError, Context, Result, exit};
 use proofmark_exec::{GIT_LOCATION_VARIABLES, SandboxMode};
-use proofmark_model::scripted::Server;
+use proofmark_model::scripted::{Reply, Server};
 use proofmark_repo::StorageFolders;
 use serde_json::{Value, json};
 
@@ -24,7 +24,7 @@ const TESTS: &str = include_str!("test.sh");
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Watch a verifier catch a patch that passes its tests but misses a requirement
+    /// Watch a team, whose scouts list the task's requirements before any work starts
     #[arg(long)]
     team: bool,
 }
@@ -94,6 +94,10 @@ pub fn demo(terminal: &Terminal, args: Args) -> Result<u8> {
 
 fn edit(path: &str, old: &str, new: &str) -> (&'static str, Value) {
     ("edit_file", json!({"path": path, "old": old, "new": new}))
+}
+
+fn answer(text: &str, json: Value) -> Reply {
+    Reply::text(&format!("{text}\n{json}"))
 }
 
 fn run_tests() -> (&'static str, Value) {

@@ -3,7 +3,7 @@
 use proofmark_model::scripted::Reply;
 use serde_json::{Value, json};
 
-use super::{edit, run_tests};
+use super::{answer, edit, run_tests};
 
 pub const TASK: &str = "Shipping should be free from 50 up. An empty order must cost nothing.";
 
@@ -25,10 +25,6 @@ pub fn script() -> impl FnMut(&Value) -> Reply + Send {
             None => Reply::error(400, "the script has no more replies"),
         }
     }
-}
-
-fn answer(text: &str, json: Value) -> Reply {
-    Reply::text(&format!("{text}\n{json}"))
 }
 
 fn contract() -> Reply {

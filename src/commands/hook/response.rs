@@ -1,9 +1,11 @@
 //! The JSON response of a hook, in the form that Claude Code and Codex both read.
 
+use std::path::Path;
+
 use proofmark_app::CommandError;
 use proofmark_app::display::text;
-use proofmark_gate::{Finding, Verdict};
-use proofmark_solve::repair_brief;
+use proofmark_gate::{Finding, ReceiptFolder, Verdict};
+use proofmark_solve::{probe_instructions, repair_brief};
 use serde::Serialize;
 
 use super::state::JudgedTree;
@@ -55,7 +57,7 @@ impl HookResponse {
         let reason = format!(
             "{}\n{terms}{}\nThe whole evidence is in {}.{last_retry}",
             repair_brief(),
-            findings(verdict),
+            findings(verdict, receipt),
             text::path(receipt)
         );
         let text =
@@ -93,12 +95,14 @@ fn blockers(verdict: &Verdict) -> String {
 }
 
 /// Formats as many blocking findings as fit, the first ones with their output.
-fn findings(verdict: &Verdict) -> String {
+fn findings(verdict: &Verdict, receipt: &Path) -> String {
     let mut all = String::new();
     for (index, finding) in verdict.findings.iter().filter(|it| it.blocking).enumerate() {
         let Finding { kind, subject, detail, output, .. } = finding;
         let (subject, detail) = (text::clipped(subject, 300), text::clipped(detail, 600));
-        let named = format!("\n## {kind}: {subject}\n{detail}\n");
+        let probe = Some(ReceiptFolder::probe_in(receipt, &finding.id)).filter(|it| it.exists());
+        let probe = probe.map(|it| probe_instructions(&text::path(&it))).unwrap_or_default();
+        let named = format!("\n## {kind}: {subject}\n{detail}\n{probe}");
         if all.len() + named.len() > FINDINGS_BYTES {
             return format!("{all}\nAnd {} more.\n", verdict.blockers.len() - index);
         }

@@ -6,10 +6,12 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use proofmark_app::atomic_write::save_json;
+use proofmark_app::review_run::MOST_PROMPTS;
 use proofmark_app::test_baseline::TestBaseline;
 use proofmark_app::{CommandError, Context, Result};
 use proofmark_gate::Verdict;
 use proofmark_repo::{Repository, Sha256, TreeId};
+use proofmark_secrets::redact;
 use serde::{Deserialize, Serialize};
 
 /// The stored state of one conversation.
@@ -26,6 +28,10 @@ pub struct HookState {
     pub retries: u32,
     pub rejection: Option<JudgedTree>,
     pub baseline: Option<TestBaseline>,
+    /// The user's latest prompts since the last accepted change, oldest first. `--review` takes them
+    /// as the task.
+    #[serde(default)]
+    pub prompts: Vec<String>,
     /// The linked worktrees that existed before this turn.
     other_roots: Vec<PathBuf>,
     #[serde(rename = "stage")]
@@ -57,12 +63,18 @@ impl HookState {
     /// Returns the state for a new prompt. It keeps the `earlier` state's base, so that a new
     /// prompt does not excuse unproved work, unless the user has committed that work or left its
     /// branch.
-    pub fn after(earlier: Option<Self>, repository: &Repository) -> Result<Self> {
+    pub fn after(
+        earlier: Option<Self>,
+        repository: &Repository,
+        prompt: Option<&str>,
+    ) -> Result<Self> {
         let (tree, branch) = (repository.working_tree()?, repository.head_ref()?);
         let (head, other_roots) = (repository.head_tree()?, repository.linked_roots()?);
         let earlier = earlier.filter(|it| it.root == repository.root());
         let mut baseline = earlier.as_ref().and_then(|it| it.baseline.clone());
         baseline.iter_mut().for_each(|it| it.note_prompt(head.clone()));
+        let mut prompts = earlier.as_ref().map(|it| it.prompts.clone()).unwrap_or_default();
+        let earlier_base = earlier.as_ref().map(|it| it.base.clone());
         let state = match earlier {
             Some(state) if matches!(&state.phase, TurnPhase::Open { branch: was } if *was == branch) => {
                 Self { settled: tree, other_roots, ..state }
@@ -72,7 +84,13 @@ impl HookState {
             }
             _ => Self::starting_at(repository, (tree, SystemTime::now()))?,
         };
-        Ok(Self { baseline: baseline.or(state.baseline), ..state })
+        // Earlier prompts are no part of the task once the code that they were about has changed.
+        if earlier_base.as_ref() != Some(&state.base) {
+            prompts.clear();
+        }
+        prompts.extend(prompt.map(|it| redact(it).into()));
+        prompts.drain(..prompts.len().saturating_sub(MOST_PROMPTS));
+        Ok(Self { baseline: baseline.or(state.baseline), prompts, ..state })
     }
 
     pub fn starting_at(
@@ -87,6 +105,7 @@ impl HookState {
             base_time,
             retries: 0,
             rejection: None,
+            prompts: Vec::new(),
             other_roots: repository.linked_roots()?,
             phase: TurnPhase::Open { branch: repository.head_ref()? },
         })
@@ -99,7 +118,8 @@ impl HookState {
             TurnPhase::Open { branch }
                 if is_new && elsewhere.linked_roots()?.contains(&self.root) =>
             {
-                Self::starting_at(elsewhere, elsewhere.base(branch.as_deref())?).map(Some)
+                let moved = Self::starting_at(elsewhere, elsewhere.base(branch.as_deref())?)?;
+                Ok(Some(Self { prompts: self.prompts.clone(), ..moved }))
             }
             _ => Ok(None),
         }
@@ -109,6 +129,7 @@ impl HookState {
     pub fn end_clear(&mut self, tree: TreeId) {
         if tree != self.base {
             (self.base, self.base_time) = (tree.clone(), SystemTime::now());
+            self.prompts.clear();
         }
         (self.settled, self.retries, self.rejection, self.phase) =
             (tree, 0, None, TurnPhase::Clear);

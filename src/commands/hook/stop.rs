@@ -4,9 +4,14 @@
 use std::io;
 use std::path::PathBuf;
 
-use proofmark_app::flags::GateFlags;
+use proofmark_app::display::summary::how_to_resume;
+use proofmark_app::flags::{GateFlags, VerifierFlags};
 use proofmark_app::gate_run::GateRun;
+use proofmark_app::review_run::{ReviewOutcome, ReviewTask};
+use proofmark_app::run_setup::fail_when_needed;
+use proofmark_app::settings::sandbox;
 use proofmark_app::{CommandError, Context, Result, exit};
+use proofmark_gate::Receipt;
 use proofmark_repo::Repository;
 use proofmark_solve::{RepairDecision, RoundOutcome, StopCause, reason_to_give_up};
 use serde::Deserialize;
@@ -14,6 +19,7 @@ use serde::Deserialize;
 use super::response::HookResponse;
 use super::state::{HookState, HookStateFile, JudgedTree};
 use crate::commands::gate;
+use crate::commands::review::TerminalReview;
 use crate::terminal::Terminal;
 
 #[derive(clap::Args)]
@@ -21,8 +27,13 @@ pub struct Args {
     /// How often in a row the agent is sent back before a rejection stands
     #[arg(long, value_name = "N", default_value_t = 3)]
     retries: u32,
+    /// Once the gate accepts, have a verifier hold the change to the user's prompt
+    #[arg(long)]
+    review: bool,
     #[command(flatten)]
     gate: GateFlags,
+    #[command(flatten)]
+    verifier: VerifierFlags,
 }
 
 /// What the agent writes to a hook's stdin.
@@ -30,12 +41,16 @@ pub struct Args {
 struct HookInput {
     session_id: String,
     cwd: PathBuf,
+    prompt: Option<String>,
     last_assistant_message: Option<String>,
 }
 
 pub fn prompt(terminal: &Terminal) -> Result<u8> {
-    serve(terminal, |context, _, file| {
-        file.write(&HookState::after(file.read()?, &context.repository()?)?)?;
+    serve(terminal, |context, input, file| {
+        let repository = context.repository()?;
+        // This learns the project's secrets, so that none is stored with the prompt.
+        sandbox::policy(&context, &context.user_config, repository.root(), None)?;
+        file.write(&HookState::after(file.read()?, &repository, input.prompt.as_deref())?)?;
         Ok(HookResponse::default())
     })
 }
@@ -110,7 +125,7 @@ fn conclude(
     let is_unchanged = known_rejection.is_some() && state.retries > 0;
     let judged = match known_rejection {
         Some(known) => known,
-        None => judge(context, terminal, &mut repository, state, &args.gate)
+        None => judge(context, terminal, &mut repository, state, args)
             .inspect_err(|_| state.end_unproved(tree, head.clone()))?,
     };
     let tree = judged.verdict.tree.clone();
@@ -153,7 +168,7 @@ fn judge(
     terminal: &Terminal,
     repository: &mut Repository,
     state: &HookState,
-    flags: &GateFlags,
+    args: &Args,
 ) -> Result<JudgedTree> {
     let snapshot = repository.snapshot()?;
     let candidate = snapshot.tree.clone();
@@ -165,6 +180,30 @@ fn judge(
         candidate,
         earlier,
     };
-    let (judgement, receipt) = gate::judge(context, terminal, &gate_run, repository, flags)?;
-    Ok(JudgedTree { verdict: judgement.verdict, receipt })
+    if !args.review {
+        if args.verifier != VerifierFlags::default() {
+            terminal.warn("The flags for a model do nothing without --review.");
+        }
+        let (judgement, receipt) =
+            gate::judge(context, terminal, &gate_run, repository, &args.gate)?;
+        return Ok(JudgedTree { verdict: judgement.verdict, receipt });
+    }
+    let rejected = state.rejection.as_ref().and_then(|it| Receipt::open(&it.receipt).ok());
+    let review = TerminalReview {
+        change: gate_run,
+        task: ReviewTask::from_prompts(&state.prompts),
+        earlier: rejected.and_then(|it| it.judgement.evidence.review),
+        gate: &args.gate,
+        verifier: &args.verifier,
+    };
+    // The gate can still reject a change if the verifier is not set up.
+    match review.run(context, terminal, repository, fail_when_needed)?.0 {
+        ReviewOutcome::Judged { judgement, receipt } => {
+            Ok(JudgedTree { verdict: judgement.verdict, receipt })
+        }
+        ReviewOutcome::Limit { limit, run } => {
+            Err(CommandError::new(format!("the {limit} ended the review"))
+                .and_hint(how_to_resume(&run)))
+        }
+    }
 }

@@ -6,13 +6,14 @@ use console::style;
 use proofmark_agent::Limit;
 use proofmark_exec::is_hook_setting;
 use proofmark_gate::{
-    Finding, FindingKind, Judgement, ProofStrength, RequirementResult, RequirementStatus, Verdict,
+    Finding, FindingKind, Judgement, ProofStrength, RequirementResult, RequirementStatus, RunId,
+    Verdict,
 };
 use proofmark_model::Usage;
 use proofmark_repo::Isolation;
 use proofmark_solve::Delivery;
 
-use super::text;
+use super::{defects, text};
 
 /// The most of each list that is shown. The receipt has the rest.
 const PROOFS_SHOWN: usize = 3;
@@ -34,12 +35,18 @@ pub fn verdict(judgement: &Judgement, receipt: &Path, origin: VerdictOrigin) -> 
         false => style("Rejected:").red().bold(),
     };
     let mut lines = vec![format!("{outcome} {}", text::line(&verdict.reason))];
+    let mut shown = judgement.defects();
+    shown.truncate(defects::SHOWN);
+    lines.extend(shown.iter().flat_map(defects::lines));
+    lines.extend(shown.first().map(|_| String::new()));
+    let mut others = verdict.findings.clone();
+    others.retain(|it| shown.iter().all(|defect| defect.finding.id != it.id));
     if verdict.is_accepted() {
         lines.extend(proof(verdict));
         lines.push(row("tests", &verdict.tests.to_string()));
     }
     lines.extend(ledger(&verdict.ledger));
-    lines.extend(findings(&verdict.findings, FINDINGS_SHOWN));
+    lines.extend(findings(&others, FINDINGS_SHOWN));
     lines.extend(verdict.notes.iter().map(|note| row("note", &text::line(note))));
     let patch = text::path(&receipt.join("change.patch"));
     if let VerdictOrigin::Solve(delivery) = origin {
@@ -91,6 +98,11 @@ pub fn limit(limit: Limit, patch: Option<&Path>, usage: &Usage) -> String {
         None => format!("Try {remedy}."),
     };
     format!("{stopped}\n{} {next}", style("Next:").bold())
+}
+
+/// The hint that tells the user how to continue a run.
+pub fn how_to_resume(run: &RunId) -> String {
+    format!("To go on: proofmark resume {run}")
 }
 
 /// The `git apply` command to suggest. In a subfolder it must run from the root, or git would
@@ -238,6 +250,9 @@ fn next(verdict: &Verdict, origin: VerdictOrigin, patch: &str) -> Vec<String> {
         VerdictOrigin::Gate if has(FindingKind::EmptyDiff) => {
             Some("To judge work that is already committed, name where it began with --base.".into())
         }
+        VerdictOrigin::Gate if !verdict.is_accepted() && verdict.review.is_some() => {
+            Some("Mend what blocks, and review the change again.".into())
+        }
         VerdictOrigin::Gate if !verdict.is_accepted() => {
             Some("Mend what blocks, and run the gate again.".into())
         }
@@ -258,6 +273,16 @@ fn next(verdict: &Verdict, origin: VerdictOrigin, patch: &str) -> Vec<String> {
     if let VerdictOrigin::Solve(None) = origin {
         let run = &verdict.run;
         steps.push(format!("For another try, give `proofmark resume {run}` more --max-rounds, or another --model or --worker."));
+    }
+    let by_verifier =
+        blockers(FindingKind::Review).chain(blockers(FindingKind::UncoveredRequirement));
+    let by_verifier: Vec<_> = by_verifier.map(|it| format!(" --waive {}", it.id)).collect();
+    if verdict.review.is_some()
+        && !by_verifier.is_empty()
+        && !matches!(origin, VerdictOrigin::Verify { .. })
+    {
+        let (run, waivers) = (&verdict.run, by_verifier.concat());
+        steps.push(format!("If the verifier is mistaken: proofmark resume {run}{waivers}"));
     }
     if has(FindingKind::NoProof) && verdict.blockers.len() == 1 {
         steps.push("If no behaviour was meant to change, use `--proof optional`.".into());

@@ -24,7 +24,7 @@ pub struct GateFlags {
     /// A command that every trial runs first. Repeats
     #[arg(long, value_name = "CMD")]
     build: Vec<String>,
-    /// Whether a test must fail without the change [default: required in solve, optional in gate]
+    /// Whether a test must fail without the change [default: required in solve, optional in gate and review]
     #[arg(long, ignore_case = true, value_parser = one_of::<ProofPolicy>(&["required", "optional"]))]
     proof: Option<ProofPolicy>,
     /// Let one finding pass. The receipt shows it. Repeats
@@ -85,7 +85,7 @@ impl GateFlags {
 
 #[derive(clap::Args, Clone, Default)]
 pub struct FormatFlag {
-    /// Print the verdict as a few lines, or as a pull request's comment
+    /// Print the verdict as a few lines, as a pull request's comment, or as annotations for GitHub Actions
     #[arg(long, value_enum, ignore_case = true, default_value_t, help_heading = "Output")]
     pub format: VerdictFormat,
 }
@@ -95,6 +95,7 @@ pub enum VerdictFormat {
     #[default]
     Text,
     Markdown,
+    Annotations,
 }
 
 /// Reads a stored `null` as a bare `--sign`. By default serde would read it as no flag at all.

@@ -15,7 +15,7 @@ pub use gate::{FormatFlag, GateFlags, VerdictFormat};
 pub use model::ModelFlags;
 pub use permissions::PermissionFlags;
 pub use resume::ResumeFlags;
-pub use roles::RoleFlags;
+pub use roles::{RoleFlags, VerifierFlags};
 
 // The flags of `run` and `chat`. A doc comment here would replace those commands' help text.
 #[derive(clap::Args, Default, PartialEq)]

@@ -27,6 +27,17 @@ pub struct RoleFlags {
     scout: Option<BackendSpec>,
 }
 
+// The flags of `review` and `hook stop --review`.
+#[derive(clap::Args, Clone, Default, PartialEq)]
+pub struct VerifierFlags {
+    /// Who examines the patch: builtin, PROVIDER/NAME, codex[:MODEL], claude[:MODEL] or command:CMD
+    /// [default: --model]
+    #[arg(long, value_name = "PLAYER", help_heading = "Model")]
+    pub verifier: Option<BackendSpec>,
+    #[command(flatten)]
+    pub model: ModelFlags,
+}
+
 impl RoleFlags {
     /// Overrides these flags with each flag that `later` sets.
     pub fn overridden_by(self, later: Self) -> Self {
@@ -41,6 +52,30 @@ impl RoleFlags {
     pub fn resolved(self, config: &Config) -> Self {
         let RolesConfig { worker, verifier, scout, .. } = config.roles.clone();
         Self { worker, verifier, scout }.overridden_by(self)
+    }
+
+    /// The roles of a run that only reviews, in which the verifier is the one backend to create.
+    pub fn only_verifier(
+        verifier: Option<BackendSpec>,
+        model: &ModelFlags,
+        config: &Config,
+    ) -> Self {
+        Self { verifier, ..Self::default() }.with_only_verifier(model, config)
+    }
+
+    /// Like [`Self::only_verifier`], for the verifier that these flags name.
+    pub fn with_only_verifier(&self, model: &ModelFlags, config: &Config) -> Self {
+        let [_, verifier, _] = self.specs(model, config);
+        Self {
+            worker: Some(verifier.clone()),
+            scout: Some(verifier.clone()),
+            verifier: Some(verifier),
+        }
+    }
+
+    /// The flag that gives a child process the same verifier.
+    pub fn verifier_argument(&self) -> Option<String> {
+        self.verifier.clone().map(|it| format!("--verifier={}", String::from(it)))
     }
 
     /// Returns the backend specs of the worker, the verifier and the scout, in that order.

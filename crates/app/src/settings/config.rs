@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use proofmark_agent::permissions::{self, Rule};
 use proofmark_exec::SandboxMode;
 use proofmark_gate::config::{ConfigDuration, FILE, GateConfig, parse};
+use proofmark_gate::review::ReviewBasis;
 use proofmark_model::{Price, ProviderConfig};
 use proofmark_solve::{BackendSpec, DEFAULT_MAX_ROUNDS};
 use schemars::JsonSchema;
@@ -45,6 +46,7 @@ pub struct Config {
     /// Providers in addition to the built-in ones, by name.
     pub providers: BTreeMap<String, ProviderConfig>,
     pub roles: RolesConfig,
+    pub review: ReviewConfig,
     pub limits: LimitsConfig,
     pub gate: GateConfig,
     pub permissions: PermissionsConfig,
@@ -65,6 +67,21 @@ pub struct RolesConfig {
     /// Folders that an external agent may write to, such as its own home. Each path is absolute or
     /// starts with `~`.
     pub folders: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReviewConfig {
+    /// Whether a verifier holds the patch to the task at the end of a solo `solve` and of `/goal`.
+    /// The default is true.
+    pub enabled: Option<bool>,
+}
+
+impl ReviewConfig {
+    /// What the patch of a solo run or a goal is held to.
+    pub fn basis(&self) -> ReviewBasis {
+        if self.enabled.unwrap_or(true) { ReviewBasis::Task } else { ReviewBasis::Off }
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -174,6 +191,13 @@ impl Config {
             ("max_output_tokens", project.max_output_tokens.is_some()),
             ("providers", !project.providers.is_empty()),
             ("roles", project.roles != RolesConfig::default()),
+            (
+                "review.enabled",
+                project
+                    .review
+                    .enabled
+                    .is_some_and(|_| project.review.basis() != self.review.basis()),
+            ),
             ("limits.max_steps", steps.is_err()),
             ("limits.max_rounds", rounds.is_err()),
             ("limits.timeout", timeout.is_err()),

@@ -6,6 +6,7 @@
 use std::path::Path;
 
 use proofmark_gate::config::FILE;
+use proofmark_repo::{Repository, TreeId};
 
 use super::claude_rules;
 use super::config::Config;
@@ -15,10 +16,28 @@ use crate::{Context, Result, input};
 
 /// The config for the project at `root`, from the files in its working tree.
 pub fn load(context: &Context, root: &Path) -> Result<Config> {
-    let mut config = from_bytes(context, root, &input::optional_file(&root.join(FILE))?)?;
+    let config = from_bytes(context, root, &input::optional_file(&root.join(FILE))?)?;
+    Ok(with_claude_rules(context, root, config))
+}
+
+/// The config for judging a change from `base`. The base's `proofmark.toml` counts, so that a change
+/// cannot loosen its own checks or choose its own verifier.
+pub fn of_base(context: &Context, repository: &Repository, base: &TreeId) -> Result<Config> {
+    // The working tree's copy is read only to report errors in it.
+    Config::read(&repository.root().join(FILE))?;
+    let project = repository.store().read(base, Path::new(FILE))?;
+    from_bytes(context, repository.root(), &project.unwrap_or_default())
+}
+
+/// Like [`of_base`], and with the user's rules from Claude Code's settings, which bind a verifier.
+pub fn for_review(context: &Context, repository: &Repository, base: &TreeId) -> Result<Config> {
+    Ok(with_claude_rules(context, repository.root(), of_base(context, repository, base)?))
+}
+
+fn with_claude_rules(context: &Context, root: &Path, mut config: Config) -> Config {
     let warnings = claude_rules::import(root, &mut config.permissions);
     warnings.iter().for_each(|warning| context.notices.warn(warning));
-    Ok(config)
+    config
 }
 
 /// The config for the project at `root`, given the content of its `proofmark.toml`.

@@ -12,6 +12,7 @@ mod loosened_checks;
 pub(crate) mod mixed;
 mod renames;
 mod secrets;
+mod similar_code;
 mod split;
 mod test_edits;
 mod test_selection;
@@ -28,6 +29,7 @@ pub(crate) use classify::{
 pub(crate) use code::{ChangedCode, SourceFile};
 pub use loosened_checks::LoosenedCheck;
 pub use secrets::AddedSecret;
+pub use similar_code::SimilarCode;
 pub(crate) use split::SplitChange;
 pub use test_edits::{TestEdit, TestEditEffect};
 pub use test_selection::TestSelection;
@@ -60,6 +62,9 @@ pub struct Change {
     /// New files that are compiled programs.
     #[serde(default)]
     pub programs: Vec<String>,
+    /// Unchanged source that looks like lines which the patch replaced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub similar_code: Vec<SimilarCode>,
 }
 
 /// One file of the diff.

@@ -15,7 +15,7 @@ pub use write::{ReceiptAccess, ReceiptFolder};
 
 use serde::Serialize;
 
-use crate::Execution;
+use crate::{Execution, FindingId};
 
 pub(crate) const VERDICT: &str = "verdict.json";
 pub(crate) const PATCH: &str = "change.patch";
@@ -30,6 +30,11 @@ const SIGNATURE: &str = "manifest.json.sig";
 /// The path in a receipt of the log of the execution at `index`.
 pub(crate) fn log_name(index: usize, execution: &Execution) -> String {
     format!("evidence/{:02}-{}.log", index + 1, execution.trial)
+}
+
+/// The path in a receipt of the script that shows a finding.
+fn probe_name(finding: &FindingId) -> String {
+    format!("evidence/{finding}.sh")
 }
 
 /// Serializes `value` as a receipt stores it: indented JSON with a final newline.

@@ -12,11 +12,11 @@ use serde::Serialize;
 use super::manifest::{ReceiptManifest, read_files};
 use super::{
     CONTRACT, EVENTS, EVIDENCE, MANIFEST, PATCH, REPORT, SIGNATURE, SigningKey, TASK, VERDICT,
-    json, log_name,
+    json, log_name, probe_name,
 };
 use crate::error::PathContext;
 use crate::report::ExtraTable;
-use crate::{Error, Judgement, Result, RunId, report};
+use crate::{Error, FindingId, Judgement, Result, RunId, report};
 
 const DRAFT: &str = ".draft";
 
@@ -116,6 +116,11 @@ impl ReceiptFolder {
         path.join(PATCH)
     }
 
+    /// The path of a finding's probe in the receipt at `path`. Only a defect has that file.
+    pub fn probe_in(path: &Path, finding: &FindingId) -> PathBuf {
+        path.join(probe_name(finding))
+    }
+
     pub fn is_sealed(path: &Path) -> bool {
         path.join(MANIFEST).exists()
     }
@@ -174,6 +179,9 @@ impl ReceiptFolder {
         }
         if let Some(contract) = evidence.review.as_ref().and_then(|it| it.contract.as_ref()) {
             self.put(CONTRACT, &json(contract))?;
+        }
+        for defect in judgement.defects() {
+            self.put(&probe_name(&defect.finding.id), defect.probe.script.as_bytes())?;
         }
         self.put(EVIDENCE, &json(evidence))?;
         self.write_outcome(judgement, extra_tables).inspect_err(|_| {

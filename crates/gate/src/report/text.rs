@@ -41,6 +41,14 @@ pub fn clipped(text: &str, limit: usize) -> Cow<'_, str> {
     }
 }
 
+/// The last `limit` characters of `text`. A failing command usually says why at its end.
+pub fn last(text: &str, limit: usize) -> Cow<'_, str> {
+    match text.char_indices().nth_back(limit) {
+        Some((before, letter)) => format!("…{}", &text[before + letter.len_utf8()..]).into(),
+        None => text.into(),
+    }
+}
+
 /// One word of a sentence, or one span in backticks.
 pub struct SentenceToken {
     pub text: String,

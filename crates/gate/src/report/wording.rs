@@ -2,21 +2,30 @@
 
 use serde::Serialize;
 
-use crate::{Evidence, Finding, Verdict};
+use crate::review::{Probe, ProbeRun};
+use crate::{Evidence, Finding, Judgement, Verdict};
 
 pub fn headline(verdict: &Verdict) -> &'static str {
     if verdict.is_accepted() { "Accepted" } else { "Rejected" }
 }
 
-/// The findings in four groups, each with its heading: blockers, warnings, waived and judged.
-pub fn findings(verdict: &Verdict) -> [(&'static str, Vec<&Finding>); 4] {
-    let those = |wanted: fn(&&Finding) -> bool| verdict.findings.iter().filter(wanted).collect();
+/// The findings in four groups, each with its heading: blockers, warnings, waived and judged. A
+/// blocker that a probe shows is left out, since reports show it first, as a defect.
+pub fn findings(judgement: &Judgement) -> [(&'static str, Vec<&Finding>); 4] {
+    let others = judgement.verdict.findings.iter();
+    let others = others.filter(|it| !it.blocking || judgement.probe_of(it).is_none());
+    let those = |wanted: fn(&&Finding) -> bool| others.clone().filter(wanted).collect();
     [
         ("Blockers", those(|it| it.blocking)),
         ("Warnings", those(|it| it.is_warning())),
         ("Waived", those(|it| it.waived)),
         ("Judged", those(|it| it.is_excused())),
     ]
+}
+
+/// A probe's two runs, each with its label.
+pub fn probe_runs(probe: &Probe) -> [(&'static str, &ProbeRun); 2] {
+    [("On the old code", &probe.base), ("On the new code", &probe.candidate)]
 }
 
 /// The labels and values of the section "How it was run".

@@ -1,9 +1,10 @@
-//! The evidence that the roles of a `solve` run add to what the gate measured.
+//! The evidence that the roles of a `solve` or `review` run add to what the gate measured.
 //!
 //! Models wrote most of this data, so the verdict trusts none of it: each quote is looked up in the
 //! task, and anything said about a tree other than the candidate is ignored.
 
 mod contract;
+mod defect;
 mod verifier_report;
 
 use proofmark_repo::TreeId;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{FindingId, FindingKind};
 pub use contract::{Contract, Requirement, RequirementKind, find_quote};
+pub use defect::Defect;
 pub use verifier_report::{
     Probe, ProbeRun, RequirementCoverage, RequirementEvidence, VerifierFinding, VerifierReport,
 };
@@ -20,7 +22,16 @@ pub use verifier_report::{
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Review {
     pub task: String,
-    /// The task's requirements, each of which then needs evidence. Only a team run has a contract.
+    /// What a verifier holds the patch to. Absent in a team run, which always holds it to the task,
+    /// and in the receipts of earlier releases.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<ReviewBasis>,
+    /// Whether the change was made outside the run, so that no worker can appeal. Each of the gate's
+    /// own findings then counts as it does in `proofmark gate`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_standalone: bool,
+    /// The task's requirements, each of which then needs evidence. A team's scout lists them, or
+    /// else the first verifier.
     pub contract: Option<Contract>,
     /// How a team divided the task among its workers.
     pub assignments: Vec<Assignment>,
@@ -31,6 +42,9 @@ pub struct Review {
     pub standing: Vec<VerifierFinding>,
     /// The latest verifier report.
     pub examination: Option<VerifierReport>,
+    /// The scripts of the probes in the reports on earlier trees.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier_probes: Vec<String>,
     /// The findings that the user added.
     pub raised: Vec<UserFinding>,
     pub rulings: Vec<VerifierRuling>,
@@ -38,6 +52,31 @@ pub struct Review {
     /// them unchanged, and the verdict never reads them.
     #[serde(flatten)]
     pub extra: serde_json::Map<String, serde_json::Value>,
+}
+
+/// What a verifier holds a patch to, beyond the project's checks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ReviewBasis {
+    Task,
+    /// No task was given, so the messages of the change's commits stand in for one.
+    CommitMessages,
+    /// There is no task, so the verifier looks only for old behaviour that broke.
+    OldBehaviour,
+    /// The user turned the review off.
+    Off,
+}
+
+impl ReviewBasis {
+    /// The clause that ends the first line of an accepting verdict.
+    pub(crate) fn describe(self) -> &'static str {
+        match self {
+            Self::Task => "reviewed against the task",
+            Self::CommitMessages => "reviewed against its commit messages",
+            Self::OldBehaviour => "with no task, reviewed only for broken old behaviour",
+            Self::Off => "nobody held the patch to the task",
+        }
+    }
 }
 
 /// One worker's part of the task.
@@ -84,6 +123,11 @@ pub struct VerifierRuling {
 }
 
 impl Review {
+    /// Whether a tree needs a verifier's report before it can be accepted.
+    pub fn needs_verifier(&self) -> bool {
+        self.contract.is_some() || self.basis.is_some_and(|it| it != ReviewBasis::Off)
+    }
+
     /// The verifier's report, if it is about `tree`. A report on any other tree is stale.
     pub fn report_for(&self, tree: &TreeId) -> Option<&VerifierReport> {
         self.examination.as_ref().filter(|examination| examination.tree == *tree)

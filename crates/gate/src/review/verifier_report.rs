@@ -1,7 +1,7 @@
 //! A verifier's report on one tree, with the results that the gate got from running its probes.
 
 use proofmark_exec::Exit;
-use proofmark_repo::TreeId;
+use proofmark_repo::{Sha256, TreeId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,9 @@ pub struct RequirementCoverage {
     /// The requirement's id.
     pub requirement: String,
     pub by: RequirementEvidence,
+    /// Whether the evidence is a probe that runs the task's own example.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_example: bool,
 }
 
 /// Evidence that a requirement is met.
@@ -49,6 +52,9 @@ pub struct VerifierFinding {
     pub requirement: Option<String>,
     /// The files that need repair.
     pub paths: Vec<String>,
+    /// The line of the first of `paths` at which the problem is, in the candidate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<usize>,
     /// A quote from the task that the diff contradicts.
     pub quote: Option<String>,
     pub probe: Option<Probe>,
@@ -62,6 +68,10 @@ pub struct Probe {
     /// The run without the change: on the base's source, with the candidate's tests.
     pub base: ProbeRun,
     pub candidate: ProbeRun,
+    /// Whether the probe failed on the candidate, and a second run on either tree had another result.
+    /// It then shows nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_flaky: bool,
 }
 
 /// The result of running a probe on one tree.
@@ -84,9 +94,23 @@ impl VerifierReport {
     }
 }
 
+impl RequirementCoverage {
+    /// Whether this is the task's own example, and it does not fail without the change.
+    pub fn is_unreproduced_example(&self) -> bool {
+        self.is_example && matches!(&self.by, RequirementEvidence::Probe(it) if it.base.passed())
+    }
+}
+
 impl VerifierFinding {
     pub fn id(&self) -> FindingId {
         FindingId::new(FindingKind::Review, &self.summary)
+    }
+}
+
+impl Probe {
+    /// A short name for a script, the same in every run.
+    pub fn name_of(script: &str) -> String {
+        format!("probe-{:.6}", Sha256::of(script.trim()).as_str())
     }
 }
 

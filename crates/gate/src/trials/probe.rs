@@ -3,12 +3,13 @@
 
 use std::time::Duration;
 
-use proofmark_exec::{Cancel, Job, JobOutput};
-use proofmark_repo::{TreeId, Workspace};
+use proofmark_exec::{Cancel, Exit, Job, JobOutput};
+use proofmark_repo::{Isolation, TreeId, Workspace};
 use tracing::debug;
 
 use super::runner::{TrialRunner, TrialSpec};
 use super::{Gate, disk_space};
+use crate::change::SplitChange;
 use crate::review::{Probe, ProbeRun};
 use crate::{Event, Result, Trial, TrialTrees};
 
@@ -16,6 +17,8 @@ const TIME_LIMIT: Duration = Duration::from_secs(120);
 const OUTPUT_BYTES: usize = 8_000;
 
 impl Gate<'_> {
+    /// Runs each script on both trees. One that fails on the candidate would block the change, so it
+    /// runs on both again, to tell a flaky script from a defect.
     pub fn probe(
         &self,
         trees: &TrialTrees,
@@ -23,6 +26,53 @@ impl Gate<'_> {
         cancel: &Cancel,
         events: &dyn Fn(Event),
     ) -> Result<Vec<Probe>> {
+        let mut probes = self.probe_once(trees, scripts, cancel, events)?;
+        // Waiting for a second timeout would tell little, and take long.
+        let has_failed =
+            |it: &&mut Probe| !it.candidate.passed() && it.candidate.exit != Exit::TimedOut;
+        let failed: Vec<_> = probes.iter_mut().filter(has_failed).collect();
+        let scripts: Vec<_> = failed.iter().map(|probe| probe.script.as_str()).collect();
+        let second = self.probe_once(trees, &scripts, cancel, &|_| ())?;
+        for (first, second) in failed.into_iter().zip(second) {
+            first.is_flaky =
+                second.candidate.passed() || second.base.passed() != first.base.passed();
+        }
+        Ok(probes)
+    }
+
+    /// Runs each script once on both trees while an agent is at work. In place, the agent has the
+    /// user's folder, so the scripts run in copies.
+    pub fn probe_beside_agent(
+        &self,
+        trees: &TrialTrees,
+        scripts: &[&str],
+        cancel: &Cancel,
+    ) -> Result<Vec<Probe>> {
+        let is_in_place = self.workspaces.isolation() == Isolation::InPlace;
+        let copies = is_in_place.then(|| self.workspaces.as_copies()).transpose()?;
+        let (run, plan, base) = (self.run.clone(), self.plan.clone(), self.base.clone());
+        let gate =
+            Gate::new(copies.as_ref().unwrap_or(self.workspaces), run, plan, base, self.base_time);
+        gate.probe_once(trees, scripts, cancel, &|_| ())
+    }
+
+    /// Runs one script once without the change to `candidate`, and once with it.
+    pub fn probe_tree(&self, candidate: &TreeId, script: &str, cancel: &Cancel) -> Result<Probe> {
+        let store = self.workspaces.repository().store();
+        let trees = SplitChange::new(store, &self.plan, &self.base, candidate)?.trees;
+        Ok(self.probe_once(&trees, &[script], cancel, &|_| ())?.remove(0))
+    }
+
+    fn probe_once(
+        &self,
+        trees: &TrialTrees,
+        scripts: &[&str],
+        cancel: &Cancel,
+        events: &dyn Fn(Event),
+    ) -> Result<Vec<Probe>> {
+        if scripts.is_empty() {
+            return Ok(Vec::new());
+        }
         let runner = self.runner(&self.workspaces.ignored()?, &trees.candidate, cancel, events)?;
         let on = |trial| runner.probe(trial, trees.of(trial), scripts);
         // Use the tree with the new tests. Otherwise a probe that runs a new test would fail only
@@ -33,6 +83,7 @@ impl Gate<'_> {
             script: script.to_string(),
             base,
             candidate,
+            is_flaky: false,
         };
         Ok(scripts.iter().zip(runs).map(probe).collect())
     }

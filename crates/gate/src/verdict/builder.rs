@@ -55,6 +55,7 @@ impl VerdictBuilder {
             tests: self.tests,
             untested: evidence.coverage.as_ref().map(UntestedCounts::of),
             notes: self.notes,
+            review: evidence.review.as_ref().and_then(|it| it.basis),
             ledger: self.ledger,
         };
         let verdict = verdict.with_outcome();

@@ -1,11 +1,13 @@
-//! Notes on the limits of the evidence, such as checks that were not run. A note never blocks.
+//! Notes on the limits of the evidence, such as checks that were not run, and other hints. A note never blocks.
 
 use proofmark_exec::Exit;
 
 use crate::{AttemptKind, CheckOrigin, Evidence, Trial};
 
 pub fn of(evidence: &Evidence) -> impl Iterator<Item = String> {
-    ignored_step_failures(evidence).chain(evidence_limits(evidence))
+    let similar = evidence.change.similar_code.iter();
+    let similar = similar.map(|it| format!("{it}. It may need the same change."));
+    ignored_step_failures(evidence).chain(evidence_limits(evidence)).chain(similar)
 }
 
 fn ignored_step_failures(evidence: &Evidence) -> impl Iterator<Item = String> {

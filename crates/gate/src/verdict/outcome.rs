@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::test_findings::list_briefly;
 use super::{RequirementResult, UntestedCounts};
+use crate::review::ReviewBasis;
 use crate::{Finding, FindingKind, RunId, TestCounts};
 
 /// Whether a change is accepted, and why. A receipt stores it as `verdict.json`.
@@ -40,7 +41,10 @@ pub struct Verdict {
     pub untested: Option<UntestedCounts>,
     /// Notes on the limits of the evidence.
     pub notes: Vec<String>,
-    /// The status of each requirement. Only a team run has requirements.
+    /// What a verifier held the patch to. Absent for the gate alone, and for a team.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<ReviewBasis>,
+    /// The status of each requirement that a scout or a verifier listed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ledger: Vec<RequirementResult>,
 }
@@ -156,6 +160,7 @@ impl Verdict {
             .into_iter()
             .chain([reasons.join(", ")])
             .chain(untested)
+            .chain(self.review.filter(|_| accepted).map(|it| it.describe().into()))
             .collect::<Vec<_>>()
             .join("; ");
         self

@@ -1,4 +1,4 @@
-//! The rules for a `solve` run's review: findings from the user and from verifiers, and the effect
+//! The rules for a run's review: findings from the user and from verifiers, and the effect
 //! of a verifier's ruling.
 
 use super::VerdictBuilder;
@@ -29,7 +29,8 @@ pub fn add_requirement_findings(evidence: &Evidence, builder: &mut VerdictBuilde
     // only once nothing else blocks.
     let is_waived = |finding: &Finding| evidence.plan.waivers.contains(&finding.id);
     let is_due = !builder.findings.iter().any(|it| it.blocking && !is_waived(it));
-    for finding in builder.findings.iter_mut().filter(|it| is_due && it.ruling.is_none()) {
+    let needs_ruling = is_due && !review.is_standalone;
+    for finding in builder.findings.iter_mut().filter(|it| needs_ruling && it.ruling.is_none()) {
         finding.blocking |= finding.kind == FindingKind::ExpectationChanged;
     }
     let examination = review.report_for(tree);
@@ -42,6 +43,17 @@ pub fn add_requirement_findings(evidence: &Evidence, builder: &mut VerdictBuilde
                 .with_output(probe.map_or("", |probe| &probe.candidate.output))
         }));
     }
+    if is_due && examination.is_none() && review.needs_verifier() && builder.ledger.is_empty() {
+        let detail = "No verifier has examined this tree.";
+        builder.findings.push(Finding::new(FindingKind::UncoveredRequirement, "the task", detail));
+    }
+    if examination.is_some_and(|it| it.coverage.iter().any(|it| it.is_unreproduced_example())) {
+        builder.notes.push(
+            "The task's own example does not fail on the old code, so the patch may fix something \
+             other than what was reported."
+                .into(),
+        );
+    }
     let notes = examination.into_iter().flat_map(|examination| &examination.notes);
     builder.notes.extend(notes.map(|note| format!("The verifier notes: {note}")));
 }
@@ -53,7 +65,7 @@ pub fn out_of_scope(OutOfScopeEdit { assignment, path, owner }: &OutOfScopeEdit)
     Finding::new(FindingKind::OutOfScope, path, detail)
 }
 
-/// The blocking finding for `objection`, if it is supported: its probe fails or, if it has no
+/// The blocking finding for `objection`, if it is supported: its probe fails reliably or, if it has no
 /// probe, its quote is in the task.
 fn supported_finding(review: &Review, objection: &VerifierFinding) -> Option<Finding> {
     let finding = |detail| Finding::new(FindingKind::Review, &objection.summary, detail);
@@ -67,7 +79,8 @@ fn supported_finding(review: &Review, objection: &VerifierFinding) -> Option<Fin
     let exit = probe.candidate.exit;
     let detail =
         format!("The verifier's probe fails with the patch ({exit}), and {before} without.");
-    (!probe.candidate.passed()).then(|| finding(detail).with_output(&probe.candidate.output))
+    (!probe.candidate.passed() && !probe.is_flaky)
+        .then(|| finding(detail).with_output(&probe.candidate.output))
 }
 
 /// Applies the latest verifier ruling on `finding` for the candidate tree. Only some kinds can be

@@ -15,9 +15,10 @@ use proofmark_app::{CommandError, Result};
 use super::{Session, TurnEnd, TurnHandle};
 
 /// Each command's name, arguments and description.
-const BUILT_IN: [(&str, &str, &str); 10] = [
+const BUILT_IN: [(&str, &str, &str); 11] = [
     ("gate", "[FLAGS]", "Judge the changes that are not accepted yet, and offer the repair"),
-    ("goal", "[TASK]", "Work until the gate accepts"),
+    ("review", "[TASK]", "Like /gate, and then a verifier holds the changes to what you asked for"),
+    ("goal", "[TASK]", "Work until the gate and a verifier accept"),
     ("plan", "[TASK]", "Turn planning on or off. Nothing can be changed in it"),
     ("undo", "", "Take back the last turn that changed files"),
     ("diff", "", "Show this conversation's changes"),
@@ -89,6 +90,7 @@ impl Session<'_> {
         }
         let message = match name {
             "gate" => return self.gate(arguments, handle),
+            "review" => return self.review(arguments, handle),
             "goal" => return self.goal(arguments, handle),
             "plan" if !arguments.is_empty() => {
                 self.mode.set(None);

@@ -1,19 +1,22 @@
-//! `/gate` and `/goal`, which run the gate on the conversation's changes.
+//! `/gate`, `/review` and `/goal`, which judge the conversation's changes and have them repaired.
+
+use std::time::SystemTime;
 
 use clap::Parser;
-use proofmark_agent::{Budget, TurnOutcome, UserQuestion};
-use proofmark_app::display::summary::{self, VerdictOrigin};
+use proofmark_agent::{Budget, TurnOutcome, UserQuestion, VisibleMessage};
 use proofmark_app::flags::GateFlags;
-use proofmark_app::gate_run::{GateObserver, GateRun};
+use proofmark_app::review_run::ReviewTask;
 use proofmark_app::{CommandError, Result};
-use proofmark_gate::{Plan, ProofPolicy, Verdict};
+use proofmark_gate::review::ReviewBasis;
+use proofmark_gate::{Judgement, Plan, ProofPolicy};
 use proofmark_solve::{
-    DEFAULT_MAX_ROUNDS, RepairDecision, RoundOutcome, StopCause, reason_to_give_up, repair_message,
-    worker_rules,
+    DEFAULT_MAX_ROUNDS, RepairDecision, RoundOutcome, StopCause, WorkerTerms, hand_over_probes,
+    reason_to_give_up, repair_message, worker_rules,
 };
 
 use super::changes::TimedTree;
-use super::{LoadedProject, Session, TurnEnd, TurnHandle};
+use super::judging::{Judged, JudgingMode, with_gate_hint};
+use super::{Session, TurnEnd, TurnHandle};
 
 const REPAIR: &str = "Yes";
 
@@ -24,15 +27,6 @@ struct GateArguments {
     flags: GateFlags,
 }
 
-/// Which changes the gate judges, and whether they need proof.
-#[derive(Clone, Copy, PartialEq)]
-enum GateMode {
-    /// Judges every change that is not accepted yet. Proof is optional.
-    Gate,
-    /// Judges the changes made since the goal was set. Proof is required.
-    Goal,
-}
-
 impl Session<'_> {
     /// Runs `/gate`, which takes the flags of `proofmark gate`. They stay in force, for `/goal`
     /// too, until others are given.
@@ -40,12 +34,53 @@ impl Session<'_> {
         if !flags.is_empty() {
             self.gate = parsed(flags)?;
         }
-        let Some(verdict) = self.judge(GateMode::Gate, handle)? else { return Ok(TurnEnd::Done) };
+        self.judge_and_offer_repair(&JudgingMode::Gate, handle)
+    }
+
+    /// Runs `/review`. With no task, it uses what the user has asked for since the last accepted
+    /// change.
+    pub(super) fn review(&mut self, task: &str, handle: TurnHandle) -> Result<TurnEnd> {
+        let changes = self.changes()?;
+        let base = changes.base_for(&changes.repository.working_tree()?);
+        let task = match task {
+            "" => self.asked_since(base.map_or(SystemTime::UNIX_EPOCH, |it| it.time)),
+            task => ReviewTask::given(task.into()),
+        };
+        self.judge_and_offer_repair(&JudgingMode::Review(task), handle)
+    }
+
+    /// The user's prompts since `moment`. In a resumed conversation, their last message stands in.
+    fn asked_since(&self, moment: SystemTime) -> ReviewTask {
+        let prompts = self.prompts.iter().filter(|(time, _)| *time >= moment);
+        let mut prompts: Vec<_> = prompts.map(|(_, text)| text.clone()).collect();
+        if self.prompts.is_empty() {
+            let messages = self.conversation.iter().flat_map(|it| it.visible_messages());
+            let typed = messages.filter_map(|it| match it {
+                VisibleMessage::User(text) => Some(text.to_owned()),
+                VisibleMessage::Model(_) => None,
+            });
+            prompts.extend(typed.last());
+        }
+        ReviewTask::from_prompts(&prompts)
+    }
+
+    fn judge_and_offer_repair(
+        &mut self,
+        mode: &JudgingMode,
+        handle: TurnHandle,
+    ) -> Result<TurnEnd> {
+        let budget = self.budget();
+        let judged = self.judge(mode, None, &budget, handle);
+        self.charge(&budget);
+        let judgement = match judged? {
+            Judged::Verdict(judgement) => *judgement,
+            Judged::NoVerdict(end) => return Ok(end),
+        };
         let question = UserQuestion {
             question: "Have the agent repair it, until the gate accepts?".into(),
             choices: vec![REPAIR.into(), "No".into()],
         };
-        if verdict.is_accepted() || self.mode.is_planning() {
+        if judgement.verdict.is_accepted() || self.mode.is_planning() {
             return Ok(TurnEnd::Done);
         }
         let advice = match handle.frontend.answer(&question) {
@@ -53,9 +88,9 @@ impl Session<'_> {
             Some(typed) if !question.choices.contains(&typed) => format!("\n\n{typed}"),
             _ => return Ok(TurnEnd::Done),
         };
-        let message = repair_message(&verdict) + &advice;
+        let message = repair_message(&judgement) + &advice;
         self.as_one_turn("the repair", handle, |this, budget| {
-            this.until_accepted(message, Some(verdict), GateMode::Gate, budget, handle)
+            this.until_accepted(message, Some(judgement), mode, budget, handle)
         })
     }
 
@@ -74,17 +109,35 @@ impl Session<'_> {
         let (earlier, options) = (self.goal.take(), self.gate.options(&self.project.config));
         let changes = self.changes()?;
         let now = changes.repository.working_tree()?;
-        let (task, base) = match task {
-            "" => ("Finish the work of this conversation.", earlier.or(changes.base_for(&now))),
-            task => (task, None),
+        let (base, held_to) = match (task, earlier) {
+            ("", Some(earlier)) => earlier,
+            ("", None) => {
+                let base = changes.base_for(&now).unwrap_or(TimedTree::now(now));
+                let asked = self.asked_since(base.time);
+                (base, asked)
+            }
+            (task, _) => (TimedTree::now(now), ReviewTask::given(task.into())),
         };
-        let base = base.unwrap_or(TimedTree::now(now));
-        let plan =
-            Plan::new(&changes.repository, &base.tree, None, &options, ProofPolicy::Required);
-        let message = format!("{}\n# Task\n\n{task}", worker_rules(&plan.map_err(with_gate_hint)?));
-        self.goal = Some(base);
-        self.as_one_turn(task, handle, |this, budget| {
-            this.until_accepted(message, None, GateMode::Goal, budget, handle)
+        let is_verified = self.project.config.review.basis() != ReviewBasis::Off;
+        let held_to =
+            if is_verified { held_to } else { ReviewTask { basis: ReviewBasis::Off, ..held_to } };
+        let plan = Plan::new(
+            &self.changes()?.repository,
+            &base.tree,
+            None,
+            &options,
+            ProofPolicy::Required,
+        );
+        let rules = worker_rules(
+            &plan.map_err(with_gate_hint)?,
+            WorkerTerms { is_verified, may_appeal: false },
+        );
+        let label = if task.is_empty() { "Finish the work of this conversation." } else { task };
+        self.goal = Some((base.clone(), held_to.clone()));
+        self.as_one_turn(label, handle, |this, budget| {
+            this.prompts.extend((!task.is_empty()).then(|| (SystemTime::now(), task.into())));
+            let message = format!("{rules}\n# Task\n\n{label}");
+            this.until_accepted(message, None, &JudgingMode::Goal(base, held_to), budget, handle)
         })
     }
 
@@ -92,8 +145,8 @@ impl Session<'_> {
     fn until_accepted(
         &mut self,
         mut message: String,
-        mut last: Option<Verdict>,
-        mode: GateMode,
+        mut last: Option<Judgement>,
+        mode: &JudgingMode,
         budget: &Budget,
         handle: TurnHandle,
     ) -> Result<TurnEnd> {
@@ -101,18 +154,23 @@ impl Session<'_> {
         let mut rounds_left = max_rounds.get();
         let cause = loop {
             rounds_left -= 1;
+            last.iter().try_for_each(|it| hand_over_probes(it, self.sandbox()))?;
             let gave_up = match self.send(&message, budget, handle)? {
                 TurnOutcome::Limit(limit) => return Ok(TurnEnd::Limit(limit)),
                 TurnOutcome::Finished { answer } => reason_to_give_up(&answer).is_some(),
             };
             let tree = self.changes()?.repository.working_tree()?;
-            let is_unchanged = last.as_ref().is_some_and(|verdict| verdict.tree == tree);
+            let is_unchanged = last.as_ref().is_some_and(|it| it.verdict.tree == tree);
             let mut round =
                 RoundOutcome { gave_up, is_unchanged, rounds_left, ..RoundOutcome::default() };
             if !gave_up && !is_unchanged {
-                let Some(verdict) = self.judge(mode, handle)? else { return Ok(TurnEnd::Done) };
-                (round.is_accepted, message) = (verdict.is_accepted(), repair_message(&verdict));
-                last = Some(verdict);
+                let earlier = last.take().and_then(|it| it.evidence.review);
+                let judgement = match self.judge(mode, earlier, budget, handle)? {
+                    Judged::Verdict(judgement) => *judgement,
+                    Judged::NoVerdict(end) => return Ok(end),
+                };
+                round.is_accepted = judgement.verdict.is_accepted();
+                (message, last) = (repair_message(&judgement), Some(judgement));
             }
             match round.decide() {
                 RepairDecision::Repair => {}
@@ -129,50 +187,6 @@ impl Session<'_> {
         };
         handle.frontend.say(&format!("Not accepted: {why}."));
         Ok(TurnEnd::Done)
-    }
-
-    /// Runs the gate and shows the verdict. Returns `None` if there is no change to judge.
-    fn judge(&mut self, mode: GateMode, handle: TurnHandle) -> Result<Option<Verdict>> {
-        let TurnHandle { frontend, cancel } = handle;
-        let snapshot = self.changes()?.repository.snapshot()?;
-        let Self {
-            project: LoadedProject { context, config, .. }, gate: flags, changes, goal, ..
-        } = self;
-        let (changes, candidate) =
-            (changes.as_mut().expect("it has a snapshot"), snapshot.tree.clone());
-        let (base, proof) = match mode {
-            GateMode::Gate => (changes.base_for(&candidate), ProofPolicy::Optional),
-            GateMode::Goal => (goal.clone(), ProofPolicy::Required),
-        };
-        let Some(TimedTree { tree: base, time }) = base.filter(|base| base.tree != candidate)
-        else {
-            frontend.say("Nothing has changed, so there is nothing to judge.");
-            return Ok(None);
-        };
-        let earlier = changes.test_baseline();
-        let repository = &mut changes.repository;
-        let plan = Plan::new(repository, &base, Some(&candidate), &flags.options(config), proof);
-        let gate_run = GateRun { snapshot, base, base_time: time, candidate, earlier };
-        let observer =
-            GateObserver { started: &|_, _, _| (), events: &|it| frontend.event(it), cancel };
-        let (judgement, receipt) = gate_run.judge_by(
-            plan.map_err(with_gate_hint)?,
-            context,
-            config,
-            repository,
-            flags,
-            observer,
-        )?;
-        frontend.verdict(&summary::verdict(&judgement, &receipt, VerdictOrigin::Gate));
-        if repository.working_tree()? != gate_run.candidate {
-            frontend
-                .say("The working tree changed meanwhile. This verdict is for the tree as it was.");
-        }
-        if judgement.verdict.is_accepted() {
-            changes.note_accepted(&gate_run.base, &gate_run.candidate)?;
-            *goal = None;
-        }
-        Ok(Some(judgement.verdict))
     }
 }
 
@@ -192,15 +206,5 @@ fn parsed(flags: &str) -> Result<GateFlags> {
             Err(CommandError::usage("/gate takes no --out", "Each verdict names its receipt."))
         }
         None => Ok(flags),
-    }
-}
-
-fn with_gate_hint(error: proofmark_gate::Error) -> CommandError {
-    match error {
-        proofmark_gate::Error::NoCheck => CommandError::usage(
-            error,
-            "Name one with /gate --check COMMAND. It then holds for /goal too.",
-        ),
-        error => error.into(),
     }
 }

@@ -3,10 +3,12 @@
 mod changes;
 pub mod commands;
 mod gate_commands;
+mod judging;
 pub mod mode;
 
 use std::collections::BTreeMap;
 use std::thread;
+use std::time::SystemTime;
 
 use proofmark_agent::mcp::ServerSpec;
 use proofmark_agent::permissions::PermissionMode;
@@ -18,6 +20,7 @@ use proofmark_agent::{
 use proofmark_app::agent_environment::AgentEnvironment;
 use proofmark_app::checkpoint_recorder::{CheckpointRecorder, CheckpointStart};
 use proofmark_app::flags::{GateFlags, ModelFlags, PermissionFlags};
+use proofmark_app::review_run::ReviewTask;
 use proofmark_app::settings::config::Config;
 use proofmark_app::settings::extensions::Extensions;
 use proofmark_app::settings::trust::SavedRules;
@@ -73,8 +76,11 @@ pub struct Session<'a> {
     pub mode: ModeSwitch,
     /// Warnings about hooks and MCP servers, which the front end should show.
     pub warnings: Vec<String>,
-    /// The tree at which the current `/goal` began. `None` if no goal is open.
-    goal: Option<TimedTree>,
+    /// The tree at which the current `/goal` began, and its task. `None` if no goal is open.
+    goal: Option<(TimedTree, ReviewTask)>,
+    /// What the user has asked for in this process, and when. `/review` takes it as the task.
+    prompts: Vec<(SystemTime, String)>,
+    permissions: PermissionFlags,
     gate: GateFlags,
     /// `None` outside a repository.
     changes: Option<ChangeTracker>,
@@ -132,6 +138,8 @@ impl<'a> Session<'a> {
             changes: repository.map(|it| ChangeTracker::new(it, &id)),
             conversation: None,
             goal: None,
+            prompts: Vec::new(),
+            permissions: permissions.clone(),
             gate: GateFlags::default(),
             spent: Usage::default(),
             committed: 0.0,
@@ -149,13 +157,14 @@ impl<'a> Session<'a> {
             let log = conversations::open(&self.project.context, id)?;
             self.changes.iter_mut().try_for_each(|changes| changes.load(id))?;
             (self.id, self.conversation) = (id.clone(), Some(SuspendedConversation::new(log)));
-            self.goal = None;
+            (self.goal, self.prompts) = (None, Vec::new());
         }
         Ok(())
     }
 
     pub fn start_new(&mut self, id: ConversationId) {
         (self.id, self.conversation, self.goal) = (id, None, None);
+        self.prompts.clear();
         self.changes = self.changes.take().map(|it| ChangeTracker::new(it.repository, &self.id));
     }
 
@@ -185,6 +194,7 @@ impl<'a> Session<'a> {
 
     fn send_as_turn(&mut self, message: &str, handle: TurnHandle) -> Result<TurnEnd> {
         self.as_one_turn(message, handle, |this, budget| {
+            this.prompts.push((SystemTime::now(), message.into()));
             Ok(match this.send(message, budget, handle)? {
                 TurnOutcome::Finished { .. } => TurnEnd::Done,
                 TurnOutcome::Limit(limit) => TurnEnd::Limit(limit),

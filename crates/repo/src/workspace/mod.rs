@@ -101,6 +101,21 @@ impl<'a> Workspaces<'a> {
         self.in_place.as_ref().map_or_else(|| Ok(self.ignored.clone()), InPlace::ignored)
     }
 
+    /// The same workspaces under `copy` isolation. An in-place run uses them for work that cannot
+    /// wait for the user's tree to be free.
+    pub fn as_copies(&self) -> Result<Self> {
+        Ok(Self {
+            repository: self.repository,
+            host: self.host,
+            isolation: Isolation::Copy,
+            ignored: self.ignored.clone(),
+            empty_folders: self.empty_folders.clone(),
+            submodules: self.submodules.clone(),
+            git_state: UserGitState::read(self.repository)?,
+            in_place: None,
+        })
+    }
+
     /// Opens a workspace for an agent. `mounts` are the paths that it needs beyond the workspace,
     /// such as its login.
     pub fn for_agent(&self, tree: &TreeId, mounts: Vec<Mount>) -> Result<Workspace<'_>> {
@@ -324,18 +339,7 @@ impl Workspace<'_> {
             count = edits.len(),
             "files changed during an in-place trial; replaying it in a copy"
         );
-        let Workspaces { repository, host, ignored, empty_folders, submodules, .. } =
-            self.workspaces;
-        let copies = Workspaces {
-            repository,
-            host,
-            isolation: Isolation::Copy,
-            ignored: ignored.clone(),
-            empty_folders: empty_folders.clone(),
-            submodules: submodules.clone(),
-            git_state: UserGitState::read(repository)?,
-            in_place: None,
-        };
+        let copies = self.workspaces.as_copies()?;
         // If no copy can be made, as on a full disk, no edit is attributed to the checks. That
         // loses no work.
         let Ok(copy) = copies.for_trial(tree, withheld) else { return Ok(false) };

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use proofmark_gate::review::UserFinding;
+use proofmark_gate::review::{ReviewBasis, UserFinding};
 use proofmark_gate::{Evidence, Finding, FindingId, Judgement, RequirementResult, RunId};
 use proofmark_model::Usage;
 use proofmark_repo::{ObjectStore, TreeId};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::key::StepKey;
-use crate::{Delivery, ReceiptExtras, Result, Role, Todo};
+use crate::{Delivery, GivenChange, ReceiptExtras, Result, Role, Todo};
 
 pub(super) const VERSION: u32 = 2;
 
@@ -29,6 +29,12 @@ pub struct RunStart {
     pub began: SystemTime,
     pub task: String,
     pub team: bool,
+    /// Absent for a team, and in a run that an earlier release began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review: Option<ReviewBasis>,
+    /// The change under review, if the run writes none of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub given: Option<GivenChange>,
     pub repository: PathBuf,
     /// The folder in which the command was run, relative to the repository's root.
     pub subfolder: PathBuf,

@@ -22,6 +22,8 @@ pub(crate) enum StepKey {
     GateRun { rules: u32, change: ChangeId },
     /// A verifier's probes ran. `scripts` is their digest.
     Probes { change: ChangeId, scripts: String },
+    /// A verifier saw the results of a script in `compare`, and can now refer to it by `name`.
+    ProbeShown { change: ChangeId, name: String },
     /// A verifier's ruling was reported. `batch` names the set of findings that it was given.
     RulingReported {
         #[serde(rename = "hearing")]

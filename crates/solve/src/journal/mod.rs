@@ -108,6 +108,11 @@ impl Journal {
 
     /// Adds a user's finding. It blocks until a verifier finds it addressed or the user waives it.
     pub fn raise(&self, mut raised: UserFinding) -> Result<()> {
+        if self.start.given.is_some() {
+            let problem =
+                format!("run {} is a review, with no worker to repair a finding", self.start.run);
+            return Err(Error::usage(problem, "Add it to the task, and review the change again."));
+        }
         for path in &mut raised.paths {
             let hint = "Name a file or folder inside the repository.";
             ownership::normalize_in_place(path)
@@ -126,7 +131,8 @@ impl Journal {
         self.file().append(|state| {
             let found = state.judged.findings.iter().find(|finding| finding.id == id);
             // A patch that was accepted can still be blocked once it is merged into another tree.
-            if state.is_closed && !found.is_some_and(|finding| finding.blocking) {
+            let is_closed = state.is_closed || self.start.given.is_some() && state.is_accepted();
+            if is_closed && !found.is_some_and(|finding| finding.blocking) {
                 return Err(self.closed());
             }
             if found.is_none() && state.input.raised.iter().all(|raised| raised.id() != id) {
@@ -169,7 +175,7 @@ impl Journal {
         self.read(|state| {
             let has_a_turn = state.steps.keys().any(|key| matches!(key, StepKey::Turn { .. }));
             let has_begun = has_a_turn || !state.saved.is_empty() || !state.costs().is_empty();
-            has_begun && state.steps.contains_key(&StepKey::Plan)
+            has_begun && (state.steps.contains_key(&StepKey::Plan) || self.start.given.is_some())
         })
     }
 

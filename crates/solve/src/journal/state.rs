@@ -36,12 +36,14 @@ pub(crate) struct JournalState {
     delivered: Option<Delivery>,
 }
 
-/// The current state of a `solve` run, as read from its journal.
+/// The current state of a `solve` or `review` run, as read from its journal.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct RunStatus {
     pub run: RunId,
     pub task: String,
     pub team: bool,
+    /// Whether the run only reviews a change that was made outside it.
+    pub review_only: bool,
     pub repository: String,
     pub receipt: String,
     #[serde(flatten)]
@@ -88,7 +90,8 @@ impl RunStatus {
     /// Whether the run's patch was accepted, but has not reached the working tree or a branch.
     pub fn is_undelivered(&self) -> bool {
         let RunPhase::Accepted { delivery, .. } = &self.phase else { return false };
-        !matches!(delivery, Some(Delivery::Applied | Delivery::Committed { .. }))
+        !self.review_only
+            && !matches!(delivery, Some(Delivery::Applied | Delivery::Committed { .. }))
     }
 
     /// Whether a finding was added or waived after the latest round was judged.
@@ -145,6 +148,10 @@ impl JournalState {
         }
     }
 
+    pub(super) fn is_accepted(&self) -> bool {
+        matches!(self.end, Some(RunPhase::Accepted { .. }))
+    }
+
     /// The total usage of all roles.
     pub fn usage(&self) -> Usage {
         let mut total = Usage::default();
@@ -172,6 +179,7 @@ impl JournalState {
             run: start.run.clone(),
             task: start.task.clone(),
             team: start.team,
+            review_only: start.given.is_some(),
             repository: start.repository.display().to_string(),
             receipt: self.receipt.as_ref().unwrap_or(&start.receipt).display().to_string(),
             phase: if is_live {

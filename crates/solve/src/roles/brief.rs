@@ -6,11 +6,12 @@
 use std::fmt::Display;
 
 use proofmark_gate::review::{Contract, Review};
-use proofmark_gate::{Finding, Judgement, Plan};
+use proofmark_gate::{FileClass, Finding, FindingKind, Judgement, Plan, SimilarCode};
+use proofmark_repo::FileDiff;
 
 use crate::run_context::RunContext;
 
-/// A diff of this size or more is not quoted in the brief, and is only given as a file.
+/// The most of a diff that a brief quotes. The whole diff is also given as a file.
 const DIFF_BYTES: usize = 60_000;
 const LISTED: usize = 60;
 
@@ -63,37 +64,63 @@ pub fn contract(review: &Review) -> String {
 }
 
 /// The sections with the gate's results and the diff.
-pub fn evidence(Judgement { patch, evidence, verdict, .. }: &Judgement) -> String {
-    let found = verdict.findings.iter().filter(|it| it.is_warning());
-    let diff = match patch.len() {
-        ..DIFF_BYTES => indented(&String::from_utf8_lossy(patch)),
-        _ => {
-            "It is too long to show here.\n\n".to_owned()
-                + &bullets(evidence.change.files.iter().map(|file| &file.path))
-        }
+pub fn evidence(judgement: &Judgement) -> String {
+    use FindingKind::{
+        CheckLoosened, ExpectationChanged, PreexistingFailure, TestLoosened, TestRemoved,
+        UntestedChange,
     };
+    let Judgement { evidence, verdict, .. } = judgement;
+    let warnings = |is_wanted: &dyn Fn(FindingKind) -> bool| {
+        let found = verdict.findings.iter().filter(|it| it.is_warning() && is_wanted(it.kind));
+        bullets(found.map(|Finding { kind, subject, detail, .. }| match kind {
+            PreexistingFailure => format!("{kind}: {subject}"),
+            _ => format!("{kind}: {subject}. {detail}"),
+        }))
+    };
+    let is_loosening =
+        |kind| matches!(kind, TestLoosened | CheckLoosened | ExpectationChanged | TestRemoved);
     [
         section(
             "Checks",
             &format!("{}\nWith the patch: {}.", commands(&evidence.plan), verdict.tests),
         ),
         section("From red to green", &bullets(verdict.proof.iter().map(|it| &it.subject))),
-        section("Warnings", &bullets(found.map(|it| format!("{}: {}", it.kind, it.subject)))),
-        section("Diff", &format!("It is also in `$PROOFMARK_SCRATCH/{PATCH_FILE}`.\n{diff}")),
+        section("Changed lines that never ran", &warnings(&|it| it == UntestedChange)),
+        section("Tests and checks that were loosened or changed", &warnings(&is_loosening)),
+        section("Other warnings", &warnings(&|it| it != UntestedChange && !is_loosening(it))),
+        similar_code(&evidence.change.similar_code),
+        diff(judgement),
     ]
     .concat()
 }
 
-/// Formats the probe script of a verifier's finding. Empty if the finding has none.
-pub fn probe_of(finding: &Finding, judgement: &Judgement, review: &Review) -> String {
-    let tree = &judgement.verdict.tree;
-    let objection = review.findings_for(tree).find(|it| it.id() == finding.id);
-    let entry =
-        judgement.verdict.ledger.iter().find(|it| it.requirement.subject() == finding.subject);
-    let cover = || review.report_for(tree)?.failing_probe_for(&entry?.requirement.id);
-    let script = objection
-        .and_then(|it| it.probe.as_ref())
-        .or_else(cover)
-        .map(|probe| indented(&probe.script));
-    script.map(|script| format!("\nThe probe, run from the root:\n{script}")).unwrap_or_default()
+pub fn similar_code<'a>(found: impl IntoIterator<Item = &'a SimilarCode>) -> String {
+    let lines = found.into_iter().map(|it| format!("{it}: `{}`", it.text));
+    section("Similar code, which may have the same fault", &bullets(lines))
+}
+
+/// The diff in three sections: source, tests and the rest. A file that does not fit is only named.
+fn diff(Judgement { patch, evidence, .. }: &Judgement) -> String {
+    let (diffs, mut room) = (FileDiff::parse(patch), DIFF_BYTES);
+    let mut part = |title: &str, classes: &[FileClass]| {
+        let files = evidence.change.files.iter().zip(&diffs);
+        let (mut shown, mut left_out) = (String::new(), Vec::new());
+        for (file, diff) in files.filter(|(file, _)| classes.contains(&file.side)) {
+            match room.checked_sub(diff.bytes.len()).filter(|_| !diff.is_binary) {
+                Some(left) => {
+                    room = left;
+                    shown += &indented(&String::from_utf8_lossy(diff.bytes));
+                }
+                None => left_out
+                    .push(format!("`{}` is only in `$PROOFMARK_SCRATCH/{PATCH_FILE}`.", file.path)),
+            }
+        }
+        section(title, &(bullets(left_out) + &shown))
+    };
+    [
+        part("Diff of the source", &[FileClass::Source, FileClass::Both]),
+        part("Diff of the tests", &[FileClass::Tests]),
+        part("Diff of the rest", &[FileClass::Docs]),
+    ]
+    .concat()
 }

@@ -3,10 +3,12 @@
 mod answer;
 mod brief;
 pub(crate) mod check_scout;
+mod contract;
 pub(crate) mod contract_scout;
-pub(crate) mod contract_verifier;
+mod quote;
 pub(crate) mod ruling_verifier;
 pub(crate) mod scope_scout;
+pub(crate) mod verifier;
 pub(crate) mod worker;
 
 use std::fmt;

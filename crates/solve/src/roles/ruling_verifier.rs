@@ -3,15 +3,16 @@
 //!
 //! The doc comments and names of the answer's types are part of the schema that the model sees.
 
-use proofmark_gate::review::{Review, VerifierRuling, find_quote};
+use proofmark_gate::review::VerifierRuling;
 use proofmark_gate::{Finding, FindingId, Judgement};
 use proofmark_repo::Sha256;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::answer::{Validated, ask_for_json, valid_unless};
+use super::answer::{AnswerParts, ask_in_parts};
 use super::brief::{self, indented, section};
-use super::contract_verifier::verifier_session;
+use super::quote;
+use super::verifier::verifier_session;
 use crate::RunEvent;
 use crate::error::StepResult;
 use crate::evaluator::CandidateEvaluator;
@@ -22,9 +23,9 @@ const FINDINGS_PER_BATCH: usize = 20;
 /// A finding to rule on, and the worker's appeal against it, if any.
 pub type RulingRequest<'a> = (&'a Finding, Option<String>);
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[schemars(rename = "Answer")]
+#[derive(JsonSchema)]
+#[schemars(rename = "Answer", deny_unknown_fields)]
+#[expect(dead_code, reason = "it only gives the schema, and the answer is read entry by entry")]
 struct RulingsAnswer {
     rulings: Vec<ProposedRuling>,
 }
@@ -45,13 +46,12 @@ struct ProposedRuling {
 pub fn request_rulings(
     evaluator: &CandidateEvaluator,
     judgement: &Judgement,
-    review: &Review,
     requests: &[RulingRequest],
 ) -> StepResult<Vec<VerifierRuling>> {
     let mut rulings = Vec::new();
     for requests in requests.chunks(FINDINGS_PER_BATCH) {
         let findings: String =
-            requests.iter().map(|request| describe(request, judgement, review)).collect();
+            requests.iter().map(|request| describe(request, judgement)).collect();
         let appeals = requests.iter().map(|(finding, appeal)| format!("{}{appeal:?}", finding.id));
         // The journal stores turns under this session name, so the name must not change.
         let name = format!("hearing-{:.16}", Sha256::of(appeals.collect::<String>()).as_str());
@@ -61,12 +61,12 @@ pub fn request_rulings(
             brief::evidence(judgement),
         ];
         let session = verifier_session(evaluator, judgement, &name)?;
-        let batch_rulings = ask_for_json(
-            session,
-            include_str!("ruling_verifier.md"),
-            &sections.concat(),
-            |answer| Ok(rulings_in(answer, requests, judgement, &review.task)),
-        )?;
+        let (task, mut batch_rulings) = (&evaluator.context.request.task, Vec::new());
+        let instructions = include_str!("ruling_verifier.md");
+        ask_in_parts::<RulingsAnswer>(session, instructions, &sections.concat(), |answer| {
+            take_rulings(answer, requests, judgement, task, &mut batch_rulings);
+            Ok(())
+        })?;
         for ruling in batch_rulings {
             let key = StepKey::RulingReported {
                 batch: name.clone(),
@@ -83,10 +83,12 @@ pub fn request_rulings(
     Ok(rulings)
 }
 
-fn describe((finding, appeal): &RulingRequest, judgement: &Judgement, review: &Review) -> String {
+fn describe((finding, appeal): &RulingRequest, judgement: &Judgement) -> String {
     let Finding { id, kind, subject, detail, output, .. } = finding;
     let output = if output.is_empty() { String::new() } else { indented(output) };
-    let probe = brief::probe_of(finding, judgement, review);
+    let probe = judgement.probe_of(finding).map(|it| indented(&it.script));
+    let probe =
+        probe.map(|it| format!("\nThe probe, run from the root:\n{it}")).unwrap_or_default();
     let appeal = appeal
         .as_ref()
         .map(|it| format!("\nThe worker pleads:\n{}", indented(it)))
@@ -94,34 +96,36 @@ fn describe((finding, appeal): &RulingRequest, judgement: &Judgement, review: &R
     format!("## {kind}: {subject}\nIts id is `{id}`. {detail}\n{output}{probe}{appeal}\n")
 }
 
-fn rulings_in(
-    answer: RulingsAnswer,
+/// Adds to `rulings` the answer's valid ruling on each request that has none yet.
+fn take_rulings(
+    answer: &mut AnswerParts,
     requests: &[RulingRequest],
     judgement: &Judgement,
     task: &str,
-) -> Validated<Vec<VerifierRuling>> {
-    let (mut rulings, mut problems) = (Vec::new(), Vec::new());
+    rulings: &mut Vec<VerifierRuling>,
+) {
+    let proposed = answer.take_list::<ProposedRuling>("rulings");
     for (Finding { id, kind, .. }, _) in requests {
-        let matching: Vec<_> = answer.rulings.iter().filter(|it| it.finding == *id).collect();
+        if rulings.iter().any(|it| it.finding == *id) {
+            continue;
+        }
+        let matching: Vec<_> = proposed.iter().filter(|it| it.finding == *id).collect();
         let [ProposedRuling { reason, stands, quote, .. }] = matching[..] else {
-            problems.push(format!("`{id}` needs exactly one ruling."));
+            answer.refuse(format!("`{id}` needs exactly one ruling."));
             continue;
         };
-        match quote.as_ref().filter(|_| !stands) {
-            Some(quote) if find_quote(task, quote).is_empty() => {
-                problems.push(format!("The task does not say {quote:?}."));
+        match quote.as_ref().filter(|_| !stands).map(|it| quote::locate(task, it)).transpose() {
+            Err(problem) => answer.refuse(format!("`{id}`: {problem}")),
+            Ok(None) if !stands && kind.is_excused_by_the_task() => {
+                answer.refuse(format!("`{id}` can pass only with a quote from the task."));
             }
-            None if !stands && kind.is_excused_by_the_task() => {
-                problems.push(format!("`{id}` can pass only with a quote from the task."));
-            }
-            quote => rulings.push(VerifierRuling {
+            Ok(quote) => rulings.push(VerifierRuling {
                 finding: id.clone(),
                 tree: judgement.verdict.tree.clone(),
                 stands: *stands,
-                quote: quote.cloned(),
+                quote,
                 reason: reason.clone(),
             }),
         }
     }
-    valid_unless(problems, rulings)
 }

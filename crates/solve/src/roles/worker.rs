@@ -1,15 +1,16 @@
 //! Builds the messages that a worker is sent, and parses its answers.
 
+use proofmark_exec::Sandbox;
 use proofmark_gate::review::{Assignment, Review};
-use proofmark_gate::{Finding, FindingId, FindingKind, Judgement, Plan, ProofPolicy, Verdict};
+use proofmark_gate::{Finding, FindingId, FindingKind, Judgement, Plan, ProofPolicy, SimilarCode};
 use serde::Deserialize;
 
-use super::answer::{Validated, ask_until_valid, parse, valid_unless};
+use super::answer::{Validated, WHOLE_ANSWER, ask_until_valid, parse, valid_unless};
 use super::brief::{self, bullets, indented, section};
 use crate::error::StepResult;
-use crate::ownership;
 use crate::role_session::RoleSession;
 use crate::run_context::RunContext;
+use crate::{Result, ownership};
 
 const GIVE_UP: &str = "CANNOT COMPLETE:";
 
@@ -50,19 +51,31 @@ pub fn brief(
 ) -> String {
     let assignment_section =
         assignment.map(|own| assignment_section(own, &review.assignments)).unwrap_or_default();
-    let parts = [rules(plan), assignment_section, brief::contract(review), brief::task(context)];
+    let terms = WorkerTerms { is_verified: review.needs_verifier(), may_appeal: true };
+    let parts =
+        [rules(plan, terms), assignment_section, brief::contract(review), brief::task(context)];
     parts.concat().trim_end().into()
 }
 
+/// What follows the gate, for a worker's brief.
+#[derive(Clone, Copy)]
+pub struct WorkerTerms {
+    pub is_verified: bool,
+    pub may_appeal: bool,
+}
+
 /// The part of a worker's brief that explains how the work will be judged. The task goes after it.
-pub fn rules(plan: &Plan) -> String {
-    let proof = match plan.proof {
-        ProofPolicy::Required => format!(" {}", include_str!("proof.md").trim()),
-        ProofPolicy::Optional => String::new(),
-    };
+pub fn rules(plan: &Plan, WorkerTerms { is_verified, may_appeal }: WorkerTerms) -> String {
+    let further = [
+        (plan.proof == ProofPolicy::Required, include_str!("proof.md")),
+        (is_verified, include_str!("will_be_verified.md")),
+        (may_appeal, include_str!("may_appeal.md")),
+    ];
+    let further =
+        further.iter().filter(|(applies, _)| *applies).map(|(_, it)| format!(" {}", it.trim()));
     include_str!("worker.md")
         .replace("{give_up}", GIVE_UP)
-        .replace("{proof}", &proof)
+        .replace("{further}", &further.collect::<String>())
         .replace("{checks}", &brief::commands(plan))
 }
 
@@ -79,7 +92,7 @@ pub fn work(
     message: String,
     was_told: impl Fn(&FindingId) -> bool,
 ) -> StepResult<WorkerReport> {
-    ask_until_valid(session, message, |answer| Ok(report_in(answer, &was_told)))
+    ask_until_valid(session, message, || WHOLE_ANSWER, |answer| Ok(report_in(answer, &was_told)))
 }
 
 fn report_in(answer: &str, was_told: impl Fn(&FindingId) -> bool) -> Validated<WorkerReport> {
@@ -101,12 +114,12 @@ fn report_in(answer: &str, was_told: impl Fn(&FindingId) -> bool) -> Validated<W
 pub fn findings(
     findings: &[&Finding],
     notices: &[String],
+    similar_code: &[&SimilarCode],
     judgement: &Judgement,
-    review: &Review,
 ) -> String {
     let mut text = match findings.iter().any(|finding| finding.blocking) {
         true => repair_brief(),
-        false if judgement.verdict.is_accepted() && !findings.is_empty() => {
+        false if judgement.verdict.is_accepted() && findings.len() + similar_code.len() > 0 => {
             include_str!("review.md").into()
         }
         false => include_str!("notices.md").into(),
@@ -117,14 +130,44 @@ pub fn findings(
         text += concat!("\n", include_str!("appeal.md"));
     }
     text += &section("From the team", &bullets(notices));
-    text + &listed(findings, can_be_appealed, |finding| brief::probe_of(finding, judgement, review))
+    text + &listed(findings, can_be_appealed, judgement)
+        + &brief::similar_code(similar_code.iter().copied())
 }
 
-/// The message that lists a verdict's blocking findings, for an agent with no verifier to appeal
-/// to.
-pub fn repair_message(verdict: &Verdict) -> String {
-    let blockers: Vec<_> = verdict.findings.iter().filter(|finding| finding.blocking).collect();
-    repair_brief() + &listed(&blockers, |_| false, |_| String::new())
+/// The message that lists a verdict's blocking findings, for an agent that cannot appeal. Call
+/// [`hand_over_probes`] before it is sent.
+pub fn repair_message(judgement: &Judgement) -> String {
+    let blockers: Vec<_> = judgement.verdict.findings.iter().filter(|it| it.blocking).collect();
+    let similar_code = brief::similar_code(&judgement.evidence.change.similar_code);
+    repair_brief() + &listed(&blockers, |_| false, judgement) + &similar_code
+}
+
+/// Puts the probe of each defect into the scratch folder, where [`repair_message`] says that it is.
+pub fn hand_over_probes(judgement: &Judgement, sandbox: &Sandbox) -> Result<()> {
+    let defects = judgement.defects();
+    defects
+        .iter()
+        .try_for_each(|it| write_probe(sandbox, &probe_file(it.finding), &it.probe.script))
+}
+
+/// The name of a finding's probe in a worker's scratch folder.
+pub(crate) fn probe_file(finding: &Finding) -> String {
+    format!("{}.sh", finding.id)
+}
+
+/// Writes a probe to the scratch folder as a script that works from any folder.
+pub(crate) fn write_probe(sandbox: &Sandbox, name: &str, script: &str) -> Result<()> {
+    let root = sandbox.root().to_string_lossy().replace('\'', r"'\''");
+    let content = format!("cd '{root}' || exit\n{script}\n");
+    Ok(sandbox.write(&sandbox.scratch().join(name), content.as_bytes())?)
+}
+
+/// Tells an agent what to do with a failing probe. `file` is its path, as a word of a shell command.
+pub fn probe_instructions(file: &str) -> String {
+    format!(
+        "\nRun the probe from the repository's root with `bash {file}`. Make it pass, and add what it checks to your patch as a \
+         test.\n"
+    )
 }
 
 /// The instructions that go before a list of blocking findings.
@@ -135,7 +178,7 @@ pub fn repair_brief() -> String {
 fn listed(
     findings: &[&Finding],
     can_be_appealed: impl Fn(&Finding) -> bool,
-    probe_of: impl Fn(&Finding) -> String,
+    judgement: &Judgement,
 ) -> String {
     let mut text = String::new();
     for (index, finding) in findings.iter().take(NAMED).enumerate() {
@@ -146,7 +189,10 @@ fn listed(
         text += &format!("\n## {weight}, {kind}: {subject}\n{detail}{id}\n");
         if index < WITH_OUTPUT {
             text.extend((!output.is_empty()).then(|| indented(output)));
-            text += &probe_of(finding);
+        }
+        if finding.blocking && judgement.probe_of(finding).is_some() {
+            let name = probe_file(finding);
+            text += &probe_instructions(&format!("\"$PROOFMARK_SCRATCH/{name}\""));
         }
     }
     if findings.len() > NAMED {

@@ -11,7 +11,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::table::{ProofLine, TestTable};
 use super::{diff, text, wording};
 use crate::receipt::VERDICT;
-use crate::review::VerifierFinding;
+use crate::review::Defect;
 use crate::{Finding, Judgement, Verdict};
 pub use extra_tables::{ExtraTable, TableCell};
 
@@ -24,13 +24,12 @@ const LONGEST_NAME: usize = 500;
 pub fn html(judgement: &Judgement, task: Option<&str>, extra: &[ExtraTable]) -> String {
     let Judgement { verdict, evidence, .. } = judgement;
     let (table, diffs) = (TestTable::new(judgement), diff::files(judgement));
-    let objections = evidence.review.iter().flat_map(|it| it.findings_for(&verdict.tree));
-    let objections: Vec<_> = objections.collect();
     let [blockers, warnings, waived, judged] =
-        wording::findings(verdict).map(|those| findings(those, &objections));
+        wording::findings(judgement).map(|those| findings(those, judgement));
     let body = html! {
         (banner(verdict, &diff::summary(&diffs)))
         @if let Some(task) = task { (task_section(task)) }
+        (cards("Defects", &judgement.defects(), |it, _| defect(it)))
         (blockers)
         (warnings)
         (requirements::ledger(judgement))
@@ -122,14 +121,24 @@ fn proof(proof_lines: &[ProofLine]) -> Markup {
     cards("Red to green", proof_lines, card)
 }
 
-fn findings((heading, findings): (&str, Vec<&Finding>), objections: &[&VerifierFinding]) -> Markup {
+fn defect(defect @ Defect { finding, probe }: &Defect) -> Markup {
+    html! {
+        article.bad {
+            h3 { span.badge { (finding.kind) } " " (name(&finding.subject)) }
+            p { (sentence(&finding.detail)) code.id { (name(&finding.id.to_string())) } }
+            (requirements::script_and_output(probe))
+            p { "Run it again: " code { (name(&defect.command())) } }
+        }
+    }
+}
+
+fn findings((heading, findings): (&str, Vec<&Finding>), judgement: &Judgement) -> Markup {
     let card = |finding: &&Finding, is_first: bool| {
-        let objection = objections.iter().find(|it| it.id() == finding.id);
         html! {
             article.bad[finding.blocking].doubtful[finding.is_warning()] {
                 h3 { span.badge { (finding.kind) } " " code { (name(&finding.subject)) } }
                 p { (sentence(&finding.detail)) code.id { (name(&finding.id.to_string())) } }
-                @if let Some(probe) = objection.and_then(|it| it.probe.as_ref()) {
+                @if let Some(probe) = judgement.probe_of(finding) {
                     (requirements::probe(probe))
                 }
                 @if !finding.output.is_empty() {

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::{name, sentence};
-use crate::report::text;
+use crate::report::{text, wording};
 use crate::review::{Probe, RequirementEvidence, Review};
 use crate::{Judgement, RequirementResult, RequirementStatus};
 
@@ -54,14 +54,15 @@ fn requirement(
 }
 
 pub fn probe(probe: &Probe) -> Markup {
+    html! { details { summary { "Probe" } (script_and_output(probe)) } }
+}
+
+pub fn script_and_output(probe: &Probe) -> Markup {
     html! {
-        details {
-            summary { "Probe" }
-            pre { (text::output(&probe.script)) }
-            @for (tree, run) in [("Without the change", &probe.base), ("With the change", &probe.candidate)] {
-                p.quiet { (tree) ": " (run.exit) }
-                @if !run.output.trim().is_empty() { pre { (text::output(&run.output)) } }
-            }
+        pre { (text::output(&probe.script)) }
+        @for (tree, run) in wording::probe_runs(probe) {
+            p.quiet { (tree) ": " (run.exit) }
+            @if !run.output.trim().is_empty() { pre { (text::output(&run.output)) } }
         }
     }
 }

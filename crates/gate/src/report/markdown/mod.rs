@@ -5,13 +5,16 @@ mod syntax;
 use super::diff::{self, ShownFile};
 use super::table::{ProofLine, TestTable, TestTableRow, describe_state, describe_trial};
 use super::{text, wording};
+use crate::review::Defect;
 use crate::verdict::TestState;
 use crate::{Evidence, Finding, Judgement, RequirementResult};
 use syntax::{cell, code, fenced, folded, sentence};
 
 // The size limit of each section, in bytes. Their sum is under GitHub's limit of 65,536 characters
 // for a comment.
+/// Defects come first in this room, and take at most `DEFECTS_ROOM` of it.
 const BLOCKERS_ROOM: usize = 16_000;
+const DEFECTS_ROOM: usize = 13_000;
 const LEDGER_ROOM: usize = 5_000;
 const WARNINGS_ROOM: usize = 7_000;
 const WAIVED_ROOM: usize = 2_000;
@@ -24,10 +27,12 @@ const RUN_ROOM: usize = 3_000;
 pub fn markdown(judgement: &Judgement) -> String {
     let Judgement { verdict, evidence, .. } = judgement;
     let (table, diffs) = (TestTable::new(judgement), diff::files(judgement));
-    let [blockers, warnings, waived, judged] = wording::findings(verdict);
+    let [blockers, warnings, waived, judged] = wording::findings(judgement);
     let proof_lines = table.proof_lines(&verdict.proof);
     let notes = verdict.notes.iter().map(|note| format!("- {}\n", sentence(note)));
     let mark = if verdict.is_accepted() { "✅" } else { "❌" };
+    let defects = section("Defects", within(DEFECTS_ROOM, judgement.defects().iter().map(defect)));
+    let blockers = findings(blockers, BLOCKERS_ROOM.saturating_sub(defects.len()));
     let parts = [
         format!("## {mark} {}: {}\n\n", wording::headline(verdict), sentence(&verdict.reason)),
         format!(
@@ -36,7 +41,8 @@ pub fn markdown(judgement: &Judgement) -> String {
             diff::summary(&diffs),
             verdict.tree.short()
         ),
-        findings(blockers, BLOCKERS_ROOM),
+        defects,
+        blockers,
         findings(warnings, WARNINGS_ROOM),
         section("Requirements", within(LEDGER_ROOM, verdict.ledger.iter().map(requirement))),
         section("Red to green", within(PROOF_ROOM, proof_lines.iter().map(proof_line))),
@@ -67,6 +73,19 @@ fn within(room: usize, items: impl Iterator<Item = String>) -> String {
 
 fn section(heading: &str, body: String) -> String {
     if body.is_empty() { body } else { format!("### {heading}\n\n{}\n\n", body.trim_end()) }
+}
+
+fn defect(defect @ Defect { finding, probe }: &Defect) -> String {
+    const LONGEST_SCRIPT: usize = 2_400;
+    const LONGEST_OUTPUT: usize = 700;
+    let script = fenced("sh", &text::output(&text::clipped(&probe.script, LONGEST_SCRIPT)));
+    let runs = wording::probe_runs(probe).map(|(tree, run)| {
+        let output = text::output(&text::last(run.output.trim_end(), LONGEST_OUTPUT));
+        let output = if output.is_empty() { output } else { fenced("text", &output) };
+        format!("{tree}: {}\n\n{output}", run.exit)
+    });
+    let (subject, command) = (sentence(&finding.subject), code(&defect.command()));
+    format!("**Defect:** {subject}\n\n{script}{}Run it again: {command}\n\n", runs.concat())
 }
 
 fn requirement(RequirementResult { requirement, standing, basis }: &RequirementResult) -> String {

@@ -1,7 +1,5 @@
 //! `proofmark solve`: reads the task, and starts a new run.
 
-mod github_issue;
-
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -10,14 +8,15 @@ use proofmark_app::flags::{GateFlags, ModelFlags, PermissionFlags, RoleFlags};
 use proofmark_app::settings::config::Config;
 use proofmark_app::{CommandError, Context, Result, input, paths, receipts};
 use proofmark_gate::RunId;
+use proofmark_gate::review::ReviewBasis;
 use proofmark_secrets::redact;
 use proofmark_solve::{Destination, Journal, RunStart};
 
+use crate::runs::github_issue::Issue;
 use crate::runs::prepared::PreparedRun;
-use crate::runs::settings::RunSettings;
+use crate::runs::settings;
 use crate::runs::tmux::Tmux;
 use crate::terminal::Terminal;
-use github_issue::Issue;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,9 +25,12 @@ pub struct Args {
     /// Read the task from a file, or from stdin if it is -
     #[arg(long, value_name = "FILE", conflicts_with = "task")]
     task_file: Option<PathBuf>,
-    /// Have scouts list the task's requirements, and a verifier hold the patch to each
+    /// Have scouts list the task's requirements first, and divide the work among workers
     #[arg(long)]
     team: bool,
+    /// End with the gate, and have no verifier hold the patch to the task
+    #[arg(long, conflicts_with = "team")]
+    no_review: bool,
     /// Leave the run going in tmux, with a pane for each role
     #[arg(long)]
     tmux: bool,
@@ -53,25 +55,29 @@ pub struct Args {
 
 pub fn solve(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
     let (task, run) = (args.task(terminal)?, RunId::generate());
-    let (team, branch) = (args.team, args.branch.clone());
+    let (team, no_review, branch) = (args.team, args.no_review, args.branch.clone());
     let tmux = args.tmux.then(|| Tmux::find(&run)).transpose()?;
-    let settings = |config: &Config| RunSettings::resolve(args, config);
+    let settings = |config: &Config| settings::resolve(args, config);
     let mut prepared = PreparedRun::prepare(context, terminal, settings, None, Err)?;
     branch.iter().try_for_each(|name| prepared.repository.check_new_branch(name))?;
 
     let receipt =
-        receipts::create(context, &mut prepared.repository, &prepared.settings.gate, &run)?;
+        receipts::create(context, &mut prepared.repository, &prepared.setup.settings.gate, &run)?;
+    let review = if no_review { ReviewBasis::Off } else { prepared.setup.config.review.basis() };
     let start = RunStart {
         run,
         began: SystemTime::now(),
         task: redact(&task).into(),
         team,
+        review: (!team).then_some(review),
+        given: None,
         repository: prepared.repository.root().into(),
         subfolder: prepared.repository.subfolder().into(),
         base: prepared.snapshot.tree.clone(),
         receipt: receipt.path().into(),
     };
-    let journal = Journal::create(&paths::journals(&context.folders), &start, &prepared.settings)?;
+    let journal =
+        Journal::create(&paths::journals(&context.folders), &start, &prepared.setup.settings)?;
     match tmux {
         Some(tmux) => tmux.take_over(context, terminal, journal),
         None => prepared.begin(journal, receipt),
@@ -100,8 +106,6 @@ impl Args {
                         pipe it in, or use --task-file.";
             CommandError::usage("the task is empty", hint)
         })?;
-        let Some(issue) = Issue::at(&task)? else { return Ok(task) };
-        terminal.note("issue", &issue.title);
-        Ok(issue.task())
+        Issue::task_from(task, terminal)
     }
 }

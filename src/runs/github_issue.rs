@@ -1,9 +1,9 @@
-//! Reads a GitHub issue through `gh`, which has the user's login.
+//! Reads a GitHub issue or pull request through `gh`, which has the user's login.
 
 use std::io::ErrorKind;
 use std::process::{Command, Stdio};
 
-use proofmark_app::{CommandError, Result};
+use proofmark_app::{CommandError, Notices, Result};
 use serde::Deserialize;
 
 /// How `gh` exits when nobody is logged in.
@@ -11,23 +11,34 @@ const NEEDS_LOGIN: i32 = 4;
 
 #[derive(Deserialize)]
 pub struct Issue {
-    pub title: String,
+    title: String,
     body: String,
 }
 
 impl Issue {
-    /// Fetches the issue if `text` is exactly an issue's URL. Otherwise returns `None`.
-    pub fn at(text: &str) -> Result<Option<Self>> {
-        address(text).map(|address| Self::fetch(&address)).transpose()
+    /// Fetches the issue if `text` is exactly the URL of an issue or a pull request. Otherwise returns `None`.
+    fn at(text: &str) -> Result<Option<Self>> {
+        address(text).map(|(kind, address)| Self::fetch(kind, &address)).transpose()
     }
 
-    pub fn task(&self) -> String {
+    pub fn is_address(text: &str) -> bool {
+        address(text).is_some()
+    }
+
+    /// Returns `text`, or if it is an address, the title and body that are there.
+    pub fn task_from(text: String, notices: &dyn Notices) -> Result<String> {
+        let Some(issue) = Self::at(&text)? else { return Ok(text) };
+        notices.note("issue", &issue.title);
+        Ok(issue.task())
+    }
+
+    fn task(&self) -> String {
         format!("{}\n\n{}", self.title, self.body).replace("\r\n", "\n").trim().into()
     }
 
-    fn fetch(address: &str) -> Result<Self> {
+    fn fetch(kind: &str, address: &str) -> Result<Self> {
         let mut gh = Command::new("gh");
-        gh.args(["issue", "view", address, "--json", "title,body"]).stdin(Stdio::null());
+        gh.args([kind, "view", address, "--json", "title,body"]).stdin(Stdio::null());
         // Either of these variables would make `gh` colour its JSON.
         gh.env_remove("GH_FORCE_TTY").env_remove("CLICOLOR_FORCE");
         let output = gh.output().map_err(|error| match error.kind() {
@@ -54,18 +65,23 @@ impl Issue {
     }
 }
 
-/// Normalizes an issue's URL. The host must be known to be GitHub, because other forges have URLs
+/// Normalizes a URL, and says which command of `gh` reads it. The host must be known to be GitHub, because other forges have URLs
 /// of the same shape and `gh` would send them its token.
-fn address(text: &str) -> Option<String> {
+fn address(text: &str) -> Option<(&'static str, String)> {
     let rest = ["https://", "http://"].iter().find_map(|it| text.strip_prefix(it)).unwrap_or(text);
     let path = rest.split(['?', '#']).next()?.trim_end_matches('/');
-    let [host, owner, name, "issues", number] = path.split('/').collect::<Vec<_>>()[..] else {
-        return None;
+    let (kind, [host, owner, name, list, number]) = match path.split('/').collect::<Vec<_>>()[..] {
+        [host, owner, name, list @ "issues", number] => {
+            ("issue", [host, owner, name, list, number])
+        }
+        // A pull request's address often ends in the name of a tab, such as `files`.
+        [host, owner, name, list @ "pull", number, ..] => ("pr", [host, owner, name, list, number]),
+        _ => return None,
     };
     let host = host.strip_prefix("www.").unwrap_or(host).to_lowercase();
     let is_github = host == "github.com"
         || std::env::var("GH_HOST").is_ok_and(|own| own.eq_ignore_ascii_case(&host));
     let number: u64 = number.parse().ok()?;
     (is_github && !text.contains(char::is_whitespace))
-        .then(|| format!("https://{host}/{owner}/{name}/issues/{number}"))
+        .then(|| (kind, format!("https://{host}/{owner}/{name}/{list}/{number}")))
 }
