@@ -19,6 +19,8 @@ CHECK_SCOUT = "You are the check scout"
 WORKER = "Carry out the task"
 VERIFIER = "You are the behaviour verifier"
 HEARING = "You are a verifier, and you rule"
+# Only a verifier that has no contract from a scout is told this.
+LISTING = "List the task's"
 
 DONE = "Done. All tests pass."
 
@@ -76,12 +78,22 @@ def messages(act: Run | str, name: str) -> list[Json]:
     ]
 
 
+def approval_of_anything(request: str) -> Json:
+    """A valid approval from the verifier of a solo run, whatever the task and the patch are."""
+    answer: Json = {"coverage": [{"requirement": "R1", "probe": "true"}], "objections": []}
+    if r"\n# Requirements\n" not in request:
+        task = json.loads('"' + request.split(r"\n# Task\n\n")[1].split(r"\n# Checks\n")[0] + '"')
+        requirement = {"id": "R1", "kind": "behaviour", "statement": "It is done.", "quote": task}
+        answer |= {"changes_behaviour": False, "requirements": [requirement]}
+    return answer
+
+
 @contextmanager
 def model(roles: dict[str, list[Act]], delay: float = 0) -> Iterator[str]:
     """Serves the script, and yields the base URL.
 
     A request belongs to the first role whose key has all of its lines in the request. It gets that role's next
-    reply, or `DONE` when none is left.
+    reply, or `DONE` when none is left. The verifier of a solo run approves of every patch.
     """
     left = {words: iter(acts) for words, acts in roles.items()}
 
@@ -89,9 +101,10 @@ def model(roles: dict[str, list[Act]], delay: float = 0) -> Iterator[str]:
         def do_POST(self) -> None:
             request = self.rfile.read(int(self.headers["Content-Length"])).decode()
             is_a_turn = json.loads(request).get("tools")
-            roles = (acts for words, acts in left.items() if all(line in request for line in words.splitlines()))
-            acts = next(roles, iter([])) if is_a_turn else iter([])
-            act = next(acts, DONE)
+            fitting = (acts for words, acts in left.items() if all(line in request for line in words.splitlines()))
+            acts = next(fitting, iter([])) if is_a_turn else iter([])
+            is_solo_review = VERIFIER in request and (VERIFIER not in roles or LISTING in request)
+            act = approval_of_anything(request) if is_a_turn and is_solo_review else next(acts, DONE)
             wire = {"responses": responses, "messages": messages}.get(self.path.split("?")[0].split("/")[-1], chat)
             time.sleep(delay)
             self.send_response(200)

@@ -12,8 +12,12 @@ fn the_demo_needs_only_git_and_sh() {
     let ran = project.proofmark(&["demo"]);
 
     ran.exits(0).says("is scripted").says("rejected: 1 weakened test, no proof. Back to the agent");
+    ran.says("rejected: 1 objection. Back to the agent").says("An order of 45 now ships free");
     let verdicts: Vec<_> = ran.stdout.lines().filter(|line| line.contains("ted: ")).collect();
-    assert_eq!(verdicts, ["Accepted: proved by 1 check", "Rejected: stale evidence"]);
+    assert_eq!(
+        verdicts,
+        ["Accepted: proved by 1 check; reviewed against the task", "Rejected: stale evidence"]
+    );
     assert_eq!(std::fs::read_dir(&project.root).unwrap().count(), 0);
     assert!(!project.home.join(".local").exists());
 }

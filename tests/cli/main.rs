@@ -30,6 +30,7 @@ mod receipts;
 mod repair;
 mod report;
 mod resume;
+mod review;
 mod run;
 mod runners;
 mod safety;

@@ -58,6 +58,7 @@ fn model() -> Server {
                 say(json!({"changes_behaviour": true, "requirements": requirements}))
             }
             it if it.contains(SCOPE) => say(assignments(&[("all", &["."])])),
+            it if it.contains("List the task's") => Act::Reply(approval_of_anything(request)),
             it if it.contains(VERIFIER) => say(json!({"coverage": coverage, "objections": []})),
             it if it.contains(WORKER) => {
                 once(format!("sed -i '{fix}' shop.sh; echo '{probe}' >tests/new.sh"))

@@ -8,7 +8,9 @@ use crate::harness::model::{
 };
 use crate::harness::{Project, cart};
 
-fn cart_with_a_check() -> Project {
+const NO_REVIEW: &str = "[review]\nenabled = false";
+
+pub fn cart_with_a_check() -> Project {
     let project = cart::project();
     project.write("proofmark.toml", format!("[gate]\nchecks = ['{}']", cart::CHECK));
     project.commit();
@@ -45,12 +47,15 @@ fn gate_judges_only_this_conversation_and_offers_the_repair() {
 #[test]
 fn goal_goes_on_until_there_is_proof_and_is_undone_as_one_turn() {
     let project = cart_with_a_check();
+    project.configure(NO_REVIEW);
     let before = project.fingerprint();
     let server =
         serve([edit("cart.py", "(price for", "(price * quantity for"), done(), fix(), done()]);
     let pane = project.chat(&server, 100, AUTO);
 
-    pane.enter(&format!("/goal {}", cart::TASK)).shows("no_proof").ends_with("Accepted:");
+    pane.enter(&format!("/goal {}", cart::TASK))
+        .shows("no_proof")
+        .ends_with("nobody held the patch");
 
     let orders = told(&server, "user");
     assert!(orders[0].contains(cart::CHECK) && orders[0].ends_with(cart::TASK), "{orders:?}");
@@ -61,6 +66,7 @@ fn goal_goes_on_until_there_is_proof_and_is_undone_as_one_turn() {
 #[test]
 fn later_work_cannot_borrow_the_proof_of_accepted_work_or_drop_its_test() {
     let project = cart_with_a_check();
+    project.configure(NO_REVIEW);
     let relapse = bash(
         "git show HEAD:test_cart.py > test_cart.py; (git show HEAD:cart.py; echo '# Tidied') > cart.py",
     );

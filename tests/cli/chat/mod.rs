@@ -4,6 +4,7 @@ mod approvals;
 mod commands;
 mod first_start;
 mod interrupts;
+mod review;
 mod screen;
 mod typing;
 

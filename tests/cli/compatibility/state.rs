@@ -68,15 +68,20 @@ fn the_history_saved_rules_and_turns_hold() {
 
 #[test]
 fn a_stop_hook_keeps_its_base_its_verdict_and_its_count() {
-    let project = left_as("state-v1");
-    let call = project.beside("call.json");
-    project.write(&call, json!({"session_id": "one", "cwd": project.root}).to_string());
+    let stop = |project: &Project| {
+        let call = project.beside("call.json");
+        project.write(&call, json!({"session_id": "one", "cwd": project.root}).to_string());
+        Ran::of(project.command(&["hook", "stop"]).stdin(File::open(call).unwrap()))
+    };
+    let (unchanged, edited) = (left_as("state-v1"), left_as("state-v1"));
+    edited.write("notes.md", "Another try.\n");
 
-    let ran = Ran::of(project.command(&["hook", "stop"]).stdin(File::open(call).unwrap()));
+    stop(&unchanged).exits(0).says("regression: sh test.sh").says("changed nothing");
+    let ran = stop(&edited);
 
+    assert!(!unchanged.home.join(".local/state/proofmark/runs").exists(), "it was judged again");
     assert_eq!(ran.exits(0).says("regression: sh test.sh").result()["decision"], "block");
     ran.says("Retry 2 of 3");
-    assert!(!project.home.join(".local/state/proofmark/runs").exists(), "it was judged again");
 }
 
 /// The fixture's run was killed during the `red` trial, which had temporarily removed the user's

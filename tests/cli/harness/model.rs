@@ -57,8 +57,17 @@ pub fn told(server: &Server, role: &str) -> Vec<String> {
 }
 
 impl Project {
-    /// A `proofmark` command that uses `server` as its model, not yet started.
+    /// A `proofmark` command that uses `server` as its model, not yet started. A solo `solve` gets
+    /// `--no-review`, so that a test of the worker and the gate need not script a verifier.
     pub fn with_model(&self, server: &Server, args: &[&str]) -> Command {
+        let mut command = self.with_model_and_defaults(server, args);
+        command.args(
+            (args.first() == Some(&"solve") && !args.contains(&"--team")).then_some("--no-review"),
+        );
+        command
+    }
+
+    pub fn with_model_and_defaults(&self, server: &Server, args: &[&str]) -> Command {
         let mut command = self.command(args);
         command.args(["--model", "local/scripted", "--base-url", &server.base_url()]);
         command

@@ -110,13 +110,16 @@ impl Script {
         self
     }
 
+    /// Starts the server. If no verifier is scripted, one approves of every patch.
     pub fn serve(mut self) -> Server {
         let script = move |request: &Value| {
             let text = request.to_string();
             // Codex and Claude Code also send side requests with no tools, such as for a title.
             let offers_tools = request["tools"].as_array().is_some_and(|tools| !tools.is_empty());
+            let has_verifier = self.0.iter().any(|(words, _)| words == VERIFIER);
             match self.0.iter_mut().find(|(words, _)| text.contains(words.as_str())) {
                 _ if !offers_tools => Reply::text("Noted."),
+                _ if !has_verifier && text.contains(VERIFIER) => approval_of_anything(request),
                 Some((_, acts)) if acts.len() == 1 => acts[0].reply_to(request),
                 Some((_, acts)) => acts.remove(0).reply_to(request),
                 None => Reply::error(400, "no such role is scripted"),
@@ -124,6 +127,29 @@ impl Script {
         };
         Server::respond(script).unwrap()
     }
+}
+
+/// A valid approval from the verifier of a solo run, whatever the task and the patch are.
+pub fn approval_of_anything(request: &Value) -> Reply {
+    let text = request.to_string();
+    let mut answer =
+        json!({"coverage": [{"requirement": "R1", "probe": "true"}], "objections": []});
+    if !text.contains(r"\n# Requirements\n") {
+        let task =
+            text.split(r"\n# Task\n\n").nth(1).unwrap().split(r"\n# Checks\n").next().unwrap();
+        let task: String = serde_json::from_str(&format!("\"{task}\"")).unwrap();
+        answer["changes_behaviour"] = json!(false);
+        answer["requirements"] =
+            json!([{"id": "R1", "kind": "behaviour", "statement": "It is done.", "quote": task}]);
+    }
+    Reply::text(&answer.to_string())
+}
+
+/// `answer` from a verifier that also lists the requirements of [`TASK`], as the first one of a solo
+/// run or a review does.
+pub fn with_contract(mut answer: Value) -> Value {
+    answer.as_object_mut().unwrap().extend(contract().as_object().cloned().unwrap());
+    answer
 }
 
 /// A valid answer from the contract scout, which lists the two requirements of [`TASK`].

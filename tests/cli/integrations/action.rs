@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use yaml_rust2::{Yaml, YamlLoader};
 
 use super::{SOURCE_TREE, break_discount, install_in};
-use crate::harness::{Project, Ran, cart};
+use crate::harness::{Project, Ran, cart, team};
 
 /// The variables that name the files through which a step reports to GitHub's runner.
 const FILES: [&str; 3] = ["GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STEP_SUMMARY"];
@@ -174,4 +174,31 @@ fn no_verdict_always_fails_the_step_and_the_summary_says_why() {
         assert!(summary.starts_with("## No verdict") && summary.contains(why), "{summary}");
         assert!(!job.checkout.has("pwned"));
     }
+}
+
+#[test]
+fn a_review_takes_the_pull_requests_text_and_annotates_the_lines() {
+    let mut job = Job::on_pull_request(|origin| {
+        origin.sh(team::HALF);
+        origin.append("cart.py", "\n\ndef unused():\n    return 1\n");
+    });
+    let (title, body) = team::TASK.split_once("\n\n").unwrap();
+    job.contexts
+        .insert("github.event.pull_request.title".into(), format!("{title} $(touch pwned)"));
+    job.contexts.insert("github.event.pull_request.body".into(), body.replace('\n', "\r\n"));
+    let mut answer = team::with_contract(team::objection());
+    answer["objections"][0]["line"] = 1.into();
+    let server = team::Script::default().on(team::VERIFIER, [team::say(answer)]).serve();
+    job.checkout.set_env("DEEPSEEK_BASE_URL", server.base_url());
+    job.checkout.set_env("DEEPSEEK_API_KEY", "dummy");
+
+    let ran = job.run(&[CHECK, ("review", "True"), ("model", "deepseek/deepseek-flash")]);
+
+    ran.exits(3).says(&format!(
+        "\n::error file=cart.py,line=1,title=Proofmark%3A review::{}%0A",
+        team::OBJECTION
+    ));
+    ran.says("\n::warning file=cart.py,line=10,title=Proofmark%3A untested_change::");
+    assert!(job.file("GITHUB_STEP_SUMMARY").contains("**Defect:**") && !job.checkout.has("pwned"));
+    job.run(&[CHECK, ("review", "yes please")]).exits(2);
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::piped;
 use crate::harness::model::{done, fix, serve, told};
-use crate::harness::{Project, Ran, cart};
+use crate::harness::{Project, Ran, cart, team};
 
 const HOST: &str = "github.localhost";
 const BODY: &str = "Try `total([(2, 3)])`, or $(touch pwned).\r\nIt gives 2.";
@@ -27,7 +27,7 @@ fn project_with_github() -> Project {
     project
 }
 
-/// Answers one request as GitHub's GraphQL API would. Only issue 7 of `shop/cart` exists, and only
+/// Answers one request as GitHub's GraphQL API would. Only issue 7 and pull request 9 of `shop/cart` exist, and only
 /// the token "dummy" is valid.
 fn answer(mut connection: UnixStream) {
     let mut reader = BufReader::new(&connection);
@@ -40,6 +40,9 @@ fn answer(mut connection: UnixStream) {
     } else if asked == json!({"owner": "shop", "repo": "cart", "number": 7}) {
         let issue = json!({"__typename": "Issue", "title": cart::TASK, "body": BODY});
         (200, json!({"data": {"repository": {"hasIssuesEnabled": true, "issue": issue}}}))
+    } else if asked == json!({"owner": "shop", "repo": "cart", "pr_number": 9}) {
+        let pull = json!({"title": cart::TASK, "body": BODY});
+        (200, json!({"data": {"repository": {"pullRequest": pull}}}))
     } else {
         let message = "Could not resolve to an issue or pull request with the number of 8.";
         let error =
@@ -64,6 +67,24 @@ fn an_issues_title_and_body_are_the_task() {
     let task = format!("{}\n\n{}", cart::TASK, BODY.replace('\r', ""));
     assert_eq!(project.read(ran.accepted().receipt().join("task.md")).trim_end(), task);
     assert!(told(&server, "user")[0].contains(&task) && !project.has("pwned"));
+}
+
+#[test]
+fn a_review_takes_its_task_from_an_issue_or_a_pull_request() {
+    let mut project = project_with_github();
+    project.set_env("GH_TOKEN", "dummy");
+    cart::fix(&project);
+    for path in ["issues/7", "pull/9/files"] {
+        let (server, address) =
+            (team::Script::default().serve(), format!("https://{HOST}/shop/cart/{path}"));
+
+        let ran = Ran::of(
+            &mut project
+                .with_model(&server, &["review", &address, "--json", "--check", cart::CHECK]),
+        );
+
+        assert!(project.read(ran.accepted().receipt().join("task.md")).contains("It gives 2."));
+    }
 }
 
 #[test]

@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 
 use super::{break_discount, install_in, piped, receipts};
-use crate::harness::{Project, cart};
+use crate::harness::{Project, cart, team};
 
 fn project() -> Project {
     let mut project = cart::project();
@@ -240,4 +240,41 @@ fn a_harmless_change_does_not_hide_that_the_agent_gave_up() {
     let said = json!({"last_assistant_message": "CANNOT COMPLETE: there is no such function."});
 
     assert_lets_stop(call(&project, &["stop"], said), "could NOT COMPLETE the task");
+}
+
+#[test]
+fn with_review_a_verifier_holds_the_turn_to_the_users_prompts() {
+    let (project, objects) = (project(), team::say(team::with_contract(team::objection())));
+    let acts = [objects.clone(), objects, team::say(team::approval())];
+    let server = team::Script::default().on(team::VERIFIER, acts).serve();
+    let flags = ["stop", "--review", "--model", "local/scripted", "--base-url", &server.base_url()];
+    call(&project, &["prompt"], json!({"prompt": team::TASK}));
+    assert_eq!(call(&project, &flags, Value::Null), json!({}), "nothing has changed yet");
+    call(&project, &["prompt"], json!({"prompt": "Yes, go ahead."}));
+    project.sh(team::HALF);
+
+    let answer = call(&project, &flags, Value::Null);
+
+    let reason = answer["reason"].as_str().unwrap_or_else(|| panic!("{answer}"));
+    let probe = reason.split('`').find(|it| it.starts_with("bash ")).unwrap();
+    assert_eq!(project.sh(&format!("! {probe} 2>&1")), "it gave -2\n");
+    let brief = &team::asked(&server, team::VERIFIER)[0];
+    assert!(brief.contains("negative quantity") && brief.contains("Yes, go ahead."));
+
+    project.append("cart.py", "# Mended.\n");
+    assert_eq!(call(&project, &flags, Value::Null)["decision"], "block");
+    assert_eq!(server.requests().len(), 2, "the old probe fails, so no verifier is paid");
+    project.sh(team::REST);
+    assert_lets_stop(call(&project, &flags, Value::Null), "reviewed against the task");
+}
+
+#[test]
+fn with_review_but_no_model_the_gate_still_blocks_and_nothing_is_accepted() {
+    let project = project();
+    prompt(&project);
+    break_discount(&project);
+    assert_blocks(call(&project, &["stop", "--review"], Value::Null));
+
+    cart::fix(&project);
+    assert_lets_stop(call(&project, &["stop", "--review"], Value::Null), "NOTHING IS PROVED");
 }

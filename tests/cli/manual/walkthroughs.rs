@@ -8,7 +8,7 @@ use std::process::Command;
 use regex::Regex;
 
 use super::{Page, ROOT};
-use crate::harness::model::{Reply, bash, done, serve};
+use crate::harness::team::{Act, Script, WORKER, done, run};
 use crate::harness::{PROOFMARK, Project, Ran, cart};
 
 const INSTALL: &str = "cargo install --locked --path .";
@@ -23,9 +23,10 @@ const STAND_INS: [(&str, &str); 3] = [
     ("_KEY=…", "_KEY=dummy"),
 ];
 
-/// Runs the page's commands in `project`, against a scripted model that gives `replies`.
-fn walk(page: &str, mut project: Project, replies: impl IntoIterator<Item = Reply>) -> Project {
-    let (server, blocks) = (serve(replies), Page::read(page).blocks());
+/// Runs the page's commands in `project`, against a scripted model whose worker does `work`.
+fn walk(page: &str, mut project: Project, work: Act) -> Project {
+    let (server, blocks) =
+        (Script::default().on(WORKER, [work, done()]).serve(), Page::read(page).blocks());
     let output = |number: usize| project.beside(&format!("output-{number}"));
     let failing = Regex::new(r"(?m)^(.*) # exits (\d+)$").unwrap();
     let mut script = "mkdir ~/bin; PATH=~/bin:$PATH\n".to_owned();
@@ -62,9 +63,9 @@ fn the_readme_works() {
     // The reader's own uncommitted change, which the README has the gate judge.
     cart::fix(&project);
     let test = "def test_discount_at_50():\n    assert discount(50) == 40";
-    let work = bash(&format!("sed -i 's/>= 100/>= 50/' cart.py; echo '\n{test}' >>test_cart.py"));
+    let work = run(&format!("sed -i 's/>= 100/>= 50/' cart.py; echo '\n{test}' >>test_cart.py"));
 
-    let project = walk("README.md", project, [work, done()]);
+    let project = walk("README.md", project, work);
 
     assert!(project.read(".claude/settings.json").contains("proofmark hook stop"));
     assert!(project.read("test_cart.py").contains(test));
@@ -74,9 +75,9 @@ fn the_readme_works() {
 fn getting_started_works() {
     let test =
         "    def test_discount_at_100(self):\n        self.assertEqual(total([(100, 1)]), 90)";
-    let work = bash(&format!("sed -i 's/> 100/>= 100/' cart.py; echo '\n{test}' >>test_cart.py"));
+    let work = run(&format!("sed -i 's/> 100/>= 100/' cart.py; echo '\n{test}' >>test_cart.py"));
 
-    let project = walk("docs/getting-started.md", Project::folder(), [work, done()]);
+    let project = walk("docs/getting-started.md", Project::folder(), work);
 
     assert!(project.home.join("shop-receipt/report.html").exists());
 }

@@ -17,7 +17,7 @@ fn an_invented_quote_and_a_forgotten_item_go_back_to_the_scout() {
     assert_eq!(
         ran.accepted().faults(),
         [
-            r#"The task does not say "Return zero for a negative quantity"."#,
+            r#"R2: The task does not say "Return zero for a negative quantity". Its nearest words are "Raise ValueError for a negative quantity."."#,
             r#"Nothing quotes this item of the task: "- Raise ValueError for a negative quantity.""#,
         ]
     );

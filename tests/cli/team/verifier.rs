@@ -111,7 +111,10 @@ fn an_objection_blocks_only_on_a_failing_probe_or_the_tasks_own_words() {
     let noted = cart::project().team(&Script::team().on(VERIFIER, [invented, taste]).serve(), &[]);
     let blocked = cart::project().team(&Script::team().on(VERIFIER, [quoted]).serve(), &[]);
 
-    assert_eq!(noted.accepted().faults()[0], r#"The task does not say "Log every total"."#);
+    assert_eq!(
+        noted.accepted().faults()[0],
+        r#""No logging.": The task does not say "Log every total"."#
+    );
     noted.says("The verifier notes: It is ugly.").says("The verifier notes: It may fail.");
     blocked.rejected(&["review: It adds."]);
 }
@@ -199,7 +202,7 @@ fn a_failing_cover_is_not_outvoted_and_goes_to_the_worker() {
     cart::project().team(&server, &[]).rejected(&[UNCOVERED]);
 
     let repair = asked(&server, WORKER).pop().unwrap();
-    assert!(repair.contains("it gave -2") && repair.contains("except ValueError"));
+    assert!(repair.contains("it gave -2") && repair.contains("Run the probe"));
 }
 
 #[test]
