@@ -53,6 +53,15 @@ def stream(reply: str | Iterable[str]) -> Iterator[Json]:
     yield {"choices": [], "usage": {"prompt_tokens": 100, "completion_tokens": 10}}
 
 
+# The answer of the verifier that ends each `solve`.
+APPROVAL = {
+    "changes_behaviour": False,
+    "requirements": [{"id": "R1", "kind": "behaviour", "statement": "It is done.", "quote": "report"}],
+    "coverage": [{"requirement": "R1", "probe": "true"}],
+    "objections": [],
+}
+
+
 class ScriptedModel(ThreadingHTTPServer):
     request_queue_size = 512
 
@@ -65,9 +74,10 @@ class ScriptedModel(ThreadingHTTPServer):
                 body = self.rfile.read(int(self.headers["Content-Length"])).decode()
                 assert self.headers["Authorization"] == f"Bearer {KEY}"
                 instance = re.findall(r"report <(.*?)>", body)[0]
-                asked[instance] += 1
+                is_verifier = "You are the behaviour verifier" in body
+                asked[instance] += not is_verifier
                 step = sum(message["role"] == "assistant" for message in json.loads(body)["messages"])
-                reply = script(instance, step)
+                reply = [json.dumps(APPROVAL)] if is_verifier else script(instance, step)
                 self.send_response(200)
                 self.send_header("Content-Type", "text/event-stream")
                 self.end_headers()
