@@ -82,7 +82,8 @@ def approval_of_anything(request: str) -> Json:
     """A valid approval from the verifier of a solo run, whatever the task and the patch are."""
     answer: Json = {"coverage": [{"requirement": "R1", "probe": "true"}], "objections": []}
     if r"\n# Requirements\n" not in request:
-        task = json.loads('"' + request.split(r"\n# Task\n\n")[1].split(r"\n# Checks\n")[0] + '"')
+        escaped = request.split(r"\n# Task\n\n")[1].split(r"\n# Checks\n")[0].split(r"\n# The task's list items")[0]
+        task = json.loads(f'"{escaped}"')
         requirement = {"id": "R1", "kind": "behaviour", "statement": "It is done.", "quote": task}
         answer |= {"changes_behaviour": False, "requirements": [requirement]}
     return answer

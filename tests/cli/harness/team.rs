@@ -137,6 +137,7 @@ pub fn approval_of_anything(request: &Value) -> Reply {
     if !text.contains(r"\n# Requirements\n") {
         let task =
             text.split(r"\n# Task\n\n").nth(1).unwrap().split(r"\n# Checks\n").next().unwrap();
+        let task = task.split(r"\n# The task's list items").next().unwrap();
         let task: String = serde_json::from_str(&format!("\"{task}\"")).unwrap();
         answer["changes_behaviour"] = json!(false);
         answer["requirements"] =

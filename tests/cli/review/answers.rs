@@ -34,7 +34,7 @@ fn only_the_faulty_parts_are_asked_for_again_with_the_nearest_match() {
         r#"Its nearest words are "Raise ValueError for a negative quantity.""#,
         "The nearest is `test_cart.py::test_quantity`",
         "Entry 1 of `objections` does not fit the schema",
-        "only the entries which replace these",
+        "only the entries which you correct or add",
     ] {
         assert!(asked.contains(part), "no {part} in {asked}");
     }

@@ -148,7 +148,7 @@ fn a_changed_expectation_stays_a_warning_that_the_verifier_is_shown() {
         "+        raise ValueError",
         "# Diff of the tests",
         "+def test_quantity",
-        "# Diff of the rest",
+        "# Diff of the other files",
         "+Notes",
     ];
     assert!(

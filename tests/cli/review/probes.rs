@@ -86,5 +86,5 @@ fn an_example_that_does_not_fail_on_the_old_code_is_noted() {
 
     all_done().review(&server, &[]).accepted().says("own example does not fail on the old code");
 
-    assert!(last_message(&server).contains("it does not show the reported fault"));
+    assert!(last_message(&server).contains("meant to show the task's fault, it does not"));
 }

@@ -18,7 +18,7 @@ fn an_invented_quote_and_a_forgotten_item_go_back_to_the_scout() {
         ran.accepted().faults(),
         [
             r#"R2: The task does not say "Return zero for a negative quantity". Its nearest words are "Raise ValueError for a negative quantity."."#,
-            r#"Nothing quotes this item of the task: "- Raise ValueError for a negative quantity.""#,
+            r#"Nothing quotes this item of the task: "- Raise ValueError for a negative quantity.". Add it to `requirements` or `background`."#,
         ]
     );
     assert!(asked(&server, WORKER).iter().all(|brief| !brief.contains("Return zero")));

@@ -28,6 +28,25 @@ const LONGEST_LINE: usize = 200;
 /// Two lines look alike if they differ in at most one of this many tokens.
 const TOKENS_FOR_EACH_DIFFERENCE: usize = 10;
 
+/// Settings, data and markup repeat their lines by design.
+const DATA_FORMATS: [&str; 15] = [
+    "cfg",
+    "css",
+    "csv",
+    "html",
+    "ini",
+    "json",
+    "lock",
+    "po",
+    "properties",
+    "svg",
+    "toml",
+    "txt",
+    "xml",
+    "yaml",
+    "yml",
+];
+
 /// A line of unchanged source that looks like one which the patch replaced.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SimilarCode {
@@ -101,9 +120,8 @@ fn replaced_lines<'a>(files: &[ChangedFile], diffs: &'a [FileDiff]) -> Vec<Repla
         source.iter().flat_map(|diff| diff.added()).map(|it| tokens(&it.text())).collect();
     let mut replaced = Vec::new();
     for diff in source {
-        let Some(extension) = Path::new(&diff.path).extension().and_then(|it| it.to_str()) else {
-            continue;
-        };
+        let extension = Path::new(&diff.path).extension().and_then(|it| it.to_str());
+        let Some(extension) = extension.filter(|it| !DATA_FORMATS.contains(it)) else { continue };
         let runs = diff.replacements().into_iter().filter(|run| !run.added.is_empty());
         let numbers: HashSet<_> = runs.flat_map(|run| run.removed).collect();
         for line in diff.removed().filter(|line| numbers.contains(&line.number)) {

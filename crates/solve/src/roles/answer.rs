@@ -18,7 +18,7 @@ const PROBLEMS_SHOWN: usize = 20;
 
 pub const WHOLE_ANSWER: &str = "Give the whole JSON object again.";
 const ONLY_THE_FAULTY_PARTS: &str = "It has kept all the rest. Answer with a JSON object that holds \
-    only the entries which replace these, under the same keys. One that you leave out is withdrawn.";
+    only the entries which you correct or add. A faulty entry that you leave out is withdrawn.";
 
 /// An answer that can be used, or what is wrong with it.
 pub type Validated<T> = Result<T, Vec<String>>;

@@ -120,7 +120,7 @@ fn diff(Judgement { patch, evidence, .. }: &Judgement) -> String {
     [
         part("Diff of the source", &[FileClass::Source, FileClass::Both]),
         part("Diff of the tests", &[FileClass::Tests]),
-        part("Diff of the rest", &[FileClass::Docs]),
+        part("Diff of the other files", &[FileClass::Docs]),
     ]
     .concat()
 }

@@ -8,6 +8,7 @@ use proofmark_gate::review::{Contract, Requirement, find_quote};
 use regex::Regex;
 
 use super::answer::AnswerParts;
+use super::brief::section;
 use super::quote;
 
 static LIST_MARK: LazyLock<Regex> =
@@ -15,6 +16,12 @@ static LIST_MARK: LazyLock<Regex> =
 
 /// The instructions for listing requirements.
 pub const INSTRUCTIONS: &str = include_str!("contract.md");
+
+/// The section of a brief that says which lines of the task count as list items.
+pub fn list_items_section(task: &str) -> String {
+    let items = list_items(task).into_iter().filter_map(|item| task[item].trim().lines().next());
+    section("The task's list items, each by its first line", &items.collect::<Vec<_>>().join("\n"))
+}
 
 /// The valid entries of a role's answers so far.
 pub struct ContractDraft<'a> {
@@ -70,7 +77,7 @@ impl<'a> ContractDraft<'a> {
             answer.refuse("It has no requirement.".into());
         }
         for item in unquoted_items(contract, task) {
-            answer.refuse(format!("Nothing quotes this item of the task: {item:?}"));
+            answer.refuse(format!("Nothing quotes this item of the task: {item:?}. Add it to `requirements` or `background`."));
         }
     }
 }

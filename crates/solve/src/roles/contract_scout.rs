@@ -13,7 +13,8 @@ pub fn write_contract(context: &RunContext) -> StepResult<Contract> {
     let session = RoleSession::for_scout(context, Role::scout("contract"));
     let instructions = [include_str!("contract_scout.md"), contract::INSTRUCTIONS].join("\n");
     let mut draft = ContractDraft::new(&context.request.task);
-    ask_in_parts::<Contract>(session, &instructions, &brief::task(context), |answer| {
+    let sections = brief::task(context) + &contract::list_items_section(&context.request.task);
+    ask_in_parts::<Contract>(session, &instructions, &sections, |answer| {
         draft.take_from(answer);
         Ok(())
     })?;

@@ -103,9 +103,7 @@ pub(super) fn describe(probe: &Probe) -> String {
         (false, true) => "It passes only with the patch.",
         (true, false) => "It passes only on the old code: a regression, if it is right.",
         (false, false) => "It fails on both: a fault that the patch left, or a broken script.",
-        (true, true) => {
-            "It passes on both. If it is the task's example, it does not show the reported fault."
-        }
+        (true, true) => "It passes on both. If it was meant to show the task's fault, it does not.",
     });
     let [old, new] = [base, candidate].map(|run| format!("{}\n", run.output.trim_end()));
     let output = match old == new {

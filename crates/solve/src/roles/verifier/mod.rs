@@ -65,8 +65,11 @@ pub fn examine(
         brief::evidence(judgement),
     ]
     .concat();
-    let with_task =
-        [brief::task(evaluator.context), brief::contract(review), sections.clone()].concat();
+    let requirements = match review.contract {
+        Some(_) => brief::contract(review),
+        None => contract::list_items_section(&review.task),
+    };
+    let with_task = [brief::task(evaluator.context), requirements, sections.clone()].concat();
     let (start, probes) = (include_str!("start.md"), include_str!("probes.md"));
     let (task, evidence) = (include_str!("task.md"), include_str!("evidence.md"));
 

@@ -65,7 +65,7 @@ pub struct Objection {
     /// The files where the repair belongs.
     #[serde(default)]
     pub paths: Vec<String>,
-    /// The line in the first of them.
+    /// The line in the first of them, in the new code.
     pub line: Option<usize>,
     pub quote: Option<String>,
     /// A probe's name, or a whole script.
