@@ -15,6 +15,9 @@ use crate::error::PathContext;
 use crate::git::{self, Git};
 use crate::{Repository, Result, filesystem};
 
+/// Starts the name of the stand-in, in the repository's state folder.
+pub(crate) const FOLDER_PREFIX: &str = ".pinned-";
+
 impl Repository {
     /// Call this before an agent can write to the git folder. Later calls do nothing.
     pub(crate) fn pin_config(&self) -> Result<()> {
@@ -33,7 +36,7 @@ impl Repository {
     }
 
     fn copy_config(&self) -> Result<TempDir> {
-        let folder = tempfile::tempdir_in(self.state()).at(self.state())?;
+        let folder = TempDir::with_prefix_in(FOLDER_PREFIX, self.state()).at(self.state())?;
         for entry in fs::read_dir(&self.common_dir).at(&self.common_dir)?.flatten() {
             if entry.file_name() != "config" {
                 symlink(entry.path(), folder.path().join(entry.file_name())).at(folder.path())?;

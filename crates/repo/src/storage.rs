@@ -9,7 +9,9 @@ use bstr::ByteSlice;
 use walkdir::WalkDir;
 
 use crate::repository::IN_USE;
-use crate::{ObjectStore, PooledFolder, Result, StorageFolders, checkpoint, filesystem, git};
+use crate::{
+    ObjectStore, PooledFolder, Result, StorageFolders, checkpoint, filesystem, git, pinned_config,
+};
 
 /// Proofmark's state and cache folders for one repository, which may no longer exist.
 pub struct RepositoryStorage {
@@ -82,7 +84,11 @@ impl RepositoryStorage {
         // A killed process leaves its temporary folders, one of which has a copy of git's config.
         let entries = fs::read_dir(&self.state).into_iter().flatten().flatten();
         entries
-            .filter(|it| it.file_name().as_encoded_bytes().starts_with(b".tmp"))
+            .filter(|it| {
+                [".tmp", pinned_config::FOLDER_PREFIX]
+                    .iter()
+                    .any(|start| it.file_name().as_encoded_bytes().starts_with_str(start))
+            })
             .try_for_each(|it| filesystem::remove(&it.path()))?;
         let mut needed = needed.clone();
         for folder in ["conversations", "undo", "in-place"] {
