@@ -44,7 +44,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Work on a task in private until the gate accepts, apply the patch, and leave a receipt
+    /// Work on a task in private until the gate and a verifier accept, apply the patch, and leave a receipt
     Solve(Box<solve::Args>),
     /// Judge anyone's change, with no model. By default, HEAD against the working tree
     Gate(Box<gate::Args>),

@@ -62,8 +62,11 @@ pub fn resume(context: Context, terminal: &Terminal, args: Args) -> Result<u8> {
         let hint = "Start a new run for another persona.";
         return Err(CommandError::usage("a run keeps the persona that it began with", hint));
     }
-    let is_stopped = |status: &RunStatus| matches!(status.phase, RunPhase::Stopped { .. });
-    let StoredRun { journal, .. } = StoredRun::find(&context, args.run.as_deref(), is_stopped)?;
+    let is_meant = |status: &RunStatus| match args.waive.first() {
+        Some(id) => status.findings.iter().any(|finding| finding.id == *id),
+        None => matches!(status.phase, RunPhase::Stopped { .. }),
+    };
+    let StoredRun { journal, .. } = StoredRun::find(&context, args.run.as_deref(), is_meant)?;
     journal.own()?;
     args.waive.into_iter().try_for_each(|id| journal.waive(id))?;
     let (status, has_changes) = (journal.status()?, args.changes != SettingOverrides::default());

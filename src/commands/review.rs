@@ -9,11 +9,12 @@ use proofmark_app::review_run::{ReviewOutcome, ReviewRun, ReviewTask};
 use proofmark_app::run_setup::{OnUnavailable, RunSettings, RunSetup};
 use proofmark_app::settings::project_config;
 use proofmark_app::{CommandError, Context, Result, exit, input, signals};
-use proofmark_gate::review::{Review, ReviewBasis};
+use proofmark_gate::review::ReviewBasis;
+use proofmark_gate::{Judgement, Receipt};
 use proofmark_repo::Repository;
 
 use super::gate::{self, ChangeFlags};
-use crate::runs::github_issue::Issue;
+use crate::runs::{self, github_issue::Issue};
 use crate::terminal::{Resumable, Terminal};
 
 #[derive(clap::Args)]
@@ -56,8 +57,10 @@ pub fn review(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> 
             .note("task", "none, so only broken old behaviour is looked for. Give one with --task"),
         ReviewBasis::Task | ReviewBasis::Off => {}
     }
+    // A patch file may be another attempt by someone else, and no repair of the last.
+    let earlier = if patch.is_none() { earlier_attempt(context, &change, &task)? } else { None };
     let review =
-        TerminalReview { change, task, earlier: None, gate: &args.gate, verifier: &args.verifier };
+        TerminalReview { change, task, earlier, gate: &args.gate, verifier: &args.verifier };
     match review.run(context, terminal, &mut repository, Err)? {
         (ReviewOutcome::Judged { judgement, receipt }, _) => {
             args.change.conclude(terminal, &repository, &judgement, &receipt)
@@ -69,11 +72,29 @@ pub fn review(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> 
     }
 }
 
+/// The latest review of the same task from the same base, if it left something to carry over: a
+/// rejection, or a waiver.
+fn earlier_attempt(
+    context: &Context,
+    change: &GateRun,
+    task: &ReviewTask,
+) -> Result<Option<Judgement>> {
+    let mut reviews = runs::list(context, false)?.into_iter().map(|(_, status)| status);
+    let latest = reviews.find_map(|it| {
+        let receipt =
+            (it.review_only && it.task == task.text).then(|| Receipt::open(it.receipt.as_ref()));
+        let judgement = receipt?.ok()?.judgement;
+        (judgement.verdict.run == it.run && judgement.verdict.base_tree == change.base)
+            .then_some(judgement)
+    });
+    Ok(latest.filter(|it| it.verdict.findings.iter().any(|it| it.blocking || it.waived)))
+}
+
 /// A review whose settings come from the command line, and whose progress goes to the terminal.
 pub struct TerminalReview<'a> {
     pub change: GateRun,
     pub task: ReviewTask,
-    pub earlier: Option<Review>,
+    pub earlier: Option<Judgement>,
     pub gate: &'a GateFlags,
     pub verifier: &'a VerifierFlags,
 }
@@ -87,7 +108,8 @@ impl TerminalReview<'_> {
         on_unavailable: OnUnavailable,
     ) -> Result<(ReviewOutcome, Budget)> {
         let Self { change, task, earlier, gate, verifier } = self;
-        let config = project_config::for_review(context, repository, &change.base)?;
+        let config =
+            project_config::for_review(context, repository, [&change.base, &change.candidate])?;
         let plan = change.plan(repository, gate, &config)?;
         let settings = RunSettings::for_review(
             verifier.clone(),

@@ -32,7 +32,7 @@ impl StoredRun {
     pub fn find(
         context: &Context,
         name: Option<&str>,
-        suits: fn(&RunStatus) -> bool,
+        suits: impl Fn(&RunStatus) -> bool,
     ) -> Result<Self> {
         if let Some(name) = name {
             return Self::open(&folder_of(context, name)?);

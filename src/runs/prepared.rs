@@ -42,7 +42,9 @@ impl<'a> PreparedRun<'a> {
         let mut repository = context.repository()?;
         let given = start.and_then(|it| Some((&it.base, it.given.as_ref()?)));
         let config = match given {
-            Some((base, _)) => project_config::for_review(context, &repository, base)?,
+            Some((base, change)) => {
+                project_config::for_review(context, &repository, [base, &change.candidate])?
+            }
             None => project_config::load(context, repository.root())?,
         };
         let settings = settings(&config)?;
@@ -147,7 +149,13 @@ impl<'a> PreparedRun<'a> {
         let has_rules =
             !policy.deny.is_empty() || !policy.ask.is_empty() || policy.mode < Default::default();
         let is_to_branch = matches!(request.destination, Destination::Branch(_));
+        let has_moved_on =
+            request.given.iter().any(|it| it.is_working_tree && it.candidate != self.snapshot.tree);
         let warnings = [
+            (
+                has_moved_on,
+                "The working tree has changed since this review began. Its verdict is for the tree as it was.",
+            ),
             (
                 request.isolation == Some(Isolation::InPlace),
                 "Until this run ends, the working tree may hold the agent's files or a trial's. What you save while one of the agent's commands runs counts as its work.",

@@ -18,7 +18,8 @@ pub fn table(runs: &[RunStatus], with_repositories: bool) -> String {
             _ => "solo",
         };
         let location = with_repositories.then(|| format!("{}  ", text::line(&status.repository)));
-        let (run, task) = (&status.run, text::clipped(&status.task, 60));
+        let task = if status.task.is_empty() { "(no task)" } else { &status.task };
+        let (run, task) = (&status.run, text::clipped(task, 60));
         format!(
             "{run}  {:<8}  {kind}  {}{task}",
             phase(&status.phase),

@@ -2,14 +2,16 @@
 //! stop hook all come here.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::time::SystemTime;
 
 use proofmark_agent::{Budget, Limit};
-use proofmark_gate::review::{Review, ReviewBasis};
+use proofmark_gate::review::ReviewBasis;
 use proofmark_gate::{Judgement, Plan, RunId};
 use proofmark_repo::Repository;
 use proofmark_secrets::redact;
 use proofmark_solve::{Destination, GivenChange, Journal, RunStart, SolveOutcome, Solver};
+use regex::Regex;
 
 use crate::flags::{GateFlags, PermissionFlags, RoleFlags, VerifierFlags};
 use crate::gate_run::{GateObserver, GateRun};
@@ -42,7 +44,10 @@ impl ReviewTask {
     }
 
     pub fn from_commit_messages(messages: &[String]) -> Self {
-        let text = messages.iter().map(|it| it.trim()).collect::<Vec<_>>().join("\n\n");
+        static TRAILER: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(?im)^[a-z-]+-(by|id): .*").expect("it is valid"));
+        let messages = messages.iter().map(|it| TRAILER.replace_all(it, "").trim().to_owned());
+        let text = messages.collect::<Vec<_>>().join("\n\n");
         Self::unless_empty(text, ReviewBasis::CommitMessages)
     }
 
@@ -77,8 +82,9 @@ pub struct ReviewRun {
     pub change: GateRun,
     pub plan: Plan,
     pub task: ReviewTask,
-    /// The review of the previous attempt, if this change repairs one.
-    pub earlier: Option<Review>,
+    /// The judgement of the previous attempt, if this change repairs one. Its probes carry over, and
+    /// so do the user's waivers of what its verifier found.
+    pub earlier: Option<Judgement>,
     pub setup: RunSetup,
 }
 
@@ -101,14 +107,25 @@ impl ReviewRun {
         let receipt = receipt.signed_with(self.setup.key.take());
         started(&run, &self.plan, receipt.path());
         let GateRun { snapshot, base, base_time, candidate, earlier: earlier_tests } = self.change;
-        let (plan, earlier_review) = (self.plan, self.earlier);
+        let (mut plan, is_working_tree) = (self.plan, candidate == snapshot.tree);
+        let findings = self.earlier.iter().flat_map(|it| &it.verdict.findings);
+        let waived = findings.filter(|it| it.waived && it.kind.is_from_a_verifier());
+        plan.waivers.extend(waived.map(|it| it.id.clone()));
+        let earlier_review = self.earlier.and_then(|it| it.evidence.review);
         let start = RunStart {
             run,
             began: SystemTime::now(),
             task: redact(&self.task.text).into(),
             team: false,
             review: Some(self.task.basis),
-            given: Some(GivenChange { candidate, base_time, earlier_tests, plan, earlier_review }),
+            given: Some(GivenChange {
+                candidate,
+                is_working_tree,
+                base_time,
+                earlier_tests,
+                plan,
+                earlier_review,
+            }),
             repository: repository.root().into(),
             subfolder: repository.subfolder().into(),
             base,

@@ -159,6 +159,10 @@ impl FindingKind {
         matches!(self, Self::TestWeakened | Self::NoProof | Self::ExpectationChanged)
     }
 
+    pub fn is_from_a_verifier(self) -> bool {
+        matches!(self, Self::Review | Self::UncoveredRequirement)
+    }
+
     /// The kind's stored name, then its singular and plural in a verdict's first line. A kind that
     /// occurs at most once has no plural.
     fn words(self) -> [&'static str; 3] {

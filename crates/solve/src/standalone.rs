@@ -17,6 +17,8 @@ use crate::run_context::RunContext;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GivenChange {
     pub candidate: TreeId,
+    /// Whether `candidate` was the working tree when the run began.
+    pub is_working_tree: bool,
     pub base_time: SystemTime,
     /// In a conversation, an earlier tree whose tests must still pass, besides those of the base.
     pub earlier_tests: Option<TreeId>,
@@ -27,7 +29,7 @@ pub struct GivenChange {
 
 pub(crate) fn review(context: &RunContext, change: &GivenChange) -> StepResult<Judgement> {
     let RunContext { solver, request, workspaces } = *context;
-    let GivenChange { candidate, base_time, earlier_tests, plan, earlier_review } = change;
+    let GivenChange { candidate, base_time, earlier_tests, plan, earlier_review, .. } = change;
     let gate =
         Gate::new(workspaces, request.run.clone(), plan.clone(), request.base.clone(), *base_time)
             .with_earlier_tests(earlier_tests.clone());

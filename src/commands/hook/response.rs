@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use proofmark_app::CommandError;
-use proofmark_app::display::text;
+use proofmark_app::display::{summary, text};
 use proofmark_gate::{Finding, ReceiptFolder, Verdict};
 use proofmark_solve::{probe_instructions, repair_brief};
 use serde::Serialize;
@@ -72,9 +72,10 @@ impl HookResponse {
     pub fn rejected(JudgedTree { verdict, receipt }: &JudgedTree, why_it_stands: &str) -> Self {
         Self::for_user(&format!(
             "Proofmark REJECTED the change: {}. {why_it_stands} It is still in your tree, and \
-             counts until it is mended or undone, or you next commit. Receipt: {}",
+             counts until it is mended or undone, or you next commit. Receipt: {} {}",
             blockers(verdict),
-            text::path(receipt)
+            text::path(receipt),
+            summary::how_to_overrule(verdict).unwrap_or_default()
         ))
     }
 

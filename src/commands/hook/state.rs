@@ -9,7 +9,7 @@ use proofmark_app::atomic_write::save_json;
 use proofmark_app::review_run::MOST_PROMPTS;
 use proofmark_app::test_baseline::TestBaseline;
 use proofmark_app::{CommandError, Context, Result};
-use proofmark_gate::Verdict;
+use proofmark_gate::{Receipt, Verdict};
 use proofmark_repo::{Repository, Sha256, TreeId};
 use proofmark_secrets::redact;
 use serde::{Deserialize, Serialize};
@@ -43,6 +43,15 @@ pub struct HookState {
 pub struct JudgedTree {
     pub verdict: Verdict,
     pub receipt: PathBuf,
+}
+
+impl JudgedTree {
+    /// Reads a review's verdict again from its receipt, which `proofmark resume --waive` rewrites.
+    pub fn with_later_waivers(self) -> Self {
+        let receipt = self.verdict.review.and_then(|_| Receipt::open(&self.receipt).ok());
+        let latest = receipt.map(|it| it.judgement.verdict).filter(|it| it.run == self.verdict.run);
+        Self { verdict: latest.unwrap_or(self.verdict), ..self }
+    }
 }
 
 /// Whether the agent's latest turn is over, and how it ended.

@@ -122,7 +122,9 @@ fn conclude(
         return Ok(HookResponse::default());
     }
     let known_rejection = state.rejection.clone().filter(|it| it.verdict.tree == tree);
-    let is_unchanged = known_rejection.is_some() && state.retries > 0;
+    let known_rejection = known_rejection.map(JudgedTree::with_later_waivers);
+    let is_unchanged =
+        known_rejection.iter().any(|it| !it.verdict.is_accepted()) && state.retries > 0;
     let judged = match known_rejection {
         Some(known) => known,
         None => judge(context, terminal, &mut repository, state, args)
@@ -192,7 +194,7 @@ fn judge(
     let review = TerminalReview {
         change: gate_run,
         task: ReviewTask::from_prompts(&state.prompts),
-        earlier: rejected.and_then(|it| it.judgement.evidence.review),
+        earlier: rejected.map(|it| it.judgement),
         gate: &args.gate,
         verifier: &args.verifier,
     };

@@ -43,10 +43,9 @@ fn a_dynamically_linked_binary_runs_with_no_libc_or_a_wrong_one() {
     assert_eq!(solver["libraries"]["libc.so.6"], bench.sha256(libc.trim()));
     let seen = json!(server.requests()).to_string();
     assert!(seen.contains("path=[]") && seen.contains("path=[/other]"), "{seen}");
-    let listed = &told(&server, "tool")[0];
     for (name, digest) in solver["libraries"].as_object().unwrap() {
         let line = format!("{}  /opt/proofmark/lib/proofmark/{name}", digest.as_str().unwrap());
-        assert!(listed.contains(&line), "{listed}");
+        assert!(seen.contains(&line), "{seen}");
     }
 
     bench.edit("run/run.json", |plan| plan["solver"]["libraries"]["libc.so.6"] = "older".into());

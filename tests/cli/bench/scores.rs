@@ -67,11 +67,11 @@ fn only_a_binary_entry_is_dropped_and_both_hashes_are_kept() {
 fn the_relay_meters_what_the_agent_counted_and_all_of_it_is_charged_to_the_solves() {
     let (bench, _, graded) = &*GRADED;
     let events = bench.read("solve/instances/fix/1/events.jsonl");
-    let counted = events.lines().rfind(|line| line.starts_with(r#"{"type":"usage""#)).unwrap();
+    let counted = events.lines().rfind(|line| line.contains(r#"{"type":"usage""#)).unwrap();
     let (report, counted) = (graded.result(), serde_json::from_str::<Value>(counted).unwrap());
 
-    assert_eq!(graded.row("fix")["usage"], counted["usage"]);
-    assert_eq!(graded.row("fix")["steps"], 2);
+    assert_eq!(graded.row("fix")["usage"], counted["event"]["usage"], "the verifier's is the last");
+    assert_eq!(graded.row("fix")["steps"], 3);
     let cost: f64 = ["fix", "stray", "unproved", "wrong"]
         .map(|id| graded.row(id)["usage"]["cost"].as_f64().unwrap())
         .iter()

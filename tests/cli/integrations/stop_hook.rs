@@ -269,6 +269,27 @@ fn with_review_a_verifier_holds_the_turn_to_the_users_prompts() {
 }
 
 #[test]
+fn with_review_a_defect_that_the_user_waives_no_longer_counts() {
+    let (project, objects) = (project(), team::say(team::with_contract(team::objection())));
+    let server = team::Script::default().on(team::VERIFIER, [objects]).serve();
+    let flags = [
+        "stop",
+        "--review",
+        "--retries=0",
+        "--model=local/scripted",
+        "--base-url",
+        &server.base_url(),
+    ];
+    call(&project, &["prompt"], json!({"prompt": team::TASK}));
+    project.sh(team::HALF);
+    let answer = call(&project, &flags, Value::Null);
+
+    project.sh(answer["systemMessage"].as_str().unwrap().split_once("mistaken: ").unwrap().1);
+
+    assert_lets_stop(call(&project, &flags, Value::Null), "1 waived");
+}
+
+#[test]
 fn with_review_but_no_model_the_gate_still_blocks_and_nothing_is_accepted() {
     let project = project();
     prompt(&project);

@@ -24,7 +24,7 @@ fn only_the_faulty_parts_are_asked_for_again_with_the_nearest_match() {
     first["requirements"][1]["quote"] = json!("Raise TypeError for a negative quantity");
     first["coverage"][0]["test"] = json!("test_cart.py::test_quantities");
     first["objections"] = json!([{"sumary": "A slip."}]);
-    let second = json!({"requirements": [contract()["requirements"][1]], "coverage": [approval()["coverage"][0]]});
+    let second = json!({"requirements": [contract()["requirements"][1]], "coverage": [approval()["coverage"][0]], "objections": []});
     let server = verifier([say(first), say(second)]);
 
     let ran = all_done().review(&server, &[]);
@@ -50,4 +50,30 @@ fn a_valid_objection_is_kept_while_another_part_is_mended() {
     acts.push(say(json!({"coverage": [approval()["coverage"][0]]})));
 
     half_done().review(&verifier(acts), &[]).rejected(&[&format!("review: {OBJECTION}")]);
+}
+
+const REGRESSION: &str = "python3 -c 'from cart import total; assert total([(2, 0)]) == 2'";
+
+#[test]
+fn a_refused_objection_is_withdrawn_only_in_so_many_words() {
+    let faulty = objecting(json!({"summary": "Zero changed.", "probe": "probe-000000"}));
+
+    let silent = all_done()
+        .review(&verifier([faulty.clone(), say("I stand by it: total({}) is wrong.")]), &[]);
+    let withdrawn = all_done().review(&verifier([faulty, say(json!({"objections": []}))]), &[]);
+
+    silent.fails(1, "Give `objections` again");
+    withdrawn.accepted().says("It withdrew this objection: Zero changed.");
+}
+
+#[test]
+fn a_defect_outlasts_an_extra_key_and_a_faulty_twin() {
+    let mut answer = with_contract(approval());
+    answer["objections"] = json!([
+        {"summary": "Zero changed.", "probe": REGRESSION, "severity": "high"},
+        {"summary": "Zero changed.", "probe": "true"},
+    ]);
+    let server = verifier([say(answer), say(json!({"objections": []}))]);
+
+    all_done().review(&server, &[]).rejected(&["review: Zero changed."]);
 }

@@ -204,7 +204,7 @@ fn a_killed_review_resumes_and_repeats_neither_the_gate_nor_a_request() {
 
     let ran = project.proofmark(&["resume", "--json"]);
 
-    ran.rejected(&[&format!("review: {OBJECTION}")]);
+    ran.rejected(&[&format!("review: {OBJECTION}")]).says("working tree has changed since");
     assert_eq!((ran.events("check_started").len(), server.requests().len()), (0, 4));
 }
 
@@ -233,4 +233,52 @@ fn codex_claude_code_or_any_command_can_be_the_verifier_with_no_model() {
 
         assert_eq!(ran.rejected(&[&format!("review: {OBJECTION}")]).faults(), [""; 0]);
     }
+}
+
+#[test]
+fn a_change_can_neither_add_nor_remove_its_verifiers_rules() {
+    let denying = |rule: &str| json!({"permissions": {"deny": [rule]}}).to_string();
+    let project = cart::project();
+    project.write(".claude/settings.json", denying("Bash(tac:*)"));
+    project.commit();
+    project.sh(&format!("{HALF}\n{REST}"));
+    project.write(".claude/settings.json", denying("Bash(echo:*)"));
+    let server = verifier([run("tac cart.py"), run("echo it-ran"), say(with_contract(approval()))]);
+
+    project.review(&server, &[]).accepted();
+
+    let results = crate::harness::model::told(&server, "tool");
+    assert!(results[0].starts_with("Refused") && results[1].starts_with("it-ran"), "{results:?}");
+}
+
+#[test]
+fn reviewing_again_keeps_an_open_defect_and_a_waiver() {
+    let (project, id) = (half_done(), finding_id("review", OBJECTION));
+    project.review(&verifier(catching()), &[]).exits(3);
+    let lenient = json!({"requirement": "R2", "test": "test_cart.py::test_quantity"});
+    let server = verifier([say(examination(&[lenient], &[]))]);
+
+    for edit in ["", "# Mended.\n"] {
+        project.append("cart.py", edit);
+        project.review(&server, &[]).rejected(&[&format!("review: {OBJECTION}")]);
+    }
+    assert_eq!(server.requests().len(), 0);
+
+    project.proofmark(&["resume", "--json", "--waive", &id]).accepted();
+    project.append("cart.py", "# Tidied.\n");
+    assert_eq!(project.review(&server, &[]).accepted().finding("review")["waived"], true);
+}
+
+#[test]
+fn commit_messages_that_say_nothing_leave_only_the_old_behaviour() {
+    let project = half_done();
+    project.git(&["commit", "-qasm", "wip"]);
+    let nothing =
+        json!({"changes_behaviour": true, "requirements": [], "coverage": [], "objections": []});
+
+    let ran =
+        Ran::of(&mut project.reviewing(&verifier([say(nothing)]), &["--json", "--base", "HEAD^"]));
+
+    assert_eq!(ran.accepted().result()["review"], "old_behaviour");
+    assert_eq!(project.read(ran.receipt().join("task.md")), "wip");
 }

@@ -88,3 +88,34 @@ fn an_example_that_does_not_fail_on_the_old_code_is_noted() {
 
     assert!(last_message(&server).contains("meant to show the task's fault, it does not"));
 }
+
+#[test]
+fn new_tests_that_do_not_build_on_the_old_code_hide_no_regression_and_prove_no_probe() {
+    const COMPILE: &str = "python3 -c 'import test_cart'";
+    let regression = "python3 -c 'from cart import total; assert total([(2, 0)]) == 2'";
+    let with_new_function = || {
+        let project = all_done();
+        project.append("cart.py", "\n\ndef count(items):\n    return len(items)\n");
+        project.append(
+            "test_cart.py",
+            "\nfrom cart import count\n\ndef test_count():\n    assert count([]) == 0\n",
+        );
+        project
+    };
+    for (probe, flags) in [
+        (regression.into(), &["--build", COMPILE][..]),
+        (format!("{COMPILE} && {regression}"), &[]),
+    ] {
+        let server =
+            verifier([say(json!({"objections": [{"summary": "Zero changed.", "probe": probe}]}))]);
+
+        Ran::of(with_new_function().reviewing(&server, flags).arg("--json"))
+            .rejected(&["review: Zero changed."]);
+    }
+
+    let empty = ["R1", "R2"].map(|id| json!({"requirement": id, "probe": "true"}));
+    let server = verifier([say(with_contract(json!({"coverage": empty, "objections": []})))]);
+    with_new_function()
+        .review(&server, &["--build", COMPILE])
+        .fails(1, "passes without the change");
+}

@@ -75,3 +75,19 @@ fn a_run_keeps_its_review_when_it_is_resumed() {
 
     project.proofmark(&["resume", "--json"]).accepted().says("reviewed against the task");
 }
+
+#[test]
+fn a_run_falls_back_to_its_reviewed_tree_without_another_request() {
+    let work = [
+        run(&format!("{HALF}\n{REST}\ntouch debug.log")),
+        done(),
+        run("echo oops >cart.py"),
+        done(),
+    ];
+    let server =
+        Script::default().on(WORKER, work).on(VERIFIER, [say(with_contract(approval()))]).serve();
+
+    let ran = solve(&cart::project(), &server, &["--max-rounds", "2"]);
+
+    assert_eq!((ran.accepted().events("fell_back").len(), asked(&server, VERIFIER).len()), (1, 1));
+}

@@ -70,7 +70,7 @@ fn team_with_a_repair() -> Server {
                 {"id": "R1", "kind": "behaviour", "statement": "b is two.", "quote": "two to b"}]})),
             it if it.contains(SCOPE) => say(assignments(&[("a", &["a", "tests"]), ("b", &["b"])])),
             it if it.contains(&worker("a")) => work(1, "echo one >a; echo 'grep one a' >tests/a"),
-            it if it.contains("The gate rejected") => work(2, "echo two >b"),
+            it if it.contains("Your changes were rejected") => work(2, "echo two >b"),
             it if it.contains(WORKER) => work(1, "echo too >b"),
             it if it.contains("+too") => say(json!({"coverage": [], "objections": [
                 {"summary": "Misspelt.", "requirement": "R1", "paths": ["b"], "probe": probe}]})),

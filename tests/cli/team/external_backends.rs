@@ -39,7 +39,7 @@ fn a_team_of(worker: &str, verifier: &str) {
     for (words, player) in [(CONTRACT, worker), (WORKER, worker), (VERIFIER, verifier)] {
         assert_eq!(models(&server, words), [player.split_once(':').unwrap().1]);
     }
-    let repair = asked(&server, "The gate rejected");
+    let repair = asked(&server, "Your changes were rejected");
     assert!(
         repair[0].contains("test_quantity()") && !repair[0].contains("# Your answer"),
         "its session goes on"

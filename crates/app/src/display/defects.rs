@@ -22,6 +22,9 @@ pub fn lines(defect @ Defect { finding, probe }: &Defect) -> Vec<String> {
     lines.extend(more(script.len(), SCRIPT_LINES));
     lines.extend(probe_run("old code", &probe.base));
     lines.extend(probe_run("new code", &probe.candidate));
+    if (probe.base.exit, &probe.base.output) == (probe.candidate.exit, &probe.candidate.output) {
+        lines.push(row("same on both", "the change misses this case, or the script is broken"));
+    }
     lines.push(row("run again", &defect.command()));
     lines
 }

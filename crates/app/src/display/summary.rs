@@ -105,6 +105,15 @@ pub fn how_to_resume(run: &RunId) -> String {
     format!("To go on: proofmark resume {run}")
 }
 
+/// The hint that tells the user how to waive what a verifier blocks, if it blocks anything.
+pub fn how_to_overrule(verdict: &Verdict) -> Option<String> {
+    let by_verifier =
+        verdict.findings.iter().filter(|it| it.blocking && it.kind.is_from_a_verifier());
+    let waivers: String = by_verifier.map(|it| format!(" --waive {}", it.id)).collect();
+    (verdict.review.is_some() && !waivers.is_empty())
+        .then(|| format!("If the verifier is mistaken: proofmark resume {}{waivers}", verdict.run))
+}
+
 /// The `git apply` command to suggest. In a subfolder it must run from the root, or git would
 /// silently skip the patch's files outside that subfolder.
 pub fn git_apply() -> &'static str {
@@ -274,16 +283,9 @@ fn next(verdict: &Verdict, origin: VerdictOrigin, patch: &str) -> Vec<String> {
         let run = &verdict.run;
         steps.push(format!("For another try, give `proofmark resume {run}` more --max-rounds, or another --model or --worker."));
     }
-    let by_verifier =
-        blockers(FindingKind::Review).chain(blockers(FindingKind::UncoveredRequirement));
-    let by_verifier: Vec<_> = by_verifier.map(|it| format!(" --waive {}", it.id)).collect();
-    if verdict.review.is_some()
-        && !by_verifier.is_empty()
-        && !matches!(origin, VerdictOrigin::Verify { .. })
-    {
-        let (run, waivers) = (&verdict.run, by_verifier.concat());
-        steps.push(format!("If the verifier is mistaken: proofmark resume {run}{waivers}"));
-    }
+    steps.extend(
+        how_to_overrule(verdict).filter(|_| !matches!(origin, VerdictOrigin::Verify { .. })),
+    );
     if has(FindingKind::NoProof) && verdict.blockers.len() == 1 {
         steps.push("If no behaviour was meant to change, use `--proof optional`.".into());
     }

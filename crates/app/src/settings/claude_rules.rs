@@ -29,16 +29,21 @@ struct ClaudeRuleLists {
 }
 
 /// Adds the project's rules to `own`. Returns a warning for each file or rule that cannot be
-/// parsed.
-pub fn import(root: &Path, own: &mut PermissionsConfig) -> Vec<String> {
+/// parsed. `shared` is the content to use for [`SETTINGS`], in place of the working tree's.
+pub fn import(root: &Path, shared: Option<&[u8]>, own: &mut PermissionsConfig) -> Vec<String> {
     let mut warnings = Vec::new();
     for file in FILES {
         let parse = |text: &str| serde_json::from_str(text).map_err(|error| error.to_string());
-        let ClaudeSettingsFile { permissions } = input::parsed(&root.join(file), parse)
-            .unwrap_or_else(|it| {
-                warnings.push(format!("Its rules are ignored: {}", it.message));
-                ClaudeSettingsFile::default()
-            });
+        let parsed = match shared.filter(|_| file == SETTINGS) {
+            Some(content) => input::normalize(&String::from_utf8_lossy(content))
+                .map_or(Ok(ClaudeSettingsFile::default()), |text| parse(&text))
+                .map_err(|problem| format!("{file} in the base: {problem}")),
+            None => input::parsed(&root.join(file), parse).map_err(|error| error.message),
+        };
+        let ClaudeSettingsFile { permissions } = parsed.unwrap_or_else(|problem| {
+            warnings.push(format!("Its rules are ignored: {problem}"));
+            ClaudeSettingsFile::default()
+        });
         for (theirs, own) in [(permissions.deny, &mut own.deny), (permissions.ask, &mut own.ask)] {
             for rule in theirs.iter().filter_map(|rule| translated(rule.trim())) {
                 match rule.parse() {

@@ -17,7 +17,7 @@ use crate::{Context, Result, input};
 /// The config for the project at `root`, from the files in its working tree.
 pub fn load(context: &Context, root: &Path) -> Result<Config> {
     let config = from_bytes(context, root, &input::optional_file(&root.join(FILE))?)?;
-    Ok(with_claude_rules(context, root, config))
+    Ok(with_claude_rules(context, root, None, config))
 }
 
 /// The config for judging a change from `base`. The base's `proofmark.toml` counts, so that a change
@@ -29,13 +29,27 @@ pub fn of_base(context: &Context, repository: &Repository, base: &TreeId) -> Res
     from_bytes(context, repository.root(), &project.unwrap_or_default())
 }
 
-/// Like [`of_base`], and with the user's rules from Claude Code's settings, which bind a verifier.
-pub fn for_review(context: &Context, repository: &Repository, base: &TreeId) -> Result<Config> {
-    Ok(with_claude_rules(context, repository.root(), of_base(context, repository, base)?))
+/// Like [`of_base`], and with the rules from Claude Code's settings, which bind a verifier. The
+/// change can neither add such a rule nor remove one.
+pub fn for_review(
+    context: &Context,
+    repository: &Repository,
+    [base, candidate]: [&TreeId; 2],
+) -> Result<Config> {
+    let (root, store) = (repository.root(), repository.store());
+    let in_tree = |tree| store.read(tree, Path::new(claude_rules::SETTINGS));
+    // A file that git ignores is in neither tree, and is the user's own.
+    let shared = in_tree(base)?.or(in_tree(candidate)?.map(|_| Vec::new()));
+    Ok(with_claude_rules(context, root, shared.as_deref(), of_base(context, repository, base)?))
 }
 
-fn with_claude_rules(context: &Context, root: &Path, mut config: Config) -> Config {
-    let warnings = claude_rules::import(root, &mut config.permissions);
+fn with_claude_rules(
+    context: &Context,
+    root: &Path,
+    shared: Option<&[u8]>,
+    mut config: Config,
+) -> Config {
+    let warnings = claude_rules::import(root, shared, &mut config.permissions);
     warnings.iter().for_each(|warning| context.notices.warn(warning));
     config
 }

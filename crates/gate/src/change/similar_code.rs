@@ -64,6 +64,13 @@ impl fmt::Display for SimilarCode {
     }
 }
 
+impl SimilarCode {
+    /// The sentence that a user is shown.
+    pub(crate) fn note(&self) -> String {
+        format!("{self}. It may need the same change.")
+    }
+}
+
 /// A distinctive line that the patch took out of a source file.
 struct ReplacedLine<'a> {
     path: &'a str,

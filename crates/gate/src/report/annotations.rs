@@ -20,8 +20,7 @@ pub fn annotations(judgement: &Judgement) -> String {
         command(level, &title, location(finding, judgement, &diffs), &message(finding, judgement))
     });
     let similar = judgement.evidence.change.similar_code.iter().map(|it| {
-        let message = format!("{it}. It may need the same change.");
-        command("notice", "Proofmark: similar code", Some((&it.path, it.line)), &message)
+        command("notice", "Proofmark: similar code", Some((&it.path, it.line)), &it.note())
     });
     findings.chain(similar).collect()
 }

@@ -65,7 +65,8 @@ pub struct VerifierFinding {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Probe {
     pub script: String,
-    /// The run without the change: on the base's source, with the candidate's tests.
+    /// The run without the change: on the base's source, with the candidate's tests. If
+    /// those keep the script from working, it is the run on the base itself.
     pub base: ProbeRun,
     pub candidate: ProbeRun,
     /// Whether the probe failed on the candidate, and a second run on either tree had another result.
@@ -108,6 +109,22 @@ impl VerifierFinding {
 }
 
 impl Probe {
+    /// Why the probe's results say nothing about the patch, if they do not.
+    pub fn why_unusable(&self) -> Option<&'static str> {
+        // A shell exits with these if it cannot run or cannot find a command.
+        let did_not_start = |exit| matches!(exit, Exit::Code(126 | 127));
+        match (self.base.exit, self.candidate.exit) {
+            _ if self.is_flaky => Some("It is flaky: a second run gave another result."),
+            (Exit::TimedOut, Exit::TimedOut) => {
+                Some("It hangs on both. To show a hang, run the command under `timeout`.")
+            }
+            (old, new) if did_not_start(old) && did_not_start(new) => {
+                Some("It is broken: on both, a command in it is missing.")
+            }
+            _ => None,
+        }
+    }
+
     /// A short name for a script, the same in every run.
     pub fn name_of(script: &str) -> String {
         format!("probe-{:.6}", Sha256::of(script.trim()).as_str())

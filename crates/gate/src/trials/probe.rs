@@ -27,9 +27,8 @@ impl Gate<'_> {
         events: &dyn Fn(Event),
     ) -> Result<Vec<Probe>> {
         let mut probes = self.probe_once(trees, scripts, cancel, events)?;
-        // Waiting for a second timeout would tell little, and take long.
-        let has_failed =
-            |it: &&mut Probe| !it.candidate.passed() && it.candidate.exit != Exit::TimedOut;
+        // A script that times out on both trees shows nothing, so it is not waited for again.
+        let has_failed = |it: &&mut Probe| !it.candidate.passed() && it.why_unusable().is_none();
         let failed: Vec<_> = probes.iter_mut().filter(has_failed).collect();
         let scripts: Vec<_> = failed.iter().map(|probe| probe.script.as_str()).collect();
         let second = self.probe_once(trees, &scripts, cancel, &|_| ())?;
@@ -74,29 +73,54 @@ impl Gate<'_> {
             return Ok(Vec::new());
         }
         let runner = self.runner(&self.workspaces.ignored()?, &trees.candidate, cancel, events)?;
-        let on = |trial| runner.probe(trial, trees.of(trial), scripts);
+        let on = |trial, scripts: &[&str]| runner.probe(trial, trees.of(trial), scripts);
         // Use the tree with the new tests. Otherwise a probe that runs a new test would fail only
         // because the test's file is missing.
         let without = if trees.red == trees.base { Trial::Base } else { Trial::Red };
-        let runs = on(without)?.into_iter().zip(on(Trial::Candidate)?);
+        let (old, new) = (on(without, scripts)?, on(Trial::Candidate, scripts)?);
         let probe = |(script, (base, candidate)): (&&str, _)| Probe {
             script: script.to_string(),
             base,
             candidate,
             is_flaky: false,
         };
-        Ok(scripts.iter().zip(runs).map(probe).collect())
+        let mut probes: Vec<_> =
+            scripts.iter().zip(old.runs.into_iter().zip(new.runs)).map(probe).collect();
+
+        // New tests that do not compile on the old source make any script fail there, which would
+        // hide a regression. The base itself then says what the old code does.
+        let is_in_doubt = |it: &&mut Probe| {
+            let fails_on_both =
+                !it.base.passed() && !it.candidate.passed() && it.base.exit != Exit::TimedOut;
+            without == Trial::Red && (!old.is_built || fails_on_both)
+        };
+        let in_doubt: Vec<_> = probes.iter_mut().filter(is_in_doubt).collect();
+        let on_base =
+            on(Trial::Base, &Vec::from_iter(in_doubt.iter().map(|it| it.script.as_str())))?;
+        for (probe, run) in in_doubt.into_iter().zip(on_base.runs) {
+            if run.passed() || !old.is_built {
+                probe.base = run;
+            }
+        }
+        Ok(probes)
     }
 }
 
+/// The results of some scripts on one tree.
+struct ProbeRuns {
+    runs: Vec<ProbeRun>,
+    /// If the tree could not be built, no script ran, and each has the build's failure.
+    is_built: bool,
+}
+
 impl TrialRunner<'_> {
-    fn probe(&self, trial: Trial, tree: &TreeId, scripts: &[&str]) -> Result<Vec<ProbeRun>> {
+    fn probe(&self, trial: Trial, tree: &TreeId, scripts: &[&str]) -> Result<ProbeRuns> {
         let spec = &TrialSpec::first(trial, tree, &self.gate.plan);
-        let mut runs = Vec::new();
+        let (mut runs, mut is_built) = (Vec::new(), true);
         while runs.len() < scripts.len() {
             let workspace = self.gate.workspaces.for_trial(&spec.tree, &self.withheld)?;
             let mut prepared = Vec::new();
-            let is_built = self.prepare(&workspace, spec, &mut prepared)?;
+            is_built = self.prepare(&workspace, spec, &mut prepared)?;
             for script in &scripts[runs.len()..] {
                 let (exit, output) = match prepared.last().filter(|_| !is_built) {
                     Some(failed) => (failed.exit, format!("`{}` fails.", failed.command)),
@@ -127,7 +151,7 @@ impl TrialRunner<'_> {
                 }
             }
         }
-        Ok(runs)
+        Ok(ProbeRuns { runs, is_built })
     }
 
     fn run_script(&self, workspace: &Workspace, script: &str) -> Result<JobOutput> {

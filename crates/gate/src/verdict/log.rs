@@ -6,7 +6,7 @@ use tracing::debug;
 
 use super::classify_test::TestClassification;
 use super::{TestRow, Verdict};
-use crate::{Finding, FindingKind};
+use crate::Finding;
 
 /// Logs a test's state in each trial and its classification, unless the change neither
 /// touched nor affected it.
@@ -58,6 +58,5 @@ pub fn verdict(verdict: &Verdict) {
 
 /// The finding's subject, unless a model or the user wrote it.
 fn loggable_subject(finding: &Finding) -> Option<&str> {
-    let is_prose = matches!(finding.kind, FindingKind::Review | FindingKind::UncoveredRequirement);
-    (!is_prose).then_some(&finding.subject)
+    (!finding.kind.is_from_a_verifier()).then_some(&finding.subject)
 }

@@ -5,8 +5,7 @@ use proofmark_exec::Exit;
 use crate::{AttemptKind, CheckOrigin, Evidence, Trial};
 
 pub fn of(evidence: &Evidence) -> impl Iterator<Item = String> {
-    let similar = evidence.change.similar_code.iter();
-    let similar = similar.map(|it| format!("{it}. It may need the same change."));
+    let similar = evidence.change.similar_code.iter().map(|it| it.note());
     ignored_step_failures(evidence).chain(evidence_limits(evidence)).chain(similar)
 }
 

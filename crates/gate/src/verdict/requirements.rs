@@ -111,7 +111,8 @@ impl RequirementEvidence {
             }
             RequirementEvidence::Test(test) => measured(format!("`{test}` still passes.")),
             RequirementEvidence::Probe(probe) => {
-                let is_current = probe.base.tree == evidence.trees.red
+                let is_current = [&evidence.trees.red, &evidence.trees.base]
+                    .contains(&&probe.base.tree)
                     && probe.candidate.tree == evidence.trees.candidate;
                 match (probe.base.passed(), probe.candidate.passed()) {
                     _ if !is_current => uncovered("Its probe ran on other trees.".into()),

@@ -79,7 +79,9 @@ fn supported_finding(review: &Review, objection: &VerifierFinding) -> Option<Fin
     let exit = probe.candidate.exit;
     let detail =
         format!("The verifier's probe fails with the patch ({exit}), and {before} without.");
-    (!probe.candidate.passed() && !probe.is_flaky)
+    // A team's receipt from an earlier release has no `basis`, and must keep its verdict.
+    let shows_nothing = probe.is_flaky || review.basis.is_some() && probe.why_unusable().is_some();
+    (!probe.candidate.passed() && !shows_nothing)
         .then(|| finding(detail).with_output(&probe.candidate.output))
 }
 

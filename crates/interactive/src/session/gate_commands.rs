@@ -77,7 +77,7 @@ impl Session<'_> {
             Judged::NoVerdict(end) => return Ok(end),
         };
         let question = UserQuestion {
-            question: "Have the agent repair it, until the gate accepts?".into(),
+            question: "Have the agent repair it, until it is accepted?".into(),
             choices: vec![REPAIR.into(), "No".into()],
         };
         if judgement.verdict.is_accepted() || self.mode.is_planning() {
@@ -164,8 +164,7 @@ impl Session<'_> {
             let mut round =
                 RoundOutcome { gave_up, is_unchanged, rounds_left, ..RoundOutcome::default() };
             if !gave_up && !is_unchanged {
-                let earlier = last.take().and_then(|it| it.evidence.review);
-                let judgement = match self.judge(mode, earlier, budget, handle)? {
+                let judgement = match self.judge(mode, last.take(), budget, handle)? {
                     Judged::Verdict(judgement) => *judgement,
                     Judged::NoVerdict(end) => return Ok(end),
                 };

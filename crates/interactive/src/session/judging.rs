@@ -8,7 +8,6 @@ use proofmark_app::review_run::{ReviewOutcome, ReviewRun, ReviewTask};
 use proofmark_app::run_setup::{RunSettings, RunSetup, fail_when_needed};
 use proofmark_app::settings::project_config;
 use proofmark_app::{CommandError, Context, Result};
-use proofmark_gate::review::Review;
 use proofmark_gate::{Judgement, Plan, ProofPolicy};
 
 use super::changes::TimedTree;
@@ -31,12 +30,12 @@ pub(super) enum Judged {
 }
 
 impl Session<'_> {
-    /// Judges the changes and shows the verdict. `earlier` is the review of the previous round, and
+    /// Judges the changes and shows the verdict. `earlier` is from the previous round, and
     /// `budget` is charged with what a verifier spends.
     pub(super) fn judge(
         &mut self,
         mode: &JudgingMode,
-        earlier: Option<Review>,
+        earlier: Option<Judgement>,
         budget: &Budget,
         TurnHandle { frontend, cancel }: TurnHandle,
     ) -> Result<Judged> {
@@ -74,7 +73,11 @@ impl Session<'_> {
                 // nobody to ask. So it gets the config that `proofmark review` would give it.
                 let context =
                     &Context { cwd: context.cwd.clone(), ..Context::load(context.notices)? };
-                let config = project_config::for_review(context, repository, &change.base)?;
+                let config = project_config::for_review(
+                    context,
+                    repository,
+                    [&change.base, &change.candidate],
+                )?;
                 let verifier = VerifierFlags { verifier: None, model: self.model.clone() };
                 let settings = RunSettings::for_review(
                     verifier,

@@ -18,7 +18,8 @@ const PROBLEMS_SHOWN: usize = 20;
 
 pub const WHOLE_ANSWER: &str = "Give the whole JSON object again.";
 const ONLY_THE_FAULTY_PARTS: &str = "It has kept all the rest. Answer with a JSON object that holds \
-    only the entries which you correct or add. A faulty entry that you leave out is withdrawn.";
+    only the entries which you correct or add. To withdraw a faulty entry, give its key without \
+    it, even as an empty list.";
 
 /// An answer that can be used, or what is wrong with it.
 pub type Validated<T> = Result<T, Vec<String>>;
@@ -37,6 +38,15 @@ pub struct AnswerParts {
 }
 
 impl AnswerParts {
+    pub fn has(&self, key: &str) -> bool {
+        self.keys.get(key).is_some_and(|it| !it.is_null())
+    }
+
+    /// How many problems the answer has so far.
+    pub fn problems(&self) -> usize {
+        self.problems.len()
+    }
+
     pub fn take<T: DeserializeOwned>(&mut self, key: &str) -> Option<T> {
         let value = self.keys.remove(key).filter(|it| !it.is_null())?;
         self.parsed(value, &format!("`{key}`"))

@@ -17,6 +17,9 @@ static LIST_MARK: LazyLock<Regex> =
 /// The instructions for listing requirements.
 pub const INSTRUCTIONS: &str = include_str!("contract.md");
 
+/// The keys of an answer that hold the contract.
+pub const KEYS: [&str; 3] = ["changes_behaviour", "requirements", "background"];
+
 /// The section of a brief that says which lines of the task count as list items.
 pub fn list_items_section(task: &str) -> String {
     let items = list_items(task).into_iter().filter_map(|item| task[item].trim().lines().next());
@@ -29,18 +32,20 @@ pub struct ContractDraft<'a> {
     pub contract: Contract,
     /// The ids of the requirements that the last answer gave with a wrong quote.
     pub misquoted: Vec<String>,
+    /// Set for a text that may ask for nothing, such as the commit message "wip".
+    pub may_be_empty: bool,
 }
 
 impl<'a> ContractDraft<'a> {
     pub fn new(task: &'a str) -> Self {
         let (requirements, background) = Default::default();
         let contract = Contract { changes_behaviour: true, requirements, background };
-        Self { task, contract, misquoted: Vec::new() }
+        Self { task, contract, misquoted: Vec::new(), may_be_empty: false }
     }
 
     /// Takes the contract's keys out of `answer`. A requirement replaces an earlier one of its id.
     pub fn take_from(&mut self, answer: &mut AnswerParts) {
-        let Self { task, contract, misquoted } = self;
+        let Self { task, contract, misquoted, may_be_empty } = self;
         misquoted.clear();
         if let Some(changes_behaviour) = answer.take("changes_behaviour") {
             contract.changes_behaviour = changes_behaviour;
@@ -73,7 +78,7 @@ impl<'a> ContractDraft<'a> {
                 Err(problem) => answer.refuse(format!("background: {problem}")),
             }
         }
-        if contract.requirements.is_empty() && misquoted.is_empty() {
+        if contract.requirements.is_empty() && misquoted.is_empty() && !*may_be_empty {
             answer.refuse("It has no requirement.".into());
         }
         for item in unquoted_items(contract, task) {

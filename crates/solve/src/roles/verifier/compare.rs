@@ -15,7 +15,7 @@ use proofmark_gate::review::Probe;
 use proofmark_secrets::redact;
 use similar::TextDiff;
 
-use super::draft::{MAX_PROBES, why_unusable};
+use super::draft::MAX_PROBES;
 use crate::evaluator::CandidateEvaluator;
 use crate::journal::StepKey;
 use crate::{Error, Result};
@@ -99,7 +99,7 @@ impl CompareCommand<'_> {
 /// A probe's name, its two results, and its two outputs as one diff.
 pub(super) fn describe(probe: &Probe) -> String {
     let Probe { script, base, candidate, .. } = probe;
-    let meaning = why_unusable(probe).unwrap_or(match (base.passed(), candidate.passed()) {
+    let meaning = probe.why_unusable().unwrap_or(match (base.passed(), candidate.passed()) {
         (false, true) => "It passes only with the patch.",
         (true, false) => "It passes only on the old code: a regression, if it is right.",
         (false, false) => "It fails on both: a fault that the patch left, or a broken script.",

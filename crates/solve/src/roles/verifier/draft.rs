@@ -5,13 +5,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use proofmark_exec::Exit;
 use proofmark_gate::review::{
     Contract, Probe, RequirementCoverage, RequirementEvidence, Review, ReviewBasis,
     VerifierFinding, VerifierReport,
 };
 use proofmark_gate::{Judgement, RequirementStatus};
 use proofmark_repo::FileDiff;
+use serde::de::IgnoredAny;
 
 use super::compare::describe;
 use super::lookup;
@@ -21,7 +21,7 @@ use crate::evaluator::CandidateEvaluator;
 use crate::journal::StepKey;
 use crate::roles::answer::AnswerParts;
 use crate::roles::brief::indented;
-use crate::roles::contract::ContractDraft;
+use crate::roles::contract::{self, ContractDraft};
 use crate::roles::quote;
 
 pub const MAX_PROBES: usize = 40;
@@ -39,6 +39,10 @@ pub struct ReportDraft<'a> {
     shown: HashSet<String>,
     /// The requirements and objections that the verifier has been questioned about.
     questioned: HashSet<String>,
+    /// Whether an objection was refused, and the verifier has yet to correct or withdraw it.
+    owes_objections: bool,
+    /// The summaries of the objections that the last answer gave and that were refused.
+    refused: Vec<String>,
 }
 
 impl<'a> ReportDraft<'a> {
@@ -48,11 +52,25 @@ impl<'a> ReportDraft<'a> {
         review: &'a Review,
     ) -> Self {
         let lists = review.contract.is_none() && review.basis != Some(ReviewBasis::OldBehaviour);
-        let listed = lists.then(|| ContractDraft::new(&review.task));
-        let (coverage, objections, notes, probes, shown, questioned) = Default::default();
+        let mut listed = lists.then(|| ContractDraft::new(&review.task));
+        listed
+            .iter_mut()
+            .for_each(|it| it.may_be_empty = review.basis == Some(ReviewBasis::CommitMessages));
+        let (coverage, objections, notes, probes, shown, questioned, refused) = Default::default();
         let tree = judgement.verdict.tree.clone();
         let report = VerifierReport { tree, coverage, objections, notes };
-        Self { evaluator, judgement, review, listed, report, probes, shown, questioned }
+        Self {
+            evaluator,
+            judgement,
+            review,
+            listed,
+            report,
+            probes,
+            shown,
+            questioned,
+            owes_objections: false,
+            refused,
+        }
     }
 
     pub fn finish(mut self) -> (Option<Contract>, VerifierReport) {
@@ -73,9 +91,14 @@ impl<'a> ReportDraft<'a> {
     }
 
     pub fn take_from(&mut self, answer: &mut AnswerParts) -> StepResult<()> {
-        self.listed.iter_mut().for_each(|it| it.take_from(answer));
+        match &mut self.listed {
+            Some(listed) => listed.take_from(answer),
+            // The contract is settled. An answer has these keys anyway if it is replayed from the
+            // journal, as when a run falls back to an earlier tree.
+            None => contract::KEYS.iter().for_each(|key| _ = answer.take::<IgnoredAny>(key)),
+        }
         let claims = answer.take_list::<RequirementClaim>("coverage");
-        let objections = answer.take_list::<Objection>("objections");
+        let objections = self.take_objections(answer);
         for note in answer.take_list("notes") {
             self.add_note(note);
         }
@@ -101,13 +124,36 @@ impl<'a> ReportDraft<'a> {
         }
         for objection in objections {
             let summary = objection.summary.clone();
-            self.report.objections.retain(|it| it.summary != summary);
             if let Err(problem) = self.add_objection(objection, answer) {
                 answer.refuse(format!("{summary:?}: {problem}"));
+                self.owes_objections = true;
+                self.refused.push(summary);
             }
         }
         self.check_requirements(answer);
         Ok(())
+    }
+
+    /// An objection that was refused may be a real defect. So silence does not withdraw it, and the
+    /// user is told of one that is withdrawn.
+    fn take_objections(&mut self, answer: &mut AnswerParts) -> Vec<Objection> {
+        if !answer.has("objections") {
+            if self.owes_objections {
+                answer.refuse(
+                    "Give `objections` again: corrected, or empty to withdraw them.".into(),
+                );
+            }
+            return Vec::new();
+        }
+        let problems = answer.problems();
+        let objections = answer.take_list::<Objection>("objections");
+        self.owes_objections = answer.problems() > problems;
+        for summary in
+            std::mem::take(&mut self.refused).into_iter().filter(|_| objections.is_empty())
+        {
+            self.add_note(format!("It withdrew this objection: {summary}"));
+        }
+        objections
     }
 
     /// Runs the probes that have not run yet. Each of `given` is a script, or the name of one.
@@ -154,7 +200,7 @@ impl<'a> ReportDraft<'a> {
             }
             (None, Some(given), None) => {
                 let Some(probe) = self.probes.get(&given) else { return Ok(None) };
-                if why_unusable(probe).is_some() {
+                if probe.why_unusable().is_some() {
                     return Err(format!("Its probe shows nothing.{}", indented(&describe(probe))));
                 }
                 RequirementEvidence::Probe(Box::new(probe.clone()))
@@ -191,7 +237,7 @@ impl<'a> ReportDraft<'a> {
         let Objection { summary, mut requirement, paths, line, quote, probe: given } = objection;
         let probe = given.as_ref().and_then(|it| self.probes.get(it)).cloned();
         if given.is_some() && probe.is_none() {
-            return Ok(());
+            return Err("Its probe did not run.".into());
         }
         let mut quote = quote.map(|it| quote::locate(&self.review.task, &it)).transpose();
         // A regression needs neither a quote nor a requirement, so a faulty one is simply left out.
@@ -225,7 +271,10 @@ impl<'a> ReportDraft<'a> {
         }
         match lack {
             Some(_) => self.add_note(finding.summary),
-            None => self.report.objections.push(finding),
+            None => {
+                self.report.objections.retain(|it| it.summary != finding.summary);
+                self.report.objections.push(finding);
+            }
         }
         Ok(())
     }
@@ -237,7 +286,7 @@ impl<'a> ReportDraft<'a> {
             None if finding.quote.is_none() => Some("It has neither a probe nor a quote."),
             None => None,
             Some(it) if it.candidate.passed() => Some("Its probe passes with the patch."),
-            Some(it) if why_unusable(it).is_some() => Some("Its probe shows nothing."),
+            Some(it) if it.why_unusable().is_some() => Some("Its probe shows nothing."),
             Some(it) if !it.base.passed() && !names_the_task => Some(
                 "Its probe fails on the old code too, and it names nothing that the task asks for.",
             ),
@@ -315,21 +364,5 @@ impl<'a> ReportDraft<'a> {
         if !self.report.notes.contains(&note) {
             self.report.notes.push(note);
         }
-    }
-}
-
-/// Why a probe's results say nothing about the patch, if they do not.
-pub fn why_unusable(probe: &Probe) -> Option<&'static str> {
-    // A shell exits with these if it cannot run or cannot find a command.
-    let did_not_start = |exit| matches!(exit, Exit::Code(126 | 127));
-    match (probe.base.exit, probe.candidate.exit) {
-        _ if probe.is_flaky => Some("It is flaky: a second run gave another result."),
-        (Exit::TimedOut, Exit::TimedOut) => {
-            Some("It hangs on both. To show a hang, run the command under `timeout`.")
-        }
-        (old, new) if did_not_start(old) && did_not_start(new) => {
-            Some("It is broken: on both, a command in it is missing.")
-        }
-        _ => None,
     }
 }

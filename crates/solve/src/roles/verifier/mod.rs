@@ -38,7 +38,8 @@ const AGENT_CONFIG_FILES: [&str; 7] = [
 ];
 
 const COMMIT_MESSAGES: &str = "Nobody gave a task, so the change's commit messages stand in for \
-    one. Make requirements only of what they say that the code now does.\n";
+    one. Make requirements only of what they say that the code now does. If they say \
+    nothing of that, list none, and look only for regressions.\n";
 
 /// Asks a new verifier for its report on the judged tree. If `review` has a task but no contract
 /// yet, the verifier also lists the requirements, and they are stored in `review`.
@@ -72,6 +73,7 @@ pub fn examine(
     let with_task = [brief::task(evaluator.context), requirements, sections.clone()].concat();
     let (start, probes) = (include_str!("start.md"), include_str!("probes.md"));
     let (task, evidence) = (include_str!("task.md"), include_str!("evidence.md"));
+    let objections = include_str!("objections.md");
 
     let mut draft = ReportDraft::new(evaluator, judgement, review);
     let take = |answer: &mut _| draft.take_from(answer);
@@ -82,20 +84,24 @@ pub fn examine(
         }
         (basis, Some(_)) => {
             let team = basis.is_none().then_some(include_str!("team.md"));
-            let instructions = [start, task, probes, evidence].into_iter().chain(team);
+            let instructions = [start, task, probes, objections, evidence].into_iter().chain(team);
             let instructions = instructions.collect::<Vec<_>>().join("\n");
             ask_in_parts::<VerifierAnswer>(session, &instructions, &with_task, take)
         }
         (basis, None) => {
             let origin = (basis == Some(ReviewBasis::CommitMessages)).then_some(COMMIT_MESSAGES);
             let listing = format!("List the task's `requirements`. {}", contract::INSTRUCTIONS);
-            let instructions = [start, task, probes, &listing, evidence].into_iter().chain(origin);
+            let instructions =
+                [start, task, probes, objections, &listing, evidence].into_iter().chain(origin);
             let instructions = instructions.collect::<Vec<_>>().join("\n");
             ask_in_parts::<AnswerWithContract>(session, &instructions, &with_task, take)
         }
     }?;
     let (contract, report) = draft.finish();
-    review.contract = contract;
+    review.contract = contract.filter(|it| !it.requirements.is_empty());
+    if review.contract.is_none() {
+        review.basis = Some(ReviewBasis::OldBehaviour);
+    }
     Ok(report)
 }
 

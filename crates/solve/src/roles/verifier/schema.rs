@@ -56,7 +56,6 @@ pub struct Citation {
 }
 
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 pub struct Objection {
     /// What is wrong, in one sentence.
     pub summary: String,
