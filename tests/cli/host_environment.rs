@@ -60,7 +60,7 @@ fn a_delivery_that_fills_the_disk_is_taken_back_and_can_be_tried_again() {
         cp -a . "$DISK/project"; cd "$DISK/project"; cat /dev/zero > ../filler
         state() { find . -name .git -prune -o ! -type d -printf '%p %m %l ' -exec cksum {} \; | sort; }
         before=$(state)
-        "$0" solve Fix --model local/scripted --base-url "$1"
+        "$0" solve Fix --no-review --model local/scripted --base-url "$1"
         test "$(state)" = "$before" || { echo "$before"; state; exit 9; }
         rm ../filler; "$0" apply && tail -n 1 z-grows"#;
 

@@ -53,7 +53,7 @@ fn commands_and_skills_are_called_by_name_with_arguments() {
         (".claude/commands/team/zero.md", "$0 then $ARGUMENTS[1], for $5"),
         (".claude/commands/undo.md", "Never"),
         (
-            ".agents/skills/review/SKILL.md",
+            ".agents/skills/inspect/SKILL.md",
             "---\ndisable-model-invocation: true\n---\nLook closely",
         ),
     ]);
@@ -63,9 +63,9 @@ fn commands_and_skills_are_called_by_name_with_arguments() {
 
     pane.enter("/help").shows("/fix Fix an issue").enter("/undo").shows("nothing to undo");
     pane.enter("/fix 12 'my $2'").shows("Allow this command?").press("1").ends_with("Done.");
-    pane.enter("/team:zero a b").enter("/mine more").enter("/review").ends_with("Last.");
+    pane.enter("/team:zero a b").enter("/mine more").enter("/inspect").ends_with("Last.");
 
-    let skill = "Follow the skill in .agents/skills/review/SKILL.md:\n\nLook closely";
+    let skill = "Follow the skill in .agents/skills/inspect/SKILL.md:\n\nLook closely";
     assert_eq!(
         told(&server, "user"),
         ["Fix 12 in my $2: 12 'my $2'", "a then b, for $5", "Plain\n\nmore", skill]
