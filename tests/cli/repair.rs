@@ -186,7 +186,8 @@ fn a_watcher_sees_the_work_and_no_escape_sequence() {
 
     ran.exits(0).says("edit      cart.py").says("red       2 passed, 1 failed").says("k tokens");
     assert!(
-        ran.stdout.starts_with("Accepted: proved by 1 test\n") && ran.stdout.contains("Next: ")
+        ran.stdout.starts_with("Accepted: proved by 1 test; nobody held the patch to the task\n")
+            && ran.stdout.contains("Next: ")
     );
     assert!(!format!("{}{}", ran.stdout, ran.stderr).contains(['\x1b', '\x07', '\u{9b}']), "{ran}");
 }

@@ -204,7 +204,7 @@ fn solve_prints_markdown_alone_on_stdout_and_its_page_has_the_task() {
 
     let ran = Ran::of(project.with_model(&server, &solve).args(["--out", "../receipt"]));
 
-    assert!(ran.exits(0).stdout.starts_with("## ✅ Accepted: proved by 1 test\n"), "{ran}");
+    assert!(ran.exits(0).stdout.starts_with("## ✅ Accepted: proved by 1 test; "), "{ran}");
     assert!(ran.stderr.contains("applied to your working tree"), "{ran}");
     assert!(project.read("../receipt/report.html").contains("Fix &lt;b&gt;total&lt;/b&gt;"));
 }

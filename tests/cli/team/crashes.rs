@@ -173,7 +173,7 @@ fn a_torn_last_line_is_dropped_and_a_damaged_one_is_named() {
     project.proofmark(&["resume", "--json", "--max-steps", "50"]).accepted();
 
     project.replace(&journal, "taken_up", "nonsense");
-    project.proofmark(&["show", &run]).fails(1, "line 2 of");
+    project.proofmark(&["show", &run]).fails(1, "line 3 of");
     project.proofmark(&["runs"]).exits(0).says("A run is left out");
     project.proofmark(&["clean", &run]).exits(0);
     assert!(!project.has(&journal));

@@ -130,7 +130,7 @@ fn any_command_can_play_and_gets_only_the_keys_that_are_named() {
     project.write(agent.join("play"), play);
     project.configure("[roles]\nworker = 'command:sh ~/agent/play'\nkeys = ['OPENAI_API_KEY']\nfolders = ['~/agent']");
 
-    solve(&project, &[]).accepted();
+    solve(&project, &["--no-review"]).accepted();
 
     assert_eq!(project.read(agent.join("log")), "worker dummy-named \n");
 }

@@ -82,7 +82,7 @@ fn a_resumed_run_keeps_its_model_and_persona_but_takes_the_configs_new_limits() 
 
     project.proofmark(&["resume", "--json"]).accepted();
 
-    assert_eq!((server.requests().len(), other.requests().len()), (2, 0));
+    assert_eq!((server.requests().len(), other.requests().len()), (3, 0));
     assert!(server.requests()[1].to_string().contains("You are terse."));
 }
 
