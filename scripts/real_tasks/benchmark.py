@@ -57,7 +57,9 @@ def solve(task: Task) -> Sample:
     task.reset()
     patch = "".join((task.folder / name).read_text() for name in ("fix.patch", "tests.patch"))
     with model({WORKER: [Run(f"printf %s {shlex.quote(patch)} | git apply")]}) as base_url:
-        return sample(task, "solve", "--no-review", "--task-file=../task.md", "--model=local/model", f"--base-url={base_url}")
+        return sample(
+            task, "solve", "--no-review", "--task-file=../task.md", "--model=local/model", f"--base-url={base_url}"
+        )
 
 
 def measure(label: str, command: Callable[[Task], Sample], task: Task, runs: int = RUNS) -> None:

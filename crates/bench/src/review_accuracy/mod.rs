@@ -129,8 +129,8 @@ fn read_result(
 ) -> ReviewedPatch {
     let was_examined = events.iter().any(|it| it["type"] == "role_started");
     // Each such event has the totals so far. A subagent's is wrapped in one more event.
-    let wrapped = events.iter().flat_map(|it| [&it["event"], &it["event"]["event"]]);
-    let totals = wrapped.filter(|it| it["type"] == "usage").last();
+    let mut wrapped = events.iter().flat_map(|it| [&it["event"], &it["event"]["event"]]);
+    let totals = wrapped.rfind(|it| it["type"] == "usage");
     let last = events.last().unwrap_or(&Value::Null);
     let reason = ["reason", "message", "limit"].iter().find_map(|key| last[key].as_str());
     ReviewedPatch {
