@@ -91,3 +91,18 @@ fn a_run_falls_back_to_its_reviewed_tree_without_another_request() {
 
     assert_eq!((ran.accepted().events("fell_back").len(), asked(&server, VERIFIER).len()), (1, 1));
 }
+
+#[test]
+fn a_run_that_an_earlier_release_began_resumes_with_no_verifier() {
+    let (project, server) =
+        (cart::project(), Script::default().on(WORKER, [run(HALF), done()]).serve());
+    let run = solve(&project, &server, &["--max-steps", "1"]).exits(4).run();
+    // This key is all that tells today's solo run from an earlier release's.
+    let journal = project.home.join(format!(".local/state/proofmark/journals/{run}/journal.jsonl"));
+    project.replace(journal.to_str().unwrap(), r#""review":"task","#, "");
+
+    let ran = project.proofmark(&["resume", "--json"]);
+
+    assert_eq!(ran.accepted().result()["reason"], "proved by 1 test");
+    assert!(asked(&server, VERIFIER).is_empty());
+}
