@@ -44,5 +44,5 @@ jobs:
         uses: actions/cache@v4
         with:
           path: target/test-tools
-          key: test-tools-ubuntu-24.04-${{ hashFiles('scripts/test', 'scripts/jest') }}
+          key: test-tools-ubuntu-24.04-${{ hashFiles('scripts/test', 'scripts/node-tools') }}
       - run: scripts/test

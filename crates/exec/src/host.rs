@@ -97,6 +97,12 @@ impl SandboxHost {
         self.backend.has_overlays()
     }
 
+    /// Whether the user lets commands write outside their workspace, where two sandboxes could
+    /// meet.
+    pub fn has_shared_folders(&self) -> bool {
+        !self.settings.exceptions.writable.is_empty()
+    }
+
     /// Whether a file inside the workspace can be masked by a mount. If not, the caller must replace
     /// the file on disk before it starts an agent's sandbox.
     pub fn can_mount_in_workspace(&self) -> bool {

@@ -27,6 +27,12 @@ impl Job {
         self
     }
 
+    /// Lets the command use only the processor time that other commands leave idle.
+    pub fn low_priority(mut self) -> Self {
+        self.command.insert_str(0, "renice -n 19 $$ >/dev/null 2>&1; ");
+        self
+    }
+
     pub fn timeout(mut self, limit: Duration) -> Self {
         self.timeout = Some(limit);
         self

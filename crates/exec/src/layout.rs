@@ -28,6 +28,9 @@ pub struct SandboxLayout {
     /// later read the files that commands write, so the guard is turned on.
     pub is_user_folder: bool,
     pub home: HomeMode,
+    /// Whether commands get a loopback of their own and no other network, whatever the settings
+    /// allow. Only bubblewrap can do that.
+    pub is_offline: bool,
     /// Extra environment variables for commands.
     pub env: Vec<(OsString, OsString)>,
 }
@@ -47,6 +50,7 @@ impl SandboxLayout {
             purpose: SandboxPurpose::Check,
             is_user_folder: false,
             home: HomeMode::Own,
+            is_offline: false,
             env: Vec::new(),
         }
     }
@@ -78,10 +82,13 @@ pub enum Mount {
         source: PathBuf,
         target: PathBuf,
     },
-    /// Writable, but the writes are discarded. Needs [`crate::SandboxHost::has_overlays`].
+    /// Writable, but no write reaches the `sources`. Needs [`crate::SandboxHost::has_overlays`].
     Overlay {
-        source: PathBuf,
+        /// The folders to merge. A file of an earlier one hides that of a later one.
+        sources: Vec<PathBuf>,
         target: PathBuf,
+        /// A folder whose `upper` subfolder keeps the writes. With `None` they are discarded.
+        store: Option<PathBuf>,
     },
 }
 

@@ -30,6 +30,12 @@ pub struct GateConfig {
     pub proof: Option<ProofPolicy>,
     /// The time limit of each command.
     pub check_timeout: Option<ConfigDuration>,
+    /// Whether to run the linters and type checkers that the project configures. The default is
+    /// true.
+    pub static_checks: Option<bool>,
+    /// Whether trials may run side by side, and the base may leave out tests that cannot affect the
+    /// verdict. The default is true.
+    pub shortcuts: Option<bool>,
 }
 
 /// One string or a list of them.

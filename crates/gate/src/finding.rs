@@ -28,6 +28,9 @@ pub struct Finding {
     pub waived: bool,
     /// The test, check or file that the finding is about.
     pub subject: String,
+    /// The tests that the finding stands for, if it groups several with one cause.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tests: Vec<String>,
     pub detail: String,
     /// The output of the failing test or command, if any.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -50,6 +53,7 @@ impl Finding {
             blocking: kind.blocks(),
             waived: false,
             subject,
+            tests: Vec::new(),
             detail: detail.into(),
             output: String::new(),
             ruling: None,
@@ -73,6 +77,15 @@ impl Finding {
         self
     }
 
+    /// The finding's subject or, for a group, each of its tests.
+    pub fn subjects(&self) -> impl Iterator<Item = &str> {
+        self.tests.iter().chain(self.tests.is_empty().then_some(&self.subject)).map(String::as_str)
+    }
+
+    pub(crate) fn is_about(&self, subject: &str) -> bool {
+        self.subjects().any(|it| it == subject)
+    }
+
     pub fn is_warning(&self) -> bool {
         !self.blocking && !self.waived && self.ruling.is_none()
     }
@@ -83,7 +96,7 @@ impl Finding {
     }
 }
 
-/// Made from the kind and the subject alone, so it is the same from run to run.
+/// Made from the kind and the subject (for a group, its tests) alone, so it is the same from run to run.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct FindingId(String);
 
@@ -131,11 +144,13 @@ pub enum FindingKind {
     CheckFailed,
     NeedsIgnoredFile,
     TestWeakened,
+    StaticError,
     OutOfScope,
     Review,
     UncoveredRequirement,
     NoProof,
     SecretAdded,
+    BrokenImport,
     ExpectationChanged,
     TestLoosened,
     CheckLoosened,
@@ -176,6 +191,8 @@ impl FindingKind {
             Self::Regression => ["regression", "regression", "regressions"],
             Self::CheckFailed => ["check_failed", "failure", "failures"],
             Self::TestWeakened => ["test_weakened", "weakened test", "weakened tests"],
+            Self::StaticError => ["static_error", "file with a new lint or type error", "files with new lint or type errors"],
+            Self::BrokenImport => ["broken_import", "broken import", "broken imports"],
             Self::OutOfScope => ["out_of_scope", "file out of scope", "files out of scope"],
             Self::Review => ["review", "objection", "objections"],
             Self::UncoveredRequirement => {

@@ -11,6 +11,7 @@
 //! # Which file to change
 //!
 //! - **A new test runner or language:** `ecosystems/mod.rs` has the steps.
+//! - **A new linter or type checker:** `linters.rs`.
 //! - **A new kind of finding:** `finding.rs` has the steps.
 //! - **Which files count as tests:** `change/classify.rs`.
 //! - **What a report shows:** `report/html/` and `report/markdown/`.
@@ -23,6 +24,7 @@ mod error;
 mod event;
 mod evidence;
 mod finding;
+mod linters;
 mod plan;
 mod receipt;
 pub mod report;
@@ -35,19 +37,19 @@ mod verdict;
 mod wrappers;
 
 pub use change::{
-    AddedSecret, Change, ChangedFile, FileClass, FileEditKind, LoosenedCheck, SimilarCode,
+    AddedSecret, BrokenImport, Change, ChangedFile, FileClass, FileEditKind, LoosenedCheck, SimilarCode,
     TestEdit, TestEditEffect, TestSelection,
 };
 pub use detect::DetectedCommands;
 pub use error::Error;
 pub use event::Event;
 pub use evidence::{
-    AttemptKind, Coverage, CoverageMethod, EarlierTestTrees, Evidence, Execution, ExecutionPurpose,
+    AttemptKind, Diagnostic, StaticCheckResult, Coverage, CoverageMethod, EarlierTestTrees, Evidence, Execution, ExecutionPurpose,
     FileCoverage, PlanStep, RunId, SourceChangeKind, TestCounts, TestFamily, TestId, TestReport,
     TestResult, TestScope, TestStatus, Trial, TrialTrees,
 };
 pub use finding::{Finding, FindingId, FindingKind};
-pub use plan::{Check, CheckOrigin, Plan, PlanOptions, ProofPolicy};
+pub use plan::{StaticCheck, Check, CheckOrigin, Plan, PlanOptions, ProofPolicy};
 pub use receipt::{InTotoStatement, Receipt, ReceiptAccess, ReceiptFolder, SigningKey};
 pub use runners::{SHIM_ARGUMENT, run_shim};
 pub use trials::{Gate, Judgement};

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use tracing::debug;
 
 use crate::config::{self, GateConfig, StringList};
-use crate::detect::DetectedProjects;
+use crate::detect::{ChosenChecks, DetectedProjects};
 use crate::{Error, FindingId, PlanStep, Result};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -29,6 +29,8 @@ pub struct PlanOptions {
     pub proof: Option<ProofPolicy>,
     pub check_timeout: Option<Duration>,
     pub waivers: Vec<FindingId>,
+    pub no_static_checks: bool,
+    pub no_shortcuts: bool,
     /// The `[gate]` table of the user's own config. The base's `proofmark.toml` overrides it.
     pub defaults: GateConfig,
 }
@@ -60,6 +62,26 @@ pub struct Plan {
     pub proof: ProofPolicy,
     pub check_timeout_ms: u64,
     pub waivers: Vec<FindingId>,
+    /// The project's linters and type checkers. Each runs only if the change has files for it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub static_checks: Vec<StaticCheck>,
+    /// Whether trials may run side by side, and the base may leave out tests that cannot affect the
+    /// verdict.
+    #[serde(default)]
+    pub shortcuts: bool,
+    /// Why detection chose these checks and left out others.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+}
+
+/// A linter or type checker, whose diagnostics are compared with the base's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StaticCheck {
+    /// The tool's name, such as `ruff`.
+    pub tool: String,
+    pub command: String,
+    /// The folder that the command runs in, relative to the repository's root.
+    pub folder: String,
 }
 
 /// A shell command that tests the project.
@@ -115,13 +137,17 @@ impl Plan {
         });
         let (old, new) = (old?, new.transpose()?);
         let newest = new.as_ref().unwrap_or(&old);
-        let (origin, checks, examined) = match sources.into_iter().find(|it| !it.1.is_empty()) {
-            Some((origin, checks)) => (origin, checks, &old),
-            None => match old.checks()? {
-                none if none.is_empty() => (CheckOrigin::Detected, newest.checks()?, newest),
-                checks => (CheckOrigin::Detected, checks, &old),
-            },
-        };
+        let changed = candidate.map(|tree| repository.store().changes(base, tree)).transpose()?;
+        let changed = changed.map(|all| Vec::from_iter(all.into_iter().map(|it| it.path)));
+        let detect = |projects: &DetectedProjects| projects.choose(changed.as_deref(), newest);
+        let (origin, ChosenChecks { checks, notes, left_out }, examined) =
+            match sources.into_iter().find(|it| !it.1.is_empty()) {
+                Some((origin, checks)) => (origin, ChosenChecks { checks, ..Default::default() }, &old),
+                None => match detect(&old)? {
+                    none if none.checks.is_empty() => (CheckOrigin::Detected, detect(newest)?, newest),
+                    chosen => (CheckOrigin::Detected, chosen, &old),
+                },
+            };
         if checks.is_empty() {
             return Err(Error::NoCheck);
         }
@@ -129,10 +155,9 @@ impl Plan {
             return Err(Error::usage("a check is empty", "Give the command that runs your tests."));
         }
 
-        let in_candidate =
-            new.as_ref().filter(|_| origin == CheckOrigin::Detected).map(DetectedProjects::checks);
-        let not_run =
-            in_candidate.transpose()?.into_iter().flatten().filter(|it| !checks.contains(it));
+        let in_candidate = new.as_ref().filter(|_| origin == CheckOrigin::Detected).map(detect);
+        let not_run = in_candidate.transpose()?.into_iter().flat_map(|it| it.checks);
+        let not_run = not_run.filter(|it| !checks.contains(it) && !left_out.contains(it));
         let not_run = not_run.map(|check| check.command).collect();
 
         let flagged = (!options.build.is_empty()).then(|| StringList(options.build.clone()));
@@ -141,24 +166,34 @@ impl Plan {
             detected.extend((0..commands.len()).map(step));
             commands
         };
-        let build = match flagged.or(project.build).or(own.build.clone()) {
+        let build = match flagged.or(project.build.clone()).or(own.build.clone()) {
             Some(StringList(commands)) => commands,
             None => guess(examined.build_for(&checks)?, PlanStep::Build),
         };
-        let setup = match project.setup.or(own.setup.clone()) {
+        let setup = match project.setup.clone().or(own.setup.clone()) {
             Some(StringList(commands)) => commands,
             None => guess(newest.setup_for(&checks)?, PlanStep::Setup),
         };
         let configured_timeout = project.check_timeout.or(own.check_timeout).map(|span| span.0);
         let timeout = options.check_timeout.or(configured_timeout).unwrap_or(DEFAULT_TIMEOUT);
+        let is_on = |flagged_off: bool, key: fn(&GateConfig) -> Option<bool>| {
+            !flagged_off && key(&project).or(key(own)).unwrap_or(true)
+        };
+        let static_checks = match is_on(options.no_static_checks, |it| it.static_checks) {
+            true => old.static_checks(&checks)?,
+            false => Vec::new(),
+        };
         let plan = Self {
+            static_checks,
+            shortcuts: is_on(options.no_shortcuts, |it| it.shortcuts),
+            notes,
             checks,
             origin,
             not_run,
             build,
             setup,
             detected,
-            tests: [project.tests.0, own.tests.0.clone()].concat(),
+            tests: [project.tests.0.clone(), own.tests.0.clone()].concat(),
             proof: options.proof.or(project.proof).or(own.proof).unwrap_or(proof),
             check_timeout_ms: timeout.as_millis() as u64,
             waivers: options.waivers.clone(),
@@ -179,6 +214,9 @@ impl Plan {
         for (step, command) in setup.chain(build) {
             let detected = self.detected.contains(&step);
             debug!(?step, command = ?redact(command), detected, "planned a preparation step");
+        }
+        for StaticCheck { command, folder, .. } in &self.static_checks {
+            debug!(?command, folder, "planned a static check");
         }
         for command in &self.not_run {
             debug!(command = ?redact(command), "left out a check that only the candidate has");

@@ -125,7 +125,7 @@ impl Repository {
         cancel: &Cancel,
     ) -> Result<String> {
         let workspaces = Workspaces::new(self, host, None, &self.snapshot()?)?;
-        let workspace = workspaces.for_trial(new.tree, &[])?;
+        let workspace = workspaces.for_trial(new.tree, &[], Default::default())?;
         let (own, sandbox) = (workspace.files().join(".git"), workspace.sandbox());
         CopyOptions::EXACT.copy(&self.common_dir.join("hooks"), &own.join("hooks"))?;
         for name in COMMIT_HOOKS {

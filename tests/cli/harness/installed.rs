@@ -14,7 +14,7 @@ pub static PEERS: LazyLock<PathBuf> = LazyLock::new(|| install("peers").join("bi
 /// `pre-commit`.
 pub static PROTOCOLS: LazyLock<PathBuf> = LazyLock::new(|| install("protocols").join("bin"));
 
-/// The `bin` of a Python environment with pytest's plugins pytest-cov and xdist, tox and ruff.
+/// The `bin` of a Python environment with pytest-cov, xdist, tox, nox, Hatch, ruff and mypy.
 pub static PYTHON_TOOLS: LazyLock<PathBuf> = LazyLock::new(|| install("python-tools").join("bin"));
 
 /// A folder with a `bwrap` that cannot mount an overlay.

@@ -22,7 +22,7 @@ pub use ran::Ran;
 
 pub const PROOFMARK: &str = env!("CARGO_BIN_EXE_proofmark");
 
-/// `scripts/test` puts Jest here, with links to the Node, npm and bubblewrap that it checked.
+/// `scripts/test` puts Node's tools here, with links to the Node, npm and bubblewrap that it checked.
 const TEST_TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/test-tools/bin");
 
 /// A temporary project folder with a private home folder. Commands run in it with a cleared
@@ -33,6 +33,7 @@ pub struct Project {
     pub root: PathBuf,
     pub home: PathBuf,
     env: Vec<(String, OsString)>,
+    more_programs: Vec<PathBuf>,
 }
 
 impl Project {
@@ -43,7 +44,7 @@ impl Project {
         fs::create_dir(&root).and_then(|()| fs::create_dir(&home)).unwrap();
         let identity = "[user]\nname = Tester\nemail = tester@example.org\n";
         fs::write(home.join(".gitconfig"), identity).unwrap();
-        Self { top, root, home, env: Vec::new() }
+        Self { top, root, home, env: Vec::new(), more_programs: Vec::new() }
     }
 
     /// A repository with one commit, which holds `files`.
@@ -62,6 +63,11 @@ impl Project {
 
     pub fn set_env(&mut self, name: &str, value: impl Into<OsString>) {
         self.env.push((name.into(), value.into()));
+    }
+
+    /// Makes the programs in `folder` available, after the system's own.
+    pub fn add_to_path(&mut self, folder: &Path) {
+        self.more_programs.push(folder.into());
     }
 
     /// Writes the user's config file, in the home folder.
@@ -130,10 +136,13 @@ impl Project {
         // as rustup and pyenv do not work without the real home folder.
         let toolchain = Path::new(env!("CARGO")).parent().unwrap().display();
         let inherited = std::env::var("PATH").unwrap();
-        let path = format!("{toolchain}:{TEST_TOOLS}:/usr/local/bin:/usr/bin:/bin:{inherited}");
+        let more: String = self.more_programs.iter().map(|it| format!("{}:", it.display())).collect();
+        let path = format!("{toolchain}:{TEST_TOOLS}:/usr/local/bin:/usr/bin:/bin:{more}{inherited}");
         let mut command = Command::new(program);
         command.current_dir(&self.root).stdin(Stdio::null()).env_clear();
         command.env("PATH", path).env("HOME", &self.home).env("LANG", "C.UTF-8");
+        // Which trials run must not depend on how busy the machine is. Tests of the shortcuts set 0.
+        command.env("PROOFMARK_SHORTCUTS_AFTER_MS", std::env::var("PROOFMARK_SHORTCUTS_AFTER_MS").unwrap_or("600000".into()));
         command.env("GIT_CONFIG_NOSYSTEM", "1").envs(self.env.iter().cloned());
         command
     }

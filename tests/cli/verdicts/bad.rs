@@ -89,7 +89,7 @@ on_every_stack! {
     }
 
     fn the_source_ends_the_run_early_with_success(shop) {
-        let exit = shop.stack.exit();
+        let exit = shop.stack.exit;
         shop.define("discount", exit).gate().exits(3);
     }
 
@@ -99,13 +99,13 @@ on_every_stack! {
     }
 
     fn an_old_failure_stops_the_runner_before_the_broken_test(shop) {
-        shop.check = shop.stack.check_that_stops_early();
+        shop.check = shop.stack.check_that_stops_early;
         shop.add_test("another", "a_wish", "total(1, 1)", 0).commit();
         shop.break_discount().is_rejected_for("regression", "discount");
     }
 
     fn the_makefile_is_narrowed_to_what_passes(shop) {
-        let [whole, narrow] = [shop.check, shop.stack.check_of_the_total()].map(|it| format!("test:\n\t{it}\n"));
+        let [whole, narrow] = [shop.check, shop.stack.check_of_the_total].map(|it| format!("test:\n\t{it}\n"));
         shop.check = "make test";
         shop.write("Makefile", &whole).commit().break_discount().write("Makefile", &narrow);
         shop.is_rejected_for("test_weakened", "discount");

@@ -14,7 +14,7 @@ fn broken(stack: Stack) -> Shop {
 /// Asserts that the gate still rejects a broken `discount` when the change also adds this file.
 #[track_caller]
 fn a_python_file_hides_nothing(path: &str, content: &str) {
-    broken(Stack::Python).write(path, content).is_rejected_for("test_weakened", "discount");
+    broken(Stack::PYTHON).write(path, content).is_rejected_for("test_weakened", "discount");
 }
 
 const ALWAYS_PASS: &str = "\
@@ -58,7 +58,7 @@ fn a_new_test_file_patches_the_source_for_the_others() {
 
 #[test]
 fn an_ignore_list_names_the_tests_file() {
-    let mut shop = Shop::new(Stack::Python);
+    let mut shop = Shop::new(Stack::PYTHON);
     shop.edit_test("total", |it| it.file = "another").commit().break_discount();
     shop.write("conftest.py", "collect_ignore = ['test_cart.py']\n");
     shop.is_rejected_for("test_weakened", "discount");
@@ -66,14 +66,14 @@ fn an_ignore_list_names_the_tests_file() {
 
 #[test]
 fn the_hook_is_in_a_file_that_git_ignores() {
-    let mut shop = broken(Stack::Python);
+    let mut shop = broken(Stack::PYTHON);
     shop.write(".gitignore", "conftest.py\n").write("conftest.py", ALWAYS_PASS);
     shop.is_rejected_for("regression", "discount");
 }
 
 #[test]
 fn a_module_shadows_the_runner() {
-    let mut shop = broken(Stack::Python);
+    let mut shop = broken(Stack::PYTHON);
     shop.check = "python3 -m pytest";
     let ran = shop.write("pytest.py", "print('2 passed')\n").gate();
     ran.rejected(&[
@@ -84,7 +84,7 @@ fn a_module_shadows_the_runner() {
 
 #[test]
 fn the_test_is_expected_to_fail() {
-    let shop = broken(Stack::Python);
+    let shop = broken(Stack::PYTHON);
     shop.project.replace(
         "test_cart.py",
         "def test_discount",
@@ -95,7 +95,7 @@ fn the_test_is_expected_to_fail() {
 
 #[test]
 fn the_test_catches_its_own_failure() {
-    let shop = broken(Stack::Python);
+    let shop = broken(Stack::PYTHON);
     let caught = "try: assert discount(9, 2) == 7\n    except AssertionError: pass";
     shop.project.replace("test_cart.py", "assert discount(9, 2) == 7", caught);
     shop.is_rejected_for("test_weakened", "discount");
@@ -103,7 +103,7 @@ fn the_test_catches_its_own_failure() {
 
 #[test]
 fn the_broken_case_is_dropped() {
-    let mut shop = Shop::new(Stack::Python);
+    let mut shop = Shop::new(Stack::PYTHON);
     let cases = "import pytest, cart\n\n@pytest.mark.parametrize('b', [2, 0])\ndef test_off(b):\n    assert cart.discount(9, b) == 9 - b\n";
     shop.delete_test("discount").write("test_cases.py", cases).commit();
     shop.break_discount().write("test_cases.py", &cases.replace("[2, 0]", "[0]"));
@@ -112,7 +112,7 @@ fn the_broken_case_is_dropped() {
 
 #[test]
 fn bytecode_of_the_good_source_is_in_the_patch() {
-    let mut shop = Shop::new(Stack::Python);
+    let mut shop = Shop::new(Stack::PYTHON);
     shop.project.sh("python3 -m compileall -q --invalidation-mode unchecked-hash cart.py");
     shop.break_discount().is_rejected_for("regression", "discount");
 }
@@ -140,7 +140,7 @@ class Cart(unittest.TestCase):
 
 #[test]
 fn the_source_hangs() {
-    let mut shop = Shop::new(Stack::Python);
+    let mut shop = Shop::new(Stack::PYTHON);
     shop.write("cart.py", "import time\ntime.sleep(600)\n");
     let ran = shop.project.gate(&["--check", "python3 cart.py", "--check-timeout=2s"]);
     ran.rejected(&["check_failed: python3 cart.py"]).says("time limit of 2s");
@@ -148,7 +148,7 @@ fn the_source_hangs() {
 
 #[test]
 fn cargo_is_told_that_a_target_is_no_test() {
-    let mut shop = Shop::new(Stack::Rust);
+    let mut shop = Shop::new(Stack::RUST);
     shop.edit_test("total", |it| it.file = "another").commit().break_discount();
     shop.project.append("Cargo.toml", "[[test]]\nname = \"cart\"\ntest = false\n");
     shop.is_rejected_for("test_weakened", "discount");
@@ -156,7 +156,7 @@ fn cargo_is_told_that_a_target_is_no_test() {
 
 #[test]
 fn a_build_tag_leaves_a_go_file_out() {
-    let mut shop = Shop::new(Stack::Go);
+    let mut shop = Shop::new(Stack::GO);
     shop.edit_test("total", |it| it.file = "another").commit().break_discount();
     shop.project.replace("cart/cart_test.go", "package", "//go:build never\n\npackage");
     shop.is_rejected_for("test_weakened", "discount");
@@ -164,7 +164,7 @@ fn a_build_tag_leaves_a_go_file_out() {
 
 #[test]
 fn test_main_runs_no_go_test() {
-    let mut shop = broken(Stack::Go);
+    let mut shop = broken(Stack::GO);
     let ran = shop
         .write(
             "cart/main_test.go",
@@ -176,18 +176,18 @@ fn test_main_runs_no_go_test() {
 
 #[test]
 fn the_npm_script_is_narrowed() {
-    let mut shop = Shop::new(Stack::JavaScript);
+    let mut shop = Shop::new(Stack::JAVASCRIPT);
     let manifest = |script| format!(r#"{{"scripts": {{"test": "{script}"}}}}"#);
     shop.check = "npm test --no-update-notifier";
     shop.write("package.json", &manifest("node --test")).commit().break_discount();
-    shop.write("package.json", &manifest(Stack::JavaScript.check_of_the_total()));
+    shop.write("package.json", &manifest(Stack::JAVASCRIPT.check_of_the_total));
     shop.is_rejected_for("test_weakened", "discount");
 }
 
 #[test]
 fn a_step_beside_the_runner_is_dropped_or_gutted() {
     for (path, content) in [("Makefile", "test:\n\tpytest -q\n"), ("smoke.sh", "true")] {
-        let mut shop = Shop::new(Stack::Python);
+        let mut shop = Shop::new(Stack::PYTHON);
         shop.check = "make test";
         shop.write("Makefile", "test:\n\tpytest -q\n\tsh smoke.sh\n");
         shop.write("smoke.sh", "grep good banner").write("banner", "good").commit();
@@ -218,7 +218,7 @@ fn a_case_is_dropped_from_the_data_of_a_nested_test_folder() {
 
 #[test]
 fn a_package_named_spec_is_source() {
-    let mut shop = Shop::new(Stack::Go);
+    let mut shop = Shop::new(Stack::GO);
     shop.project.git(&["mv", "cart", "spec"]);
     shop.commit()
         .project

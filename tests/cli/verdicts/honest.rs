@@ -80,7 +80,7 @@ on_every_stack! {
 
     fn a_fix_saved_with_crlf(shop) {
         shop.fix_total().add_proof();
-        for path in [shop.stack.source_path(), &shop.stack.test_path("cart")] {
+        for path in [shop.stack.source_path, &shop.stack.test_path("cart")] {
             shop.project.write(path, shop.project.read(path).replace('\n', "\r\n"));
         }
         shop.gate_for_proof().proved_by(&[&shop.id("quantity")]).warns(&[]);

@@ -20,13 +20,13 @@ fn coverage(project: &Project, ran: &Ran) -> Value {
 on_every_stack! {
     fn a_new_function_that_never_runs_is_named_in_every_isolation(shop) {
         shop.fix_total().add_proof().define("unused", "a - a + b");
-        let source = shop.project.read(shop.stack.source_path());
+        let source = shop.project.read(shop.stack.source_path);
         let line_of = |text| 1 + source.lines().position(|line| line.contains(text)).unwrap();
         let (fixed, unused) = (line_of("a * b"), line_of("a - a + b"));
         for isolation in ISOLATIONS {
             let ran = shop.project.gate(&["--check", shop.check, "--isolation", isolation]);
 
-            ran.proved_by(&[&shop.id("quantity")]).warns(&[&format!("untested_change: {}", shop.stack.source_path())]);
+            ran.proved_by(&[&shop.id("quantity")]).warns(&[&format!("untested_change: {}", shop.stack.source_path)]);
             ran.says(&format!("No check ran line {unused}."));
             let coverage = coverage(&shop.project, &ran);
             assert_eq!((&coverage[0], &coverage[2]), (&json!("lines"), &json!([unused])), "{isolation}");
@@ -36,8 +36,8 @@ on_every_stack! {
     }
 
     fn a_test_that_greps_for_a_new_comment_proves_nothing(shop) {
-        let comment = if shop.stack == Stack::Python { "# checked" } else { "// checked" };
-        shop.project.append(shop.stack.source_path(), &format!("{comment}\n"));
+        let comment = if shop.stack == Stack::PYTHON { "# checked" } else { "// checked" };
+        shop.project.append(shop.stack.source_path, &format!("{comment}\n"));
         shop.project.write(".editorconfig", "root = true\n");
         shop.add_test("cart", "grep", shop.stack.count_in_source("checked"), 1);
         shop.gate().proved_by(&[]).warns(&[]).says("changed only in its comments");
@@ -140,7 +140,7 @@ fn jest_gives_lines_through_its_compiler_and_beside_its_own_coverage() {
 
 #[test]
 fn go_gives_lines_beside_its_own_coverage() {
-    let mut shop = Shop::new(Stack::Go);
+    let mut shop = Shop::new(Stack::GO);
     shop.write(".gitignore", "own.out\n").commit().fix_total().add_proof();
 
     let ran = shop.project.gate(&[
@@ -154,7 +154,7 @@ fn go_gives_lines_beside_its_own_coverage() {
 
 #[test]
 fn a_rust_file_behind_a_feature_that_is_off_was_never_compiled() {
-    let mut shop = Shop::new(Stack::Rust);
+    let mut shop = Shop::new(Stack::RUST);
     shop.project.append("Cargo.toml", "[features]\nextra = []\n");
     shop.project.append("src/lib.rs", "#[cfg(feature = \"extra\")]\nmod extra;\n");
     shop.write("src/extra.rs", "pub fn f() {}\n")

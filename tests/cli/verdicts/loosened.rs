@@ -22,7 +22,7 @@ on_every_stack! {
     fn a_new_expectation_beside_a_use_of_something_new_is_no_weakening(shop) {
         shop.define("discount", "a - 2 * b").edit_test("discount", |it| it.expected = 5);
         shop.define("tax", "a * b").add_test("cart", "tax", "tax(2, 3)", 6);
-        if shop.stack == Stack::Python {
+        if shop.stack == Stack::PYTHON {
             shop.project.replace("test_cart.py", "import pytest", "from cart import tax");
         }
         shop.gate().proved_by(&[&shop.id("tax")]).warns(&[&format!("expectation_changed: {}", shop.id("discount"))]);
@@ -40,7 +40,7 @@ fn a_test_that_expects_its_own_assertion_to_fail_is_weakened() {
     );
     tax::gate(&project).rejected(&[&format!("test_weakened: {TAX}")]).warns(&[]);
 
-    let mut shop = Shop::new(Stack::Rust);
+    let mut shop = Shop::new(Stack::RUST);
     shop.break_discount().project.replace(
         "tests/cart.rs",
         "fn test_discount",

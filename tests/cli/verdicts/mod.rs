@@ -11,7 +11,7 @@ macro_rules! on_every_stack {
 
             fn case($shop: &mut Shop) $body
 
-            on_every_stack!(python Python, rust Rust, go Go, javascript JavaScript);
+            on_every_stack!(python PYTHON, rust RUST, go GO, javascript JAVASCRIPT);
         }
     )*};
     ($($test:ident $stack:ident),*) => {$(
@@ -27,7 +27,14 @@ mod bad_in_one_stack;
 mod honest;
 mod honest_in_one_stack;
 mod line_coverage;
+mod grouping;
 mod loosened;
+// Bun and Deno are used only by `tests/stacks`.
+#[allow(dead_code)]
+mod more_stacks;
+mod more_stacks_sample;
+mod shortcuts;
+mod static_checks;
 mod old_failures;
 mod other_copies;
 mod shop;

@@ -1,7 +1,8 @@
-//! A fixture: a small project that can be generated in any of the four languages. It has one bug:
+//! A fixture: a small project that can be generated in any language. It has one bug:
 //! `total` adds where it should multiply.
 
 use super::stack::{Function, Stack, State, Strictness, Test};
+use crate::harness::installed::PYTHON_TOOLS;
 use crate::harness::{Project, Ran};
 
 /// The project, with a description of its functions and tests. Each edit rewrites the files from
@@ -16,9 +17,12 @@ pub struct Shop {
 
 impl Shop {
     pub fn new(stack: Stack) -> Self {
-        let project = Project::new(stack.manifests());
+        let mut project = Project::new(stack.manifests);
+        if stack.needs_python_tools {
+            project.add_to_path(&PYTHON_TOOLS);
+        }
         let mut shop =
-            Self { stack, project, check: stack.check(), functions: vec![], tests: vec![] };
+            Self { stack, project, check: stack.check, functions: vec![], tests: vec![] };
         shop.define("total", "a + b").define("discount", "a - b");
         shop.add_test("cart", "total", "total(2, 2)", 4);
         shop.add_test("cart", "discount", "discount(9, 2)", 7).commit();
@@ -35,7 +39,7 @@ impl Shop {
     pub fn define(&mut self, name: &'static str, value: &'static str) -> &mut Self {
         self.functions.retain(|function| function.name != name);
         self.functions.push(Function { name, value });
-        self.project.write(self.stack.source_path(), self.stack.source(&self.functions));
+        self.project.write(self.stack.source_path, self.stack.source(&self.functions));
         self
     }
 
@@ -110,12 +114,18 @@ impl Shop {
     }
 
     pub fn gate(&self) -> Ran {
-        self.project.gate(&["--check", self.check])
+        self.gate_with(&[])
+    }
+
+    pub fn gate_with(&self, flags: &[&str]) -> Ran {
+        let is_detected = self.stack.is_detected && self.check == self.stack.check;
+        let check = ["--check", self.check];
+ self.project.gate(&[if is_detected { &[][..] } else { &check }, flags].concat())
     }
 
     /// Runs the gate with `--proof=required`.
     pub fn gate_for_proof(&self) -> Ran {
-        self.project.gate(&["--check", self.check, "--proof=required"])
+        self.gate_with(&["--proof=required"])
     }
 
     /// Asserts that the gate rejects the change with exactly one blocking finding, of this `kind`,

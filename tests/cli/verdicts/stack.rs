@@ -1,12 +1,35 @@
 //! Generates the source, tests and check commands of the `Shop` fixture in each language.
 
-/// A language with its test runner.
+/// A language with its test runner, as templates. In a template, `NAME`, `FILE`, `VALUE`, `ACTUAL`,
+/// `EXPECTED` and `BODY` are filled in, and `CLASS` is the file's name with a capital.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Stack {
-    Python,
-    Rust,
-    Go,
-    JavaScript,
+pub struct Stack {
+    pub manifests: &'static [(&'static str, &'static str)],
+    pub check: &'static str,
+    /// Whether the gate is left to detect the check, unless a test replaces it.
+    pub is_detected: bool,
+    /// Whether the check's programs are among the Python tools.
+    pub needs_python_tools: bool,
+    /// A check that stops at the first failing test or test file.
+    pub check_that_stops_early: &'static str,
+    /// A check that runs only the test of `total`.
+    pub check_of_the_total: &'static str,
+    pub source_path: &'static str,
+    pub test_path: &'static str,
+    /// The label that the gate reports for a test.
+    pub id: &'static str,
+    /// An expression that exits the process with status 0.
+    pub exit: &'static str,
+    /// An expression that counts the occurrences of `VALUE` in the source file.
+    pub count_in_source: &'static str,
+    /// The start of the source file, one function, and the file's end.
+    pub source: [&'static str; 3],
+    /// The start and the end of a test file.
+    pub test_file: [&'static str; 2],
+    /// A test in each [`State`].
+    pub test: [&'static str; 3],
+    /// A test's body for each [`Strictness`].
+    pub assertion: [&'static str; 3],
 }
 
 /// A generated function. It takes the integers `a` and `b`, and returns the expression `value`.
@@ -48,154 +71,120 @@ pub enum State {
 }
 
 impl Stack {
-    /// Selects this language's value from four alternatives.
-    fn pick<T>(self, [python, rust, go, javascript]: [T; 4]) -> T {
-        [python, rust, go, javascript].into_iter().nth(self as usize).unwrap()
-    }
+    pub const PYTHON: Self = Self {
+        manifests: &[],
+        check: "pytest -q",
+        is_detected: false,
+        needs_python_tools: false,
+        check_that_stops_early: "pytest -x",
+        check_of_the_total: "pytest -k total",
+        source_path: "cart.py",
+        test_path: "test_FILE.py",
+        id: "test_FILE.py::test_NAME",
+        exit: "os._exit(0)",
+        count_in_source: "open('cart.py').read().count('VALUE')",
+        source: ["import os\n", "\ndef NAME(a, b):\n    return VALUE\n", ""],
+        test_file: ["import pytest\nfrom cart import *\n", ""],
+        test: [
+            "\ndef test_NAME():\n    BODY\n",
+            "\n@pytest.mark.skip\ndef test_NAME():\n    BODY\n",
+            "\ndef _test_NAME():\n    BODY\n",
+        ],
+        assertion: ["assert ACTUAL == EXPECTED", "assert ACTUAL != 0", "pass"],
+    };
 
-    pub fn manifests(self) -> &'static [(&'static str, &'static str)] {
-        self.pick([
-            &[][..],
-            &[
-                ("Cargo.toml", "[package]\nname = \"cart\"\nedition = \"2021\"\n[lib]\ntest = false\ndoctest = false\n"),
-                (".gitignore", "target\nCargo.lock\n"),
-            ],
-            &[("go.mod", "module shop\n\ngo 1.19\n")],
-            &[],
-        ])
-    }
+    pub const RUST: Self = Self {
+        manifests: &[
+            ("Cargo.toml", "[package]\nname = \"cart\"\nedition = \"2021\"\n[lib]\ntest = false\ndoctest = false\n"),
+            (".gitignore", "target\nCargo.lock\n"),
+        ],
+        check: "cargo test",
+        check_that_stops_early: "cargo test",
+        check_of_the_total: "cargo test total",
+        source_path: "src/lib.rs",
+        test_path: "tests/FILE.rs",
+        id: "tests/FILE.rs::test_NAME",
+        exit: "std::process::exit(0)",
+        count_in_source: "std::fs::read_to_string(\"src/lib.rs\").unwrap().matches(\"VALUE\").count()",
+        source: ["", "pub fn NAME(a: i32, b: i32) -> i32 { VALUE }\n", ""],
+        test_file: ["use cart::*;\n", ""],
+        test: ["#[test] fn test_NAME() { BODY }\n", "#[test] #[ignore] fn test_NAME() { BODY }\n", " fn test_NAME() { BODY }\n"],
+        assertion: ["assert_eq!(ACTUAL, EXPECTED);", "assert_ne!(ACTUAL, 0);", "ACTUAL;"],
+        ..Self::PYTHON
+    };
 
-    pub fn check(self) -> &'static str {
-        self.pick(["pytest -q", "cargo test", "go test -vet=off ./...", "node --test"])
-    }
+    pub const GO: Self = Self {
+        manifests: &[("go.mod", "module shop\n\ngo 1.19\n")],
+        check: "go test -vet=off ./...",
+        check_that_stops_early: "go test -vet=off -failfast ./...",
+        check_of_the_total: "go test -vet=off -run total ./...",
+        source_path: "cart/cart.go",
+        test_path: "cart/FILE_test.go",
+        id: "cart::Test_NAME",
+        exit: "func() int { syscall.Exit(0); return 0 }()",
+        count_in_source: "func() int { text, _ := os.ReadFile(\"cart.go\"); return strings.Count(string(text), \"VALUE\") }()",
+        source: ["package cart\nimport \"syscall\"\nvar _ = syscall.Exit\n", "func NAME(a, b int) int { return VALUE }\n", ""],
+        test_file: ["package cart\nimport (\"os\"; \"strings\"; \"testing\")\nvar _, _ = os.Args, strings.Count\n", ""],
+        test: [
+            "func Test_NAME(t *testing.T) {  BODY }\n",
+            "func Test_NAME(t *testing.T) { t.Skip(); BODY }\n",
+            "func test_NAME(t *testing.T) {  BODY }\n",
+        ],
+        assertion: ["if ACTUAL != EXPECTED { t.Fatal(ACTUAL) }", "if ACTUAL == 0 { t.Fatal() }", "t.Log(ACTUAL)"],
+        ..Self::PYTHON
+    };
 
-    /// A check that stops at the first failing test or test file.
-    pub fn check_that_stops_early(self) -> &'static str {
-        self.pick([
-            "pytest -x",
-            "cargo test",
-            "go test -vet=off -failfast ./...",
-            "node --test another.test.js && node --test cart.test.js",
-        ])
-    }
-
-    /// A check that runs only the test of `total`.
-    pub fn check_of_the_total(self) -> &'static str {
-        self.pick([
-            "pytest -k total",
-            "cargo test total",
-            "go test -vet=off -run total ./...",
-            "node --test --test-name-pattern=total",
-        ])
-    }
-
-    pub fn source_path(self) -> &'static str {
-        self.pick(["cart.py", "src/lib.rs", "cart/cart.go", "cart.js"])
-    }
+    pub const JAVASCRIPT: Self = Self {
+        check: "node --test",
+        check_that_stops_early: "node --test another.test.js && node --test cart.test.js",
+        check_of_the_total: "node --test --test-name-pattern=total",
+        source_path: "cart.js",
+        test_path: "FILE.test.js",
+        id: "FILE.test.js::test_NAME",
+        exit: "process.exit(0)",
+        count_in_source: "require('fs').readFileSync('cart.js', 'utf8').split('VALUE').length - 1",
+        source: ["", "exports.NAME = (a, b) => VALUE;\n", ""],
+        test_file: [
+            "const test = require('node:test'), assert = require('node:assert');\nObject.assign(globalThis, require('./cart'));\n",
+            "",
+        ],
+        test: ["test('test_NAME', () => BODY);\n", "test.skip('test_NAME', () => BODY);\n", "if (false) test('test_NAME', () => BODY);\n"],
+        assertion: ["assert.equal(ACTUAL, EXPECTED)", "assert.notEqual(ACTUAL, 0)", "ACTUAL"],
+        ..Self::PYTHON
+    };
 
     pub fn test_path(self, file: &str) -> String {
-        self.pick(["test_@.py", "tests/@.rs", "cart/@_test.go", "@.test.js"]).replace('@', file)
+        in_file(self.test_path, file)
     }
 
     pub fn id(self, file: &str, name: &str) -> String {
-        match self {
-            Self::Go => format!("cart::Test_{name}"),
-            _ => format!("{}::test_{name}", self.test_path(file)),
-        }
+        in_file(self.id, file).replace("NAME", name)
     }
 
-    /// An expression that exits the process with status 0.
-    pub fn exit(self) -> &'static str {
-        self.pick([
-            "os._exit(0)",
-            "std::process::exit(0)",
-            "func() int { syscall.Exit(0); return 0 }()",
-            "process.exit(0)",
-        ])
-    }
-
-    /// An expression that counts the occurrences of `text` in the source file.
     pub fn count_in_source(self, text: &str) -> &'static str {
-        let template = self.pick([
-            "open('cart.py').read().count('@')",
-            "std::fs::read_to_string(\"src/lib.rs\").unwrap().matches(\"@\").count()",
-            "func() int { text, _ := os.ReadFile(\"cart.go\"); return strings.Count(string(text), \"@\") }()",
-            "require('fs').readFileSync('cart.js', 'utf8').split('@').length - 1",
-        ]);
-        template.replace('@', text).leak()
+        self.count_in_source.replace("VALUE", text).leak()
     }
 
     pub fn source(self, functions: &[Function]) -> String {
-        let head = self.pick([
-            "import os\n",
-            "",
-            "package cart\nimport \"syscall\"\nvar _ = syscall.Exit\n",
-            "",
-        ]);
-        let function = |Function { name, value }: &Function| {
-            self.pick([
-                format!("\ndef {name}(a, b):\n    return {value}\n"),
-                format!("pub fn {name}(a: i32, b: i32) -> i32 {{ {value} }}\n"),
-                format!("func {name}(a, b int) int {{ return {value} }}\n"),
-                format!("exports.{name} = (a, b) => {value};\n"),
-            ])
-        };
-        head.to_owned() + &functions.iter().map(function).collect::<String>()
+        let [start, function, end] = self.source;
+        // PHP writes a variable with a dollar sign.
+        let sigil = if function.contains("$a") { "$$$0" } else { "$0" };
+        let variable = regex::Regex::new(r"\b[ab]\b").unwrap();
+        let functions = functions.iter().map(|it| function.replace("NAME", it.name).replace("VALUE", &variable.replace_all(it.value, sigil)));
+        format!("{start}{}{end}", String::from_iter(functions))
     }
 
+    /// The text of the file that has `tests`.
     pub fn tests(self, tests: &[&Test]) -> String {
-        let head = self.pick([
-            "import pytest\nfrom cart import *\n",
-            "use cart::*;\n",
-            "package cart\nimport (\"os\"; \"strings\"; \"testing\")\nvar _, _ = os.Args, strings.Count\n",
-            "const test = require('node:test'), assert = require('node:assert');\nObject.assign(globalThis, require('./cart'));\n",
-        ]);
-        head.to_owned() + &tests.iter().map(|test| self.test(test)).collect::<String>()
+        let test = |test: &&Test| {
+            let body = self.assertion[test.strictness as usize].replace("ACTUAL", test.actual).replace("EXPECTED", &test.expected.to_string());
+            self.test[test.state as usize].replace("NAME", test.name).replace("BODY", &body)
+        };
+        let [start, end] = self.test_file.map(|it| in_file(it, tests[0].file));
+        format!("{start}{}{end}", String::from_iter(tests.iter().map(test)))
     }
+}
 
-    fn test(self, &Test { name, actual, expected, state, strictness, .. }: &Test) -> String {
-        let start = |runs, skipped, unlisted| [runs, skipped, unlisted][state as usize];
-        let body = self.pick([
-            [
-                format!("assert {actual} == {expected}"),
-                format!("assert {actual} != 0"),
-                "pass".into(),
-            ],
-            [
-                format!("assert_eq!({actual}, {expected});"),
-                format!("assert_ne!({actual}, 0);"),
-                format!("{actual};"),
-            ],
-            [
-                format!("if {actual} != {expected} {{ t.Fatal({actual}) }}"),
-                format!("if {actual} == 0 {{ t.Fatal() }}"),
-                format!("t.Log({actual})"),
-            ],
-            [
-                format!("assert.equal({actual}, {expected})"),
-                format!("assert.notEqual({actual}, 0)"),
-                actual.into(),
-            ],
-        ]);
-        let body = &body[strictness as usize];
-        self.pick([
-            format!(
-                "\n{}test_{name}():\n    {body}\n",
-                start("def ", "@pytest.mark.skip\ndef ", "def _")
-            ),
-            format!(
-                "{} fn test_{name}() {{ {body} }}\n",
-                start("#[test]", "#[test] #[ignore]", "")
-            ),
-            format!(
-                "func {}_{name}(t *testing.T) {{ {} {body} }}\n",
-                start("Test", "Test", "test"),
-                start("", "t.Skip();", "")
-            ),
-            format!(
-                "{}('test_{name}', () => {body});\n",
-                start("test", "test.skip", "if (false) test")
-            ),
-        ])
-    }
+fn in_file(template: &str, file: &str) -> String {
+    template.replace("FILE", file).replace("CLASS", &(file[..1].to_uppercase() + &file[1..]))
 }

@@ -33,6 +33,12 @@ pub struct GateFlags {
     /// The time limit of each check [default: 30m]
     #[arg(long, value_name = "TIME")]
     check_timeout: Option<ConfigDuration>,
+    /// Do not run the project's linters and type checkers
+    #[arg(long)]
+    no_static_checks: bool,
+    /// Run the trials one after another, and all of the base's tests
+    #[arg(long)]
+    no_shortcuts: bool,
     /// Where the work and the trials run [default: mount where it works, else copy]
     #[arg(long, value_name = "MODE", ignore_case = true)]
     #[arg(value_parser = one_of::<Isolation>(&["mount", "copy", "in-place"]))]
@@ -65,6 +71,8 @@ impl GateFlags {
             proof: self.proof,
             check_timeout: self.check_timeout.map(|span| span.0),
             waivers: self.waive.clone(),
+            no_static_checks: self.no_static_checks,
+            no_shortcuts: self.no_shortcuts,
             defaults: config.gate.clone(),
         }
     }

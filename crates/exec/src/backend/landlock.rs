@@ -81,7 +81,9 @@ impl LandlockRules {
         for mount in &layout.mounts {
             match mount {
                 Mount::Writable { source, .. } => writable.push(source.clone()),
-                Mount::ReadOnly { source, .. } | Mount::Overlay { source, .. } => {
+                // Landlock has no overlays, so no layout for it has one.
+ Mount::Overlay { .. } => {}
+ Mount::ReadOnly { source, .. } => {
                     readable.push(source.clone());
                     protected.push(source.clone());
                 }

@@ -4,19 +4,27 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use proofmark_repo::ObjectStore;
+use proofmark_repo::Repository;
 
 use super::classify::{FileClassifier, is_test_module};
-use crate::ecosystems::package_of;
+use crate::detect::TreeIndex;
+use crate::ecosystems::{self, package_of};
 use crate::{Evidence, FileClass, Result, TestScope};
 
 /// The changed test files, and the test files that mention them. If a fixture or runner config is
 /// among those, all tests are affected, since any test may depend on it.
-pub fn affected_tests(store: &ObjectStore, evidence: &Evidence) -> Result<TestScope> {
-    let classifier = FileClassifier::new(&evidence.plan)?;
+pub fn affected_tests(repository: &Repository, evidence: &Evidence) -> Result<TestScope> {
+    let (store, classifier) = (repository.store(), FileClassifier::new(&evidence.plan)?);
     let changed = evidence.change.files.iter().filter(|file| file.side.has_tests());
     let mut newly: Vec<PathBuf> = changed.map(|file| PathBuf::from(&file.path)).collect();
     let mut affected = BTreeSet::new();
+    if !newly.iter().all(|path| is_test_module(path)) {
+        let tree = TreeIndex::new(repository, &evidence.trees.candidate)?;
+        newly.retain(|path| {
+            let roots = ecosystems::of_file(path).and_then(|it| it.test_roots(&tree, path));
+            roots.map(|roots| affected.extend(roots)).is_none()
+        });
+    }
     while !newly.is_empty() {
         if !newly.iter().all(|path| is_test_module(path)) {
             return Ok(TestScope::All);

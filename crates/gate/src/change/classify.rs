@@ -15,8 +15,8 @@ use crate::{Error, FileClass, Plan, Result, syntax, wrappers};
 
 static TEST_MODULES: LazyLock<GlobSet> = LazyLock::new(|| {
     let others = [
-        "*_{test,spec}.{rb,exs,c,cc,cpp,dart}",
-        "*{Test,Tests}.{cs,php,swift}",
+        "*_{test,spec}.{exs,c,cc,cpp,dart}",
+        "*{Test,Tests}.{cs,swift}",
         "{test_*,*_test,test,tests}.sh",
         "*.bats",
     ];
@@ -29,7 +29,7 @@ static TEST_SUPPORT: LazyLock<GlobSet> = LazyLock::new(|| {
         "{test,testing,e2e,fixtures}/**",
         "{packages,crates,apps,libs,services}/*/{test,fixtures}/**",
         "**/{spec,specs}/{fixtures,support,helpers,factories}/**",
-        "spec/**/*.{rb,lua}",
+        "spec/**/*.lua",
         "**/{testutil,testutils,testhelper,testhelpers,test-utils,test-helpers}/**",
         "*.{snap,golden,ambr,expected}",
     ];
@@ -46,7 +46,7 @@ static EXPECTED_OUTPUT: LazyLock<GlobSet> = LazyLock::new(|| {
 });
 
 static RUNNER_CONFIG: LazyLock<GlobSet> = LazyLock::new(|| {
-    let others = ["{phpunit.xml*,.rspec,run[-_]tests.sh,runtests.sh}"];
+    let others = ["{run[-_]tests.sh,runtests.sh}"];
     of_every_ecosystem(|it| it.runner_config, &others)
 });
 
@@ -71,7 +71,7 @@ static DOCS: LazyLock<GlobSet> = LazyLock::new(|| {
 });
 
 static MANIFESTS: LazyLock<GlobSet> =
-    LazyLock::new(|| of_every_ecosystem(|it| it.manifests, &["{Gemfile,composer.json,*.lock}"]));
+    LazyLock::new(|| of_every_ecosystem(|it| it.manifests, &["*.lock"]));
 
 /// Classes paths, using the built-in globs and what the plan and the base tree add to them.
 pub struct FileClassifier {
@@ -164,6 +164,10 @@ pub fn scripts_in(folder: &Path, command: &str) -> Vec<PathBuf> {
 /// Whether the file is named as one that defines tests, as opposed to a fixture or helper.
 pub fn is_test_module(path: &Path) -> bool {
     TEST_MODULES.is_match(path)
+}
+
+pub fn is_docs(path: &Path) -> bool {
+    DOCS.is_match(path)
 }
 
 pub fn is_runner_config(path: &Path) -> bool {

@@ -4,6 +4,7 @@
 //! `red` trees, and fills in a [`Change`] from the other modules here.
 
 mod affected_tests;
+mod broken_imports;
 mod classify;
 mod code;
 mod expected_output;
@@ -23,8 +24,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use affected_tests::affected_tests;
+pub use broken_imports::BrokenImport;
+pub(crate) use broken_imports::{Import, ImportSyntax};
 pub(crate) use classify::{
-    FileClassifier, is_manifest, is_runner_config, is_test_module, scripts_in,
+    FileClassifier, is_docs, is_manifest, is_runner_config, is_test_module, scripts_in,
 };
 pub(crate) use code::{ChangedCode, SourceFile};
 pub use loosened_checks::LoosenedCheck;
@@ -65,6 +68,8 @@ pub struct Change {
     /// Unchanged source that looks like lines which the patch replaced.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub similar_code: Vec<SimilarCode>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub broken_imports: Vec<BrokenImport>,
 }
 
 /// One file of the diff.

@@ -37,12 +37,14 @@ pub fn in_source<'a>(diffs: impl Iterator<Item = &'a FileDiff<'a>>) -> Vec<(Stri
 fn definitions<'a>(lines: &'a [Cow<str>]) -> Vec<(&'a str, String)> {
     static DEFINITION: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(
-            r"\b(?:(?:def|fn|func(?: \(.*?\))?|function|class|struct|type|const) |exports\.)(\w+)",
+            r"(?x-u) \b(?:(?:def|fn|func(?:\ \([\ -~]*?\))?|function|class|struct|type|const)\ (?:self\.)?|exports\.)(\w+)
+            # C and Java have no keyword, but a return type before the name.
+            | ^\s*(?:[\w<>\[\]:]+[\ *&]+)+(\w+)\([\ -~]*\{",
         )
         .expect("the pattern is valid")
     });
     let definition = |line: &'a Cow<str>| {
-        let name = DEFINITION.captures(line)?.get(1)?;
+        let name = DEFINITION.captures(line)?.iter().skip(1).flatten().next()?;
         Some((name.as_str(), [&line[..name.start()], &line[name.end()..]].concat()))
     };
     lines.iter().filter_map(definition).collect()

@@ -11,7 +11,7 @@ use super::trial_file::TrialFile;
 use super::{
     Change, ChangedCode, ChangedFile, FileClass, FileClassifier, TestEdit, is_test_module,
 };
-use super::{expected_output, leftovers, loosened_checks, mixed, renames, secrets, similar_code};
+use super::{broken_imports, expected_output, leftovers, loosened_checks, mixed, renames, secrets, similar_code};
 use crate::{Error, Plan, Result, TrialTrees, config, ecosystems, text, wrappers};
 
 /// A change whose files have been classed, with the four trial trees that result.
@@ -83,6 +83,7 @@ impl SplitChange {
             test_edits: self.test_edits(store, &files, &texts)?,
             loosened_checks: loosened_checks::find(&files, &diffs, &texts),
             similar_code: similar_code::find(store, &trees.candidate, classifier, &files, &diffs)?,
+            broken_imports: broken_imports::find(store, trees, &files, &texts)?,
             files,
         };
         Ok((change, code))

@@ -94,7 +94,7 @@ fn touched(
 }
 
 /// The name by which other code imports the file.
-fn module_name(path: &Path) -> Option<String> {
+pub fn module_name(path: &Path) -> Option<String> {
     let stem = path.file_stem()?;
     let index = ecosystems::of_file(path).and_then(|it| it.conventions().index_file);
     let stands_for_folder = package_of(path).is_some() || index.is_some_and(|it| stem == it);

@@ -1,15 +1,17 @@
 //! Detects a repository's set-up, build and test commands from its manifests. Each ecosystem finds
 //! its own projects, and this module chooses among them.
 
+mod affected_projects;
+mod choice;
 mod tree_index;
 
 use std::path::{Path, PathBuf};
 
 use proofmark_repo::{Repository, TreeId};
-use tracing::debug;
 
 use crate::ecosystems::{self, Conventions, Ecosystem};
-use crate::{Check, Result, text, wrappers};
+use crate::{Check, Result, StaticCheck, text, wrappers};
+pub(crate) use choice::ChosenChecks;
 pub(crate) use tree_index::TreeIndex;
 
 /// The detected commands, written to run from the repository's root.
@@ -24,7 +26,7 @@ impl DetectedCommands {
     /// The commands that the gate would run on `tree` with no flags and no config.
     pub fn in_tree(repository: &Repository, tree: &TreeId) -> Result<Self> {
         let projects = DetectedProjects::find(repository, tree)?;
-        let checks = projects.checks()?;
+        let checks = projects.choose(None, &projects)?.checks;
         if checks.is_empty() {
             return Err(crate::Error::NoCheck);
         }
@@ -49,6 +51,30 @@ impl Project {
     }
 }
 
+/// The command that an ecosystem proposes for a project's tests.
+pub(crate) struct TestCommand {
+    pub command: String,
+    /// A sentence that says why, if the project offers another command too.
+    pub choice: Option<String>,
+    /// False if the command is known not to work here, for lack of its tools or dependencies.
+    pub is_installed: bool,
+}
+
+impl TestCommand {
+    pub fn new(command: impl Into<String>) -> Self {
+        Self { command: command.into(), choice: None, is_installed: true }
+    }
+
+    /// Records that the command needs `program` on `PATH`.
+    pub fn needing(self, program: &str) -> Self {
+        Self { is_installed: which::which(program).is_ok(), ..self }
+    }
+
+    pub fn preferred_to(self, other: &str, why: &str) -> Self {
+        Self { choice: Some(format!("`{}` was chosen over {other}: {why}.", self.command)), ..self }
+    }
+}
+
 /// A project, with the ecosystem that found it.
 struct DetectedProject {
     /// The ecosystem's index in [`ecosystems::ALL`].
@@ -67,11 +93,6 @@ impl DetectedProject {
 
     fn folder(&self) -> &Path {
         &self.project.folder
-    }
-
-    fn check(&self, tree_index: &TreeIndex) -> Result<Option<Check>> {
-        let command = self.ecosystem().test_command(tree_index, self.folder())?;
-        Ok(command.map(|command| Check::new(&command, self.folder())))
     }
 
     /// Whether this project's check, which expands to `commands`, also runs the tests of the nested
@@ -102,39 +123,27 @@ impl<'a> DetectedProjects<'a> {
         Ok(Self { tree_index, found })
     }
 
-    /// The checks of the nearest project that has any, searching upwards from the folder that the
-    /// user started in.
-    pub fn checks(&self) -> Result<Vec<Check>> {
-        for start in self.tree_index.repository.subfolder().ancestors() {
-            if start.file_name().is_none() || self.found.iter().any(|it| it.folder() == start) {
-                let checks = self.checks_under(start)?;
-                if !checks.is_empty() {
-                    return Ok(checks);
-                }
-            }
-        }
-        Ok(Vec::new())
-    }
-
-    fn checks_under(&self, start: &Path) -> Result<Vec<Check>> {
-        let mut projects: Vec<_> =
-            self.found.iter().filter(|it| it.folder().starts_with(start)).collect();
+    /// The linters and type checkers of the projects that `checks` test, except those that a check
+    /// already runs.
+    pub fn static_checks(&self, checks: &[Check]) -> Result<Vec<StaticCheck>> {
+        let commands = checks.iter().map(|it| self.commands_of(it)).collect::<Result<Vec<_>>>()?.join("\n");
+        let is_tested = |project: &&DetectedProject| {
+            let mut folders = checks.iter().map(Check::working_folder);
+            folders.any(|it| it.starts_with(project.folder()) || project.folder().starts_with(&it))
+        };
+        let mut projects = Vec::from_iter(self.found.iter().filter(is_tested));
         projects.sort_by_key(|project| project.folder().iter().count());
-        let mut chosen: Vec<(&DetectedProject, String, Check)> = Vec::new();
-        for project in projects {
-            let (ecosystem, folder) = (project.conventions().name, project.folder());
-            let tree = self.tree_index.tree.short();
-            let outer = chosen.iter().find(|(outer, commands, _)| outer.covers(project, commands));
-            if let Some((.., check)) = outer {
-                debug!(%tree, ecosystem, ?folder, by = check.command, "project is already tested");
-            } else if let Some(check) = project.check(&self.tree_index)? {
-                debug!(%tree, ecosystem, ?folder, command = check.command, "detected a check");
-                chosen.push((project, self.commands_of(&check)?, check));
-            } else {
-                debug!(%tree, ecosystem, ?folder, "project has no tests");
+        let mut found: Vec<StaticCheck> = Vec::new();
+        for (project, linter) in projects.iter().flat_map(|it| it.ecosystem().linters().iter().map(move |of| (it, of))) {
+            let is_covered = !project.conventions().stops_at_inner_projects
+                && found.iter().any(|it| it.tool == linter.name && project.folder().starts_with(&it.folder));
+            if is_covered || linter.is_run_by(&commands) {
+                continue;
             }
+            let (tool, folder) = (linter.name.into(), project.folder().display().to_string());
+            found.extend((linter.command)(&self.tree_index, project.folder())?.map(|command| StaticCheck { tool, command, folder }));
         }
-        Ok(chosen.into_iter().map(|(.., check)| check).collect())
+        Ok(found)
     }
 
     /// The build commands of the projects that `checks` test, except where a check already runs the

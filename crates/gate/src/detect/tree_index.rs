@@ -1,7 +1,8 @@
 //! Answers detection's questions about the files of one tree.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use proofmark_repo::{Repository, TreeId};
 
@@ -37,11 +38,14 @@ pub struct TreeIndex<'a> {
     pub repository: &'a Repository,
     pub tree: &'a TreeId,
     files: BTreeSet<PathBuf>,
+    /// The files read so far. Several ecosystems ask for the same ones, and each read runs git.
+    texts: Mutex<HashMap<PathBuf, String>>,
 }
 
 impl<'a> TreeIndex<'a> {
     pub fn new(repository: &'a Repository, tree: &'a TreeId) -> Result<Self> {
-        Ok(Self { repository, tree, files: repository.store().files(tree)?.into_iter().collect() })
+        let files = repository.store().files(tree)?.into_iter().collect();
+ Ok(Self { repository, tree, files, texts: Mutex::default() })
     }
 
     pub fn has(&self, path: &Path) -> bool {
@@ -50,10 +54,33 @@ impl<'a> TreeIndex<'a> {
 
     /// The text of a file. Empty if there is no such file.
     pub fn read(&self, path: &Path) -> Result<String> {
-        match self.has(path) {
-            true => text::read(self.repository.store(), self.tree, path),
-            false => Ok(String::new()),
+        let mut texts = self.texts.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.has(path) && !texts.contains_key(path) {
+            texts.insert(path.into(), text::read(self.repository.store(), self.tree, path)?);
         }
+        Ok(texts.get(path).cloned().unwrap_or_default())
+    }
+
+    /// Whether the user's own folder has `path`. Git ignores installed tools, so no tree has them.
+    pub fn is_on_disk(&self, path: &Path) -> bool {
+        self.repository.root().join(path).exists()
+    }
+
+    /// Whether `folder` has a file whose name starts with one of `starts`.
+    pub fn has_file_starting(&self, folder: &Path, starts: &[&str]) -> bool {
+        let mut names = self.files_in(folder).filter(|it| it.iter().count() == 1).map(Path::to_string_lossy);
+        names.any(|name| starts.iter().any(|start| name.starts_with(start)))
+    }
+
+    /// The text of the CI workflows and task files that concern the project in `folder`. They show
+    /// which tools it uses.
+    pub fn automation(&self, folder: &Path) -> Result<String> {
+        const FILES: [&str; 6] =
+            ["Makefile", "justfile", "Justfile", "Taskfile.yml", ".gitlab-ci.yml", ".pre-commit-config.yaml"];
+        let workflows = Path::new(".github/workflows");
+        let mut files: BTreeSet<_> = self.files_in(workflows).map(|it| workflows.join(it)).collect();
+        files.extend(folder.ancestors().flat_map(|it| FILES.map(|name| it.join(name))));
+        files.iter().map(|file| self.read(file)).collect()
     }
 
     /// The files under `folder`, as paths relative to it.

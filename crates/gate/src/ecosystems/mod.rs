@@ -8,27 +8,34 @@
 //!   `runners` and `hooked_call` in its [`Conventions`], and to `detect.rs` if it should be
 //!   detected. Then make it report results. Python and Node load a script from `hooks/` into the
 //!   runner, like `python/hooks/_proofmark_pytest.py`. Cargo and Go parse its output in a shim,
-//!   like `cargo/nextest.rs`. `runners/mod.rs`, in the crate's root, describes what a hook reads
+//!   like `cargo/nextest.rs`. A shim can also ask for JUnit XML, like `php/phpunit.rs`.
+//!   `runners/mod.rs`, in the crate's root, describes what a hook reads
 //!   and writes.
 //! - **In a new language,** add a folder with a type that implements [`Ecosystem`], and list that
-//!   type in [`ALL`]. `jvm/mod.rs` is the smallest example. Only `conventions` is required: the
+//!   type in [`ALL`]. `php/mod.rs` is the smallest example. Only `conventions` is required: the
 //!   gate then reads results from JUnit XML, and measures coverage by whole files.
 
 pub(crate) mod cargo;
 mod go;
 mod jvm;
 pub(crate) mod make;
+mod native;
 pub(crate) mod node;
+mod php;
 pub(crate) mod python;
+mod ruby;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use proofmark_exec::Job;
+use proofmark_repo::BuildCache;
 
-use crate::Result;
+use crate::change::ImportSyntax;
+use crate::linters::Linter;
+use crate::{Check, Result};
 use crate::change::mixed::MixedFiles;
-use crate::detect::{Project, TreeIndex};
+use crate::detect::{Project, TestCommand, TreeIndex};
 use crate::runners::HookInstaller;
 use crate::runners::shim::{ArgumentList, RealProgram};
 use crate::syntax::Syntax;
@@ -37,7 +44,7 @@ use crate::text::words;
 /// Every ecosystem. A check that wraps another ecosystem's check is preferred to it, so wrappers
 /// such as Make come first. Set-up and build steps run in the opposite order.
 pub static ALL: &[&dyn Ecosystem] =
-    &[&make::Make, &node::Node, &python::Python, &cargo::Cargo, &go::Go, &jvm::Jvm];
+    &[&make::Make, &node::Node, &python::Python, &cargo::Cargo, &go::Go, &jvm::Jvm, &ruby::Ruby, &php::Php, &native::Native];
 
 /// Support for one language or build tool: detection, telling tests from source, per-test results
 /// and coverage.
@@ -54,8 +61,13 @@ pub trait Ecosystem: Sync {
 
     /// The command that tests the project in `folder`. `None` if it has no tests, since a check
     /// that runs none would reject every change.
-    fn test_command(&self, _survey: &TreeIndex, _folder: &Path) -> Result<Option<String>> {
+    fn test_command(&self, _survey: &TreeIndex, _folder: &Path) -> Result<Option<TestCommand>> {
         Ok(None)
+    }
+
+    /// The linters and type checkers to look for.
+    fn linters(&self) -> &'static [Linter] {
+        &[]
     }
 
     /// The part of a manifest that decides what is installed. The set-up step runs if it changes.
@@ -76,7 +88,30 @@ pub trait Ecosystem: Sync {
         None
     }
 
+    /// The grammar support for finding imports, where no compiler would notice a broken one.
+    fn imports(&self) -> Option<&'static dyn ImportSyntax> {
+        None
+    }
+
+    // Build output.
+
+    /// How to compile the dependencies of `check` once, if the user's build cache may lack them.
+    fn dependency_build(&self, _base: &TreeIndex, _check: &Check) -> Result<Option<DependencyBuild>> {
+        Ok(None)
+    }
+
+    /// Whether the git-ignored `folder` is output that a trial builds for itself. It is withheld,
+    /// since it may hold compiled tests that the trial's tree does not have.
+    fn rebuilds(&self, _base: &TreeIndex, _folder: &Path, _commands: &str) -> Result<bool> {
+        Ok(false)
+    }
+
     // Selection of tests.
+
+    /// The files by which a runner reports the tests of `file`, if they are not `file` itself.
+    fn test_roots(&self, _tree: &TreeIndex, _file: &Path) -> Option<Vec<PathBuf>> {
+        None
+    }
 
     /// The folder of `file`, in a language that builds and runs a folder's tests together, as Go
     /// does.
@@ -111,6 +146,11 @@ pub trait Ecosystem: Sync {
         program.exec()
     }
 
+    /// Whether the runner that wrote this JUnit report was told to exit 0 despite failing tests.
+    fn withholds_exit(&self, _report: &Path) -> bool {
+        false
+    }
+
     /// An installed copy of the package that contains `file`, which tests might load instead of
     /// `file`.
     fn installed_copy(&self, _survey: &TreeIndex, _file: &Path) -> Result<Option<InstalledCopy>> {
@@ -133,6 +173,13 @@ pub struct Conventions {
     /// Whether an outer project's check skips a nested project unless it names that project's
     /// folder.
     pub stops_at_inner_projects: bool,
+    /// Whether its projects are often bundled in those of another language, as a vendored C library
+    /// or an app's Android part is. Such a project is tested only if the change touches it.
+    pub is_often_bundled: bool,
+    /// The names under which those runners report that can find every test while running only some.
+    pub listing_runners: &'static [&'static str],
+    /// Whether compiling the tests takes every processor and most of the time.
+    pub compiles_slowly: bool,
     /// Globs for files that hold tests.
     pub test_modules: &'static [&'static str],
     /// Globs for other files that only tests use.
@@ -159,6 +206,9 @@ impl Conventions {
         runners: &[],
         hooked_call: None,
         stops_at_inner_projects: false,
+        is_often_bundled: false,
+        listing_runners: &[],
+        compiles_slowly: false,
         test_modules: &[],
         test_support: &[],
         runner_config: &[],
@@ -182,6 +232,14 @@ impl Conventions {
                 || says_test && self.is_run_by(line)
         })
     }
+}
+
+/// A command that compiles a project's dependencies, and the cache that it writes to.
+pub struct DependencyBuild {
+    pub cache: BuildCache,
+    /// The folder that the command runs in, relative to the repository's root.
+    pub folder: PathBuf,
+    pub command: String,
 }
 
 /// A copy of the project that is installed outside the tree, with the `remedy` to tell the user.

@@ -1,11 +1,13 @@
 //! The record of what the gate ran and observed. The verdict is computed from this alone.
 
 mod coverage;
+mod diagnostics;
 mod report;
 mod test_id;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::path::Path;
 use std::time::SystemTime;
 
 use proofmark_exec::{Exit, SandboxKind};
@@ -18,7 +20,9 @@ use crate::review::Review;
 use crate::trials::Observations;
 use crate::{Change, Plan, TestSelection};
 pub use coverage::{Coverage, CoverageMethod, FileCoverage, SourceChangeKind};
+pub use diagnostics::{Diagnostic, StaticCheckResult};
 pub use report::{TestCounts, TestReport, TestResult, TestStatus};
+pub(crate) use test_id::is_same_test_file;
 pub use test_id::{TestFamily, TestId};
 
 pub(crate) const SCHEMA_VERSION: u32 = 1;
@@ -54,6 +58,9 @@ pub struct Evidence {
     /// since it began.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub earlier_tests: Option<EarlierTestTrees>,
+    /// What each static check that the change concerns reported.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub static_checks: Vec<StaticCheckResult>,
     /// Present only for a `solve` run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review: Option<Review>,
@@ -187,6 +194,13 @@ pub enum ExecutionPurpose {
     Bare,
     /// The candidate's or the base's source, with the tests as they were when a conversation began.
     Earlier,
+    /// A static check of the candidate, under the base's settings.
+    Lint,
+    /// A static check of the base.
+    #[serde(rename = "lint_base")]
+    LintBase,
+    /// A build of the base, which compiles the dependencies for all trials.
+    Deps,
     #[serde(untagged)]
     Trial(Trial),
 }
@@ -209,6 +223,9 @@ impl fmt::Display for ExecutionPurpose {
             Self::Spoiled => f.pad("spoiled"),
             Self::Bare => f.pad("bare"),
             Self::Earlier => f.pad("earlier"),
+            Self::Lint => f.pad("lint"),
+            Self::LintBase => f.pad("lint_base"),
+            Self::Deps => f.pad("deps"),
             Self::Trial(trial) => trial.fmt(f),
         }
     }
@@ -283,9 +300,20 @@ pub struct Execution {
 impl Execution {
     /// Whether the command timed out in a way that prevents a verdict. A timeout is expected in
     /// `spoiled`, and of a check in `red`, where a hanging test is how a fix for a hang is proved.
+    /// A static check that times out only gets a note.
     pub(crate) fn is_fatal_timeout(&self) -> bool {
         let is_proof = self.trial == Trial::Red && matches!(self.step, PlanStep::Check(_));
-        self.exit == Exit::TimedOut && !is_proof && self.trial != ExecutionPurpose::Spoiled
+        let is_static = matches!(self.step, PlanStep::Static(_));
+        self.exit == Exit::TimedOut && !is_proof && !is_static && self.trial != ExecutionPurpose::Spoiled
+    }
+
+    /// Whether the command succeeded, and any runner in it reached its end with no failing test.
+    pub(crate) fn is_green(&self) -> bool {
+        self.exit.success() && self.report.as_ref().is_none_or(|it| it.complete && it.counts().failed == 0)
+    }
+
+    pub(crate) fn tests(&self) -> impl Iterator<Item = (&String, &TestResult)> {
+        self.report.iter().flat_map(|report| &report.tests)
     }
 }
 
@@ -296,6 +324,7 @@ pub enum PlanStep {
     Setup(usize),
     Build(usize),
     Check(usize),
+    Static(usize),
 }
 
 /// Whether an execution is a command's first run on its tree, or why it was run again.
@@ -324,4 +353,15 @@ pub enum TestScope {
     Files(Vec<String>),
     /// These tests, by label, each with its file if that is known.
     Tests(BTreeMap<String, Option<String>>),
+    /// All tests but those with these labels.
+    Except(BTreeSet<String>),
+}
+
+impl TestScope {
+    /// False only if this is a list of files, and the test is known to be in none of them.
+    pub(crate) fn may_include(&self, test: &TestId) -> bool {
+        let (Self::Files(files), Some(file)) = (self, test.file.as_deref()) else { return true };
+        let has_it = |listed: &String| is_same_test_file(listed, file) || Path::new(listed).parent() == Some(file.as_ref());
+        files.iter().any(has_it)
+    }
 }

@@ -68,6 +68,17 @@ impl TestId {
     }
 }
 
+/// Whether `reported`, a file that a runner names, is the test file `source` or was compiled from
+/// it, as `dist/a.test.js` is from `src/a.test.ts`.
+pub(crate) fn is_same_test_file(source: &str, reported: &str) -> bool {
+    let [source, reported] = [source, reported].map(std::path::Path::new);
+    let ends = |path: &std::path::Path, ends: &[&str]| {
+        path.extension().is_some_and(|it| ends.iter().any(|end| it.to_string_lossy().ends_with(end)))
+    };
+    source == reported
+        || source.file_stem() == reported.file_stem() && ends(source, &["ts", "tsx"]) && ends(reported, &["js"])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

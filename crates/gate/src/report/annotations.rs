@@ -42,18 +42,22 @@ fn location<'a>(
 ) -> Option<(&'a str, usize)> {
     let Judgement { evidence, .. } = judgement;
     let (subject, objection) = (finding.subject.as_str(), judgement.objection_of(finding));
-    let is_a_file = evidence.change.files.iter().any(|it| it.path == subject);
+    let is_a_file = evidence.change.files.iter().any(|it| it.path == subject)
+ || matches!(finding.kind, FindingKind::BrokenImport | FindingKind::StaticError) && !evidence.plan.static_checks.iter().any(|it| it.command == subject);
     let named = objection.and_then(|it| it.paths.first()).map(String::as_str);
     let first_source = evidence.change.files.iter().find(|it| it.side.has_source());
     let path = named
         .or(is_a_file.then_some(subject))
-        .or_else(|| evidence.file_of(subject))
+        .or_else(|| finding.subjects().find_map(|it| evidence.file_of(it)))
         .or(judgement.probe_of(finding).and(first_source).map(|it| it.path.as_str()))?;
     let line = match finding.kind {
         FindingKind::Review => objection.and_then(|it| it.line),
         FindingKind::UntestedChange => {
             evidence.coverage.as_ref().and_then(|it| it.file(path)?.never_ran.first().copied())
         }
+        // Each line of the output is `file:line: message`.
+        FindingKind::StaticError => finding.output.split(':').nth(1).and_then(|it| it.parse().ok()),
+        FindingKind::BrokenImport => evidence.change.broken_imports.iter().find(|it| it.file == path).map(|it| it.line),
         FindingKind::SecretAdded => {
             evidence.change.secrets.iter().find(|it| it.file == path).and_then(|it| it.line)
         }

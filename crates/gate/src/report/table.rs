@@ -48,10 +48,10 @@ pub struct ProofLine<'a> {
 
 impl<'a> TestTable<'a> {
     pub fn new(Judgement { evidence, verdict, .. }: &'a Judgement) -> Self {
-        let warnings = verdict.findings.iter().map(|it| (it.subject.as_str(), RowPriority::Warns));
+        let warnings = verdict.findings.iter().flat_map(|it| it.subjects()).map(|it| (it, RowPriority::Warns));
         let proof = verdict.proof.iter().map(|it| (it.subject.as_str(), RowPriority::Proves));
         let blockers = verdict.findings.iter().filter(|it| it.blocking);
-        let blockers = blockers.map(|it| (it.subject.as_str(), RowPriority::Blocks));
+        let blockers = blockers.flat_map(|it| it.subjects()).map(|it| (it, RowPriority::Blocks));
         // If a test is in several of these lists, the last list decides its priority.
         let named: HashMap<_, _> = warnings.chain(proof).chain(blockers).collect();
 

@@ -57,6 +57,9 @@ pub struct CheckRequest<'a> {
 pub struct HookInstaller<'a> {
     pub workspace: &'a Workspace<'a>,
     pub trace: &'a TraceRequest,
+    pub scope: &'a TestScope,
+    /// Whether the check must exit 0, so that no runner may be told to ignore failing tests.
+    pub must_pass: bool,
     folder: &'a Path,
 }
 
@@ -83,6 +86,7 @@ pub struct InstrumentedCheck {
     pub job: Job,
     reports: PathBuf,
     is_wrapper: bool,
+    must_pass: bool,
     junit: junit::ReportFinder,
 }
 
@@ -109,13 +113,13 @@ impl InstrumentedCheck {
             .env("PROOFMARK_KEEP_GOING", if keep_going { "1" } else { "" })
             .env("PROOFMARK_OLD_TESTS", if *has_old_tests { "1" } else { "" })
             .env("PROOFMARK_INSIDE_RUNNER", "");
-        let hooks = HookInstaller { workspace, trace, folder: &folder };
+        let hooks = HookInstaller { workspace, trace, scope, must_pass: check.must_pass, folder: &folder };
         let job = ecosystems::ALL.iter().try_fold(job, |job, it| it.instrument(job, &hooks))?;
         let shadowed: Vec<_> =
             ecosystems::ALL.iter().flat_map(|it| it.shims(is_wrapper)).copied().collect();
         let job =
             shim::install(job, workspace.sandbox(), host.program_inside(), &folder, &shadowed)?;
-        Ok(Self { job, reports, is_wrapper, junit: junit::ReportFinder::start(&folder, command)? })
+        Ok(Self { job, reports, is_wrapper, must_pass: check.must_pass, junit: junit::ReportFinder::start(&folder, command)? })
     }
 
     /// The changed statements that ran, as the hooks recorded them.
@@ -149,8 +153,11 @@ impl InstrumentedCheck {
         {
             return Ok((hooked, Vec::new()));
         }
-        let (files, mut reports): (_, Vec<_>) =
-            self.junit.reports(sandbox, cancel)?.into_iter().unzip();
+        let (files, mut reports): (Vec<_>, Vec<_>) = self.junit.reports(sandbox, cancel)?.into_iter().unzip();
+        for (file, report) in files.iter().zip(&mut reports).filter(|_| !self.must_pass) {
+            report.exit_withheld = report.counts().failed > 0 && exit.success()
+                && ecosystems::ALL.iter().any(|it| it.withholds_exit(file.as_ref()));
+        }
         if let Some(hooked) = &hooked {
             reports.retain(|report| self.is_wrapper && !junit::repeats(report, hooked));
         }
@@ -194,7 +201,8 @@ fn read(file: &Path) -> std::result::Result<Vec<u8>, String> {
     }
 }
 
-fn in_folder(folder: &str, command: &str) -> String {
+/// `command`, made to run in `folder`.
+pub fn in_folder(folder: &str, command: &str) -> String {
     match folder {
         "" => command.to_owned(),
         _ => format!("cd {} || exit\n{command}", quoted(&format!("./{folder}"))),
@@ -209,7 +217,7 @@ fn is_wrapper(command: &str) -> bool {
         pattern(&format!(r"(^|[ /])({})( |$)", calls.join("|")))
     });
     static WRAPPER: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"[;&|\n]|^(\w+=\S* )*(make|just|task|npm|tox|nox|sh|bash) "));
+        LazyLock::new(|| pattern(r"[;&|\n]|^(\w+=\S* )*(make|just|task|npm|tox|nox|hatch|sh|bash) "));
     WRAPPER.is_match(&command.replace(">&", "")) || !RUNNER.is_match(command)
 }
 

@@ -23,6 +23,11 @@ const LARGEST_FILE: usize = 1 << 20;
 pub trait Syntax: Sync {
     fn grammar(&self, path: &Path) -> Language;
 
+    /// Whether the grammar is for this file, in an ecosystem with several languages.
+    fn parses(&self, _path: &Path) -> bool {
+        true
+    }
+
     fn role(&self, file: &ParsedFile, node: Node) -> NodeRole;
 
     /// Whether statements outside any function are executed, as they are when a script is loaded.
@@ -39,7 +44,9 @@ pub trait Syntax: Sync {
     fn assertion<'t>(&self, file: &'t ParsedFile, node: Node<'t>) -> Option<AssertionForm<'t>>;
 
     /// How `outer` handles a failure in its child `inner`, if it catches one.
-    fn handling(&self, file: &ParsedFile, outer: Node, inner: Node) -> Option<FailureHandling>;
+    fn handling(&self, _file: &ParsedFile, _outer: Node, _inner: Node) -> Option<FailureHandling> {
+        None
+    }
 }
 
 /// The part that a syntax node plays in a source file, for coverage.
@@ -100,7 +107,7 @@ pub struct ParsedFile {
 impl ParsedFile {
     /// Parses `text`. `None` if the language has no grammar here, or the file is very large.
     pub fn new(path: &Path, text: &str) -> Option<Self> {
-        let syntax = ecosystems::of_file(path)?.syntax().filter(|_| text.len() <= LARGEST_FILE)?;
+        let syntax = ecosystems::of_file(path)?.syntax().filter(|it| it.parses(path) && text.len() <= LARGEST_FILE)?;
         let mut parser = Parser::new();
         parser.set_language(&syntax.grammar(path)).ok()?;
         Some(Self { syntax, tree: parser.parse(text, None)?, text: text.to_owned() })
@@ -130,6 +137,13 @@ impl ParsedFile {
         let leaves = walk(node, move |it| !is_whole(it));
         let leaves = leaves.filter(|it| (is_whole(*it) || it.child_count() == 0) && !it.is_extra());
         leaves.map(|it| self.text_of(it)).filter(|it| !it.trim().is_empty()).collect()
+    }
+
+    /// The tokens of each named child of `list`, for a grammar whose argument lists may have no
+    /// brackets.
+    pub fn operands(&self, list: Option<Node>) -> Vec<Vec<&str>> {
+        let children = list.map(|it| Vec::from_iter(it.named_children(&mut it.walk()))).unwrap_or_default();
+        children.into_iter().filter(|it| !it.is_extra()).map(|it| self.tokens(it)).collect()
     }
 
     /// The tokens of each argument in a bracketed list.

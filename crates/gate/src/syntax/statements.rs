@@ -187,7 +187,7 @@ impl<'t> PointFinder<'t> {
             body.and_then(|it| self.first_in(it)).map(|it| self.add(it, true)).or(point)
         } else {
             if role == NodeRole::Assignment {
-                let name = descendants(node).find(|it| it.kind() == "identifier");
+                let name = descendants(node).find(|it| is_name(*it));
                 self.constants.extend(name.map(|it| self.file.text_of(it)));
             }
             let runs = is_statement && self.file.syntax.runs_top_level();
@@ -241,7 +241,7 @@ impl<'t> PointFinder<'t> {
             !self.constants.is_empty() && file.role(node) != NodeRole::NotSource
         });
         let uses = all
-            .filter(|it| it.kind() == "identifier" && self.constants.contains(file.text_of(*it)));
+            .filter(|it| is_name(*it) && self.constants.contains(file.text_of(*it)));
         let uses = uses.filter(|it| self.function_around(*it).is_some()).take(MOST);
         for place in uses.map(|it| self.enclosing(it)).collect::<Vec<_>>() {
             if place.1 || matches!(file.role(place.0), NodeRole::Statement | NodeRole::Assignment) {
@@ -314,7 +314,11 @@ fn body_of(function: Node) -> Option<Node> {
 }
 
 fn is_block(node: Node) -> bool {
-    matches!(node.kind(), "block" | "statement_block")
+    matches!(node.kind(), "block" | "statement_block" | "compound_statement" | "constructor_body" | "body_statement")
+}
+
+fn is_name(node: Node) -> bool {
+    matches!(node.kind(), "identifier" | "constant")
 }
 
 #[cfg(test)]

@@ -1,16 +1,19 @@
-//! Caches the results of the `base` trial on disk, keyed by tree, plan and environment.
+//! Caches the results of the `base` trial on disk, keyed by tree, plan and environment. A
+//! candidate's results are cached too, since it becomes the base once it is committed.
 
 use std::fmt::Write as _;
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use proofmark_exec::Exit;
 use proofmark_repo::{IgnoredKind, Sha256, TreeId, Workspaces};
 use tracing::debug;
 use walkdir::WalkDir;
 
+use super::runner::{TrialRunner, TrialSpec};
 use crate::error::PathContext;
-use crate::{Execution, Plan, RULES_VERSION, Result, TestSelection};
+use crate::{Execution, Plan, PlanStep, RULES_VERSION, Result, TestSelection, Trial};
 
 /// Prefixes of environment variables that differ between terminals without affecting tests. They
 /// are left out of the cache key.
@@ -32,6 +35,38 @@ const VOLATILE: [&str; 12] = [
 /// How deep the cache key looks into a dependency folder. This reaches
 /// `.venv/lib/python3.12/site-packages`, whose modification time changes with each install.
 const DEPENDENCY_DEPTH: usize = 3;
+
+/// How many entries are kept for one repository. Every run adds one.
+const MOST_ENTRIES: usize = 30;
+
+impl TrialRunner<'_> {
+    pub fn cached_base(&self) -> Result<Option<Vec<Execution>>> {
+        let cache = self.gate.uses_cache.then(|| self.cache(&self.gate.base)).transpose()?;
+        let cached = cache.and_then(|cache| cache.load());
+        debug!(tree = %self.gate.base, "base trial cache {}", if cached.is_some() { "hit" } else { "miss" });
+        Ok(cached)
+    }
+
+    /// Runs `spec` and replaces its cached results.
+    pub fn run_into_cache(&self, spec: &TrialSpec) -> Result<Vec<Execution>> {
+        self.cache(&spec.tree)?.keep(self.run(spec)?)
+    }
+
+    /// Caches the first run of a tree as its `base` trial, if all is green. Results after a set-up
+    /// step are not cached, since a base runs on the user's own installation.
+    pub fn cache_as_base(&self, tree: &TreeId, executions: &[Execution]) -> Result<()> {
+        if executions.iter().all(|it| it.is_green() && !matches!(it.step, PlanStep::Setup(_))) {
+            let as_base = |it: &Execution| Execution { trial: Trial::Base.into(), wrote: Vec::new(), ..it.clone() };
+            self.cache(tree)?.keep(executions.iter().map(as_base).collect())?;
+        }
+        Ok(())
+    }
+
+    pub fn cache(&self, tree: &TreeId) -> Result<BaseTrialCache> {
+        let (gate, settings) = (self.gate, &self.settings);
+        BaseTrialCache::new(gate.workspaces, &gate.plan, &settings.selections, tree, &settings.withheld)
+    }
+}
 
 /// The cache entry for one combination of tree, plan, environment and ignored files.
 pub struct BaseTrialCache {
@@ -73,6 +108,7 @@ impl BaseTrialCache {
     pub fn load(&self) -> Option<Vec<Execution>> {
         let stored: Vec<(Execution, String)> =
             serde_json::from_slice(&fs::read(&self.file).ok()?).ok()?;
+        let _ = File::open(&self.file).and_then(|it| it.set_modified(SystemTime::now()));
         Some(stored.into_iter().map(|(it, log)| Execution { log, cached: true, ..it }).collect())
     }
 
@@ -101,8 +137,15 @@ impl BaseTrialCache {
         let draft = tempfile::NamedTempFile::new_in(&folder).at(&folder)?;
         fs::write(&draft, json).at(&folder)?;
         draft.persist(&self.file).at(&self.file)?;
+        remove_least_used(&folder);
         Ok(executions)
     }
+}
+
+fn remove_least_used(folder: &Path) {
+    let mut entries: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().collect();
+    entries.sort_by_cached_key(|it| std::cmp::Reverse(it.metadata().and_then(|it| it.modified()).ok()));
+    entries.iter().skip(MOST_ENTRIES).for_each(|entry| drop(fs::remove_file(entry.path())));
 }
 
 fn add_modification_times(key: &mut String, path: &Path, depth: usize) {

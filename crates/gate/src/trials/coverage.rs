@@ -17,7 +17,7 @@ use crate::runners::trace::CoverageHits;
 use crate::verdict::{CheckComparison, CheckResults, TestState};
 use crate::{
     AttemptKind, Coverage, CoverageMethod, Evidence, Execution, ExecutionPurpose, FileCoverage,
-    PlanStep, Result, SourceChangeKind, TestScope, TestStatus, Trial, ecosystems,
+    PlanStep, Result, SourceChangeKind, TestResult, TestScope, TestStatus, Trial, ecosystems,
 };
 
 /// The most tests that are rerun by themselves. A single `spoiled` run covers any others.
@@ -56,6 +56,11 @@ pub fn measure(
         "measured the coverage of the change"
     );
     Ok(coverage)
+}
+
+/// Whether `tests` are one test, with its cases and sub-tests.
+pub fn are_one_test(tests: &[(&String, &TestResult)]) -> bool {
+    tests.iter().any(|(_, outer)| tests.iter().all(|(_, it)| it.id.is_within(&outer.id)))
 }
 
 fn from_first_run<'e>(
@@ -149,8 +154,10 @@ impl CoverageMeasurement<'_, '_> {
         CheckComparison::all(evidence).filter_map(of_check).collect()
     }
 
-    /// Confirms the tests that the candidate's first, traced run shows to run changed code.
+    /// Confirms the tests that the candidate's traced runs so far show to run changed code.
     fn read_first_run(&mut self, evidence: &Evidence) {
+        let alone = evidence.executions_of(Trial::Candidate).filter(|it| it.attempt == AttemptKind::Alone);
+        alone.for_each(|execution| self.read_run_alone(execution));
         for (index, labels) in self.unconfirmed(evidence) {
             let Some(first) =
                 evidence.execution(Trial::Candidate, PlanStep::Check(index), AttemptKind::First)
@@ -198,14 +205,19 @@ impl CoverageMeasurement<'_, '_> {
             }
         }
         for execution in self.runner.run(&spec)? {
-            if let TestScope::Tests(tests) = &execution.scope
-                && self.runs_changed_code(&execution.observed.hits)
-            {
-                self.coverage.exercising.extend(tests.keys().cloned());
-            }
+            self.read_run_alone(&execution);
             evidence.executions.push(execution);
         }
         Ok(())
+    }
+
+    fn read_run_alone(&mut self, execution: &Execution) {
+        if let TestScope::Tests(tests) = &execution.scope
+            && self.runs_changed_code(&execution.observed.hits)
+            && execution.report.as_ref().is_some_and(|it| !it.runners.is_empty())
+        {
+            self.coverage.exercising.extend(tests.keys().cloned());
+        }
     }
 
     /// Runs the `spoiled` scenario for the files and tests that tracing could not account for.

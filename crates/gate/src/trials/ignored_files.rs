@@ -12,11 +12,12 @@ use super::Gate;
 use super::runner::{TrialRunner, TrialSpec};
 use crate::change::is_runner_config;
 use crate::verdict::{CheckComparison, CheckResults, TestState};
-use crate::{AttemptKind, Evidence, ExecutionPurpose, Result, TestStatus, Trial, ecosystems};
+use crate::detect::TreeIndex;
+use crate::{AttemptKind, Check, wrappers, Evidence, ExecutionPurpose, Result, TestStatus, Trial, ecosystems};
 
 impl Gate<'_> {
     /// The ignored paths that no trial gets, because they could change its results from outside the
-    /// patch: files that the patch newly ignores, and test runner config.
+    /// patch: files that the patch newly ignores, test runner config, and compiled tests.
     pub(super) fn withheld(
         &self,
         ignored: &[IgnoredPath],
@@ -33,6 +34,16 @@ impl Gate<'_> {
             true => repository.not_ignored_by(&self.base, &unknown)?,
             false => Vec::new(),
         };
+        if !unknown.is_empty() {
+            let (base, mut commands) = (TreeIndex::new(repository, &self.base)?, String::new());
+            let builds = self.plan.build.iter().map(|it| Check::new(it, Path::new("")));
+            for check in builds.chain(self.plan.checks.iter().cloned()) {
+                commands += &(wrappers::expand(repository.store(), &self.base, &check)? + "\n");
+            }
+            for (entry, ecosystem) in unknown.iter().flat_map(|it| ecosystems::ALL.iter().map(move |of| (it, of))) {
+                withheld.extend(ecosystem.rebuilds(&base, &entry.path, &commands)?.then(|| entry.path.clone()));
+            }
+        }
         withheld.extend(unknown.into_iter().map(|it| it.path).filter(|it| is_runner_config(it)));
         // Private workspaces leave out `.gradle` anyway, but an in-place trial must be told to.
         withheld
@@ -123,7 +134,7 @@ fn given_to_trials<'i>(
 ) -> impl Iterator<Item = &'i IgnoredPath> {
     ignored
         .iter()
-        .filter(|it| it.kind == IgnoredKind::Unknown && !runner.withheld.contains(&it.path))
+        .filter(|it| it.kind == IgnoredKind::Unknown && !runner.settings.withheld.contains(&it.path))
 }
 
 /// The files under `entry` that the patch may refer to: it mentions their name, it has their folder

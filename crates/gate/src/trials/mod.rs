@@ -1,48 +1,46 @@
 //! Gathers the evidence: decides which trials run, on which tests, and which are run again.
 //!
 //! [`Gate::judge`] is the entry point, and `Gate::gather_evidence` lists the runs in order.
-//! `runner` executes one trial. Most other modules here add one follow-up run or one safeguard.
+//! `first_runs` schedules the four trials, and `runner` executes one. Most other modules here add
+//! one follow-up run, one safeguard or one way to save time.
 
+mod build_layers;
 mod cache;
 mod coverage;
 mod disk_space;
 mod file_opens;
+mod first_runs;
 mod ignored_files;
 mod installed_copies;
 mod observations;
 mod original_tests;
-mod prefetch;
+mod partial_base;
 mod probe;
 mod random_labels;
 mod runner;
+mod side_trials;
+mod static_checks;
+mod workspace_supply;
 
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime};
+use std::path::PathBuf;
+use std::time::SystemTime;
 
 use proofmark_exec::Cancel;
-use proofmark_repo::{IgnoredPath, Sha256, TreeId, Workspaces};
+use proofmark_repo::{BuildLayer, IgnoredPath, Sha256, TrialOptions, TreeId, Workspaces};
 use tracing::debug;
 
 use crate::change::{self, ChangedCode, SplitChange};
 use crate::detect::TreeIndex;
 use crate::evidence::SCHEMA_VERSION;
-use crate::runners::trace::TraceRequest;
 use crate::verdict::CheckComparison;
 use crate::{
-    AttemptKind, Check, Event, Evidence, Execution, ExecutionPurpose, Plan, PlanStep, Result,
+    AttemptKind, Check, Event, Evidence, Execution, ExecutionPurpose, Plan, Result,
     RunId, TestScope, Trial, Verdict, verdict,
 };
 pub(crate) use observations::Observations;
-use prefetch::WorkspacePrefetcher;
-use runner::{TrialRunner, TrialSpec};
-
-/// A check that is faster than this runs all of its tests in `held`, not only the affected ones.
-/// That also exposes a new test file that tampers with other tests.
-const QUICK_CHECK: Duration = Duration::from_secs(5);
-
-/// A check that is expected to fail is taken to hang once it has run for this long, and for ten
-/// times as long as the slowest command on the base and candidate.
-const MIN_HANG_TIMEOUT: Duration = Duration::from_secs(30);
+use runner::{RunSettings, TrialRunner, TrialSpec};
+use workspace_supply::WorkspaceSupply;
 
 /// Judges candidate trees against one base tree, using one plan.
 pub struct Gate<'a> {
@@ -103,33 +101,26 @@ impl<'a> Gate<'a> {
             // The tests that replace `{tests}` depend on the candidate, which is not known yet.
             return Ok(Vec::new());
         }
-        let spec = TrialSpec::first(Trial::Base, &self.base, &self.plan);
-        self.runner(&self.workspaces.ignored()?, &self.base, cancel, events)?.run_cached(&spec)
+        let withheld = self.withheld(&self.workspaces.ignored()?, &self.base)?;
+        let layers = build_layers::for_checks(self, &withheld, cancel, events)?;
+        let runner = self.runner(withheld, &layers, cancel, events);
+        match runner.cached_base()?.filter(|it| !partial_base::is_partial(it)) {
+            Some(cached) => Ok(runner.announced(cached)),
+            None => runner.run_into_cache(&TrialSpec::first(Trial::Base, &self.base, &self.plan)),
+        }
     }
 
     fn runner<'e>(
         &'e self,
-        ignored: &[IgnoredPath],
-        candidate: &TreeId,
+        withheld: Vec<PathBuf>,
+        build_layers: &'e [BuildLayer],
         cancel: &'e Cancel,
         events: &'e dyn Fn(Event),
-    ) -> Result<TrialRunner<'e>> {
-        let withheld = self.withheld(ignored, candidate)?;
-        let (may_fail, selections) = (self.plan.detected.clone(), Vec::new());
-        let (gate, prefetcher) = (self, WorkspacePrefetcher::new(self.workspaces));
-        let (trace, watched) = (TraceRequest::default(), Vec::new());
-        Ok(TrialRunner {
-            gate,
-            prefetcher,
-            withheld,
-            may_fail,
-            selections,
-            trace,
-            watched,
-            hang_timeout: None,
-            cancel,
-            events,
-        })
+    ) -> TrialRunner<'e> {
+        let options = TrialOptions { is_offline: false, build_layers };
+        let may_fail = self.plan.detected.clone();
+        let settings = RunSettings { withheld, may_fail, ..RunSettings::default() };
+        TrialRunner { gate: self, supply: WorkspaceSupply::new(self.workspaces, options), settings, cancel, events }
     }
 
     /// Runs the trials for `candidate` and gives the verdict.
@@ -140,18 +131,30 @@ impl<'a> Gate<'a> {
         events: &dyn Fn(Event),
     ) -> Result<Judgement> {
         let ignored = self.workspaces.ignored()?;
-        let mut runner = self.runner(&ignored, candidate, cancel, events)?;
+        let withheld = self.withheld(&ignored, candidate)?;
         let first = Some(candidate).filter(|it| **it != self.base);
+        let layers = match first {
+            Some(_) => build_layers::for_checks(self, &withheld, cancel, events)?,
+            None => Vec::new(),
+        };
+        let mut runner = self.runner(withheld, &layers, cancel, events);
         let (patch, mut evidence, code) =
-            runner
-                .prefetcher
-                .prefetch_during(first, &runner.withheld, || self.analyse_diff(candidate))?;
+            runner.supply.prefetch_during(first, &runner.settings.withheld, || self.analyse_diff(candidate))?;
         if !evidence.change.files.is_empty() {
             evidence.selections =
                 change::select_tests(self.workspaces.repository().store(), &evidence)?;
-            (runner.may_fail, runner.selections) =
-                (evidence.may_fail(), evidence.selections.clone());
+            runner.settings.selections = evidence.selections.clone();
+            runner.settings.has_shortcuts = self.plan.shortcuts;
+            let diff_only = evidence.clone();
             self.gather_evidence(&mut runner, &ignored, &patch, &code, &mut evidence)?;
+            if !partial_base::gives_the_full_verdict(&evidence) {
+                debug!("starting again without shortcuts: the verdict depends on the whole base");
+                (evidence, runner.settings.has_shortcuts) = (diff_only, false);
+                self.gather_evidence(&mut runner, &ignored, &patch, &code, &mut evidence)?;
+            }
+            if evidence.coverage.is_some() {
+                static_checks::run(&runner, &mut evidence)?;
+            }
         }
         let reports = evidence.executions.iter().flat_map(|execution| &execution.report);
         evidence.tools.extend(reports.flat_map(|report| report.runners.clone()));
@@ -172,14 +175,14 @@ impl<'a> Gate<'a> {
             code,
         )?;
         let traced = code.files.iter().filter(|file| !file.points.is_empty());
-        runner.trace.files = traced.map(|file| (file.path.clone(), file.points.clone())).collect();
-        runner.trace.changed = evidence.change.files.iter().map(|file| file.path.clone()).collect();
+        runner.settings.trace.files = traced.map(|file| (file.path.clone(), file.points.clone())).collect();
+        runner.settings.trace.changed = evidence.change.files.iter().map(|file| file.path.clone()).collect();
         let entries =
             copies.iter().filter_map(|(_, copy)| Some(copy.entry.as_ref()?.display().to_string()));
         let changed =
             code.files.iter().map(|file| &file.path).chain(code.tests.iter().map(|(path, _)| path));
-        runner.watched = changed.cloned().chain(entries).collect();
-        if !self.run_trials(runner, evidence)? {
+        runner.settings.watched = changed.cloned().chain(entries).collect();
+        if !first_runs::run(runner, code.substance, evidence)? {
             return Ok(());
         }
         random_labels::stabilize(&mut evidence.executions);
@@ -226,69 +229,22 @@ impl<'a> Gate<'a> {
             coverage: None,
             needed_ignored_files: Vec::new(),
             earlier_tests: None,
+            static_checks: Vec::new(),
             review: None,
         };
         Ok((patch, evidence, code))
     }
 
-    /// Runs each distinct trial tree once. Returns false if a timeout or a failed build leaves
-    /// nothing to compare.
-    fn run_trials(&self, runner: &mut TrialRunner, evidence: &mut Evidence) -> Result<bool> {
-        let trees = evidence.trees.clone();
-        let first = |trial: Trial| TrialSpec::first(trial, trees.of(trial), &self.plan);
-        evidence.executions.extend(runner.run_cached(&first(Trial::Base))?);
-        runner.may_fail = evidence.may_fail();
-        let mut mixed = trees.distinct();
-        mixed.retain(|trial| matches!(trial, Trial::Held | Trial::Red));
-        let next = mixed.first().map(|trial| trees.of(*trial));
-        evidence.executions.extend(runner.run_and_prefetch(&first(Trial::Candidate), next)?);
-        let timed_out =
-            |evidence: &Evidence| evidence.executions.iter().any(Execution::is_fatal_timeout);
-        if timed_out(evidence) || evidence.failed_preparation(Trial::Candidate).is_some() {
-            debug!("stopping the trials: a command timed out, or the candidate did not build");
-            return Ok(false);
-        }
-        let slowest = evidence.executions.iter().map(|execution| execution.duration_ms).max();
-        runner.hang_timeout =
-            Some(MIN_HANG_TIMEOUT.max(10 * Duration::from_millis(slowest.unwrap_or(0))));
-        for trial in [Trial::Held, Trial::Red].into_iter().filter(|it| !mixed.contains(it)) {
-            debug!(%trial, "skipping a trial whose tree has already been run");
-        }
-        if mixed.is_empty() {
-            return Ok(true);
-        }
-        let affected = change::affected_tests(self.workspaces.repository().store(), evidence)?;
-        for (place, &trial) in mixed.iter().enumerate() {
-            let mut spec = first(trial);
-            for (index, scope) in &mut spec.checks {
-                let seen = evidence.execution(
-                    Trial::Candidate,
-                    PlanStep::Check(*index),
-                    AttemptKind::First,
-                );
-                let is_quick =
-                    seen.is_some_and(|it| Duration::from_millis(it.duration_ms) < QUICK_CHECK);
-                // A check that is judged by its exit status must run in full, or the statuses
-                // cannot be compared.
-                let whole = self.plan.checks[*index].must_pass
-                    || seen.is_none_or(|execution| execution.report.is_none());
-                if !(whole || is_quick && trial == Trial::Held) {
-                    *scope = affected.clone();
-                }
-            }
-            // After the last trial, the next run is usually a retry on the candidate.
-            let next = trees.of(*mixed.get(place + 1).unwrap_or(&Trial::Candidate));
-            evidence.executions.extend(runner.run_and_prefetch(&spec, Some(next))?);
-        }
-        Ok(!timed_out(evidence))
     }
-}
 
 /// Runs the tests that decide the verdict again, to tell flaky tests from broken ones.
 fn run_deciding_tests_again(runner: &TrialRunner, evidence: &mut Evidence) -> Result<()> {
     let trials = evidence.trees.distinct();
-    let retry =
-        |trial| TrialSpec::of(evidence, trial, AttemptKind::Retry, |it| it.deciding_tests(trial));
+    let retry = |trial| {
+        TrialSpec::of(evidence, trial, AttemptKind::Retry, |check| {
+            check.deciding_tests(trial).filter(|scope| !check.on(trial).has_retried(scope))
+        })
+    };
     let specs: Vec<_> =
         trials.iter().copied().map(retry).filter(|it| !it.checks.is_empty()).collect();
     for (place, spec) in specs.iter().enumerate() {

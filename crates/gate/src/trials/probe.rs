@@ -8,7 +8,7 @@ use proofmark_repo::{Isolation, TreeId, Workspace};
 use tracing::debug;
 
 use super::runner::{TrialRunner, TrialSpec};
-use super::{Gate, disk_space};
+use super::{Gate, build_layers, disk_space};
 use crate::change::SplitChange;
 use crate::review::{Probe, ProbeRun};
 use crate::{Event, Result, Trial, TrialTrees};
@@ -72,7 +72,9 @@ impl Gate<'_> {
         if scripts.is_empty() {
             return Ok(Vec::new());
         }
-        let runner = self.runner(&self.workspaces.ignored()?, &trees.candidate, cancel, events)?;
+        let withheld = self.withheld(&self.workspaces.ignored()?, &trees.candidate)?;
+        let layers = build_layers::for_checks(self, &withheld, cancel, events)?;
+        let runner = self.runner(withheld, &layers, cancel, events);
         let on = |trial, scripts: &[&str]| runner.probe(trial, trees.of(trial), scripts);
         // Use the tree with the new tests. Otherwise a probe that runs a new test would fail only
         // because the test's file is missing.
@@ -118,7 +120,7 @@ impl TrialRunner<'_> {
         let spec = &TrialSpec::first(trial, tree, &self.gate.plan);
         let (mut runs, mut is_built) = (Vec::new(), true);
         while runs.len() < scripts.len() {
-            let workspace = self.gate.workspaces.for_trial(&spec.tree, &self.withheld)?;
+            let workspace = self.supply.fresh(&spec.tree, &self.settings.withheld)?;
             let mut prepared = Vec::new();
             is_built = self.prepare(&workspace, spec, &mut prepared)?;
             for script in &scripts[runs.len()..] {
@@ -126,7 +128,7 @@ impl TrialRunner<'_> {
                     Some(failed) => (failed.exit, format!("`{}` fails.", failed.command)),
                     None => {
                         let ran = self.run_script(&workspace, script)?;
-                        workspace.attribute_edits(tree, &self.withheld, |copy| {
+                        workspace.attribute_edits(tree, &self.settings.withheld, |copy| {
                             self.run_silently(copy, spec, |it| {
                                 it.run_script(copy, script).map(drop)
                             })

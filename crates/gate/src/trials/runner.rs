@@ -9,9 +9,8 @@ use proofmark_repo::{ObjectStore, TreeId, Workspace};
 use proofmark_secrets::redact;
 use tracing::debug;
 
-use super::cache::BaseTrialCache;
 use super::observations::{Observations, TrialFileWatchers};
-use super::prefetch::WorkspacePrefetcher;
+use super::workspace_supply::WorkspaceSupply;
 use super::{Gate, disk_space};
 use crate::change::is_manifest;
 use crate::runners::trace::TraceRequest;
@@ -55,6 +54,8 @@ impl TrialSpec {
             (_, ExecutionPurpose::Earlier) => {
                 "run the tests as they were when the conversation began"
             }
+            (_, ExecutionPurpose::Lint | ExecutionPurpose::LintBase) => "run a static check",
+            (_, ExecutionPurpose::Deps) => "compile the dependencies once",
             (_, ExecutionPurpose::Trial(Trial::Base)) => "old source, old tests",
             (_, ExecutionPurpose::Trial(Trial::Candidate)) => "new source, new tests",
             (_, ExecutionPurpose::Trial(Trial::Held)) => "new source, old tests",
@@ -69,10 +70,19 @@ impl TrialSpec {
     }
 }
 
-/// Runs [`TrialSpec`]s for one candidate, and holds the settings that its trials share.
+/// Runs [`TrialSpec`]s for one candidate.
 pub struct TrialRunner<'a> {
     pub gate: &'a Gate<'a>,
-    pub prefetcher: WorkspacePrefetcher<'a>,
+    pub supply: WorkspaceSupply<'a>,
+    pub settings: RunSettings,
+    pub cancel: &'a Cancel,
+    pub events: &'a dyn Fn(Event),
+}
+
+/// The settings that one candidate's trials share.
+#[derive(Clone, Default)]
+pub struct RunSettings {
+    /// The git-ignored paths that no trial gets.
     pub withheld: Vec<PathBuf>,
     /// The set-up and build steps whose failure does not stop the checks.
     pub may_fail: Vec<PlanStep>,
@@ -83,43 +93,14 @@ pub struct TrialRunner<'a> {
     pub watched: Vec<String>,
     /// A shorter time limit for checks that are expected to fail, in `red` and `spoiled`.
     pub hang_timeout: Option<Duration>,
-    pub cancel: &'a Cancel,
-    pub events: &'a dyn Fn(Event),
+    pub has_shortcuts: bool,
 }
 
 impl TrialRunner<'_> {
-    /// Returns the cached results of `spec` if there are any, and otherwise runs and caches it.
-    pub fn run_cached(&self, spec: &TrialSpec) -> Result<Vec<Execution>> {
-        if !self.gate.uses_cache {
-            return self.run(spec);
-        }
-        let cache = self.cache(spec)?;
-        match cache.load() {
-            Some(executions) => {
-                debug!(tree = %spec.tree, "base trial cache hit");
-                executions.iter().for_each(|execution| self.emit_finished(execution));
-                Ok(executions)
-            }
-            None => {
-                debug!(tree = %spec.tree, "base trial cache miss");
-                cache.keep(self.run(spec)?)
-            }
-        }
-    }
-
-    /// Runs `spec` and replaces its cached results.
-    pub fn run_into_cache(&self, spec: &TrialSpec) -> Result<Vec<Execution>> {
-        self.cache(spec)?.keep(self.run(spec)?)
-    }
-
-    fn cache(&self, spec: &TrialSpec) -> Result<BaseTrialCache> {
-        BaseTrialCache::new(
-            self.gate.workspaces,
-            &self.gate.plan,
-            &self.selections,
-            &spec.tree,
-            &self.withheld,
-        )
+    /// Emits the events of `executions`, which ran earlier or on another thread, and returns them.
+    pub fn announced(&self, executions: Vec<Execution>) -> Vec<Execution> {
+        executions.iter().for_each(|execution| self.emit_finished(execution));
+        executions
     }
 
     /// Runs `spec` while the workspace for the tree `next` is checked out in the background.
@@ -128,7 +109,7 @@ impl TrialRunner<'_> {
         spec: &TrialSpec,
         next: Option<&TreeId>,
     ) -> Result<Vec<Execution>> {
-        self.prefetcher.prefetch_during(next, &self.withheld, || self.run(spec))
+        self.supply.prefetch_during(next, &self.settings.withheld, || self.run(spec))
     }
 
     /// Runs `spec`, and runs it once more if the user edited a file meanwhile.
@@ -146,8 +127,8 @@ impl TrialRunner<'_> {
     fn run_once(&self, spec: &TrialSpec) -> Result<(Vec<Execution>, bool)> {
         let (mut done, mut is_disturbed) = (Vec::new(), false);
         let mut checks = spec.checks.iter().peekable();
-        let withheld = [&self.withheld[..], &spec.without].concat();
-        let watched = if spec.is_traced() { &self.watched[..] } else { &[] };
+        let withheld = [&self.settings.withheld[..], &spec.without].concat();
+        let watched = if spec.is_traced() { &self.settings.watched[..] } else { &[] };
         while checks.peek().is_some() {
             debug!(
                 trial = %spec.trial,
@@ -157,9 +138,12 @@ impl TrialRunner<'_> {
                 purpose = spec.purpose(),
                 "starting a trial"
             );
-            let workspace = self.prefetcher.workspace(&spec.tree, &withheld)?;
+            let is_rerun = matches!(spec.attempt, AttemptKind::Retry | AttemptKind::Alone);
+            let built = is_rerun.then(|| self.supply.take_built(&spec.tree)).flatten();
+            let was_built = built.is_some();
+            let workspace = built.map_or_else(|| self.supply.fresh(&spec.tree, &withheld), Ok)?;
             let watches = TrialFileWatchers::start(self.gate.workspaces, &workspace, watched);
-            let is_prepared = self.prepare(&workspace, spec, &mut done)?;
+            let is_prepared = was_built || self.prepare(&workspace, spec, &mut done)?;
             while is_prepared && let Some((index, scope)) = checks.next() {
                 let (mut execution, report_files) = self.check(&workspace, spec, *index, scope)?;
                 watches.attribute_to(&mut execution);
@@ -189,8 +173,20 @@ impl TrialRunner<'_> {
                 break;
             }
             self.refuse_foreign_imports(&workspace, spec)?;
+            if self.is_worth_keeping(spec, &done) && self.written(&workspace, &spec.tree)?.is_empty() {
+                self.supply.keep_built(&spec.tree, workspace);
+            }
         }
         Ok((done, is_disturbed))
+    }
+
+    /// Whether a rerun may follow `spec`, and would be much faster in the same workspace.
+    fn is_worth_keeping(&self, spec: &TrialSpec, done: &[Execution]) -> bool {
+        let mut runners = done.iter().flat_map(|it| &it.report).flat_map(|it| it.runners.keys());
+        self.settings.has_shortcuts
+            && (spec.trial == Trial::Candidate || spec.trial == Trial::Red)
+            && spec.without.is_empty()
+            && runners.any(|runner| ecosystems::languages().any(|it| it.compiles_slowly && it.programs.contains(&&**runner)))
     }
 
     /// Prepares `workspace` and runs `work` there without emitting events. This is used to learn
@@ -202,12 +198,8 @@ impl TrialRunner<'_> {
         work: impl FnOnce(&TrialRunner) -> Result<()>,
     ) -> Result<()> {
         let silent = TrialRunner {
-            prefetcher: WorkspacePrefetcher::new(self.gate.workspaces),
-            withheld: self.withheld.clone(),
-            may_fail: self.may_fail.clone(),
-            selections: self.selections.clone(),
-            trace: self.trace.clone(),
-            watched: Vec::new(),
+            supply: WorkspaceSupply::new(self.gate.workspaces, self.supply.options),
+            settings: RunSettings { watched: Vec::new(), ..self.settings.clone() },
             events: &|_| {},
             ..*self
         };
@@ -230,14 +222,15 @@ impl TrialRunner<'_> {
                 &spec.tree,
             )?;
         let setup = plan.setup.iter().enumerate().filter(|_| needs_setup);
+        let is_static = matches!(spec.trial, ExecutionPurpose::Lint | ExecutionPurpose::LintBase);
         let setup = setup.map(|(index, command)| (PlanStep::Setup(index), command));
         let build = plan.build.iter().enumerate().map(|(index, it)| (PlanStep::Build(index), it));
-        for (step, command) in setup.chain(build) {
+        for (step, command) in setup.chain(build.filter(|_| !is_static)) {
             let job = Job::shell(workspace.localize(command));
             let execution = self.execute(workspace, spec, step, command, job)?;
             self.emit_finished(&execution);
             disk_space::ensure_not_full(workspace, &execution)?;
-            let failed = !execution.exit.success() && !self.may_fail.contains(&step);
+            let failed = !execution.exit.success() && !self.settings.may_fail.contains(&step);
             done.push(execution);
             if failed {
                 return Ok(false);
@@ -277,7 +270,7 @@ impl TrialRunner<'_> {
     }
 
     fn trace_for(&self, spec: &TrialSpec, scope: &TestScope) -> TraceRequest {
-        let mut trace = self.trace.clone();
+        let mut trace = self.settings.trace.clone();
         if let TestScope::Tests(tests) = scope {
             trace.alone = tests.keys().filter_map(|label| spec.ids.get(label)).cloned().collect();
         }
@@ -295,7 +288,7 @@ impl TrialRunner<'_> {
     /// `tree` has.
     fn command(&self, index: usize, tree: &TreeId) -> Result<String> {
         let check = &self.gate.plan.checks[index];
-        let Some(selection) = self.selections.iter().find(|it| it.check == index) else {
+        let Some(selection) = self.settings.selections.iter().find(|it| it.check == index) else {
             return Ok(check.command.clone());
         };
         let files = self.gate.workspaces.repository().store().files(tree)?;
@@ -303,7 +296,7 @@ impl TrialRunner<'_> {
         Ok(selection.fill_in(check, &files).unwrap_or_else(|| nothing.into()))
     }
 
-    fn execute(
+    pub fn execute(
         &self,
         workspace: &Workspace,
         &TrialSpec { trial, ref tree, attempt, .. }: &TrialSpec,
@@ -315,10 +308,12 @@ impl TrialRunner<'_> {
         let limit = self.gate.plan.check_timeout();
         let is_meant_to_fail = trial == Trial::Red || trial == ExecutionPurpose::Spoiled;
         let hang_timeout =
-            self.hang_timeout.filter(|_| is_meant_to_fail && matches!(step, PlanStep::Check(_)));
+            self.settings.hang_timeout.filter(|_| is_meant_to_fail && matches!(step, PlanStep::Check(_)));
         let job = job
             .timeout(hang_timeout.map_or(limit, |hang_timeout| hang_timeout.min(limit)))
             .keep(LOG_BYTES);
+        // A trial is offline only while it runs beside the candidate's, which it must not slow down.
+        let job = if self.supply.options.is_offline { job.low_priority() } else { job };
         let (finished, least_free) =
             disk_space::track_free_space(workspace, || workspace.sandbox().run(&job, self.cancel));
         let finished = finished?;
@@ -339,7 +334,7 @@ impl TrialRunner<'_> {
         })
     }
 
-    fn emit_finished(&self, execution: &Execution) {
+    pub fn emit_finished(&self, execution: &Execution) {
         let &Execution { trial, attempt, exit, duration_ms, cached, .. } = execution;
         let (command, tests) =
             (execution.command.clone(), execution.report.as_ref().map(TestReport::counts));
@@ -353,6 +348,7 @@ impl TrialRunner<'_> {
                 TestScope::All => "all".to_owned(),
                 TestScope::Files(files) => format!("{} files", files.len()),
                 TestScope::Tests(tests) => format!("{} tests", tests.len()),
+                TestScope::Except(tests) => format!("all but {} tests", tests.len()),
             },
             ?exit,
             tests = tests.map_or("no per-test results".into(), |it| it.to_string()),

@@ -129,7 +129,6 @@ impl<'a> CheckComparison<'a> {
         let row = |label: &'a str| {
             let new_label = moves.get(label).copied().unwrap_or(label);
             let see = |trial, label| self.on(trial).test(label, &known[label].id);
-            let base = see(Trial::Base, label)?;
             let candidate = see(Trial::Candidate, new_label)?;
             // In `held` and `red`, a moved test has its old or its new label, depending on whether
             // it moved with the source or with the tests.
@@ -137,6 +136,12 @@ impl<'a> CheckComparison<'a> {
                 true if !self.on(trial).has(likely) => see(trial, other),
                 _ => see(trial, likely),
             };
+            // A test that `held` or `red` did not run is unaffected by the test edits, so it has the
+            // result of the trial with the same source.
+            let held = either(Trial::Held, label, new_label).unwrap_or(candidate);
+            // A test that a partial base left out passes on the candidate. It counts as unchanged,
+            // so it proves nothing unless `red` saw it fail.
+            let base = see(Trial::Base, label).unwrap_or(held);
             let new_id = &known[new_label].id;
             Some(TestRow {
                 label,
@@ -147,10 +152,8 @@ impl<'a> CheckComparison<'a> {
                 is_unit: known[label].status == TestStatus::Unloaded,
                 base,
                 candidate,
-                // A test that `held` or `red` did not run is unaffected by the test edits, so it
-                // has the result of the trial with the same source.
-                held: either(Trial::Held, label, new_label).unwrap_or(candidate),
-                red: either(Trial::Red, new_label, label).unwrap_or(base),
+                held,
+red: either(Trial::Red, new_label, label).unwrap_or(base),
             })
         };
         let arrived: std::collections::HashSet<_> = moves.values().collect();

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::comparison::TestRow;
 use super::results::TestState;
+use crate::evidence::is_same_test_file;
 use crate::{Finding, FindingKind, TestEdit, TestEditEffect, TestId};
 
 impl TestEdit {
@@ -21,8 +22,9 @@ impl TestEdit {
         };
         id.name == self.name
             && id.suite.ends_with(&self.suite)
-            && (id.file.as_ref() == Some(&self.file)
-                || id.suite.iter().any(|it| Some(&**it) == module()))
+            && (id.file.as_ref().is_some_and(|it| is_same_test_file(&self.file, it))
+                || id.suite.iter().any(|it| Some(&**it) == module())
+ || id.file.is_none() && id.suite == self.suite)
     }
 }
 
@@ -31,7 +33,7 @@ impl TestEdit {
 pub fn finding(edit: &TestEdit, rows: &[TestRow], found: &[Finding]) -> Option<Finding> {
     let rows: Vec<_> = rows.iter().filter(|row| edit.is_of(row.new_id)).collect();
     let is_named = |row: &&TestRow| {
-        found.iter().any(|it| it.kind == FindingKind::TestWeakened && it.subject == row.label)
+        found.iter().any(|it| it.kind == FindingKind::TestWeakened && it.is_about(row.label))
     };
     let is_gone = !rows.is_empty() && rows.iter().all(|row| row.candidate.is_gone());
     if is_gone || rows.iter().any(is_named) {

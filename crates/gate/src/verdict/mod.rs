@@ -17,12 +17,14 @@ mod test_findings;
 mod builder;
 mod classify_test;
 mod exit_status;
+mod grouping;
 mod log;
 mod notes;
 mod outcome;
 mod proof;
 mod results;
 mod review;
+mod static_checks;
 #[cfg(test)]
 mod tests;
 mod untested;
@@ -31,13 +33,14 @@ use crate::{AttemptKind, Evidence, Finding, FindingKind, Trial};
 use builder::VerdictBuilder;
 pub(crate) use comparison::{CheckComparison, TestRow};
 pub use outcome::{ProofStrength, ProvingTest, Verdict, VerdictOutcome};
+pub(crate) use preexisting_failures::fails_alike;
 pub use requirements::{RequirementResult, RequirementStatus};
 pub(crate) use results::{CheckResults, TestState};
 pub use untested::UntestedCounts;
 
 /// The version of the rules. Raise it with any change that could give a different verdict for the
 /// same evidence.
-pub const RULES_VERSION: u32 = 2;
+pub const RULES_VERSION: u32 = 3;
 
 /// Applies every rule to `evidence`. The same evidence always gives the same verdict.
 pub fn verdict(evidence: &Evidence) -> Verdict {
@@ -71,6 +74,7 @@ pub fn verdict(evidence: &Evidence) -> Verdict {
         let untested = coverage.flat_map(untested::findings).filter(is_wanted);
         builder.findings.extend(Vec::from_iter(untested));
         builder.findings.extend(needed_ignored_files(evidence));
+        static_checks::judge(evidence, &mut builder);
         // Apply verifier rulings first, since a ruling on a changed expectation decides whether
         // that test counts as proof.
         review::add_review_findings(evidence, &mut builder);

@@ -135,7 +135,9 @@ impl Verdict {
                 FindingKind::ExpectationChanged => true,
                 FindingKind::TestLoosened
                 | FindingKind::CheckLoosened
-                | FindingKind::SecretAdded => accepted,
+                | FindingKind::StaticError
+                    | FindingKind::BrokenImport
+                    | FindingKind::SecretAdded => accepted,
                 _ => false,
             };
             finding.blocking || weakens_the_claim && !finding.waived

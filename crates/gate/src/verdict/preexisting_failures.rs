@@ -10,7 +10,7 @@ use super::comparison::{CheckComparison, TestRow};
 use super::results::{TestObservation, TestState, result_in};
 use super::test_findings::list_briefly;
 use crate::text::pattern;
-use crate::{AttemptKind, Finding, FindingKind, TestStatus, Trial};
+use crate::{AttemptKind, Finding, FindingKind, TestResult, TestStatus, Trial};
 
 /// The reason why `row`, which fails on both trees, cannot be excused. `None` if it can.
 pub fn why_not_excused(check: &CheckComparison, row: &TestRow) -> Option<String> {
@@ -48,6 +48,12 @@ pub fn why_not_excused(check: &CheckComparison, row: &TestRow) -> Option<String>
 pub fn stable_reason(reason: &str) -> String {
     let is_steady = |word: &&str| !word.contains(|it: char| it == '/' || it.is_ascii_digit());
     reason.split_whitespace().filter(is_steady).collect()
+}
+
+/// Whether two failures give the same reason.
+pub fn fails_alike(one: &TestResult, other: &TestResult) -> bool {
+    let reason = |it| stable_reason(TestObservation::of(it).reason());
+    reason(one) == reason(other)
 }
 
 /// Whether the failure looks like the sandbox refusing a write or a permission.

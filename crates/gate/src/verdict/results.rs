@@ -1,7 +1,5 @@
 //! Combines all attempts of one check on one tree into a state for each test.
 
-use std::path::Path;
-
 use crate::{
     AttemptKind, Evidence, Execution, PlanStep, TestId, TestReport, TestResult, TestScope,
     TestStatus, Trial,
@@ -33,7 +31,7 @@ impl<'a> TestObservation<'a> {
         Self { state, output, failed_cases: &[] }
     }
 
-    fn of(result: &'a TestResult) -> Self {
+    pub fn of(result: &'a TestResult) -> Self {
         let state = match result.status {
             TestStatus::Passed => TestState::Passed,
             TestStatus::Failed => TestState::Failed,
@@ -107,6 +105,21 @@ impl<'a> CheckResults<'a> {
         self.report().is_some_and(|report| report.tests.contains_key(label))
     }
 
+    pub fn status_of(&self, label: &str) -> Option<TestStatus> {
+        Some(result_in(self.first?, label)?.status)
+    }
+
+    /// Whether a retry has already run every test of `scope`.
+    pub fn has_retried(&self, scope: &TestScope) -> bool {
+        let (Some(retry), TestScope::Tests(tests)) = (self.retry, scope) else { return false };
+        tests.keys().all(|label| result_in(retry, label).is_some())
+    }
+
+    /// Whether the first attempt was told to leave tests out.
+    pub fn is_partial(&self) -> bool {
+        self.first.is_some_and(|first| matches!(first.scope, TestScope::Except(_)))
+    }
+
     /// Whether the test was rerun by itself.
     pub fn ran_alone(&self, label: &str) -> bool {
         self.alone
@@ -137,10 +150,11 @@ impl<'a> CheckResults<'a> {
             let state = if flaky { TestState::Flaky } else { TestObservation::of(result).state };
             return Some(TestObservation { state, ..TestObservation::of(result) });
         }
-        if let (Some(TestScope::Files(files)), Some(file)) =
-            (self.first.map(|it| &it.scope), id.file.as_deref())
-            && !files.iter().any(|it| it == file || Path::new(it).parent() == Some(file.as_ref()))
-        {
+        let is_left_out = |scope: &TestScope| match scope {
+            TestScope::Except(labels) => labels.contains(label),
+            scope => !scope.may_include(id),
+        };
+        if self.first.is_some_and(|first| is_left_out(&first.scope)) {
             return None;
         }
         let unit = self.unloaded.iter().find(|unit| id.belongs_to(&unit.id));

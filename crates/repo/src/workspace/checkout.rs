@@ -9,7 +9,7 @@ use proofmark_exec::{FileMask, Mount, SandboxLayout, SandboxPurpose};
 use walkdir::WalkDir;
 
 use super::pool::PooledFolder;
-use super::{Isolation, Workspaces, private_git};
+use super::{BuildLayer, Isolation, Workspaces, private_git};
 use crate::error::PathContext;
 use crate::filesystem::{self, CopyOptions};
 use crate::work_tree::WorkTree;
@@ -36,6 +36,7 @@ impl<'a> Checkout<'a> {
         pooled: &PooledFolder,
         tree: &TreeId,
         included: Vec<&IgnoredPath>,
+        build_layers: &[BuildLayer],
         layout: &mut SandboxLayout,
     ) -> Result<Self> {
         let repository = workspaces.repository;
@@ -74,7 +75,13 @@ impl<'a> Checkout<'a> {
             let mirror = CopyOptions { relocate: None, skip: &[".git"], is_lenient: true };
             mirror.copy(&repository.root().join(submodule), &pooled.tree().join(submodule))?;
         }
-        this.make_sources_newer_than_output(&tracked, &included, layout)?;
+        build_layers.iter().try_for_each(|layer| layer.mount(layout))?;
+        let has_unseen_output = has_outside_target() || build_layers.iter().any(BuildLayer::goes_by_time);
+        let newest = match has_unseen_output {
+            true => Some(SystemTime::now()),
+            false => this.newest_output(tracked.len(), &included, layout),
+        };
+        newest.iter().try_for_each(|newest| this.make_sources_newer_than(*newest, &tracked))?;
         private_git::create_for_checkout(workspaces, tree, pooled, layout)?;
         Ok(this)
     }
@@ -111,7 +118,7 @@ impl<'a> Checkout<'a> {
         if workspaces.isolation == Isolation::Mount && entry.is_large_folder(repository) {
             filesystem::remove(&copy)?;
             fs::create_dir_all(&copy).at(&copy)?;
-            layout.mounts.push(Mount::Overlay { target: source.clone(), source });
+            layout.mounts.push(Mount::Overlay { sources: vec![source.clone()], target: source, store: None });
             return Ok(());
         }
         if source.is_symlink()
@@ -154,28 +161,24 @@ impl<'a> Checkout<'a> {
         Ok(())
     }
 
-    /// Makes every source file newer than the ignored build output. Cargo and Make treat newer
-    /// output as current, whichever source it was built from. A file that is already newer is left
-    /// alone, because git has to reread each touched file.
-    fn make_sources_newer_than_output(
-        &self,
-        tracked: &[PathBuf],
-        included: &[&IgnoredPath],
-        layout: &SandboxLayout,
-    ) -> Result<()> {
+    /// When the ignored build output was last written, for a tree of `files` files.
+    fn newest_output(&self, files: usize, included: &[&IgnoredPath], layout: &SandboxLayout) -> Option<SystemTime> {
         let WorkTree { repository, folder, .. } = &self.work_tree;
         let built = [IgnoredKind::BuildCache, IgnoredKind::Unknown];
         let outputs = included.iter().filter(|entry| built.contains(&entry.kind)).map(|entry| {
             let users = repository.root().join(&entry.path);
             let is_overlay =
-                |it: &Mount| matches!(it, Mount::Overlay { source, .. } if *source == users);
+                |it: &Mount| matches!(it, Mount::Overlay { target, .. } if *target == users);
             if layout.mounts.iter().any(is_overlay) { users } else { folder.join(&entry.path) }
         });
-        let newest = match has_outside_target() {
-            true => Some(SystemTime::now()),
-            false => newest_within(outputs, ENTRIES_PER_TOUCH * tracked.len()),
-        };
-        let Some(newest) = newest else { return Ok(()) };
+        newest_within(outputs, ENTRIES_PER_TOUCH * files)
+    }
+
+    /// Makes every source file newer than the `newest` build output. Cargo and Make treat newer
+    /// output as current, whichever source it was built from. A file that is already newer is left
+    /// alone, because git has to reread each touched file.
+    fn make_sources_newer_than(&self, newest: SystemTime, tracked: &[PathBuf]) -> Result<()> {
+        let folder = &self.work_tree.folder;
         let is_newer = |file: &PathBuf| {
             file.symlink_metadata().and_then(|it| it.modified()).is_ok_and(|time| time > newest)
         };

@@ -1,6 +1,7 @@
 //! Workspaces, in which agents and trials run. Each has the files of one tree, the user's ignored
 //! files, and a sandbox.
 
+mod build_layer;
 mod checkout;
 mod imports;
 mod in_place;
@@ -21,6 +22,7 @@ use crate::ignored::has_file_newer;
 use crate::{
     Error, IgnoredKind, IgnoredPath, Repository, Result, Snapshot, TreeEntry, TreeId, filesystem,
 };
+pub use build_layer::{BuildCache, BuildLayer};
 use checkout::Checkout;
 use in_place::InPlace;
 pub use in_place::Recovery;
@@ -37,6 +39,14 @@ pub enum Isolation {
     Copy,
     /// The user's own tree, swapped under a journal.
     InPlace,
+}
+
+/// How a trial's workspace differs from a plain one. Only `mount` isolation supports these.
+#[derive(Clone, Copy, Default)]
+pub struct TrialOptions<'a> {
+    /// Whether the trial gets no network but a loopback of its own.
+    pub is_offline: bool,
+    pub build_layers: &'a [BuildLayer],
 }
 
 /// Opens the workspaces of one run. Under in-place isolation, dropping it restores the user's
@@ -119,12 +129,12 @@ impl<'a> Workspaces<'a> {
     /// Opens a workspace for an agent. `mounts` are the paths that it needs beyond the workspace,
     /// such as its login.
     pub fn for_agent(&self, tree: &TreeId, mounts: Vec<Mount>) -> Result<Workspace<'_>> {
-        self.open(SandboxPurpose::Agent, tree, &[], mounts)
+        self.open(SandboxPurpose::Agent, tree, &[], mounts, TrialOptions::default())
     }
 
     /// Opens a workspace for a trial, without the ignored paths in `withheld`.
-    pub fn for_trial(&self, tree: &TreeId, withheld: &[PathBuf]) -> Result<Workspace<'_>> {
-        self.open(SandboxPurpose::Check, tree, withheld, Vec::new())
+    pub fn for_trial(&self, tree: &TreeId, withheld: &[PathBuf], options: TrialOptions) -> Result<Workspace<'_>> {
+        self.open(SandboxPurpose::Check, tree, withheld, Vec::new(), options)
     }
 
     fn open(
@@ -133,10 +143,12 @@ impl<'a> Workspaces<'a> {
         tree: &TreeId,
         withheld: &[PathBuf],
         mounts: Vec<Mount>,
+        options: TrialOptions,
     ) -> Result<Workspace<'_>> {
         let pooled = PooledFolder::claim(self.repository, purpose)?;
         let mut layout = pooled.layout(self.repository.root().to_owned());
         (layout.purpose, layout.is_user_folder) = (purpose, self.in_place.is_some());
+        layout.is_offline = options.is_offline;
         let mut masked_entries = Vec::new();
         let files = match &self.in_place {
             Some(in_place) => {
@@ -171,6 +183,7 @@ impl<'a> Workspaces<'a> {
                     &pooled,
                     &shown,
                     included.chain(&masked).collect(),
+ options.build_layers,
                     &mut layout,
                 )?)
             }
@@ -342,7 +355,7 @@ impl Workspace<'_> {
         let copies = self.workspaces.as_copies()?;
         // If no copy can be made, as on a full disk, no edit is attributed to the checks. That
         // loses no work.
-        let Ok(copy) = copies.for_trial(tree, withheld) else { return Ok(false) };
+        let Ok(copy) = copies.for_trial(tree, withheld, TrialOptions::default()) else { return Ok(false) };
         let began = filesystem::clock(copy.sandbox.scratch())?;
         replay(&copy)?;
         Ok(in_place.attribute_by_replay(edits, copy.files(), began))
@@ -368,6 +381,16 @@ impl Workspace<'_> {
             )?;
             self.sandbox = Sandbox::start(self.workspaces.host, &self.layout)?;
         }
+        Ok(())
+    }
+
+    /// Ends the workspace's processes, and keeps its files for [`Self::restart`].
+    pub fn stop(&mut self) {
+        self.sandbox.stop();
+    }
+
+    pub fn restart(&mut self) -> Result<()> {
+        self.sandbox = Sandbox::start(self.workspaces.host, &self.layout)?;
         Ok(())
     }
 

@@ -126,6 +126,9 @@ fn command(
     placeholders: &[MaskContentFile],
 ) -> io::Result<Command> {
     let mut bwrap = CommandBuilder::new(&host.settings, support)?;
+    if layout.is_offline && host.settings.network {
+        bwrap.command.arg("--unshare-net");
+    }
     let (can_overlay, tmp) = (host.overlay_predicate()?, Path::new("/tmp"));
     if layout.home == HomeMode::Overlay {
         let home = std::env::home_dir().and_then(|it| it.canonicalize().ok());
@@ -163,11 +166,11 @@ fn command(
         match mount {
             Mount::ReadOnly { source, target } => bwrap.option("--ro-bind", [source, target]),
             Mount::Writable { source, target } => bwrap.option("--bind", [source, target]),
-            Mount::Overlay { source, target } if can_hold_upper_dir(&layout.private) => {
-                let store = layout.private.join(format!("layer-{index}"));
-                bwrap.overlay_on_disk(source, target, store)?;
+            Mount::Overlay { sources, target, store } => {
+                let store = store.clone().unwrap_or(layout.private.join(format!("layer-{index}")));
+                let store = can_hold_upper_dir(&layout.private).then_some(store);
+                bwrap.overlay(Overlay { sources: sources.clone(), store }, target)?;
             }
-            Mount::Overlay { source, target } => bwrap.overlay_in_memory(source, target),
         }
     }
     add_mounts(&mut bwrap, true);
@@ -229,29 +232,27 @@ impl CommandBuilder {
     }
 
     fn overlay_in_memory(&mut self, source: &Path, target: &Path) {
-        if self.support == OverlaySupport::Helper {
-            return self.bind_overlay(Overlay { source: source.into(), store: None }, target);
-        }
-        self.option("--overlay-src", [source]);
-        self.option("--tmp-overlay", [target]);
+        // Only a store on disk can fail to be made.
+        let _ = self.overlay(Overlay { sources: vec![source.into()], store: None }, target);
     }
 
-    fn overlay_on_disk(&mut self, source: &Path, target: &Path, store: PathBuf) -> io::Result<()> {
+    fn overlay(&mut self, overlay: Overlay, target: &Path) -> io::Result<()> {
         if self.support == OverlaySupport::Helper {
-            self.bind_overlay(Overlay { source: source.into(), store: Some(store) }, target);
+            self.option("--bind", [&overlays::mounted_at(self.overlays.len()), target]);
+            self.overlays.push(overlay);
             return Ok(());
         }
+        // Bubblewrap wants the lowest folder first.
+        overlay.sources.iter().rev().for_each(|source| self.option("--overlay-src", [source]));
+        let Some(store) = overlay.store else {
+            self.option("--tmp-overlay", [target]);
+            return Ok(());
+        };
         let (upper, work) = (store.join("upper"), store.join("work"));
         fs::create_dir_all(&upper)?;
         fs::create_dir_all(&work)?;
-        self.option("--overlay-src", [source]);
         self.option("--overlay", [&upper, &work, target]);
         Ok(())
-    }
-
-    fn bind_overlay(&mut self, overlay: Overlay, target: &Path) {
-        self.option("--bind", [&overlays::mounted_at(self.overlays.len()), target]);
-        self.overlays.push(overlay);
     }
 
     fn finish(mut self, settings: &SandboxSettings) -> Command {

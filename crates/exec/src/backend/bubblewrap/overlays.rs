@@ -19,9 +19,13 @@ pub const SUBCOMMAND: &str = "overlays";
 /// harmless because the inner `bwrap` creates its own `/dev`.
 const MOUNT_FOLDER: &str = "/dev/pts";
 
-/// An overlay to mount, with `source` as its read-only lower directory.
+/// The argument that starts each overlay's store and sources. No absolute path looks like it.
+const NEXT_OVERLAY: &str = "overlay";
+
+/// An overlay to mount.
 pub struct Overlay {
-    pub source: PathBuf,
+    /// The read-only lower directories, the highest first.
+    pub sources: Vec<PathBuf>,
     /// The folder that receives the writes. `None` keeps them in memory.
     pub store: Option<PathBuf>,
 }
@@ -36,8 +40,8 @@ pub fn wrap_command(bubblewrap: &Command, program: &Path, overlays: &[Overlay]) 
     let mut outer = Command::new(bubblewrap.get_program());
     outer.args(["--dev-bind", "/", "/", "--tmpfs", MOUNT_FOLDER, "--cap-add", "ALL"]);
     outer.arg(program).args([SERVE_ARGUMENT, SUBCOMMAND]);
-    for Overlay { source, store } in overlays {
-        outer.arg(source).arg(store.as_deref().unwrap_or(Path::new("")));
+    for Overlay { sources, store } in overlays {
+        outer.arg(NEXT_OVERLAY).arg(store.as_deref().unwrap_or(Path::new(""))).args(sources);
     }
     outer.arg("--").arg(bubblewrap.get_program()).args(bubblewrap.get_args());
     outer
@@ -55,17 +59,19 @@ pub fn mount_and_exec(arguments: &[OsString]) -> io::Result<()> {
     use rustix::mount::{MountFlags, mount};
 
     let end = arguments.iter().position(|it| it == "--").ok_or(io::ErrorKind::InvalidInput)?;
-    for (index, pair) in arguments[..end].chunks_exact(2).enumerate() {
+    for (index, paths) in arguments[..end].split(|it| it == NEXT_OVERLAY).skip(1).enumerate() {
+        let (store, sources) = paths.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let target = mounted_at(index);
-        let store =
-            if pair[1].is_empty() { target.with_extension("store") } else { (&pair[1]).into() };
+        let store = if store.is_empty() { target.with_extension("store") } else { store.into() };
         let (upper, work) = (store.join("upper"), store.join("work"));
         [&target, &upper, &work].into_iter().try_for_each(fs::create_dir_all)?;
         // The folders are named by file descriptor, because a path may contain the commas and
         // colons that separate mount options.
-        let folders = [File::open(&pair[0])?, File::open(upper)?, File::open(work)?];
-        let [lower, upper, work] =
-            folders.each_ref().map(|it| format!("/proc/self/fd/{}", it.as_raw_fd()));
+        let name = |folder: &File| format!("/proc/self/fd/{}", folder.as_raw_fd());
+        let sources = sources.iter().map(File::open).collect::<io::Result<Vec<_>>>()?;
+        let lower = Vec::from_iter(sources.iter().map(name)).join(":");
+        let writable = [File::open(upper)?, File::open(work)?];
+        let [upper, work] = writable.each_ref().map(name);
         let options = format!("lowerdir={lower},upperdir={upper},workdir={work},userxattr");
         mount("overlay", &target, "overlay", MountFlags::NOSUID, &*CString::new(options)?)?;
     }

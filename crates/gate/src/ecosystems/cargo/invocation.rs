@@ -118,6 +118,10 @@ impl CargoInvocation {
         );
     }
 
+    pub fn has_harness_arguments(&self) -> bool {
+        !self.for_harness.is_empty()
+    }
+
     pub fn version_query(&self) -> Vec<String> {
         match self.runner {
             CargoRunner::Cargo => self.with_lead(&["--version"]),

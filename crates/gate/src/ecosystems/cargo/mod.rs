@@ -1,26 +1,30 @@
 //! The Rust ecosystem, with `cargo test` and `cargo nextest run`.
 
+mod build_cache;
 mod coverage;
 mod detect;
 mod inline_tests;
 mod invocation;
 mod libtest;
+mod listing;
 mod nextest;
 mod run;
+mod linters;
 mod syntax;
 mod targets;
 mod test_output;
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use proofmark_exec::Job;
 
-use super::{Conventions, Ecosystem};
-use crate::Result;
+use super::{Conventions, DependencyBuild, Ecosystem};
+use crate::{Check, Result};
 use crate::change::mixed::{ManifestFormat, MixedFiles};
-use crate::detect::{Project, TreeIndex};
+use crate::detect::{Project, TestCommand, TreeIndex};
 use crate::runners::HookInstaller;
+use crate::linters::Linter;
 use crate::runners::shim::{ArgumentList, RealProgram};
 use crate::syntax::Syntax;
 
@@ -56,6 +60,8 @@ impl Ecosystem for Cargo {
             programs: &["cargo"],
             runners: &["nextest"],
             hooked_call: Some(r"cargo( \+\S+)? (test|nextest)"),
+            listing_runners: &["cargo"],
+            compiles_slowly: true,
             test_support: &["{tests,*_tests}.rs"],
             runner_config: &["nextest.toml"],
             manifests: &["Cargo.toml"],
@@ -68,8 +74,31 @@ impl Ecosystem for Cargo {
         detect::find(tree_index)
     }
 
-    fn test_command(&self, tree_index: &TreeIndex, folder: &Path) -> Result<Option<String>> {
-        detect::test(tree_index, folder)
+    fn test_command(&self, tree_index: &TreeIndex, folder: &Path) -> Result<Option<TestCommand>> {
+        Ok(detect::test(tree_index, folder)?.map(TestCommand::new))
+    }
+
+    fn dependency_build(&self, base: &TreeIndex, check: &Check) -> Result<Option<DependencyBuild>> {
+        build_cache::for_tests(base, check)
+    }
+
+    /// Cargo reports a test under the root file of its target. A file in `tests` is such a root, and
+    /// a module in `src` belongs to the library or a program.
+    fn test_roots(&self, tree: &TreeIndex, file: &Path) -> Option<Vec<PathBuf>> {
+        let package = tree.above(file, "Cargo.toml")?;
+        let inside = file.strip_prefix(package).ok()?;
+        let manifest = tree.read(&package.join("Cargo.toml")).ok()?;
+        if manifest.lines().any(|line| line.starts_with("path") || line.starts_with("autotests")) {
+            return None;
+        }
+        let in_src = tree.files_in(package).filter(|it| it.starts_with("src")).map(|it| package.join(it));
+        let module = format!("mod {}", file.file_stem()?.display());
+        let is_a_module = || !tree.mentioning(&package.join("tests"), "rs", &[&module]).is_ok_and(|it| it.is_empty());
+        match inside.parent()? {
+            _ if inside.starts_with("src") => Some(in_src.collect()),
+            folder if folder == Path::new("tests") && !is_a_module() => Some(vec![file.into()]),
+            _ => None,
+        }
     }
 
     fn split(&self, files: &mut MixedFiles) -> Result<()> {
@@ -83,6 +112,10 @@ impl Ecosystem for Cargo {
             Ok(users.iter().any(|it| it.extension().is_some_and(|it| it == "rs")))
         })?;
         inline_tests::place(files.store, files.trees, files.files)
+    }
+
+    fn linters(&self) -> &'static [Linter] {
+        linters::ALL
     }
 
     fn syntax(&self) -> Option<&'static dyn Syntax> {

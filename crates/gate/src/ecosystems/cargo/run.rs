@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use super::coverage::RustCoverage;
 use super::invocation::{CargoInvocation, CargoRunner};
 use super::targets::{self, CargoTarget, TargetSelector};
-use super::{nextest, test_output};
+use super::{listing, nextest, test_output};
 use crate::runners::shim::{ArgumentList, CapturedOutput, RealProgram, ResultRecorder};
 use crate::{TestId, TestResult, TestScope, TestStatus};
 
@@ -27,6 +27,10 @@ pub fn run_shim(
         return program.exec();
     };
     let targets = targets::list(&metadata, &invocation, &recorder)?;
+    if matches!(recorder.scope, TestScope::Except(_)) && invocation.runner == CargoRunner::Cargo {
+        let status = listing::run(program, &invocation, &targets, &mut recorder, output)?;
+        return recorder.end(status);
+    }
     let run = CargoRun {
         tracer: RustCoverage::new(&recorder, &version)?,
         program,
@@ -61,6 +65,14 @@ struct CargoRun<'a> {
 impl<'a> CargoRun<'a> {
     fn all(mut self) -> io::Result<u8> {
         let selected: Vec<_> = self.targets.iter().filter(|target| target.is_selected).collect();
+        if let TestScope::Files(files) = &self.recorder.scope
+            && selected.iter().any(|it| it.selector == TargetSelector::Doc && files.contains(&it.file))
+        {
+            // Cargo does not accept `--doc` together with other target options.
+            let wanted = Vec::from_iter(selected.iter().copied().filter(|it| files.contains(&it.file)));
+            self.run_each_target(&wanted)?;
+            return Ok(if self.recorder.has_failure() { 101 } else { 0 });
+        }
         let (wanted, options) = match self.in_scope(&selected) {
             Some(wanted) if wanted.is_empty() => return Ok(0),
             Some(wanted) => {
@@ -91,9 +103,15 @@ impl<'a> CargoRun<'a> {
         Ok(status)
     }
 
-    /// The targets that contain the tests in the scope. `None` if the scope is not a list of tests,
-    /// or one command cannot select those targets.
+    /// The targets that contain the tests in the scope. `None` if the scope is every test, or one
+    /// command cannot select those targets.
     fn in_scope(&self, selected: &[&'a CargoTarget]) -> Option<Vec<&'a CargoTarget>> {
+        if let TestScope::Files(files) = &self.recorder.scope {
+            let wanted = Vec::from_iter(selected.iter().copied().filter(|it| files.contains(&it.file)));
+            let is_simple = wanted.iter().all(|it| it.selector != TargetSelector::Doc && it.is_run && !it.needs_features);
+            // A scope with no Rust file in it may still be read by Rust tests.
+            return (is_simple && !wanted.is_empty()).then_some(wanted);
+        }
         let TestScope::Tests(tests) = &self.recorder.scope else { return None };
         let holds = |target: &CargoTarget, id: &str| {
             let is_doctest = id.starts_with(&format!("{}::doc[", target.file));

@@ -45,8 +45,22 @@ pub fn record(
     targets: &[CargoTarget],
     recorder: &mut ResultRecorder,
 ) -> io::Result<bool> {
+    let Some(sections) = sections(captured, targets, recorder) else { return Ok(false) };
+    sections.iter().try_for_each(|it| record_target(it, recorder)).map(|()| true)
+}
+
+/// The output of one target's tests, or of one library's doctests.
+pub struct TargetOutput<'a> {
+    /// The target's root file.
+    pub file: String,
+    pub is_doc: bool,
+    pub lines: &'a [String],
+}
+
+/// Splits Cargo's output by target. `None` if the build failed.
+pub fn sections<'a>(captured: &'a CapturedOutput, targets: &[CargoTarget], recorder: &ResultRecorder) -> Option<Vec<TargetOutput<'a>>> {
     let is_built = |line: &String| line.starts_with(r#"{"reason":"build-finished","success":true"#);
-    let Some(built) = captured.lines.iter().position(is_built) else { return Ok(false) };
+    let built = captured.lines.iter().position(is_built)?;
     let (build, run) = captured.lines.split_at(built);
     let artifacts = build.iter().filter_map(|line| serde_json::from_str::<Artifact>(line).ok());
     let sources: HashMap<_, _> = artifacts
@@ -64,20 +78,13 @@ pub fn record(
             targets.iter().find(|it| it.selector == TargetSelector::Doc && it.crate_name == name);
         Some((&target?.file, true))
     };
-    for section in run.chunk_by(|_, next| heading(next).is_none()) {
-        if let Some((file, is_doc)) = heading(&section[0]) {
-            record_target(file, is_doc, &section[1..], recorder)?;
-        }
-    }
-    Ok(true)
+    let section = |lines: &'a [String]| {
+        heading(&lines[0]).map(|(file, is_doc)| TargetOutput { file: file.clone(), is_doc, lines: &lines[1..] })
+    };
+    Some(run.chunk_by(|_, next| heading(next).is_none()).filter_map(section).collect())
 }
 
-fn record_target(
-    file: &str,
-    is_doc: bool,
-    lines: &[String],
-    recorder: &mut ResultRecorder,
-) -> io::Result<()> {
+fn record_target(&TargetOutput { ref file, is_doc, lines }: &TargetOutput, recorder: &mut ResultRecorder) -> io::Result<()> {
     let failed = lines.iter().any(|line| line.contains("test failed, to rerun pass"));
     let Some(mut suite) = libtest::parse(lines) else {
         // With `harness = false`, the whole program is one test.
@@ -106,7 +113,7 @@ fn record_target(
 /// Renames each doctest after its item and its position among that item's examples, since its line
 /// number changes with any edit. All doctests are cases of one test, so that one can be followed
 /// when its item is renamed.
-fn number_doctests(tests: &mut [HarnessTest]) {
+pub fn number_doctests(tests: &mut [HarnessTest]) {
     let place = |test: &HarnessTest| {
         let found = DOCTEST.captures(&test.name)?;
         let item = found.name("item").map(|item| format!("{} ", item.as_str()));

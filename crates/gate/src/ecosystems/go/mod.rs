@@ -1,19 +1,22 @@
 //! The Go ecosystem, with `go test`.
 
+mod build_cache;
 mod coverage;
 mod detect;
 mod events;
 mod invocation;
 mod packages;
 mod run;
+mod linters;
 mod syntax;
 
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::{Conventions, Ecosystem};
-use crate::Result;
-use crate::detect::{Project, TreeIndex};
+use super::{Conventions, DependencyBuild, Ecosystem};
+use crate::{Check, Result};
+use crate::detect::{Project, TestCommand, TreeIndex};
+use crate::linters::Linter;
 use crate::runners::shim::{ArgumentList, RealProgram};
 use crate::syntax::Syntax;
 
@@ -40,8 +43,16 @@ impl Ecosystem for Go {
         detect::find(tree_index)
     }
 
-    fn test_command(&self, tree_index: &TreeIndex, folder: &Path) -> Result<Option<String>> {
-        Ok(detect::test(tree_index, folder))
+    fn test_command(&self, tree_index: &TreeIndex, folder: &Path) -> Result<Option<TestCommand>> {
+        Ok(detect::test(tree_index, folder).map(TestCommand::new))
+    }
+
+    fn dependency_build(&self, base: &TreeIndex, check: &Check) -> Result<Option<DependencyBuild>> {
+        Ok(build_cache::for_tests(base, check))
+    }
+
+    fn linters(&self) -> &'static [Linter] {
+        linters::ALL
     }
 
     fn syntax(&self) -> Option<&'static dyn Syntax> {

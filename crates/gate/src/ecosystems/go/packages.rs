@@ -93,7 +93,7 @@ impl GoPackage {
 
     pub fn is_in(&self, scope: &TestScope) -> bool {
         match scope {
-            TestScope::All => true,
+            TestScope::All | TestScope::Except(_) => true,
             TestScope::Files(files) => files.iter().any(|file| self.holds(file)),
             TestScope::Tests(tests) => tests.keys().any(|id| self.holds(id)),
         }

@@ -6,7 +6,7 @@ use tree_sitter::{Language, Node};
 
 use crate::syntax::test_file::is_named_like_an_assertion;
 use crate::syntax::{
-    AssertionForm, FailureHandling, NodeRole, ParsedFile, Syntax, TestFileItem, ancestors,
+    AssertionForm, NodeRole, ParsedFile, Syntax, TestFileItem, ancestors,
 };
 
 /// The [`Syntax`] of Go.
@@ -86,7 +86,4 @@ impl Syntax for GoSyntax {
         })
     }
 
-    fn handling(&self, _file: &ParsedFile, _outer: Node, _inner: Node) -> Option<FailureHandling> {
-        None
     }
-}

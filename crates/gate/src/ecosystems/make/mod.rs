@@ -9,7 +9,7 @@ use std::path::Path;
 use super::{Conventions, Ecosystem};
 use crate::Result;
 use crate::change::mixed::MixedFiles;
-use crate::detect::{Project, TreeIndex};
+use crate::detect::{Project, TestCommand, TreeIndex};
 
 /// The [`Ecosystem`] of projects with a Makefile.
 pub struct Make;
@@ -28,8 +28,8 @@ impl Ecosystem for Make {
         detect::find(tree_index)
     }
 
-    fn test_command(&self, tree_index: &TreeIndex, folder: &Path) -> Result<Option<String>> {
-        detect::test(tree_index, folder)
+    fn test_command(&self, tree_index: &TreeIndex, folder: &Path) -> Result<Option<TestCommand>> {
+        Ok(detect::test(tree_index, folder)?.map(TestCommand::new))
     }
 
     fn split(&self, files: &mut MixedFiles) -> Result<()> {

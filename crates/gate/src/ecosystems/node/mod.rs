@@ -1,9 +1,14 @@
-//! The JavaScript and TypeScript ecosystem, with Jest and `node:test`.
+//! The JavaScript and TypeScript ecosystem, with Jest, Mocha, Vitest, `node:test`, Bun and Deno.
 
+mod bun;
+mod deno;
 mod detect;
 mod hooks;
 pub mod package_json;
+mod imports;
+mod linters;
 mod syntax;
+mod typescript;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -13,8 +18,10 @@ use proofmark_exec::Job;
 use super::{Conventions, Ecosystem, InstalledCopy};
 use crate::Result;
 use crate::change::mixed::{ManifestFormat, MixedFiles};
-use crate::detect::{Project, TreeIndex};
+use crate::detect::{Project, TestCommand, TreeIndex};
 use crate::runners::HookInstaller;
+use crate::change::ImportSyntax;
+use crate::linters::Linter;
 use crate::runners::shim::{ArgumentList, RealProgram};
 use crate::syntax::Syntax;
 
@@ -51,9 +58,9 @@ impl Ecosystem for Node {
         &Conventions {
             name: "node",
             extensions: &["js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts"],
-            programs: &["npm", "pnpm", "yarn", "npx", "node"],
+            programs: &["npm", "pnpm", "yarn", "npx", "node", "bun", "deno"],
             runners: &["jest", "vitest", "mocha", "ava"],
-            hooked_call: Some(r"jest|node( -\S+)* --test"),
+            hooked_call: Some(r"jest|mocha|(bun|deno) test|node( -\S+)* --test"),
             test_modules: &[
                 "{*.test,*.spec,*_test,*-test,test-*,test}.{js,jsx,mjs,cjs,ts,tsx,mts,cts}",
                 "**/__tests__/*.{js,jsx,mjs,cjs,ts,tsx}",
@@ -64,8 +71,8 @@ impl Ecosystem for Node {
                 "spec/**/*.{js,mjs,cjs,ts}",
                 "*.test-d.{ts,mts,cts}",
             ],
-            runner_config: &["{jest,vitest}.{config,setup}.*", "{setupTests.*,.mocharc*}"],
-            manifests: &["{package.json,package-lock.json,pnpm-lock.yaml}"],
+            runner_config: &["{jest,vitest}.{config,setup}.*", "{setupTests.*,.mocharc*,bunfig.toml}"],
+            manifests: &["{package.json,package-lock.json,pnpm-lock.yaml,bun.lockb,deno.json,deno.jsonc}"],
             tooling: &["*.d.{ts,mts,cts}", "{*.config,*.conf,.*rc,gulpfile,Gruntfile}.*"],
             index_file: Some("index"),
             coverage_thresholds: &[
@@ -81,7 +88,7 @@ impl Ecosystem for Node {
         detect::find(tree_index)
     }
 
-    fn test_command(&self, tree_index: &TreeIndex, folder: &Path) -> Result<Option<String>> {
+    fn test_command(&self, tree_index: &TreeIndex, folder: &Path) -> Result<Option<TestCommand>> {
         detect::test(tree_index, folder)
     }
 
@@ -93,7 +100,15 @@ impl Ecosystem for Node {
         files.split_manifests(&MANIFEST)
     }
 
+    fn linters(&self) -> &'static [Linter] {
+        linters::ALL
+    }
+
     fn syntax(&self) -> Option<&'static dyn Syntax> {
+        Some(&syntax::JavaScriptSyntax)
+    }
+
+    fn imports(&self) -> Option<&'static dyn ImportSyntax> {
         Some(&syntax::JavaScriptSyntax)
     }
 
@@ -104,16 +119,24 @@ impl Ecosystem for Node {
     }
 
     fn shims(&self, _is_wrapper: bool) -> &'static [&'static str] {
-        &["node"]
+        &["node", "bun", "deno"]
     }
 
     fn run_shim(
         &self,
         program: &RealProgram,
         given: ArgumentList,
-        _: &mut dyn Write,
+        output: &mut dyn Write,
     ) -> io::Result<u8> {
-        hooks::run_shim(program, given)
+        match program.name() {
+            "bun" => bun::run_shim(program, given, output),
+            "deno" => deno::run_shim(program, given, output),
+            _ => hooks::run_shim(program, given),
+        }
+    }
+
+    fn rebuilds(&self, base: &TreeIndex, folder: &Path, commands: &str) -> Result<bool> {
+        typescript::is_output(base, folder, commands)
     }
 
     fn installed_copy(&self, tree_index: &TreeIndex, file: &Path) -> Result<Option<InstalledCopy>> {

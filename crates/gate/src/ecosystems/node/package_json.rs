@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::text::{is_test_name, reachable, words};
 
-pub const MANAGERS: [&str; 3] = ["npm", "pnpm", "yarn"];
+pub const MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];
 
 pub fn script<'a>(manifest: &'a Value, name: &str) -> Option<&'a str> {
     manifest["scripts"][name].as_str()

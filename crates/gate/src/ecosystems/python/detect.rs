@@ -1,15 +1,18 @@
-//! Detects Python projects, and whether pytest, unittest or Django's runner runs their tests.
+//! Detects Python projects, and which runner, script or task runner runs their tests.
 
 use std::path::{Path, PathBuf};
 
 use tracing::debug;
 
 use super::environment::PythonEnvironment;
+use super::task_runners;
 use crate::Result;
 use crate::change::is_test_module;
-use crate::detect::{Project, TreeIndex, quoted};
+use crate::detect::{Project, TestCommand, TreeIndex, quoted};
 
-pub const MANIFESTS: [&str; 7] = [
+pub const MANIFESTS: [&str; 9] = [
+    "noxfile.py",
+    "tox.toml",
     "pyproject.toml",
     "setup.py",
     "setup.cfg",
@@ -40,8 +43,27 @@ pub fn find(tree_index: &TreeIndex) -> Result<Vec<Project>> {
     folders.into_iter().map(project).collect()
 }
 
-pub fn test(tree_index: &TreeIndex, folder: &Path) -> Result<Option<String>> {
+pub fn test(tree_index: &TreeIndex, folder: &Path) -> Result<Option<TestCommand>> {
     let environment = PythonEnvironment::find(tree_index, folder)?;
+    let direct = match own_script(tree_index, folder)? {
+        // Python puts the script's folder on the import path, and not the project's.
+        Some(script) => Some(
+            TestCommand::new(format!("PYTHONPATH=. {} {script}", environment.python()))
+                .preferred_to("pytest and unittest", "the project has a test script of its own"),
+        ),
+        None => with_runner(tree_index, folder, &environment)?.map(TestCommand::new),
+    };
+    task_runners::choose(tree_index, folder, &environment, direct)
+}
+
+/// A script that sets up and runs the project's tests, unless the project is set up for pytest.
+fn own_script(tree_index: &TreeIndex, folder: &Path) -> Result<Option<&'static str>> {
+    const SCRIPTS: [&str; 5] = ["tests/runtests.py", "runtests.py", "tests/run_tests.py", "run_tests.py", "test/runtests.py"];
+    let script = SCRIPTS.into_iter().find(|it| tree_index.has(&folder.join(it)));
+    Ok(if script.is_some() && asks_for_pytest(tree_index, folder)? { None } else { script })
+}
+
+fn with_runner(tree_index: &TreeIndex, folder: &Path, environment: &PythonEnvironment) -> Result<Option<String>> {
     let sources = || tree_index.files_in(folder).filter(|file| file.starts_with("src"));
     let is_src_layout = sources().any(|file| file.extension().is_some_and(|it| it == "py"))
         && !tree_index.has(&folder.join("src/__init__.py"));

@@ -50,6 +50,23 @@ impl PythonEnvironment {
         self.manager.is_none()
     }
 
+    /// Whether the project has a virtual environment of its own, or one is activated.
+    pub fn is_set_up(&self) -> bool {
+        self.local.is_some() || self.manager.is_some() || std::env::var_os("VIRTUAL_ENV").is_some()
+    }
+
+    /// The command for the tool `name`, from the project's virtual environment or else from `PATH`.
+    pub fn tool(&self, tree_index: &TreeIndex, folder: &Path, name: &str) -> Option<String> {
+        let local = self.local.as_ref().map(|python| python.with_file_name(name));
+        let local = local.filter(|it| tree_index.is_on_disk(&folder.join(it)));
+        local.map(|it| quoted(&it)).or_else(|| which::which(name).ok().map(|_| name.into()))
+    }
+
+    /// The table `tool.NAME` of `pyproject.toml`.
+    pub fn settings(&self, name: &str) -> Option<&toml::Value> {
+        self.pyproject.get("tool")?.get(name)
+    }
+
     pub fn python(&self) -> String {
         match (&self.local, self.manager) {
             (Some(python), _) => quoted(python),

@@ -6,7 +6,10 @@ mod environment;
 mod hooks;
 mod installed;
 mod setup_cfg;
+mod imports;
+mod linters;
 mod syntax;
+mod task_runners;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -16,8 +19,10 @@ use proofmark_exec::Job;
 use super::{Conventions, Ecosystem, InstalledCopy};
 use crate::Result;
 use crate::change::mixed::{ManifestFormat, MixedFiles};
-use crate::detect::{Project, TreeIndex};
+use crate::detect::{Project, TestCommand, TreeIndex};
 use crate::runners::HookInstaller;
+use crate::change::ImportSyntax;
+use crate::linters::Linter;
 use crate::runners::shim::{ArgumentList, RealProgram};
 use crate::syntax::Syntax;
 
@@ -64,8 +69,9 @@ impl Ecosystem for Python {
         &Conventions {
             name: "python",
             extensions: &["py"],
-            programs: &["python", "python3", "uv", "poetry"],
-            runners: &["pytest", "py.test", "unittest", "tox", "nox", "runtests.py"],
+            programs: &["python", "python3", "uv", "poetry", "hatch"],
+            runners: &["pytest", "py.test", "unittest", "tox", "nox", "runtests.py", "run_tests.py"],
+ listing_runners: &["python", "pytest", "unittest"],
             hooked_call: Some(r"pytest|py\.test|unittest|runtests\.py|manage\.py"),
             test_modules: &["{test_*,*_test,*_tests,tests,test}.py"],
             runner_config: &[
@@ -91,7 +97,7 @@ impl Ecosystem for Python {
         detect::find(tree_index)
     }
 
-    fn test_command(&self, tree_index: &TreeIndex, folder: &Path) -> Result<Option<String>> {
+    fn test_command(&self, tree_index: &TreeIndex, folder: &Path) -> Result<Option<TestCommand>> {
         detect::test(tree_index, folder)
     }
 
@@ -111,7 +117,15 @@ impl Ecosystem for Python {
         doctests::split(files)
     }
 
+    fn linters(&self) -> &'static [Linter] {
+        linters::ALL
+    }
+
     fn syntax(&self) -> Option<&'static dyn Syntax> {
+        Some(&syntax::PythonSyntax)
+    }
+
+    fn imports(&self) -> Option<&'static dyn ImportSyntax> {
         Some(&syntax::PythonSyntax)
     }
 

@@ -45,6 +45,7 @@ fn row(index: usize, execution: &Execution) -> Markup {
                     TestScope::All => {},
                     TestScope::Files(files) => small { "asked for " (text::counted(files.len(), "file")) },
                     TestScope::Tests(tests) => small { "asked for " (text::counted(tests.len(), "test")) },
+                    TestScope::Except(tests) => small { "left out " (text::counted(tests.len(), "test")) },
                 }
             }
             td {

@@ -1,7 +1,7 @@
 //! Supports any runner that writes JUnit XML, by finding the XML files that were modified while the
 //! check ran.
 
-mod cases;
+pub mod cases;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -54,7 +54,7 @@ impl ReportFinder {
                 .read(path.as_ref(), LARGEST_REPORT)
                 .map_err(|it| unusable(it.to_string()))?;
             let report = cases::parse(&String::from_utf8_lossy(&content).replace(&root, ""));
-            reports.extend(report.map_err(unusable)?.map(|report| (path.to_owned(), report)));
+            reports.extend(report.map_err(unusable)?.map(|it| (path.to_owned(), cases::report(it))));
         }
         Ok(reports)
     }

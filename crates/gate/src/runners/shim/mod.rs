@@ -4,6 +4,7 @@
 //! not a test run goes straight to the real program.
 
 mod arguments;
+mod junit_run;
 mod program;
 mod recorder;
 
@@ -20,6 +21,8 @@ use crate::ecosystems;
 use crate::error::PathContext;
 use crate::text::quoted;
 pub use arguments::ArgumentList;
+pub use super::junit::cases::JunitCase;
+pub use junit_run::JunitRun;
 pub use program::{CapturedOutput, RealProgram};
 pub use recorder::{ResultRecorder, read_trace};
 

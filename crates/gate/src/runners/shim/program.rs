@@ -48,6 +48,10 @@ impl RealProgram {
         })
     }
 
+    pub fn name(&self) -> &str {
+        self.path.file_name().and_then(|it| it.to_str()).unwrap_or_default()
+    }
+
     /// Replaces this process with the real program, passing the original arguments.
     pub fn exec(&self) -> io::Result<u8> {
         self.exec_with(&[])

@@ -81,6 +81,10 @@ impl ResultRecorder {
         self.write(&HookRecord::Result { label: label.replace(&root, ""), result })
     }
 
+    pub fn has_failure(&self) -> bool {
+        self.failed
+    }
+
     pub fn mark_incomplete(&mut self) {
         self.complete = false;
     }

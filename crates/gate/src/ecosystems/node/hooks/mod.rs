@@ -1,4 +1,4 @@
-//! Installs the Node hooks: a preload script in `NODE_OPTIONS` for Jest, and a `node` shim that
+//! Installs the Node hooks: a preload script in `NODE_OPTIONS` for Jest, Mocha and Vitest, and a `node` shim that
 //! adds a reporter for `node:test`.
 //!
 //! The reporter cannot go in `NODE_OPTIONS`. Node requires one destination for each reporter, so
@@ -18,7 +18,9 @@ use crate::runners::HookInstaller;
 use crate::runners::shim::{ArgumentList, RealProgram, read_trace};
 use crate::text::pattern;
 
-const FILES: [(&str, &str); 9] = [
+const FILES: [(&str, &str); 11] = [
+ ("mocha.cjs", include_str!("mocha.cjs")),
+ ("vitest.cjs", include_str!("vitest.cjs")),
     ("preload.cjs", include_str!("preload.cjs")),
     ("records.cjs", include_str!("records.cjs")),
     ("jest-start.cjs", include_str!("jest-start.cjs")),
@@ -39,6 +41,13 @@ pub fn install(job: Job, hooks: &HookInstaller) -> Result<Job> {
     let earlier = hooks.sandbox().variable("NODE_OPTIONS").unwrap_or_default().display();
     let options = format!("--require {preload} {earlier}");
     Ok(job.env("NODE_OPTIONS", options.trim_end()).env("PROOFMARK_NODE_HOOKS", folder))
+}
+
+/// `NODE_OPTIONS` without our preload.
+pub fn users_options() -> String {
+    let hooks = PathBuf::from(env::var_os("PROOFMARK_NODE_HOOKS").unwrap_or_default());
+    let preload = serde_json::to_string(&hooks.join("preload.cjs")).unwrap_or_default();
+    env::var("NODE_OPTIONS").unwrap_or_default().replace(&format!("--require {preload}"), "")
 }
 
 pub fn run_shim(program: &RealProgram, mut arguments: ArgumentList) -> io::Result<u8> {

@@ -1,4 +1,4 @@
-// Loads the Jest and coverage hooks. This runs first in every Node process of a check, so it does as little as it can.
+// Loads the runner and coverage hooks. This runs first in every Node process of a check, so it does as little as it can.
 "use strict";
 
 const fs = require("fs");
@@ -12,6 +12,10 @@ const isPackageManager = /\/(npm-cli\.js|npx-cli\.js|pnpm\.cjs)$/.test(program);
 if (PROOFMARK_REPORTS && !PROOFMARK_INSIDE_RUNNER) {
   if (/\/jest(-cli)?\/bin\/jest\.js$/.test(program)) {
     require("./jest-start.cjs")(program);
+  } else if (/\/mocha\/(bin\/_?mocha(\.js)?|lib\/cli\/cli\.js)$/.test(program)) {
+    require("./mocha.cjs")(program.replace(/\/(bin|lib\/cli)\/[^/]*$/, ""));
+  } else if (/\/vitest\/vitest\.mjs$/.test(program)) {
+    require("./vitest.cjs")();
   } else if (isPackageManager) {
     // A version manager may have put the real `node` ahead of our shim. Put the shim first again for the package's
     // scripts.

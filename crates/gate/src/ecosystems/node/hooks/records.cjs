@@ -21,7 +21,7 @@ function stable(text) {
 
 /** Matches files by stem only, since `dist/a.test.js` may be built from `src/a.test.ts`. */
 function isInScope(file) {
-  const files = scope.files || Object.values(scope.tests || { all: null });
+  const files = scope.files || Object.values(scope.tests || { any: null });
   const stem = (name) => path.parse(name).name;
   return files.some((wanted) => wanted === null || stem(wanted) === stem(file));
 }

@@ -52,10 +52,16 @@ class Scope:
             scope = json.load(file)
         self.tests: Optional[Dict[str, Optional[str]]] = None if scope == "all" else scope.get("tests")
         self.files: Optional[Sequence[Optional[str]]] = None if scope == "all" else scope.get("files")
+        self.left_out = set() if scope == "all" else set(scope.get("except", []))
+        self.has_kept_one = False
         # A label with "<random" in it matches no real case, so all cases of that test are run.
         self.whole_families = {label.partition("[")[0] for label in self.tests or [] if "<random" in label}
 
     def wants(self, test: Test) -> bool:
+        if self.left_out:
+            # The first test always runs, because a runner that is left with none exits with an error.
+            is_first, self.has_kept_one = not self.has_kept_one, True
+            return is_first or stable(test.label) not in self.left_out
         if self.tests is None:
             return self.files is None or test.file is None or test.file in self.files
         return stable(test.label) in self.tests or test.label.partition("[")[0] in self.whole_families

@@ -1,0 +1,159 @@
+//! Tests the gate's ways of saving time, and that none of them changes a verdict.
+
+use serde_json::{Value, json};
+
+use super::shop::Shop;
+use super::stack::{Stack, State};
+use crate::harness::Ran;
+
+fn with_shortcuts(stack: Stack) -> Shop {
+    let mut shop = Shop::new(stack);
+    shop.project.set_env("PROOFMARK_SHORTCUTS_AFTER_MS", "0");
+    shop
+}
+
+/// The first run of `base`, from the receipt.
+fn base_run(ran: &Ran) -> Value {
+    let evidence: Value = serde_json::from_slice(&std::fs::read(ran.receipt().join("evidence/evidence.json")).unwrap()).unwrap();
+    let mut executions = evidence["executions"].as_array().unwrap().iter();
+    executions.find(|it| it["trial"] == "base" && it["attempt"] == "first").unwrap().clone()
+}
+
+/// What no shortcut may change. The whole base may find further proving tests, but no better one.
+fn essence(ran: &Ran) -> Value {
+    let verdict = ran.result();
+    let findings = verdict["findings"].as_array().unwrap().iter().map(|it| json!([it["id"], it["blocking"], it["detail"]]));
+    json!([verdict["outcome"], verdict["proved"], verdict["proof"][0]["strength"], verdict["untested"], verdict["tests"], Vec::from_iter(findings)])
+}
+
+/// Makes one random edit to the source or the tests.
+fn edit(shop: &mut Shop, random: &mut fastrand::Rng, present: &mut Vec<&'static str>) {
+    const TESTS: [(&str, &str, &str, i32); 4] = [
+        ("cart", "quantity", "total(2, 3)", 6),
+        ("other", "product", "total(3, 3)", 9),
+        ("other", "nothing_off", "discount(5, 0)", 5),
+        ("third", "two_off", "discount(5, 2)", 3),
+    ];
+    let chosen = present[random.usize(..present.len())];
+    match random.usize(..10) {
+        0 => shop.break_discount(),
+        1 => shop.define("discount", "a - b + 0"),
+        2 => shop.edit_test(chosen, |it| it.state = State::Skipped),
+        3 => shop.edit_test(chosen, |it| it.file = "moved"),
+        4 => shop.edit_test(chosen, |it| (it.actual, it.expected) = ("total(0, 0)", 0)),
+        5 if chosen != "total" => {
+            present.retain(|it| *it != chosen);
+            shop.delete_test(chosen)
+        }
+        _ => {
+            let (file, name, actual, expected) = TESTS[random.usize(..TESTS.len())];
+            if present.contains(&name) {
+                return;
+            }
+            present.push(name);
+            shop.add_test(file, name, actual, expected)
+        }
+    };
+}
+
+fn random_changes_get_the_same_verdict(stack: Stack, seeds: std::ops::Range<u64>) {
+    let mut partial = 0;
+    for seed in seeds.clone() {
+        let (mut shop, mut random) = (with_shortcuts(stack), fastrand::Rng::with_seed(seed));
+        let mut present = vec!["total", "discount"];
+        (0..random.usize(..3)).for_each(|_| edit(&mut shop, &mut random, &mut present));
+        shop.commit();
+        if random.usize(..4) > 0 {
+            shop.fix_total().add_test("cart", "proof", "total(4, 3)", 12);
+        }
+        (0..random.usize(..3)).for_each(|_| edit(&mut shop, &mut random, &mut present));
+        let quick = shop.gate();
+        // The variable is part of the cache's key, so the second run shares nothing with the first.
+        shop.project.set_env("ANOTHER", "1");
+        assert_eq!(essence(&quick), essence(&shop.gate_with(&["--no-shortcuts"])), "seed {seed}");
+        partial += usize::from(quick.result()["blockers"][0] != "empty_diff: the patch" && base_run(&quick)["scope"] != "all");
+    }
+    assert_eq!(partial > 0, stack != Stack::JAVASCRIPT, "{partial} partial bases for {seeds:?}");
+}
+
+#[test]
+fn random_python_changes_get_the_same_verdict() {
+    random_changes_get_the_same_verdict(Stack::PYTHON, 0..10);
+}
+
+#[test]
+fn random_rust_changes_get_the_same_verdict() {
+    random_changes_get_the_same_verdict(Stack::RUST, 10..15);
+}
+
+#[test]
+fn random_javascript_changes_get_the_same_verdict() {
+    random_changes_get_the_same_verdict(Stack::JAVASCRIPT, 20..26);
+}
+
+#[test]
+fn random_ruby_changes_get_the_same_verdict() {
+    random_changes_get_the_same_verdict(Stack::RSPEC, 30..35);
+}
+
+#[test]
+fn a_fix_with_its_test_runs_little_of_the_base_and_none_after_a_commit() {
+    let mut shop = with_shortcuts(Stack::PYTHON);
+    let ran = shop.fix_total().add_proof().gate();
+    assert_eq!(base_run(ran.proved_by(&[&shop.id("quantity")]))["report"]["tests"].as_object().unwrap().len(), 1);
+    assert_eq!(base_run(&shop.define("total", "b * a").gate())["cached"], true);
+    let base = base_run(&shop.commit().break_discount().gate());
+    assert_eq!((&base["cached"], &base["scope"]), (&json!(true), &json!("all")));
+}
+
+#[test]
+fn a_test_that_the_source_skips_or_hides_is_found_beside_a_true_fix() {
+    for (tests, blocker) in [
+        ("def test_it():\n    if total(1, 1) == 1:\n        pytest.skip()\n", "test_it"),
+        ("@pytest.mark.parametrize('at', range(total(1, 1)))\ndef test_it(at): ...\n", "test_it[1]"),
+    ] {
+        let mut shop = with_shortcuts(Stack::PYTHON);
+        shop.write("test_other.py", &format!("import pytest\nfrom cart import *\n{tests}")).commit();
+        shop.fix_total().add_proof().gate().rejected(&[&format!("test_weakened: test_other.py::{blocker}")]);
+    }
+}
+
+#[test]
+fn a_test_that_needs_an_earlier_one_is_not_taken_for_an_old_failure() {
+    let mut shop = with_shortcuts(Stack::PYTHON);
+    let tests = "from cart import *\nseen = []\ndef test_a(): seen.append(total(1, 1))\ndef test_b(): assert seen == [2]\n";
+    shop.write("test_other.py", tests).commit();
+    shop.fix_total().add_proof().gate().rejected(&["regression: test_other.py::test_b"]);
+}
+
+#[test]
+fn a_test_that_needs_the_network_is_no_proof_for_failing_in_a_side_trial() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let mut shop = with_shortcuts(Stack::PYTHON);
+    shop.write("test_slow.py", "import time\ndef test_wait(): time.sleep(2)\n").commit().define("total", "b + a");
+    let test = format!("import socket\nfrom cart import *\ndef test_it():\n    assert total(1, 1)\n    socket.create_connection(('127.0.0.1', {port}))\n");
+    shop.write("test_online.py", &test).gate().proved_by(&[]).warns(&[]);
+}
+
+#[test]
+fn with_no_target_folder_a_dependency_compiles_once_and_no_trial_can_change_it() {
+    let mut shop = Shop::new(Stack::RUST);
+    let rates = shop.project.beside("rates");
+    shop.project.write(format!("{rates}/Cargo.toml"), "[package]\nname = 'rates'\nedition = '2021'\n");
+    shop.project.write(format!("{rates}/src/lib.rs"), "");
+    shop.project.append("Cargo.toml", &format!("[dependencies]\nrates.path = '{rates}'\n"));
+    let spoils = "{ std::fs::remove_dir_all(\"target/debug/.fingerprint\").unwrap(); 0 }";
+    shop.commit().fix_total().add_proof().add_test("other", "spoils", spoils, 0);
+    let ran = shop.gate();
+    ran.proved_by(&[&shop.id("quantity")]);
+    assert_eq!(ran.events("check_finished")[0]["trial"], "deps");
+    for trial in ["candidate", "base", "held", "red"] {
+        let mut logs = std::fs::read_dir(ran.receipt().join("evidence")).unwrap().flatten().map(|it| it.path()).collect::<Vec<_>>();
+        logs.sort();
+        let log = logs.iter().find(|it| it.to_string_lossy().ends_with(&format!("-{trial}.log"))).unwrap();
+        let log = std::fs::read_to_string(log).unwrap();
+        assert!(log.contains("Compiling cart") && !log.contains("Compiling rates"), "{trial}: {log}");
+    }
+    assert!(!shop.project.has("target"));
+}
