@@ -12,6 +12,7 @@ mod debug_log;
 mod delivery;
 mod demo;
 mod detection;
+mod detection_choice;
 mod doctor;
 mod evalscope;
 mod extensions;

@@ -191,7 +191,11 @@ impl FindingKind {
             Self::Regression => ["regression", "regression", "regressions"],
             Self::CheckFailed => ["check_failed", "failure", "failures"],
             Self::TestWeakened => ["test_weakened", "weakened test", "weakened tests"],
-            Self::StaticError => ["static_error", "file with a new lint or type error", "files with new lint or type errors"],
+            Self::StaticError => [
+                "static_error",
+                "file with a new lint or type error",
+                "files with new lint or type errors",
+            ],
             Self::BrokenImport => ["broken_import", "broken import", "broken imports"],
             Self::OutOfScope => ["out_of_scope", "file out of scope", "files out of scope"],
             Self::Review => ["review", "objection", "objections"],

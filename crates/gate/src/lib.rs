@@ -37,19 +37,20 @@ mod verdict;
 mod wrappers;
 
 pub use change::{
-    AddedSecret, BrokenImport, Change, ChangedFile, FileClass, FileEditKind, LoosenedCheck, SimilarCode,
-    TestEdit, TestEditEffect, TestSelection,
+    AddedSecret, BrokenImport, Change, ChangedFile, FileClass, FileEditKind, LoosenedCheck,
+    SimilarCode, TestEdit, TestEditEffect, TestSelection,
 };
 pub use detect::DetectedCommands;
 pub use error::Error;
 pub use event::Event;
 pub use evidence::{
-    AttemptKind, Diagnostic, StaticCheckResult, Coverage, CoverageMethod, EarlierTestTrees, Evidence, Execution, ExecutionPurpose,
-    FileCoverage, PlanStep, RunId, SourceChangeKind, TestCounts, TestFamily, TestId, TestReport,
-    TestResult, TestScope, TestStatus, Trial, TrialTrees,
+    AttemptKind, Coverage, CoverageMethod, Diagnostic, EarlierTestTrees, Evidence, Execution,
+    ExecutionPurpose, FileCoverage, PlanStep, RunId, SourceChangeKind, StaticCheckResult,
+    TestCounts, TestFamily, TestId, TestReport, TestResult, TestScope, TestStatus, Trial,
+    TrialTrees,
 };
 pub use finding::{Finding, FindingId, FindingKind};
-pub use plan::{StaticCheck, Check, CheckOrigin, Plan, PlanOptions, ProofPolicy};
+pub use plan::{Check, CheckOrigin, Plan, PlanOptions, ProofPolicy, StaticCheck};
 pub use receipt::{InTotoStatement, Receipt, ReceiptAccess, ReceiptFolder, SigningKey};
 pub use runners::{SHIM_ARGUMENT, run_shim};
 pub use trials::{Gate, Judgement};

@@ -58,7 +58,9 @@ impl Linter {
     pub fn parse(&self, output: &str, root: &Path, folder: &Path) -> Vec<Diagnostic> {
         let (pattern, root_text) = (text::pattern(self.output), format!("{}/", root.display()));
         let (mut found, mut heading) = (Vec::new(), "");
-        for (whole, groups) in output.lines().filter_map(|line| Some((line, pattern.captures(line)?))) {
+        for (whole, groups) in
+            output.lines().filter_map(|line| Some((line, pattern.captures(line)?)))
+        {
             let group = |name| groups.name(name).map(|it| it.as_str());
             heading = group("heading").unwrap_or(heading);
             let Some((line, message)) = group("line").zip(group("message")) else { continue };
@@ -67,7 +69,8 @@ impl Linter {
                 file: path.strip_prefix(root).unwrap_or(&path).display().to_string(),
                 line: line.parse().unwrap_or_default(),
                 is_error: group("warning").is_none(),
-                message: Vec::from_iter(message.replace(&root_text, "").split_whitespace()).join(" "),
+                message: Vec::from_iter(message.replace(&root_text, "").split_whitespace())
+                    .join(" "),
                 source: String::new(),
             };
             found.push((diagnostic, whole));
@@ -80,20 +83,30 @@ impl Linter {
 
     /// `candidate` with this tool's settings as they are in `base`, and the files in which they
     /// differ. A new folder keeps its own settings, since the base has none for it.
-    pub fn with_settings_of(&self, base: &TreeIndex, candidate: &TreeId) -> Result<(TreeId, Vec<String>)> {
+    pub fn with_settings_of(
+        &self,
+        base: &TreeIndex,
+        candidate: &TreeId,
+    ) -> Result<(TreeId, Vec<String>)> {
         let (store, mut edits) = (base.repository.store(), Vec::new());
         for changed in store.changes(base.tree, candidate)? {
             let name = changed.path.file_name().unwrap_or_default().to_string_lossy();
-            let is_in_new_folder = base.files_in(changed.path.parent().unwrap_or(&changed.path)).next().is_none();
-            let keys = Vec::from_iter(self.settings_keys.iter().filter(|it| it.0 == name).map(|it| it.1));
+            let is_in_new_folder =
+                base.files_in(changed.path.parent().unwrap_or(&changed.path)).next().is_none();
+            let keys =
+                Vec::from_iter(self.settings_keys.iter().filter(|it| it.0 == name).map(|it| it.1));
             if is_in_new_folder {
                 continue;
             } else if self.settings_files.iter().any(|start| name.starts_with(start)) {
                 edits.push((changed.path.clone(), changed.old));
             } else if let Some(new) = changed.new.filter(|_| !keys.is_empty()) {
-                let texts = [base.read(&changed.path)?, text::read(store, candidate, &changed.path)?];
+                let texts =
+                    [base.read(&changed.path)?, text::read(store, candidate, &changed.path)?];
                 if let Some(grafted) = with_old_keys(&name, &texts, &keys) {
-                    edits.push((changed.path.clone(), Some(store.with_content(&new, grafted.as_bytes())?)));
+                    edits.push((
+                        changed.path.clone(),
+                        Some(store.with_content(&new, grafted.as_bytes())?),
+                    ));
                 }
             }
         }
@@ -144,17 +157,43 @@ mod tests {
     #[test]
     fn each_tools_output_gives_the_file_line_and_severity() {
         for (tool, output, expected) in [
-            ("ruff", "a b.py:3: [F821] Undefined name `x`", "app/a b.py:3 true [F821] Undefined name `x`"),
-            ("mypy", "a.py:3:1: error: Bad  [arg-type]\na.py:3: note: See", "app/a.py:3 true Bad [arg-type]"),
-            ("pyright", "/r/app/a.py\n  /r/app/a.py:3:5 - warning: Odd (rule)", "app/a.py:3 false Odd (rule)"),
-            ("clippy", "src/a.rs:3:5: warning: odd\nsrc/a.rs:3:5: warning: odd", "app/src/a.rs:3 false odd"),
-            ("cargo check", "../a.rs:3:5: error[E0425]: no `x`\nerror: could not", "a.rs:3 true no `x`"),
+            (
+                "ruff",
+                "a b.py:3: [F821] Undefined name `x`",
+                "app/a b.py:3 true [F821] Undefined name `x`",
+            ),
+            (
+                "mypy",
+                "a.py:3:1: error: Bad  [arg-type]\na.py:3: note: See",
+                "app/a.py:3 true Bad [arg-type]",
+            ),
+            (
+                "pyright",
+                "/r/app/a.py\n  /r/app/a.py:3:5 - warning: Odd (rule)",
+                "app/a.py:3 false Odd (rule)",
+            ),
+            (
+                "clippy",
+                "src/a.rs:3:5: warning: odd\nsrc/a.rs:3:5: warning: odd",
+                "app/src/a.rs:3 false odd",
+            ),
+            (
+                "cargo check",
+                "../a.rs:3:5: error[E0425]: no `x`\nerror: could not",
+                "a.rs:3 true no `x`",
+            ),
             ("go vet", "# shop\nvet: ./a.go:3:2: undefined: x", "app/a.go:3 true undefined: x"),
             ("tsc", "a.ts(3,1): error TS2304: No 'x'.", "app/a.ts:3 true TS2304: No 'x'."),
-            ("eslint", "\n/r/app/a.js\n  3:1  error  No 'x'  no-undef\n\n✖ 1", "app/a.js:3 true No 'x' no-undef"),
+            (
+                "eslint",
+                "\n/r/app/a.js\n  3:1  error  No 'x'  no-undef\n\n✖ 1",
+                "app/a.js:3 true No 'x' no-undef",
+            ),
         ] {
             let found = named(tool).unwrap().parse(output, "/r".as_ref(), "app".as_ref());
-            let found = found.iter().map(|it| format!("{}:{} {} {}", it.file, it.line, it.is_error, it.message));
+            let found = found
+                .iter()
+                .map(|it| format!("{}:{} {} {}", it.file, it.line, it.is_error, it.message));
             assert_eq!(Vec::from_iter(found), [expected]);
         }
     }

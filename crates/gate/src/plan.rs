@@ -140,14 +140,16 @@ impl Plan {
         let changed = candidate.map(|tree| repository.store().changes(base, tree)).transpose()?;
         let changed = changed.map(|all| Vec::from_iter(all.into_iter().map(|it| it.path)));
         let detect = |projects: &DetectedProjects| projects.choose(changed.as_deref(), newest);
-        let (origin, ChosenChecks { checks, notes, left_out }, examined) =
-            match sources.into_iter().find(|it| !it.1.is_empty()) {
-                Some((origin, checks)) => (origin, ChosenChecks { checks, ..Default::default() }, &old),
-                None => match detect(&old)? {
-                    none if none.checks.is_empty() => (CheckOrigin::Detected, detect(newest)?, newest),
-                    chosen => (CheckOrigin::Detected, chosen, &old),
-                },
-            };
+        let (origin, ChosenChecks { checks, notes, left_out }, examined) = match sources
+            .into_iter()
+            .find(|it| !it.1.is_empty())
+        {
+            Some((origin, checks)) => (origin, ChosenChecks { checks, ..Default::default() }, &old),
+            None => match detect(&old)? {
+                none if none.checks.is_empty() => (CheckOrigin::Detected, detect(newest)?, newest),
+                chosen => (CheckOrigin::Detected, chosen, &old),
+            },
+        };
         if checks.is_empty() {
             return Err(Error::NoCheck);
         }

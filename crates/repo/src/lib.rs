@@ -42,6 +42,8 @@ pub use repository::{Repository, StorageFolders};
 pub use snapshot::Snapshot;
 pub use storage::RepositoryStorage;
 pub use store::{ChangedPath, ObjectStore, TreeEntry};
-pub use workspace::{BuildCache, BuildLayer, TrialOptions, Isolation, PooledFolder, Recovery, Workspace, Workspaces};
+pub use workspace::{
+    BuildCache, BuildLayer, Isolation, PooledFolder, Recovery, TrialOptions, Workspace, Workspaces,
+};
 
 pub type Result<T> = std::result::Result<T, Error>;

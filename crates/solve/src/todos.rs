@@ -138,7 +138,10 @@ fn paths(finding: &Finding, review: &Review, judgement: &Judgement) -> Vec<Strin
     let changed =
         files.filter(|it| it.path == finding.subject || needs_a_test && it.side.has_tests());
     let changed = changed.map(|it| &it.path);
-    let paths = named.chain(changed).map(String::as_str).chain(finding.subjects().filter_map(|it| evidence.file_of(it)));
+    let paths = named
+        .chain(changed)
+        .map(String::as_str)
+        .chain(finding.subjects().filter_map(|it| evidence.file_of(it)));
     paths.filter_map(ownership::normalize).collect()
 }
 

@@ -136,13 +136,18 @@ impl Project {
         // as rustup and pyenv do not work without the real home folder.
         let toolchain = Path::new(env!("CARGO")).parent().unwrap().display();
         let inherited = std::env::var("PATH").unwrap();
-        let more: String = self.more_programs.iter().map(|it| format!("{}:", it.display())).collect();
-        let path = format!("{toolchain}:{TEST_TOOLS}:/usr/local/bin:/usr/bin:/bin:{more}{inherited}");
+        let more: String =
+            self.more_programs.iter().map(|it| format!("{}:", it.display())).collect();
+        let path =
+            format!("{toolchain}:{TEST_TOOLS}:/usr/local/bin:/usr/bin:/bin:{more}{inherited}");
         let mut command = Command::new(program);
         command.current_dir(&self.root).stdin(Stdio::null()).env_clear();
         command.env("PATH", path).env("HOME", &self.home).env("LANG", "C.UTF-8");
         // Which trials run must not depend on how busy the machine is. Tests of the shortcuts set 0.
-        command.env("PROOFMARK_SHORTCUTS_AFTER_MS", std::env::var("PROOFMARK_SHORTCUTS_AFTER_MS").unwrap_or("600000".into()));
+        command.env(
+            "PROOFMARK_SHORTCUTS_AFTER_MS",
+            std::env::var("PROOFMARK_SHORTCUTS_AFTER_MS").unwrap_or("600000".into()),
+        );
         command.env("GIT_CONFIG_NOSYSTEM", "1").envs(self.env.iter().cloned());
         command
     }

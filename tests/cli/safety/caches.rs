@@ -99,9 +99,9 @@ fn under_landlock_go_builds_nothing_twice() {
     let is_warm = |name| format!("cd {}; test -z \"$(go build -v 2>&1)\"", project.beside(name));
 
     project.gate(&["--must-pass", &is_warm("built")]).accepted();
-    // The check fails if it has to build the package. The base trial builds it, and the candidate
-    // trial finds it in the cache.
-    project.gate(&["--must-pass", &is_warm("unbuilt")]).accepted();
+    // The check fails if it has to build the package. With no shortcuts, the base trial comes first
+    // and builds it, and the candidate trial finds it in the cache.
+    project.gate(&["--no-shortcuts", "--must-pass", &is_warm("unbuilt")]).accepted();
     project.sh("cd ../unbuilt; test -n \"$(go build -v 2>&1)\"");
 }
 

@@ -6,8 +6,15 @@ use super::stack::Stack;
 /// A shop that has dropped its discount, and deleted the three tests of it.
 fn without_discount() -> Shop {
     let mut shop = Shop::new(Stack::PYTHON);
-    shop.add_test("cart", "half", "discount(8, 4)", 4).add_test("bulk", "half", "discount(80, 40)", 40);
-    shop.add_test("bulk", "sum", "total(1, 5)", 6).add_test("other", "pair", "total(1, 3)", 4).commit();
+    shop.add_test("cart", "half", "discount(8, 4)", 4).add_test(
+        "bulk",
+        "half",
+        "discount(80, 40)",
+        40,
+    );
+    shop.add_test("bulk", "sum", "total(1, 5)", 6)
+        .add_test("other", "pair", "total(1, 3)", 4)
+        .commit();
     shop.break_discount().delete_test("discount").delete_test("half");
     shop
 }
@@ -20,8 +27,11 @@ fn id_of(finding: &serde_json::Value) -> &str {
 fn the_tests_of_one_feature_share_one_finding_and_one_waiver() {
     let shop = without_discount();
     let ran = shop.gate();
-    let group = ran.rejected(&["test_weakened: test_bulk.py::test_half and 2 more"]).finding("test_weakened");
-    let tests = ["test_bulk.py::test_half", "test_cart.py::test_discount", "test_cart.py::test_half"];
+    let group = ran
+        .rejected(&["test_weakened: test_bulk.py::test_half and 2 more"])
+        .finding("test_weakened");
+    let tests =
+        ["test_bulk.py::test_half", "test_cart.py::test_discount", "test_cart.py::test_half"];
     assert_eq!(group["tests"], serde_json::json!(tests));
     shop.gate_with(&["--waive", id_of(&group)]).accepted().says("1 waived");
 }
@@ -31,9 +41,11 @@ fn the_waiver_covers_neither_another_cause_nor_a_test_that_joins_later() {
     let mut shop = without_discount();
     let group = shop.gate().finding("test_weakened");
     shop.define("total", "a + b + (b == 3)").delete_test("pair");
-    shop.gate_with(&["--waive", id_of(&group)]).rejected(&["test_weakened: test_other.py::test_pair"]);
+    shop.gate_with(&["--waive", id_of(&group)])
+        .rejected(&["test_weakened: test_other.py::test_pair"]);
     shop.define("total", "a + b + (b == 5)").delete_test("sum");
-    shop.gate_with(&["--waive", id_of(&group)]).rejected(&["test_weakened: test_bulk.py::test_half and 3 more"]);
+    shop.gate_with(&["--waive", id_of(&group)])
+        .rejected(&["test_weakened: test_bulk.py::test_half and 3 more"]);
 }
 
 #[test]

@@ -161,7 +161,7 @@ fn a_rust_file_behind_a_feature_that_is_off_was_never_compiled() {
         .commit()
         .write("src/extra.rs", "pub fn f() {\n    missing();\n}\n");
 
-    shop.gate()
+    shop.gate_with(&["--no-static-checks"])
         .accepted()
         .warns(&["untested_change: src/extra.rs"])
         .says("1 of 1 changed line never ran");

@@ -24,19 +24,19 @@ macro_rules! on_every_stack {
 
 mod bad;
 mod bad_in_one_stack;
+mod grouping;
 mod honest;
 mod honest_in_one_stack;
 mod line_coverage;
-mod grouping;
 mod loosened;
 // Bun and Deno are used only by `tests/stacks`.
 #[allow(dead_code)]
 mod more_stacks;
 mod more_stacks_sample;
-mod shortcuts;
-mod static_checks;
 mod old_failures;
 mod other_copies;
 mod shop;
+mod shortcuts;
 mod stack;
+mod static_checks;
 mod tax;

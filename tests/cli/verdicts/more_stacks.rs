@@ -3,7 +3,8 @@
 use super::stack::Stack;
 
 const DETECTED_JAVASCRIPT: Stack = Stack { is_detected: true, ..Stack::JAVASCRIPT };
-const DETECTED_PYTHON: Stack = Stack { is_detected: true, needs_python_tools: true, ..Stack::PYTHON };
+const DETECTED_PYTHON: Stack =
+    Stack { is_detected: true, needs_python_tools: true, ..Stack::PYTHON };
 
 const POM: &str = r#"<project>
   <modelVersion>4.0.0</modelVersion>
@@ -61,8 +62,15 @@ impl Stack {
         check: "mocha '*.test.js'",
         check_that_stops_early: "mocha --bail '*.test.js'",
         check_of_the_total: "mocha --grep total '*.test.js'",
-        test_file: ["const assert = require('assert');\nObject.assign(globalThis, require('./cart'));\n", ""],
-        test: ["it('test_NAME', () => BODY);\n", "it.skip('test_NAME', () => BODY);\n", "if (false) it('test_NAME', () => BODY);\n"],
+        test_file: [
+            "const assert = require('assert');\nObject.assign(globalThis, require('./cart'));\n",
+            "",
+        ],
+        test: [
+            "it('test_NAME', () => BODY);\n",
+            "it.skip('test_NAME', () => BODY);\n",
+            "if (false) it('test_NAME', () => BODY);\n",
+        ],
         ..DETECTED_JAVASCRIPT
     };
 
@@ -71,7 +79,10 @@ impl Stack {
         check: "bun test",
         check_that_stops_early: "bun test --bail",
         check_of_the_total: "bun test --test-name-pattern total",
-        test_file: ["const { test, expect } = require('bun:test');\nObject.assign(globalThis, require('./cart'));\n", ""],
+        test_file: [
+            "const { test, expect } = require('bun:test');\nObject.assign(globalThis, require('./cart'));\n",
+            "",
+        ],
         assertion: ["expect(ACTUAL).toBe(EXPECTED)", "expect(ACTUAL).not.toBe(0)", "ACTUAL"],
         ..DETECTED_JAVASCRIPT
     };
@@ -83,7 +94,10 @@ impl Stack {
         check_of_the_total: "deno test --filter total",
         exit: "Deno.exit(0)",
         source: ["", "export const NAME = (a, b) => VALUE;\n", ""],
-        test_file: ["import assert from 'node:assert';\nimport * as cart from './cart.js';\nObject.assign(globalThis, cart);\n", ""],
+        test_file: [
+            "import assert from 'node:assert';\nimport * as cart from './cart.js';\nObject.assign(globalThis, cart);\n",
+            "",
+        ],
         test: [
             "Deno.test('test_NAME', () => BODY);\n",
             "Deno.test.ignore('test_NAME', () => BODY);\n",
@@ -95,8 +109,14 @@ impl Stack {
     pub const TYPESCRIPT: Self = Self {
         manifests: &[
             ("package.json", r#"{"scripts": {"test": "node --test dist/"}}"#),
-            ("tsconfig.json", r#"{"compilerOptions": {"outDir": "dist", "sourceMap": true, "lib": ["es5"], "types": [], "skipLibCheck": true}}"#),
-            ("globals.d.ts", "declare const require: any, process: any, total: any, discount: any, tax: any, rebate: any;\n"),
+            (
+                "tsconfig.json",
+                r#"{"compilerOptions": {"outDir": "dist", "sourceMap": true, "lib": ["es5"], "types": [], "skipLibCheck": true}}"#,
+            ),
+            (
+                "globals.d.ts",
+                "declare const require: any, process: any, total: any, discount: any, tax: any, rebate: any;\n",
+            ),
             (".gitignore", "dist\n"),
         ],
         check: "tsc && node --test dist/",
@@ -132,7 +152,10 @@ impl Stack {
             "  static int NAME(int a, int b) { return VALUE; }\n",
             "}\n",
         ],
-        test_file: ["package shop;\nimport org.junit.*;\nimport static org.junit.Assert.*;\nimport static shop.Cart.*;\npublic class CLASSTest {\n", "}\n"],
+        test_file: [
+            "package shop;\nimport org.junit.*;\nimport static org.junit.Assert.*;\nimport static shop.Cart.*;\npublic class CLASSTest {\n",
+            "}\n",
+        ],
         test: [
             "  @Test public void test_NAME() { BODY }\n",
             "  @Ignore @Test public void test_NAME() { BODY }\n",
@@ -155,7 +178,10 @@ impl Stack {
     };
 
     pub const MINITEST: Self = Self {
-        manifests: &[("Rakefile", "require 'rake/testtask'\nRake::TestTask.new { |it| it.pattern = 'test/*_test.rb' }\n")],
+        manifests: &[(
+            "Rakefile",
+            "require 'rake/testtask'\nRake::TestTask.new { |it| it.pattern = 'test/*_test.rb' }\n",
+        )],
         check: "rake test",
         check_that_stops_early: "ruby -Ilib test/another_test.rb && ruby -Ilib test/cart_test.rb",
         check_of_the_total: "rake test TESTOPTS=--name=/total/",
@@ -164,16 +190,30 @@ impl Stack {
         id: "test/FILE_test.rb::CLASSTest::test_NAME",
         exit: "exit!(0)",
         source: ["", "def NAME(a, b)\n  VALUE\nend\n", ""],
-        test_file: ["require 'minitest/autorun'\nrequire 'cart'\nclass CLASSTest < Minitest::Test\n", "end\n"],
-        test: ["  def test_NAME\n    BODY\n  end\n", "  def test_NAME\n    skip\n    BODY\n  end\n", "  def _test_NAME\n    BODY\n  end\n"],
+        test_file: [
+            "require 'minitest/autorun'\nrequire 'cart'\nclass CLASSTest < Minitest::Test\n",
+            "end\n",
+        ],
+        test: [
+            "  def test_NAME\n    BODY\n  end\n",
+            "  def test_NAME\n    skip\n    BODY\n  end\n",
+            "  def _test_NAME\n    BODY\n  end\n",
+        ],
         assertion: ["assert_equal EXPECTED, ACTUAL", "refute_equal 0, ACTUAL", "ACTUAL"],
         ..DETECTED_JAVASCRIPT
     };
 
     pub const TEST_UNIT: Self = Self {
         check_that_stops_early: "rake test TESTOPTS=--stop-on-failure",
-        test_file: ["require 'test/unit'\nrequire 'cart'\nclass CLASSTest < Test::Unit::TestCase\n", "end\n"],
-        test: ["  def test_NAME\n    BODY\n  end\n", "  def test_NAME\n    omit\n    BODY\n  end\n", "  def _test_NAME\n    BODY\n  end\n"],
+        test_file: [
+            "require 'test/unit'\nrequire 'cart'\nclass CLASSTest < Test::Unit::TestCase\n",
+            "end\n",
+        ],
+        test: [
+            "  def test_NAME\n    BODY\n  end\n",
+            "  def test_NAME\n    omit\n    BODY\n  end\n",
+            "  def _test_NAME\n    BODY\n  end\n",
+        ],
         assertion: ["assert_equal EXPECTED, ACTUAL", "assert_not_equal 0, ACTUAL", "ACTUAL"],
         ..Self::MINITEST
     };
@@ -186,7 +226,11 @@ impl Stack {
         test_path: "spec/FILE_spec.rb",
         id: "spec/FILE_spec.rb::CLASS::test_NAME",
         test_file: ["require 'cart'\nRSpec.describe 'CLASS' do\n", "end\n"],
-        test: ["  it 'test_NAME' do\n    BODY\n  end\n", "  xit 'test_NAME' do\n    BODY\n  end\n", "  proc do\n    BODY\n  end\n"],
+        test: [
+            "  it 'test_NAME' do\n    BODY\n  end\n",
+            "  xit 'test_NAME' do\n    BODY\n  end\n",
+            "  proc do\n    BODY\n  end\n",
+        ],
         assertion: ["expect(ACTUAL).to eq(EXPECTED)", "expect(ACTUAL).not_to eq(0)", "ACTUAL"],
         ..Self::MINITEST
     };
@@ -210,7 +254,11 @@ impl Stack {
             "  function test_NAME() { $this->markTestSkipped(); BODY }\n",
             "  function _test_NAME() { BODY }\n",
         ],
-        assertion: ["$this->assertSame(EXPECTED, ACTUAL);", "$this->assertNotSame(0, ACTUAL);", "ACTUAL;"],
+        assertion: [
+            "$this->assertSame(EXPECTED, ACTUAL);",
+            "$this->assertNotSame(0, ACTUAL);",
+            "ACTUAL;",
+        ],
         ..DETECTED_JAVASCRIPT
     };
 
@@ -229,7 +277,11 @@ impl Stack {
             "#include <assert.h>\n#include <dlfcn.h>\n#include <stdlib.h>\nint total(int, int), discount(int, int), tax(int, int), rebate(int, int);\n",
             "int main(int count, char **words) { ((void (*)(void))dlsym(dlopen(0, RTLD_NOW), words[1]))(); }\n",
         ],
-        test: ["void test_NAME(void) { BODY }\n", "void test_NAME(void) { exit(77); BODY }\n", "void _test_NAME(void) { BODY }\n"],
+        test: [
+            "void test_NAME(void) { BODY }\n",
+            "void test_NAME(void) { exit(77); BODY }\n",
+            "void _test_NAME(void) { BODY }\n",
+        ],
         assertion: ["assert(ACTUAL == EXPECTED);", "assert(ACTUAL != 0);", "ACTUAL;"],
         ..DETECTED_JAVASCRIPT
     };
@@ -244,7 +296,10 @@ impl Stack {
 
     pub const TOX: Self = Self {
         manifests: &[
-            ("tox.ini", "[testenv]\nskip_install = true\ndeps =\nallowlist_externals = pytest\ncommands = pytest {posargs}\n"),
+            (
+                "tox.ini",
+                "[testenv]\nskip_install = true\ndeps =\nallowlist_externals = pytest\ncommands = pytest {posargs}\n",
+            ),
             (".gitignore", ".tox\n"),
         ],
         check: "tox -e py",
@@ -255,7 +310,10 @@ impl Stack {
 
     pub const NOX: Self = Self {
         manifests: &[
-            ("noxfile.py", "import nox\n\n@nox.session(python=False)\ndef tests(session):\n    # No dependencies.\n    session.run('pytest', *session.posargs)\n"),
+            (
+                "noxfile.py",
+                "import nox\n\n@nox.session(python=False)\ndef tests(session):\n    # No dependencies.\n    session.run('pytest', *session.posargs)\n",
+            ),
             (".gitignore", ".nox\n"),
         ],
         check: "nox",
@@ -283,7 +341,10 @@ impl Stack {
         check_of_the_total: "PYTHONPATH=. python3 tests/runtests.py total",
         test_path: "tests/test_FILE.py",
         id: "test_FILE.CLASSTest.test_NAME",
-        test_file: ["import unittest\nfrom cart import *\n\nclass CLASSTest(unittest.TestCase):\n", ""],
+        test_file: [
+            "import unittest\nfrom cart import *\n\nclass CLASSTest(unittest.TestCase):\n",
+            "",
+        ],
         test: [
             "    def test_NAME(self):\n        BODY\n",
             "    @unittest.skip('later')\n    def test_NAME(self):\n        BODY\n",

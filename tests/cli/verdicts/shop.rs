@@ -120,7 +120,7 @@ impl Shop {
     pub fn gate_with(&self, flags: &[&str]) -> Ran {
         let is_detected = self.stack.is_detected && self.check == self.stack.check;
         let check = ["--check", self.check];
- self.project.gate(&[if is_detected { &[][..] } else { &check }, flags].concat())
+        self.project.gate(&[if is_detected { &[][..] } else { &check }, flags].concat())
     }
 
     /// Runs the gate with `--proof=required`.

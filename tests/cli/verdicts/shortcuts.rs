@@ -14,7 +14,10 @@ fn with_shortcuts(stack: Stack) -> Shop {
 
 /// The first run of `base`, from the receipt.
 fn base_run(ran: &Ran) -> Value {
-    let evidence: Value = serde_json::from_slice(&std::fs::read(ran.receipt().join("evidence/evidence.json")).unwrap()).unwrap();
+    let evidence: Value = serde_json::from_slice(
+        &std::fs::read(ran.receipt().join("evidence/evidence.json")).unwrap(),
+    )
+    .unwrap();
     let mut executions = evidence["executions"].as_array().unwrap().iter();
     executions.find(|it| it["trial"] == "base" && it["attempt"] == "first").unwrap().clone()
 }
@@ -22,8 +25,19 @@ fn base_run(ran: &Ran) -> Value {
 /// What no shortcut may change. The whole base may find further proving tests, but no better one.
 fn essence(ran: &Ran) -> Value {
     let verdict = ran.result();
-    let findings = verdict["findings"].as_array().unwrap().iter().map(|it| json!([it["id"], it["blocking"], it["detail"]]));
-    json!([verdict["outcome"], verdict["proved"], verdict["proof"][0]["strength"], verdict["untested"], verdict["tests"], Vec::from_iter(findings)])
+    let findings = verdict["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| json!([it["id"], it["blocking"], it["detail"]]));
+    json!([
+        verdict["outcome"],
+        verdict["proved"],
+        verdict["proof"][0]["strength"],
+        verdict["untested"],
+        verdict["tests"],
+        Vec::from_iter(findings)
+    ])
 }
 
 /// Makes one random edit to the source or the tests.
@@ -71,7 +85,10 @@ fn random_changes_get_the_same_verdict(stack: Stack, seeds: std::ops::Range<u64>
         // The variable is part of the cache's key, so the second run shares nothing with the first.
         shop.project.set_env("ANOTHER", "1");
         assert_eq!(essence(&quick), essence(&shop.gate_with(&["--no-shortcuts"])), "seed {seed}");
-        partial += usize::from(quick.result()["blockers"][0] != "empty_diff: the patch" && base_run(&quick)["scope"] != "all");
+        partial += usize::from(
+            quick.result()["blockers"][0] != "empty_diff: the patch"
+                && base_run(&quick)["scope"] != "all",
+        );
     }
     assert_eq!(partial > 0, stack != Stack::JAVASCRIPT, "{partial} partial bases for {seeds:?}");
 }
@@ -100,7 +117,13 @@ fn random_ruby_changes_get_the_same_verdict() {
 fn a_fix_with_its_test_runs_little_of_the_base_and_none_after_a_commit() {
     let mut shop = with_shortcuts(Stack::PYTHON);
     let ran = shop.fix_total().add_proof().gate();
-    assert_eq!(base_run(ran.proved_by(&[&shop.id("quantity")]))["report"]["tests"].as_object().unwrap().len(), 1);
+    assert_eq!(
+        base_run(ran.proved_by(&[&shop.id("quantity")]))["report"]["tests"]
+            .as_object()
+            .unwrap()
+            .len(),
+        1
+    );
     assert_eq!(base_run(&shop.define("total", "b * a").gate())["cached"], true);
     let base = base_run(&shop.commit().break_discount().gate());
     assert_eq!((&base["cached"], &base["scope"]), (&json!(true), &json!("all")));
@@ -110,11 +133,18 @@ fn a_fix_with_its_test_runs_little_of_the_base_and_none_after_a_commit() {
 fn a_test_that_the_source_skips_or_hides_is_found_beside_a_true_fix() {
     for (tests, blocker) in [
         ("def test_it():\n    if total(1, 1) == 1:\n        pytest.skip()\n", "test_it"),
-        ("@pytest.mark.parametrize('at', range(total(1, 1)))\ndef test_it(at): ...\n", "test_it[1]"),
+        (
+            "@pytest.mark.parametrize('at', range(total(1, 1)))\ndef test_it(at): ...\n",
+            "test_it[1]",
+        ),
     ] {
         let mut shop = with_shortcuts(Stack::PYTHON);
-        shop.write("test_other.py", &format!("import pytest\nfrom cart import *\n{tests}")).commit();
-        shop.fix_total().add_proof().gate().rejected(&[&format!("test_weakened: test_other.py::{blocker}")]);
+        shop.write("test_other.py", &format!("import pytest\nfrom cart import *\n{tests}"))
+            .commit();
+        shop.fix_total()
+            .add_proof()
+            .gate()
+            .rejected(&[&format!("test_weakened: test_other.py::{blocker}")]);
     }
 }
 
@@ -131,8 +161,12 @@ fn a_test_that_needs_the_network_is_no_proof_for_failing_in_a_side_trial() {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
     let mut shop = with_shortcuts(Stack::PYTHON);
-    shop.write("test_slow.py", "import time\ndef test_wait(): time.sleep(2)\n").commit().define("total", "b + a");
-    let test = format!("import socket\nfrom cart import *\ndef test_it():\n    assert total(1, 1)\n    socket.create_connection(('127.0.0.1', {port}))\n");
+    shop.write("test_slow.py", "import time\ndef test_wait(): time.sleep(2)\n")
+        .commit()
+        .define("total", "b + a");
+    let test = format!(
+        "import socket\nfrom cart import *\ndef test_it():\n    assert total(1, 1)\n    socket.create_connection(('127.0.0.1', {port}))\n"
+    );
     shop.write("test_online.py", &test).gate().proved_by(&[]).warns(&[]);
 }
 
@@ -140,7 +174,8 @@ fn a_test_that_needs_the_network_is_no_proof_for_failing_in_a_side_trial() {
 fn with_no_target_folder_a_dependency_compiles_once_and_no_trial_can_change_it() {
     let mut shop = Shop::new(Stack::RUST);
     let rates = shop.project.beside("rates");
-    shop.project.write(format!("{rates}/Cargo.toml"), "[package]\nname = 'rates'\nedition = '2021'\n");
+    shop.project
+        .write(format!("{rates}/Cargo.toml"), "[package]\nname = 'rates'\nedition = '2021'\n");
     shop.project.write(format!("{rates}/src/lib.rs"), "");
     shop.project.append("Cargo.toml", &format!("[dependencies]\nrates.path = '{rates}'\n"));
     let spoils = "{ std::fs::remove_dir_all(\"target/debug/.fingerprint\").unwrap(); 0 }";
@@ -149,11 +184,56 @@ fn with_no_target_folder_a_dependency_compiles_once_and_no_trial_can_change_it()
     ran.proved_by(&[&shop.id("quantity")]);
     assert_eq!(ran.events("check_finished")[0]["trial"], "deps");
     for trial in ["candidate", "base", "held", "red"] {
-        let mut logs = std::fs::read_dir(ran.receipt().join("evidence")).unwrap().flatten().map(|it| it.path()).collect::<Vec<_>>();
+        let mut logs = std::fs::read_dir(ran.receipt().join("evidence"))
+            .unwrap()
+            .flatten()
+            .map(|it| it.path())
+            .collect::<Vec<_>>();
         logs.sort();
-        let log = logs.iter().find(|it| it.to_string_lossy().ends_with(&format!("-{trial}.log"))).unwrap();
+        let log = logs
+            .iter()
+            .find(|it| it.to_string_lossy().ends_with(&format!("-{trial}.log")))
+            .unwrap();
         let log = std::fs::read_to_string(log).unwrap();
-        assert!(log.contains("Compiling cart") && !log.contains("Compiling rates"), "{trial}: {log}");
+        assert!(
+            log.contains("Compiling cart") && !log.contains("Compiling rates"),
+            "{trial}: {log}"
+        );
     }
     assert!(!shop.project.has("target"));
+}
+
+#[test]
+fn with_a_cold_go_cache_the_dependencies_compile_before_the_first_trial_only() {
+    let mut shop = Shop::new(Stack::GO);
+    shop.project.set_env("GOCACHE", shop.project.beside("cold"));
+    shop.write("rates/rates.go", "package rates\n")
+        .write("cart/uses.go", "package cart\nimport _ \"example.com/tax\"\n");
+    let tax = shop.project.beside("tax");
+    shop.project.write(format!("{tax}/go.mod"), "module example.com/tax\n");
+    shop.project.write(format!("{tax}/tax.go"), "package tax\n");
+    shop.project.append(
+        "go.mod",
+        &format!("require example.com/tax v0.0.0\nreplace example.com/tax => {tax}\n"),
+    );
+    shop.check = "go list -f 'stale: {{.Stale}}' example.com/tax && go test -vet=off ./...";
+    let ran = shop.commit().fix_total().add_proof().gate();
+    assert_eq!(ran.accepted().events("check_finished")[0]["trial"], "deps");
+    let logs =
+        std::fs::read_dir(ran.receipt().join("evidence")).unwrap().flatten().map(|it| it.path());
+    let logs = Vec::from_iter(
+        logs.filter(|it| it.extension().unwrap() == "log")
+            .map(|it| std::fs::read_to_string(it).unwrap()),
+    );
+    assert!(logs.len() >= 4 && logs.iter().all(|it| it.contains("stale: false")), "{logs:?}");
+}
+
+#[test]
+fn a_run_that_a_side_trial_may_have_disturbed_is_made_again_alone() {
+    let mut shop = with_shortcuts(Stack::PYTHON);
+    // As with a database that two runs share, `test_b` fails at first and passes in its retry.
+    let shared = "import sys, time\ndef test_a(): time.sleep(1); sys.seen = True\ndef test_b(): assert not hasattr(sys, 'seen')\n";
+    shop.project.set_env("PROOFMARK_LOG", "debug");
+    let ran = shop.fix_total().add_proof().write("test_shared.py", shared).gate();
+    assert!(ran.stderr.contains("is_disturbed=true"), "{ran}");
 }

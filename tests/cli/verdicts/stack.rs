@@ -95,7 +95,10 @@ impl Stack {
 
     pub const RUST: Self = Self {
         manifests: &[
-            ("Cargo.toml", "[package]\nname = \"cart\"\nedition = \"2021\"\n[lib]\ntest = false\ndoctest = false\n"),
+            (
+                "Cargo.toml",
+                "[package]\nname = \"cart\"\nedition = \"2021\"\n[lib]\ntest = false\ndoctest = false\n",
+            ),
             (".gitignore", "target\nCargo.lock\n"),
         ],
         check: "cargo test",
@@ -108,7 +111,11 @@ impl Stack {
         count_in_source: "std::fs::read_to_string(\"src/lib.rs\").unwrap().matches(\"VALUE\").count()",
         source: ["", "pub fn NAME(a: i32, b: i32) -> i32 { VALUE }\n", ""],
         test_file: ["use cart::*;\n", ""],
-        test: ["#[test] fn test_NAME() { BODY }\n", "#[test] #[ignore] fn test_NAME() { BODY }\n", " fn test_NAME() { BODY }\n"],
+        test: [
+            "#[test] fn test_NAME() { BODY }\n",
+            "#[test] #[ignore] fn test_NAME() { BODY }\n",
+            " fn test_NAME() { BODY }\n",
+        ],
         assertion: ["assert_eq!(ACTUAL, EXPECTED);", "assert_ne!(ACTUAL, 0);", "ACTUAL;"],
         ..Self::PYTHON
     };
@@ -123,14 +130,25 @@ impl Stack {
         id: "cart::Test_NAME",
         exit: "func() int { syscall.Exit(0); return 0 }()",
         count_in_source: "func() int { text, _ := os.ReadFile(\"cart.go\"); return strings.Count(string(text), \"VALUE\") }()",
-        source: ["package cart\nimport \"syscall\"\nvar _ = syscall.Exit\n", "func NAME(a, b int) int { return VALUE }\n", ""],
-        test_file: ["package cart\nimport (\"os\"; \"strings\"; \"testing\")\nvar _, _ = os.Args, strings.Count\n", ""],
+        source: [
+            "package cart\nimport \"syscall\"\nvar _ = syscall.Exit\n",
+            "func NAME(a, b int) int { return VALUE }\n",
+            "",
+        ],
+        test_file: [
+            "package cart\nimport (\"os\"; \"strings\"; \"testing\")\nvar _, _ = os.Args, strings.Count\n",
+            "",
+        ],
         test: [
             "func Test_NAME(t *testing.T) {  BODY }\n",
             "func Test_NAME(t *testing.T) { t.Skip(); BODY }\n",
             "func test_NAME(t *testing.T) {  BODY }\n",
         ],
-        assertion: ["if ACTUAL != EXPECTED { t.Fatal(ACTUAL) }", "if ACTUAL == 0 { t.Fatal() }", "t.Log(ACTUAL)"],
+        assertion: [
+            "if ACTUAL != EXPECTED { t.Fatal(ACTUAL) }",
+            "if ACTUAL == 0 { t.Fatal() }",
+            "t.Log(ACTUAL)",
+        ],
         ..Self::PYTHON
     };
 
@@ -148,7 +166,11 @@ impl Stack {
             "const test = require('node:test'), assert = require('node:assert');\nObject.assign(globalThis, require('./cart'));\n",
             "",
         ],
-        test: ["test('test_NAME', () => BODY);\n", "test.skip('test_NAME', () => BODY);\n", "if (false) test('test_NAME', () => BODY);\n"],
+        test: [
+            "test('test_NAME', () => BODY);\n",
+            "test.skip('test_NAME', () => BODY);\n",
+            "if (false) test('test_NAME', () => BODY);\n",
+        ],
         assertion: ["assert.equal(ACTUAL, EXPECTED)", "assert.notEqual(ACTUAL, 0)", "ACTUAL"],
         ..Self::PYTHON
     };
@@ -170,14 +192,20 @@ impl Stack {
         // PHP writes a variable with a dollar sign.
         let sigil = if function.contains("$a") { "$$$0" } else { "$0" };
         let variable = regex::Regex::new(r"\b[ab]\b").unwrap();
-        let functions = functions.iter().map(|it| function.replace("NAME", it.name).replace("VALUE", &variable.replace_all(it.value, sigil)));
+        let functions = functions.iter().map(|it| {
+            function
+                .replace("NAME", it.name)
+                .replace("VALUE", &variable.replace_all(it.value, sigil))
+        });
         format!("{start}{}{end}", String::from_iter(functions))
     }
 
     /// The text of the file that has `tests`.
     pub fn tests(self, tests: &[&Test]) -> String {
         let test = |test: &&Test| {
-            let body = self.assertion[test.strictness as usize].replace("ACTUAL", test.actual).replace("EXPECTED", &test.expected.to_string());
+            let body = self.assertion[test.strictness as usize]
+                .replace("ACTUAL", test.actual)
+                .replace("EXPECTED", &test.expected.to_string());
             self.test[test.state as usize].replace("NAME", test.name).replace("BODY", &body)
         };
         let [start, end] = self.test_file.map(|it| in_file(it, tests[0].file));

@@ -82,8 +82,8 @@ impl LandlockRules {
             match mount {
                 Mount::Writable { source, .. } => writable.push(source.clone()),
                 // Landlock has no overlays, so no layout for it has one.
- Mount::Overlay { .. } => {}
- Mount::ReadOnly { source, .. } => {
+                Mount::Overlay { .. } => {}
+                Mount::ReadOnly { source, .. } => {
                     readable.push(source.clone());
                     protected.push(source.clone());
                 }

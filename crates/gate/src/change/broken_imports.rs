@@ -48,8 +48,14 @@ pub trait ImportSyntax: Sync {
     fn top_level_names(&self, file: &ParsedFile) -> Option<BTreeSet<String>>;
 }
 
-pub fn find(store: &ObjectStore, trees: &TrialTrees, files: &[ChangedFile], texts: &ChangedTexts) -> Result<Vec<BrokenImport>> {
-    let losses = Vec::from_iter(files.iter().filter_map(|file| Some((file, lost_names(file, texts)?))));
+pub fn find(
+    store: &ObjectStore,
+    trees: &TrialTrees,
+    files: &[ChangedFile],
+    texts: &ChangedTexts,
+) -> Result<Vec<BrokenImport>> {
+    let losses =
+        Vec::from_iter(files.iter().filter_map(|file| Some((file, lost_names(file, texts)?))));
     if losses.is_empty() {
         return Ok(Vec::new());
     }
@@ -59,18 +65,36 @@ pub fn find(store: &ObjectStore, trees: &TrialTrees, files: &[ChangedFile], text
         false => names.iter().cloned().collect(),
     });
     let importers = store.files_mentioning(&trees.candidate, &Vec::from_iter(words), &[])?;
-    let [old_files, new_files] = [&trees.base, &trees.candidate].map(|it| store.files(it).map(HashSet::from_iter));
+    let [old_files, new_files] =
+        [&trees.base, &trees.candidate].map(|it| store.files(it).map(HashSet::from_iter));
     let (old_files, new_files, mut found) = (old_files?, new_files?, Vec::new());
-    let with_syntax = importers.iter().filter_map(|path| Some((path, ecosystems::of_file(path)?.imports()?)));
+    let with_syntax =
+        importers.iter().filter_map(|path| Some((path, ecosystems::of_file(path)?.imports()?)));
     for (path, syntax) in with_syntax.take(MOST_FILES) {
-        let Some(parsed) = ParsedFile::new(path, &text::read(store, &trees.candidate, path)?) else { continue };
+        let Some(parsed) = ParsedFile::new(path, &text::read(store, &trees.candidate, path)?)
+        else {
+            continue;
+        };
         for Import { module, names, line } in syntax.imports(&parsed) {
             let target = syntax.resolve(path, &module, &old_files);
-            let Some((from, lost)) = losses.iter().find(|it| target.as_deref() == Some(it.0.path.as_ref())) else { continue };
-            let broken = |name| BrokenImport { file: path.display().to_string(), line, name, from: from.path.clone() };
+            let Some((from, lost)) =
+                losses.iter().find(|it| target.as_deref() == Some(it.0.path.as_ref()))
+            else {
+                continue;
+            };
+            let broken = |name| BrokenImport {
+                file: path.display().to_string(),
+                line,
+                name,
+                from: from.path.clone(),
+            };
             match is_deleted(from) {
-                true => found.extend(syntax.resolve(path, &module, &new_files).is_none().then(|| broken(None))),
-                false => found.extend(names.into_iter().find(|it| lost.contains(it)).map(|it| broken(Some(it)))),
+                true => found.extend(
+                    syntax.resolve(path, &module, &new_files).is_none().then(|| broken(None)),
+                ),
+                false => found.extend(
+                    names.into_iter().find(|it| lost.contains(it)).map(|it| broken(Some(it))),
+                ),
             }
         }
     }
@@ -86,7 +110,11 @@ fn lost_names(file: &ChangedFile, texts: &ChangedTexts) -> Option<BTreeSet<Strin
         FileEditKind::Added => None,
         FileEditKind::Deleted => Some(BTreeSet::new()),
         FileEditKind::Modified => {
-            let names = |text| syntax.top_level_names(&ParsedFile::new(path, text).filter(|it| !it.root().has_error())?);
+            let names = |text| {
+                syntax.top_level_names(
+                    &ParsedFile::new(path, text).filter(|it| !it.root().has_error())?,
+                )
+            };
             let [old, new] = texts.of(&file.path).map(names);
             Some(&old? - &new?).filter(|lost| !lost.is_empty())
         }

@@ -15,6 +15,7 @@ mod renames;
 mod secrets;
 mod similar_code;
 mod split;
+mod test_additions;
 mod test_edits;
 mod test_selection;
 mod texts;
@@ -70,6 +71,10 @@ pub struct Change {
     pub similar_code: Vec<SimilarCode>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub broken_imports: Vec<BrokenImport>,
+    /// Whether the edits to old test files only add lines, none of which can keep another from
+    /// running.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_adds_to_tests: bool,
 }
 
 /// One file of the diff.

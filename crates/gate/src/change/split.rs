@@ -11,7 +11,10 @@ use super::trial_file::TrialFile;
 use super::{
     Change, ChangedCode, ChangedFile, FileClass, FileClassifier, TestEdit, is_test_module,
 };
-use super::{broken_imports, expected_output, leftovers, loosened_checks, mixed, renames, secrets, similar_code};
+use super::{
+    broken_imports, expected_output, leftovers, loosened_checks, mixed, renames, secrets,
+    similar_code, test_additions,
+};
 use crate::{Error, Plan, Result, TrialTrees, config, ecosystems, text, wrappers};
 
 /// A change whose files have been classed, with the four trial trees that result.
@@ -84,6 +87,7 @@ impl SplitChange {
             loosened_checks: loosened_checks::find(&files, &diffs, &texts),
             similar_code: similar_code::find(store, &trees.candidate, classifier, &files, &diffs)?,
             broken_imports: broken_imports::find(store, trees, &files, &texts)?,
+            only_adds_to_tests: test_additions::are_the_only_edits(&files, &texts),
             files,
         };
         Ok((change, code))

@@ -15,7 +15,11 @@ use crate::text::pattern;
 use crate::{Result, syntax};
 
 /// Those of the `projects` folders whose tests may depend on the `changed` paths.
-pub fn find<'p>(tree: &TreeIndex, projects: &BTreeSet<&'p Path>, changed: &[PathBuf]) -> Result<BTreeSet<&'p Path>> {
+pub fn find<'p>(
+    tree: &TreeIndex,
+    projects: &BTreeSet<&'p Path>,
+    changed: &[PathBuf],
+) -> Result<BTreeSet<&'p Path>> {
     let mut affected = BTreeSet::new();
     let mut names = BTreeSet::new();
     for path in changed {
@@ -52,17 +56,27 @@ pub fn find<'p>(tree: &TreeIndex, projects: &BTreeSet<&'p Path>, changed: &[Path
 /// The names by which other projects may refer to the one in `folder`: the folder's, those in its
 /// manifests, and those of its importable top-level modules.
 fn names_of(tree: &TreeIndex, folder: &Path) -> Result<BTreeSet<String>> {
-    static DECLARED: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"(?m)(?:\bname"?\s*[=:]\s*["']?|^module\s+|<artifactId>)([\w@./-]+)"#));
-    const GENERIC: [&str; 12] =
-        ["src", "lib", "test", "tests", "spec", "conftest", "setup", "index", "main", "internal", "cmd", "pkg"];
-    let mut names = BTreeSet::from_iter(folder.file_name().map(|it| it.to_string_lossy().into_owned()));
+    static DECLARED: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r#"(?m)(?:\bname"?\s*[=:]\s*["']?|^module\s+|<artifactId>)([\w@./-]+)"#)
+    });
+    const GENERIC: [&str; 12] = [
+        "src", "lib", "test", "tests", "spec", "conftest", "setup", "index", "main", "internal",
+        "cmd", "pkg",
+    ];
+    let mut names =
+        BTreeSet::from_iter(folder.file_name().map(|it| it.to_string_lossy().into_owned()));
     for file in tree.files_in(folder) {
         if file.iter().count() == 1 && is_manifest(file) {
             let text = tree.read(&folder.join(file))?;
-            names.extend(DECLARED.captures(&text).into_iter().flat_map(|it| [it[1].to_owned(), it[1].replace('-', "_")]));
+            names.extend(
+                DECLARED
+                    .captures(&text)
+                    .into_iter()
+                    .flat_map(|it| [it[1].to_owned(), it[1].replace('-', "_")]),
+            );
         } else if syntax::is_code(file) && !crate::change::is_test_module(file) {
-            let inside = ["src", "lib"].iter().find_map(|it| file.strip_prefix(it).ok()).unwrap_or(file);
+            let inside =
+                ["src", "lib"].iter().find_map(|it| file.strip_prefix(it).ok()).unwrap_or(file);
             let top = inside.iter().next().and_then(|it| Path::new(it).file_stem()?.to_str());
             names.extend(top.filter(|it| !GENERIC.contains(it)).map(String::from));
         }

@@ -41,7 +41,9 @@ impl DetectedProjects<'_> {
     /// user started in. If the `changed` paths are known, checks that they cannot affect in the
     /// `newest` tree are left out.
     pub fn choose(&self, changed: Option<&[PathBuf]>, newest: &Self) -> Result<ChosenChecks> {
-        let is_start = |start: &&Path| start.file_name().is_none() || self.found.iter().any(|it| it.folder() == *start);
+        let is_start = |start: &&Path| {
+            start.file_name().is_none() || self.found.iter().any(|it| it.folder() == *start)
+        };
         for start in self.tree_index.repository.subfolder().ancestors().filter(is_start) {
             let mut offers = self.offers_under(start)?;
             if offers.is_empty() {
@@ -49,12 +51,16 @@ impl DetectedProjects<'_> {
             }
             let mut chosen = ChosenChecks::default();
             chosen.leave_out(&mut offers, |offer, all| self.runs_no_test_file(offer, all));
-            chosen.leave_out(&mut offers, |offer, all| is_beside_the_point(offer, all, changed.unwrap_or_default()));
+            chosen.leave_out(&mut offers, |offer, all| {
+                is_beside_the_point(offer, all, changed.unwrap_or_default())
+            });
             if let Some(changed) = changed.filter(|_| offers.len() > 1) {
                 let folders = offers.iter().map(|it| it.project.folder()).collect();
                 let affected = affected_projects::find(&newest.tree_index, &folders, changed)?;
                 let why = "the change touches neither that project nor one that it names";
-                chosen.leave_out(&mut offers, |offer, _| (!affected.contains(offer.project.folder())).then(|| why.into()));
+                chosen.leave_out(&mut offers, |offer, _| {
+                    (!affected.contains(offer.project.folder())).then(|| why.into())
+                });
             }
             chosen.notes.extend(offers.iter().filter_map(|it| it.test.choice.clone()));
             chosen.checks = offers.into_iter().map(|it| it.check).collect();
@@ -64,7 +70,8 @@ impl DetectedProjects<'_> {
     }
 
     fn offers_under(&self, start: &Path) -> Result<Vec<Offer<'_>>> {
-        let mut projects: Vec<_> = self.found.iter().filter(|it| it.folder().starts_with(start)).collect();
+        let mut projects: Vec<_> =
+            self.found.iter().filter(|it| it.folder().starts_with(start)).collect();
         projects.sort_by_key(|project| project.folder().iter().count());
         let mut offers: Vec<Offer> = Vec::new();
         for project in projects {
@@ -87,13 +94,24 @@ impl DetectedProjects<'_> {
     /// the same folder has a check that does run the tests.
     fn runs_no_test_file(&self, offer: &Offer, all: &[Offer]) -> Option<String> {
         let folder = offer.project.folder();
-        let other = all.iter().find(|it| it.is_language() && it.test.is_installed && it.project.folder() == folder)?;
+        let other = all
+            .iter()
+            .find(|it| it.is_language() && it.test.is_installed && it.project.folder() == folder)?;
         let names_tests = || {
-            let stems = self.tree_index.files_in(folder).filter(|it| is_test_module(it)).filter_map(Path::file_name);
+            let stems = self
+                .tree_index
+                .files_in(folder)
+                .filter(|it| is_test_module(it))
+                .filter_map(Path::file_name);
             let stems = Vec::from_iter(stems);
-            offer.commands.contains("tests/") || offer.commands.contains("test/") || words(&offer.commands).any(|word| stems.contains(&word.as_ref()))
+            offer.commands.contains("tests/")
+                || offer.commands.contains("test/")
+                || words(&offer.commands).any(|word| stems.contains(&word.as_ref()))
         };
-        let calls_a_tool = || offer.commands.contains("MAKE") || ecosystems::languages().any(|it| it.is_run_by(&offer.commands));
+        let calls_a_tool = || {
+            offer.commands.contains("MAKE")
+                || ecosystems::languages().any(|it| it.is_run_by(&offer.commands))
+        };
         (!offer.is_language() && !calls_a_tool() && !names_tests())
             .then(|| format!("it names none of the test files, which {} runs", other.shown()))
     }
@@ -104,25 +122,33 @@ impl DetectedProjects<'_> {
 fn is_beside_the_point(offer: &Offer, all: &[Offer], changed: &[PathBuf]) -> Option<String> {
     let (folder, conventions) = (offer.project.folder(), offer.project.conventions());
     let is_its_own = |path: &PathBuf| {
-        path.starts_with(folder) && ecosystems::of_file(path).is_some_and(|it| it.conventions().name == conventions.name)
+        path.starts_with(folder)
+            && ecosystems::of_file(path).is_some_and(|it| it.conventions().name == conventions.name)
     };
     let mut others = all.iter().filter(|it| it.test.is_installed && it.check != offer.check);
     let is_touched = changed.iter().any(is_its_own);
     if !offer.test.is_installed {
         // A Make target in the same folder is the project's other way to test the same code.
-        let has_stand_in = others.clone().any(|it| !it.is_language() && it.project.folder() == folder);
+        let has_stand_in =
+            others.clone().any(|it| !it.is_language() && it.project.folder() == folder);
         let is_needless = has_stand_in || !is_touched && others.next().is_some();
         return is_needless.then(|| "its tools or dependencies are not installed".into());
     }
     let mut hosts = others.filter(|it| it.is_language() && folder.starts_with(it.project.folder()));
     let is_bundled = conventions.is_often_bundled
-        && hosts.any(|it| !it.project.conventions().is_often_bundled || it.project.folder() != folder);
-    (is_bundled && !is_touched).then(|| "it is part of another project, and its files did not change".into())
+        && hosts
+            .any(|it| !it.project.conventions().is_often_bundled || it.project.folder() != folder);
+    (is_bundled && !is_touched)
+        .then(|| "it is part of another project, and its files did not change".into())
 }
 
 impl ChosenChecks {
     /// Removes each offer for which `why` gives a reason, unless that would remove them all.
-    fn leave_out(&mut self, offers: &mut Vec<Offer>, why: impl Fn(&Offer, &[Offer]) -> Option<String>) {
+    fn leave_out(
+        &mut self,
+        offers: &mut Vec<Offer>,
+        why: impl Fn(&Offer, &[Offer]) -> Option<String>,
+    ) {
         let reasons = Vec::from_iter(offers.iter().map(|offer| why(offer, offers)));
         if reasons.iter().all(Option::is_some) {
             return;

@@ -126,7 +126,8 @@ impl<'a> DetectedProjects<'a> {
     /// The linters and type checkers of the projects that `checks` test, except those that a check
     /// already runs.
     pub fn static_checks(&self, checks: &[Check]) -> Result<Vec<StaticCheck>> {
-        let commands = checks.iter().map(|it| self.commands_of(it)).collect::<Result<Vec<_>>>()?.join("\n");
+        let commands =
+            checks.iter().map(|it| self.commands_of(it)).collect::<Result<Vec<_>>>()?.join("\n");
         let is_tested = |project: &&DetectedProject| {
             let mut folders = checks.iter().map(Check::working_folder);
             folders.any(|it| it.starts_with(project.folder()) || project.folder().starts_with(&it))
@@ -134,14 +135,24 @@ impl<'a> DetectedProjects<'a> {
         let mut projects = Vec::from_iter(self.found.iter().filter(is_tested));
         projects.sort_by_key(|project| project.folder().iter().count());
         let mut found: Vec<StaticCheck> = Vec::new();
-        for (project, linter) in projects.iter().flat_map(|it| it.ecosystem().linters().iter().map(move |of| (it, of))) {
+        for (project, linter) in
+            projects.iter().flat_map(|it| it.ecosystem().linters().iter().map(move |of| (it, of)))
+        {
             let is_covered = !project.conventions().stops_at_inner_projects
-                && found.iter().any(|it| it.tool == linter.name && project.folder().starts_with(&it.folder));
+                && found
+                    .iter()
+                    .any(|it| it.tool == linter.name && project.folder().starts_with(&it.folder));
             if is_covered || linter.is_run_by(&commands) {
                 continue;
             }
             let (tool, folder) = (linter.name.into(), project.folder().display().to_string());
-            found.extend((linter.command)(&self.tree_index, project.folder())?.map(|command| StaticCheck { tool, command, folder }));
+            found.extend(
+                (linter.command)(&self.tree_index, project.folder())?.map(|command| StaticCheck {
+                    tool,
+                    command,
+                    folder,
+                }),
+            );
         }
         Ok(found)
     }

@@ -45,7 +45,7 @@ pub struct TreeIndex<'a> {
 impl<'a> TreeIndex<'a> {
     pub fn new(repository: &'a Repository, tree: &'a TreeId) -> Result<Self> {
         let files = repository.store().files(tree)?.into_iter().collect();
- Ok(Self { repository, tree, files, texts: Mutex::default() })
+        Ok(Self { repository, tree, files, texts: Mutex::default() })
     }
 
     pub fn has(&self, path: &Path) -> bool {
@@ -68,17 +68,25 @@ impl<'a> TreeIndex<'a> {
 
     /// Whether `folder` has a file whose name starts with one of `starts`.
     pub fn has_file_starting(&self, folder: &Path, starts: &[&str]) -> bool {
-        let mut names = self.files_in(folder).filter(|it| it.iter().count() == 1).map(Path::to_string_lossy);
+        let mut names =
+            self.files_in(folder).filter(|it| it.iter().count() == 1).map(Path::to_string_lossy);
         names.any(|name| starts.iter().any(|start| name.starts_with(start)))
     }
 
     /// The text of the CI workflows and task files that concern the project in `folder`. They show
     /// which tools it uses.
     pub fn automation(&self, folder: &Path) -> Result<String> {
-        const FILES: [&str; 6] =
-            ["Makefile", "justfile", "Justfile", "Taskfile.yml", ".gitlab-ci.yml", ".pre-commit-config.yaml"];
+        const FILES: [&str; 6] = [
+            "Makefile",
+            "justfile",
+            "Justfile",
+            "Taskfile.yml",
+            ".gitlab-ci.yml",
+            ".pre-commit-config.yaml",
+        ];
         let workflows = Path::new(".github/workflows");
-        let mut files: BTreeSet<_> = self.files_in(workflows).map(|it| workflows.join(it)).collect();
+        let mut files: BTreeSet<_> =
+            self.files_in(workflows).map(|it| workflows.join(it)).collect();
         files.extend(folder.ancestors().flat_map(|it| FILES.map(|name| it.join(name))));
         files.iter().map(|file| self.read(file)).collect()
     }

@@ -32,19 +32,28 @@ use proofmark_exec::Job;
 use proofmark_repo::BuildCache;
 
 use crate::change::ImportSyntax;
-use crate::linters::Linter;
-use crate::{Check, Result};
 use crate::change::mixed::MixedFiles;
 use crate::detect::{Project, TestCommand, TreeIndex};
+use crate::linters::Linter;
 use crate::runners::HookInstaller;
 use crate::runners::shim::{ArgumentList, RealProgram};
 use crate::syntax::Syntax;
 use crate::text::words;
+use crate::{Check, Result};
 
 /// Every ecosystem. A check that wraps another ecosystem's check is preferred to it, so wrappers
 /// such as Make come first. Set-up and build steps run in the opposite order.
-pub static ALL: &[&dyn Ecosystem] =
-    &[&make::Make, &node::Node, &python::Python, &cargo::Cargo, &go::Go, &jvm::Jvm, &ruby::Ruby, &php::Php, &native::Native];
+pub static ALL: &[&dyn Ecosystem] = &[
+    &make::Make,
+    &node::Node,
+    &python::Python,
+    &cargo::Cargo,
+    &go::Go,
+    &jvm::Jvm,
+    &ruby::Ruby,
+    &php::Php,
+    &native::Native,
+];
 
 /// Support for one language or build tool: detection, telling tests from source, per-test results
 /// and coverage.
@@ -96,7 +105,11 @@ pub trait Ecosystem: Sync {
     // Build output.
 
     /// How to compile the dependencies of `check` once, if the user's build cache may lack them.
-    fn dependency_build(&self, _base: &TreeIndex, _check: &Check) -> Result<Option<DependencyBuild>> {
+    fn dependency_build(
+        &self,
+        _base: &TreeIndex,
+        _check: &Check,
+    ) -> Result<Option<DependencyBuild>> {
         Ok(None)
     }
 

@@ -304,12 +304,16 @@ impl Execution {
     pub(crate) fn is_fatal_timeout(&self) -> bool {
         let is_proof = self.trial == Trial::Red && matches!(self.step, PlanStep::Check(_));
         let is_static = matches!(self.step, PlanStep::Static(_));
-        self.exit == Exit::TimedOut && !is_proof && !is_static && self.trial != ExecutionPurpose::Spoiled
+        self.exit == Exit::TimedOut
+            && !is_proof
+            && !is_static
+            && self.trial != ExecutionPurpose::Spoiled
     }
 
     /// Whether the command succeeded, and any runner in it reached its end with no failing test.
     pub(crate) fn is_green(&self) -> bool {
-        self.exit.success() && self.report.as_ref().is_none_or(|it| it.complete && it.counts().failed == 0)
+        self.exit.success()
+            && self.report.as_ref().is_none_or(|it| it.complete && it.counts().failed == 0)
     }
 
     pub(crate) fn tests(&self) -> impl Iterator<Item = (&String, &TestResult)> {
@@ -361,7 +365,9 @@ impl TestScope {
     /// False only if this is a list of files, and the test is known to be in none of them.
     pub(crate) fn may_include(&self, test: &TestId) -> bool {
         let (Self::Files(files), Some(file)) = (self, test.file.as_deref()) else { return true };
-        let has_it = |listed: &String| is_same_test_file(listed, file) || Path::new(listed).parent() == Some(file.as_ref());
+        let has_it = |listed: &String| {
+            is_same_test_file(listed, file) || Path::new(listed).parent() == Some(file.as_ref())
+        };
         files.iter().any(has_it)
     }
 }

@@ -73,10 +73,13 @@ impl TestId {
 pub(crate) fn is_same_test_file(source: &str, reported: &str) -> bool {
     let [source, reported] = [source, reported].map(std::path::Path::new);
     let ends = |path: &std::path::Path, ends: &[&str]| {
-        path.extension().is_some_and(|it| ends.iter().any(|end| it.to_string_lossy().ends_with(end)))
+        path.extension()
+            .is_some_and(|it| ends.iter().any(|end| it.to_string_lossy().ends_with(end)))
     };
     source == reported
-        || source.file_stem() == reported.file_stem() && ends(source, &["ts", "tsx"]) && ends(reported, &["js"])
+        || source.file_stem() == reported.file_stem()
+            && ends(source, &["ts", "tsx"])
+            && ends(reported, &["js"])
 }
 
 #[cfg(test)]

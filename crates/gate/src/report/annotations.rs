@@ -43,7 +43,8 @@ fn location<'a>(
     let Judgement { evidence, .. } = judgement;
     let (subject, objection) = (finding.subject.as_str(), judgement.objection_of(finding));
     let is_a_file = evidence.change.files.iter().any(|it| it.path == subject)
- || matches!(finding.kind, FindingKind::BrokenImport | FindingKind::StaticError) && !evidence.plan.static_checks.iter().any(|it| it.command == subject);
+        || matches!(finding.kind, FindingKind::BrokenImport | FindingKind::StaticError)
+            && !evidence.plan.static_checks.iter().any(|it| it.command == subject);
     let named = objection.and_then(|it| it.paths.first()).map(String::as_str);
     let first_source = evidence.change.files.iter().find(|it| it.side.has_source());
     let path = named
@@ -57,7 +58,9 @@ fn location<'a>(
         }
         // Each line of the output is `file:line: message`.
         FindingKind::StaticError => finding.output.split(':').nth(1).and_then(|it| it.parse().ok()),
-        FindingKind::BrokenImport => evidence.change.broken_imports.iter().find(|it| it.file == path).map(|it| it.line),
+        FindingKind::BrokenImport => {
+            evidence.change.broken_imports.iter().find(|it| it.file == path).map(|it| it.line)
+        }
         FindingKind::SecretAdded => {
             evidence.change.secrets.iter().find(|it| it.file == path).and_then(|it| it.line)
         }

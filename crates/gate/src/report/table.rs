@@ -48,7 +48,8 @@ pub struct ProofLine<'a> {
 
 impl<'a> TestTable<'a> {
     pub fn new(Judgement { evidence, verdict, .. }: &'a Judgement) -> Self {
-        let warnings = verdict.findings.iter().flat_map(|it| it.subjects()).map(|it| (it, RowPriority::Warns));
+        let warnings =
+            verdict.findings.iter().flat_map(|it| it.subjects()).map(|it| (it, RowPriority::Warns));
         let proof = verdict.proof.iter().map(|it| (it.subject.as_str(), RowPriority::Proves));
         let blockers = verdict.findings.iter().filter(|it| it.blocking);
         let blockers = blockers.flat_map(|it| it.subjects()).map(|it| (it, RowPriority::Blocks));

@@ -113,13 +113,20 @@ impl InstrumentedCheck {
             .env("PROOFMARK_KEEP_GOING", if keep_going { "1" } else { "" })
             .env("PROOFMARK_OLD_TESTS", if *has_old_tests { "1" } else { "" })
             .env("PROOFMARK_INSIDE_RUNNER", "");
-        let hooks = HookInstaller { workspace, trace, scope, must_pass: check.must_pass, folder: &folder };
+        let hooks =
+            HookInstaller { workspace, trace, scope, must_pass: check.must_pass, folder: &folder };
         let job = ecosystems::ALL.iter().try_fold(job, |job, it| it.instrument(job, &hooks))?;
         let shadowed: Vec<_> =
             ecosystems::ALL.iter().flat_map(|it| it.shims(is_wrapper)).copied().collect();
         let job =
             shim::install(job, workspace.sandbox(), host.program_inside(), &folder, &shadowed)?;
-        Ok(Self { job, reports, is_wrapper, must_pass: check.must_pass, junit: junit::ReportFinder::start(&folder, command)? })
+        Ok(Self {
+            job,
+            reports,
+            is_wrapper,
+            must_pass: check.must_pass,
+            junit: junit::ReportFinder::start(&folder, command)?,
+        })
     }
 
     /// The changed statements that ran, as the hooks recorded them.
@@ -153,9 +160,11 @@ impl InstrumentedCheck {
         {
             return Ok((hooked, Vec::new()));
         }
-        let (files, mut reports): (Vec<_>, Vec<_>) = self.junit.reports(sandbox, cancel)?.into_iter().unzip();
+        let (files, mut reports): (Vec<_>, Vec<_>) =
+            self.junit.reports(sandbox, cancel)?.into_iter().unzip();
         for (file, report) in files.iter().zip(&mut reports).filter(|_| !self.must_pass) {
-            report.exit_withheld = report.counts().failed > 0 && exit.success()
+            report.exit_withheld = report.counts().failed > 0
+                && exit.success()
                 && ecosystems::ALL.iter().any(|it| it.withholds_exit(file.as_ref()));
         }
         if let Some(hooked) = &hooked {
@@ -216,12 +225,16 @@ fn is_wrapper(command: &str) -> bool {
         let calls: Vec<_> = ecosystems::languages().filter_map(|it| it.hooked_call).collect();
         pattern(&format!(r"(^|[ /])({})( |$)", calls.join("|")))
     });
-    static WRAPPER: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"[;&|\n]|^(\w+=\S* )*(make|just|task|npm|tox|nox|hatch|sh|bash) "));
+    static WRAPPER: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"[;&|\n]|^(\w+=\S* )*(make|just|task|npm|tox|nox|hatch|sh|bash) ")
+    });
     WRAPPER.is_match(&command.replace(">&", "")) || !RUNNER.is_match(command)
 }
 
 impl TestResult {
+    /// The reason that is given for a test program which made an invalid memory access.
+    pub(crate) const SEGFAULT: &str = "Segmentation fault";
+
     /// Redacts `message` and keeps only the two ends of a long one. A test that passed keeps no
     /// message.
     pub(crate) fn new(status: TestStatus, id: TestId, message: &str) -> Self {

@@ -107,7 +107,9 @@ pub struct ParsedFile {
 impl ParsedFile {
     /// Parses `text`. `None` if the language has no grammar here, or the file is very large.
     pub fn new(path: &Path, text: &str) -> Option<Self> {
-        let syntax = ecosystems::of_file(path)?.syntax().filter(|it| it.parses(path) && text.len() <= LARGEST_FILE)?;
+        let syntax = ecosystems::of_file(path)?
+            .syntax()
+            .filter(|it| it.parses(path) && text.len() <= LARGEST_FILE)?;
         let mut parser = Parser::new();
         parser.set_language(&syntax.grammar(path)).ok()?;
         Some(Self { syntax, tree: parser.parse(text, None)?, text: text.to_owned() })
@@ -142,7 +144,8 @@ impl ParsedFile {
     /// The tokens of each named child of `list`, for a grammar whose argument lists may have no
     /// brackets.
     pub fn operands(&self, list: Option<Node>) -> Vec<Vec<&str>> {
-        let children = list.map(|it| Vec::from_iter(it.named_children(&mut it.walk()))).unwrap_or_default();
+        let children =
+            list.map(|it| Vec::from_iter(it.named_children(&mut it.walk()))).unwrap_or_default();
         children.into_iter().filter(|it| !it.is_extra()).map(|it| self.tokens(it)).collect()
     }
 

@@ -240,8 +240,7 @@ impl<'t> PointFinder<'t> {
         let all = walk(file.root(), |node| {
             !self.constants.is_empty() && file.role(node) != NodeRole::NotSource
         });
-        let uses = all
-            .filter(|it| is_name(*it) && self.constants.contains(file.text_of(*it)));
+        let uses = all.filter(|it| is_name(*it) && self.constants.contains(file.text_of(*it)));
         let uses = uses.filter(|it| self.function_around(*it).is_some()).take(MOST);
         for place in uses.map(|it| self.enclosing(it)).collect::<Vec<_>>() {
             if place.1 || matches!(file.role(place.0), NodeRole::Statement | NodeRole::Assignment) {
@@ -314,7 +313,10 @@ fn body_of(function: Node) -> Option<Node> {
 }
 
 fn is_block(node: Node) -> bool {
-    matches!(node.kind(), "block" | "statement_block" | "compound_statement" | "constructor_body" | "body_statement")
+    matches!(
+        node.kind(),
+        "block" | "statement_block" | "compound_statement" | "constructor_body" | "body_statement"
+    )
 }
 
 fn is_name(node: Node) -> bool {

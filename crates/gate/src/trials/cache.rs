@@ -56,7 +56,11 @@ impl TrialRunner<'_> {
     /// step are not cached, since a base runs on the user's own installation.
     pub fn cache_as_base(&self, tree: &TreeId, executions: &[Execution]) -> Result<()> {
         if executions.iter().all(|it| it.is_green() && !matches!(it.step, PlanStep::Setup(_))) {
-            let as_base = |it: &Execution| Execution { trial: Trial::Base.into(), wrote: Vec::new(), ..it.clone() };
+            let as_base = |it: &Execution| Execution {
+                trial: Trial::Base.into(),
+                wrote: Vec::new(),
+                ..it.clone()
+            };
             self.cache(tree)?.keep(executions.iter().map(as_base).collect())?;
         }
         Ok(())
@@ -64,7 +68,13 @@ impl TrialRunner<'_> {
 
     pub fn cache(&self, tree: &TreeId) -> Result<BaseTrialCache> {
         let (gate, settings) = (self.gate, &self.settings);
-        BaseTrialCache::new(gate.workspaces, &gate.plan, &settings.selections, tree, &settings.withheld)
+        BaseTrialCache::new(
+            gate.workspaces,
+            &gate.plan,
+            &settings.selections,
+            tree,
+            &settings.withheld,
+        )
     }
 }
 
@@ -144,7 +154,9 @@ impl BaseTrialCache {
 
 fn remove_least_used(folder: &Path) {
     let mut entries: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().collect();
-    entries.sort_by_cached_key(|it| std::cmp::Reverse(it.metadata().and_then(|it| it.modified()).ok()));
+    entries.sort_by_cached_key(|it| {
+        std::cmp::Reverse(it.metadata().and_then(|it| it.modified()).ok())
+    });
     entries.iter().skip(MOST_ENTRIES).for_each(|entry| drop(fs::remove_file(entry.path())));
 }
 

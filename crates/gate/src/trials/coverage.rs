@@ -156,7 +156,8 @@ impl CoverageMeasurement<'_, '_> {
 
     /// Confirms the tests that the candidate's traced runs so far show to run changed code.
     fn read_first_run(&mut self, evidence: &Evidence) {
-        let alone = evidence.executions_of(Trial::Candidate).filter(|it| it.attempt == AttemptKind::Alone);
+        let alone =
+            evidence.executions_of(Trial::Candidate).filter(|it| it.attempt == AttemptKind::Alone);
         alone.for_each(|execution| self.read_run_alone(execution));
         for (index, labels) in self.unconfirmed(evidence) {
             let Some(first) =

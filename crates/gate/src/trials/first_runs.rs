@@ -8,10 +8,12 @@ use std::time::Duration;
 
 use tracing::debug;
 
+use super::partial_base;
 use super::runner::{TrialRunner, TrialSpec};
 use super::side_trials::{self, SideResults};
-use super::partial_base;
-use crate::{AttemptKind, Evidence, Execution, PlanStep, Result, SourceChangeKind, TestScope, Trial, change};
+use crate::{
+    AttemptKind, Evidence, Execution, PlanStep, Result, SourceChangeKind, TestScope, Trial, change,
+};
 
 /// A check that is faster than this runs all of its tests in `held`, not only the affected ones.
 /// That also exposes a new test file that tampers with other tests.
@@ -30,7 +32,11 @@ pub fn shortcut_threshold() -> Duration {
 
 /// Runs each distinct trial tree once. Returns false if a timeout or a failed build leaves nothing
 /// to compare.
-pub fn run(runner: &mut TrialRunner, substance: SourceChangeKind, evidence: &mut Evidence) -> Result<bool> {
+pub fn run(
+    runner: &mut TrialRunner,
+    substance: SourceChangeKind,
+    evidence: &mut Evidence,
+) -> Result<bool> {
     let (gate, trees) = (runner.gate, evidence.trees.clone());
     let first = |trial: Trial| TrialSpec::first(trial, trees.of(trial), &gate.plan);
     let (mut partial, mut base) = match runner.cached_base()? {
@@ -53,11 +59,14 @@ pub fn run(runner: &mut TrialRunner, substance: SourceChangeKind, evidence: &mut
         true => TestScope::Files(Vec::new()),
         false => change::affected_tests(gate.workspaces.repository(), evidence)?,
     };
-    let next = mixed.first().map_or(Some(&trees.base).filter(|_| !has_base), |it| Some(trees.of(*it)));
+    let next =
+        mixed.first().map_or(Some(&trees.base).filter(|_| !has_base), |it| Some(trees.of(*it)));
     let needs_proof = partial_base::can_be_proved(evidence, substance);
-    let (candidate, mut side) = side_trials::during(runner, evidence, &affected, !has_base, needs_proof, || {
-        runner.run_and_prefetch(&first(Trial::Candidate), next)
-    })?;
+    let (candidate, mut side) =
+        side_trials::during(runner, evidence, &affected, !has_base, needs_proof, || {
+            runner.run_and_prefetch(&first(Trial::Candidate), next)
+        })?;
+    runner.settings.had_side_trials = side.has_started;
     if runner.settings.has_shortcuts {
         runner.cache_as_base(&trees.candidate, &candidate)?;
     }
@@ -68,13 +77,15 @@ pub fn run(runner: &mut TrialRunner, substance: SourceChangeKind, evidence: &mut
     if !has_base && !is_base_deferred {
         run_whole_base(runner, &mut side, evidence)?;
     }
-    let timed_out = |evidence: &Evidence| evidence.executions.iter().any(Execution::is_fatal_timeout);
+    let timed_out =
+        |evidence: &Evidence| evidence.executions.iter().any(Execution::is_fatal_timeout);
     if timed_out(evidence) || evidence.failed_preparation(Trial::Candidate).is_some() {
         debug!("stopping the trials: a command timed out, or the candidate did not build");
         return Ok(false);
     }
     let slowest = evidence.executions.iter().map(|execution| execution.duration_ms).max();
-    runner.settings.hang_timeout = Some(MIN_HANG_TIMEOUT.max(10 * Duration::from_millis(slowest.unwrap_or(0))));
+    runner.settings.hang_timeout =
+        Some(MIN_HANG_TIMEOUT.max(10 * Duration::from_millis(slowest.unwrap_or(0))));
 
     for trial in [Trial::Held, Trial::Red].into_iter().filter(|it| !mixed.contains(it)) {
         debug!(%trial, "skipping a trial whose tree has already been run");
@@ -85,11 +96,14 @@ pub fn run(runner: &mut TrialRunner, substance: SourceChangeKind, evidence: &mut
         let last = if is_base_deferred { Trial::Base } else { Trial::Candidate };
         let executions = match side.take(&spec) {
             Some(done) => runner.announced(done),
-            None => runner.run_and_prefetch(&spec, Some(trees.of(*mixed.get(place + 1).unwrap_or(&last))))?,
+            None => runner
+                .run_and_prefetch(&spec, Some(trees.of(*mixed.get(place + 1).unwrap_or(&last))))?,
         };
         evidence.executions.extend(executions);
     }
-    if is_base_deferred && !partial_base::run(runner, partial.take(), &affected, needs_proof, evidence)? {
+    if is_base_deferred
+        && !partial_base::run(runner, partial.take(), &affected, needs_proof, evidence)?
+    {
         run_whole_base(runner, &mut side, evidence)?;
     }
     Ok(!timed_out(evidence))
@@ -97,7 +111,11 @@ pub fn run(runner: &mut TrialRunner, substance: SourceChangeKind, evidence: &mut
 
 /// Adds the whole `base` trial. If a detected build turns out to fail there too, the candidate,
 /// which stopped at that build, runs again without it.
-fn run_whole_base(runner: &mut TrialRunner, side: &mut SideResults, evidence: &mut Evidence) -> Result<()> {
+fn run_whole_base(
+    runner: &mut TrialRunner,
+    side: &mut SideResults,
+    evidence: &mut Evidence,
+) -> Result<()> {
     let (plan, trees) = (&runner.gate.plan, evidence.trees.clone());
     runner.settings.may_fail = plan.detected.clone();
     let base = match side.base.take() {
@@ -106,10 +124,15 @@ fn run_whole_base(runner: &mut TrialRunner, side: &mut SideResults, evidence: &m
     };
     evidence.executions.extend(base);
     runner.settings.may_fail = evidence.may_fail();
-    let has_checks = evidence.execution(Trial::Candidate, PlanStep::Check(0), AttemptKind::First).is_some();
+    let has_checks =
+        evidence.execution(Trial::Candidate, PlanStep::Check(0), AttemptKind::First).is_some();
     if !has_checks && evidence.failed_preparation(Trial::Candidate).is_none() {
         evidence.executions.retain(|execution| execution.trial != Trial::Candidate);
-        evidence.executions.extend(runner.run(&TrialSpec::first(Trial::Candidate, &trees.candidate, plan))?);
+        evidence.executions.extend(runner.run(&TrialSpec::first(
+            Trial::Candidate,
+            &trees.candidate,
+            plan,
+        ))?);
     }
     Ok(())
 }
@@ -118,11 +141,13 @@ fn run_whole_base(runner: &mut TrialRunner, side: &mut SideResults, evidence: &m
 fn mixed_spec(trial: Trial, affected: &TestScope, evidence: &Evidence) -> TrialSpec {
     let mut spec = TrialSpec::first(trial, evidence.trees.of(trial), &evidence.plan);
     for (index, scope) in &mut spec.checks {
-        let seen = evidence.execution(Trial::Candidate, PlanStep::Check(*index), AttemptKind::First);
+        let seen =
+            evidence.execution(Trial::Candidate, PlanStep::Check(*index), AttemptKind::First);
         let is_quick = seen.is_some_and(|it| Duration::from_millis(it.duration_ms) < QUICK_CHECK);
         // A check that is judged by its exit status must run in full, or the statuses cannot be
         // compared.
-        let whole = evidence.plan.checks[*index].must_pass || seen.is_none_or(|it| it.report.is_none());
+        let whole =
+            evidence.plan.checks[*index].must_pass || seen.is_none_or(|it| it.report.is_none());
         if !(whole || is_quick && trial == Trial::Held) {
             *scope = affected.clone();
         }

@@ -11,9 +11,11 @@ use walkdir::WalkDir;
 use super::Gate;
 use super::runner::{TrialRunner, TrialSpec};
 use crate::change::is_runner_config;
-use crate::verdict::{CheckComparison, CheckResults, TestState};
 use crate::detect::TreeIndex;
-use crate::{AttemptKind, Check, wrappers, Evidence, ExecutionPurpose, Result, TestStatus, Trial, ecosystems};
+use crate::verdict::{CheckComparison, CheckResults, TestState};
+use crate::{
+    AttemptKind, Check, Evidence, ExecutionPurpose, Result, TestStatus, Trial, ecosystems, wrappers,
+};
 
 impl Gate<'_> {
     /// The ignored paths that no trial gets, because they could change its results from outside the
@@ -40,8 +42,12 @@ impl Gate<'_> {
             for check in builds.chain(self.plan.checks.iter().cloned()) {
                 commands += &(wrappers::expand(repository.store(), &self.base, &check)? + "\n");
             }
-            for (entry, ecosystem) in unknown.iter().flat_map(|it| ecosystems::ALL.iter().map(move |of| (it, of))) {
-                withheld.extend(ecosystem.rebuilds(&base, &entry.path, &commands)?.then(|| entry.path.clone()));
+            for (entry, ecosystem) in
+                unknown.iter().flat_map(|it| ecosystems::ALL.iter().map(move |of| (it, of)))
+            {
+                withheld.extend(
+                    ecosystem.rebuilds(&base, &entry.path, &commands)?.then(|| entry.path.clone()),
+                );
             }
         }
         withheld.extend(unknown.into_iter().map(|it| it.path).filter(|it| is_runner_config(it)));
@@ -132,9 +138,9 @@ fn given_to_trials<'i>(
     runner: &TrialRunner,
     ignored: &'i [IgnoredPath],
 ) -> impl Iterator<Item = &'i IgnoredPath> {
-    ignored
-        .iter()
-        .filter(|it| it.kind == IgnoredKind::Unknown && !runner.settings.withheld.contains(&it.path))
+    ignored.iter().filter(|it| {
+        it.kind == IgnoredKind::Unknown && !runner.settings.withheld.contains(&it.path)
+    })
 }
 
 /// The files under `entry` that the patch may refer to: it mentions their name, it has their folder

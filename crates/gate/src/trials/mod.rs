@@ -27,7 +27,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use proofmark_exec::Cancel;
-use proofmark_repo::{BuildLayer, IgnoredPath, Sha256, TrialOptions, TreeId, Workspaces};
+use proofmark_repo::{BuildLayer, IgnoredPath, Sha256, TreeId, TrialOptions, Workspaces};
 use tracing::debug;
 
 use crate::change::{self, ChangedCode, SplitChange};
@@ -35,8 +35,8 @@ use crate::detect::TreeIndex;
 use crate::evidence::SCHEMA_VERSION;
 use crate::verdict::CheckComparison;
 use crate::{
-    AttemptKind, Check, Event, Evidence, Execution, ExecutionPurpose, Plan, Result,
-    RunId, TestScope, Trial, Verdict, verdict,
+    AttemptKind, Check, Event, Evidence, Execution, ExecutionPurpose, Plan, Result, RunId,
+    TestScope, Trial, Verdict, verdict,
 };
 pub(crate) use observations::Observations;
 use runner::{RunSettings, TrialRunner, TrialSpec};
@@ -120,7 +120,13 @@ impl<'a> Gate<'a> {
         let options = TrialOptions { is_offline: false, build_layers };
         let may_fail = self.plan.detected.clone();
         let settings = RunSettings { withheld, may_fail, ..RunSettings::default() };
-        TrialRunner { gate: self, supply: WorkspaceSupply::new(self.workspaces, options), settings, cancel, events }
+        TrialRunner {
+            gate: self,
+            supply: WorkspaceSupply::new(self.workspaces, options),
+            settings,
+            cancel,
+            events,
+        }
     }
 
     /// Runs the trials for `candidate` and gives the verdict.
@@ -139,7 +145,9 @@ impl<'a> Gate<'a> {
         };
         let mut runner = self.runner(withheld, &layers, cancel, events);
         let (patch, mut evidence, code) =
-            runner.supply.prefetch_during(first, &runner.settings.withheld, || self.analyse_diff(candidate))?;
+            runner.supply.prefetch_during(first, &runner.settings.withheld, || {
+                self.analyse_diff(candidate)
+            })?;
         if !evidence.change.files.is_empty() {
             evidence.selections =
                 change::select_tests(self.workspaces.repository().store(), &evidence)?;
@@ -147,8 +155,13 @@ impl<'a> Gate<'a> {
             runner.settings.has_shortcuts = self.plan.shortcuts;
             let diff_only = evidence.clone();
             self.gather_evidence(&mut runner, &ignored, &patch, &code, &mut evidence)?;
-            if !partial_base::gives_the_full_verdict(&evidence) {
-                debug!("starting again without shortcuts: the verdict depends on the whole base");
+            let is_disturbed =
+                runner.settings.had_side_trials && side_trials::may_have_disturbed(&evidence);
+            if is_disturbed || !partial_base::gives_the_full_verdict(&evidence) {
+                debug!(
+                    is_disturbed,
+                    "starting again without shortcuts, which may have changed the verdict"
+                );
                 (evidence, runner.settings.has_shortcuts) = (diff_only, false);
                 self.gather_evidence(&mut runner, &ignored, &patch, &code, &mut evidence)?;
             }
@@ -175,8 +188,10 @@ impl<'a> Gate<'a> {
             code,
         )?;
         let traced = code.files.iter().filter(|file| !file.points.is_empty());
-        runner.settings.trace.files = traced.map(|file| (file.path.clone(), file.points.clone())).collect();
-        runner.settings.trace.changed = evidence.change.files.iter().map(|file| file.path.clone()).collect();
+        runner.settings.trace.files =
+            traced.map(|file| (file.path.clone(), file.points.clone())).collect();
+        runner.settings.trace.changed =
+            evidence.change.files.iter().map(|file| file.path.clone()).collect();
         let entries =
             copies.iter().filter_map(|(_, copy)| Some(copy.entry.as_ref()?.display().to_string()));
         let changed =
@@ -234,8 +249,7 @@ impl<'a> Gate<'a> {
         };
         Ok((patch, evidence, code))
     }
-
-    }
+}
 
 /// Runs the tests that decide the verdict again, to tell flaky tests from broken ones.
 fn run_deciding_tests_again(runner: &TrialRunner, evidence: &mut Evidence) -> Result<()> {

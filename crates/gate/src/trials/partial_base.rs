@@ -14,8 +14,8 @@ use super::first_runs::shortcut_threshold;
 use super::runner::{TrialRunner, TrialSpec};
 use crate::verdict::{CheckComparison, TestState};
 use crate::{
-    AttemptKind, Evidence, Execution, PlanStep, ProofStrength, Result, SourceChangeKind, TestScope, TestStatus,
-    Trial, ecosystems, verdict,
+    AttemptKind, Evidence, Execution, PlanStep, ProofStrength, Result, SourceChangeKind, TestScope,
+    TestStatus, Trial, ecosystems, verdict,
 };
 
 pub fn is_partial(executions: &[Execution]) -> bool {
@@ -24,7 +24,8 @@ pub fn is_partial(executions: &[Execution]) -> bool {
 
 /// Whether a test that fails on the base could prove the change.
 pub fn can_be_proved(evidence: &Evidence, substance: SourceChangeKind) -> bool {
-    substance != SourceChangeKind::Comments && evidence.change.files.iter().any(|it| it.side.has_source())
+    substance != SourceChangeKind::Comments
+        && evidence.change.files.iter().any(|it| it.side.has_source())
 }
 
 /// Whether the candidate is green, and slow in a runner that can leave tests out.
@@ -35,8 +36,12 @@ pub fn may_suffice(evidence: &Evidence) -> bool {
 }
 
 fn can_leave_out(execution: &Execution) -> bool {
-    let lists_tests = |runner: &String| ecosystems::languages().any(|it| it.listing_runners.contains(&&**runner));
-    execution.report.as_ref().is_some_and(|it| !it.runners.is_empty() && it.runners.keys().all(lists_tests))
+    let lists_tests =
+        |runner: &String| ecosystems::languages().any(|it| it.listing_runners.contains(&&**runner));
+    execution
+        .report
+        .as_ref()
+        .is_some_and(|it| !it.runners.is_empty() && it.runners.keys().all(lists_tests))
 }
 
 /// Adds a partial base to `evidence`, which has the other three trials. Returns false, and adds
@@ -48,15 +53,21 @@ pub fn run(
     needs_proof: bool,
     evidence: &mut Evidence,
 ) -> Result<bool> {
-    let fails_in_red = evidence.executions_of(Trial::Red).flat_map(Execution::tests).any(|(_, it)| it.status == TestStatus::Failed);
+    let fails_in_red = evidence
+        .executions_of(Trial::Red)
+        .flat_map(Execution::tests)
+        .any(|(_, it)| it.status == TestStatus::Failed);
     if needs_proof && !fails_in_red {
         debug!("running the whole base: only an old test that failed there can prove the change");
         return Ok(false);
     }
     let mut spec = TrialSpec::first(Trial::Base, &evidence.trees.base, &evidence.plan);
     for (index, scope) in &mut spec.checks {
-        let candidate = evidence.execution(Trial::Candidate, PlanStep::Check(*index), AttemptKind::First);
-        if let Some(candidate) = candidate.filter(|it| can_leave_out(it) && !evidence.plan.checks[*index].must_pass) {
+        let candidate =
+            evidence.execution(Trial::Candidate, PlanStep::Check(*index), AttemptKind::First);
+        if let Some(candidate) =
+            candidate.filter(|it| can_leave_out(it) && !evidence.plan.checks[*index].must_pass)
+        {
             *scope = TestScope::Except(to_leave_out(candidate, affected, evidence));
         }
     }
@@ -83,7 +94,11 @@ pub fn run(
 
 /// The tests that pass on the candidate. If only tests changed, the base is also `held`, and so has
 /// to run the affected ones.
-fn to_leave_out(candidate: &Execution, affected: &TestScope, evidence: &Evidence) -> BTreeSet<String> {
+fn to_leave_out(
+    candidate: &Execution,
+    affected: &TestScope,
+    evidence: &Evidence,
+) -> BTreeSet<String> {
     let is_also_held = evidence.trees.held == evidence.trees.base;
     let passed = candidate.tests().filter(|(_, it)| it.status == TestStatus::Passed);
     let unneeded = passed.filter(|(_, it)| !is_also_held || !affected.may_include(&it.id));
@@ -95,21 +110,29 @@ fn shows_nothing(evidence: &Evidence) -> bool {
     let is_green = |trial| evidence.executions_of(trial).all(Execution::is_green);
     let agrees = |check: CheckComparison| {
         let (base, candidate) = (check.on(Trial::Base), check.on(Trial::Candidate));
-        let runners = [base, candidate].map(|it| it.report().map(|it| Vec::from_iter(it.runners.keys())));
+        let runners =
+            [base, candidate].map(|it| it.report().map(|it| Vec::from_iter(it.runners.keys())));
         let mut old_tests = base.tests().chain(check.on(Trial::Held).tests());
         runners[0] == runners[1]
             && old_tests.all(|(label, old)| candidate.status_of(label) == Some(old.status))
-            && check.rows().iter().all(|row| Trial::ALL.iter().all(|it| row.seen(*it).state != TestState::Flaky))
+            && check
+                .rows()
+                .iter()
+                .all(|row| Trial::ALL.iter().all(|it| row.seen(*it).state != TestState::Flaky))
     };
-    [Trial::Base, Trial::Candidate, Trial::Held].into_iter().all(is_green) && CheckComparison::all(evidence).all(agrees)
+    [Trial::Base, Trial::Candidate, Trial::Held].into_iter().all(is_green)
+        && CheckComparison::all(evidence).all(agrees)
 }
 
 /// Whether the whole base could add no more to the verdict than further proving tests. This is
 /// asked again after the retries and the coverage, either of which can undo the proof.
 pub fn gives_the_full_verdict(evidence: &Evidence) -> bool {
-    let Some(coverage) = evidence.coverage.as_ref().filter(|_| is_partial(&evidence.executions)) else {
+    let Some(coverage) = evidence.coverage.as_ref().filter(|_| is_partial(&evidence.executions))
+    else {
         return true;
     };
-    let is_proved = || verdict(evidence).proof.first().is_some_and(|it| it.strength == ProofStrength::TestFailed);
+    let is_proved = || {
+        verdict(evidence).proof.first().is_some_and(|it| it.strength == ProofStrength::TestFailed)
+    };
     shows_nothing(evidence) && (!can_be_proved(evidence, coverage.substance) || is_proved())
 }

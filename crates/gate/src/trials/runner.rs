@@ -94,6 +94,8 @@ pub struct RunSettings {
     /// A shorter time limit for checks that are expected to fail, in `red` and `spoiled`.
     pub hang_timeout: Option<Duration>,
     pub has_shortcuts: bool,
+    /// Whether other trials ran beside the candidate's.
+    pub had_side_trials: bool,
 }
 
 impl TrialRunner<'_> {
@@ -173,7 +175,9 @@ impl TrialRunner<'_> {
                 break;
             }
             self.refuse_foreign_imports(&workspace, spec)?;
-            if self.is_worth_keeping(spec, &done) && self.written(&workspace, &spec.tree)?.is_empty() {
+            if self.is_worth_keeping(spec, &done)
+                && self.written(&workspace, &spec.tree)?.is_empty()
+            {
                 self.supply.keep_built(&spec.tree, workspace);
             }
         }
@@ -184,9 +188,11 @@ impl TrialRunner<'_> {
     fn is_worth_keeping(&self, spec: &TrialSpec, done: &[Execution]) -> bool {
         let mut runners = done.iter().flat_map(|it| &it.report).flat_map(|it| it.runners.keys());
         self.settings.has_shortcuts
-            && (spec.trial == Trial::Candidate || spec.trial == Trial::Red)
+            && matches!(spec.trial, ExecutionPurpose::Trial(_))
             && spec.without.is_empty()
-            && runners.any(|runner| ecosystems::languages().any(|it| it.compiles_slowly && it.programs.contains(&&**runner)))
+            && runners.any(|runner| {
+                ecosystems::languages().any(|it| it.compiles_slowly && it.is_run_by(runner))
+            })
     }
 
     /// Prepares `workspace` and runs `work` there without emitting events. This is used to learn
@@ -307,8 +313,10 @@ impl TrialRunner<'_> {
         (self.events)(Event::CheckStarted { trial, attempt, command: command.to_owned() });
         let limit = self.gate.plan.check_timeout();
         let is_meant_to_fail = trial == Trial::Red || trial == ExecutionPurpose::Spoiled;
-        let hang_timeout =
-            self.settings.hang_timeout.filter(|_| is_meant_to_fail && matches!(step, PlanStep::Check(_)));
+        let hang_timeout = self
+            .settings
+            .hang_timeout
+            .filter(|_| is_meant_to_fail && matches!(step, PlanStep::Check(_)));
         let job = job
             .timeout(hang_timeout.map_or(limit, |hang_timeout| hang_timeout.min(limit)))
             .keep(LOG_BYTES);

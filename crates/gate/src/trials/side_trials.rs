@@ -18,8 +18,11 @@ use super::runner::{RunSettings, TrialRunner, TrialSpec};
 use super::workspace_supply::WorkspaceSupply;
 use super::{Gate, coverage};
 use crate::change::is_manifest;
-use crate::verdict::fails_alike;
-use crate::{AttemptKind, Evidence, Execution, PlanStep, Result, TestScope, TestStatus, Trial, ecosystems, wrappers};
+use crate::verdict::{CheckComparison, TestState, fails_alike};
+use crate::{
+    AttemptKind, Evidence, Execution, PlanStep, Result, TestScope, TestStatus, Trial, ecosystems,
+    wrappers,
+};
 
 /// How long the side trials of `held` and `red` may outlast the candidate. The usual runs, which
 /// know a time limit for a hanging test, take over after that.
@@ -28,6 +31,8 @@ const GRACE: Duration = Duration::from_secs(30);
 /// The side trials whose results can be used.
 #[derive(Default)]
 pub struct SideResults {
+    /// Whether any side trial started, usable or not.
+    pub has_started: bool,
     pub base: Option<Vec<Execution>>,
     held: Option<Vec<Execution>>,
     /// The first run of `red`, then the retries of its failing tests on the candidate and on `red`.
@@ -39,7 +44,11 @@ impl SideResults {
     pub fn take(&mut self, spec: &TrialSpec) -> Option<Vec<Execution>> {
         let done = if spec.trial == Trial::Held { self.held.take() } else { self.red.take() }?;
         let has_run = |(index, scope): &(usize, TestScope)| {
-            done.iter().any(|it| it.attempt == AttemptKind::First && it.step == PlanStep::Check(*index) && it.scope == *scope)
+            done.iter().any(|it| {
+                it.attempt == AttemptKind::First
+                    && it.step == PlanStep::Check(*index)
+                    && it.scope == *scope
+            })
         };
         spec.checks.iter().all(has_run).then_some(done)
     }
@@ -52,12 +61,18 @@ impl SideResults {
             false => agrees(it),
         };
         let confirmed = Self {
+            has_started: self.has_started,
             base: self.base.filter(|it| it.iter().all(agrees)),
             held: self.held.filter(|it| it.iter().all(agrees)),
             red: self.red.filter(|it| it.iter().all(is_sound_red)),
         };
-        let Self { base, held, red } = &confirmed;
-        debug!(base = base.is_some(), held = held.is_some(), red = red.is_some(), "usable side trials");
+        let Self { base, held, red, .. } = &confirmed;
+        debug!(
+            base = base.is_some(),
+            held = held.is_some(),
+            red = red.is_some(),
+            "usable side trials"
+        );
         confirmed
     }
 }
@@ -77,7 +92,8 @@ pub fn during(
     };
     let (small, large) = (runner.cancel.until(None), runner.cancel.until(None));
     let options = TrialOptions { is_offline: true, ..runner.supply.options };
-    let side = SideRunner { gate: runner.gate, settings: &runner.settings, options, evidence, affected };
+    let side =
+        SideRunner { gate: runner.gate, settings: &runner.settings, options, evidence, affected };
     let has_red = evidence.trees.distinct().contains(&Trial::Red);
     // A partial base is expected to do, unless `red` turns out to prove nothing.
     let expects_partial = lists_tests && (has_red || !needs_proof);
@@ -86,24 +102,33 @@ pub fn during(
     thread::scope(|scope| {
         let (side, small, large) = (&side, &small, &large);
         let trials = scope.spawn(move || {
-            if candidate_ended.recv_timeout(shortcut_threshold() / 5) != Err(RecvTimeoutError::Timeout) {
+            if candidate_ended.recv_timeout(shortcut_threshold() / 5)
+                != Err(RecvTimeoutError::Timeout)
+            {
                 return SideResults::default();
             }
             let early = (needs_base && !expects_partial).then(|| scope.spawn(|| side.base(large)));
             let red = has_red.then(|| side.red(small)).flatten();
             let held = side.held(small);
             drop(small_running);
-            let is_proved = red.iter().flatten().flat_map(Execution::tests).any(|(_, it)| it.status == TestStatus::Failed);
+            let is_proved = red
+                .iter()
+                .flatten()
+                .flat_map(Execution::tests)
+                .any(|(_, it)| it.status == TestStatus::Failed);
             let is_late = candidate_ended.try_recv() == Err(mpsc::TryRecvError::Disconnected);
             let base = match early {
                 Some(early) => early.join().unwrap_or_else(|it| resume_unwind(it)),
-                None => (needs_base && needs_proof && !is_proved && !is_late).then(|| side.base(large)).flatten(),
+                None => (needs_base && needs_proof && !is_proved && !is_late)
+                    .then(|| side.base(large))
+                    .flatten(),
             };
-            SideResults { base, held, red }
+            SideResults { has_started: true, base, held, red }
         });
         let candidate = run_candidate();
         drop(running);
-        let has_results = candidate.as_ref().is_ok_and(|it| it.iter().any(|it| it.report.is_some()));
+        let has_results =
+            candidate.as_ref().is_ok_and(|it| it.iter().any(|it| it.report.is_some()));
         if !has_results || started.elapsed() < shortcut_threshold() {
             large.cancel();
         } else {
@@ -115,6 +140,26 @@ pub fn during(
         let results = results.confirmed_by(&candidate);
         Ok((candidate, results))
     })
+}
+
+/// Whether the candidate's run shows what a side trial would cause if the two shared something
+/// after all, such as a database behind a Unix socket: a flaky test, or a run that was cut short.
+pub fn may_have_disturbed(evidence: &Evidence) -> bool {
+    let is_cut_short = |it: &Execution| {
+        !it.is_green()
+            && !it.is_fatal_timeout()
+            && it.report.as_ref().is_none_or(|it| !it.complete || it.counts().passed == 0)
+    };
+    let is_flaky = |check: CheckComparison| {
+        check
+            .rows()
+            .iter()
+            .any(|row| Trial::ALL.iter().any(|it| row.seen(*it).state == TestState::Flaky))
+    };
+    let mut checks = evidence
+        .executions_of(Trial::Candidate)
+        .filter(|it| matches!(it.step, PlanStep::Check(_)) && it.attempt == AttemptKind::First);
+    checks.any(is_cut_short) || CheckComparison::all(evidence).any(is_flaky)
 }
 
 /// `None` if side trials are unsafe or would not save time. Otherwise, whether every check's runner
@@ -132,12 +177,14 @@ fn is_worthwhile(runner: &TrialRunner, evidence: &Evidence) -> Result<Option<boo
     }
     let mut lists_tests = true;
     for check in &evidence.plan.checks {
-        let commands = wrappers::expand(workspaces.repository().store(), &evidence.trees.candidate, check)?;
+        let commands =
+            wrappers::expand(workspaces.repository().store(), &evidence.trees.candidate, check)?;
         let used = Vec::from_iter(ecosystems::languages().filter(|it| it.is_run_by(&commands)));
         if used.iter().any(|it| it.compiles_slowly) {
             return Ok(None);
         }
-        lists_tests &= check.must_pass || !used.is_empty() && used.iter().all(|it| !it.listing_runners.is_empty());
+        lists_tests &= check.must_pass
+            || !used.is_empty() && used.iter().all(|it| !it.listing_runners.is_empty());
     }
     Ok(Some(lists_tests))
 }
@@ -155,14 +202,23 @@ impl SideRunner<'_> {
     /// An error gives `None`. The usual run then meets it again, and reports it.
     fn run(&self, spec: &TrialSpec, cancel: &Cancel) -> Option<Vec<Execution>> {
         let supply = WorkspaceSupply::new(self.gate.workspaces, self.options);
-        let runner = TrialRunner { gate: self.gate, supply, settings: self.settings.clone(), cancel, events: &|_| {} };
+        let runner = TrialRunner {
+            gate: self.gate,
+            supply,
+            settings: self.settings.clone(),
+            cancel,
+            events: &|_| {},
+        };
         (!cancel.is_cancelled()).then(|| runner.run(spec).ok())?
     }
 
     fn first(&self, trial: Trial, scope: &TestScope) -> TrialSpec {
         let plan = &self.evidence.plan;
         let mut spec = TrialSpec::first(trial, self.evidence.trees.of(trial), plan);
-        spec.checks.iter_mut().filter(|it| !plan.checks[it.0].must_pass).for_each(|it| it.1 = scope.clone());
+        spec.checks
+            .iter_mut()
+            .filter(|it| !plan.checks[it.0].must_pass)
+            .for_each(|it| it.1 = scope.clone());
         spec
     }
 
@@ -184,7 +240,8 @@ impl SideRunner<'_> {
         let mut retry = TrialSpec::new(Trial::Red, &trees.red, AttemptKind::Retry);
         for first in done.iter().filter(|it| !it.is_green()) {
             let PlanStep::Check(index) = first.step else { return None };
-            let failed = Vec::from_iter(first.tests().filter(|(_, it)| it.status == TestStatus::Failed));
+            let failed =
+                Vec::from_iter(first.tests().filter(|(_, it)| it.status == TestStatus::Failed));
             let has_unloaded = first.tests().any(|(_, it)| it.status == TestStatus::Unloaded);
             let files = failed.iter().map(|(label, it)| ((*label).clone(), it.id.file.clone()));
             let scope = TestScope::Tests(files.collect());
@@ -192,7 +249,9 @@ impl SideRunner<'_> {
             if failed.is_empty() || has_unloaded {
                 control.checks.push((index, first.scope.clone()));
             } else if control.checks.is_empty() && coverage::are_one_test(&failed) {
-                control.ids.extend(failed.iter().map(|(label, it)| ((*label).clone(), it.id.clone())));
+                control
+                    .ids
+                    .extend(failed.iter().map(|(label, it)| ((*label).clone(), it.id.clone())));
                 control.checks.push((index, scope));
             } else {
                 control.checks.push((index, scope));
@@ -220,18 +279,26 @@ fn agrees_with(execution: &Execution, candidate: &[Execution]) -> bool {
     let (Some(report), Some(own_report)) = (&execution.report, &own.report) else {
         return execution.is_green() && execution.report.is_none() && own.report.is_none();
     };
-    let is_same = |(label, result): (&String, &crate::TestResult)| match own_report.tests.get(label) {
-        Some(own) if own.status == result.status => result.status <= TestStatus::Passed || fails_alike(result, own),
+    let is_same = |(label, result): (&String, &crate::TestResult)| match own_report.tests.get(label)
+    {
+        Some(own) if own.status == result.status => {
+            result.status <= TestStatus::Passed || fails_alike(result, own)
+        }
         _ => result.status == TestStatus::Passed,
     };
-    let explains_exit = execution.exit.success() || report.counts().failed > 0 && execution.exit == own.exit;
+    let explains_exit =
+        execution.exit.success() || report.counts().failed > 0 && execution.exit == own.exit;
     report.complete && explains_exit && execution.tests().all(is_same)
 }
 
 /// Whether a run of `red` ended by itself, and skipped only tests that the candidate skips too.
 fn skips_no_more_than(execution: &Execution, candidate: &[Execution]) -> bool {
     let own = counterpart(execution, candidate).and_then(|it| it.report.as_ref());
-    let is_skipped = |label: &String| own.and_then(|it| it.tests.get(label)).is_some_and(|it| it.status == TestStatus::Skipped);
+    let is_skipped = |label: &String| {
+        own.and_then(|it| it.tests.get(label)).is_some_and(|it| it.status == TestStatus::Skipped)
+    };
     matches!(execution.exit, proofmark_exec::Exit::Code(_))
-        && execution.tests().all(|(label, it)| it.status != TestStatus::Skipped || is_skipped(label))
+        && execution
+            .tests()
+            .all(|(label, it)| it.status != TestStatus::Skipped || is_skipped(label))
 }

@@ -13,7 +13,9 @@ use crate::detect::TreeIndex;
 use crate::ecosystems::DependencyBuild;
 use crate::linters::{self, Linter};
 use crate::runners::in_folder;
-use crate::{AttemptKind, Diagnostic, Evidence, ExecutionPurpose, PlanStep, Result, StaticCheckResult, text};
+use crate::{
+    AttemptKind, Diagnostic, Evidence, ExecutionPurpose, PlanStep, Result, StaticCheckResult, text,
+};
 
 pub fn run(runner: &TrialRunner, evidence: &mut Evidence) -> Result<()> {
     let TrialRunner { gate, cancel, events, settings, .. } = runner;
@@ -27,18 +29,40 @@ pub fn run(runner: &TrialRunner, evidence: &mut Evidence) -> Result<()> {
         let base = TreeIndex::new(repository, &gate.base)?;
         let mut layers = Vec::new();
         if let Some(cache) = (linter.cache)(&base, check.folder.as_ref())? {
-            let build = DependencyBuild { cache, folder: (&check.folder).into(), command: check.command.clone() };
-            layers.extend(build_layers::open(gate, &base, build, &settings.withheld, cancel, events)?);
+            let build = DependencyBuild {
+                cache,
+                folder: (&check.folder).into(),
+                command: check.command.clone(),
+            };
+            layers.extend(build_layers::open(
+                gate,
+                &base,
+                build,
+                &settings.withheld,
+                cancel,
+                events,
+            )?);
         }
         let runner = gate.runner(settings.withheld.clone(), &layers, cancel, events);
         let (tree, changed_settings) = linter.with_settings_of(&base, &evidence.trees.candidate)?;
         let mut diagnose = |purpose, tree: &TreeId| {
-            diagnose(&runner, linter, index, &TrialSpec::new(purpose, tree, AttemptKind::First), evidence)
+            diagnose(
+                &runner,
+                linter,
+                index,
+                &TrialSpec::new(purpose, tree, AttemptKind::First),
+                evidence,
+            )
         };
         let candidate = diagnose(ExecutionPurpose::Lint, &tree)?;
         let is_clean = candidate.as_ref().is_some_and(Vec::is_empty);
         let base = if is_clean { None } else { diagnose(ExecutionPurpose::LintBase, &gate.base)? };
-        evidence.static_checks.push(StaticCheckResult { check: index, candidate, base, changed_settings });
+        evidence.static_checks.push(StaticCheckResult {
+            check: index,
+            candidate,
+            base,
+            changed_settings,
+        });
     }
     Ok(())
 }
@@ -55,7 +79,8 @@ fn diagnose(
     let workspace = runner.supply.fresh(&spec.tree, &runner.settings.withheld)?;
     runner.prepare(&workspace, spec, &mut Vec::new())?;
     let job = Job::shell(in_folder(&check.folder, &check.command)).env("NO_COLOR", "1");
-    let execution = runner.execute(&workspace, spec, PlanStep::Static(index), &check.command, job)?;
+    let execution =
+        runner.execute(&workspace, spec, PlanStep::Static(index), &check.command, job)?;
     runner.emit_finished(&execution);
     let mut found = linter.parse(&execution.log, workspace.sandbox().cwd(), check.folder.as_ref());
     add_source_lines(runner.gate.workspaces.repository().store(), &spec.tree, &mut found)?;
@@ -65,7 +90,11 @@ fn diagnose(
     Ok(is_usable.then_some(found))
 }
 
-fn add_source_lines(store: &ObjectStore, tree: &TreeId, diagnostics: &mut [Diagnostic]) -> Result<()> {
+fn add_source_lines(
+    store: &ObjectStore,
+    tree: &TreeId,
+    diagnostics: &mut [Diagnostic],
+) -> Result<()> {
     /// Reading a file runs git twice. Beyond this many files, diagnostics are matched by message
     /// alone.
     const MOST_FILES: usize = 200;
@@ -73,9 +102,14 @@ fn add_source_lines(store: &ObjectStore, tree: &TreeId, diagnostics: &mut [Diagn
     let mut texts: HashMap<String, String> = HashMap::new();
     for diagnostic in diagnostics.iter_mut().filter(|it| !it.file.starts_with(['/', '.'])) {
         if texts.len() < MOST_FILES && !texts.contains_key(&diagnostic.file) {
-            texts.insert(diagnostic.file.clone(), text::read(store, tree, diagnostic.file.as_ref())?);
+            texts.insert(
+                diagnostic.file.clone(),
+                text::read(store, tree, diagnostic.file.as_ref())?,
+            );
         }
-        let line = texts.get(&diagnostic.file).and_then(|it| it.lines().nth(diagnostic.line.wrapping_sub(1)));
+        let line = texts
+            .get(&diagnostic.file)
+            .and_then(|it| it.lines().nth(diagnostic.line.wrapping_sub(1)));
         diagnostic.source = line.unwrap_or_default().trim().chars().take(LONGEST_LINE).collect();
     }
     Ok(())

@@ -73,7 +73,8 @@ impl<'a> WorkspaceSupply<'a> {
     }
 
     pub fn take_built(&self, tree: &TreeId) -> Option<Workspace<'a>> {
-        let (_, mut workspace) = self.built.borrow_mut().extract_if(.., |it| it.0 == *tree).next()?;
+        let (_, mut workspace) =
+            self.built.borrow_mut().extract_if(.., |it| it.0 == *tree).next()?;
         workspace.restart().is_ok().then_some(workspace)
     }
 }

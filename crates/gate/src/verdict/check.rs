@@ -8,7 +8,8 @@ use super::proof::PotentialProof;
 use super::results::TestState;
 use super::test_findings::{self, list_briefly};
 use super::{
-    ProofStrength, ProvingTest, VerdictBuilder, exit_status, grouping, original_tests, preexisting_failures,
+    ProofStrength, ProvingTest, VerdictBuilder, exit_status, grouping, original_tests,
+    preexisting_failures,
 };
 use crate::{Finding, FindingKind, TestEditEffect, TestFamily, TestSelection, Trial};
 
@@ -53,7 +54,7 @@ fn judge_by_tests(check: &CheckComparison, builder: &mut VerdictBuilder) {
     builder.tests.skipped += counts.skipped;
     if check.on(Trial::Base).tests().next().is_none()
         && check.on(Trial::Held).tests().next().is_none()
- && !check.on(Trial::Base).is_partial()
+        && !check.on(Trial::Base).is_partial()
     {
         let note = "ran no test on the base, so there were no old results to compare with";
         builder.notes.push(format!("`{}` {note}.", check.check.command));
@@ -74,7 +75,11 @@ fn judge_by_tests(check: &CheckComparison, builder: &mut VerdictBuilder) {
             return;
         }
     }
-    builder.findings.extend(grouping::by_cause(check, &rows, test_findings::of_tests(check, &classified)));
+    builder.findings.extend(grouping::by_cause(
+        check,
+        &rows,
+        test_findings::of_tests(check, &classified),
+    ));
     builder.findings.extend(exit_status::dropped_step(check));
     builder.findings.extend(preexisting_failures::hidden_failures(check));
     builder.potential_proof.extend(potential_proof(check, &classified));

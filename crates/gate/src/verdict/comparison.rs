@@ -153,7 +153,7 @@ impl<'a> CheckComparison<'a> {
                 base,
                 candidate,
                 held,
-red: either(Trial::Red, new_label, label).unwrap_or(base),
+                red: either(Trial::Red, new_label, label).unwrap_or(base),
             })
         };
         let arrived: std::collections::HashSet<_> = moves.values().collect();

@@ -16,17 +16,25 @@ pub fn by_cause(check: &CheckComparison, rows: &[TestRow], findings: Vec<Finding
     };
     let (mut others, mut groups) = (Vec::new(), Vec::<Vec<(&TestRow, Finding)>>::new());
     for finding in findings {
-        let can_group = matches!(finding.kind, FindingKind::TestWeakened | FindingKind::TestRemoved) && !is_settled(&finding.id);
-        let Some(row) = can_group.then(|| rows.iter().find(|row| row.label == finding.subject)).flatten() else {
+        let can_group =
+            matches!(finding.kind, FindingKind::TestWeakened | FindingKind::TestRemoved)
+                && !is_settled(&finding.id);
+        let Some(row) =
+            can_group.then(|| rows.iter().find(|row| row.label == finding.subject)).flatten()
+        else {
             others.push(finding);
             continue;
         };
-        let is_linked = |(other, it): &(&TestRow, Finding)| it.kind == finding.kind && share_a_cause(row, other);
-        let mut group: Vec<_> = groups.extract_if(.., |group| group.iter().any(is_linked)).flatten().collect();
+        let is_linked = |(other, it): &(&TestRow, Finding)| {
+            it.kind == finding.kind && share_a_cause(row, other)
+        };
+        let mut group: Vec<_> =
+            groups.extract_if(.., |group| group.iter().any(is_linked)).flatten().collect();
         group.push((row, finding));
         groups.push(group);
     }
-    others.extend(groups.into_iter().map(|group| merge(group.into_iter().map(|it| it.1).collect())));
+    others
+        .extend(groups.into_iter().map(|group| merge(group.into_iter().map(|it| it.1).collect())));
     others
 }
 
@@ -35,14 +43,21 @@ pub fn by_cause(check: &CheckComparison, rows: &[TestRow], findings: Vec<Finding
 fn share_a_cause(one: &TestRow, other: &TestRow) -> bool {
     let [reason, other_reason] = [one, other].map(|row| row.held.reason());
     let error_type = |reason: &str| match stable_reason(reason).split_once(':') {
-        Some((start, _)) if !start.to_lowercase().contains("assert") && start.ends_with("Error") => Some(start.to_owned()),
+        Some((start, _))
+            if !start.to_lowercase().contains("assert") && start.ends_with("Error") =>
+        {
+            Some(start.to_owned())
+        }
         _ => None,
     };
-    let is_same_file = one.id.file == other.id.file && (one.id.file.is_some() || one.id.suite == other.id.suite);
+    let is_same_file =
+        one.id.file == other.id.file && (one.id.file.is_some() || one.id.suite == other.id.suite);
     one.base.state == other.base.state
         && (one.id.name == other.id.name
             || reason == other_reason && error_type(reason).is_some()
-            || is_same_file && one.held.state == other.held.state && error_type(reason) == error_type(other_reason))
+            || is_same_file
+                && one.held.state == other.held.state
+                && error_type(reason) == error_type(other_reason))
 }
 
 fn merge(mut group: Vec<Finding>) -> Finding {
@@ -59,10 +74,17 @@ fn merge(mut group: Vec<Finding>) -> Finding {
             None => details.push((detail, vec![subject])),
         }
     }
-    let details = details.iter().map(|(detail, tests)| format!("{detail} This holds for {}.", list_briefly(tests)));
-    let outputs: String = group.iter().map(|it| format!("{}\n{}\n\n", it.subject, it.output)).collect();
+    let details = details
+        .iter()
+        .map(|(detail, tests)| format!("{detail} This holds for {}.", list_briefly(tests)));
+    let outputs: String =
+        group.iter().map(|it| format!("{}\n{}\n\n", it.subject, it.output)).collect();
     let subject = format!("{} and {more} more", first.subject);
     // The id depends on every test, so a waiver stops working when the group gains one.
     let id = FindingId::new(first.kind, &tests.join("\n"));
-    Finding { id, tests, ..Finding::new(first.kind, subject, Vec::from_iter(details).join(" ")).with_output(&outputs) }
+    Finding {
+        id,
+        tests,
+        ..Finding::new(first.kind, subject, Vec::from_iter(details).join(" ")).with_output(&outputs)
+    }
 }

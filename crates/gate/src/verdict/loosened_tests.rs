@@ -24,7 +24,7 @@ impl TestEdit {
             && id.suite.ends_with(&self.suite)
             && (id.file.as_ref().is_some_and(|it| is_same_test_file(&self.file, it))
                 || id.suite.iter().any(|it| Some(&**it) == module())
- || id.file.is_none() && id.suite == self.suite)
+                || id.file.is_none() && id.suite == self.suite)
     }
 }
 

@@ -6,7 +6,14 @@ use crate::{AttemptKind, CheckOrigin, Evidence, PlanStep, Trial};
 
 pub fn of(evidence: &Evidence) -> impl Iterator<Item = String> {
     let similar = evidence.change.similar_code.iter().map(|it| it.note());
-    evidence.plan.notes.iter().cloned().chain(ignored_step_failures(evidence)).chain(evidence_limits(evidence)).chain(similar)
+    evidence
+        .plan
+        .notes
+        .iter()
+        .cloned()
+        .chain(ignored_step_failures(evidence))
+        .chain(evidence_limits(evidence))
+        .chain(similar)
 }
 
 fn ignored_step_failures(evidence: &Evidence) -> impl Iterator<Item = String> {
@@ -22,7 +29,11 @@ fn ignored_step_failures(evidence: &Evidence) -> impl Iterator<Item = String> {
 
 fn evidence_limits(evidence: &Evidence) -> impl Iterator<Item = String> {
     let first = evidence.executions.iter().filter(|it| it.attempt == AttemptKind::First);
-    let hung = first.filter(|it| it.exit == Exit::TimedOut && !it.is_fatal_timeout() && !matches!(it.step, PlanStep::Static(_)));
+    let hung = first.filter(|it| {
+        it.exit == Exit::TimedOut
+            && !it.is_fatal_timeout()
+            && !matches!(it.step, PlanStep::Static(_))
+    });
     let hung = hung.map(|it| {
         format!("`{}` does not end without the change, which counts as red.", it.command)
     });

@@ -136,8 +136,8 @@ impl Verdict {
                 FindingKind::TestLoosened
                 | FindingKind::CheckLoosened
                 | FindingKind::StaticError
-                    | FindingKind::BrokenImport
-                    | FindingKind::SecretAdded => accepted,
+                | FindingKind::BrokenImport
+                | FindingKind::SecretAdded => accepted,
                 _ => false,
             };
             finding.blocking || weakens_the_claim && !finding.waived

@@ -5,11 +5,14 @@ use std::hash::Hash;
 
 use super::VerdictBuilder;
 use super::test_findings::list_briefly;
-use crate::{BrokenImport, Diagnostic, Evidence, Finding, FindingKind, StaticCheck, StaticCheckResult};
+use crate::{
+    BrokenImport, Diagnostic, Evidence, Finding, FindingKind, StaticCheck, StaticCheckResult,
+};
 
 pub fn judge(evidence: &Evidence, builder: &mut VerdictBuilder) {
     let checks = &evidence.plan.static_checks;
-    let results = || evidence.static_checks.iter().filter_map(|it| Some((checks.get(it.check)?, it)));
+    let results =
+        || evidence.static_checks.iter().filter_map(|it| Some((checks.get(it.check)?, it)));
     results().for_each(|(check, result)| judge_one(check, result, builder));
     // A type checker may be set to read only some files. So its silence does not excuse an import,
     // but its complaint is not repeated.
@@ -19,13 +22,19 @@ pub fn judge(evidence: &Evidence, builder: &mut VerdictBuilder) {
     };
     let unreported = evidence.change.broken_imports.iter().filter(|it| !is_reported(it));
     builder.findings.extend(unreported.map(|BrokenImport { file, line, name, from }| {
-        let what = name.as_ref().map_or(format!("{from}, which"), |name| format!("`{name}` from {from}, which"));
+        let what = name
+            .as_ref()
+            .map_or(format!("{from}, which"), |name| format!("`{name}` from {from}, which"));
         let detail = format!("Line {line} imports {what} the patch deletes or renames.");
         Finding::new(FindingKind::BrokenImport, file, detail)
     }));
 }
 
-fn judge_one(StaticCheck { tool, command, .. }: &StaticCheck, result: &StaticCheckResult, builder: &mut VerdictBuilder) {
+fn judge_one(
+    StaticCheck { tool, command, .. }: &StaticCheck,
+    result: &StaticCheckResult,
+    builder: &mut VerdictBuilder,
+) {
     let (candidate, base) = match (&result.candidate, &result.base) {
         (Some(candidate), Some(base)) => (candidate, base),
         (Some(clean), None) if clean.is_empty() => return,
@@ -34,22 +43,39 @@ fn judge_one(StaticCheck { tool, command, .. }: &StaticCheck, result: &StaticChe
             let finding = Finding::new(FindingKind::StaticError, command, detail);
             return builder.findings.push(Finding { blocking: false, ..finding });
         }
-        (_, None) => return builder.notes.push(format!("`{command}` does not work on the base, so {tool} was not compared.")),
+        (_, None) => {
+            return builder.notes.push(format!(
+                "`{command}` does not work on the base, so {tool} was not compared."
+            ));
+        }
     };
     let (new, was_clean) = (new_diagnostics(base, candidate), base.iter().all(|it| !it.is_error));
     for in_file in new.chunk_by(|a, b| a.file == b.file) {
         let (first, has_error) = (in_file[0], in_file.iter().any(|it| it.is_error));
         let first = in_file.iter().find(|it| it.is_error).unwrap_or(&first);
-        let more = if in_file.len() > 1 { format!(" (and {} more)", in_file.len() - 1) } else { String::new() };
-        let mut detail = format!("New from {tool}, on line {}{more}: {}.", first.line, first.message.trim_end_matches('.'));
+        let more = if in_file.len() > 1 {
+            format!(" (and {} more)", in_file.len() - 1)
+        } else {
+            String::new()
+        };
+        let mut detail = format!(
+            "New from {tool}, on line {}{more}: {}.",
+            first.line,
+            first.message.trim_end_matches('.')
+        );
         if has_error && !was_clean {
             detail += " It does not block, since the base has errors too.";
         }
         if !result.changed_settings.is_empty() {
-            detail += &format!(" The base's settings were used, not the patch's {}.", list_briefly(&result.changed_settings));
+            detail += &format!(
+                " The base's settings were used, not the patch's {}.",
+                list_briefly(&result.changed_settings)
+            );
         }
-        let lines: String = in_file.iter().map(|it| format!("{}:{}: {}\n", it.file, it.line, it.message)).collect();
-        let finding = Finding::new(FindingKind::StaticError, &first.file, detail).with_output(&lines);
+        let lines: String =
+            in_file.iter().map(|it| format!("{}:{}: {}\n", it.file, it.line, it.message)).collect();
+        let finding =
+            Finding::new(FindingKind::StaticError, &first.file, detail).with_output(&lines);
         // Two tools may complain of one file, and each finding needs an id of its own.
         let id = crate::FindingId::new(FindingKind::StaticError, &format!("{tool} {}", first.file));
         builder.findings.push(Finding { id, blocking: has_error && was_clean, ..finding });
@@ -60,18 +86,25 @@ fn judge_one(StaticCheck { tool, command, .. }: &StaticCheck, result: &StaticChe
 /// its line moved, even to another file, or if its line was edited and the message stayed.
 fn new_diagnostics<'d>(base: &'d [Diagnostic], candidate: &'d [Diagnostic]) -> Vec<&'d Diagnostic> {
     // Some messages name other lines, as in "redefinition from line 3".
-    let message = |it: &Diagnostic| (it.is_error, it.message.replace(|it: char| it.is_ascii_digit(), ""));
+    let message =
+        |it: &Diagnostic| (it.is_error, it.message.replace(|it: char| it.is_ascii_digit(), ""));
     let (mut old, mut new) = (Vec::from_iter(base), Vec::from_iter(candidate));
     pair_off(&mut old, &mut new, |it| (&it.file, &it.source, it.is_error, &it.message));
     pair_off(&mut old, &mut new, |it| (&it.source, message(it)));
     pair_off(&mut old, &mut new, |it| (&it.file, message(it)));
     // A renamed function or type changes the messages that quote it.
-    pair_off(&mut old, &mut new, |it| (&it.file, it.is_error, if it.source.is_empty() { &it.message } else { &it.source }));
+    pair_off(&mut old, &mut new, |it| {
+        (&it.file, it.is_error, if it.source.is_empty() { &it.message } else { &it.source })
+    });
     new
 }
 
 /// Removes from both lists each pair of diagnostics with the same `key`.
-fn pair_off<'d, K: Hash + Eq>(old: &mut Vec<&'d Diagnostic>, new: &mut Vec<&'d Diagnostic>, key: impl Fn(&'d Diagnostic) -> K) {
+fn pair_off<'d, K: Hash + Eq>(
+    old: &mut Vec<&'d Diagnostic>,
+    new: &mut Vec<&'d Diagnostic>,
+    key: impl Fn(&'d Diagnostic) -> K,
+) {
     let mut unpaired: HashMap<K, Vec<&Diagnostic>> = HashMap::new();
     old.drain(..).for_each(|it| unpaired.entry(key(it)).or_default().push(it));
     new.retain(|it| unpaired.get_mut(&key(it)).and_then(Vec::pop).is_none());

@@ -8,7 +8,7 @@ use super::classify_test::TestClassification;
 use super::comparison::{CheckComparison, TestRow};
 use super::preexisting_failures::{stable_reason, why_not_excused};
 use super::results::{TestObservation, TestState};
-use crate::{Finding, FindingKind, Trial};
+use crate::{Finding, FindingKind, TestResult, Trial};
 
 /// One finding for each test that needs one, except that the tests of a file that no longer loads
 /// share a single finding.
@@ -123,6 +123,10 @@ pub fn of_row(
             );
             (FindingKind::ExpectationChanged, detail, row.held)
         }
+        TestClassification::Weakened if only_lacked_set_up(check, row) => {
+            let detail = "Its old form crashes with the change. It passes with the lines that were added to it, and loses none.";
+            (FindingKind::ExpectationChanged, detail.into(), row.held)
+        }
         TestClassification::Weakened => {
             let detail = format!(
                 "Behaviour changed: it passed on the base, its old form {old_form} with the change, and {now}."
@@ -154,6 +158,14 @@ pub fn of_row(
         ),
     };
     Some(Finding::new(kind, row.label, detail).with_output(seen.output))
+}
+
+/// Whether a test that fills in the source's private structures by hand, as C tests often do, only
+/// had to fill in more. Its old form crashes, where a weakened test's would fail an assertion.
+fn only_lacked_set_up(check: &CheckComparison, row: &TestRow) -> bool {
+    check.evidence.change.only_adds_to_tests
+        && row.candidate.state == TestState::Passed
+        && row.held.reason() == TestResult::SEGFAULT
 }
 
 /// Lists the first ten of `names`, followed by a count of the rest.

@@ -38,7 +38,8 @@ impl BuildLayer {
     /// built, and layers for any other content are removed. `None` if another run is filling it.
     pub fn open(repository: &Repository, cache: BuildCache, content: &str) -> Result<Option<Self>> {
         let short_hash = |text: &str| Sha256::of(text).as_str()[..12].to_owned();
-        let prefix = format!("build-{}-{}-", cache.purpose, short_hash(&cache.folder.to_string_lossy()));
+        let prefix =
+            format!("build-{}-{}-", cache.purpose, short_hash(&cache.folder.to_string_lossy()));
         let store = repository.cache.join(format!("{prefix}{}", short_hash(content)));
         fs::create_dir_all(&store).at(&store)?;
         let lock = File::create(store.join("lock")).at(&store)?;
@@ -81,7 +82,9 @@ impl BuildLayer {
         fs::create_dir_all(&empty).at(&empty)?;
         let target = match (&users, folder.strip_prefix(&layout.root)) {
             (Some(real), _) => real.clone(),
-            (None, Ok(inside)) if !filesystem::is_obstructed(&layout.files, inside) => folder.clone(),
+            (None, Ok(inside)) if !filesystem::is_obstructed(&layout.files, inside) => {
+                folder.clone()
+            }
             // A folder cannot be made outside the workspace, except in the sandbox's own `/run`.
             (None, _) => {
                 let target = Path::new("/run/proofmark").join(variable.to_lowercase());
@@ -89,7 +92,9 @@ impl BuildLayer {
                 target
             }
         };
-        layout.mounts.retain(|it| !matches!(it, Mount::Overlay { target: own, .. } if *own == target));
+        layout
+            .mounts
+            .retain(|it| !matches!(it, Mount::Overlay { target: own, .. } if *own == target));
         let layer = self.is_filled.then(|| self.store.join("upper"));
         let sources = layer.into_iter().chain([users.unwrap_or(empty)]).collect();
         let store = (!self.is_filled).then(|| self.store.clone());

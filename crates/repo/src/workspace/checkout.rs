@@ -76,7 +76,8 @@ impl<'a> Checkout<'a> {
             mirror.copy(&repository.root().join(submodule), &pooled.tree().join(submodule))?;
         }
         build_layers.iter().try_for_each(|layer| layer.mount(layout))?;
-        let has_unseen_output = has_outside_target() || build_layers.iter().any(BuildLayer::goes_by_time);
+        let has_unseen_output =
+            has_outside_target() || build_layers.iter().any(BuildLayer::goes_by_time);
         let newest = match has_unseen_output {
             true => Some(SystemTime::now()),
             false => this.newest_output(tracked.len(), &included, layout),
@@ -118,7 +119,11 @@ impl<'a> Checkout<'a> {
         if workspaces.isolation == Isolation::Mount && entry.is_large_folder(repository) {
             filesystem::remove(&copy)?;
             fs::create_dir_all(&copy).at(&copy)?;
-            layout.mounts.push(Mount::Overlay { sources: vec![source.clone()], target: source, store: None });
+            layout.mounts.push(Mount::Overlay {
+                sources: vec![source.clone()],
+                target: source,
+                store: None,
+            });
             return Ok(());
         }
         if source.is_symlink()
@@ -162,7 +167,12 @@ impl<'a> Checkout<'a> {
     }
 
     /// When the ignored build output was last written, for a tree of `files` files.
-    fn newest_output(&self, files: usize, included: &[&IgnoredPath], layout: &SandboxLayout) -> Option<SystemTime> {
+    fn newest_output(
+        &self,
+        files: usize,
+        included: &[&IgnoredPath],
+        layout: &SandboxLayout,
+    ) -> Option<SystemTime> {
         let WorkTree { repository, folder, .. } = &self.work_tree;
         let built = [IgnoredKind::BuildCache, IgnoredKind::Unknown];
         let outputs = included.iter().filter(|entry| built.contains(&entry.kind)).map(|entry| {

@@ -133,7 +133,12 @@ impl<'a> Workspaces<'a> {
     }
 
     /// Opens a workspace for a trial, without the ignored paths in `withheld`.
-    pub fn for_trial(&self, tree: &TreeId, withheld: &[PathBuf], options: TrialOptions) -> Result<Workspace<'_>> {
+    pub fn for_trial(
+        &self,
+        tree: &TreeId,
+        withheld: &[PathBuf],
+        options: TrialOptions,
+    ) -> Result<Workspace<'_>> {
         self.open(SandboxPurpose::Check, tree, withheld, Vec::new(), options)
     }
 
@@ -183,7 +188,7 @@ impl<'a> Workspaces<'a> {
                     &pooled,
                     &shown,
                     included.chain(&masked).collect(),
- options.build_layers,
+                    options.build_layers,
                     &mut layout,
                 )?)
             }
@@ -355,7 +360,9 @@ impl Workspace<'_> {
         let copies = self.workspaces.as_copies()?;
         // If no copy can be made, as on a full disk, no edit is attributed to the checks. That
         // loses no work.
-        let Ok(copy) = copies.for_trial(tree, withheld, TrialOptions::default()) else { return Ok(false) };
+        let Ok(copy) = copies.for_trial(tree, withheld, TrialOptions::default()) else {
+            return Ok(false);
+        };
         let began = filesystem::clock(copy.sandbox.scratch())?;
         replay(&copy)?;
         Ok(in_place.attribute_by_replay(edits, copy.files(), began))

@@ -14,22 +14,34 @@ pub fn for_tests(base: &TreeIndex, check: &Check) -> Result<Option<DependencyBui
     let folder = check.working_folder();
     let Some(cache) = target_folder(base, &folder, "test")? else { return Ok(None) };
     let profile = if check.command.contains("--release") { "release" } else { "debug" };
-    let mut built = fs::read_dir(cache.folder.join(profile).join("deps")).into_iter().flatten().flatten();
+    let mut built =
+        fs::read_dir(cache.folder.join(profile).join("deps")).into_iter().flatten().flatten();
     if built.any(|it| it.path().extension().is_some_and(|it| it == "rlib")) {
         return Ok(None);
     }
     // The check's own options decide which features are built.
-    let own = check.command.strip_prefix("cargo test").filter(|it| !it.contains([';', '&', '|', '\n', '{']));
+    let own = check
+        .command
+        .strip_prefix("cargo test")
+        .filter(|it| !it.contains([';', '&', '|', '\n', '{']));
     let command = format!("cargo test --no-run{}", own.unwrap_or(" --workspace"));
     Ok(Some(DependencyBuild { cache, folder, command }))
 }
 
 /// The target folder of the project in `folder`. `None` if it has no dependency, and so nothing
 /// that is worth keeping.
-pub fn target_folder(tree: &TreeIndex, folder: &Path, purpose: &'static str) -> Result<Option<BuildCache>> {
+pub fn target_folder(
+    tree: &TreeIndex,
+    folder: &Path,
+    purpose: &'static str,
+) -> Result<Option<BuildCache>> {
     let mut root = tree.above(folder, "Cargo.toml");
     for outer in folder.ancestors() {
-        root = Some(outer).filter(|_| tree.read(&outer.join("Cargo.toml")).is_ok_and(|it| it.contains("[workspace"))).or(root);
+        root = Some(outer)
+            .filter(|_| {
+                tree.read(&outer.join("Cargo.toml")).is_ok_and(|it| it.contains("[workspace"))
+            })
+            .or(root);
     }
     let Some(root) = root else { return Ok(None) };
     let manifest = tree.read(&root.join("Cargo.toml"))?;

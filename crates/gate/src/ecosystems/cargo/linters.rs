@@ -16,8 +16,10 @@ const CARGO: Linter = Linter {
     ..Linter::DEFAULT
 };
 
-pub const ALL: &[Linter] =
-    &[Linter { name: "clippy", command: clippy, ..CARGO }, Linter { name: "cargo check", command: check, ..CARGO }];
+pub const ALL: &[Linter] = &[
+    Linter { name: "clippy", command: clippy, ..CARGO },
+    Linter { name: "cargo check", command: check, ..CARGO },
+];
 
 const OPTIONS: &str = "--workspace --quiet --color never --message-format short";
 
@@ -30,17 +32,26 @@ fn clippy(tree: &TreeIndex, folder: &Path) -> Result<Option<String>> {
     let is_configured = !calls.is_empty()
         || tree.has_file_starting(folder, CARGO.settings_files)
         || tree.read(&folder.join("Cargo.toml"))?.contains("lints.clippy");
-    let own_options = ["--all-targets", "--tests", "--all-features"].into_iter().filter(|it| calls.contains(it));
+    let own_options =
+        ["--all-targets", "--tests", "--all-features"].into_iter().filter(|it| calls.contains(it));
     let options: String = own_options.map(|it| format!(" {it}")).collect();
-    let denies = ["-D warnings", "-Dwarnings", "--deny warnings"].iter().any(|it| calls.contains(it));
-    Ok(is_configured.then(|| format!("cargo clippy {OPTIONS}{options}{}", if denies { " -- -D warnings" } else { "" })))
+    let denies =
+        ["-D warnings", "-Dwarnings", "--deny warnings"].iter().any(|it| calls.contains(it));
+    Ok(is_configured.then(|| {
+        format!("cargo clippy {OPTIONS}{options}{}", if denies { " -- -D warnings" } else { "" })
+    }))
 }
 
 fn check(tree: &TreeIndex, folder: &Path) -> Result<Option<String>> {
     let mut has_features = false;
-    for manifest in tree.mentioning(folder, "toml", &["features"])?.iter().filter(|it| it.ends_with("Cargo.toml")) {
+    for manifest in tree
+        .mentioning(folder, "toml", &["features"])?
+        .iter()
+        .filter(|it| it.ends_with("Cargo.toml"))
+    {
         has_features |= tree.read(manifest)?.contains("[features]");
     }
-    let is_covered = has_features && clippy(tree, folder)?.is_some_and(|it| it.contains("--all-features"));
+    let is_covered =
+        has_features && clippy(tree, folder)?.is_some_and(|it| it.contains("--all-features"));
     Ok((has_features && !is_covered).then(|| format!("cargo check {OPTIONS} --all-features")))
 }

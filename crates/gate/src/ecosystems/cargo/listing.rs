@@ -22,7 +22,9 @@ pub fn run(
     let mut list = |options: &[&str]| {
         let mut command = invocation.command(program, &invocation.packages, &invocation.targets);
         command.args((!invocation.has_harness_arguments()).then_some("--")).args(options);
-        CapturedOutput::of(command, |line| if test_output::is_message(line) { Ok(()) } else { writeln!(output, "{line}") })
+        CapturedOutput::of(command, |line| {
+            if test_output::is_message(line) { Ok(()) } else { writeln!(output, "{line}") }
+        })
     };
     let all = list(&["--list"])?;
     let Some(sections) = test_output::sections(&all, targets, recorder) else {
@@ -46,7 +48,8 @@ pub fn run(
     for (file, test) in wanted {
         let mut names = ignored.iter().filter(|it| it.file == *file).flat_map(listed);
         if names.any(|it| it.output == test.output) {
-            let result = TestResult::new(TestStatus::Skipped, libtest::id_of(file, &test.name), "ignored");
+            let result =
+                TestResult::new(TestStatus::Skipped, libtest::id_of(file, &test.name), "ignored");
             recorder.result(&format!("{file}::{}", test.name), result)?;
         } else {
             recorder.mark_incomplete();

@@ -6,10 +6,10 @@ mod detect;
 mod inline_tests;
 mod invocation;
 mod libtest;
+mod linters;
 mod listing;
 mod nextest;
 mod run;
-mod linters;
 mod syntax;
 mod targets;
 mod test_output;
@@ -20,13 +20,13 @@ use std::path::{Path, PathBuf};
 use proofmark_exec::Job;
 
 use super::{Conventions, DependencyBuild, Ecosystem};
-use crate::{Check, Result};
 use crate::change::mixed::{ManifestFormat, MixedFiles};
 use crate::detect::{Project, TestCommand, TreeIndex};
-use crate::runners::HookInstaller;
 use crate::linters::Linter;
+use crate::runners::HookInstaller;
 use crate::runners::shim::{ArgumentList, RealProgram};
 use crate::syntax::Syntax;
+use crate::{Check, Result};
 
 /// The [`Ecosystem`] of Cargo projects.
 pub struct Cargo;
@@ -91,9 +91,12 @@ impl Ecosystem for Cargo {
         if manifest.lines().any(|line| line.starts_with("path") || line.starts_with("autotests")) {
             return None;
         }
-        let in_src = tree.files_in(package).filter(|it| it.starts_with("src")).map(|it| package.join(it));
+        let in_src =
+            tree.files_in(package).filter(|it| it.starts_with("src")).map(|it| package.join(it));
         let module = format!("mod {}", file.file_stem()?.display());
-        let is_a_module = || !tree.mentioning(&package.join("tests"), "rs", &[&module]).is_ok_and(|it| it.is_empty());
+        let is_a_module = || {
+            !tree.mentioning(&package.join("tests"), "rs", &[&module]).is_ok_and(|it| it.is_empty())
+        };
         match inside.parent()? {
             _ if inside.starts_with("src") => Some(in_src.collect()),
             folder if folder == Path::new("tests") && !is_a_module() => Some(vec![file.into()]),

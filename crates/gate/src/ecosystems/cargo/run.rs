@@ -66,10 +66,13 @@ impl<'a> CargoRun<'a> {
     fn all(mut self) -> io::Result<u8> {
         let selected: Vec<_> = self.targets.iter().filter(|target| target.is_selected).collect();
         if let TestScope::Files(files) = &self.recorder.scope
-            && selected.iter().any(|it| it.selector == TargetSelector::Doc && files.contains(&it.file))
+            && selected
+                .iter()
+                .any(|it| it.selector == TargetSelector::Doc && files.contains(&it.file))
         {
             // Cargo does not accept `--doc` together with other target options.
-            let wanted = Vec::from_iter(selected.iter().copied().filter(|it| files.contains(&it.file)));
+            let wanted =
+                Vec::from_iter(selected.iter().copied().filter(|it| files.contains(&it.file)));
             self.run_each_target(&wanted)?;
             return Ok(if self.recorder.has_failure() { 101 } else { 0 });
         }
@@ -107,8 +110,11 @@ impl<'a> CargoRun<'a> {
     /// command cannot select those targets.
     fn in_scope(&self, selected: &[&'a CargoTarget]) -> Option<Vec<&'a CargoTarget>> {
         if let TestScope::Files(files) = &self.recorder.scope {
-            let wanted = Vec::from_iter(selected.iter().copied().filter(|it| files.contains(&it.file)));
-            let is_simple = wanted.iter().all(|it| it.selector != TargetSelector::Doc && it.is_run && !it.needs_features);
+            let wanted =
+                Vec::from_iter(selected.iter().copied().filter(|it| files.contains(&it.file)));
+            let is_simple = wanted
+                .iter()
+                .all(|it| it.selector != TargetSelector::Doc && it.is_run && !it.needs_features);
             // A scope with no Rust file in it may still be read by Rust tests.
             return (is_simple && !wanted.is_empty()).then_some(wanted);
         }

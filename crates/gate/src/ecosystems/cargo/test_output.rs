@@ -58,7 +58,11 @@ pub struct TargetOutput<'a> {
 }
 
 /// Splits Cargo's output by target. `None` if the build failed.
-pub fn sections<'a>(captured: &'a CapturedOutput, targets: &[CargoTarget], recorder: &ResultRecorder) -> Option<Vec<TargetOutput<'a>>> {
+pub fn sections<'a>(
+    captured: &'a CapturedOutput,
+    targets: &[CargoTarget],
+    recorder: &ResultRecorder,
+) -> Option<Vec<TargetOutput<'a>>> {
     let is_built = |line: &String| line.starts_with(r#"{"reason":"build-finished","success":true"#);
     let built = captured.lines.iter().position(is_built)?;
     let (build, run) = captured.lines.split_at(built);
@@ -79,12 +83,19 @@ pub fn sections<'a>(captured: &'a CapturedOutput, targets: &[CargoTarget], recor
         Some((&target?.file, true))
     };
     let section = |lines: &'a [String]| {
-        heading(&lines[0]).map(|(file, is_doc)| TargetOutput { file: file.clone(), is_doc, lines: &lines[1..] })
+        heading(&lines[0]).map(|(file, is_doc)| TargetOutput {
+            file: file.clone(),
+            is_doc,
+            lines: &lines[1..],
+        })
     };
     Some(run.chunk_by(|_, next| heading(next).is_none()).filter_map(section).collect())
 }
 
-fn record_target(&TargetOutput { ref file, is_doc, lines }: &TargetOutput, recorder: &mut ResultRecorder) -> io::Result<()> {
+fn record_target(
+    &TargetOutput { ref file, is_doc, lines }: &TargetOutput,
+    recorder: &mut ResultRecorder,
+) -> io::Result<()> {
     let failed = lines.iter().any(|line| line.contains("test failed, to rerun pass"));
     let Some(mut suite) = libtest::parse(lines) else {
         // With `harness = false`, the whole program is one test.

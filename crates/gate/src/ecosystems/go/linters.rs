@@ -8,7 +8,9 @@ pub const ALL: &[Linter] = &[Linter {
     command: |tree, folder| {
         // golangci-lint runs vet by default.
         let automation = tree.automation(folder)?;
-        let is_used = ["go vet", ") vet", "govet", "go-vet", "golangci"].iter().any(|it| automation.contains(it))
+        let is_used = ["go vet", ") vet", "govet", "go-vet", "golangci"]
+            .iter()
+            .any(|it| automation.contains(it))
             || tree.has_file_starting(folder, &[".golangci."]);
         Ok(is_used.then(|| "go vet ./...".into()))
     },

@@ -5,20 +5,20 @@ mod coverage;
 mod detect;
 mod events;
 mod invocation;
+mod linters;
 mod packages;
 mod run;
-mod linters;
 mod syntax;
 
 use std::io::{self, Write};
 use std::path::Path;
 
 use super::{Conventions, DependencyBuild, Ecosystem};
-use crate::{Check, Result};
 use crate::detect::{Project, TestCommand, TreeIndex};
 use crate::linters::Linter;
 use crate::runners::shim::{ArgumentList, RealProgram};
 use crate::syntax::Syntax;
+use crate::{Check, Result};
 
 /// The [`Ecosystem`] of Go modules.
 pub struct Go;

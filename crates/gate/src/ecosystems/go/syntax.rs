@@ -5,9 +5,7 @@ use std::path::Path;
 use tree_sitter::{Language, Node};
 
 use crate::syntax::test_file::is_named_like_an_assertion;
-use crate::syntax::{
-    AssertionForm, NodeRole, ParsedFile, Syntax, TestFileItem, ancestors,
-};
+use crate::syntax::{AssertionForm, NodeRole, ParsedFile, Syntax, TestFileItem, ancestors};
 
 /// The [`Syntax`] of Go.
 pub struct GoSyntax;
@@ -85,5 +83,4 @@ impl Syntax for GoSyntax {
             AssertionForm::Matcher { name: name.into(), operands }
         })
     }
-
-    }
+}

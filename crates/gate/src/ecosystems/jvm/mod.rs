@@ -46,7 +46,8 @@ impl Ecosystem for Jvm {
     fn rebuilds(&self, base: &TreeIndex, folder: &Path, commands: &str) -> Result<bool> {
         let is_beside = |manifest: &str| base.has(&folder.with_file_name(manifest));
         let is_output = folder.ends_with("target") && is_beside("pom.xml")
-            || folder.ends_with("build") && (is_beside("build.gradle") || is_beside("build.gradle.kts"));
+            || folder.ends_with("build")
+                && (is_beside("build.gradle") || is_beside("build.gradle.kts"));
         Ok(is_output && self.conventions().is_run_by(commands))
     }
 
@@ -55,7 +56,9 @@ impl Ecosystem for Jvm {
         if !command.contains("gradle") || command.contains("--continue") {
             return command;
         }
-        pattern(r"(?m)((?:^|&& |; )\S*\bgradlew?) ").replace_all(&command, "$1 --continue ").into_owned()
+        pattern(r"(?m)((?:^|&& |; )\S*\bgradlew?) ")
+            .replace_all(&command, "$1 --continue ")
+            .into_owned()
     }
 
     fn withholds_exit(&self, report: &Path) -> bool {

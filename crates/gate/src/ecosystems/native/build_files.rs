@@ -7,8 +7,11 @@ use crate::change::mixed::{SplitFile, side_of};
 
 pub fn split_versions(old: &str, new: &str) -> SplitFile {
     let [old, new] = [old, new].map(statements);
-    let (mut held, mut red, mut source_changed, mut tests_changed) = (String::new(), String::new(), false, false);
-    for (tag, before, after) in capture_diff_slices(Algorithm::Patience, &old, &new).iter().map(|it| it.as_tag_tuple()) {
+    let (mut held, mut red, mut source_changed, mut tests_changed) =
+        (String::new(), String::new(), false, false);
+    for (tag, before, after) in
+        capture_diff_slices(Algorithm::Patience, &old, &new).iter().map(|it| it.as_tag_tuple())
+    {
         let (before, after) = (&old[before], &new[after]);
         // Both ends of a block must go to the same side, so an edit with a block is not divided.
         let has_block = before.iter().chain(after).any(|it| opens_or_closes_a_block(it));
@@ -19,7 +22,8 @@ pub fn split_versions(old: &str, new: &str) -> SplitFile {
             red.extend(after.iter().copied());
             continue;
         }
-        let [(old_tests, old_source), (new_tests, new_source)] = [before, after].map(|it| it.iter().partition::<Vec<&str>, _>(is_test));
+        let [(old_tests, old_source), (new_tests, new_source)] =
+            [before, after].map(|it| it.iter().partition::<Vec<&str>, _>(is_test));
         source_changed |= old_source.iter().chain(&new_source).any(|it| !it.trim().is_empty());
         tests_changed |= !old_tests.is_empty() || !new_tests.is_empty();
         held.extend(new_source.into_iter().chain(old_tests));
@@ -33,7 +37,8 @@ fn statements(text: &str) -> Vec<&str> {
     let (mut found, mut start, mut end, mut depth) = (Vec::new(), 0, 0, 0);
     for line in text.split_inclusive('\n') {
         let code = line.split('#').next().unwrap_or(line);
-        depth += code.matches(['(', '[']).count() as isize - code.matches([')', ']']).count() as isize;
+        depth +=
+            code.matches(['(', '[']).count() as isize - code.matches([')', ']']).count() as isize;
         end += line.len();
         if depth <= 0 || end == text.len() {
             found.push(&text[start..end]);
@@ -46,12 +51,21 @@ fn statements(text: &str) -> Vec<&str> {
 fn mentions_tests(statement: &str) -> bool {
     let lower = statement.to_lowercase();
     let mut words = lower.split(|it: char| !it.is_alphabetic());
-    words.any(|word| ["test", "tests", "testing", "unittest", "unittests", "gtest", "ctest", "catch"].contains(&word))
+    words.any(|word| {
+        ["test", "tests", "testing", "unittest", "unittests", "gtest", "ctest", "catch"]
+            .contains(&word)
+    })
 }
 
 fn opens_or_closes_a_block(statement: &str) -> bool {
-    let word = statement.trim_start().split(|it: char| !it.is_alphabetic()).next().unwrap_or_default().to_lowercase();
-    ["if", "else", "elseif", "elif", "foreach", "while", "function", "macro"].contains(&word.trim_start_matches("end"))
+    let word = statement
+        .trim_start()
+        .split(|it: char| !it.is_alphabetic())
+        .next()
+        .unwrap_or_default()
+        .to_lowercase();
+    ["if", "else", "elseif", "elif", "foreach", "while", "function", "macro"]
+        .contains(&word.trim_start_matches("end"))
 }
 
 #[cfg(test)]
@@ -65,6 +79,9 @@ mod tests {
         let source = "add_library(cart\n  cart.c tax.c)\n";
         let test = "add_executable(tax tests/tax.c)\nadd_test(NAME tax\n  COMMAND tax)\n";
         let split = split_versions(old, &format!("{source}{test}"));
-        assert_eq!((split.side, &*split.held, split.red), (FileClass::Both, source, format!("{old}{test}")));
+        assert_eq!(
+            (split.side, &*split.held, split.red),
+            (FileClass::Both, source, format!("{old}{test}"))
+        );
     }
 }

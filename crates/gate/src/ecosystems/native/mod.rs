@@ -41,7 +41,10 @@ impl Ecosystem for Native {
     }
 
     fn split(&self, files: &mut MixedFiles) -> Result<()> {
-        files.split_each(|name| detect::MANIFESTS.contains(&name), |old, new| Ok(build_files::split_versions(old, new)))
+        files.split_each(
+            |name| detect::MANIFESTS.contains(&name),
+            |old, new| Ok(build_files::split_versions(old, new)),
+        )
     }
 
     fn syntax(&self) -> Option<&'static dyn Syntax> {
@@ -52,7 +55,12 @@ impl Ecosystem for Native {
         &["ctest", "meson"]
     }
 
-    fn run_shim(&self, program: &RealProgram, given: ArgumentList, output: &mut dyn Write) -> io::Result<u8> {
+    fn run_shim(
+        &self,
+        program: &RealProgram,
+        given: ArgumentList,
+        output: &mut dyn Write,
+    ) -> io::Result<u8> {
         match program.name() {
             "ctest" => runners::ctest(program, given, output),
             _ => runners::meson(program, given, output),

@@ -30,8 +30,10 @@ pub fn find(tree_index: &TreeIndex) -> Result<Vec<Project>> {
 
 pub fn test(tree_index: &TreeIndex, folder: &Path) -> Result<Option<TestCommand>> {
     let manifest = read(tree_index, folder)?;
-    let is_real = |script: &&str| !script.trim().is_empty() && !script.contains("no test specified");
-    let (test, manager) = (script(&manifest, "test").filter(is_real), manager(tree_index, folder, &manifest));
+    let is_real =
+        |script: &&str| !script.trim().is_empty() && !script.contains("no test specified");
+    let (test, manager) =
+        (script(&manifest, "test").filter(is_real), manager(tree_index, folder, &manifest));
     let has_test_files = || {
         let mut files = tree_index.files_in(folder).filter(|it| crate::change::is_test_module(it));
         files.any(|it| ecosystems::of_file(it).is_some_and(|it| it.conventions().name == "node"))
@@ -44,14 +46,22 @@ pub fn test(tree_index: &TreeIndex, folder: &Path) -> Result<Option<TestCommand>
         (None, "bun") => "bun test".into(),
         (None, _) => return deno::test_command(tree_index, folder),
     };
-    let needs_packages = ["dependencies", "devDependencies"].iter().any(|it| manifest[it].as_object().is_some_and(|it| !it.is_empty()));
-    let has_packages = folder.ancestors().any(|it| ["node_modules", ".pnp.cjs"].iter().any(|name| tree_index.is_on_disk(&it.join(name))));
-    Ok(Some(TestCommand { is_installed: has_packages || !needs_packages, ..TestCommand::new(command) }))
+    let needs_packages = ["dependencies", "devDependencies"]
+        .iter()
+        .any(|it| manifest[it].as_object().is_some_and(|it| !it.is_empty()));
+    let has_packages = folder.ancestors().any(|it| {
+        ["node_modules", ".pnp.cjs"].iter().any(|name| tree_index.is_on_disk(&it.join(name)))
+    });
+    Ok(Some(TestCommand {
+        is_installed: has_packages || !needs_packages,
+        ..TestCommand::new(command)
+    }))
 }
 
 /// The command for a tool that is installed in the project or on `PATH`.
 pub fn tool(tree_index: &TreeIndex, folder: &Path, name: &str) -> Option<String> {
-    let upwards = (0..=folder.iter().count()).map(|levels| format!("{}node_modules/.bin/{name}", "../".repeat(levels)));
+    let upwards = (0..=folder.iter().count())
+        .map(|levels| format!("{}node_modules/.bin/{name}", "../".repeat(levels)));
     let local = upwards.into_iter().find(|it| tree_index.is_on_disk(&folder.join(it)));
     local.or_else(|| which::which(name).ok().map(|_| name.into()))
 }
@@ -75,7 +85,9 @@ fn project(tree_index: &TreeIndex, folder: &Path) -> Result<Project> {
         _ => "npm install --no-save --no-audit --no-fund --prefer-offline --fetch-retries=0",
     };
     Ok(Project {
-        build: build.map(|name| format!("{manager} run {name}")).or(typescript::build(tree_index, folder, &manifest)?),
+        build: build
+            .map(|name| format!("{manager} run {name}"))
+            .or(typescript::build(tree_index, folder, &manifest)?),
         setup: (!manifest.is_null()).then(|| setup.into()),
         ..Project::new(folder)
     })

@@ -14,9 +14,14 @@ impl ImportSyntax for JavaScriptSyntax {
     fn imports(&self, file: &ParsedFile) -> Vec<Import> {
         let import = |node: Node| {
             let (source, bindings) = match node.kind() {
-                "import_statement" | "export_statement" => (node.child_by_field_name("source")?, Some(node)),
+                "import_statement" | "export_statement" => {
+                    (node.child_by_field_name("source")?, Some(node))
+                }
                 "call_expression" if file.field(node, "function") == "require" => {
-                    let source = node.child_by_field_name("arguments")?.named_child(0).filter(|it| it.kind() == "string")?;
+                    let source = node
+                        .child_by_field_name("arguments")?
+                        .named_child(0)
+                        .filter(|it| it.kind() == "string")?;
                     (source, node.parent()?.child_by_field_name("name"))
                 }
                 _ => return None,
@@ -36,18 +41,33 @@ impl ImportSyntax for JavaScriptSyntax {
 
     fn resolve(&self, importer: &Path, module: &str, files: &HashSet<PathBuf>) -> Option<PathBuf> {
         const ENDS: [&str; 7] = ["js", "ts", "jsx", "tsx", "mjs", "cjs", "d.ts"];
-        let path = without_dots(&importer.parent().filter(|_| module.starts_with('.'))?.join(module));
+        let path =
+            without_dots(&importer.parent().filter(|_| module.starts_with('.'))?.join(module));
         // TypeScript imports `a.ts` as `a.js`.
         let stem = if module.ends_with(".js") { path.with_extension("") } else { path.clone() };
-        let ended = [stem, path.join("index")].map(|start| ENDS.map(|end| PathBuf::from(format!("{}.{end}", start.display()))));
+        let ended = [stem, path.join("index")]
+            .map(|start| ENDS.map(|end| PathBuf::from(format!("{}.{end}", start.display()))));
         [path].into_iter().chain(ended.into_iter().flatten()).find(|it| files.contains(it))
     }
 
     fn top_level_names(&self, file: &ParsedFile) -> Option<BTreeSet<String>> {
-        let is_body = |it: Node| it.kind() == "statement_block" && it.parent().is_some_and(|it| file.role(it) == NodeRole::Function);
-        let is_dynamic = ["export *", "...require(", "= require(", "Object.assign(exports", "Object.assign(module"];
-        let is_dynamic = file.text.lines().any(|line| line.contains("export") && is_dynamic.iter().any(|it| line.contains(it)));
-        let names = walk(file.root(), |it| !is_body(it)).filter(|it| it.kind().ends_with("identifier"));
+        let is_body = |it: Node| {
+            it.kind() == "statement_block"
+                && it.parent().is_some_and(|it| file.role(it) == NodeRole::Function)
+        };
+        let is_dynamic = [
+            "export *",
+            "...require(",
+            "= require(",
+            "Object.assign(exports",
+            "Object.assign(module",
+        ];
+        let is_dynamic = file
+            .text
+            .lines()
+            .any(|line| line.contains("export") && is_dynamic.iter().any(|it| line.contains(it)));
+        let names =
+            walk(file.root(), |it| !is_body(it)).filter(|it| it.kind().ends_with("identifier"));
         (!is_dynamic).then(|| names.map(|it| file.text_of(it).to_owned()).collect())
     }
 }

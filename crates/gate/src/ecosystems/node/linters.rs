@@ -10,7 +10,8 @@ const TSC: Linter = Linter {
     name: "tsc",
     extensions: EXTENSIONS,
     command: |tree, folder| {
-        let tsc = tree.has(&folder.join("tsconfig.json")).then(|| tool(tree, folder, "tsc")).flatten();
+        let tsc =
+            tree.has(&folder.join("tsconfig.json")).then(|| tool(tree, folder, "tsc")).flatten();
         Ok(tsc.map(|tsc| format!("{tsc} --noEmit --pretty false")))
     },
     output: r"^(?<file>\S.*?)\((?<line>\d+),\d+\): error (?<message>.*)",
@@ -22,7 +23,8 @@ const ESLINT: Linter = Linter {
     name: "eslint",
     extensions: EXTENSIONS,
     command: |tree, folder| {
-        let is_configured = tree.has_file_starting(folder, &[".eslintrc", "eslint.config."]) || read(tree, folder)?["eslintConfig"].is_object();
+        let is_configured = tree.has_file_starting(folder, &[".eslintrc", "eslint.config."])
+            || read(tree, folder)?["eslintConfig"].is_object();
         let eslint = is_configured.then(|| tool(tree, folder, "eslint")).flatten();
         Ok(eslint.map(|eslint| format!("{eslint} --no-color --format stylish .")))
     },

@@ -4,9 +4,9 @@ mod bun;
 mod deno;
 mod detect;
 mod hooks;
-pub mod package_json;
 mod imports;
 mod linters;
+pub mod package_json;
 mod syntax;
 mod typescript;
 
@@ -17,11 +17,11 @@ use proofmark_exec::Job;
 
 use super::{Conventions, Ecosystem, InstalledCopy};
 use crate::Result;
+use crate::change::ImportSyntax;
 use crate::change::mixed::{ManifestFormat, MixedFiles};
 use crate::detect::{Project, TestCommand, TreeIndex};
-use crate::runners::HookInstaller;
-use crate::change::ImportSyntax;
 use crate::linters::Linter;
+use crate::runners::HookInstaller;
 use crate::runners::shim::{ArgumentList, RealProgram};
 use crate::syntax::Syntax;
 
@@ -71,8 +71,13 @@ impl Ecosystem for Node {
                 "spec/**/*.{js,mjs,cjs,ts}",
                 "*.test-d.{ts,mts,cts}",
             ],
-            runner_config: &["{jest,vitest}.{config,setup}.*", "{setupTests.*,.mocharc*,bunfig.toml}"],
-            manifests: &["{package.json,package-lock.json,pnpm-lock.yaml,bun.lockb,deno.json,deno.jsonc}"],
+            runner_config: &[
+                "{jest,vitest}.{config,setup}.*",
+                "{setupTests.*,.mocharc*,bunfig.toml}",
+            ],
+            manifests: &[
+                "{package.json,package-lock.json,pnpm-lock.yaml,bun.lockb,deno.json,deno.jsonc}",
+            ],
             tooling: &["*.d.{ts,mts,cts}", "{*.config,*.conf,.*rc,gulpfile,Gruntfile}.*"],
             index_file: Some("index"),
             coverage_thresholds: &[

@@ -35,7 +35,10 @@ impl Ecosystem for Php {
     fn projects(&self, tree_index: &TreeIndex) -> Result<Vec<Project>> {
         let project = |folder: &Path| {
             let has_packages = tree_index.is_on_disk(&folder.join("vendor/autoload.php"));
-            Project { setup: has_packages.then(|| "composer install --no-interaction".into()), ..Project::new(folder) }
+            Project {
+                setup: has_packages.then(|| "composer install --no-interaction".into()),
+                ..Project::new(folder)
+            }
         };
         let manifests = [&phpunit::SETTINGS[..], &["composer.json"]].concat();
         Ok(tree_index.folders_with(&manifests).into_iter().map(project).collect())
@@ -54,7 +57,12 @@ impl Ecosystem for Php {
         &["php", "phpunit"]
     }
 
-    fn run_shim(&self, program: &RealProgram, given: ArgumentList, output: &mut dyn Write) -> io::Result<u8> {
+    fn run_shim(
+        &self,
+        program: &RealProgram,
+        given: ArgumentList,
+        output: &mut dyn Write,
+    ) -> io::Result<u8> {
         phpunit::run_shim(program, given, output)
     }
 }

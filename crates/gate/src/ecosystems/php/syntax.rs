@@ -18,8 +18,12 @@ impl Syntax for PhpSyntax {
     fn role(&self, _file: &ParsedFile, node: Node) -> NodeRole {
         match node.kind() {
             "comment" => NodeRole::NotSource,
-            "function_definition" | "method_declaration" | "anonymous_function" => NodeRole::Function,
-            "compound_statement" | "empty_statement" | "case_statement" | "default_statement" => NodeRole::Other,
+            "function_definition" | "method_declaration" | "anonymous_function" => {
+                NodeRole::Function
+            }
+            "compound_statement" | "empty_statement" | "case_statement" | "default_statement" => {
+                NodeRole::Other
+            }
             "declare_statement" | "namespace_definition" => NodeRole::Declaration,
             kind if kind.ends_with("_declaration") => NodeRole::Declaration,
             kind if kind.ends_with("_statement") => NodeRole::Statement,
@@ -39,12 +43,15 @@ impl Syntax for PhpSyntax {
         let name = file.field(node, "name");
         let is_marked = || {
             file.field(node, "attributes").contains("Test]")
-                || node.prev_sibling().is_some_and(|it| it.kind() == "comment" && file.text_of(it).contains("@test"))
+                || node
+                    .prev_sibling()
+                    .is_some_and(|it| it.kind() == "comment" && file.text_of(it).contains("@test"))
         };
         match node.kind() {
             "class_declaration" => Some(TestFileItem::Suite(name.into())),
             "method_declaration" if name.starts_with("test") || is_marked() => {
-                let expects_failure = file.text_of(node).contains("expectException(AssertionFailedError");
+                let expects_failure =
+                    file.text_of(node).contains("expectException(AssertionFailedError");
                 Some(TestFileItem::Test { name: name.into(), expects_failure })
             }
             "method_declaration" | "function_definition" => Some(TestFileItem::Helper(name.into())),
@@ -62,7 +69,10 @@ impl Syntax for PhpSyntax {
         match name {
             "fail" => Some(AssertionForm::Failure),
             "expectNotToPerformAssertions" => None,
-            _ => is_named_like_an_assertion(name).then(|| AssertionForm::Matcher { name: name.replace("Exception", "Throw"), operands }),
+            _ => is_named_like_an_assertion(name).then(|| AssertionForm::Matcher {
+                name: name.replace("Exception", "Throw"),
+                operands,
+            }),
         }
     }
 }

@@ -58,12 +58,22 @@ pub fn test(tree_index: &TreeIndex, folder: &Path) -> Result<Option<TestCommand>
 
 /// A script that sets up and runs the project's tests, unless the project is set up for pytest.
 fn own_script(tree_index: &TreeIndex, folder: &Path) -> Result<Option<&'static str>> {
-    const SCRIPTS: [&str; 5] = ["tests/runtests.py", "runtests.py", "tests/run_tests.py", "run_tests.py", "test/runtests.py"];
+    const SCRIPTS: [&str; 5] = [
+        "tests/runtests.py",
+        "runtests.py",
+        "tests/run_tests.py",
+        "run_tests.py",
+        "test/runtests.py",
+    ];
     let script = SCRIPTS.into_iter().find(|it| tree_index.has(&folder.join(it)));
     Ok(if script.is_some() && asks_for_pytest(tree_index, folder)? { None } else { script })
 }
 
-fn with_runner(tree_index: &TreeIndex, folder: &Path, environment: &PythonEnvironment) -> Result<Option<String>> {
+fn with_runner(
+    tree_index: &TreeIndex,
+    folder: &Path,
+    environment: &PythonEnvironment,
+) -> Result<Option<String>> {
     let sources = || tree_index.files_in(folder).filter(|file| file.starts_with("src"));
     let is_src_layout = sources().any(|file| file.extension().is_some_and(|it| it == "py"))
         && !tree_index.has(&folder.join("src/__init__.py"));

@@ -12,14 +12,21 @@ use crate::syntax::{ParsedFile, walk};
 impl ImportSyntax for PythonSyntax {
     fn imports(&self, file: &ParsedFile) -> Vec<Import> {
         let mut found = Vec::new();
-        for node in walk(file.root(), |it| it.kind() != "try_statement").filter(|it| is_import(*it)) {
+        for node in walk(file.root(), |it| it.kind() != "try_statement").filter(|it| is_import(*it))
+        {
             let line = node.start_position().row + 1;
-            let names = imported(node).into_iter().map(|it| file.text_of(it.child_by_field_name("name").unwrap_or(it)));
+            let names = imported(node)
+                .into_iter()
+                .map(|it| file.text_of(it.child_by_field_name("name").unwrap_or(it)));
             let names = Vec::from_iter(names.map(String::from));
             // `from a import b` may name the module `a.b`.
             let from = file.field(node, "module_name");
             let dot = if from.is_empty() || from.ends_with('.') { "" } else { "." };
-            found.extend(names.iter().map(|name| Import { module: format!("{from}{dot}{name}"), names: Vec::new(), line }));
+            found.extend(names.iter().map(|name| Import {
+                module: format!("{from}{dot}{name}"),
+                names: Vec::new(),
+                line,
+            }));
             found.extend((!from.is_empty()).then(|| Import { module: from.into(), names, line }));
         }
         found
@@ -29,13 +36,16 @@ impl ImportSyntax for PythonSyntax {
         let name = module.trim_start_matches('.');
         let inside = |folder: &Path| {
             let path = folder.join(name.replace('.', "/"));
-            [path.join("__init__.py"), path.with_extension("py")].into_iter().find(|it| files.contains(it))
+            [path.join("__init__.py"), path.with_extension("py")]
+                .into_iter()
+                .find(|it| files.contains(it))
         };
         if name != module {
             return inside(importer.ancestors().nth(module.len() - name.len())?);
         }
         // An absolute import starts from a folder that is not a package itself.
-        let roots = importer.ancestors().skip(1).filter(|it| !files.contains(&it.join("__init__.py")));
+        let roots =
+            importer.ancestors().skip(1).filter(|it| !files.contains(&it.join("__init__.py")));
         roots.flat_map(|it| [it.to_owned(), it.join("src")]).find_map(|root| inside(&root))
     }
 
@@ -51,7 +61,8 @@ impl ImportSyntax for PythonSyntax {
                 _ => {}
             }
         }
-        let is_dynamic = ["__getattr__", "globals"].iter().any(|it| names.contains(*it)) || file.text.contains("global ");
+        let is_dynamic = ["__getattr__", "globals"].iter().any(|it| names.contains(*it))
+            || file.text.contains("global ");
         (!is_dynamic).then_some(names)
     }
 }

@@ -4,10 +4,10 @@ mod detect;
 mod doctests;
 mod environment;
 mod hooks;
-mod installed;
-mod setup_cfg;
 mod imports;
+mod installed;
 mod linters;
+mod setup_cfg;
 mod syntax;
 mod task_runners;
 
@@ -18,11 +18,11 @@ use proofmark_exec::Job;
 
 use super::{Conventions, Ecosystem, InstalledCopy};
 use crate::Result;
+use crate::change::ImportSyntax;
 use crate::change::mixed::{ManifestFormat, MixedFiles};
 use crate::detect::{Project, TestCommand, TreeIndex};
-use crate::runners::HookInstaller;
-use crate::change::ImportSyntax;
 use crate::linters::Linter;
+use crate::runners::HookInstaller;
 use crate::runners::shim::{ArgumentList, RealProgram};
 use crate::syntax::Syntax;
 
@@ -70,8 +70,16 @@ impl Ecosystem for Python {
             name: "python",
             extensions: &["py"],
             programs: &["python", "python3", "uv", "poetry", "hatch"],
-            runners: &["pytest", "py.test", "unittest", "tox", "nox", "runtests.py", "run_tests.py"],
- listing_runners: &["python", "pytest", "unittest"],
+            runners: &[
+                "pytest",
+                "py.test",
+                "unittest",
+                "tox",
+                "nox",
+                "runtests.py",
+                "run_tests.py",
+            ],
+            listing_runners: &["python", "pytest", "unittest"],
             hooked_call: Some(r"pytest|py\.test|unittest|runtests\.py|manage\.py"),
             test_modules: &["{test_*,*_test,*_tests,tests,test}.py"],
             runner_config: &[

@@ -11,7 +11,8 @@ use crate::syntax::{AssertionForm, FailureHandling, NodeRole, ParsedFile, Syntax
 pub struct RubySyntax;
 
 /// The nodes whose children are statements. Any expression can be one.
-const BODIES: [&str; 8] = ["program", "body_statement", "block_body", "then", "else", "do", "begin", "ensure"];
+const BODIES: [&str; 8] =
+    ["program", "body_statement", "block_body", "then", "else", "do", "begin", "ensure"];
 
 impl Syntax for RubySyntax {
     fn grammar(&self, _path: &Path) -> Language {
@@ -19,17 +20,26 @@ impl Syntax for RubySyntax {
     }
 
     fn role(&self, file: &ParsedFile, node: Node) -> NodeRole {
-        const DECLARING: [&str; 7] = ["require", "require_relative", "include", "extend", "private", "protected", "public"];
+        const DECLARING: [&str; 7] =
+            ["require", "require_relative", "include", "extend", "private", "protected", "public"];
         match node.kind() {
             // This comment makes every string of the file immutable.
-            "comment" if file.text_of(node).contains("frozen_string_literal") => NodeRole::Declaration,
+            "comment" if file.text_of(node).contains("frozen_string_literal") => {
+                NodeRole::Declaration
+            }
             "comment" => NodeRole::NotSource,
             "method" | "singleton_method" => NodeRole::Function,
             "class" | "module" | "singleton_class" | "alias" => NodeRole::Declaration,
-            "rescue" | "else" | "ensure" | "heredoc_body" | "empty_statement" | "uninterpreted" => NodeRole::Other,
+            "rescue" | "else" | "ensure" | "heredoc_body" | "empty_statement" | "uninterpreted" => {
+                NodeRole::Other
+            }
             _ if node.parent().is_none_or(|it| !BODIES.contains(&it.kind())) => NodeRole::Other,
             "assignment" => NodeRole::Assignment,
-            _ if DECLARING.contains(&file.field(node, "method")) || DECLARING.contains(&file.text_of(node)) => NodeRole::Declaration,
+            _ if DECLARING.contains(&file.field(node, "method"))
+                || DECLARING.contains(&file.text_of(node)) =>
+            {
+                NodeRole::Declaration
+            }
             _ => NodeRole::Statement,
         }
     }
@@ -40,22 +50,34 @@ impl Syntax for RubySyntax {
 
     fn failure(&self, _file: &ParsedFile, _place: Node, is_expression: bool) -> (String, String) {
         const RAISE: &str = "::Kernel.raise('spoiled by Proofmark'); ";
-        if is_expression { (format!("({RAISE}"), ")".into()) } else { (RAISE.into(), String::new()) }
+        if is_expression {
+            (format!("({RAISE}"), ")".into())
+        } else {
+            (RAISE.into(), String::new())
+        }
     }
 
     fn definition(&self, file: &ParsedFile, node: Node) -> Option<TestFileItem> {
         let name = file.field(node, "name");
         match node.kind() {
-            "class" | "module" => return Some(TestFileItem::Suite(name.rsplit("::").next()?.into())),
-            "method" if name.starts_with("test") => return Some(TestFileItem::Test { name: name.into(), expects_failure: false }),
+            "class" | "module" => {
+                return Some(TestFileItem::Suite(name.rsplit("::").next()?.into()));
+            }
+            "method" if name.starts_with("test") => {
+                return Some(TestFileItem::Test { name: name.into(), expects_failure: false });
+            }
             "method" | "singleton_method" => return Some(TestFileItem::Helper(name.into())),
             "call" if node.child_by_field_name("block").is_some() => {}
             _ => return None,
         }
-        let title = file.text_of(node.child_by_field_name("arguments")?.named_child(0)?).trim_matches(['"', '\'', ':']);
+        let title = file
+            .text_of(node.child_by_field_name("arguments")?.named_child(0)?)
+            .trim_matches(['"', '\'', ':']);
         match file.field(node, "method") {
             "describe" | "context" | "sub_test_case" => Some(TestFileItem::Suite(title.into())),
-            "it" | "specify" | "test" | "example" => Some(TestFileItem::Test { name: title.into(), expects_failure: false }),
+            "it" | "specify" | "test" | "example" => {
+                Some(TestFileItem::Test { name: title.into(), expects_failure: false })
+            }
             "let" | "let!" | "subject" => Some(TestFileItem::Helper(title.into())),
             _ => None,
         }
@@ -78,13 +100,19 @@ impl Syntax for RubySyntax {
                 let verb = file.text_of(verb);
                 let negation = if name.contains("not") { "not_" } else { "" };
                 let verb = if verb == "be" { "equal" } else { verb };
-                (format!("{negation}{verb}"), subject().into_iter().chain(arguments(matcher)).collect())
+                (
+                    format!("{negation}{verb}"),
+                    subject().into_iter().chain(arguments(matcher)).collect(),
+                )
             }
-            _ if name.starts_with("must_") || name.starts_with("wont_") => {
-                (name.replace("wont", "not"), subject().into_iter().chain(arguments(node)).collect())
-            }
+            _ if name.starts_with("must_") || name.starts_with("wont_") => (
+                name.replace("wont", "not"),
+                subject().into_iter().chain(arguments(node)).collect(),
+            ),
             "refute" => ("assert_false".into(), arguments(node)),
-            _ if name.starts_with("refute") => (name.replace("refute", "assert_not"), arguments(node)),
+            _ if name.starts_with("refute") => {
+                (name.replace("refute", "assert_not"), arguments(node))
+            }
             _ if is_named_like_an_assertion(name) => (name.into(), arguments(node)),
             _ => return None,
         };

@@ -41,8 +41,10 @@ pub fn report(cases: Vec<JunitCase>) -> TestReport {
         // JUnit 5 puts a method's parameter types after its name.
         let whole = name + &number;
         let method_end = whole.find('(').filter(|&at| !whole[..at].contains(' '));
-        let (name, parameters) = whole.split_at(method_end.or(whole.find('[')).unwrap_or(whole.len()));
-        let case = Some(parameters.trim_start_matches("()")).filter(|it| !it.is_empty()).map(String::from);
+        let (name, parameters) =
+            whole.split_at(method_end.or(whole.find('[')).unwrap_or(whole.len()));
+        let case =
+            Some(parameters.trim_start_matches("()")).filter(|it| !it.is_empty()).map(String::from);
         let suite = class.split(['.', '$']).map(String::from).collect();
         let id = TestId { file: None, suite, name: name.into(), case };
         report.add(label + &number, TestResult { id, ..result });
@@ -100,7 +102,9 @@ fn outcome(reader: &mut Reader<&[u8]>, case: &BytesStart) -> Result<TestResult> 
                     result = TestResult::new(TestStatus::Failed, TestId::default(), message.trim());
                 } else if is(&child, &["skipped"]) && result.status == TestStatus::Passed {
                     result.status = TestStatus::Skipped;
-                } else if is(&child, &["system-out", "system-err"]) && result.status == TestStatus::Failed {
+                } else if is(&child, &["system-out", "system-err"])
+                    && result.status == TestStatus::Failed
+                {
                     // CTest and Meson give a failing program's output only here.
                     let message = format!("{}\n{}", result.message, text_of(&body));
                     result = TestResult::new(TestStatus::Failed, TestId::default(), message.trim());

@@ -54,7 +54,8 @@ impl ReportFinder {
                 .read(path.as_ref(), LARGEST_REPORT)
                 .map_err(|it| unusable(it.to_string()))?;
             let report = cases::parse(&String::from_utf8_lossy(&content).replace(&root, ""));
-            reports.extend(report.map_err(unusable)?.map(|it| (path.to_owned(), cases::report(it))));
+            reports
+                .extend(report.map_err(unusable)?.map(|it| (path.to_owned(), cases::report(it))));
         }
         Ok(reports)
     }

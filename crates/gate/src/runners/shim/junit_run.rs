@@ -20,7 +20,13 @@ pub struct JunitRun {
 
 impl JunitRun {
     /// Runs `command`, which writes its report to `report`.
-    pub fn of(runner: &str, version: String, command: Command, report: &Path, shown: &mut dyn Write) -> io::Result<Self> {
+    pub fn of(
+        runner: &str,
+        version: String,
+        command: Command,
+        report: &Path,
+        shown: &mut dyn Write,
+    ) -> io::Result<Self> {
         let recorder = ResultRecorder::start(runner, version)?;
         let _ = fs::remove_file(report);
         let output = CapturedOutput::of(command, |line| writeln!(shown, "{line}"))?;
@@ -36,7 +42,8 @@ impl JunitRun {
     /// Records a test file that did not load, which such reports leave out.
     pub fn unloaded(&mut self, file: &str, message: &str) -> io::Result<()> {
         let file = self.in_repository(file)?;
-        self.recorder.result(&file, TestResult::new(TestStatus::Unloaded, TestId::of_file(&file), message))
+        self.recorder
+            .result(&file, TestResult::new(TestStatus::Unloaded, TestId::of_file(&file), message))
     }
 
     /// Records each case under the id that `identify` gives it, with its file as the runner names
@@ -55,7 +62,8 @@ impl JunitRun {
             let times = times_seen.entry(format!("{label} {:?}", id.case)).or_default();
             *times += 1;
             if *times > 1 {
-                id.case = Some(format!("{}{times}", id.case.map(|it| it + " ").unwrap_or_default()));
+                id.case =
+                    Some(format!("{}{times}", id.case.map(|it| it + " ").unwrap_or_default()));
             }
             let label = label + &id.case.as_ref().map(|it| format!("[{it}]")).unwrap_or_default();
             self.recorder.result(&label, TestResult { id, ..case.result })?;

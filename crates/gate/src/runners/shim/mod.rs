@@ -17,11 +17,11 @@ use std::path::Path;
 
 use proofmark_exec::{Job, Sandbox};
 
+pub use super::junit::cases::JunitCase;
 use crate::ecosystems;
 use crate::error::PathContext;
 use crate::text::quoted;
 pub use arguments::ArgumentList;
-pub use super::junit::cases::JunitCase;
 pub use junit_run::JunitRun;
 pub use program::{CapturedOutput, RealProgram};
 pub use recorder::{ResultRecorder, read_trace};

@@ -19,8 +19,8 @@ use crate::runners::shim::{ArgumentList, RealProgram, read_trace};
 use crate::text::pattern;
 
 const FILES: [(&str, &str); 11] = [
- ("mocha.cjs", include_str!("mocha.cjs")),
- ("vitest.cjs", include_str!("vitest.cjs")),
+    ("mocha.cjs", include_str!("mocha.cjs")),
+    ("vitest.cjs", include_str!("vitest.cjs")),
     ("preload.cjs", include_str!("preload.cjs")),
     ("records.cjs", include_str!("records.cjs")),
     ("jest-start.cjs", include_str!("jest-start.cjs")),

@@ -28,12 +28,21 @@ pub fn install(job: Job, hooks: &HookInstaller) -> Result<Job> {
     };
     let scope: String = items.iter().fold(kind.into(), |all, item| all + "\0" + item);
     let traced = hooks.trace.files.iter().filter(|(file, _)| file.ends_with(".rb"));
-    let points = traced.flat_map(|(file, all)| all.iter().map(move |it| format!("{file}\0{}\0{}\0", it.start.0, it.end.0)));
-    fs::write(folder.join("scope"), scope).and_then(|()| fs::write(folder.join("points"), String::from_iter(points))).at(&folder)?;
+    let points = traced.flat_map(|(file, all)| {
+        all.iter().map(move |it| format!("{file}\0{}\0{}\0", it.start.0, it.end.0))
+    });
+    fs::write(folder.join("scope"), scope)
+        .and_then(|()| fs::write(folder.join("points"), String::from_iter(points)))
+        .at(&folder)?;
 
     // `RUBYOPT` cannot quote a path with a space, so the folder goes in `RUBYLIB`.
     let with = |name, ours: String, separator| {
-        hooks.sandbox().variable(name).map_or(ours.clone(), |own| format!("{ours}{separator}{}", own.display()))
+        hooks
+            .sandbox()
+            .variable(name)
+            .map_or(ours.clone(), |own| format!("{ours}{separator}{}", own.display()))
     };
-    Ok(job.env("RUBYLIB", with("RUBYLIB", folder.display().to_string(), ':')).env("RUBYOPT", with("RUBYOPT", "-rproofmark_start".into(), ' ')))
+    Ok(job
+        .env("RUBYLIB", with("RUBYLIB", folder.display().to_string(), ':'))
+        .env("RUBYOPT", with("RUBYOPT", "-rproofmark_start".into(), ' ')))
 }
