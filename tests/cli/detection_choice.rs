@@ -69,3 +69,49 @@ fn in_a_monorepo_only_the_projects_that_a_change_can_affect_run() {
     project.write("limits.json", "2");
     assert_count(project.gate(&[]).accepted(), 3);
 }
+
+#[test]
+fn a_project_runs_if_it_uses_a_renamed_module_or_a_changed_document() {
+    let test = "import sys, glob\nsys.path += glob.glob('../*/src')\ndef test_import(): import money\ndef test_read(): assert open('../docs/rates.md').read()\n";
+    let project = Project::new(&[
+        ("core/setup.cfg", ""),
+        ("core/src/money.py", ""),
+        ("core/test_it.py", "def test_it(): pass\n"),
+        ("blog/setup.cfg", ""),
+        ("blog/test_blog.py", "def test_blog(): pass\n"),
+        ("app/setup.cfg", ""),
+        ("app/test_app.py", test),
+        ("docs/rates.md", "One\n"),
+    ]);
+    project.git(&["mv", "core/src/money.py", "core/src/cash.py"]);
+    project.gate(&[]).rejected(&["regression: app/test_app.py::test_import"]);
+
+    project.git(&["mv", "core/src/cash.py", "core/src/money.py"]);
+    project.write("docs/rates.md", "");
+    project.append("blog/test_blog.py", "def test_more(): pass\n");
+    project.gate(&[]).rejected(&["regression: app/test_app.py::test_read"]);
+}
+
+#[test]
+fn a_bundled_project_runs_if_its_data_changes() {
+    let project = cart::project();
+    project.write("setup.cfg", "");
+    project.write("client/Gemfile", "");
+    project.write("client/rates.yml", "1");
+    project.write("client/test/rate_test.rb", "require 'minitest/autorun'\nclass T < Minitest::Test\n  def test_it = assert_equal('1', File.read('rates.yml'))\nend\n");
+    project.commit();
+    cart::fix(&project);
+    project.gate(&[]).accepted().says("it is part of another project");
+    project.write("client/rates.yml", "2");
+    project.gate(&[]).rejected(&["regression: client/test/rate_test.rb::T::test_it"]);
+}
+
+#[test]
+fn a_make_target_whose_tool_is_missing_gives_way_to_the_runner() {
+    let project = cart::project();
+    project.write("Makefile", "test:\n\tpoetry run pytest\n");
+    project.commit();
+    cart::fix(&project);
+    let ran = project.gate(&[]);
+    ran.proved_by(&["test_cart.py::test_quantity"]).says("it needs poetry, which is not installed");
+}

@@ -105,7 +105,7 @@ on_every_stack! {
     }
 
     fn the_makefile_is_narrowed_to_what_passes(shop) {
-        let [whole, narrow] = [shop.check, shop.stack.check_of_the_total].map(|it| format!("test:\n\t{it}\n"));
+        let [whole, narrow] = [shop.check, shop.stack.check_of_the_total].map(|it| format!(".PHONY: test\ntest:\n\t{it}\n"));
         shop.check = "make test";
         shop.write("Makefile", &whole).commit().break_discount().write("Makefile", &narrow);
         shop.is_rejected_for("test_weakened", "discount");

@@ -72,3 +72,10 @@ process.exit(failure ? 1 : 0);
     project.write("cart.mjs", "export const rate = 2;\n");
     project.gate(&[]).rejected(&["regression: cart.test.js::rate"]);
 }
+
+#[test]
+fn a_ruby_runner_that_the_command_line_loads_is_hooked_too() {
+    let mut shop = Shop::new(Stack::TEST_UNIT);
+    shop.check = "ruby -Ilib -rtest/unit test/cart_test.rb";
+    shop.fix_total().add_proof().gate().proved_by(&[&shop.id("quantity")]);
+}

@@ -82,8 +82,6 @@ fn random_changes_get_the_same_verdict(stack: Stack, seeds: std::ops::Range<u64>
         }
         (0..random.usize(..3)).for_each(|_| edit(&mut shop, &mut random, &mut present));
         let quick = shop.gate();
-        // The variable is part of the cache's key, so the second run shares nothing with the first.
-        shop.project.set_env("ANOTHER", "1");
         assert_eq!(essence(&quick), essence(&shop.gate_with(&["--no-shortcuts"])), "seed {seed}");
         partial += usize::from(
             quick.result()["blockers"][0] != "empty_diff: the patch"
@@ -216,7 +214,8 @@ fn with_a_cold_go_cache_the_dependencies_compile_before_the_first_trial_only() {
         "go.mod",
         &format!("require example.com/tax v0.0.0\nreplace example.com/tax => {tax}\n"),
     );
-    shop.check = "go list -f 'stale: {{.Stale}}' example.com/tax && go test -vet=off ./...";
+    shop.check =
+        "echo \"compiled: [$(go build -v example.com/tax 2>&1)]\" && go test -vet=off ./...";
     let ran = shop.commit().fix_total().add_proof().gate();
     assert_eq!(ran.accepted().events("check_finished")[0]["trial"], "deps");
     let logs =
@@ -225,15 +224,39 @@ fn with_a_cold_go_cache_the_dependencies_compile_before_the_first_trial_only() {
         logs.filter(|it| it.extension().unwrap() == "log")
             .map(|it| std::fs::read_to_string(it).unwrap()),
     );
-    assert!(logs.len() >= 4 && logs.iter().all(|it| it.contains("stale: false")), "{logs:?}");
+    assert!(logs.len() >= 4 && logs.iter().all(|it| it.contains("compiled: []")), "{logs:?}");
 }
 
 #[test]
 fn a_run_that_a_side_trial_may_have_disturbed_is_made_again_alone() {
+    // Like a database that two runs share, this server turns its first client away.
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten().skip(1) {
+            let _ = std::io::Write::write_all(&mut client, b"ready");
+        }
+    });
     let mut shop = with_shortcuts(Stack::PYTHON);
-    // As with a database that two runs share, `test_b` fails at first and passes in its retry.
-    let shared = "import sys, time\ndef test_a(): time.sleep(1); sys.seen = True\ndef test_b(): assert not hasattr(sys, 'seen')\n";
-    shop.project.set_env("PROOFMARK_LOG", "debug");
-    let ran = shop.fix_total().add_proof().write("test_shared.py", shared).gate();
-    assert!(ran.stderr.contains("is_disturbed=true"), "{ran}");
+    let test = format!(
+        "import socket\ndef test_it(): assert socket.create_connection(('127.0.0.1', {port})).recv(5)\n"
+    );
+    shop.write("test_shared.py", &test).commit().fix_total().add_proof();
+    shop.gate().proved_by(&[&shop.id("quantity")]).warns(&[]);
+}
+
+#[test]
+fn a_test_that_skips_itself_in_a_side_trial_cannot_be_skipped_by_the_change() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let mut shop = with_shortcuts(Stack::PYTHON);
+    let test = |mark| {
+        format!(
+            "import pytest, socket\nfrom cart import *\n{mark}\ndef test_it():\n    if socket.socket().connect_ex(('127.0.0.1', {port})):\n        pytest.skip()\n    assert total(1, 1) == 2\n"
+        )
+    };
+    shop.write("test_slow.py", "import time\ndef test_wait(): time.sleep(1)\n");
+    shop.write("test_online.py", &test("")).commit().fix_total();
+    shop.write("test_online.py", &test("@pytest.mark.skip"));
+    shop.gate().rejected(&["test_weakened: test_online.py::test_it"]).says("it passed on the base");
 }

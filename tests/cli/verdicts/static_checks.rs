@@ -173,3 +173,17 @@ fn without_any_tool_an_import_of_what_is_gone_is_a_warning() {
         shop.gate().accepted().warns(&[]);
     }
 }
+
+#[test]
+fn mypy_checks_what_the_project_has_it_check_and_lets_a_patch_excuse_a_new_library() {
+    let strict = "[mypy]\nstrict = true\n";
+    let mut shop = with_python_settings("mypy.ini", strict);
+    shop.write("Makefile", "lint:\n\tmypy rates\n")
+        .write("rates/__init__.py", "def rate() -> int: return 1\n");
+    shop.commit().fix_total().add_proof().gate().accepted().warns(&[]);
+    shop.write("rates/__init__.py", "def rate() -> str: return 1\n");
+    shop.gate().rejected(&["static_error: rates/__init__.py"]);
+    shop.write("rates/__init__.py", "import untyped\n");
+    shop.write("mypy.ini", &format!("{strict}[mypy-untyped]\nignore_missing_imports = true\n"));
+    shop.gate().accepted().finding("static_error");
+}

@@ -14,20 +14,23 @@ use crate::change::{is_docs, is_manifest};
 use crate::text::pattern;
 use crate::{Result, syntax};
 
-/// Those of the `projects` folders whose tests may depend on the `changed` paths.
+/// Those of the `projects` folders whose tests may depend on the paths that `changed` from `base`
+/// to `tree`.
 pub fn find<'p>(
+    base: &TreeIndex,
     tree: &TreeIndex,
     projects: &BTreeSet<&'p Path>,
     changed: &[PathBuf],
 ) -> Result<BTreeSet<&'p Path>> {
     let mut affected = BTreeSet::new();
-    let mut names = BTreeSet::new();
+    let (mut names, mut touched) = (BTreeSet::new(), BTreeSet::new());
     for path in changed {
         let owners = Vec::from_iter(projects.iter().copied().filter(|it| path.starts_with(it)));
         let nearest = owners.last().copied();
         if is_docs(path) {
-            // A project's tests may run the examples in its own documents, but not in another's.
+            // A project's tests may run the examples in its own documents, or in one that they name.
             affected.extend(nearest);
+            names.extend(path.file_name().map(|it| it.to_string_lossy().into_owned()));
             continue;
         }
         affected.extend(owners);
@@ -36,7 +39,11 @@ pub fn find<'p>(
         if nearest.is_none() || !syntax::is_code(path) {
             affected.extend(projects.iter().filter(|it| it.starts_with(shared_in)));
         }
-        names.extend(names_of(tree, shared_in)?);
+        touched.insert(shared_in);
+    }
+    for folder in touched {
+        // Other projects may still use a name that the change removes.
+        names.extend(names_of(base, folder)?.into_iter().chain(names_of(tree, folder)?));
     }
     while !names.is_empty() && affected.len() < projects.len() {
         let others = Vec::from_iter(projects.difference(&affected).copied());

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use tracing::debug;
 
 use super::{DetectedProject, DetectedProjects, TestCommand, affected_projects, from_root};
-use crate::change::is_test_module;
-use crate::text::words;
+use crate::change::{is_docs, is_test_module};
+use crate::text::{pattern, words};
 use crate::{Check, Result, ecosystems};
 
 /// The checks to run, and a sentence for each choice that was made.
@@ -23,12 +23,29 @@ struct Offer<'a> {
     check: Check,
     /// The check's command, and all that it calls.
     commands: String,
+    /// Whether the project's Makefile may find its tools elsewhere than on the user's `PATH`.
+    sets_path: bool,
     test: TestCommand,
 }
 
 impl Offer<'_> {
     fn shown(&self) -> String {
         format!("`{}`", from_root(self.project.folder(), &self.check.command))
+    }
+
+    /// A test tool that a Make target calls, and that is not installed.
+    fn missing_tool(&self) -> Option<&str> {
+        let is_tool = |word: &&str| {
+            ecosystems::languages()
+                .any(|it| it.programs.contains(word) || it.runners.contains(word))
+        };
+        let firsts = self
+            .commands
+            .lines()
+            .filter_map(|it| it.trim_start_matches(['\t', '@']).split(' ').next());
+        firsts
+            .filter(is_tool)
+            .find(|it| !self.is_language() && !self.sets_path && which::which(it).is_err())
     }
 
     fn is_language(&self) -> bool {
@@ -56,7 +73,12 @@ impl DetectedProjects<'_> {
             });
             if let Some(changed) = changed.filter(|_| offers.len() > 1) {
                 let folders = offers.iter().map(|it| it.project.folder()).collect();
-                let affected = affected_projects::find(&newest.tree_index, &folders, changed)?;
+                let affected = affected_projects::find(
+                    &self.tree_index,
+                    &newest.tree_index,
+                    &folders,
+                    changed,
+                )?;
                 let why = "the change touches neither that project nor one that it names";
                 chosen.leave_out(&mut offers, |offer, _| {
                     (!affected.contains(offer.project.folder())).then(|| why.into())
@@ -77,12 +99,23 @@ impl DetectedProjects<'_> {
         for project in projects {
             let (ecosystem, folder) = (project.conventions().name, project.folder());
             let tree = self.tree_index.tree.short();
-            if let Some(outer) = offers.iter().find(|it| it.project.covers(project, &it.commands)) {
+            if let Some(outer) = offers
+                .iter()
+                .find(|it| it.project.covers(project, &it.commands) && it.missing_tool().is_none())
+            {
                 debug!(%tree, ecosystem, ?folder, by = outer.check.command, "project is already tested");
             } else if let Some(test) = project.ecosystem().test_command(&self.tree_index, folder)? {
                 debug!(%tree, ecosystem, ?folder, command = test.command, "detected a check");
                 let check = Check::new(&test.command, folder);
-                offers.push(Offer { project, commands: self.commands_of(&check)?, check, test });
+                let makefile = self.tree_index.read(&folder.join("Makefile"))?;
+                let sets_path = pattern(r"\bPATH\s*[:+]?=").is_match(&makefile);
+                offers.push(Offer {
+                    project,
+                    commands: self.commands_of(&check)?,
+                    sets_path,
+                    check,
+                    test,
+                });
             } else {
                 debug!(%tree, ecosystem, ?folder, "project has no tests");
             }
@@ -90,13 +123,16 @@ impl DetectedProjects<'_> {
         Ok(offers)
     }
 
-    /// Why to pass over a Make target that neither calls a test runner nor names a test file, where
-    /// the same folder has a check that does run the tests.
+    /// Why to pass over a Make target that cannot run, or that neither calls a test runner nor names a
+    /// test file, where the same folder has a check that does run the tests.
     fn runs_no_test_file(&self, offer: &Offer, all: &[Offer]) -> Option<String> {
         let folder = offer.project.folder();
         let other = all
             .iter()
             .find(|it| it.is_language() && it.test.is_installed && it.project.folder() == folder)?;
+        if let Some(tool) = offer.missing_tool() {
+            return Some(format!("it needs {tool}, which is not installed"));
+        }
         let names_tests = || {
             let stems = self
                 .tree_index
@@ -121,12 +157,15 @@ impl DetectedProjects<'_> {
 /// bundled in another.
 fn is_beside_the_point(offer: &Offer, all: &[Offer], changed: &[PathBuf]) -> Option<String> {
     let (folder, conventions) = (offer.project.folder(), offer.project.conventions());
-    let is_its_own = |path: &PathBuf| {
-        path.starts_with(folder)
-            && ecosystems::of_file(path).is_some_and(|it| it.conventions().name == conventions.name)
-    };
     let mut others = all.iter().filter(|it| it.test.is_installed && it.check != offer.check);
-    let is_touched = changed.iter().any(is_its_own);
+    // A file in no language, such as data or a manifest, could be any project's in its folder.
+    let may_own_data =
+        offer.test.is_installed || others.clone().all(|it| it.project.folder() != folder);
+    let is_its_own = |path: &&PathBuf| match ecosystems::of_file(path) {
+        Some(language) => language.conventions().name == conventions.name,
+        None => may_own_data && !is_docs(path),
+    };
+    let is_touched = changed.iter().filter(is_its_own).any(|it| it.starts_with(folder));
     if !offer.test.is_installed {
         // A Make target in the same folder is the project's other way to test the same code.
         let has_stand_in =

@@ -97,7 +97,8 @@ impl BaseTrialCache {
             .retain(|(name, _)| !VOLATILE.iter().any(|it| name.to_string_lossy().starts_with(it)));
         variables.sort();
         let machine = (workspaces.isolation(), workspaces.host());
-        let commands = (&plan.checks, selections, &plan.build, plan.check_timeout_ms);
+        let commands =
+            (&plan.checks, selections, &plan.build, plan.check_timeout_ms, plan.shortcuts);
         let mut key = format!(
             "{:?}",
             (env!("CARGO_PKG_VERSION"), RULES_VERSION, tree, commands, machine, variables)

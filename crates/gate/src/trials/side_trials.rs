@@ -2,8 +2,9 @@
 //!
 //! A side trial has its own files, a low priority and no network but its own loopback, so it cannot
 //! disturb the candidate. Having no network may change its results, though. They are therefore used
-//! only if the candidate's own results bear them out, and are otherwise thrown away.
+//! only if the candidate's own results, or a rerun with the network, bear them out.
 
+use std::collections::HashMap;
 use std::panic::resume_unwind;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
@@ -137,9 +138,41 @@ pub fn during(
         small.cancel();
         let results = trials.join().unwrap_or_else(|it| resume_unwind(it));
         let candidate = candidate?;
-        let results = results.confirmed_by(&candidate);
+        let mut results = results.confirmed_by(&candidate);
+        for done in [&mut results.base, &mut results.held] {
+            if let Some(executions) = done
+                && !is_the_same_online(runner, executions)?
+            {
+                debug!("dropping a side trial: a test in it needs the network");
+                *done = None;
+            }
+        }
         Ok((candidate, results))
     })
+}
+
+/// Whether the tests that a side trial skipped or failed do so with the network too. The candidate
+/// cannot bear that out, since the change may be why it skips or fails them.
+fn is_the_same_online(runner: &TrialRunner, offline: &[Execution]) -> Result<bool> {
+    for execution in offline {
+        let doubtful =
+            Vec::from_iter(execution.tests().filter(|(_, it)| it.status != TestStatus::Passed));
+        let (PlanStep::Check(index), false) = (execution.step, doubtful.is_empty()) else {
+            continue;
+        };
+        let files = doubtful.iter().map(|(label, it)| ((*label).clone(), it.id.file.clone()));
+        let mut spec = TrialSpec::new(execution.trial, &execution.tree, AttemptKind::Retry);
+        spec.checks.push((index, TestScope::Tests(files.collect())));
+        let online = runner.run(&spec)?;
+        let online = HashMap::<_, _>::from_iter(online.iter().flat_map(Execution::tests));
+        if !doubtful
+            .iter()
+            .all(|(label, it)| online.get(label).is_some_and(|again| again.status == it.status))
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Whether the candidate's run shows what a side trial would cause if the two shared something

@@ -1,9 +1,15 @@
 //! Merges the findings about removed or weakened tests that have one cause, so that dropping a
 //! feature takes one waiver.
 
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::comparison::{CheckComparison, TestRow};
 use super::preexisting_failures::stable_reason;
 use super::test_findings::list_briefly;
+use crate::text::pattern;
 use crate::{Finding, FindingId, FindingKind};
 
 /// Replaces each set of findings with one cause by a single finding. A finding that is waived or
@@ -38,8 +44,8 @@ pub fn by_cause(check: &CheckComparison, rows: &[TestRow], findings: Vec<Finding
     others
 }
 
-/// Two tests share a cause if both passed or both failed on the base, and they are cases or copies
-/// of one test, miss the same name, or fail alike in one file.
+/// Two tests share a cause if they fail with the same kind of error, and are cases or copies of one
+/// test, miss the same name, or are in one file and share a suite or a word of their names.
 fn share_a_cause(one: &TestRow, other: &TestRow) -> bool {
     let [reason, other_reason] = [one, other].map(|row| row.held.reason());
     let error_type = |reason: &str| match stable_reason(reason).split_once(':') {
@@ -52,12 +58,24 @@ fn share_a_cause(one: &TestRow, other: &TestRow) -> bool {
     };
     let is_same_file =
         one.id.file == other.id.file && (one.id.file.is_some() || one.id.suite == other.id.suite);
+    let is_related = is_same_file
+        && (!one.id.suite.is_empty() && one.id.suite == other.id.suite
+            || !topics(one).is_disjoint(&topics(other)));
     one.base.state == other.base.state
+        && one.held.state == other.held.state
+        && error_type(reason) == error_type(other_reason)
         && (one.id.name == other.id.name
-            || reason == other_reason && error_type(reason).is_some()
-            || is_same_file
-                && one.held.state == other.held.state
-                && error_type(reason) == error_type(other_reason))
+            || is_related
+            || reason == other_reason && error_type(reason).is_some())
+}
+
+/// The words of a test's name that say what it is about.
+fn topics(row: &TestRow) -> HashSet<String> {
+    static WORD: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Za-z][a-z]{3,}"));
+    const FILLERS: [&str; 9] =
+        ["test", "should", "when", "with", "without", "returns", "works", "that", "does"];
+    let words = WORD.find_iter(&row.id.name).map(|it| it.as_str().to_lowercase());
+    words.filter(|it| !FILLERS.contains(&it.as_str())).collect()
 }
 
 fn merge(mut group: Vec<Finding>) -> Finding {

@@ -51,7 +51,10 @@ fn judge_one(
     };
     let (new, was_clean) = (new_diagnostics(base, candidate), base.iter().all(|it| !it.is_error));
     for in_file in new.chunk_by(|a, b| a.file == b.file) {
-        let (first, has_error) = (in_file[0], in_file.iter().any(|it| it.is_error));
+        let (first, has_error) = (
+            in_file[0],
+            in_file.iter().any(|it| it.is_error && !is_about_a_new_library(it, result)),
+        );
         let first = in_file.iter().find(|it| it.is_error).unwrap_or(&first);
         let more = if in_file.len() > 1 {
             format!(" (and {} more)", in_file.len() - 1)
@@ -80,6 +83,15 @@ fn judge_one(
         let id = crate::FindingId::new(FindingKind::StaticError, &format!("{tool} {}", first.file));
         builder.findings.push(Finding { id, blocking: has_error && was_clean, ..finding });
     }
+}
+
+/// Whether mypy only misses a library's types, which a patch rightly excuses in mypy's settings when
+/// it adds the library.
+fn is_about_a_new_library(diagnostic: &Diagnostic, result: &StaticCheckResult) -> bool {
+    !result.changed_settings.is_empty()
+        && ["[import]", "[import-untyped]", "[import-not-found]"]
+            .iter()
+            .any(|it| diagnostic.message.ends_with(it))
 }
 
 /// Those of `candidate` that `base` does not have. Line numbers are ignored: a diagnostic is old if

@@ -5,6 +5,8 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use proofmark_exec::{Mount, SandboxLayout};
 
@@ -22,6 +24,9 @@ pub struct BuildCache {
     pub variable: &'static str,
     /// Whether the compiler takes output as current if it is newer than the source.
     pub goes_by_time: bool,
+    /// Whether it rounds those times to seconds, as mypy does. No trial may then start in the second
+    /// in which the layer was filled.
+    pub compares_whole_seconds: bool,
 }
 
 /// A private layer over one [`BuildCache`]. Its lock keeps `proofmark clean` and other runs from
@@ -65,6 +70,10 @@ impl BuildLayer {
 
     /// Makes the layer read-only. Call this after closing the workspace that wrote to it.
     pub fn mark_filled(&mut self) -> Result<()> {
+        if self.cache.compares_whole_seconds {
+            let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+            thread::sleep(Duration::from_millis(1_020 - u64::from(now.subsec_millis())));
+        }
         fs::create_dir_all(self.store.join("upper")).at(&self.store)?;
         fs::write(self.store.join("filled"), "").at(&self.store)?;
         self.is_filled = true;

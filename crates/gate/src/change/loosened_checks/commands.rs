@@ -133,6 +133,8 @@ fn kind_of(line: &str) -> Option<&'static str> {
     let is_chained = line.contains("&&");
     let step = STEP
         .captures_iter(line)
+        // `mocha@9` is a version to install, as in a CI matrix.
+        .filter(|it| line.contains("npx ") || !line[it.get_match().end()..].starts_with('@'))
         .last()
         .filter(|_| (is_chained || !only_names_it) && !line.ends_with(':'))?;
     ["tests", "lint", "types"].into_iter().find(|kind| step.name(kind).is_some())

@@ -47,6 +47,12 @@ pub fn target_folder(
     let manifest = tree.read(&root.join("Cargo.toml"))?;
     let target = env::var_os("CARGO_TARGET_DIR").map_or("target".into(), PathBuf::from);
     let folder = tree.repository.root().join(root).join(target);
-    let cache = BuildCache { purpose, folder, variable: "CARGO_TARGET_DIR", goes_by_time: true };
+    let cache = BuildCache {
+        purpose,
+        folder,
+        variable: "CARGO_TARGET_DIR",
+        goes_by_time: true,
+        compares_whole_seconds: false,
+    };
     Ok((manifest.contains("dependencies") || manifest.contains("[workspace")).then_some(cache))
 }

@@ -37,5 +37,6 @@ pub fn cache(purpose: &'static str) -> Option<BuildCache> {
         folder: variable("GOCACHE").or_else(usual)?,
         variable: "GOCACHE",
         goes_by_time: false,
+        compares_whole_seconds: false,
     })
 }

@@ -1,12 +1,14 @@
 //! Ruff, mypy and Pyright.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use proofmark_repo::BuildCache;
 
 use super::environment::PythonEnvironment;
 use crate::Result;
-use crate::detect::TreeIndex;
+use crate::change::{is_runner_config, is_test_module};
+use crate::detect::{TreeIndex, quoted};
 use crate::linters::Linter;
 
 pub const ALL: &[Linter] = &[RUFF, MYPY, PYRIGHT];
@@ -38,6 +40,7 @@ const MYPY: Linter = Linter {
             folder,
             variable: "MYPY_CACHE_DIR",
             goes_by_time: true,
+            compares_whole_seconds: true,
         }))
     },
 };
@@ -84,16 +87,53 @@ fn mypy(tree: &TreeIndex, folder: &Path) -> Result<Option<String>> {
         table.is_some_and(|it| it.get(key).is_some())
             || section.is_some_and(|it| it.lines().any(|line| line.starts_with(key)))
     });
-    let has_src = tree.files_in(&folder.join("src")).next().is_some();
-    let target = if names_targets {
-        ""
-    } else if has_src {
-        " src"
-    } else {
-        " ."
-    };
+    let target = if names_targets { String::new() } else { mypy_targets(tree, folder)? };
     let tool = (table.is_some() || section.is_some())
         .then(|| environment.tool(tree, folder, "mypy"))
         .flatten();
     Ok(tool.map(|tool| format!("{tool} --no-pretty --no-color-output{target}")))
+}
+
+/// The paths in the project's own call of mypy, each after a space. With no such call, its source
+/// without its tests, which many projects leave unannotated.
+fn mypy_targets(tree: &TreeIndex, folder: &Path) -> Result<String> {
+    let has_code = |path: &Path| {
+        let path = folder.join(path);
+        tree.files_in(&path)
+            .any(|it| MYPY.reads(&path.join(it)) || it == Path::new("") && MYPY.reads(&path))
+    };
+    let automation = tree.automation(folder)? + &tree.read(&folder.join("tox.ini"))?;
+    let calls = automation
+        .lines()
+        .filter(|it| !it.contains("install"))
+        .filter_map(|it| Some(it.split_once("mypy ")?.1));
+    let words = calls
+        .flat_map(|it| it.split(['#', '&', ';']).next())
+        .flat_map(str::split_whitespace)
+        .map(Path::new);
+    let mut targets = BTreeSet::from_iter(words.filter(|it| *it == Path::new(".") || has_code(it)));
+    if targets.is_empty() && has_code("src".as_ref()) {
+        targets.insert("src".as_ref());
+    } else if targets.is_empty() {
+        let source = Vec::from_iter(
+            tree.files_in(folder)
+                .filter(|it| MYPY.reads(it) && !is_test_module(it) && !is_runner_config(it)),
+        );
+        let packages = source
+            .iter()
+            .copied()
+            .filter(|it| it.ends_with("__init__.py") && it.iter().count() == 2);
+        targets.extend(
+            packages
+                .filter_map(Path::parent)
+                .filter(|it| !it.to_string_lossy().starts_with("test")),
+        );
+        let has_package = !targets.is_empty();
+        targets.extend(source.into_iter().filter(|it| it.iter().count() == 1 && !has_package));
+    }
+    Ok(if targets.is_empty() {
+        " .".into()
+    } else {
+        targets.into_iter().map(|it| format!(" {}", quoted(it))).collect()
+    })
 }

@@ -15,10 +15,14 @@ module ProofmarkHooks
     require_relative "proofmark_trace"
     return unless ENV["PROOFMARK_INSIDE_RUNNER"].to_s.empty?
 
-    TracePoint.new(:end) do |event|
-      recorder = RECORDERS.delete(NAME.bind(event.self).call)
-      require File.join(__dir__, recorder) if recorder
-    end.enable
+    # Ruby loads the files that `-r` names on its command line before this one.
+    ObjectSpace.each_object(Class).to_a.each { |loaded| attach(loaded) }
+    TracePoint.new(:end) { |event| attach(event.self) }.enable
+  end
+
+  def self.attach(defined)
+    recorder = RECORDERS.delete(NAME.bind(defined).call)
+    require File.join(__dir__, recorder) if recorder
   end
 
   start if ENV["PROOFMARK_REPORTS"]
