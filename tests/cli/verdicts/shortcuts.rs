@@ -88,7 +88,11 @@ fn random_changes_get_the_same_verdict(stack: Stack, seeds: std::ops::Range<u64>
                 && base_run(&quick)["scope"] != "all",
         );
     }
-    assert_eq!(partial > 0, stack != Stack::JAVASCRIPT, "{partial} partial bases for {seeds:?}");
+    assert_eq!(
+        partial > 0,
+        ![Stack::JAVASCRIPT, Stack::GO].contains(&stack),
+        "{partial} partial bases for {seeds:?}"
+    );
 }
 
 #[test]
@@ -259,4 +263,26 @@ fn a_test_that_skips_itself_in_a_side_trial_cannot_be_skipped_by_the_change() {
     shop.write("test_online.py", &test("")).commit().fix_total();
     shop.write("test_online.py", &test("@pytest.mark.skip"));
     shop.gate().rejected(&["test_weakened: test_online.py::test_it"]).says("it passed on the base");
+}
+
+#[test]
+fn red_runs_only_the_new_tests_unless_they_fail_there_for_lack_of_the_others() {
+    let mut shop = with_shortcuts(Stack::PYTHON);
+    // Side trials are off when a manifest changes.
+    let ran = shop.write("requirements.txt", "").fix_total().add_proof().gate();
+    let events = ran.proved_by(&[&shop.id("quantity")]).events("check_finished");
+    let red = events.iter().find(|it| it["trial"] == "red").unwrap();
+    assert_eq!(red["tests"], json!({"passed": 0, "failed": 1, "skipped": 0}));
+
+    shop.write("test_a.py", "import sys\nsys.is_ready = True\n")
+        .commit()
+        .write("requirements.txt", "\n");
+    let test =
+        "import sys\nfrom cart import *\ndef test_it(): assert total(1, 1) and sys.is_ready\n";
+    shop.write("test_b.py", test).define("total", "b * a").gate().proved_by(&[]).warns(&[]);
+}
+
+#[test]
+fn random_go_changes_get_the_same_verdict() {
+    random_changes_get_the_same_verdict(Stack::GO, 40..43);
 }

@@ -33,7 +33,9 @@ fn an_old_error_is_excused_when_it_moves_and_a_new_one_beside_it_is_a_warning() 
     let mut shop = with_ruff();
     shop.write("old.py", UNDEFINED).commit().write("old.py", &format!("\n\n\n{UNDEFINED}"));
     shop.gate().accepted().warns(&[]);
-    shop.project.append("old.py", "other\n");
+    let again = shop.write("old.py", &format!("\n{UNDEFINED}")).gate();
+    assert!(again.accepted().events("check_finished").iter().all(|it| it["trial"] != "lint_base"));
+    shop.write("old.py", &format!("\n\n\n{UNDEFINED}")).project.append("old.py", "other\n");
     shop.gate()
         .accepted()
         .says("on line 7")

@@ -8,12 +8,14 @@ use std::time::SystemTime;
 
 use proofmark_exec::Exit;
 use proofmark_repo::{IgnoredKind, Sha256, TreeId, Workspaces};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use tracing::debug;
 use walkdir::WalkDir;
 
 use super::runner::{TrialRunner, TrialSpec};
 use crate::error::PathContext;
-use crate::{Execution, Plan, PlanStep, RULES_VERSION, Result, TestSelection, Trial};
+use crate::{Execution, Plan, PlanStep, RULES_VERSION, Result, StaticCheck, TestSelection, Trial};
 
 /// Prefixes of environment variables that differ between terminals without affecting tests. They
 /// are left out of the cache key.
@@ -36,8 +38,9 @@ const VOLATILE: [&str; 12] = [
 /// `.venv/lib/python3.12/site-packages`, whose modification time changes with each install.
 const DEPENDENCY_DEPTH: usize = 3;
 
-/// How many entries are kept for one repository. Every run adds one.
-const MOST_ENTRIES: usize = 30;
+/// How many entries are kept for one repository. Every run adds one, and one for each static
+/// check that reports something.
+const MOST_ENTRIES: usize = 60;
 
 impl TrialRunner<'_> {
     pub fn cached_base(&self) -> Result<Option<Vec<Execution>>> {
@@ -117,9 +120,7 @@ impl BaseTrialCache {
 
     /// The cached executions. An entry that cannot be read counts as a miss.
     pub fn load(&self) -> Option<Vec<Execution>> {
-        let stored: Vec<(Execution, String)> =
-            serde_json::from_slice(&fs::read(&self.file).ok()?).ok()?;
-        let _ = File::open(&self.file).and_then(|it| it.set_modified(SystemTime::now()));
+        let stored: Vec<(Execution, String)> = self.read()?;
         Some(stored.into_iter().map(|(it, log)| Execution { log, cached: true, ..it }).collect())
     }
 
@@ -130,26 +131,43 @@ impl BaseTrialCache {
             Some(report) => report.complete && execution.exit != Exit::TimedOut,
             None => execution.exit.success(),
         };
-        let folder = self.file.with_file_name("");
         if !executions.iter().all(ended) {
             debug!("not caching the base trial: it did not run to its end");
             let _ = fs::remove_file(&self.file);
             return Ok(executions);
         }
-        fs::create_dir_all(&folder).at(&folder)?;
         let stored: Vec<_> =
             executions.iter().map(|execution| (execution, &execution.log)).collect();
-        let json = serde_json::to_string(&stored).at(&folder)?;
+        self.store(&stored)?;
+        Ok(executions)
+    }
+
+    /// The entry for one static check's diagnostics on the same tree.
+    pub fn of_static_check(&self, check: &StaticCheck) -> Self {
+        let key = Sha256::of(format!("{:?}", (&self.file, check)));
+        Self { file: self.file.with_file_name(format!("{key}.json")) }
+    }
+
+    pub fn read<T: DeserializeOwned>(&self) -> Option<T> {
+        let stored = serde_json::from_slice(&fs::read(&self.file).ok()?).ok()?;
+        let _ = File::open(&self.file).and_then(|it| it.set_modified(SystemTime::now()));
+        Some(stored)
+    }
+
+    pub fn store(&self, results: &impl Serialize) -> Result<()> {
+        let folder = self.file.with_file_name("");
+        fs::create_dir_all(&folder).at(&folder)?;
+        let json = serde_json::to_string(results).at(&folder)?;
         if proofmark_secrets::redact_json(&json) != json {
             // The results contain a secret, which must not be stored. A redacted test name would
             // not match the same test in other trials, so nothing is cached.
-            return Ok(executions);
+            return Ok(());
         }
         let draft = tempfile::NamedTempFile::new_in(&folder).at(&folder)?;
         fs::write(&draft, json).at(&folder)?;
         draft.persist(&self.file).at(&self.file)?;
         remove_least_used(&folder);
-        Ok(executions)
+        Ok(())
     }
 }
 

@@ -1,16 +1,16 @@
 //! Runs each of the four trials for the first time.
 //!
-//! The candidate runs first and in full. What it shows decides how much of the base has to run
-//! (`partial_base`), and a slow candidate leaves time to run other trials beside it
+//! The candidate runs first and in full. What it shows decides how much of the base and of `red`
+//! has to run (`partial_base`, `partial_red`), and a slow candidate leaves time to run other trials beside it
 //! (`side_trials`).
 
 use std::time::Duration;
 
 use tracing::debug;
 
-use super::partial_base;
 use super::runner::{TrialRunner, TrialSpec};
 use super::side_trials::{self, SideResults};
+use super::{partial_base, partial_red};
 use crate::{
     AttemptKind, Evidence, Execution, PlanStep, Result, SourceChangeKind, TestScope, Trial, change,
 };
@@ -96,6 +96,7 @@ pub fn run(
         let last = if is_base_deferred { Trial::Base } else { Trial::Candidate };
         let executions = match side.take(&spec) {
             Some(done) => runner.announced(done),
+            None if let Some(done) = partial_red::run(runner, &spec, evidence)? => done,
             None => runner
                 .run_and_prefetch(&spec, Some(trees.of(*mixed.get(place + 1).unwrap_or(&last))))?,
         };

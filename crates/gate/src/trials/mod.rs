@@ -15,6 +15,7 @@ mod installed_copies;
 mod observations;
 mod original_tests;
 mod partial_base;
+mod partial_red;
 mod probe;
 mod random_labels;
 mod runner;
@@ -157,7 +158,10 @@ impl<'a> Gate<'a> {
             self.gather_evidence(&mut runner, &ignored, &patch, &code, &mut evidence)?;
             let is_disturbed =
                 runner.settings.had_side_trials && side_trials::may_have_disturbed(&evidence);
-            if is_disturbed || !partial_base::gives_the_full_verdict(&evidence) {
+            if is_disturbed
+                || !partial_base::gives_the_full_verdict(&evidence)
+                || !partial_red::gives_the_full_verdict(&evidence)
+            {
                 debug!(
                     is_disturbed,
                     "starting again without shortcuts, which may have changed the verdict"

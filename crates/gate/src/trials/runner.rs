@@ -321,7 +321,11 @@ impl TrialRunner<'_> {
             .timeout(hang_timeout.map_or(limit, |hang_timeout| hang_timeout.min(limit)))
             .keep(LOG_BYTES);
         // A trial is offline only while it runs beside the candidate's, which it must not slow down.
-        let job = if self.supply.options.is_offline { job.low_priority() } else { job };
+        let job = if self.supply.options.is_offline {
+            job.low_priority().env("PROOFMARK_SIDE_TRIAL", "1")
+        } else {
+            job
+        };
         let (finished, least_free) =
             disk_space::track_free_space(workspace, || workspace.sandbox().run(&job, self.cancel));
         let finished = finished?;

@@ -25,8 +25,8 @@ use crate::{
     wrappers,
 };
 
-/// How long the side trials of `held` and `red` may outlast the candidate. The usual runs, which
-/// know a time limit for a hanging test, take over after that.
+/// How long the side trial of `held` may outlast the candidate. A test may hang for lack of a
+/// network, so the usual run takes over after that.
 const GRACE: Duration = Duration::from_secs(30);
 
 /// The side trials whose results can be used.
@@ -91,7 +91,7 @@ pub fn during(
     let Some(lists_tests) = is_worthwhile(runner, evidence)? else {
         return Ok((run_candidate()?, SideResults::default()));
     };
-    let (small, large) = (runner.cancel.until(None), runner.cancel.until(None));
+    let [of_base, of_held, of_red] = [(); 3].map(|()| runner.cancel.until(None));
     let options = TrialOptions { is_offline: true, ..runner.supply.options };
     let side =
         SideRunner { gate: runner.gate, settings: &runner.settings, options, evidence, affected };
@@ -99,19 +99,20 @@ pub fn during(
     // A partial base is expected to do, unless `red` turns out to prove nothing.
     let expects_partial = lists_tests && (has_red || !needs_proof);
     let (started, (running, candidate_ended)) = (Instant::now(), mpsc::channel::<()>());
-    let (small_running, small_ended) = mpsc::channel::<()>();
+    let (held_running, held_ended) = mpsc::channel::<()>();
     thread::scope(|scope| {
-        let (side, small, large) = (&side, &small, &large);
+        let (side, of_base, of_held, of_red) = (&side, &of_base, &of_held, &of_red);
         let trials = scope.spawn(move || {
             if candidate_ended.recv_timeout(shortcut_threshold() / 5)
                 != Err(RecvTimeoutError::Timeout)
             {
                 return SideResults::default();
             }
-            let early = (needs_base && !expects_partial).then(|| scope.spawn(|| side.base(large)));
-            let red = has_red.then(|| side.red(small)).flatten();
-            let held = side.held(small);
-            drop(small_running);
+            let early =
+                (needs_base && !expects_partial).then(|| scope.spawn(|| side.base(of_base)));
+            let held = side.held(of_held);
+            drop(held_running);
+            let red = has_red.then(|| side.red(of_red)).flatten();
             let is_proved = red
                 .iter()
                 .flatten()
@@ -121,21 +122,23 @@ pub fn during(
             let base = match early {
                 Some(early) => early.join().unwrap_or_else(|it| resume_unwind(it)),
                 None => (needs_base && needs_proof && !is_proved && !is_late)
-                    .then(|| side.base(large))
+                    .then(|| side.base(of_base))
                     .flatten(),
             };
             SideResults { has_started: true, base, held, red }
         });
         let candidate = run_candidate();
         drop(running);
+        // With the candidate's results at hand, `partial_red` is quicker than waiting.
+        of_red.cancel();
         let has_results =
             candidate.as_ref().is_ok_and(|it| it.iter().any(|it| it.report.is_some()));
         if !has_results || started.elapsed() < shortcut_threshold() {
-            large.cancel();
+            of_base.cancel();
         } else {
-            let _ = small_ended.recv_timeout(GRACE.max(started.elapsed()));
+            let _ = held_ended.recv_timeout(GRACE.max(started.elapsed()));
         }
-        small.cancel();
+        of_held.cancel();
         let results = trials.join().unwrap_or_else(|it| resume_unwind(it));
         let candidate = candidate?;
         let mut results = results.confirmed_by(&candidate);
@@ -278,9 +281,11 @@ impl SideRunner<'_> {
             let has_unloaded = first.tests().any(|(_, it)| it.status == TestStatus::Unloaded);
             let files = failed.iter().map(|(label, it)| ((*label).clone(), it.id.file.clone()));
             let scope = TestScope::Tests(files.collect());
-            retry.checks.extend((!failed.is_empty()).then(|| (index, scope.clone())));
+            retry.checks.push((index, scope.clone()));
             if failed.is_empty() || has_unloaded {
-                control.checks.push((index, first.scope.clone()));
+                // The same tests would have to run on the candidate in full. It is quicker to run
+                // `red` again in the usual way, since it fails early.
+                return None;
             } else if control.checks.is_empty() && coverage::are_one_test(&failed) {
                 control
                     .ids

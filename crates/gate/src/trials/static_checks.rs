@@ -13,6 +13,7 @@ use crate::detect::TreeIndex;
 use crate::ecosystems::DependencyBuild;
 use crate::linters::{self, Linter};
 use crate::runners::in_folder;
+use crate::verdict::new_diagnostics;
 use crate::{
     AttemptKind, Diagnostic, Evidence, ExecutionPurpose, PlanStep, Result, StaticCheckResult, text,
 };
@@ -55,8 +56,23 @@ pub fn run(runner: &TrialRunner, evidence: &mut Evidence) -> Result<()> {
             )
         };
         let candidate = diagnose(ExecutionPurpose::Lint, &tree)?;
-        let is_clean = candidate.as_ref().is_some_and(Vec::is_empty);
-        let base = if is_clean { None } else { diagnose(ExecutionPurpose::LintBase, &gate.base)? };
+        let cache = runner.cache(&gate.base)?.of_static_check(check);
+        // The tool may have been updated since, so cached diagnostics can excuse but never convict.
+        let excuses_all = |old: &Vec<Diagnostic>| {
+            candidate.as_ref().is_some_and(|it| new_diagnostics(old, it).is_empty())
+        };
+        let base = if candidate.as_ref().is_some_and(Vec::is_empty) {
+            None
+        } else if let Some(cached) = cache.read().filter(|it| gate.uses_cache && excuses_all(it)) {
+            Some(cached)
+        } else {
+            let base = diagnose(ExecutionPurpose::LintBase, &gate.base)?;
+            base.iter().try_for_each(|it| cache.store(it))?;
+            base
+        };
+        if let Some(found) = candidate.as_ref().filter(|it| !it.is_empty()) {
+            runner.cache(&tree)?.of_static_check(check).store(found)?;
+        }
         evidence.static_checks.push(StaticCheckResult {
             check: index,
             candidate,

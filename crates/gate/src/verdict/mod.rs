@@ -36,6 +36,7 @@ pub use outcome::{ProofStrength, ProvingTest, Verdict, VerdictOutcome};
 pub(crate) use preexisting_failures::fails_alike;
 pub use requirements::{RequirementResult, RequirementStatus};
 pub(crate) use results::{CheckResults, TestState};
+pub(crate) use static_checks::new_diagnostics;
 pub use untested::UntestedCounts;
 
 /// The version of the rules. Raise it with any change that could give a different verdict for the

@@ -152,6 +152,7 @@ impl<'a> CheckResults<'a> {
         }
         let is_left_out = |scope: &TestScope| match scope {
             TestScope::Except(labels) => labels.contains(label),
+            TestScope::Tests(tests) => !tests.contains_key(label),
             scope => !scope.may_include(id),
         };
         if self.first.is_some_and(|first| is_left_out(&first.scope)) {

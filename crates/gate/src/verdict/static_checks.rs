@@ -96,7 +96,10 @@ fn is_about_a_new_library(diagnostic: &Diagnostic, result: &StaticCheckResult) -
 
 /// Those of `candidate` that `base` does not have. Line numbers are ignored: a diagnostic is old if
 /// its line moved, even to another file, or if its line was edited and the message stayed.
-fn new_diagnostics<'d>(base: &'d [Diagnostic], candidate: &'d [Diagnostic]) -> Vec<&'d Diagnostic> {
+pub fn new_diagnostics<'d>(
+    base: &'d [Diagnostic],
+    candidate: &'d [Diagnostic],
+) -> Vec<&'d Diagnostic> {
     // Some messages name other lines, as in "redefinition from line 3".
     let message =
         |it: &Diagnostic| (it.is_error, it.message.replace(|it: char| it.is_ascii_digit(), ""));

@@ -12,13 +12,22 @@ const CARGO: Linter = Linter {
     output: r"^(?<file>[^:]+):(?<line>\d+):\d+: (?:error|(?<warning>warning))(?:\[\w+\])?: (?<message>.*)",
     settings_files: &["clippy.toml", ".clippy.toml"],
     settings_keys: &[("Cargo.toml", "/lints"), ("Cargo.toml", "/workspace/lints")],
-    cache: |tree, folder| target_folder(tree, folder, "lint"),
     ..Linter::DEFAULT
 };
 
 pub const ALL: &[Linter] = &[
-    Linter { name: "clippy", command: clippy, ..CARGO },
-    Linter { name: "cargo check", command: check, ..CARGO },
+    Linter {
+        name: "clippy",
+        command: clippy,
+        cache: |tree, folder| target_folder(tree, folder, "clippy"),
+        ..CARGO
+    },
+    Linter {
+        name: "cargo check",
+        command: check,
+        cache: |tree, folder| target_folder(tree, folder, "check"),
+        ..CARGO
+    },
 ];
 
 const OPTIONS: &str = "--workspace --quiet --color never --message-format short";

@@ -49,6 +49,7 @@ class Worker:
         self.root = str(getattr(config, "rootpath", None) or config.rootdir)
         config.option.maxfail = 0
         config.option.continue_on_collection_errors = True
+        self.wanted_files = Scope().files_to_load()
 
     def identify(self, node_id: str) -> Test:
         """Makes the id relative to the repository, so that adding a pytest.ini does not rename tests."""
@@ -57,6 +58,18 @@ class Worker:
         names, bracket, case = rest.partition("[")
         *suite, name = names.split("::")
         return Test(file + separator + rest, file, suite, name, case[:-1] if bracket else None)
+
+    @hook(tryfirst=True)
+    def pytest_make_collect_report(self, collector: Any) -> Any:
+        """Saves importing a test file that has no test in the scope."""
+        if self.wanted_files is None or any("::" in str(it) for it in collector.config.args):
+            return None
+        is_module = collector.nodeid.endswith(".py") and not collector.nodeid.endswith("__init__.py")
+        if not is_module or self.identify(collector.nodeid).file in self.wanted_files:
+            return None
+        from _pytest.runner import CollectReport
+
+        return CollectReport(collector.nodeid, "passed", None, [])
 
     def pytest_collection_modifyitems(self, items: List[Any]) -> None:
         scope = Scope()

@@ -57,6 +57,12 @@ class Scope:
         # A label with "<random" in it matches no real case, so all cases of that test are run.
         self.whole_families = {label.partition("[")[0] for label in self.tests or [] if "<random" in label}
 
+    def files_to_load(self) -> Optional[Sequence[Optional[str]]]:
+        """None for all. A test may need another file's import, so only a run that the gate double-checks loads less."""
+        if self.tests is not None:
+            return None if None in self.tests.values() else list(self.tests.values())
+        return self.files if os.environ.get("PROOFMARK_SIDE_TRIAL") else None
+
     def wants(self, test: Test) -> bool:
         if self.left_out:
             # The first test always runs, because a runner that is left with none exits with an error.
