@@ -90,11 +90,12 @@ def time_directly(repository: Path, evidence: dict[str, Any]) -> float:
     plan = evidence["plan"]
     static = [plan["static_checks"][result["check"]] for result in evidence.get("static_checks", [])]
     commands = [{"command": command, "folder": ""} for command in plan["build"]] + plan["checks"] + static
+    # Go would otherwise print a cached result, and run no test.
+    environment = os.environ | {"GOFLAGS": os.environ.get("GOFLAGS", "") + " -count=1"}
     started = time.monotonic()
     for it in commands:
-        subprocess.run(
-            it["command"], shell=True, cwd=repository / it["folder"], stdin=subprocess.DEVNULL, capture_output=True
-        )
+        command, folder = it["command"], repository / it["folder"]
+        subprocess.run(command, shell=True, cwd=folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
     seconds = time.monotonic() - started
     # A stash, unlike a reset, also keeps anything that the user saved meanwhile.
     if git(repository, "status", "--short"):

@@ -286,3 +286,22 @@ fn red_runs_only_the_new_tests_unless_they_fail_there_for_lack_of_the_others() {
 fn random_go_changes_get_the_same_verdict() {
     random_changes_get_the_same_verdict(Stack::GO, 40..43);
 }
+
+#[test]
+fn an_apps_tests_file_affects_only_the_files_that_import_it() {
+    let mut shop = Shop::new(Stack::PYTHON);
+    shop.check = "python3 -m pytest -o python_files=test*.py";
+    shop.write("tests/conftest.py", "# For all tests.\n").write("tests/app/__init__.py", "");
+    shop.write("tests/app/tests.py", "from cart import *\nPRODUCT = 4\nITEMS = 2, 2\n");
+    shop.write(
+        "tests/app/test_more.py",
+        "from .tests import *\ndef test_it(): assert total(*ITEMS) == PRODUCT\n",
+    );
+    shop.commit()
+        .fix_total()
+        .write("tests/app/tests.py", "from cart import *\nPRODUCT = 6\nITEMS = 2, 3\n");
+    let ran = shop.gate();
+    let events = ran.proved_by(&["tests/app/test_more.py::test_it"]).events("check_finished");
+    let red = events.iter().find(|it| it["trial"] == "red").unwrap();
+    assert_eq!(red["tests"], json!({"passed": 0, "failed": 1, "skipped": 0}));
+}

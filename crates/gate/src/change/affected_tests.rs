@@ -29,10 +29,18 @@ pub fn affected_tests(repository: &Repository, evidence: &Evidence) -> Result<Te
         if !newly.iter().all(|path| is_test_module(path)) {
             return Ok(TestScope::All);
         }
-        let names: Vec<_> = newly.iter().filter_map(|path| import_name(path)).collect();
+        let names: Vec<_> = newly.iter().flat_map(|path| import_names(path)).collect();
         let kinds: BTreeSet<_> = newly.iter().filter_map(|path| path.extension()).collect();
         let folders: Vec<_> = newly.iter().map(|path| top_folder(path)).collect();
         let mut naming = store.files_mentioning(&evidence.trees.candidate, &names, &folders)?;
+        for folder in newly.iter().filter_map(|path| app_of(path)) {
+            let relative = [".tests import", "import tests"].map(String::from);
+            naming.extend(store.files_mentioning(
+                &evidence.trees.candidate,
+                &relative,
+                &[folder.into()],
+            )?);
+        }
         naming.retain(|path| path.extension().is_some_and(|kind| kinds.contains(kind)));
         affected.extend(newly);
         naming.retain(|path| classifier.of(path) == FileClass::Tests && !affected.contains(path));
@@ -50,8 +58,18 @@ pub fn affected_tests(repository: &Repository, evidence: &Evidence) -> Result<Te
     Ok(TestScope::Files(affected.iter().map(|path| path.to_string_lossy().into_owned()).collect()))
 }
 
-fn import_name(path: &Path) -> Option<String> {
-    Some(path.file_stem()?.to_string_lossy().into_owned())
+/// The words by which a file anywhere may import `path`.
+fn import_names(path: &Path) -> Vec<String> {
+    match app_of(path).and_then(Path::file_name).map(|it| it.to_string_lossy()) {
+        Some(app) => vec![format!("{app}.tests"), format!("{app} import")],
+        None => Vec::from_iter(path.file_stem().map(|it| it.to_string_lossy().into_owned())),
+    }
+}
+
+/// The folder of a `tests.py`, as each Django app has. Most files mention the word `tests`, so that
+/// says nothing about who imports it.
+fn app_of(path: &Path) -> Option<&Path> {
+    path.parent().filter(|it| path.ends_with("tests.py") && it.file_name().is_some())
 }
 
 fn top_folder(path: &Path) -> PathBuf {
