@@ -2,6 +2,7 @@
 //! `red`.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use proofmark_repo::Repository;
@@ -33,6 +34,14 @@ pub fn affected_tests(repository: &Repository, evidence: &Evidence) -> Result<Te
         let kinds: BTreeSet<_> = newly.iter().filter_map(|path| path.extension()).collect();
         let folders: Vec<_> = newly.iter().map(|path| top_folder(path)).collect();
         let mut naming = store.files_mentioning(&evidence.trees.candidate, &names, &folders)?;
+        if kinds.contains(OsStr::new("py")) {
+            let words = Vec::from_iter(names.iter().map(String::as_str));
+            let mut lines = store.lines_mentioning(&evidence.trees.candidate, &words, &["py"])?;
+            lines.retain(|(_, _, line)| words.iter().any(|name| may_load(line, name)));
+            naming.retain(|path| {
+                path.extension().is_none_or(|it| it != "py") || lines.iter().any(|it| it.0 == *path)
+            });
+        }
         for folder in newly.iter().filter_map(|path| app_of(path)) {
             let relative = [".tests import", "import tests"].map(String::from);
             naming.extend(store.files_mentioning(
@@ -58,6 +67,17 @@ pub fn affected_tests(repository: &Repository, evidence: &Evidence) -> Result<Te
     Ok(TestScope::Files(affected.iter().map(|path| path.to_string_lossy().into_owned()).collect()))
 }
 
+/// Whether a line of Python may load the module `name`. Methods and variables often have the name
+/// of some test module, such as `test_data`.
+fn may_load(line: &str, name: &str) -> bool {
+    let line = line.trim();
+    let Some((before, after)) = line.split_once(name) else { return false };
+    let is_listed = before.is_empty()
+        && (after.is_empty() || after.starts_with(',') || after.starts_with(" as "));
+    let is_in_string = before.contains(['"', '\'']) && before.ends_with(['"', '\'', '.', '/']);
+    line.contains("import") || is_listed || is_in_string
+}
+
 /// The words by which a file anywhere may import `path`.
 fn import_names(path: &Path) -> Vec<String> {
     match app_of(path).and_then(Path::file_name).map(|it| it.to_string_lossy()) {
@@ -74,4 +94,24 @@ fn app_of(path: &Path) -> Option<&Path> {
 
 fn top_folder(path: &Path) -> PathBuf {
     path.parent().and_then(|parent| parent.iter().next()).map_or(".".into(), PathBuf::from)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_python_line_loads_a_module_by_an_import_or_a_string() {
+        for (line, expected) in [
+            ("from .test_data import ROWS", true),
+            ("    test_data,", true),
+            ("URLS = 'shop.test_data'", true),
+            ("run(['python', 'test_data.py'])", true),
+            ("def test_data(self):", false),
+            ("test_data = self.test_data", false),
+            ("\"\"\"Models for test_data.py\"\"\"", false),
+        ] {
+            assert_eq!(may_load(line, "test_data"), expected, "{line}");
+        }
+    }
 }
