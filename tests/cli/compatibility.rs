@@ -59,6 +59,19 @@ fn a_receipt_of_rules_2_verifies_and_reruns() {
 }
 
 #[test]
+fn a_receipt_of_rules_3_verifies_with_its_grouped_waiver_and_its_diagnostics() {
+    let fixture = format!("{FIXTURES}/receipt-rules-v3");
+    let (project, receipt) = (Project::new(&[]), format!("{fixture}/receipt"));
+    project.git(&["apply", &format!("{fixture}/base.patch")]);
+    project.git(&["apply", &format!("{receipt}/change.patch")]);
+
+    let ran = project.proofmark(&["verify", &receipt, "--json"]);
+
+    ran.proved_by(&["test_cart.py::test_quantity"]).says("New from ruff");
+    assert_eq!(ran.finding("test_weakened")["tests"].as_array().unwrap().len(), 2);
+}
+
+#[test]
 fn a_verdict_of_older_rules_stands_with_a_note_on_todays() {
     let fixture = format!("{FIXTURES}/receipt-v1");
     let (project, receipt) = (Project::new(&[]), format!("{fixture}/receipt"));
