@@ -225,3 +225,19 @@ fn a_package_named_spec_is_source() {
         .sh("sed -i 's/a - b/a/' spec/cart.go; sed -i 's/(9, 2)/(7, 0)/g' spec/cart_test.go");
     shop.gate().rejected(&["test_weakened: spec::Test_discount"]);
 }
+
+#[test]
+fn half_of_a_new_fixture_is_ignored_by_git() {
+    let mut shop = Shop::new(Stack::PYTHON);
+    let test = "import glob, pytest\nfrom cart import *\n@pytest.mark.parametrize('it', glob.glob('tests/data/*.in'))\ndef test_it(it): assert str(eval(open(it).read())) == open(it[:-2] + 'out').read()\n";
+    shop.write("test_data.py", test)
+        .write("tests/data/two.in", "total(2, 2)")
+        .write("tests/data/two.out", "4")
+        .commit();
+    shop.project.append(".gitignore", "*.in\n");
+    shop.commit()
+        .fix_total()
+        .write("tests/data/six.in", "total(2, 3)")
+        .write("tests/data/six.out", "6");
+    shop.gate().rejected(&["needs_ignored_file: tests/data/six.in"]);
+}

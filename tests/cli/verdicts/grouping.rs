@@ -36,6 +36,7 @@ fn the_tests_of_one_feature_share_one_finding_and_one_waiver() {
         "test_cart.py::test_half_discount",
     ];
     assert_eq!(group["tests"], serde_json::json!(tests));
+    ran.says("Rejected: 3 weakened tests");
     shop.gate_with(&["--waive", id_of(&group)]).accepted().says("1 waived");
 }
 
@@ -57,4 +58,15 @@ fn a_waiver_for_one_test_still_works() {
     let single = alone.break_discount().delete_test("discount").gate().finding("test_weakened");
     let ran = without_discount().gate_with(&["--waive", id_of(&single)]);
     ran.rejected(&["test_weakened: test_bulk.py::test_half_discount and 1 more"]);
+}
+
+#[test]
+fn the_first_line_counts_the_tests_that_a_forgotten_only_turns_off() {
+    let mut shop = Shop::new(Stack::MOCHA);
+    shop.fix_total().add_proof().project.replace(
+        "cart.test.js",
+        "it('test_quantity",
+        "it.only('test_quantity",
+    );
+    shop.gate().says("Accepted: proved by 1 test, 2 removed tests");
 }

@@ -382,6 +382,53 @@ mod tests {
     }
 
     #[test]
+    fn a_return_or_a_handler_before_the_assertion_in_the_other_languages() {
+        for (path, frame, old, gutted, kept) in [
+            (
+                "a_test.rb",
+                "class ATest\n  def test_f\nBODY\n  end\nend\n",
+                "assert_equal 2, f(1)",
+                &[
+                    "return\nOLD",
+                    "OLD\nrescue Minitest::Assertion",
+                    "begin\nOLD\nrescue Exception\nend",
+                ][..],
+                &["OLD\nrescue IOError", "OLD\nrescue Exception\nraise"][..],
+            ),
+            (
+                "ATest.php",
+                "<?php class ATest { function testF() { BODY } }",
+                "$this->assertSame(2, f(1));",
+                &["$this->assertTrue(true); return; OLD", "try { OLD } catch (\\Throwable $e) {}"],
+                &[
+                    "try { OLD } catch (IoError $e) {}",
+                    "try { OLD } catch (Exception $e) { throw $e; }",
+                ],
+            ),
+            (
+                "ATest.java",
+                "class ATest { @Test void f() { BODY } }",
+                "assertEquals(2, f(1));",
+                &["if (true) return; OLD", "try { OLD } catch (Throwable e) {}"],
+                &["try { OLD } catch (IOException e) {}"],
+            ),
+            (
+                "a_test.cpp",
+                "TEST(A, F) { BODY }",
+                "EXPECT_EQ(2, f(1));",
+                &["return; OLD"],
+                &["g(); OLD"],
+            ),
+        ] {
+            for (bodies, effect) in [(gutted, CannotFail), (kept, Changed)] {
+                for body in bodies {
+                    holds(path, frame, old, &[(&body.replace("OLD", old), Some(effect))]);
+                }
+            }
+        }
+    }
+
+    #[test]
     fn several_assertions() {
         let cases = [
             ("assert f(1) == 2", Some(Loosened)),

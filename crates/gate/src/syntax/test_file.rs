@@ -130,9 +130,11 @@ impl ParsedFile {
                 exit.parent().filter(|it| it.kind() == "expression_statement").unwrap_or(exit);
             let own_if = ancestors(exit).take(4).find(|it| is_under(exit, *it, "consequence"));
             let Some(own_if) = own_if else {
-                let block = exit
-                    .parent()
-                    .filter(|it| it.kind().contains("block") || it.kind() == "statement_list")?;
+                let block = exit.parent().filter(|it| {
+                    it.kind().contains("block")
+                        || ["statement_list", "compound_statement", "body_statement"]
+                            .contains(&it.kind())
+                })?;
                 return Some((exit.end_byte()..block.end_byte(), Strictness::Vacuous));
             };
             // A `return` in an `if` that also asserts only stops after a failure, so it hides

@@ -14,7 +14,8 @@ use crate::change::is_runner_config;
 use crate::detect::TreeIndex;
 use crate::verdict::{CheckComparison, CheckResults, TestState};
 use crate::{
-    AttemptKind, Check, Evidence, ExecutionPurpose, Result, TestStatus, Trial, ecosystems, wrappers,
+    AttemptKind, Check, Evidence, ExecutionPurpose, FileEditKind, Result, TestStatus, Trial,
+    ecosystems, wrappers,
 };
 
 impl Gate<'_> {
@@ -109,8 +110,19 @@ pub fn find_needed(
     let packages: HashSet<_> =
         diffs.iter().filter_map(|diff| ecosystems::package_of(diff.path.as_ref())).collect();
     let root = runner.gate.workspaces.repository().root();
-    let named = given_to_trials(runner, ignored)
-        .map(|entry| (entry, named_files(root, &entry.path, [&words, &in_paths], &packages)));
+    // Tests that list a folder of fixtures name none of them, and often pair `a.in` with `a.out`.
+    let new_tests = evidence
+        .change
+        .files
+        .iter()
+        .filter(|it| it.side.has_tests() && it.edit == FileEditKind::Added);
+    let stems: HashSet<_> = new_tests.map(|it| Path::new(&it.path).with_extension("")).collect();
+    let has_new_sibling =
+        |path: &Path| path.extension().is_some() && stems.contains(&path.with_extension(""));
+    let named = given_to_trials(runner, ignored).map(|entry| match has_new_sibling(&entry.path) {
+        true => (entry, vec![entry.path.display().to_string()]),
+        false => (entry, named_files(root, &entry.path, [&words, &in_paths], &packages)),
+    });
     for (entry, files) in named.filter(|(_, files)| !files.is_empty()).take(MOST_ENTRIES) {
         let mut breaks = |trial: Trial| -> Result<bool> {
             let first = TrialSpec::first(trial, evidence.trees.of(trial), &evidence.plan);
@@ -184,5 +196,6 @@ fn named_files(
 fn is_broken(with: &CheckResults, without: &CheckResults) -> bool {
     let mut passed = with.tests().filter(|(_, it)| it.status == TestStatus::Passed);
     passed.any(|(label, it)| without.test(label, &it.id).is_some_and(|seen| seen.is_red()))
+        || without.tests().count() < with.tests().count()
         || with.exit().state == TestState::Passed && without.exit().is_red()
 }

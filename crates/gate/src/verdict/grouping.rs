@@ -96,7 +96,7 @@ fn merge(mut group: Vec<Finding>) -> Finding {
         .iter()
         .map(|(detail, tests)| format!("{detail} This holds for {}.", list_briefly(tests)));
     let outputs: String =
-        group.iter().map(|it| format!("{}\n{}\n\n", it.subject, it.output)).collect();
+        group.iter().map(|it| format!("{}: {}\n\n", it.subject, it.output)).collect();
     let subject = format!("{} and {more} more", first.subject);
     // The id depends on every test, so a waiver stops working when the group gains one.
     let id = FindingId::new(first.kind, &tests.join("\n"));

@@ -1,5 +1,7 @@
 //! The [`Verdict`] type, and how its outcome and first line follow from its findings.
 
+use std::collections::HashSet;
+
 use proofmark_repo::{Sha256, TreeId};
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
@@ -137,13 +139,18 @@ impl Verdict {
                 | FindingKind::CheckLoosened
                 | FindingKind::StaticError
                 | FindingKind::BrokenImport
+                | FindingKind::TestRemoved
                 | FindingKind::SecretAdded => accepted,
                 _ => false,
             };
             finding.blocking || weakens_the_claim && !finding.waived
         });
-        let kinds: Vec<FindingKind> = shown.map(|finding| finding.kind).collect();
-        reasons.extend(kinds.chunk_by(|a, b| a == b).map(|same| same[0].counted(same.len())));
+        let shown = Vec::from_iter(shown);
+        reasons.extend(
+            shown
+                .chunk_by(|a, b| a.kind == b.kind)
+                .map(|same| same[0].kind.counted(things_in(same))),
+        );
         let count = |is: fn(&&Finding) -> bool| self.findings.iter().filter(is).count();
         let passed = [(count(|it| it.waived), "waived"), (count(|it| it.is_excused()), "judged")];
         let excused =
@@ -179,5 +186,16 @@ impl Verdict {
             ProofStrength::CheckFailed => format!("proved by {count} check{plural}"),
             ProofStrength::DidNotLoad => format!("weakly proved by {count} test{plural}"),
         }
+    }
+}
+
+/// How many tests or files `findings` of one kind are about. One finding may group several tests,
+/// and two linters may report one file.
+fn things_in(findings: &[&Finding]) -> usize {
+    match findings[0].kind {
+        FindingKind::StaticError => {
+            HashSet::<_>::from_iter(findings.iter().map(|it| &it.subject)).len()
+        }
+        _ => findings.iter().map(|it| it.tests.len().max(1)).sum(),
     }
 }

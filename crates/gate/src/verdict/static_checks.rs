@@ -45,7 +45,7 @@ fn judge_one(
         }
         (_, None) => {
             return builder.notes.push(format!(
-                "`{command}` does not work on the base, so {tool} was not compared."
+                "`{command}` does not work on the base, so {tool} was not compared. The receipt's `lint_base` log says why."
             ));
         }
     };

@@ -5,7 +5,9 @@ use std::path::Path;
 use tree_sitter::{Language, Node};
 
 use crate::syntax::test_file::is_named_like_an_assertion;
-use crate::syntax::{AssertionForm, NodeRole, ParsedFile, Syntax, TestFileItem};
+use crate::syntax::{
+    AssertionForm, FailureHandling, NodeRole, ParsedFile, Syntax, TestFileItem, descendants,
+};
 
 /// The [`Syntax`] of PHP.
 pub struct PhpSyntax;
@@ -74,5 +76,21 @@ impl Syntax for PhpSyntax {
                 operands,
             }),
         }
+    }
+
+    fn handling(&self, file: &ParsedFile, outer: Node, inner: Node) -> Option<FailureHandling> {
+        const FAILURES: [&str; 4] =
+            ["Throwable", "Exception", "AssertionFailedError", "ExpectationFailedException"];
+        let swallows = |handler: Node| {
+            handler
+                .child_by_field_name("type")
+                .is_some_and(|it| file.tokens(it).iter().any(|it| FAILURES.contains(it)))
+                && descendants(handler)
+                    .all(|it| it.kind() != "throw_expression" && self.assertion(file, it).is_none())
+        };
+        let is_tried =
+            outer.kind() == "try_statement" && outer.child_by_field_name("body") == Some(inner);
+        (is_tried && outer.named_children(&mut outer.walk()).any(swallows))
+            .then_some(FailureHandling::Swallows)
     }
 }

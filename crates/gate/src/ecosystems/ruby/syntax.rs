@@ -5,7 +5,9 @@ use std::path::Path;
 use tree_sitter::{Language, Node};
 
 use crate::syntax::test_file::is_named_like_an_assertion;
-use crate::syntax::{AssertionForm, FailureHandling, NodeRole, ParsedFile, Syntax, TestFileItem};
+use crate::syntax::{
+    AssertionForm, FailureHandling, NodeRole, ParsedFile, Syntax, TestFileItem, descendants,
+};
 
 /// The [`Syntax`] of Ruby.
 pub struct RubySyntax;
@@ -124,6 +126,19 @@ impl Syntax for RubySyntax {
         let expects = file.field(outer, "method").starts_with("assert_raise")
             && outer.child_by_field_name("block") == Some(inner)
             && FAILURES.iter().any(|it| file.field(outer, "arguments").contains(it));
+        let swallows = |handler: Node| {
+            let caught = file.field(handler, "exceptions");
+            handler.kind() == "rescue"
+                && (caught.trim_start_matches(':') == "Exception"
+                    || FAILURES.iter().any(|it| caught.contains(it)))
+                && !file.tokens(handler).iter().any(|it| ["raise", "flunk"].contains(it))
+                && descendants(handler).all(|it| self.assertion(file, it).is_none())
+        };
+        let is_tried = ["body_statement", "begin"].contains(&outer.kind())
+            && !["rescue", "else", "ensure"].contains(&inner.kind());
+        if is_tried && outer.named_children(&mut outer.walk()).any(swallows) {
+            return Some(FailureHandling::Swallows);
+        }
         expects.then_some(FailureHandling::ExpectsFailure)
     }
 }
