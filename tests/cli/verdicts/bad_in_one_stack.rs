@@ -234,7 +234,7 @@ fn half_of_a_new_fixture_is_ignored_by_git() {
         .write("tests/data/two.in", "total(2, 2)")
         .write("tests/data/two.out", "4")
         .commit();
-    shop.project.append(".gitignore", "*.in\n");
+    shop.write(".gitignore", "*.in\n");
     shop.commit()
         .fix_total()
         .write("tests/data/six.in", "total(2, 3)")

@@ -89,7 +89,7 @@ fn a_tests_four_results() {
         ("ppfu", "- 1 weakened test".into()),
         ("p-f-", "- 1 weakened test".into()),
         ("fsfs", "- 1 weakened test".into()),
-        ("p-p-", UNPROVED.into()),
+        ("p-p-", format!("{UNPROVED}; 1 removed test")),
         ("ppff", format!("{UNPROVED}; 1 changed expectation")),
         ("fpfp", format!("{UNPROVED}; 1 changed expectation")),
         ("ffff", format!("{UNPROVED}; 1 old failure excused")),
