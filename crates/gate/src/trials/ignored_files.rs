@@ -194,8 +194,9 @@ fn named_files(
 }
 
 fn is_broken(with: &CheckResults, without: &CheckResults) -> bool {
+    let passes = |run: &CheckResults| run.report().map_or(0, |it| it.counts().passed);
     let mut passed = with.tests().filter(|(_, it)| it.status == TestStatus::Passed);
     passed.any(|(label, it)| without.test(label, &it.id).is_some_and(|seen| seen.is_red()))
-        || without.tests().count() < with.tests().count()
+        || passes(without) < passes(with)
         || with.exit().state == TestState::Passed && without.exit().is_red()
 }
