@@ -12,10 +12,10 @@ use tracing::debug;
 
 use super::first_runs::shortcut_threshold;
 use super::runner::{TrialRunner, TrialSpec};
-use crate::verdict::{CheckComparison, TestState};
+use crate::verdict::CheckComparison;
 use crate::{
-    AttemptKind, Evidence, Execution, PlanStep, ProofStrength, Result, SourceChangeKind, TestScope,
-    TestStatus, Trial, ecosystems, verdict,
+    AttemptKind, Evidence, Execution, PlanStep, Result, SourceChangeKind, TestScope, TestStatus,
+    Trial, ecosystems, verdict,
 };
 
 pub fn is_partial(executions: &[Execution]) -> bool {
@@ -115,10 +115,7 @@ fn shows_nothing(evidence: &Evidence) -> bool {
         let mut old_tests = base.tests().chain(check.on(Trial::Held).tests());
         runners[0] == runners[1]
             && old_tests.all(|(label, old)| candidate.status_of(label) == Some(old.status))
-            && check
-                .rows()
-                .iter()
-                .all(|row| Trial::ALL.iter().all(|it| row.seen(*it).state != TestState::Flaky))
+            && !check.has_flaky_test()
     };
     [Trial::Base, Trial::Candidate, Trial::Held].into_iter().all(is_green)
         && CheckComparison::all(evidence).all(agrees)
@@ -131,8 +128,6 @@ pub fn gives_the_full_verdict(evidence: &Evidence) -> bool {
     else {
         return true;
     };
-    let is_proved = || {
-        verdict(evidence).proof.first().is_some_and(|it| it.strength == ProofStrength::TestFailed)
-    };
-    shows_nothing(evidence) && (!can_be_proved(evidence, coverage.substance) || is_proved())
+    shows_nothing(evidence)
+        && (!can_be_proved(evidence, coverage.substance) || verdict(evidence).is_strongly_proved())
 }

@@ -11,9 +11,7 @@ use tracing::debug;
 use super::first_runs::shortcut_threshold;
 use super::runner::{TrialRunner, TrialSpec};
 use crate::verdict::{CheckComparison, TestState};
-use crate::{
-    AttemptKind, Evidence, Execution, ProofStrength, Result, TestScope, TestStatus, Trial, verdict,
-};
+use crate::{AttemptKind, Evidence, Execution, Result, TestScope, TestStatus, Trial, verdict};
 
 /// Runs part of `whole`, the usual spec for `red`. `None` if all of it is needed.
 pub fn run(
@@ -70,9 +68,5 @@ pub fn gives_the_full_verdict(evidence: &Evidence) -> bool {
         old.all(|(label, _)| check.on(Trial::Candidate).has(label))
             && !check.on(Trial::Candidate).retry_disagrees()
     };
-    CheckComparison::all(evidence).all(is_plain)
-        && verdict(evidence)
-            .proof
-            .first()
-            .is_some_and(|it| it.strength == ProofStrength::TestFailed)
+    CheckComparison::all(evidence).all(is_plain) && verdict(evidence).is_strongly_proved()
 }

@@ -19,7 +19,7 @@ use super::runner::{RunSettings, TrialRunner, TrialSpec};
 use super::workspace_supply::WorkspaceSupply;
 use super::{Gate, coverage};
 use crate::change::is_manifest;
-use crate::verdict::{CheckComparison, TestState, fails_alike};
+use crate::verdict::{CheckComparison, fails_alike};
 use crate::{
     AttemptKind, Evidence, Execution, PlanStep, Result, TestScope, TestStatus, Trial, ecosystems,
     wrappers,
@@ -186,16 +186,10 @@ pub fn may_have_disturbed(evidence: &Evidence) -> bool {
             && !it.is_fatal_timeout()
             && it.report.as_ref().is_none_or(|it| !it.complete || it.counts().passed == 0)
     };
-    let is_flaky = |check: CheckComparison| {
-        check
-            .rows()
-            .iter()
-            .any(|row| Trial::ALL.iter().any(|it| row.seen(*it).state == TestState::Flaky))
-    };
     let mut checks = evidence
         .executions_of(Trial::Candidate)
         .filter(|it| matches!(it.step, PlanStep::Check(_)) && it.attempt == AttemptKind::First);
-    checks.any(is_cut_short) || CheckComparison::all(evidence).any(is_flaky)
+    checks.any(is_cut_short) || CheckComparison::all(evidence).any(|it| it.has_flaky_test())
 }
 
 /// `None` if side trials are unsafe or would not save time. Otherwise, whether every check's runner

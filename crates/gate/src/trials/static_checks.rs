@@ -56,18 +56,20 @@ pub fn run(runner: &TrialRunner, evidence: &mut Evidence) -> Result<()> {
             )
         };
         let candidate = diagnose(ExecutionPurpose::Lint, &tree)?;
-        let cache = runner.cache(&gate.base)?.of_static_check(check);
+
         // The tool may have been updated since, so cached diagnostics can excuse but never convict.
         let excuses_all = |old: &Vec<Diagnostic>| {
             candidate.as_ref().is_some_and(|it| new_diagnostics(old, it).is_empty())
         };
         let base = if candidate.as_ref().is_some_and(Vec::is_empty) {
             None
-        } else if let Some(cached) = cache.read().filter(|it| gate.uses_cache && excuses_all(it)) {
-            Some(cached)
         } else {
-            let base = diagnose(ExecutionPurpose::LintBase, &gate.base)?;
-            base.iter().try_for_each(|it| cache.store(it))?;
+            let cache = runner.cache(&gate.base)?.of_static_check(check);
+            let mut base = cache.read().filter(|it| gate.uses_cache && excuses_all(it));
+            if base.is_none() {
+                base = diagnose(ExecutionPurpose::LintBase, &gate.base)?;
+                base.iter().try_for_each(|it| cache.store(it))?;
+            }
             base
         };
         if let Some(found) = candidate.as_ref().filter(|it| !it.is_empty()) {

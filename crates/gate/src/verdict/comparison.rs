@@ -164,6 +164,13 @@ impl<'a> CheckComparison<'a> {
             .collect()
     }
 
+    /// Whether some test both passed and failed in one trial.
+    pub fn has_flaky_test(&self) -> bool {
+        self.rows()
+            .iter()
+            .any(|row| Trial::ALL.iter().any(|it| row.seen(*it).state == TestState::Flaky))
+    }
+
     /// Maps the old label of each moved test to its new label. A test that is missing from the
     /// candidate is paired with a new test of the same name, or of the name that follows from a
     /// rename in the source.

@@ -95,6 +95,11 @@ impl Verdict {
         self.outcome == VerdictOutcome::Accepted
     }
 
+    /// Whether some proving test ran and failed without the change.
+    pub(crate) fn is_strongly_proved(&self) -> bool {
+        self.proof.first().is_some_and(|it| it.strength == ProofStrength::TestFailed)
+    }
+
     /// This verdict as it applies to the tree `current`. If that is not the judged tree, the
     /// evidence is stale and the result is a rejection. `differing` lists the files known to differ
     /// between the two.
