@@ -16,6 +16,18 @@ fn a_folder_that_is_no_repository() {
 }
 
 #[test]
+fn an_environment_that_git_does_not_ignore() {
+    let project = cart::project();
+    project.write("env/pyvenv.cfg", "");
+    project.sh("mkdir env/lib && cd env/lib && seq 200 | xargs touch");
+
+    project.gate(&[]).fails(2, "env holds 201 files of installed packages").says("`env/`");
+
+    project.write(".git/info/exclude", "env/\n");
+    project.gate(&["--check", "true"]).exits(3).says("empty_diff");
+}
+
+#[test]
 fn no_model() {
     for command in ["solve", "run", "-p"] {
         let ran = cart::project().proofmark(&[command, cart::TASK]);

@@ -135,18 +135,15 @@ pub(crate) fn is_disposable(path: &Path) -> bool {
         || path.extension().is_some_and(|extension| extension == "pyc")
 }
 
+/// Whether `folder` is a `node_modules`, a virtual environment or a conda environment.
+pub(crate) fn holds_installed_packages(folder: &Path) -> bool {
+    folder.ends_with("node_modules")
+        || ["pyvenv.cfg", "conda-meta"].iter().any(|marker| folder.join(marker).exists())
+}
+
 fn kind(path: &Path) -> IgnoredKind {
-    const DEPENDENCIES: [&str; 9] = [
-        "node_modules",
-        "vendor",
-        ".tox",
-        ".nox",
-        ".eggs",
-        ".yarn",
-        ".pnpm-store",
-        ".pixi",
-        "bower_components",
-    ];
+    const DEPENDENCIES: [&str; 8] =
+        ["vendor", ".tox", ".nox", ".eggs", ".yarn", ".pnpm-store", ".pixi", "bower_components"];
     const SETTINGS_START: [&str; 6] = [".env", ".idea", ".vscode", ".DS_Store", ".claude", ".pnp."];
     const SETTINGS_END: [&str; 6] =
         [".log", ".egg-info", ".lock", "-lock.json", ".swp", "-version"];
@@ -154,7 +151,7 @@ fn kind(path: &Path) -> IgnoredKind {
     let holds = |marker: &str| path.join(marker).exists();
     if is_disposable(path) {
         IgnoredKind::Disposable
-    } else if DEPENDENCIES.contains(&&*name) || holds("pyvenv.cfg") || holds("conda-meta") {
+    } else if DEPENDENCIES.contains(&&*name) || holds_installed_packages(path) {
         IgnoredKind::Dependencies
     } else if holds("CACHEDIR.TAG") || holds(".rustc_info.json") {
         IgnoredKind::BuildCache

@@ -1,8 +1,8 @@
 //! Runs each of the four trials for the first time.
 //!
 //! The candidate runs first and in full. What it shows decides how much of the base and of `red`
-//! has to run (`partial_base`, `partial_red`), and a slow candidate leaves time to run other trials beside it
-//! (`side_trials`).
+//! has to run (`partial_base`, `partial_red`), and a slow candidate leaves time to run other trials
+//! beside it (`side_trials`).
 
 use std::time::Duration;
 
