@@ -16,8 +16,9 @@ use crate::runners::HookInstaller;
 use crate::runners::shim::RealProgram;
 use crate::text::pattern;
 
-const FILES: [(&str, &str); 7] = [
+const FILES: [(&str, &str); 8] = [
     ("sitecustomize.py", include_str!("sitecustomize.py")),
+    ("_proofmark_django.py", include_str!("_proofmark_django.py")),
     ("_proofmark_installed.py", include_str!("_proofmark_installed.py")),
     ("_proofmark_pytest.py", include_str!("_proofmark_pytest.py")),
     ("_proofmark_records.py", include_str!("_proofmark_records.py")),

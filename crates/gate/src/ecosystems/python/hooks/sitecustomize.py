@@ -61,6 +61,9 @@ def start() -> None:
     with open(os.path.join(HERE, "settings"), encoding="utf-8") as file:
         projects, changed, has_traced_files = (line.split("\0") for line in file.read().split("\0\n"))
     load("_proofmark_installed").prefer_the_trial(projects, changed)
+    if getattr(sys, "argv", [""])[0].endswith("runtests.py"):
+        load("_proofmark_records")
+        load("_proofmark_django").name_the_modules()
     if has_traced_files[0]:
         import json
 
