@@ -4,11 +4,13 @@ Usage: scripts/cluster/node FOLDER python3 scripts/cluster/trials.py BINARY GRAD
 """
 
 import json
+import os
 import shutil
 import signal
 import socket
 import sys
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -135,18 +137,35 @@ def an_evicted_attempt_can_be_retried(bench: Bench) -> None:
         assert len(report["instances"][0]["earlier_attempts"]) == 1, report
 
 
-def a_lost_node_is_an_infrastructure_error(bench: Bench) -> None:
+@contextmanager
+def silent_node() -> Iterator[None]:
+    kubelet = int(os.environ["KUBELET_PID"])
+    os.kill(kubelet, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(kubelet, signal.SIGCONT)
+
+
+def a_node_that_is_silent_for_a_minute_fails_its_attempt(bench: Bench) -> None:
+    model, _ = paused_model()
+    driver = bench.run("minute", ["a"], model, *SMALL)
+    model.wait_until_asked("a", 2)
+    with silent_node():
+        wait_until("the warning", lambda: "is silent" in (bench.folder / "output").read_text())
+        time.sleep(70)
+    report = bench.result(driver, 1)
+    assert "the pod's node is silent" in report["instances"][0]["detail"], report
+    assert "total.sh" in (bench.folder / "minute/instances/a/1/tape.jsonl").read_text(), "the relay outlasts it"
+
+
+def a_node_that_stays_silent_ends_the_run(bench: Bench) -> None:
     model, resume = paused_model()
     driver = bench.run("node", ["a"], model, *SMALL)
     model.wait_until_asked("a", 2)
-    output_of("pkill", "-STOP", "kubelet")
-    wait_until(
-        "the pod's end", lambda: "DeletionByTaintManager" in output_of("kubectl", "get", "pods", "--output=json")
-    )
-    output_of("pkill", "-CONT", "kubelet")
-    report = bench.result(driver, 1)
-    assert "the pod was evicted or its node lost" in report["instances"][0]["detail"], report
-    assert "total.sh" in (bench.folder / "node/instances/a/1/tape.jsonl").read_text(), "the relay outlasts it"
+    with silent_node():
+        wait_until("the driver's end", lambda: driver.poll() is not None)
+    assert outcomes(bench.result(driver, 1)) == {"a": "infrastructure_error"}
     resume.set()
     bench.result(bench.run("node", ["a"], model, "--retry", *SMALL), 0)
 
@@ -172,7 +191,8 @@ def main() -> None:
         jobs_go_on_while_the_driver_is_dead,
         an_evicted_attempt_can_be_retried,
         ctrl_c_ends_the_jobs_and_keeps_their_tapes,
-        a_lost_node_is_an_infrastructure_error,
+        a_node_that_is_silent_for_a_minute_fails_its_attempt,
+        a_node_that_stays_silent_ends_the_run,
     ]:
         if named and test.__name__ not in named:
             continue

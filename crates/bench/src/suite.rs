@@ -25,7 +25,8 @@ impl BenchSuite {
     pub(crate) fn hub_name(self) -> &'static str {
         match self {
             Self::SweVerified => "SWE-bench/SWE-bench_Verified",
-            Self::SwePro => "ScaleAI/SWE-bench_Pro",
+            // The last revision of version 1. Version 2 has other images and another grader.
+            Self::SwePro => "ScaleAI/SWE-bench_Pro@7ab5114912baf22bb098818e604c02fe7ad2c11f",
         }
     }
 

@@ -45,6 +45,9 @@ fn every_format_and_the_hub_give_the_same_dataset() {
         let files = ["README.md", "data/dev-0.parquet", "data/test-0.parquet"]
             .map(|it| json!({"rfilename": it}));
         let listing = json!({"sha": "c0ffee", "siblings": files}).to_string();
+        let versions = ["default", "hard", "v1"]
+            .map(|it| json!({"rfilename": format!("data/{it}/test-0.parquet")}));
+        let versioned = json!({"sha": "c0ffee", "siblings": versions}).to_string();
         for mut client in hub.incoming().flatten() {
             let head: Vec<_> = BufReader::new(&client)
                 .lines()
@@ -54,6 +57,10 @@ fn every_format_and_the_hub_give_the_same_dataset() {
             let (status, body) = match head[0].split(' ').nth(1).unwrap() {
                 "/api/datasets/owner/name/revision/main" => (200, listing.as_bytes()),
                 "/datasets/owner/name/resolve/c0ffee/data/test-0.parquet" => (200, &parquet[..]),
+                "/api/datasets/owner/versioned/revision/main" => (200, versioned.as_bytes()),
+                "/datasets/owner/versioned/resolve/c0ffee/data/v1/test-0.parquet" => {
+                    (200, &parquet[..])
+                }
                 _ => (404, &[][..]),
             };
             write!(client, "HTTP/1.1 {status} Hub\r\nConnection: close\r\n\r\n").unwrap();
@@ -67,6 +74,11 @@ fn every_format_and_the_hub_give_the_same_dataset() {
         let dataset = plan(&bench, source, "").exits(0).result()["dataset"].clone();
         assert_eq!(dataset, json!({"origin": origin, "size": 2, "sha256": expected}));
     }
+    assert_eq!(
+        plan(&bench, "owner/versioned", "").exits(0).result()["dataset"]["sha256"],
+        expected
+    );
+    bench.bench("run --dry-run --suite swe-pro --out run").fails(1, "SWE-bench_Pro@7ab5114912ba");
     plan(&bench, "owner/other", "").fails(1, "404");
     assert!(!bench.has("run"));
 }

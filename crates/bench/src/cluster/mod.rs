@@ -16,7 +16,7 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, Once, OnceLock};
+use std::sync::{Mutex, Once, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use proofmark_exec::Cancel;
@@ -60,6 +60,8 @@ pub(crate) struct Cluster<'a> {
     left: OnceLock<HashSet<String>>,
     events: EventSink<'a>,
     has_warned: Once,
+    /// The addresses of the nodes that the user has been warned of.
+    silent_nodes: Mutex<HashSet<String>>,
 }
 
 impl<'a> Cluster<'a> {
@@ -82,6 +84,7 @@ impl<'a> Cluster<'a> {
             endpoint: Mutex::default(),
             left: OnceLock::new(),
             has_warned: Once::new(),
+            silent_nodes: Mutex::default(),
             objects,
             events,
         })
@@ -97,6 +100,13 @@ impl<'a> Cluster<'a> {
         if let Some(local) = upstreams.iter().find(|it| it.is_on_loopback()) {
             let problem = format!("the relay's pod cannot reach {}", local.address());
             return Err(Error::usage(problem, "Give an address that the cluster can reach."));
+        }
+        if let Some(upstream) = upstreams.iter().find(|it| it.has_key_command()) {
+            let problem = format!(
+                "the relay's pod cannot run the command that prints the key for {}",
+                upstream.name()
+            );
+            return Err(Error::usage(problem, "Put the key in its variable for this run."));
         }
         let asked = ClusterTarget::of(folder, asked)?.kubectl().text(&[
             "get",
@@ -188,6 +198,20 @@ impl<'a> Cluster<'a> {
             unstuck = if status.is_stuck() { unstuck } else { Instant::now() };
             if let Some(why) = status.end_reason(unstuck.elapsed()) {
                 return Err(Error::failed(why));
+            }
+            for silent in [&status, &of_relay].into_iter().filter(|it| it.is_node_silent()) {
+                let address = silent.pod["status"]["hostIP"].as_str().unwrap_or_default();
+                if self
+                    .silent_nodes
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .insert(address.into())
+                {
+                    let message = format!(
+                        "The node at {address} is silent. Its attempts fail unless it is back soon."
+                    );
+                    (self.events)(BenchEvent::Warning { message });
+                }
             }
             if let Some(why) = status.unschedulable() {
                 let message = format!("A pod waits for a node: {why}");

@@ -10,7 +10,7 @@ use crate::container::{CONTAINER_INIT_ARGUMENT, INSTALL_FOLDER, SETUP_ALLOWANCE}
 use crate::payload::InstallFiles;
 
 const RUN_LABEL: &str = "proofmark.dev/run";
-const ROLE_LABEL: &str = "proofmark.dev/role";
+pub(super) const ROLE_LABEL: &str = "proofmark.dev/role";
 /// How long a Job may wait for a node, beyond its pod's own deadline.
 const QUEUE_ALLOWANCE: Duration = Duration::from_secs(2 * 3600);
 /// How long the relay keeps a run's files after its driver was killed, so that the run can be
@@ -18,7 +18,7 @@ const QUEUE_ALLOWANCE: Duration = Duration::from_secs(2 * 3600);
 pub const RETENTION: Duration = Duration::from_secs(24 * 3600);
 /// A pod is evicted from a node that has not responded for this long. Kubernetes' default of five
 /// minutes would only delay the run.
-const NODE_TIMEOUT_SECONDS: u32 = 60;
+pub(super) const NODE_TIMEOUT_SECONDS: u32 = 60;
 const NOBODY: u32 = 65534;
 
 /// Downloads the payload from the relay at `$0` into the folder `$1`. Each further argument names

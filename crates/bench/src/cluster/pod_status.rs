@@ -1,21 +1,26 @@
 //! Interprets the status of a Job and its pod.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use super::objects::{NODE_TIMEOUT_SECONDS, ROLE_LABEL};
 use crate::attempt::ImageIds;
 use crate::program;
 
 /// How long a pod may fail to start before its attempt is given up. A registry's rate limit or a
 /// full quota may clear within this time.
 const START_TIMEOUT: Duration = Duration::from_secs(5 * 60);
+/// How long the relay's node may be silent, which is how long Kubernetes tolerates that by default.
+const RELAY_NODE_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 
 /// A Job and its pod as `kubectl get` last showed them. An object that does not exist is null.
 #[derive(Clone, Default)]
 pub struct PodStatus {
     pub job: Value,
     pub pod: Value,
+    /// Since when the listings have shown that the pod's node is silent.
+    pub silent_since: Option<Instant>,
 }
 
 impl PodStatus {
@@ -41,6 +46,22 @@ impl PodStatus {
         condition(&self.pod, "PodScheduled", "False").map(reason_and_message)
     }
 
+    /// Whether the pod's node has stopped reporting. The control plane then marks the pod as not
+    /// ready, while what the node last said of the containers stays.
+    pub fn is_node_silent(&self) -> bool {
+        condition(&self.pod, "Ready", "False").is_some()
+            && condition(&self.pod, "ContainersReady", "True").is_some()
+    }
+
+    /// Kubernetes evicts nothing while all of its nodes are silent, so the driver keeps the time too.
+    fn is_node_lost(&self) -> bool {
+        let timeout = match self.pod["metadata"]["labels"][ROLE_LABEL] == "relay" {
+            true => RELAY_NODE_TIMEOUT,
+            false => Duration::from_secs(NODE_TIMEOUT_SECONDS.into()),
+        };
+        self.silent_since.is_some_and(|since| since.elapsed() > timeout)
+    }
+
     /// Whether the Job has no pod, or its pod has trouble starting.
     pub fn is_stuck(&self) -> bool {
         self.pod.is_null() || self.failure_to_start().is_some()
@@ -49,13 +70,15 @@ impl PodStatus {
     /// If the Job has ended or will never start, returns the reason. The caller shows the reason
     /// only if the attempt's files are incomplete.
     pub fn end_reason(&self, stuck_for: Duration) -> Option<String> {
-        let Self { job, pod } = self;
+        let Self { job, pod, .. } = self;
         let stuck = self.failure_to_start().unwrap_or("the Job got no pod".into());
         if let Some(disruption) = condition(pod, "DisruptionTarget", "True") {
             Some(format!(
                 "the pod was evicted or its node lost ({})",
                 reason_and_message(disruption)
             ))
+        } else if self.is_node_lost() {
+            Some("the pod's node is silent".into())
         } else if pod["metadata"]["deletionTimestamp"].is_string() {
             Some("the pod was deleted".into())
         } else if pod["status"]["phase"] == "Failed" || self.has_succeeded() {
@@ -128,6 +151,25 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_silent_node_ends_an_attempt_sooner_than_the_relay() {
+        let conditions = json!([{"type": "Ready", "status": "False"}, {"type": "ContainersReady", "status": "True"}]);
+        for (role, seconds, is_live) in [
+            ("instance", 50, true),
+            ("instance", 70, false),
+            ("relay", 70, true),
+            ("relay", 310, false),
+        ] {
+            let metadata = json!({"name": "pod", "labels": {ROLE_LABEL: role}});
+            let pod = json!({"metadata": metadata, "status": {"phase": "Running", "conditions": conditions}});
+            let silent_since = Some(Instant::now() - Duration::from_secs(seconds));
+            let status = PodStatus { job: json!({}), pod, silent_since };
+
+            assert!(status.is_node_silent());
+            assert_eq!(status.live_pod().is_some(), is_live, "{role} after {seconds} s");
+        }
+    }
+
+    #[test]
     fn an_attempt_is_waited_for_only_while_something_can_come_of_it() {
         let waiting =
             |reason| json!({"containerStatuses": [{"state": {"waiting": {"reason": reason}}}]});
@@ -156,7 +198,8 @@ mod tests {
             ),
             (ended(json!({"exitCode": 1, "message": "Error: no git\nHint: x"})), 0, Some("no git")),
         ] {
-            let pod_status = PodStatus { job: json!({}), pod: json!({"status": status}) };
+            let pod_status =
+                PodStatus { job: json!({}), pod: json!({"status": status}), silent_since: None };
 
             let end_reason = pod_status.end_reason(Duration::from_secs(60 * minutes_stuck));
 

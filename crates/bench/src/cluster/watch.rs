@@ -60,7 +60,13 @@ impl JobWatcher {
                 continue;
             }
             match self.list(kubectl) {
-                Ok(by_job) => (listing.asked, listing.by_job) = (Some(asked), by_job),
+                Ok(mut by_job) => {
+                    for (job, status) in by_job.iter_mut().filter(|(_, it)| it.is_node_silent()) {
+                        status.silent_since =
+                            listing.by_job.get(job).and_then(|it| it.silent_since).or(Some(asked));
+                    }
+                    (listing.asked, listing.by_job) = (Some(asked), by_job);
+                }
                 Err(error) if listing.asked.is_none_or(|it| it.elapsed() > TIMEOUT) => {
                     self.give_up(&error);
                 }

@@ -83,12 +83,12 @@ async fn get(client: &Client, address: String) -> reqwest::Result<Response> {
     request.send().await?.error_for_status()
 }
 
-/// Picks the `test` files of the dataset's default configuration, which are at the top level or in
-/// `data/`. Also returns their extension.
+/// Picks the `test` files, which are at the top level or in `data/`. Newer revisions of SWE-bench
+/// Pro keep the version that its grader takes in `data/v1/`. Also returns the files' extension.
 fn test_split(siblings: &[HubFile]) -> Option<(&'static str, Vec<&str>)> {
     EXTENSIONS.into_iter().find_map(|extension| {
         let is_wanted = |file: &&str| {
-            let name = file.strip_prefix("data/").unwrap_or(file);
+            let name = file.strip_prefix("data/v1/").or(file.strip_prefix("data/")).unwrap_or(file);
             (name.starts_with("test-") || name.starts_with("test.")) && name.ends_with(extension)
         };
         let wanted: Vec<_> = siblings.iter().map(|it| &*it.rfilename).filter(is_wanted).collect();
