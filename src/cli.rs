@@ -92,7 +92,7 @@ pub enum Command {
     /// Let this project choose the model, loosen your settings, and start hooks and MCP servers
     Trust(trust::Args),
     /// Say what works on this machine, and how to mend what does not
-    Doctor,
+    Doctor(doctor::Args),
     /// Watch the gate and a verifier reject a scripted model's work until it is right
     Demo(demo::Args),
     /// Print the JSON Schema of one of Proofmark's formats
@@ -199,7 +199,7 @@ impl Command {
             Self::Init(args) => init::init(&context()?, terminal, args),
             Self::Hook(command) => hook::hook(terminal, command),
             Self::Trust(args) => trust::trust(&context()?, terminal, args),
-            Self::Doctor => doctor::doctor(terminal),
+            Self::Doctor(args) => doctor::doctor(terminal, args),
             Self::Demo(args) => demo::demo(terminal, args),
             Self::Schema(args) => schema::schema(terminal, args),
             Self::Completions(args) => completions::completions(terminal, args),

@@ -27,6 +27,8 @@ pub struct Args {
 }
 
 pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
+    // Piped text may be anyone's, so only an argument can name images to send.
+    let typed = args.prompt.clone();
     let (prompt, args) = (prompt(args.prompt)?, args.agent);
     if prompt.is_none() && !args.resume.is_set() {
         let hint = "Say what to do, as in `proofmark run \"Explain how the cache works\"`.";
@@ -58,7 +60,9 @@ pub fn run(context: &Context, terminal: &Terminal, args: Args) -> Result<u8> {
             terminal.event(&Event::Agent(event));
         };
         let outcome = match &prompt {
-            Some(prompt) => agent.send(prompt, sandbox, cancel, &events),
+            Some(prompt) => agent
+                .attach_mentioned(typed.as_deref().unwrap_or_default(), sandbox, &events)
+                .and_then(|()| agent.send(prompt, sandbox, cancel, &events)),
             None => agent.resume(sandbox, cancel, &events),
         };
         // Drop the agent first to end its background commands, which could go on writing files.

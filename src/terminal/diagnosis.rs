@@ -1,6 +1,6 @@
 //! One row of the output of `proofmark doctor`.
 
-use console::style;
+use console::{Color, style};
 use proofmark_app::{CommandError, Result};
 use proofmark_gate::report::visible;
 use schemars::JsonSchema;
@@ -8,9 +8,9 @@ use serde::Serialize;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Diagnosis {
-    subject: &'static str,
+    pub subject: &'static str,
     pub health: Health,
-    detail: String,
+    pub detail: String,
     hint: Option<String>,
 }
 
@@ -21,6 +21,16 @@ pub enum Health {
     /// Proofmark can run, but some commands are unavailable or work less well.
     Limited,
     Broken,
+}
+
+impl Health {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Limited => "limited",
+            Self::Broken => "broken",
+        }
+    }
 }
 
 impl Diagnosis {
@@ -36,11 +46,11 @@ impl Diagnosis {
     }
 
     pub fn text(&self) -> String {
-        let health = match self.health {
-            Health::Ok => style("ok").green(),
-            Health::Limited => style("limited").yellow(),
-            Health::Broken => style("broken").red(),
-        };
+        let health = style(self.health.word()).fg(match self.health {
+            Health::Ok => Color::Green,
+            Health::Limited => Color::Yellow,
+            Health::Broken => Color::Red,
+        });
         let lines: Vec<_> =
             [&self.detail].into_iter().chain(&self.hint).map(|it| visible(it)).collect();
         let text = lines.join("\n").replace('\n', &format!("\n{:19}", ""));

@@ -137,6 +137,9 @@ pub enum JsonLine {
     /// The result of `doctor`.
     Doctor {
         diagnoses: Vec<Diagnosis>,
+        /// With `--live`: a text for a bug report, with no key, path or private address.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        report: Option<String>,
     },
     /// The result of `bench run --dry-run`.
     BenchPlan(Box<bench::BenchPlan>),

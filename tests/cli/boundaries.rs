@@ -16,7 +16,8 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// The workspace crates that `package` may depend on, without their `proofmark-` prefix.
 fn allowed(package: &str) -> &'static [&'static str] {
     match package.trim_start_matches("proofmark").trim_start_matches('-') {
-        "secrets" | "model" => &[],
+        "secrets" => &[],
+        "model" => &["secrets"],
         "exec" => &["secrets"],
         "repo" => &["exec"],
         "gate" => &["exec", "repo", "secrets"],

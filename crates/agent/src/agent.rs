@@ -1,12 +1,15 @@
 //! The agent loop: ask the model, run its tool calls, and repeat until it makes no call.
 
+use std::sync::Mutex;
+
 use proofmark_exec::{Cancel, Sandbox};
-use proofmark_model::{Client, ToolCall};
+use proofmark_model::{self as model, Client, ToolCall};
 use tracing::debug;
 
 use crate::compaction::{Compactor, ContextWindow};
 use crate::history::{ConversationLog, History, HistoryRecord};
 use crate::hooks::HookContext;
+use crate::repetition::Repetitions;
 use crate::request::{AgentStepError, request_reply};
 use crate::subagent::StartSubagent;
 use crate::tool_runner::ToolRunner;
@@ -18,17 +21,22 @@ use crate::{
 
 /// How many times in one turn stop hooks can send the model back to work.
 const MAX_STOP_BLOCKS: u32 = 5;
+/// How many times in a row the model is asked again after an empty reply.
+const MAX_EMPTY_REPLIES: u32 = 2;
 
 /// One conversation between a model and its tools. Dropping it ends its background commands.
 #[derive(Debug)]
 pub struct Agent<'a> {
-    client: &'a Client,
+    pub(crate) client: &'a Client,
     budget: &'a Budget,
-    settings: AgentSettings,
-    history: History,
+    pub(crate) settings: AgentSettings,
+    pub(crate) history: History,
     window: ContextWindow,
     background: tools::BackgroundCommands,
     edited_lines: tools::EditedLines,
+    repetitions: Repetitions,
+    /// How many replies in a row have been empty.
+    empty_replies: u32,
     user: Option<&'a dyn InteractiveUser>,
     is_subagent: bool,
 }
@@ -43,6 +51,8 @@ impl<'a> Agent<'a> {
             window: ContextWindow::of(client),
             background: tools::BackgroundCommands::default(),
             edited_lines: tools::EditedLines::default(),
+            repetitions: Repetitions::default(),
+            empty_replies: 0,
             user: None,
             is_subagent: false,
         }
@@ -77,7 +87,7 @@ impl<'a> Agent<'a> {
         cancel: &Cancel,
         events: &dyn Fn(Event),
     ) -> Result<TurnOutcome, Error> {
-        self.prepare_to_continue()?;
+        self.prepare_to_continue(sandbox)?;
         self.history.add(HistoryRecord::User(message.into()))?;
         self.run_turn(TurnContext { sandbox, cancel, events })
     }
@@ -93,7 +103,7 @@ impl<'a> Agent<'a> {
             return Err(Error::NothingToResume);
         }
         if self.history.answer().is_none() {
-            self.prepare_to_continue()?;
+            self.prepare_to_continue(sandbox)?;
         }
         self.run_turn(TurnContext { sandbox, cancel, events })
     }
@@ -121,10 +131,15 @@ impl<'a> Agent<'a> {
 
     /// Gives a result to each call that a killed process left unanswered. If the conversation came
     /// from a log and has used tools, also tells the model that it was resumed in a new process.
-    fn prepare_to_continue(&mut self) -> Result<(), Error> {
+    fn prepare_to_continue(&mut self, sandbox: &Sandbox) -> Result<(), Error> {
         self.history.close_open_calls()?;
         if self.history.take_is_resumed() && self.history.calls_answered() > 0 {
-            self.history.add(HistoryRecord::Note(prompt::RESUMED.trim().into()))?;
+            let (mut note, folder) =
+                (prompt::RESUMED.trim().to_owned(), prompt::working_directory(sandbox));
+            if !self.history.conversation().system.ends_with(&folder) {
+                note += &format!(" {folder}");
+            }
+            self.history.add(HistoryRecord::Note(note))?;
         }
         Ok(())
     }
@@ -140,6 +155,8 @@ impl<'a> Agent<'a> {
 
     fn run_steps(&mut self, turn: TurnContext) -> Result<TurnOutcome, Error> {
         self.settings.servers.await_all(turn.cancel, turn.events)?;
+        self.window.learn_served_size(self.client, self.budget, turn);
+        self.empty_replies = 0;
         // The system prompt is built only once, since any change invalidates the provider's cache.
         if self.history.conversation().system.is_empty() {
             let system = prompt::system(&self.settings, turn.sandbox, turn.cancel)?;
@@ -158,6 +175,7 @@ impl<'a> Agent<'a> {
             }
             if !self.is_subagent && !turn.cancel.is_cancelled() {
                 for message in self.user.into_iter().flat_map(|user| user.take_queued_messages()) {
+                    self.attach_mentioned(&message, turn.sandbox, turn.events)?;
                     self.history.add(HistoryRecord::User(message))?;
                 }
                 self.run_stop_hooks(&mut stop_blocks, turn)?;
@@ -169,11 +187,29 @@ impl<'a> Agent<'a> {
         if let Some(max_bytes) = self.window.bytes() {
             self.compactor(turn).compact_if_over(max_bytes)?;
         }
+        if self.window.would_drop_messages(self.history.bytes()) {
+            return self.compactor(turn).halve();
+        }
         let reply = match request_reply(self.client, self.budget, self.history.conversation(), turn)
         {
             Err(AgentStepError::Limit(Limit::Context)) => return self.compactor(turn).halve(),
+            Err(AgentStepError::Failed(Error::Model(model::Error::Refused { reason })))
+                if self.history.has_unanswered_image() =>
+            {
+                // Left in, the image would have every later request refused too.
+                self.history.leave_out_unanswered_images()?;
+                let message = format!(
+                    "The provider refused the request, so it is sent again without the image: {reason}"
+                );
+                (turn.events)(Event::Notice { message });
+                return Ok(());
+            }
             result => result?,
         };
+        if reply.is_empty() {
+            return Ok(self.ask_again(turn)?);
+        }
+        self.empty_replies = 0;
         self.window.calibrate(self.history.bytes(), reply.usage.input_tokens);
         self.history.add(HistoryRecord::Reply(reply.clone()))?;
         self.run_tool_calls(&reply.calls, turn)?;
@@ -181,6 +217,20 @@ impl<'a> Agent<'a> {
             self.history.add(HistoryRecord::Note(prompt::TRUNCATED.into()))?;
         }
         Ok(())
+    }
+
+    /// Handles an empty reply. The reply is not recorded, since providers refuse an empty message.
+    fn ask_again(&mut self, turn: TurnContext) -> Result<(), Error> {
+        self.empty_replies += 1;
+        if self.empty_replies > MAX_EMPTY_REPLIES {
+            return Err(Error::EmptyReplies);
+        }
+        (turn.events)(Event::Retry {
+            attempt: self.empty_replies,
+            reason: "the reply was empty".into(),
+            delay_ms: 0,
+        });
+        self.history.add(HistoryRecord::Note(prompt::EMPTY.trim().into()))
     }
 
     fn run_tool_calls(&mut self, calls: &[ToolCall], turn: TurnContext) -> Result<(), Error> {
@@ -192,9 +242,10 @@ impl<'a> Agent<'a> {
             subagent.send(message, turn.sandbox, turn.cancel, turn.events)
         };
         let start_subagent = (!self.is_subagent).then_some(start_subagent);
-        let history = &mut self.history;
         ToolRunner {
-            history,
+            history: &mut self.history,
+            repetitions: &mut self.repetitions,
+            images: client.sees_images().then(Mutex::default),
             settings,
             budget,
             user,

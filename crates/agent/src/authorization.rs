@@ -41,6 +41,10 @@ pub(crate) fn authorize(
         Some(Decision::Ask(refusal) | Decision::Deny(refusal)) => return Err(refuse(refusal)),
     };
     match hooks.before_tool(request, hook_context)? {
+        Some(HookObjection::Stop(reason)) => {
+            let output = "Not run: a hook of the user's ended the turn.".into();
+            return Err(ToolError::Stopped { reason, ok: false, output });
+        }
         Some(HookObjection::Block(reason)) => return Err(refuse(Refusal::by_hook(&reason))),
         Some(HookObjection::Ask(reason)) => needs_approval = Some(Refusal::by_hook(&reason)),
         None => {}

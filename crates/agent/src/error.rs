@@ -16,6 +16,10 @@ pub enum Error {
     Model(#[from] model::Error),
     #[error(transparent)]
     Sandbox(exec::Error),
+    #[error("the model keeps replying with nothing")]
+    EmptyReplies,
+    #[error("a hook stopped the agent: {0}")]
+    StoppedByHook(String),
     #[error("interrupted")]
     Interrupted,
     #[error("the conversation cannot be logged: {}: {source}", path.display())]
@@ -46,6 +50,8 @@ impl Error {
         match self {
             Error::Model(error) => error.hint(),
             Error::Sandbox(error) => error.hint(),
+            Error::EmptyReplies => Some("Try again, or choose another --model.".into()),
+            Error::StoppedByHook(_) => Some("The hook printed `\"continue\": false`.".into()),
             Error::Interrupted => None,
             Error::Log { .. } => Some("Check that the folder is writable and has room.".into()),
             Error::LogDamaged { .. } => {

@@ -1,6 +1,6 @@
 //! The events that an agent emits as it works, for the terminal, editors, `--json` and receipts.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use proofmark_model::{ReplyProgress, Usage};
 use proofmark_secrets::{StreamRedactor, redact};
@@ -19,6 +19,8 @@ pub enum Event {
     /// The next piece of the reply's text. After a `retry`, discard the pieces since the last
     /// `request`.
     TextDelta { text: String },
+    /// The next piece of the model's reasoning, if `show_reasoning` is on.
+    ReasoningDelta { text: String },
     /// The complete text of a reply. It is not emitted for a reply that has no text.
     Message { text: String },
     ToolCall {
@@ -29,6 +31,13 @@ pub enum Event {
         /// The arguments as a JSON object, or as a string if the model did not write valid JSON.
         arguments: Value,
     },
+    /// The last lines so far of a running command's output, and how many lines there are in all.
+    /// It is emitted only in interactive sessions.
+    ToolOutput { id: String, tail: String, lines: usize },
+    /// An image was added to the conversation.
+    ImageAttached { name: String },
+    /// Something that the user should know, such as why an image was left out.
+    Notice { message: String },
     /// The permissions, a hook or the user refused a call. The call's `tool_result` follows, and
     /// gives the reason.
     Refused { id: String, cause: RefusalCause },
@@ -80,6 +89,14 @@ pub enum Compaction {
 }
 
 impl Event {
+    /// Whether this is one of the many small events that only a live display needs.
+    pub fn is_delta(&self) -> bool {
+        matches!(
+            self,
+            Event::TextDelta { .. } | Event::ReasoningDelta { .. } | Event::ToolOutput { .. }
+        )
+    }
+
     /// The event inside any `Subagent` wrappers. Every other event returns itself.
     pub fn innermost(&self) -> &Self {
         if let Event::Subagent { event, .. } = self { event.innermost() } else { self }
@@ -89,26 +106,41 @@ impl Event {
 /// Converts a streaming reply into events. It redacts secrets, even one that is split across two
 /// pieces of text, by holding back text that could be the start of a secret.
 #[derive(Default)]
-pub(crate) struct DeltaRedactor(RefCell<StreamRedactor>);
+pub(crate) struct DeltaRedactor {
+    held_back: RefCell<StreamRedactor>,
+    is_reasoning: Cell<bool>,
+}
 
 impl DeltaRedactor {
-    pub fn event_for(&self, progress: ReplyProgress) -> Option<Event> {
+    pub fn report(&self, progress: ReplyProgress, events: &dyn Fn(Event)) {
         match progress {
-            ReplyProgress::Text(text) => delta(&self.0.borrow_mut().push(text.as_bytes())),
+            ReplyProgress::Text(text) | ReplyProgress::Reasoning(text) => {
+                let is_reasoning = matches!(progress, ReplyProgress::Reasoning(_));
+                if is_reasoning != self.is_reasoning.get() {
+                    self.flush(events);
+                    self.is_reasoning.set(is_reasoning);
+                }
+                let safe = self.held_back.borrow_mut().push(text.as_bytes());
+                self.emit(&safe, events);
+            }
             ReplyProgress::Retry { attempt, reason, delay } => {
-                self.0.take();
+                self.held_back.take();
                 let (reason, delay_ms) = (redact(reason).into(), delay.as_millis() as u64);
-                Some(Event::Retry { attempt, reason, delay_ms })
+                events(Event::Retry { attempt, reason, delay_ms });
             }
         }
     }
 
-    /// The event for any text that is still held back when the reply ends.
-    pub fn flush(&self) -> Option<Event> {
-        delta(&self.0.borrow_mut().finish())
+    /// Emits any text that is still held back.
+    pub fn flush(&self, events: &dyn Fn(Event)) {
+        self.emit(&self.held_back.take().finish(), events);
     }
-}
 
-fn delta(text: &[u8]) -> Option<Event> {
-    (!text.is_empty()).then(|| Event::TextDelta { text: String::from_utf8_lossy(text).into() })
+    fn emit(&self, text: &[u8], events: &dyn Fn(Event)) {
+        match String::from_utf8_lossy(text).into_owned() {
+            text if text.is_empty() => {}
+            text if self.is_reasoning.get() => events(Event::ReasoningDelta { text }),
+            text => events(Event::TextDelta { text }),
+        }
+    }
 }

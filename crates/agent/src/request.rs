@@ -35,9 +35,9 @@ pub(crate) fn request_reply(
     events(Event::Request { step });
     let stop = || cancel.is_cancelled() || budget.is_out_of_time();
     let deltas = DeltaRedactor::default();
-    let report = |progress: ReplyProgress| deltas.event_for(progress).into_iter().for_each(events);
+    let report = |progress: ReplyProgress| deltas.report(progress, events);
     let result = client.complete_within(budget.cost_tracker(), conversation, &stop, &report);
-    deltas.flush().into_iter().for_each(events);
+    deltas.flush(events);
     let reply = result.map_err(|error| match error {
         model::Error::Stopped if cancel.is_cancelled() => Error::Interrupted.into(),
         model::Error::Stopped => AgentStepError::Limit(Limit::Time),

@@ -12,6 +12,9 @@ pub struct AgentSettings {
     /// Replaces the built-in persona at the top of the system prompt. The user-decision and
     /// work-practice policies still follow it.
     pub persona: Option<String>,
+    /// The files that may hold the user's instructions for every project. The first that is not
+    /// blank is used.
+    pub user_instructions: Vec<PathBuf>,
     /// The user has declared that this machine has no network.
     pub offline: bool,
     /// The file that caches the versions of installed programs, which the system prompt lists.

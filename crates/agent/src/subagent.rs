@@ -32,14 +32,15 @@ pub(crate) fn run(
     history.add(HistoryRecord::Prompt { system: shared.system, tools: shared.tools })?;
 
     let events = &|event| match event {
-        Event::TextDelta { .. } => {}
+        Event::TextDelta { .. } | Event::ReasoningDelta { .. } => {}
         event => (turn.events)(Event::Subagent { id: call_id.into(), event: event.into() }),
     };
     let message = prompt::SUBAGENT.to_owned() + &task.prompt;
-    match start(history, &message, TurnContext { events, ..turn })? {
-        TurnOutcome::Finished { answer } if answer.trim().is_empty() => {
-            Ok("[the subagent finished with no answer]".into())
-        }
+    let outcome = match start(history, &message, TurnContext { events, ..turn }) {
+        Err(Error::EmptyReplies) => return Ok("[the subagent finished with no answer]".into()),
+        outcome => outcome?,
+    };
+    match outcome {
         TurnOutcome::Finished { answer } => Ok(excerpt(answer)),
         TurnOutcome::Limit(limit) => Err(ToolError::Recoverable(format!(
             "The {limit} stopped the subagent. Part of its work may be done."

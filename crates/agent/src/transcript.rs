@@ -35,6 +35,7 @@ pub fn transcript(folder: &Path, id: &ConversationId) -> Result<Vec<TranscriptEn
         HistoryRecord::Prompt { system, tools } => TranscriptEntry::Prompt { system, tools },
         HistoryRecord::User(text) => TranscriptEntry::User(text),
         HistoryRecord::Note(text) => TranscriptEntry::Note(text),
+        HistoryRecord::Image(image) => TranscriptEntry::Note(image.placeholder()),
         HistoryRecord::Reply(reply) => TranscriptEntry::Reply(reply),
         HistoryRecord::Result { call_id, ok, output } => {
             TranscriptEntry::Result { call_id, ok, output }

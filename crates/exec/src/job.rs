@@ -14,12 +14,19 @@ pub struct Job {
     pub(crate) env: Vec<(OsString, OsString)>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) keep: usize,
+    pub(crate) is_plain: bool,
 }
 
 impl Job {
     /// A job that runs `command` under bash, or under sh if bash is not installed.
     pub fn shell(command: impl Into<String>) -> Self {
-        Self { command: command.into(), env: Vec::new(), timeout: None, keep: 30_000 }
+        Self {
+            command: command.into(),
+            env: Vec::new(),
+            timeout: None,
+            keep: 30_000,
+            is_plain: false,
+        }
     }
 
     pub fn env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
@@ -35,6 +42,12 @@ impl Job {
 
     pub fn timeout(mut self, limit: Duration) -> Self {
         self.timeout = Some(limit);
+        self
+    }
+
+    /// Removes colours and other escape codes from the output.
+    pub fn plain(mut self) -> Self {
+        self.is_plain = true;
         self
     }
 

@@ -2,11 +2,19 @@
 
 use std::collections::VecDeque;
 
+use anstream::adapter::StripBytes;
 use proofmark_secrets::StreamRedactor;
+
+use crate::Job;
+
+const ESCAPE: u8 = 0x1b;
 
 /// Keeps the start and the end of a stream of any length, in bounded memory. Secrets are redacted
 /// before the middle is cut out, since the cut could otherwise leave half of a secret.
 pub(crate) struct HeadAndTail {
+    is_plain: bool,
+    /// Set from the first escape code on. Most output has none, and is spared the work.
+    stripper: Option<StripBytes>,
     redactor: StreamRedactor,
     half: usize,
     head: Vec<u8>,
@@ -15,20 +23,40 @@ pub(crate) struct HeadAndTail {
 }
 
 impl HeadAndTail {
-    pub fn new(keep: usize) -> Self {
-        let (redactor, head, tail) = Default::default();
-        Self { redactor, half: keep / 2, head, tail, dropped: 0 }
+    pub fn new(job: &Job) -> Self {
+        let (stripper, redactor, head, tail) = Default::default();
+        Self {
+            is_plain: job.is_plain,
+            stripper,
+            redactor,
+            half: job.keep / 2,
+            head,
+            tail,
+            dropped: 0,
+        }
     }
 
-    pub fn push(&mut self, bytes: &[u8]) {
-        let redacted = self.redactor.push(bytes);
+    /// Adds `bytes`, and returns the part of the stream that is now known to be safe to show.
+    pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
+        if self.is_plain && bytes.contains(&ESCAPE) {
+            self.stripper.get_or_insert_default();
+        }
+        // Colours go first, since one in the middle of a secret would hide it from the redactor.
+        let redacted = match &mut self.stripper {
+            Some(stripper) => {
+                self.redactor.push(&Vec::from_iter(stripper.strip_next(bytes)).concat())
+            }
+            None => self.redactor.push(bytes),
+        };
         self.keep(&redacted);
+        redacted
     }
 
-    /// Ends the stream, which releases the bytes that the redactor was holding back.
-    pub fn end(&mut self) {
+    /// Ends the stream, and returns the bytes that the redactor was holding back.
+    pub fn end(&mut self) -> Vec<u8> {
         let rest = self.redactor.finish();
         self.keep(&rest);
+        rest
     }
 
     fn keep(&mut self, bytes: &[u8]) {
@@ -38,11 +66,6 @@ impl HeadAndTail {
         let excess = self.tail.len().saturating_sub(self.half);
         self.tail.drain(..excess);
         self.dropped += excess;
-    }
-
-    pub fn into_text(mut self) -> String {
-        self.end();
-        self.take_text()
     }
 
     /// The output since the last call, except for trailing bytes that may be the start of a secret.
@@ -62,14 +85,20 @@ mod tests {
     use super::*;
 
     fn kept(keep: usize, chunks: &[&str]) -> String {
-        let mut output = HeadAndTail::new(keep);
-        chunks.iter().for_each(|chunk| output.push(chunk.as_bytes()));
-        output.into_text()
+        let mut output = HeadAndTail::new(&Job::shell("").keep(keep).plain());
+        chunks.iter().for_each(|chunk| drop(output.push(chunk.as_bytes())));
+        output.end();
+        output.take_text()
     }
 
     #[test]
     fn a_character_across_the_halves_stays_whole() {
         assert_eq!(kept(4, &["aé", "b"]), "aéb");
+    }
+
+    #[test]
+    fn an_escape_code_is_removed_even_if_it_arrives_in_pieces() {
+        assert_eq!(kept(100, &["é\t\x1b[3", "1mred\x1b]0;title\x07\x1b[0m é\n"]), "é\tred é\n");
     }
 
     #[test]

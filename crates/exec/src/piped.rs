@@ -38,7 +38,7 @@ impl PipedJob {
         // Nothing joins this thread, because a command may never read its input.
         thread::spawn(move || stdin.write_all(&input));
         let started = Instant::now();
-        let mut output = HeadAndTail::new(job.keep);
+        let mut output = HeadAndTail::new(job);
         let exit = loop {
             // Do not wait for the end of the pipe, which a background process may hold open.
             let has_ended = running.ended().is_some();
@@ -57,6 +57,7 @@ impl PipedJob {
             }
         };
         running.stop();
-        Ok(PipedOutput { exit, stdout: output.into_text(), stderr: running.take_output() })
+        output.end();
+        Ok(PipedOutput { exit, stdout: output.take_text(), stderr: running.take_output() })
     }
 }

@@ -9,7 +9,7 @@ use crate::activity::ActiveRequest;
 use crate::output::HeadAndTail;
 use crate::protocol::{self, ProtocolFrame, ServerReply};
 use crate::sandbox::failure;
-use crate::{Exit, Result};
+use crate::{Exit, Job, Result};
 
 /// A job that runs in the background. Dropping it kills the job's whole process group.
 pub struct RunningJob {
@@ -27,10 +27,10 @@ struct JobProgress {
 impl RunningJob {
     pub(crate) fn follow(
         connection: UnixStream,
-        keep: usize,
+        job: &Job,
         mut busy: ActiveRequest,
     ) -> Result<Self> {
-        let output = Mutex::new(HeadAndTail::new(keep));
+        let output = Mutex::new(HeadAndTail::new(job));
         let shared = Arc::new(JobProgress { output, ended: OnceLock::new() });
         let (source, sink) = (connection.try_clone()?, Arc::clone(&shared));
         // A thread reads the output as it arrives, because a full pipe would block the command.
@@ -70,7 +70,7 @@ impl JobProgress {
     fn collect(&self, connection: &UnixStream, busy: &mut ActiveRequest) -> Result<Exit> {
         loop {
             match protocol::receive_frame(connection)? {
-                ProtocolFrame::Data(bytes) => self.output().push(&bytes),
+                ProtocolFrame::Data(bytes) => drop(self.output().push(&bytes)),
                 ProtocolFrame::Message(ServerReply::Exited { exit, has_orphans }) => {
                     busy.set_has_orphans(has_orphans);
                     return Ok(exit);

@@ -7,9 +7,11 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::Error;
+use crate::credentials::KeySource;
 use crate::endpoint::Endpoint;
 
-/// No provider has an error code for a context overflow, so it is recognised by these phrases.
+/// Few providers have an error code for a context overflow, so it is also recognised by these
+/// phrases.
 const OVERFLOW_PHRASES: &[&str] = &[
     "maximum context length",
     "prompt is too long",
@@ -18,7 +20,13 @@ const OVERFLOW_PHRASES: &[&str] = &[
     "context size has been exceeded",
     "exceed context limit",
     "exceeds the maximum number of tokens",
+    "tokens exceed the configured limit",
+    "maximum prompt length",
+    "input is too long",
+    "reduce the length of the messages",
 ];
+/// llama.cpp reports an image that its model cannot see as HTTP 500, with this phrase.
+const NO_VISION_PHRASES: &[&str] = &["image input is not supported"];
 /// Anthropic reports an account with no credit as HTTP 400, with this phrase.
 const NO_CREDIT_PHRASES: &[&str] = &["credit balance is too low"];
 /// Gemini reports a bad key as HTTP 400, with one of these phrases.
@@ -32,6 +40,10 @@ const EVENT_STATUSES: &[(&str, u16)] = &[
     ("insufficient_quota", 402),
     ("permission_error", 403),
     ("not_found_error", 404),
+    ("context_length_exceeded", 413),
+    ("exceed_context_size_error", 413),
+    // Groq's code for a call that its model wrote wrongly. Another try usually succeeds.
+    ("tool_use_failed", 500),
     ("invalid_request_error", 400),
     ("invalid_prompt", 400),
     ("bio_policy", 400),
@@ -48,7 +60,9 @@ pub(crate) enum AttemptError {
     Broken(String),
     /// The server does not speak the expected wire format. The string is the response's body.
     WrongFormat(String),
-    /// The provider's content filter stopped the reply.
+    /// The key's command failed.
+    NoKey(String),
+    /// The model or the provider's content filter stopped the reply.
     Declined(String),
     /// The response exceeded a size limit.
     Oversized(String),
@@ -71,7 +85,7 @@ impl AttemptError {
     }
 
     pub fn filtered() -> Self {
-        AttemptError::Declined("its content filter stopped the reply".into())
+        AttemptError::Declined("the provider's content filter stopped the reply".into())
     }
 
     pub fn oversized(what: &str, max_bytes: usize) -> Self {
@@ -90,9 +104,10 @@ impl AttemptError {
         // Gemini wraps its error in a list.
         let json = json.get(0).unwrap_or(&json);
         let error = json.get("error").unwrap_or(json);
-        // OpenAI reports an account with no credit as HTTP 429. Treat that as 402, since retrying
-        // cannot help.
-        let status = named_status(error).filter(|named| *named == 402).unwrap_or(status);
+        // The code can say more than the status. OpenAI reports an account with no credit as HTTP
+        // 429, and an overflow as 400.
+        let status =
+            named_status(error).filter(|named| matches!(named, 402 | 413 | 500)).unwrap_or(status);
         AttemptError::Reported { status: Some(status), message: message_in(error), retry_after }
     }
 
@@ -110,6 +125,7 @@ impl AttemptError {
             AttemptError::Broken(_) => "broken response",
             AttemptError::WrongFormat(_) => "wrong wire format",
             AttemptError::Declined(_) => "content filter",
+            AttemptError::NoKey(_) => "no key",
             AttemptError::Oversized(_) => "response too large",
             AttemptError::Reported { .. } if self.is_overflow() => "context overflow",
             AttemptError::Reported { .. } => "reported by the provider",
@@ -122,9 +138,12 @@ impl AttemptError {
             AttemptError::Unreachable(_) | AttemptError::Broken(_) => true,
             AttemptError::WrongFormat(_)
             | AttemptError::Declined(_)
+            | AttemptError::NoKey(_)
             | AttemptError::Oversized(_) => false,
             AttemptError::Reported { status, .. } => {
-                matches!(status, None | Some(408 | 429 | 500 | 502..)) && !self.is_overflow()
+                matches!(status, None | Some(408 | 429 | 500 | 502..))
+                    && !self.is_overflow()
+                    && !self.is(415, NO_VISION_PHRASES)
             }
         }
     }
@@ -132,8 +151,12 @@ impl AttemptError {
     /// Whether the fault lies with the provider or the account, and not with the content of the
     /// request.
     pub fn is_provider_fault(&self) -> bool {
-        let is_account_problem = self.is(401, BAD_KEY_PHRASES) || self.is(402, NO_CREDIT_PHRASES);
+        let is_account_problem = self.is_bad_key() || self.is(402, NO_CREDIT_PHRASES);
         is_account_problem || self.is_transient() || matches!(self, AttemptError::WrongFormat(_))
+    }
+
+    pub fn is_bad_key(&self) -> bool {
+        self.is(401, BAD_KEY_PHRASES)
     }
 
     fn is_overflow(&self) -> bool {
@@ -159,10 +182,11 @@ impl AttemptError {
             | AttemptError::Broken(text)
             | AttemptError::WrongFormat(text)
             | AttemptError::Oversized(text)
+            | AttemptError::NoKey(text)
             | AttemptError::Declined(text) => text.clone(),
         };
-        if let Some(key) = &endpoint.key {
-            text = text.replace(key, "[key]");
+        if let Some(key) = endpoint.credentials.key() {
+            text = text.replace(&key, "[key]");
         }
         let words = text.split(|c: char| c.is_whitespace() || c.is_control());
         let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
@@ -173,19 +197,23 @@ impl AttemptError {
     pub fn into_error(self, endpoint: &Endpoint, attempts: u32) -> Error {
         let reason = self.reason(endpoint);
         let address = endpoint.address();
-        match (&self, endpoint.key_variable.clone()) {
-            (AttemptError::Unreachable(_), _) => Error::Unreachable { address, reason },
-            (AttemptError::WrongFormat(_), _) => Error::NotACompletion { address, reason },
-            (AttemptError::Oversized(_), _) => Error::TooLarge { reason },
-            (_, Some(variable)) if self.is(401, BAD_KEY_PHRASES) => {
-                Error::KeyRefused { variable, reason }
-            }
-            (_, Some(variable)) if self.is(402, NO_CREDIT_PHRASES) => {
-                Error::NoCredit { variable, reason }
-            }
+        let key = endpoint.credentials.source.clone();
+        let has_key = !matches!(key, KeySource::None);
+        let is_about_the_model = self.is(404, &[&endpoint.model.to_lowercase()]);
+        match self {
+            AttemptError::Unreachable(_) => Error::Unreachable { address, reason },
+            AttemptError::WrongFormat(_) => Error::NotACompletion { address, reason },
+            AttemptError::Oversized(_) => Error::TooLarge { reason },
+            AttemptError::Declined(_) => Error::Declined { reason },
+            AttemptError::NoKey(_) => Error::NoKey { key, reason },
+            _ if has_key && self.is_bad_key() => Error::KeyRefused { key, reason },
+            _ if has_key && self.is(402, NO_CREDIT_PHRASES) => Error::NoCredit { key, reason },
             _ if self.is_overflow() => Error::ContextOverflow { reason },
             _ if self.is_transient() => Error::Unavailable { attempts, reason },
-            _ => Error::Refused { reason },
+            _ => match endpoint.suggestion().filter(|_| is_about_the_model) {
+                Some(suggestion) => Error::UnknownModel { reason, suggestion },
+                None => Error::Refused { reason },
+            },
         }
     }
 }

@@ -2,6 +2,7 @@
 //! caller stops it.
 
 use std::fmt;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
@@ -13,10 +14,12 @@ use crate::cost_tracker::{AttemptCost, Reservation};
 use crate::decoder::ReplyDecoder;
 use crate::endpoint::Endpoint;
 use crate::estimate::CostEstimate;
-use crate::format::{OnText, ReplyBuilder, RequestParts};
+use crate::format::{OnProgress, ReplyBuilder, RequestParts};
 use crate::http::HttpTransport;
 use crate::prefix::PrefixHash;
-use crate::{Conversation, CostTracker, Error, ModelReply, ModelSettings, Usage, retry};
+use crate::{
+    Conversation, CostTracker, Error, ModelReply, ModelSettings, Usage, WireFormat, ollama, retry,
+};
 
 const STOP_POLL: Duration = Duration::from_millis(25);
 
@@ -25,6 +28,8 @@ pub struct Client {
     endpoint: Endpoint,
     http: HttpTransport,
     runtime: Runtime,
+    /// The context window that the server has reported, which is set by `ask_for_window`.
+    served_window: OnceLock<u32>,
 }
 
 /// What the client reports while a reply is streaming.
@@ -32,6 +37,8 @@ pub struct Client {
 pub enum ReplyProgress<'a> {
     /// More of the reply's text.
     Text(&'a str),
+    /// More of the model's reasoning. It is reported only if the settings ask for it.
+    Reasoning(&'a str),
     /// Attempt number `attempt` failed, so its text must be discarded. The next attempt starts
     /// after `delay`.
     Retry { attempt: u32, reason: &'a str, delay: Duration },
@@ -50,6 +57,7 @@ impl Client {
             http: HttpTransport::new(&endpoint),
             runtime: runtime.map_err(|error| Error::Start(error.to_string()))?,
             endpoint,
+            served_window: OnceLock::new(),
         })
     }
 
@@ -66,7 +74,41 @@ impl Client {
 
     /// The most tokens of input and output together, if that is known.
     pub fn context_window(&self) -> Option<u32> {
-        self.endpoint.context_window
+        self.endpoint.context_window.into_iter().chain(self.served_window()).min()
+    }
+
+    /// The window of a server that drops whatever does not fit it, with no error. It is known after
+    /// [`Self::ask_for_window`].
+    pub fn served_window(&self) -> Option<u32> {
+        self.served_window.get().copied()
+    }
+
+    /// Asks such a server for its window. Returns it if it was not known before.
+    pub fn ask_for_window(&self, stop: &dyn Fn() -> bool) -> Option<u32> {
+        if !self.endpoint.quirks.is_ollama || self.served_window().is_some() {
+            return None;
+        }
+        let tokens = self.run_until(stop, ollama::served_window(&self.http, &self.endpoint))??;
+        self.served_window.set(tokens).ok().map(|()| tokens)
+    }
+
+    /// False only if the model is known to take no images.
+    pub fn sees_images(&self) -> bool {
+        self.endpoint.sees_images
+    }
+
+    /// A question that names the models most like this one, if it is not in the catalogue.
+    pub fn suggestion(&self) -> Option<String> {
+        self.endpoint.suggestion()
+    }
+
+    pub fn wire_format(&self) -> WireFormat {
+        self.endpoint.format
+    }
+
+    /// The base URL, without the parts that may hold a secret.
+    pub fn address(&self) -> String {
+        self.endpoint.address()
     }
 
     /// The most tokens that a reply is allowed. `None` leaves that to the server.
@@ -94,6 +136,14 @@ impl Client {
         stop: &dyn Fn() -> bool,
         progress: &dyn Fn(ReplyProgress),
     ) -> Result<ModelReply, Error> {
+        // The images may have been attached for another model.
+        let text_only = (!self.sees_images()).then(|| conversation.without_images()).flatten();
+        let reply = self.retry_loop(tracker, text_only.as_ref().unwrap_or(conversation), progress);
+        self.run_until(stop, reply).unwrap_or(Err(Error::Stopped))
+    }
+
+    /// Runs `work` to its end, or returns `None` once `stop` returns true.
+    fn run_until<T>(&self, stop: &dyn Fn() -> bool, work: impl Future<Output = T>) -> Option<T> {
         self.runtime.block_on(async {
             let stopped = async {
                 while !stop() {
@@ -103,12 +153,12 @@ impl Client {
             tokio::select! {
                 biased;
                 () = stopped => {}
-                result = self.retry_loop(tracker, conversation, progress) => return result,
+                result = work => return Some(result),
             }
             // Let the runtime run once more so that it closes the connection, or the provider keeps
             // generating.
             sleep(STOP_POLL).await;
-            Err(Error::Stopped)
+            None
         })
     }
 
@@ -121,10 +171,10 @@ impl Client {
         let endpoint = &self.endpoint;
         let estimate =
             tracker.has_limit().then(|| CostEstimate::new(endpoint, conversation)).flatten();
-        let on_text = &|text: &str| {
-            if !text.is_empty() {
-                progress(ReplyProgress::Text(text));
-            }
+        let on_progress = &|more: ReplyProgress| match more {
+            ReplyProgress::Text("") | ReplyProgress::Reasoning("") => {}
+            ReplyProgress::Reasoning(_) if !endpoint.shows_reasoning => {}
+            more => progress(more),
         };
         let mut attempt = 1;
         loop {
@@ -132,10 +182,15 @@ impl Client {
                 sleep(STOP_POLL).await;
                 continue;
             };
-            let failure = match self.attempt(conversation, reservation, on_text).await {
+            let failure = match self.attempt(conversation, reservation, on_progress).await {
                 Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
             };
+            // A command's token may have expired since the command ran.
+            if attempt == 1 && failure.is_bad_key() && endpoint.credentials.expire() {
+                attempt += 1;
+                continue;
+            }
             let reached = self.http.has_reached();
             let delay = retry::delay(&failure, attempt, endpoint.retry_delay, reached);
             debug!(attempt, kind = failure.kind(), retry_in = ?delay, "a request failed");
@@ -154,7 +209,7 @@ impl Client {
         &self,
         conversation: &Conversation,
         mut reservation: Reservation<'_>,
-        on_text: OnText<'_>,
+        on_progress: OnProgress<'_>,
     ) -> Result<ModelReply, AttemptError> {
         let endpoint = &self.endpoint;
         let max_output_tokens = reservation.budget.output_tokens.or(endpoint.max_output_tokens);
@@ -162,7 +217,12 @@ impl Client {
             endpoint.format.body(&RequestParts { endpoint, conversation, max_output_tokens });
         reservation.cost_so_far = AttemptCost::AtLeast(Usage::default());
         let mut response = self.http.post(endpoint, body).await.inspect_err(|failure| {
-            if matches!(failure, AttemptError::Unreachable(_) | AttemptError::Reported { .. }) {
+            if matches!(
+                failure,
+                AttemptError::Unreachable(_)
+                    | AttemptError::NoKey(_)
+                    | AttemptError::Reported { .. }
+            ) {
                 reservation.cost_so_far = AttemptCost::Nothing;
             }
         })?;
@@ -172,18 +232,19 @@ impl Client {
             while !decoder.builder.is_closed()
                 && let Some(bytes) = response.read().await?
             {
-                let added = decoder.add_stream(bytes.as_ref(), on_text);
+                let added = decoder.add_stream(bytes.as_ref(), on_progress);
                 reservation.cost_so_far = self.cost_so_far(&*decoder.builder);
                 added?;
             }
         } else {
-            let added = decoder.builder.add_document(&response.read_to_string().await?, on_text);
+            let added =
+                decoder.builder.add_document(&response.read_to_string().await?, on_progress);
             reservation.cost_so_far = self.cost_so_far(&*decoder.builder);
             added?;
         }
 
         let usage = decoder.builder.usage().map(|usage| endpoint.with_cost(usage));
-        let mut reply = decoder.finish(conversation.messages.len())?;
+        let mut reply = decoder.finish(&conversation.messages)?;
         reply.usage = usage.unwrap_or_default();
         reply.reasoning.model = endpoint.name.clone();
         reply.reasoning.prefix = PrefixHash::whole(conversation).fingerprint();

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::Usage;
+use crate::{Image, Usage};
 
 /// Everything that is sent to a model. As long as messages are only appended, each request extends
 /// the previous one byte for byte, so the provider's prompt cache applies.
@@ -17,6 +17,15 @@ pub struct Conversation {
 impl Conversation {
     pub fn new(system: String, tools: Vec<ToolDefinition>) -> Self {
         Conversation { system, tools, messages: Vec::new() }
+    }
+
+    /// A copy with text in place of each image, or `None` if there is no image.
+    pub(crate) fn without_images(&self) -> Option<Self> {
+        self.messages.iter().any(|it| matches!(it, Message::Image(_))).then(|| {
+            let mut copy = self.clone();
+            copy.messages.iter_mut().for_each(Message::leave_out_image);
+            copy
+        })
     }
 }
 
@@ -39,9 +48,26 @@ impl ToolDefinition {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "snake_case")]
 pub enum Message {
-    User { text: String },
+    User {
+        text: String,
+    },
+    /// An image from the user, or one that a tool has read.
+    Image(Image),
     Assistant(ModelReply),
-    ToolResult { call_id: String, ok: bool, output: String },
+    ToolResult {
+        call_id: String,
+        ok: bool,
+        output: String,
+    },
+}
+
+impl Message {
+    /// If this is an image, replaces it with a line that says so.
+    pub fn leave_out_image(&mut self) {
+        if let Message::Image(image) = self {
+            *self = Message::User { text: image.placeholder() };
+        }
+    }
 }
 
 /// One complete reply from the model: its text, its tool calls and its usage.
@@ -53,6 +79,21 @@ pub struct ModelReply {
     pub truncated: bool,
     pub usage: Usage,
     pub(crate) reasoning: Reasoning,
+}
+
+impl ModelReply {
+    /// Whether the model ended its reply with neither text nor a call.
+    pub fn is_empty(&self) -> bool {
+        self.text.trim().is_empty() && self.calls.is_empty() && !self.truncated
+    }
+
+    /// Whether the reply came with reasoning, which later requests send back.
+    pub fn has_reasoning(&self) -> bool {
+        self.reasoning.parts.iter().any(|part| match part["type"].as_str() {
+            Some(kind) => matches!(kind, "thinking" | "redacted_thinking" | "reasoning"),
+            None => part.as_object().is_some_and(|fields| !fields.is_empty()),
+        })
+    }
 }
 
 /// Reasoning data that the provider expects to get back in later requests, in its wire format's own

@@ -1,12 +1,14 @@
 //! Decodes the bytes of a response into a reply, and enforces limits on its size.
 
+use std::collections::HashSet;
+
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::attempt_error::AttemptError;
-use crate::format::{OnText, ReplyBuilder};
+use crate::format::{OnProgress, ReplyBuilder};
 use crate::sse::SseParser;
-use crate::{ModelReply, WireFormat};
+use crate::{Message, ModelReply, WireFormat};
 
 /// A stream takes about 300 bytes per token, so this limit leaves room for the longest reply.
 const MAX_STREAM_BYTES: usize = 128 << 20;
@@ -29,7 +31,11 @@ impl ReplyDecoder {
     }
 
     /// Decodes the next bytes of a stream. Anything after the closing event is ignored.
-    pub fn add_stream(&mut self, mut bytes: &[u8], on_text: OnText) -> Result<(), AttemptError> {
+    pub fn add_stream(
+        &mut self,
+        mut bytes: &[u8],
+        on_progress: OnProgress,
+    ) -> Result<(), AttemptError> {
         self.received += bytes.len();
         if self.received > MAX_STREAM_BYTES {
             return Err(AttemptError::oversized("the stream", MAX_STREAM_BYTES));
@@ -37,22 +43,24 @@ impl ReplyDecoder {
         while !self.builder.is_closed()
             && let Some(data) = self.events.next(&mut bytes)?
         {
-            self.builder.add_event(&data, on_text)?;
+            self.builder.add_event(&data, on_progress)?;
         }
         Ok(())
     }
 
-    /// Returns the complete reply. `position` is the reply's index in the conversation, and is used
-    /// to make an id for a call that has none.
-    pub fn finish(self, position: usize) -> Result<ModelReply, AttemptError> {
+    /// Returns the complete reply, which follows `earlier`. Each of its calls has an id that no
+    /// other call has, since providers refuse a request in which two are the same.
+    pub fn finish(self, earlier: &[Message]) -> Result<ModelReply, AttemptError> {
         let mut reply = self.builder.finish()?;
         if reply.reasoning.parts.iter().any(|part| depth(part) > MAX_REASONING_DEPTH) {
             let problem = format!("its reasoning nests over {MAX_REASONING_DEPTH} levels deep");
             return Err(AttemptError::Oversized(problem));
         }
+        let mut own_ids = HashSet::new();
         for (index, call) in reply.calls.iter_mut().enumerate() {
-            if call.id.is_empty() {
-                call.id = format!("call_{position}_{index}");
+            if call.id.is_empty() || !own_ids.insert(call.id.clone()) || is_used(&call.id, earlier)
+            {
+                call.id = unused_id(earlier, index);
             }
             if matches!(call.arguments.trim(), "" | "null") {
                 call.arguments = "{}".into();
@@ -60,6 +68,17 @@ impl ReplyDecoder {
         }
         Ok(reply)
     }
+}
+
+/// An id for call number `index` of a reply. Compaction shortens a conversation, so the reply's
+/// position alone may have been used before.
+fn unused_id(earlier: &[Message], index: usize) -> String {
+    let mut ids = (earlier.len()..).map(|position| format!("call_{position}_{index}"));
+    ids.find(|id| !is_used(id, earlier)).expect("the positions never end")
+}
+
+fn is_used(id: &str, earlier: &[Message]) -> bool {
+    earlier.iter().any(|it| matches!(it, Message::ToolResult { call_id, .. } if call_id == id))
 }
 
 /// Appends a call or block to a reply, unless the reply already has [`MAX_PARTS`] of them.

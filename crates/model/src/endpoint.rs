@@ -7,10 +7,12 @@ use std::time::Duration;
 use reqwest::Url;
 use tracing::debug;
 
+use crate::catalogue::{self, ReasoningControl};
+use crate::credentials::Credentials;
 use crate::presets::PRESETS;
 use crate::provider::{Provider, Quirks};
 use crate::usage::Pricing;
-use crate::{Error, Price, ProviderConfig, Usage, WireFormat};
+use crate::{Error, Price, ProviderConfig, Usage, WireFormat, messages};
 
 /// The default is long, since a server that runs on a CPU sends nothing while it reads the prompt.
 const DEFAULT_READ_TIMEOUT: Duration = Duration::from_secs(300);
@@ -28,6 +30,9 @@ pub struct ModelSettings {
     pub base_url: Option<String>,
     /// How hard the model should reason, in the provider's own words, such as `high`.
     pub effort: Option<String>,
+    /// Whether to ask for the model's reasoning, and report it as it streams.
+    #[serde(default)]
+    pub shows_reasoning: bool,
     /// Overrides the built-in price.
     pub price: Option<Price>,
     pub context_window: Option<NonZeroU32>,
@@ -45,9 +50,12 @@ pub(crate) struct Endpoint {
     pub format: WireFormat,
     pub quirks: Quirks,
     pub base_url: Url,
-    pub key_variable: Option<String>,
-    pub key: Option<String>,
+    pub credentials: Credentials,
+    /// `None` if the user chose none, or if the model does not reason.
     pub effort: Option<String>,
+    pub reasoning: ReasoningControl,
+    pub shows_reasoning: bool,
+    pub sees_images: bool,
     pub pricing: Option<Pricing>,
     pub context_window: Option<u32>,
     pub max_output_tokens: Option<u32>,
@@ -57,7 +65,8 @@ pub(crate) struct Endpoint {
     pub retry_delay: Duration,
 }
 
-type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
+/// Looks up an environment variable.
+pub(crate) type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 impl Endpoint {
     pub fn resolve(settings: &ModelSettings, env: Env) -> Result<Self, Error> {
@@ -66,9 +75,12 @@ impl Endpoint {
         };
         let (provider, model) = match &settings.model {
             Some(name) => split_name(name, &providers(settings)?)?,
-            None => default_model(env).ok_or(Error::NoModel)?,
+            None => default_model(&providers(settings)?, settings, env).ok_or(Error::NoModel)?,
         };
-        let known = provider.model(model);
+        let (provider, name) = (provider.serving(model), format!("{}/{model}", provider.name));
+        let known = catalogue::find(&name)
+            .filter(|_| provider.is_built_in())
+            .unwrap_or(provider.other_models);
         let pricing = settings.price.map(Pricing::flat).or(known.pricing);
         if pricing.is_some_and(|pricing| !pricing.usual.is_valid()) {
             return Err(Error::setting(
@@ -78,15 +90,30 @@ impl Endpoint {
         }
         let context_window = settings.context_window.map(Into::into).or(known.context_window);
         let base_url = settings.base_url.clone().or_else(|| env(provider.base_url_variable?));
+        let base_url = match (base_url, provider.account_url) {
+            (Some(given), _) => given,
+            (None, Some(account_url)) => account_url(env)?,
+            (None, None) => provider.base_url.into(),
+        };
+        let effort = settings.effort.clone().filter(|_| known.reasoning != ReasoningControl::None);
+        if known.reasoning == ReasoningControl::Budget && provider.format == WireFormat::Messages {
+            effort.as_deref().map(messages::thinking_budget).transpose()?;
+        }
         let endpoint = Endpoint {
-            name: format!("{}/{model}", provider.name),
+            name,
             model: model.to_owned(),
             format: provider.format,
             quirks: provider.quirks,
-            base_url: parse_base_url(base_url.as_deref().unwrap_or(provider.base_url), &provider)?,
-            key_variable: provider.key_variable.map(Into::into),
-            key: key(&provider, env)?,
-            effort: settings.effort.clone(),
+            base_url: parse_base_url(&base_url, &provider)?,
+            credentials: Credentials::resolve(
+                &provider,
+                settings.providers.get(provider.name),
+                env,
+            )?,
+            effort,
+            reasoning: known.reasoning,
+            shows_reasoning: settings.shows_reasoning,
+            sees_images: known.sees_images,
             pricing,
             context_window,
             max_output_tokens: settings.max_output_tokens.map(Into::into).or_else(|| {
@@ -103,7 +130,7 @@ impl Endpoint {
             host = endpoint.base_url.host_str(),
             port = endpoint.base_url.port_or_known_default(),
             format = ?endpoint.format,
-            has_key = endpoint.key.is_some(),
+            has_key = endpoint.credentials.key().is_some(),
             has_price = endpoint.can_count_cost(),
             context_window = endpoint.context_window,
             "chose a model"
@@ -115,6 +142,12 @@ impl Endpoint {
     pub fn address(&self) -> String {
         let origin = self.base_url.origin().ascii_serialization();
         format!("{origin}{}", self.base_url.path().trim_end_matches('/'))
+    }
+
+    /// A question that names the listed models most like this one, if it is not listed itself.
+    pub fn suggestion(&self) -> Option<String> {
+        let nearest = catalogue::nearest(&self.name);
+        (!nearest.is_empty()).then(|| format!("Did you mean {}?", nearest.join(" or ")))
     }
 
     pub fn can_count_cost(&self) -> bool {
@@ -141,15 +174,26 @@ fn fit(output_tokens: u32, context_window: Option<u32>) -> u32 {
 }
 
 fn providers(settings: &ModelSettings) -> Result<Vec<Provider<'_>>, Error> {
-    if let Some(taken) = PRESETS.iter().find(|preset| settings.providers.contains_key(preset.name))
-    {
-        return Err(Error::setting(
-            format!("[providers.{}] has the name of a built-in provider", taken.name),
-            "Give it another name, or set `base_url` to move the built-in one.",
-        ));
+    let mut providers = PRESETS.to_vec();
+    for (name, config) in &settings.providers {
+        match PRESETS.iter().any(|preset| preset.name == name) {
+            true if config.only_adds_credentials() => {}
+            // A table with an address of its own replaces a built-in provider of that name, whose
+            // key must not go there.
+            _ if config.base_url.is_some() => {
+                providers.retain(|it| it.name != name);
+                providers.push(Provider::configured(name, config));
+            }
+
+            _ => {
+                return Err(Error::setting(
+                    format!("[providers.{name}] has no `base_url`"),
+                    "Add one. Without it, the table can only give a built-in provider `headers` and a `key_command`.",
+                ));
+            }
+        }
     }
-    let own = settings.providers.iter().map(|(name, config)| Provider::configured(name, config));
-    Ok(PRESETS.iter().copied().chain(own).collect())
+    Ok(providers)
 }
 
 fn split_name<'a>(
@@ -175,11 +219,24 @@ fn split_name<'a>(
     Ok((*provider, model))
 }
 
-fn default_model(env: Env) -> Option<(Provider<'static>, &'static str)> {
-    PRESETS
+/// The default model of the first provider for which the user has a key.
+fn default_model<'a>(
+    providers: &[Provider<'a>],
+    settings: &ModelSettings,
+    env: Env,
+) -> Option<(Provider<'a>, &'a str)> {
+    let has_key = |provider: &&Provider| {
+        [provider.key_variable, provider.token_variable]
+            .into_iter()
+            .flatten()
+            .any(|it| env(it).is_some())
+            || settings.providers.get(provider.name).is_some_and(|it| it.key_command.is_some())
+    };
+    providers
         .iter()
-        .filter(|provider| provider.key_variable.and_then(env).is_some())
-        .find_map(|provider| Some((*provider, provider.default_model?)))
+        .filter(|it| it.default_model.is_some())
+        .filter(has_key)
+        .find_map(|it| Some((*it, it.default_model?)))
 }
 
 fn parse_base_url(text: &str, provider: &Provider) -> Result<Url, Error> {
@@ -192,30 +249,6 @@ fn parse_base_url(text: &str, provider: &Provider) -> Result<Url, Error> {
         };
         Error::setting("the base URL is not an http or https address", hint)
     })
-}
-
-fn key(provider: &Provider, env: Env) -> Result<Option<String>, Error> {
-    let Some(variable) = provider.key_variable else { return Ok(None) };
-    match (env(variable), provider.key_source) {
-        (None, Some(source)) => Err(Error::setting(
-            format!("{variable} is not set"),
-            format!("Get a key at {source} and export it as {variable}."),
-        )),
-        (None, None) if !PRESETS.iter().any(|preset| preset.name == provider.name) => {
-            Err(Error::setting(
-                format!("{variable} is not set"),
-                format!(
-                    "Export the key as {variable}, or change `key_variable` in [providers.{}].",
-                    provider.name
-                ),
-            ))
-        }
-        (Some(key), _) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => Err(Error::setting(
-            format!("{variable} holds characters that no key has"),
-            "Copy the key again, with no spaces or line breaks.",
-        )),
-        (key, _) => Ok(key),
-    }
 }
 
 fn seconds(variable: &str, default: Duration, env: Env) -> Result<Duration, Error> {

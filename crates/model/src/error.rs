@@ -1,8 +1,10 @@
 //! The errors that a client returns, with a hint for the user about each.
 
+use crate::credentials::KeySource;
+
 const HOW_TO_GET_A_MODEL: &str = "\
 Set DEEPSEEK_API_KEY to a key from https://platform.deepseek.com/api_keys,
-or set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or OPENROUTER_API_KEY,
+or set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY or another provider's key,
 or pass --model local/NAME --base-url URL for any chat-completions server.";
 
 /// Why a request produced no reply. Each error displays as one line, and none contains an API key.
@@ -16,14 +18,22 @@ pub enum Error {
     Start(String),
     #[error("cannot reach {address}: {reason}")]
     Unreachable { address: String, reason: String },
-    #[error("the provider did not accept the key in {variable}: {reason}")]
-    KeyRefused { variable: String, reason: String },
-    #[error("the account behind {variable} is out of credit: {reason}")]
-    NoCredit { variable: String, reason: String },
+    #[error("the provider did not accept the key in {}: {reason}", key.name())]
+    KeyRefused { key: KeySource, reason: String },
+    #[error("{} gave no key: {reason}", key.name())]
+    NoKey { key: KeySource, reason: String },
+    #[error("the account behind {} is out of credit: {reason}", key.name())]
+    NoCredit { key: KeySource, reason: String },
     #[error("the conversation does not fit the model's context window: {reason}")]
     ContextOverflow { reason: String },
     #[error("the provider refused the request: {reason}")]
     Refused { reason: String },
+    /// `suggestion` names the nearest models in the catalogue.
+    #[error("the provider refused the request: {reason}")]
+    UnknownModel { reason: String, suggestion: String },
+    /// The model or the provider's content filter would not answer.
+    #[error("the model declined: {reason}")]
+    Declined { reason: String },
     #[error("{address} did not answer in the provider's wire format: {reason}")]
     NotACompletion { address: String, reason: String },
     #[error("the provider failed {attempts} times in a row: {reason}")]
@@ -56,10 +66,15 @@ impl Error {
             Error::Unreachable { .. } => {
                 "Check that the server is up, or name another with --base-url.".into()
             }
-            Error::KeyRefused { variable, .. } => format!("Set {variable} to a valid key."),
-            Error::NoCredit { variable, .. } => {
-                format!("Add credit to the account, or set {variable} to another key.")
+            Error::KeyRefused { key: KeySource::Variable(name), .. } => {
+                format!("Set {name} to a valid key.")
             }
+            Error::KeyRefused { key, .. } | Error::NoKey { key, .. } => {
+                format!("Check that {} prints a valid key when you run it.", key.name())
+            }
+            Error::NoCredit { .. } => "Add credit to the account, or use another key.".into(),
+            Error::UnknownModel { suggestion, .. } => suggestion.clone(),
+            Error::Declined { .. } => "Reword the request in a new conversation.".into(),
             Error::ContextOverflow { .. } => {
                 "Give the server a larger context, choose another model, or split the task.".into()
             }

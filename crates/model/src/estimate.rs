@@ -2,7 +2,7 @@
 
 use crate::endpoint::Endpoint;
 use crate::prefix::with_prefix_unchanged;
-use crate::{Conversation, Message, ModelReply};
+use crate::{Conversation, Image, Message, ModelReply};
 
 /// The tokens that a provider may add to a prompt, for its chat template and its instructions about
 /// tools.
@@ -84,7 +84,10 @@ fn max_input_tokens(conversation: &Conversation, model: &str) -> u64 {
     let (index, before) = counted
         .last()
         .unwrap_or_else(|| (0, json_bytes(&conversation.system) + json_bytes(&conversation.tools)));
-    let since = conversation.messages[index..].iter().map(json_bytes);
+    let since = conversation.messages[index..].iter().map(|message| match message {
+        Message::Image(_) => Image::MAX_TOKENS,
+        _ => json_bytes(message),
+    });
     since.fold(before, u64::saturating_add)
 }
 

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use crate::attempt_error::AttemptError;
 use crate::decoder::ReplyDecoder;
 use crate::endpoint::Endpoint;
-use crate::{Conversation, ModelReply, Usage, chat, messages, responses};
+use crate::{Conversation, ModelReply, ReplyProgress, Usage, chat, messages, responses};
 
 /// The HTTP API that a provider speaks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, Deserialize, JsonSchema)]
@@ -32,16 +32,16 @@ pub(crate) struct RequestParts<'a> {
     pub max_output_tokens: Option<u32>,
 }
 
-/// A callback that receives each piece of a reply's text as it arrives.
-pub(crate) type OnText<'a> = &'a dyn Fn(&str);
+/// A callback that receives each piece of a reply's text or reasoning as it arrives.
+pub(crate) type OnProgress<'a> = &'a dyn Fn(ReplyProgress);
 
 /// Accumulates a reply as its events arrive. Each wire format has one implementation.
 pub(crate) trait ReplyBuilder: Send + Sync {
     /// Adds the data of one server-sent event.
-    fn add_event(&mut self, data: &str, on_text: OnText) -> Result<(), AttemptError>;
+    fn add_event(&mut self, data: &str, on_progress: OnProgress) -> Result<(), AttemptError>;
 
     /// Adds the whole response body of a server that does not stream.
-    fn add_document(&mut self, body: &str, on_text: OnText) -> Result<(), AttemptError>;
+    fn add_document(&mut self, body: &str, on_progress: OnProgress) -> Result<(), AttemptError>;
 
     /// Whether the server has sent the stream's closing event.
     fn is_closed(&self) -> bool;
@@ -63,7 +63,7 @@ impl WireFormat {
     pub fn decode<'a>(self, reads: impl IntoIterator<Item = &'a [u8]>) -> Option<ModelReply> {
         let mut decoder = ReplyDecoder::new(self);
         reads.into_iter().try_for_each(|bytes| decoder.add_stream(bytes, &|_| ()).ok())?;
-        decoder.finish(0).ok()
+        decoder.finish(&[]).ok()
     }
 
     pub(crate) fn path(self, base: &str) -> String {

@@ -8,13 +8,14 @@ use std::thread;
 use std::time::Duration;
 
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
-use reqwest::{Certificate, Response, Url, redirect};
+use reqwest::{Certificate, Method, RequestBuilder, Response, Url, redirect};
+use serde_json::Value;
 use tracing::debug;
 
 use crate::attempt_error::AttemptError;
 use crate::endpoint::Endpoint;
 use crate::sse::MAX_EVENT_BYTES;
-use crate::{WireFormat, messages};
+use crate::{WireFormat, cloud, messages};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The runtime is idle while a tool runs, so it would not notice a server closing a pooled
@@ -93,24 +94,51 @@ impl HttpTransport {
         headers: &[(String, String)],
         body: String,
     ) -> Result<HttpResponse, AttemptError> {
-        let mut url = to.base_url.clone();
-        url.set_path(&to.format.path(to.base_url.path()));
-        let client = self.client.as_ref().map_err(|why| AttemptError::Unreachable(why.clone()))?;
+        let (path, body) = match to.quirks.is_vertex_claude {
+            true => {
+                let (path, body) = cloud::vertex_claude_request(&to.model, &body)
+                    .map_err(AttemptError::garbled)?;
+                (to.base_url.path().trim_end_matches('/').to_owned() + &path, body)
+            }
+            false => (to.format.path(to.base_url.path()), body),
+        };
         debug!(model = to.name, bytes = body.len(), "sending a request");
-        let mut request = client.post(url).header(CONTENT_TYPE, "application/json").body(body);
-        if to.format == WireFormat::Messages {
+        let mut request = self.request(Method::POST, to, &path).await?.body(body);
+        if to.format == WireFormat::Messages && !to.quirks.is_vertex_claude {
             request = request.header("anthropic-version", messages::VERSION);
         }
         request = headers.iter().fold(request, |it, (name, value)| it.header(name, value));
-        request = match (&to.key, to.format) {
-            (None, _) => request,
-            (Some(key), WireFormat::Messages) => request.header("x-api-key", key),
-            (Some(key), _) => request.bearer_auth(key),
-        };
         let response = request.send().await.map_err(|error| transport_failure(&error))?;
         debug!(model = to.name, status = response.status().as_u16(), "the provider responded");
         self.reached.store(true, Ordering::Relaxed);
         Ok(HttpResponse(response))
+    }
+
+    /// Calls another API of the same server: with POST if there is a `body`, and otherwise with
+    /// GET. Any failure gives `None`.
+    pub async fn call_json(&self, to: &Endpoint, path: &str, body: Option<Value>) -> Option<Value> {
+        let request = match body {
+            Some(body) => self.request(Method::POST, to, path).await.ok()?.body(body.to_string()),
+            None => self.request(Method::GET, to, path).await.ok()?,
+        };
+        let response = request.send().await.and_then(Response::error_for_status).ok()?;
+        serde_json::from_str(&HttpResponse(response).read_to_string().await.ok()?).ok()
+    }
+
+    async fn request(
+        &self,
+        method: Method,
+        to: &Endpoint,
+        path: &str,
+    ) -> Result<RequestBuilder, AttemptError> {
+        let mut url = to.base_url.clone();
+        url.set_path(path);
+        let client = self.client.as_ref().map_err(|why| AttemptError::Unreachable(why.clone()))?;
+        let credentials = to.credentials.headers().await.map_err(AttemptError::NoKey)?;
+        Ok(client
+            .request(method, url)
+            .header(CONTENT_TYPE, "application/json")
+            .headers(credentials))
     }
 }
 

@@ -9,17 +9,22 @@
 //! `format.rs`.
 
 mod attempt_error;
+mod catalogue;
 mod chat;
 mod client;
+mod cloud;
 mod conversation;
 mod cost_tracker;
+mod credentials;
 mod decoder;
 mod endpoint;
 mod error;
 mod estimate;
 mod format;
 mod http;
+mod image;
 mod messages;
+mod ollama;
 mod prefix;
 mod presets;
 mod provider;
@@ -37,6 +42,7 @@ pub use endpoint::ModelSettings;
 pub use error::Error;
 pub use format::WireFormat;
 pub use http::{http_client, http_client_for};
+pub use image::{Image, ImageProblem};
 pub use presets::{ProviderPreset, key_variables, presets};
 pub use provider::ProviderConfig;
 pub use upstream::{CappedRequest, RelayClientSettings, RelayedResponse, Upstream, UpstreamConfig};

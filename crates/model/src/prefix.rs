@@ -29,6 +29,7 @@ impl PrefixHash {
     pub fn add(&mut self, message: &Message) {
         match message {
             Message::User { text } => text.hash(&mut self.0),
+            Message::Image(image) => (&image.name, image.data.len()).hash(&mut self.0),
             Message::Assistant(reply) => {
                 (&reply.text, &reply.calls, reply.reasoning.parts.len()).hash(&mut self.0)
             }

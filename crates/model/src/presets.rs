@@ -1,24 +1,21 @@
-//! The built-in providers, with their addresses, key variables, models and prices.
+//! The built-in providers, with their addresses, key variables and quirks.
 //!
 //! To add a provider that speaks one of the wire formats, write a constant like `OLLAMA` and list
 //! it in [`PRESETS`]. Any way in which it departs from chat completions goes in its [`Quirks`].
 
-use crate::provider::{EffortField, ModelInfo, Provider, Quirks};
-use crate::usage::Pricing;
-use crate::{Price, WireFormat};
-
-/// The output limit for listed models. Each can write at least twice as much, but room for a whole
-/// reply is reserved in both the context window and the cost limit.
-const MAX_OUTPUT_TOKENS: u32 = 64_000;
+use crate::provider::{EffortField, Provider, Quirks};
+use crate::{WireFormat, cloud};
 
 /// The built-in providers. If no model is configured, the first that has a default model and whose
 /// key is set is used.
-pub(crate) const PRESETS: &[Provider] =
-    &[DEEPSEEK, OPENROUTER, ANTHROPIC, OPENAI, GEMINI, OLLAMA, LOCAL];
+pub(crate) const PRESETS: &[Provider] = &[
+    DEEPSEEK, OPENROUTER, ANTHROPIC, OPENAI, GEMINI, OLLAMA, LOCAL, MISTRAL, GROQ, XAI, AZURE,
+    BEDROCK, VERTEX,
+];
 
 /// The variables that hold the built-in providers' keys.
 pub fn key_variables() -> impl Iterator<Item = &'static str> {
-    PRESETS.iter().filter_map(|provider| provider.key_variable)
+    PRESETS.iter().flat_map(|provider| [provider.key_variable, provider.token_variable]).flatten()
 }
 
 /// What a user needs to know to choose a built-in provider.
@@ -30,6 +27,8 @@ pub struct ProviderPreset {
     /// which to get one.
     pub key: Option<(&'static str, &'static str)>,
     pub default_model: Option<&'static str>,
+    /// Whether the address depends on a cloud account, which environment variables name.
+    pub is_cloud: bool,
 }
 
 pub fn presets() -> impl Iterator<Item = ProviderPreset> {
@@ -38,13 +37,16 @@ pub fn presets() -> impl Iterator<Item = ProviderPreset> {
         base_url: provider.base_url,
         key: provider.key_variable.zip(provider.key_source),
         default_model: provider.default_model,
+        is_cloud: provider.account_url.is_some(),
     })
 }
 
 /// The built-in provider that a relay's client should use for `model`: the model's own if that is
-/// built in, or else one with the same wire format.
+/// built in, or else one with the same wire format. The relay itself speaks Vertex's form of the
+/// Messages format.
 pub(crate) fn relay_preset_for(model: &str, format: WireFormat) -> Provider<'static> {
-    let own = PRESETS.iter().find(|preset| model.split('/').next() == Some(preset.name));
+    let own =
+        PRESETS.iter().find(|it| model.split('/').next() == Some(it.name) && it.format == format);
     own.copied().unwrap_or(match format {
         WireFormat::Chat => LOCAL,
         WireFormat::Messages => ANTHROPIC,
@@ -54,15 +56,10 @@ pub(crate) fn relay_preset_for(model: &str, format: WireFormat) -> Provider<'sta
 
 const LOCAL: Provider = Provider {
     name: "local",
-    format: WireFormat::Chat,
     base_url: "http://127.0.0.1:8080/v1",
     base_url_variable: Some("LOCAL_BASE_URL"),
     key_variable: Some("LOCAL_API_KEY"),
-    key_source: None,
-    default_model: None,
-    models: &[],
-    other_models: ModelInfo::UNKNOWN,
-    quirks: Quirks::NONE,
+    ..Provider::PLAIN
 };
 
 const DEEPSEEK: Provider = Provider {
@@ -72,18 +69,12 @@ const DEEPSEEK: Provider = Provider {
     key_variable: Some("DEEPSEEK_API_KEY"),
     key_source: Some("https://platform.deepseek.com/api_keys"),
     default_model: Some("deepseek-flash"),
-    // Peak rates from https://api-docs.deepseek.com/quick_start/pricing. Other hours cost half,
-    // so a cost limit errs on the safe side.
-    models: &[
-        ("deepseek-flash", model(1_000_000, Pricing::flat(price(0.30, 0.006, None, 1.20)))),
-        ("deepseek-v4-pro", model(1_000_000, Pricing::flat(price(1.32, 0.044, None, 3.96)))),
-    ],
     quirks: Quirks {
         reasoning_fields: &["reasoning_content"],
         required_reasoning_field: Some("reasoning_content"),
         ..Quirks::NONE
     },
-    ..LOCAL
+    ..Provider::PLAIN
 };
 
 const OPENROUTER: Provider = Provider {
@@ -96,9 +87,10 @@ const OPENROUTER: Provider = Provider {
     quirks: Quirks {
         effort: EffortField::Nested,
         reasoning_fields: &["reasoning_details", "reasoning"],
+        forwards_cache_control: true,
         ..Quirks::NONE
     },
-    ..LOCAL
+    ..Provider::PLAIN
 };
 
 const ANTHROPIC: Provider = Provider {
@@ -107,15 +99,11 @@ const ANTHROPIC: Provider = Provider {
     base_url: "https://api.anthropic.com",
     base_url_variable: Some("ANTHROPIC_BASE_URL"),
     key_variable: Some("ANTHROPIC_API_KEY"),
+    token_variable: Some("ANTHROPIC_AUTH_TOKEN"),
+    headers_variable: Some("ANTHROPIC_CUSTOM_HEADERS"),
     key_source: Some("https://platform.claude.com/settings/keys"),
     default_model: Some("claude-opus-5-5"),
-    // From https://platform.claude.com/docs/en/about-claude/pricing, with five-minute writes.
-    models: &[
-        ("claude-fable-5-1", model(1_000_000, Pricing::flat(price(10.0, 0.25, Some(12.5), 50.0)))),
-        ("claude-opus-5-5", model(1_000_000, Pricing::flat(price(4.0, 0.20, Some(5.0), 20.0)))),
-        ("claude-opus-5", model(1_000_000, Pricing::flat(price(5.0, 0.50, Some(6.25), 25.0)))),
-    ],
-    ..LOCAL
+    ..Provider::PLAIN
 };
 
 const OPENAI: Provider = Provider {
@@ -126,19 +114,7 @@ const OPENAI: Provider = Provider {
     key_variable: Some("OPENAI_API_KEY"),
     key_source: Some("https://platform.openai.com/api-keys"),
     default_model: Some("gpt-6.2-sol"),
-    // From https://developers.openai.com/api/docs/models/gpt-6.2-sol. The window is its limit on
-    // input, which is the tighter one.
-    models: &[(
-        "gpt-6.2-sol",
-        model(
-            922_000,
-            Pricing {
-                usual: price(2.0, 0.10, Some(2.5), 10.0),
-                long_input: Some((272_000, price(4.0, 0.20, Some(5.0), 15.0))),
-            },
-        ),
-    )],
-    ..LOCAL
+    ..Provider::PLAIN
 };
 
 const GEMINI: Provider = Provider {
@@ -153,7 +129,7 @@ const GEMINI: Provider = Provider {
         placeholder_signature: Some("skip_thought_signature_validator"),
         ..Quirks::NONE
     },
-    ..LOCAL
+    ..Provider::PLAIN
 };
 
 const OLLAMA: Provider = Provider {
@@ -161,17 +137,87 @@ const OLLAMA: Provider = Provider {
     base_url: "http://127.0.0.1:11434/v1",
     base_url_variable: Some("OLLAMA_BASE_URL"),
     key_variable: Some("OLLAMA_API_KEY"),
-    ..LOCAL
+    quirks: Quirks { is_ollama: true, ..Quirks::NONE },
+    ..Provider::PLAIN
 };
 
-const fn model(context_window: u32, pricing: Pricing) -> ModelInfo {
-    ModelInfo {
-        pricing: Some(pricing),
-        context_window: Some(context_window),
-        max_output_tokens: Some(MAX_OUTPUT_TOKENS),
-    }
-}
+const MISTRAL: Provider = Provider {
+    name: "mistral",
+    base_url: "https://api.mistral.ai/v1",
+    base_url_variable: Some("MISTRAL_BASE_URL"),
+    key_variable: Some("MISTRAL_API_KEY"),
+    key_source: Some("https://console.mistral.ai/api-keys"),
+    default_model: Some("mistral-medium-latest"),
+    quirks: Quirks { reasoning_fields: &[], is_strict_like_mistral: true, ..Quirks::NONE },
+    ..Provider::PLAIN
+};
 
-const fn price(input: f64, cached_input: f64, cache_write: Option<f64>, output: f64) -> Price {
-    Price { input, cached_input: Some(cached_input), cache_write, output }
-}
+const GROQ: Provider = Provider {
+    name: "groq",
+    base_url: "https://api.groq.com/openai/v1",
+    // Groq's own SDK reads GROQ_BASE_URL, which leaves out `/openai/v1`.
+    base_url_variable: Some("GROQ_API_BASE"),
+    key_variable: Some("GROQ_API_KEY"),
+    key_source: Some("https://console.groq.com/keys"),
+    default_model: Some("openai/gpt-oss-120b"),
+    quirks: Quirks { reasoning_fields: &["reasoning"], ..Quirks::NONE },
+    ..Provider::PLAIN
+};
+
+const XAI: Provider = Provider {
+    name: "xai",
+    base_url: "https://api.x.ai/v1",
+    base_url_variable: Some("XAI_BASE_URL"),
+    key_variable: Some("XAI_API_KEY"),
+    key_source: Some("https://console.x.ai"),
+    default_model: Some("grok-4.7"),
+    quirks: Quirks { reasoning_fields: &["reasoning_content"], ..Quirks::NONE },
+    ..Provider::PLAIN
+};
+
+// The clouds have no default model, since each account enables or deploys its own.
+
+const AZURE: Provider = Provider {
+    name: "azure",
+    format: WireFormat::Responses,
+    base_url: "https://RESOURCE.openai.azure.com/openai/v1",
+    base_url_variable: Some("AZURE_OPENAI_BASE_URL"),
+    account_url: Some(cloud::azure_url),
+    key_variable: Some("AZURE_OPENAI_API_KEY"),
+    token_variable: Some("AZURE_OPENAI_AD_TOKEN"),
+    key_source: Some("https://ai.azure.com"),
+    ..Provider::PLAIN
+};
+
+const BEDROCK: Provider = Provider {
+    name: "bedrock",
+    format: WireFormat::Messages,
+    base_url: "https://bedrock-mantle.REGION.api.aws/anthropic",
+    base_url_variable: Some("ANTHROPIC_BEDROCK_MANTLE_BASE_URL"),
+    account_url: Some(cloud::bedrock_url),
+    key_variable: Some("AWS_BEARER_TOKEN_BEDROCK"),
+    key_source: Some("https://console.aws.amazon.com/bedrock/home#/api-keys"),
+    quirks: Quirks { needs_block_breakpoint: true, has_bearer_key: true, ..Quirks::NONE },
+    ..Provider::PLAIN
+};
+
+const VERTEX: Provider = Provider {
+    format: WireFormat::Chat,
+    base_url: "https://aiplatform.googleapis.com/v1/projects/PROJECT/locations/global/endpoints/openapi",
+    account_url: Some(cloud::vertex_gemini_url),
+    for_claude: Some(&VERTEX_CLAUDE),
+    quirks: GEMINI.quirks,
+    ..VERTEX_CLAUDE
+};
+
+const VERTEX_CLAUDE: Provider = Provider {
+    name: "vertex",
+    format: WireFormat::Messages,
+    base_url: "https://aiplatform.googleapis.com/v1/projects/PROJECT/locations/global",
+    base_url_variable: Some("VERTEX_BASE_URL"),
+    account_url: Some(cloud::vertex_url),
+    key_variable: Some("CLOUDSDK_AUTH_ACCESS_TOKEN"),
+    token_command: Some("gcloud auth print-access-token"),
+    quirks: Quirks { is_vertex_claude: true, ..BEDROCK.quirks },
+    ..Provider::PLAIN
+};

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 
 use crate::WireFormat;
 use crate::attempt_error::AttemptError;
+use crate::credentials::KeySource;
 use crate::decoder::ReplyDecoder;
 use crate::endpoint::Endpoint;
 use crate::estimate::CostEstimate;
@@ -92,6 +93,11 @@ impl Upstream {
 
     pub fn config(&self) -> &UpstreamConfig {
         &self.config
+    }
+
+    /// Whether the key comes from a command, which can run only on this machine.
+    pub fn has_key_command(&self) -> bool {
+        matches!(self.endpoint.credentials.source, KeySource::Command { .. })
     }
 
     pub fn is_on_loopback(&self) -> bool {
@@ -202,8 +208,8 @@ impl RelayedResponse<'_> {
         if bytes.is_empty() {
             return Ok(None);
         }
-        Ok(Some(match self.endpoint.key.as_ref().filter(|key| key.len() >= SHORTEST_SECRET) {
-            Some(key) => text.replace(key, "[key]"),
+        Ok(Some(match self.endpoint.credentials.key().filter(|key| key.len() >= SHORTEST_SECRET) {
+            Some(key) => text.replace(&key, "[key]"),
             None => text.into_owned(),
         }))
     }

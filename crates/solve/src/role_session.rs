@@ -271,7 +271,7 @@ impl<'a> RoleSession<'a> {
             event if self.role == Role::worker() && !self.context.request.team => {
                 Event::Agent(event)
             }
-            AgentEvent::TextDelta { .. } => return,
+            event if event.is_delta() => return,
             event => Event::Run(RunEvent::Role { role: self.role.clone(), event }),
         });
     }

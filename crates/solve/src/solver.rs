@@ -186,7 +186,7 @@ impl<'a> Solver<'a> {
 
     pub(crate) fn emit(&self, event: Event) {
         // Text deltas are not recorded, because a later event has the whole message.
-        if !matches!(event, Event::Agent(agent::Event::TextDelta { .. })) {
+        if !matches!(&event, Event::Agent(event) if event.is_delta()) {
             self.receipt.record(&event);
         }
         (self.events)(event);

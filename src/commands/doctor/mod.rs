@@ -1,4 +1,9 @@
-//! `proofmark doctor`: says what works on this machine, and how to fix the rest. It calls no model.
+//! `proofmark doctor`: says what works on this machine, and how to fix the rest. It calls no model,
+//! unless `--live` is given.
+
+mod live_model;
+mod live_peer;
+mod report;
 
 use std::fs;
 use std::io::Write;
@@ -9,6 +14,7 @@ use proofmark_app::settings::{agent as agent_settings, project_config, sandbox};
 use proofmark_app::{CommandError, Context, Result, exit};
 use proofmark_exec::{Cancel, Job, Sandbox, SandboxHost, SandboxKind, SandboxLayout};
 use proofmark_gate::{Plan, ProofPolicy};
+use proofmark_solve::{AgentBackend, BackendSpec};
 
 use crate::terminal::Terminal;
 use crate::terminal::diagnosis::{Diagnosis, Health};
@@ -16,23 +22,72 @@ use crate::terminal::json::JsonLine;
 
 const OLDEST_GIT: [u32; 2] = [2, 25];
 
-pub fn doctor(terminal: &Terminal) -> Result<u8> {
+#[derive(clap::Args)]
+pub struct Args {
+    /// Spend a few cents to check the model or the outside agent, and print a report for a bug
+    #[arg(long)]
+    live: bool,
+    /// The model to check [default: that of your config]
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    model: Option<String>,
+    /// The provider's address, such as http://127.0.0.1:8080/v1
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// How hard the model should reason, in the provider's words
+    #[arg(long)]
+    effort: Option<String>,
+    /// The outside agent to check instead: codex[:MODEL], claude[:MODEL] or command:CMD
+    #[arg(long, value_name = "PLAYER", conflicts_with = "model")]
+    worker: Option<BackendSpec>,
+}
+
+impl Args {
+    fn model_flags(&self) -> ModelFlags {
+        ModelFlags::for_model(self.model.clone(), self.base_url.clone(), self.effort.clone())
+    }
+
+    /// The backend to check: the one that the flags name, or else the config's worker.
+    fn backend(&self, config: &Config) -> BackendSpec {
+        let configured = config.roles.worker.clone().filter(|_| self.model.is_none());
+        self.worker.clone().or(configured).unwrap_or(BackendSpec::Builtin(None))
+    }
+}
+
+pub fn doctor(terminal: &Terminal, args: Args) -> Result<u8> {
     let mut diagnoses = vec![Diagnosis::new("git", Health::Broken, git())];
     let configured = Context::load(terminal).and_then(|context| {
         let root = context.project_root().unwrap_or_else(|_| context.cwd.clone());
         Ok((project_config::load(&context, &root)?, context))
     });
+    let mut report = None;
     match configured {
-        Ok((config, context)) => diagnoses.extend(diagnose(&context, &config)),
+        Ok((config, context)) => {
+            diagnoses.extend(diagnose(&context, &config, &args));
+            if args.live {
+                let live = match args.backend(&config) {
+                    BackendSpec::Builtin(name) => {
+                        live_model::check(&args.model_flags(), &config, name.as_deref())
+                    }
+                    peer => live_peer::check(peer),
+                };
+                report = Some(report::for_a_bug(&live, &diagnoses));
+                diagnoses.extend(live.diagnoses);
+            }
+        }
         Err(error) => diagnoses.push(Diagnosis::new("config", Health::Broken, Err(error))),
     }
     let is_broken = diagnoses.iter().any(|it| it.health == Health::Broken);
-    let text = diagnoses.iter().map(Diagnosis::text).collect::<Vec<_>>().join("\n");
-    terminal.result(&JsonLine::Doctor { diagnoses }, &text)?;
+    let mut text = diagnoses.iter().map(Diagnosis::text).collect::<Vec<_>>().join("\n");
+    text.extend(
+        report.iter().map(|it| {
+            format!("\n\nFor a bug report, with no key, path or private address:\n\n{it}")
+        }),
+    );
+    terminal.result(&JsonLine::Doctor { diagnoses, report }, &text)?;
     Ok(if is_broken { exit::FAILURE } else { exit::SUCCESS })
 }
 
-fn diagnose(context: &Context, config: &Config) -> Vec<Diagnosis> {
+fn diagnose(context: &Context, config: &Config, args: &Args) -> Vec<Diagnosis> {
     let usable = agent_settings::resolve(context, config, None).map(|_| "valid".into());
     let mut found = vec![Diagnosis::new("config", Health::Broken, usable)];
     if let Err(error) = write_to_own_folders(context) {
@@ -49,11 +104,30 @@ fn diagnose(context: &Context, config: &Config) -> Vec<Diagnosis> {
         ]),
         Err(error) => found.push(Diagnosis::new("sandbox", Health::Broken, Err(error))),
     }
-    let backends = RoleFlags::default().backends(&ModelFlags::default(), config, Err);
-    let model = backends.map(|backends| format!("{}; it was not called", backends.worker.name()));
-    found.push(Diagnosis::new("model", Health::Limited, model));
+    // A live check has a row of its own for the model.
+    if !args.live {
+        let backends =
+            RoleFlags::for_worker(args.backend(config)).backends(&args.model_flags(), config, Err);
+        found.push(Diagnosis::new(
+            "model",
+            Health::Limited,
+            backends.and_then(|it| uncalled(&it.worker)),
+        ));
+    }
     found.push(Diagnosis::new("checks", Health::Limited, checks(context, config)));
     found
+}
+
+fn uncalled(backend: &AgentBackend) -> Result<String> {
+    match backend {
+        AgentBackend::Builtin(client) if let Some(suggestion) = client.suggestion() => {
+            Err(CommandError::usage(
+                format!("{} is not in the catalogue of models", client.name()),
+                suggestion,
+            ))
+        }
+        _ => Ok(format!("{}; `proofmark doctor --live` calls it", backend.name())),
+    }
 }
 
 fn git() -> Result<String> {

@@ -52,6 +52,7 @@ class Editor:
         for uri, text in step.get("attach", []):
             resource = schema.TextResourceContents(uri=uri, text=text)
             prompt.append(schema.EmbeddedResourceContentBlock(resource=resource))
+        prompt += [schema.ImageContentBlock(data=data, mime_type="image/png") for data in step.get("images", [])]
         return await self.agent.prompt(session_id=self.session, prompt=prompt)
 
 

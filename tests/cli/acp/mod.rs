@@ -171,3 +171,19 @@ fn a_bad_message_gets_an_error_and_the_next_is_served() {
     );
     ran.says("no model is configured");
 }
+
+#[test]
+fn an_editor_sends_images_and_sees_reasoning_and_live_output() {
+    let project = Project::new(&[]);
+    project.configure("show_reasoning = true\n[permissions]\nmode = 'auto'");
+    let server = serve([bash("echo early; sleep 1").after_reasoning("Hm."), done()]);
+    let steps = json!([{"new": []}, {"prompt": "See", "images": ["dGV4dA=="]}, {"prompt": "See", "images": ["iVBORw0KGgo="]}]);
+
+    let seen = Seen::of(&project, &server, steps);
+
+    assert_eq!(seen.all("initialized", "/agentCapabilities/promptCapabilities/image"), [true]);
+    assert!(seen.all("error", "/message")[0].as_str().unwrap().contains("is not a PNG"));
+    assert!(server.requests()[0].to_string().contains("data:image/png;base64,iVBORw0KGgo="));
+    assert_eq!(seen.text("agent_thought_chunk"), "Hm.");
+    assert_eq!(seen.all("tool_call_update", "/status"), ["in_progress", "completed"]);
+}

@@ -50,6 +50,28 @@ fn always_saves_the_rule_that_it_shows_for_this_project_while_a_user_is_present(
 }
 
 #[test]
+fn always_saves_a_test_commands_prefix_however_the_runner_is_started() {
+    let prefixes = [
+        ".venv/bin/python -m pytest",
+        "uv run pytest",
+        "poetry run python3.12 -m pytest",
+        "node_modules/.bin/jest",
+    ];
+    let replies = prefixes
+        .iter()
+        .flat_map(|it| ["a", "b -q"].map(|file| bash(&format!("{it} tests/{file}"))));
+    let (project, server) = (Project::new(&[]), serve(replies.chain([done()])));
+    let pane = project.chat(&server, 120, &[]);
+
+    pane.enter("Go");
+    for prefix in prefixes {
+        pane.shows(&format!("2. Always: save Bash({prefix}:*) 3.")).press("2");
+    }
+
+    pane.ends_with("Done.");
+}
+
+#[test]
 fn a_hazard_is_saved_word_for_word_and_neither_an_ask_rule_nor_a_denial_gives_way() {
     let project = Project::new(&[]);
     project.configure("[permissions]\nask = ['Bash(mkdir:*)']\ndeny = ['Bash(rm:*)']");

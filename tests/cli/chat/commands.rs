@@ -121,7 +121,11 @@ fn plan_changes_nothing_whatever_the_mode_and_rules() {
     let pane =
         project.chat(&server, 80, &["--permissions", "yolo", "--allow", "Bash", "--allow", "Edit"]);
 
-    pane.enter("/plan Mend it").ends_with("The plan.").shows("plan · context");
+    pane.enter("/plan Mend it")
+        .shows("Carry out this plan?")
+        .press("2")
+        .ends_with("keep planning")
+        .shows("plan · context");
     pane.enter("/goal Mend it").shows("nothing can be changed while planning");
 
     assert_eq!(project.fingerprint(), before);

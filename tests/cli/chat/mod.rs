@@ -3,9 +3,13 @@
 mod approvals;
 mod commands;
 mod first_start;
+mod input;
 mod interrupts;
+mod live_output;
+mod planning;
 mod review;
 mod screen;
+mod status;
 mod typing;
 
 const AUTO: &[&str] = &["--permissions", "auto"];

@@ -200,3 +200,52 @@ fn claude_codes_deny_and_ask_rules_hold_and_its_allow_rules_do_not() {
         );
     }
 }
+
+/// A project whose user has one hook, with these `fields`.
+fn with_hook(event: &str, matcher: &str, fields: Value) -> Project {
+    let (project, mut hook) = (Project::new(&[("a.ts", "old")]), fields);
+    hook["type"] = "command".into();
+    let settings = json!({"hooks": {event: [{"matcher": matcher, "hooks": [hook]}]}});
+    project.write(project.home.join(".config/proofmark/hooks.json"), settings.to_string());
+    project
+}
+
+#[test]
+fn a_hook_runs_only_for_the_calls_that_its_matcher_and_its_if_name() {
+    let calls = || {
+        let commands = ["ls", "true && git status --short", "gitk --help"].map(bash);
+        commands.into_iter().chain(["src/b.ts", "b.py"].map(|it| write(&[(it, "")])))
+    };
+    for (matcher, condition, blocked) in [
+        ("Edit,Write", None, &[3, 4][..]),
+        ("Bash", Some("Bash(git *)"), &[1]),
+        ("", Some("Bash(git * --short)"), &[1]),
+        ("*", Some("Edit(*.ts)"), &[3]),
+        ("Write", Some("Write(/src/**)"), &[3]),
+    ] {
+        let project =
+            with_hook("PreToolUse", matcher, json!({"command": "exit 2", "if": condition}));
+
+        let results = told(&project.run(calls()).1, "tool");
+
+        let refused = (0..results.len()).filter(|at| results[*at].starts_with("Refused"));
+        assert_eq!(Vec::from_iter(refused), blocked, "{matcher} {condition:?}");
+    }
+}
+
+#[test]
+fn a_hook_that_says_not_to_continue_ends_the_turn() {
+    let command =
+        r#"echo '{"continue": false, "stopReason": "The build is red.", "decision": "block"}'"#;
+    for (event, exit, has_run, requests) in
+        [("PreToolUse", 1, false, 1), ("PostToolUse", 1, true, 1), ("Stop", 0, true, 2)]
+    {
+        let project = with_hook(event, "", json!({"command": command}));
+
+        let (ran, server) = project.run([bash("touch made")]);
+
+        ran.exits(exit).says("The build is red.");
+        assert_eq!((project.has("made"), server.requests().len()), (has_run, requests), "{event}");
+        assert_eq!(ran.events("tool_result")[0]["ok"], has_run);
+    }
+}

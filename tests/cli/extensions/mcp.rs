@@ -218,3 +218,29 @@ fn the_terminal_offers_trust_asks_for_a_call_and_interrupts_it() {
 
     pane.ends_with("Interrupted.").enter("Add").ends_with("│ 42 Done.");
 }
+
+#[test]
+fn a_schema_with_alternatives_at_its_top_is_flattened() {
+    let schema = json!({"type": "object", "oneOf": [{"properties": {"id": {}}}, {"properties": {"name": {}}}]});
+    let info = json!({"name": "s", "version": "1"});
+    let answers = [
+        (
+            "initialize",
+            json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}),
+        ),
+        ("tools.list", json!({"tools": [{"name": "find", "inputSchema": schema}]})),
+    ];
+    let answer = |(method, result)| {
+        format!(
+            r#"/"{method}"/s|.*"id":\([0-9]*\).*|{{"jsonrpc":"2.0","id":\1,"result":{result}}}|p"#
+        )
+    };
+    let answer_all = answers.map(answer).join(";");
+    let (project, server) = (Project::new(&[]), serve([done()]));
+    declare(&project, json!({"s": {"command": "sed", "args": ["-un", answer_all]}}));
+
+    run(&project, &server, &[]);
+
+    let sent = &server.requests()[0]["tools"][8]["function"]["parameters"];
+    assert_eq!(sent, &json!({"type": "object", "properties": {"id": {}, "name": {}}}));
+}

@@ -35,7 +35,7 @@ fn skills_are_listed_once_and_can_be_read_and_run_without_the_logins_beside_them
                   \n- mine (~/.claude/skills/mine/SKILL.md): My way\
                   \n- pdf (.claude/skills/pdf/SKILL.md): Fill in forms";
     let system = &told(&server, "system")[0];
-    assert!(system.ends_with(&format!("folder.\n{listed}")), "{system}");
+    assert!(system.contains(&format!("folder.\n{listed}\n\nYour working")), "{system}");
     assert_eq!(
         told(&server, "tool")[..2],
         ["1\t# My way\n2\tRun go.sh\n", "went\nskills\n[exit 0]"]

@@ -109,3 +109,18 @@ pub fn tools(server: &Server) -> Vec<String> {
     let tools = request["tools"].as_array().unwrap().iter();
     tools.map(|tool| tool["function"]["name"].as_str().unwrap().into()).collect()
 }
+
+/// A PNG image of one pixel.
+pub const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\0\0\0\0:~\x9bU\
+    \0\0\0\nIDATx\x9cc`\0\0\0\x02\0\x01H\xaf\xa4q\0\0\0\0IEND\xaeB`\x82";
+/// How every PNG image starts in Base64.
+pub const PNG_IN_BASE64: &str = "iVBORw0KGgo";
+
+/// A chat-completions stream of exactly these choices, for what the scripted server never sends.
+pub fn chunks(choices: &[serde_json::Value]) -> Reply {
+    let events: String =
+        choices.iter().map(|it| format!("data: {}\n\n", json!({"choices": [it]}))).collect();
+    Reply::raw(format!(
+        "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n{events}data: [DONE]\n\n"
+    ))
+}

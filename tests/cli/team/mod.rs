@@ -4,6 +4,7 @@ mod appeals;
 mod crashes;
 mod external_backends;
 mod findings;
+mod peer_setups;
 mod runs;
 mod scouts;
 mod tmux;

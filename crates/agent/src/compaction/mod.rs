@@ -59,7 +59,7 @@ impl Compactor<'_> {
     fn request_summary(&self, plan: &CompactionPlan) -> Result<String, AgentStepError> {
         // The summary is for the model only, so its text is not shown to the user.
         let events = &|event| match event {
-            Event::TextDelta { .. } | Event::Message { .. } => {}
+            Event::TextDelta { .. } | Event::ReasoningDelta { .. } | Event::Message { .. } => {}
             event => (self.turn.events)(event),
         };
         let turn = TurnContext { events, ..self.turn };

@@ -3,7 +3,7 @@
 use proofmark_model::{Conversation, Message, ModelReply};
 
 use crate::excerpt::excerpt_of;
-use crate::history::{History, bytes};
+use crate::history::{History, bytes, message_bytes, messages_bytes};
 
 const PRUNED: &str = include_str!("pruned.md");
 const SUMMARIZE: &str = include_str!("summarize.md");
@@ -31,18 +31,19 @@ impl CompactionPlan {
     pub fn within(limit: usize, history: &History) -> Option<Self> {
         let Conversation { messages, .. } = history.conversation();
         let user_messages = history.user_messages().to_vec();
-        let fixed = history.bytes() - bytes(messages) + bytes(&as_user_messages(&user_messages));
+        let fixed = history.bytes() - messages_bytes(messages)
+            + messages_bytes(&as_user_messages(&user_messages));
         let room = limit.checked_sub(fixed).filter(|&room| room >= MIN_WORK_BYTES)?;
         let messages = messages.clone();
         Some(CompactionPlan { messages, user_messages, allowance: room / 2 })
     }
 
-    /// The messages with their oldest tool output removed, or `None` if that does not reach the
+    /// The messages with their oldest tool output and images removed, or `None` if that does not reach the
     /// target. The latest step's output always stays, because the model has not read it yet.
     pub fn pruned(&self) -> Option<Vec<Message>> {
-        let target = self.allowance + bytes(&as_user_messages(&self.user_messages));
+        let target = self.allowance + messages_bytes(&as_user_messages(&self.user_messages));
         let mut messages = self.messages.clone();
-        let mut size = bytes(&messages);
+        let mut size = messages_bytes(&messages);
         for message in &mut messages[..self.latest_step()] {
             if size > target
                 && let Message::ToolResult { output, .. } = message
@@ -50,6 +51,10 @@ impl CompactionPlan {
             {
                 size -= bytes(output) - bytes(PRUNED.trim());
                 *output = PRUNED.trim().into();
+            } else if size > target && matches!(message, Message::Image(_)) {
+                let before = message_bytes(message);
+                message.leave_out_image();
+                size = size + message_bytes(message) - before;
             }
         }
         (size <= target).then_some(messages)
@@ -103,6 +108,7 @@ impl CompactionPlan {
         for message in &self.messages {
             match message {
                 Message::User { text } => entries.push(format!("[told] {text}")),
+                Message::Image(image) => entries.push(image.placeholder()),
                 Message::Assistant(ModelReply { text, calls, .. }) => {
                     entries.extend((!text.is_empty()).then(|| format!("[you] {text}")));
                     for call in calls {
@@ -123,7 +129,7 @@ impl CompactionPlan {
 fn step_within(step: &[Message], limit: usize) -> Option<Vec<Message>> {
     let mut step = step.to_vec();
     step.retain(|message| !matches!(message, Message::User { .. }));
-    if bytes(&step) > limit {
+    if messages_bytes(&step) > limit {
         let share = limit / step.len().max(1);
         for message in &mut step {
             if let Message::ToolResult { output, .. } = message {
@@ -133,7 +139,7 @@ fn step_within(step: &[Message], limit: usize) -> Option<Vec<Message>> {
     }
     // A request must not end with the model's own message, so a reply with no results is dropped.
     let has_results = step.len() > 1;
-    (has_results && bytes(&step) <= limit).then_some(step)
+    (has_results && messages_bytes(&step) <= limit).then_some(step)
 }
 
 fn as_user_messages(words: &[String]) -> Vec<Message> {

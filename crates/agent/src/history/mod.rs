@@ -14,6 +14,9 @@ pub(crate) use record::HistoryRecord;
 /// The result that the model reads for a call that was interrupted.
 pub(crate) const CUT_SHORT: &str = "Cut short. The call may have taken effect.";
 
+/// An image takes about as many tokens as this much text, whatever the size of its file.
+const IMAGE_BYTES: usize = 8_000;
+
 /// The current state of a conversation, and the log that each new record is appended to.
 #[derive(Debug)]
 pub(crate) struct History {
@@ -67,6 +70,7 @@ impl History {
                 messages.push(Message::User { text });
             }
             HistoryRecord::Note(text) => messages.push(Message::User { text }),
+            HistoryRecord::Image(image) => messages.push(Message::Image(image)),
             HistoryRecord::Reply(reply) => messages.push(Message::Assistant(reply)),
             HistoryRecord::Result { call_id, ok, output } => {
                 self.calls_answered += 1;
@@ -75,7 +79,7 @@ impl History {
             HistoryRecord::Compacted(shorter) => *messages = shorter,
         }
         self.bytes = match self.conversation.messages.last() {
-            Some(added) if only_adds => self.bytes + ",".len() + bytes(added),
+            Some(added) if only_adds => self.bytes + ",".len() + message_bytes(added),
             _ => bytes_of(&self.conversation),
         };
     }
@@ -128,6 +132,28 @@ impl History {
         }
     }
 
+    /// Whether an image has been added since the model last replied.
+    pub fn has_unanswered_image(&self) -> bool {
+        self.conversation.messages[self.answered()..]
+            .iter()
+            .any(|it| matches!(it, Message::Image(_)))
+    }
+
+    pub fn leave_out_unanswered_images(&mut self) -> Result<(), Error> {
+        let mut messages = self.conversation.messages.clone();
+        messages[self.answered()..].iter_mut().for_each(Message::leave_out_image);
+        self.add(HistoryRecord::Compacted(messages))
+    }
+
+    /// How many messages came before the model's last reply.
+    fn answered(&self) -> usize {
+        self.conversation
+            .messages
+            .iter()
+            .rposition(|it| matches!(it, Message::Assistant(_)))
+            .unwrap_or(0)
+    }
+
     /// The model's final answer, if the last message is a complete reply with no tool calls.
     pub fn answer(&self) -> Option<&str> {
         match self.conversation.messages.last()? {
@@ -146,7 +172,18 @@ impl History {
 }
 
 fn bytes_of(Conversation { system, tools, messages, .. }: &Conversation) -> usize {
-    bytes(system) + bytes(tools) + bytes(messages)
+    bytes(system) + bytes(tools) + messages_bytes(messages)
+}
+
+/// The size of `messages` as a JSON list, with each image at [`IMAGE_BYTES`].
+pub(crate) fn messages_bytes(messages: &[Message]) -> usize {
+    messages.iter().map(message_bytes).sum::<usize>()
+        + "[]".len()
+        + messages.len().saturating_sub(1)
+}
+
+pub(crate) fn message_bytes(message: &Message) -> usize {
+    if let Message::Image(_) = message { IMAGE_BYTES } else { bytes(message) }
 }
 
 /// The length of `value` as JSON, which serves as a measure of size that needs no tokenizer.

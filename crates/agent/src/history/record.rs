@@ -1,6 +1,6 @@
 //! The records that make up a conversation, in memory and in its log.
 
-use proofmark_model::{Message, ModelReply, ToolDefinition};
+use proofmark_model::{Image, Message, ModelReply, ToolDefinition};
 use proofmark_secrets::{redact_in_place, redact_json};
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +16,7 @@ pub(crate) enum HistoryRecord {
     User(String),
     /// A message from Proofmark, which is sent to the model with the user's role.
     Note(String),
+    Image(Image),
     Reply(ModelReply),
     Result {
         call_id: String,
@@ -43,12 +44,14 @@ impl HistoryRecord {
             | HistoryRecord::Note(text)
             | HistoryRecord::Result { output: text, .. } => redact_in_place(text),
             HistoryRecord::Reply(reply) => redact_reply(reply),
+            HistoryRecord::Image(image) => redact_in_place(&mut image.name),
             HistoryRecord::Compacted(messages) => {
                 messages.iter_mut().for_each(|message| match message {
                     Message::User { text } | Message::ToolResult { output: text, .. } => {
                         redact_in_place(text)
                     }
                     Message::Assistant(reply) => redact_reply(reply),
+                    Message::Image(image) => redact_in_place(&mut image.name),
                 })
             }
         }

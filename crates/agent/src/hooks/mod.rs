@@ -4,6 +4,7 @@
 //! They run in the agent's sandbox.
 
 mod input;
+mod matcher;
 mod output;
 
 use std::collections::BTreeMap;
@@ -36,8 +37,11 @@ pub struct Hooks(pub Vec<Hook>);
 pub struct Hook {
     #[serde(rename = "moment")]
     pub event: HookEvent,
-    /// A regular expression that must match a tool's whole name. An empty one matches every tool.
+    /// The names of tools, or a regular expression for them. An empty one matches every tool.
     pub matcher: String,
+    /// A permission rule that the call must match too.
+    #[serde(default, rename = "if", skip_serializing_if = "Option::is_none")]
+    pub condition: Option<String>,
     pub command: String,
     pub timeout: Duration,
 }
@@ -94,6 +98,16 @@ struct Handler {
     /// If this is present, `command` is the name of a program, not a line for the shell.
     args: Option<Vec<String>>,
     timeout: Option<f64>,
+    r#if: Option<String>,
+}
+
+/// What the `PostToolUse` hooks said of one call.
+#[derive(Default)]
+pub(crate) struct AfterTool {
+    /// The messages to add to the call's result.
+    pub messages: Vec<String>,
+    /// Set if a hook has ended the turn.
+    pub stop_reason: Option<String>,
 }
 
 impl Hooks {
@@ -110,13 +124,20 @@ impl Hooks {
             for MatcherGroup { matcher, hooks: handlers } in groups {
                 let matcher = matcher.filter(|it| it != "*" && event != HookEvent::Stop);
                 let matcher = matcher.unwrap_or_default();
-                pattern(&matcher).map_err(|_| format!("`{matcher}` is no regular expression"))?;
-                for Handler { command, args, timeout } in handlers {
+                Regex::new(&matcher)
+                    .map_err(|_| format!("`{matcher}` is no regular expression"))?;
+                for Handler { command, args, timeout, r#if: condition } in handlers {
                     let Some(command) = command else { continue };
                     let command = args.map_or(command.clone(), |it| shell_line(command, it));
                     let timeout = Duration::try_from_secs_f64(timeout.unwrap_or(DEFAULT_SECONDS))
                         .map_err(|_| "a hook's timeout is a number of seconds")?;
-                    hooks.push(Hook { event, matcher: matcher.clone(), command, timeout });
+                    hooks.push(Hook {
+                        event,
+                        matcher: matcher.clone(),
+                        condition,
+                        command,
+                        timeout,
+                    });
                 }
             }
         }
@@ -130,26 +151,32 @@ impl Hooks {
         context: HookContext,
     ) -> Result<Option<HookObjection>, Error> {
         let input_fields = || input::of_call(request, context.turn.sandbox);
-        let outputs = self.run(HookEvent::PreToolUse, &request.name, input_fields, context)?;
+        let outputs = self.run(HookEvent::PreToolUse, Some(request), input_fields, context)?;
         Ok(outputs.into_iter().filter_map(|output| output.objection).min())
     }
 
-    /// Runs the `PostToolUse` hooks, and returns the messages to add to the call's result.
+    /// Runs the `PostToolUse` hooks.
     pub(crate) fn after_tool(
         &self,
         request: &ToolCall,
         (ok, output): (bool, &str),
         context: HookContext,
-    ) -> Result<Vec<String>, Error> {
+    ) -> Result<AfterTool, Error> {
         let input_fields = || {
             let mut input_fields = input::of_call(request, context.turn.sandbox);
             input_fields["tool_response"] = json!({"success": ok, "output": output});
             input_fields
         };
-        let outputs = self.run(HookEvent::PostToolUse, &request.name, input_fields, context)?;
-        let messages =
-            |it: HookOutput| it.objection.map(HookObjection::reason).into_iter().chain(it.context);
-        Ok(outputs.into_iter().flat_map(messages).collect())
+        let outputs = self.run(HookEvent::PostToolUse, Some(request), input_fields, context)?;
+        let mut said = AfterTool::default();
+        for HookOutput { objection, context, .. } in outputs {
+            match objection {
+                Some(HookObjection::Stop(reason)) => said.stop_reason = Some(reason),
+                other => said.messages.extend(other.map(HookObjection::reason)),
+            }
+            said.messages.extend(context);
+        }
+        Ok(said)
     }
 
     /// Runs the `Stop` hooks, and returns their reasons for sending the model back to work, if any.
@@ -161,14 +188,21 @@ impl Hooks {
     ) -> Result<Vec<String>, Error> {
         let input_fields =
             || json!({"last_assistant_message": answer, "stop_hook_active": was_blocked});
-        let outputs = self.run(HookEvent::Stop, "", input_fields, context)?;
-        Ok(outputs.into_iter().filter_map(|it| it.objection).map(HookObjection::reason).collect())
+        let outputs = self.run(HookEvent::Stop, None, input_fields, context)?;
+        let objections: Vec<_> = outputs.into_iter().filter_map(|it| it.objection).collect();
+        if let Some(HookObjection::Stop(reason)) = objections.iter().min() {
+            (context.turn.events)(Event::Notice {
+                message: format!("A hook ends the turn: {reason}"),
+            });
+            return Ok(Vec::new());
+        }
+        Ok(objections.into_iter().map(HookObjection::reason).collect())
     }
 
     fn run(
         &self,
         event: HookEvent,
-        tool: &str,
+        request: Option<&ToolCall>,
         input_fields: impl Fn() -> Value,
         HookContext { conversation, budget, is_read_only, turn }: HookContext,
     ) -> Result<Vec<HookOutput>, Error> {
@@ -177,7 +211,12 @@ impl Hooks {
         if is_read_only && event != HookEvent::PreToolUse {
             return Ok(outputs);
         }
-        for hook in self.0.iter().filter(|hook| hook.event == event && hook.is_for(tool)) {
+        let is_due = |hook: &&Hook| {
+            hook.event == event
+                && request.map_or(hook.condition.is_none(), |it| hook.is_for(it, sandbox))
+        };
+        for hook in self.0.iter().filter(is_due) {
+            let tool = request.map(|it| &it.name);
             let mut input = input_fields();
             input["hook_event_name"] = event.to_string().into();
             input["session_id"] = json!(conversation);
@@ -192,7 +231,13 @@ impl Hooks {
             let objected = output.as_ref().is_ok_and(|output| output.objection.is_some());
             debug!(%event, exit = %finished.exit, failed = output.is_err(), objected, "a hook ended");
             match output {
-                Ok(output) => outputs.push(output),
+                Ok(output) => {
+                    output
+                        .notice
+                        .iter()
+                        .for_each(|it| events(Event::Notice { message: redact(it).into() }));
+                    outputs.push(output)
+                }
                 Err(problem) => {
                     events(Event::HookFailed { command: hook.command.clone(), problem })
                 }
@@ -202,22 +247,10 @@ impl Hooks {
     }
 }
 
-impl Hook {
-    fn is_for(&self, tool: &str) -> bool {
-        let mut names = [tool, input::claude_code_name(tool)].into_iter();
-        self.matcher.is_empty()
-            || pattern(&self.matcher).is_ok_and(|it| names.any(|name| it.is_match(name)))
-    }
-}
-
 impl fmt::Display for HookEvent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, f)
     }
-}
-
-fn pattern(matcher: &str) -> Result<Regex, regex::Error> {
-    Regex::new(&format!("^(?:{matcher})$"))
 }
 
 /// Quotes a program and its arguments for the shell, so that only `${CLAUDE_PROJECT_DIR}` expands.

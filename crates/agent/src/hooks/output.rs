@@ -11,12 +11,15 @@ pub(super) struct HookOutput {
     pub objection: Option<HookObjection>,
     /// Extra text that the hook wants the model to read.
     pub context: Option<String>,
+    /// Text that the hook wants the user to read.
+    pub notice: Option<String>,
 }
 
-/// A hook's demand to block an action or to ask the user first, with the hook's reason. `Block`
-/// sorts first, so the minimum of several objections is the strongest.
+/// A hook's demand to end the turn, to block an action or to ask the user first, with the hook's
+/// reason. The minimum of several objections is the strongest.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum HookObjection {
+    Stop(String),
     Block(String),
     Ask(String),
 }
@@ -25,6 +28,9 @@ pub(crate) enum HookObjection {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct JsonOutput {
+    r#continue: Option<bool>,
+    stop_reason: Option<String>,
+    system_message: Option<String>,
     decision: Option<String>,
     reason: Option<String>,
     hook_specific_output: HookSpecificOutput,
@@ -45,7 +51,7 @@ impl HookOutput {
         if *exit == BLOCK {
             return Ok(Self {
                 objection: Some(HookObjection::Block(reason(stderr))),
-                context: None,
+                ..Self::default()
             });
         }
         if !exit.success() {
@@ -57,17 +63,20 @@ impl HookOutput {
         let why =
             reason(&specific.permission_decision_reason.or(output.reason).unwrap_or_default());
         let objection = match specific.permission_decision.or(output.decision).as_deref() {
+            _ if output.r#continue == Some(false) => {
+                Some(HookObjection::Stop(reason(&output.stop_reason.unwrap_or_default())))
+            }
             Some("deny" | "block") => Some(HookObjection::Block(why)),
             Some("ask") => Some(HookObjection::Ask(why)),
             _ => None,
         };
-        Ok(Self { objection, context: specific.additional_context })
+        Ok(Self { objection, context: specific.additional_context, notice: output.system_message })
     }
 }
 
 impl HookObjection {
     pub fn reason(self) -> String {
-        let (Self::Block(reason) | Self::Ask(reason)) = self;
+        let (Self::Stop(reason) | Self::Block(reason) | Self::Ask(reason)) = self;
         reason
     }
 }

@@ -2,6 +2,7 @@
 //! goes on without that server's tools.
 
 mod connection;
+mod schema;
 mod spec;
 mod tool;
 
@@ -56,6 +57,15 @@ struct McpServer {
     is_reported: AtomicBool,
 }
 
+/// The state of one server, for the user to read.
+pub enum ServerState {
+    Starting,
+    /// The server is running, and has tools of these names.
+    Ready(Vec<String>),
+    /// Why the server did not start, or why it was lost.
+    Failed(String),
+}
+
 /// A call of an MCP tool. `name` is the full name that the model uses.
 pub(crate) struct McpCall {
     pub name: String,
@@ -98,6 +108,20 @@ impl McpServers {
         let started =
             RunningServers { servers, runtime: handle, _ends_the_runtime: end, _sandbox: sandbox };
         Ok(Self(Some(started.into())))
+    }
+
+    /// Each server's name and state.
+    pub fn states(&self) -> impl Iterator<Item = (&str, ServerState)> {
+        self.all().map(|server| {
+            let state = match (server.initialized.get(), server.disconnect_reason.get()) {
+                (None, _) => ServerState::Starting,
+                (Some(Err(why)), _) | (_, Some(why)) => ServerState::Failed(why.clone()),
+                (Some(Ok((_, tools))), None) => {
+                    ServerState::Ready(tools.iter().map(|it| it.name.clone()).collect())
+                }
+            };
+            (&*server.name, state)
+        })
     }
 
     /// Waits until every server has listed its tools or failed to start. Each failure is reported

@@ -4,7 +4,6 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use proofmark_model as model;
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
-use serde_json::Value;
 
 use crate::excerpt::excerpt_of;
 use crate::permissions::{MCP_TOOL_PREFIX, McpToolImpact};
@@ -24,9 +23,7 @@ impl McpTool {
     pub fn new(server: &str, tool: rmcp::model::Tool) -> Self {
         let description = tool.description.unwrap_or_default().into();
         let description = excerpt_of(MAX_DESCRIPTION_BYTES, description);
-        let mut parameters = (*tool.input_schema).clone();
-        parameters.entry("type").or_insert("object".into());
-        parameters.entry("properties").or_insert(Value::Object(Default::default()));
+        let parameters = super::schema::flattened(&tool.input_schema);
         let hints = tool.annotations.unwrap_or_default();
         let impact = match (hints.read_only_hint, hints.destructive_hint) {
             (Some(true), _) => McpToolImpact::Reads,
@@ -36,7 +33,7 @@ impl McpTool {
         };
         let full_name =
             shortened(format!("{MCP_TOOL_PREFIX}{}__{}", sanitized(server), sanitized(&tool.name)));
-        let definition = model::ToolDefinition::new(&full_name, &description, parameters.into());
+        let definition = model::ToolDefinition::new(&full_name, &description, parameters);
         Self { name: tool.name.into(), definition, impact }
     }
 }

@@ -7,6 +7,7 @@
 //! by the sandbox.
 
 mod action;
+mod condition;
 mod decision;
 mod effects;
 mod evaluate;
@@ -25,6 +26,7 @@ use tracing::subscriber::NoSubscriber;
 
 pub(crate) use action::MCP_TOOL_PREFIX;
 pub use action::{McpToolImpact, ToolAction};
+pub(crate) use condition::may_match;
 pub use decision::{Decision, Refusal, RefusalCause, RefusalCounts};
 pub use policy::{PermissionMode, Policy};
 pub use project_paths::{FileSystemView, ProjectPaths};

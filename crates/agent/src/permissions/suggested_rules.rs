@@ -8,7 +8,7 @@ use super::{Decision, ProjectPaths, Rule, ToolAction};
 
 /// Commands that are routine with any arguments, and so get a prefix rule. Any other command gets
 /// an exact rule, since an allow rule also skips the checks that `auto` mode makes.
-const ROUTINE_COMMANDS: [&str; 26] = [
+const ROUTINE_COMMANDS: [&str; 24] = [
     "cargo build",
     "cargo check",
     "cargo clippy",
@@ -29,13 +29,15 @@ const ROUTINE_COMMANDS: [&str; 26] = [
     "pytest",
     "python -m pytest",
     "python -m unittest",
-    "python3 -m pytest",
-    "python3 -m unittest",
     "ruff",
     "tsc",
     "vitest",
     "yarn test",
 ];
+
+/// Commands that run another one in the project's environment.
+const LAUNCHERS: [&str; 8] =
+    ["hatch run", "npx", "pdm run", "pipenv run", "pixi run", "pnpm exec", "poetry run", "uv run"];
 
 /// Allow rules for the parts of `action` that need approval. The caller must check that they allow
 /// the whole action.
@@ -64,15 +66,40 @@ pub(super) fn rules(action: &ToolAction, evaluator: &Evaluator) -> Vec<Rule> {
 }
 
 fn for_command(command: &SimpleCommand) -> Option<String> {
-    let words: Vec<_> = command.words.iter().map(|word| word.literal()).collect();
-    let is_start = |start: &&str| words.starts_with(&Vec::from_iter(start.split(' ').map(Some)));
-    Some(match ROUTINE_COMMANDS.into_iter().find(is_start) {
-        Some(start) => format!("Bash({start}:*)"),
-        None => {
-            let words: Vec<_> = words.into_iter().collect::<Option<_>>()?;
-            format!("Bash({})", shlex::try_join(words).ok()?)
-        }
-    })
+    let launcher = Vec::from_iter(command.wrappers.iter().map(|word| word.literal()));
+    let launcher =
+        if LAUNCHERS.iter().any(|it| is_named(&launcher, it)) { launcher } else { Vec::new() };
+    let own = Vec::from_iter(command.words.iter().map(|word| word.literal()));
+    let words = [launcher, own.clone()].concat();
+    let (words, end) = match routine_words(&words) {
+        Some(count) => (&words[..count], ":*"),
+        None => (&own[..], ""),
+    };
+    let words: Vec<_> = words.iter().copied().collect::<Option<_>>()?;
+    Some(format!("Bash({}{end})", shlex::try_join(words).ok()?))
+}
+
+/// If `words` run a routine command, how many of them name it, with any launcher before it.
+fn routine_words(words: &[Option<&str>]) -> Option<usize> {
+    let length_of = |names: &[&str], words: &[Option<&str>]| {
+        let mut lengths = names.iter().map(|name| (name, name.split(' ').count()));
+        lengths
+            .find(|(name, length)| words.get(..*length).is_some_and(|it| is_named(it, name)))
+            .map(|it| it.1)
+    };
+    let launcher = length_of(&LAUNCHERS, words).unwrap_or(0);
+    Some(launcher + length_of(&ROUTINE_COMMANDS, &words[launcher..])?)
+}
+
+/// Whether `words` are `name`, whatever the program's folder and version: `.venv/bin/python3.12` is
+/// `python`.
+fn is_named(words: &[Option<&str>], name: &str) -> bool {
+    let Some((Some(program), rest)) = words.split_first() else { return false };
+    let program = program
+        .rsplit('/')
+        .next()
+        .map(|it| it.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'));
+    [program].into_iter().chain(rest.iter().copied()).eq(name.split(' ').map(Some))
 }
 
 /// An `Edit` rule for the project's top-level folder that holds `path`, or for the file alone if it

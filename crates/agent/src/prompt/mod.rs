@@ -1,6 +1,8 @@
-//! Assembles the system prompt from the Markdown files in this folder. The prompt holds no time,
-//! run id or workspace path, so that a provider's cache can serve it from one run to the next.
+//! Assembles the system prompt from the Markdown files in this folder. The prompt holds no time or
+//! run id, and the working directory comes last, so that a provider's cache can serve it from one
+//! run to the next.
 
+mod imports;
 mod instructions;
 mod versions;
 
@@ -13,6 +15,12 @@ use crate::skills::PromptFile;
 
 /// The note for a model whose reply hit the output limit.
 pub(crate) const TRUNCATED: &str = include_str!("truncated.md");
+/// The note for a model whose reply had neither text nor a call.
+pub(crate) const EMPTY: &str = include_str!("empty.md");
+/// What is added to the result of a call that the model keeps repeating.
+pub(crate) const REPEATED: &str = include_str!("repeated.md");
+/// The text that precedes the output of a command that the user ran.
+pub(crate) const USER_COMMAND: &str = include_str!("user_command.md");
 /// The note for a model whose conversation was resumed in a new process.
 pub(crate) const RESUMED: &str = include_str!("resumed.md");
 /// The text that precedes a stop hook's reason for objecting.
@@ -24,6 +32,7 @@ const PERSONA: &str = include_str!("persona.md");
 const USER_DECISION: &str = include_str!("user_decision.md");
 const WORK_PRACTICE: &str = include_str!("work_practice.md");
 const ENVIRONMENT: &str = include_str!("environment.md");
+const FOLDER: &str = include_str!("folder.md");
 const SKILLS: &str = include_str!("skills.md");
 const OFFLINE: &str = include_str!("offline.md");
 
@@ -43,8 +52,9 @@ pub(crate) fn system(
     let programs = versions
         .filter(|list| !list.is_empty())
         .map(|list| format!("Among the installed programs: {list}."));
-    let project = instructions::section(sandbox, &settings.permissions)?;
-    let skills = skills(settings, sandbox);
+    let project = instructions::of_project(sandbox, &settings.permissions)?;
+    let user = instructions::of_user(&settings.user_instructions);
+    let (skills, folder) = (skills(settings, sandbox), working_directory(sandbox));
     let sections = [
         Some(settings.persona.as_deref().unwrap_or(PERSONA)),
         Some(USER_DECISION),
@@ -52,10 +62,24 @@ pub(crate) fn system(
         Some(&environment),
         programs.as_deref(),
         settings.offline.then_some(OFFLINE),
+        user.as_deref(),
         project.as_deref(),
         skills.as_deref(),
+        Some(&folder),
     ];
     Ok(sections.into_iter().flatten().map(str::trim).collect::<Vec<_>>().join("\n\n"))
+}
+
+/// The sentences that tell the model where it works.
+pub(crate) fn working_directory(sandbox: &Sandbox) -> String {
+    FOLDER.trim().replace("{cwd}", &sandbox.cwd().to_string_lossy())
+}
+
+/// How many bytes at the end of `system` are the user's and the project's instructions and skills.
+pub(crate) fn instruction_bytes(system: &str) -> usize {
+    let sections = [instructions::USER_HEADING, instructions::PROJECT_HEADING, SKILLS];
+    let start = sections.iter().filter_map(|it| system.find(it.trim())).min();
+    start.map_or(0, |start| system.len() - start)
 }
 
 /// The prompt section that lists each skill's name, path and description. The model reads a skill's

@@ -1,7 +1,9 @@
 //! What a tool can use while it runs.
 
+use std::sync::Mutex;
+
 use proofmark_exec::{Cancel, Sandbox};
-use proofmark_model::Message;
+use proofmark_model::{Image, Message};
 
 use super::background_commands::BackgroundCommands;
 use super::overwrite_check::EditedLines;
@@ -21,6 +23,8 @@ pub(crate) struct ToolContext<'a> {
     /// The conversation so far, including the reply that made this call.
     pub messages: &'a [Message],
     pub edited_lines: &'a EditedLines,
+    /// The images that the reply's calls have read. `None` if the model cannot see images.
+    pub images: Option<&'a Mutex<Vec<Image>>>,
     /// The call's position in the conversation. It is used as the id of a background command, so an
     /// id is never reused.
     pub call_number: u32,

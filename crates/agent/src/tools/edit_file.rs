@@ -1,4 +1,4 @@
-//! `edit_file`: replaces one passage of a file, or says why it cannot.
+//! `edit_file`: replaces a passage of a file, or says why it cannot.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::path::ToolPath;
 use super::read_file::{MAX_FILE_BYTES, numbered};
-use super::replace::{Mismatch, replace};
+use super::replace::{Mismatch, Replaced, replace};
 use super::{ToolContext, ToolError, sandbox_notices};
 
 #[derive(Deserialize)]
@@ -17,6 +17,7 @@ pub(crate) struct EditFile {
     pub path: ToolPath,
     old: String,
     new: String,
+    replace_all: Option<bool>,
 }
 
 impl EditFile {
@@ -24,25 +25,29 @@ impl EditFile {
         self,
         ToolContext { sandbox, edited_lines, .. }: &ToolContext,
     ) -> Result<String, ToolError> {
-        let (before, after) = self.before_and_after(sandbox)?;
+        let (before, Replaced { file: after, count }) = self.before_and_after(sandbox)?;
         sandbox.write(&self.path.resolve(sandbox), &after)?;
         let [before, after] = [&before, &after].map(|it| String::from_utf8_lossy(it));
         edited_lines.note(&redact(&before), &redact(&after));
-        Ok(format!("Edited {}.", self.path))
+        Ok(match count {
+            1 => format!("Edited {}.", self.path),
+            _ => format!("Edited {} in {count} places.", self.path),
+        })
     }
 
     /// The file's content before and after the edit. Nothing is written.
-    pub fn before_and_after(&self, sandbox: &Sandbox) -> Result<(Vec<u8>, Vec<u8>), ToolError> {
+    pub fn before_and_after(&self, sandbox: &Sandbox) -> Result<(Vec<u8>, Replaced), ToolError> {
         sandbox_notices::refuse_to_write(&self.path, sandbox)?;
         let before = sandbox.read(&self.path.resolve(sandbox), MAX_FILE_BYTES)?;
         let text = String::from_utf8_lossy(&before);
         let markers = RedactionMarkers::of(&text);
         let [old, new] = [&self.old, &self.new]
             .map(|it| sandbox_notices::with_secrets(it, &markers, &self.path));
-        let after = replace(&before, &old?, &new?).map_err(|mismatch| {
-            let why = explain(mismatch, &redact(&text));
-            ToolError::Recoverable(format!("{} is unchanged: {why}", self.path))
-        })?;
+        let after =
+            replace(&before, &old?, &new?, self.replace_all == Some(true)).map_err(|mismatch| {
+                let why = explain(mismatch, &redact(&text));
+                ToolError::Recoverable(format!("{} is unchanged: {why}", self.path))
+            })?;
         Ok((before, after))
     }
 }
@@ -60,8 +65,8 @@ fn explain(mismatch: Mismatch, text: &str) -> String {
         Mismatch::Ambiguous { lines } => {
             let places: String = lines.iter().map(|&line| quote(text, line..line + 1)).collect();
             format!(
-                "`old` occurs more than once. Add neighbouring lines until it is unique. \
-                 Its first places are:\n{places}"
+                "`old` occurs more than once. Add neighbouring lines until it is unique, or set \
+                 `replace_all`. Its first places are:\n{places}"
             )
         }
     }

@@ -11,6 +11,8 @@ pub(crate) enum ToolError {
     Recoverable(String),
     /// The permissions, a hook or the user refused the call, and no part of it ran.
     Refused(Refusal),
+    /// A hook has ended the turn, for `reason`. The call's result is `ok` and `output`.
+    Stopped { reason: String, ok: bool, output: String },
     /// The error ends the turn.
     Fatal(Error),
 }

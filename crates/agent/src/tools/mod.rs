@@ -13,6 +13,8 @@ mod bash;
 mod context;
 mod edit_file;
 mod error;
+mod full_output;
+mod live_output;
 mod overwrite_check;
 mod path;
 mod read_file;
@@ -28,12 +30,15 @@ use serde::Deserialize;
 use serde_json::{Map, Value, from_value};
 
 use crate::UserQuestion;
-use crate::excerpt::excerpt;
+use crate::excerpt::{MAX_BYTES, excerpt};
 use crate::mcp::{self, McpServers};
 use crate::permissions::{MCP_TOOL_PREFIX, ToolAction};
 pub(crate) use background_commands::BackgroundCommands;
+pub(crate) use bash::run_command;
 pub(crate) use context::ToolContext;
 pub(crate) use error::ToolError;
+use full_output::FullOutput;
+use live_output::OnTail;
 pub(crate) use overwrite_check::EditedLines;
 pub(crate) use path::ToolPath;
 pub(crate) use sandbox_notices::report_reverted;
@@ -184,7 +189,7 @@ impl ParsedCall {
             }
             ParsedCall::EditFile(call) => {
                 let (old, new) = call.before_and_after(sandbox).map_err(bounded)?;
-                (&call.path, Some(old), text(&new))
+                (&call.path, Some(old), text(&new.file))
             }
             _ => return Ok(None),
         };
@@ -193,7 +198,7 @@ impl ParsedCall {
     }
 
     /// Runs the call, which must already have passed `authorize`. Long output is shortened.
-    pub fn run(self, context: &ToolContext) -> Result<String, ToolError> {
+    pub fn run(self, context: &ToolContext, on_tail: OnTail) -> Result<String, ToolError> {
         if matches!(self, ParsedCall::Bash(_) | ParsedCall::Server(_)) {
             sandbox_notices::refuse_markers(&self.subject())?;
         }
@@ -204,9 +209,9 @@ impl ParsedCall {
             }
             _ => String::new(),
         };
-        let result = match self {
-            ParsedCall::Bash(call) => call.run(context),
-            ParsedCall::ReadFile(call) => call.run(context.sandbox),
+        let mut result = match self {
+            ParsedCall::Bash(call) => call.run(context, on_tail),
+            ParsedCall::ReadFile(call) => call.run(context),
             ParsedCall::WriteFile(call) => call.run(context),
             ParsedCall::EditFile(call) => call.run(context),
             ParsedCall::Grep(call) => call.run(context.sandbox, context.permissions),
@@ -220,12 +225,20 @@ impl ParsedCall {
             ParsedCall::Task(_) => unreachable!("a subagent is started by its agent"),
             ParsedCall::Malformed(problem) => Err(ToolError::Recoverable(problem)),
         };
-        let mut result = result.map(excerpt).map_err(bounded);
         if let Ok(output) | Err(ToolError::Recoverable(output)) = &mut result {
-            *output += &notice;
+            *output = shortened(std::mem::take(output), context.sandbox) + &notice;
         }
         result
     }
+}
+
+/// Cuts the middle out of a long output, and says in which file the whole of it is.
+fn shortened(output: String, sandbox: &Sandbox) -> String {
+    let mut full = FullOutput::new(sandbox.scratch());
+    if output.len() > MAX_BYTES {
+        full.push(redact(&output).as_bytes());
+    }
+    full.point_to_file(excerpt(output))
 }
 
 fn bounded(failure: ToolError) -> ToolError {

@@ -50,6 +50,7 @@ pub fn first_unseen(
     for message in &messages[..asking] {
         match message {
             Message::User { text } | Message::ToolResult { output: text, .. } => mark_seen(text),
+            Message::Image(_) => {}
             Message::Assistant(reply) => {
                 let arguments =
                     reply.calls.iter().flat_map(|it| serde_json::from_str::<Value>(&it.arguments));

@@ -1,10 +1,12 @@
-//! `read_file`: shows numbered lines, a page at a time.
+//! `read_file`: shows numbered lines, a page at a time, or an image.
 
-use proofmark_exec::Sandbox;
+use std::sync::PoisonError;
+
+use proofmark_model::{Image, ImageProblem};
 use serde::Deserialize;
 
-use super::ToolError;
 use super::path::ToolPath;
+use super::{ToolContext, ToolError};
 use crate::excerpt;
 
 /// The largest file that the tools read, edit or overwrite.
@@ -23,11 +25,22 @@ pub(crate) struct ReadFile {
 }
 
 impl ReadFile {
-    pub fn run(self, sandbox: &Sandbox) -> Result<String, ToolError> {
+    pub fn run(
+        self,
+        ToolContext { sandbox, images, .. }: &ToolContext,
+    ) -> Result<String, ToolError> {
         let path = self.path;
         let bytes = sandbox.read(&path.resolve(sandbox), MAX_FILE_BYTES)?;
         if bytes.contains(&0) {
-            return Err(ToolError::Recoverable(format!("{path} is binary. Inspect it with bash.")));
+            let unreadable =
+                |why: &str| ToolError::Recoverable(format!("{path} {why}. Inspect it with bash."));
+            let image = match Image::new(path.as_str(), &bytes) {
+                Err(ImageProblem::OtherFormat) => return Err(unreadable("is binary")),
+                image => image.map_err(|problem| unreadable(&problem.to_string()))?,
+            };
+            let images = images.ok_or_else(|| unreadable("is an image, which you cannot see"))?;
+            images.lock().unwrap_or_else(PoisonError::into_inner).push(image);
+            return Ok(format!("[{path} is an image. It follows the results of these calls.]"));
         }
         let text = String::from_utf8_lossy(&bytes);
         // Redact the whole file first, since a page or a shortened line may end in the middle of a

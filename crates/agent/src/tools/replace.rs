@@ -1,4 +1,4 @@
-//! Replaces one passage of a file's bytes, and leaves every other byte as it was.
+//! Replaces a passage of a file's bytes, and leaves every other byte as it was.
 //!
 //! A model sees neither carriage returns nor a byte-order mark, so matching ignores both.
 
@@ -17,7 +17,19 @@ pub(super) enum Mismatch {
     Ambiguous { lines: Vec<usize> },
 }
 
-pub(super) fn replace(file: &[u8], old: &str, new: &str) -> Result<Vec<u8>, Mismatch> {
+/// A file's new content, and the number of places that were replaced.
+pub(crate) struct Replaced {
+    pub file: Vec<u8>,
+    pub count: usize,
+}
+
+/// Unless `everywhere` is set, `old` must occur only once.
+pub(super) fn replace(
+    file: &[u8],
+    old: &str,
+    new: &str,
+    everywhere: bool,
+) -> Result<Replaced, Mismatch> {
     let [old, new] =
         [old, new].map(|text| text.trim_start_matches('\u{feff}').replace("\r\n", "\n"));
     if old.is_empty() {
@@ -27,10 +39,26 @@ pub(super) fn replace(file: &[u8], old: &str, new: &str) -> Result<Vec<u8>, Mism
         return Err(Mismatch::Identical);
     }
     let plain = file.replace("\r\n", "\n");
-    let start = unique_match(&plain, &old)?;
-    let (start, end) = (offset_in(file, start), offset_in(file, start + old.len()));
-    let new = new.replace('\n', line_ending_at(file, start));
-    Ok([&file[..start], new.as_bytes(), &file[end..]].concat())
+    let mut places: Vec<_> = if everywhere { plain.find_iter(&old).collect() } else { Vec::new() };
+    if places.is_empty() {
+        places.push(unique_match(&plain, &old)?);
+    }
+    // The offset in `plain` of each newline that is a CRLF in the file.
+    let crlfs: Vec<_> =
+        file.find_iter("\r\n").enumerate().map(|(before, at)| at - before).collect();
+    let offset_in_file = |offset: usize| offset + crlfs.partition_point(|at| *at < offset);
+    let (mut after, mut copied) = (Vec::new(), 0);
+    for &place in &places {
+        let start = offset_in_file(place);
+        after.extend(&file[copied..start]);
+        match new.contains('\n') {
+            true => after.extend(new.replace('\n', line_ending_at(file, start)).bytes()),
+            false => after.extend(new.bytes()),
+        }
+        copied = offset_in_file(place + old.len());
+    }
+    after.extend(&file[copied..]);
+    Ok(Replaced { file: after, count: places.len() })
 }
 
 fn unique_match(plain: &[u8], old: &str) -> Result<usize, Mismatch> {
@@ -45,13 +73,6 @@ fn unique_match(plain: &[u8], old: &str) -> Result<usize, Mismatch> {
             Err(Mismatch::Ambiguous { lines: lines.collect() })
         }
     }
-}
-
-/// Converts an offset in the text with LF line endings to an offset in the file, which may use
-/// CRLF.
-fn offset_in(file: &[u8], plain_offset: usize) -> usize {
-    file.find_iter("\r\n")
-        .fold(plain_offset, |offset, ending| offset + usize::from(ending < offset))
 }
 
 /// The ending of the line at `offset`, or of the line before if it has none.

@@ -27,7 +27,12 @@ fn first_request(model: &str) -> String {
     let (client, budget) = (client.unwrap(), Budget::new(Limits::default()));
     let mut agent = Agent::new(&client, &budget, AgentSettings::default());
     agent.send("Do the task.", &project.sandbox, &Cancel::default(), &drop).unwrap();
-    format!("{:#}\n", server.requests()[0]).replace(&format!("{OS} on {ARCH}"), "OS on ARCH")
+    let mut request = server.requests().remove(0);
+    // The key is a hash of the prompt, which holds the temporary folder's path.
+    request.get_mut("prompt_cache_key").into_iter().for_each(|key| *key = "KEY".into());
+    format!("{request:#}\n")
+        .replace(project.sandbox.cwd().to_str().unwrap(), "FOLDER")
+        .replace(&format!("{OS} on {ARCH}"), "OS on ARCH")
 }
 
 #[test]

@@ -9,14 +9,20 @@ fn first_request(project: &Project) -> Value {
     project.run(vec![Reply::text("Done.")]).requests.remove(0)
 }
 
+/// The system prompt, up to the working directory with which it ends.
 fn system_prompt(project: &Project) -> String {
-    first_request(project)["messages"][0]["content"].as_str().unwrap().to_owned()
+    let request = first_request(project);
+    let prompt = request["messages"][0]["content"].as_str().unwrap();
+    prompt.split_once("\n\nYour working directory is ").unwrap().0.to_owned()
 }
 
 #[test]
-fn the_first_request_is_small_and_the_same_in_any_workspace() {
-    let request = first_request(&Project::new());
-    assert_eq!(request, first_request(&Project::new()));
+fn the_first_request_is_small_and_differs_between_workspaces_only_in_their_path() {
+    let [(request, one), (_, other)] = [Project::new(), Project::new()].map(|project| {
+        let (request, folder) = (first_request(&project), project.sandbox.cwd().to_str().unwrap());
+        (request.clone(), request.to_string().replacen(folder, "", 1))
+    });
+    assert_eq!(one, other);
     let bytes = request.to_string().len();
     assert!(bytes <= 5_000, "{bytes} bytes");
 }

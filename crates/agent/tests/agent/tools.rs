@@ -49,9 +49,9 @@ fn read_file_bounds_long_files_and_long_lines() {
 
 #[test]
 fn read_file_says_why_it_cannot() {
-    let project = Project::new().with("folder/image", b"\x89PNG\0");
+    let project = Project::new().with("folder/program", b"\x7fELF\0");
     for (path, why) in
-        [("gone", "does not exist"), ("folder", "is a folder"), ("folder/image", "binary")]
+        [("gone", "does not exist"), ("folder", "is a folder"), ("folder/program", "binary")]
     {
         let output = project.call("read_file", json!({"path": path})).unwrap_err();
         assert!(output.contains(why), "{output}");

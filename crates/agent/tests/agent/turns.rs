@@ -120,7 +120,7 @@ fn an_interruption_leaves_every_call_answered() {
     let resumed = agent.send("Go on.", &project.sandbox, &Cancel::default(), &drop);
     assert_eq!(resumed.unwrap(), finished("Back."));
     let history = &server.requests()[1]["messages"];
-    assert_eq!(history[3]["content"], "Cut short. The call may have taken effect.");
+    assert_eq!(history[3]["content"], "[interrupted]");
     assert_eq!(history[4]["content"], "Not run: the work was stopped first.");
 }
 

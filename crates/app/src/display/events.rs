@@ -88,6 +88,7 @@ pub fn verb(tool: &str) -> &str {
     match tool {
         "background" => "job",
         "ask_user" => "ask",
+        agent::USER_COMMAND_TOOL => "!",
         "read_file" | "write_file" | "edit_file" => tool.trim_end_matches("_file"),
         _ => tool,
     }
@@ -108,9 +109,10 @@ pub fn is_quiet(tool: &str) -> bool {
 }
 
 /// Returns a warning that must be shown unclipped: a hook or MCP server failed, a stop hook
-/// objected, or a dangerous write was reverted.
+/// objected, a dangerous write was reverted, or the agent has a notice.
 pub fn warning(event: &agent::Event) -> Option<String> {
     Some(match event {
+        agent::Event::Notice { message } => message.clone(),
         agent::Event::HookFailed { command, problem } => {
             format!("The hook `{command}` failed, which blocks nothing: {problem}")
         }
@@ -154,6 +156,7 @@ fn agent_line(event: &agent::Event) -> Option<ProgressLine> {
             let lines: Vec<_> = output.lines().filter(|it| !it.trim().is_empty()).collect();
             reason(&lines[lines.len().saturating_sub(2)..].join(" "))
         }
+        agent::Event::ImageAttached { name } => ProgressLine::new("image", Color::Blue, name),
         agent::Event::Retry { reason, delay_ms, .. } => ProgressLine::new(
             "retry",
             Color::Yellow,

@@ -15,8 +15,8 @@ use crate::{CommandError, Result};
 #[serde(default)]
 #[command(next_help_heading = "Model")]
 pub struct ModelFlags {
-    /// The provider is anthropic, deepseek, gemini, ollama, openai, openrouter, one from your
-    /// config, or local for any chat-completions server
+    /// The provider is anthropic, azure, bedrock, deepseek, gemini, groq, mistral, ollama, openai,
+    /// openrouter, vertex, xai, one from your config, or local for any chat-completions server
     #[arg(long, value_name = "PROVIDER/NAME")]
     pub model: Option<String>,
     /// The provider's address, such as http://127.0.0.1:8080/v1
@@ -103,10 +103,11 @@ impl ModelFlags {
     pub fn client(&self, config: &Config, other: Option<&str>) -> Result<Client> {
         let client = Client::new(&self.model_settings(config, other), &keys::variable)?;
         if self.limits(config).max_cost.is_some() && !client.can_count_cost() {
+            let hint = "Set `price = { input = …, output = … }`, in dollars per million tokens, in \
+                        ~/.config/proofmark/config.toml.";
             return Err(CommandError::usage(
                 format!("a cost limit cannot be kept, since {} has no known price", client.name()),
-                "Set `price = { input = …, output = … }`, in dollars per million tokens, in \
-                 ~/.config/proofmark/config.toml.",
+                client.suggestion().map_or(hint.into(), |it| format!("{it} If not: {hint}")),
             ));
         }
         Ok(client)
@@ -123,6 +124,7 @@ impl ModelFlags {
                 base_url: settings.base_url.filter(|_| shares_provider),
                 effort: settings.effort.filter(|_| shares_provider),
                 providers: settings.providers,
+                shows_reasoning: settings.shows_reasoning,
                 ..ModelSettings::default()
             };
         }
@@ -140,6 +142,7 @@ impl ModelFlags {
                 .clone()
                 .filter(|_| same_model || provider(&self.model) == provider(&config.model))),
             effort: self.effort.clone().or(config.effort.clone()),
+            shows_reasoning: config.show_reasoning.unwrap_or(false),
             price: config.price.filter(|_| same_model),
             context_window: config.context_window.filter(|_| same_model),
             max_output_tokens: config.max_output_tokens.filter(|_| same_model),

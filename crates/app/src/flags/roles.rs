@@ -39,6 +39,10 @@ pub struct VerifierFlags {
 }
 
 impl RoleFlags {
+    pub fn for_worker(worker: BackendSpec) -> Self {
+        Self { worker: Some(worker), ..Self::default() }
+    }
+
     /// Overrides these flags with each flag that `later` sets.
     pub fn overridden_by(self, later: Self) -> Self {
         Self {

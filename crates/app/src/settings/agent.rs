@@ -1,6 +1,7 @@
 //! Resolves the settings that shape the built-in agent's system prompt.
 
-use std::path::Path;
+use std::env;
+use std::path::{Path, PathBuf};
 
 use proofmark_agent::AgentSettings;
 
@@ -22,6 +23,7 @@ pub fn with_persona(context: &Context, config: &Config, persona: Option<String>)
     let probes_versions = config.environment.enabled.unwrap_or(true);
     AgentSettings {
         persona,
+        user_instructions: user_instruction_files(),
         offline: config.environment.offline.unwrap_or(false),
         version_cache: probes_versions.then(|| context.folders.cache.join("versions.json")),
         ..AgentSettings::default()
@@ -33,4 +35,18 @@ pub fn read_persona(config: &Config, flag: Option<&Path>) -> Result<Option<Strin
     let folder = config_folder()?;
     let configured = config.persona.as_deref().map(|path| configured_path(&folder, path));
     flag.or(configured.as_deref()).map(input::persona).transpose()
+}
+
+/// Proofmark's own file comes first, so that it can take the place of those of other agents.
+fn user_instruction_files() -> Vec<PathBuf> {
+    let home_of = |variable, folder| {
+        let named = env::var_os(variable).map(PathBuf::from).filter(|it| it.is_absolute());
+        named.or_else(|| Some(env::home_dir()?.join(folder)))
+    };
+    let files = [
+        (config_folder().ok(), "AGENTS.md"),
+        (home_of("CODEX_HOME", ".codex"), "AGENTS.md"),
+        (home_of("CLAUDE_CONFIG_DIR", ".claude"), "CLAUDE.md"),
+    ];
+    files.into_iter().filter_map(|(folder, name)| Some(folder?.join(name))).collect()
 }

@@ -35,6 +35,8 @@ pub struct Config {
     pub base_url: Option<String>,
     /// The model's reasoning effort, as a value that the provider accepts.
     pub effort: Option<String>,
+    /// Whether the interactive agent shows the model's reasoning, and `--json` reports it.
+    pub show_reasoning: Option<bool>,
     pub price: Option<Price>,
     /// A file whose text replaces the built-in persona. A relative path is resolved from the folder
     /// of the config file that sets it.
@@ -43,7 +45,7 @@ pub struct Config {
     pub context_window: Option<NonZeroU32>,
     /// The maximum number of tokens in one reply.
     pub max_output_tokens: Option<NonZeroU32>,
-    /// Providers in addition to the built-in ones, by name.
+    /// Providers in addition to the built-in ones, and further settings for those, by name.
     pub providers: BTreeMap<String, ProviderConfig>,
     pub roles: RolesConfig,
     pub review: ReviewConfig,
@@ -185,6 +187,7 @@ impl Config {
         let ignored = [
             ("model", project.model.is_some()),
             ("base_url", project.base_url.is_some()),
+            ("show_reasoning", project.show_reasoning.is_some()),
             ("price", project.price.is_some()),
             ("persona", project.persona.is_some()),
             ("context_window", project.context_window.is_some()),

@@ -107,10 +107,22 @@ impl Sandbox {
     /// Runs a job and waits for its shell to exit. At the time limit, the job's whole process group
     /// is killed.
     pub fn run(&self, job: &Job, cancel: &Cancel) -> Result<JobOutput> {
+        let finished = self.run_watched(job, cancel, &mut |_| ())?;
+        if cancel.is_cancelled() { Err(Error::Interrupted) } else { Ok(finished) }
+    }
+
+    /// Like [`Self::run`], but a cancelled job still returns its output. `watch` gets the output as
+    /// it arrives, with secrets redacted, and an empty slice now and then while there is none.
+    pub fn run_watched(
+        &self,
+        job: &Job,
+        cancel: &Cancel,
+        watch: &mut dyn FnMut(&[u8]),
+    ) -> Result<JobOutput> {
         let mut busy = self.activity.begin()?;
         let connection = self.launch(job, false)?;
         let started = Instant::now();
-        let mut output = HeadAndTail::new(job.keep);
+        let mut output = HeadAndTail::new(job);
         let mut stopped = false;
         loop {
             let late = job.timeout.is_some_and(|limit| started.elapsed() >= limit);
@@ -119,17 +131,16 @@ impl Sandbox {
                 connection.shutdown(Shutdown::Write)?;
             }
             if !has_input(&connection) {
+                watch(&[]);
                 continue;
             }
             match protocol::receive_frame(&connection)? {
-                ProtocolFrame::Data(bytes) => output.push(&bytes),
+                ProtocolFrame::Data(bytes) => watch(&output.push(&bytes)),
                 ProtocolFrame::Message(ServerReply::Exited { exit, has_orphans }) => {
                     busy.set_has_orphans(has_orphans);
-                    if cancel.is_cancelled() {
-                        return Err(Error::Interrupted);
-                    }
-                    let exit = if stopped { Exit::TimedOut } else { exit };
-                    let (output, duration) = (output.into_text(), started.elapsed());
+                    watch(&output.end());
+                    let exit = if stopped && late { Exit::TimedOut } else { exit };
+                    let (output, duration) = (output.take_text(), started.elapsed());
                     return Ok(JobOutput { exit, output, duration });
                 }
                 ProtocolFrame::Message(_) if cancel.is_cancelled() => {
@@ -143,7 +154,7 @@ impl Sandbox {
     /// Starts a job in the background. The job's time limit does not apply.
     pub fn start_job(&self, job: &Job) -> Result<RunningJob> {
         let busy = self.activity.begin()?;
-        RunningJob::follow(self.launch(job, false)?, job.keep, busy)
+        RunningJob::follow(self.launch(job, false)?, job, busy)
     }
 
     /// Starts a job in the background, with pipes to its standard input and output. The job's time
@@ -154,7 +165,7 @@ impl Sandbox {
         let ((their_stdin, stdin), (stdout, their_stdout)) = (io::pipe()?, io::pipe()?);
         protocol::send_descriptor(&connection, their_stdin)?;
         protocol::send_descriptor(&connection, their_stdout)?;
-        Ok(PipedJob { stdin, stdout, running: RunningJob::follow(connection, job.keep, busy)? })
+        Ok(PipedJob { stdin, stdout, running: RunningJob::follow(connection, job, busy)? })
     }
 
     /// Like [`Self::run`], with `input` on standard input and the two outputs kept apart.

@@ -95,6 +95,11 @@ impl<'a> AcpFrontend<'a> {
                 let update = json!({"toolCallId": call.id, "content": [diff], "locations": [{"path": path}]});
                 self.update("tool_call_update", update);
             }
+            agent::Event::ToolOutput { id, tail, .. } => {
+                let Some(call) = calls.find(id) else { return };
+                let update = json!({"toolCallId": call.id, "status": "in_progress", "content": content(tail)});
+                self.update("tool_call_update", update);
+            }
             agent::Event::ToolResult { id, ok, output, .. } => {
                 let Some(call) = calls.find(id) else { return };
                 let status = if *ok { "completed" } else { "failed" };
@@ -172,6 +177,9 @@ impl Frontend for AcpFrontend<'_> {
             Event::Agent(agent::Event::TextDelta { text }) => {
                 self.chunk("agent_message_chunk", text)
             }
+            Event::Agent(agent::Event::ReasoningDelta { text }) => {
+                self.chunk("agent_thought_chunk", text)
+            }
             Event::Agent(agent::Event::Retry { reason, .. }) => {
                 self.say(&format!("Trying again: {reason}"))
             }
@@ -214,7 +222,7 @@ fn content(output: &str) -> Value {
 
 fn kind(tool: &str) -> &'static str {
     match tool {
-        "bash" | "background" => "execute",
+        "bash" | "background" | agent::USER_COMMAND_TOOL => "execute",
         "read_file" => "read",
         "write_file" | "edit_file" => "edit",
         "grep" | "glob" => "search",

@@ -119,8 +119,8 @@ impl<'a> AcpServer<'a> {
             "session/prompt" => {
                 let SessionHandle { requests, cancel, .. } =
                     sessions.get(&named()?).ok_or_else(gone)?;
-                let line = requests::message_from_blocks(parsed(&params["prompt"])?)?;
-                let work = SessionRequest::Prompt { request, line, cancel: cancel.clone() };
+                let prompt = requests::prompt_from_blocks(parsed(&params["prompt"])?)?;
+                let work = SessionRequest::Prompt { request, prompt, cancel: cancel.clone() };
                 requests.send(work).map_err(|_| gone())?;
             }
             "session/set_mode" => {
@@ -141,7 +141,7 @@ fn capabilities() -> Value {
         "agentInfo": {"name": "proofmark", "title": "Proofmark", "version": env!("CARGO_PKG_VERSION")},
         "agentCapabilities": {
             "loadSession": true,
-            "promptCapabilities": {"embeddedContext": true},
+            "promptCapabilities": {"embeddedContext": true, "image": true},
             "mcpCapabilities": {"http": true},
         },
         "authMethods": [],

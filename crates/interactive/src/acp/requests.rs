@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use proofmark_agent::mcp::ServerSpec;
 use proofmark_agent::permissions::PermissionMode;
+use proofmark_model::{Image, ImageProblem};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -43,6 +44,7 @@ struct NameValue {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum ContentBlock {
     Text { text: String },
+    Image { data: String, uri: Option<String> },
     ResourceLink { uri: String },
     Resource { resource: Resource },
 }
@@ -51,6 +53,14 @@ pub enum ContentBlock {
 pub struct Resource {
     uri: String,
     text: Option<String>,
+    /// The content of a binary file, in Base64.
+    blob: Option<String>,
+}
+
+/// A prompt's words and images.
+pub struct Prompt {
+    pub line: String,
+    pub images: Vec<Image>,
 }
 
 impl OpenSessionParams {
@@ -76,21 +86,41 @@ impl OpenSessionParams {
 
 /// Joins a prompt's blocks into one message. An attached file's URI stays in place, and its content
 /// is appended.
-pub fn message_from_blocks(prompt: Vec<ContentBlock>) -> Result<String, RpcError> {
-    let (mut line, mut attached) = (String::new(), String::new());
-    for block in prompt {
-        match block {
-            ContentBlock::Text { text } => line += &text,
-            ContentBlock::ResourceLink { uri } => line += &format!(" {uri} "),
-            ContentBlock::Resource { resource: Resource { uri, text } } => {
-                line += &format!(" {uri} ");
+pub fn prompt_from_blocks(blocks: Vec<ContentBlock>) -> Result<Prompt, RpcError> {
+    let (mut line, mut attached, mut images) = (String::new(), String::new(), Vec::new());
+    for block in blocks {
+        let (uri, image) = match block {
+            ContentBlock::Text { text } => {
+                line += &text;
+                continue;
+            }
+            ContentBlock::ResourceLink { uri } => (uri, None),
+            ContentBlock::Image { data, uri } => {
+                let name = uri.unwrap_or_else(|| format!("number {}", images.len() + 1));
+                let image = Image::from_base64(&name, &data);
+                (name, Some(image))
+            }
+            ContentBlock::Resource { resource: Resource { uri, text, blob } } => {
                 attached
                     .extend(text.map(|text| format!("\n\n{uri} holds:\n{}", fenced("", &text))));
+                let image = blob.map(|data| Image::from_base64(&uri, &data));
+                (uri, image.filter(|it| !matches!(it, Err(ImageProblem::OtherFormat))))
             }
+        };
+        match image {
+            // The image's address is left out, or the file would be read and sent a second time.
+            Some(Ok(image)) => {
+                images.push(image);
+                line += &format!(" [image {}] ", images.len());
+            }
+            Some(Err(problem)) => {
+                return Err(RpcError::invalid(format!("the image {uri} {problem}")));
+            }
+            None => line += &format!(" {uri} "),
         }
     }
-    proofmark_app::input::normalize(&(line + &attached))
-        .ok_or(RpcError::invalid("the prompt is empty"))
+    let line = proofmark_app::input::normalize(&(line + &attached));
+    Ok(Prompt { line: line.ok_or(RpcError::invalid("the prompt is empty"))?, images })
 }
 
 /// Parses a mode id. `None` means plan mode.

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::AcpServer;
 use super::frontend::AcpFrontend;
-use super::requests::OpenSessionParams;
+use super::requests::{OpenSessionParams, Prompt};
 use super::rpc::RpcError;
 use crate::session::commands::SlashCommand;
 use crate::session::mode::{ModeSwitch, PLAN};
@@ -26,7 +26,7 @@ const MODES: [(&str, &str, &str); 5] = [
 
 /// Work for a session's thread. Each variant holds the JSON-RPC id to respond to.
 pub enum SessionRequest {
-    Prompt { request: Value, line: String, cancel: Cancel },
+    Prompt { request: Value, prompt: Prompt, cancel: Cancel },
     Replay(Value),
 }
 
@@ -59,7 +59,8 @@ pub fn run(
                 frontend
                     .update("available_commands_update", json!({"availableCommands": commands}));
             }
-            SessionRequest::Prompt { request, line, cancel } => {
+            SessionRequest::Prompt { request, prompt: Prompt { line, images }, cancel } => {
+                session.images = images;
                 let (frontend, mode) = (frontend(&session, cancel.clone()), session.mode.get());
                 session.warnings.drain(..).for_each(|warning| frontend.say(&warning));
                 let turn_end =

@@ -50,6 +50,7 @@ pub fn ask_for_model(screen: &Screen, config: &Config) -> Result<Option<ModelFla
         };
         let Some(chosen) = ask_for_name(preset, screen) else { return Ok(None) };
         if let Some((variable, source)) = preset.key
+            && config.providers.get(preset.name).is_none_or(|it| it.key_command.is_none())
             && !std::env::var(variable).is_ok_and(|key| !key.is_empty())
             && !ask_for_key(variable, source, screen)?
         {
@@ -65,6 +66,7 @@ pub fn ask_for_model(screen: &Screen, config: &Config) -> Result<Option<ModelFla
 fn describe(preset: &ProviderPreset) -> String {
     let remark = match preset.key {
         Some((variable, _)) if keys::variable(variable).is_some() => "you have a key",
+        _ if preset.is_cloud => "needs your account's variables",
         Some(_) => "needs a key",
         None if preset.name == "local" => "any chat-completions server",
         None => "on your own machine",
@@ -73,9 +75,9 @@ fn describe(preset: &ProviderPreset) -> String {
 }
 
 fn ask_for_name(preset: &ProviderPreset, screen: &Screen) -> Option<ModelFlags> {
-    let base_url = match preset.key {
-        None => Some(screen.ask_text("The server's address", preset.base_url)?),
-        Some(_) => None,
+    let base_url = match preset.key.is_none() && !preset.is_cloud {
+        true => Some(screen.ask_text("The server's address", preset.base_url)?),
+        false => None,
     };
     let name = screen.ask_text("The model's name", preset.default_model.unwrap_or_default())?;
     Some(ModelFlags::for_model(Some(format!("{}/{name}", preset.name)), base_url, None))

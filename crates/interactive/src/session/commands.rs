@@ -15,16 +15,20 @@ use proofmark_app::{CommandError, Result};
 use super::{Session, TurnEnd, TurnHandle};
 
 /// Each command's name, arguments and description.
-const BUILT_IN: [(&str, &str, &str); 11] = [
+const BUILT_IN: [(&str, &str, &str); 15] = [
     ("gate", "[FLAGS]", "Judge the changes that are not accepted yet, and offer the repair"),
     ("review", "[TASK]", "Like /gate, and then a verifier holds the changes to what you asked for"),
     ("goal", "[TASK]", "Work until the gate and a verifier accept"),
-    ("plan", "[TASK]", "Turn planning on or off. Nothing can be changed in it"),
+    ("plan", "[TASK]", "Get a plan before anything is changed, or turn planning on or off"),
     ("undo", "", "Take back the last turn that changed files"),
     ("diff", "", "Show this conversation's changes"),
     ("model", "[PROVIDER/NAME]", "Change the model"),
     ("permissions", "[MODE]", "Show the rules, or set read-only, ask, auto or yolo"),
     ("compact", "", "Make the conversation smaller"),
+    ("reasoning", "", "Show or hide the model's reasoning"),
+    ("init", "", "Have the agent write an AGENTS.md for this project"),
+    ("status", "", "Show the model, the mode and what fills the context"),
+    ("mcp", "", "Show the MCP servers and their tools"),
     ("cost", "", "Show tokens, cache rate and cost"),
     ("help", "", "List the commands"),
 ];
@@ -51,6 +55,16 @@ pub fn split(line: &str) -> Option<(String, &str)> {
     let is_path = name.contains('/') || !name.is_empty() && Path::new("/").join(name).is_dir();
     (!is_path || BUILT_IN.iter().any(|it| it.0 == name))
         .then(|| (name.to_lowercase(), arguments.trim()))
+}
+
+/// The shell command in a line of the form `!COMMAND`. Markdown's `![…](…)` is not one.
+pub fn shell_command(line: &str) -> Option<&str> {
+    line.strip_prefix('!').filter(|rest| !rest.starts_with('[')).map(str::trim)
+}
+
+/// Whether `line` is for the model to read, and not a command of either kind.
+pub fn is_message(line: &str) -> bool {
+    split(line).is_none() && shell_command(line).is_none()
 }
 
 pub fn help(commands: &[SlashCommand]) -> String {
@@ -109,6 +123,10 @@ impl Session<'_> {
             "permissions" => self.permissions(arguments)?,
             "compact" if self.compact(handle)? => return Ok(TurnEnd::Done),
             "compact" => "There is too little to compact.".into(),
+            "reasoning" => self.toggle_reasoning()?,
+            "init" => return self.send_as_turn(include_str!("init.md").trim(), handle),
+            "status" => self.status(),
+            "mcp" => self.servers(),
             "cost" => self.cost(),
             "help" => help(&self.slash_commands(&[])),
             _ => {
@@ -123,12 +141,14 @@ impl Session<'_> {
         Ok(TurnEnd::Done)
     }
 
-    fn toggle_planning(&mut self) -> String {
-        self.mode.toggle_planning();
-        match self.mode.is_planning() {
-            true => "Planning: nothing can be changed until you type /plan again.".into(),
-            false => format!("Planning is over, and the mode is {}.", self.mode),
-        }
+    fn toggle_reasoning(&mut self) -> Result<String> {
+        let is_shown = !self.project.config.show_reasoning.unwrap_or(false);
+        self.project.config.show_reasoning = Some(is_shown);
+        self.change_model(ModelFlags::default())?;
+        Ok(match is_shown {
+            true => "Reasoning is shown, for a model that gives it.".into(),
+            false => "Reasoning is hidden.".into(),
+        })
     }
 
     fn undo(&mut self, handle: TurnHandle) -> Result<String> {
@@ -195,15 +215,5 @@ impl Session<'_> {
         });
         self.charge(&budget);
         compacted
-    }
-
-    fn cost(&self) -> String {
-        let usage = &self.spent;
-        let cost = usage.cost.map_or("unknown for this model".into(), text::dollars);
-        let (input, output) = (usage.input_tokens, usage.output_tokens);
-        let cached = text::percent(usage.cached_tokens, input);
-        format!(
-            "input   {input} tokens, {cached} from the cache\noutput  {output} tokens\ncost    {cost}"
-        )
     }
 }

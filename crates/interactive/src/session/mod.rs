@@ -5,6 +5,8 @@ pub mod commands;
 mod gate_commands;
 mod judging;
 pub mod mode;
+mod planning;
+mod status;
 
 use std::collections::BTreeMap;
 use std::thread;
@@ -27,7 +29,7 @@ use proofmark_app::settings::trust::SavedRules;
 use proofmark_app::settings::{agent as agent_settings, project_config};
 use proofmark_app::{CommandError, Context, Result, conversations, paths};
 use proofmark_exec::{Cancel, Sandbox};
-use proofmark_model::{Client, Usage};
+use proofmark_model::{Client, Image, Usage};
 use proofmark_solve::Event;
 
 use changes::{ChangeTracker, TimedTree};
@@ -76,6 +78,11 @@ pub struct Session<'a> {
     pub mode: ModeSwitch,
     /// Warnings about hooks and MCP servers, which the front end should show.
     pub warnings: Vec<String>,
+    /// Images that the front end got with the next line of input.
+    pub images: Vec<Image>,
+    /// The line that is being handled, until its first message is sent. Only these words can name
+    /// images to send, since the message itself may come from a file of the project's.
+    typed: String,
     /// The tree at which the current `/goal` began, and its task. `None` if no goal is open.
     goal: Option<(TimedTree, ReviewTask)>,
     /// What the user has asked for in this process, and when. `/review` takes it as the task.
@@ -137,6 +144,8 @@ impl<'a> Session<'a> {
             )?,
             changes: repository.map(|it| ChangeTracker::new(it, &id)),
             conversation: None,
+            images: Vec::new(),
+            typed: String::new(),
             goal: None,
             prompts: Vec::new(),
             permissions: permissions.clone(),
@@ -183,22 +192,45 @@ impl<'a> Session<'a> {
         PromptFile::all(self.sandbox(), &self.environment.settings.permissions)
     }
 
-    /// Handles a message or a slash command. The session stays usable after an error.
+    /// Handles a message, a slash command or a `!` command. The session stays usable after an
+    /// error.
     pub fn handle_line(&mut self, line: &str, handle: TurnHandle) -> Result<TurnEnd> {
-        let turn_end = match commands::split(line) {
-            Some((name, arguments)) => self.run_command(&name, arguments, handle),
-            None => self.send_as_turn(line, handle),
+        self.typed = line.into();
+        let turn_end = match (commands::split(line), commands::shell_command(line)) {
+            (Some((name, arguments)), _) => self.run_command(&name, arguments, handle),
+            (_, Some(command)) => self.run_shell_command(command, handle),
+            _ => self.send_as_turn(line, handle),
         };
         if handle.cancel.is_cancelled() { Ok(TurnEnd::Interrupted) } else { turn_end }
     }
 
     fn send_as_turn(&mut self, message: &str, handle: TurnHandle) -> Result<TurnEnd> {
-        self.as_one_turn(message, handle, |this, budget| {
+        let was_planning = self.mode.is_planning();
+        let turn_end = self.as_one_turn(message, handle, |this, budget| {
             this.prompts.push((SystemTime::now(), message.into()));
             Ok(match this.send(message, budget, handle)? {
                 TurnOutcome::Finished { .. } => TurnEnd::Done,
                 TurnOutcome::Limit(limit) => TurnEnd::Limit(limit),
             })
+        })?;
+        match was_planning && self.mode.is_planning() && turn_end == TurnEnd::Done {
+            true => self.offer_to_carry_out(handle),
+            false => Ok(turn_end),
+        }
+    }
+
+    fn run_shell_command(&mut self, command: &str, handle: TurnHandle) -> Result<TurnEnd> {
+        if command.is_empty() {
+            return Err(CommandError::usage(
+                "there is no command after the `!`",
+                "Type one, as in !git status",
+            ));
+        }
+        self.as_one_turn(&format!("!{command}"), handle, |this, budget| {
+            this.with_agent(budget, handle, |agent, sandbox, events| {
+                agent.run_for_user(command, sandbox, handle.cancel, events)
+            })?;
+            Ok(TurnEnd::Done)
         })
     }
 
@@ -226,7 +258,10 @@ impl<'a> Session<'a> {
         if self.mode.is_planning() {
             self.conversation()?.note(include_str!("plan.md"))?;
         }
+        let (typed, images) = (std::mem::take(&mut self.typed), std::mem::take(&mut self.images));
         let outcome = self.with_agent(budget, handle, |agent, sandbox, events| {
+            images.into_iter().try_for_each(|image| agent.attach(image, events))?;
+            agent.attach_mentioned(&typed, sandbox, events)?;
             agent.send(message, sandbox, handle.cancel, events)
         });
         if handle.cancel.is_cancelled() {

@@ -17,6 +17,11 @@ pub struct LineEditor {
     cursor: usize,
 }
 
+/// Typed or pasted text as the editor holds it. Terminals paste line ends as carriage returns.
+pub fn normalized(text: &str) -> String {
+    text::inert(&text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
 impl LineEditor {
     pub fn with_text(text: &str) -> Self {
         let mut editor = Self::default();
@@ -25,8 +30,7 @@ impl LineEditor {
     }
 
     pub fn insert(&mut self, text: &str) {
-        // Terminals paste line ends as carriage returns.
-        let text = text::inert(&text.replace("\r\n", "\n").replace('\r', "\n"));
+        let text = normalized(text);
         self.text.insert_str(self.cursor, &text);
         self.cursor += text.len();
     }
@@ -40,6 +44,11 @@ impl LineEditor {
     pub fn replace_word(&mut self, word: &str) {
         self.delete_to(self.cursor - self.word().0.len());
         self.insert(word);
+    }
+
+    /// Deletes the `bytes` bytes before the cursor.
+    pub fn delete_back(&mut self, bytes: usize) {
+        self.delete_to(self.cursor - bytes);
     }
 
     /// If the cursor follows a backslash, replaces it with a newline and returns `true`. This gives
@@ -117,7 +126,8 @@ impl LineEditor {
         RegionFrame { rows: marks.zip(&rows).map(row).collect(), cursor: Some(cursor) }
     }
 
-    fn before(&self) -> &str {
+    /// The text before the cursor.
+    pub fn before(&self) -> &str {
         &self.text[..self.cursor]
     }
 

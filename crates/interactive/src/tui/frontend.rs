@@ -59,13 +59,13 @@ impl InteractiveUser for Screen {
         Some(answer).filter(|text| !text.is_empty())
     }
 
-    /// Returns the messages typed during the turn, up to the first slash command. That command and
+    /// Returns the messages typed during the turn, up to the first command. That command and
     /// all later input wait for the turn's end.
     fn take_queued_messages(&self) -> Vec<String> {
         let mut state = self.state();
-        let messages = state.queue.iter().take_while(|it| commands::split(it).is_none()).count();
+        let messages = state.queue.iter().take_while(|it| commands::is_message(it)).count();
         let said: Vec<_> = state.queue.drain(..messages).collect();
-        state.print(said.iter().flat_map(|text| transcript::user_message(text)));
+        said.iter().for_each(|text| state.echo(text));
         said
     }
 }
@@ -110,8 +110,21 @@ impl Frontend for Screen {
 
 impl ScreenState {
     fn show(&mut self, event: &agent::Event) {
+        match event.innermost() {
+            agent::Event::ToolOutput { tail, lines, .. } => {
+                self.running_output = transcript::running(tail, *lines)
+            }
+            agent::Event::ToolResult { .. } => self.running_output.clear(),
+            _ => {}
+        }
         match event {
-            agent::Event::TextDelta { text } => self.stream.push(text),
+            agent::Event::ReasoningDelta { text } => self.add_reasoning(text),
+            agent::Event::TextDelta { text } => {
+                self.end_reasoning();
+                self.stream.push(text);
+            }
+            // The user's own line, just above, already shows the command.
+            agent::Event::ToolCall { name, .. } if name == agent::USER_COMMAND_TOOL => {}
             agent::Event::Message { text } => {
                 if self.stream.is_empty() {
                     self.stream.push(text);
@@ -132,7 +145,9 @@ impl ScreenState {
                 )));
             }
             agent::Event::ToolResult { ok: true, name, .. } if events::is_quiet(name) => {}
-            agent::Event::ToolResult { output, ok, .. } => self.show_output(output, *ok),
+            agent::Event::ToolResult { output, ok, name, .. } => {
+                self.show_output(output, *ok, name == agent::USER_COMMAND_TOOL)
+            }
             agent::Event::Retry { .. } => {
                 self.end_stream();
                 self.show_as_progress(&Event::Agent(event.clone()));
@@ -162,9 +177,9 @@ impl ScreenState {
 
     /// Shows a tool's output. A short error is shown in full, and other lines are clipped to the
     /// width.
-    fn show_output(&mut self, output: &str, ok: bool) {
+    fn show_output(&mut self, output: &str, ok: bool, is_users: bool) {
         let (width, _) = region::size();
-        let (lines, mut is_folded) = transcript::folded(output, ok);
+        let (lines, mut is_folded) = transcript::folded(output, ok, is_users);
         if !ok && lines.len() <= 2 && output.len() < 1000 {
             return self.print(lines);
         }

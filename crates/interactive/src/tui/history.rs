@@ -1,5 +1,6 @@
 //! The user's earlier input in this project, stored as one JSON string on each line.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -42,6 +43,13 @@ impl InputHistory {
     pub fn later(&mut self) -> Option<&str> {
         self.steps_back = self.steps_back.checked_sub(1)?;
         Some(self.entries.get(self.entries.len() - self.steps_back).unwrap_or(&self.draft))
+    }
+
+    /// The entries that contain `query` in any letter case, newest first, each only once.
+    pub fn matching<'h>(&'h self, query: &str) -> impl Iterator<Item = &'h str> + use<'h> {
+        let (query, mut seen) = (query.to_lowercase(), HashSet::new());
+        let entries = self.entries.iter().rev().map(String::as_str);
+        entries.filter(move |entry| entry.to_lowercase().contains(&query) && seen.insert(*entry))
     }
 
     pub fn leave(&mut self) {

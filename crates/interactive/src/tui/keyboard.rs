@@ -8,11 +8,14 @@ use signal_hook::consts::SIGTSTP;
 
 use super::dialog::DialogAnswer;
 use super::editor::LineEditor;
+use super::history_search::{HistorySearch, SearchEnd};
 use super::state::ScreenState;
 
 pub const KEYS: &str = "\
 Enter sends. Alt-Enter, Ctrl-J, or \\ before Enter starts a new line.
-Up and Down go through the history. @ completes a file, and Tab takes it.
+Up and Down go through the history, and Ctrl-R searches it.
+@ completes a file, and Tab takes it. An image that you name is sent along.
+!COMMAND runs a command, and the model sees its output.
 Esc interrupts. What you send during a turn steers it.
 Shift-Tab changes the mode. Ctrl-O unfolds. Ctrl-D quits.";
 
@@ -23,17 +26,19 @@ impl ScreenState {
     pub fn paste(&mut self, text: &str) {
         let is_asking = self.is_asking();
         match &mut self.dialog {
-            _ if self.editor.text.len() + text.len() > MAX_INPUT_BYTES => {
+            _ if self.pastes.expanded(&self.editor.text).len() + text.len() > MAX_INPUT_BYTES => {
                 self.hint = Some("Not pasted: the limit is 1 MiB. Name a file instead");
             }
             Some(dialog) if is_asking => dialog.paste(text),
-            _ => self.editor.insert(text),
+            _ if let Some(search) = &mut self.search => search.query.insert(text),
+            _ => self.editor.insert(&self.pastes.add(text)),
         }
     }
 
     pub fn key(&mut self, key: KeyEvent) {
         let was_warned = self.hint.take() == Some(AGAIN);
         match (key.code, key.modifiers == KeyModifiers::CONTROL) {
+            _ if self.search.is_some() => self.search_key(key),
             (KeyCode::Char('c'), true) => self.control_c(was_warned),
             (KeyCode::Char('z'), true) => self.suspend(),
             (KeyCode::Char('o'), true) => self.print(self.folded.clone()),
@@ -49,6 +54,10 @@ impl ScreenState {
                 answer.into_iter().for_each(|answer| self.close_dialog(answer));
             }
             (KeyCode::Char('d'), true) if self.editor.text.is_empty() => self.quit(exit::SUCCESS),
+            (KeyCode::Char('r'), true) => {
+                self.completion.close();
+                self.search = Some(HistorySearch::default());
+            }
             _ => self.edit(key),
         }
     }
@@ -95,6 +104,17 @@ impl ScreenState {
         }
     }
 
+    fn search_key(&mut self, key: KeyEvent) {
+        self.last_typed = Some(Instant::now());
+        let Some(end) = self.search.as_mut().and_then(|it| it.key(key, &self.history)) else {
+            return;
+        };
+        self.search = None;
+        if let SearchEnd::Taken(entry) = end {
+            self.editor = LineEditor::with_text(&self.pastes.folded(&entry));
+        }
+    }
+
     fn edit(&mut self, key: KeyEvent) {
         self.last_typed = Some(Instant::now());
         let is_enter = key.code == KeyCode::Enter && key.modifiers.is_empty();
@@ -106,6 +126,11 @@ impl ScreenState {
                 self.completion.accept(&mut self.editor);
             }
             _ if is_enter => self.enter(),
+            KeyCode::Backspace
+                if let Some(label) = self.pastes.label_ending(self.editor.before()) =>
+            {
+                self.editor.delete_back(label.len());
+            }
             _ if self.editor.key(key) => self.completion.follow(&self.editor),
             KeyCode::Up => self.recall(true),
             KeyCode::Down => self.recall(false),
@@ -115,7 +140,8 @@ impl ScreenState {
 
     fn enter(&mut self) {
         if !self.editor.continue_line() && !self.editor.text.trim().is_empty() {
-            let line = std::mem::take(&mut self.editor).text.trim().to_owned();
+            let line =
+                self.pastes.expanded(&std::mem::take(&mut self.editor).text).trim().to_owned();
             self.history.add(&line);
             self.queue.push_back(line);
         }
@@ -125,7 +151,7 @@ impl ScreenState {
         let entry =
             if is_earlier { self.history.earlier(&self.editor.text) } else { self.history.later() };
         if let Some(entry) = entry {
-            self.editor = LineEditor::with_text(entry);
+            self.editor = LineEditor::with_text(&self.pastes.folded(entry));
         }
     }
 }

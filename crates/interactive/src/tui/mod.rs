@@ -8,9 +8,11 @@ mod dialog;
 mod editor;
 mod frontend;
 mod history;
+mod history_search;
 mod keyboard;
 mod line;
 mod markdown;
+mod pastes;
 mod region;
 mod state;
 mod status_line;
@@ -87,7 +89,7 @@ impl Screen {
     pub fn next_line(&self) -> std::result::Result<String, u8> {
         let mut state = self.wait_until(|state| !state.queue.is_empty());
         let line = state.queue.pop_front().filter(|_| state.exit.is_none());
-        line.iter().for_each(|line| state.print(transcript::user_message(line)));
+        line.iter().for_each(|line| state.echo(line));
         line.ok_or(state.exit.unwrap_or_default())
     }
 
@@ -99,11 +101,12 @@ impl Screen {
         self.state().work = Some(RunningTurn { cancel: cancel.clone(), activity, started });
         let result = work(&cancel);
         let mut state = self.state();
-        state.work = None;
+        (state.work, state.running_output) = (None, Vec::new());
         if cancel.is_cancelled() && !state.queue.is_empty() {
             let mut unsent: Vec<_> = state.queue.drain(..).collect();
             unsent.push(std::mem::take(&mut state.editor.text));
-            state.editor = LineEditor::with_text(unsent.join("\n").trim_end());
+            state.editor =
+                LineEditor::with_text(&state.pastes.folded(unsent.join("\n").trim_end()));
         }
         state.end_stream();
         result

@@ -12,6 +12,8 @@ use super::line::{StyledLine, dim, plain};
 /// Of a long output, the first and last lines are shown.
 const HEAD: usize = 2;
 const TAIL: usize = 3;
+/// The user asked to see their own command's output, so more of it is shown.
+const OWN_HEAD: usize = 30;
 const DIFF_LINES: usize = 80;
 const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 const INDENT: &str = "  ";
@@ -36,19 +38,40 @@ pub fn call(verb: &str, summary: &str) -> StyledLine {
     StyledLine::new(plain().blue().bold(), &format!("• {verb} ")).hanging().and(plain(), summary)
 }
 
+pub fn reasoning(text: &str) -> Vec<StyledLine> {
+    let line = |text: &str| StyledLine::new(dim(), "  ┊ ").hanging().and(dim().italic(), text);
+    text.lines().filter(|it| !it.trim().is_empty()).map(line).collect()
+}
+
+/// The last lines of a running command's output, of `lines` in all.
+pub fn running(tail: &str, lines: usize) -> Vec<StyledLine> {
+    let earlier = lines.saturating_sub(tail.lines().count());
+    let fold = (earlier > 0).then(|| format!("… {earlier} earlier lines"));
+    fold.as_deref().into_iter().chain(tail.lines()).map(|text| output_line(dim(), text)).collect()
+}
+
 /// Shortens a tool's output to its first and last lines. The flag says whether any were left out.
-pub fn folded(output: &str, ok: bool) -> (Vec<StyledLine>, bool) {
-    let output = text::inert(output.strip_suffix("[exit 0]").unwrap_or(output));
-    let all: Vec<_> = output.trim_end().lines().collect();
-    let style = if ok { dim() } else { plain().red() };
-    let line = |text: &&str| StyledLine::new(dim(), "  │ ").hanging().and(style.clone(), text);
-    if all.len() <= HEAD + TAIL + 1 {
+pub fn folded(output: &str, ok: bool, is_users: bool) -> (Vec<StyledLine>, bool) {
+    // A progress bar redraws its line after a carriage return.
+    let lines = output.strip_suffix("[exit 0]").unwrap_or(output).trim_end().lines();
+    let all: Vec<_> =
+        lines.filter_map(|line| line.trim_end_matches('\r').rsplit('\r').next()).collect();
+    let (style, head) = match (ok, is_users) {
+        (_, true) => (plain(), OWN_HEAD),
+        (true, _) => (dim(), HEAD),
+        (false, _) => (plain().red(), HEAD),
+    };
+    let line = |text: &&str| output_line(style.clone(), text);
+    if all.len() <= head + TAIL + 1 {
         return (all.iter().map(line).collect(), false);
     }
-    let fold =
-        StyledLine::new(dim(), &format!("  │ … {} more lines (Ctrl-O)", all.len() - HEAD - TAIL));
-    let (head, tail) = (all[..HEAD].iter().map(line), all[all.len() - TAIL..].iter().map(line));
+    let fold = output_line(dim(), &format!("… {} more lines (Ctrl-O)", all.len() - head - TAIL));
+    let (head, tail) = (all[..head].iter().map(line), all[all.len() - TAIL..].iter().map(line));
     (head.chain([fold]).chain(tail).collect(), true)
+}
+
+fn output_line(style: Style, text: &str) -> StyledLine {
+    StyledLine::new(dim(), "  │ ").hanging().and(style, text)
 }
 
 pub fn edit(old: &str, new: &str) -> Vec<StyledLine> {

@@ -39,7 +39,9 @@ impl ToolCallBuilder {
         let function = fragment.function.unwrap_or_default();
         let name = function.name.unwrap_or_default();
 
-        let position = self.continued_by(fragment.index, &id, &name).unwrap_or(self.0.len());
+        let arguments = function.arguments.map(arguments_text).unwrap_or_default();
+        let position =
+            self.continued_by(fragment.index, &id, &name, &arguments).unwrap_or(self.0.len());
         if position == self.0.len() {
             let call = ToolCall { id, ..ToolCall::default() };
             push_part(
@@ -52,7 +54,7 @@ impl ToolCallBuilder {
         if call.name != name {
             call.name.push_str(&name);
         }
-        call.arguments.extend(function.arguments.map(arguments_text));
+        call.arguments.push_str(&arguments);
         if let Some(extra) = fragment.extra_content {
             *signature = extra;
         }
@@ -61,15 +63,21 @@ impl ToolCallBuilder {
 
     /// The position of the call that a fragment continues, or `None` if it starts a new call. The
     /// index alone is not enough, since some servers omit it or send 0 for every call.
-    fn continued_by(&self, index: Option<u64>, id: &str, name: &str) -> Option<usize> {
+    fn continued_by(
+        &self,
+        index: Option<u64>,
+        id: &str,
+        name: &str,
+        arguments: &str,
+    ) -> Option<usize> {
         let position =
             self.0.iter().rposition(|PartialCall { index: opened_as, call, .. }| {
                 (index.is_none() || index == *opened_as) && (id.is_empty() || id == call.id)
             })?;
         let call = &self.0[position].call;
-        // If a fragment has a name but no id, and the last call is already complete, it starts a
-        // new call.
-        let opens_next = id.is_empty()
+        // If the last call is already complete, a fragment with a name starts a new one. One that
+        // repeats the id must also open new arguments, since some servers repeat both throughout.
+        let opens_next = (id.is_empty() || arguments.trim_start().starts_with('{'))
             && !name.is_empty()
             && !call.name.is_empty()
             && serde_json::from_str::<IgnoredAny>(&call.arguments).is_ok();

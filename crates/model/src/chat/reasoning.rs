@@ -20,6 +20,18 @@ pub(super) struct ReasoningFragment {
 }
 
 impl ReasoningFragment {
+    /// The reasoning for a person to read. A server may send the same text in several fields.
+    pub fn text(&self) -> String {
+        let details = self.reasoning_details.iter().flatten();
+        let details =
+            details.flat_map(|piece| STREAMED_FIELDS.map(|field| piece.get(field)?.as_str()));
+        let plain = [&self.reasoning_content, &self.reasoning]
+            .into_iter()
+            .flatten()
+            .find(|it| !it.is_empty());
+        plain.cloned().unwrap_or_else(|| details.flatten().collect())
+    }
+
     pub fn add_to(self, fields: &mut Object) -> Result<(), AttemptError> {
         let texts = [("reasoning_content", self.reasoning_content), ("reasoning", self.reasoning)];
         for (field, text) in texts {

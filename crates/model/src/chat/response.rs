@@ -5,12 +5,13 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::calls::{self, ToolCallBuilder};
+use super::content::Content;
 use super::{SIGNATURES, reasoning};
 use crate::attempt_error::AttemptError;
 use crate::conversation::Reasoning;
 use crate::decoder::{parse_document, parse_event};
-use crate::format::{OnText, ReplyBuilder};
-use crate::{ModelReply, Usage};
+use crate::format::{OnProgress, ReplyBuilder};
+use crate::{ModelReply, ReplyProgress, Usage};
 
 // Servers differ on whether an empty field is absent or null, so every field is an `Option`.
 #[derive(Deserialize)]
@@ -30,7 +31,8 @@ struct Choice {
 
 #[derive(Deserialize)]
 struct Delta {
-    content: Option<String>,
+    content: Option<Content>,
+    refusal: Option<Content>,
     tool_calls: Option<Vec<calls::CallFragment>>,
     #[serde(flatten)]
     reasoning: reasoning::ReasoningFragment,
@@ -64,16 +66,16 @@ pub(crate) struct ChatReplyBuilder {
 }
 
 impl ReplyBuilder for ChatReplyBuilder {
-    fn add_event(&mut self, data: &str, on_text: OnText) -> Result<(), AttemptError> {
+    fn add_event(&mut self, data: &str, on_progress: OnProgress) -> Result<(), AttemptError> {
         if data.trim() == "[DONE]" {
             self.closed = true;
             return Ok(());
         }
-        self.add(parse_event(data)?, on_text)
+        self.add(parse_event(data)?, on_progress)
     }
 
-    fn add_document(&mut self, body: &str, on_text: OnText) -> Result<(), AttemptError> {
-        self.add(parse_document(body)?, on_text)?;
+    fn add_document(&mut self, body: &str, on_progress: OnProgress) -> Result<(), AttemptError> {
+        self.add(parse_document(body)?, on_progress)?;
         self.closed = true;
         if self.has_choice { Ok(()) } else { Err(AttemptError::WrongFormat(body.to_owned())) }
     }
@@ -108,8 +110,14 @@ impl ReplyBuilder for ChatReplyBuilder {
             Some(reason @ ("error" | "insufficient_system_resource")) => {
                 return Err(AttemptError::broken_off(reason));
             }
-            Some("content_filter") => return Err(AttemptError::filtered()),
-            reason => reason == Some("length"),
+            // Gemini drops a call that its model wrote wrongly. Another try usually succeeds.
+            Some(reason) if reason.to_uppercase().contains("MALFORMED_FUNCTION_CALL") => {
+                return Err(AttemptError::broken_off(reason));
+            }
+            Some(reason) if reason.starts_with("content_filter") => {
+                return Err(AttemptError::filtered());
+            }
+            reason => matches!(reason, Some("length" | "model_length")),
         };
         let (calls, signatures) = self.calls.finish();
         if !signatures.iter().all(Value::is_null) {
@@ -121,7 +129,7 @@ impl ReplyBuilder for ChatReplyBuilder {
 }
 
 impl ChatReplyBuilder {
-    fn add(&mut self, chunk: Chunk, on_text: OnText) -> Result<(), AttemptError> {
+    fn add(&mut self, chunk: Chunk, on_progress: OnProgress) -> Result<(), AttemptError> {
         self.counts = chunk.usage.or(self.counts.take());
         let choice = chunk.choices.into_iter().flatten().next();
         if let Some(error) = chunk.error.as_ref().or_else(|| choice.as_ref()?.error.as_ref()) {
@@ -133,9 +141,9 @@ impl ChatReplyBuilder {
             self.finish_reason = Some(reason);
         }
         let Some(delta) = choice.delta.or(choice.message) else { return Ok(()) };
-        if let Some(text) = delta.content {
-            on_text(&text);
-            self.text.push_str(&text);
+        on_progress(ReplyProgress::Reasoning(&delta.reasoning.text()));
+        for content in [delta.content, delta.refusal].into_iter().flatten() {
+            content.add_to(&mut self.text, &mut self.reasoning, on_progress);
         }
         for fragment in delta.tool_calls.into_iter().flatten() {
             self.calls.add(fragment)?;

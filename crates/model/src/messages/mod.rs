@@ -7,8 +7,10 @@
 mod call_ids;
 mod request;
 mod response;
+mod thinking;
 
 pub(crate) use request::body;
 pub(crate) use response::MessagesReplyBuilder;
+pub(crate) use thinking::thinking_budget;
 
 pub(crate) const VERSION: &str = "2023-06-01";

@@ -1,13 +1,16 @@
 //! Serializes a conversation as the body of a Messages request.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::call_ids::CallIds;
+use super::thinking;
 use crate::format::RequestParts;
 use crate::prefix::with_prefix_unchanged;
-use crate::{Message, ModelReply, ToolCall, ToolDefinition};
+use crate::{Image, Message, ModelReply, ToolCall, ToolDefinition};
 
 #[derive(Serialize)]
 struct Body<'a> {
@@ -18,7 +21,8 @@ struct Body<'a> {
     effort: Option<Value>,
     /// A top-level cache breakpoint. The server applies it to the last block, so earlier messages
     /// need not change between requests.
-    cache_control: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache_control: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -50,28 +54,42 @@ enum Block<'a> {
         content: &'a str,
         is_error: bool,
     },
+    Image {
+        source: ImageSource<'a>,
+    },
     #[serde(untagged)]
-    Verbatim(&'a Value),
+    Verbatim(Cow<'a, Value>),
+}
+
+#[derive(Serialize)]
+struct ImageSource<'a> {
+    r#type: &'static str,
+    media_type: &'a str,
+    data: &'a str,
 }
 
 pub(crate) fn body(request: &RequestParts) -> serde_json::Result<String> {
     let RequestParts { endpoint, conversation, max_output_tokens } = request;
     let breakpoint = json!({"type": "ephemeral"});
-    let system = &conversation.system;
+    let (system, is_on_block) = (&conversation.system, endpoint.quirks.needs_block_breakpoint);
+    let mut messages = wire_messages(request);
+    if is_on_block && let Some(last) = messages.last_mut().and_then(|it| it.content.last_mut()) {
+        let mut marked = serde_json::to_value(&*last)?;
+        marked["cache_control"] = breakpoint.clone();
+        *last = Block::Verbatim(Cow::Owned(marked));
+    }
     serde_json::to_string(&Body {
         model: &endpoint.model,
         stream: true,
         max_tokens: *max_output_tokens,
-        effort: endpoint.effort.as_ref().map(
-            |effort| json!({"thinking": {"type": "adaptive"}, "output_config": {"effort": effort}}),
-        ),
+        effort: thinking::fields(request),
         tools: conversation.tools.iter().map(tool).collect(),
         // A second breakpoint caches the system prompt, which survives compaction and is shared by
         // every agent of a run.
         system: (!system.trim().is_empty())
             .then(|| json!([{"type": "text", "text": system, "cache_control": breakpoint}])),
-        cache_control: breakpoint,
-        messages: wire_messages(request),
+        cache_control: (!is_on_block).then_some(breakpoint),
+        messages,
     })
 }
 
@@ -87,6 +105,10 @@ fn wire_messages<'a>(request: &RequestParts<'a>) -> Vec<WireMessage<'a>> {
     {
         let (role, mut content) = match message {
             Message::User { text } => ("user", vec![Block::Text { text }]),
+            Message::Image(Image { media_type, data, .. }) => (
+                "user",
+                vec![Block::Image { source: ImageSource { r#type: "base64", media_type, data } }],
+            ),
             Message::Assistant(reply) => {
                 ("assistant", blocks(reply, prefix_is_unchanged, &mut ids))
             }
@@ -124,7 +146,7 @@ fn blocks<'a>(
         .filter_map(|part| match part["type"].as_str()? {
             "tool_use" => calls.next(),
             "text" => Some(Block::Text { text: part["text"].as_str()? }),
-            _ => Some(Block::Verbatim(part)),
+            _ => Some(Block::Verbatim(Cow::Borrowed(part))),
         })
         .collect();
     if kept.is_empty() {

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use crate::attempt_error::AttemptError;
 use crate::conversation::Reasoning;
 use crate::decoder::{arguments_text, parse_document, parse_event, push_part};
-use crate::format::{OnText, ReplyBuilder};
-use crate::{ModelReply, ToolCall, Usage};
+use crate::format::{OnProgress, ReplyBuilder};
+use crate::{ModelReply, ReplyProgress, ToolCall, Usage};
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -41,6 +41,8 @@ enum Event {
 struct Message {
     content: Option<Vec<Block>>,
     stop_reason: Option<String>,
+    #[serde(default)]
+    stop_details: Value,
     usage: Option<TokenCounts>,
 }
 
@@ -103,17 +105,19 @@ pub(crate) struct MessagesReplyBuilder {
     blocks: Vec<(Option<u64>, Block)>,
     counts: Option<TokenCounts>,
     stop_reason: Option<String>,
+    /// The explanation and the category of a refusal.
+    stop_details: Value,
     closed: bool,
 }
 
 impl ReplyBuilder for MessagesReplyBuilder {
-    fn add_event(&mut self, data: &str, on_text: OnText) -> Result<(), AttemptError> {
-        self.add(parse_event(data)?, on_text)
+    fn add_event(&mut self, data: &str, on_progress: OnProgress) -> Result<(), AttemptError> {
+        self.add(parse_event(data)?, on_progress)
     }
 
-    fn add_document(&mut self, body: &str, on_text: OnText) -> Result<(), AttemptError> {
+    fn add_document(&mut self, body: &str, on_progress: OnProgress) -> Result<(), AttemptError> {
         match parse_document(body)? {
-            event @ (Event::Message(_) | Event::Error { .. }) => self.add(event, on_text),
+            event @ (Event::Message(_) | Event::Error { .. }) => self.add(event, on_progress),
             _ => Err(AttemptError::WrongFormat(body.to_owned())),
         }
     }
@@ -143,7 +147,7 @@ impl ReplyBuilder for MessagesReplyBuilder {
     fn finish(self: Box<Self>) -> Result<ModelReply, AttemptError> {
         let truncated = match self.stop_reason.as_deref() {
             None => return Err(AttemptError::ended_early()),
-            Some("refusal") => return Err(AttemptError::filtered()),
+            Some("refusal") => return Err(refusal(&self.stop_details)),
             Some(reason @ "schema_enforcement_failed") => {
                 return Err(AttemptError::broken_off(reason));
             }
@@ -161,7 +165,7 @@ impl ReplyBuilder for MessagesReplyBuilder {
 }
 
 impl MessagesReplyBuilder {
-    fn add(&mut self, event: Event, on_text: OnText) -> Result<(), AttemptError> {
+    fn add(&mut self, event: Event, on_progress: OnProgress) -> Result<(), AttemptError> {
         match event {
             // Reject a second message: if a gateway restarts the stream, each call would otherwise
             // run twice.
@@ -170,21 +174,23 @@ impl MessagesReplyBuilder {
             }
             Event::MessageStart { message } | Event::Message(message) => {
                 for block in message.content.into_iter().flatten() {
-                    self.open(None, block, on_text)?;
+                    self.open(None, block, on_progress)?;
                 }
-                self.update(message.stop_reason, message.usage);
+                self.update(message.stop_reason, message.stop_details, message.usage);
             }
             Event::ContentBlockStart { index, content_block } => {
-                self.open(index, content_block, on_text)?
+                self.open(index, content_block, on_progress)?
             }
             Event::ContentBlockDelta { index, delta } => {
                 let mut blocks = self.blocks.iter_mut().rev();
                 let found = blocks.find(|(opened_as, _)| index.is_none() || index == *opened_as);
                 let (_, block) =
                     found.ok_or_else(|| AttemptError::garbled("a delta has no block"))?;
-                block.extend(delta, on_text)?;
+                block.extend(delta, on_progress)?;
             }
-            Event::MessageDelta { delta, usage } => self.update(delta.stop_reason, usage),
+            Event::MessageDelta { delta, usage } => {
+                self.update(delta.stop_reason, delta.stop_details, usage)
+            }
             Event::MessageStop => self.closed = true,
             Event::Error { error } => return Err(AttemptError::from_event(&error)),
             Event::Other => {}
@@ -196,15 +202,25 @@ impl MessagesReplyBuilder {
         &mut self,
         index: Option<u64>,
         block: Block,
-        on_text: OnText,
+        on_progress: OnProgress,
     ) -> Result<(), AttemptError> {
-        if let Block::Text { text } = &block {
-            on_text(text);
+        match &block {
+            Block::Text { text } => on_progress(ReplyProgress::Text(text)),
+            Block::Thinking { thinking, .. } => on_progress(ReplyProgress::Reasoning(thinking)),
+            _ => {}
         }
         push_part(&mut self.blocks, (index, block))
     }
 
-    fn update(&mut self, stop_reason: Option<String>, counts: Option<TokenCounts>) {
+    fn update(
+        &mut self,
+        stop_reason: Option<String>,
+        stop_details: Value,
+        counts: Option<TokenCounts>,
+    ) {
+        if stop_reason.is_some() {
+            self.stop_details = stop_details;
+        }
         self.stop_reason = stop_reason.or(self.stop_reason.take());
         let Some(new) = counts else { return };
         let old = self.counts.unwrap_or_default();
@@ -219,14 +235,25 @@ impl MessagesReplyBuilder {
     }
 }
 
+fn refusal(details: &Value) -> AttemptError {
+    match (details["explanation"].as_str(), details["category"].as_str()) {
+        (Some(explanation), _) => AttemptError::Declined(explanation.into()),
+        (None, Some(category)) => {
+            AttemptError::Declined(format!("the request falls under its `{category}` policy"))
+        }
+        (None, None) => AttemptError::filtered(),
+    }
+}
+
 impl Block {
-    fn extend(&mut self, delta: Delta, on_text: OnText) -> Result<(), AttemptError> {
+    fn extend(&mut self, delta: Delta, on_progress: OnProgress) -> Result<(), AttemptError> {
         match (self, delta) {
             (Block::Text { text }, Delta::Text { text: more }) => {
-                on_text(&more);
+                on_progress(ReplyProgress::Text(&more));
                 text.push_str(&more);
             }
             (Block::Thinking { thinking, .. }, Delta::Thinking { thinking: more }) => {
+                on_progress(ReplyProgress::Reasoning(&more));
                 thinking.push_str(&more)
             }
             (Block::Thinking { signature, .. }, Delta::Signature { signature: whole }) => {

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::catalogue::ReasoningControl;
+use crate::endpoint::Endpoint;
 use crate::format::RequestParts;
 use crate::prefix::PrefixHash;
 use crate::{Message, ModelReply, ToolCall, ToolDefinition};
@@ -36,6 +38,7 @@ struct Body<'a> {
 enum BorrowedJson<'a> {
     Text(&'a str),
     Kept(&'a Value),
+    Owned(Value),
     Object(BTreeMap<&'a str, BorrowedJson<'a>>),
 }
 
@@ -47,7 +50,7 @@ pub(crate) fn body(request: &RequestParts) -> serde_json::Result<String> {
         store: false,
         include: ["reasoning.encrypted_content"],
         max_output_tokens: *max_output_tokens,
-        reasoning: endpoint.effort.as_ref().map(|effort| json!({"effort": effort})),
+        reasoning: reasoning(endpoint),
         prompt_cache_key: format!(
             "proofmark-{:016x}",
             PrefixHash::start(conversation).fingerprint()
@@ -56,6 +59,15 @@ pub(crate) fn body(request: &RequestParts) -> serde_json::Result<String> {
         instructions: &conversation.system,
         input: conversation.messages.iter().flat_map(|each| items(each, &endpoint.name)).collect(),
     })
+}
+
+fn reasoning(endpoint: &Endpoint) -> Option<Value> {
+    // A summary is asked for only on demand, since OpenAI refuses one to an unverified organisation.
+    let wants_summary = endpoint.shows_reasoning && endpoint.reasoning != ReasoningControl::None;
+    let fields =
+        [("effort", endpoint.effort.as_deref()), ("summary", wants_summary.then_some("auto"))];
+    let fields: BTreeMap<_, _> = fields.into_iter().filter(|(_, value)| value.is_some()).collect();
+    (!fields.is_empty()).then(|| json!(fields))
 }
 
 fn tool(tool: &ToolDefinition) -> Value {
@@ -72,6 +84,11 @@ fn tool(tool: &ToolDefinition) -> Value {
 fn items<'a>(message: &'a Message, model: &str) -> Vec<BorrowedJson<'a>> {
     match message {
         Message::User { text } => vec![item(None, [("role", "user"), ("content", text)])],
+        Message::Image(image) => {
+            let part =
+                json!({"type": "input_image", "image_url": image.data_url(), "detail": "auto"});
+            vec![BorrowedJson::Owned(json!({"role": "user", "content": [part]}))]
+        }
         Message::Assistant(reply) => assistant(reply, reply.reasoning.parts_for(model)),
         Message::ToolResult { call_id, output, .. } => {
             let kind = ("type", "function_call_output");

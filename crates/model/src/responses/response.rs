@@ -6,8 +6,8 @@ use serde_json::{Map, Value};
 use crate::attempt_error::AttemptError;
 use crate::conversation::Reasoning;
 use crate::decoder::{arguments_text, parse_document, parse_event, push_part};
-use crate::format::{OnText, ReplyBuilder};
-use crate::{ModelReply, ToolCall, Usage};
+use crate::format::{OnProgress, ReplyBuilder};
+use crate::{ModelReply, ReplyProgress, ToolCall, Usage};
 
 type Item = Map<String, Value>;
 
@@ -20,6 +20,13 @@ enum Event {
     Created,
     #[serde(rename = "response.output_text.delta", alias = "response.refusal.delta")]
     Text { delta: String },
+    #[serde(
+        rename = "response.reasoning_summary_text.delta",
+        alias = "response.reasoning_text.delta"
+    )]
+    Reasoning { delta: String },
+    #[serde(rename = "response.reasoning_summary_text.done")]
+    SummaryDone,
     #[serde(rename = "response.output_item.done")]
     Done { item: Item },
     #[serde(rename = "response.completed")]
@@ -66,14 +73,16 @@ pub(crate) struct ResponsesReplyBuilder {
 }
 
 impl ReplyBuilder for ResponsesReplyBuilder {
-    fn add_event(&mut self, data: &str, on_text: OnText) -> Result<(), AttemptError> {
+    fn add_event(&mut self, data: &str, on_progress: OnProgress) -> Result<(), AttemptError> {
         match parse_event(data)? {
             // Reject a second response: if a gateway restarts the stream, each call would otherwise
             // run twice.
             Event::Created if !self.items.is_empty() => {
                 return Err(AttemptError::garbled("a second response began"));
             }
-            Event::Text { delta } => on_text(&delta),
+            Event::Text { delta } => on_progress(ReplyProgress::Text(&delta)),
+            Event::Reasoning { delta } => on_progress(ReplyProgress::Reasoning(&delta)),
+            Event::SummaryDone => on_progress(ReplyProgress::Reasoning("\n")),
             Event::Done { item } => self.add_item(item)?,
             Event::Completed { response } => self.close(response, "completed")?,
             Event::Incomplete { response } => self.close(response, "incomplete")?,
@@ -86,14 +95,14 @@ impl ReplyBuilder for ResponsesReplyBuilder {
         Ok(())
     }
 
-    fn add_document(&mut self, body: &str, on_text: OnText) -> Result<(), AttemptError> {
+    fn add_document(&mut self, body: &str, on_progress: OnProgress) -> Result<(), AttemptError> {
         let mut response: Response = parse_document(body)?;
         if response.output.is_none() && response.error.is_none() {
             return Err(AttemptError::WrongFormat(body.to_owned()));
         }
         let status = response.status.take();
         self.close(response, status.as_deref().unwrap_or("completed"))?;
-        self.items.iter().flat_map(texts).for_each(on_text);
+        self.items.iter().flat_map(texts).map(ReplyProgress::Text).for_each(on_progress);
         Ok(())
     }
 
@@ -136,7 +145,9 @@ impl ResponsesReplyBuilder {
     fn add_item(&mut self, item: Item) -> Result<(), AttemptError> {
         let has_id = item.contains_key("id") || item.contains_key("call_id");
         let is_same = |seen: &Item| {
-            ["type", "id", "call_id"].iter().all(|field| seen.get(*field) == item.get(*field))
+            ["type", "id", "call_id", "name", "arguments"]
+                .iter()
+                .all(|field| seen.get(*field) == item.get(*field))
         };
         if has_id && self.items.iter().any(is_same) {
             return Ok(());

@@ -97,6 +97,13 @@ fn item_events(item: &Value, reply: &ReplyContent) -> Vec<Value> {
                 "logprobs": [],
             })
         }));
+    } else if item["type"] == "reasoning" {
+        filling.push(json!({
+            "type": "response.reasoning_summary_text.delta",
+            "item_id": id,
+            "summary_index": 0,
+            "delta": item["summary"][0]["text"],
+        }));
     } else if item["type"] == "function_call" {
         opened["arguments"] = "".into();
         filling.push(json!({

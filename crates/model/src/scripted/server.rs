@@ -1,13 +1,13 @@
 //! The scripted server, which listens on loopback and records each request that it answers.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::reply::{Reply, RequestInfo};
 use crate::WireFormat;
@@ -27,6 +27,10 @@ struct ServerState {
     /// The body of each request. For a long conversation, bytes take far less memory than parsed
     /// JSON.
     requests: Mutex<Vec<Vec<u8>>>,
+    /// The request line and the headers of each request, in lower case.
+    heads: Mutex<Vec<String>>,
+    /// The answer to every call of Ollama's own API.
+    ollama_answer: OnceLock<Value>,
     dropped: AtomicBool,
 }
 
@@ -60,6 +64,18 @@ impl Server {
         format!("http://{}/v1", self.address)
     }
 
+    /// Makes the server say, as Ollama does, that it runs `model` with a window of `tokens`.
+    pub fn with_ollama_window(self, model: &str, tokens: u32) -> Self {
+        let running = json!({"models": [{"name": model, "context_length": tokens}]});
+        self.state.ollama_answer.get_or_init(|| running);
+        self
+    }
+
+    /// The request line and the headers of every request so far, in lower case.
+    pub fn heads(&self) -> Vec<String> {
+        self.state.heads.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
     /// The body of every request so far, oldest first.
     pub fn requests(&self) -> Vec<Value> {
         self.state.requests().iter().flat_map(|body| serde_json::from_slice(body)).collect()
@@ -85,36 +101,36 @@ impl ServerState {
         script: &mut impl FnMut(&Value) -> Reply,
     ) -> io::Result<()> {
         connection.set_read_timeout(Some(READ_TIMEOUT))?;
-        let (format, body) = read_request(&connection)?;
+        let (head, body) = read_request(&connection)?;
+        let path = head.split([' ', '?']).nth(1).unwrap_or_default();
+        if path.starts_with("/api/") {
+            let answer = self.ollama_answer.get().unwrap_or(&Value::Null);
+            return write!(connection, "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n{answer}");
+        }
+        let format = match path.rsplit('/').next() {
+            Some(last) if last == "messages" || last.ends_with("rawpredict") => {
+                WireFormat::Messages
+            }
+            Some("responses") => WireFormat::Responses,
+            _ => WireFormat::Chat,
+        };
         let request = serde_json::from_slice(&body)?;
         let request_bytes = body.len();
+        self.heads.lock().unwrap_or_else(PoisonError::into_inner).push(head);
         self.requests().push(body);
         let step = self.requests().len();
         script(&request).send(&mut connection, &RequestInfo { format, step, request_bytes })
     }
 }
 
-fn read_request(connection: &TcpStream) -> io::Result<(WireFormat, Vec<u8>)> {
-    let mut reader = BufReader::new(connection);
-    let mut request_line = String::new();
-    reader.read_line(&mut request_line)?;
-    let path = request_line.split([' ', '?']).nth(1).unwrap_or_default();
-    let format = match path.rsplit('/').next() {
-        Some("messages") => WireFormat::Messages,
-        Some("responses") => WireFormat::Responses,
-        _ => WireFormat::Chat,
-    };
-    let mut length = 0;
-    for line in reader.by_ref().lines() {
-        let line = line?.to_ascii_lowercase();
-        if line.is_empty() {
-            break;
-        }
-        if let Some(value) = line.strip_prefix("content-length:") {
-            length = value.trim().parse().map_err(io::Error::other)?;
-        }
-    }
+/// Returns the request's head in lower case, and its body.
+fn read_request(connection: &TcpStream) -> io::Result<(String, Vec<u8>)> {
+    let (mut reader, mut head) = (BufReader::new(connection), String::new());
+    while reader.read_line(&mut head)? > "\r\n".len() {}
+    let head = head.to_ascii_lowercase();
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length:"));
+    let length = length.map_or(Ok(0), |it| it.trim().parse()).map_err(io::Error::other)?;
     let mut body = Vec::new();
     reader.take(length).read_to_end(&mut body)?;
-    Ok((format, body))
+    Ok((head, body))
 }

@@ -21,7 +21,7 @@ pub fn settings(model: &str, base_url: String) -> ModelSettings {
 }
 
 pub fn with_keys(name: &str) -> Option<String> {
-    name.ends_with("_API_KEY").then(|| KEY.into())
+    (name.ends_with("_API_KEY") || name == "AWS_BEARER_TOKEN_BEDROCK").then(|| KEY.into())
 }
 
 pub fn client(model: &str, base_url: String) -> Client {
@@ -46,6 +46,7 @@ pub fn ask(client: &Client, conversation: &Conversation) -> AskResult {
     let (streamed, retries) = (RefCell::new(String::new()), RefCell::new(Vec::new()));
     let result = client.complete(conversation, &|| false, &|progress| match progress {
         ReplyProgress::Text(text) => streamed.borrow_mut().push_str(text),
+        ReplyProgress::Reasoning(_) => {}
         ReplyProgress::Retry { reason, .. } => retries.borrow_mut().push(reason.to_owned()),
     });
     AskResult { result, streamed: streamed.take(), retries: retries.take() }

@@ -116,7 +116,7 @@ fn an_overflow_is_known_by_its_text_under_any_status() {
 #[test]
 fn a_filtered_reply_is_an_error() {
     let error = fails_at_once(stream(&[partial_reply(), finish("content_filter")]));
-    assert!(matches!(error, Error::Refused { .. }), "{error}");
+    assert!(matches!(error, Error::Declined { .. }), "{error}");
 }
 
 #[test]

@@ -113,7 +113,7 @@ fn a_provider_from_config_has_its_own_format_key_and_window() {
     let server = RawServer::start(vec![RawResponse::Whole(refusal.into())]);
     let acme = ProviderConfig {
         wire_format: WireFormat::Messages,
-        base_url: server.base_url.replace("/v1", "/acme"),
+        base_url: Some(server.base_url.replace("/v1", "/acme")),
         key_variable: Some("ACME_API_KEY".into()),
         context_window: 8000.try_into().ok(),
         ..ProviderConfig::default()

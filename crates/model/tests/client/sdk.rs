@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use proofmark_model::scripted::{Reply, Server};
-use proofmark_model::{Client, Message, ModelSettings};
+use proofmark_model::{Client, Image, Message, ModelSettings};
 use serde_json::json;
 
 use crate::ask::*;
@@ -33,11 +33,17 @@ fn the_official_types_accept_every_request_and_event() {
     let server = Server::respond(move |_| reply.clone()).unwrap();
     // Each model is asked twice, so that its request holds both its own replies and the other
     // models'.
-    let (models, mut conversation) =
-        (["gemini/m", "anthropic/m", "openai/m"].repeat(2), question());
-    for model in models {
-        let settings =
-            ModelSettings { effort: Some("high".into()), ..settings(model, server.base_url()) };
+    let models = ["gemini/m", "anthropic/m", "anthropic/claude-haiku-4-5", "bedrock/m", "openai/m"];
+    let mut conversation = question();
+    conversation.messages.push(Message::Image(Image::new("a.png", b"\x89PNG").unwrap()));
+    for (model, shows_reasoning) in
+        [false, true].into_iter().flat_map(|it| models.map(|model| (model, it)))
+    {
+        let settings = ModelSettings {
+            effort: Some("high".into()),
+            shows_reasoning,
+            ..settings(model, server.base_url())
+        };
         let reply =
             ask(&Client::new(&settings, &with_keys).unwrap(), &conversation).result.unwrap();
         let call_id = reply.calls[0].id.clone();

@@ -32,7 +32,9 @@ def check(base_url: str, request: dict[str, Any]) -> None:
     request_type, event_type = FORMATS[path]
     unknown = request.keys() - request_type.__annotations__.keys()
     assert not unknown, f"{path} has no {unknown}"
-    requests = TypeAdapter(list[request_type], config=ConfigDict(arbitrary_types_allowed=True))  # type: ignore[valid-type]
+    # Chat-completions servers have fields of their own, such as Gemini's signatures.
+    config = ConfigDict(arbitrary_types_allowed=True, extra="ignore" if path == "chat/completions" else "forbid")
+    requests = TypeAdapter(list[request_type], config=config)  # type: ignore[valid-type]
     exhaust(requests.validate_python([request]))
 
     with urlopen(Request(f"{base_url}/{path}", json.dumps(request).encode())) as answer:

@@ -24,6 +24,7 @@ pub(super) const CLAUDE: AgentCli = AgentCli {
     profile: Some(".claude.json"),
     keys: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"],
     configured_keys: |_| Vec::new(),
+    check_login: |_| Ok(()),
     arguments,
     parse_line,
 };

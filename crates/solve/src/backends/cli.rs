@@ -25,7 +25,7 @@ pub(super) struct AgentCli {
     /// home.
     pub home: (&'static str, &'static str),
     /// The name of the login file in the CLI's home folder. `settings` names the other files to
-    /// copy.
+    /// copy, starting with the one that holds the settings proper.
     pub login: &'static str,
     pub settings: &'static [&'static str],
     pub login_format: LoginFormat,
@@ -35,6 +35,8 @@ pub(super) struct AgentCli {
     pub keys: &'static [&'static str],
     /// Returns the further key variables that the settings in a home folder name.
     pub configured_keys: fn(&Path) -> Vec<String>,
+    /// Fails if the login in a home folder is one that cannot be shared.
+    pub check_login: fn(&Path) -> crate::Result<()>,
     /// Returns the command-line arguments for one turn. The message goes to stdin.
     pub arguments: fn(&LaunchOptions) -> Vec<String>,
     /// Parses one line of the CLI's JSON output. The second argument is the session's earlier
@@ -122,6 +124,9 @@ impl CliTurn<'_> {
             Ok(())
         })?;
         match problem {
+            None if is_finished && !self.is_under_way.get() => Err(failure(
+                format!("it ended its turn without calling its model. {answer}").trim().into(),
+            )),
             None if is_finished && exit.success() => Ok(answer),
             problem => Err(failure(problem.unwrap_or_else(|| exit_message(exit, &errors)))),
         }

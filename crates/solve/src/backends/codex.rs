@@ -1,7 +1,7 @@
 //! Runs Codex with `codex exec --json`, and parses its JSON events.
 
-use std::fs;
 use std::path::Path;
+use std::{env, fs};
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use proofmark_agent::Event;
@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::cli::{AgentCli, CliOutput, LaunchOptions, count, text};
 use super::login::{LoginFormat, TokenAge};
+use crate::{Error, Result};
 
 pub(super) const CODEX: AgentCli = AgentCli {
     program: "codex",
@@ -25,6 +26,7 @@ pub(super) const CODEX: AgentCli = AgentCli {
     profile: None,
     keys: &["CODEX_API_KEY", "OPENAI_API_KEY"],
     configured_keys,
+    check_login,
     arguments,
     parse_line,
 };
@@ -42,9 +44,32 @@ fn age(login: &Value) -> TokenAge {
     }
 }
 
-fn configured_keys(home: &Path) -> Vec<String> {
+fn config(home: &Path) -> Value {
     let config = fs::read_to_string(home.join("config.toml")).unwrap_or_default();
-    let config: Value = toml::from_str(&config).unwrap_or_default();
+    toml::from_str(&config).unwrap_or_default()
+}
+
+/// Codex files a login in the keyring under the path of its home folder. Each role has a home of
+/// its own, and so would find none.
+fn check_login(home: &Path) -> Result<()> {
+    let config = config(home);
+    let is_in_keyring =
+        matches!(config["cli_auth_credentials_store"].as_str(), Some("keyring" | "auto"));
+    let provider = config["model_provider"].as_str().filter(|it| *it != "openai");
+    let needs_login =
+        provider.is_none_or(|it| config["model_providers"][it]["requires_openai_auth"] == true);
+    let has_key = env::var_os(CODEX.keys[0]).is_some_and(|key| !key.is_empty());
+    if is_in_keyring && needs_login && !has_key && !home.join(CODEX.login).exists() {
+        return Err(Error::usage(
+            "Codex keeps its login in the keyring, which its sandbox cannot reach",
+            "Run `codex login -c cli_auth_credentials_store=file` once, or set CODEX_API_KEY.",
+        ));
+    }
+    Ok(())
+}
+
+fn configured_keys(home: &Path) -> Vec<String> {
+    let config = config(home);
     let providers = config["model_providers"].as_object().into_iter().flatten();
     providers.filter_map(|(_, provider)| Some(provider["env_key"].as_str()?.into())).collect()
 }
@@ -53,6 +78,7 @@ fn arguments(launch: &LaunchOptions) -> Vec<String> {
     // Codex's sandbox is turned off, because it cannot start inside ours.
     let mut words = vec!["exec", "--json", "--dangerously-bypass-approvals-and-sandbox"];
     words.extend(["-c", "shell_environment_policy.ignore_default_excludes=false"]);
+    words.extend(["-c", "cli_auth_credentials_store=file"]);
     words.extend(launch.model.into_iter().flat_map(|model| ["--model", model]));
     words.extend(launch.session.into_iter().flat_map(|thread| ["resume", thread]));
     words.into_iter().chain(["-"]).map(Into::into).collect()

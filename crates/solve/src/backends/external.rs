@@ -40,10 +40,13 @@ impl ExternalAgent {
             }
             BackendSpec::Cli { program: name, model } => {
                 let cli = AGENT_CLIS.into_iter().find(|cli| cli.program == *name);
-                let program = which::which(name).ok().and_then(|it| it.canonicalize().ok());
+                // A link is not resolved, since a version manager's shim acts by the name that it is
+                // called with.
+                let program = which::which(name).ok().and_then(|it| std::path::absolute(it).ok());
                 let (cli, program) = cli.zip(program).ok_or_else(|| {
                     Error::usage(format!("`{name}` is not on PATH"), "Install it, and log in.")
                 })?;
+                cli.own_home().iter().try_for_each(|home| (cli.check_login)(home))?;
                 let name = model.as_ref().map_or(name.to_string(), |it| format!("{name}:{it}"));
                 (name, ExternalAgentKind::Cli { cli, program, model: model.clone() })
             }

@@ -2,6 +2,7 @@
 //! none of the user's other sessions.
 
 use std::ffi::OsString;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -13,6 +14,9 @@ use super::login::SharedLogin;
 use crate::error::StepResult;
 use crate::run_context::RunContext;
 use crate::{Error, Result};
+
+/// Where agents keep the user's other sessions.
+const SESSIONS: [&str; 4] = ["history.jsonl", "projects", "sessions", "worktrees"];
 
 /// The mounts, variables and login that an external agent gets in its sandbox.
 #[derive(Default)]
@@ -53,10 +57,7 @@ impl AgentHome {
         cli.settings.iter().try_for_each(|name| self.copy_into(folder, &own.join(name)))?;
         self.pass(&(cli.configured_keys)(&own));
 
-        // The program may be installed in the agent's real home folder, which the sandbox hides.
-        if let Some(first) = program.strip_prefix(&own).ok().and_then(|it| it.iter().next()) {
-            self.mounts.push(Mount::ReadOnly { source: own.join(first), target: own.join(first) });
-        }
+        self.show_own_programs(cli, program, &own, folder)?;
         if let Ok(own) = own.join(cli.login).canonicalize() {
             self.login = Some(SharedLogin {
                 own,
@@ -65,6 +66,38 @@ impl AgentHome {
                 format: &cli.login_format,
                 has_key: env::var_os(cli.keys[0]).is_some_and(|key| !key.is_empty()),
             });
+        }
+        Ok(())
+    }
+
+    /// The sandbox hides the agent's real home folder, `own`. This shows, read-only, the entries of
+    /// it that hold the program, and those that its settings name, such as a folder of hooks.
+    fn show_own_programs(
+        &mut self,
+        cli: &AgentCli,
+        program: &Path,
+        own: &Path,
+        folder: &Path,
+    ) -> io::Result<()> {
+        let settings = fs::read_to_string(own.join(cli.settings[0])).unwrap_or_default();
+        let programs = [program.into(), program.canonicalize()?];
+        for entry in fs::read_dir(own)?.flatten() {
+            let (name, target) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+            let starts =
+                [cli.home.1, cli.home.0, &format!("{}}}", cli.home.0), &own.to_string_lossy()];
+            let is_named = starts
+                .iter()
+                .any(|start| settings.replace("\\\"", "").contains(&format!("{start}/{name}")));
+            let is_private =
+                name == cli.login || cli.settings.contains(&&*name) || SESSIONS.contains(&&*name);
+            if (is_named && !is_private
+                || programs.iter().any(|it: &PathBuf| it.starts_with(&target)))
+                && let Ok(source) = target.canonicalize()
+            {
+                // The link is for a hook that goes through the home variable.
+                let _ = symlink(&source, folder.join(&name));
+                self.mounts.push(Mount::ReadOnly { source, target });
+            }
         }
         Ok(())
     }
@@ -106,7 +139,7 @@ impl AgentCli {
         usual.chain(self.own_home()).chain(self.own_profile())
     }
 
-    fn own_home(&self) -> Option<PathBuf> {
+    pub(super) fn own_home(&self) -> Option<PathBuf> {
         self.named_home().or_else(|| Some(env::home_dir()?.join(self.home.1)))
     }
 

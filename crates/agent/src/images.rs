@@ -1,0 +1,130 @@
+//! Finds the images that a user's message names, and reads them.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use proofmark_exec::{self as exec, Sandbox};
+use proofmark_model::Image;
+use regex::Regex;
+use reqwest::Url;
+
+use crate::permissions::{Decision, Permissions, ProjectPaths, ToolAction};
+
+const MAX_IMAGES: usize = 10;
+
+/// Each image file that `message` names, or why it cannot be sent.
+pub(crate) fn mentioned_in(
+    message: &str,
+    sandbox: &Sandbox,
+    permissions: &Permissions,
+) -> Vec<Result<Image, String>> {
+    let mut mentions = mentions(message);
+    let mut seen = HashSet::new();
+    mentions.retain(|it| seen.insert(it.path.clone()));
+    let images = mentions.iter().filter_map(|it| {
+        let image = read(it, sandbox, permissions)?;
+        Some(image.map_err(|problem| format!("{} {problem}, so it is not sent.", it.path)))
+    });
+    let mut images: Vec<_> = images.take(MAX_IMAGES + 1).collect();
+    if let Some(excess) = images.get_mut(MAX_IMAGES) {
+        *excess = Err(format!("Only the first {MAX_IMAGES} images of a message are sent."));
+    }
+    images
+}
+
+/// The path of an image, as a message has it.
+#[derive(Debug, PartialEq)]
+struct Mention {
+    path: String,
+    /// Whether it has an `@`. Without one, a name that is no file is just a word.
+    is_explicit: bool,
+}
+
+/// A terminal pastes a dropped file in quotes, with escaped spaces, or as a `file://` address. Code
+/// blocks are skipped, since they hold logs and attached files, and not the user's words.
+fn mentions(message: &str) -> Vec<Mention> {
+    static PATH: LazyLock<Regex> = LazyLock::new(|| {
+        let kind = r"\.(?i:png|jpe?g|gif|webp)";
+        let forms = format!(r#""([^"\n]+{kind})"|'([^'\n]+{kind})'|((?:\\.|[^\s"'`(])+{kind})\b"#);
+        Regex::new(&format!(r"(?:^|[\s(`])(@?)(?:{forms})")).expect("the pattern is valid")
+    });
+    // Compiling the pattern would slow every start, and few messages name an image.
+    let lower = message.to_lowercase();
+    if ![".png", ".jp", ".gif", ".webp"].iter().any(|kind| lower.contains(kind)) {
+        return Vec::new();
+    }
+    let found = message.split("```").step_by(2).flat_map(|prose| PATH.captures_iter(prose));
+    let mention = |found: regex::Captures| {
+        let quoted = found.get(2).or(found.get(3)).map(|it| it.as_str().to_owned());
+        let path = quoted.or_else(|| shlex::split(&found[4])?.pop())?;
+        let file = Url::parse(&path)
+            .ok()
+            .filter(|it| it.scheme() == "file")
+            .and_then(|it| it.to_file_path().ok());
+        let path = file.map_or(path, |it| it.to_string_lossy().into());
+        Some(Mention { path, is_explicit: !found[1].is_empty() })
+    };
+    found.filter_map(mention).collect()
+}
+
+fn read(
+    mention: &Mention,
+    sandbox: &Sandbox,
+    permissions: &Permissions,
+) -> Option<Result<Image, String>> {
+    let path: PathBuf = match mention.path.strip_prefix("~/") {
+        Some(rest) => std::env::home_dir()?.join(rest),
+        None => sandbox.cwd().join(&mention.path),
+    };
+    let decision = permissions.permit(&ToolAction::Read(path.clone()), &ProjectPaths::of(sandbox));
+    if let Decision::Deny(_) = decision {
+        return Some(Err("may not be read, by your permission rules".into()));
+    }
+    // A screenshot is often in a folder that the sandbox hides. A file in the project is read
+    // inside it, since it may be a link that someone else made.
+    let limit = 2 * Image::MAX_BYTES as u64;
+    let bytes = match path.starts_with(sandbox.root()) {
+        true => sandbox.read(&path, limit),
+        false => read_outside(&path, limit),
+    };
+    match bytes {
+        Ok(bytes) => Some(Image::new(&mention.path, &bytes).map_err(|problem| problem.to_string())),
+        Err(exec::Error::NotFound(_)) => mention.is_explicit.then(|| Err("does not exist".into())),
+        Err(error) => Some(Err(format!("cannot be read ({error})"))),
+    }
+}
+
+fn read_outside(path: &Path, limit: u64) -> exec::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if !path.is_file() {
+        return Err(exec::Error::NotFound(path.display().to_string()));
+    }
+    let read = fs::File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes));
+    read.map(|_| bytes).map_err(|error| exec::Error::Request(error.to_string()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_found_as_people_type_it_and_terminals_paste_it() {
+        for (message, expected) in [
+            ("See @docs/a.png, then b.JPG.", &["@docs/a.png", "b.JPG"][..]),
+            (
+                r#"@"my shot.png" or '/tmp/Screen Shot.jpeg'"#,
+                &["@my shot.png", "/tmp/Screen Shot.jpeg"],
+            ),
+            (r"It's /tmp/Screen\ Shot\ \(2\).webp", &["/tmp/Screen Shot (2).webp"]),
+            (" file:///tmp/a%20b.gif ", &["/tmp/a b.gif"]),
+            ("a.pngquant\n```\n/home/me/private.png\n```", &[]),
+        ] {
+            let shown =
+                |it: &Mention| format!("{}{}", if it.is_explicit { "@" } else { "" }, it.path);
+            assert_eq!(Vec::from_iter(mentions(message).iter().map(shown)), expected, "{message}");
+        }
+    }
+}
