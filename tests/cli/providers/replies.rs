@@ -122,3 +122,22 @@ fn a_mistyped_model_gets_the_nearest_names() {
     // It may only be newer than the catalogue.
     run(&project, &serve([done()]), typed, &[]).exits(0);
 }
+
+#[test]
+fn a_second_completion_in_one_stream_replaces_the_first() {
+    let completion = |id| {
+        let choices = [
+            json!({"delta": {"role": "assistant"}}),
+            call(id, 0, &format!("echo {id}")),
+            json!({"finish_reason": "tool_calls"}),
+        ];
+        choices.map(|it| format!("data: {}\n\n", json!({"id": id, "choices": [it]}))).concat()
+    };
+    let head = "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n";
+    let server =
+        serve([Reply::raw(head.to_owned() + &completion("one") + &completion("two")), done()]);
+
+    run(&with_keys(), &server, "local/m", &[]).exits(0);
+
+    assert_eq!(told(&server, "tool"), ["two\n[exit 0]"]);
+}

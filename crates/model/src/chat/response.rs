@@ -16,6 +16,7 @@ use crate::{ModelReply, ReplyProgress, Usage};
 // Servers differ on whether an empty field is absent or null, so every field is an `Option`.
 #[derive(Deserialize)]
 struct Chunk {
+    id: Option<Value>,
     choices: Option<Vec<Choice>>,
     usage: Option<TokenCounts>,
     error: Option<Value>,
@@ -31,6 +32,7 @@ struct Choice {
 
 #[derive(Deserialize)]
 struct Delta {
+    role: Option<Value>,
     content: Option<Content>,
     refusal: Option<Content>,
     tool_calls: Option<Vec<calls::CallFragment>>,
@@ -56,6 +58,8 @@ struct PromptDetails {
 
 #[derive(Default)]
 pub(crate) struct ChatReplyBuilder {
+    /// The completion's id.
+    id: Option<Value>,
     text: String,
     calls: ToolCallBuilder,
     reasoning: Map<String, Value>,
@@ -130,6 +134,20 @@ impl ReplyBuilder for ChatReplyBuilder {
 
 impl ChatReplyBuilder {
     fn add(&mut self, chunk: Chunk, on_progress: OnProgress) -> Result<(), AttemptError> {
+        let opens_a_reply = chunk
+            .choices
+            .iter()
+            .flatten()
+            .any(|it| it.delta.as_ref().is_some_and(|it| it.role.is_some()));
+        if self.finish_reason.is_some()
+            && opens_a_reply
+            && chunk.id != self.id
+            && chunk.usage.is_none()
+        {
+            // A second completion replaces the first, or each call would run twice.
+            *self = Self::default();
+        }
+        self.id = chunk.id.or(self.id.take());
         self.counts = chunk.usage.or(self.counts.take());
         let choice = chunk.choices.into_iter().flatten().next();
         if let Some(error) = chunk.error.as_ref().or_else(|| choice.as_ref()?.error.as_ref()) {
