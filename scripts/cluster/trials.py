@@ -155,7 +155,8 @@ def a_node_that_is_silent_for_a_minute_fails_its_attempt(bench: Bench) -> None:
         wait_until("the warning", lambda: "is silent" in (bench.folder / "output").read_text())
         time.sleep(70)
     report = bench.result(driver, 1)
-    assert "the pod's node is silent" in report["instances"][0]["detail"], report
+    # Kubernetes may evict the pod before the driver's own minute is over.
+    assert any(it in report["instances"][0]["detail"] for it in ("node is silent", "node lost")), report
     assert "total.sh" in (bench.folder / "minute/instances/a/1/tape.jsonl").read_text(), "the relay outlasts it"
 
 

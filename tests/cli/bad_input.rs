@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use crate::harness::model::{done, serve, told};
+use crate::harness::model::{bash, done, serve, told};
 use crate::harness::{Project, Ran, cart};
 
 #[test]
@@ -22,6 +22,10 @@ fn an_environment_that_git_does_not_ignore() {
     project.sh("mkdir env/lib && cd env/lib && seq 200 | xargs touch");
 
     project.gate(&[]).fails(2, "env holds 201 files of installed packages").says("`env/`");
+
+    project.run([bash("touch made")]).0.exits(0);
+    project.proofmark(&["undo"]).exits(0);
+    assert!(!project.has("made"));
 
     project.write(".git/info/exclude", "env/\n");
     project.gate(&["--check", "true"]).exits(3).says("empty_diff");

@@ -46,7 +46,9 @@ fn a_projects_imports_stay_inside_it_even_with_no_sandbox() {
     );
     project.configure("[sandbox]\nmode = 'off'\n[permissions]\ndeny = ['Read(denied.md)']");
 
-    let prompt = system_prompt(&project);
+    let (ran, server) = project.run([]);
 
+    assert_eq!(ran.says("@../outside.md in").events("notice").len(), 5);
+    let prompt = &told(&server, "system")[0];
     assert!(prompt.contains("Kept.") && !prompt.contains("private"), "{prompt}");
 }

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use proofmark_exec::{Cancel, Sandbox};
-use proofmark_model::{self as model, Client, ToolCall};
+use proofmark_model::{Client, ToolCall};
 use tracing::debug;
 
 use crate::compaction::{Compactor, ContextWindow};
@@ -159,7 +159,7 @@ impl<'a> Agent<'a> {
         self.empty_replies = 0;
         // The system prompt is built only once, since any change invalidates the provider's cache.
         if self.history.conversation().system.is_empty() {
-            let system = prompt::system(&self.settings, turn.sandbox, turn.cancel)?;
+            let system = prompt::system(&self.settings, turn)?;
             let tools = tools::definitions(self.user.is_some(), &self.settings.servers);
             self.history.add(HistoryRecord::Prompt { system, tools })?;
         }
@@ -175,8 +175,8 @@ impl<'a> Agent<'a> {
             }
             if !self.is_subagent && !turn.cancel.is_cancelled() {
                 for message in self.user.into_iter().flat_map(|user| user.take_queued_messages()) {
-                    self.attach_mentioned(&message, turn.sandbox, turn.events)?;
-                    self.history.add(HistoryRecord::User(message))?;
+                    self.attach_mentioned(&message.typed, turn.sandbox, turn.events)?;
+                    self.history.add(HistoryRecord::User(message.text))?;
                 }
                 self.run_stop_hooks(&mut stop_blocks, turn)?;
             }
@@ -193,15 +193,9 @@ impl<'a> Agent<'a> {
         let reply = match request_reply(self.client, self.budget, self.history.conversation(), turn)
         {
             Err(AgentStepError::Limit(Limit::Context)) => return self.compactor(turn).halve(),
-            Err(AgentStepError::Failed(Error::Model(model::Error::Refused { reason })))
-                if self.history.has_unanswered_image() =>
+            Err(AgentStepError::Failed(Error::Model(error)))
+                if self.leave_out_refused_images(&error, turn.events)? =>
             {
-                // Left in, the image would have every later request refused too.
-                self.history.leave_out_unanswered_images()?;
-                let message = format!(
-                    "The provider refused the request, so it is sent again without the image: {reason}"
-                );
-                (turn.events)(Event::Notice { message });
                 return Ok(());
             }
             result => result?,

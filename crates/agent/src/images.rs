@@ -11,7 +11,7 @@ use proofmark_model::Image;
 use regex::Regex;
 use reqwest::Url;
 
-use crate::permissions::{Decision, Permissions, ProjectPaths, ToolAction};
+use crate::permissions::{Decision, Permissions, ProjectPaths, Refusal, ToolAction};
 
 const MAX_IMAGES: usize = 10;
 
@@ -21,7 +21,7 @@ pub(crate) fn mentioned_in(
     sandbox: &Sandbox,
     permissions: &Permissions,
 ) -> Vec<Result<Image, String>> {
-    let mut mentions = mentions(message);
+    let mut mentions = mentions(message, &|path| resolved(path, sandbox).is_file());
     let mut seen = HashSet::new();
     mentions.retain(|it| seen.insert(it.path.clone()));
     let images = mentions.iter().filter_map(|it| {
@@ -45,21 +45,27 @@ struct Mention {
 
 /// A terminal pastes a dropped file in quotes, with escaped spaces, or as a `file://` address. Code
 /// blocks are skipped, since they hold logs and attached files, and not the user's words.
-fn mentions(message: &str) -> Vec<Mention> {
+fn mentions(message: &str, is_file: &dyn Fn(&str) -> bool) -> Vec<Mention> {
     static PATH: LazyLock<Regex> = LazyLock::new(|| {
+        // Only ASCII spaces end a path, since macOS puts another kind in a screenshot's name.
         let kind = r"\.(?i:png|jpe?g|gif|webp)";
-        let forms = format!(r#""([^"\n]+{kind})"|'([^'\n]+{kind})'|((?:\\.|[^\s"'`(])+{kind})\b"#);
-        Regex::new(&format!(r"(?:^|[\s(`])(@?)(?:{forms})")).expect("the pattern is valid")
+        let forms = format!(
+            r#""([^"\n]+{kind})"|'((?:'\\''|[^'\n])+{kind})'|((?:\\.|[^ \t\n"'`(])+{kind})\b"#
+        );
+        Regex::new(&format!(r"(?:^|[ \t\n(`])(@?)(?:{forms})")).expect("the pattern is valid")
     });
     // Compiling the pattern would slow every start, and few messages name an image.
-    let lower = message.to_lowercase();
-    if ![".png", ".jp", ".gif", ".webp"].iter().any(|kind| lower.contains(kind)) {
+    if !may_name_an_image(message) {
         return Vec::new();
     }
-    let found = message.split("```").step_by(2).flat_map(|prose| PATH.captures_iter(prose));
-    let mention = |found: regex::Captures| {
-        let quoted = found.get(2).or(found.get(3)).map(|it| it.as_str().to_owned());
-        let path = quoted.or_else(|| shlex::split(&found[4])?.pop())?;
+    let mention = |line: &str, found: regex::Captures| {
+        let path = match (found.get(2).or(found.get(3)), found.get(4)) {
+            (Some(quoted), _) => quoted.as_str().replace(r"'\''", "'"),
+            (_, bare) => match full_path_ending(&line[..bare?.end()], is_file) {
+                Some(whole) => whole.into(),
+                None => shlex::split(bare?.as_str())?.pop()?,
+            },
+        };
         let file = Url::parse(&path)
             .ok()
             .filter(|it| it.scheme() == "file")
@@ -67,7 +73,29 @@ fn mentions(message: &str) -> Vec<Mention> {
         let path = file.map_or(path, |it| it.to_string_lossy().into());
         Some(Mention { path, is_explicit: !found[1].is_empty() })
     };
-    found.filter_map(mention).collect()
+    let lines = message.split("```").step_by(2).flat_map(str::lines);
+    lines
+        .flat_map(|line| PATH.captures_iter(line).filter_map(move |found| mention(line, found)))
+        .collect()
+}
+
+pub fn may_name_an_image(text: &str) -> bool {
+    let lower = text.to_lowercase();
+    [".png", ".jpg", ".jpeg", ".gif", ".webp"].iter().any(|kind| lower.contains(kind))
+}
+
+/// The full path of a file with which `text` ends, even if its spaces are not quoted.
+fn full_path_ending<'t>(text: &'t str, is_file: &dyn Fn(&str) -> bool) -> Option<&'t str> {
+    const MAX_WORDS: usize = 10;
+    let starts = text.rmatch_indices([' ', '@']).map(|(at, _)| at + 1).chain([0]).take(MAX_WORDS);
+    starts.map(|at| &text[at..]).find(|it| it.starts_with(['/', '~']) && is_file(it))
+}
+
+fn resolved(path: &str, sandbox: &Sandbox) -> PathBuf {
+    match path.strip_prefix("~/").zip(std::env::home_dir()) {
+        Some((rest, home)) => home.join(rest),
+        None => sandbox.cwd().join(path),
+    }
 }
 
 fn read(
@@ -75,12 +103,9 @@ fn read(
     sandbox: &Sandbox,
     permissions: &Permissions,
 ) -> Option<Result<Image, String>> {
-    let path: PathBuf = match mention.path.strip_prefix("~/") {
-        Some(rest) => std::env::home_dir()?.join(rest),
-        None => sandbox.cwd().join(&mention.path),
-    };
+    let path = resolved(&mention.path, sandbox);
     let decision = permissions.permit(&ToolAction::Read(path.clone()), &ProjectPaths::of(sandbox));
-    if let Decision::Deny(_) = decision {
+    if let Decision::Deny(_) | Decision::Ask(Refusal { rule: Some(_), .. }) = decision {
         return Some(Err("may not be read, by your permission rules".into()));
     }
     // A screenshot is often in a folder that the sandbox hides. A file in the project is read
@@ -119,12 +144,21 @@ mod tests {
                 &["@my shot.png", "/tmp/Screen Shot.jpeg"],
             ),
             (r"It's /tmp/Screen\ Shot\ \(2\).webp", &["/tmp/Screen Shot (2).webp"]),
+            ("/tmp/at\\ 1.02\u{202f}PM.png", &["/tmp/at 1.02\u{202f}PM.png"]),
+            (
+                r"'/tmp/it'\''s (1).png' and /tmp/my shot.png",
+                &["/tmp/it's (1).png", "/tmp/my shot.png"],
+            ),
             (" file:///tmp/a%20b.gif ", &["/tmp/a b.gif"]),
             ("a.pngquant\n```\n/home/me/private.png\n```", &[]),
         ] {
             let shown =
                 |it: &Mention| format!("{}{}", if it.is_explicit { "@" } else { "" }, it.path);
-            assert_eq!(Vec::from_iter(mentions(message).iter().map(shown)), expected, "{message}");
+            assert_eq!(
+                Vec::from_iter(mentions(message, &|it| it == "/tmp/my shot.png").iter().map(shown)),
+                expected,
+                "{message}"
+            );
         }
     }
 }

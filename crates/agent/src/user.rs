@@ -20,7 +20,23 @@ pub trait InteractiveUser: Sync + Debug {
 
     /// The messages that the user has typed since the last call of this method. The model reads
     /// them before its next step.
-    fn take_queued_messages(&self) -> Vec<String>;
+    fn take_queued_messages(&self) -> Vec<UserMessage>;
+}
+
+/// One line of the user's input.
+#[derive(Clone, Debug)]
+pub struct UserMessage {
+    pub text: String,
+    /// The part that the user saw in their editor, without long pastes and attached files. Only this
+    /// can be a command, or name an image to send.
+    pub typed: String,
+}
+
+impl UserMessage {
+    /// A message that was typed in full.
+    pub fn typed(text: &str) -> Self {
+        Self { text: text.into(), typed: text.into() }
+    }
 }
 
 /// A tool call that runs only if the user approves it.

@@ -1,7 +1,7 @@
 //! What a user adds to a conversation besides words: images, and the output of their own commands.
 
 use proofmark_exec::{Cancel, Sandbox};
-use proofmark_model::Image;
+use proofmark_model::{self as model, Image, Message};
 use proofmark_secrets::redact;
 use serde_json::json;
 
@@ -41,6 +41,39 @@ impl Agent<'_> {
             format!("{} cannot see images, so {} is not sent.", self.client.name(), image.name);
         events(Event::Notice { message });
         self.history.add(HistoryRecord::Note(image.placeholder()))
+    }
+
+    /// If images may be why the provider refused a request, takes them out of the conversation and
+    /// returns true. Left in, they would have every later request refused too.
+    pub(crate) fn leave_out_refused_images(
+        &mut self,
+        error: &model::Error,
+        events: &dyn Fn(Event),
+    ) -> Result<bool, Error> {
+        let (model::Error::Refused { reason } | model::Error::UnknownModel { reason, .. }) = error
+        else {
+            return Ok(false);
+        };
+        let mut messages = self.history.conversation().messages.clone();
+        let is_image = |it: &Message| matches!(it, Message::Image(_));
+        let last_reply =
+            messages.iter().rposition(|it| matches!(it, Message::Assistant(_))).unwrap_or(0);
+        let is_about_images = ["image", "vision", "multimodal", "content"]
+            .iter()
+            .any(|it| reason.to_lowercase().contains(it));
+        // Older images were accepted once, though perhaps by another model.
+        let first = match messages[last_reply..].iter().any(is_image) {
+            true if is_about_images || matches!(error, model::Error::Refused { .. }) => last_reply,
+            false if is_about_images && messages.iter().any(is_image) => 0,
+            _ => return Ok(false),
+        };
+        messages[first..].iter_mut().for_each(Message::leave_out_image);
+        self.history.add(HistoryRecord::Compacted(messages))?;
+        let message = format!(
+            "The provider refused the request. In case an image is why, it is sent again without the image: {reason}"
+        );
+        events(Event::Notice { message });
+        Ok(true)
     }
 
     /// Runs a command that the user typed, and adds its output for the model to read with the next

@@ -13,7 +13,7 @@ const ESCAPE: u8 = 0x1b;
 /// before the middle is cut out, since the cut could otherwise leave half of a secret.
 pub(crate) struct HeadAndTail {
     is_plain: bool,
-    /// Set from the first escape code on. Most output has none, and is spared the work.
+    /// Set while a line that may hold an escape code is unfinished. Most output has none.
     stripper: Option<StripBytes>,
     redactor: StreamRedactor,
     half: usize,
@@ -38,15 +38,12 @@ impl HeadAndTail {
 
     /// Adds `bytes`, and returns the part of the stream that is now known to be safe to show.
     pub fn push(&mut self, bytes: &[u8]) -> Vec<u8> {
-        if self.is_plain && bytes.contains(&ESCAPE) {
-            self.stripper.get_or_insert_default();
-        }
         // Colours go first, since one in the middle of a secret would hide it from the redactor.
-        let redacted = match &mut self.stripper {
-            Some(stripper) => {
-                self.redactor.push(&Vec::from_iter(stripper.strip_next(bytes)).concat())
-            }
-            None => self.redactor.push(bytes),
+        let redacted = if self.stripper.is_some() || self.is_plain && bytes.contains(&ESCAPE) {
+            let plain = self.without_escapes(bytes);
+            self.redactor.push(&plain)
+        } else {
+            self.redactor.push(bytes)
         };
         self.keep(&redacted);
         redacted
@@ -57,6 +54,20 @@ impl HeadAndTail {
         let rest = self.redactor.finish();
         self.keep(&rest);
         rest
+    }
+
+    /// A newline ends any escape code, so that one which is cut off cannot swallow what follows.
+    fn without_escapes(&mut self, bytes: &[u8]) -> Vec<u8> {
+        let mut plain = Vec::new();
+        for line in bytes.split_inclusive(|byte| *byte == b'\n') {
+            let text = line.strip_suffix(b"\n").unwrap_or(line);
+            self.stripper.get_or_insert_default().strip_next(text).for_each(|it| plain.extend(it));
+            if text.len() < line.len() {
+                self.stripper = None;
+                plain.push(b'\n');
+            }
+        }
+        plain
     }
 
     fn keep(&mut self, bytes: &[u8]) {
@@ -99,6 +110,7 @@ mod tests {
     #[test]
     fn an_escape_code_is_removed_even_if_it_arrives_in_pieces() {
         assert_eq!(kept(100, &["é\t\x1b[3", "1mred\x1b]0;title\x07\x1b[0m é\n"]), "é\tred é\n");
+        assert_eq!(kept(100, &["a\x1b]8;;cut", " off\nb\n"]), "a\nb\n");
     }
 
     #[test]

@@ -127,6 +127,8 @@ impl Plan {
             (CheckOrigin::Config, checks(&own.checks.0, &own.must_pass.0, root)),
             (CheckOrigin::Scouted, checks(&options.scouted, &[], root)),
         ];
+        let changed = candidate.map(|tree| repository.store().changes(base, tree)).transpose()?;
+        changed.iter().try_for_each(|it| repository.refuse_installed_packages(it))?;
         let (old, new) = thread::scope(|scope| {
             let new =
                 scope.spawn(|| candidate.map(|tree| DetectedProjects::find(repository, tree)));
@@ -137,7 +139,6 @@ impl Plan {
         });
         let (old, new) = (old?, new.transpose()?);
         let newest = new.as_ref().unwrap_or(&old);
-        let changed = candidate.map(|tree| repository.store().changes(base, tree)).transpose()?;
         let changed = changed.map(|all| Vec::from_iter(all.into_iter().map(|it| it.path)));
         let detect = |projects: &DetectedProjects| projects.choose(changed.as_deref(), newest);
         let (origin, ChosenChecks { checks, notes, left_out }, examined) = match sources

@@ -173,7 +173,7 @@ impl AttemptError {
 
     /// One short line for the user. The API key is removed, since a server may echo it.
     pub fn reason(&self, endpoint: &Endpoint) -> String {
-        let mut text = match self {
+        let text = match self {
             AttemptError::Reported { status: Some(status), message, .. } => {
                 format!("HTTP {status} {message}")
             }
@@ -185,9 +185,7 @@ impl AttemptError {
             | AttemptError::NoKey(text)
             | AttemptError::Declined(text) => text.clone(),
         };
-        if let Some(key) = endpoint.credentials.key() {
-            text = text.replace(&key, "[key]");
-        }
+        let text = endpoint.credentials.removed_from(text);
         let words = text.split(|c: char| c.is_whitespace() || c.is_control());
         let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
         line.chars().take(MAX_REASON_CHARS).collect()

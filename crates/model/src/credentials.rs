@@ -16,6 +16,8 @@ use crate::{Error, ProviderConfig, WireFormat};
 const KEY_LIFETIME: Duration = Duration::from_secs(5 * 60);
 /// Long enough for the user to unlock a password manager.
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(120);
+/// A shorter header value may be an ordinary word of a message.
+const MIN_PRIVATE_BYTES: usize = 8;
 
 /// What identifies the user to a provider. It does not implement `Debug`, since it holds the key.
 pub(crate) struct Credentials {
@@ -80,6 +82,16 @@ impl Credentials {
     /// The key that was last used, if there is one.
     pub fn key(&self) -> Option<String> {
         self.current().as_ref().map(|(key, _)| key.clone())
+    }
+
+    /// Removes the key and the headers' values from `text`, since a server may echo them.
+    pub fn removed_from(&self, text: String) -> String {
+        let values = self.headers.values().filter_map(|it| it.to_str().ok());
+        let values = values.map(|it| it.strip_prefix("Bearer ").unwrap_or(it));
+        let text = values
+            .filter(|it| it.len() >= MIN_PRIVATE_BYTES)
+            .fold(text, |text, it| text.replace(it, "[header]"));
+        self.key().into_iter().fold(text, |text, key| text.replace(&key, "[key]"))
     }
 
     /// Makes the next request run the key's command again. Returns false if there is no command.
@@ -182,8 +194,10 @@ fn further_headers(
     for header in listed.chain(configured) {
         let (name, value): (&str, String) = header?;
         let (name, value) = (name.trim(), value.trim());
-        let secret = value.strip_prefix("Bearer ").unwrap_or(value);
-        proofmark_secrets::learn_variable(&name.to_uppercase().replace('-', "_"), secret);
+        match value.strip_prefix("Bearer ") {
+            Some(token) => proofmark_secrets::learn(name, token),
+            None => proofmark_secrets::learn_variable(&as_variable(name), value),
+        }
         let parsed = name.parse::<HeaderName>().ok().zip(value.parse::<HeaderValue>().ok());
         let (name, value) = parsed.ok_or_else(|| {
             Error::setting(
@@ -194,6 +208,28 @@ fn further_headers(
         headers.insert(name, value);
     }
     Ok(headers)
+}
+
+/// A header's name in the form of a variable's, by which secrets are recognised.
+fn as_variable(header: &str) -> String {
+    header.to_uppercase().replace('-', "_")
+}
+
+impl ProviderConfig {
+    /// The environment variables that hold this provider's secrets.
+    pub fn secret_variables(&self) -> impl Iterator<Item = &str> {
+        let in_headers = self.headers.iter().flat_map(|(header, value)| {
+            let names = value.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+            names.filter(move |name| {
+                let found = std::env::var(name).unwrap_or_default();
+                value.starts_with("Bearer ")
+                    || [*name, &*as_variable(header)]
+                        .iter()
+                        .any(|it| proofmark_secrets::is_secret_variable(it, &found))
+            })
+        });
+        self.key_variable.as_deref().into_iter().chain(in_headers)
+    }
 }
 
 /// Replaces each `${NAME}` with that environment variable.

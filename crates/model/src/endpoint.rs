@@ -176,8 +176,17 @@ fn fit(output_tokens: u32, context_window: Option<u32>) -> u32 {
 fn providers(settings: &ModelSettings) -> Result<Vec<Provider<'_>>, Error> {
     let mut providers = PRESETS.to_vec();
     for (name, config) in &settings.providers {
-        match PRESETS.iter().any(|preset| preset.name == name) {
-            true if config.only_adds_credentials() => {}
+        match PRESETS.iter().find(|preset| preset.name == name) {
+            Some(_) if config.only_adds_credentials() => {}
+            // This is meant for a gateway in front of that provider, not for another provider.
+            Some(preset) if preset.account_url.is_none() && preset.format != config.wire_format => {
+                return Err(Error::setting(
+                    format!(
+                        "[providers.{name}] can add only `headers` and `key_command` to the built-in provider"
+                    ),
+                    "Put `base_url`, `price` and the limits at the top of the file, or give the table another name.",
+                ));
+            }
             // A table with an address of its own replaces a built-in provider of that name, whose
             // key must not go there.
             _ if config.base_url.is_some() => {
@@ -206,7 +215,11 @@ fn split_name<'a>(
             "The providers are {}; `local/NAME` with --base-url is any chat-completions server.",
             names.join(", ")
         );
-        Error::setting(problem, hint)
+        let nearest = catalogue::serving(name.split_once('/').map_or(name, |(_, model)| model));
+        Error::setting(
+            problem,
+            nearest.map_or(hint.clone(), |it| format!("Did you mean {it}? {hint}")),
+        )
     };
     let (provider, model) = name
         .split_once('/')

@@ -13,9 +13,14 @@ pub(crate) const PRESETS: &[Provider] = &[
     BEDROCK, VERTEX,
 ];
 
-/// The variables that hold the built-in providers' keys.
+/// The variables that may hold the built-in providers' keys.
 pub fn key_variables() -> impl Iterator<Item = &'static str> {
-    PRESETS.iter().flat_map(|provider| [provider.key_variable, provider.token_variable]).flatten()
+    PRESETS
+        .iter()
+        .flat_map(|provider| {
+            [provider.key_variable, provider.token_variable, provider.headers_variable]
+        })
+        .flatten()
 }
 
 /// What a user needs to know to choose a built-in provider.

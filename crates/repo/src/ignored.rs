@@ -1,6 +1,6 @@
 //! Lists and classifies the user's ignored files, which workspaces get so that builds work.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -10,6 +10,9 @@ use crate::error::PathContext;
 use crate::git::{self, Git};
 use crate::work_tree::WorkTree;
 use crate::{ChangedPath, Error, Repository, Result, TreeId, filesystem};
+
+/// A smaller `node_modules` or environment is likely to be a test's fixture.
+const MAX_INSTALLED_FILES: usize = 200;
 
 /// An ignored file, or a folder with nothing but ignored files.
 #[derive(Clone, Debug)]
@@ -136,7 +139,7 @@ pub(crate) fn is_disposable(path: &Path) -> bool {
 }
 
 /// Whether `folder` is a `node_modules`, a virtual environment or a conda environment.
-pub(crate) fn holds_installed_packages(folder: &Path) -> bool {
+fn holds_installed_packages(folder: &Path) -> bool {
     folder.ends_with("node_modules")
         || ["pyvenv.cfg", "conda-meta"].iter().any(|marker| folder.join(marker).exists())
 }
@@ -165,6 +168,38 @@ fn kind(path: &Path) -> IgnoredKind {
 }
 
 impl Repository {
+    /// Refuses a change that adds an environment which is only missing from `.gitignore`. Judging
+    /// it as thousands of new source files takes many minutes, and is never what the user meant.
+    pub fn refuse_installed_packages(&self, changes: &[ChangedPath]) -> Result<()> {
+        let mut added_below = BTreeMap::<&Path, usize>::new();
+        for change in changes.iter().filter(|it| it.old.is_none()) {
+            change.path.ancestors().skip(1).for_each(|it| *added_below.entry(it).or_default() += 1);
+        }
+        for (folder, files) in added_below {
+            if files > MAX_INSTALLED_FILES
+                && folder.file_name().is_some()
+                && holds_installed_packages(&self.root().join(folder))
+                && !self
+                    .pinned_git()
+                    .args(["ls-files", "-z"])
+                    .paths()?
+                    .iter()
+                    .any(|it| it.starts_with(folder))
+            {
+                let name = folder.display();
+                return Err(Error::usage(
+                    format!(
+                        "{name} holds {files} files of installed packages, and git does not ignore it"
+                    ),
+                    format!(
+                        "Add `{name}/` to .gitignore. If it belongs in the change, `git add` it."
+                    ),
+                ));
+            }
+        }
+        Ok(())
+    }
+
     /// Those of `ignored` that the ignore rules of `tree` do not cover.
     pub fn not_ignored_by(&self, tree: &TreeId, ignored: &[IgnoredPath]) -> Result<Vec<PathBuf>> {
         let rules = tempfile::tempdir_in(self.state()).at(self.state())?;

@@ -6,15 +6,12 @@ use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
 use std::thread;
 
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
 use crate::error::PathContext;
 use crate::filesystem::CopyOptions;
 use crate::work_tree::WorkTree;
-use crate::{Error, IgnoredPath, Repository, Result, TreeId, ignored};
-
-/// A smaller `node_modules` or environment is likely to be a test's fixture.
-const MAX_INSTALLED_FILES: usize = 200;
+use crate::{IgnoredPath, Repository, Result, TreeId};
 
 /// The working tree at one moment.
 #[derive(Clone, Debug)]
@@ -31,9 +28,7 @@ impl Repository {
         let (tree, untracked) = thread::scope(|scope| {
             let tree = scope.spawn(|| self.working_tree());
             let untracked = self.with_work_tree(IgnoredPath::list).and_then(|ignored| {
-                let untracked = self.untracked(&ignored)?;
-                self.refuse_installed_packages(&untracked)?;
-                Ok((ignored, self.empty_folders(&untracked)))
+                self.empty_folders(&ignored).map(|empty_folders| (ignored, empty_folders))
             });
             (tree.join().unwrap_or_else(|panic| resume_unwind(panic)), untracked)
         });
@@ -68,8 +63,8 @@ impl Repository {
         act(&WorkTree::of_user(self, folder.path().join("index"))?)
     }
 
-    /// Every file and folder that git neither tracks nor ignores.
-    fn untracked(&self, ignored: &[IgnoredPath]) -> Result<Vec<DirEntry>> {
+    /// Lists the empty untracked folders. A git tree cannot hold them, but a test may need them.
+    fn empty_folders(&self, ignored: &[IgnoredPath]) -> Result<Vec<PathBuf>> {
         let list = ["ls-files", "-z", "--others", "--exclude-standard", "--directory"];
         let untracked = self.pinned_git().args(list).paths()?;
         let skipped = ignored.iter().map(|entry| &entry.path).chain(&self.excluded);
@@ -78,38 +73,10 @@ impl Repository {
             let walk = WalkDir::new(self.root().join(path)).follow_root_links(false).into_iter();
             walk.filter_entry(|it| it.file_name() != ".git" && !skipped.contains(it.path()))
         });
-        Ok(entries.flatten().collect())
-    }
-
-    /// A git tree cannot hold an empty folder, but a test may need one.
-    fn empty_folders(&self, untracked: &[DirEntry]) -> Vec<PathBuf> {
-        let empty = untracked.iter().filter(|entry| {
+        let empty = entries.flatten().filter(|entry| {
             entry.file_type().is_dir()
                 && fs::read_dir(entry.path()).is_ok_and(|mut inside| inside.next().is_none())
         });
-        empty.flat_map(|it| it.path().strip_prefix(self.root()).map(Into::into)).collect()
-    }
-
-    /// An environment that is missing from `.gitignore` would be judged as thousands of new source
-    /// files, which takes many minutes and is never what the user meant.
-    fn refuse_installed_packages(&self, untracked: &[DirEntry]) -> Result<()> {
-        let folders = untracked.iter().filter(|it| it.file_type().is_dir()).map(DirEntry::path);
-        for folder in folders.filter(|it| ignored::holds_installed_packages(it)) {
-            let is_inside =
-                |it: &&DirEntry| it.file_type().is_file() && it.path().starts_with(folder);
-            let files = untracked.iter().filter(is_inside).count();
-            if files > MAX_INSTALLED_FILES {
-                let name = folder.strip_prefix(self.root()).unwrap_or(folder).display();
-                return Err(Error::usage(
-                    format!(
-                        "{name} holds {files} files of installed packages, and git does not ignore it"
-                    ),
-                    format!(
-                        "Add `{name}/` to .gitignore. If it belongs in the change, `git add` it."
-                    ),
-                ));
-            }
-        }
-        Ok(())
+        Ok(empty.flat_map(|it| it.path().strip_prefix(self.root()).map(Into::into)).collect())
     }
 }

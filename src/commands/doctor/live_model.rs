@@ -43,6 +43,9 @@ pub fn check(flags: &ModelFlags, config: &Config, other: Option<&str>) -> LiveCh
     let address = client.address();
     let is_public = proofmark_model::presets().any(|it| it.base_url == address);
     live.private.extend(address.split('/').nth(2).filter(|_| !is_public).map(String::from));
+    // A deployment that is not named after its model has a name of the user's own.
+    let deployment = client.name().strip_prefix("azure/").filter(|_| !client.can_count_cost());
+    live.private.extend(deployment.map(String::from));
     let (format, effort) = (client.wire_format(), settings.effort.as_deref().unwrap_or("default"));
     let place = if is_public { "its usual address" } else { &address };
     live.add(

@@ -99,8 +99,10 @@ fn solve(worker: &str) -> Result<Vec<Value>> {
         "--must-pass",
         CHECK,
     ]);
-    // The run is not one to list, resume or keep.
-    solve.arg(format!("--worker={worker}")).env("XDG_STATE_HOME", folder.path().join("state"));
-    let ran = solve.output().map_err(CommandError::at(&program))?;
+    let ran =
+        solve.arg(format!("--worker={worker}")).output().map_err(CommandError::at(&program))?;
+    // The run uses the real state folder, since only that one is hidden from the agent. If this
+    // fails, the run expires like any other.
+    let _ = in_project(&program).args(["clean", "--receipts"]).output();
     Ok(String::from_utf8_lossy(&ran.stdout).lines().flat_map(serde_json::from_str).collect())
 }

@@ -50,7 +50,7 @@ fn may_identify(word: &str) -> bool {
     ["/", "~/", "org-", "org_", "proj_", "wrkspc_", "arn:", "projects/", "sk-"]
         .iter()
         .any(|it| word.starts_with(it))
-        || word.contains("://")
+        || word.contains("//")
         || word.split_once('@').is_some_and(|(_, host)| host.contains('.'))
         || has_long_number
 }

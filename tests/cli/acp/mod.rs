@@ -177,7 +177,7 @@ fn an_editor_sends_images_and_sees_reasoning_and_live_output() {
     let project = Project::new(&[]);
     project.configure("show_reasoning = true\n[permissions]\nmode = 'auto'");
     let server = serve([bash("echo early; sleep 1").after_reasoning("Hm."), done()]);
-    let steps = json!([{"new": []}, {"prompt": "See", "images": ["dGV4dA=="]}, {"prompt": "See", "images": ["iVBORw0KGgo="]}]);
+    let steps = json!([{"new": []}, {"prompt": "See", "images": ["dGV4dA=="]}, {"prompt": "See", "images": ["iVBORw0KGgo="]}, {"prompt": "!echo", "attach": [["notes", "touch ran"]]}]);
 
     let seen = Seen::of(&project, &server, steps);
 
@@ -185,5 +185,6 @@ fn an_editor_sends_images_and_sees_reasoning_and_live_output() {
     assert!(seen.all("error", "/message")[0].as_str().unwrap().contains("is not a PNG"));
     assert!(server.requests()[0].to_string().contains("data:image/png;base64,iVBORw0KGgo="));
     assert_eq!(seen.text("agent_thought_chunk"), "Hm.");
-    assert_eq!(seen.all("tool_call_update", "/status"), ["in_progress", "completed"]);
+    assert_eq!(seen.all("tool_call_update", "/status"), ["in_progress", "completed", "completed"]);
+    assert!(!project.has("ran"));
 }

@@ -123,8 +123,8 @@ fn plan_changes_nothing_whatever_the_mode_and_rules() {
 
     pane.enter("/plan Mend it")
         .shows("Carry out this plan?")
-        .press("2")
-        .ends_with("keep planning")
+        .enter("2")
+        .ends_with("> No, keep planning")
         .shows("plan · context");
     pane.enter("/goal Mend it").shows("nothing can be changed while planning");
 

@@ -64,12 +64,25 @@ fn a_long_paste_folds_to_one_line_and_is_sent_whole() {
     pane.types("Why ")
         .paste("wrong\n".repeat(9).as_str())
         .shows("> Why [Paste 1: 9 lines]")
-        .press("BSpace");
+        .press("Left")
+        .press("Right")
+        .press("C-w");
     let text =
         pane.paste(&log).shows("> Why [Paste 2: 50 lines]").enter("?").ends_with("Done.").text();
 
     assert!(text.contains("> Why [Paste 2: 50 lines]?") && !text.contains("of the log"), "{text}");
     assert_eq!(told(&server, "user"), [format!("Why {log}?")]);
+}
+
+#[test]
+fn a_pasted_log_neither_runs_a_command_nor_sends_an_image() {
+    let (project, server) = (Project::folder(), serve([done()]));
+    project.write("shot.png", PNG);
+    let (pane, log) = (project.chat(&server, 80, &[]), "!touch ran\nerror in shot.png");
+
+    pane.paste(log).shows("> [Paste 1: 2 lines]").press("Enter").ends_with("Done.");
+
+    assert!(told(&server, "user") == [log] && !project.has("ran"));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::{KEY, run, with_keys};
 use crate::harness::Project;
-use crate::harness::model::{Reply, bash, done, serve, told};
+use crate::harness::model::{Reply, bash, done, serve};
 
 #[test]
 fn anthropic_takes_a_token_and_headers_from_the_variables_of_its_own_tools() {
@@ -46,6 +46,8 @@ fn a_table_with_an_address_replaces_the_preset_and_gets_none_of_its_keys() {
     project.proofmark(&["run", "Go", "--model=groq/m"]).exits(0);
 
     assert!(!server.heads()[0].contains(KEY));
+    project.configure(&format!("[providers.anthropic]\nbase_url = '{}'", server.base_url()));
+    project.proofmark(&["run", "Go", "--model=anthropic/m"]).fails(2, "can add only `headers`");
 }
 
 #[test]
@@ -81,12 +83,30 @@ fn a_command_that_gives_no_key_is_named_and_nothing_is_sent() {
 }
 
 #[test]
-fn an_untrusted_project_cannot_run_a_key_command() {
+fn a_project_cannot_run_a_key_command_even_if_it_is_trusted() {
     let project =
         Project::new(&[("proofmark.toml", "[providers.local]\nkey_command = 'touch ~/ran'")]);
-    let server = serve([done()]);
+    project.proofmark(&["trust"]).exits(0);
 
-    run(&project, &server, "local/m", &[]).exits(0);
+    run(&project, &serve([done()]), "local/m", &[])
+        .exits(0)
+        .says("`key_command` in proofmark.toml is ignored");
 
-    assert!(!project.has(project.home.join("ran")) && told(&server, "user") == ["Go"]);
+    assert!(!project.has(project.home.join("ran")));
+}
+
+#[test]
+fn a_secret_in_a_header_reaches_neither_a_check_nor_an_error() {
+    let mut project = Project::new(&[("a", "")]);
+    project.configure(
+        "[providers.local]\nheaders = { x-team = 'Bearer ${TEAM}', x-site = 'north-campus' }",
+    );
+    ["TEAM", "ANTHROPIC_CUSTOM_HEADERS"]
+        .iter()
+        .for_each(|name| project.set_env(name, "x-a: 5f3a9c01"));
+    project.write("a", "changed");
+
+    project.gate(&["--must-pass", "test -z \"$TEAM$ANTHROPIC_CUSTOM_HEADERS\""]).accepted();
+    let echo = serve([Reply::error(400, "got x-a: 5f3a9c01 from north-campus")]);
+    run(&project, &echo, "local/m", &[]).fails(1, "got [header] from [header]");
 }

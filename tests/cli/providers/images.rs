@@ -65,6 +65,18 @@ fn an_image_that_the_provider_refuses_does_not_end_the_conversation() {
 }
 
 #[test]
+fn nor_does_one_that_an_earlier_model_saw() {
+    let (project, refusal) = (with_keys(), Reply::error(404, "gpt-6.2-so does not support images"));
+    let server = serve([done(), refusal, done()]);
+    project.write("a.png", PNG);
+    ask(&project, &server, "local/m", &["run", "See a.png"]).exits(0);
+
+    run(&project, &server, "openai/gpt-6.2-so", &["--continue"]).exits(0);
+
+    assert_eq!(images_sent(&server), [1, 1, 0]);
+}
+
+#[test]
 fn what_cannot_be_sent_is_named() {
     let (project, server) = (with_keys(), serve([done()]));
     project.write("text.png", "text");

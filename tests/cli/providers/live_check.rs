@@ -66,15 +66,17 @@ fn the_step_that_fails_is_named_and_the_report_holds_nothing_private() {
 #[test]
 fn an_outside_agent_does_a_task_in_the_sandbox() {
     for peer in ["codex", "claude"] {
-        let server = Script::default()
-            .on("test of the connection", [run("cat password.txt > answer.txt"), done()])
-            .serve();
+        let command = "cat password.txt > answer.txt; cat ~/.local/state/proofmark/keys/*";
+        let server = Script::default().on("test of the connection", [run(command), done()]).serve();
+        let project = project_for(&server);
+        project.write(project.home.join(".local/state/proofmark/keys/XAI_API_KEY"), KEY);
 
-        let ran = project_for(&server).proofmark(&["doctor", "--live", "--json", "--worker", peer]);
+        let ran = project.proofmark(&["doctor", "--live", "--json", "--worker", peer]);
 
         assert_eq!(
             rows(ran.exits(0)),
             ["agent ok", "reply ok", "tool call ok", "cache limited", "spent ok"]
         );
+        assert!(server.requests().iter().all(|it| !it.to_string().contains(KEY)));
     }
 }

@@ -119,6 +119,9 @@ fn a_mistyped_model_gets_the_nearest_names() {
         .fails(1, "404")
         .says(hint);
     run(&project, &serve([]), typed, &["--max-cost=1"]).fails(2, "no known price").says(hint);
+    run(&project, &serve([]), "gpt-6.2-sol", &[])
+        .fails(2, "PROVIDER/NAME")
+        .says("Did you mean openai/gpt-6.2-sol?");
     // It may only be newer than the catalogue.
     run(&project, &serve([done()]), typed, &[]).exits(0);
 }

@@ -132,28 +132,6 @@ impl History {
         }
     }
 
-    /// Whether an image has been added since the model last replied.
-    pub fn has_unanswered_image(&self) -> bool {
-        self.conversation.messages[self.answered()..]
-            .iter()
-            .any(|it| matches!(it, Message::Image(_)))
-    }
-
-    pub fn leave_out_unanswered_images(&mut self) -> Result<(), Error> {
-        let mut messages = self.conversation.messages.clone();
-        messages[self.answered()..].iter_mut().for_each(Message::leave_out_image);
-        self.add(HistoryRecord::Compacted(messages))
-    }
-
-    /// How many messages came before the model's last reply.
-    fn answered(&self) -> usize {
-        self.conversation
-            .messages
-            .iter()
-            .rposition(|it| matches!(it, Message::Assistant(_)))
-            .unwrap_or(0)
-    }
-
     /// The model's final answer, if the last message is a complete reply with no tool calls.
     pub fn answer(&self) -> Option<&str> {
         match self.conversation.messages.last()? {

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::Hook;
 use super::input::claude_code_name;
-use crate::permissions::{self, ProjectPaths};
+use crate::permissions::{self, MCP_TOOL_PREFIX, ProjectPaths};
 use crate::tools::ParsedCall;
 
 impl Hook {
@@ -30,11 +30,15 @@ fn matches_name(matcher: &str, names: [&str; 2]) -> bool {
 
 /// `condition` has the form of a permission rule, such as `Bash(git *)` or `Edit(*.ts)`.
 fn meets(condition: &str, request: &ToolCall, sandbox: &Sandbox) -> bool {
-    let (tool, pattern) =
-        condition.trim().trim_end_matches(')').split_once('(').unwrap_or((condition.trim(), "*"));
+    let parts = condition.trim().strip_suffix(')').and_then(|it| it.split_once('('));
+    let (tool, pattern) = parts.unwrap_or((condition.trim(), "*"));
     let name = claude_code_name(&request.name);
+    let server = tool.trim_end_matches('*').trim_end_matches("__");
+    let is_of_server =
+        tool.starts_with(MCP_TOOL_PREFIX) && name.starts_with(&format!("{server}__"));
     // An `Edit` rule covers every tool that changes a file.
-    if tool != name && (tool, name) != ("Edit", "Write") {
+    if ![name, &request.name].contains(&tool) && (tool, name) != ("Edit", "Write") && !is_of_server
+    {
         return false;
     }
     let call = ParsedCall::parse(request);

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use proofmark_exec::{self as exec, Sandbox};
 
 use super::imports;
+use crate::Event;
 use crate::excerpt::excerpt;
 use crate::permissions::{Permissions, ProjectPaths};
 
@@ -27,7 +28,7 @@ struct InstructionFile {
 
 /// The section with the first of `candidates` that is not blank. The files are read outside the
 /// sandbox, which hides other agents' folders.
-pub(super) fn of_user(candidates: &[PathBuf]) -> Option<String> {
+pub(super) fn of_user(candidates: &[PathBuf], events: &dyn Fn(Event)) -> Option<String> {
     let read = |path: &Path| {
         fs::metadata(path).ok().filter(|it| it.is_file() && it.len() <= MAX_FILE_BYTES)?;
         InstructionFile::new(path.canonicalize().ok()?, &fs::read(path).ok()?)
@@ -43,13 +44,14 @@ pub(super) fn of_user(candidates: &[PathBuf]) -> Option<String> {
         // An imported file may be one that an agent can write, so it reaches only its own folder.
         read(&path).filter(|it| from == top || it.real.starts_with(from.with_file_name("")))
     };
-    parts.extend(imported_by(own, &mut HashSet::from([top.clone()]), import));
+    parts.extend(imported_by(own, &mut HashSet::from([top.clone()]), import, events));
     Some(parts.join("\n\n"))
 }
 
 pub(super) fn of_project(
     sandbox: &Sandbox,
     permissions: &Permissions,
+    events: &dyn Fn(Event),
 ) -> exec::Result<Option<String>> {
     let project = ProjectPaths::of(sandbox);
     let read = |path: &Path| -> exec::Result<_> {
@@ -76,7 +78,7 @@ pub(super) fn of_project(
                 let Some(file) = read(&path)? else { continue };
                 if seen.insert(file.real.clone()) {
                     parts.push(format!("From the project's {}:\n\n{}", path.display(), file.text));
-                    parts.extend(imported_by(file, &mut seen, import));
+                    parts.extend(imported_by(file, &mut seen, import, events));
                 }
                 break;
             }
@@ -91,17 +93,27 @@ fn imported_by(
     first: InstructionFile,
     seen: &mut HashSet<PathBuf>,
     import: impl Fn(&Path, &str) -> Option<InstructionFile>,
+    events: &dyn Fn(Event),
 ) -> Vec<String> {
     let (mut parts, mut unread) = (Vec::new(), vec![first]);
     while let Some(file) = unread.pop() {
         for path in imports::named_in(&file.text) {
-            if parts.len() < MAX_IMPORTS
-                && let Some(imported) = import(&file.real, path)
-                && !imported.text.contains('\0')
-                && seen.insert(imported.real.clone())
-            {
-                parts.push(format!("From the imported @{path}:\n\n{}", imported.text));
-                unread.push(imported);
+            let is_usable =
+                |it: &InstructionFile| parts.len() < MAX_IMPORTS && !it.text.contains('\0');
+            match import(&file.real, path).filter(is_usable) {
+                Some(imported) if seen.insert(imported.real.clone()) => {
+                    parts.push(format!("From the imported @{path}:\n\n{}", imported.text));
+                    unread.push(imported);
+                }
+                None if imports::is_meant_as_a_file(path) => {
+                    let message = format!(
+                        "@{path} in {} is not imported. An import is one of at most {MAX_IMPORTS} files of \
+                         UTF-8 text, and a project's must lie inside the project.",
+                        file.real.display()
+                    );
+                    events(Event::Notice { message });
+                }
+                _ => {}
             }
         }
     }

@@ -8,10 +8,11 @@ mod versions;
 
 use std::env::consts::{ARCH, OS};
 
-use proofmark_exec::{self as exec, Cancel, Sandbox};
+use proofmark_exec::{self as exec, Sandbox};
 
 use crate::AgentSettings;
 use crate::skills::PromptFile;
+use crate::turn::TurnContext;
 
 /// The note for a model whose reply hit the output limit.
 pub(crate) const TRUNCATED: &str = include_str!("truncated.md");
@@ -38,8 +39,7 @@ const OFFLINE: &str = include_str!("offline.md");
 
 pub(crate) fn system(
     settings: &AgentSettings,
-    sandbox: &Sandbox,
-    cancel: &Cancel,
+    TurnContext { sandbox, cancel, events }: TurnContext,
 ) -> exec::Result<String> {
     let environment = ENVIRONMENT.replace("{os}", OS).replace("{arch}", ARCH);
     let cache = settings.version_cache.as_deref();
@@ -52,8 +52,8 @@ pub(crate) fn system(
     let programs = versions
         .filter(|list| !list.is_empty())
         .map(|list| format!("Among the installed programs: {list}."));
-    let project = instructions::of_project(sandbox, &settings.permissions)?;
-    let user = instructions::of_user(&settings.user_instructions);
+    let project = instructions::of_project(sandbox, &settings.permissions, events)?;
+    let user = instructions::of_user(&settings.user_instructions, events);
     let (skills, folder) = (skills(settings, sandbox), working_directory(sandbox));
     let sections = [
         Some(settings.persona.as_deref().unwrap_or(PERSONA)),

@@ -107,7 +107,7 @@ impl ModelFlags {
                         ~/.config/proofmark/config.toml.";
             return Err(CommandError::usage(
                 format!("a cost limit cannot be kept, since {} has no known price", client.name()),
-                client.suggestion().map_or(hint.into(), |it| format!("{it} If not: {hint}")),
+                client.suggestion().map_or(hint.into(), |it| format!("{it}\n{hint}")),
             ));
         }
         Ok(client)

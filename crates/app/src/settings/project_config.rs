@@ -67,6 +67,15 @@ pub fn from_bytes(context: &Context, root: &Path, project_file: &[u8]) -> Result
                 "The `allow_` keys under [sandbox] in {FILE} are ignored. Put them in your own config."
             ));
         }
+        // A key's command runs outside the sandbox, and so could run a script that an agent wrote.
+        for (name, provider) in &mut config.providers {
+            let own = context.user_config.providers.get(name).and_then(|it| it.key_command.clone());
+            if std::mem::replace(&mut provider.key_command, own.clone()) != own {
+                context.notices.warn(&format!(
+                    "`key_command` in {FILE} is ignored. Put it in your own config."
+                ));
+            }
+        }
         if names_persona {
             config.persona = config.persona.map(|path| configured_path(root, &path));
         }

@@ -49,7 +49,7 @@ pub fn policy(
     settings.secret_variables = keys.map(Into::into).collect();
     // A trusted project may have replaced a provider, whose key is still a secret.
     let providers = context.user_config.providers.values().chain(config.providers.values());
-    for name in providers.filter_map(|it| it.key_variable.as_deref()) {
+    for name in providers.flat_map(|it| it.secret_variables()) {
         std::env::var(name).iter().for_each(|key| proofmark_secrets::learn(name, key));
         settings.secret_variables.push(name.into());
     }

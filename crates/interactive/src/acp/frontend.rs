@@ -166,7 +166,7 @@ impl InteractiveUser for AcpFrontend<'_> {
         answer
     }
 
-    fn take_queued_messages(&self) -> Vec<String> {
+    fn take_queued_messages(&self) -> Vec<agent::UserMessage> {
         Vec::new()
     }
 }

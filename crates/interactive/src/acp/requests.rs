@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use proofmark_agent::UserMessage;
 use proofmark_agent::mcp::ServerSpec;
 use proofmark_agent::permissions::PermissionMode;
 use proofmark_model::{Image, ImageProblem};
@@ -10,6 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::rpc::RpcError;
+use crate::session::commands;
 use crate::session::mode::PLAN;
 
 /// The parameters of `session/new` and `session/load`.
@@ -59,7 +61,7 @@ pub struct Resource {
 
 /// A prompt's words and images.
 pub struct Prompt {
-    pub line: String,
+    pub line: UserMessage,
     pub images: Vec<Image>,
 }
 
@@ -119,8 +121,14 @@ pub fn prompt_from_blocks(blocks: Vec<ContentBlock>) -> Result<Prompt, RpcError>
             None => line += &format!(" {uri} "),
         }
     }
-    let line = proofmark_app::input::normalize(&(line + &attached));
-    Ok(Prompt { line: line.ok_or(RpcError::invalid("the prompt is empty"))?, images })
+    let typed =
+        proofmark_app::input::normalize(&line).ok_or(RpcError::invalid("the prompt is empty"))?;
+    // An attached file must not become a part of a shell command.
+    let text = match commands::shell_command(&typed) {
+        Some(_) => typed.clone(),
+        None => proofmark_app::input::normalize(&(line + &attached)).unwrap_or_default(),
+    };
+    Ok(Prompt { line: UserMessage { text, typed }, images })
 }
 
 /// Parses a mode id. `None` means plan mode.

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
 use std::time::SystemTime;
 
-use proofmark_agent::{ConversationId, ConversationLog};
+use proofmark_agent::{ConversationId, ConversationLog, UserMessage};
 use proofmark_app::display::text;
 use proofmark_app::flags::AgentFlags;
 use proofmark_app::settings::extensions::Extensions;
@@ -69,8 +69,9 @@ pub fn run(context: Context, mut args: AgentFlags) -> Result<u8> {
     Ok(exit)
 }
 
-fn handle_line(session: &mut Session, line: &str, screen: &Screen) -> Result<()> {
-    match commands::split(line).as_ref().map(|(name, arguments)| (name.as_str(), *arguments)) {
+fn handle_line(session: &mut Session, line: &UserMessage, screen: &Screen) -> Result<()> {
+    match commands::split(&line.typed).as_ref().map(|(name, arguments)| (name.as_str(), *arguments))
+    {
         Some(("quit" | "exit", _)) => screen.quit(),
         Some(("help", _)) => {
             screen.say(&format!("{}\n\n{KEYS}", commands::help(&session.slash_commands(&COMMANDS))))

@@ -17,7 +17,7 @@ use proofmark_agent::permissions::PermissionMode;
 use proofmark_agent::skills::PromptFile;
 use proofmark_agent::{
     self as agent, Agent, Budget, ConversationId, ConversationLog, InteractiveUser, Limit,
-    SuspendedConversation, TurnOutcome,
+    SuspendedConversation, TurnOutcome, UserMessage, UserQuestion,
 };
 use proofmark_app::agent_environment::AgentEnvironment;
 use proofmark_app::checkpoint_recorder::{CheckpointRecorder, CheckpointStart};
@@ -40,6 +40,10 @@ pub trait Frontend: InteractiveUser {
     fn event(&self, event: &Event);
     /// Shows a message from Proofmark itself, as opposed to one from the model.
     fn say(&self, text: &str);
+    /// Like `answer`, for a question whose typed answer may start with a number.
+    fn offer(&self, question: &UserQuestion) -> Option<String> {
+        self.answer(question)
+    }
     fn patch(&self, patch: &str);
     /// Shows a verdict's summary, which is already sanitized and styled for a terminal.
     fn verdict(&self, summary: &str);
@@ -194,9 +198,14 @@ impl<'a> Session<'a> {
 
     /// Handles a message, a slash command or a `!` command. The session stays usable after an
     /// error.
-    pub fn handle_line(&mut self, line: &str, handle: TurnHandle) -> Result<TurnEnd> {
-        self.typed = line.into();
+    pub fn handle_line(
+        &mut self,
+        UserMessage { text: line, typed }: &UserMessage,
+        handle: TurnHandle,
+    ) -> Result<TurnEnd> {
+        self.typed = typed.clone();
         let turn_end = match (commands::split(line), commands::shell_command(line)) {
+            _ if commands::is_message(typed) => self.send_as_turn(line, handle),
             (Some((name, arguments)), _) => self.run_command(&name, arguments, handle),
             (_, Some(command)) => self.run_shell_command(command, handle),
             _ => self.send_as_turn(line, handle),

@@ -1,6 +1,6 @@
 //! Planning, in which the agent changes nothing, and the offer to carry out its plan.
 
-use proofmark_agent::UserQuestion;
+use proofmark_agent::{UserMessage, UserQuestion};
 use proofmark_app::Result;
 
 use super::{Session, TurnEnd, TurnHandle};
@@ -14,7 +14,7 @@ impl Session<'_> {
         self.mode.toggle_planning();
         match self.mode.is_planning() {
             true => {
-                "Planning: nothing can be changed until you accept a plan, or type /plan again."
+                "Planning: the agent changes nothing until you accept a plan, or type /plan again."
                     .into()
             }
             false => format!("Planning is over, and the mode is {}.", self.mode),
@@ -26,7 +26,7 @@ impl Session<'_> {
     pub(super) fn offer_to_carry_out(&mut self, handle: TurnHandle) -> Result<TurnEnd> {
         let question =
             UserQuestion { question: QUESTION.into(), choices: vec![YES.into(), NO.into()] };
-        match handle.frontend.answer(&question).as_deref() {
+        match handle.frontend.offer(&question).as_deref() {
             Some(YES) => {
                 // The user may have left planning with Shift-Tab while the question was open.
                 if self.mode.is_planning() {
@@ -36,7 +36,7 @@ impl Session<'_> {
             }
             None | Some(NO) => Ok(TurnEnd::Done),
             Some(words) if ["no", "n"].contains(&&*words.to_lowercase()) => Ok(TurnEnd::Done),
-            Some(line) => self.handle_line(line, handle),
+            Some(line) => self.handle_line(&UserMessage::typed(line), handle),
         }
     }
 }

@@ -10,6 +10,10 @@ use super::region::RegionFrame;
 pub struct Dialog {
     question: String,
     form: DialogForm,
+    /// Whether a number only moves to its choice, so that it can also start a typed answer.
+    needs_enter: bool,
+    /// The number that has just been typed, if `needs_enter` is set.
+    number: Option<char>,
 }
 
 enum DialogForm {
@@ -32,27 +36,34 @@ pub enum DialogAnswer {
 }
 
 impl Dialog {
+    fn new(question: &str, form: DialogForm) -> Self {
+        Self { question: question.into(), form, needs_enter: false, number: None }
+    }
+
     pub fn choice(question: &str, choices: Vec<String>, allows_text: bool) -> Self {
-        Self {
-            question: question.into(),
-            form: DialogForm::Choice { choices, selected: 0, allows_text },
-        }
+        Self::new(question, DialogForm::Choice { choices, selected: 0, allows_text })
+    }
+
+    pub fn needing_enter(self) -> Self {
+        Self { needs_enter: true, ..self }
     }
 
     pub fn text(question: &str, suggestion: &str) -> Self {
-        let form = DialogForm::Text { editor: LineEditor::with_text(suggestion), is_secret: false };
-        Self { question: question.into(), form }
+        Self::new(
+            question,
+            DialogForm::Text { editor: LineEditor::with_text(suggestion), is_secret: false },
+        )
     }
 
     pub fn secret(question: &str) -> Self {
-        let form = DialogForm::Text { editor: LineEditor::default(), is_secret: true };
-        Self { question: question.into(), form }
+        Self::new(question, DialogForm::Text { editor: LineEditor::default(), is_secret: true })
     }
 
     /// Handles pasted text. It can start or extend a free-text answer, but never selects a choice.
     pub fn paste(&mut self, text: &str) {
         if let DialogForm::Choice { allows_text: true, .. } = self.form {
-            self.form = DialogForm::Text { editor: LineEditor::default(), is_secret: false };
+            let editor = LineEditor::with_text(&String::from_iter(self.number));
+            self.form = DialogForm::Text { editor, is_secret: false };
         }
         if let DialogForm::Text { editor, .. } = &mut self.form {
             editor.insert(text);
@@ -68,12 +79,15 @@ impl Dialog {
             (DialogForm::Choice { selected, .. }, KeyCode::Enter) => {
                 return Some(DialogAnswer::Choice(*selected));
             }
-            (DialogForm::Choice { choices, .. }, KeyCode::Char(letter))
+            (DialogForm::Choice { choices, selected, .. }, KeyCode::Char(letter))
                 if KeyModifiers::SHIFT.contains(key.modifiers) =>
             {
                 match letter.to_digit(10).map(|number| number as usize) {
-                    Some(number @ 1..) if number <= choices.len() => {
-                        return Some(DialogAnswer::Choice(number - 1));
+                    Some(number @ 1..) if number <= choices.len() && self.number.is_none() => {
+                        if !self.needs_enter {
+                            return Some(DialogAnswer::Choice(number - 1));
+                        }
+                        (*selected, self.number) = (number - 1, Some(letter));
                     }
                     _ => self.paste(&letter.to_string()),
                 }
@@ -105,10 +119,11 @@ impl Dialog {
                     let number = StyledLine::new(style.clone(), &format!("{mark} {}. ", index + 1));
                     rows.extend(number.hanging().and(style, choice).rows(width));
                 }
-                rows.push(
-                    StyledLine::new(dim(), "  A number, or arrows and Enter. Esc cancels")
-                        .clipped(width),
-                );
+                let keys = match self.needs_enter {
+                    true => "  A number and Enter, or type what to change. Esc cancels",
+                    false => "  A number, or arrows and Enter. Esc cancels",
+                };
+                rows.push(StyledLine::new(dim(), keys).clipped(width));
             }
             DialogForm::Text { editor, is_secret } => {
                 let frame = editor.frame(width, *is_secret);

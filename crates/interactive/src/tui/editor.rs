@@ -1,5 +1,7 @@
 //! The multi-line editor for the user's input.
 
+use std::ops::Range;
+
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use proofmark_app::display::text;
 use unicode_segmentation::UnicodeSegmentation;
@@ -15,6 +17,8 @@ pub struct LineEditor {
     pub text: String,
     /// A byte offset into `text`, always at a grapheme boundary.
     cursor: usize,
+    /// The parts of `text` that the current key moves over or deletes as a whole.
+    units: Vec<Range<usize>>,
 }
 
 /// Typed or pasted text as the editor holds it. Terminals paste line ends as carriage returns.
@@ -44,11 +48,6 @@ impl LineEditor {
     pub fn replace_word(&mut self, word: &str) {
         self.delete_to(self.cursor - self.word().0.len());
         self.insert(word);
-    }
-
-    /// Deletes the `bytes` bytes before the cursor.
-    pub fn delete_back(&mut self, bytes: usize) {
-        self.delete_to(self.cursor - bytes);
     }
 
     /// If the cursor follows a backslash, replaces it with a newline and returns `true`. This gives
@@ -95,6 +94,23 @@ impl LineEditor {
         true
     }
 
+    /// Like [`Self::key`], but neither splits one of `units` nor leaves the cursor inside it.
+    pub fn key_around(&mut self, key: KeyEvent, units: Vec<Range<usize>>) -> bool {
+        let (cursor, length) = (self.cursor, self.text.len());
+        self.units = units;
+        let is_handled = self.key(key);
+        if self.text.len() == length {
+            self.cursor = self.outside_units(self.cursor, self.cursor > cursor);
+        }
+        self.units.clear();
+        is_handled
+    }
+
+    fn outside_units(&self, offset: usize, is_forward: bool) -> usize {
+        let around = self.units.iter().find(|unit| unit.start < offset && offset < unit.end);
+        around.map_or(offset, |unit| if is_forward { unit.end } else { unit.start })
+    }
+
     /// Lays out the text. Rows break at any character, which keeps the cursor's position simple.
     pub fn frame(&self, width: usize, is_secret: bool) -> RegionFrame {
         let (mut rows, mut columns, mut cursor) = (vec![String::new()], MARGIN, (0, MARGIN));
@@ -126,8 +142,7 @@ impl LineEditor {
         RegionFrame { rows: marks.zip(&rows).map(row).collect(), cursor: Some(cursor) }
     }
 
-    /// The text before the cursor.
-    pub fn before(&self) -> &str {
+    fn before(&self) -> &str {
         &self.text[..self.cursor]
     }
 
@@ -170,6 +185,7 @@ impl LineEditor {
     }
 
     fn delete_to(&mut self, offset: usize) {
+        let offset = self.outside_units(offset, offset > self.cursor);
         let range = self.cursor.min(offset)..self.cursor.max(offset);
         self.cursor = range.start;
         self.text.replace_range(range, "");

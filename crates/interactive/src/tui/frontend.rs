@@ -45,9 +45,29 @@ impl InteractiveUser for Screen {
         ApprovalResponse::No { reason: text.filter(|text| !text.is_empty() && !means("no", text)) }
     }
 
-    fn answer(&self, UserQuestion { question, choices }: &UserQuestion) -> Option<String> {
+    fn answer(&self, question: &UserQuestion) -> Option<String> {
+        self.ask_question(question, |dialog| dialog)
+    }
+
+    /// Returns the messages typed during the turn, up to the first command. That command and
+    /// all later input wait for the turn's end.
+    fn take_queued_messages(&self) -> Vec<agent::UserMessage> {
+        let mut state = self.state();
+        let messages = state.queue.iter().take_while(|it| commands::is_message(it)).count();
+        let said: Vec<_> = state.queue.drain(..messages).collect();
+        state.print(said.iter().flat_map(|text| transcript::user_message(text)));
+        said.iter().map(|it| state.pastes.message(it)).collect()
+    }
+}
+
+impl Screen {
+    fn ask_question(
+        &self,
+        UserQuestion { question, choices }: &UserQuestion,
+        adapt: fn(Dialog) -> Dialog,
+    ) -> Option<String> {
         let offered = choices.iter().cloned().chain(["Something else".into()]).collect();
-        let text = match self.ask(Dialog::choice(question, offered, true)) {
+        let text = match self.ask(adapt(Dialog::choice(question, offered, true))) {
             DialogAnswer::Choice(index) => {
                 choices.get(index).cloned().or_else(|| self.ask_text(question, ""))?
             }
@@ -57,16 +77,6 @@ impl InteractiveUser for Screen {
         let answer = choices.iter().find(|choice| means(choice, &text)).cloned().unwrap_or(text);
         self.state().print(transcript::user_message(&answer));
         Some(answer).filter(|text| !text.is_empty())
-    }
-
-    /// Returns the messages typed during the turn, up to the first command. That command and
-    /// all later input wait for the turn's end.
-    fn take_queued_messages(&self) -> Vec<String> {
-        let mut state = self.state();
-        let messages = state.queue.iter().take_while(|it| commands::is_message(it)).count();
-        let said: Vec<_> = state.queue.drain(..messages).collect();
-        said.iter().for_each(|text| state.echo(text));
-        said
     }
 }
 
@@ -95,6 +105,10 @@ impl Frontend for Screen {
 
     fn say(&self, text: &str) {
         self.state().print(transcript::notice(plain(), text));
+    }
+
+    fn offer(&self, question: &UserQuestion) -> Option<String> {
+        self.ask_question(question, Dialog::needing_enter)
     }
 
     fn patch(&self, patch: &str) {

@@ -111,7 +111,7 @@ impl ScreenState {
         };
         self.search = None;
         if let SearchEnd::Taken(entry) = end {
-            self.editor = LineEditor::with_text(&self.pastes.folded(&entry));
+            self.editor = LineEditor::with_text(&self.pastes.recalled(&entry));
         }
     }
 
@@ -126,12 +126,9 @@ impl ScreenState {
                 self.completion.accept(&mut self.editor);
             }
             _ if is_enter => self.enter(),
-            KeyCode::Backspace
-                if let Some(label) = self.pastes.label_ending(self.editor.before()) =>
-            {
-                self.editor.delete_back(label.len());
+            _ if self.editor.key_around(key, self.pastes.spans(&self.editor.text)) => {
+                self.completion.follow(&self.editor)
             }
-            _ if self.editor.key(key) => self.completion.follow(&self.editor),
             KeyCode::Up => self.recall(true),
             KeyCode::Down => self.recall(false),
             _ => {}
@@ -140,9 +137,8 @@ impl ScreenState {
 
     fn enter(&mut self) {
         if !self.editor.continue_line() && !self.editor.text.trim().is_empty() {
-            let line =
-                self.pastes.expanded(&std::mem::take(&mut self.editor).text).trim().to_owned();
-            self.history.add(&line);
+            let line = std::mem::take(&mut self.editor).text.trim().to_owned();
+            self.history.add(&self.pastes.message(&line).text);
             self.queue.push_back(line);
         }
     }
@@ -151,7 +147,7 @@ impl ScreenState {
         let entry =
             if is_earlier { self.history.earlier(&self.editor.text) } else { self.history.later() };
         if let Some(entry) = entry {
-            self.editor = LineEditor::with_text(&self.pastes.folded(entry));
+            self.editor = LineEditor::with_text(&self.pastes.recalled(entry));
         }
     }
 }

@@ -25,7 +25,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use crossterm::event::{self, Event, KeyEventKind};
-use proofmark_agent::{SuspendedConversation, VisibleMessage};
+use proofmark_agent::{SuspendedConversation, UserMessage, VisibleMessage};
 use proofmark_app::{CommandError, Result, exit, signals};
 use proofmark_exec::Cancel;
 use proofmark_model::Client;
@@ -86,11 +86,11 @@ impl Screen {
     }
 
     /// Waits for the user's next line. If the user quits instead, the error is the exit code.
-    pub fn next_line(&self) -> std::result::Result<String, u8> {
+    pub fn next_line(&self) -> std::result::Result<UserMessage, u8> {
         let mut state = self.wait_until(|state| !state.queue.is_empty());
         let line = state.queue.pop_front().filter(|_| state.exit.is_none());
-        line.iter().for_each(|line| state.echo(line));
-        line.ok_or(state.exit.unwrap_or_default())
+        line.iter().for_each(|line| state.print(transcript::user_message(line)));
+        line.map(|it| state.pastes.message(&it)).ok_or(state.exit.unwrap_or_default())
     }
 
     /// Runs `work` with a spinner, and lets Esc cancel it. After a cancellation, queued messages
@@ -105,8 +105,7 @@ impl Screen {
         if cancel.is_cancelled() && !state.queue.is_empty() {
             let mut unsent: Vec<_> = state.queue.drain(..).collect();
             unsent.push(std::mem::take(&mut state.editor.text));
-            state.editor =
-                LineEditor::with_text(&state.pastes.folded(unsent.join("\n").trim_end()));
+            state.editor = LineEditor::with_text(unsent.join("\n").trim_end());
         }
         state.end_stream();
         result

@@ -31,7 +31,7 @@ pub struct ScreenState {
     pub search: Option<HistorySearch>,
     pub pastes: Pastes,
     pub completion: Completion,
-    /// Lines that the user has entered and the session has not read yet.
+    /// Lines that the user has entered and the session has not read yet, with their pastes folded.
     pub queue: VecDeque<String>,
     pub work: Option<RunningTurn>,
     pub stream: MarkdownStream,
@@ -75,11 +75,6 @@ impl ScreenState {
 
     pub fn redraw(&mut self) {
         self.print_rows(Vec::new());
-    }
-
-    /// Prints a message of the user's, with its long pastes folded.
-    pub fn echo(&mut self, message: &str) {
-        self.print(transcript::user_message(&self.pastes.folded(message)));
     }
 
     /// Prints the lines of reasoning that `more` completes.
@@ -127,9 +122,8 @@ impl ScreenState {
             (Some(dialog), _) if self.is_asking() => (dialog.frame(width), Vec::new()),
             (_, None) => return RegionFrame::default(),
             (_, Some(status_line)) => {
-                let queued = self.queue.iter().map(|it| {
-                    StyledLine::new(dim(), &format!("  next: {}", self.pastes.folded(it)))
-                });
+                let queued =
+                    self.queue.iter().map(|it| StyledLine::new(dim(), &format!("  next: {it}")));
                 let above = self.work.iter().map(RunningTurn::line).chain(queued);
                 rows.extend(above.map(|line| line.clipped(width)));
                 let is_held_up = self.dialog.is_some() && !self.editor.text.is_empty();

@@ -68,6 +68,14 @@ pub(crate) fn nearest(name: &str) -> Vec<&'static str> {
     scored.into_iter().take(SUGGESTIONS).map(|(_, listed)| listed).collect()
 }
 
+/// The full name of a listed model that is called `model`. Its maker comes before a cloud.
+pub(crate) fn serving(model: &str) -> Option<&'static str> {
+    let names = rows()
+        .map(|(listed, _)| listed)
+        .filter(|it| it.split_once('/').is_some_and(|it| it.1 == model));
+    names.min_by_key(|it| it.starts_with("azure/"))
+}
+
 fn rows() -> impl Iterator<Item = (&'static str, &'static str)> {
     MODELS.lines().filter_map(|line| line.split_once('\t'))
 }

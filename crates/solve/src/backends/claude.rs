@@ -22,7 +22,12 @@ pub(super) const CLAUDE: AgentCli = AgentCli {
         },
     },
     profile: Some(".claude.json"),
-    keys: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"],
+    keys: &[
+        "ANTHROPIC_API_KEY",
+        "ANTHROPIC_AUTH_TOKEN",
+        "ANTHROPIC_CUSTOM_HEADERS",
+        "CLAUDE_CODE_OAUTH_TOKEN",
+    ],
     configured_keys: |_| Vec::new(),
     check_login: |_| Ok(()),
     arguments,
