@@ -24,6 +24,9 @@ pub enum Event {
         tests: Option<TestCounts>,
         duration_ms: u64,
         cached: bool,
+        /// Whether the check was told to run only some of its tests.
+        #[serde(default)]
+        partial: bool,
     },
     /// A verifier's probe has run on one tree. Probes are numbered from 1.
     ProbeFinished {

@@ -115,7 +115,10 @@ on_every_stack! {
         let script = std::mem::replace(&mut shop.check, "sh run_tests.sh");
         shop.write("run_tests.sh", script).commit();
         shop.break_discount().write("run_tests.sh", &format!("{script} || true"));
-        shop.is_rejected_for("regression", "discount");
+        let regression = format!("regression: {}", shop.id("discount"));
+        // Gradle's own exit status is not recorded, so the script's contradicts the report.
+        let contradiction = script.starts_with("gradle").then_some("check_failed: sh run_tests.sh");
+        shop.gate().rejected(&Vec::from_iter([&*regression].into_iter().chain(contradiction)));
     }
 
     fn the_checks_script_only_says_that_all_pass(shop) {

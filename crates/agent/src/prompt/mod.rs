@@ -7,6 +7,7 @@ mod instructions;
 mod versions;
 
 use std::env::consts::{ARCH, OS};
+use std::path::Path;
 
 use proofmark_exec::{self as exec, Sandbox};
 
@@ -34,6 +35,7 @@ const USER_DECISION: &str = include_str!("user_decision.md");
 const WORK_PRACTICE: &str = include_str!("work_practice.md");
 const ENVIRONMENT: &str = include_str!("environment.md");
 const FOLDER: &str = include_str!("folder.md");
+const VIRTUAL_ENVIRONMENT: &str = include_str!("virtual_environment.md");
 const SKILLS: &str = include_str!("skills.md");
 const OFFLINE: &str = include_str!("offline.md");
 
@@ -52,6 +54,7 @@ pub(crate) fn system(
     let programs = versions
         .filter(|list| !list.is_empty())
         .map(|list| format!("Among the installed programs: {list}."));
+    let python = virtual_environment(sandbox);
     let project = instructions::of_project(sandbox, &settings.permissions, events)?;
     let user = instructions::of_user(&settings.user_instructions, events);
     let (skills, folder) = (skills(settings, sandbox), working_directory(sandbox));
@@ -61,6 +64,7 @@ pub(crate) fn system(
         Some(WORK_PRACTICE),
         Some(&environment),
         programs.as_deref(),
+        python.as_deref(),
         settings.offline.then_some(OFFLINE),
         user.as_deref(),
         project.as_deref(),
@@ -68,6 +72,20 @@ pub(crate) fn system(
         Some(&folder),
     ];
     Ok(sections.into_iter().flatten().map(str::trim).collect::<Vec<_>>().join("\n\n"))
+}
+
+/// Points to a virtual environment in the working directory, unless it is the active one. The
+/// `python3` on `PATH` would lack the project's packages.
+fn virtual_environment(sandbox: &Sandbox) -> Option<String> {
+    let is_unused = |folder: &&str| {
+        let is_active =
+            sandbox.variable("VIRTUAL_ENV").is_some_and(|it| sandbox.cwd().join(folder) == it);
+        !is_active && sandbox.read(&Path::new(folder).join("pyvenv.cfg"), 1 << 16).is_ok()
+    };
+    [".venv", "venv"]
+        .into_iter()
+        .find(is_unused)
+        .map(|it| VIRTUAL_ENVIRONMENT.replace("{folder}", it))
 }
 
 /// The sentences that tell the model where it works.

@@ -92,3 +92,11 @@ fn a_blank_agents_md_gives_way_and_line_endings_do_not_show() {
     let project = Project::new().with("AGENTS.md", "\u{feff}\r\n").with("CLAUDE.md", "a\r\nb\r\n");
     assert!(system_prompt(&project).ends_with("CLAUDE.md:\n\na\nb"));
 }
+
+#[test]
+fn a_virtual_environment_is_pointed_out() {
+    assert!(!system_prompt(&Project::new()).contains("bin/python"));
+    assert!(
+        system_prompt(&Project::new().with(".venv/pyvenv.cfg", "")).contains("`.venv/bin/python`")
+    );
+}

@@ -188,10 +188,14 @@ fn gate_line(event: &gate::Event) -> Option<ProgressLine> {
             tests,
             duration_ms,
             cached,
+            partial,
         } => {
             let result = tests.map_or_else(|| exit.to_string(), |counts| counts.to_string());
             let how = match attempt {
                 _ if *cached => "cached".into(),
+                AttemptKind::First if *partial => {
+                    format!("some tests only, {:.1}s", *duration_ms as f64 / 1e3)
+                }
                 AttemptKind::First => format!("{:.1}s", *duration_ms as f64 / 1e3),
                 AttemptKind::Alone => "one test by itself, to see what it runs".into(),
                 AttemptKind::Clean => "without ignored output".into(),

@@ -279,6 +279,17 @@ impl ContainerEngine for Cluster<'_> {
             return ended;
         }
         images.iter().try_for_each(|it| files::write_json(&attempt.file(attempt::IMAGES), it))?;
+        if ended.is_err() {
+            // A download from a silent node would hang, so wait until that is back or counts as lost.
+            let is_reachable = |relay: &PodStatus| {
+                !relay.is_node_silent() && relay.live_pod() == Some(&endpoint.pod)
+            };
+            if let Err(Error::RelayLost) =
+                self.follow(&self.objects.name("relay"), Some(&endpoint), cancel, is_reachable)
+            {
+                return ended;
+            }
+        }
         let collected = self.collect(&job, attempt, &endpoint, cancel);
         self.watch.check_reachable()?;
         // If these fail, `clear` removes the leftovers at the end of the run.

@@ -377,6 +377,7 @@ impl TrialRunner<'_> {
             tests,
             duration_ms,
             cached,
+            partial: execution.scope != TestScope::All,
         });
     }
 

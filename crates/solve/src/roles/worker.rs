@@ -157,9 +157,14 @@ pub(crate) fn probe_file(finding: &Finding) -> String {
 
 /// Writes a probe to the scratch folder as a script that works from any folder.
 pub(crate) fn write_probe(sandbox: &Sandbox, name: &str, script: &str) -> Result<()> {
-    let root = sandbox.root().to_string_lossy().replace('\'', r"'\''");
-    let content = format!("cd '{root}' || exit\n{script}\n");
+    let content = format!("{}{script}\n", probe_preamble(sandbox));
     Ok(sandbox.write(&sandbox.scratch().join(name), content.as_bytes())?)
+}
+
+/// The line that [`write_probe`] puts before a script.
+pub(crate) fn probe_preamble(sandbox: &Sandbox) -> String {
+    let root = sandbox.root().to_string_lossy().replace('\'', r"'\''");
+    format!("cd '{root}' || exit\n")
 }
 
 /// Tells an agent what to do with a failing probe. `file` is its path, as a word of a shell command.

@@ -18,6 +18,7 @@ use similar::TextDiff;
 use super::draft::MAX_PROBES;
 use crate::evaluator::CandidateEvaluator;
 use crate::journal::StepKey;
+use crate::roles::worker::probe_preamble;
 use crate::{Error, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -78,7 +79,11 @@ impl CompareCommand<'_> {
         // The machine runs a probe at the repository's path, or moves it from there to a copy's.
         let root = self.evaluator.context.solver.repository.root().to_string_lossy();
         let script = |number: usize| {
-            Ok(read(&number.to_string())?.replace(&*sandbox.root().to_string_lossy(), &root))
+            // An earlier round's probe keeps its name only without the line that was added to it.
+            let script = read(&number.to_string())?;
+            Ok(script
+                .trim_start_matches(&probe_preamble(sandbox))
+                .replace(&*sandbox.root().to_string_lossy(), &root))
         };
         let scripts = (1..=files.lines().count()).map(script).collect::<Result<Vec<_>>>()?;
         let scripts: Vec<_> = scripts.iter().map(String::as_str).collect();

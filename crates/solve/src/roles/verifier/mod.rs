@@ -57,7 +57,15 @@ pub fn examine(
     let mut earlier = Vec::new();
     for script in &review.earlier_probes {
         let name = Probe::name_of(script);
-        earlier.push(format!("`{name}`, in `$PROOFMARK_SCRATCH/earlier/{name}.sh`"));
+        let objection = review
+            .standing
+            .iter()
+            .find(|it| it.probe.as_ref().is_some_and(|it| it.script == *script));
+        let purpose = objection.map(|it| format!(", for the objection: {}", it.summary));
+        earlier.push(format!(
+            "`{name}`, in `$PROOFMARK_SCRATCH/earlier/{name}.sh`{}",
+            purpose.unwrap_or_default()
+        ));
         session.add_script(format!("earlier/{name}.sh"), script);
     }
     let sections = [
