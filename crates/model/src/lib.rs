@@ -21,6 +21,7 @@ mod endpoint;
 mod error;
 mod estimate;
 mod format;
+mod headers;
 mod http;
 mod image;
 mod messages;
