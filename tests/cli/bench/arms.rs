@@ -78,7 +78,7 @@ fn an_arm_that_cannot_be_measured_is_refused_before_anything_is_stored() {
         ("--worker command:true", "a command cannot fill a role"),
         ("--worker claude:claude-opus-5", "ANTHROPIC_API_KEY is not set"),
         ("--worker codex:gpt-5.5 --codex ./codex", "is a launcher"),
-        ("--worker codex:gpt-5.5 --max-cost 1", "openai/gpt-5.5 has no known price"),
+        ("--worker codex:unlisted --max-cost 1", "openai/unlisted has no known price"),
         ("--arm run --verifier deepseek/deepseek-v4-pro", "the arm `run` has no roles"),
         ("--grader-python /usr/bin/python3", "is not installed"),
     ] {
