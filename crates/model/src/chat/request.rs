@@ -77,7 +77,8 @@ struct Function<'a> {
 pub(crate) fn body(request: &RequestParts) -> serde_json::Result<String> {
     let RequestParts { endpoint, conversation, max_output_tokens } = request;
     let quirks = &endpoint.quirks;
-    let mut messages = vec![text("system", &conversation.system)];
+    let mut messages = Vec::with_capacity(conversation.messages.len() + 1);
+    messages.push(text("system", &conversation.system));
     for next in conversation.messages.iter().map(|each| message(each, endpoint)) {
         if quirks.is_strict_like_mistral
             && next.role == "user"
