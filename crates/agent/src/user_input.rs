@@ -54,19 +54,20 @@ impl Agent<'_> {
         else {
             return Ok(false);
         };
-        let mut messages = self.history.conversation().messages.clone();
+        let messages = &self.history.conversation().messages;
         let is_image = |it: &Message| matches!(it, Message::Image(_));
         let last_reply =
             messages.iter().rposition(|it| matches!(it, Message::Assistant(_))).unwrap_or(0);
-        let is_about_images = ["image", "vision", "multimodal", "content"]
-            .iter()
-            .any(|it| reason.to_lowercase().contains(it));
+        let lower = reason.to_lowercase();
+        let is_about_images =
+            ["image", "vision", "multimodal", "content"].iter().any(|it| lower.contains(it));
         // Older images were accepted once, though perhaps by another model.
         let first = match messages[last_reply..].iter().any(is_image) {
             true if is_about_images || matches!(error, model::Error::Refused { .. }) => last_reply,
             false if is_about_images && messages.iter().any(is_image) => 0,
             _ => return Ok(false),
         };
+        let mut messages = messages.clone();
         messages[first..].iter_mut().for_each(Message::leave_out_image);
         self.history.add(HistoryRecord::Compacted(messages))?;
         let message = format!(
