@@ -43,6 +43,7 @@ pub use event::{Compaction, Event};
 pub use history::{ConversationListing, ConversationLog, ConversationOwner};
 pub use images::may_name_an_image;
 pub use settings::AgentSettings;
+pub use tools::visible_lines;
 pub use transcript::{TranscriptEntry, transcript};
 pub use turn::TurnOutcome;
 pub use user::{ApprovalRequest, ApprovalResponse, InteractiveUser, UserMessage, UserQuestion};

@@ -38,13 +38,15 @@ impl<'a> LiveOutput<'a> {
         self.tail.drain(..self.tail.len().saturating_sub(TAIL_BYTES));
         if self.has_news && self.reported.elapsed() >= INTERVAL {
             let text = String::from_utf8_lossy(&self.tail);
-            // A progress bar redraws its line after a carriage return.
-            let lines =
-                text.lines().filter_map(|line| line.trim_end_matches('\r').rsplit('\r').next());
-            let lines: Vec<_> = lines.collect();
+            let lines = visible_lines(&text);
             let count = self.ended_lines + usize::from(!text.ends_with('\n'));
             (self.on_tail)(lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n"), count);
             (self.has_news, self.reported) = (false, Instant::now());
         }
     }
+}
+
+/// The lines as a terminal leaves them. A progress bar redraws its line after a carriage return.
+pub fn visible_lines(output: &str) -> Vec<&str> {
+    output.lines().filter_map(|line| line.trim_end_matches('\r').rsplit('\r').next()).collect()
 }

@@ -39,6 +39,7 @@ pub(crate) use context::ToolContext;
 pub(crate) use error::ToolError;
 use full_output::FullOutput;
 use live_output::OnTail;
+pub use live_output::visible_lines;
 pub(crate) use overwrite_check::EditedLines;
 pub(crate) use path::ToolPath;
 pub(crate) use sandbox_notices::report_reverted;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use console::Style;
+use proofmark_agent::visible_lines;
 use proofmark_app::display::text;
 use proofmark_repo::{FileDiff, LineKind};
 use similar::TextDiff;
@@ -52,10 +53,7 @@ pub fn running(tail: &str, lines: usize) -> Vec<StyledLine> {
 
 /// Shortens a tool's output to its first and last lines. The flag says whether any were left out.
 pub fn folded(output: &str, ok: bool, is_users: bool) -> (Vec<StyledLine>, bool) {
-    // A progress bar redraws its line after a carriage return.
-    let lines = output.strip_suffix("[exit 0]").unwrap_or(output).trim_end().lines();
-    let all: Vec<_> =
-        lines.filter_map(|line| line.trim_end_matches('\r').rsplit('\r').next()).collect();
+    let all = visible_lines(output.strip_suffix("[exit 0]").unwrap_or(output).trim_end());
     let (style, head) = match (ok, is_users) {
         (_, true) => (plain(), OWN_HEAD),
         (true, _) => (dim(), HEAD),
